@@ -1,0 +1,18 @@
+//! The vocabulary that Fusile's compiler and runtime share.
+//!
+//! This crate is internal to Fusile: depend on `fusile` instead.
+
+#![forbid(unsafe_code)]
+
+mod dtype;
+mod operation;
+pub mod primitive;
+mod scalar;
+mod shape;
+mod view;
+
+pub use dtype::{DType, Kind};
+pub use operation::{Elementwise, Reduction};
+pub use scalar::Scalar;
+pub use shape::{AxisOrder, AxisSet, MAX_RANK, Shape, Strides, element_count, for_each_index};
+pub use view::{Coordinate, IndexMap, View};

@@ -1,0 +1,99 @@
+//! Shapes, sets of axes, and the order of axes in memory.
+
+use smallvec::SmallVec;
+
+/// The most axes an array can have.
+pub const MAX_RANK: usize = 32;
+
+/// The extent of each axis.
+pub type Shape = SmallVec<[usize; 4]>;
+
+/// The distance in elements between neighbours along each axis.
+pub type Strides = SmallVec<[isize; 4]>;
+
+/// The number of elements in `shape`, which must be known to fit.
+#[inline]
+pub fn element_count(shape: &[usize]) -> usize {
+    if shape.contains(&0) { 0 } else { shape.iter().product() }
+}
+
+/// Calls `visit` with each index of `shape`, in row-major order.
+pub fn for_each_index(shape: &[usize], mut visit: impl FnMut(&[usize])) {
+    let mut index = Shape::from_elem(0, shape.len());
+    for _ in 0..element_count(shape) {
+        visit(&index);
+        for (at, &extent) in index.iter_mut().zip(shape).rev() {
+            *at += 1;
+            if *at < extent {
+                break;
+            }
+            *at = 0;
+        }
+    }
+}
+
+/// A set of axes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct AxisSet(u32);
+
+impl AxisSet {
+    /// Whether `axis` is in the set.
+    #[inline]
+    pub fn contains(self, axis: usize) -> bool {
+        self.0 >> axis & 1 == 1
+    }
+
+    /// The axes, in increasing order.
+    pub fn iter(self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..(u32::BITS - self.0.leading_zeros()) as usize).filter(move |&axis| self.contains(axis))
+    }
+
+    /// The entries of `per_axis` that belong to other axes.
+    pub fn omit<T: Copy>(self, per_axis: &[T]) -> impl Iterator<Item = T> {
+        per_axis.iter().enumerate().filter(move |(axis, _)| !self.contains(*axis)).map(|(_, &x)| x)
+    }
+}
+
+impl FromIterator<usize> for AxisSet {
+    fn from_iter<I: IntoIterator<Item = usize>>(axes: I) -> AxisSet {
+        AxisSet(axes.into_iter().fold(0, |set, axis| set | 1 << axis))
+    }
+}
+
+/// The layout of a dense buffer: its axes, from the slowest-varying to the fastest.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct AxisOrder(SmallVec<[u8; 16]>);
+
+impl AxisOrder {
+    /// C order.
+    pub fn row_major(rank: usize) -> AxisOrder {
+        (0..rank).collect()
+    }
+
+    /// Fortran order.
+    pub fn column_major(rank: usize) -> AxisOrder {
+        (0..rank).rev().collect()
+    }
+
+    /// The axes, slowest first.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator {
+        self.0.iter().map(|&axis| usize::from(axis))
+    }
+
+    /// The strides of a dense buffer of `shape` in this order.
+    pub fn strides(&self, shape: &[usize]) -> Strides {
+        let mut strides = Strides::from_elem(0, shape.len());
+        let mut stride = 1isize;
+        for axis in self.iter().rev() {
+            strides[axis] = stride;
+            stride = stride.wrapping_mul(shape[axis].max(1) as isize);
+        }
+        strides
+    }
+}
+
+impl FromIterator<usize> for AxisOrder {
+    fn from_iter<I: IntoIterator<Item = usize>>(axes: I) -> AxisOrder {
+        AxisOrder(axes.into_iter().map(|axis| axis as u8).collect())
+    }
+}

@@ -1,0 +1,386 @@
+//! Views as data.
+//!
+//! An [`IndexMap`] says where each element of a view lies in its source, as an affine function of
+//! the view's indices. Slices, transposes, broadcasts and diagonals compose into one map. Only a
+//! reshape that merges axes may need to stack another.
+//!
+//! Callers validate what users ask for; the functions here assume that it is in range.
+
+use crate::{AxisOrder, Shape, Strides, element_count, for_each_index};
+use smallvec::{SmallVec, smallvec};
+use std::ops::Range;
+
+/// The position along one source axis, or along a run of them flattened in row-major order.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Coordinate<N = isize> {
+    /// How many consecutive source axes it covers.
+    pub span: usize,
+    /// The position of the view's first element.
+    pub offset: N,
+    /// Pairs of a view axis and the step taken along it, sorted by axis. No step is 0, and axes of
+    /// extent 1 are left out.
+    pub steps: SmallVec<[(usize, N); 1]>,
+}
+
+impl Coordinate {
+    fn fixed(offset: isize) -> Coordinate {
+        Coordinate { span: 1, offset, steps: SmallVec::new() }
+    }
+
+    fn along(axis: usize, offset: isize, step: isize) -> Coordinate {
+        Coordinate { span: 1, offset, steps: smallvec![(axis, step)] }
+    }
+
+    fn step(&self, axis: usize) -> isize {
+        self.steps.iter().find(|step| step.0 == axis).map_or(0, |step| step.1)
+    }
+
+    fn add_step(&mut self, axis: usize, step: isize) {
+        match self.steps.binary_search_by_key(&axis, |step| step.0) {
+            Ok(at) => self.steps[at].1 += step,
+            Err(at) => self.steps.insert(at, (axis, step)),
+        }
+    }
+
+    fn at(&self, index: &[usize]) -> isize {
+        self.steps.iter().fold(self.offset, |sum, &(axis, step)| sum + index[axis] as isize * step)
+    }
+}
+
+/// An affine map from a view's indices to its source's.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct IndexMap {
+    /// The view's shape.
+    pub shape: Shape,
+    /// Together they cover the source's axes, in order.
+    pub coordinates: SmallVec<[Coordinate; 2]>,
+}
+
+impl IndexMap {
+    fn identity(shape: &[usize]) -> IndexMap {
+        let coordinate = |(axis, &extent): (usize, &usize)| {
+            if extent == 1 { Coordinate::fixed(0) } else { Coordinate::along(axis, 0, 1) }
+        };
+        IndexMap {
+            shape: shape.into(),
+            coordinates: shape.iter().enumerate().map(coordinate).collect(),
+        }
+    }
+
+    /// Reads `source` in row-major order as `shape`, flattening as few axes together as possible.
+    fn reshape(source: &[usize], shape: &[usize]) -> IndexMap {
+        let mut coordinates = SmallVec::new();
+        let (mut from, mut to) = (0, 0);
+        while from < source.len() {
+            let (first_from, first_to) = (from, to);
+            let (mut have, mut want) = (source[from], 1);
+            from += 1;
+            while have != want {
+                if have < want {
+                    have *= source[from];
+                    from += 1;
+                } else {
+                    want *= shape[to];
+                    to += 1;
+                }
+            }
+            let mut steps = SmallVec::new();
+            for axis in (first_to..to).filter(|&axis| shape[axis] != 1) {
+                want /= shape[axis];
+                steps.push((axis, want as isize));
+            }
+            coordinates.push(Coordinate { span: from - first_from, offset: 0, steps });
+        }
+        IndexMap { shape: shape.into(), coordinates }
+    }
+
+    /// Each coordinate with the source axes that it covers.
+    pub fn spans(&self) -> impl Iterator<Item = (Range<usize>, &Coordinate)> {
+        self.coordinates.iter().scan(0, |next, coordinate| {
+            *next += coordinate.span;
+            Some((*next - coordinate.span..*next, coordinate))
+        })
+    }
+
+    /// The source index of the view's element at `index`.
+    pub fn apply(&self, source: &[usize], index: &[usize]) -> Shape {
+        let mut result = Shape::from_elem(0, source.len());
+        for (axes, coordinate) in self.spans() {
+            let mut flat = coordinate.at(index) as usize;
+            for axis in axes.rev() {
+                (flat, result[axis]) = (flat / source[axis], flat % source[axis]);
+            }
+        }
+        result
+    }
+
+    /// Rewrites `outer`, a function of this map's source indices, as one of its view's indices.
+    /// That fails when `outer` does not step evenly across axes that this map flattens.
+    fn substitute(&self, source: &[usize], outer: &Coordinate) -> Option<Coordinate> {
+        let mut result = Coordinate { span: outer.span, ..Coordinate::fixed(outer.offset) };
+        for (axes, inner) in self.spans() {
+            let mut moving = axes.rev().filter(|&axis| source[axis] != 1);
+            let Some(fastest) = moving.next() else { continue };
+            let unit = outer.step(fastest);
+            let mut expected = unit * source[fastest] as isize;
+            for axis in moving {
+                if outer.step(axis) != expected {
+                    return None;
+                }
+                expected *= source[axis] as isize;
+            }
+            result.offset += unit * inner.offset;
+            for &(axis, step) in inner.steps.iter().filter(|step| self.shape[step.0] != 1) {
+                result.add_step(axis, unit * step);
+            }
+        }
+        result.steps.retain(|step| step.1 != 0);
+        Some(result)
+    }
+
+    /// The one map that does this and then `next`, if there is one.
+    fn then(&self, next: &IndexMap) -> Option<IndexMap> {
+        let coordinates = self.coordinates.iter().map(|outer| next.substitute(&self.shape, outer));
+        Some(IndexMap {
+            shape: next.shape.clone(),
+            coordinates: coordinates.collect::<Option<_>>()?,
+        })
+    }
+
+    /// Whether it visits all of `source` in row-major order.
+    fn is_reshape(&self, source: &[usize]) -> bool {
+        let flat = |shape| linear(&AxisOrder::row_major(<[_]>::len(shape)).strides(shape), shape);
+        element_count(source) == element_count(&self.shape)
+            && self.substitute(source, &flat(source)) == Some(flat(&self.shape))
+    }
+}
+
+/// The address of an element, given strides.
+fn linear(strides: &[isize], shape: &[usize]) -> Coordinate {
+    let steps = strides.iter().copied().enumerate().filter(|&(axis, _)| shape[axis] != 1);
+    Coordinate { span: 1, offset: 0, steps: steps.collect() }
+}
+
+/// Any nesting of views over a base array.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct View {
+    base: Shape,
+    /// The first reads the base, and each later one reads the one before.
+    maps: Vec<IndexMap>,
+}
+
+impl View {
+    /// The whole of a base of this shape. It allocates nothing.
+    #[inline]
+    pub fn whole(base: &[usize]) -> View {
+        View { base: Shape::from_slice(base), maps: Vec::new() }
+    }
+
+    /// The view's shape.
+    #[inline]
+    pub fn shape(&self) -> &[usize] {
+        self.maps.last().map_or(&self.base, |map| &map.shape)
+    }
+
+    /// The base's shape.
+    #[inline]
+    pub fn base_shape(&self) -> &[usize] {
+        &self.base
+    }
+
+    /// Its maps, from the base outward.
+    #[inline]
+    pub fn maps(&self) -> &[IndexMap] {
+        &self.maps
+    }
+
+    /// Whether it is the base itself.
+    #[inline]
+    pub fn is_whole(&self) -> bool {
+        self.maps.is_empty()
+    }
+
+    /// The shape that map number `layer` reads.
+    fn source(&self, layer: usize) -> &[usize] {
+        layer.checked_sub(1).map_or(&self.base, |below| &self.maps[below].shape)
+    }
+
+    fn then(mut self, mut next: IndexMap) -> View {
+        if element_count(&next.shape) == 0 {
+            // Nothing is ever read, so any map will do.
+            next.coordinates = self.base.iter().map(|_| Coordinate::fixed(0)).collect();
+            self.maps.clear();
+        }
+        for coordinate in &mut next.coordinates {
+            coordinate.steps.retain(|step| next.shape[step.0] != 1);
+        }
+        while let Some(joined) = self.maps.last().and_then(|last| last.then(&next)) {
+            self.maps.pop();
+            next = joined;
+        }
+        if next.shape[..] != *self.shape() || next != IndexMap::identity(&next.shape) {
+            self.maps.push(next);
+        }
+        self
+    }
+
+    /// A view of `shape`, where `coordinate` gives the position along each present axis.
+    fn remap(self, shape: Shape, coordinate: impl FnMut(usize) -> Coordinate) -> View {
+        let coordinates = (0..self.shape().len()).map(coordinate).collect();
+        self.then(IndexMap { shape, coordinates })
+    }
+
+    /// Keeps `len` elements of `axis`, from `start`, `step` apart.
+    pub fn slice(self, axis: usize, start: usize, step: isize, len: usize) -> View {
+        let mut shape = Shape::from_slice(self.shape());
+        shape[axis] = len;
+        self.remap(shape, |k| {
+            if k == axis {
+                Coordinate::along(k, start as isize, step)
+            } else {
+                Coordinate::along(k, 0, 1)
+            }
+        })
+    }
+
+    /// Reverses `axis`.
+    pub fn flip(self, axis: usize) -> View {
+        let len = self.shape()[axis];
+        self.slice(axis, len.saturating_sub(1), -1, len)
+    }
+
+    /// Removes `axis`, keeping the elements at `position` along it.
+    pub fn index(self, axis: usize, position: usize) -> View {
+        let mut shape = Shape::from_slice(self.shape());
+        shape.remove(axis);
+        self.remap(shape, |k| {
+            if k == axis {
+                Coordinate::fixed(position as isize)
+            } else {
+                Coordinate::along(k - usize::from(k > axis), 0, 1)
+            }
+        })
+    }
+
+    /// Inserts an axis of extent 1 before `axis`.
+    pub fn insert_axis(self, axis: usize) -> View {
+        let mut shape = Shape::from_slice(self.shape());
+        shape.insert(axis, 1);
+        self.remap(shape, |k| Coordinate::along(k + usize::from(k >= axis), 0, 1))
+    }
+
+    /// Reorders the axes: the result's axis `k` is the present axis `axes[k]`.
+    pub fn permute(self, axes: &[usize]) -> View {
+        let shape = axes.iter().map(|&axis| self.shape()[axis]).collect();
+        let position = |k| axes.iter().position(|&axis| axis == k).expect("a permutation");
+        self.remap(shape, |k| Coordinate::along(position(k), 0, 1))
+    }
+
+    /// Adds leading axes and stretches those of extent 1 to reach `shape`.
+    pub fn broadcast(self, shape: &[usize]) -> View {
+        let present = Shape::from_slice(self.shape());
+        let added = shape.len() - present.len();
+        self.remap(shape.into(), |k| {
+            if present[k] == 1 { Coordinate::fixed(0) } else { Coordinate::along(k + added, 0, 1) }
+        })
+    }
+
+    /// Replaces two axes by their diagonal, as the last axis. A positive `offset` starts it
+    /// further along `columns`.
+    pub fn diagonal(self, rows: usize, columns: usize, offset: isize) -> View {
+        let present = self.shape();
+        let start = |k| if (k == columns) == (offset > 0) { offset.unsigned_abs() } else { 0 };
+        let room = |k: usize| present[k].saturating_sub(start(k));
+        let others = (0..present.len()).filter(|&k| k != rows && k != columns);
+        let shape: Shape =
+            others.map(|k| present[k]).chain([room(rows).min(room(columns))]).collect();
+        let last = shape.len() - 1;
+        self.remap(shape, |k| {
+            if k == rows || k == columns {
+                Coordinate::along(last, start(k) as isize, 1)
+            } else {
+                Coordinate::along(k - usize::from(k > rows) - usize::from(k > columns), 0, 1)
+            }
+        })
+    }
+
+    /// The same elements in row-major order, as `shape`.
+    pub fn reshape(mut self, shape: &[usize]) -> View {
+        if element_count(shape) == 0 {
+            return self.remap(shape.into(), |_| Coordinate::fixed(0));
+        }
+        while self.maps.last().is_some_and(|last| last.is_reshape(self.source(self.maps.len() - 1)))
+        {
+            self.maps.pop();
+        }
+        let map = IndexMap::reshape(self.shape(), shape);
+        self.then(map)
+    }
+
+    /// The offset of its first element and its strides, over a base with `base_strides`, if
+    /// strides can express it.
+    pub fn strides_over(&self, base_strides: &[isize]) -> Option<(isize, Strides)> {
+        let mut address = linear(base_strides, &self.base);
+        for (layer, map) in self.maps.iter().enumerate() {
+            address = map.substitute(self.source(layer), &address)?;
+        }
+        Some((address.offset, (0..self.shape().len()).map(|axis| address.step(axis)).collect()))
+    }
+
+    /// The offset of its element at `index`, over a base with `base_strides`.
+    pub fn offset_of(&self, base_strides: &[isize], index: &[usize]) -> usize {
+        let mut index = Shape::from_slice(index);
+        for (layer, map) in self.maps.iter().enumerate().rev() {
+            index = map.apply(self.source(layer), &index);
+        }
+        index.iter().zip(base_strides).map(|(&at, &stride)| at as isize * stride).sum::<isize>()
+            as usize
+    }
+
+    /// Calls `visit` with the offset of each element in row-major order, over a base with
+    /// `base_strides`. It is meant for a handful of elements.
+    pub fn for_each_offset(&self, base_strides: &[isize], mut visit: impl FnMut(usize)) {
+        for_each_index(self.shape(), |index| visit(self.offset_of(base_strides, index)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn offsets(view: &View) -> Vec<usize> {
+        let strides = AxisOrder::row_major(view.base.len()).strides(&view.base);
+        let mut offsets = Vec::new();
+        view.for_each_offset(&strides, |offset| offsets.push(offset));
+        offsets
+    }
+
+    #[test]
+    fn nested_views_stay_one_map() {
+        let view = View::whole(&[2, 3]).permute(&[1, 0]).flip(0).slice(0, 0, 2, 2);
+        assert_eq!(offsets(&view), [2, 5, 0, 3]);
+        assert_eq!(view.maps().len(), 1);
+        assert_eq!(view.strides_over(&[3, 1]), Some((2, smallvec![-2, 3])));
+    }
+
+    #[test]
+    fn a_reshape_of_a_transpose_stacks_a_map() {
+        let view = View::whole(&[2, 3]).permute(&[1, 0]).reshape(&[6]);
+        assert_eq!(offsets(&view), [0, 3, 1, 4, 2, 5]);
+        assert_eq!(view.strides_over(&[3, 1]), None);
+        assert_eq!(view.strides_over(&[1, 2]), Some((0, smallvec![1])));
+    }
+
+    #[test]
+    fn views_that_undo_each_other_vanish() {
+        let there = View::whole(&[4, 1, 6]).permute(&[2, 1, 0]).reshape(&[2, 12]).flip(1);
+        assert!(there.flip(1).reshape(&[6, 1, 4]).permute(&[2, 1, 0]).is_whole());
+    }
+
+    #[test]
+    fn diagonals_start_at_their_offset() {
+        assert_eq!(offsets(&View::whole(&[3, 4]).diagonal(0, 1, 1)), [1, 6, 11]);
+        assert_eq!(offsets(&View::whole(&[3, 4]).diagonal(0, 1, -1)), [4, 9]);
+        assert_eq!(View::whole(&[3, 4]).diagonal(0, 1, 9).shape(), [0]);
+    }
+}

@@ -1,0 +1,1 @@
+//! NumPy's arrays for Rust, with a compiler behind them.
