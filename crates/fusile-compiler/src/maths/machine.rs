@@ -47,6 +47,7 @@ pub trait Machine: Sized {
     ///
     /// `rare` runs only if some lane needs it, but then on all of them. It is compiled once for
     /// each `name` and argument types, however often it is used.
+    #[expect(clippy::type_complexity, reason = "an alias would hide the arities")]
     fn patch<const A: usize, const N: usize>(
         &self,
         condition: Self::Value,

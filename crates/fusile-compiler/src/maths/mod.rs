@@ -3,13 +3,23 @@
 //! The expansions are written once, against [`Machine`]. Kernels record them, where they inline and
 //! vectorise; the immediate path performs them with [`Direct`], and so gets the same bits.
 
+mod cast;
+mod complex;
+mod cost;
 mod direct;
+mod format;
+mod integer;
 mod machine;
+mod num;
+mod real;
+mod remainder;
 
+pub use cost::cycles;
 pub use direct::{Direct, Word};
 pub use machine::Machine;
 
-use fusile_ir::{Elementwise, Scalar};
+use fusile_ir::{DType, Elementwise, Scalar};
+use num::Num;
 
 /// One array element, as a machine holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,8 +36,51 @@ pub fn expand<M: Machine>(
     op: Elementwise,
     operands: &[Element<M::Value>],
 ) -> Element<M::Value> {
-    let _ = (machine, operands);
-    todo!("{op:?}")
+    use Element::{Complex, Real};
+    let num = |value| Num { machine, value };
+    let to_real = |x: Num<M>| Real(x.value);
+    let to_complex = |[re, im]: [Num<M>; 2]| Complex(re.value, im.value);
+    let is_float = |value| machine.dtype(value).is_float();
+    let gives_complex =
+        |part| op.result(Elementwise::Complex.result(machine.dtype(part))).is_complex();
+    match (op, operands) {
+        (Elementwise::Cast(to), &[Real(x)]) if to.is_complex() => {
+            to_complex([cast::cast(num(x), to.real()), num(x).constant(to.real(), 0)])
+        }
+        (Elementwise::Cast(to), &[Real(x)]) => to_real(cast::cast(num(x), to)),
+        (Elementwise::Cast(to), &[Complex(x, y)]) => {
+            let part = |value| cast::cast(num(value), to.real());
+            match to {
+                DType::Complex64 | DType::Complex128 => to_complex([part(x), part(y)]),
+                DType::Bool => to_real(part(x) | part(y)),
+                _ => to_real(part(x)),
+            }
+        }
+        (Elementwise::Complex, &[Real(x), Real(y)]) => Complex(x, y),
+        (_, &[Real(x)]) if is_float(x) => to_real(real::unary(op, num(x))),
+        (_, &[Real(x)]) => to_real(integer::unary(op, num(x))),
+        (_, &[Real(a), Real(b)]) if is_float(a) => to_real(real::binary(op, num(a), num(b))),
+        (_, &[Real(a), Real(b)]) => to_real(integer::binary(op, num(a), num(b))),
+        (_, &[Complex(x, y)]) if gives_complex(x) => {
+            to_complex(complex::unary(op, [x, y].map(num)))
+        }
+        (_, &[Complex(x, y)]) => to_real(complex::measure(op, [x, y].map(num))),
+        (_, &[Complex(a, b), Complex(c, d)]) => {
+            let (z, w) = ([a, b].map(num), [c, d].map(num));
+            if gives_complex(a) {
+                to_complex(complex::binary(op, z, w))
+            } else {
+                to_real(complex::compare(op, z, w))
+            }
+        }
+        (Elementwise::Where, &[Real(condition), Real(a), Real(b)]) => {
+            Real(machine.select(condition, a, b))
+        }
+        (Elementwise::Where, &[Real(condition), Complex(a, b), Complex(c, d)]) => {
+            to_complex(complex::select(num(condition), [a, b].map(num), [c, d].map(num)))
+        }
+        _ => unreachable!("the operands of {op:?} do not suit it"),
+    }
 }
 
 /// Computes `op` on scalars.

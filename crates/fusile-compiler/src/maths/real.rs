@@ -1,0 +1,63 @@
+//! Operations on real floats.
+
+use super::format::two_to;
+use super::num::Num;
+use super::{Machine, cast, remainder};
+use fusile_ir::Elementwise::{self, *};
+use fusile_ir::primitive;
+
+pub fn unary<M: Machine>(op: Elementwise, x: Num<M>) -> Num<M> {
+    if x.dtype().is_half() {
+        return cast::cast(unary(op, cast::widen(x)), op.result(x.dtype()));
+    }
+    match op {
+        Abs => x.abs(),
+        Negative => -x,
+        Sign => x.abs().gt(0.0).select(x.like(1.0).times_sign_of(x), x.abs()),
+        Signbit => x.is_sign_negative(),
+        Sqrt => x.sqrt(),
+        Floor => x.floor(),
+        Ceil => x.unary(primitive::Unary::Ceil),
+        Trunc => x.trunc(),
+        Round => x.round(),
+        IsNan => x.is_nan(),
+        IsInf => x.is_infinite(),
+        IsFinite => x.is_finite(),
+        _ => todo!("{op:?} of {} {}", x.dtype(), two_to(1)),
+    }
+}
+
+pub fn binary<'m, M: Machine>(op: Elementwise, a: Num<'m, M>, b: Num<'m, M>) -> Num<'m, M> {
+    if a.dtype().is_half() && op != NextAfter {
+        return cast::cast(binary(op, cast::widen(a), cast::widen(b)), op.result(a.dtype()));
+    }
+    match op {
+        Add => a + b,
+        Subtract => a - b,
+        Multiply => a * b,
+        Divide => a / b,
+        FloorDivide => remainder::floor_divide(a, b),
+        Remainder => remainder::remainder(a, b),
+        Copysign => a.copysign(b),
+        NextAfter => next_after(a, b),
+        Maximum => a.max(b).unless(a.is_nan(), a),
+        Minimum => a.min(b).unless(a.is_nan(), a),
+        Equal => a.eq(b),
+        NotEqual => a.ne(b),
+        Less => a.lt(b),
+        LessEqual => a.le(b),
+        _ => todo!("{op:?} of {}", a.dtype()),
+    }
+}
+
+/// Steps the bits of `from`, so a half float moves in its own format.
+fn next_after<'m, M: Machine>(from: Num<'m, M>, toward: Num<'m, M>) -> Num<'m, M> {
+    let (a, b) = (cast::widen(from), cast::widen(toward));
+    let away_from_zero = a.lt(b) ^ a.lt(0.0);
+    away_from_zero
+        .select(from.bits() + 1, from.bits() - 1)
+        .unless(a.eq(0.0), toward.sign_bit() | 1)
+        .unless(a.eq(b) | b.is_nan(), toward.bits())
+        .unless(a.is_nan(), from.bits())
+        .bitcast(from.dtype())
+}
