@@ -332,6 +332,16 @@ impl Reduction {
         }
     }
 
+    /// The operation that folds in one more element's value.
+    pub fn step(self) -> Elementwise {
+        match self {
+            Reduction::Sum => Add,
+            Reduction::Prod => Multiply,
+            Reduction::Min | Reduction::ArgMin => Minimum,
+            Reduction::Max | Reduction::ArgMax => Maximum,
+        }
+    }
+
     /// Whether it gives a position rather than a value.
     pub fn finds_position(self) -> bool {
         matches!(self, Reduction::ArgMin | Reduction::ArgMax)

@@ -1,1 +1,27 @@
-//! Runtime.
+//! Fusile's runtime: lazy values, memory, threads, caches and the JIT.
+//!
+//! This crate is internal to Fusile: depend on `fusile` instead.
+
+mod device;
+mod error;
+mod evaluate;
+mod immediate;
+mod lazy;
+mod memory;
+mod stats;
+pub mod testing;
+
+pub use device::{Device, DeviceReport, devices};
+pub use error::Error;
+pub use evaluate::{Explanation, evaluate, explain, num_threads, set_num_threads};
+pub use lazy::{Dense, Lazy};
+pub use memory::Memory;
+pub use stats::{Stats, stats};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks `mutex`. No lock here guards an invariant that a panic could leave half made, so a
+/// poisoned one is as good as any.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

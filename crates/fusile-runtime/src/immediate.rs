@@ -1,0 +1,176 @@
+//! Computes tiny work as it is recorded, one element at a time.
+//!
+//! Planning and launching a kernel costs microseconds, and compiling one milliseconds, so a
+//! recurrence over single elements must do neither. The arithmetic here is the compiler's own
+//! expansions, run directly, so the bits are the ones that a kernel would give.
+
+use crate::lazy::node::{Data, Dense, Op, next_version};
+use crate::testing::{Immediate, options};
+use crate::{Lazy, Memory};
+use fusile_compiler::maths;
+use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Kind, Reduction, Scalar, Shape, Strides};
+use fusile_ir::{View, element_count, for_each_index};
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+/// The most elements that are worth computing without a kernel.
+const TINY: usize = 16;
+
+/// Kernels fold this many elements in row-major order, and more in an order of their own.
+const FOLDED_IN_ORDER: usize = 8;
+
+pub fn is_tiny(elements: usize) -> bool {
+    match options().immediate {
+        Immediate::Never => false,
+        Immediate::Tiny => elements <= TINY,
+        Immediate::Always => true,
+    }
+}
+
+/// The elements of a computed array.
+enum Source<'a> {
+    Scalar(Scalar),
+    Dense { dtype: DType, bytes: &'a [u8], strides: Strides },
+}
+
+impl<'a> Source<'a> {
+    fn of(array: &'a Lazy) -> Option<Source<'a>> {
+        Some(match array.0.data.get()? {
+            Data::Scalar(value) => Source::Scalar(*value),
+            Data::Dense(Dense { memory, order }) => {
+                let strides = order.strides(array.shape());
+                Source::Dense { dtype: array.dtype(), bytes: memory.bytes(), strides }
+            }
+        })
+    }
+
+    fn read(&self, offset: impl FnOnce(&[isize]) -> usize) -> Scalar {
+        match self {
+            Source::Scalar(value) => *value,
+            Source::Dense { dtype, bytes, strides } => {
+                Scalar::read(*dtype, &bytes[offset(strides) * dtype.size()..])
+            }
+        }
+    }
+
+    fn at(&self, index: &[usize]) -> Scalar {
+        self.read(|strides| index.iter().zip(strides).map(|(&at, &by)| at * by as usize).sum())
+    }
+}
+
+/// The result of `op`, if it is empty, or is tiny and has computed operands.
+pub fn compute(dtype: DType, shape: &[usize], op: &Op, operands: &[&Lazy]) -> Option<Data> {
+    if shape.contains(&0) {
+        return tabulate(dtype, shape, |_| unreachable!("there are no elements"));
+    }
+    if !is_tiny(element_count(shape)) {
+        return None;
+    }
+    let sources: SmallVec<[Source; 3]> =
+        operands.iter().map(|x| Source::of(x)).collect::<Option<_>>()?;
+    match op {
+        Op::Iota => tabulate(dtype, shape, |index| Scalar::from_i64(dtype, index[0] as i64)),
+        Op::Elementwise(op) => tabulate(dtype, shape, |index| {
+            let elements: SmallVec<[Scalar; 3]> = sources.iter().map(|x| x.at(index)).collect();
+            maths::evaluate(*op, &elements)
+        }),
+        Op::View(view) => tabulate(dtype, shape, |index| {
+            sources[0].read(|strides| view.offset_of(strides, index))
+        }),
+        Op::Reduce(op, axes) => {
+            let whole = operands[0];
+            let exact = op.finds_position() || dtype.kind() < Kind::Float;
+            let in_order = whole.size() / element_count(shape) <= FOLDED_IN_ORDER;
+            let same_bits = exact || in_order || options().immediate == Immediate::Always;
+            if !is_tiny(whole.size()) || !same_bits {
+                return None;
+            }
+            tabulate(dtype, shape, |kept| fold(*op, *axes, &sources[0], whole.shape(), kept))
+        }
+        Op::Concat(axis) => tabulate(dtype, shape, |index| {
+            let (mut index, mut part) = (Shape::from_slice(index), 0);
+            while let Some(beyond) = index[*axis].checked_sub(operands[part].shape()[*axis]) {
+                (index[*axis], part) = (beyond, part + 1);
+            }
+            sources[part].at(&index)
+        }),
+        Op::Update(view) => {
+            let mut data = tabulate(dtype, shape, |index| sources[0].at(index))?;
+            write(&mut data, view, &sources[1]).then_some(data)
+        }
+    }
+}
+
+/// Writes a tiny `value` straight into `target`'s buffer, if nothing else can see that buffer.
+pub fn assign(target: &mut Lazy, view: &View, value: &Lazy) -> bool {
+    let tiny = is_tiny(element_count(view.shape()));
+    if !tiny || !target.is_computed() || Arc::strong_count(&target.0) > 1 {
+        return false;
+    }
+    let Some(source) = Source::of(value) else { return false };
+    // Its readers are all finished, but their weak references would stop `get_mut`.
+    crate::lock(&target.0.links).readers.clear();
+    let Some(node) = Arc::get_mut(&mut target.0) else { return false };
+    let written = write(node.data.get_mut().expect("it is computed"), view, &source);
+    if written {
+        node.version = next_version();
+    }
+    written
+}
+
+fn write(target: &mut Data, view: &View, value: &Source) -> bool {
+    match target {
+        Data::Scalar(only) => *only = value.read(|_| 0),
+        Data::Dense(Dense { memory, order }) => {
+            let Some(memory) = Arc::get_mut(memory) else { return false };
+            let strides = order.strides(view.base_shape());
+            for_each_index(view.shape(), |index| {
+                let element = value.at(index);
+                let start = view.offset_of(&strides, index) * element.dtype().size();
+                element.write(&mut memory.bytes_mut()[start..]);
+            });
+        }
+    }
+    true
+}
+
+fn tabulate(dtype: DType, shape: &[usize], element: impl Fn(&[usize]) -> Scalar) -> Option<Data> {
+    if shape.is_empty() {
+        return Some(Data::Scalar(element(&[])));
+    }
+    let mut memory = Memory::new(element_count(shape).checked_mul(dtype.size())?).ok()?;
+    let mut slots = memory.bytes_mut().chunks_exact_mut(dtype.size());
+    for_each_index(shape, |index| element(index).write(slots.next().expect("a slot for each")));
+    Some(Data::Dense(Dense { memory: Arc::new(memory), order: AxisOrder::row_major(shape.len()) }))
+}
+
+/// Folds the elements of `source` whose other axes are at `kept`.
+fn fold(op: Reduction, axes: AxisSet, source: &Source, shape: &[usize], kept: &[usize]) -> Scalar {
+    let holds = |op, operands: &[Scalar]| maths::evaluate(op, operands).parts()[0] != 0;
+    let is_nan = |x| holds(Elementwise::NotEqual, &[x, x]);
+    let folded: Shape = axes.iter().map(|axis| shape[axis]).collect();
+    let (mut total, mut position, mut found) = (None, 0, 0);
+    for_each_index(&folded, |along| {
+        let (mut along, mut kept) = (along.iter(), kept.iter());
+        let next = |axis| if axes.contains(axis) { along.next() } else { kept.next() };
+        let x = source.at(&(0..shape.len()).filter_map(next).copied().collect::<Shape>());
+        total = Some(total.map_or(x, |total| {
+            let better = match op {
+                Reduction::ArgMin => holds(Elementwise::Less, &[x, total]),
+                Reduction::ArgMax => holds(Elementwise::Less, &[total, x]),
+                _ => return maths::evaluate(op.step(), &[total, x]),
+            };
+            if is_nan(total) || !(better || is_nan(x)) {
+                return total;
+            }
+            found = position;
+            x
+        }));
+        position += 1;
+    });
+    if op.finds_position() {
+        Scalar::from_i64(DType::Int64, found)
+    } else {
+        total.expect("not empty")
+    }
+}

@@ -1,0 +1,3 @@
+//! Pending work.
+#[derive(Clone, Copy, Default)]
+pub struct Backlog;

@@ -1,0 +1,178 @@
+//! Immutable array values that may not have been computed yet.
+//!
+//! This is the whole interface between the arrays that users hold and the compiler. Callers have
+//! already checked shapes and promoted dtypes, and the functions here only assert as much.
+
+pub(crate) mod backlog;
+pub(crate) mod node;
+
+pub use node::Dense;
+
+use crate::{Error, Memory, evaluate, immediate};
+use fusile_ir::element_count;
+use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Reduction, Scalar, Shape, View};
+use node::{Data, Node, Op, Pending};
+use std::fmt;
+use std::sync::Arc;
+
+/// One version of an array. Cloning it is O(1).
+#[derive(Clone)]
+pub struct Lazy(pub(crate) Arc<Node>);
+
+impl Lazy {
+    /// An array with no axes.
+    pub fn scalar(value: Scalar) -> Lazy {
+        Node::computed(value.dtype(), Shape::new(), Data::Scalar(value))
+    }
+
+    /// The array whose elements fill `memory` in `order`. A bool must be 0 or 1.
+    pub fn from_memory(dtype: DType, shape: &[usize], order: AxisOrder, memory: Memory) -> Lazy {
+        assert_eq!(memory.bytes().len(), element_count(shape) * dtype.size());
+        assert_eq!(order.iter().len(), shape.len());
+        if shape.is_empty() {
+            return Lazy::scalar(Scalar::read(dtype, memory.bytes()));
+        }
+        Node::computed(dtype, shape.into(), Data::Dense(Dense { memory: Arc::new(memory), order }))
+    }
+
+    /// The `Int64` values from 0 up to `len`.
+    pub fn iota(len: usize) -> Lazy {
+        Lazy::record(DType::Int64, Shape::from_elem(len, 1), Op::Iota, &[])
+    }
+
+    /// `op` at each position. The operands have one shape, except that any may have no axes.
+    pub fn elementwise(op: Elementwise, operands: &[&Lazy]) -> Lazy {
+        assert_eq!(operands.len(), op.arity());
+        let (conditions, values) = operands.split_at(usize::from(op == Elementwise::Where));
+        let dtype = values[0].dtype();
+        assert!(conditions.iter().all(|condition| condition.dtype() == DType::Bool));
+        assert!(op.accepts(dtype) && values.iter().all(|value| value.dtype() == dtype));
+        let mut shapes = operands.iter().map(|x| x.shape()).filter(|shape| !shape.is_empty());
+        let shape = shapes.next().unwrap_or_default();
+        assert!(shapes.all(|other| other == shape));
+        if op == Elementwise::Cast(dtype) {
+            return values[0].clone();
+        }
+        Lazy::record(op.result(dtype), Shape::from_slice(shape), Op::Elementwise(op), operands)
+    }
+
+    /// The elements that `view` selects, as a value of their own.
+    pub fn view(&self, view: &View) -> Lazy {
+        assert_eq!(view.base_shape(), self.shape());
+        if view.is_whole() {
+            return self.clone();
+        }
+        Lazy::record(self.dtype(), Shape::from_slice(view.shape()), Op::View(view.clone()), &[self])
+    }
+
+    /// Folds `axes` away. Only sums and products may fold no elements into a result.
+    pub fn reduce(&self, op: Reduction, axes: AxisSet) -> Lazy {
+        assert!(op.accepts(self.dtype()));
+        let shape: Shape = axes.omit(self.shape()).collect();
+        if axes.iter().any(|axis| self.shape()[axis] == 0) {
+            assert!(matches!(op, Reduction::Sum | Reduction::Prod) || shape.contains(&0));
+            let identity =
+                Scalar::from_i64(op.result(self.dtype()), (op == Reduction::Prod).into());
+            return Lazy::scalar(identity).view(&View::whole(&[]).broadcast(&shape));
+        }
+        Lazy::record(op.result(self.dtype()), shape, Op::Reduce(op, axes), &[self])
+    }
+
+    /// Joins `parts`, which have one dtype and differ in shape only along `axis`.
+    pub fn concat(axis: usize, parts: &[&Lazy]) -> Lazy {
+        let others = |part| AxisSet::from_iter([axis]).omit(Lazy::shape(part));
+        let first = parts[0];
+        assert!(parts.iter().all(|x| x.dtype() == first.dtype() && others(x).eq(others(first))));
+        let mut shape = Shape::from_slice(first.shape());
+        shape[axis] = parts.iter().map(|part| part.shape()[axis]).sum();
+        match parts.iter().copied().filter(|part| part.shape()[axis] > 0).collect::<Vec<_>>()[..] {
+            [only] => only.clone(),
+            ref parts => Lazy::record(first.dtype(), shape, Op::Concat(axis), parts),
+        }
+    }
+
+    /// Becomes the version in which the elements that `view` selects hold `value`, which has this
+    /// dtype and either the view's shape or no axes. The view must not repeat an element.
+    pub fn assign(&mut self, view: &View, value: &Lazy) {
+        assert!(view.base_shape() == self.shape() && value.dtype() == self.dtype());
+        assert!(value.shape().is_empty() || value.shape() == view.shape());
+        if view.is_whole() {
+            *self = value.view(&View::whole(value.shape()).broadcast(view.shape()));
+        } else if element_count(view.shape()) > 0 && !immediate::assign(self, view, value) {
+            let shape = Shape::from_slice(self.shape());
+            *self = Lazy::record(self.dtype(), shape, Op::Update(view.clone()), &[self, value]);
+        }
+    }
+
+    fn record(dtype: DType, shape: Shape, op: Op, operands: &[&Lazy]) -> Lazy {
+        if let Some(data) = immediate::compute(dtype, &shape, &op, operands) {
+            return Node::computed(dtype, shape, data);
+        }
+        let operands = operands.iter().map(|&operand| operand.clone()).collect();
+        let backlog = backlog::Backlog;
+        Node::pending(dtype, shape, Pending { op, operands, backlog, computed_before: false })
+    }
+
+    /// The dtype of its elements.
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        self.0.dtype
+    }
+
+    /// The extent of each axis.
+    #[inline]
+    pub fn shape(&self) -> &[usize] {
+        &self.0.shape
+    }
+
+    /// A number that two values share only when one is a clone of the other, unwritten since.
+    #[inline]
+    pub fn version(&self) -> u64 {
+        self.0.version
+    }
+
+    /// Whether its elements exist yet.
+    #[inline]
+    pub fn is_computed(&self) -> bool {
+        self.0.data.get().is_some()
+    }
+
+    /// Its element, if it has no axes and is already computed.
+    #[inline]
+    pub fn known_scalar(&self) -> Option<Scalar> {
+        match self.0.data.get()? {
+            Data::Scalar(value) => Some(*value),
+            Data::Dense(_) => None,
+        }
+    }
+
+    /// Its elements, computed if need be, in whichever order suited their kernel. A reshape to one
+    /// axis gives row-major order.
+    pub fn dense(&self) -> Result<Dense, Error> {
+        evaluate(&[self])?;
+        match self.0.data.get().expect("just evaluated") {
+            Data::Dense(dense) => Ok(dense.clone()),
+            Data::Scalar(value) => {
+                let mut memory = Memory::new(value.dtype().size())?;
+                value.write(memory.bytes_mut());
+                Ok(Dense { memory: Arc::new(memory), order: AxisOrder::row_major(0) })
+            }
+        }
+    }
+
+    /// How many elements it has.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        element_count(self.shape())
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.size().saturating_mul(self.dtype().size())
+    }
+}
+
+impl fmt::Debug for Lazy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Lazy(#{} {}{:?})", self.version(), self.dtype(), self.shape())
+    }
+}

@@ -1,0 +1,94 @@
+//! Host memory for arrays.
+
+mod pages;
+mod pool;
+
+use crate::{Error, stats};
+use std::alloc::Layout;
+use std::ptr::NonNull;
+
+/// Every buffer starts on a cache line, which streaming stores rely on.
+const ALIGNMENT: usize = 64;
+
+/// From this size, buffers are mapped and pooled; below it the global allocator does as well.
+const POOLED_FROM: usize = 64 << 10;
+
+/// A buffer of bytes, aligned for any dtype.
+#[derive(Debug)]
+pub struct Memory {
+    start: NonNull<u8>,
+    len: usize,
+}
+
+// SAFETY: a `Memory` owns its bytes, as a `Box<[u8]>` does.
+unsafe impl Send for Memory {}
+// SAFETY: shared references only read, except in a launch that has been given the buffer to write.
+unsafe impl Sync for Memory {}
+
+impl Memory {
+    /// A buffer of `len` bytes, for the caller to fill. Until then their values are arbitrary.
+    pub fn new(len: usize) -> Result<Memory, Error> {
+        // SAFETY: a pooled buffer is always initialised, and any other is cleared here.
+        unsafe {
+            let memory = Memory::uninitialised(len)?;
+            if len < POOLED_FROM {
+                memory.start.write_bytes(0, len);
+            }
+            Ok(memory)
+        }
+    }
+
+    /// # Safety
+    /// Every byte must be written before it is read.
+    pub(crate) unsafe fn uninitialised(len: usize) -> Result<Memory, Error> {
+        let start = if len < POOLED_FROM {
+            // SAFETY: the layout's size is not zero.
+            NonNull::new(unsafe { std::alloc::alloc(small_layout(len)) })
+        } else {
+            pool::take(len)
+        };
+        let start = start.ok_or(Error::OutOfMemory { bytes: len })?;
+        stats::count_allocation(len);
+        Ok(Memory { start, len })
+    }
+
+    /// Its bytes.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: it owns `len` initialised bytes.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len) }
+    }
+
+    /// Its bytes, to write.
+    #[inline]
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: it owns `len` initialised bytes, and the borrow is exclusive.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
+    }
+
+    /// The address of its first byte, and how many there are.
+    #[inline]
+    pub(crate) fn raw(&self) -> NonNull<[u8]> {
+        NonNull::slice_from_raw_parts(self.start, self.len)
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        stats::count_release(self.len);
+        // SAFETY: the buffer goes back where it came from, with the size that was asked for.
+        unsafe {
+            if self.len < POOLED_FROM {
+                std::alloc::dealloc(self.start.as_ptr(), small_layout(self.len));
+            } else {
+                pool::give_back(self.start, self.len);
+            }
+        }
+    }
+}
+
+fn small_layout(len: usize) -> Layout {
+    // Asking the allocator for a cache line's alignment is slow, and buys nothing within one line.
+    let alignment = if len <= ALIGNMENT { 16 } else { ALIGNMENT };
+    Layout::from_size_align(len.max(1), alignment).expect("a small size")
+}

@@ -1,0 +1,82 @@
+//! Keeps freed buffers for reuse, because faulting in fresh pages costs more than most kernels.
+//!
+//! The pool never holds more than [`CAP`], and it makes room before it maps anything, so that it
+//! adds little to the most memory that the program has needed.
+
+use super::pages::{HUGE_PAGE, PAGE, Pages};
+use crate::lock;
+use std::collections::VecDeque;
+use std::ptr::NonNull;
+use std::sync::Mutex;
+
+const CAP: usize = 1 << 30;
+
+/// How far spare buffers may raise the total above the program's own peak.
+const ALLOWANCE: usize = 32 << 20;
+
+struct Pool {
+    /// Oldest first.
+    spare: VecDeque<Pages>,
+    spare_bytes: usize,
+    lent_bytes: usize,
+    peak_lent_bytes: usize,
+}
+
+static POOL: Mutex<Pool> =
+    Mutex::new(Pool { spare: VecDeque::new(), spare_bytes: 0, lent_bytes: 0, peak_lent_bytes: 0 });
+
+impl Pool {
+    fn shrink_to(&mut self, bytes: usize) {
+        while self.spare_bytes > bytes {
+            self.spare_bytes -= self.spare.pop_front().expect("spare bytes lie in buffers").len;
+        }
+    }
+
+    fn reuse(&mut self, len: usize) -> Option<Pages> {
+        // The newest is the likeliest to be in cache.
+        let pages = self.spare.remove(self.spare.iter().rposition(|pages| pages.len == len)?)?;
+        self.spare_bytes -= len;
+        Some(pages)
+    }
+
+    fn map(&mut self, len: usize) -> Option<Pages> {
+        let peak = self.peak_lent_bytes;
+        self.shrink_to((peak + peak / 2).saturating_sub(self.lent_bytes + len) + ALLOWANCE);
+        Pages::map(len).or_else(|| {
+            self.shrink_to(0);
+            Pages::map(len)
+        })
+    }
+}
+
+/// Rounds up by at most an eighth, so that similar sizes share buffers.
+fn size_class(len: usize) -> usize {
+    let grain = (len.next_power_of_two() / 16).clamp(PAGE, 8 * HUGE_PAGE);
+    len.next_multiple_of(grain)
+}
+
+/// The start of at least `len` initialised bytes.
+pub fn take(len: usize) -> Option<NonNull<u8>> {
+    if len > isize::MAX as usize / 2 {
+        return None;
+    }
+    let len = size_class(len);
+    let mut pool = lock(&POOL);
+    let pages = pool.reuse(len).or_else(|| pool.map(len))?;
+    pool.lent_bytes += len;
+    pool.peak_lent_bytes = pool.peak_lent_bytes.max(pool.lent_bytes);
+    Some(std::mem::ManuallyDrop::new(pages).start)
+}
+
+/// # Safety
+/// `start` came from `take(len)`, and is not used again.
+pub unsafe fn give_back(start: NonNull<u8>, len: usize) {
+    let pages = Pages { start, len: size_class(len) };
+    let mut pool = lock(&POOL);
+    pool.lent_bytes -= pages.len;
+    if let Some(room) = CAP.checked_sub(pages.len) {
+        pool.shrink_to(room);
+        pool.spare_bytes += pages.len;
+        pool.spare.push_back(pages);
+    }
+}

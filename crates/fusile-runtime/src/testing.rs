@@ -1,0 +1,46 @@
+//! Switches and counters for Fusile's own tests. They affect the calling thread alone.
+
+pub use crate::stats::thread_stats;
+use std::cell::Cell;
+
+/// How recorded work is carried out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Options {
+    /// Which work takes the immediate path.
+    pub immediate: Immediate,
+    /// Runs kernels in the interpreter, which checks every access, instead of compiling them.
+    pub interpret: bool,
+    /// Schedules for this CPU instead of the host's: `x86-64`, `x86-64-v3`, `x86-64-v4` or
+    /// `aarch64`. Unless the kernels are interpreted, the host must be able to run its code.
+    pub cpu: Option<&'static str>,
+    /// Shrinks the sizes at which work is tiled, split and streamed, so that small arrays take the
+    /// paths that large ones do.
+    pub miniature: bool,
+}
+
+/// Which work is computed when it is recorded, with no kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Immediate {
+    /// None, so that even the smallest case tests the compiler.
+    Never,
+    /// Tiny work on computed data.
+    #[default]
+    Tiny,
+    /// All, slowly: a reference that involves no fusion.
+    Always,
+}
+
+thread_local! {
+    static OPTIONS: Cell<Options> = Cell::new(Options::default());
+}
+
+/// The options in force.
+#[inline]
+pub fn options() -> Options {
+    OPTIONS.get()
+}
+
+/// Replaces the options, and returns the old ones.
+pub fn set_options(options: Options) -> Options {
+    OPTIONS.replace(options)
+}
