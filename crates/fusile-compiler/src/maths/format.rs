@@ -82,6 +82,32 @@ impl<M: Machine> Num<'_, M> {
 
     /// A normal float's magnitude, scaled into `[1, 2)`.
     pub fn significand(self) -> Self {
-        ((self.bits() & ((1 << self.fraction_bits()) - 1)) | self.like(1.0).bits()).float()
+        (self.fraction_field() | self.like(1.0).bits()).float()
+    }
+
+    /// The bits below the exponent, as an integer.
+    pub fn fraction_field(self) -> Self {
+        self.bits() & ((1 << self.fraction_bits()) - 1)
+    }
+
+    /// The power of two whose biased exponent is this integer's low bits.
+    pub fn as_exponent(self) -> Self {
+        (self << self.fraction_bits()).float()
+    }
+
+    /// `self - offset` as a float, for an integer that fits the fraction.
+    pub fn small_integer_to_float(self, offset: f64) -> Self {
+        let unit_spacing = two_to(self.fraction_bits());
+        (self | self.float().like(unit_spacing).bits()).float() - (unit_spacing + offset)
+    }
+
+    /// The lesser of the two. NaN stays NaN.
+    pub fn at_most(self, high: f64) -> Self {
+        self.like(high).min(self)
+    }
+
+    /// The nearest value in the range. NaN stays NaN.
+    pub fn clamp(self, (low, high): (f64, f64)) -> Self {
+        self.like(low).max(self.at_most(high))
     }
 }

@@ -4,15 +4,25 @@
 //! vectorise; the immediate path performs them with [`Direct`], and so gets the same bits.
 
 mod cast;
+mod coefficients;
 mod complex;
 mod cost;
 mod direct;
+mod exp;
 mod format;
+mod huge_angle;
+mod hyperbolic;
 mod integer;
+mod inverse_trig;
+mod log;
 mod machine;
 mod num;
+mod pair;
+mod polynomial;
+mod pow;
 mod real;
 mod remainder;
+mod trig;
 
 pub use cost::cycles;
 pub use direct::{Direct, Word};

@@ -1,8 +1,7 @@
 //! Operations on real floats.
 
-use super::format::two_to;
 use super::num::Num;
-use super::{Machine, cast, remainder};
+use super::{Machine, cast, exp, hyperbolic, inverse_trig, log, pow, remainder, trig};
 use fusile_ir::Elementwise::{self, *};
 use fusile_ir::primitive;
 
@@ -16,6 +15,24 @@ pub fn unary<M: Machine>(op: Elementwise, x: Num<M>) -> Num<M> {
         Sign => x.abs().gt(0.0).select(x.like(1.0).times_sign_of(x), x.abs()),
         Signbit => x.is_sign_negative(),
         Sqrt => x.sqrt(),
+        Exp => exp::exp(x),
+        Expm1 => exp::expm1(x),
+        Log => log::log(x),
+        Log1p => log::log1p(x),
+        Log2 => log::log2(x),
+        Log10 => log::log10(x),
+        Sin => trig::sin(x),
+        Cos => trig::cos(x),
+        Tan => trig::tan(x),
+        Asin => inverse_trig::asin(x),
+        Acos => inverse_trig::acos(x),
+        Atan => inverse_trig::atan(x),
+        Sinh => hyperbolic::sinh(x),
+        Cosh => hyperbolic::cosh(x),
+        Tanh => hyperbolic::tanh(x),
+        Asinh => hyperbolic::asinh(x),
+        Acosh => hyperbolic::acosh(x),
+        Atanh => hyperbolic::atanh(x),
         Floor => x.floor(),
         Ceil => x.unary(primitive::Unary::Ceil),
         Trunc => x.trunc(),
@@ -23,7 +40,7 @@ pub fn unary<M: Machine>(op: Elementwise, x: Num<M>) -> Num<M> {
         IsNan => x.is_nan(),
         IsInf => x.is_infinite(),
         IsFinite => x.is_finite(),
-        _ => todo!("{op:?} of {} {}", x.dtype(), two_to(1)),
+        _ => unreachable!("{op:?} of {}", x.dtype()),
     }
 }
 
@@ -38,6 +55,10 @@ pub fn binary<'m, M: Machine>(op: Elementwise, a: Num<'m, M>, b: Num<'m, M>) -> 
         Divide => a / b,
         FloorDivide => remainder::floor_divide(a, b),
         Remainder => remainder::remainder(a, b),
+        Pow => pow::pow(a, b),
+        Atan2 => inverse_trig::atan2(a, b),
+        Hypot => pow::hypot(a, b),
+        LogAddExp => log::log_add_exp(a, b),
         Copysign => a.copysign(b),
         NextAfter => next_after(a, b),
         Maximum => a.max(b).unless(a.is_nan(), a),
@@ -46,7 +67,7 @@ pub fn binary<'m, M: Machine>(op: Elementwise, a: Num<'m, M>, b: Num<'m, M>) -> 
         NotEqual => a.ne(b),
         Less => a.lt(b),
         LessEqual => a.le(b),
-        _ => todo!("{op:?} of {}", a.dtype()),
+        _ => unreachable!("{op:?} of {}", a.dtype()),
     }
 }
 

@@ -1,8 +1,16 @@
 //! Operations on complex numbers.
+//!
+//! The functions have the branch cuts and special values of C's Annex G. Each trigonometric function
+//! is its hyperbolic twin turned by a right angle.
 
-use super::Machine;
+mod exponential;
+mod inverse;
+mod power;
+
 use super::num::Num;
+use super::{Machine, log, pow};
 use fusile_ir::Elementwise::{self, *};
+use std::f64::consts::{LOG2_E, LOG10_E};
 
 /// The real and imaginary parts.
 pub type Parts<'m, M> = [Num<'m, M>; 2];
@@ -10,12 +18,13 @@ pub type Parts<'m, M> = [Num<'m, M>; 2];
 /// The operations that take one complex number to a real or a bool.
 pub fn measure<M: Machine>(op: Elementwise, [x, y]: Parts<M>) -> Num<M> {
     match op {
+        Abs => pow::hypot(x, y),
         Real => x,
         Imag => y,
         IsNan => x.is_nan() | y.is_nan(),
         IsInf => x.is_infinite() | y.is_infinite(),
         IsFinite => x.is_finite() & y.is_finite(),
-        _ => todo!("{op:?} of a complex number"),
+        _ => unreachable!("{op:?} of a complex number"),
     }
 }
 
@@ -25,7 +34,27 @@ pub fn unary<M: Machine>(op: Elementwise, z: Parts<M>) -> Parts<M> {
         Negative => [-x, -y],
         Conj => [x, -y],
         Round => z.map(Num::round),
-        _ => todo!("{op:?} of a complex number"),
+        Sign => power::sign(z),
+        Sqrt => power::sqrt(z),
+        Exp => exponential::exp(z),
+        Expm1 => exponential::expm1(z),
+        Log => inverse::log(z, log::log, 1.0),
+        Log1p => inverse::log1p(z),
+        Log2 => inverse::log(z, log::log2, LOG2_E),
+        Log10 => inverse::log(z, log::log10, LOG10_E),
+        Sin => swap(exponential::sinh(swap(z))),
+        Cos => exponential::cosh([-y, x]),
+        Tan => swap(exponential::tanh(swap(z))),
+        Asin => inverse::asin(z),
+        Acos => inverse::acos(z),
+        Atan => swap(inverse::atanh(swap(z))),
+        Sinh => exponential::sinh(z),
+        Cosh => exponential::cosh(z),
+        Tanh => exponential::tanh(z),
+        Asinh => swap(inverse::asin(swap(z))),
+        Acosh => inverse::acosh(z),
+        Atanh => inverse::atanh(z),
+        _ => unreachable!("{op:?} of a complex number"),
     }
 }
 
@@ -35,9 +64,10 @@ pub fn binary<'m, M: Machine>(op: Elementwise, z: Parts<'m, M>, w: Parts<'m, M>)
         Subtract => [z[0] - w[0], z[1] - w[1]],
         Multiply => multiply(z, w),
         Divide => divide(z, w),
+        Pow => power::pow(z, w),
         Maximum => select(measure(IsNan, z) | compare(LessEqual, w, z), z, w),
         Minimum => select(measure(IsNan, z) | compare(LessEqual, z, w), z, w),
-        _ => todo!("{op:?} of complex numbers"),
+        _ => unreachable!("{op:?} of complex numbers"),
     }
 }
 
@@ -63,6 +93,11 @@ pub fn select<'m, M: Machine>(
     otherwise: Parts<'m, M>,
 ) -> Parts<'m, M> {
     [0, 1].map(|part| condition.select(then[part], otherwise[part]))
+}
+
+/// `i conj(z)`. An odd function that commutes with conjugation can be turned by this instead of `i`.
+fn swap<M: Machine>([x, y]: Parts<M>) -> Parts<M> {
+    [y, x]
 }
 
 fn multiply<'m, M: Machine>([a, b]: Parts<'m, M>, [c, d]: Parts<'m, M>) -> Parts<'m, M> {
