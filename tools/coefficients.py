@@ -145,7 +145,9 @@ def main() -> None:
     print('\n#![expect(clippy::approx_constant, reason = "these are split on purpose")]')
     print("\nuse super::polynomial::Table;")
     for approximation in APPROXIMATIONS:
-        fits = [minimax(approximation, *pair) for pair in zip(approximation.terms, DIGITS, strict=True)]
+        fits = [
+            minimax(approximation, *pair) for pair in zip(approximation.terms, DIGITS, strict=True)
+        ]
         errors = " and ".join(f"2^{float(mp.log(error, 2)):.1f}" for _, error in fits)
         doc = f"`{approximation.formula}`, with relative errors of {errors}."
         print_table(approximation.name, doc, fits[0][0], fits[1][0])

@@ -55,40 +55,68 @@ pub fn widen<M: Machine>(x: Num<M>) -> Num<M> {
     match x.dtype() {
         BFloat16 => (x.bits().convert(UInt32) << 16).float(),
         Float16 if x.machine.converts_float16() => x.convert(Float32),
-        Float16 => {
-            let bits = x.bits().convert(Int32);
-            let magnitude = bits & 0x7fff;
-            let normal = (magnitude << 13) + REBIAS;
-            let wide = normal.unless(magnitude.ge(0x7c00), normal + REBIAS).float();
-            let wide = wide.unless(magnitude.lt(0x400), magnitude.convert(Float32) * two_to(-24));
-            wide.times_sign_of(bits << 16)
-        }
+        Float16 => decode_float16(x),
         _ => x,
     }
 }
 
 /// Rounds `f32` to a half float, ties to even.
-pub fn narrow<M: Machine>(x: Num<M>, to: DType) -> Num<M> {
-    if to == Float16 && x.machine.converts_float16() {
-        return x.convert(to);
+fn narrow<M: Machine>(x: Num<M>, to: DType) -> Num<M> {
+    match to {
+        Float16 if x.machine.converts_float16() => x.convert(to),
+        Float16 => encode_float16(x),
+        _ => {
+            let quiet_nan = (x.bits() >> 16) | 0x40;
+            round_off(x.bits(), 16).unless(x.is_nan(), quiet_nan).convert(UInt16).bitcast(to)
+        }
     }
-    let half = if to == BFloat16 {
-        round_off(x.bits(), 16).unless(x.is_nan(), (x.bits() >> 16) | 0x40)
-    } else {
-        let magnitude = x.abs();
-        let normal = round_off(magnitude.bits() - REBIAS, 13);
-        // The spacing of floats above one half is that of subnormal halves.
-        let subnormal = (magnitude + 0.5).bits() - x.like(0.5).bits();
-        let half = normal
-            .unless(magnitude.lt(two_to(-14)), subnormal)
-            .unless(magnitude.ge(two_to(16)), 0x7c00)
-            .unless(x.is_nan(), ((x.bits() >> 13) & 0x3ff) | 0x7e00);
-        half | (x.sign_bit() >> 16)
-    };
-    half.convert(UInt16).bitcast(to)
+}
+
+fn decode_float16<M: Machine>(x: Num<M>) -> Num<M> {
+    let bits = x.bits().convert(Int32);
+    let magnitude = bits & 0x7fff;
+    let normal = (magnitude << 13) + REBIAS;
+    let wide = normal.unless(magnitude.ge(0x7c00), normal + REBIAS);
+    let wide = wide.unless(magnitude.gt(0x7c00), wide | (1 << 22)).float();
+    let wide = wide.unless(magnitude.lt(0x400), magnitude.convert(Float32) * two_to(-24));
+    wide.times_sign_of(bits << 16)
+}
+
+fn encode_float16<M: Machine>(x: Num<M>) -> Num<M> {
+    let magnitude = x.abs();
+    // The spacing of floats above one half is that of subnormal halves.
+    let subnormal = (magnitude + 0.5).bits() - x.like(0.5).bits();
+    let half = round_off(magnitude.bits() - REBIAS, 13)
+        .unless(magnitude.lt(two_to(-14)), subnormal)
+        .unless(magnitude.ge(two_to(16)), 0x7c00)
+        .unless(x.is_nan(), ((x.bits() >> 13) & 0x3ff) | 0x7e00);
+    (half | (x.sign_bit() >> 16)).convert(UInt16).bitcast(Float16)
 }
 
 /// Shifts out the low `count` bits, rounding to nearest even.
 fn round_off<M: Machine>(bits: Num<M>, count: i64) -> Num<M> {
     (bits + ((1 << (count - 1)) - 1) + ((bits >> count) & 1)) >> count
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::maths::{Direct, Word};
+
+    #[test]
+    fn float16_by_integer_operations_has_the_bits_of_a_conversion() {
+        for bits in 0..1 << 16 {
+            let half = Num { machine: &Direct, value: Word(Float16, bits) };
+            let wide = half.convert(Float32);
+            assert_eq!(decode_float16(half).value.1, wide.value.1, "{bits:#x}");
+            // Either side of this half and of the tie above it, then anywhere in `f32`.
+            let tie = (wide + (half.bits() + 1).float().convert(Float32)) * 0.5;
+            let anywhere = (half.bits().convert(UInt32) << 16).float();
+            for x in [wide, tie, anywhere] {
+                for x in [-1, 0, 1].map(|step| (x.bits() + step).float()) {
+                    assert_eq!(encode_float16(x).value.1, x.convert(Float16).value.1, "{bits:#x}");
+                }
+            }
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::Machine;
 use super::coefficients::{LN_2, LOG, LOG10_2, PRECISE_LOG, THIRD};
-use super::exp::exp;
+use super::exp::precise_exp;
 use super::format::{INFINITY, NAN, two_to};
 use super::num::{Num, patch};
 use super::pair::Pair;
@@ -50,9 +50,10 @@ pub fn precise_log<M: Machine>(x: Num<M>) -> Pair<M> {
 
 /// `log(e^a + e^b)`.
 pub fn log_add_exp<'m, M: Machine>(a: Num<'m, M>, b: Num<'m, M>) -> Num<'m, M> {
+    let (low, high) = (b.min(a), a.max(b));
+    let gap = Pair::sum(low, -high);
     // Equal infinities have no difference.
-    let gap = (a - b).abs().unless(a.eq(b), 0.0);
-    a.max(b) + log1p(exp(-gap))
+    high + log1p(precise_exp(gap).unless(a.eq(b), 1.0))
 }
 
 fn natural<M: Machine>([k, f]: [Num<M>; 2]) -> Num<M> {

@@ -21,7 +21,7 @@ pub fn expm1<M: Machine>([x, y]: Parts<M>) -> Parts<M> {
     let [re, im] = exp([x, y]);
     let half_sine = sin(y * 0.5);
     let near_zero = exp::expm1(x).fma(cos(y), half_sine * half_sine * -2.0);
-    [(x.abs().lt(1.0) & y.abs().lt(1.0) | re.gt(0.5) & re.lt(2.0)).select(near_zero, re - 1.0), im]
+    [x.abs().lt(1.0).select(near_zero, re - 1.0), im]
 }
 
 pub fn sinh<M: Machine>([x, y]: Parts<M>) -> Parts<M> {
