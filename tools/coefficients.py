@@ -123,7 +123,15 @@ def minimax(approximation: Approximation, terms: int, digits: int) -> tuple[list
             stress = [s * error / worst for s, error in zip(stress, errors, strict=True)]
         coefficients.append(mp.fadd(fit[0], 0, prec=digits))
         rest = [r - coefficients[-1] * c for r, c in zip(rest, columns.pop(0), strict=True)]
-    return coefficients, max(map(abs, rest))
+    if approximation.name == "SIN":
+        # Half a unit more at the peak, so that rounding errors do not keep cos(0) below 1.
+        lift = mp.ldexp(0.5, -digits) / (mp.pi / 2) ** (2 * terms + 1)
+        coefficients[-1] = mp.fadd(coefficients[-1], lift, prec=digits)
+    polynomial = coefficients[::-1]
+    return coefficients, max(
+        w * abs(mp.polyval(polynomial, t) - approximation.target(t))
+        for t, w in zip(nodes, weights, strict=True)
+    )
 
 
 def split(value: mp.mpf, count: int, digits: int) -> list[mp.mpf]:
