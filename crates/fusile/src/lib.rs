@@ -1,1 +1,61 @@
 //! NumPy's arrays for Rust, with a compiler behind them.
+//!
+//! An operation on an [`Array`] only records what to do. When values are needed, Fusile fuses what
+//! was recorded into a few kernels, compiles them and runs them on every core. The results are the
+//! ones that eager NumPy 2 gives.
+//!
+//! ```
+//! use fusile::{Array, array, keepdims, s};
+//!
+//! let mut x = array![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]];
+//! x.slice_mut(s![.., 0]).fill(0);
+//!
+//! let e = (&x - x.max(keepdims(1))).exp();
+//! let softmax = &e / e.sum(keepdims(1));
+//! assert!((softmax.sum(..).item::<f64>() - 2.0).abs() < 1e-12);
+//! ```
+//!
+//! # Errors
+//!
+//! A mistake in shapes or dtypes panics at the line that made it. Each function that can fail has a
+//! `try_` twin that returns the [`Error`] instead.
+
+#![forbid(unsafe_code)]
+
+#[macro_use]
+mod error;
+
+mod arguments;
+mod array;
+mod convert;
+mod create;
+mod elementwise;
+mod evaluate;
+mod export;
+#[doc(hidden)]
+pub mod internal;
+mod join;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod operand;
+mod pad;
+mod print;
+mod reduce;
+mod shape;
+mod view;
+
+pub use arguments::{Axes, Integers, keepdims};
+pub use array::{Array, Version};
+pub use convert::{Element, Nested};
+pub use elementwise::{try_where, where_};
+pub use error::{Error, ErrorKind, Result};
+pub use evaluate::{eval, explain, num_threads, set_num_threads};
+pub use evaluate::{try_eval, try_explain, try_num_threads, try_set_num_threads};
+pub use fusile_ir::{DType, Kind};
+pub use fusile_runtime::{Device, DeviceReport, Explanation, Stats, devices, stats};
+pub use half::{bf16, f16};
+pub use join::{concat, stack, try_concat, try_stack};
+pub use num_complex::Complex;
+pub use operand::{IntoOperand, Number};
+pub use pad::Padding;
+pub use view::{Index, SliceRange, ViewMut};

@@ -1,0 +1,45 @@
+//! Comparisons, which are exact on integers even where no dtype holds both sides.
+
+use super::{binary, cast, constant, load};
+use crate::operand::Operand;
+use crate::{DType, Result};
+use fusile_ir::Elementwise::{self, *};
+use fusile_runtime::Lazy;
+use std::cmp::Ordering;
+
+/// `a op b`, for operands that promote to `dtype` and broadcast to `shape`.
+pub(super) fn compare(
+    name: &str,
+    op: Elementwise,
+    [a, b]: [&Operand; 2],
+    dtype: DType,
+    shape: &[usize],
+) -> Result<Lazy> {
+    let answer = |order, shape| constant(DType::Bool, holds(op, order).into(), shape);
+    let beyond = |x: &Operand| x.weak().is_some_and(|x| dtype.is_integer() && !x.fits(dtype));
+    if beyond(a) || beyond(b) {
+        // Zero stands for the elements of an array, which all lie on one side of such a number.
+        let value = |x: &Operand| x.weak().map_or(0, |number| number.truncated());
+        return Ok(answer(value(a).cmp(&value(b)), shape));
+    }
+    let integer = |x: &Operand| x.dtype().filter(|dtype| dtype.is_integer());
+    if let (true, Some(left), Some(right)) = (dtype.is_float(), integer(a), integer(b)) {
+        // One side is `UInt64` and the other is signed: a negative one is less, and any other fits.
+        let (a, b) = (load(name, a, left, shape)?, load(name, b, right, shape)?);
+        let (signed, order) =
+            if left.is_signed() { (&a, Ordering::Less) } else { (&b, Ordering::Greater) };
+        let negative = binary(Less, signed, &constant(signed.dtype(), 0, &[]));
+        let unsigned = binary(op, &cast(a, DType::UInt64), &cast(b, DType::UInt64));
+        return Ok(Lazy::elementwise(Where, &[&negative, &answer(order, &[]), &unsigned]));
+    }
+    Ok(binary(op, &load(name, a, dtype, shape)?, &load(name, b, dtype, shape)?))
+}
+
+fn holds(op: Elementwise, order: Ordering) -> bool {
+    match op {
+        Equal => order.is_eq(),
+        NotEqual => order.is_ne(),
+        Less => order.is_lt(),
+        _ => order.is_le(),
+    }
+}

@@ -1,0 +1,56 @@
+//! Cheaper forms of powers and quotients, for a right operand that is a known scalar.
+//!
+//! Scalars reach kernels as arguments, so the compiler never sees their values: this is the last
+//! place that can.
+
+use super::{Function, binary, constant, unary};
+use crate::{Kind, Result};
+use fusile_ir::Elementwise::{Divide, Multiply, Pow, Sqrt};
+use fusile_ir::Scalar;
+use fusile_runtime::Lazy;
+
+/// NumPy has the same shortcuts, but for cubes and fourth powers, which err by under 3 ULP.
+pub(super) fn power(base: Lazy, exponent: Lazy) -> Result<Lazy> {
+    let Some(known) = exponent.known_scalar().filter(|known| known.im() == 0.0) else {
+        return Ok(binary(Pow, &base, &exponent));
+    };
+    if base.dtype().kind() < Kind::Float && known.re() < 0.0 {
+        fail!(Value, "pow: cannot raise integers to a negative power. Cast them to a float first.");
+    }
+    let square = |x| unary(Function::Square, x);
+    Ok(match known.re() {
+        -1.0 => unary(Function::Reciprocal, base),
+        0.0 => constant(base.dtype(), 1, base.shape()),
+        0.5 => Lazy::elementwise(Sqrt, &[&base]),
+        1.0 => base,
+        2.0 => square(base),
+        3.0 => binary(Multiply, &square(base.clone()), &base),
+        4.0 => square(square(base)),
+        _ => binary(Pow, &base, &exponent),
+    })
+}
+
+pub(super) fn divide(dividend: &Lazy, divisor: &Lazy) -> Lazy {
+    match divisor.known_scalar().and_then(exact_reciprocal) {
+        Some(reciprocal) => binary(Multiply, dividend, &Lazy::scalar(reciprocal)),
+        None => binary(Divide, dividend, divisor),
+    }
+}
+
+/// `1 / x`, if `x` is a power of two and the reciprocal is normal. A product with it then has the
+/// quotient's bits.
+fn exact_reciprocal(x: Scalar) -> Option<Scalar> {
+    const FRACTION: u64 = (1 << (f64::MANTISSA_DIGITS - 1)) - 1;
+    let (dtype, value) = (x.dtype(), x.re());
+    if !dtype.is_float() || !value.is_normal() || value.to_bits() & FRACTION != 0 {
+        return None;
+    }
+    let reciprocal = Scalar::from_f64(dtype, value.recip());
+    // Halves are multiplied in `Float32`.
+    let normal = if dtype.size() == 8 {
+        value.recip().is_normal()
+    } else {
+        (value.recip() as f32).is_normal()
+    };
+    (normal && reciprocal.re() == value.recip()).then_some(reciprocal)
+}

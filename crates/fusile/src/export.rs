@@ -1,0 +1,105 @@
+//! An array's elements in memory, with as little computing and copying as will do.
+
+use crate::evaluate::{default_device, evaluate};
+use crate::view::Part;
+use crate::{Array, DType, Result};
+use fusile_ir::{AxisOrder, Scalar, Shape, Strides, element_count};
+use fusile_runtime::Memory;
+use std::sync::Arc;
+
+/// Computed elements at regular steps in a buffer, which does not change while this exists.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    /// The buffer.
+    pub memory: Arc<Memory>,
+    /// The type of the elements.
+    pub dtype: DType,
+    /// The extent of each axis.
+    pub shape: Shape,
+    /// Where the first element is, in elements.
+    pub offset: usize,
+    /// The step along each axis, in elements; 0 if its extent is 1.
+    pub strides: Strides,
+}
+
+impl Snapshot {
+    /// Whether the elements lie in `order`, with no gaps.
+    pub fn is_dense(&self, order: &AxisOrder) -> bool {
+        let mut axes = self.shape.iter().zip(self.strides.iter().zip(order.strides(&self.shape)));
+        self.shape.contains(&0) || axes.all(|(&extent, (&have, want))| extent == 1 || have == want)
+    }
+
+    /// The elements' bytes, if it [is dense](Self::is_dense).
+    pub fn bytes(&self) -> &[u8] {
+        let size = self.dtype.size();
+        &self.memory.bytes()[self.offset * size..][..element_count(&self.shape) * size]
+    }
+}
+
+/// Computes the base of `array`, and finds the elements in it if strides can describe them.
+pub fn in_place(array: &Array) -> Result<Option<Snapshot>> {
+    let (parts, part) = match array.lens.part {
+        Part::Whole => (1, 0),
+        Part::Real => (2, 0),
+        Part::Imaginary => (2, 1),
+        Part::Conjugate | Part::NegatedImaginary | Part::Zero => return Ok(None),
+    };
+    default_device()?;
+    let dense = array.base.dense()?;
+    let found = array.lens.view.strides_over(&dense.order.strides(array.base.shape()));
+    Ok(found.map(|(offset, strides)| Snapshot {
+        memory: dense.memory,
+        dtype: array.dtype(),
+        shape: array.shape().into(),
+        offset: if array.is_empty() { 0 } else { (offset * parts + part) as usize },
+        strides: strides.iter().map(|stride| stride * parts).collect(),
+    }))
+}
+
+fn computed(array: &Array) -> Result<Snapshot> {
+    Ok(in_place(&array.copy())?.expect("a whole array has strides"))
+}
+
+/// The elements of `array`, in whatever layout they have.
+pub fn snapshot(array: &Array) -> Result<Snapshot> {
+    // A pending base is worth computing for a view that strides describe, and that shows all of it.
+    let shows_all = array.len() >= element_count(array.base.shape());
+    let usable = array.base.is_computed() || (shows_all && has_strides(array));
+    let found = if usable { in_place(array)? } else { None };
+    found.map_or_else(|| computed(array), Ok)
+}
+
+/// Whether strides describe it however its base is laid out.
+fn has_strides(array: &Array) -> bool {
+    match array.lens.view.maps() {
+        [] => true,
+        [only] => only.coordinates.iter().all(|coordinate| coordinate.span == 1),
+        _ => false,
+    }
+}
+
+/// The elements of `array`, dense in row-major order.
+pub fn row_major(array: &Array) -> Result<Snapshot> {
+    let order = AxisOrder::row_major(array.ndim());
+    if array.base.is_computed()
+        && let Some(snapshot) = in_place(array)?.filter(|snapshot| snapshot.is_dense(&order))
+    {
+        return Ok(snapshot);
+    }
+    let flat = computed(&array.try_reshape(-1)?)?;
+    Ok(Snapshot { shape: array.shape().into(), strides: order.strides(array.shape()), ..flat })
+}
+
+/// The only element of `array`.
+pub fn item(array: &Array) -> Result<Scalar> {
+    let value = match array.len() {
+        1 if array.ndim() == 0 => array.value(),
+        1 => array.try_squeeze(..)?.value(),
+        len => fail!(Shape, "item: the shape {:?} has {len} elements, not one", array.shape()),
+    };
+    evaluate(&[&value])?;
+    match value.known_scalar() {
+        Some(scalar) => Ok(scalar),
+        None => Ok(Scalar::read(value.dtype(), value.dense()?.memory.bytes())),
+    }
+}

@@ -1,0 +1,51 @@
+//! What Fusile's own command, Python package and tests need beyond the public interface.
+//!
+//! Nothing here is stable: it may change in any release.
+
+pub use crate::arguments::resolve_axis;
+pub use crate::convert::from_bytes;
+pub use crate::create::{arange, eye, linspace};
+pub use crate::elementwise::{Function, apply, clip};
+pub use crate::evaluate::{default_device, set_default_device};
+pub use crate::export::{Snapshot, in_place, item, row_major, snapshot};
+pub use crate::operand::{Operand, result_type};
+pub use crate::reduce::{Statistic, reduce};
+pub use crate::shape::{broadcast_shapes, check_shape};
+pub use crate::view::Lens;
+pub use crate::view::write::{fit, store, updated};
+pub use fusile_ir::{AxisOrder, Elementwise, MAX_RANK, Scalar, Shape, Strides};
+pub use fusile_runtime::{Lazy, testing};
+
+use crate::{Array, DType, Error, ErrorKind, Number, Result};
+
+/// An error with this message.
+pub fn error(kind: ErrorKind, message: impl std::fmt::Display) -> Error {
+    Error::new(kind, message)
+}
+
+/// What `lens` shows of `base`.
+#[inline]
+pub fn assemble(base: Lazy, lens: Lens) -> Array {
+    Array { base, lens }
+}
+
+/// The base of `array`, and the lens through which it shows that.
+#[inline]
+pub fn disassemble(array: Array) -> (Lazy, Lens) {
+    (array.base, array.lens)
+}
+
+/// `number` as an element of `dtype`, or else of its default dtype.
+pub fn to_scalar(operation: &str, number: Number, dtype: Option<DType>) -> Result<Scalar> {
+    number.to_scalar(operation, dtype.unwrap_or(number.default_dtype()))
+}
+
+/// The exact value of `scalar`.
+pub fn to_number(scalar: Scalar) -> Number {
+    Number::of(scalar)
+}
+
+/// The array with no axes that holds `scalar`.
+pub fn from_scalar(scalar: Scalar) -> Array {
+    Array::whole(Lazy::scalar(scalar))
+}

@@ -1,0 +1,103 @@
+//! Arrays made of pieces. Each is a piecewise read, so nothing is copied to join them.
+
+use crate::arguments::resolve_axis;
+use crate::elementwise::cast;
+use crate::operand::result_type;
+use crate::shape::check_shape;
+use crate::{Array, Axes, Integers, Result};
+use fusile_ir::{AxisSet, Shape};
+use fusile_runtime::Lazy;
+use std::borrow::Borrow;
+
+fallible! {
+    /// Joins arrays along `axis`, the only one on which their shapes may differ.
+    ///
+    /// ```
+    /// use fusile::{array, concat, stack};
+    ///
+    /// let (a, b) = (array![1, 2], array![3, 4]);
+    /// assert_eq!(concat(&[&a, &b], 0), array![1, 2, 3, 4]);
+    /// assert_eq!(stack(&[a, b], 1), array![[1, 3], [2, 4]]);
+    /// ```
+    fn concat / try_concat(arrays: &[impl Borrow<Array>], axis: isize) -> Array =
+        join("concat", arrays, axis);
+    /// Joins arrays of one shape along a new `axis`.
+    fn stack / try_stack(arrays: &[impl Borrow<Array>], axis: isize) -> Array = pile(arrays, axis);
+}
+
+impl Array {
+    fallible! {
+        /// The elements moved `shifts` places along `axes`, those that leave at one end coming in at
+        /// the other. One shift serves every axis; along `..` they move in row-major order.
+        fn roll / try_roll(&self, shifts: impl Integers, axes: impl Into<Axes>) -> Array =
+            roll(self, &shifts.list(), axes.into());
+    }
+
+    /// `len` elements of `axis`, from `start`.
+    pub(crate) fn stretch(&self, axis: usize, start: usize, len: usize) -> Array {
+        self.through(self.lens.clone().map(|view| view.slice(axis, start, 1, len)))
+    }
+}
+
+pub(crate) fn join(operation: &str, arrays: &[impl Borrow<Array>], axis: isize) -> Result<Array> {
+    let arrays = arrays.iter().map(Borrow::borrow);
+    let Some(first) = arrays.clone().next().map(Array::shape) else {
+        fail!(Value, "{operation}: needs at least one array");
+    };
+    if first.is_empty() {
+        fail!(Shape, "{operation}: cannot join arrays that have no axes. Use stack.");
+    }
+    let axis = resolve_axis(operation, axis, first.len())?;
+    let others = |shape| AxisSet::from_iter([axis]).omit::<usize>(shape);
+    let mut joined = Shape::from_slice(first);
+    for (position, shape) in arrays.clone().map(Array::shape).enumerate().skip(1) {
+        if shape.len() != first.len() || !others(shape).eq(others(first)) {
+            fail!(
+                Shape,
+                "{operation}: cannot join {first:?} and {shape:?} (array {position}) along axis \
+                 {axis}. Their other axes must be equal."
+            );
+        }
+        joined[axis] = joined[axis].saturating_add(shape[axis]);
+    }
+    check_shape(operation, &joined)?;
+    let dtype = result_type(arrays.clone().map(Array::dtype), std::iter::empty());
+    let parts: Vec<Lazy> = arrays.map(|array| cast(array.value(), dtype)).collect();
+    Ok(Array::whole(Lazy::concat(axis, &parts.iter().collect::<Vec<_>>())))
+}
+
+fn pile(arrays: &[impl Borrow<Array>], axis: isize) -> Result<Array> {
+    let raise = |array: &Array| {
+        let (first, shape) = (arrays[0].borrow().shape(), array.shape());
+        if shape != first {
+            fail!(Shape, "stack: the shapes {first:?} and {shape:?} must be equal. Use concat.");
+        }
+        resolve_axis("stack", axis, shape.len() + 1)?;
+        array.try_expand_dims(axis)
+    };
+    let raised: Vec<Array> =
+        arrays.iter().map(|array| raise(array.borrow())).collect::<Result<_>>()?;
+    join("stack", &raised, axis)
+}
+
+fn roll(x: &Array, shifts: &[isize], axes: Axes) -> Result<Array> {
+    let Some(axes) = axes.listed else {
+        return roll(&x.try_reshape(-1)?, shifts, 0.into())?.try_reshape(x.shape());
+    };
+    let moves = match (shifts.len(), axes.len()) {
+        (1, count) | (count, 1) => count,
+        (count, other) if count == other => count,
+        _ => fail!(Value, "roll: cannot pair the shifts {shifts:?} with the axes {axes:?}"),
+    };
+    let mut offsets = Shape::from_elem(0, x.ndim());
+    for (&shift, &axis) in shifts.iter().cycle().zip(axes.iter().cycle()).take(moves) {
+        let axis = resolve_axis("roll", axis, x.ndim())?;
+        let extent = x.shape()[axis].max(1);
+        offsets[axis] = (offsets[axis] + shift.rem_euclid(extent as isize) as usize) % extent;
+    }
+    let mut moving = offsets.into_iter().enumerate().filter(|&(_, offset)| offset != 0);
+    moving.try_fold(x.clone(), |x, (axis, offset)| {
+        let rest = x.shape()[axis] - offset;
+        join("roll", &[x.stretch(axis, rest, offset), x.stretch(axis, 0, rest)], axis as isize)
+    })
+}

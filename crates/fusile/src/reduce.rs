@@ -1,0 +1,195 @@
+//! Reductions. The compiler knows six, and the statistics are compositions of them.
+
+use crate::elementwise::cast;
+use crate::{Array, Axes, DType, Kind, Result};
+use fusile_ir::{AxisSet, Reduction, Scalar, Shape};
+
+/// Reductions, over `..` for every axis, or one axis, or several, or [`keepdims`](crate::keepdims)
+/// of any of those.
+///
+/// ```
+/// use fusile::{array, keepdims};
+///
+/// let a = array![[1, 5], [7, 3]];
+/// assert_eq!(a.sum(..).item::<i64>(), 16);
+/// assert_eq!(a.argmax(-1), array![1, 0]);
+/// assert_eq!(a.mean(keepdims(1)), array![[3.0], [5.0]]);
+/// ```
+impl Array {
+    fallible! {
+        /// The sum. Bools and integers are added in 64 bits, and floats at least as accurately as
+        /// by pairwise summation.
+        fn sum / try_sum(&self, axes: impl Into<Axes>) -> Array =
+            reduce(Statistic::Sum(None), self, &axes.into());
+        /// The product. Bools and integers are multiplied in 64 bits.
+        fn prod / try_prod(&self, axes: impl Into<Axes>) -> Array =
+            reduce(Statistic::Prod(None), self, &axes.into());
+        /// The least element, or NaN if there is one. The axes must not be empty.
+        fn min / try_min(&self, axes: impl Into<Axes>) -> Array =
+            reduce(Statistic::Min, self, &axes.into());
+        /// The greatest element, or NaN if there is one. The axes must not be empty.
+        fn max / try_max(&self, axes: impl Into<Axes>) -> Array =
+            reduce(Statistic::Max, self, &axes.into());
+        /// The row-major position, within `axes`, of the first [`min`](Self::min).
+        fn argmin / try_argmin(&self, axes: impl Into<Axes>) -> Array =
+            reduce(Statistic::ArgMin, self, &axes.into());
+        /// The row-major position, within `axes`, of the first [`max`](Self::max).
+        fn argmax / try_argmax(&self, axes: impl Into<Axes>) -> Array =
+            reduce(Statistic::ArgMax, self, &axes.into());
+        /// The arithmetic mean; `Float64` for integers.
+        fn mean / try_mean(&self, axes: impl Into<Axes>) -> Array =
+            reduce(Statistic::Mean(None), self, &axes.into());
+        /// The variance: the sum of squared deviations over `n - correction`. A correction of 0 is
+        /// for a population, and 1 for a sample.
+        fn var / try_var(&self, axes: impl Into<Axes>, correction: f64) -> Array =
+            reduce(Statistic::Var(correction), self, &axes.into());
+        /// The standard deviation: the square root of [`var`](Self::var).
+        fn std / try_std(&self, axes: impl Into<Axes>, correction: f64) -> Array =
+            reduce(Statistic::Std(correction), self, &axes.into());
+        /// Whether every element is non-zero.
+        fn all / try_all(&self, axes: impl Into<Axes>) -> Array =
+            reduce(Statistic::All, self, &axes.into());
+        /// Whether any element is non-zero.
+        fn any / try_any(&self, axes: impl Into<Axes>) -> Array =
+            reduce(Statistic::Any, self, &axes.into());
+    }
+}
+
+/// A reduction as the Array API has it, with its `dtype` or its `correction`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(missing_docs, reason = "each is the method of `Array` with its name")]
+pub enum Statistic {
+    Sum(Option<DType>),
+    Prod(Option<DType>),
+    Min,
+    Max,
+    ArgMin,
+    ArgMax,
+    Mean(Option<DType>),
+    Var(f64),
+    Std(f64),
+    All,
+    Any,
+}
+
+impl Statistic {
+    /// The Array API's name.
+    pub fn name(self) -> &'static str {
+        match self {
+            Statistic::Sum(_) => "sum",
+            Statistic::Prod(_) => "prod",
+            Statistic::Min => "min",
+            Statistic::Max => "max",
+            Statistic::ArgMin => "argmin",
+            Statistic::ArgMax => "argmax",
+            Statistic::Mean(_) => "mean",
+            Statistic::Var(_) => "var",
+            Statistic::Std(_) => "std",
+            Statistic::All => "all",
+            Statistic::Any => "any",
+        }
+    }
+}
+
+/// `statistic` of `x` over `axes`.
+pub fn reduce(statistic: Statistic, x: &Array, axes: &Axes) -> Result<Array> {
+    let over = Over { axes: axes.resolve(statistic.name(), x.ndim())? };
+    let dtype = x.dtype();
+    let wide = match dtype.kind() {
+        Kind::Bool | Kind::Signed => DType::Int64,
+        Kind::Unsigned => DType::UInt64,
+        Kind::Float | Kind::Complex => dtype,
+    };
+    let inexact = if dtype.kind() < Kind::Float { DType::Float64 } else { dtype };
+    let result = match statistic {
+        Statistic::Sum(dtype) => over.total(Reduction::Sum, x, dtype.unwrap_or(wide)),
+        Statistic::Prod(dtype) => over.total(Reduction::Prod, x, dtype.unwrap_or(wide)),
+        Statistic::Min => over.extreme(Reduction::Min, x)?,
+        Statistic::Max => over.extreme(Reduction::Max, x)?,
+        Statistic::ArgMin => over.extreme(Reduction::ArgMin, x)?,
+        Statistic::ArgMax => over.extreme(Reduction::ArgMax, x)?,
+        Statistic::Mean(dtype) => over.mean(x, dtype.unwrap_or(inexact))?,
+        Statistic::Var(correction) => over.variance(x, inexact, correction)?.astype(inexact.real()),
+        Statistic::Std(correction) => {
+            over.variance(x, inexact, correction)?.sqrt().astype(inexact.real())
+        }
+        Statistic::All => over.total(Reduction::Prod, x, DType::Bool),
+        Statistic::Any => over.total(Reduction::Sum, x, DType::Bool),
+    };
+    Ok(if axes.keep { over.keep(result) } else { result })
+}
+
+/// Halves are accumulated in `Float32`, and rounded once.
+fn accumulator(dtype: DType) -> DType {
+    if dtype.is_half() { DType::Float32 } else { dtype }
+}
+
+/// The axes to reduce over, which have been checked.
+struct Over {
+    axes: AxisSet,
+}
+
+impl Over {
+    /// How many elements of `x` go into each result.
+    fn count(&self, x: &Array) -> usize {
+        self.axes.iter().map(|axis| x.shape()[axis]).product()
+    }
+
+    fn keep(&self, result: Array) -> Array {
+        Array { base: result.base, lens: result.lens.insert_axes(self.axes) }
+    }
+
+    fn constant(&self, x: &Array, dtype: DType, value: i64) -> Array {
+        Array::splat(Scalar::from_i64(dtype, value), &self.axes.omit(x.shape()).collect::<Shape>())
+    }
+
+    fn fold(&self, op: Reduction, x: &Array, dtype: DType) -> Array {
+        let elements = cast(x.value(), dtype);
+        match self.axes.iter().next() {
+            Some(_) => Array::whole(elements.reduce(op, self.axes)),
+            None if op.finds_position() => self.constant(x, DType::Int64, 0),
+            None => Array::whole(elements),
+        }
+    }
+
+    /// The sum or product of the elements as `dtype`.
+    fn total(&self, op: Reduction, x: &Array, dtype: DType) -> Array {
+        let is_product = op == Reduction::Prod;
+        match dtype {
+            _ if self.count(x) == 0 => self.constant(x, dtype, is_product.into()),
+            DType::Bool => {
+                self.fold(if is_product { Reduction::Min } else { Reduction::Max }, x, dtype)
+            }
+            _ => self.fold(op, &x.astype(dtype), accumulator(dtype)).astype(dtype),
+        }
+    }
+
+    fn extreme(&self, op: Reduction, x: &Array) -> Result<Array> {
+        if let Some(axis) = self.axes.iter().find(|&axis| x.shape()[axis] == 0) {
+            let (name, shape) = (op.name(), x.shape());
+            fail!(
+                Shape,
+                "{name}: axis {axis} of {shape:?} is empty, so there is nothing to choose"
+            );
+        }
+        Ok(self.fold(op, x, x.dtype()))
+    }
+
+    fn mean(&self, x: &Array, dtype: DType) -> Result<Array> {
+        let sum = self.total(Reduction::Sum, x, accumulator(dtype));
+        Ok(sum.try_div(self.count(x))?.astype(dtype))
+    }
+
+    /// In two passes, since the difference of two large sums would cancel.
+    fn variance(&self, x: &Array, dtype: DType, correction: f64) -> Result<Array> {
+        let x = x.astype(accumulator(dtype));
+        let deviation = x.try_sub(self.keep(self.mean(&x, x.dtype())?))?;
+        let squares = if dtype.is_complex() {
+            deviation.real().square().try_add(deviation.imag().square())?
+        } else {
+            deviation.square()
+        };
+        let freedom = (self.count(&x) as f64 - correction).max(0.0);
+        self.total(Reduction::Sum, &squares, squares.dtype()).try_div(freedom)
+    }
+}

@@ -1,0 +1,142 @@
+//! What an array shows of its base, and how to read and write through that.
+
+use crate::{DType, Result};
+use fusile_ir::{Elementwise, Scalar, View};
+use fusile_runtime::Lazy;
+
+/// What is shown of each element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Part {
+    Whole,
+    Conjugate,
+    Real,
+    Imaginary,
+    NegatedImaginary,
+    /// The imaginary part of a real number.
+    Zero,
+}
+
+/// Any nesting of views: which elements of a base are shown, and which part of each.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Lens {
+    pub(crate) view: View,
+    pub(crate) part: Part,
+    base_dtype: DType,
+    /// A broadcast is among the views, so an element may be shown more than once.
+    pub(super) broadcast: bool,
+}
+
+impl Lens {
+    /// All of `base`.
+    #[inline]
+    pub fn whole(base: &Lazy) -> Lens {
+        let view = View::whole(base.shape());
+        Lens { view, part: Part::Whole, base_dtype: base.dtype(), broadcast: false }
+    }
+
+    /// Whether it shows its base as it is.
+    #[inline]
+    pub fn is_whole(&self) -> bool {
+        self.view.is_whole() && self.part == Part::Whole
+    }
+
+    /// Which elements it shows.
+    #[inline]
+    pub fn view(&self) -> &View {
+        &self.view
+    }
+
+    /// The shape that it shows.
+    #[inline]
+    pub fn shape(&self) -> &[usize] {
+        self.view.shape()
+    }
+
+    /// The dtype that it shows.
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        match self.part {
+            Part::Whole | Part::Conjugate => self.base_dtype,
+            _ => self.base_dtype.real(),
+        }
+    }
+
+    /// Conjugates each element.
+    pub fn conj(self) -> Lens {
+        match self.part {
+            Part::Whole if self.base_dtype.is_complex() => Lens { part: Part::Conjugate, ..self },
+            Part::Conjugate => Lens { part: Part::Whole, ..self },
+            _ => self,
+        }
+    }
+
+    /// Keeps the real part of each element.
+    pub fn real(self) -> Lens {
+        if self.dtype().is_complex() { Lens { part: Part::Real, ..self } } else { self }
+    }
+
+    /// Keeps the imaginary part of each element.
+    pub fn imag(self) -> Lens {
+        let part = match self.part {
+            _ if !self.dtype().is_complex() => Part::Zero,
+            Part::Conjugate => Part::NegatedImaginary,
+            _ => Part::Imaginary,
+        };
+        Lens { part, ..self }
+    }
+
+    /// What it shows of `base`.
+    #[inline]
+    pub fn read(&self, base: &Lazy) -> Lazy {
+        self.read_through(&self.view, base)
+    }
+
+    /// What it shows of `base`, broadcast to `shape` unless it has no axes.
+    #[inline]
+    pub(crate) fn read_broadcast(&self, base: &Lazy, shape: &[usize]) -> Lazy {
+        if self.shape().is_empty() || self.shape() == shape {
+            return self.read(base);
+        }
+        self.read_through(&self.view.clone().broadcast(shape), base)
+    }
+
+    fn read_through(&self, view: &View, base: &Lazy) -> Lazy {
+        use Elementwise::{Conj, Imag, Negative, Real};
+        let steps: &[Elementwise] = match self.part {
+            Part::Whole => &[],
+            Part::Conjugate => &[Conj],
+            Part::Real => &[Real],
+            Part::Imaginary => &[Imag],
+            Part::NegatedImaginary => &[Imag, Negative],
+            Part::Zero => {
+                let zero = Lazy::scalar(Scalar::from_i64(self.dtype(), 0));
+                return zero.view(&View::whole(&[]).broadcast(view.shape()));
+            }
+        };
+        steps.iter().fold(base.view(view), |value, &step| Lazy::elementwise(step, &[&value]))
+    }
+
+    /// Makes it show `value`, which has its dtype and either its shape or no axes.
+    pub(super) fn write(&self, operation: &str, base: &mut Lazy, value: Lazy) -> Result<()> {
+        use Elementwise::{Complex, Conj, Imag, Negative, Real};
+        if self.broadcast {
+            fail!(Value, "{operation}: cannot write through a broadcast. Write to a copy of it.");
+        }
+        let old = |part| Lazy::elementwise(part, &[&base.view(&self.view)]);
+        let elements = match self.part {
+            Part::Whole => value,
+            Part::Conjugate => Lazy::elementwise(Conj, &[&value]),
+            Part::Real => Lazy::elementwise(Complex, &[&value, &old(Imag)]),
+            Part::Imaginary => Lazy::elementwise(Complex, &[&old(Real), &value]),
+            Part::NegatedImaginary => {
+                Lazy::elementwise(Complex, &[&old(Real), &Lazy::elementwise(Negative, &[&value])])
+            }
+            Part::Zero => {
+                let dtype = self.dtype();
+                fail!(Value, "{operation}: a {dtype} array has no imaginary part to write to")
+            }
+        };
+        base.assign(&self.view, &elements);
+        Ok(())
+    }
+}
