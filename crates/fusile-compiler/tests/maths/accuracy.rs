@@ -94,9 +94,9 @@ fn real_error(op: Elementwise, dtype: DType, arguments: [f64; 2]) -> f64 {
     if !rounded(dtype, want).is_finite() || !got.is_finite() {
         return if same(got, rounded(dtype, want)) { 0.0 } else { f64::INFINITY };
     }
-    // `logaddexp` ends in a sum, whose terms may cancel.
+    // `logaddexp` ends in a sum that may cancel, so the unit is that of its larger term.
     let larger = arguments[0].max(arguments[1]);
-    let size = if op == LogAddExp { want.abs().max(-larger) } else { want };
+    let size = if op == LogAddExp { want.max(-larger).max(want - larger) } else { want };
     if dtype == Float32 || want == 0.0 {
         (got - want).abs() / spacing(dtype, size)
     } else {
