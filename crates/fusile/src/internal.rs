@@ -9,6 +9,7 @@ pub use crate::elementwise::{Function, apply, clip};
 pub use crate::evaluate::{default_device, set_default_device};
 pub use crate::export::{Snapshot, in_place, item, row_major, snapshot};
 pub use crate::operand::{Operand, result_type};
+pub use crate::print::{python_tuple, to_repr, to_str};
 pub use crate::reduce::{Statistic, reduce};
 pub use crate::shape::{broadcast_shapes, check_shape};
 pub use crate::view::Lens;

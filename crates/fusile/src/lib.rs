@@ -37,6 +37,7 @@ pub mod internal;
 mod join;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod npy;
 mod operand;
 mod pad;
 mod print;
@@ -55,6 +56,7 @@ pub use fusile_ir::{DType, Kind};
 pub use fusile_runtime::{Device, DeviceReport, Explanation, Stats, devices, stats};
 pub use half::{bf16, f16};
 pub use join::{concat, stack, try_concat, try_stack};
+pub use npy::{Compression, Npz};
 pub use num_complex::Complex;
 pub use operand::{IntoOperand, Number};
 pub use pad::Padding;

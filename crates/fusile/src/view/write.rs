@@ -20,7 +20,6 @@ use fusile_runtime::Lazy;
 /// outer_columns += 10;
 /// assert_eq!(a, array![[10, 1, 12], [13, 4, 15]]);
 /// ```
-#[derive(Debug)]
 pub struct ViewMut<'a> {
     pub(super) base: &'a mut Lazy,
     pub(super) lens: Lens,
