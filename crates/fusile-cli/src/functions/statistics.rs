@@ -1,0 +1,31 @@
+//! Reductions.
+
+use super::{Entry, array};
+use crate::Outcome;
+use crate::call::Call;
+use fusile::internal::{self, Statistic, Statistic::*};
+use fusile::{Array, Axes};
+
+const PLAIN: &str = "a axis * keepdims";
+const WITH_DTYPE: &str = "a axis dtype * keepdims";
+const WITH_CORRECTION: &str = "a axis * ddof|correction keepdims";
+
+pub const TABLE: &[Entry] = &[
+    ("sum", WITH_DTYPE, |call| reduce(call, Sum(call.get("dtype")?))),
+    ("prod", WITH_DTYPE, |call| reduce(call, Prod(call.get("dtype")?))),
+    ("mean", WITH_DTYPE, |call| reduce(call, Mean(call.get("dtype")?))),
+    ("var", WITH_CORRECTION, |call| reduce(call, Var(call.get("ddof")?.unwrap_or(0.0)))),
+    ("std", WITH_CORRECTION, |call| reduce(call, Std(call.get("ddof")?.unwrap_or(0.0)))),
+    ("min", PLAIN, |call| reduce(call, Min)),
+    ("max", PLAIN, |call| reduce(call, Max)),
+    ("argmin", PLAIN, |call| reduce(call, ArgMin)),
+    ("argmax", PLAIN, |call| reduce(call, ArgMax)),
+    ("all", PLAIN, |call| reduce(call, All)),
+    ("any", PLAIN, |call| reduce(call, Any)),
+];
+
+fn reduce(call: &Call, statistic: Statistic) -> Outcome<Array> {
+    let axes = call.get("axis")?.unwrap_or(Axes::from(..));
+    let axes = if call.get("keepdims")? == Some(true) { fusile::keepdims(axes) } else { axes };
+    Ok(internal::reduce(statistic, &array(call)?, &axes)?)
+}

@@ -1,0 +1,162 @@
+//! The `fusile` command: NumPy expressions over `.npy` files.
+
+#![forbid(unsafe_code)]
+
+mod bindings;
+mod call;
+mod functions;
+mod indexing;
+mod mistake;
+mod operators;
+mod scope;
+mod syntax;
+mod value;
+
+use clap::{Args, Parser};
+use fusile::{Array, Compression, Npz, internal};
+use scope::Scope;
+use std::error::Error;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Instant;
+use value::{FromValue, Value};
+
+type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+/// Evaluates NumPy expressions as fused, vectorised, threaded machine code.
+#[derive(Parser)]
+#[command(name = "fusile", version, after_help = EXAMPLES)]
+enum Command {
+    /// Compute an expression, and print or save the result
+    #[command(after_help = EXAMPLES)]
+    Run {
+        #[command(flatten)]
+        program: Program,
+        /// Save the result to this .npy or .npz file instead of printing it
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// Report on standard error how long each stage took
+        #[arg(long)]
+        time: bool,
+    },
+    /// Show the kernels that would compute an expression
+    Explain(Program),
+    /// List the devices
+    Devices,
+}
+
+#[derive(Args)]
+struct Program {
+    /// An expression in NumPy's syntax
+    #[arg(allow_hyphen_values = true)]
+    expression: String,
+    /// A name for a .npy file, a .npz archive, or an expression over the names before it
+    #[arg(value_name = "NAME=FILE|EXPRESSION")]
+    bindings: Vec<String>,
+    /// The device to compute on [default: $FUSILE_DEVICE, or cpu]
+    #[arg(long)]
+    device: Option<String>,
+}
+
+const EXAMPLES: &str = "Examples:
+  fusile run 'a + 2 * b.T' a=a.npy b=b.npy -o out.npy
+  fusile run 'sum(sin(x)**2)' x='linspace(0, 1, 10**7)' --time
+  fusile explain 'd.x - d.x.mean(axis=0)' d=data.npz";
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Run { program, output, time } => run(&program, output.as_deref(), time),
+        Command::Explain(program) => explain(&program),
+        Command::Devices => devices(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+impl Program {
+    /// Loads the files and records the work.
+    fn record(&self) -> Outcome<Value> {
+        match &self.device {
+            Some(name) => internal::set_default_device(name.parse()?)?,
+            None => drop(internal::default_device()?),
+        }
+        // Before any file is read, since that may take a while.
+        let expression = syntax::parse(&self.expression).map_err(|m| m.show(&self.expression))?;
+        let mut scope = Scope::default();
+        for binding in &self.bindings {
+            bindings::bind(&mut scope, binding)?;
+        }
+        Ok(scope.result(&expression).map_err(|mistake| mistake.show(&self.expression))?)
+    }
+}
+
+fn run(program: &Program, output: Option<&Path>, time: bool) -> Outcome {
+    let start = Instant::now();
+    let value = program.record()?;
+    let loaded = start.elapsed();
+    // Printing alone computes only the elements that it shows.
+    let value = match value {
+        Value::Array(array) if time => Value::Array(computed(&array)?),
+        value => value,
+    };
+    let evaluated = start.elapsed();
+    match (output, &value) {
+        (Some(path), _) => save(&Array::from_value(&value)?, path)?,
+        (None, Value::Array(array)) => print(&internal::to_str(array, None)?)?,
+        (None, _) => print(&value.to_string())?,
+    }
+    if time {
+        let [load, compute, write] = [loaded, evaluated - loaded, start.elapsed() - evaluated]
+            .map(|t| t.as_secs_f64() * 1e3);
+        let fusile::Stats { compiles, launches, .. } = fusile::stats();
+        let _ = writeln!(
+            io::stderr(),
+            "load {load:.2} ms, compile and run {compute:.2} ms, output {write:.2} ms \
+             (kernels compiled: {compiles}, launched: {launches})"
+        );
+    }
+    Ok(())
+}
+
+/// `array` in memory, in the order in which it is saved.
+fn computed(array: &Array) -> fusile::Result<Array> {
+    let flat = array.try_reshape(-1)?.copy();
+    fusile::try_eval(&[&flat])?;
+    flat.try_reshape(array.shape())
+}
+
+fn save(array: &Array, path: &Path) -> fusile::Result<()> {
+    if bindings::has_extension(path, "npz") {
+        Npz::save(path, &[("arr_0", array)], Compression::Stored)
+    } else {
+        array.save(path)
+    }
+}
+
+fn explain(program: &Program) -> Outcome {
+    let array = Array::from_value(&program.record()?)?.copy();
+    print(fusile::try_explain(&[array])?.to_string().trim_end())
+}
+
+fn devices() -> Outcome {
+    fusile::devices().into_iter().try_for_each(|report| {
+        let status = report.status.unwrap_or_else(|error| format!("unavailable: {error}"));
+        print(&format!("{:8}{status}", report.device))
+    })
+}
+
+/// Prints a line. A reader that has gone away, as `head` does, has had all that it wanted.
+fn print(line: &str) -> Outcome {
+    match writeln!(io::stdout(), "{line}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot print the result: {error}").into())
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,202 @@
+//! Runs the command as its users do.
+
+use fusile::{Array, Compression, DType, Npz, array};
+use std::fs;
+use std::io::Write;
+use std::process::{Command, Output, Stdio};
+use tempfile::TempDir;
+
+/// A folder that holds `a.npy`, `b.npy` and `d.npz`.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Folder {
+        let folder = tempfile::tempdir().unwrap();
+        let (a, b) = (array![[1f32, 2.0, 3.0], [4.0, 5.0, 6.0]], array![[1i8, 2], [3, 4], [5, 6]]);
+        a.save(folder.path().join("a.npy")).unwrap();
+        b.save(folder.path().join("b.npy")).unwrap();
+        Npz::save(folder.path().join("d.npz"), &[("x", a), ("y z", b)], Compression::Deflated)
+            .unwrap();
+        Folder(folder)
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_fusile"));
+        command.args(arguments).current_dir(&self.0).env_remove("FUSILE_DEVICE");
+        command
+    }
+
+    fn output(&self, arguments: &[&str]) -> Output {
+        self.command(arguments).output().unwrap()
+    }
+
+    fn prints(&self, arguments: &[&str]) -> String {
+        let output = self.output(arguments);
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().trim_end().into()
+    }
+
+    fn complains(&self, arguments: &[&str]) -> String {
+        let output = self.output(arguments);
+        assert_eq!((output.status.code(), &output.stdout[..]), (Some(1), &[][..]), "{arguments:?}");
+        String::from_utf8(output.stderr).unwrap()
+    }
+}
+
+#[test]
+fn saves_the_result_even_over_an_input() {
+    let folder = Folder::new();
+    assert_eq!(folder.prints(&["run", "a + 2 * b.T", "a=a.npy", "b=b.npy", "-o", "a.npy"]), "");
+    let result = Array::load(folder.0.path().join("a.npy")).unwrap();
+    assert_eq!(result.dtype(), DType::Float32);
+    assert_eq!(result, array![[3, 8, 13], [8, 13, 18]]);
+
+    folder.prints(&["run", "-o", "out.npz", "-arange(2)"]);
+    assert_eq!(folder.prints(&["run", "d.arr_0", "d=out.npz"]), "[ 0 -1]");
+}
+
+#[test]
+fn expressions_mean_what_they_do_in_numpy() {
+    let folder = Folder::new();
+    for (expression, want) in [
+        ("-2**2 + 2**3**2 - 7 // -2 - 7 % -2", "513"),
+        ("1 | 6 ^ 3 & 2 << 1 - 1", "5"),
+        ("10**30 // 10**15", "1000000000000000"),
+        ("2**-1 + .5e1 + 0x10 + 1_0 + True", "32.5"),
+        ("(1 + 2j) * 1j", "(-2+1j)"),
+        ("(b * 2).dtype", "int8"),
+        ("(a * pi).dtype", "float32"),
+        ("(a * sqrt(2)).dtype", "float64"),
+        ("a[::-1, 1:][0]", "[5. 6.]"),
+        ("a[None, ..., :-1:].shape", "(1, 2, 2)"),
+        ("a.shape[::-1]", "(3, 2)"),
+        ("a.shape[-1] + len(a) + a.ndim + a.size", "13"),
+        ("a.mT.reshape(1, -1).astype('uint8')", "[[1 4 2 5 3 6]]"),
+        ("np.sum(b, axis=(0, 1), keepdims=True, dtype=np.float16)", "[[21.]]"),
+        ("a.var(1, ddof=1)", "[1. 1.]"),
+        ("where((a > 1) & (a <= 4), a, -inf).max(axis=-1)", "[3. 4.]"),
+        ("array([[1, 2.5], [a[0, 0], True]])", "[[1.  2.5]\n [1.  1. ]]"),
+        ("concatenate([a[0], b[0]], axis=None) * [1, 1, 1, 0, 0]", "[1. 2. 3. 0. 0.]"),
+        ("stack((b[0], roll(b[0], 1)), 1)", "[[1 2]\n [2 1]]"),
+        ("pad(b[0], (1, 2), mode='edge')", "[1 1 2 2 2]"),
+        ("clip(arange(5), None, 2) + full(5, 1) + eye(5, k=1, dtype=int)[0]", "[1 3 3 3 3]"),
+        ("linspace(0, 1, int(4e0), endpoint=False)", "[0.   0.25 0.5  0.75]"),
+        ("(a[0] * 1j).conj().imag", "[-1. -2. -3.]"),
+        ("zeros((0, 3))", "[]"),
+    ] {
+        assert_eq!(folder.prints(&["run", expression, "a=a.npy", "b=b.npy"]), want, "{expression}");
+    }
+}
+
+#[test]
+fn bindings_build_on_each_other() {
+    let bindings = ["d=d.npz", "n=2", "e=d['y z'][:n, 0]", "w=[10, 100]", "f=e * (w * n)"];
+    let arguments = [&["run", "f + d.x[:, 0] + floor(np.e)"], &bindings[..]].concat();
+    assert_eq!(Folder::new().prints(&arguments), "[ 23. 606.]");
+}
+
+#[test]
+fn a_caret_marks_each_mistake() {
+    let folder = Folder::new();
+    for (expression, carets, cause) in [
+        ("a + a.T", "  ^", "cannot broadcast [2, 3] with [3, 2]"),
+        ("a + sqr(a)", "    ^^^", "Did you mean 'sqrt'?"),
+        ("a + c", "    ^", "unknown name 'c'. Bind it with c=FILE"),
+        ("(a + 1", "^", "never closed"),
+        ("a +", "   ^", "the expression ends"),
+        ("2a", "^^", "not a number"),
+        ("'é' × 2", "    ^", "no meaning"),
+        ("a[5]", " ^^^", "index 5 is out of range"),
+        ("a[a > 1]", " ^^^^^^^", "use where()"),
+        ("0 < a < 1", "      ^", "do not chain"),
+        ("a and a", "  ^^^", "(a) & (b)"),
+        ("sum(a, axes=0)", "       ^^^^", "has no 'axes'"),
+        ("sum(a, 0.5)", "       ^^^", "expected an integer, not the number 0.5"),
+        ("sum(a, 0, axis=0)", "               ^", "given twice"),
+        ("a.sum(2)", "  ^^^^^^", "axis 2 is out of range"),
+        ("sin()", "^^^^^", "needs the argument 'x'"),
+        ("a.sum", "^^^^^", "uncalled"),
+        ("[1, 2] * 2", "       ^", "array(...)"),
+        ("1 / 0", "  ^", "division by zero"),
+        ("9**9**9", " ^^", "too large"),
+    ] {
+        let message = folder.complains(&["run", expression, "a=a.npy"]);
+        assert!(message.contains(cause), "{message}");
+        assert!(message.ends_with(&format!("\n  {expression}\n  {carets}\n")), "{message}");
+    }
+}
+
+#[test]
+fn other_mistakes_name_their_cause_and_leave_the_output_whole() {
+    let folder = Folder::new();
+    let before = fs::read(folder.0.path().join("b.npy")).unwrap();
+    fs::write(folder.0.path().join("cut.npy"), &before[..before.len() - 1]).unwrap();
+    fs::write(folder.0.path().join("table.csv"), "1,2\n3,4\n").unwrap();
+    for (arguments, cause) in [
+        (&["x", "x=missing.npy"][..], "cannot load missing.npy"),
+        (&["x", "x=cut.npy"], "cut.npy: it is truncated"),
+        (&["x", "x=table.csv"], "table.csv: it is not a .npy file"),
+        (&["x", "x=d.npz"], r#"take one of ["x", "y z"]"#),
+        (&["x.w", "x=d.npz"], r#"no array named "w""#),
+        (&["x", "x=1 +"], "in x: expected a value"),
+        (&["x", "x=1", "x=2"], "bound twice"),
+        (&["1", "+", "2"], "in quotes"),
+        (&["1", "--device", "abacus"], "cannot use device 'abacus'"),
+    ] {
+        let message = folder.complains(&[&["run", "-o", "b.npy"], arguments].concat());
+        assert!(message.contains(cause), "{message}");
+        assert_eq!(fs::read(folder.0.path().join("b.npy")).unwrap(), before);
+    }
+}
+
+#[test]
+fn length_is_free_and_depth_is_limited() {
+    let folder = Folder::new();
+    assert_eq!(
+        folder.prints(&["run", &vec!["x"; 10_000].join("+"), "x=arange(2)"]),
+        "[    0 10000]"
+    );
+    assert_eq!(folder.prints(&["run", &format!("eye(1){}", ".T".repeat(10_000))]), "[[1.]]");
+    assert_eq!(
+        folder.prints(&["run", &format!("{}1{}", "abs(".repeat(100), ")".repeat(100))]),
+        "1"
+    );
+    for opening in ["(", "[", "~", "2**", "sin(", "x["] {
+        let message = folder.complains(&["run", &opening.repeat(10_000)]);
+        assert!(message.contains("nests more than 100 deep") && message.len() < 400, "{message}");
+    }
+}
+
+#[test]
+fn explains_times_and_lists_devices() {
+    let folder = Folder::new();
+    let x = Array::linspace(0, 1, 100_000);
+    let plan = fusile::explain(&[x.sin().sum(..)]).to_string();
+    let printed = folder.prints(&["explain", "sin(linspace(0, 1, 10**5)).sum()"]);
+    assert_eq!(printed.lines().count(), plan.trim_end().lines().count());
+    assert!(folder.prints(&["devices"]).starts_with("cpu"));
+
+    let timed = folder.output(&["run", "--time", "--device=cpu", "a.T[0] * 2", "a=a.npy"]);
+    assert_eq!(timed.stdout, b"[2. 8.]\n");
+    assert!(String::from_utf8(timed.stderr).unwrap().contains("compile and run"));
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let folder = Folder::new();
+    let output = folder.command(&["run", "eye(3)"]).stdout(writer).output().unwrap();
+    assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &[][..]));
+}
+
+#[test]
+#[cfg(unix)]
+fn arrays_pass_through_pipes() {
+    let folder = Folder::new();
+    let bytes = folder.output(&["run", "arange(3)", "-o", "/dev/stdout"]).stdout;
+    let mut command = folder.command(&["run", "x * 2", "x=/dev/stdin"]);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(&bytes).unwrap();
+    assert_eq!(child.wait_with_output().unwrap().stdout, b"[0 2 4]\n");
+}
