@@ -15,7 +15,7 @@ pub use crate::shape::{broadcast_shapes, check_shape};
 pub use crate::view::Lens;
 pub use crate::view::write::{fit, store, updated};
 pub use fusile_ir::{AxisOrder, Elementwise, MAX_RANK, Scalar, Shape, Strides};
-pub use fusile_runtime::{Lazy, testing};
+pub use fusile_runtime::{Lazy, Memory, testing};
 
 use crate::{Array, DType, Error, ErrorKind, Number, Result};
 
@@ -49,4 +49,9 @@ pub fn to_number(scalar: Scalar) -> Number {
 /// The array with no axes that holds `scalar`.
 pub fn from_scalar(scalar: Scalar) -> Array {
     Array::whole(Lazy::scalar(scalar))
+}
+
+/// Whether the elements behind `array` exist yet.
+pub fn is_computed(array: &Array) -> bool {
+    array.base.is_computed()
 }

@@ -42,10 +42,10 @@ impl Array {
         /// The variance: the sum of squared deviations over `n - correction`. A correction of 0 is
         /// for a population, and 1 for a sample.
         fn var / try_var(&self, axes: impl Into<Axes>, correction: f64) -> Array =
-            reduce(Statistic::Var(correction), self, &axes.into());
+            reduce(Statistic::Var(None, correction), self, &axes.into());
         /// The standard deviation: the square root of [`var`](Self::var).
         fn std / try_std(&self, axes: impl Into<Axes>, correction: f64) -> Array =
-            reduce(Statistic::Std(correction), self, &axes.into());
+            reduce(Statistic::Std(None, correction), self, &axes.into());
         /// Whether every element is non-zero.
         fn all / try_all(&self, axes: impl Into<Axes>) -> Array =
             reduce(Statistic::All, self, &axes.into());
@@ -55,7 +55,7 @@ impl Array {
     }
 }
 
-/// A reduction as the Array API has it, with its `dtype` or its `correction`.
+/// A reduction as the Array API has it, with its `dtype` and its `correction`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[allow(missing_docs, reason = "each is the method of `Array` with its name")]
 pub enum Statistic {
@@ -66,8 +66,8 @@ pub enum Statistic {
     ArgMin,
     ArgMax,
     Mean(Option<DType>),
-    Var(f64),
-    Std(f64),
+    Var(Option<DType>, f64),
+    Std(Option<DType>, f64),
     All,
     Any,
 }
@@ -83,8 +83,8 @@ impl Statistic {
             Statistic::ArgMin => "argmin",
             Statistic::ArgMax => "argmax",
             Statistic::Mean(_) => "mean",
-            Statistic::Var(_) => "var",
-            Statistic::Std(_) => "std",
+            Statistic::Var(..) => "var",
+            Statistic::Std(..) => "std",
             Statistic::All => "all",
             Statistic::Any => "any",
         }
@@ -109,9 +109,11 @@ pub fn reduce(statistic: Statistic, x: &Array, axes: &Axes) -> Result<Array> {
         Statistic::ArgMin => over.extreme(Reduction::ArgMin, x)?,
         Statistic::ArgMax => over.extreme(Reduction::ArgMax, x)?,
         Statistic::Mean(dtype) => over.mean(x, dtype.unwrap_or(inexact))?,
-        Statistic::Var(correction) => over.variance(x, inexact, correction)?.astype(inexact.real()),
-        Statistic::Std(correction) => {
-            over.variance(x, inexact, correction)?.sqrt().astype(inexact.real())
+        Statistic::Var(dtype, correction) | Statistic::Std(dtype, correction) => {
+            let result = dtype.unwrap_or(inexact.real());
+            let variance = over.variance(x, inexact.promote(result), correction)?;
+            if matches!(statistic, Statistic::Std(..)) { variance.sqrt() } else { variance }
+                .astype(result)
         }
         Statistic::All => over.total(Reduction::Prod, x, DType::Bool),
         Statistic::Any => over.total(Reduction::Sum, x, DType::Bool),

@@ -1,0 +1,63 @@
+//! Shapes, axes and devices, as Python spells them.
+
+use crate::error::Result;
+use fusile::{Axes, Device, internal};
+use pyo3::prelude::*;
+use pyo3::types::{PyInt, PyTuple};
+use smallvec::{SmallVec, smallvec};
+
+/// One integer, or a sequence of them.
+pub struct Integers(SmallVec<[isize; 4]>);
+
+impl std::ops::Deref for Integers {
+    type Target = [isize];
+
+    fn deref(&self) -> &[isize] {
+        &self.0
+    }
+}
+
+impl FromPyObject<'_, '_> for Integers {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<PyAny>) -> PyResult<Integers> {
+        if !object.is_instance_of::<PyInt>()
+            && let Ok(items) = object.try_iter()
+        {
+            return items.map(|item| item?.extract()).collect::<PyResult<_>>().map(Integers);
+        }
+        Ok(Integers(smallvec![object.extract()?]))
+    }
+}
+
+impl Integers {
+    /// Both `f(2, 3)` and `f((2, 3))`.
+    pub fn spread(arguments: &Bound<PyTuple>) -> PyResult<Integers> {
+        if arguments.len() == 1 { arguments.get_item(0)?.extract() } else { arguments.extract() }
+    }
+}
+
+/// `None` means every axis.
+pub fn axes(axis: Option<&Integers>) -> Axes {
+    axis.map_or(Axes::from(..), |axes| Axes::from(&axes[..]))
+}
+
+/// Refuses a device that cannot be used, be it named or the default.
+pub fn check_device(name: Option<&str>) -> Result<()> {
+    match name {
+        Some(name) => name.parse::<Device>().map_err(fusile::Error::from)?,
+        None => internal::default_device()?,
+    };
+    Ok(())
+}
+
+/// NumPy passes `out=None` to the methods that it calls, so they take that and nothing else.
+pub fn refuse_out(operation: &str, out: Option<&Bound<PyAny>>) -> Result<()> {
+    if out.is_some() {
+        raise!(
+            PyNotImplementedError,
+            "{operation}: out= is not supported. Assign to out[...] instead."
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,280 @@
+//! Python's array: a slot that its views share, and a lens on it.
+//!
+//! A write replaces the value in the slot, so every view sees it, and every expression that has
+//! already read the old value keeps that.
+
+use crate::error::{Result, numpy_exception};
+use crate::{dtype::PyDType, layout};
+use fusile::DType;
+use fusile::internal::{self, AxisOrder, Lazy, Lens, Operand, Strides};
+use pyo3::prelude::*;
+use pyo3::types::{PyTuple, PyWeakrefReference};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pyo3::create_exception!(
+    fusile,
+    CopyWarning,
+    pyo3::exceptions::PyUserWarning,
+    "A write went to Fusile's copy of an array, where NumPy would have written to the original."
+);
+
+struct Slot {
+    /// How NumPy would have laid it out. The real storage is the compiler's choice.
+    order: AxisOrder,
+    contents: Mutex<Contents>,
+}
+
+struct Contents {
+    value: Lazy,
+    /// What this is a copy of where NumPy would have shared memory, until the first write.
+    source: Option<Py<PyWeakrefReference>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Writable,
+    /// A broadcast or a diagonal, or a view of one.
+    ReadOnly,
+    /// What NumPy returns as a scalar.
+    Scalar,
+}
+
+/// An array whose elements may not have been computed yet.
+///
+/// Where NumPy gives a scalar, Fusile gives an immutable `Array` with no axes. Every other array is
+/// an `ndarray`, the subclass that can be written to.
+#[pyclass(frozen, subclass, weakref, module = "fusile")]
+pub struct Array {
+    slot: Arc<Slot>,
+    pub lens: Lens,
+    pub access: Access,
+    /// What `eval` computed for a view that no strides describe, and the version that it read.
+    pub gathered: Mutex<Option<(u64, Lazy)>>,
+}
+
+/// An array with NumPy's views, assignment and in-place operators.
+#[pyclass(frozen, extends = Array, name = "ndarray", module = "fusile")]
+pub struct NdArray;
+
+pub type Object<'py> = Bound<'py, Array>;
+
+/// No lock here is held while Python code runs, and none guards a half-made state.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Array {
+    /// A new array that shares nothing, which NumPy would lay out in `order`.
+    pub fn new(value: fusile::Array, order: AxisOrder) -> Array {
+        let (mut value, mut lens) = internal::disassemble(value);
+        if !lens.is_whole() {
+            value = lens.read(&value);
+            lens = Lens::whole(&value);
+        }
+        let slot = Arc::new(Slot { order, contents: Mutex::new(Contents { value, source: None }) });
+        Array { slot, lens, access: Access::Writable, gathered: Mutex::default() }
+    }
+
+    pub fn row_major(value: fusile::Array) -> Array {
+        let order = AxisOrder::row_major(value.ndim());
+        Array::new(value, order)
+    }
+
+    /// A new array as ufuncs and reductions return it: a scalar if it has no axes.
+    pub fn result(value: fusile::Array, order: AxisOrder) -> Array {
+        let access = if value.ndim() == 0 { Access::Scalar } else { Access::Writable };
+        Array { access, ..Array::new(value, order) }
+    }
+
+    pub fn scalar(value: fusile::Array) -> Array {
+        Array::result(value, AxisOrder::row_major(0))
+    }
+
+    pub fn read_only(self) -> Array {
+        Array { access: Access::ReadOnly, ..self }
+    }
+
+    /// Another view of the same slot. A scalar has no views, so it gives a copy.
+    pub fn view(&self, lens: Lens) -> Array {
+        if self.access == Access::Scalar {
+            let order = AxisOrder::row_major(lens.shape().len());
+            return Array::result(self.through(lens), order);
+        }
+        Array { slot: self.slot.clone(), lens, access: self.access, gathered: Mutex::default() }
+    }
+
+    pub fn wrap(self, py: Python<'_>) -> Result<Object<'_>> {
+        Ok(match self.access {
+            Access::Scalar => Bound::new(py, self)?,
+            _ => Bound::new(py, PyClassInitializer::from(self).add_subclass(NdArray))?.into_super(),
+        })
+    }
+
+    /// What the slot holds now.
+    pub fn base(&self) -> Lazy {
+        lock(&self.slot.contents).value.clone()
+    }
+
+    /// Its elements as they are now.
+    pub fn value(&self) -> fusile::Array {
+        self.through(self.lens.clone())
+    }
+
+    pub fn through(&self, lens: Lens) -> fusile::Array {
+        internal::assemble(self.base(), lens)
+    }
+
+    pub fn extents(&self) -> &[usize] {
+        self.lens.shape()
+    }
+
+    pub fn element_type(&self) -> DType {
+        self.lens.dtype()
+    }
+
+    /// The strides that NumPy would give `lens` on this slot, in the slot's elements, if it could
+    /// make such a view.
+    pub fn strides_of(&self, lens: &Lens) -> Option<Strides> {
+        let view = lens.view();
+        Some(view.strides_over(&self.slot.order.strides(view.base_shape()))?.1)
+    }
+
+    /// Its [strides](Self::strides_of), with 0 for axes of extent 1.
+    pub fn steps(&self) -> Strides {
+        self.strides_of(&self.lens).expect("a reshape that has no strides makes a new slot")
+    }
+
+    /// Whether it is so plainly in row-major order that its strides need no working out.
+    pub fn is_plain(&self) -> bool {
+        self.extents().len() < 2 || (self.lens.is_whole() && self.slot.order.iter().is_sorted())
+    }
+
+    pub fn remember_source(&self, source: Py<PyWeakrefReference>) {
+        lock(&self.slot.contents).source = Some(source);
+    }
+
+    /// Writes `value` through `lens`, which is its own or a narrower one.
+    pub fn assign(&self, py: Python, lens: &Lens, value: &crate::import::Input) -> Result<()> {
+        self.check_writable()?;
+        // `a[i:j] += b` ends by assigning the view, which has been written already, to itself.
+        if value.array().is_some_and(|x| Arc::ptr_eq(&x.slot, &self.slot) && x.lens == *lens) {
+            return Ok(());
+        }
+        let operand = value.operand();
+        if let Operand::Array(array) = &operand {
+            warn_if_imaginary_is_lost(py, array.dtype(), lens.dtype())?;
+        }
+        let elements = internal::fit(lens, &operand)?;
+        // If it is a view of this slot, holding it would stop a write in place.
+        drop(operand);
+        self.store(py, lens, elements)
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        match self.access {
+            Access::Writable => Ok(()),
+            Access::Scalar => raise!(PyTypeError, "a scalar cannot be written to"),
+            Access::ReadOnly => raise!(
+                PyValueError,
+                "the destination is read-only, as broadcasts and diagonals are. Write to a copy of it."
+            ),
+        }
+    }
+
+    pub fn store(&self, py: Python, lens: &Lens, elements: Lazy) -> Result<()> {
+        let source = lock(&self.slot.contents).source.take();
+        if source.is_some_and(|source| source.bind(py).upgrade().is_some()) {
+            let message =
+                c"this array is a copy that asarray made, so its source will not see the \
+                write. Pass copy=True to say that a copy is what you want.";
+            PyErr::warn(py, &py.get_type::<CopyWarning>(), message, 1)?;
+        }
+        Ok(internal::store(&mut lock(&self.slot.contents).value, lens, elements)?)
+    }
+}
+
+pub fn warn_if_imaginary_is_lost(py: Python, from: DType, to: DType) -> PyResult<()> {
+    if !from.is_complex() || to.is_complex() || to == DType::Bool {
+        return Ok(());
+    }
+    let message = c"casting complex values to real discards the imaginary part";
+    PyErr::warn(py, numpy_exception(py, "ComplexWarning")?.as_any(), message, 1)
+}
+
+#[pymethods]
+impl Array {
+    /// The extent of each axis.
+    #[getter]
+    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.extents())
+    }
+
+    /// The type of its elements.
+    #[getter]
+    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDType>> {
+        PyDType::object(py, self.element_type())
+    }
+
+    /// How many axes it has.
+    #[getter]
+    pub fn ndim(&self) -> usize {
+        self.extents().len()
+    }
+
+    /// How many elements it has.
+    #[getter]
+    pub fn size(&self) -> usize {
+        self.extents().iter().product()
+    }
+
+    /// The bytes in one element.
+    #[getter]
+    fn itemsize(&self) -> usize {
+        self.element_type().size()
+    }
+
+    /// The bytes in all its elements, were they stored.
+    #[getter]
+    fn nbytes(&self) -> usize {
+        self.size() * self.itemsize()
+    }
+
+    /// The strides in bytes that NumPy would give it, and 0 along an axis that is never stepped.
+    #[getter]
+    fn strides<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, layout::byte_strides(self))
+    }
+
+    /// The name of its device.
+    #[getter]
+    fn device(&self) -> String {
+        fusile::Device::Cpu.to_string()
+    }
+
+    /// The array on `device`.
+    #[pyo3(signature = (device, /, *, stream = None))]
+    fn to_device<'py>(
+        slf: Object<'py>,
+        device: &str,
+        stream: Option<&Bound<PyAny>>,
+    ) -> Result<Object<'py>> {
+        if stream.is_some() {
+            raise!(PyValueError, "to_device: the CPU has no streams");
+        }
+        crate::arguments::check_device(Some(device))?;
+        Ok(slf)
+    }
+
+    #[pyo3(signature = (*, api_version = None))]
+    fn __array_namespace__<'py>(
+        &self,
+        py: Python<'py>,
+        api_version: Option<&str>,
+    ) -> Result<Bound<'py, PyModule>> {
+        const VERSIONS: [&str; 5] = ["2021.12", "2022.12", "2023.12", "2024.12", "2025.12"];
+        if let Some(version) = api_version.filter(|version| !VERSIONS.contains(version)) {
+            raise!(PyValueError, "version {version} of the Array API is not one of {VERSIONS:?}");
+        }
+        Ok(py.import("fusile")?)
+    }
+}

@@ -1,0 +1,125 @@
+//! The elementwise functions.
+
+use crate::array::{Array, Object};
+use crate::error::Result;
+use crate::import::{ArrayLike, Input};
+use crate::layout;
+use fusile::internal::{self, AxisOrder, Elementwise, Function};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+fn order_for(result: &fusile::Array, inputs: &[Input]) -> AxisOrder {
+    layout::elementwise(result.ndim(), inputs.iter().filter_map(Input::array))
+}
+
+pub fn call<'py, const N: usize>(
+    py: Python<'py>,
+    function: Function,
+    inputs: [Input; N],
+) -> Result<Object<'py>> {
+    let result = internal::apply(function, &inputs.each_ref().map(Input::operand))?;
+    let order = order_for(&result, &inputs);
+    Array::result(result, order).wrap(py)
+}
+
+/// A function of the elements at each position, with NumPy's promotion and broadcasting.
+#[pyclass(frozen, name = "ufunc", module = "fusile")]
+struct Ufunc(Function);
+
+#[pymethods]
+impl Ufunc {
+    #[pyo3(signature = (*operands))]
+    fn __call__<'py>(&self, operands: &Bound<'py, PyTuple>) -> Result<Object<'py>> {
+        let (py, function) = (operands.py(), self.0);
+        let input = |at| Input::of(&*operands.get_borrowed_item(at)?, None);
+        match (function.arity(), operands.len()) {
+            (1, 1) => call(py, function, [input(0)?]),
+            (2, 2) => call(py, function, [input(0)?, input(1)?]),
+            (wanted, given) => {
+                raise!(PyTypeError, "{}: takes {wanted} operands, not {given}", function.name())
+            }
+        }
+    }
+
+    /// How many operands it takes.
+    #[getter]
+    fn nin(&self) -> usize {
+        self.0.arity()
+    }
+
+    #[getter]
+    fn __name__(&self) -> &'static str {
+        self.0.name()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<fusile.ufunc '{}'>", self.0.name())
+    }
+
+    /// Pickles as the module's attribute of this name.
+    fn __reduce__(&self) -> &'static str {
+        self.0.name()
+    }
+}
+
+/// `x1` where `condition` is true, and `x2` elsewhere.
+#[pyfunction]
+#[pyo3(name = "where", signature = (condition, x1, x2, /))]
+fn choose<'py>(py: Python<'py>, condition: Input, x1: Input, x2: Input) -> Result<Object<'py>> {
+    let inputs = [condition, x1, x2];
+    let result = internal::apply(
+        Function::Core(Elementwise::Where),
+        &inputs.each_ref().map(Input::operand),
+    )?;
+    let order = order_for(&result, &inputs);
+    Array::new(result, order).wrap(py)
+}
+
+/// The elements of `x`, limited to the range from `min` to `max`.
+#[pyfunction]
+#[pyo3(signature = (x, /, min = None, max = None))]
+fn clip<'py>(
+    x: ArrayLike<'py>,
+    min: Option<Input<'py>>,
+    max: Option<Input<'py>>,
+) -> Result<Object<'py>> {
+    let [low, high] = [&min, &max].map(|bound| bound.as_ref().map(Input::operand));
+    let (py, result) = (x.0.py(), internal::clip(&x.value(), low, high)?);
+    let inputs: Vec<Input> = [Some(Input::Array(x.0)), min, max].into_iter().flatten().collect();
+    let order = order_for(&result, &inputs);
+    Array::result(result, order).wrap(py)
+}
+
+#[pymethods]
+impl Array {
+    /// Its elements, limited to the range from `min` to `max`.
+    #[pyo3(signature = (min = None, max = None, out = None))]
+    fn clip<'py>(
+        slf: Object<'py>,
+        min: Option<Input<'py>>,
+        max: Option<Input<'py>>,
+        out: Option<&Bound<PyAny>>,
+    ) -> Result<Object<'py>> {
+        crate::arguments::refuse_out("clip", out)?;
+        clip(ArrayLike(slf), min, max)
+    }
+
+    /// The complex conjugate, as a new array. A real array is its own.
+    fn conj(slf: Object) -> Result<Object> {
+        if !slf.get().element_type().is_complex() {
+            return Ok(slf);
+        }
+        call(slf.py(), Function::Core(Elementwise::Conj), [Input::Array(slf)])
+    }
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    use Elementwise::{Imag, Real, Where};
+    module.add_class::<Ufunc>()?;
+    // In NumPy these are no ufuncs: two are views, and `where` never gives a scalar.
+    for function in Function::all().filter(|f| !matches!(f, Function::Core(Real | Imag | Where))) {
+        module.add(function.name(), Ufunc(function))?;
+    }
+    add_functions!(module, choose, clip);
+    Ok(())
+}

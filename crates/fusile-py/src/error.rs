@@ -1,0 +1,62 @@
+//! Fusile's errors as the exceptions that NumPy raises.
+
+use fusile::ErrorKind;
+use pyo3::exceptions::*;
+use pyo3::prelude::*;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// An exception that `?` can make of one of Fusile's errors, which a `PyErr` cannot be.
+pub struct Error(pub PyErr);
+
+impl From<PyErr> for Error {
+    fn from(error: PyErr) -> Error {
+        Error(error)
+    }
+}
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> PyErr {
+        error.0
+    }
+}
+
+impl From<fusile::Error> for Error {
+    fn from(error: fusile::Error) -> Error {
+        let message = error.to_string();
+        Error(match error.kind() {
+            ErrorKind::Axis => Python::attach(|py| match numpy_exception(py, "AxisError") {
+                Ok(class) => PyErr::from_type(class, message),
+                Err(error) => error,
+            }),
+            ErrorKind::Index => PyIndexError::new_err(message),
+            ErrorKind::Type => PyTypeError::new_err(message),
+            ErrorKind::Overflow => PyOverflowError::new_err(message),
+            ErrorKind::Memory => PyMemoryError::new_err(message),
+            ErrorKind::Io => PyOSError::new_err(message),
+            ErrorKind::Internal => PyRuntimeError::new_err(message),
+            _ => PyValueError::new_err(message),
+        })
+    }
+}
+
+pub fn numpy_exception<'py>(
+    py: Python<'py>,
+    name: &str,
+) -> PyResult<Bound<'py, pyo3::types::PyType>> {
+    Ok(py.import("numpy.exceptions")?.getattr(name)?.cast_into()?)
+}
+
+/// Returns this exception, with a formatted message.
+macro_rules! raise {
+    ($exception:ident, $($message:tt)+) => {
+        return Err(pyo3::exceptions::$exception::new_err(format!($($message)+)).into())
+    };
+}
+
+/// Adds functions to a module.
+macro_rules! add_functions {
+    ($module:expr, $($function:ident),* $(,)?) => {
+        $($module.add_function(pyo3::wrap_pyfunction!($function, $module)?)?;)*
+    };
+}

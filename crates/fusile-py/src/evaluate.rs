@@ -1,0 +1,88 @@
+//! Evaluation and its settings. Other Python threads run while kernels compile and run.
+
+use crate::array::{Array, Object, lock};
+use crate::error::Result;
+use fusile::Stats;
+use fusile::internal::{self, Lens};
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict};
+
+/// Computes the arrays together, and returns when they are done.
+#[pyfunction]
+#[pyo3(signature = (*arrays))]
+fn eval(py: Python, arrays: Vec<Object>) -> Result<()> {
+    let values: Vec<_> = arrays.iter().map(|array| array.get().value()).collect();
+    py.detach(|| fusile::try_eval(&values))?;
+    for (array, value) in arrays.iter().zip(values) {
+        if !array.get().lens.is_whole() {
+            array.get().gather(py, value)?;
+        }
+    }
+    Ok(())
+}
+
+impl Array {
+    /// Finishes a view that no strides describe, such as an adjoint, so that exporting it is free.
+    fn gather(&self, py: Python, value: fusile::Array) -> Result<()> {
+        if internal::in_place(&value)?.is_none() && !self.is_gathered() {
+            let copy = value.copy();
+            py.detach(|| fusile::try_eval(&[&copy]))?;
+            let (base, elements) = (internal::disassemble(value).0, internal::disassemble(copy).0);
+            *lock(&self.gathered) = Some((base.version(), elements));
+        }
+        Ok(())
+    }
+
+    fn is_gathered(&self) -> bool {
+        let mut gathered = lock(&self.gathered);
+        gathered.take_if(|(version, _)| *version != self.base().version());
+        gathered.is_some()
+    }
+
+    /// Its elements as they are now, in the form that is cheapest to export.
+    pub fn exportable(&self) -> fusile::Array {
+        match self.is_gathered().then(|| lock(&self.gathered).clone()).flatten() {
+            Some((_, elements)) => internal::assemble(elements.clone(), Lens::whole(&elements)),
+            None => self.value(),
+        }
+    }
+}
+
+/// The plan's text, and how many kernels it has.
+#[pyfunction(name = "_explain")]
+fn explain(py: Python, arrays: Vec<Object>) -> Result<(String, usize)> {
+    let values: Vec<_> = arrays.iter().map(|array| array.get().value()).collect();
+    let plan = py.detach(|| fusile::try_explain(&values))?;
+    Ok((plan.to_string(), plan.kernels()))
+}
+
+pub fn to_dict(py: Python<'_>, stats: Stats) -> PyResult<Bound<'_, PyDict>> {
+    stats.entries().into_py_dict(py)
+}
+
+/// Running totals of the work done, among them `compiles` and `launches`.
+#[pyfunction]
+fn stats(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+    to_dict(py, fusile::stats())
+}
+
+/// Sets how many threads run a kernel, the caller's included. Results do not depend on it.
+#[pyfunction]
+#[pyo3(signature = (n, /))]
+fn set_num_threads(py: Python, n: isize) -> Result<()> {
+    let Ok(count) = n.try_into() else {
+        raise!(PyValueError, "set_num_threads: needs at least one thread, not {n}");
+    };
+    Ok(py.detach(|| fusile::try_set_num_threads(count))?)
+}
+
+/// How many threads run a kernel, the caller's included.
+#[pyfunction]
+fn get_num_threads() -> Result<usize> {
+    Ok(fusile::try_num_threads()?)
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    add_functions!(module, eval, explain, stats, set_num_threads, get_num_threads);
+    Ok(())
+}

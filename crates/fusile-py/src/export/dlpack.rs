@@ -1,0 +1,180 @@
+//! Export through DLPack.
+//!
+//! The memory is shared only with a consumer that speaks version 1, which can be told that it is
+//! read-only. Any other gets a copy of its own.
+
+use super::first_element;
+use crate::array::Array;
+use crate::error::Result;
+use fusile::internal::{self, Memory, Snapshot};
+use fusile::{DType, Kind};
+use pyo3::{ffi, prelude::*};
+use std::ffi::{CStr, c_void};
+use std::sync::Arc;
+
+const CPU: (i32, i32) = (1, 0);
+const READ_ONLY: u64 = 1;
+const IS_COPIED: u64 = 2;
+
+/// `DLTensor`.
+#[repr(C)]
+struct Tensor {
+    data: *const u8,
+    device: [i32; 2],
+    ndim: i32,
+    code: u8,
+    bits: u8,
+    lanes: u16,
+    shape: *const i64,
+    strides: *const i64,
+    byte_offset: u64,
+}
+
+type Deleter = unsafe extern "C" fn(*mut c_void);
+
+/// `DLManagedTensor`.
+#[repr(C)]
+struct Legacy {
+    tensor: Tensor,
+    context: usize,
+    deleter: Deleter,
+}
+
+/// `DLManagedTensorVersioned`.
+#[repr(C)]
+struct Versioned {
+    version: [u32; 2],
+    context: usize,
+    deleter: Deleter,
+    flags: u64,
+    tensor: Tensor,
+}
+
+trait Header {
+    /// What its capsule is called until a consumer takes it.
+    const NAME: &CStr;
+
+    fn new(tensor: Tensor, flags: u64, deleter: Deleter) -> Self;
+}
+
+impl Header for Legacy {
+    const NAME: &CStr = c"dltensor";
+
+    fn new(tensor: Tensor, _: u64, deleter: Deleter) -> Legacy {
+        Legacy { tensor, context: 0, deleter }
+    }
+}
+
+impl Header for Versioned {
+    const NAME: &CStr = c"dltensor_versioned";
+
+    fn new(tensor: Tensor, flags: u64, deleter: Deleter) -> Versioned {
+        Versioned { version: [1, 0], context: 0, deleter, flags, tensor }
+    }
+}
+
+/// A header, followed by what its pointers point into.
+#[repr(C)]
+struct Export<H> {
+    header: H,
+    shape_and_strides: Vec<i64>,
+    memory: Arc<Memory>,
+}
+
+unsafe extern "C" fn delete<H>(export: *mut c_void) {
+    // SAFETY: the pointer came from `capsule`'s box, and its one owner calls this once.
+    drop(unsafe { Box::from_raw(export.cast::<Export<H>>()) });
+}
+
+unsafe extern "C" fn delete_if_untaken<H: Header>(capsule: *mut ffi::PyObject) {
+    // SAFETY: Python passes a live capsule. While it has its first name, it still owns the export.
+    unsafe {
+        if ffi::PyCapsule_IsValid(capsule, H::NAME.as_ptr()) != 0 {
+            delete::<H>(ffi::PyCapsule_GetPointer(capsule, H::NAME.as_ptr()));
+        }
+    }
+}
+
+fn capsule<H: Header>(
+    py: Python<'_>,
+    snapshot: Snapshot,
+    flags: u64,
+) -> PyResult<Bound<'_, PyAny>> {
+    let Snapshot { dtype, shape, strides, .. } = &snapshot;
+    let shape_and_strides: Vec<i64> =
+        shape.iter().map(|&n| n as i64).chain(strides.iter().map(|&by| by as i64)).collect();
+    let code = match dtype.kind() {
+        Kind::Signed => 0,
+        Kind::Unsigned => 1,
+        Kind::Float if *dtype == DType::BFloat16 => 4,
+        Kind::Float => 2,
+        Kind::Complex => 5,
+        Kind::Bool => 6,
+    };
+    let tensor = Tensor {
+        data: first_element(&snapshot),
+        device: CPU.into(),
+        ndim: shape.len() as i32,
+        code,
+        bits: dtype.bits() as u8,
+        lanes: 1,
+        shape: shape_and_strides.as_ptr(),
+        strides: shape_and_strides[shape.len()..].as_ptr(),
+        byte_offset: 0,
+    };
+    let header = H::new(tensor, flags, delete::<H>);
+    let export =
+        Box::into_raw(Box::new(Export { header, shape_and_strides, memory: snapshot.memory }));
+    // SAFETY: the name is static, and the capsule owns the export unless it could not be made.
+    unsafe {
+        let capsule =
+            ffi::PyCapsule_New(export.cast(), H::NAME.as_ptr(), Some(delete_if_untaken::<H>));
+        Bound::from_owned_ptr_or_err(py, capsule).inspect_err(|_| delete::<H>(export.cast()))
+    }
+}
+
+/// The elements in a buffer that nothing else refers to.
+fn private_copy(value: &fusile::Array) -> fusile::Result<Snapshot> {
+    let shared = internal::row_major(value)?;
+    let mut memory = Memory::new(shared.bytes().len())?;
+    memory.bytes_mut().copy_from_slice(shared.bytes());
+    Ok(Snapshot { memory: Arc::new(memory), offset: 0, ..shared })
+}
+
+#[pymethods]
+impl Array {
+    fn __dlpack_device__(&self) -> (i32, i32) {
+        CPU
+    }
+
+    #[pyo3(signature = (*, stream = None, max_version = None, dl_device = None, copy = None))]
+    fn __dlpack__<'py>(
+        &self,
+        py: Python<'py>,
+        stream: Option<&Bound<PyAny>>,
+        max_version: Option<(u32, u32)>,
+        dl_device: Option<(i32, i32)>,
+        copy: Option<bool>,
+    ) -> Result<Bound<'py, PyAny>> {
+        if stream.is_some() {
+            raise!(PyValueError, "__dlpack__: the CPU has no streams");
+        }
+        if let Some(device) = dl_device.filter(|&device| device != CPU) {
+            raise!(
+                PyBufferError,
+                "__dlpack__: cannot export to the device {device:?}, only to the CPU"
+            );
+        }
+        let value = self.exportable();
+        let copied = || py.detach(|| private_copy(&value));
+        Ok(match (max_version, copy) {
+            (Some((1.., _)), Some(true)) => capsule::<Versioned>(py, copied()?, IS_COPIED),
+            (Some((1.., _)), _) => capsule::<Versioned>(py, self.snapshot(py)?, READ_ONLY),
+            (_, Some(false)) => raise!(
+                PyBufferError,
+                "__dlpack__: the memory is read-only, which needs version 1 of DLPack. Allow a copy."
+            ),
+            _ => capsule::<Legacy>(py, copied()?, IS_COPIED),
+        }?)
+    }
+}

@@ -1,0 +1,110 @@
+//! Arrays from numbers and nested sequences.
+
+use crate::error::Result;
+use crate::number;
+use fusile::internal::{self, AxisOrder, MAX_RANK, Shape};
+use fusile::{DType, Number};
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PySequence, PyString, PyTuple};
+
+/// Whether it is a list, a tuple or one of Python's own numbers, and so surely no array.
+pub fn is_plain(object: &Bound<PyAny>) -> PyResult<bool> {
+    Ok(object.is_exact_instance_of::<PyList>()
+        || object.is_exact_instance_of::<PyTuple>()
+        || number::weak(object)?.is_some())
+}
+
+enum Leaf {
+    Number(Number),
+    Array(Box<fusile::Array>),
+}
+
+impl Leaf {
+    fn dtype(&self) -> DType {
+        match self {
+            Leaf::Array(array) => array.dtype(),
+            Leaf::Number(Number::Integer(integer)) if *integer > i64::MAX.into() => DType::UInt64,
+            Leaf::Number(number) => {
+                internal::result_type(std::iter::empty(), std::iter::once(*number))
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Walk {
+    shape: Shape,
+    /// A leaf or an empty sequence has been reached, so `shape` has all its axes.
+    complete: bool,
+    leaves: Vec<Leaf>,
+}
+
+impl Walk {
+    fn visit(&mut self, object: &Bound<PyAny>, depth: usize) -> Result<()> {
+        if let Some(array) = super::existing(object)? {
+            self.reach(depth, array.extents(), true)?;
+            self.leaves.push(Leaf::Array(array.value().into()));
+        } else if let Some(number) = number::any(object)? {
+            self.reach(depth, &[], true)?;
+            self.leaves.push(Leaf::Number(number));
+        } else if let Some(items) =
+            object.cast::<PySequence>().ok().filter(|_| !object.is_instance_of::<PyString>())
+        {
+            if depth == MAX_RANK {
+                raise!(PyValueError, "asarray: an array can have at most {MAX_RANK} axes");
+            }
+            let len = items.len()?;
+            self.reach(depth, &[len], len == 0)?;
+            if self.leaves.try_reserve(len).is_err() {
+                raise!(PyMemoryError, "asarray: no memory for a sequence of {len} items");
+            }
+            (0..len).try_for_each(|at| self.visit(&items.get_item(at)?, depth + 1))?;
+        } else {
+            raise!(PyTypeError, "cannot make an array of a {}", object.get_type().name()?);
+        }
+        Ok(())
+    }
+
+    /// Meets axes of these `extents` at `depth`, which may be the `last`.
+    fn reach(&mut self, depth: usize, extents: &[usize], last: bool) -> Result<()> {
+        if !self.complete {
+            self.shape.extend_from_slice(extents);
+            self.complete = last;
+        }
+        let expected = &self.shape[depth..];
+        if !expected.starts_with(extents) || (last && expected.len() != extents.len()) {
+            raise!(
+                PyValueError,
+                "asarray: the sequence is ragged: an item at depth {depth} is not of shape {expected:?}"
+            );
+        }
+        Ok(())
+    }
+}
+
+pub fn read(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<fusile::Array> {
+    let mut walk = Walk::default();
+    walk.visit(object, 0)?;
+    let Walk { shape, leaves, .. } = walk;
+    let dtype = dtype.unwrap_or_else(|| match leaves[..] {
+        [] => DType::Float64,
+        _ => internal::result_type(leaves.iter().map(Leaf::dtype), std::iter::empty()),
+    });
+    let fill = |mut rest: &mut [u8]| {
+        let mut next =
+            |count| rest.split_off_mut(..count * dtype.size()).expect("room for each leaf");
+        for leaf in &leaves {
+            match leaf {
+                Leaf::Number(number) => {
+                    internal::to_scalar("asarray", *number, Some(dtype))?.write(next(1))
+                }
+                Leaf::Array(array) => next(array.len())
+                    .copy_from_slice(internal::row_major(&array.astype(dtype))?.bytes()),
+            }
+        }
+        Ok(())
+    };
+    let build =
+        || internal::from_bytes("asarray", dtype, &shape, AxisOrder::row_major(shape.len()), fill);
+    Ok(object.py().detach(build)?)
+}

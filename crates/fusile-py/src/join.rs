@@ -1,0 +1,79 @@
+//! Arrays made of pieces.
+
+use crate::arguments::{Integers, axes};
+use crate::array::{Array, Object};
+use crate::error::Result;
+use crate::import::{ArrayLike, Input};
+use crate::layout;
+use fusile::Padding;
+use pyo3::prelude::*;
+
+fn parts<'py>(arrays: &Bound<'py, PyAny>) -> PyResult<Vec<ArrayLike<'py>>> {
+    arrays.try_iter()?.map(|item| item?.extract()).collect()
+}
+
+/// Joins arrays along `axis`, or else their flattened elements.
+#[pyfunction]
+#[pyo3(signature = (arrays, /, axis = Some(0)))]
+fn concat<'py>(arrays: &Bound<'py, PyAny>, axis: Option<isize>) -> Result<Object<'py>> {
+    let parts = parts(arrays)?;
+    let values = parts.iter().map(|part| part.value());
+    let Some(axis) = axis else {
+        let flat: Vec<_> =
+            values.map(|value| value.try_reshape(-1)).collect::<fusile::Result<_>>()?;
+        return Array::row_major(fusile::try_concat(&flat, 0)?).wrap(arrays.py());
+    };
+    let joined = fusile::try_concat(&values.collect::<Vec<_>>(), axis)?;
+    let order = layout::joined(joined.ndim(), parts.iter().map(|part| &**part));
+    Array::new(joined, order).wrap(arrays.py())
+}
+
+/// Joins arrays of one shape along a new `axis`.
+#[pyfunction]
+#[pyo3(signature = (arrays, /, axis = 0))]
+fn stack<'py>(arrays: &Bound<'py, PyAny>, axis: isize) -> Result<Object<'py>> {
+    let parts = parts(arrays)?;
+    let stacked =
+        fusile::try_stack(&parts.iter().map(|part| part.value()).collect::<Vec<_>>(), axis)?;
+    let raise = |part: &ArrayLike| Ok(part.view(part.lens.clone().expand_dims(axis)?));
+    let raised: Vec<Array> = parts.iter().map(raise).collect::<Result<_>>()?;
+    let order = layout::joined(stacked.ndim(), raised.iter());
+    Array::new(stacked, order).wrap(arrays.py())
+}
+
+/// The elements of `x` moved `shift` places along `axis`, or else in row-major order, cyclically.
+#[pyfunction]
+#[pyo3(signature = (x, /, shift, axis = None))]
+fn roll<'py>(x: ArrayLike<'py>, shift: Integers, axis: Option<Integers>) -> Result<Object<'py>> {
+    let rolled = x.value().try_roll(&shift[..], axes(axis.as_ref()))?;
+    if axis.is_some() { Array::new(rolled, layout::like(&x)) } else { Array::row_major(rolled) }
+        .wrap(x.0.py())
+}
+
+/// `fusile.pad`, with a pair of widths for each axis and one constant.
+#[pyfunction(name = "_pad")]
+fn pad<'py>(
+    x: ArrayLike<'py>,
+    widths: Vec<(usize, usize)>,
+    mode: &str,
+    constant: Input,
+) -> Result<Object<'py>> {
+    let padding = match mode {
+        "constant" => Padding::Constant(constant.number()?),
+        "edge" => Padding::Edge,
+        "reflect" => Padding::Reflect,
+        "symmetric" => Padding::Symmetric,
+        "wrap" => Padding::Wrap,
+        _ => raise!(
+            PyValueError,
+            "pad: the modes are constant, edge, reflect, symmetric and wrap, not '{mode}'"
+        ),
+    };
+    Array::new(x.value().try_pad(&widths, padding)?, layout::named("A", x.ndim(), Some(&x))?)
+        .wrap(x.0.py())
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    add_functions!(module, concat, stack, roll, pad);
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! `fusile._core`, the native part of the Python package.
+//!
+//! The `fusile` crate's arrays are values. This crate adds what NumPy has and they lack: views that
+//! share their base (`array`), and the strides that decide between a view and a copy (`layout`).
+
+#![allow(unexpected_cfgs, reason = "the expansion of `#[pymethods]` names newer targets")]
+
+#[macro_use]
+mod error;
+
+mod arguments;
+mod array;
+mod create;
+mod dtype;
+mod elementwise;
+mod evaluate;
+mod export;
+mod import;
+mod index;
+mod join;
+mod layout;
+mod number;
+mod operators;
+mod reduce;
+mod testing;
+mod views;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<array::Array>()?;
+    module.add_class::<array::NdArray>()?;
+    module.add("CopyWarning", module.py().get_type::<array::CopyWarning>())?;
+    create::register(module)?;
+    dtype::register(module)?;
+    elementwise::register(module)?;
+    evaluate::register(module)?;
+    join::register(module)?;
+    reduce::register(module)?;
+    testing::register(module)?;
+    views::register(module)?;
+    // PyO3 lists everything there, and without it `import *` leaves out what starts with `_`.
+    module.delattr("__all__")
+}

@@ -1,0 +1,152 @@
+//! Python's numbers, to and from arrays.
+
+use crate::array::{Access, Array};
+use crate::error::Result;
+use fusile::internal::{self, Scalar};
+use fusile::{Complex, Number};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyTuple};
+
+/// Its value, if it is one of Python's own numbers. A subclass, such as `numpy.float64`, is not.
+#[inline]
+pub fn weak(object: &Bound<PyAny>) -> PyResult<Option<Number>> {
+    Ok(Some(if let Ok(float) = object.cast_exact::<PyFloat>() {
+        Number::Float(float.value())
+    } else if object.is_exact_instance_of::<PyInt>() {
+        integer(object)?
+    } else if let Ok(truth) = object.cast_exact::<PyBool>() {
+        Number::Bool(truth.is_true())
+    } else if let Ok(complex) = object.cast_exact::<PyComplex>() {
+        Number::Complex(Complex::new(complex.real(), complex.imag()))
+    } else {
+        return Ok(None);
+    }))
+}
+
+/// Its value, if it is one of Python's numbers or of a subclass of one.
+pub fn any(object: &Bound<PyAny>) -> PyResult<Option<Number>> {
+    Ok(if let Ok(float) = object.cast::<PyFloat>() {
+        Some(Number::Float(float.value()))
+    } else if object.is_instance_of::<PyInt>() && !object.is_instance_of::<PyBool>() {
+        Some(integer(object)?)
+    } else {
+        weak(object)?
+    })
+}
+
+fn integer(object: &Bound<PyAny>) -> PyResult<Number> {
+    if let Ok(small) = object.extract::<i64>() {
+        return Ok(small.into());
+    }
+    if let Ok(wide) = object.extract::<i128>() {
+        return Ok(wide.into());
+    }
+    Ok(Number::Huge(object.extract()?))
+}
+
+fn to_python(py: Python<'_>, scalar: Scalar) -> PyResult<Bound<'_, PyAny>> {
+    match internal::to_number(scalar) {
+        Number::Bool(truth) => truth.into_bound_py_any(py),
+        Number::Integer(integer) => match i64::try_from(integer) {
+            Ok(signed) => signed.into_bound_py_any(py),
+            Err(_) => (integer as u64).into_bound_py_any(py),
+        },
+        Number::Complex(z) => Ok(PyComplex::from_doubles(py, z.re, z.im).into_any()),
+        _ => scalar.re().into_bound_py_any(py),
+    }
+}
+
+/// The only element of `value`.
+pub fn element(py: Python, value: &fusile::Array) -> Result<Scalar> {
+    let read = || internal::item(value);
+    Ok(if internal::is_computed(value) { read() } else { py.detach(read) }?)
+}
+
+fn nest<'py>(
+    py: Python<'py>,
+    shape: &[usize],
+    elements: &mut impl Iterator<Item = Scalar>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let Some((&extent, inner)) = shape.split_first() else {
+        return to_python(py, elements.next().expect("an element for each index"));
+    };
+    let list = PyList::empty(py);
+    for _ in 0..extent {
+        list.append(nest(py, inner, elements)?)?;
+    }
+    Ok(list.into_any())
+}
+
+impl Array {
+    /// Its element, for the built-in function `name` to convert.
+    fn convert<'py>(&self, py: Python<'py>, name: &str) -> Result<Bound<'py, PyAny>> {
+        if self.ndim() > 0 {
+            let shape = self.extents();
+            raise!(
+                PyTypeError,
+                "{name}: the shape {shape:?} is not a scalar's. Index the array, or use item()."
+            );
+        }
+        self.item(py)
+    }
+}
+
+#[pymethods]
+impl Array {
+    /// Its only element, as a Python number.
+    fn item<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        Ok(to_python(py, element(py, &self.value())?)?)
+    }
+
+    /// Its elements, as nested lists of Python numbers.
+    fn tolist<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        let (value, dtype) = (self.exportable(), self.element_type());
+        let dense = py.detach(|| internal::row_major(&value))?;
+        let mut elements =
+            dense.bytes().chunks_exact(dtype.size()).map(|bytes| Scalar::read(dtype, bytes));
+        Ok(nest(py, self.extents(), &mut elements)?)
+    }
+
+    fn __bool__(&self, py: Python) -> Result<bool> {
+        if self.size() != 1 {
+            let size = self.size();
+            raise!(
+                PyValueError,
+                "the truth value of {size} elements is ambiguous. Use any() or all()."
+            );
+        }
+        Ok(self.item(py)?.is_truthy()?)
+    }
+
+    fn __float__(&self, py: Python) -> Result<f64> {
+        Ok(self.convert(py, "float")?.extract()?)
+    }
+
+    fn __int__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        Ok(py.get_type::<PyInt>().call1((self.convert(py, "int")?,))?)
+    }
+
+    fn __complex__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        Ok(py.get_type::<PyComplex>().call1((self.convert(py, "complex")?,))?)
+    }
+
+    fn __index__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        if !self.element_type().is_integer() {
+            raise!(PyTypeError, "a {} array cannot be used as an integer", self.element_type());
+        }
+        self.convert(py, "index")
+    }
+
+    #[pyo3(signature = (*digits))]
+    fn __round__<'py>(&self, digits: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyAny>> {
+        Ok(self.convert(digits.py(), "round")?.call_method1("__round__", digits)?)
+    }
+
+    fn __hash__(&self, py: Python) -> Result<isize> {
+        if self.access != Access::Scalar {
+            raise!(PyTypeError, "unhashable type: 'fusile.ndarray'");
+        }
+        Ok(self.item(py)?.hash()?)
+    }
+}

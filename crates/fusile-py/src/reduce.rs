@@ -1,0 +1,114 @@
+//! Reductions, as methods with NumPy's signatures and as functions with the Array API's.
+
+use crate::arguments::{Integers, axes, refuse_out};
+use crate::array::{Array, Object};
+use crate::dtype::{Spec, chosen};
+use crate::error::Result;
+use crate::import::ArrayLike;
+use crate::layout;
+use fusile::internal::{self, AxisOrder, Statistic};
+use pyo3::prelude::*;
+
+impl Array {
+    fn reduce<'py>(
+        &self,
+        py: Python<'py>,
+        statistic: Statistic,
+        axis: Option<Integers>,
+        keepdims: bool,
+    ) -> Result<Object<'py>> {
+        let over = axes(axis.as_ref());
+        let over = if keepdims { fusile::keepdims(over) } else { over };
+        let result = internal::reduce(statistic, &self.value(), &over)?;
+        let rank = self.ndim() as isize;
+        let order = match (statistic, axis) {
+            (Statistic::ArgMin | Statistic::ArgMax, _) | (_, None) => {
+                AxisOrder::row_major(result.ndim())
+            }
+            (_, Some(axes)) => layout::reduced(self, |kept| {
+                keepdims || axes.iter().all(|axis| axis.rem_euclid(rank) as usize != kept)
+            }),
+        };
+        Array::result(result, order).wrap(py)
+    }
+}
+
+/// The Array API's `correction` is NumPy's `ddof`.
+fn correction_of(ddof: Option<f64>, correction: Option<f64>) -> Result<f64> {
+    if ddof.is_some() && correction.is_some() {
+        raise!(PyValueError, "give either ddof or correction, which mean the same");
+    }
+    Ok(ddof.or(correction).unwrap_or(0.0))
+}
+
+macro_rules! reductions {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident $(as $alias:literal)? ($($early:ident: $early_type:ty),*; $($late:ident: $late_type:ty),*) = $statistic:expr;
+    )*) => {
+        #[pymethods]
+        impl Array {$(
+            $(#[$doc])*
+            #[pyo3($(name = $alias,)? signature = (axis = None, $($early = None,)* *, $($late = None,)* out = None, keepdims = false))]
+            #[allow(clippy::too_many_arguments)]
+            fn $name<'py>(
+                &self,
+                py: Python<'py>,
+                axis: Option<Integers>,
+                $($early: Option<$early_type>,)*
+                $($late: Option<$late_type>,)*
+                out: Option<&Bound<PyAny>>,
+                keepdims: bool,
+            ) -> Result<Object<'py>> {
+                let statistic = $statistic;
+                refuse_out(statistic.name(), out)?;
+                self.reduce(py, statistic, axis, keepdims)
+            }
+        )*}
+
+        $(
+            $(#[$doc])*
+            #[pyfunction]
+            #[pyo3($(name = $alias,)? signature = (x, /, axis = None, $($early = None,)* *, $($late = None,)* keepdims = false))]
+            fn $name<'py>(
+                x: ArrayLike<'py>,
+                axis: Option<Integers>,
+                $($early: Option<$early_type>,)*
+                $($late: Option<$late_type>,)*
+                keepdims: bool,
+            ) -> Result<Object<'py>> {
+                x.reduce(x.0.py(), $statistic, axis, keepdims)
+            }
+        )*
+
+        pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+            add_functions!(module, $($name),*);
+            Ok(())
+        }
+    };
+}
+
+reductions! {
+    /// The sum over `axis`, or else of all elements.
+    sum(dtype: Spec;) = Statistic::Sum(chosen(dtype));
+    /// The product over `axis`, or else of all elements.
+    prod(dtype: Spec;) = Statistic::Prod(chosen(dtype));
+    /// The arithmetic mean over `axis`, or else of all elements.
+    mean(dtype: Spec;) = Statistic::Mean(chosen(dtype));
+    /// The least element, or NaN if there is one.
+    min(;) = Statistic::Min;
+    /// The greatest element, or NaN if there is one.
+    max(;) = Statistic::Max;
+    /// The position of the first least element, or of the first NaN.
+    argmin(;) = Statistic::ArgMin;
+    /// The position of the first greatest element, or of the first NaN.
+    argmax(;) = Statistic::ArgMax;
+    /// Whether every element is non-zero.
+    all(;) = Statistic::All;
+    /// Whether any element is non-zero.
+    any(;) = Statistic::Any;
+    /// The sum of squared deviations from the mean, over `n - correction`.
+    var(dtype: Spec; ddof: f64, correction: f64) = Statistic::Var(chosen(dtype), correction_of(ddof, correction)?);
+    /// The square root of `var`.
+    deviation as "std" (dtype: Spec; ddof: f64, correction: f64) = Statistic::Std(chosen(dtype), correction_of(ddof, correction)?);
+}

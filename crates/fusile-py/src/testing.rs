@@ -1,0 +1,41 @@
+//! The runtime's switches for Fusile's own tests, behind `fusile._testing`.
+
+use crate::error::Result;
+use fusile::internal::testing::{self, Immediate, Options};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+const IMMEDIATE: [(&str, Immediate); 3] =
+    [("never", Immediate::Never), ("tiny", Immediate::Tiny), ("always", Immediate::Always)];
+const CPUS: [&str; 4] = ["x86-64", "x86-64-v3", "x86-64-v4", "aarch64"];
+
+/// Replaces this thread's options, and returns the old ones.
+#[pyfunction(name = "_set_options")]
+fn set_options(
+    immediate: &str,
+    interpret: bool,
+    cpu: Option<&str>,
+    miniature: bool,
+) -> Result<(&'static str, bool, Option<&'static str>, bool)> {
+    let Some((_, immediate)) = IMMEDIATE.into_iter().find(|mode| mode.0 == immediate) else {
+        raise!(PyValueError, "immediate must be never, tiny or always, not '{immediate}'");
+    };
+    let known = CPUS.into_iter().find(|&known| Some(known) == cpu);
+    if known != cpu {
+        raise!(PyValueError, "cpu must be one of {CPUS:?}");
+    }
+    let old = testing::set_options(Options { immediate, interpret, cpu: known, miniature });
+    let mode = IMMEDIATE.into_iter().find(|mode| mode.1 == old.immediate).expect("each has a name");
+    Ok((mode.0, old.interpret, old.cpu, old.miniature))
+}
+
+/// This thread's share of `stats()`.
+#[pyfunction(name = "_thread_stats")]
+fn thread_stats(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+    crate::evaluate::to_dict(py, testing::thread_stats())
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    add_functions!(module, set_options, thread_stats);
+    Ok(())
+}

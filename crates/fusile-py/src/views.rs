@@ -1,0 +1,238 @@
+//! Views, and the reshapes that NumPy's strides cannot express, which are copies.
+
+use crate::arguments::{Integers, axes};
+use crate::array::{Array, Object};
+use crate::error::Result;
+use crate::import::ArrayLike;
+use crate::layout;
+use fusile::internal::{self, AxisOrder, Lens};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+impl Array {
+    fn derive<'py>(
+        &self,
+        py: Python<'py>,
+        change: impl FnOnce(Lens) -> fusile::Result<Lens>,
+    ) -> Result<Object<'py>> {
+        self.view(change(self.lens.clone())?).wrap(py)
+    }
+
+    fn reshaped(&self, shape: &[isize], copy: Option<bool>) -> Result<Array> {
+        let lens = self.lens.clone().reshape(shape)?;
+        if copy != Some(true) && self.strides_of(&lens).is_some() {
+            return Ok(self.view(lens));
+        }
+        if copy == Some(false) {
+            let from = self.extents();
+            raise!(PyValueError, "reshape: this view of {from:?} needs a copy to become {shape:?}");
+        }
+        Ok(Array::row_major(self.through(lens)))
+    }
+
+    fn broadcast<'py>(&self, py: Python<'py>, shape: impl fusile::Integers) -> Result<Object<'py>> {
+        self.view(self.lens.clone().broadcast_to(shape)?).read_only().wrap(py)
+    }
+}
+
+#[pymethods]
+impl Array {
+    /// A view with all axes in reverse order.
+    #[getter(T)]
+    fn transposed<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        self.view(self.lens.clone().t()).wrap(py)
+    }
+
+    /// A view with the last two axes exchanged.
+    #[getter(mT)]
+    fn matrix_transposed<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        self.derive(py, Lens::matrix_transpose)
+    }
+
+    /// The conjugate of `mT`, as a view. What is written through it is conjugated.
+    #[getter(mH)]
+    fn adjoint<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        self.derive(py, Lens::adjoint)
+    }
+
+    /// A view of the real part.
+    #[getter]
+    fn real<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        self.view(self.lens.clone().real()).wrap(py)
+    }
+
+    #[setter]
+    fn set_real(&self, value: &Bound<PyAny>) -> Result<()> {
+        self.set(&self.lens.clone().real(), value)
+    }
+
+    /// A view of the imaginary part; read-only zeros for a real array.
+    #[getter]
+    fn imag<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        let lens = self.lens.clone().imag();
+        if self.element_type().is_complex() || self.access == crate::array::Access::Scalar {
+            return self.view(lens).wrap(py);
+        }
+        Array::new(self.through(lens), layout::named("A", self.ndim(), Some(self))?)
+            .read_only()
+            .wrap(py)
+    }
+
+    #[setter]
+    fn set_imag(&self, value: &Bound<PyAny>) -> Result<()> {
+        if !self.element_type().is_complex() {
+            raise!(PyTypeError, "a {} array has no imaginary part to set", self.element_type());
+        }
+        self.set(&self.lens.clone().imag(), value)
+    }
+
+    /// A view with these axes, or else with all in reverse order.
+    #[pyo3(signature = (*axes))]
+    fn transpose<'py>(&self, axes: &Bound<'py, PyTuple>) -> Result<Object<'py>> {
+        let py = axes.py();
+        if axes.is_empty() || (axes.len() == 1 && axes.get_item(0)?.is_none()) {
+            return self.transposed(py);
+        }
+        let axes = Integers::spread(axes)?;
+        self.derive(py, |lens| lens.permute_dims(&axes[..]))
+    }
+
+    /// A view with two axes exchanged.
+    fn swapaxes<'py>(&self, py: Python<'py>, axis1: isize, axis2: isize) -> Result<Object<'py>> {
+        self.derive(py, |lens| lens.swap_axes(axis1, axis2))
+    }
+
+    /// A view without these axes of extent 1, or else without all such.
+    #[pyo3(signature = (axis = None))]
+    fn squeeze<'py>(&self, py: Python<'py>, axis: Option<Integers>) -> Result<Object<'py>> {
+        self.derive(py, |lens| lens.squeeze(axes(axis.as_ref())))
+    }
+
+    /// A read-only view of the diagonal of two axes, which comes last.
+    #[pyo3(signature = (offset = 0, axis1 = 0, axis2 = 1))]
+    fn diagonal<'py>(
+        &self,
+        py: Python<'py>,
+        offset: isize,
+        axis1: isize,
+        axis2: isize,
+    ) -> Result<Object<'py>> {
+        self.view(self.lens.clone().diagonal(offset, axis1, axis2)?).read_only().wrap(py)
+    }
+
+    /// Its elements in row-major order, as `shape`: a view if NumPy would give one.
+    #[pyo3(signature = (*shape, copy = None))]
+    fn reshape<'py>(&self, shape: &Bound<'py, PyTuple>, copy: Option<bool>) -> Result<Object<'py>> {
+        self.reshaped(&Integers::spread(shape)?, copy)?.wrap(shape.py())
+    }
+
+    /// Its elements along one axis: a view if NumPy would have them in row-major order.
+    fn ravel<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        let dense = layout::is_dense(self, &AxisOrder::row_major(self.ndim()));
+        self.reshaped(&[-1], Some(!dense))?.wrap(py)
+    }
+
+    /// A copy of its elements, along one axis.
+    fn flatten<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        self.reshaped(&[-1], Some(true))?.wrap(py)
+    }
+}
+
+/// The elements of `x` in row-major order, as `shape`: a view if NumPy would give one.
+#[pyfunction]
+#[pyo3(signature = (x, /, shape, *, copy = None))]
+fn reshape<'py>(x: ArrayLike<'py>, shape: Integers, copy: Option<bool>) -> Result<Object<'py>> {
+    x.reshaped(&shape, copy)?.wrap(x.0.py())
+}
+
+/// A view whose axis `k` is axis `axes[k]` of `x`.
+#[pyfunction]
+#[pyo3(signature = (x, /, axes))]
+fn permute_dims<'py>(x: ArrayLike<'py>, axes: Integers) -> Result<Object<'py>> {
+    x.derive(x.0.py(), |lens| lens.permute_dims(&axes[..]))
+}
+
+/// A view with the axes `source` at the places `destination`.
+#[pyfunction]
+#[pyo3(signature = (x, source, destination, /))]
+fn moveaxis<'py>(
+    x: ArrayLike<'py>,
+    source: Integers,
+    destination: Integers,
+) -> Result<Object<'py>> {
+    x.derive(x.0.py(), |lens| lens.move_axes(&source[..], &destination[..]))
+}
+
+/// A view with the elements in reverse order along `axis`, or else along every axis.
+#[pyfunction]
+#[pyo3(signature = (x, /, axis = None))]
+fn flip<'py>(x: ArrayLike<'py>, axis: Option<Integers>) -> Result<Object<'py>> {
+    let lens = x.lens.clone().flip(axes(axis.as_ref()))?;
+    if x.ndim() == 0 { Array::scalar(x.value()) } else { x.view(lens) }.wrap(x.0.py())
+}
+
+/// A view with new axes of extent 1, at these places in the result.
+#[pyfunction]
+#[pyo3(signature = (x, /, axis))]
+fn expand_dims<'py>(x: ArrayLike<'py>, axis: Integers) -> Result<Object<'py>> {
+    x.derive(x.0.py(), |lens| lens.expand_dims(&axis[..]))
+}
+
+/// A view without these axes of extent 1, or else without all such.
+#[pyfunction]
+#[pyo3(signature = (x, /, axis = None))]
+fn squeeze<'py>(x: ArrayLike<'py>, axis: Option<Integers>) -> Result<Object<'py>> {
+    x.squeeze(x.0.py(), axis)
+}
+
+/// A read-only view of the diagonal of two axes, which comes last.
+#[pyfunction]
+#[pyo3(signature = (x, /, offset = 0, axis1 = 0, axis2 = 1))]
+fn diagonal(x: ArrayLike, offset: isize, axis1: isize, axis2: isize) -> Result<Object> {
+    x.diagonal(x.0.py(), offset, axis1, axis2)
+}
+
+macro_rules! properties {
+    ($($name:ident = $property:ident, $doc:literal;)*) => {$(
+        #[doc = $doc]
+        #[pyfunction]
+        #[pyo3(signature = (x, /))]
+        fn $name(x: ArrayLike) -> Result<Object> {
+            x.$property(x.0.py())
+        }
+    )*};
+}
+
+properties! {
+    matrix_transpose = matrix_transposed, "A view with the last two axes exchanged.";
+    adjoint = adjoint, "The conjugate of `matrix_transpose(x)`, as a view.";
+    real = real, "A view of the real part.";
+    imag = imag, "A view of the imaginary part; read-only zeros for a real array.";
+}
+
+/// A read-only view that repeats the elements of `x` to fill `shape`.
+#[pyfunction]
+#[pyo3(signature = (x, /, shape))]
+fn broadcast_to<'py>(x: ArrayLike<'py>, shape: Integers) -> Result<Object<'py>> {
+    x.broadcast(x.0.py(), &shape[..])
+}
+
+/// The arrays, broadcast against each other. Those that had to be are read-only.
+#[pyfunction]
+#[pyo3(signature = (*arrays))]
+fn broadcast_arrays<'py>(
+    py: Python<'py>,
+    arrays: Vec<ArrayLike<'py>>,
+) -> Result<Bound<'py, PyTuple>> {
+    let shape = internal::broadcast_shapes("broadcast_arrays", arrays.iter().map(|x| x.extents()))?;
+    let stretch = |x: &ArrayLike<'py>| {
+        if x.extents() == &shape[..] { Ok(x.0.clone()) } else { x.broadcast(py, &shape[..]) }
+    };
+    Ok(PyTuple::new(py, arrays.iter().map(stretch).collect::<Result<Vec<_>>>()?)?)
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    add_functions!(module, reshape, permute_dims, moveaxis, flip, expand_dims, squeeze, diagonal);
+    add_functions!(module, matrix_transpose, adjoint, real, imag, broadcast_to, broadcast_arrays);
+    Ok(())
+}

@@ -1,0 +1,28 @@
+"""NumPy's arrays, with a fusing compiler behind them.
+
+An operation only records what to do. When values are needed, Fusile fuses what was recorded into a
+few kernels, compiles them and runs them on every core. The results are those of eager NumPy 2.
+
+>>> import fusile
+>>> x = fusile.linspace(0, 1, 1_000_000)
+>>> print(f"{fusile.mean(fusile.sin(x) ** 2 + fusile.cos(x) ** 2):.3f}")
+1.000
+"""
+
+import math as _math
+
+from ._core import *  # noqa: F403
+from ._core import __version__ as __version__
+from ._dtypes import can_cast as can_cast
+from ._dtypes import finfo as finfo
+from ._dtypes import iinfo as iinfo
+from ._dtypes import isdtype as isdtype
+from ._explain import Explanation as Explanation
+from ._explain import explain as explain
+from ._pad import pad as pad
+
+e = _math.e
+inf = _math.inf
+nan = _math.nan
+pi = _math.pi
+newaxis = None

@@ -1,0 +1,76 @@
+"""Exchange with NumPy. This is imported on first use, so that `import fusile` does not load NumPy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _core
+
+# NumPy's ufuncs whose names are not the Array API's.
+_STANDARD_NAMES = {
+    "absolute": "abs",
+    "arccos": "acos",
+    "arccosh": "acosh",
+    "arcsin": "asin",
+    "arcsinh": "asinh",
+    "arctan": "atan",
+    "arctan2": "atan2",
+    "arctanh": "atanh",
+    "conjugate": "conj",
+    "invert": "bitwise_invert",
+    "left_shift": "bitwise_left_shift",
+    "power": "pow",
+    "right_shift": "bitwise_right_shift",
+}
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    """NumPy's dtype for Fusile's of this name."""
+    if name != "bfloat16":
+        return np.dtype(name)
+    try:
+        import ml_dtypes
+    except ImportError:
+        raise TypeError(
+            "NumPy has no bfloat16. Install ml_dtypes, or cast to float32 first."
+        ) from None
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+def as_buffer(source: object) -> tuple[NDArray[Any], np.dtype[Any]]:
+    """The bits of `source` in an array that the buffer protocol can describe, and their dtype."""
+    array = np.asarray(source)
+    if array.dtype.name == "bfloat16":
+        return array.view(np.dtype(np.uint16).newbyteorder(array.dtype.byteorder)), array.dtype
+    return array, array.dtype
+
+
+def to_numpy(
+    snapshot: object, name: str, dtype: DTypeLike | None, copy: bool | None
+) -> NDArray[Any]:
+    """`__array__`, for a snapshot whose dtype has this name."""
+    array = np.asarray(snapshot)
+    if name == "bfloat16":
+        array = array.view(numpy_dtype(name))
+    return np.asarray(array, dtype=dtype, copy=copy)
+
+
+def apply_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+    """`__array_ufunc__`: records a plain call of a function that Fusile has, such as the one behind
+    `numpy.float64(2) * x`, and leaves any other to NumPy, which reads snapshots."""
+    ours = getattr(_core, _STANDARD_NAMES.get(ufunc.__name__, ufunc.__name__), None)
+    from_numpy = getattr(np, ufunc.__name__, None) is ufunc
+    if from_numpy and isinstance(ours, _core.ufunc) and method == "__call__" and not keywords:
+        return ours(*inputs)
+    targets = inputs[:1] if method == "at" else keywords.get("out", ())
+    if any(isinstance(target, _core.Array) for target in targets):
+        raise TypeError(f"numpy.{ufunc.__name__} cannot write to a Fusile array. Assign to it.")
+    keywords = {name: _snapshot(value) for name, value in keywords.items()}
+    return getattr(ufunc, method)(*map(_snapshot, inputs), **keywords)
+
+
+def _snapshot(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, _core.Array) else value

@@ -1,0 +1,26 @@
+"""Switches for Fusile's own tests. They affect the calling thread alone, and may change at any time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ._core import _set_options
+from ._core import _thread_stats as thread_stats
+
+__all__ = ["options", "thread_stats"]
+
+
+@contextmanager
+def options(
+    immediate: str = "tiny",
+    interpret: bool = False,
+    cpu: str | None = None,
+    miniature: bool = False,
+) -> Iterator[None]:
+    """Runs a block under these options, which the runtime's `testing::Options` describes."""
+    old = _set_options(immediate, interpret, cpu, miniature)
+    try:
+        yield
+    finally:
+        _set_options(*old)
