@@ -20,7 +20,7 @@ _KINDS = {
 
 
 class finfo:
-    """The limits of a floating-point dtype, or of an array's. Those of a complex one are its parts'."""
+    """The limits of a floating-point dtype, or of an array's; for a complex one, of each part."""
 
     def __init__(self, type: object, /) -> None:
         dtype = result_type(type)

@@ -1,4 +1,4 @@
-"""Exchange with NumPy. This is imported on first use, so that `import fusile` does not load NumPy."""
+"""Exchange with NumPy. It is imported on first use, so `import fusile` does not load NumPy."""
 
 from __future__ import annotations
 
@@ -37,7 +37,8 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
         raise TypeError(
             "NumPy has no bfloat16. Install ml_dtypes, or cast to float32 first."
         ) from None
-    return np.dtype(ml_dtypes.bfloat16)
+    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return dtype
 
 
 def as_buffer(source: object) -> tuple[NDArray[Any], np.dtype[Any]]:

@@ -1,4 +1,4 @@
-"""Switches for Fusile's own tests. They affect the calling thread alone, and may change at any time."""
+"""Switches for Fusile's own tests. They affect the calling thread alone, and are not stable."""
 
 from __future__ import annotations
 

@@ -2,20 +2,14 @@
 
 use crate::array::{Access, Array};
 use crate::error::Result;
+use fusile::internal;
 use pyo3::prelude::*;
-
-impl Array {
-    fn print(&self, py: Python, write: fn(&fusile::Array) -> String) -> Result<String> {
-        let value = self.exportable();
-        fusile::internal::default_device()?;
-        Ok(py.detach(|| write(&value)))
-    }
-}
 
 #[pymethods]
 impl Array {
     fn __str__(&self, py: Python) -> Result<String> {
-        self.print(py, |value| format!("{value:?}"))
+        let value = self.exportable();
+        Ok(py.detach(|| internal::to_str(&value, None))?)
     }
 
     fn __repr__(&self, py: Python) -> Result<String> {
@@ -27,7 +21,8 @@ impl Array {
                 text.trim_matches(['(', ')'])
             ));
         }
-        self.print(py, |value| format!("{value:?}"))
+        let value = self.exportable();
+        Ok(py.detach(|| internal::to_repr(&value, None))?)
     }
 
     fn __format__(slf: &Bound<Self>, spec: &str) -> Result<String> {
