@@ -12,6 +12,7 @@ fn repr_chooses_one_notation_for_all_elements() {
         (array![0.1f32, f32::NAN, f32::NEG_INFINITY], "array([ 0.1,  nan, -inf], dtype=float32)"),
         (array![1.5, 1e100], "array([1.5e+000, 1.0e+100])"),
         (array![1.0, 1001.0], "array([1.000e+00, 1.001e+03])"),
+        (array![2644556.25].astype(DType::Float32), "array([2.6445562e+06], dtype=float32)"),
         (array![1e6f32], "array([1.e+06], dtype=float32)"),
         (array![0.1, 3.15].astype(DType::Float16), "array([0.1 , 3.15], dtype=float16)"),
         (array![z(1.0, 2.5), z(-3.0, -10.0)], "array([ 1. +2.5j, -3.-10.j ])"),

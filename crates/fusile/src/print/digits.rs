@@ -23,9 +23,7 @@ impl Digits {
 
     /// With no exponent, and at most `precision` digits after the point.
     pub fn positional(x: f64, dtype: DType, precision: usize) -> Digits {
-        let Digits { whole, fraction, exponent } = Digits::shortest(x, dtype);
-        let nearest: f64 = format!("{whole}.{fraction}e{exponent}").parse().expect("a number");
-        let shortest = Digits::parse(&nearest.to_string());
+        let shortest = Digits::shortest(x, dtype).without_exponent();
         if shortest.fraction.len() <= precision {
             shortest
         } else {
@@ -40,11 +38,14 @@ impl Digits {
 
     fn shortest(x: f64, dtype: DType) -> Digits {
         let identifies = |text: &String| text.parse().is_ok_and(|y| rounded(y, dtype) == x);
-        Digits::parse(&match dtype {
-            DType::Float64 => format!("{x:e}"),
-            DType::Float32 => format!("{:e}", x as f32),
-            _ => (0..).map(|n| format!("{x:.n$e}")).find(identifies).expect("enough digits"),
-        })
+        let known =
+            if dtype == DType::Float64 { format!("{x:e}") } else { format!("{:e}", x as f32) };
+        let known = Digits::parse(&known);
+        // Rust's shortest form breaks ties upward and NumPy's to even, as a fixed precision does.
+        let places = known.fraction.len();
+        let fewest = if dtype.is_half() { 0 } else { places };
+        let even = (fewest..=places).map(|n| format!("{x:.n$e}")).find(identifies);
+        even.map_or(known, |text| Digits::parse(&text))
     }
 
     fn parse(text: &str) -> Digits {
@@ -52,6 +53,15 @@ impl Digits {
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let exponent = exponent.parse().expect("an exponent");
         Digits { whole: whole.into(), fraction: fraction.into(), exponent }
+    }
+
+    fn without_exponent(self) -> Digits {
+        let (sign, first) = self.whole.split_at(self.whole.len() - 1);
+        let zeros = "0".repeat(self.exponent.min(0).unsigned_abs() as usize);
+        let point = self.exponent.max(0) as usize + 1;
+        let digits = format!("{:0<point$}", format!("{zeros}{first}{}", self.fraction));
+        let (whole, fraction) = digits.split_at(point);
+        Digits { whole: format!("{sign}{whole}"), fraction: fraction.into(), exponent: 0 }
     }
 
     fn trimmed(mut self) -> Digits {
