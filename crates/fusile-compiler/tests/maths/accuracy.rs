@@ -62,6 +62,20 @@ fn table() {
     }
 }
 
+/// The functions with the least margin, where their errors peak.
+#[test]
+#[ignore = "takes minutes"]
+fn every_float32_in_the_hardest_ranges_is_within_bound() {
+    let angles = [0.25..8f32, 131_072.0..524_288.0];
+    let angles = angles.into_iter().flat_map(|range| [Sin, Cos, Tan].map(|op| (op, range.clone())));
+    for (op, range) in angles.chain([(Asin, 0.25..1.0), (Sinh, 0.25..2.0), (Tanh, 0.125..2.0)]) {
+        let floats = (range.start.to_bits()..range.end.to_bits()).map(f32::from_bits);
+        let worst = floats.map(|x| real_error(op, Float32, [x.into(), 0.0])).fold(0.0, f64::max);
+        println!("{op:?} in {range:?}: {worst:.2} ULP");
+        assert!(worst <= REAL_BOUND);
+    }
+}
+
 fn sweep_real(op: Elementwise, dtype: DType, count: usize) -> f64 {
     let sample = if op == Pow { samples::power } else { samples::point };
     sweep(op, dtype, count, sample, real_error, REAL_BOUND)
