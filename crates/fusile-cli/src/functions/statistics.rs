@@ -4,18 +4,18 @@ use super::{Entry, array};
 use crate::Outcome;
 use crate::call::Call;
 use fusile::internal::{self, Statistic, Statistic::*};
-use fusile::{Array, Axes};
+use fusile::{Array, Axes, DType};
 
 const PLAIN: &str = "a axis * keepdims";
 const WITH_DTYPE: &str = "a axis dtype * keepdims";
-const WITH_CORRECTION: &str = "a axis * ddof|correction keepdims";
+const WITH_CORRECTION: &str = "a axis dtype * ddof|correction keepdims";
 
 pub const TABLE: &[Entry] = &[
     ("sum", WITH_DTYPE, |call| reduce(call, Sum(call.get("dtype")?))),
     ("prod", WITH_DTYPE, |call| reduce(call, Prod(call.get("dtype")?))),
     ("mean", WITH_DTYPE, |call| reduce(call, Mean(call.get("dtype")?))),
-    ("var", WITH_CORRECTION, |call| reduce(call, Var(call.get("ddof")?.unwrap_or(0.0)))),
-    ("std", WITH_CORRECTION, |call| reduce(call, Std(call.get("ddof")?.unwrap_or(0.0)))),
+    ("var", WITH_CORRECTION, |call| spread(call, Var)),
+    ("std", WITH_CORRECTION, |call| spread(call, Std)),
     ("min", PLAIN, |call| reduce(call, Min)),
     ("max", PLAIN, |call| reduce(call, Max)),
     ("argmin", PLAIN, |call| reduce(call, ArgMin)),
@@ -23,6 +23,10 @@ pub const TABLE: &[Entry] = &[
     ("all", PLAIN, |call| reduce(call, All)),
     ("any", PLAIN, |call| reduce(call, Any)),
 ];
+
+fn spread(call: &Call, statistic: fn(Option<DType>, f64) -> Statistic) -> Outcome<Array> {
+    reduce(call, statistic(call.get("dtype")?, call.get("ddof")?.unwrap_or(0.0)))
+}
 
 fn reduce(call: &Call, statistic: Statistic) -> Outcome<Array> {
     let axes = call.get("axis")?.unwrap_or(Axes::from(..));
