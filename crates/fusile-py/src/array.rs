@@ -100,7 +100,11 @@ impl Array {
             let order = AxisOrder::row_major(lens.shape().len());
             return Array::result(self.through(lens), order);
         }
-        Array { slot: self.slot.clone(), lens, access: self.access, gathered: Mutex::default() }
+        Array { access: self.access, ..self.read_only_view(lens) }
+    }
+
+    pub fn read_only_view(&self, lens: Lens) -> Array {
+        Array { slot: self.slot.clone(), lens, access: Access::ReadOnly, gathered: Mutex::default() }
     }
 
     pub fn wrap(self, py: Python<'_>) -> Result<Object<'_>> {

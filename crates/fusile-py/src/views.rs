@@ -31,7 +31,7 @@ impl Array {
     }
 
     fn broadcast<'py>(&self, py: Python<'py>, shape: impl fusile::Integers) -> Result<Object<'py>> {
-        self.view(self.lens.clone().broadcast_to(shape)?).read_only().wrap(py)
+        self.read_only_view(self.lens.clone().broadcast_to(shape)?).wrap(py)
     }
 }
 
@@ -117,7 +117,7 @@ impl Array {
         axis1: isize,
         axis2: isize,
     ) -> Result<Object<'py>> {
-        self.view(self.lens.clone().diagonal(offset, axis1, axis2)?).read_only().wrap(py)
+        self.read_only_view(self.lens.clone().diagonal(offset, axis1, axis2)?).wrap(py)
     }
 
     /// Its elements in row-major order, as `shape`: a view if NumPy would give one.

@@ -150,6 +150,8 @@ impl Over {
         match self.axes.iter().next() {
             Some(_) => Array::whole(elements.reduce(op, self.axes)),
             None if op.finds_position() => self.constant(x, DType::Int64, 0),
+            // A sum starts from 0, so it is never -0.
+            None if op == Reduction::Sum => Array::whole(elements) + 0,
             None => Array::whole(elements),
         }
     }

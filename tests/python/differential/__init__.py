@@ -1,0 +1,10 @@
+"""Random programs, run line by line in NumPy and in Fusile.
+
+`run` holds the two to the same outcome, and `steps` writes the lines. A new operation joins by
+adding a function to `steps`.
+"""
+
+from .program import check_random_program
+from .run import replay
+
+__all__ = ["check_random_program", "replay"]

@@ -1,0 +1,133 @@
+"""Runs lines of Python against both libraries, and shrinks a program on which they disagree.
+
+In a line, `xp` is the library, and these are defined:
+
+- `data(seed, shape, dtype)`: a NumPy array of random elements
+- `force(*arrays)`: evaluates them
+- `check(array)`: its elements must have NumPy's bits
+- `check_close(array, epsilons, scale)`: they must be near NumPy's
+"""
+
+import re
+import warnings
+
+import fusile
+import numpy as np
+from fusile._testing import options
+from support import assert_close, assert_same
+
+ERRORS = (IndexError, OverflowError, TypeError, ValueError)
+
+
+class Disagreement(AssertionError):
+    """Fusile did not do as NumPy did."""
+
+
+def data(seed, shape, dtype):
+    """For an even seed, small multiples of 1/2, whose sums are exact. For an odd one, anything."""
+    rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
+    if dtype.kind == "c":
+        result = np.empty(shape, dtype)
+        result.real, result.imag = data(seed, shape, "f8"), data(seed + 2, shape, "f8")
+        return result
+    if dtype.kind in "biu":
+        low, high = (0, 2) if dtype.kind == "b" else (-(2**63), 2**63) if seed % 2 else (-9, 10)
+        return np.asarray(rng.integers(low, high, shape)).astype(dtype)
+    if seed % 2 == 0:
+        return np.asarray(rng.integers(-9, 10, shape) / 2).astype(dtype)
+    special = rng.choice([np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-40, 1e-310, 1e30], shape)
+    rare = rng.random(shape) < rng.choice([0, 0, 0.001, 0.2])
+    return np.where(rare, special, rng.normal(0, 3, shape)).astype(dtype)
+
+
+class Run:
+    def __init__(self):
+        self.lines = []
+        wanted = []
+        self.numpy = {
+            "xp": np,
+            "data": data,
+            "force": lambda *arrays: None,
+            "check": lambda x: wanted.append(np.array(x)),
+            "check_close": lambda x, epsilons, scale: wanted.append(np.array(x)),
+        }
+        self.fusile = {
+            "xp": fusile,
+            "data": data,
+            "force": fusile.eval,
+            "check": lambda x: assert_same(x, wanted.pop()),
+            "check_close": lambda x, *tolerance: assert_close(x, wanted.pop(), *tolerance),
+        }
+
+    def step(self, line):
+        """Runs `line` in both, which must raise the same error or none."""
+        self.lines.append(line)
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")
+            expected = None
+            try:
+                exec(line, self.numpy)
+            except ERRORS as error:
+                expected = next(kind for kind in ERRORS if isinstance(error, kind))
+            try:
+                self._follow(line, expected)
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:  # A panic is not an `Exception`.
+                raise Disagreement(f"{line}\n  {type(error).__name__}: {error}") from None
+
+    def _follow(self, line, expected):
+        try:
+            exec(line, self.fusile)
+        except expected or ():
+            return
+        if expected:
+            raise AssertionError(f"NumPy raised {expected.__name__}")
+        if target := re.match(r"(v\d+) \S*= ", line):
+            assert_same_form(self.fusile[target[1]], self.numpy[target[1]])
+
+
+def assert_same_form(got, want):
+    """Compares all that can be seen without evaluating, and that decides between view and copy."""
+
+    def form(x, is_array):
+        strides = [by for by, extent in zip(x.strides, x.shape, strict=True) if extent > 1]
+        return "array" if is_array else "scalar", str(x.dtype), x.shape, x.size and strides
+
+    got, want = form(got, isinstance(got, fusile.ndarray)), form(want, isinstance(want, np.ndarray))
+    if got != want:
+        raise AssertionError(f"got {got}, want {want}")
+
+
+def replay(program, **settings):
+    """Runs the lines of `program` under these testing options."""
+    run = Run()
+    with options(**settings):
+        for line in program.strip().splitlines():
+            run.step(line)
+
+
+def shrink(lines, settings):
+    """Fewer lines that still disagree at the last."""
+
+    def disagrees(lines):
+        try:
+            replay("\n".join(lines), **settings)
+        except Disagreement as error:
+            return str(error).startswith(lines[-1] + "\n")
+        except NameError:
+            pass
+        return False
+
+    for _ in range(2):
+        for at in reversed(range(len(lines) - 1)):
+            if disagrees(fewer := lines[:at] + lines[at + 1 :]):
+                lines = fewer
+    return lines
+
+
+def script(lines, settings):
+    """A program that repeats the run, from the tests' directory."""
+    arguments = "".join(f", {name}={value!r}" for name, value in settings.items())
+    body = "\n".join(lines)
+    return f'from differential import replay\n\nreplay("""\n{body}\n"""{arguments})'

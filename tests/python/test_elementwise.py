@@ -1,0 +1,243 @@
+"""Every elementwise function, on every dtype, against NumPy on the values where rules break."""
+
+import itertools
+import operator
+
+import fusile
+import ml_dtypes
+import numpy as np
+import pytest
+from fusile._testing import options
+from support import DTYPES, INTEGERS, NUMPY_DTYPES, assert_close, assert_same, computed, parts
+
+FUNCTIONS = [name for name in dir(fusile) if isinstance(getattr(fusile, name), fusile.ufunc)]
+UNARY = [name for name in FUNCTIONS if getattr(fusile, name).nin == 1] + ["real", "imag"]
+BINARY = [name for name in FUNCTIONS if name not in UNARY]
+
+APPROXIMATE = {
+    *("exp", "expm1", "log", "log1p", "log2", "log10", "pow", "hypot", "atan2", "logaddexp"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+}
+APPROXIMATE_IF_COMPLEX = {"abs", "sign", "sqrt", "square", "reciprocal", "multiply", "divide"}
+# Fusile's 3.5 ULP, and as much again for NumPy's own vector maths.
+EPSILONS = 7
+
+
+def special_values(dtype):
+    dtype = np.dtype(dtype)
+    if dtype.kind == "b":
+        return np.array([False, True])
+    if dtype.kind in "iu":
+        low, high, bits = np.iinfo(dtype).min, np.iinfo(dtype).max, 8 * dtype.itemsize
+        values = [0, 1, 2, 3, 7, 100, bits - 1, bits, high - 1, high]
+        return np.array(values + ([-1, -2, -9, low + 1, low] if low else []), dtype)
+    if dtype.kind == "c":
+        axis = [0.0, -0.0, 0.5, -0.75, 1.0, -1.0, 3.0, -20.0, np.inf, -np.inf, np.nan]
+        return np.array([complex(re, im) for re in axis for im in axis], dtype)
+    limits = ml_dtypes.finfo(dtype)
+    extremes = [limits.smallest_subnormal, limits.smallest_normal, limits.eps, limits.max, np.inf]
+    positive = [0.0, 0.1, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 10.0, 100.0, 1000.0, *map(float, extremes)]
+    return np.array([*positive, *(-value for value in positive), np.nan]).astype(dtype)
+
+
+def is_finite(*operands):
+    return np.all([np.isfinite(parts(x)).all(axis=-1) for x in np.broadcast_arrays(*operands)], 0)
+
+
+def numpy_result(name, *operands):
+    """NumPy's result. Its bfloat16 is an add-on, so that is computed in float32 and rounded."""
+    if name == "nextafter" or operands[0].dtype.name != "bfloat16":
+        return getattr(np, name)(*operands)
+    result = getattr(np, name)(*(x.astype(np.float32) for x in operands))
+    return result if result.dtype == bool else result.astype("bfloat16")
+
+
+def specified(name, *operands):
+    """Where NumPy's result is its rule, and not an accident of its C library or its instructions."""
+    a, b = np.broadcast_arrays(operands[0], operands[-1])
+    if name == "reciprocal" and a.dtype.kind in "biu":
+        return a != 0
+    if name in ("maximum", "minimum", "nextafter"):
+        return (a != 0) | (b != 0)
+    if a.dtype.kind == "c" and name in ("expm1", "log1p", "pow", "reciprocal"):
+        # NumPy has textbook formulas for these, which ignore the standard's special cases.
+        return is_finite(a, b, numpy_result(name, *operands))
+    return np.ones(a.shape, bool)
+
+
+def check(name, *operands):
+    try:
+        want = numpy_result(name, *operands)
+    except TypeError:
+        with pytest.raises(TypeError, match=name):
+            getattr(fusile, name)(*map(computed, operands))
+        return
+    got = np.asarray(getattr(fusile, name)(*map(computed, operands)))
+    assert got.shape == want.shape
+    compared = specified(name, *operands)
+    got, want = got[compared], want[compared]
+    is_complex = any(x.dtype.kind == "c" for x in operands)
+    if want.dtype.kind in "biu":
+        assert_same(got, want)
+    elif name == "pow" and is_complex:
+        # The error of the logarithm is multiplied by the exponent, in both libraries.
+        a, b = (x[compared].astype(complex) for x in np.broadcast_arrays(*operands))
+        condition = 1 + np.nan_to_num(np.abs(b * np.log(a)), posinf=0)
+        assert_close(got, want, EPSILONS, np.abs(want) * condition)
+    elif name == "logaddexp":
+        # Near zero the sum cancels, so the error is relative to the larger operand.
+        larger = np.maximum(*(x.astype(float) for x in np.broadcast_arrays(*operands)))
+        sizes = np.nan_to_num(np.abs([larger.ravel(), want.astype(float)]), posinf=0)
+        assert_close(got, want, EPSILONS, sizes.max(axis=0))
+    elif name in APPROXIMATE or (is_complex and name in APPROXIMATE_IF_COMPLEX):
+        assert_close(got, want, EPSILONS)
+        if not is_complex:
+            zeros = (got == 0) & (want == 0)
+            assert_same(got[zeros], want[zeros])
+    else:
+        assert_same(got, want)
+
+
+@pytest.fixture(params=["always", "never"], ids=["immediate", "compiled"])
+def either_path(request):
+    with options(immediate=request.param):
+        yield
+
+
+def test_every_function_of_the_standard_is_there():
+    assert len(UNARY + BINARY) == 66  # All but `clip`, which is no ufunc.
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("name", UNARY)
+def test_unary(name, dtype, either_path):
+    check(name, special_values(dtype))
+
+
+def pairs(name, left, right):
+    a, b = special_values(left), special_values(right)
+    if name == "pow" and np.result_type(a, b).kind in "iu":
+        b = b[b >= 0]
+    return a[:, None], b
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("name", BINARY)
+def test_binary(name, dtype, either_path):
+    check(name, *pairs(name, dtype, dtype))
+
+
+def outcome(function, *operands):
+    try:
+        return function(*operands).dtype.name
+    except (TypeError, OverflowError, ValueError) as error:
+        return next(k for k in (TypeError, OverflowError, ValueError) if isinstance(error, k))
+
+
+@pytest.mark.parametrize("name", BINARY)
+def test_promotion_of_every_pair(name):
+    arrays = [np.ones(2, dtype) for dtype in NUMPY_DTYPES]
+    strong = [np.float64(1), np.float32(1), np.int8(1), np.array(1), np.True_]
+    weak = [True, 1, -1, 300, 2**63, 2**70, 1.5, 1e300, 1j]
+    for a, b in itertools.product(arrays, arrays + strong + weak):
+        if name.startswith("logical") and b is weak[5]:
+            continue  # NumPy converts it to int64 first.
+        if "equal" in name or name in ("less", "greater"):  # Fusile compares bools with any integer.
+            a = a.astype("int8") if a.dtype == bool and type(b) is int else a
+        for order in (1, -1):
+            want = outcome(getattr(np, name), *(a, b)[::order])
+            got = outcome(getattr(fusile, name), *(computed(a), b)[::order])
+            assert got == want, (a.dtype, b, order)
+
+
+@pytest.mark.parametrize("name", ["equal", "not_equal", "less", "less_equal", "greater"])
+def test_integers_compare_exactly(name, both_paths):
+    for signed in ["int8", "int64"]:
+        check(name, *pairs(name, signed, "uint64"))
+        check(name, *pairs(name, "uint64", signed))
+    values = special_values("uint8")
+    for number in [-1, 256, 2**64, -(2**200), 2**200]:
+        assert_same(getattr(fusile, name)(computed(values), number), getattr(np, name)(values, number))
+        assert_same(getattr(fusile, name)(number, computed(values)), getattr(np, name)(number, values))
+
+
+@pytest.mark.parametrize("source", DTYPES)
+def test_casts(source, either_path, recwarn):
+    values = special_values(source)
+    for target in DTYPES:
+        got = computed(values).astype(target)
+        if target in INTEGERS and values.dtype.kind not in "biu":
+            low, high = np.iinfo(target).min, np.iinfo(target).max
+            reals = np.clip(np.nan_to_num(parts(values)[:, 0]), -1e30, 1e30)
+            want = np.array([min(max(int(x), low), high) for x in reals], target)
+        elif "bfloat16" in (source, target) and target != "bool":
+            want = (values if target[0] == "c" else values.real).astype("c16" if target[0] == "c" else "f8").astype(target)
+        else:
+            want = values.astype(target)
+        assert_same(got, want)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_powers_and_quotients_by_scalars(dtype, either_path):
+    x = special_values(dtype)
+    for exponent in [-1, 0, 0.5, 1, 2, 2.0]:
+        assert_same(computed(x) ** exponent, x**exponent)
+    for exponent in [3, 4, 5, -2, 1.5]:
+        assert_close(computed(x) ** exponent, (x.astype(np.longdouble) ** exponent).astype(dtype), 3.5)
+    for power in [-1074, -1023, -1022, -149, -127, -126, -24, -15, -1, 0, 1, 15, 126, 127, 1022, 1023]:
+        for divisor in [2.0**power, -(2.0**power), 3 * 2.0 ** (power - 1)]:
+            assert_same(computed(x) / divisor, x / divisor)
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_integer_powers_wrap(dtype, both_paths):
+    x = special_values(dtype)
+    for exponent in range(7):
+        assert_same(computed(x) ** exponent, x**exponent)
+
+
+OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift".split()
+
+
+@pytest.mark.parametrize("name", [*OPERATORS, "lt", "le", "gt", "ge", "eq", "ne"])
+def test_operators_take_anything_on_either_side(name):
+    apply, a, b = getattr(operator, name), np.array([7, 2, 5], "int16"), np.array([1, 2, 3], "int8")
+    for other in [b, b.tolist(), 3, np.int64(3), computed(b)]:
+        plain = np.asarray(other) if isinstance(other, fusile.Array) else other
+        for order in (1, -1):
+            got = apply(*(computed(a), other)[::order])
+            assert isinstance(got, fusile.ndarray)
+            assert_same(got, apply(*(a, plain)[::order]))
+
+
+def test_unary_operators_and_divmod():
+    a = np.array([-7, 0, 5])
+    for apply in [operator.neg, operator.pos, abs, operator.invert]:
+        assert_same(apply(computed(a)), apply(a))
+    assert_same(fusile.stack(divmod(computed(a), 3)), np.stack(divmod(a, 3)))
+    assert_same(fusile.stack(divmod(9, computed(a + 8))), np.stack(divmod(9, a + 8)))
+
+
+def test_unknown_operands_get_their_turn():
+    class Other:
+        def __radd__(self, array):
+            return "mine"
+
+    assert fusile.ones(2) + Other() == "mine"
+    with pytest.raises(TypeError):
+        fusile.ones(2) * "text"
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int64", "float32"])
+def test_clip(dtype, both_paths):
+    x = special_values(dtype)
+    bounds = [(1, 3), (None, 2), (2, None), (None, None), (3, 1), (1.5, 2**70), (-(2**70), 5)]
+    for low, high in [*bounds, (np.nan, 1), (np.array([[1], [2]], "int16"), 7)]:
+        assert_same(fusile.clip(computed(x), low, high), np.clip(x, low, high))
+
+
+def test_where_broadcasts_and_promotes(both_paths):
+    condition, a = np.array([[0.0], [np.nan], [2.0]]), np.array([1, 2], "int8")
+    for b in [3, 0.5, np.float32(2), np.array([[1j]])]:
+        assert_same(fusile.where(computed(condition), computed(a), b), np.where(condition, a, b))
+    assert_same(fusile.where(True, 1, 2.0), np.where(True, 1, 2.0))

@@ -1,0 +1,171 @@
+"""Arrays from and to Python's containers, NumPy and DLPack."""
+
+import array
+import ctypes
+import enum
+import gc
+
+import fusile
+import numpy as np
+import pytest
+from support import DTYPES, NUMPY_DTYPES, assert_same, computed, counting
+
+LAYOUTS = {
+    "plain": lambda x: x,
+    "fortran": lambda x: np.asfortranarray(x),
+    "permuted": lambda x: x.transpose(1, 2, 0),
+    "strided": lambda x: x[::-1, 1:, ::2],
+    "broadcast": lambda x: np.broadcast_to(x[:, :1], (2, 3, 4, 5)),
+    "no axes": lambda x: x[1, 2, 3, ...],
+    "scalar": lambda x: x[1, 2, 3],
+    "empty": lambda x: x[:, :0],
+}
+
+
+def sample(dtype):
+    values = np.arange(60).reshape(3, 4, 5) % 13
+    return (values * (1 - 2j) if dtype[0] == "c" else values).astype(dtype)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_round_trip_through_numpy(dtype, layout):
+    source = LAYOUTS[layout](sample(dtype))
+    assert_same(fusile.asarray(source), source)
+
+
+@pytest.mark.parametrize("dtype", NUMPY_DTYPES)
+def test_either_byte_order_and_any_alignment(dtype):
+    source = sample(dtype)
+    assert_same(fusile.asarray(source.astype(source.dtype.newbyteorder())[:, ::-2]), source[:, ::-2])
+    packed = np.zeros(source.shape, [("pad", "u1"), ("value", dtype)])
+    packed["value"] = source
+    assert_same(fusile.asarray(packed["value"]), source)
+
+
+def test_any_nonzero_byte_is_true():
+    assert fusile.asarray(np.uint8([0, 1, 2, 255]).view(bool)).sum() == 3
+
+
+def test_other_buffers_and_array_likes():
+    class Wrapper:
+        def __array__(self, dtype=None, copy=None):
+            return np.int16([1, 2])
+
+    matrix = (ctypes.c_float * 2 * 3)((1, 2), (3, 4), (5, 6))
+    for source in [array.array("d", [1, 2]), memoryview(b"abcd")[::2], bytearray(2), matrix, Wrapper()]:
+        assert_same(fusile.asarray(source), np.asarray(source))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        *(True, 3, 2**63, 0.5, 1j, enum.IntEnum("Colour", "RED").RED, range(4)),
+        *([], [[], []], [True, 2], [[1, 2.5], (3, 4)], [1, 1j], [2**63, -1]),
+        *([np.float32(1), 2.0], [np.int8(1), np.uint8(2)], [np.eye(2), [[1, 2], [3, 4]]]),
+    ],
+    ids=str,
+)
+def test_numbers_and_nested_sequences(source):
+    assert_same(fusile.asarray(source), np.asarray(source))
+    assert_same(fusile.asarray(source, "complex64"), np.asarray(source, "complex64"))
+
+
+def test_sequences_of_fusile_arrays():
+    a = fusile.arange(20.0) * 2
+    assert fusile.asarray([a[:2], [a[3], 1]]).tolist() == [[0, 2], [6, 1]]
+
+
+def test_numpy_gets_a_read_only_snapshot():
+    a = computed(np.arange(100.0))
+    with counting() as work:
+        snapshot, part = np.asarray(a), np.asarray(a[::-3])
+    assert work.allocations == 0 and np.shares_memory(snapshot, part)
+    assert not snapshot.flags.writeable
+    with pytest.raises(ValueError):
+        snapshot.flags.writeable = True
+    a[0] = 7
+    a += 1
+    fusile.eval(a)
+    assert a[0] == 8
+    del a
+    gc.collect()
+    assert_same(snapshot, np.arange(100.0))
+
+
+def test_numpy_may_ask_for_a_copy_or_a_dtype():
+    a = fusile.arange(3)
+    np.array(a)[0] = 9
+    assert_same(np.asarray(a, dtype="float32"), np.float32([0, 1, 2]))
+    with pytest.raises(ValueError):
+        np.asarray(a, dtype="float32", copy=False)
+
+
+VIEWS = ["x", "x.T", "x[::-1, 1]", "x.imag", "x.mH", "x.mH.imag[1]", "x.T.reshape(-1)", "x[1, 2, 3]"]
+
+
+@pytest.mark.parametrize("view", [*VIEWS, "(x.T + x.T.copy()).reshape(-1)[::2]", "x.sum()", "x[:0]"])
+def test_exports_launch_nothing_after_eval(view):
+    source = sample("complex64")
+    want = eval(view.replace("mH", "conj().mT"), {"x": source * 2})
+    a = eval(view, {"x": computed(source) * 2})
+    fusile.eval(a)
+    with counting() as work:
+        exports = [np.from_dlpack(a, device="cpu"), np.asarray(a)]
+    assert work.launches == 0
+    for export in exports:
+        assert_same(export, want)
+        assert not export.flags.writeable
+
+
+def test_an_evaluated_view_still_follows_its_base():
+    z = computed(sample("complex64"))
+    adjoint = z.mH
+    fusile.eval(adjoint)
+    z[...] = 1j
+    assert np.all(np.asarray(adjoint) == -1j)
+
+
+@pytest.mark.parametrize("dtype", NUMPY_DTYPES)
+def test_dlpack_has_every_dtype(dtype):
+    assert_same(np.from_dlpack(computed(sample(dtype))[1:, ::-1]), sample(dtype)[1:, ::-1])
+
+
+def test_dlpack_copies_for_whoever_may_write():
+    class OldConsumer:
+        def __dlpack__(self, **newer_arguments):
+            return a.__dlpack__()
+
+    a = computed(np.arange(100))
+    np.from_dlpack(a, copy=True)[:] = 0
+    old = np.from_dlpack(OldConsumer())
+    assert not np.shares_memory(old, np.asarray(a))
+    assert_same(old, np.arange(100))
+    assert_same(a, np.arange(100))
+    with pytest.raises(BufferError):
+        a.__dlpack__(copy=False)
+    with pytest.raises(BufferError):
+        a.__dlpack__(dl_device=(2, 0))
+
+
+def test_exports_free_their_memory():
+    gc.collect()
+    before = fusile.stats()["live_bytes"]
+    a = computed(np.ones(1000))
+    exports = [a.__dlpack__(), a.__dlpack__(max_version=(1, 0)), np.from_dlpack(a), np.asarray(a)]
+    del a
+    assert fusile.stats()["live_bytes"] == before + 2 * 8000
+    exports.clear()
+    assert fusile.stats()["live_bytes"] == before
+
+
+def test_numpys_ufuncs():
+    a, plain = fusile.arange(3.0), np.ones(3)
+    assert isinstance(np.arctan2(plain, a), fusile.ndarray)
+    assert_same(np.cbrt(a), np.cbrt(np.arange(3.0)))
+    alias = plain
+    plain += a
+    assert plain is alias and plain.tolist() == [1, 2, 3]
+    for write in [lambda: np.add(plain, 1, out=a), lambda: np.add.at(a, [0], 1)]:
+        with pytest.raises(TypeError, match="cannot write to a Fusile array"):
+            write()

@@ -1,0 +1,111 @@
+"""The package as a whole: importing it, its settings, its threads and its type stubs."""
+
+import ast
+import doctest
+import sys
+import threading
+from pathlib import Path
+
+import fusile
+import numpy as np
+import pytest
+from support import computed, counting, run_python
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_numpy_is_loaded_only_on_demand():
+    source = "import sys; print(fusile.asarray([1.5, 2]).sum(), 'numpy' in sys.modules)"
+    assert run_python(source) == "3.5 False"
+
+
+def test_an_unusable_default_device_is_an_error():
+    source = """
+        for attempt in [lambda: fusile.ones(2), lambda: fusile.sin(1.0).item()]:
+            try:
+                attempt()
+            except ValueError as error:
+                print(error)
+    """
+    lines = run_python(source, FUSILE_DEVICE="cuda:7").splitlines()
+    assert len(lines) == 2 and all("FUSILE_DEVICE" in line and "cuda:7" in line for line in lines)
+
+
+def test_the_module_is_the_namespace():
+    a = fusile.ones(2)
+    assert a.__array_namespace__() is fusile is a.sum().__array_namespace__(api_version="2025.12")
+    assert a.to_device(a.device) is a and fusile.ones(2, device=a.device).device == "cpu"
+    assert (a.shape, a.ndim, a.size, a.itemsize, a.nbytes) == ((2,), 1, 2, 8, 16)
+
+
+def test_explain_describes_without_computing():
+    x = computed(np.ones(1000))
+    y = fusile.exp(x) + 1
+    with counting() as work:
+        plan = fusile.explain(y)
+    assert (work.launches, plan.kernels) == (0, 1) and "kernel" in str(plan)
+    before = fusile.stats()
+    fusile.eval(y)
+    assert fusile.stats()["launches"] == before["launches"] + 1 and "compiles" in before
+    assert fusile.explain(y).kernels == 0
+
+
+def test_other_threads_run_during_evaluation():
+    ran = threading.Event()
+    go = threading.Event()
+    waiter = threading.Thread(target=lambda: (go.wait(), ran.set()))
+    waiter.start()
+    interval = sys.getswitchinterval()
+    # Now the waiter can only run when this thread lets go of the interpreter by itself.
+    sys.setswitchinterval(1000)
+    try:
+        go.set()
+        for _ in range(200):
+            if not ran.is_set():
+                fusile.eval(fusile.sin(fusile.arange(1e6)).sum())
+        assert ran.is_set()
+    finally:
+        sys.setswitchinterval(interval)
+        waiter.join()
+
+
+def test_threads_share_pending_arrays():
+    shared = fusile.arange(100_000) * 2
+    sums = {}
+
+    def work(number):
+        sums[number] = [int((shared + number + step).sum()) for step in range(20)]
+
+    threads = [threading.Thread(target=work, args=(number,)) for number in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert sums == {n: [100_000 * (99_999 + n + step) for step in range(20)] for n in range(4)}
+
+
+def declared(body):
+    names = {node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)}
+    names |= {node.target.id for node in body if isinstance(node, ast.AnnAssign)}
+    return {name for name in names if not name.startswith("_")}
+
+
+def test_the_stubs_declare_what_exists():
+    stubs = ast.parse(Path(fusile.__file__).with_name("_core.pyi").read_text()).body
+    assert declared(stubs) == {name for name in dir(fusile._core) if not name.startswith("_")}
+    for node in stubs:
+        if isinstance(node, ast.ClassDef):
+            real = vars(getattr(fusile._core, node.name))
+            assert declared(node.body) == {name for name in real if not name.startswith("_")}
+
+
+def test_the_example_in_the_docstring():
+    assert doctest.testmod(fusile) == (0, 3)
+
+
+@pytest.mark.parametrize("page", ["guide.md", "numpy-differences.md"])
+def test_the_examples_in_the_docs(page):
+    text = (DOCS / page).read_text().replace("```", "")
+    runner = doctest.DocTestRunner()
+    failed, attempted = runner.run(doctest.DocTestParser().get_doctest(text, {}, page, page, 0))
+    assert attempted and not failed

@@ -1,0 +1,54 @@
+"""Seeded random programs agree with NumPy, however they are carried out."""
+
+import pytest
+from differential import check_random_program, replay
+from differential.run import Disagreement
+
+# The scale of the arrays, how many programs to run, and the testing options.
+CONFIGURATIONS = [
+    ("tiny", 300, {"immediate": "always"}),
+    ("tiny", 150, {}),
+    ("tiny", 100, {"immediate": "never"}),
+    ("tiny", 100, {"immediate": "never", "miniature": True}),
+    ("odd", 100, {}),
+    ("odd", 150, {"miniature": True}),
+    ("odd", 50, {"immediate": "never", "miniature": True}),
+    ("threaded", 30, {}),
+    ("threaded", 10, {"immediate": "never", "miniature": True}),
+]
+BATCH = 10
+
+
+def batches(first_round, rounds):
+    for number, (scale, count, settings) in enumerate(CONFIGURATIONS):
+        first = number * 1_000_000 + first_round * count
+        label = "-".join([scale, *(f"{name}={value}" for name, value in settings.items())])
+        for start in range(first, first + rounds * count, BATCH):
+            yield pytest.param(start, scale, settings, id=f"{label}-{start}")
+
+
+@pytest.mark.parametrize(("start", "scale", "settings"), list(batches(0, 1)))
+def test_random_programs(start, scale, settings):
+    for seed in range(start, start + BATCH):
+        check_random_program(seed, scale, **settings)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("start", "scale", "settings"), list(batches(1, 10)))
+def test_many_more_random_programs(start, scale, settings):
+    test_random_programs(start, scale, settings)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "check(xp.zeros(3) * (1 if xp.__name__ == 'numpy' else -1))",
+        "v0 = xp.zeros((2, 3), order='C' if xp.__name__ == 'numpy' else 'F')",
+        "xp.zeros(2)[2 if xp.__name__ == 'numpy' else 1]",
+        "xp.zeros(2)[1 if xp.__name__ == 'numpy' else 2]",
+        "check_close(xp.ones(2) + (xp.__name__ == 'numpy') * 1e-14, 8, None)",
+    ],
+)
+def test_the_runner_notices_a_difference(program):
+    with pytest.raises(Disagreement):
+        replay(program)
