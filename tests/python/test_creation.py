@@ -12,7 +12,9 @@ from support import DTYPES, INTEGERS, NUMPY_DTYPES, assert_same, computed, count
 
 
 def agree(name, *arguments, **keywords):
-    assert_same(getattr(fusile, name)(*arguments, **keywords), getattr(np, name)(*arguments, **keywords))
+    assert_same(
+        getattr(fusile, name)(*arguments, **keywords), getattr(np, name)(*arguments, **keywords)
+    )
 
 
 @pytest.mark.parametrize("dtype", [None, *DTYPES])
@@ -76,7 +78,9 @@ def test_eye(both_paths):
 
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric", "wrap"])
 def test_pad(mode):
-    for extent, width in itertools.product([1, 2, 5], [0, 1, (4, 5), [(0, 12), (11, 1)], [[2], [3]]]):
+    for extent, width in itertools.product(
+        [1, 2, 5], [0, 1, (4, 5), [(0, 12), (11, 1)], [[2], [3]]]
+    ):
         agree("pad", np.arange(3 * extent).reshape(3, extent), width, mode)
 
 
@@ -131,7 +135,9 @@ def test_limits_and_kinds(name):
         ours, theirs = fusile.finfo(name), ml_dtypes.finfo(name)
         fields = ["bits", "min", "max", "eps", "smallest_normal", "smallest_subnormal"]
     if name != "bool":
-        assert [getattr(ours, x) for x in fields] == [type(getattr(ours, x))(getattr(theirs, x)) for x in fields]
+        assert [getattr(ours, x) for x in fields] == [
+            type(getattr(ours, x))(getattr(theirs, x)) for x in fields
+        ]
     for kind in ["bool", "integral", "real floating", "numeric", ("signed integer", np.complex64)]:
         like = np.dtype("float16" if name == "bfloat16" else name)
         assert fusile.isdtype(getattr(fusile, name), kind) == np.isdtype(like, kind)

@@ -16,7 +16,20 @@ BINARY = [name for name in FUNCTIONS if name not in UNARY]
 
 APPROXIMATE = {
     *("exp", "expm1", "log", "log1p", "log2", "log10", "pow", "hypot", "atan2", "logaddexp"),
-    *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+    *(
+        "sin",
+        "cos",
+        "tan",
+        "asin",
+        "acos",
+        "atan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "asinh",
+        "acosh",
+        "atanh",
+    ),
 }
 APPROXIMATE_IF_COMPLEX = {"abs", "sign", "sqrt", "square", "reciprocal", "multiply", "divide"}
 # Fusile's 3.5 ULP, and as much again for NumPy's own vector maths.
@@ -59,6 +72,8 @@ def specified(name, *operands):
         return a != 0
     if name in ("maximum", "minimum", "nextafter"):
         return (a != 0) | (b != 0)
+    if a.dtype.kind == "c" and name in ("sin", "sinh"):
+        return np.isfinite(a.real) | np.isfinite(a.imag)  # Elsewhere C leaves a sign open.
     if a.dtype.kind == "c" and name in ("expm1", "log1p", "pow", "reciprocal"):
         # NumPy has textbook formulas for these, which ignore the standard's special cases.
         return is_finite(a, b, numpy_result(name, *operands))
@@ -140,9 +155,12 @@ def test_promotion_of_every_pair(name):
     strong = [np.float64(1), np.float32(1), np.int8(1), np.array(1), np.True_]
     weak = [True, 1, -1, 300, 2**63, 2**70, 1.5, 1e300, 1j]
     for a, b in itertools.product(arrays, arrays + strong + weak):
-        if name.startswith("logical") and b is weak[5]:
+        if name.startswith("logical") and type(b) is int and b >= 2**63:
             continue  # NumPy converts it to int64 first.
-        if "equal" in name or name in ("less", "greater"):  # Fusile compares bools with any integer.
+        if "equal" in name or name in (
+            "less",
+            "greater",
+        ):  # Fusile compares bools with any integer.
             a = a.astype("int8") if a.dtype == bool and type(b) is int else a
         for order in (1, -1):
             want = outcome(getattr(np, name), *(a, b)[::order])
@@ -157,8 +175,12 @@ def test_integers_compare_exactly(name, both_paths):
         check(name, *pairs(name, "uint64", signed))
     values = special_values("uint8")
     for number in [-1, 256, 2**64, -(2**200), 2**200]:
-        assert_same(getattr(fusile, name)(computed(values), number), getattr(np, name)(values, number))
-        assert_same(getattr(fusile, name)(number, computed(values)), getattr(np, name)(number, values))
+        assert_same(
+            getattr(fusile, name)(computed(values), number), getattr(np, name)(values, number)
+        )
+        assert_same(
+            getattr(fusile, name)(number, computed(values)), getattr(np, name)(number, values)
+        )
 
 
 @pytest.mark.parametrize("source", DTYPES)
@@ -171,7 +193,11 @@ def test_casts(source, either_path, recwarn):
             reals = np.clip(np.nan_to_num(parts(values)[:, 0]), -1e30, 1e30)
             want = np.array([min(max(int(x), low), high) for x in reals], target)
         elif "bfloat16" in (source, target) and target != "bool":
-            want = (values if target[0] == "c" else values.real).astype("c16" if target[0] == "c" else "f8").astype(target)
+            want = (
+                (values if target[0] == "c" else values.real)
+                .astype("c16" if target[0] == "c" else "f8")
+                .astype(target)
+            )
         else:
             want = values.astype(target)
         assert_same(got, want)
@@ -183,8 +209,27 @@ def test_powers_and_quotients_by_scalars(dtype, either_path):
     for exponent in [-1, 0, 0.5, 1, 2, 2.0]:
         assert_same(computed(x) ** exponent, x**exponent)
     for exponent in [3, 4, 5, -2, 1.5]:
-        assert_close(computed(x) ** exponent, (x.astype(np.longdouble) ** exponent).astype(dtype), 3.5)
-    for power in [-1074, -1023, -1022, -149, -127, -126, -24, -15, -1, 0, 1, 15, 126, 127, 1022, 1023]:
+        assert_close(
+            computed(x) ** exponent, (x.astype(np.longdouble) ** exponent).astype(dtype), 3.5
+        )
+    for power in [
+        -1074,
+        -1023,
+        -1022,
+        -149,
+        -127,
+        -126,
+        -24,
+        -15,
+        -1,
+        0,
+        1,
+        15,
+        126,
+        127,
+        1022,
+        1023,
+    ]:
         for divisor in [2.0**power, -(2.0**power), 3 * 2.0 ** (power - 1)]:
             assert_same(computed(x) / divisor, x / divisor)
 
@@ -196,7 +241,7 @@ def test_integer_powers_wrap(dtype, both_paths):
         assert_same(computed(x) ** exponent, x**exponent)
 
 
-OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift".split()
+OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and_", "or_", "xor", "lshift", "rshift"]
 
 
 @pytest.mark.parametrize("name", [*OPERATORS, "lt", "le", "gt", "ge", "eq", "ne"])

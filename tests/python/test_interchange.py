@@ -37,7 +37,9 @@ def test_round_trip_through_numpy(dtype, layout):
 @pytest.mark.parametrize("dtype", NUMPY_DTYPES)
 def test_either_byte_order_and_any_alignment(dtype):
     source = sample(dtype)
-    assert_same(fusile.asarray(source.astype(source.dtype.newbyteorder())[:, ::-2]), source[:, ::-2])
+    assert_same(
+        fusile.asarray(source.astype(source.dtype.newbyteorder())[:, ::-2]), source[:, ::-2]
+    )
     packed = np.zeros(source.shape, [("pad", "u1"), ("value", dtype)])
     packed["value"] = source
     assert_same(fusile.asarray(packed["value"]), source)
@@ -53,7 +55,13 @@ def test_other_buffers_and_array_likes():
             return np.int16([1, 2])
 
     matrix = (ctypes.c_float * 2 * 3)((1, 2), (3, 4), (5, 6))
-    for source in [array.array("d", [1, 2]), memoryview(b"abcd")[::2], bytearray(2), matrix, Wrapper()]:
+    for source in [
+        array.array("d", [1, 2]),
+        memoryview(b"abcd")[::2],
+        bytearray(2),
+        matrix,
+        Wrapper(),
+    ]:
         assert_same(fusile.asarray(source), np.asarray(source))
 
 
@@ -101,10 +109,21 @@ def test_numpy_may_ask_for_a_copy_or_a_dtype():
         np.asarray(a, dtype="float32", copy=False)
 
 
-VIEWS = ["x", "x.T", "x[::-1, 1]", "x.imag", "x.mH", "x.mH.imag[1]", "x.T.reshape(-1)", "x[1, 2, 3]"]
+VIEWS = [
+    "x",
+    "x.T",
+    "x[::-1, 1]",
+    "x.imag",
+    "x.mH",
+    "x.mH.imag[1]",
+    "x.T.reshape(-1)",
+    "x[1, 2, 3]",
+]
 
 
-@pytest.mark.parametrize("view", [*VIEWS, "(x.T + x.T.copy()).reshape(-1)[::2]", "x.sum()", "x[:0]"])
+@pytest.mark.parametrize(
+    "view", [*VIEWS, "(x.T + x.T.copy()).reshape(-1)[::2]", "x.sum()", "x[:0]"]
+)
 def test_exports_launch_nothing_after_eval(view):
     source = sample("complex64")
     want = eval(view.replace("mH", "conj().mT"), {"x": source * 2})

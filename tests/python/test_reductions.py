@@ -16,7 +16,9 @@ def small(shape, dtype):
     """Powers of two and a few zeros, whose sums and products are exact in any order."""
     rng = np.random.default_rng(0)
     values = rng.choice([0, 1, 1, 1, 1, 2, -1], shape)
-    return (values + 1j * rng.choice([0, 1], shape) * (values == 0) if dtype[0] == "c" else values).astype(dtype)
+    return (
+        values + 1j * rng.choice([0, 1], shape) * (values == 0) if dtype[0] == "c" else values
+    ).astype(dtype)
 
 
 def check(name, x, **arguments):

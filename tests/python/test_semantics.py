@@ -149,10 +149,18 @@ def test_a_write_to_an_implicit_copy_warns_once():
 
 
 def test_conversions_to_python():
-    assert (float(fusile.int8(3)), int(fusile.float32(-2.7)), complex(fusile.asarray(1j))) == (3, -2, 1j)
+    assert (float(fusile.int8(3)), int(fusile.float32(-2.7)), complex(fusile.asarray(1j))) == (
+        3,
+        -2,
+        1j,
+    )
     assert fusile.asarray([2**64 - 1]).item() == 2**64 - 1
     assert [10, 20, 30][fusile.arange(3).argmax()] == 30
-    assert bool(fusile.ones((1, 1))) and not fusile.zeros(()) and round(fusile.float64(2.567), 1) == 2.6
+    assert (
+        bool(fusile.ones((1, 1)))
+        and not fusile.zeros(())
+        and round(fusile.float64(2.567), 1) == 2.6
+    )
     assert f"{fusile.float32(1.5):.2f} {fusile.arange(2)}" == "1.50 [0 1]"
     assert fusile.zeros((2, 0, 3)).tolist() == [[], []] and fusile.asarray(True).tolist() is True
 

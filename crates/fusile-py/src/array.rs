@@ -104,7 +104,12 @@ impl Array {
     }
 
     pub fn read_only_view(&self, lens: Lens) -> Array {
-        Array { slot: self.slot.clone(), lens, access: Access::ReadOnly, gathered: Mutex::default() }
+        Array {
+            slot: self.slot.clone(),
+            lens,
+            access: Access::ReadOnly,
+            gathered: Mutex::default(),
+        }
     }
 
     pub fn wrap(self, py: Python<'_>) -> Result<Object<'_>> {

@@ -106,11 +106,11 @@ pub(crate) fn from_elements<T: Element>(
     order: AxisOrder,
     elements: &[T],
 ) -> Result<Array> {
+    let (have, need) = (elements.len(), element_count(shape));
+    if have != need {
+        fail!(Shape, "from_slice: the shape {shape:?} needs {need} elements, not {have}");
+    }
     from_bytes("from_slice", T::DTYPE, shape, order, |bytes| {
-        let (have, need) = (elements.len(), element_count(shape));
-        if have != need {
-            fail!(Shape, "from_slice: the shape {shape:?} needs {need} elements, not {have}");
-        }
         bytes.copy_from_slice(bytemuck::cast_slice(elements));
         Ok(())
     })

@@ -61,3 +61,7 @@ pub use num_complex::Complex;
 pub use operand::{IntoOperand, Number};
 pub use pad::Padding;
 pub use view::{Index, SliceRange, ViewMut};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/guide.md")]
+struct Guide;

@@ -37,7 +37,9 @@ class Program:
 
     def shape(self):
         while True:
-            shape = tuple(self.rng.choices(self.extents, k=self.rng.choice([0, 1, 2, 2, 2, 3, 3, 4])))
+            shape = tuple(
+                self.rng.choices(self.extents, k=self.rng.choice([0, 1, 2, 2, 2, 3, 3, 4]))
+            )
             if self.fewest <= math.prod(shape) <= self.most:
                 return shape
 

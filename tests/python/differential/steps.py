@@ -168,7 +168,11 @@ def shaped(p, shape, like):
         if all(have >= want for have, want in zip(kept, shape, strict=True)):
             items = [str(p.rng.randrange(extent)) for extent in fixed]
             items += [span(p, have, want) for have, want in zip(kept, shape, strict=True)]
-            return name if extents == list(shape) and p.chance(0.7) else f"{name}[{', '.join(items) or '()'}]"
+            return (
+                name
+                if extents == list(shape) and p.chance(0.7)
+                else f"{name}[{', '.join(items) or '()'}]"
+            )
     dtypes = [dtype for dtype in p.dtypes if (dtype == "bfloat16") == is_bfloat(like)]
     return new_array(p, tuple(shape), p.rng.choice([*dtypes, like.dtype.name]))
 
@@ -256,7 +260,9 @@ def select(p):
 def cast(p):
     x, dtype = viewed(p, p.pick()[0]), p.rng.choice(DTYPES + p.dtypes * 4)
     require(casts_exactly(p.peek(x), dtype))
-    require(not (is_bfloat(p.peek(x)) or dtype == "bfloat16") or "c" not in kind(p.peek(x)) + dtype[0])
+    require(
+        not (is_bfloat(p.peek(x)) or dtype == "bfloat16") or "c" not in kind(p.peek(x)) + dtype[0]
+    )
     p.define(f"{x}.astype('{dtype}')")
 
 
@@ -264,13 +270,18 @@ def cast(p):
 def reduce(p):
     x = viewed(p, p.pick(lambda x: not is_bfloat(x))[0])
     value = p.peek(x)
-    name = p.rng.choice(["sum"] * 4 + ["prod", "mean", "min", "max", "argmin", "argmax", "all", "any"])
+    name = p.rng.choice(
+        ["sum"] * 4 + ["prod", "mean", "min", "max", "argmin", "argmax", "all", "any"]
+    )
     axis = axes(p, value.ndim)
     require(not (name.startswith("arg") and isinstance(axis, tuple)))
     if name == "mean" or (name == "sum" and is_inexact(value.dtype)):
         # Then no order of adding can round.
         room = 2 ** (np.finfo(value.dtype).nmant - 4) if is_inexact(value.dtype) else 2**48
-        require(is_tame(value, room) and np.max(np.abs(parts(value)).sum(-1).sum(axis), initial=0) <= room)
+        require(
+            is_tame(value, room)
+            and np.max(np.abs(parts(value)).sum(-1).sum(axis), initial=0) <= room
+        )
         require(name == "sum" or kind(value) != "c")
     require(name != "prod" or not is_inexact(value.dtype))
     require(kind(value) != "c" or not np.isnan(value).any() or name in ("all", "any"))

@@ -1,0 +1,1 @@
+"""The kinds of fault that users report against array compilers, each as a test."""
