@@ -66,7 +66,7 @@ def numpy_result(name, *operands):
 
 
 def specified(name, *operands):
-    """Where NumPy's result is its rule, and not an accident of its C library or its instructions."""
+    """Where NumPy's result is its rule, not an accident of its C library or its instructions."""
     a, b = np.broadcast_arrays(operands[0], operands[-1])
     if name == "reciprocal" and a.dtype.kind in "biu":
         return a != 0
@@ -212,24 +212,8 @@ def test_powers_and_quotients_by_scalars(dtype, either_path):
         assert_close(
             computed(x) ** exponent, (x.astype(np.longdouble) ** exponent).astype(dtype), 3.5
         )
-    for power in [
-        -1074,
-        -1023,
-        -1022,
-        -149,
-        -127,
-        -126,
-        -24,
-        -15,
-        -1,
-        0,
-        1,
-        15,
-        126,
-        127,
-        1022,
-        1023,
-    ]:
+    edges = [0, 1, 15, 24, 126, 127, 149, 1022, 1023]
+    for power in [*edges, *(-edge for edge in edges), -1074]:
         for divisor in [2.0**power, -(2.0**power), 3 * 2.0 ** (power - 1)]:
             assert_same(computed(x) / divisor, x / divisor)
 
@@ -241,7 +225,20 @@ def test_integer_powers_wrap(dtype, both_paths):
         assert_same(computed(x) ** exponent, x**exponent)
 
 
-OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and_", "or_", "xor", "lshift", "rshift"]
+OPERATORS = [
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "and_",
+    "or_",
+    "xor",
+    "lshift",
+    "rshift",
+]
 
 
 @pytest.mark.parametrize("name", [*OPERATORS, "lt", "le", "gt", "ge", "eq", "ne"])

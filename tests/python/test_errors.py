@@ -1,4 +1,4 @@
-"""A mistake raises NumPy's type of exception, from the call that makes it, and says what is wrong."""
+"""A mistake raises NumPy's exception from the call that makes it, and says what is wrong."""
 
 import fusile
 import numpy as np

@@ -1,4 +1,4 @@
-"""NumPy's rules for views, copies, scalars and writes. The random programs try their combinations."""
+"""NumPy's rules for views, copies, scalars and writes. The random programs combine them."""
 
 import copy
 import operator

@@ -64,7 +64,7 @@ class Run:
         self.lines.append(line)
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
-            expected = None
+            expected = ()
             try:
                 exec(line, self.numpy)
             except ERRORS as error:
@@ -79,7 +79,7 @@ class Run:
     def _follow(self, line, expected):
         try:
             exec(line, self.fusile)
-        except expected or ():
+        except expected:
             return
         if expected:
             raise AssertionError(f"NumPy raised {expected.__name__}")

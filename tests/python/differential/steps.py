@@ -250,8 +250,9 @@ def select(p):
     b, c = partner(p, p.peek(a)), partner(p, p.peek(a))
     require("c" not in kind(p.peek(b)) + kind(p.peek(c)))
     condition = f"{a} {p.rng.choice(['<', '<=', '>', '>=', '==', '!='])} {b}"
-    # Adding 0 hides which zero NumPy takes for the greater. Its `where` wraps a number out of range.
+    # Adding 0 hides which zero NumPy takes for the greater.
     extremes = [f"xp.maximum({a}, {b}) + 0", f"xp.minimum({b}, {a}) + 0", f"xp.clip({a}, 1, 3)"]
+    # NumPy's `where` wraps a number that is out of range.
     require(p.peek(f"{a} * {c}") is not None)
     p.define(p.rng.choice([condition, *extremes, *[f"xp.where({condition}, {a}, {c})"] * 3]))
 

@@ -41,7 +41,8 @@ def test_a_write_makes_no_second_buffer():
 def test_a_cached_plan_meets_other_offsets(n):
     for i, j in [(n, 0), (1, 0), (0, 1), (0, n), (0, 0), (n - 1, 0)]:
         replay(
-            f"a = xp.arange(1, {2 * n + 1})\nforce(a)\na[{i}:{i + n}] = 2 * a[{j}:{j + n}]\ncheck(a)"
+            f"a = xp.arange(1, {2 * n + 1})\nforce(a)\n"
+            f"a[{i}:{i + n}] = 2 * a[{j}:{j + n}]\ncheck(a)"
         )
 
 
