@@ -5,6 +5,8 @@
 #![forbid(unsafe_code)]
 
 mod dtype;
+pub mod graph;
+pub mod kernel;
 mod operation;
 pub mod primitive;
 mod scalar;

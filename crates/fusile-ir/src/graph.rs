@@ -1,0 +1,133 @@
+//! Recorded work, with its numbers taken out.
+//!
+//! A [`Graph`] is what the planner reads and what plans are cached by. Buffers and scalars are
+//! numbered, and extents, offsets and steps are [`Param`]s, so one graph stands for every
+//! evaluation of the same program.
+
+use crate::{AxisOrder, AxisSet, Coordinate, DType, Elementwise, Reduction};
+use smallvec::SmallVec;
+
+/// A node's position in its graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NodeId(pub u32);
+
+impl NodeId {
+    /// The position, to index side tables with.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// An extent, offset or step: a small constant, or a symbol plus one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Param {
+    /// The symbol's number.
+    pub symbol: Option<u32>,
+    /// The constant.
+    pub plus: i32,
+}
+
+/// The values of a graph's symbols in one evaluation.
+///
+/// Numbers that lie close together share a symbol. That is how the planner learns that two extents
+/// are equal, or that `u[2:]` and `u[1:-1]` are neighbours, whatever the size of `u`.
+#[derive(Clone, Debug, Default)]
+pub struct Symbols(pub SmallVec<[i64; 8]>);
+
+impl Symbols {
+    /// The largest constant in a [`Param`].
+    pub const REACH: i64 = 8;
+
+    /// Expresses `value`, adding a symbol if none is near.
+    #[inline]
+    pub fn param(&mut self, value: i64) -> Param {
+        let near = |symbol: &i64| value.abs_diff(*symbol) <= Symbols::REACH as u64;
+        if near(&0) {
+            return Param { symbol: None, plus: value as i32 };
+        }
+        let symbol = self.0.iter().position(near).unwrap_or_else(|| {
+            self.0.push(value);
+            self.0.len() - 1
+        });
+        Param { symbol: Some(symbol as u32), plus: (value - self.0[symbol]) as i32 }
+    }
+}
+
+/// An [`IndexMap`](crate::IndexMap) over parameters.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Map {
+    /// The view's shape.
+    pub shape: SmallVec<[Param; 4]>,
+    /// Together they cover the source's axes, in order.
+    pub coordinates: SmallVec<[Coordinate<Param>; 3]>,
+}
+
+/// What a node computes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// A dense buffer that is already computed.
+    Input(AxisOrder),
+    /// The scalar argument with this number. Equal scalars share one.
+    Scalar(u32),
+    /// Each element's position along the only axis.
+    Iota,
+    /// A function of the operands at each position. An operand with no axes is broadcast.
+    Elementwise(Elementwise),
+    /// The operand, read through maps. The first reads the operand, and the last is this node.
+    View(Vec<Map>),
+    /// The operand, folded along some axes.
+    Reduce(Reduction, AxisSet),
+    /// The operands, joined along an axis.
+    Concat(usize),
+    /// The first operand, with the second written through maps.
+    Update(Vec<Map>),
+}
+
+/// Who cares about a node once the evaluation is over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Interest {
+    /// Nobody: if it has a buffer, that may be overwritten after its last use.
+    None,
+    /// Someone may read it later, so it, or what it is computed from, must survive.
+    Held,
+    /// It must end up in a buffer.
+    Wanted,
+}
+
+/// One array in the graph. None is empty.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    /// What it computes.
+    pub op: Op,
+    /// The dtype of its elements.
+    pub dtype: DType,
+    /// The extent of each axis.
+    pub shape: SmallVec<[Param; 4]>,
+    /// Earlier nodes.
+    pub operands: SmallVec<[NodeId; 4]>,
+    /// What must become of it.
+    pub interest: Interest,
+}
+
+/// The nodes of one evaluation. Pending ones come in the order that the program made them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Graph {
+    /// Each reads only earlier ones.
+    pub nodes: Vec<Node>,
+}
+
+impl Graph {
+    /// Every node, operands first.
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
+        (0..self.nodes.len() as u32).map(NodeId)
+    }
+}
+
+impl std::ops::Index<NodeId> for Graph {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id.index()]
+    }
+}

@@ -1,0 +1,254 @@
+//! The kernel IR: typed SSA with structured control flow and explicit vectors.
+//!
+//! Schedules produce it and emitters only print it. It knows nothing of arrays, complex numbers or
+//! maths functions: just the [primitives](crate::primitive), memory, loops and branches.
+//!
+//! A kernel takes one **argument block** of 8-byte slots. A buffer is its address, and a scalar is
+//! its bits, zero-extended, so host and device cannot disagree on padding.
+
+mod builder;
+mod interpret;
+mod print;
+mod prune;
+mod verify;
+
+pub use builder::Builder;
+pub use interpret::{Binding, interpret};
+pub use verify::verify;
+
+use crate::DType;
+use crate::primitive::{Binary, Comparison, Unary};
+use smallvec::SmallVec;
+
+/// One element of a real dtype, or a vector of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Type {
+    /// The dtype of each lane.
+    pub dtype: DType,
+    /// 1 for a scalar.
+    pub lanes: usize,
+}
+
+impl Type {
+    /// The type of positions and counts.
+    pub const INDEX: Type = Type::scalar(DType::Int64);
+
+    /// One element.
+    pub const fn scalar(dtype: DType) -> Type {
+        Type { dtype, lanes: 1 }
+    }
+
+    /// As many lanes, of another dtype.
+    pub const fn of(self, dtype: DType) -> Type {
+        Type { dtype, lanes: self.lanes }
+    }
+
+    /// Its size in memory.
+    pub const fn bytes(self) -> usize {
+        self.dtype.size() * self.lanes
+    }
+}
+
+/// A value of one [`Function`], defined once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(u32);
+
+impl Value {
+    /// Its number, to index side tables with.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A short list of values.
+pub type Values = SmallVec<[Value; 4]>;
+
+/// What a slot of the argument block holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Slot {
+    /// The address of an element. Accesses are relative to it, and may lie before it.
+    Buffer,
+    /// A value of this real dtype.
+    Scalar(DType),
+}
+
+/// Memory that a kernel can reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    /// The buffer in this slot.
+    Buffer(usize),
+    /// Memory private to the running task, aligned to 64 bytes. It starts out undefined.
+    Scratch,
+}
+
+/// The elements that a load or store touches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    /// Where they are.
+    pub place: Place,
+    /// Counted in elements of the accessed dtype. A scalar is the first of consecutive elements,
+    /// and a vector has one for each lane.
+    pub index: Value,
+    /// The lanes that take part. The others touch nothing, and load as zero.
+    pub mask: Option<Value>,
+}
+
+/// A computation with one result and no effect.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Pure {
+    /// These bits in every lane.
+    Constant(u64),
+    /// Each lane's number.
+    LaneNumbers,
+    /// The scalar in this slot.
+    Argument(usize),
+    /// A unary primitive.
+    Unary(Unary, Value),
+    /// A binary primitive.
+    Binary(Binary, [Value; 2]),
+    /// A comparison.
+    Compare(Comparison, [Value; 2]),
+    /// `a * b + c` with one rounding.
+    Fma([Value; 3]),
+    /// `if a { b } else { c }`, lane by lane.
+    Select([Value; 3]),
+    /// A conversion to the result's dtype.
+    Convert(Value),
+    /// The same bits, as the result's type.
+    Bitcast(Value),
+    /// A scalar in every lane.
+    Splat(Value),
+    /// Lanes picked from two vectors laid end to end. Picking one gives a scalar.
+    Shuffle([Value; 2], Box<[u16]>),
+    /// Whether any lane is true.
+    Any(Value),
+    /// An entry of the kernel's table with this number.
+    Lookup(usize, Value),
+}
+
+impl Pure {
+    /// The values it reads.
+    pub fn operands(&self) -> &[Value] {
+        use Pure::*;
+        match self {
+            Constant(_) | LaneNumbers | Argument(_) => &[],
+            Unary(_, a) | Convert(a) | Bitcast(a) | Splat(a) | Any(a) | Lookup(_, a) => {
+                std::slice::from_ref(a)
+            }
+            Binary(_, pair) | Compare(_, pair) | Shuffle(pair, _) => pair,
+            Fma(triple) | Select(triple) => triple,
+        }
+    }
+}
+
+/// What a statement does.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// Computes a value.
+    Pure(Pure),
+    /// Reads memory.
+    Load(Access),
+    /// Writes memory.
+    Store(Access, Value),
+    /// Writes a whole vector, aligned to its size or to 64 bytes, without filling the cache.
+    Stream(Access, Value),
+    /// Hints that the element, of this dtype, is about to be read. It may lie anywhere.
+    Prefetch(Access, DType),
+    /// Makes earlier streams visible to other threads.
+    Fence,
+    /// Calls the subroutine with this number.
+    Call(usize, Values),
+    /// Runs one of two blocks, and gives what it yields.
+    If {
+        /// A scalar bool.
+        condition: Value,
+        /// Whether the condition seldom holds.
+        rare: bool,
+        /// For true, and for false.
+        arms: [Block; 2],
+    },
+    /// `while test { state = body }`, giving the last state.
+    Loop {
+        /// The state, as `test` and `body` see it.
+        state: Values,
+        /// The first state.
+        initial: Values,
+        /// Yields a scalar bool.
+        test: Block,
+        /// Yields the next state.
+        body: Block,
+    },
+}
+
+impl Op {
+    /// The values it reads, apart from those in its blocks.
+    pub fn operands(&self) -> Values {
+        let address = |access: &Access| [access.index].into_iter().chain(access.mask);
+        match self {
+            Op::Pure(pure) => pure.operands().into(),
+            Op::Load(access) | Op::Prefetch(access, _) => address(access).collect(),
+            Op::Store(access, value) | Op::Stream(access, value) => {
+                address(access).chain([*value]).collect()
+            }
+            Op::Fence => Values::new(),
+            Op::Call(_, values) | Op::Loop { initial: values, .. } => values.clone(),
+            Op::If { condition, .. } => Values::from_elem(*condition, 1),
+        }
+    }
+}
+
+/// An operation and the values it defines.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Statement {
+    /// Visible in the rest of the block, and in blocks nested there.
+    pub results: Values,
+    /// What it does.
+    pub op: Op,
+}
+
+/// Statements that run in order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Block {
+    /// The statements.
+    pub statements: Vec<Statement>,
+    /// What it gives to its owner.
+    pub yields: Values,
+}
+
+/// A kernel's entry point, or a subroutine.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Function {
+    /// Its parameters.
+    pub parameters: Values,
+    /// It returns what this yields.
+    pub body: Block,
+    /// The type of each value.
+    pub types: Vec<Type>,
+}
+
+impl Function {
+    /// The type of `value`.
+    pub fn type_of(&self, value: Value) -> Type {
+        self.types[value.index()]
+    }
+}
+
+/// A program that does any range of a launch's units of work.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Kernel {
+    /// The layout of its argument block.
+    pub slots: Vec<Slot>,
+    /// Takes the first unit and the one after the last, and returns nothing.
+    pub entry: Function,
+    /// Seldom-run code, kept out of line. It touches no memory and calls only earlier subroutines.
+    pub subroutines: Vec<Function>,
+    /// Constant tables.
+    pub tables: Vec<&'static [u64]>,
+}
+
+impl Kernel {
+    /// The size of its argument block.
+    pub fn argument_bytes(&self) -> usize {
+        8 * self.slots.len()
+    }
+}

@@ -1,0 +1,111 @@
+//! The kernel IR as text, for people.
+
+use super::{Access, Block, Function, Kernel, Op, Place, Pure, Slot, Statement, Type, Value};
+use crate::Scalar;
+use std::fmt::{self, Display, Formatter};
+
+impl Display for Value {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "%{}", self.0)
+    }
+}
+
+impl Display for Type {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if self.lanes == 1 { self.dtype.fmt(f) } else { write!(f, "{}x{}", self.dtype, self.lanes) }
+    }
+}
+
+impl Display for Access {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.place {
+            Place::Buffer(slot) => write!(f, "${slot}[{}]", self.index)?,
+            Place::Scratch => write!(f, "scratch[{}]", self.index)?,
+        }
+        self.mask.map_or(Ok(()), |mask| write!(f, " if {mask}"))
+    }
+}
+
+impl Display for Kernel {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let slot = |(number, slot): (usize, &Slot)| match slot {
+            Slot::Buffer => format!("${number}: buffer"),
+            Slot::Scalar(dtype) => format!("${number}: {dtype}"),
+        };
+        writeln!(f, "arguments {}", list(self.slots.iter().enumerate().map(slot)))?;
+        for (number, subroutine) in self.subroutines.iter().enumerate() {
+            subroutine.print(f, &format!("subroutine{number}"))?;
+        }
+        self.entry.print(f, "entry")
+    }
+}
+
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+impl Function {
+    fn print(&self, f: &mut Formatter<'_>, name: &str) -> fmt::Result {
+        writeln!(f, "{name}({})", self.declare(&self.parameters))?;
+        self.print_block(f, &self.body, 1)
+    }
+
+    fn declare(&self, values: &[Value]) -> String {
+        list(values.iter().map(|&value| format!("{value}: {}", self.type_of(value))))
+    }
+
+    fn print_block(&self, f: &mut Formatter<'_>, block: &Block, depth: usize) -> fmt::Result {
+        let indent = "  ".repeat(depth);
+        for statement in &block.statements {
+            writeln!(f, "{indent}{}", self.headline(statement))?;
+            let (first, word, second) = match &statement.op {
+                Op::If { arms: [then, otherwise], .. } => (then, "else", otherwise),
+                Op::Loop { test, body, .. } => (test, "do", body),
+                _ => continue,
+            };
+            self.print_block(f, first, depth + 1)?;
+            writeln!(f, "{indent}{word}")?;
+            self.print_block(f, second, depth + 1)?;
+        }
+        if block.yields.is_empty() { Ok(()) } else { writeln!(f, "{indent}yield {}", list(&block.yields)) }
+    }
+
+    /// A statement without its blocks.
+    pub(super) fn headline(&self, Statement { results, op }: &Statement) -> String {
+        let action = match op {
+            Op::Pure(pure) => describe(pure, self.type_of(results[0])),
+            Op::Load(access) => format!("load {access}"),
+            Op::Store(access, value) => format!("store {value} to {access}"),
+            Op::Stream(access, value) => format!("stream {value} to {access}"),
+            Op::Prefetch(access, dtype) => format!("prefetch {dtype} {access}"),
+            Op::Fence => "fence".into(),
+            Op::Call(number, arguments) => format!("subroutine{number}({})", list(arguments)),
+            Op::If { condition, rare, .. } => format!("if {}{condition}", if *rare { "rarely " } else { "" }),
+            Op::Loop { state, initial, .. } => format!("from {} = {} while", list(state), list(initial)),
+        };
+        if results.is_empty() { action } else { format!("{} = {action}", self.declare(results)) }
+    }
+}
+
+fn describe(pure: &Pure, ty: Type) -> String {
+    let name = match pure {
+        Pure::Constant(bits) => {
+            let value = Scalar::from_parts(ty.dtype, [*bits, 0]);
+            return value.integer().map_or_else(|| format!("{:?}", value.re()), |n| n.to_string());
+        }
+        Pure::LaneNumbers => return "lane numbers".into(),
+        Pure::Argument(slot) => return format!("${slot}"),
+        Pure::Unary(op, _) => format!("{op:?}"),
+        Pure::Binary(op, _) => format!("{op:?}"),
+        Pure::Compare(op, _) => format!("{op:?}"),
+        Pure::Fma(_) => "fma".into(),
+        Pure::Select(_) => "select".into(),
+        Pure::Convert(_) => "convert".into(),
+        Pure::Bitcast(_) => "bitcast".into(),
+        Pure::Splat(_) => "splat".into(),
+        Pure::Shuffle(_, picks) => format!("shuffle {picks:?}"),
+        Pure::Any(_) => "any".into(),
+        Pure::Lookup(table, _) => format!("table{table}"),
+    };
+    format!("{} {}", name.to_lowercase(), list(pure.operands()))
+}

@@ -1,0 +1,186 @@
+//! Checks that a kernel is well formed, so that a schedule's mistake is an error and not a crash
+//! inside a code generator.
+//!
+//! The invariants:
+//! - A value is defined once, and used only later in its block or in blocks nested there.
+//! - No value is complex, and every vector's lane count is a power of two.
+//! - Operands have the types that their operation documents, with no implicit splats.
+//! - Slots, tables and subroutines exist, and slots are used as what they are.
+//! - Subroutines use no arguments or memory, and call only earlier ones.
+//! - Arms yield the `If`'s results, and a loop's body yields its state.
+
+use super::{Access, Block, Function, Kernel, Op, Place, Pure, Slot, Statement, Type, Value};
+use crate::DType;
+use crate::primitive::{converts, is_computable_float};
+
+/// Says which statement breaks which invariant, if any does.
+pub fn verify(kernel: &Kernel) -> Result<(), String> {
+    for (number, function) in kernel.subroutines.iter().enumerate() {
+        Verifier::run(kernel, function, &[], &kernel.subroutines[..number])?;
+    }
+    let entry = &kernel.entry;
+    let parameters = entry.parameters.iter().map(|&value| entry.type_of(value));
+    if !parameters.eq([Type::INDEX; 2]) || !entry.body.yields.is_empty() {
+        return Err("the entry must take two indices and return nothing".into());
+    }
+    Verifier::run(kernel, entry, &kernel.slots, &kernel.subroutines)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Life {
+    Unborn,
+    Visible,
+    Ended,
+}
+
+struct Verifier<'a> {
+    kernel: &'a Kernel,
+    function: &'a Function,
+    slots: &'a [Slot],
+    callable: &'a [Function],
+    lives: Vec<Life>,
+}
+
+impl Verifier<'_> {
+    fn run(
+        kernel: &Kernel,
+        function: &Function,
+        slots: &[Slot],
+        callable: &[Function],
+    ) -> Result<(), String> {
+        let lives = vec![Life::Unborn; function.types.len()];
+        let mut verifier = Verifier { kernel, function, slots, callable, lives };
+        verifier.define(&function.parameters)?;
+        verifier.block(&function.body)
+    }
+
+    fn define(&mut self, values: &[Value]) -> Result<(), String> {
+        for &value in values {
+            let ty = self.ty(value);
+            if ty.dtype.is_complex() || !ty.lanes.is_power_of_two() {
+                return Err(format!("{value} has the impossible type {ty}"));
+            }
+            if std::mem::replace(&mut self.lives[value.index()], Life::Visible) != Life::Unborn {
+                return Err(format!("{value} is defined twice"));
+            }
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, values: &[Value]) {
+        values.iter().for_each(|value| self.lives[value.index()] = Life::Ended);
+    }
+
+    fn visible(&self, values: &[Value]) -> Result<(), String> {
+        match values.iter().find(|value| self.lives[value.index()] != Life::Visible) {
+            Some(value) => Err(format!("{value} is used where it is not defined")),
+            None => Ok(()),
+        }
+    }
+
+    fn block(&mut self, block: &Block) -> Result<(), String> {
+        for statement in &block.statements {
+            self.visible(&statement.op.operands())?;
+            match &statement.op {
+                Op::If { arms, .. } => arms.iter().try_for_each(|arm| self.block(arm))?,
+                Op::Loop { state, test, body, .. } => {
+                    self.define(state)?;
+                    self.block(test)?;
+                    self.block(body)?;
+                    self.end(state);
+                }
+                _ => {}
+            }
+            if !self.is_well_typed(statement) {
+                return Err(format!("ill-typed: {}", self.function.headline(statement)));
+            }
+            self.define(&statement.results)?;
+        }
+        self.visible(&block.yields)?;
+        block.statements.iter().for_each(|statement| self.end(&statement.results));
+        Ok(())
+    }
+
+    fn ty(&self, value: Value) -> Type {
+        self.function.type_of(value)
+    }
+
+    fn is_well_typed(&self, Statement { results, op }: &Statement) -> bool {
+        let types = |values: &[Value], owner: &Function| -> Vec<Type> {
+            values.iter().map(|&value| owner.type_of(value)).collect()
+        };
+        let gives = |values: &[Value]| types(values, self.function) == types(results, self.function);
+        let is_flag = |values: &[Value]| types(values, self.function) == [Type::scalar(DType::Bool)];
+        match (op, &results[..]) {
+            (Op::Pure(pure), &[result]) => self.computes(pure, self.ty(result)),
+            (Op::Load(access), &[result]) => self.reaches(access, self.ty(result)),
+            (Op::Store(access, value), []) => self.reaches(access, self.ty(*value)),
+            (Op::Stream(access, value), []) => {
+                let whole = access.mask.is_none() && self.ty(access.index).lanes == 1;
+                whole && self.reaches(access, self.ty(*value))
+            }
+            (Op::Prefetch(access, dtype), []) => self.reaches(access, Type::scalar(*dtype)),
+            (Op::Fence, []) => true,
+            (Op::Call(number, arguments), _) => self.callable.get(*number).is_some_and(|callee| {
+                types(&callee.parameters, callee) == types(arguments, self.function)
+                    && types(&callee.body.yields, callee) == types(results, self.function)
+            }),
+            (Op::If { condition, arms, .. }, _) => {
+                is_flag(&[*condition]) && arms.iter().all(|arm| gives(&arm.yields))
+            }
+            (Op::Loop { state, initial, test, body }, _) => {
+                is_flag(&test.yields) && gives(state) && gives(initial) && gives(&body.yields)
+            }
+            _ => false,
+        }
+    }
+
+    fn reaches(&self, access: &Access, ty: Type) -> bool {
+        let exists = match access.place {
+            Place::Buffer(slot) => self.slots.get(slot) == Some(&Slot::Buffer),
+            Place::Scratch => std::ptr::eq(self.function, &self.kernel.entry),
+        };
+        exists
+            && [Type::INDEX, ty.of(DType::Int64)].contains(&self.ty(access.index))
+            && access.mask.is_none_or(|mask| self.ty(mask) == ty.of(DType::Bool))
+    }
+
+    fn computes(&self, pure: &Pure, ty: Type) -> bool {
+        let operands = pure.operands();
+        let first = operands.first().map_or(ty, |&value| self.ty(value));
+        let all = |values: &[Value], ty| values.iter().all(|&value| self.ty(value) == ty);
+        match pure {
+            Pure::Constant(_) => true,
+            Pure::LaneNumbers => ty.dtype.is_integer() && ty.lanes > 1,
+            Pure::Argument(slot) => {
+                ty.lanes == 1 && self.slots.get(*slot) == Some(&Slot::Scalar(ty.dtype))
+            }
+            Pure::Unary(op, _) => first == ty && op.accepts(ty.dtype),
+            Pure::Binary(op, _) => all(operands, ty) && op.accepts(ty.dtype),
+            Pure::Compare(op, _) => {
+                all(operands, first) && op.accepts(first.dtype) && ty == first.of(DType::Bool)
+            }
+            Pure::Fma(_) => all(operands, ty) && is_computable_float(ty.dtype),
+            Pure::Select(_) => first == ty.of(DType::Bool) && all(&operands[1..], ty),
+            Pure::Convert(_) => first.lanes == ty.lanes && converts(first.dtype, ty.dtype),
+            Pure::Bitcast(_) => {
+                first.lanes == ty.lanes
+                    && first.bytes() == ty.bytes()
+                    && ![first.dtype, ty.dtype].contains(&DType::Bool)
+            }
+            Pure::Splat(_) => first == Type::scalar(ty.dtype) && ty.lanes > 1,
+            Pure::Shuffle(_, picks) => {
+                all(operands, first)
+                    && first.lanes > 1
+                    && ty == Type { lanes: picks.len(), ..first }
+                    && picks.iter().all(|&lane| usize::from(lane) < 2 * first.lanes)
+            }
+            Pure::Any(_) => first.dtype == DType::Bool && ty == Type::scalar(DType::Bool),
+            Pure::Lookup(table, _) => {
+                *table < self.kernel.tables.len()
+                    && first.dtype == DType::Int64
+                    && ty == first.of(DType::UInt64)
+            }
+        }
+    }
+}
