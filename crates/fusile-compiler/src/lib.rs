@@ -1,7 +1,27 @@
 //! Fusile's compiler: pure functions from a graph of array operations to target code.
 //!
+//! [`plan`] fuses a graph into loop nests, schedules each as kernel IR, and assigns buffers.
+//! [`llvm`] prints a kernel. Nothing here touches memory, threads or a code generator.
+//!
 //! This crate is internal to Fusile: depend on `fusile` instead.
 
 #![forbid(unsafe_code)]
 
+mod buffers;
+mod cost;
+mod cpu;
+mod explain;
+mod fuse;
+pub mod llvm;
 pub mod maths;
+mod nest;
+mod plan;
+mod record;
+mod size;
+mod target;
+
+pub use explain::counted;
+pub use nest::Buffer;
+pub use plan::{Allocation, Argument, Pass, Plan, Step, plan};
+pub use size::{Guards, Polynomial};
+pub use target::{Architecture, Cpu, Thresholds};

@@ -39,6 +39,12 @@ impl Symbols {
     /// The largest constant in a [`Param`].
     pub const REACH: i64 = 8;
 
+    /// What `param` stands for.
+    #[inline]
+    pub fn value(&self, param: Param) -> i64 {
+        param.symbol.map_or(0, |symbol| self.0[symbol as usize]) + i64::from(param.plus)
+    }
+
     /// Expresses `value`, adding a symbol if none is near.
     #[inline]
     pub fn param(&mut self, value: i64) -> Param {

@@ -1,6 +1,7 @@
 //! The devices that arrays can live on, and their names.
 
-use crate::Error;
+use crate::{Error, jit, num_threads};
+use fusile_compiler::counted;
 use std::fmt;
 use std::str::FromStr;
 
@@ -62,5 +63,9 @@ pub struct DeviceReport {
 
 /// Looks at every device.
 pub fn devices() -> Vec<DeviceReport> {
-    vec![DeviceReport { device: Device::Cpu, status: Ok(String::from("host")) }]
+    let describe_cpu = || {
+        let (class, threads) = (jit::host(), counted(num_threads()?, "thread"));
+        Ok(format!("{threads}, {}-bit vectors, every dtype; {}", 8 * class.vector_bytes, jit::describe()?))
+    };
+    vec![DeviceReport { device: Device::Cpu, status: describe_cpu() }]
 }

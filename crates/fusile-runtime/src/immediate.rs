@@ -6,7 +6,7 @@
 
 use crate::lazy::node::{Data, Dense, Op, next_version};
 use crate::testing::{Immediate, options};
-use crate::{Lazy, Memory};
+use crate::{Lazy, Memory, evaluate};
 use fusile_compiler::maths;
 use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Kind, Reduction, Scalar, Shape, Strides};
 use fusile_ir::{View, element_count, for_each_index};
@@ -103,11 +103,11 @@ pub fn compute(dtype: DType, shape: &[usize], op: &Op, operands: &[&Lazy]) -> Op
 
 /// Writes a tiny `value` straight into `target`'s buffer, if nothing else can see that buffer.
 pub fn assign(target: &mut Lazy, view: &View, value: &Lazy) -> bool {
-    let tiny = is_tiny(element_count(view.shape()));
-    if !tiny || !target.is_computed() || Arc::strong_count(&target.0) > 1 {
+    // Waiting would turn a loop over elements into a kernel for each. An error is met again on reading.
+    if !is_tiny(element_count(view.shape())) || evaluate(&[target, value]).is_err() || Arc::strong_count(&target.0) > 1 {
         return false;
     }
-    let Some(source) = Source::of(value) else { return false };
+    let source = Source::of(value).expect("it is computed");
     // Its readers are all finished, but their weak references would stop `get_mut`.
     crate::lock(&target.0.links).readers.clear();
     let Some(node) = Arc::get_mut(&mut target.0) else { return false };

@@ -2,21 +2,26 @@
 //!
 //! This crate is internal to Fusile: depend on `fusile` instead.
 
+mod cache;
 mod device;
 mod error;
 mod evaluate;
 mod immediate;
+mod jit;
+mod kernels;
 mod lazy;
 mod memory;
 mod stats;
 pub mod testing;
+mod threads;
 
 pub use device::{Device, DeviceReport, devices};
 pub use error::Error;
-pub use evaluate::{Explanation, evaluate, explain, num_threads, set_num_threads};
+pub use evaluate::{Explanation, evaluate, explain};
 pub use lazy::{Dense, Lazy};
 pub use memory::Memory;
 pub use stats::{Stats, stats};
+pub use threads::{num_threads, set_num_threads};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

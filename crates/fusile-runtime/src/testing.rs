@@ -1,6 +1,8 @@
 //! Switches and counters for Fusile's own tests. They affect the calling thread alone.
 
+pub use crate::evaluate::assembly;
 pub use crate::stats::thread_stats;
+use fusile_compiler::{Cpu, Thresholds};
 use std::cell::Cell;
 
 /// How recorded work is carried out.
@@ -16,6 +18,21 @@ pub struct Options {
     /// Shrinks the sizes at which work is tiled, split and streamed, so that small arrays take the
     /// paths that large ones do.
     pub miniature: bool,
+}
+
+impl Options {
+    pub(crate) fn target(&self) -> (Cpu, &'static Thresholds) {
+        let named = |name| Cpu::ALL.into_iter().find(|cpu| cpu.name == name).expect("a known CPU");
+        let thresholds = if self.miniature { &Thresholds::MINIATURE } else { &Thresholds::USUAL };
+        (self.cpu.map_or_else(crate::jit::host, named), thresholds)
+    }
+}
+
+/// The classes of CPU whose code this machine can run, the widest last.
+pub fn runnable_cpus() -> Vec<&'static str> {
+    let host = crate::jit::host();
+    let runs = |cpu: &Cpu| cpu.architecture == host.architecture && cpu.vector_bytes <= host.vector_bytes;
+    Cpu::ALL.into_iter().filter(runs).map(|cpu| cpu.name).collect()
 }
 
 /// Which work is computed when it is recorded, with no kernel.

@@ -3,7 +3,7 @@
 //! This is the whole interface between the arrays that users hold and the compiler. Callers have
 //! already checked shapes and promoted dtypes, and the functions here only assert as much.
 
-pub(crate) mod backlog;
+mod backlog;
 pub(crate) mod node;
 
 pub use node::Dense;
@@ -11,6 +11,7 @@ pub use node::Dense;
 use crate::{Error, Memory, evaluate, immediate};
 use fusile_ir::element_count;
 use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Reduction, Scalar, Shape, View};
+use backlog::Backlog;
 use node::{Data, Node, Op, Pending};
 use std::fmt;
 use std::sync::Arc;
@@ -96,21 +97,32 @@ impl Lazy {
     pub fn assign(&mut self, view: &View, value: &Lazy) {
         assert!(view.base_shape() == self.shape() && value.dtype() == self.dtype());
         assert!(value.shape().is_empty() || value.shape() == view.shape());
-        if view.is_whole() {
-            *self = value.view(&View::whole(value.shape()).broadcast(view.shape()));
-        } else if element_count(view.shape()) > 0 && !immediate::assign(self, view, value) {
+        let written = element_count(view.shape());
+        if written == 0 {
+            return;
+        }
+        if view.is_whole() || self.size() == 1 {
+            let all = View::whole(value.shape()).broadcast(view.shape()).reshape(self.shape());
+            *self = value.view(&all);
+        } else if !immediate::assign(self, view, value) {
             let shape = Shape::from_slice(self.shape());
             *self = Lazy::record(self.dtype(), shape, Op::Update(view.clone()), &[self, value]);
         }
     }
 
     fn record(dtype: DType, shape: Shape, op: Op, operands: &[&Lazy]) -> Lazy {
+        operands.iter().for_each(|operand| operand.settle_if_due());
         if let Some(data) = immediate::compute(dtype, &shape, &op, operands) {
             return Node::computed(dtype, shape, data);
         }
+        let backlog = Backlog::of(&op, element_count(&shape), operands);
+        let shrinks = matches!(op, Op::Reduce(..) | Op::View(_));
         let operands = operands.iter().map(|&operand| operand.clone()).collect();
-        let backlog = backlog::Backlog;
-        Node::pending(dtype, shape, Pending { op, operands, backlog, computed_before: false })
+        let node = Node::pending(dtype, shape, backlog, Pending { op, operands, computed_before: false });
+        if shrinks {
+            node.watch();
+        }
+        node
     }
 
     /// The dtype of its elements.

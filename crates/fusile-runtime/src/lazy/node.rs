@@ -40,7 +40,6 @@ pub type Operands = SmallVec<[Lazy; 2]>;
 pub struct Pending {
     pub op: Op,
     pub operands: Operands,
-    pub backlog: Backlog,
     /// An evaluation has computed it on the way to something else, and not kept it.
     pub computed_before: bool,
 }
@@ -61,6 +60,8 @@ pub struct Node {
     pub dtype: DType,
     pub shape: Shape,
     pub data: OnceLock<Data>,
+    /// Meaningful only while there is no data.
+    pub backlog: Backlog,
     pub links: Mutex<Links>,
 }
 
@@ -71,17 +72,17 @@ pub fn next_version() -> u64 {
 
 impl Node {
     pub fn computed(dtype: DType, shape: Shape, data: Data) -> Lazy {
-        let (data, links) = (data.into(), Mutex::default());
-        Lazy(Arc::new(Node { version: next_version(), dtype, shape, data, links }))
+        let (data, backlog, links) = (data.into(), Backlog::default(), Mutex::default());
+        Lazy(Arc::new(Node { version: next_version(), dtype, shape, data, backlog, links }))
     }
 
-    pub fn pending(dtype: DType, shape: Shape, pending: Pending) -> Lazy {
+    pub fn pending(dtype: DType, shape: Shape, backlog: Backlog, pending: Pending) -> Lazy {
         Lazy(Arc::new_cyclic(|node| {
-            for operand in pending.operands.iter().filter(|operand| !operand.shape().is_empty()) {
+            for operand in pending.operands.iter().filter(|operand| operand.known_scalar().is_none()) {
                 operand.0.add_reader(node.clone());
             }
             let links = Mutex::new(Links { pending: Some(pending), ..Links::default() });
-            Node { version: next_version(), dtype, shape, data: OnceLock::new(), links }
+            Node { version: next_version(), dtype, shape, data: OnceLock::new(), backlog, links }
         }))
     }
 

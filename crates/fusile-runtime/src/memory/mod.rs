@@ -18,6 +18,8 @@ const POOLED_FROM: usize = 64 << 10;
 pub struct Memory {
     start: NonNull<u8>,
     len: usize,
+    /// Whether it holds an array, and so shows in the statistics.
+    is_counted: bool,
 }
 
 // SAFETY: a `Memory` owns its bytes, as a `Box<[u8]>` does.
@@ -41,6 +43,14 @@ impl Memory {
     /// # Safety
     /// Every byte must be written before it is read.
     pub(crate) unsafe fn uninitialised(len: usize) -> Result<Memory, Error> {
+        let mut memory = Memory::scratch(len)?;
+        stats::count_allocation(len);
+        memory.is_counted = true;
+        Ok(memory)
+    }
+
+    /// Working memory for a kernel, to be reached only through [`raw`](Self::raw).
+    pub(crate) fn scratch(len: usize) -> Result<Memory, Error> {
         let start = if len < POOLED_FROM {
             // SAFETY: the layout's size is not zero.
             NonNull::new(unsafe { std::alloc::alloc(small_layout(len)) })
@@ -48,8 +58,7 @@ impl Memory {
             pool::take(len)
         };
         let start = start.ok_or(Error::OutOfMemory { bytes: len })?;
-        stats::count_allocation(len);
-        Ok(Memory { start, len })
+        Ok(Memory { start, len, is_counted: false })
     }
 
     /// Its bytes.
@@ -75,7 +84,9 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        stats::count_release(self.len);
+        if self.is_counted {
+            stats::count_release(self.len);
+        }
         // SAFETY: the buffer goes back where it came from, with the size that was asked for.
         unsafe {
             if self.len < POOLED_FROM {

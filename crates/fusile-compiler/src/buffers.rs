@@ -1,0 +1,68 @@
+//! Gives each kernel's outputs a buffer, reusing one that the kernel is the last to read.
+
+use crate::fuse::{Effect, Fused, Fusion};
+use crate::nest::{Buffer, Expr, Index, Source};
+use crate::plan::Allocation;
+use fusile_ir::graph::{Graph, NodeId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// What happens to buffers around one kernel.
+#[derive(Default)]
+pub struct Lifetimes {
+    pub allocates: Vec<Allocation>,
+    pub completes: Vec<NodeId>,
+    pub releases: Vec<NodeId>,
+}
+
+pub fn assign(graph: &Graph, fusion: &Fusion) -> Vec<Lifetimes> {
+    let reads: Vec<Vec<(NodeId, &Index)>> = fusion.kernels.iter().map(loads).collect();
+    let (mut last_touch, mut last_write) = (FxHashMap::default(), FxHashMap::default());
+    for (at, kernel) in fusion.kernels.iter().enumerate() {
+        let base = if let Effect::Overwrites(base) = kernel.effect { Some(base) } else { None };
+        let outputs = || kernel.outputs.iter().map(|output| output.0);
+        last_touch.extend(reads[at].iter().map(|read| read.0).chain(base).chain(outputs()).map(|x| (x, at)));
+        last_write.extend(outputs().map(|node| (node, at)));
+    }
+
+    let mut lifetimes: Vec<Lifetimes> = fusion.kernels.iter().map(|_| Lifetimes::default()).collect();
+    let mut allocated = FxHashSet::default();
+    for (at, kernel) in fusion.kernels.iter().enumerate() {
+        let sizes = kernel.nest.sizes;
+        let bytes = |node: NodeId| sizes.mul(sizes.product(fusion.shapes[node.index()].iter().copied()), graph[node].dtype.size() as i64);
+        for &(node, _) in kernel.outputs.iter().filter(|output| allocated.insert(output.0)) {
+            let store = kernel.nest.stores.iter().find(|store| store.buffer == Buffer::Node(node));
+            let written = &store.expect("an output is stored").address;
+            // Each iteration reads the element that it overwrites, and no other does.
+            let is_spare = |&donor: &NodeId| {
+                last_touch[&donor] == at
+                    && !fusion.survives[donor.index()]
+                    && graph[donor].dtype.size() == graph[node].dtype.size()
+                    && bytes(donor) == bytes(node)
+                    && reads[at].iter().all(|&(source, read)| source != donor || read == written)
+                    && lifetimes[at].allocates.iter().all(|other| other.reuses != Some(donor))
+            };
+            let reuses = match kernel.effect {
+                Effect::Overwrites(base) => Some(base),
+                Effect::Fills => reads[at].iter().map(|read| read.0).find(is_spare),
+                Effect::Contributes => None,
+            };
+            let order = fusion.orders[node.index()].clone();
+            lifetimes[at].allocates.push(Allocation { node, order, reuses });
+        }
+    }
+    for node in graph.ids() {
+        last_write.get(&node).into_iter().for_each(|&at| lifetimes[at].completes.push(node));
+        last_touch.get(&node).into_iter().for_each(|&at| lifetimes[at].releases.push(node));
+    }
+    lifetimes
+}
+
+/// Every load of a node's buffer in `kernel`.
+fn loads<'a>(kernel: &'a Fused) -> Vec<(NodeId, &'a Index)> {
+    let nest = &kernel.nest;
+    let load = |id| match &nest[id] {
+        Expr::Load { source: Source::Buffer(Buffer::Node(node)), address, .. } => Some((*node, address)),
+        _ => None,
+    };
+    nest.reachable(&nest.roots()).into_iter().filter_map(load).collect()
+}

@@ -1,0 +1,179 @@
+//! The running state of one fold.
+//!
+//! A float sum is taken in short blocks, and the blocks are added with Kahan's compensation. Its
+//! error therefore does not grow with the length, along any axis, and it needs no stack of partial
+//! sums. Other folds need no blocks, and carry their state straight through.
+
+use super::{Emitter, shuffle};
+use crate::maths::Element;
+use crate::nest::{Expr, ExprId, Fold, Nest};
+use fusile_ir::kernel::{Type, Value, Values};
+use fusile_ir::primitive::{Binary, Comparison, Unary};
+use fusile_ir::{DType, Elementwise, Kind, Reduction, Scalar};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// The result so far.
+    Plain,
+    /// Outside a block, the sum and then what rounding has lost from it.
+    Compensated,
+    /// The extreme of the numbers, and then a NaN if one was seen. Kept apart, neither waits on the other.
+    Extreme,
+    /// The best value, and then its position.
+    Search { in_order: bool },
+}
+
+#[derive(Clone, Copy)]
+pub struct Accumulator<'a> {
+    pub id: ExprId,
+    pub fold: &'a Fold,
+    /// What it computes in.
+    dtype: DType,
+    form: Form,
+}
+
+impl<'a> Accumulator<'a> {
+    /// `in_blocks` says whether the fold is longer than one block.
+    pub fn new(nest: &'a Nest, id: ExprId, in_blocks: bool) -> Accumulator<'a> {
+        let Expr::Fold(fold) = &nest[id] else { unreachable!("it is a fold") };
+        let dtype = if nest.dtype(id).is_half() { DType::Float32 } else { nest.dtype(id) };
+        let form = match (fold.op, fold.position) {
+            (_, Some(position)) => {
+                let rises = matches!(&nest[position], Expr::Position(index) if index.terms.len() == 1);
+                Form::Search { in_order: rises && fold.vars.iter().filter(|&&x| !nest.is_block(x)).count() == 1 }
+            }
+            (Reduction::Sum, _) if in_blocks && dtype.kind() >= Kind::Float => Form::Compensated,
+            (Reduction::Min | Reduction::Max, _) if dtype.is_float() => Form::Extreme,
+            _ => Form::Plain,
+        };
+        Accumulator { id, fold, dtype, form }
+    }
+
+    pub fn needs_blocks(&self) -> bool {
+        self.form == Form::Compensated
+    }
+
+    fn parts(&self) -> usize {
+        1 + usize::from(self.dtype.is_complex())
+    }
+
+    fn is_least(&self) -> bool {
+        self.fold.op.step() == Elementwise::Minimum
+    }
+
+    fn identity(&self, emitter: &Emitter) -> Element<Value> {
+        let farthest = Scalar::from_f64(self.dtype, if self.is_least() { f64::INFINITY } else { f64::NEG_INFINITY });
+        emitter.constant(match self.fold.op {
+            Reduction::Sum => Scalar::from_i64(self.dtype, 0),
+            Reduction::Prod => Scalar::from_i64(self.dtype, 1),
+            _ if self.dtype == DType::Bool => Scalar::from_i64(self.dtype, self.is_least().into()),
+            _ => Scalar::from_parts(self.dtype, [farthest.parts()[0]; 2]),
+        })
+    }
+
+    /// The state before any element.
+    pub fn start(&self, emitter: &Emitter, lanes: usize) -> Values {
+        let (code, mut state) = (emitter.code, self.identity(emitter).parts());
+        match self.form {
+            Form::Plain => {}
+            Form::Compensated => state.extend(state.clone()),
+            Form::Extreme => state.push(code.constant(Type::scalar(self.dtype), 0)),
+            // If nothing beats the identity, every element equals it, and the first is the answer.
+            Form::Search { .. } => state.push(code.index(0)),
+        }
+        state.into_iter().map(|value| code.splat(value, lanes)).collect()
+    }
+
+    /// The state to [`step`](Self::step) through a block with.
+    pub fn enter(&self, emitter: &Emitter, total: &[Value]) -> Values {
+        match self.form {
+            Form::Compensated => self.start(emitter, emitter.code.type_of(total[0]).lanes)[..self.parts()].into(),
+            _ => total.into(),
+        }
+    }
+
+    /// Takes in the fold's element, which has been emitted, in the lanes of `mask`.
+    pub fn step(&self, emitter: &Emitter, state: &[Value], mask: Option<Value>) -> Values {
+        let mut value = emitter.element(self.fold.value);
+        if emitter.nest.dtype(self.id) != self.dtype {
+            value = emitter.apply(Elementwise::Cast(self.dtype), &[value]);
+        }
+        let mut single = value.parts();
+        match self.form {
+            Form::Extreme => single.push(single[0]),
+            Form::Search { .. } => single.extend(self.fold.position.map(|x| emitter.element(x).real())),
+            Form::Plain | Form::Compensated => {}
+        }
+        let next = self.combine(emitter, state, &single, self.form == Form::Search { in_order: true });
+        let keep = |(next, &old): (Value, &Value)| mask.map_or(next, |mask| emitter.code.select(mask, next, old));
+        next.into_iter().zip(state).map(keep).collect()
+    }
+
+    /// The state after `block`.
+    pub fn leave(&self, emitter: &Emitter, total: &[Value], block: &[Value]) -> Values {
+        if self.form != Form::Compensated {
+            return block.into();
+        }
+        let (code, mut next) = (emitter.code, Values::from_slice(total));
+        for (part, &addend) in block.iter().enumerate() {
+            let (sum, addend) = (total[part], code.add(addend, total[self.parts() + part]));
+            let rounded = code.add(sum, addend);
+            let taken = code.sub(rounded, sum);
+            let lost = code.add(code.sub(sum, code.sub(rounded, taken)), code.sub(addend, taken));
+            // Once the sum is infinite, what was lost is NaN, and must not spread.
+            let [zero, infinity] = [0.0, f64::INFINITY].map(|x| emitter.constant(Scalar::from_f64(self.dtype.real(), x)).real());
+            let is_finite = code.compare(Comparison::Lt, code.unary(Unary::Abs, lost), infinity);
+            (next[part], next[self.parts() + part]) = (rounded, code.select(is_finite, lost, zero));
+        }
+        next
+    }
+
+    /// The fold's parts, then a search's position. With `across_lanes`, the lanes are folded too.
+    pub fn finish(&self, emitter: &Emitter, total: &[Value], across_lanes: bool) -> Values {
+        let code = emitter.code;
+        let mut state = Values::from_slice(total);
+        if self.form == Form::Compensated {
+            state = self.combine(emitter, &total[..self.parts()], &total[self.parts()..], false);
+        }
+        while across_lanes && code.type_of(state[0]).lanes > 1 {
+            let [low, high] = [0, 1].map(|half| state.iter().map(|&x| shuffle::halves(code, x)[half]).collect::<Values>());
+            state = self.combine(emitter, &low, &high, false);
+        }
+        if let (Form::Extreme, &[extreme, nan]) = (self.form, &state[..]) {
+            state = Values::from_elem(code.select(code.compare(Comparison::Ne, nan, nan), nan, extreme), 1);
+        }
+        let dtype = emitter.nest.dtype(self.id);
+        if dtype != self.dtype {
+            state[0] = emitter.apply(Elementwise::Cast(dtype), &[Element::Real(state[0])]).real();
+        }
+        state
+    }
+
+    /// The state of two runs of elements together. `in_order` promises that `b`'s come later.
+    fn combine(&self, emitter: &Emitter, a: &[Value], b: &[Value], in_order: bool) -> Values {
+        let code = emitter.code;
+        let [x, y] = [a, b].map(|state| Element::from_parts(&state[..self.parts()]));
+        match self.form {
+            Form::Plain | Form::Compensated => emitter.apply(self.fold.op.step(), &[x, y]).parts(),
+            Form::Extreme => {
+                let extreme = code.binary(if self.is_least() { Binary::Min } else { Binary::Max }, b[0], a[0]);
+                [extreme, code.select(code.compare(Comparison::Ne, b[1], b[1]), b[1], a[1])][..].into()
+            }
+            Form::Search { .. } => {
+                let not = |flag| code.unary(Unary::Not, flag);
+                // True when `new` is better or is the first NaN, since no order holds for a NaN.
+                let beats = |new, old| {
+                    let operands = if self.is_least() { [old, new] } else { [new, old] };
+                    let is_better = not(emitter.apply(Elementwise::LessEqual, &operands).real());
+                    code.binary(Binary::And, is_better, emitter.apply(Elementwise::Equal, &[old, old]).real())
+                };
+                let mut takes = beats(y, x);
+                if !in_order {
+                    let is_earlier = code.compare(Comparison::Lt, b[self.parts()], a[self.parts()]);
+                    takes = code.binary(Binary::Or, takes, code.binary(Binary::And, is_earlier, not(beats(x, y))));
+                }
+                a.iter().zip(b).map(|(&old, &new)| code.select(takes, new, old)).collect()
+            }
+        }
+    }
+}

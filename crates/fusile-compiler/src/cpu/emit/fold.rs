@@ -1,0 +1,93 @@
+//! The loops of folds. Those that have the same loops run together, and read their data once.
+
+use super::Emitter;
+use super::accumulate::Accumulator;
+use crate::nest::{Expr, ExprId, Var};
+use fusile_ir::kernel::{Value, Values};
+use fusile_ir::primitive::Binary;
+
+/// How many elements each lane adds up before the block's sum is put away.
+const BLOCK: i64 = 32;
+
+/// More would not keep their states in registers.
+const MOST_TOGETHER: usize = 8;
+
+/// Folds that run together. Their states are laid end to end.
+pub struct Team<'a> {
+    pub members: Vec<Accumulator<'a>>,
+    pub roots: Vec<ExprId>,
+}
+
+impl<'a> Team<'a> {
+    pub fn new(members: Vec<Accumulator<'a>>) -> Team<'a> {
+        let roots = members.iter().flat_map(|x| [x.fold.value].into_iter().chain(x.fold.position)).collect();
+        Team { members, roots }
+    }
+
+    /// Each member's state before any element.
+    pub fn start(&self, emitter: &Emitter, lanes: usize) -> Vec<Values> {
+        self.members.iter().map(|member| member.start(emitter, lanes)).collect()
+    }
+
+    /// Folds in one block: the part `range` of the loop over `var`.
+    pub fn block(&self, emitter: &mut Emitter<'a>, var: Var, range: [Value; 2], totals: &[Values]) -> Vec<Values> {
+        let entered: Vec<Values> = self.members.iter().zip(totals).map(|(x, total)| x.enter(emitter, total)).collect();
+        let blocks = emitter.run(var, range, &self.roots, flatten(&entered), &mut |emitter, state| {
+            emitter.hoist(&self.roots);
+            let mask = emitter.lanes.filter(|lanes| lanes.var == var).and_then(|lanes| emitter.active(lanes));
+            self.members.iter().zip(regroup(&state, &entered)).flat_map(|(x, state)| x.step(emitter, &state, mask)).collect()
+        });
+        let states = totals.iter().zip(regroup(&blocks, &entered));
+        self.members.iter().zip(states).map(|(x, (total, block))| x.leave(emitter, total, &block)).collect()
+    }
+}
+
+pub fn flatten(states: &[Values]) -> Values {
+    states.iter().flatten().copied().collect()
+}
+
+/// Cuts `flat` into pieces as long as those of `like`.
+pub fn regroup(mut flat: &[Value], like: &[Values]) -> Vec<Values> {
+    like.iter().map(|state| flat.split_off(..state.len()).expect("as many values").into()).collect()
+}
+
+impl<'a> Emitter<'a> {
+    /// Emits the fold `first`, with those of `ready` that can run alongside it.
+    pub(super) fn folds(&mut self, first: ExprId, ready: &[ExprId]) {
+        let (code, nest) = (self.code, self.nest);
+        let is_across = |id| self.lanes_of(nest.free(id)).is_some();
+        let is_sibling = |&&id: &&ExprId| {
+            matches!(nest[id], Expr::Fold(_)) && nest[id].loops() == nest[first].loops() && is_across(id) == is_across(first) && !self.is_known(id)
+        };
+        let siblings: Vec<ExprId> = ready.iter().filter(is_sibling).take(MOST_TOGETHER).copied().collect();
+        let outside = self.lanes;
+        self.lanes = self.lanes_of(nest.free(first));
+
+        // Whichever loop fills the lanes goes innermost.
+        let mut outer = nest[first].loops().to_vec();
+        let vector = outer.iter().position(|&var| self.width(var) > 1);
+        let inner = outer.remove(vector.unwrap_or(outer.len() - 1));
+        let width = self.width(inner);
+        let len = BLOCK * width as i64;
+        let is_one_block = self.context.is_large && outer.is_empty() && nest.trips(inner) <= len as f64;
+        let team = Team::new(siblings.iter().map(|&id| Accumulator::new(nest, id, !is_one_block)).collect());
+
+        self.hoist(&team.roots);
+        let start = team.start(self, self.lanes.map_or(width, |lanes| lanes.width));
+        let totals = self.scalar_nested(&outer, &team.roots, flatten(&start), &mut |emitter, state| {
+            let range = emitter.range(inner);
+            let block = |emitter: &mut Self, range, state: Values| flatten(&team.block(emitter, inner, range, &regroup(&state, &start)));
+            if !team.members.iter().any(Accumulator::needs_blocks) {
+                return block(emitter, range, state);
+            }
+            emitter.stepped(range, len, state, |emitter, at, state| {
+                block(emitter, [at, code.binary(Binary::Min, code.add(at, code.index(len)), range[1])], state)
+            }).1
+        });
+        for (member, total) in team.members.iter().zip(regroup(&totals, &start)) {
+            let result = member.finish(self, &total, width > 1);
+            self.remember(member.id, result);
+        }
+        self.lanes = outside;
+    }
+}

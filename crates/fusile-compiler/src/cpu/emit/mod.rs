@@ -1,0 +1,210 @@
+//! Writes a scheduled nest as kernel IR.
+//!
+//! Each expression is emitted once, just inside the last loop that it depends on. A value is a
+//! vector exactly when it depends on the vector loop.
+
+mod access;
+mod accumulate;
+mod arguments;
+mod fold;
+mod index;
+mod loops;
+mod regions;
+mod shuffle;
+mod tile;
+
+use super::stage::Widths;
+use super::{Context, evaluations};
+use crate::maths::Element;
+use crate::nest::{Buffer, Expr, ExprId, Nest, Span, Var, VarSet};
+use crate::plan::Pass;
+use crate::size::Size;
+use crate::{cost, record};
+use arguments::Arguments;
+use fusile_ir::kernel::{Builder, Op, Type, Value, Values};
+use fusile_ir::{DType, Elementwise, Scalar};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// The vector loop that is being emitted.
+#[derive(Clone, Copy)]
+struct Lanes {
+    var: Var,
+    width: usize,
+    /// How many lanes are active, unless all are.
+    count: Option<Value>,
+}
+
+struct Emitter<'a> {
+    nest: &'a Nest<'a>,
+    widths: &'a Widths,
+    context: Context<'a>,
+    code: &'a Builder,
+    arguments: Arguments<'a>,
+    /// The variables of the open loops, outermost first. A vector loop's has its first lane's value.
+    bindings: Vec<(Var, Value)>,
+    lanes: Option<Lanes>,
+    /// What the open loops' variables are known to be within.
+    spans: Vec<Span>,
+    /// The parts of each expression that is available here, then a search's position.
+    values: Vec<Option<Values>>,
+    /// Those expressions, in the order that they were emitted.
+    trail: Vec<ExprId>,
+    /// Loads of the fields of records, by what they read.
+    records: Vec<(access::Record, Values)>,
+    /// Where each array of each tile starts in scratch memory, in cache lines.
+    arrays: FxHashMap<(ExprId, usize), Size>,
+    scratch_lines: Size,
+    /// The buffers that are written past the cache.
+    streamed: Vec<Buffer>,
+}
+
+pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Context) -> Pass {
+    let code = Builder::default();
+    let mut emitter = Emitter {
+        nest,
+        widths,
+        context,
+        code: &code,
+        arguments: Arguments::new(nest, &code, context.is_large),
+        bindings: Vec::new(),
+        lanes: None,
+        spans: Vec::new(),
+        values: vec![None; nest.expr_count()],
+        trail: Vec::new(),
+        records: Vec::new(),
+        arrays: FxHashMap::default(),
+        scratch_lines: Size::ZERO,
+        streamed: access::worth_streaming(nest, widths, fresh, context),
+    };
+    let (units, grain) = emitter.tasks();
+    let streams = !emitter.streamed.is_empty();
+    if streams {
+        code.append(Op::Fence, &[]);
+    }
+
+    let sizes = nest.sizes;
+    let lanes = widths.values().map(|&width| width.min(16)).max().unwrap_or(1) as f64;
+    let memory = |expr: &Expr| if matches!(expr, Expr::Load { .. }) { cost::LOAD } else { 1.0 };
+    let computing: f64 = evaluations(nest).map(|(expr, times, each)| times * each * memory(expr)).sum();
+    let storing = nest.volume(&nest.loops) * nest.stores.len() as f64 * 2.0 * cost::LOAD;
+    let scratch_bytes = sizes.polynomial(sizes.mul(emitter.scratch_lines, 64));
+    let (slots, arguments) = emitter.arguments.finish();
+    Pass {
+        kernel: code.finish(slots),
+        arguments,
+        units: sizes.polynomial(units),
+        grain,
+        scratch_bytes,
+        instructions: (computing + storing) / lanes,
+        notes: crate::explain::schedule_notes(nest, widths, streams),
+    }
+}
+
+impl Emitter<'_> {
+    fn is_known(&self, id: ExprId) -> bool {
+        self.values[id.index()].is_some()
+    }
+
+    fn remember(&mut self, id: ExprId, values: Values) {
+        self.values[id.index()] = Some(values);
+        self.trail.push(id);
+    }
+
+    /// The value of `id`, which has been emitted.
+    fn element(&self, id: ExprId) -> Element<Value> {
+        let values = self.values[id.index()].as_ref().expect("operands come first");
+        Element::from_parts(&values[..1 + usize::from(self.nest.dtype(id).is_complex())])
+    }
+
+    /// Runs `write`, and then forgets whatever it emitted or bound.
+    fn scoped<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
+        let marks = [self.trail.len(), self.records.len(), self.bindings.len(), self.spans.len()];
+        let lanes = self.lanes;
+        let result = write(self);
+        self.trail.drain(marks[0]..).for_each(|id| self.values[id.index()] = None);
+        self.records.truncate(marks[1]);
+        self.bindings.truncate(marks[2]);
+        self.spans.truncate(marks[3]);
+        self.lanes = lanes;
+        result
+    }
+
+    /// The vector loop, if `vars` has its variable.
+    fn lanes_of(&self, vars: VarSet) -> Option<Lanes> {
+        self.lanes.filter(|lanes| vars.contains(lanes.var))
+    }
+
+    /// The operands that `id` needs here, where a choice may already be settled.
+    fn needs(&self, id: ExprId) -> SmallVec<[ExprId; 3]> {
+        match &self.nest[id] {
+            _ if self.is_known(id) => SmallVec::new(),
+            Expr::Choose(condition, arms) => match self.undecided(condition) {
+                None => arms[1..].into(),
+                Some(open) if open.is_empty() => arms[..1].into(),
+                Some(_) => arms[..].into(),
+            },
+            other => other.operands(),
+        }
+    }
+
+    /// Emits all that `roots` depend on and that the open loops determine.
+    fn hoist(&mut self, roots: &[ExprId]) {
+        let nest = self.nest;
+        let bound: VarSet = self.bindings.iter().map(|binding| VarSet::of(&[binding.0])).collect();
+        let is_ready = |id: ExprId| nest.free(id).is_within(bound);
+        // A fold or tile that is ready hoists what it needs when it is emitted.
+        let is_closed = |id: ExprId| is_ready(id) && !nest[id].loops().is_empty();
+        let mut order = nest.walk(roots, |id| if is_closed(id) { SmallVec::new() } else { self.needs(id) });
+        order.retain(|&id| is_ready(id));
+        for (at, &id) in order.iter().enumerate() {
+            match &nest[id] {
+                _ if self.is_known(id) => {}
+                Expr::Fold(_) => self.folds(id, &order[at..]),
+                Expr::Tile(tile) => self.fill(id, tile),
+                _ => {
+                    let parts = self.compute(id).parts();
+                    self.remember(id, parts);
+                }
+            }
+        }
+    }
+
+    fn compute(&mut self, id: ExprId) -> Element<Value> {
+        let (code, dtype) = (self.code, self.nest.dtype(id));
+        match &self.nest[id] {
+            Expr::Constant(value) => self.constant(*value),
+            Expr::Scalar(number) => self.arguments.scalar(*number, dtype),
+            Expr::Position(index) => Element::Real(self.position(index)),
+            Expr::Load { .. } => self.load(id),
+            Expr::Apply(op, operands) => {
+                self.apply(*op, &operands.iter().map(|&x| self.element(x)).collect::<SmallVec<[_; 3]>>())
+            }
+            Expr::Choose(condition, arms) => match self.needs(id)[..] {
+                [only] => self.element(only),
+                _ => {
+                    let holds = self.test(condition).unwrap_or_else(|| code.constant(Type::scalar(DType::Bool), 1));
+                    self.select(holds, self.element(arms[0]), self.element(arms[1]))
+                }
+            },
+            Expr::Found(fold) => {
+                let values = self.values[fold.index()].as_ref().expect("operands come first");
+                Element::Real(values[values.len() - 1])
+            }
+            Expr::Fold(_) | Expr::Tile(_) => unreachable!("it has loops"),
+        }
+    }
+
+    fn constant(&self, value: Scalar) -> Element<Value> {
+        let [re, im] = value.parts().map(|bits| self.code.constant(Type::scalar(value.dtype().real()), bits));
+        if value.dtype().is_complex() { Element::Complex(re, im) } else { Element::Real(re) }
+    }
+
+    fn apply(&self, op: Elementwise, operands: &[Element<Value>]) -> Element<Value> {
+        record::apply(self.code, self.context.cpu.converts_float16, op, operands)
+    }
+
+    fn select(&self, condition: Value, a: Element<Value>, b: Element<Value>) -> Element<Value> {
+        self.apply(Elementwise::Where, &[Element::Real(condition), a, b])
+    }
+}

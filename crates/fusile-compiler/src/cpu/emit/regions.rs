@@ -1,0 +1,61 @@
+//! Finds the large boxes of a piecewise loop nest inside which every choice is settled.
+//!
+//! Each gets code of its own, with no tests and no masks. The thin remainder shares one general
+//! version with the loop's tail, so that code does not multiply with the number of edges.
+
+use super::Emitter;
+use crate::cpu::weight;
+use crate::nest::{Atom, ExprId, Span, Var};
+use crate::size::Size;
+
+const MOST_REGIONS: usize = 8;
+
+/// The most instructions in all the regions together, unless there is only one.
+const MOST_WEIGHT: f64 = 2000.0;
+
+/// The least share of the iterations that earns a region.
+const LEAST_SHARE: f64 = 1.0 / 32.0;
+
+impl Emitter<'_> {
+    /// The regions of the loop over `var`, in its order. Each keeps it and the open loops to some spans.
+    pub(super) fn regions(&self, var: Var, roots: &[ExprId]) -> Vec<Vec<Span>> {
+        let (nest, sizes) = (self.nest, self.nest.sizes);
+        let exprs = nest.walk(roots, |id| self.needs(id));
+        let bounds = exprs.iter().filter(|&&id| !self.is_known(id)).flat_map(|&id| nest[id].bounds());
+        let edges: Vec<(Var, Size)> = bounds
+            .filter_map(|bound| match bound.0.terms[..] {
+                [(Atom::Var(var), Size::ONE)] => Some((var, sizes.mul(bound.0.offset, -1))),
+                [(Atom::Var(var), _)] => Some((var, sizes.add(bound.0.offset, 1))),
+                _ => None,
+            })
+            .collect();
+
+        let mut regions = vec![(Vec::new(), 1.0)];
+        for var in self.bindings.iter().map(|binding| binding.0).chain([var]) {
+            let mut cuts: Vec<Size> = edges.iter().filter(|edge| edge.0 == var).map(|edge| edge.1).collect();
+            if cuts.is_empty() {
+                continue;
+            }
+            cuts.extend([Size::ZERO, nest.extent(var)]);
+            cuts.sort_by(|&a, &b| sizes.compare(a, b));
+            cuts.dedup_by(|a, b| sizes.equal(*a, *b));
+            let lens: Vec<f64> = cuts.windows(2).map(|cut| sizes.estimate(sizes.sub(cut[1], cut[0]))).collect();
+            let total: f64 = lens.iter().sum();
+            let refine = |(spans, share): (Vec<Span>, f64)| {
+                cuts.windows(2).zip(&lens).map(move |(cut, len)| {
+                    let span = Span { var, start: cut[0], end: cut[1] };
+                    (spans.iter().copied().chain([span]).collect(), share * len / total)
+                })
+            };
+            regions = regions.into_iter().flat_map(refine).filter(|region| region.1 >= LEAST_SHARE).collect();
+        }
+
+        let room = ((MOST_WEIGHT / weight(nest, roots)) as usize).clamp(1, MOST_REGIONS);
+        let room = if self.context.is_large { room } else { room.min(2) };
+        while regions.len() > room {
+            let least = (0..regions.len()).min_by(|&a, &b| regions[a].1.total_cmp(&regions[b].1));
+            regions.remove(least.expect("there are some"));
+        }
+        regions.into_iter().map(|region| region.0).collect()
+    }
+}

@@ -1,0 +1,190 @@
+//! Fills tiles in scratch memory.
+
+use super::accumulate::Accumulator;
+use super::fold::{Team, flatten, regroup};
+use super::loops::Iteration;
+use super::{Emitter, Lanes, shuffle};
+use crate::cpu::stage::SWEPT_ROWS;
+use crate::cpu::transpose::MARGIN;
+use crate::maths::Element;
+use crate::nest::{Atom, Bound, Expr, ExprId, Method, Source, Tile, Var};
+use crate::size::Size;
+use fusile_ir::DType;
+use fusile_ir::kernel::{Access, Type, Value, Values};
+use fusile_ir::primitive::Binary;
+
+impl<'a> Emitter<'a> {
+    /// The index in scratch memory of the tile's array with this number, which holds `dtype`.
+    pub(super) fn array(&mut self, id: ExprId, number: usize, dtype: DType) -> Value {
+        let (sizes, Expr::Tile(tile)) = (self.nest.sizes, &self.nest[id]) else { unreachable!("it is a tile") };
+        let per_line = 64 / dtype.size() as i64;
+        let start = *self.arrays.entry((id, number)).or_insert_with(|| {
+            // A spare line keeps arrays of round sizes from sharing cache sets.
+            let end = sizes.add(self.scratch_lines, sizes.add(sizes.div_ceil(tile.len, per_line), 1));
+            std::mem::replace(&mut self.scratch_lines, end)
+        });
+        self.code.mul(self.arguments.size(start), self.code.index(per_line))
+    }
+
+    pub(super) fn fill(&mut self, id: ExprId, tile: &'a Tile) {
+        let outside = self.lanes.take();
+        match tile.method {
+            Method::Direct => {
+                self.nested(&tile.vars, &tile.values, Values::new(), &mut Self::putting(id, tile));
+            }
+            Method::Transpose => self.transpose(id, tile),
+            Method::Sweep => self.sweep(id, tile),
+        }
+        self.lanes = outside;
+        self.remember(id, Values::new());
+    }
+
+    /// The iteration that writes the tile's values, once they are emitted.
+    fn putting(id: ExprId, tile: &'a Tile) -> impl FnMut(&mut Self, Values) -> Values {
+        move |emitter, state| {
+            for (number, &value) in tile.values.iter().enumerate() {
+                emitter.put(id, number, emitter.nest.dtype(value), emitter.element(value));
+            }
+            state
+        }
+    }
+
+    fn put(&mut self, id: ExprId, number: usize, dtype: DType, value: Element<Value>) {
+        let Expr::Tile(tile) = &self.nest[id] else { unreachable!("it is a tile") };
+        let cursor = self.cursor(Source::Tile(id, number), dtype, &tile.address);
+        self.write(cursor, &[Some(value)], false);
+    }
+
+    /// Takes a few rows of the folds at a time, across the whole tile.
+    fn sweep(&mut self, id: ExprId, tile: &'a Tile) {
+        let (code, nest, var) = (self.code, self.nest, tile.vars[0]);
+        let mut folds: Vec<ExprId> = tile.values.iter().map(|&x| if let Expr::Found(fold) = nest[x] { fold } else { x }).collect();
+        folds.sort_unstable();
+        folds.dedup();
+        let team = Team::new(folds.iter().map(|&fold| Accumulator::new(nest, fold, true)).collect());
+        let (&row, outer) = nest[folds[0]].loops().split_last().expect("a fold has a loop");
+        let lanes = Lanes { var, width: self.width(var), count: None };
+        let start = team.start(self, lanes.width);
+
+        // The states are arrays of the tile too, numbered after its values.
+        let types: Vec<Type> = flatten(&start).into_iter().map(|value| code.type_of(value)).collect();
+        let places = |emitter: &mut Self| -> Vec<(Type, Access)> {
+            let mask = emitter.lanes.and_then(|lanes| emitter.active(lanes));
+            let place = |(number, &ty): (usize, &Type)| {
+                let cursor = emitter.cursor(Source::Tile(id, tile.values.len() + number), ty.dtype, &tile.address);
+                (ty, emitter.consecutive(cursor, 0, mask))
+            };
+            types.iter().enumerate().map(place).collect()
+        };
+        let fetch = |emitter: &mut Self| {
+            regroup(&places(emitter).into_iter().map(|(ty, at)| code.load(ty, at)).collect::<Values>(), &start)
+        };
+        let keep = |emitter: &mut Self, totals: &[Values]| {
+            places(emitter).into_iter().zip(flatten(totals)).for_each(|((_, at), value)| code.store(at, value));
+            Values::new()
+        };
+
+        self.masked_loop(lanes, &mut |emitter, _| keep(emitter, &start));
+        self.scalar_nested(outer, &team.roots, Values::new(), &mut |emitter, state| {
+            let (rows, columns) = (emitter.range(row), emitter.range(var));
+            emitter.stepped(rows, SWEPT_ROWS, state, |emitter, at, state| {
+                let rows = [at, code.binary(Binary::Min, code.add(at, code.index(SWEPT_ROWS)), rows[1])];
+                emitter.run(var, columns, &team.roots, state, &mut |emitter, _| {
+                    let totals = fetch(emitter);
+                    let totals = team.block(emitter, row, rows, &totals);
+                    keep(emitter, &totals)
+                })
+            }).1
+        });
+        self.masked_loop(lanes, &mut |emitter, state| {
+            for (member, total) in team.members.iter().zip(fetch(emitter)) {
+                let result = member.finish(emitter, &total, false);
+                emitter.remember(member.id, result);
+            }
+            emitter.hoist(&tile.values);
+            Self::putting(id, tile)(emitter, state)
+        });
+    }
+
+    /// A vector loop that runs too seldom to deserve an unmasked version.
+    fn masked_loop(&mut self, lanes: Lanes, iteration: &mut Iteration<'_, 'a>) {
+        let range = self.range(lanes.var);
+        self.stepped(range, lanes.width as i64, Values::new(), |emitter, at, state| {
+            let count = Some(emitter.code.sub(range[1], at));
+            emitter.vector(Lanes { count, ..lanes }, at, state, iteration)
+        });
+    }
+
+    /// Moves square blocks through registers. A block that would overhang is moved back instead.
+    fn transpose(&mut self, id: ExprId, tile: &'a Tile) {
+        let (code, nest, load) = (self.code, self.nest, tile.values[0]);
+        let Expr::Load { source, address, guard } = &nest[load] else { unreachable!("it is a load") };
+        let [outer @ .., column, row] = &tile.vars[..] else { unreachable!("it has two loops") };
+        let dtype = nest.dtype(load);
+        let side = (self.context.cpu.vector_bytes / dtype.size()).min(MARGIN as usize);
+        let valid = [*row, *column].map(|var| self.valid_range(var, guard));
+        let is_roomy = valid.iter().all(|&[start, end]| !nest.sizes.less(nest.sizes.sub(end, start), side as i64));
+        let step = address.step(*column).constant();
+        if dtype == DType::Complex128 || !matches!(step, Some(1 | -1)) || !is_roomy {
+            let vars = [outer, &[*row, *column]].concat();
+            self.scalar_nested(&vars, &tile.values, Values::new(), &mut Self::putting(id, tile));
+            return;
+        }
+
+        let is_ours = |bound: &Bound| [row, column].iter().any(|&&var| bound.0.step(var) != Size::ZERO);
+        let others: Vec<Bound> = guard.iter().filter(|bound| !is_ours(bound)).cloned().collect();
+        let ty = Type { dtype: if dtype.is_complex() { DType::UInt64 } else { dtype }, lanes: side };
+        let backward = if step == Some(-1) { side as i64 - 1 } else { 0 };
+        let block = |emitter: &mut Self, corner: [Value; 2]| {
+            let mut access = |source, address, offsets: [i64; 2]| {
+                emitter.scoped(|emitter| {
+                    let at = [0, 1].map(|k| code.add(corner[k], code.index(offsets[k])));
+                    emitter.bindings.extend([(*row, at[0]), (*column, at[1])]);
+                    let cursor = emitter.cursor(source, ty.dtype, address);
+                    emitter.consecutive(cursor, 0, None)
+                })
+            };
+            let mut vectors: Vec<Value> = (0..side as i64).map(|k| code.load(ty, access(*source, address, [k, backward]))).collect();
+            shuffle::transpose(code, &mut vectors);
+            for (k, vector) in (0..).zip(vectors) {
+                code.store(access(Source::Tile(id, 0), &tile.address, [0, (backward - k).abs()]), vector);
+            }
+        };
+        self.scalar_nested(outer, &[], Values::new(), &mut |emitter, state| {
+            let is_valid = emitter.test(&others).unwrap_or(code.constant(Type::scalar(DType::Bool), 1));
+            code.when(is_valid, false, &[], || {
+                emitter.blocks(*row, valid[0], side, &mut |emitter, top| {
+                    emitter.blocks(*column, valid[1], side, &mut |emitter, left| block(emitter, [top, left]));
+                });
+                state
+            })
+        });
+    }
+
+    /// The values of `var` that `guard` allows.
+    fn valid_range(&self, var: Var, guard: &[Bound]) -> [Size; 2] {
+        let sizes = self.nest.sizes;
+        let mut range = [Size::ZERO, self.nest.extent(var)];
+        for Bound(index) in guard.iter().filter(|bound| bound.0.terms[0].0 == Atom::Var(var)) {
+            if index.step(var) == Size::ONE {
+                range[0] = std::cmp::max_by(range[0], sizes.mul(index.offset, -1), |&a, &b| sizes.compare(a, b));
+            } else {
+                range[1] = std::cmp::min_by(range[1], sizes.add(index.offset, 1), |&a, &b| sizes.compare(a, b));
+            }
+        }
+        range
+    }
+
+    /// Calls `body` with the start of each of the blocks of `side` that cover the valid part of `var`'s window.
+    fn blocks(&mut self, var: Var, valid: [Size; 2], side: usize, body: &mut dyn FnMut(&mut Self, Value)) {
+        let (code, [start, end]) = (self.code, self.range(var));
+        let [first, after] = valid.map(|edge| self.arguments.size(edge));
+        let range = [code.binary(Binary::Max, start, first), code.binary(Binary::Min, end, after)];
+        self.stepped(range, side as i64, Values::new(), |emitter, at, state| {
+            let inside = code.binary(Binary::Min, at, code.sub(range[1], code.index(side as i64)));
+            // Moving back past `first` would leave the array, so such a block overhangs the window instead.
+            body(emitter, code.binary(Binary::Max, inside, first));
+            state
+        });
+    }
+}

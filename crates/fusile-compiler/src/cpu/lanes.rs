@@ -1,0 +1,166 @@
+//! Chooses which loop of a list fills the vector lanes, by estimating each choice's instructions.
+//!
+//! Any loop may, not only the innermost: the loops inside it then run on whole vectors. So a fold
+//! is vectorised either **along** its own loop, and combined across lanes at the end, or **across**
+//! a loop around it, with one result in each lane.
+
+use super::{Context, instructions, transpose};
+use crate::fuse::SHORT;
+use crate::nest::{Expr, ExprId, Index, Nest, Var, VarSet, Vars};
+use fusile_ir::DType;
+use rustc_hash::FxHashMap;
+use std::cell::RefCell;
+
+/// Combining a vector's lanes into one.
+const HORIZONTAL: f64 = 12.0;
+
+/// One lane of a gather or a scatter.
+const SCATTERED: f64 = 1.5;
+
+/// A load that goes through a transposed tile.
+const TRANSPOSED: f64 = 8.0;
+
+/// Staying scalar makes simpler code, so vectors must win by this factor.
+const CLEAR_GAIN: f64 = 1.1;
+
+/// A list of loops, and what is computed and written inside it.
+pub struct Body {
+    pub loops: Vars,
+    pub roots: Vec<ExprId>,
+    pub written: Vec<Index>,
+    pub is_fold: bool,
+}
+
+impl Body {
+    pub fn of_stores(nest: &Nest) -> Body {
+        let written = nest.stores.iter().map(|store| store.address.clone()).collect();
+        Body { loops: nest.loops.clone(), roots: nest.roots(), written, is_fold: false }
+    }
+
+    /// Of folds or tiles that have the same loops.
+    pub fn of(nest: &Nest, owners: &[ExprId]) -> Body {
+        let address = |&id: &ExprId| if let Expr::Tile(tile) = &nest[id] { Some(tile.address.clone()) } else { None };
+        Body {
+            loops: nest[owners[0]].loops().into(),
+            roots: owners.iter().flat_map(|&id| nest[id].operands()).collect(),
+            written: owners.iter().filter_map(address).collect(),
+            is_fold: matches!(nest[owners[0]], Expr::Fold(_)),
+        }
+    }
+}
+
+/// A loop that fills this many lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Choice {
+    pub var: Var,
+    pub width: usize,
+}
+
+pub struct Chooser<'a> {
+    nest: &'a Nest<'a>,
+    context: Context<'a>,
+    /// What a fold or tile costs, on its own or across a loop around it.
+    known: RefCell<FxHashMap<(ExprId, Option<Choice>), f64>>,
+}
+
+impl<'a> Chooser<'a> {
+    pub(super) fn new(nest: &'a Nest, context: Context<'a>) -> Chooser<'a> {
+        Chooser { nest, context, known: RefCell::default() }
+    }
+
+    /// The best loop of `body` to vectorise, if any is worth it.
+    pub fn choose(&self, body: &Body) -> Option<Choice> {
+        self.best(body).0
+    }
+
+    /// Whether `fold`, which varies across `choice`, is cheaper one lane at a time.
+    pub fn prefers_along(&self, fold: ExprId, choice: Choice) -> bool {
+        choice.width as f64 * self.inner_cost(fold, None) < self.inner_cost(fold, Some(choice))
+    }
+
+    fn best(&self, body: &Body) -> (Option<Choice>, f64) {
+        let nest = self.nest;
+        let exprs = nest.reachable(&body.roots);
+        let tiles = exprs.iter().filter(|&&id| matches!(nest[id], Expr::Tile(_)));
+        // A tile has one element at each address, not a vector.
+        let barred: VarSet = tiles.map(|&id| nest.free(id)).collect();
+        let is_plain = exprs.iter().all(|&id| nest[id].loops().is_empty());
+        let candidates = body.loops.iter().rev().filter(|&&var| !barred.contains(var) && !nest.is_block(var));
+        let mut best = (None, self.cost(body, None, true));
+        for (inward, &var) in candidates.enumerate() {
+            let choice = Choice { var, width: self.width(var, &exprs) };
+            let cost = self.cost(body, Some(choice), true) + if body.is_fold { HORIZONTAL } else { 0.0 };
+            // Small work takes the usual choice whatever its size, and so shares one kernel.
+            let is_usual = is_plain && inward == 0 && (!self.context.is_large || nest.trips(var) >= choice.width as f64);
+            if is_usual && (!self.context.is_large || cost < best.1) {
+                return (Some(choice), cost);
+            }
+            if cost * CLEAR_GAIN < best.1 {
+                best = (Some(choice), cost);
+            }
+        }
+        best
+    }
+
+    /// As many lanes as fill a register with the widest type that is computed.
+    fn width(&self, var: Var, exprs: &[ExprId]) -> usize {
+        let nest = self.nest;
+        let is_data = |id: ExprId| !matches!(nest[id], Expr::Position(_) | Expr::Found(_));
+        let varying = exprs.iter().filter(|&&id| nest.free(id).contains(var) && is_data(id));
+        let size = |dtype: DType| if dtype.is_half() { 4 } else { dtype.real().size() };
+        let widest = varying.map(|&id| size(nest.dtype(id))).max();
+        let any = || exprs.last().map_or(8, |&id| size(nest.dtype(id)));
+        self.context.cpu.vector_bytes / widest.unwrap_or_else(any)
+    }
+
+    /// The instructions in one run of `body`. `is_own` says whether `choice` is one of its loops.
+    fn cost(&self, body: &Body, choice: Option<Choice>, is_own: bool) -> f64 {
+        let nest = self.nest;
+        let times = |vars: VarSet| {
+            let depth = body.loops.iter().rposition(|&var| vars.contains(var)).map_or(0, |last| last + 1);
+            let trips = |&var: &Var| match choice {
+                Some(choice) if choice.var == var => (nest.trips(var) / choice.width as f64).ceil(),
+                _ => nest.trips(var),
+            };
+            body.loops[..depth].iter().map(trips).product::<f64>()
+        };
+        let is_innermost = is_own && choice.map(|choice| choice.var) == body.loops.last().copied();
+        let each = |id: ExprId| {
+            let choice = choice.filter(|choice| nest.free(id).contains(choice.var));
+            match (&nest[id], choice) {
+                (Expr::Load { .. }, Some(choice))
+                    if is_innermost && self.context.is_large && transpose::fast_var(nest, id, choice.var).is_some() =>
+                {
+                    TRANSPOSED
+                }
+                (Expr::Load { address, .. }, Some(choice)) => self.access(address, choice),
+                (Expr::Fold(_), Some(choice)) if is_innermost && self.context.is_large => {
+                    self.inner_cost(id, Some(choice)).min(choice.width as f64 * self.inner_cost(id, None))
+                }
+                (Expr::Fold(_) | Expr::Tile(_), _) => self.inner_cost(id, choice),
+                _ => instructions(nest, id),
+            }
+        };
+        let computing: f64 = nest.surface(&body.roots).into_iter().map(|id| times(nest.free(id)) * each(id)).sum();
+        let writing: f64 = body.written.iter().map(|address| choice.map_or(1.0, |x| self.access(address, x))).sum();
+        computing + times(VarSet::of(&body.loops)) * (writing + 1.0)
+    }
+
+    fn inner_cost(&self, owner: ExprId, across: Option<Choice>) -> f64 {
+        if let Some(&cost) = self.known.borrow().get(&(owner, across)) {
+            return cost;
+        }
+        let body = Body::of(self.nest, &[owner]);
+        let cost = if across.is_some() { self.cost(&body, across, false) } else { self.best(&body).1 };
+        self.known.borrow_mut().insert((owner, across), cost);
+        cost
+    }
+
+    fn access(&self, address: &Index, Choice { var, width }: Choice) -> f64 {
+        match self.nest.stride(address, var).map(|stride| stride.constant()) {
+            Some(Some(stride)) if stride.abs() <= SHORT => (stride.abs() as f64).max(1.0),
+            Some(_) => SCATTERED * width as f64,
+            None => (SCATTERED + 2.0) * width as f64,
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Reshapes loops so that the innermost one is long and free of division.
+
+use super::{instructions, weight};
+use crate::fuse::SHORT;
+use crate::nest::{Atom, Expr, Index, Nest, Substitution, Var};
+use crate::size::Size;
+
+/// The most that unrolling may leave in a kernel.
+const MOST_UNROLLED_WEIGHT: f64 = 1200.0;
+const MOST_UNROLLED_STORES: usize = 16;
+
+/// Joins neighbouring loops that every index steps through evenly.
+pub fn merge(nest: &mut Nest) {
+    while let Some([outer, inner]) = find_mergeable(nest) {
+        let joined = nest.new_var(nest.sizes.mul(nest.extent(outer), nest.extent(inner)), None);
+        let mut change = Substitution::of(inner, joined, &[joined]);
+        change.vars.extend(Substitution::of(outer, Index::fixed(0), &[]).vars);
+        nest.substitute(&change);
+    }
+}
+
+fn find_mergeable(nest: &Nest) -> Option<[Var; 2]> {
+    let (sizes, indices) = (nest.sizes, nest.live_indices());
+    let is_even = |&[outer, inner]: &[Var; 2]| {
+        let carries = |x: &&Index| sizes.equal(x.step(outer), sizes.mul(x.step(inner), nest.extent(inner)));
+        !nest.is_crowded() && !nest.is_tiled(outer) && !nest.is_tiled(inner) && indices.iter().all(carries)
+    };
+    nest.loop_lists().iter().flat_map(|list| list.windows(2)).map(|pair| [pair[0], pair[1]]).find(is_even)
+}
+
+/// Splits each loop that runs across a digit's boundary at that boundary, so that a reshaped
+/// transpose is read by nested loops instead of by dividing. Returns whether it split any.
+pub fn split_at_digits(nest: &mut Nest) -> bool {
+    let before = nest.var_count();
+    while let Some((var, [outer, inner])) = find_splittable(nest) {
+        let parts = [outer, inner].map(|extent| nest.new_var(extent, None));
+        let value = nest.add_scaled(parts[1].into(), &parts[0].into(), inner);
+        nest.substitute(&Substitution::of(var, value, &parts));
+    }
+    nest.var_count() > before
+}
+
+/// A variable, and the extents of the two loops to split it into.
+fn find_splittable(nest: &Nest) -> Option<(Var, [Size; 2])> {
+    let (sizes, indices) = (nest.sizes, nest.live_indices());
+    let live = nest.digits.iter().enumerate().filter(|(of, _)| indices.iter().any(|x| x.has_digit_of(*of)));
+    let mut candidates = live.flat_map(|(_, digits)| {
+        let places = nest.strides(&digits.shape, 0..digits.shape.len());
+        digits.flat.terms.iter().flat_map(move |&term| places.clone().into_iter().rev().map(move |place| (term, place)))
+    });
+    candidates.find_map(|((atom, step), place)| {
+        let Atom::Var(var) = atom else { return None };
+        let inner = sizes.div_exact(place, sizes.abs(step)).filter(|&inner| !sizes.less(inner, 2))?;
+        let outer = sizes.div_exact(nest.extent(var), inner).filter(|&outer| !sizes.less(outer, 2))?;
+        (!nest.is_tiled(var) && !nest.is_crowded()).then_some((var, [outer, inner]))
+    })
+}
+
+/// Writes out short loops: an innermost one, so that the next can fill the vectors, and any whose
+/// iterations would each repeat the same costly work.
+pub fn unroll_short(nest: &mut Nest) {
+    while let Some((var, count)) = find_unrollable(nest) {
+        let copy = |at| nest.substituted_stores(&Substitution::of(var, Index::fixed(at), &[]));
+        nest.stores = (0..count).flat_map(copy).collect();
+        nest.loops.retain(|other| *other != var);
+    }
+    nest.transform(|nest, id| {
+        let Expr::Fold(mut fold) = nest[id].clone() else { return id };
+        let Some(count) = fold.vars.last().and_then(|&last| short_extent(nest, last)) else { return id };
+        if fold.vars.len() < 2 || fold.position.is_some() || count as f64 * weight(nest, &[id]) > MOST_UNROLLED_WEIGHT {
+            return id;
+        }
+        // Other folds may keep the loop that this one loses, so it needs variables of its own.
+        let last = fold.vars.pop().expect("there are two");
+        let mut change = Substitution::of(last, Index::fixed(0), &[]);
+        for var in &mut fold.vars {
+            if nest.is_crowded() {
+                return id;
+            }
+            let own = nest.new_var(nest.extent(*var), None);
+            change.vars.extend(Substitution::of(std::mem::replace(var, own), own, &[own]).vars);
+        }
+        let copies: Vec<_> = (0..count)
+            .map(|at| {
+                change.vars[0].1 = Index::fixed(at);
+                nest.rewrite(&[fold.value], &change)[0]
+            })
+            .collect();
+        fold.value = copies.into_iter().reduce(|a, b| nest.apply(fold.op.step(), &[a, b])).expect("not empty");
+        nest.add(Expr::Fold(fold), nest.dtype(id))
+    });
+}
+
+fn short_extent(nest: &Nest, var: Var) -> Option<i64> {
+    nest.extent(var).constant().filter(|&extent| extent <= SHORT && !nest.is_tiled(var))
+}
+
+fn find_unrollable(nest: &Nest) -> Option<(Var, i64)> {
+    let exprs = nest.reachable(&nest.roots());
+    nest.loops.iter().enumerate().rev().find_map(|(depth, &var)| {
+        let count = short_extent(nest, var)?;
+        let (copied, shared): (Vec<_>, Vec<_>) = exprs.iter().partition(|&&id| nest.free(id).contains(var));
+        let outside = crate::nest::VarSet::of(&nest.loops[..depth]);
+        let repeated = shared.into_iter().filter(|&id| !nest.free(id).is_within(outside));
+        let repeated: f64 = repeated.map(|id| if nest[id].loops().is_empty() { instructions(nest, id) } else { f64::INFINITY }).sum();
+        let copied: f64 = copied.into_iter().map(|id| instructions(nest, id)).sum();
+        let fits = copied * count as f64 <= MOST_UNROLLED_WEIGHT
+            && nest.stores.len() * count as usize <= MOST_UNROLLED_STORES;
+        let pays = depth + 1 == nest.loops.len() || repeated > crate::cost::HIDDEN;
+        (fits && pays).then_some((var, count))
+    })
+}

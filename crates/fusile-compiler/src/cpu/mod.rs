@@ -1,0 +1,80 @@
+//! Schedules a fused kernel for a CPU.
+//!
+//! The nest is reshaped by the passes below and then [emitted](emit) as it stands. Small work skips
+//! whatever would specialise the code, so that one compiled kernel serves all small sizes.
+
+mod emit;
+mod lanes;
+mod loops;
+mod split;
+mod stage;
+mod transpose;
+
+use crate::nest::{Buffer, Expr, ExprId, Nest};
+use crate::plan::Pass;
+use crate::size::Size;
+use crate::{Cpu, Thresholds, cost};
+
+/// What every pass needs to know.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    cpu: &'a Cpu,
+    thresholds: &'a Thresholds,
+    is_large: bool,
+}
+
+pub struct Schedule {
+    pub passes: Vec<Pass>,
+    /// The size in bytes of each [`Buffer::Partial`].
+    pub partials: Vec<Size>,
+}
+
+/// `fresh` are the buffers that `nest` fills, and that are not in cache from an earlier use in it.
+pub fn schedule(mut nest: Nest, fresh: &[Buffer], cpu: &Cpu, thresholds: &Thresholds) -> Schedule {
+    let context = Context { cpu, thresholds, is_large: points(&nest) >= thresholds.large };
+    loops::merge(&mut nest);
+    if loops::split_at_digits(&mut nest) {
+        loops::merge(&mut nest);
+    }
+    if context.is_large {
+        loops::unroll_short(&mut nest);
+    }
+    let (nests, partials) = split::split_long_folds(nest, context);
+    let pass = |mut nest: Nest| {
+        let context = Context { is_large: points(&nest) >= thresholds.large, ..context };
+        let widths = stage::vectorise(&mut nest, context);
+        emit::emit(&nest, &widths, fresh, context)
+    };
+    Schedule { passes: nests.into_iter().map(pass).collect(), partials }
+}
+
+/// Roughly how often each live expression is computed.
+fn evaluations<'a>(nest: &'a Nest) -> impl Iterator<Item = (&'a Expr, f64, f64)> {
+    let vars: Vec<_> = nest.loop_lists().into_iter().flatten().collect();
+    nest.reachable(&nest.roots()).into_iter().map(move |id| {
+        let used = vars.iter().filter(|&&var| nest.free(id).contains(var));
+        let times = used.filter(|&&var| !nest.is_block(var));
+        let times = times.map(|&var| nest.sizes.estimate(nest.extent(var))).product();
+        (&nest[id], times, instructions(nest, id))
+    })
+}
+
+/// Roughly the iterations of the busiest loop.
+fn points(nest: &Nest) -> f64 {
+    let stored = nest.volume(&nest.loops) * nest.stores.len() as f64;
+    evaluations(nest).map(|(_, times, _)| times).fold(stored, f64::max)
+}
+
+/// What one evaluation of `id` costs, apart from its operands and any loops.
+fn instructions(nest: &Nest, id: ExprId) -> f64 {
+    match &nest[id] {
+        Expr::Apply(op, operands) => cost::of(*op, nest.dtype(operands[operands.len() - 1])),
+        Expr::Constant(_) | Expr::Scalar(_) | Expr::Found(_) => 0.0,
+        _ => 1.0,
+    }
+}
+
+/// Roughly how many instructions the code for `roots` has.
+fn weight(nest: &Nest, roots: &[ExprId]) -> f64 {
+    nest.reachable(roots).into_iter().map(|id| instructions(nest, id)).sum()
+}

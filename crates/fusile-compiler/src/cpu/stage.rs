@@ -1,0 +1,123 @@
+//! Picks the vector loop of every loop list, and moves into tiles whatever disagrees with it.
+//!
+//! Inside a vector loop, a fold runs across the lanes, walking its data with a stride. That is
+//! right only while the data is in cache. Otherwise the fold is computed beforehand for a block of
+//! the loop: one lane at a time if its own axis is the contiguous one, or else as a **sweep**, which
+//! reads whole rows in turn and keeps its running results in scratch memory.
+
+use super::lanes::{Body, Choice, Chooser};
+use super::{Context, transpose, weight};
+use crate::nest::{Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet};
+use crate::size::Size;
+use rustc_hash::FxHashMap;
+
+/// The lanes of each vector loop. Within another vector loop, it runs as a scalar one.
+pub type Widths = FxHashMap<Var, usize>;
+
+/// The prefetcher follows this many rows at once.
+pub const SWEPT_ROWS: i64 = 8;
+
+/// A loop lighter than this waits on latency, unless it works on two registers at a time.
+const LIGHT: f64 = 400.0;
+
+pub(super) fn vectorise(nest: &mut Nest, context: Context) -> Widths {
+    let (mut widths, mut decided) = (Widths::default(), VarSet::default());
+    while let Some((body, free)) = next_body(nest, decided) {
+        let first_new = nest.var_count();
+        let is_scalar = !widths.keys().any(|&var| free.contains(var));
+        let choice = Chooser::new(nest, context).choose(&body);
+        decided = decided | VarSet::of(&body.loops);
+        let Some(choice) = choice else { continue };
+        widths.insert(choice.var, interleaved(nest, &body, choice, context));
+        if context.is_large && is_scalar && body.loops.last() == Some(&choice.var) {
+            let swept = stage_folds(nest, &body, choice, context);
+            widths.extend(swept.map(|var| (var, choice.width)));
+            if nest.var_count() == first_new {
+                transpose::stage(nest, &body, context);
+            }
+            decided = decided | nest.vars_since(first_new);
+        }
+    }
+    widths
+}
+
+/// The outermost loops that are not yet `decided`, and the variables that their owners depend on.
+fn next_body(nest: &Nest, decided: VarSet) -> Option<(Body, VarSet)> {
+    let is_open = |vars: &[Var]| !VarSet::of(vars).is_within(decided);
+    if is_open(&nest.loops) {
+        return Some((Body::of_stores(nest), VarSet::default()));
+    }
+    let exprs = nest.reachable(&nest.roots());
+    let outermost = *exprs.iter().rfind(|&&id| is_open(nest[id].loops()))?;
+    let owners: Vec<ExprId> = exprs.into_iter().filter(|&id| nest[id].loops() == nest[outermost].loops()).collect();
+    Some((Body::of(nest, &owners), owners.iter().map(|&id| nest.free(id)).collect()))
+}
+
+fn interleaved(nest: &Nest, body: &Body, Choice { var, width }: Choice, context: Context) -> usize {
+    let is_long = context.is_large && nest.trips(var) >= 16.0 * width as f64;
+    let is_busy = body.is_fold || weight(nest, &body.roots) > crate::cost::TRAFFIC * 2.0;
+    let has_room = weight(nest, &body.roots) < LIGHT && body.roots.len() <= 2 && width <= 32;
+    if is_long && is_busy && has_room { 2 * width } else { width }
+}
+
+/// Whether `fold` reads more memory across `var` than stays in cache.
+pub(super) fn wants_sweep(nest: &Nest, fold: ExprId, var: Var, context: Context) -> bool {
+    let vars = nest[fold].loops();
+    let streams = |id: ExprId| {
+        let free = nest.free(id);
+        matches!(nest[id], Expr::Load { source: Source::Buffer(_), .. }) && free.contains(var) && free.meets(VarSet::of(vars))
+    };
+    nest.volume(vars) > 2.0 * SWEPT_ROWS as f64
+        && nest.volume(vars) * nest.trips(var) >= context.thresholds.large
+        && nest.reachable(&[fold]).into_iter().any(streams)
+}
+
+/// How much of the vector loop one tile of folds covers.
+pub(super) fn block_len(context: Context) -> i64 {
+    (context.thresholds.tile / 16.0) as i64
+}
+
+/// Returns the vector loop of the sweeps, if it made any.
+fn stage_folds(nest: &mut Nest, body: &Body, choice: Choice, context: Context) -> Option<Var> {
+    let (var, surface) = (choice.var, nest.surface(&body.roots));
+    let len = Size::from(block_len(context));
+    let mut groups: Vec<(Method, ExprId, Vec<ExprId>)> = Vec::new();
+    let chooser = Chooser::new(nest, context);
+    for &id in surface.iter().filter(|&&id| nest.free(id).contains(var)) {
+        let fold = match nest[id] {
+            Expr::Fold(_) => id,
+            Expr::Found(fold) => fold,
+            _ => continue,
+        };
+        let method = match () {
+            _ if chooser.prefers_along(fold, choice) => Method::Direct,
+            _ if wants_sweep(nest, fold, var, context) => Method::Sweep,
+            _ => continue,
+        };
+        match groups.iter_mut().find(|x| x.0 == method && nest[x.1].loops() == nest[fold].loops()) {
+            Some(group) => group.2.push(id),
+            None => groups.push((method, fold, vec![id])),
+        }
+    }
+    if groups.is_empty() || !nest.can_strip_mine(var, len) {
+        return None;
+    }
+
+    let block = nest.strip_mine(var, len);
+    let [one_by_one, swept] = [(); 2].map(|()| nest.new_var(nest.extent(var), nest.window(var)));
+    let start = nest.window_start(var);
+    let address = |nest: &Nest, var: Var| nest.add_scaled(Index::from(var), &start, -1);
+    let mut change = Substitution::of(var, var, &[block, var]);
+    for (method, _, members) in &groups {
+        let own = if *method == Method::Sweep { swept } else { one_by_one };
+        let values = nest.rewrite(members, &Substitution::of(var, own, &[]));
+        let tile = Tile { vars: [own][..].into(), values, address: address(nest, own), len, method: *method };
+        let tile = nest.add(Expr::Tile(tile), nest.dtype(members[0]));
+        for (number, &member) in members.iter().enumerate() {
+            let read = nest.load(Source::Tile(tile, number), address(nest, var), Some(Vec::new()), nest.dtype(member));
+            change.exprs.insert(member, read);
+        }
+    }
+    nest.substitute(&change);
+    groups.iter().any(|group| group.0 == Method::Sweep).then_some(swept)
+}

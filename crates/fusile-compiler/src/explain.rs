@@ -1,0 +1,108 @@
+//! A plan in words.
+
+use crate::fuse::{Fused, Reason};
+use crate::nest::{Buffer, Expr, Method, Nest, Source, Var};
+use crate::plan::{Pass, Plan};
+use fusile_ir::graph::{Graph, NodeId, Op, Symbols};
+use rustc_hash::FxHashMap;
+use std::fmt::{self, Write};
+
+/// The most kinds of operation that are named for one kernel.
+const MOST_NAMED: usize = 12;
+
+/// What a kernel does, and why it ends where it does.
+pub struct Account {
+    outputs: Vec<(NodeId, Reason)>,
+    reads: Vec<NodeId>,
+    operations: Vec<(&'static str, usize)>,
+}
+
+impl Account {
+    pub fn of(Fused { nest, outputs, .. }: &Fused) -> Account {
+        let mut account = Account { outputs: outputs.clone(), reads: Vec::new(), operations: Vec::new() };
+        for id in nest.reachable(&nest.roots()) {
+            let name = match nest[id] {
+                Expr::Apply(op, _) => op.name(),
+                Expr::Fold(ref fold) => fold.op.name(),
+                Expr::Choose(..) => "piecewise choice",
+                Expr::Load { source: Source::Buffer(Buffer::Node(node)), .. } => {
+                    account.reads.push(node);
+                    continue;
+                }
+                _ => continue,
+            };
+            match account.operations.iter_mut().find(|known| known.0 == name) {
+                Some(known) => known.1 += 1,
+                None => account.operations.push((name, 1)),
+            }
+        }
+        account.reads.sort_unstable();
+        account.reads.dedup();
+        account
+    }
+}
+
+/// The notable choices in a CPU schedule.
+pub fn schedule_notes(nest: &Nest, widths: &FxHashMap<Var, usize>, streams: bool) -> String {
+    let mut notes = vec![widths.values().max().map_or("scalar".into(), |width| format!("{width} lanes"))];
+    for id in nest.reachable(&nest.roots()) {
+        let Expr::Tile(tile) = &nest[id] else { continue };
+        notes.push(String::from(match tile.method {
+            Method::Transpose => "transposed tile",
+            Method::Sweep => "reduction by rows",
+            Method::Direct if nest.window(tile.vars[0]).is_some() => "band tile",
+            Method::Direct => "row tile",
+        }));
+    }
+    notes.extend(streams.then(|| "streaming stores".into()));
+    notes.join(", ")
+}
+
+impl<K> Plan<K> {
+    /// Describes the plan for `graph`, given the symbols that its guards returned. `tasks` says how
+    /// a pass with that many units would be split.
+    pub fn explain(
+        &self,
+        out: &mut impl Write,
+        graph: &Graph,
+        symbols: &Symbols,
+        tasks: impl Fn(&Pass<K>, i64) -> String,
+    ) -> fmt::Result {
+        let name = |node: NodeId| {
+            let shape: Vec<String> = graph[node].shape.iter().map(|&x| symbols.value(x).to_string()).collect();
+            let letter = if matches!(graph[node].op, Op::Input(_)) { "in" } else { "t" };
+            format!("{letter}{} {}[{}]", node.0, graph[node].dtype, shape.join(", "))
+        };
+        let list = |items: Vec<String>| if items.is_empty() { "nothing".into() } else { items.join(", ") };
+        writeln!(out, "{} on cpu", counted(self.steps.len(), "kernel"))?;
+        for (number, step) in self.steps.iter().enumerate() {
+            let Account { outputs, reads, operations } = &step.account;
+            writeln!(out, "kernel {}", number + 1)?;
+            writeln!(out, "  reads     {}", list(reads.iter().map(|&node| name(node)).collect()))?;
+            let named = operations.iter().take(MOST_NAMED).map(|(name, count)| format!("{count} {name}"));
+            let rest = (operations.len() > MOST_NAMED).then(|| "and more".into());
+            writeln!(out, "  computes  {}", list(named.chain(rest).collect()))?;
+            for &(node, reason) in outputs {
+                let donor = step.allocates.iter().find(|x| x.node == node).and_then(|x| x.reuses);
+                let place = donor.map_or(String::new(), |donor| format!(" over {}", name(donor)));
+                writeln!(out, "  writes    {}{place}, because {reason}", name(node))?;
+            }
+            for pass in &step.passes {
+                writeln!(
+                    out,
+                    "  pass      {}; {} argument bytes; cost about {:.1e} instructions; {}",
+                    pass.notes,
+                    8 * pass.arguments.len(),
+                    pass.instructions,
+                    tasks(pass, pass.units.evaluate(&symbols.0)),
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Such as "1 kernel" or "2 kernels".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,79 @@
+//! Turns the uses into expressions, operands first.
+
+use super::uses::{Recipe, Use, UseId};
+use super::{Fused, Fuser};
+use crate::nest::{Buffer, Condition, Expr, ExprId, Fold, Index, Method, Source, Store, Tile};
+use crate::size::Size;
+use fusile_ir::{DType, Scalar};
+
+impl<'a> Fuser<'a, '_> {
+    /// The finished kernels, in the order that they run.
+    pub(super) fn assemble(mut self) -> Vec<Fused<'a>> {
+        let mut exprs: Vec<Option<ExprId>> = vec![None; self.uses.len()];
+        for uses in std::mem::take(&mut self.uses_of) {
+            // A tile's definition is the node's last use, and the others read it.
+            for id in uses.into_iter().rev() {
+                let this = self.uses[id.0].clone();
+                exprs[id.0] = Some(self.express(&this, |id| exprs[id.0].expect("operands come first")));
+            }
+        }
+        for kernel in 0..self.drafts.len() {
+            for (node, position, value) in std::mem::take(&mut self.drafts[kernel].stores) {
+                let address = self.address(kernel, node, &position);
+                let value = exprs[value.0].expect("every use has its expression");
+                self.nest_mut(kernel).stores.push(Store { buffer: Buffer::Node(node), address, value });
+            }
+        }
+        self.drafts.into_iter().rev().map(|draft| draft.fused).collect()
+    }
+
+    fn express(&mut self, this: &Use, expr: impl Fn(UseId) -> ExprId) -> ExprId {
+        let dtype = self.graph[this.node].dtype;
+        let nest = &mut self.drafts[this.kernel].fused.nest;
+        match &this.recipe {
+            Recipe::Read => {
+                let (address, guard) = (self.address(this.kernel, this.node, &this.index), self.guard(this));
+                self.nest_mut(this.kernel).load(Source::Buffer(Buffer::Node(this.node)), address, guard, dtype)
+            }
+            Recipe::ReadTile(number) => {
+                let tiling = &self.tiles[*number];
+                let [written, read] = [&self.uses[tiling.definition.0].index, &this.index]
+                    .map(|index| nest.add_scaled(nest.address(index, &tiling.strides), &tiling.origin, 1));
+                let (vars, values) = (tiling.vars.clone(), vec![expr(tiling.definition)]);
+                let tile = Tile { vars, values, address: written, len: tiling.len, method: Method::Direct };
+                let tile = nest.add(Expr::Tile(tile), dtype);
+                let guard = self.guard(this);
+                self.nest_mut(this.kernel).load(Source::Tile(tile, 0), read, guard, dtype)
+            }
+            Recipe::Scalar(number) => nest.add(Expr::Scalar(*number), dtype),
+            Recipe::Position(index) => nest.add(Expr::Position(index.clone()), dtype),
+            Recipe::Apply(op, operands) => nest.apply(*op, &operands.iter().copied().map(expr).collect::<Vec<_>>()),
+            Recipe::Chain(op, terms) => {
+                terms.iter().copied().map(expr).reduce(|a, b| nest.apply(*op, &[a, b])).expect("not empty")
+            }
+            Recipe::Pieces(pieces) => {
+                let pieces = pieces.iter().rev().map(|(condition, piece)| (condition.clone(), expr(*piece)));
+                let chosen = pieces.reduce(|(_, rest), (condition, piece)| {
+                    (Condition::new(), nest.choose(Some(condition), [piece, rest]))
+                });
+                // With no piece in range, this use itself lies in a piece that is never chosen.
+                chosen.map_or_else(|| nest.add(Expr::Constant(Scalar::from_i64(dtype, 0)), dtype), |x| x.1)
+            }
+            Recipe::Fold { op, vars, value, position } => {
+                let position = op.finds_position().then(|| nest.add(Expr::Position(position.clone()), DType::Int64));
+                let value = expr(*value);
+                let fold = Expr::Fold(Fold { op: *op, vars: vars.clone(), value, position });
+                let fold = nest.add(fold, nest.dtype(value));
+                if position.is_some() { nest.add(Expr::Found(fold), dtype) } else { fold }
+            }
+        }
+    }
+
+    /// Where `this` is in range, or `None` if it never is.
+    fn guard(&self, this: &Use) -> Option<Condition> {
+        let nest = self.nest(this.kernel);
+        let within = |(index, &extent): (&Index, &Size)| nest.within(index, extent);
+        let axes = this.index.iter().zip(self.shape(this.node)).filter(|_| this.conditional);
+        nest.condition(axes.flat_map(within).chain(this.guard.iter().cloned()))
+    }
+}

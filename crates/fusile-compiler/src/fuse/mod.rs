@@ -1,0 +1,224 @@
+//! Decides which nodes get a buffer, and builds the loop nest that fills each.
+//!
+//! Fusion works back from the results. Each node collects its *uses*: the distinct positions at
+//! which each kernel reads it, as functions of that kernel's loops. With all of them known, it is
+//! [placed](placement): inlined into each use, computed a [tile](tiles) at a time, or stored by a
+//! kernel of its own. Whatever computes it then makes [uses](uses) of its operands. A second sweep
+//! [assembles](assemble) the expressions, operands first.
+//!
+//! Every write is first assumed to happen in place. The uses of the buffer it overwrites then show
+//! whether that is safe, and if it is not, fusion runs again with a [remedy](writes).
+
+mod assemble;
+mod layout;
+mod placement;
+mod survey;
+mod tiles;
+mod uses;
+mod writes;
+
+pub use placement::Reason;
+
+use crate::nest::{Condition, Index, Nest, Var, Vars};
+use crate::size::{Size, Sizes};
+use crate::{Thresholds, nest};
+use fusile_ir::AxisOrder;
+use fusile_ir::graph::{Graph, Interest, NodeId, Op};
+use rustc_hash::FxHashMap;
+use survey::Survey;
+use uses::{Use, UseId};
+use writes::Write;
+
+/// Loops of up to this many iterations are unrolled. Sums and products that short keep row-major
+/// order, which the immediate path relies on.
+pub const SHORT: i64 = 8;
+
+/// What a kernel does to the buffers of its outputs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    /// It writes every element.
+    Fills,
+    /// It writes some, and other kernels of this plan write the rest.
+    Contributes,
+    /// It writes some, in the buffer that held this node until now.
+    Overwrites(NodeId),
+}
+
+/// One fused kernel.
+pub struct Fused<'a> {
+    pub nest: Nest<'a>,
+    pub outputs: Vec<(NodeId, Reason)>,
+    pub effect: Effect,
+}
+
+/// A graph's kernels, and what the planner needs to give them buffers.
+pub struct Fusion<'a> {
+    /// In the order that they must run.
+    pub kernels: Vec<Fused<'a>>,
+    pub shapes: Vec<Vec<Size>>,
+    pub orders: Vec<AxisOrder>,
+    /// Whether each node's buffer may be read after the evaluation.
+    pub survives: Vec<bool>,
+}
+
+pub fn fuse<'a>(graph: &Graph, sizes: &'a Sizes, thresholds: &Thresholds) -> Fusion<'a> {
+    let survey = Survey::of(graph, sizes);
+    let mut writes = writes::first_guess(graph, &survey, sizes);
+    loop {
+        let mut fuser = Fuser::new(graph, sizes, thresholds, &survey, &writes);
+        graph.ids().rev().for_each(|node| fuser.visit(node));
+        let remedies = fuser.remedies();
+        if remedies.is_empty() {
+            let survives = fuser.survives.clone();
+            let kernels = fuser.assemble();
+            return Fusion { kernels, shapes: survey.shapes, orders: survey.orders, survives };
+        }
+        writes.extend(remedies);
+    }
+}
+
+/// A kernel that is still collecting work.
+struct Draft<'a> {
+    fused: Fused<'a>,
+    /// The index of the element that one iteration produces.
+    index: Vec<Index>,
+    /// The loops that `index` is over.
+    scope: Vars,
+    stores: Vec<(NodeId, Vec<Index>, UseId)>,
+    /// Roughly the instructions in it so far.
+    weight: f64,
+    buffers: Vec<NodeId>,
+    /// The loops of its folds, by what lets folds share them.
+    fold_loops: FxHashMap<(usize, Vec<Size>), Vars>,
+    /// The variables that sweep a band of its outermost loop.
+    bands: Vec<Var>,
+}
+
+struct Fuser<'a, 'g> {
+    graph: &'g Graph,
+    sizes: &'a Sizes,
+    thresholds: &'g Thresholds,
+    survey: &'g Survey,
+    writes: &'g FxHashMap<NodeId, Write>,
+    /// The last to run comes first.
+    drafts: Vec<Draft<'a>>,
+    uses: Vec<Use>,
+    uses_of: Vec<Vec<UseId>>,
+    known_uses: FxHashMap<(NodeId, usize, Vec<Index>, Condition), UseId>,
+    tiles: Vec<tiles::Tiling>,
+    /// Nodes that a write needs in a buffer, whatever the cost.
+    forced: FxHashMap<NodeId, Reason>,
+    /// The kernel of each write that is done in place.
+    overwriters: FxHashMap<NodeId, usize>,
+    survives: Vec<bool>,
+}
+
+impl<'a, 'g> Fuser<'a, 'g> {
+    fn new(
+        graph: &'g Graph,
+        sizes: &'a Sizes,
+        thresholds: &'g Thresholds,
+        survey: &'g Survey,
+        writes: &'g FxHashMap<NodeId, Write>,
+    ) -> Self {
+        Fuser {
+            graph,
+            sizes,
+            thresholds,
+            survey,
+            writes,
+            drafts: Vec::new(),
+            uses: Vec::new(),
+            uses_of: vec![Vec::new(); graph.nodes.len()],
+            known_uses: FxHashMap::default(),
+            tiles: Vec::new(),
+            forced: FxHashMap::default(),
+            overwriters: FxHashMap::default(),
+            survives: graph.nodes.iter().map(|node| node.interest != Interest::None).collect(),
+        }
+    }
+
+    /// Places `node`, all of whose uses are known.
+    fn visit(&mut self, node: NodeId) {
+        use placement::Placement;
+        let placement = self.place(node);
+        if self.survives[node.index()] && !matches!(placement, Placement::Store(_)) {
+            // It stays pending, so whatever it is computed from must last.
+            self.graph[node].operands.iter().for_each(|x| self.survives[x.index()] = true);
+        }
+        match placement {
+            Placement::Inline => self.uses_of[node.index()].clone().into_iter().for_each(|id| self.expand(id)),
+            Placement::Tile(shape) => self.tile(node, shape),
+            Placement::Store(reason) => self.store(node, reason),
+        }
+    }
+
+    fn store(&mut self, node: NodeId, reason: Reason) {
+        match &self.graph[node].op {
+            Op::Update(maps) if self.is_scattered(node) => self.scatter(node, maps, reason),
+            &Op::Concat(axis) if self.is_scattered(node) => self.store_parts(node, axis, reason),
+            _ => {
+                let kernel = self.find_sibling(node).unwrap_or_else(|| {
+                    let order = self.survey.orders[node.index()].clone();
+                    self.open_kernel(self.shape(node), &order, Effect::Fills)
+                });
+                let index = self.drafts[kernel].index.clone();
+                let definition = self.output(kernel, (node, reason), index, node);
+                self.expand(definition);
+            }
+        }
+    }
+
+    /// Starts a kernel that loops over `shape`.
+    fn open_kernel(&mut self, shape: &[Size], order: &AxisOrder, effect: Effect) -> usize {
+        let mut nest = Nest::new(self.sizes);
+        let mut index = vec![Index::fixed(0); shape.len()];
+        for axis in order.iter().filter(|&axis| shape[axis] != Size::ONE) {
+            let var = nest.new_var(shape[axis], None);
+            nest.loops.push(var);
+            index[axis] = var.into();
+        }
+        self.drafts.push(Draft {
+            scope: nest.loops.clone(),
+            fused: Fused { nest, outputs: Vec::new(), effect },
+            index,
+            stores: Vec::new(),
+            weight: 0.0,
+            buffers: Vec::new(),
+            fold_loops: FxHashMap::default(),
+            bands: Vec::new(),
+        });
+        self.drafts.len() - 1
+    }
+
+    /// Has `kernel` store each element of `value` at `position` in the output's buffer.
+    fn output(&mut self, kernel: usize, output: (NodeId, Reason), position: Vec<Index>, value: NodeId) -> UseId {
+        let (index, scope) = (self.drafts[kernel].index.clone(), self.drafts[kernel].scope.clone());
+        let value = self.demand(Use::unconditional(value, kernel, index, scope));
+        self.drafts[kernel].fused.outputs.push(output);
+        self.drafts[kernel].stores.push((output.0, position, value));
+        value
+    }
+
+    fn shape(&self, node: NodeId) -> &'g [Size] {
+        &self.survey.shapes[node.index()]
+    }
+
+    fn nest(&self, kernel: usize) -> &Nest<'a> {
+        &self.drafts[kernel].fused.nest
+    }
+
+    fn nest_mut(&mut self, kernel: usize) -> &mut Nest<'a> {
+        &mut self.drafts[kernel].fused.nest
+    }
+
+    /// The offset of `node`'s element at `index`, in its buffer.
+    fn address(&mut self, kernel: usize, node: NodeId, index: &[Index]) -> Index {
+        let (shape, order) = (self.shape(node), &self.survey.orders[node.index()]);
+        let nest = self.nest_mut(kernel);
+        let strides = nest.strides(shape, order.iter());
+        let address = nest.address(index, &strides);
+        nest.strides.insert(nest::Buffer::Node(node), strides);
+        address
+    }
+}

@@ -1,0 +1,208 @@
+//! Chooses whether a node is inlined, tiled or stored, by comparing what each would cost.
+
+use super::tiles::TileShape;
+use super::uses::Use;
+use super::{Effect, Fuser, SHORT};
+use crate::cost;
+use crate::nest::VarSet;
+use fusile_ir::graph::{Interest, NodeId, Op};
+use std::fmt;
+
+/// Past these, a kernel would spill, be slow to compile, or overrun the prefetcher.
+const MOST_WEIGHT: f64 = 900.0;
+const MOST_BUFFERS: usize = 24;
+const MOST_VARS: usize = 48;
+const MOST_USES: usize = 32;
+
+/// The most parts of a concatenation that one kernel chooses among.
+const MOST_PIECES: usize = 8;
+
+/// How far back to look for a kernel to share.
+const SIBLINGS_TRIED: usize = 16;
+
+pub enum Placement {
+    Inline,
+    Tile(TileShape),
+    Store(Reason),
+}
+
+/// Why a node has a buffer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reason {
+    Wanted,
+    Reused,
+    KernelFull,
+    NeededWhole,
+    AgainstTheGrain,
+    ManyParts,
+    Written,
+    Overwritten,
+    OverlapsItsTarget,
+    SourceOverwritten,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Reason::Wanted => "it is a result",
+            Reason::Reused => "computing it at each use would cost more than storing it",
+            Reason::KernelFull => "the kernel that uses it is full",
+            Reason::NeededWhole => "it is a long reduction that every task of its user needs",
+            Reason::AgainstTheGrain => "its user's loops would reduce it across memory order",
+            Reason::ManyParts => "it has too many parts to choose among",
+            Reason::Written => "part of it is written, and the rest left alone",
+            Reason::Overwritten => "part of it is then overwritten",
+            Reason::OverlapsItsTarget => "it reads elements that it is then written over",
+            Reason::SourceOverwritten => "what it reads is overwritten before it is used",
+        })
+    }
+}
+
+impl Fuser<'_, '_> {
+    pub(super) fn place(&self, node: NodeId) -> Placement {
+        let uses = self.uses(node);
+        match self.graph[node].op {
+            Op::Input(_) | Op::Scalar(_) => return Placement::Inline,
+            _ if self.graph[node].interest == Interest::Wanted => return Placement::Store(Reason::Wanted),
+            _ => {}
+        }
+        if let Some(&reason) = self.forced.get(&node) {
+            return Placement::Store(reason);
+        }
+        if uses.is_empty() {
+            return Placement::Inline;
+        }
+        if let Some(reason) = self.obstacle(node, &uses) {
+            return Placement::Store(reason);
+        }
+        if matches!(self.graph[node].op, Op::View(_) | Op::Iota) {
+            return Placement::Inline;
+        }
+
+        let effort = self.survey.efforts[node.index()];
+        let volume = self.survey.volumes[node.index()];
+        let evaluations: f64 = uses.iter().map(|this| self.evaluations(this)).sum();
+        let mut kernels: Vec<usize> = uses.iter().map(|this| this.kernel).collect();
+        kernels.sort_unstable();
+        kernels.dedup();
+        let passes = (kernels.len() as f64).min(evaluations / volume).max(1.0);
+
+        let exposed = (effort.instructions - cost::HIDDEN).max(0.0);
+        let repeats = (evaluations / volume - 1.0).max(0.0);
+        let mut inlined = repeats * exposed + (passes - 1.0) * effort.loads * cost::TRAFFIC;
+        if uses.len() > MOST_USES {
+            inlined = f64::INFINITY;
+        }
+        // Memory for an outer product is not just slow, but may not be there at all.
+        let inflation = volume / self.survey.footprints[node.index()];
+        let scarcity = if inflation > 16.0 && volume > self.thresholds.streamed { 16.0 } else { 1.0 };
+        let stored = scarcity * (2.0 + passes) * cost::TRAFFIC + cost::LAUNCH / volume;
+
+        let tiled = self.tile_shape(node, &uses).map(|shape| {
+            (shape.repeats * effort.instructions + 2.0 * cost::LOAD + 2.0, shape)
+        });
+        match tiled {
+            Some((tiled, shape)) if tiled < inlined.min(stored) => Placement::Tile(shape),
+            _ if stored < inlined => Placement::Store(Reason::Reused),
+            _ => Placement::Inline,
+        }
+    }
+
+    fn uses(&self, node: NodeId) -> Vec<&Use> {
+        self.uses_of[node.index()].iter().map(|id| &self.uses[id.0]).collect()
+    }
+
+    /// Whether `node` is written a part at a time, so that no kernel can compute it piecewise.
+    pub(super) fn is_scattered(&self, node: NodeId) -> bool {
+        match self.graph[node].op {
+            Op::Update(_) => self.writes[&node] != super::Write::Piecewise,
+            Op::Concat(_) => self.graph[node].operands.len() > MOST_PIECES,
+            _ => false,
+        }
+    }
+
+    /// What rules out computing `node` inside the kernels that use it.
+    fn obstacle(&self, node: NodeId, uses: &[&Use]) -> Option<Reason> {
+        let op = &self.graph[node].op;
+        if self.is_scattered(node) {
+            return Some(if matches!(op, Op::Update(_)) { Reason::Written } else { Reason::ManyParts });
+        }
+        if let Some(write) = self.survey.threats[node.index()]
+            && let Some(&overwriter) = self.overwriters.get(&write)
+            && uses.iter().any(|this| this.kernel < overwriter)
+            && self.survey.volumes[node.index()] < self.survey.volumes[write.index()]
+        {
+            return Some(Reason::SourceOverwritten);
+        }
+        let is_leaf = |x: &NodeId| matches!(self.graph[*x].op, Op::Input(_) | Op::Scalar(_) | Op::View(_));
+        let is_small = self.survey.efforts[node.index()].instructions <= cost::HIDDEN
+            && self.graph[node].operands.iter().all(is_leaf);
+        let is_free = matches!(op, Op::View(_)) || is_small && !matches!(op, Op::Reduce(..));
+        if !is_free && uses.iter().any(|this| self.is_full(this.kernel)) {
+            return Some(Reason::KernelFull);
+        }
+        uses.iter().find_map(|this| self.fold_obstacle(this))
+    }
+
+    /// A reduction inside another's loop, or hoisted out of its user's, runs on one thread and
+    /// along its own axes. That is good only if it is short or one of many, and follows memory.
+    fn fold_obstacle(&self, this: &Use) -> Option<Reason> {
+        let Op::Reduce(_, axes) = self.graph[this.node].op else { return None };
+        let (nest, scope) = (self.nest(this.kernel), self.trimmed_scope(this));
+        let is_outermost = VarSet::of(&this.scope).is_within(VarSet::of(&nest.loops));
+        if self.is_unrolled(this.node) || is_outermost && scope == this.scope && !this.conditional {
+            return None;
+        }
+        let operand = self.graph[this.node].operands[0].index();
+        let len = self.survey.volumes[operand] / self.survey.volumes[this.node.index()];
+        let rows: f64 = scope.iter().map(|&var| self.sizes.estimate(nest.extent(var))).product();
+        if len > self.thresholds.large && rows < 64.0 {
+            return Some(Reason::NeededWhole);
+        }
+        let strides = &self.survey.grains[operand].strides;
+        let fastest = self.survey.orders[operand].iter().rfind(|&axis| strides[axis] > 0.0);
+        let in_cache = self.survey.footprints[operand] < self.thresholds.large;
+        let is_hoisted = scope != this.scope;
+        (is_hoisted && !in_cache && fastest.is_some_and(|axis| !axes.contains(axis)))
+            .then_some(Reason::AgainstTheGrain)
+    }
+
+    pub(super) fn is_full(&self, kernel: usize) -> bool {
+        let draft = &self.drafts[kernel];
+        draft.weight > MOST_WEIGHT
+            || draft.buffers.len() + draft.stores.len() > MOST_BUFFERS
+            || draft.fused.nest.var_count() > MOST_VARS
+    }
+
+    /// Roughly how many times `this` would be computed.
+    fn evaluations(&self, this: &Use) -> f64 {
+        let nest = self.nest(this.kernel);
+        let vars: VarSet = this.index.iter().map(|index| nest.vars_of(index)).collect();
+        let trips = |var| {
+            let is_short = nest.extent(var).constant().is_some_and(|extent| extent <= SHORT);
+            // The schedule unrolls such a loop, and the copies share what does not depend on it.
+            let is_shared = is_short && nest.loops.contains(&var) && !vars.contains(var);
+            if is_shared { 1.0 } else { self.sizes.estimate(nest.extent(var)) }
+        };
+        this.share * self.trimmed_scope(this).into_iter().map(trips).product::<f64>()
+    }
+
+    /// A kernel that can store `node` along with its own outputs, and gains by it.
+    pub(super) fn find_sibling(&self, node: NodeId) -> Option<usize> {
+        let (uses, survey) = (self.uses(node), self.survey);
+        let earliest_user = uses.iter().map(|this| this.kernel).max().unwrap_or(0);
+        // Waiting past a write in place could change what the node reads.
+        let candidates = (earliest_user..self.drafts.len()).rev().take(SIBLINGS_TRIED);
+        candidates.take_while(|&kernel| self.drafts[kernel].fused.effect == Effect::Fills).find(|&kernel| {
+            let draft = &self.drafts[kernel];
+            let mut own = uses.iter().filter(|this| this.kernel == kernel).peekable();
+            let outputs = || draft.fused.outputs.iter().map(|output| output.0.index());
+            let shares_input = outputs().any(|x| survey.inputs[x] & survey.inputs[node.index()] != 0);
+            let alike = |x: usize| survey.shapes[x] == self.shape(node) && survey.orders[x] == survey.orders[node.index()];
+            outputs().all(alike)
+                && !self.is_full(kernel)
+                && (shares_input || own.peek().is_some())
+                && own.all(|this| this.index == draft.index && this.guard.is_empty() && self.fold_obstacle(this).is_none())
+        })
+    }
+}

@@ -1,0 +1,144 @@
+//! What can be said of each node before any is placed, found in one sweep from the inputs up.
+
+use super::layout::Grain;
+use crate::cost;
+use crate::size::{Size, Sizes};
+use fusile_ir::graph::{Graph, Map, NodeId, Op};
+use fusile_ir::{AxisOrder, Elementwise};
+
+/// The work that computing one element of a node again would repeat. It includes the operands
+/// that only this node uses; shared ones make their own choice, and count as loads.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Effort {
+    pub instructions: f64,
+    /// Elements read from memory.
+    pub loads: f64,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    pub shapes: Vec<Vec<Size>>,
+    /// Roughly the number of elements.
+    pub volumes: Vec<f64>,
+    /// Roughly the size of the largest array behind it that no broadcast has inflated.
+    pub footprints: Vec<f64>,
+    pub grains: Vec<Grain>,
+    pub orders: Vec<AxisOrder>,
+    pub efforts: Vec<Effort>,
+    /// The most reductions on any path to it, itself included. Two reductions of the same height
+    /// cannot depend on each other.
+    pub heights: Vec<usize>,
+    /// A hash set, in 64 bits, of the inputs behind it.
+    pub inputs: Vec<u64>,
+    /// A later write that overwrites something behind it.
+    pub threats: Vec<Option<NodeId>>,
+}
+
+impl Survey {
+    pub fn of(graph: &Graph, sizes: &Sizes) -> Survey {
+        let mut readers = vec![0usize; graph.nodes.len()];
+        let mut writers = vec![None; graph.nodes.len()];
+        for id in graph.ids() {
+            graph[id].operands.iter().for_each(|operand| readers[operand.index()] += 1);
+            if let Op::Update(_) = graph[id].op {
+                writers[graph[id].operands[0].index()] = Some(id);
+            }
+        }
+        let mut survey = Survey::default();
+        for id in graph.ids() {
+            let node = &graph[id];
+            let operands = || node.operands.iter().map(|operand| operand.index());
+            let shape: Vec<Size> = node.shape.iter().map(|&extent| sizes.param(extent)).collect();
+            let extents: Vec<f64> = shape.iter().map(|&extent| sizes.estimate(extent)).collect();
+            let volume: f64 = extents.iter().product();
+            survey.shapes.push(shape);
+            survey.volumes.push(volume);
+
+            let behind = operands().map(|x| survey.footprints[x]);
+            let footprint = match node.op {
+                Op::View(_) | Op::Elementwise(_) => behind.fold(1.0, f64::max).min(volume),
+                _ => volume,
+            };
+            survey.footprints.push(footprint);
+
+            let grain = survey.grain(graph, id, &extents, sizes);
+            survey.orders.push(match &node.op {
+                Op::Input(order) => order.clone(),
+                Op::Update(_) => survey.orders[node.operands[0].index()].clone(),
+                _ => grain.order(),
+            });
+            survey.grains.push(grain);
+            survey.efforts.push(survey.effort(graph, id, &readers));
+
+            let below = operands().map(|x| survey.heights[x]).max().unwrap_or(0);
+            survey.heights.push(below + usize::from(matches!(node.op, Op::Reduce(..))));
+            let own = u64::from(matches!(node.op, Op::Input(_))) << (id.index() % 64);
+            survey.inputs.push(operands().fold(own, |set, x| set | survey.inputs[x]));
+            let threats = operands().flat_map(|x| [writers[x], survey.threats[x]]).flatten();
+            survey.threats.push(threats.filter(|&write| write > id).min());
+        }
+        survey
+    }
+
+    /// Roughly the fraction of `node` that a write to it through `maps` touches.
+    pub fn written(&self, node: NodeId, maps: &[Map], sizes: &Sizes) -> f64 {
+        let extents = maps[maps.len() - 1].shape.iter().map(|&x| sizes.estimate(sizes.param(x)));
+        extents.product::<f64>() / self.volumes[node.index()]
+    }
+
+    fn grain(&self, graph: &Graph, id: NodeId, extents: &[f64], sizes: &Sizes) -> Grain {
+        let node = &graph[id];
+        let mut operands = node.operands.iter().map(|operand| &self.grains[operand.index()]);
+        let mut first = || operands.next().expect("an operand").clone();
+        match &node.op {
+            Op::Input(order) => Grain::dense(extents, order),
+            Op::Scalar(_) | Op::Iota => Grain::none(extents.len()),
+            Op::View(maps) => maps.iter().fold(first(), |grain, map| grain.through(map, sizes)),
+            Op::Reduce(_, axes) => {
+                let whole = first();
+                let weight = whole.weight.min(self.volumes[id.index()]);
+                Grain { strides: axes.omit(&whole.strides).collect(), weight }
+            }
+            Op::Update(_) => Grain::dense(extents, &self.orders[node.operands[0].index()]),
+            Op::Elementwise(_) | Op::Concat(_) => Grain::vote(extents.len(), operands),
+        }
+    }
+
+    fn effort(&self, graph: &Graph, id: NodeId, readers: &[usize]) -> Effort {
+        let node = &graph[id];
+        let volume = self.volumes[id.index()];
+        let of_operand = |&operand: &NodeId| {
+            let ratio = self.volumes[operand.index()] / volume;
+            let is_broadcast = matches!(node.op, Op::View(_)) && ratio < 0.4;
+            let repeats = node.operands.iter().filter(|&&other| other == operand).count();
+            let own = self.efforts[operand.index()];
+            let effort = match graph[operand].op {
+                Op::Scalar(_) => own,
+                _ if graph[operand].shape.is_empty() => Effort::default(),
+                // A broadcast operand is small: it stays in cache, or is hoisted.
+                _ if is_broadcast => Effort { instructions: cost::LOAD, loads: 0.0 },
+                _ if readers[operand.index()] > repeats => Effort { instructions: cost::LOAD, loads: 1.0 },
+                _ => own,
+            };
+            let times = if matches!(node.op, Op::Concat(_) | Op::Reduce(..)) { ratio } else { 1.0 };
+            (effort, times / repeats as f64)
+        };
+        let on_operands = |op: Elementwise| cost::of(op, graph[node.operands[op.arity().min(node.operands.len()) - 1]].dtype);
+        let own = match node.op {
+            Op::Input(_) => return Effort { instructions: cost::LOAD, loads: 1.0 },
+            Op::Scalar(_) | Op::View(_) => 0.0,
+            Op::Iota => 1.0,
+            Op::Elementwise(op) => on_operands(op),
+            Op::Reduce(op, _) => on_operands(op.step()) * self.volumes[node.operands[0].index()] / volume,
+            Op::Concat(_) | Op::Update(_) => cost::PIECEWISE,
+        };
+        // With a thousand parts, comparing each with the others would be slow, and tells nothing.
+        node.operands.iter().take(16).map(of_operand).fold(
+            Effort { instructions: own, loads: 0.0 },
+            |sum, (effort, times)| Effort {
+                instructions: sum.instructions + effort.instructions * times,
+                loads: sum.loads + effort.loads * times,
+            },
+        )
+    }
+}

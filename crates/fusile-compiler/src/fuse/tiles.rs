@@ -1,0 +1,157 @@
+//! The middle way between inlining and storing: computing a node a piece at a time, into scratch
+//! memory that stays in cache while one kernel reads it several times.
+//!
+//! A **row** tile holds everything that shares the indices of some outer loops, as softmax's
+//! exponentials do. A **band** tile holds a few rows of the outermost loop and a margin on each
+//! side, for a stencil of a stencil; the margins are computed twice.
+
+use super::uses::{Recipe, Use, UseId};
+use super::{Effect, Fuser};
+use crate::nest::{Atom, Index, Var, VarSet, Vars, Window};
+use crate::size::Size;
+use fusile_ir::graph::NodeId;
+
+/// More would not fit in the second-level cache together.
+const MOST_BANDS: usize = 3;
+
+/// A band is at least this many times as tall as its margins.
+const BAND_TO_MARGIN: i64 = 4;
+
+pub struct TileShape {
+    /// The extra evaluations of each element.
+    pub repeats: f64,
+    kind: Kind,
+}
+
+enum Kind {
+    /// The loops that select the row, and the axes that they fix.
+    Row { scope: Vars, fixed: Vec<bool> },
+    Band { axis: usize, rows: i64, reach: [i64; 2] },
+}
+
+/// A tile that fusion has decided on.
+pub struct Tiling {
+    pub definition: UseId,
+    pub vars: Vars,
+    /// The stride of each of the node's axes in the tile, or 0 for a fixed one.
+    pub strides: Vec<Size>,
+    /// The address of the node's element whose indices are all 0.
+    pub origin: Index,
+    pub len: Size,
+}
+
+impl Fuser<'_, '_> {
+    /// The tile that would serve all of `uses`, if there is one.
+    pub(super) fn tile_shape(&self, node: NodeId, uses: &[&Use]) -> Option<TileShape> {
+        if uses.iter().any(|this| this.kernel != uses[0].kernel || !this.guard.is_empty()) {
+            return None;
+        }
+        let depths = (1..=uses[0].scope.len()).rev();
+        depths.filter_map(|depth| self.row(node, uses, &uses[0].scope[..depth])).next().or_else(|| self.band(node, uses))
+    }
+
+    fn row(&self, node: NodeId, uses: &[&Use], scope: &[Var]) -> Option<TileShape> {
+        let (nest, outer, first) = (self.nest(uses[0].kernel), VarSet::of(scope), &uses[0].index);
+        let fixed: Vec<bool> = first.iter().map(|index| nest.vars_of(index).meets(outer)).collect();
+        let agrees = |this: &&Use| {
+            let axis_agrees = |axis: usize| match nest.vars_of(&this.index[axis]) {
+                vars if fixed[axis] => this.index[axis] == first[axis] && vars.is_within(outer),
+                vars => !vars.meets(outer),
+            };
+            this.scope.starts_with(scope) && (0..first.len()).all(axis_agrees)
+        };
+        let free = self.shape(node).iter().zip(&fixed).filter(|(_, fixed)| !**fixed);
+        let len: f64 = free.map(|(&extent, _)| self.sizes.estimate(extent)).product();
+        let rows: f64 = scope.iter().map(|&var| self.sizes.estimate(nest.extent(var))).product();
+        let fits = len > super::SHORT as f64 && len <= 2.0 * self.thresholds.tile;
+        (fits && fixed.contains(&true) && uses.iter().all(agrees)).then(|| TileShape {
+            repeats: (rows * len / self.survey.volumes[node.index()] - 1.0).max(0.0),
+            kind: Kind::Row { scope: scope.into(), fixed },
+        })
+    }
+
+    fn band(&self, node: NodeId, uses: &[&Use]) -> Option<TileShape> {
+        let draft = &self.drafts[uses[0].kernel];
+        let nest = &draft.fused.nest;
+        let sweeping = if draft.bands.is_empty() { nest.loops.get(..1)? } else { &draft.bands };
+        let axis = self.survey.orders[node.index()].iter().find(|&k| self.shape(node)[k] != Size::ONE)?;
+        let mut reach = [i64::MAX, i64::MIN];
+        for this in uses {
+            let [(Atom::Var(var), Size::ONE)] = this.index[axis].terms[..] else { return None };
+            let sweeps = |k: usize| nest.vars_of(&this.index[k]).meets(VarSet::of(sweeping));
+            if this.scope.first() != Some(&var) || (0..this.index.len()).any(|k| sweeps(k) != (k == axis)) {
+                return None;
+            }
+            let shift = this.index[axis].offset.constant()?;
+            let around = nest.window(var).map_or([0, 0], |window| window.reach);
+            reach = [reach[0].min(around[0] + shift), reach[1].max(around[1] + shift)];
+        }
+        let (volume, height) = (self.survey.volumes[node.index()], self.sizes.estimate(self.shape(node)[axis]));
+        let rows = match nest.window(sweeping[0]) {
+            Some(window) => window.len.constant()?,
+            None => (self.thresholds.tile * height / volume).min(self.thresholds.tile / 8.0) as i64,
+        };
+        let margin = reach[1] - reach[0];
+        let kernel_height = self.sizes.estimate(nest.extent(sweeping[0]));
+        let fits = volume / height * rows as f64 <= self.thresholds.tile
+            && rows >= BAND_TO_MARGIN * margin.max(1)
+            && kernel_height >= 8.0 * rows as f64;
+        // A kernel that writes in place cannot have other tasks reading the margins.
+        let is_allowed = draft.fused.effect == Effect::Fills && draft.bands.len() <= MOST_BANDS;
+        let repeats = margin as f64 / rows as f64;
+        (fits && is_allowed).then_some(TileShape { repeats, kind: Kind::Band { axis, rows, reach } })
+    }
+
+    /// Has every use of `node` read it from a new tile.
+    pub(super) fn tile(&mut self, node: NodeId, shape: TileShape) {
+        let readers = self.uses_of[node.index()].clone();
+        let first = self.uses[readers[0].0].clone();
+        let (sizes, extents) = (self.sizes, self.shape(node));
+        let (mut scope, fixed, band) = match shape.kind {
+            Kind::Row { scope, fixed } => (scope, fixed, None),
+            Kind::Band { axis, rows, reach } => {
+                let window = Window { block: self.band_block(first.kernel, rows), len: rows.into(), reach };
+                (Vars::new(), vec![false; extents.len()], Some((axis, window)))
+            }
+        };
+
+        let draft = &mut self.drafts[first.kernel];
+        let nest = &mut draft.fused.nest;
+        let (mut index, mut vars) = (first.index.clone(), Vars::new());
+        let (mut strides, mut len, mut origin) = (vec![Size::ZERO; extents.len()], Size::ONE, Index::fixed(0));
+        let order = self.survey.orders[node.index()].iter().rev();
+        for axis in order.filter(|&axis| !fixed[axis] && extents[axis] != Size::ONE) {
+            let window = band.filter(|band| band.0 == axis).map(|band| band.1);
+            let var = nest.new_var(extents[axis], window);
+            (index[axis], strides[axis]) = (var.into(), len);
+            vars.insert(0, var);
+            let mut held = extents[axis];
+            if let Some(Window { len: rows, reach, .. }) = window {
+                origin = nest.add_scaled(origin, &nest.window_start(var), sizes.mul(len, -1));
+                held = sizes.add(rows, reach[1] - reach[0]);
+                draft.bands.push(var);
+            }
+            len = sizes.mul(len, held);
+        }
+        scope.extend_from_slice(&vars);
+
+        let conditional = band.is_none() && readers.iter().any(|id| self.uses[id.0].conditional);
+        let definition = self.demand(Use { conditional, ..Use::unconditional(node, first.kernel, index, scope) });
+        self.expand(definition);
+        readers.iter().for_each(|id| self.uses[id.0].recipe = Recipe::ReadTile(self.tiles.len()));
+        self.tiles.push(Tiling { definition, vars, strides, origin, len });
+    }
+
+    /// The loop over `kernel`'s bands, which is made around its outermost loop on first need.
+    fn band_block(&mut self, kernel: usize, rows: i64) -> Var {
+        let draft = &mut self.drafts[kernel];
+        let nest = &mut draft.fused.nest;
+        if draft.bands.is_empty() {
+            let outermost = nest.loops[0];
+            let block = nest.strip_mine(outermost, rows.into());
+            nest.loops.insert(0, block);
+            draft.bands.push(outermost);
+        }
+        nest.loops[0]
+    }
+}

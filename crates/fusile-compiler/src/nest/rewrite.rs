@@ -1,0 +1,155 @@
+//! Rebuilds expressions with variables or subexpressions replaced, simplifying on the way.
+
+use super::{Atom, Bound, Expr, ExprId, Fold, Index, Nest, Source, Store, Tile, Var, Vars};
+use rustc_hash::FxHashMap;
+
+/// What to replace.
+#[derive(Default)]
+pub struct Substitution {
+    /// Each variable's new value, and the loops that take the place of its own.
+    pub vars: Vec<(Var, Index, Vars)>,
+    /// Replacements, which are not themselves rewritten.
+    pub exprs: FxHashMap<ExprId, ExprId>,
+}
+
+impl Substitution {
+    /// Replaces `var` by `value`, and its loop by `loops`.
+    pub fn of(var: Var, value: impl Into<Index>, loops: &[Var]) -> Substitution {
+        Substitution { vars: vec![(var, value.into(), loops.into())], ..Substitution::default() }
+    }
+
+    fn find(&self, var: Var) -> Option<&(Var, Index, Vars)> {
+        self.vars.iter().find(|entry| entry.0 == var)
+    }
+
+    fn loops(&self, vars: &[Var]) -> Vars {
+        vars.iter().flat_map(|&var| self.find(var).map_or([var][..].into(), |x| x.2.clone())).collect()
+    }
+}
+
+impl Nest<'_> {
+    /// Rewrites the whole nest.
+    pub fn substitute(&mut self, change: &Substitution) {
+        self.loops = change.loops(&self.loops);
+        self.stores = self.substituted_stores(change);
+    }
+
+    /// The stores, as they would be after `change`.
+    pub fn substituted_stores(&mut self, change: &Substitution) -> Vec<Store> {
+        let values = self.rewrite(&self.roots(), change);
+        let mut stores = self.stores.clone();
+        for (store, value) in stores.iter_mut().zip(values) {
+            (store.address, store.value) = (self.rewrite_index(&store.address, change), value);
+        }
+        stores
+    }
+
+    /// Rewritten copies of `roots`.
+    pub fn rewrite(&mut self, roots: &[ExprId], change: &Substitution) -> Vec<ExprId> {
+        let mut new = change.exprs.clone();
+        let edges = |id| if new.contains_key(&id) { Default::default() } else { self[id].operands() };
+        for id in self.walk(roots, edges) {
+            if !new.contains_key(&id) {
+                let rebuilt = self.rebuild(id, change, |operand| new[&operand]);
+                new.insert(id, rebuilt);
+            }
+        }
+        roots.iter().map(|root| new[root]).collect()
+    }
+
+    /// Passes every expression, operands first, through `replace`, which sees it with its operands
+    /// already replaced.
+    pub fn transform(&mut self, mut replace: impl FnMut(&mut Self, ExprId) -> ExprId) {
+        let (unchanged, mut new) = (Substitution::default(), FxHashMap::default());
+        for id in self.reachable(&self.roots()) {
+            let same = self[id].operands().iter().all(|operand| new[operand] == *operand);
+            let rebuilt = if same { id } else { self.rebuild(id, &unchanged, |operand| new[&operand]) };
+            new.insert(id, replace(self, rebuilt));
+        }
+        self.stores.iter_mut().for_each(|store| store.value = new[&store.value]);
+    }
+
+    fn rebuild(&mut self, id: ExprId, change: &Substitution, new: impl Fn(ExprId) -> ExprId) -> ExprId {
+        let (expr, dtype) = (self[id].clone(), self.dtype(id));
+        let bounds: Vec<Bound> = expr.bounds().iter().map(|x| Bound(self.rewrite_index(&x.0, change))).collect();
+        let condition = self.condition(bounds);
+        let expr = match expr {
+            Expr::Constant(_) | Expr::Scalar(_) => return id,
+            Expr::Position(index) => Expr::Position(self.rewrite_index(&index, change)),
+            Expr::Load { mut source, address, .. } => {
+                if let Source::Tile(tile, _) = &mut source {
+                    *tile = new(*tile);
+                }
+                let address = self.rewrite_index(&address, change);
+                return self.load(source, address, condition, dtype);
+            }
+            Expr::Apply(op, operands) => Expr::Apply(op, operands.into_iter().map(new).collect()),
+            Expr::Choose(_, arms) => return self.choose(condition, arms.map(new)),
+            Expr::Fold(Fold { op, vars, value, position }) => Expr::Fold(Fold {
+                op,
+                vars: change.loops(&vars),
+                value: new(value),
+                position: position.map(new),
+            }),
+            Expr::Found(fold) => Expr::Found(new(fold)),
+            Expr::Tile(tile) => Expr::Tile(Tile {
+                vars: change.loops(&tile.vars),
+                values: tile.values.iter().copied().map(new).collect(),
+                address: self.rewrite_index(&tile.address, change),
+                ..tile
+            }),
+        };
+        self.add(expr, dtype)
+    }
+
+    pub fn rewrite_index(&mut self, index: &Index, change: &Substitution) -> Index {
+        let mut sum = Index::fixed(index.offset);
+        let mut unflattened: Option<(usize, Vec<Index>)> = None;
+        for &(atom, step) in &index.terms {
+            let value = match atom {
+                Atom::Var(var) => change.find(var).map_or(var.into(), |entry| entry.1.clone()),
+                Atom::Digit { of, .. } if !change.vars.iter().any(|x| self.digits[of].vars.contains(x.0)) => {
+                    Index::of(atom)
+                }
+                Atom::Digit { of, axis } => {
+                    // The digits of one position are neighbours in the sorted terms.
+                    let (_, digits) = match &unflattened {
+                        Some(known) if known.0 == of => known,
+                        _ => {
+                            let old = self.digits[of].clone();
+                            let flat = self.rewrite_index(&old.flat, change);
+                            unflattened.insert((of, self.unflatten(&flat, &old.shape)))
+                        }
+                    };
+                    digits[axis].clone()
+                }
+            };
+            sum = self.add_scaled(sum, &value, step);
+        }
+        self.recombine(sum)
+    }
+
+    /// Every index that the stores depend on, those inside digits included.
+    pub fn live_indices(&self) -> Vec<&Index> {
+        let exprs = self.reachable(&self.roots()).into_iter().flat_map(|id| self[id].indices());
+        let mut indices: Vec<&Index> = self.stores.iter().map(|x| &x.address).chain(exprs).collect();
+        for of in (0..self.digits.len()).rev() {
+            if indices.iter().any(|index| index.has_digit_of(of)) {
+                indices.push(&self.digits[of].flat);
+            }
+        }
+        indices
+    }
+
+    /// Every distinct list of loops: the nest's own, then those of its folds and tiles.
+    pub fn loop_lists(&self) -> Vec<Vars> {
+        let mut lists = vec![self.loops.clone()];
+        for id in self.reachable(&self.roots()) {
+            let vars = self[id].loops();
+            if !vars.is_empty() && !lists.iter().any(|list| list[..] == *vars) {
+                lists.push(vars.into());
+            }
+        }
+        lists
+    }
+}

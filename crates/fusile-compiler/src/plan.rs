@@ -1,0 +1,119 @@
+//! A plan: the kernels that compute a graph, and the buffers between them.
+//!
+//! It holds no extents, offsets, scalars or addresses, only polynomials over the graph's symbols,
+//! so it serves every evaluation of the graph whose symbols pass its guards.
+
+use crate::fuse::{self, Effect};
+use crate::nest::Buffer;
+use crate::size::{Guards, Polynomial, Sizes};
+use crate::{Cpu, Thresholds, buffers, cpu, explain};
+use fusile_ir::AxisOrder;
+use fusile_ir::graph::{Graph, NodeId, Symbols};
+use fusile_ir::kernel::Kernel;
+
+/// How to compute a graph. `K` is a kernel, in whatever form its holder needs.
+pub struct Plan<K = Kernel> {
+    /// What it assumes.
+    pub guards: Guards,
+    /// In the order that they run.
+    pub steps: Vec<Step<K>>,
+}
+
+/// One fused kernel.
+pub struct Step<K = Kernel> {
+    /// The buffers that it is the first to write.
+    pub allocates: Vec<Allocation>,
+    /// The size in bytes of each [`Buffer::Partial`].
+    pub partials: Vec<Polynomial>,
+    /// One, and before it one for each long reduction that threads share.
+    pub passes: Vec<Pass<K>>,
+    /// The nodes that are whole once it has run.
+    pub completes: Vec<NodeId>,
+    /// The buffers that no later step needs.
+    pub releases: Vec<NodeId>,
+    pub(crate) account: explain::Account,
+}
+
+/// Where a node's buffer comes from.
+pub struct Allocation {
+    /// The node.
+    pub node: NodeId,
+    /// Its layout.
+    pub order: AxisOrder,
+    /// The node whose buffer it takes over, contents and all.
+    pub reuses: Option<NodeId>,
+}
+
+/// Work that threads share, with nothing to wait for inside it.
+pub struct Pass<K = Kernel> {
+    /// Does any range of the units.
+    pub kernel: K,
+    /// What goes in each slot of its argument block.
+    pub arguments: Vec<Argument>,
+    /// How many independent units of work there are.
+    pub units: Polynomial,
+    /// A task runs best when its first unit is a multiple of this.
+    pub grain: i64,
+    /// The scratch memory that each task needs.
+    pub scratch_bytes: Polynomial,
+    /// Roughly the instructions that all the units take.
+    pub instructions: f64,
+    pub(crate) notes: String,
+}
+
+/// The contents of one slot.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Argument {
+    /// The address of a byte at some offset from the start of a buffer.
+    Buffer {
+        /// The buffer.
+        buffer: Buffer,
+        /// The offset, which may lie outside it.
+        offset: Polynomial,
+    },
+    /// One part of one of the graph's scalars.
+    Scalar {
+        /// The scalar.
+        number: usize,
+        /// 0 for the real part, and 1 for the imaginary.
+        part: usize,
+    },
+    /// An extent, stride or offset.
+    Size(Polynomial),
+}
+
+/// Plans `graph`, for symbols like these.
+pub fn plan(graph: &Graph, symbols: &Symbols, target: &Cpu, thresholds: &Thresholds) -> Plan {
+    let sizes = Sizes::new(symbols);
+    let fusion = fuse::fuse(graph, &sizes, thresholds);
+    let lifetimes = buffers::assign(graph, &fusion);
+    let steps = fusion.kernels.into_iter().zip(lifetimes).map(|(kernel, lifetimes)| {
+        let fresh = lifetimes.allocates.iter().filter(|x| x.reuses.is_none() && kernel.effect == Effect::Fills);
+        let fresh: Vec<Buffer> = fresh.map(|allocation| Buffer::Node(allocation.node)).collect();
+        let account = explain::Account::of(&kernel);
+        let schedule = cpu::schedule(kernel.nest, &fresh, target, thresholds);
+        Step {
+            allocates: lifetimes.allocates,
+            partials: schedule.partials.into_iter().map(|bytes| sizes.polynomial(bytes)).collect(),
+            passes: schedule.passes,
+            completes: lifetimes.completes,
+            releases: lifetimes.releases,
+            account,
+        }
+    });
+    Plan { steps: steps.collect(), guards: sizes.guards() }
+}
+
+impl<K> Plan<K> {
+    /// The same plan, with each kernel passed through `convert`.
+    pub fn try_map<L, E>(self, mut convert: impl FnMut(K) -> Result<L, E>) -> Result<Plan<L>, E> {
+        let mut pass = |Pass { kernel, arguments, units, grain, scratch_bytes, instructions, notes }| {
+            Ok(Pass { kernel: convert(kernel)?, arguments, units, grain, scratch_bytes, instructions, notes })
+        };
+        let step = |Step { allocates, partials, passes, completes, releases, account }| {
+            let passes = Vec::into_iter(passes).map(&mut pass).collect::<Result<_, E>>()?;
+            Ok(Step { allocates, partials, passes, completes, releases, account })
+        };
+        Ok(Plan { guards: self.guards, steps: self.steps.into_iter().map(step).collect::<Result<_, E>>()? })
+    }
+}

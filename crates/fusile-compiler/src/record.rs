@@ -1,0 +1,139 @@
+//! Lets the [maths](crate::maths) write into a kernel.
+
+use crate::maths::{self, Element, Machine};
+use fusile_ir::kernel::{Builder, Type, Value, Values};
+use fusile_ir::primitive::{Binary, Comparison, Unary};
+use fusile_ir::{DType, Elementwise};
+
+/// Writes out `op` on values that may be any mix of scalars and vectors.
+pub fn apply(code: &Builder, converts_float16: bool, op: Elementwise, operands: &[Element<Value>]) -> Element<Value> {
+    let lanes = operands.iter().flat_map(|x| x.parts()).map(|part| code.type_of(part).lanes).max();
+    maths::expand(&Recorder { code, lanes: lanes.unwrap_or(1), converts_float16 }, op, operands)
+}
+
+impl Element<Value> {
+    /// Its one or two values.
+    pub(crate) fn parts(self) -> Values {
+        match self {
+            Element::Real(value) => [value][..].into(),
+            Element::Complex(re, im) => [re, im][..].into(),
+        }
+    }
+
+    pub(crate) fn from_parts(parts: &[Value]) -> Self {
+        match *parts {
+            [value] => Element::Real(value),
+            [re, im] => Element::Complex(re, im),
+            _ => unreachable!("an element has one or two parts"),
+        }
+    }
+
+    pub(crate) fn map(self, change: impl FnMut(Value) -> Value) -> Self {
+        Element::from_parts(&self.parts().into_iter().map(change).collect::<Values>())
+    }
+
+    /// The value of an element that is not complex.
+    pub(crate) fn real(self) -> Value {
+        match self {
+            Element::Real(value) => value,
+            Element::Complex(..) => unreachable!("it is complex"),
+        }
+    }
+}
+
+struct Recorder<'a> {
+    code: &'a Builder,
+    /// The width of whatever passes through a branch or a loop.
+    lanes: usize,
+    converts_float16: bool,
+}
+
+impl Recorder<'_> {
+    fn widen<const N: usize>(&self, values: [Value; N]) -> Values {
+        values.into_iter().map(|value| self.code.splat(value, self.lanes)).collect()
+    }
+
+    fn select_each(&self, condition: Value, a: &[Value], b: &[Value]) -> Values {
+        a.iter().zip(b).map(|(&a, &b)| self.code.select(condition, a, b)).collect()
+    }
+}
+
+fn array<const N: usize>(values: &[Value]) -> [Value; N] {
+    std::array::from_fn(|at| values[at])
+}
+
+impl Machine for Recorder<'_> {
+    type Value = Value;
+
+    fn dtype(&self, value: Value) -> DType {
+        self.code.type_of(value).dtype
+    }
+
+    fn constant(&self, dtype: DType, bits: u64) -> Value {
+        self.code.constant(Type::scalar(dtype), bits)
+    }
+
+    fn unary(&self, op: Unary, a: Value) -> Value {
+        self.code.unary(op, a)
+    }
+
+    fn binary(&self, op: Binary, a: Value, b: Value) -> Value {
+        self.code.binary(op, a, b)
+    }
+
+    fn compare(&self, op: Comparison, a: Value, b: Value) -> Value {
+        self.code.compare(op, a, b)
+    }
+
+    fn fma(&self, a: Value, b: Value, c: Value) -> Value {
+        self.code.fma(a, b, c)
+    }
+
+    fn select(&self, condition: Value, a: Value, b: Value) -> Value {
+        self.code.select(condition, a, b)
+    }
+
+    fn convert(&self, to: DType, a: Value) -> Value {
+        self.code.convert(to, a)
+    }
+
+    fn bitcast(&self, to: DType, a: Value) -> Value {
+        self.code.bitcast(to, a)
+    }
+
+    fn lookup(&self, table: &'static [u64], index: Value) -> Value {
+        self.code.lookup(table, index)
+    }
+
+    fn patch<const A: usize, const N: usize>(
+        &self,
+        condition: Value,
+        usual: [Value; N],
+        name: &'static str,
+        arguments: [Value; A],
+        rare: fn(&Self, [Value; A]) -> [Value; N],
+    ) -> [Value; N] {
+        let (usual, arguments) = (self.widen(usual), self.widen(arguments));
+        array(&self.code.when(self.code.any(condition), true, &usual, || {
+            let write = |parameters: &[Value]| self.widen(rare(self, array(parameters)));
+            self.select_each(condition, &self.code.call(name, &arguments, write), &usual)
+        }))
+    }
+
+    fn repeat<const N: usize>(
+        &self,
+        state: [Value; N],
+        condition: impl Fn([Value; N]) -> Value,
+        step: impl Fn([Value; N]) -> [Value; N],
+    ) -> [Value; N] {
+        array(&self.code.repeat(
+            &self.widen(state),
+            |state| self.code.any(condition(array(state))),
+            |state| self.select_each(condition(array(state)), &self.widen(step(array(state))), state),
+        ))
+    }
+
+    fn converts_float16(&self) -> bool {
+        self.converts_float16
+    }
+}

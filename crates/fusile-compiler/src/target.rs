@@ -1,0 +1,68 @@
+//! What the planner knows of the machine, as plain data.
+
+/// An instruction set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Architecture {
+    /// x86-64.
+    X86,
+    /// 64-bit Arm.
+    Arm,
+}
+
+/// A class of processors that share schedules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Cpu {
+    /// Its name, such as `x86-64-v3`.
+    pub name: &'static str,
+    /// Its instruction set.
+    pub architecture: Architecture,
+    /// The width of a vector register.
+    pub vector_bytes: usize,
+    /// Whether a masked load or store costs about as much as a plain one, for every dtype.
+    pub cheap_masks: bool,
+    /// Whether one instruction converts between `Float16` and `Float32`.
+    pub converts_float16: bool,
+}
+
+impl Cpu {
+    /// SSE2 alone.
+    pub const X86_64: Cpu = Cpu {
+        name: "x86-64",
+        architecture: Architecture::X86,
+        vector_bytes: 16,
+        cheap_masks: false,
+        converts_float16: false,
+    };
+
+    /// AVX2, FMA and F16C.
+    pub const X86_64_V3: Cpu = Cpu { name: "x86-64-v3", vector_bytes: 32, converts_float16: true, ..Cpu::X86_64 };
+
+    /// AVX-512.
+    pub const X86_64_V4: Cpu = Cpu { name: "x86-64-v4", vector_bytes: 64, cheap_masks: true, ..Cpu::X86_64_V3 };
+
+    /// NEON.
+    pub const AARCH64: Cpu = Cpu { name: "aarch64", architecture: Architecture::Arm, converts_float16: true, ..Cpu::X86_64 };
+
+    /// Every class.
+    pub const ALL: [Cpu; 4] = [Cpu::X86_64, Cpu::X86_64_V3, Cpu::X86_64_V4, Cpu::AARCH64];
+}
+
+/// The sizes, in elements, at which plans change shape. They are fixed, not measured, so that a
+/// program's bits do not depend on the run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Thresholds {
+    /// From here work repays specialised code, tiling and threads.
+    pub(crate) large: f64,
+    /// A tile of this size stays in the second-level cache, beside a few others.
+    pub(crate) tile: f64,
+    /// A result of this many four-byte elements will have left the cache before it is read.
+    pub(crate) streamed: f64,
+}
+
+impl Thresholds {
+    /// For real machines.
+    pub const USUAL: Thresholds = Thresholds { large: 32768.0, tile: 32768.0, streamed: 4194304.0 };
+
+    /// For tests, so that small arrays take every path.
+    pub const MINIATURE: Thresholds = Thresholds { large: 32.0, tile: 256.0, streamed: 128.0 };
+}

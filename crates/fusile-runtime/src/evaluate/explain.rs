@@ -1,0 +1,65 @@
+//! Shows how values would be computed, without computing them.
+
+use super::keep::Occasion;
+use super::plans;
+use super::snapshot::Snapshot;
+use crate::testing::options;
+use crate::threads::Split;
+use crate::{Error, Lazy, jit, num_threads};
+use fusile_compiler::{Pass, counted};
+use fusile_ir::kernel::verify;
+use std::fmt;
+
+/// A plan, in words: its kernels, why each ends where it does, and how it is run.
+///
+/// Print it with `{}`, or with `{:#}` to see each kernel's code as well.
+#[derive(Clone)]
+pub struct Explanation {
+    kernels: usize,
+    text: String,
+    code: String,
+}
+
+impl Explanation {
+    /// How many kernels the plan launches.
+    pub fn kernels(&self) -> usize {
+        self.kernels
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.text.trim_end())?;
+        if f.alternate() { f.write_str(&self.code) } else { Ok(()) }
+    }
+}
+
+impl fmt::Debug for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.text.trim_end())
+    }
+}
+
+/// How `roots` would be computed together.
+pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
+    let (snapshot, threads) = (Snapshot::take(Occasion::Explain, roots), num_threads()?);
+    let (plan, symbols) = plans::make(&snapshot.graph, &snapshot.symbols)?;
+    let tasks = |pass: &Pass, units| {
+        let split = Split::new(units, pass.grain, pass.instructions, threads);
+        format!("{} on {}", counted(split.tasks(), "task"), counted(split.threads, "thread"))
+    };
+    let (mut text, mut code) = (String::new(), String::new());
+    plan.explain(&mut text, &snapshot.graph, &symbols, tasks).expect("a string takes any text");
+    for (number, step) in plan.steps.iter().enumerate() {
+        code.extend(step.passes.iter().map(|pass| format!("\n\nkernel {}: {}", number + 1, pass.kernel)));
+    }
+    Ok(Explanation { kernels: plan.steps.len(), text, code })
+}
+
+/// The assembly of each pass that would compute `roots`, on the CPU that the options name.
+pub fn assembly(roots: &[&Lazy]) -> Result<Vec<String>, Error> {
+    let snapshot = Snapshot::take(Occasion::Explain, roots);
+    let (plan, _) = plans::make(&snapshot.graph, &snapshot.symbols)?;
+    let passes = plan.steps.iter().flat_map(|step| &step.passes);
+    passes.map(|pass| verify(&pass.kernel).map_err(Error::Compiler).and_then(|()| jit::assembly(&pass.kernel, &options().target().0))).collect()
+}

@@ -1,0 +1,60 @@
+//! The plan cache. A graph has a few plans, and each says by its guards which sizes it is for.
+
+use crate::cache::Cache;
+use crate::kernels::{self, Runnable};
+use crate::stats::{self, Counter};
+use crate::testing::{Options, options};
+use crate::{Error, lock};
+use fusile_compiler::Plan;
+use fusile_ir::graph::{Graph, Symbols};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex};
+
+pub type ReadyPlan = Plan<Arc<Runnable>>;
+
+/// The latest used comes first.
+type Plans = Vec<(Options, Arc<ReadyPlan>)>;
+
+const MOST_PLANS_A_GRAPH: usize = 64;
+
+/// A generation holds plans with this many nodes in all, counting `OVERHEAD` more for each.
+const CAPACITY: usize = 64 << 10;
+const OVERHEAD: usize = 64;
+
+static PLANS: Mutex<Cache<Graph, Plans>> = Mutex::new(Cache::new(CAPACITY));
+
+/// A plan for `graph`, and the values of the plan's symbols.
+pub fn find(graph: &Graph, symbols: &Symbols) -> Result<(Arc<ReadyPlan>, Symbols), Error> {
+    let (options, weight) = (options(), graph.nodes.len() + OVERHEAD);
+    let fitting = |plans: &mut Plans| {
+        let candidates = plans.iter().enumerate().filter(|(_, known)| known.0 == options);
+        let (at, symbols) = candidates.into_iter().find_map(|(at, (_, plan))| Some((at, plan.guards.check(symbols)?)))?;
+        plans[..=at].rotate_right(1);
+        Some((plans[0].1.clone(), symbols))
+    };
+    if let Some(found) = lock(&PLANS).read(graph, |plans| plans.len() * weight, fitting) {
+        return Ok(found);
+    }
+
+    let (plan, symbols) = make(graph, symbols)?;
+    let (cpu, _) = options.target();
+    let plan = Arc::new(plan.try_map(|kernel| kernels::prepare(kernel, &cpu, options.interpret))?);
+    stats::count(Counter::Plans, 1);
+    let mut cache = lock(&PLANS);
+    let plans = cache.grow(graph.clone(), weight);
+    plans.insert(0, (options, plan.clone()));
+    plans.truncate(MOST_PLANS_A_GRAPH);
+    Ok((plan, symbols))
+}
+
+/// A new plan, and the values of its symbols.
+pub fn make(graph: &Graph, symbols: &Symbols) -> Result<(Plan, Symbols), Error> {
+    let (cpu, thresholds) = options().target();
+    // The compiler is pure, so a panic in it has broken nothing.
+    let plan = catch_unwind(AssertUnwindSafe(|| fusile_compiler::plan(graph, symbols, &cpu, thresholds))).map_err(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Error::Compiler(message.unwrap_or("planning failed").into())
+    })?;
+    let symbols = plan.guards.check(symbols).ok_or_else(|| Error::Compiler("a new plan fails its own guards".into()))?;
+    Ok((plan, symbols))
+}

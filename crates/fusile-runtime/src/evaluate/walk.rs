@@ -1,0 +1,125 @@
+//! Finds the nodes behind some roots, and claims the pending ones.
+//!
+//! An evaluation may overwrite a buffer that only its own nodes read, so no two may share a pending
+//! node. Walks take turns under one lock, which is not held while kernels compile or run. A walk
+//! that meets another evaluation's node waits for that evaluation to end, and starts again.
+
+use crate::{Lazy, lock};
+use smallvec::SmallVec;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+struct Registry {
+    walks_begun: u64,
+    /// The walks whose claims stand.
+    running: Vec<u64>,
+    waiting: usize,
+}
+
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry { walks_begun: 0, running: Vec::new(), waiting: 0 });
+static ENDED: Condvar = Condvar::new();
+
+/// A node that a walk reached. Scalars are not visited.
+pub struct Visit {
+    pub node: Lazy,
+    /// How many operands of the visited nodes it is.
+    pub edges: usize,
+    /// The visits of its operands.
+    pub operands: SmallVec<[usize; 3]>,
+    pub is_root: bool,
+}
+
+pub struct Walk {
+    pub visits: Vec<Visit>,
+    number: u64,
+    registry: MutexGuard<'static, Registry>,
+}
+
+/// The exclusive right to compute a walk's pending nodes.
+pub struct Claim(u64);
+
+impl Walk {
+    pub fn from(roots: &[&Lazy]) -> Walk {
+        let mut registry = lock(&REGISTRY);
+        loop {
+            registry.walks_begun += 1;
+            let mut walk = Walk { visits: Vec::with_capacity(16), number: registry.walks_begun, registry };
+            if roots.iter().filter(|root| !root.is_computed()).all(|root| walk.add_root(root)) {
+                return walk;
+            }
+            drop(walk.visits);
+            walk.registry.waiting += 1;
+            registry = ENDED.wait(walk.registry).unwrap_or_else(PoisonError::into_inner);
+            registry.waiting -= 1;
+        }
+    }
+
+    /// Walks on from `root`, unless that leads to a node that another evaluation has claimed.
+    pub fn add_root(&mut self, root: &Lazy) -> bool {
+        let known = self.visits.len();
+        let found = self.reach(root).filter(|_| self.explore(known));
+        match found {
+            Some(at) => self.visits[at].is_root = true,
+            None => self.visits.drain(known..).for_each(|visit| lock(&visit.node.0.links).visit = (0, 0)),
+        }
+        for at in known..self.visits.len() {
+            self.visits[at].operands.clone().into_iter().for_each(|operand| self.visits[operand].edges += 1);
+        }
+        found.is_some()
+    }
+
+    fn explore(&mut self, mut next: usize) -> bool {
+        while let Some(visit) = self.visits.get(next) {
+            if !visit.node.is_computed() {
+                let node = visit.node.clone();
+                let links = lock(&node.0.links);
+                let operands = links.pending.iter().flat_map(|pending| &pending.operands);
+                let arrays = operands.filter(|operand| operand.known_scalar().is_none());
+                let Some(operands) = arrays.map(|operand| self.reach(operand)).collect() else { return false };
+                self.visits[next].operands = operands;
+            }
+            next += 1;
+        }
+        true
+    }
+
+    fn reach(&mut self, node: &Lazy) -> Option<usize> {
+        let mut links = lock(&node.0.links);
+        let (walk, at) = links.visit;
+        if walk == self.number {
+            return Some(at);
+        }
+        if links.pending.is_some() && self.registry.running.contains(&walk) {
+            return None;
+        }
+        links.visit = (self.number, self.visits.len());
+        self.visits.push(Visit { node: node.clone(), edges: 0, operands: SmallVec::new(), is_root: false });
+        Some(links.visit.1)
+    }
+
+    pub fn has_reached(&self, node: &Lazy) -> bool {
+        lock(&node.0.links).visit.0 == self.number
+    }
+
+    /// Lets other walks begin.
+    pub fn claim(mut self) -> Claim {
+        self.registry.running.push(self.number);
+        Claim(self.number)
+    }
+}
+
+impl Visit {
+    /// Whether anything outside the walk refers to the node.
+    pub fn is_held(&self) -> bool {
+        std::sync::Arc::strong_count(&self.node.0) > self.edges + 1
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let mut registry = lock(&REGISTRY);
+        registry.running.retain(|&walk| walk != self.0);
+        if registry.waiting > 0 {
+            ENDED.notify_all();
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Finds an LLVM on this machine, so that building Fusile needs nothing but cargo.
+
+use super::api::Api;
+use crate::Error;
+use libloading::Library;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The first that reads `splat` constants.
+const OLDEST: u32 = 18;
+
+/// System libraries are tried by name from this version down.
+const NEWEST: u32 = 30;
+
+pub struct Llvm {
+    pub api: Api,
+    pub library: &'static Library,
+    pub version: String,
+    pub path: PathBuf,
+}
+
+pub fn locate() -> Result<Llvm, Error> {
+    if let Some(named) = std::env::var_os("FUSILE_LLVM").filter(|named| !named.is_empty()) {
+        let named = PathBuf::from(named);
+        let path = [named.clone(), named.join("lib")].iter().find_map(|folder| library_in(folder)).unwrap_or(named);
+        return open(&path).map_err(|reason| {
+            Error::Device(format!("FUSILE_LLVM names {}, but {reason}. Point it at libLLVM {OLDEST} or newer, or unset it.", path.display()))
+        });
+    }
+    let folders: [fn() -> Option<PathBuf>; 3] = [own_folder, || Some(Path::new(option_env!("FUSILE_BUILD_SYSROOT")?).join("lib")), sysroot];
+    let mut looked = Vec::new();
+    for folder in folders.into_iter().filter_map(|folder| folder()) {
+        match library_in(&folder).map(|path| open(&path)) {
+            Some(Ok(llvm)) => return Ok(llvm),
+            Some(Err(reason)) => looked.push(format!("{} ({reason})", folder.display())),
+            None => looked.push(folder.display().to_string()),
+        }
+    }
+    looked.dedup();
+    system_names().find_map(|name| open(Path::new(&name)).ok()).ok_or_else(|| {
+        Error::Device(format!(
+            "the cpu device needs LLVM {OLDEST} or newer, and there is none in {} or among the system's libraries. \
+             Install one (rustup's Linux toolchain has it, as do Debian's libllvm19 and Homebrew's llvm), \
+             or set FUSILE_LLVM to its path.",
+            looked.join(", ")
+        ))
+    })
+}
+
+fn open(path: &Path) -> Result<Llvm, String> {
+    // SAFETY: the file is named as an LLVM, whose initialisers are harmless. Its symbols stay local.
+    let library = unsafe { Library::new(path) }.map_err(|error| {
+        format!("it cannot be loaded: {}", std::error::Error::source(&error).unwrap_or(&error))
+    })?;
+    // LLVM cannot be unloaded safely.
+    let library = Box::leak(Box::new(library));
+    let [mut major, mut minor, mut patch] = [0; 3];
+    // SAFETY: a library that has all of these names is an LLVM.
+    let api = unsafe { Api::find(library) }?;
+    // SAFETY: it writes three numbers.
+    unsafe { (api.LLVMGetVersion)(&mut major, &mut minor, &mut patch) };
+    let version = format!("{major}.{minor}.{patch}");
+    if major < OLDEST {
+        return Err(format!("it is version {version}"));
+    }
+    Ok(Llvm { api, library, version, path: path.into() })
+}
+
+/// The largest is the real one: a linker script or a link may lie beside it.
+fn library_in(folder: &Path) -> Option<PathBuf> {
+    let is_llvm = |name: &str| name.starts_with("libLLVM") && (name.contains(".so") || name.ends_with(".dylib"));
+    let files = folder.read_dir().ok()?.flatten().filter(|entry| entry.file_name().to_str().is_some_and(is_llvm));
+    files.map(|entry| entry.path()).max_by_key(|path| path.metadata().map_or(0, |file| file.len()))
+}
+
+/// Where the program or extension module that holds this code is.
+fn own_folder() -> Option<PathBuf> {
+    // SAFETY: `dladdr` fills in a plain struct, whose name lives as long as this code does.
+    let name = unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        let is_known = libc::dladdr(own_folder as *const _, &mut found) != 0 && !found.dli_fname.is_null();
+        is_known.then(|| std::ffi::CStr::from_ptr(found.dli_fname))?
+    };
+    // A program's own name is whatever it was started by, which must not lead into the working folder.
+    let path = Path::new(name.to_str().ok()?);
+    let path = if path.is_absolute() { path.into() } else { std::env::current_exe().ok()? };
+    path.parent().map(Path::to_path_buf)
+}
+
+fn sysroot() -> Option<PathBuf> {
+    let output = Command::new("rustc").args(["--print", "sysroot"]).output().ok().filter(|x| x.status.success())?;
+    Some(Path::new(std::str::from_utf8(&output.stdout).ok()?.trim()).join("lib"))
+}
+
+fn system_names() -> impl Iterator<Item = String> {
+    let versioned = (OLDEST..=NEWEST).rev().flat_map(|n| [format!("libLLVM.so.{n}.1"), format!("libLLVM-{n}.so")]);
+    let plain = ["libLLVM.so", "/opt/homebrew/opt/llvm/lib/libLLVM.dylib", "/usr/local/opt/llvm/lib/libLLVM.dylib"];
+    versioned.chain(plain.map(String::from))
+}

@@ -1,0 +1,156 @@
+//! Compiles kernels to machine code in this process, with an LLVM that is loaded on first need.
+
+mod api;
+mod codegen;
+mod locate;
+
+use crate::{Error, lock};
+use api::{Api, Ref};
+use codegen::{Generator, Output};
+use fusile_compiler::{Cpu, llvm};
+use fusile_ir::kernel::Kernel;
+use locate::Llvm;
+use std::ffi::{CStr, CString};
+use std::ptr::null_mut;
+use std::sync::Mutex;
+
+/// A kernel's entry: the argument block, scratch memory, the first unit and the one after the last.
+pub type Entry = unsafe extern "C" fn(*const u64, *mut u8, i64, i64);
+
+/// Machine code, which is unmapped on drop.
+pub struct Code {
+    pub entry: Entry,
+    tracker: Ref,
+}
+
+// SAFETY: the tracker is touched only under the engine's lock, and the code is immutable.
+unsafe impl Send for Code {}
+// SAFETY: as above.
+unsafe impl Sync for Code {}
+
+struct Engine {
+    llvm: Llvm,
+    generators: Vec<(Cpu, Generator)>,
+    jit: Ref,
+    kernels_named: u64,
+}
+
+// SAFETY: LLVM's objects may move between threads, and `ENGINE` lets one at a time use them.
+unsafe impl Send for Engine {}
+
+static ENGINE: Mutex<Option<Engine>> = Mutex::new(None);
+
+/// The class of this machine's processor.
+pub fn host() -> Cpu {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::is_x86_feature_detected as has;
+        match () {
+            _ if has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") => Cpu::X86_64_V4,
+            _ if has!("avx2") && has!("fma") && has!("f16c") => Cpu::X86_64_V3,
+            _ => Cpu::X86_64,
+        }
+    }
+    #[cfg(target_arch = "aarch64")]
+    Cpu::AARCH64
+}
+
+fn with_engine<T>(work: impl FnOnce(&mut Engine) -> Result<T, String>) -> Result<T, Error> {
+    let mut engine = lock(&ENGINE);
+    let engine = match &mut *engine {
+        Some(engine) => engine,
+        absent => absent.insert(Engine::start()?),
+    };
+    work(engine).map_err(Error::Compiler)
+}
+
+/// Compiles a verified kernel for `cpu`, whose code this machine can run.
+pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Result<Code, Error> {
+    with_engine(|engine| {
+        engine.kernels_named += 1;
+        let name = format!("kernel{}", engine.kernels_named);
+        let object = engine.generate(&llvm::print(kernel, &name), cpu, Output::Object)?;
+        engine.load(&object, &CString::new(name).expect("no NUL"))
+    })
+}
+
+/// The assembly of a verified kernel, for any `cpu`.
+pub fn assembly(kernel: &Kernel, cpu: &Cpu) -> Result<String, Error> {
+    let text = with_engine(|engine| engine.generate(&llvm::print(kernel, "kernel"), cpu, Output::Assembly))?;
+    Ok(String::from_utf8_lossy(&text).into_owned())
+}
+
+/// The processor, and the LLVM that compiles for it.
+pub fn describe() -> Result<String, Error> {
+    with_engine(|Engine { llvm, generators, .. }| {
+        Ok(format!("{}, LLVM {} from {}", generators[0].1.processor, llvm.version, llvm.path.display()))
+    })
+}
+
+/// # Safety
+/// `error` is null, or an error that LLVM has handed over.
+unsafe fn check(api: &Api, error: Ref) -> Result<(), String> {
+    if error.is_null() {
+        return Ok(());
+    }
+    // SAFETY: asking for the message consumes the error, and the message is copied before it is freed.
+    unsafe {
+        let message = (api.LLVMGetErrorMessage)(error);
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+        (api.LLVMDisposeErrorMessage)(message);
+        Err(text)
+    }
+}
+
+impl Engine {
+    fn start() -> Result<Engine, Error> {
+        let llvm = locate::locate()?;
+        let unusable = |reason| Error::Device(format!("cannot use the LLVM at {}: {reason}", llvm.path.display()));
+        let generator = Generator::new(&llvm, &host(), &host()).map_err(unusable)?;
+        let mut jit = null_mut();
+        // SAFETY: the host's target is initialised, and a null builder asks for the defaults.
+        unsafe { check(&llvm.api, (llvm.api.LLVMOrcCreateLLJIT)(&mut jit, null_mut())) }.map_err(unusable)?;
+        Ok(Engine { llvm, generators: vec![(host(), generator)], jit, kernels_named: 0 })
+    }
+
+    fn generate(&mut self, source: &str, cpu: &Cpu, output: Output) -> Result<Vec<u8>, String> {
+        if self.generators.iter().all(|known| known.0 != *cpu) {
+            self.generators.push((*cpu, Generator::new(&self.llvm, cpu, &host())?));
+        }
+        let (_, generator) = self.generators.iter_mut().find(|known| known.0 == *cpu).expect("just made");
+        generator.generate(&self.llvm.api, source, output)
+    }
+
+    fn load(&mut self, object: &[u8], name: &CStr) -> Result<Code, String> {
+        let (api, mut address) = (&self.llvm.api, 0);
+        // SAFETY: the JIT takes over the buffer, and `name` is a function with `Entry`'s signature.
+        unsafe {
+            let buffer = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(object.as_ptr().cast(), object.len(), name.as_ptr());
+            let tracker = (api.LLVMOrcJITDylibCreateResourceTracker)((api.LLVMOrcLLJITGetMainJITDylib)(self.jit));
+            check(api, (api.LLVMOrcLLJITAddObjectFileWithRT)(self.jit, tracker, buffer))
+                .and_then(|()| check(api, (api.LLVMOrcLLJITLookup)(self.jit, &mut address, name.as_ptr())))
+                .map(|()| Code { entry: std::mem::transmute::<usize, Entry>(address as usize), tracker })
+                .inspect_err(|_| self.unload(tracker))
+        }
+    }
+
+    /// # Safety
+    /// Nothing uses `tracker` or its code again.
+    unsafe fn unload(&self, tracker: Ref) {
+        let api = &self.llvm.api;
+        // SAFETY: the references are live. Code that fails to unload is merely leaked.
+        unsafe {
+            (api.LLVMConsumeError)((api.LLVMOrcResourceTrackerRemove)(tracker));
+            (api.LLVMOrcReleaseResourceTracker)(tracker);
+            let session = (api.LLVMOrcLLJITGetExecutionSession)(self.jit);
+            (api.LLVMOrcSymbolStringPoolClearDeadEntries)((api.LLVMOrcExecutionSessionGetSymbolStringPool)(session));
+        }
+    }
+}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        // SAFETY: whoever runs the code holds a reference to it.
+        lock(&ENGINE).iter().for_each(|engine| unsafe { engine.unload(self.tracker) });
+    }
+}

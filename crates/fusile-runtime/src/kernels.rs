@@ -1,0 +1,38 @@
+//! Kernels that are ready to run, shared among all the plans that have them.
+
+use crate::cache::Cache;
+use crate::stats::{self, Counter};
+use crate::{Error, jit, lock};
+use fusile_compiler::Cpu;
+use fusile_ir::kernel::{Kernel, verify};
+use std::sync::{Arc, Mutex};
+
+pub enum Runnable {
+    Compiled(jit::Code),
+    Interpreted(Kernel),
+}
+
+/// A generation holds kernels with this many values in all, counting at least `LEAST_WEIGHT` for each.
+const CAPACITY: usize = 256 << 10;
+const LEAST_WEIGHT: usize = 256;
+
+type Compiled = Cache<(Kernel, Cpu), Option<Arc<Runnable>>>;
+
+static COMPILED: Mutex<Compiled> = Mutex::new(Cache::new(CAPACITY));
+
+/// Verifies `kernel`, and compiles it unless that is done already or it is to be interpreted.
+pub fn prepare(kernel: Kernel, cpu: &Cpu, interpret: bool) -> Result<Arc<Runnable>, Error> {
+    verify(&kernel).map_err(Error::Compiler)?;
+    if interpret {
+        return Ok(Arc::new(Runnable::Interpreted(kernel)));
+    }
+    let weight = kernel.entry.types.len().max(LEAST_WEIGHT);
+    let key = (kernel, *cpu);
+    if let Some(known) = lock(&COMPILED).read(&key, |_| weight, |known| known.clone()) {
+        return Ok(known);
+    }
+    let runnable = Arc::new(Runnable::Compiled(jit::compile(&key.0, cpu)?));
+    stats::count(Counter::Compiles, 1);
+    *lock(&COMPILED).grow(key, weight) = Some(runnable.clone());
+    Ok(runnable)
+}
