@@ -6,6 +6,9 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     let rustc = std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into());
     if let Ok(output) = Command::new(rustc).args(["--print", "sysroot"]).output() {
-        println!("cargo::rustc-env=FUSILE_BUILD_SYSROOT={}", String::from_utf8_lossy(&output.stdout).trim());
+        println!(
+            "cargo::rustc-env=FUSILE_BUILD_SYSROOT={}",
+            String::from_utf8_lossy(&output.stdout).trim()
+        );
     }
 }

@@ -20,15 +20,23 @@ pub fn assign(graph: &Graph, fusion: &Fusion) -> Vec<Lifetimes> {
     for (at, kernel) in fusion.kernels.iter().enumerate() {
         let base = if let Effect::Overwrites(base) = kernel.effect { Some(base) } else { None };
         let outputs = || kernel.outputs.iter().map(|output| output.0);
-        last_touch.extend(reads[at].iter().map(|read| read.0).chain(base).chain(outputs()).map(|x| (x, at)));
+        last_touch.extend(
+            reads[at].iter().map(|read| read.0).chain(base).chain(outputs()).map(|x| (x, at)),
+        );
         last_write.extend(outputs().map(|node| (node, at)));
     }
 
-    let mut lifetimes: Vec<Lifetimes> = fusion.kernels.iter().map(|_| Lifetimes::default()).collect();
+    let mut lifetimes: Vec<Lifetimes> =
+        fusion.kernels.iter().map(|_| Lifetimes::default()).collect();
     let mut allocated = FxHashSet::default();
     for (at, kernel) in fusion.kernels.iter().enumerate() {
         let sizes = kernel.nest.sizes;
-        let bytes = |node: NodeId| sizes.mul(sizes.product(fusion.shapes[node.index()].iter().copied()), graph[node].dtype.size() as i64);
+        let bytes = |node: NodeId| {
+            sizes.mul(
+                sizes.product(fusion.shapes[node.index()].iter().copied()),
+                graph[node].dtype.size() as i64,
+            )
+        };
         for &(node, _) in kernel.outputs.iter().filter(|output| allocated.insert(output.0)) {
             let store = kernel.nest.stores.iter().find(|store| store.buffer == Buffer::Node(node));
             let written = &store.expect("an output is stored").address;
@@ -61,7 +69,9 @@ pub fn assign(graph: &Graph, fusion: &Fusion) -> Vec<Lifetimes> {
 fn loads<'a>(kernel: &'a Fused) -> Vec<(NodeId, &'a Index)> {
     let nest = &kernel.nest;
     let load = |id| match &nest[id] {
-        Expr::Load { source: Source::Buffer(Buffer::Node(node)), address, .. } => Some((*node, address)),
+        Expr::Load { source: Source::Buffer(Buffer::Node(node)), address, .. } => {
+            Some((*node, address))
+        }
         _ => None,
     };
     nest.reachable(&nest.roots()).into_iter().filter_map(load).collect()

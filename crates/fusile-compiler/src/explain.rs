@@ -19,7 +19,8 @@ pub struct Account {
 
 impl Account {
     pub fn of(Fused { nest, outputs, .. }: &Fused) -> Account {
-        let mut account = Account { outputs: outputs.clone(), reads: Vec::new(), operations: Vec::new() };
+        let mut account =
+            Account { outputs: outputs.clone(), reads: Vec::new(), operations: Vec::new() };
         for id in nest.reachable(&nest.roots()) {
             let name = match nest[id] {
                 Expr::Apply(op, _) => op.name(),
@@ -44,7 +45,8 @@ impl Account {
 
 /// The notable choices in a CPU schedule.
 pub fn schedule_notes(nest: &Nest, widths: &FxHashMap<Var, usize>, streams: bool) -> String {
-    let mut notes = vec![widths.values().max().map_or("scalar".into(), |width| format!("{width} lanes"))];
+    let mut notes =
+        vec![widths.values().max().map_or("scalar".into(), |width| format!("{width} lanes"))];
     for id in nest.reachable(&nest.roots()) {
         let Expr::Tile(tile) = &nest[id] else { continue };
         notes.push(String::from(match tile.method {
@@ -69,17 +71,20 @@ impl<K> Plan<K> {
         tasks: impl Fn(&Pass<K>, i64) -> String,
     ) -> fmt::Result {
         let name = |node: NodeId| {
-            let shape: Vec<String> = graph[node].shape.iter().map(|&x| symbols.value(x).to_string()).collect();
+            let shape: Vec<String> =
+                graph[node].shape.iter().map(|&x| symbols.value(x).to_string()).collect();
             let letter = if matches!(graph[node].op, Op::Input(_)) { "in" } else { "t" };
             format!("{letter}{} {}[{}]", node.0, graph[node].dtype, shape.join(", "))
         };
-        let list = |items: Vec<String>| if items.is_empty() { "nothing".into() } else { items.join(", ") };
+        let list =
+            |items: Vec<String>| if items.is_empty() { "nothing".into() } else { items.join(", ") };
         writeln!(out, "{} on cpu", counted(self.steps.len(), "kernel"))?;
         for (number, step) in self.steps.iter().enumerate() {
             let Account { outputs, reads, operations } = &step.account;
             writeln!(out, "kernel {}", number + 1)?;
             writeln!(out, "  reads     {}", list(reads.iter().map(|&node| name(node)).collect()))?;
-            let named = operations.iter().take(MOST_NAMED).map(|(name, count)| format!("{count} {name}"));
+            let named =
+                operations.iter().take(MOST_NAMED).map(|(name, count)| format!("{count} {name}"));
             let rest = (operations.len() > MOST_NAMED).then(|| "and more".into());
             writeln!(out, "  computes  {}", list(named.chain(rest).collect()))?;
             for &(node, reason) in outputs {

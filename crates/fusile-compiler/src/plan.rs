@@ -88,7 +88,10 @@ pub fn plan(graph: &Graph, symbols: &Symbols, target: &Cpu, thresholds: &Thresho
     let fusion = fuse::fuse(graph, &sizes, thresholds);
     let lifetimes = buffers::assign(graph, &fusion);
     let steps = fusion.kernels.into_iter().zip(lifetimes).map(|(kernel, lifetimes)| {
-        let fresh = lifetimes.allocates.iter().filter(|x| x.reuses.is_none() && kernel.effect == Effect::Fills);
+        let fresh = lifetimes
+            .allocates
+            .iter()
+            .filter(|x| x.reuses.is_none() && kernel.effect == Effect::Fills);
         let fresh: Vec<Buffer> = fresh.map(|allocation| Buffer::Node(allocation.node)).collect();
         let account = explain::Account::of(&kernel);
         let schedule = cpu::schedule(kernel.nest, &fresh, target, thresholds);
@@ -107,13 +110,25 @@ pub fn plan(graph: &Graph, symbols: &Symbols, target: &Cpu, thresholds: &Thresho
 impl<K> Plan<K> {
     /// The same plan, with each kernel passed through `convert`.
     pub fn try_map<L, E>(self, mut convert: impl FnMut(K) -> Result<L, E>) -> Result<Plan<L>, E> {
-        let mut pass = |Pass { kernel, arguments, units, grain, scratch_bytes, instructions, notes }| {
-            Ok(Pass { kernel: convert(kernel)?, arguments, units, grain, scratch_bytes, instructions, notes })
-        };
+        let mut pass =
+            |Pass { kernel, arguments, units, grain, scratch_bytes, instructions, notes }| {
+                Ok(Pass {
+                    kernel: convert(kernel)?,
+                    arguments,
+                    units,
+                    grain,
+                    scratch_bytes,
+                    instructions,
+                    notes,
+                })
+            };
         let step = |Step { allocates, partials, passes, completes, releases, account }| {
             let passes = Vec::into_iter(passes).map(&mut pass).collect::<Result<_, E>>()?;
             Ok(Step { allocates, partials, passes, completes, releases, account })
         };
-        Ok(Plan { guards: self.guards, steps: self.steps.into_iter().map(step).collect::<Result<_, E>>()? })
+        Ok(Plan {
+            guards: self.guards,
+            steps: self.steps.into_iter().map(step).collect::<Result<_, E>>()?,
+        })
     }
 }

@@ -6,7 +6,12 @@ use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::{DType, Elementwise};
 
 /// Writes out `op` on values that may be any mix of scalars and vectors.
-pub fn apply(code: &Builder, converts_float16: bool, op: Elementwise, operands: &[Element<Value>]) -> Element<Value> {
+pub fn apply(
+    code: &Builder,
+    converts_float16: bool,
+    op: Elementwise,
+    operands: &[Element<Value>],
+) -> Element<Value> {
     let lanes = operands.iter().flat_map(|x| x.parts()).map(|part| code.type_of(part).lanes).max();
     maths::expand(&Recorder { code, lanes: lanes.unwrap_or(1), converts_float16 }, op, operands)
 }
@@ -26,10 +31,6 @@ impl Element<Value> {
             [re, im] => Element::Complex(re, im),
             _ => unreachable!("an element has one or two parts"),
         }
-    }
-
-    pub(crate) fn map(self, change: impl FnMut(Value) -> Value) -> Self {
-        Element::from_parts(&self.parts().into_iter().map(change).collect::<Values>())
     }
 
     /// The value of an element that is not complex.
@@ -129,7 +130,9 @@ impl Machine for Recorder<'_> {
         array(&self.code.repeat(
             &self.widen(state),
             |state| self.code.any(condition(array(state))),
-            |state| self.select_each(condition(array(state)), &self.widen(step(array(state))), state),
+            |state| {
+                self.select_each(condition(array(state)), &self.widen(step(array(state))), state)
+            },
         ))
     }
 

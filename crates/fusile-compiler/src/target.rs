@@ -35,13 +35,20 @@ impl Cpu {
     };
 
     /// AVX2, FMA and F16C.
-    pub const X86_64_V3: Cpu = Cpu { name: "x86-64-v3", vector_bytes: 32, converts_float16: true, ..Cpu::X86_64 };
+    pub const X86_64_V3: Cpu =
+        Cpu { name: "x86-64-v3", vector_bytes: 32, converts_float16: true, ..Cpu::X86_64 };
 
     /// AVX-512.
-    pub const X86_64_V4: Cpu = Cpu { name: "x86-64-v4", vector_bytes: 64, cheap_masks: true, ..Cpu::X86_64_V3 };
+    pub const X86_64_V4: Cpu =
+        Cpu { name: "x86-64-v4", vector_bytes: 64, cheap_masks: true, ..Cpu::X86_64_V3 };
 
     /// NEON.
-    pub const AARCH64: Cpu = Cpu { name: "aarch64", architecture: Architecture::Arm, converts_float16: true, ..Cpu::X86_64 };
+    pub const AARCH64: Cpu = Cpu {
+        name: "aarch64",
+        architecture: Architecture::Arm,
+        converts_float16: true,
+        ..Cpu::X86_64
+    };
 
     /// Every class.
     pub const ALL: [Cpu; 4] = [Cpu::X86_64, Cpu::X86_64_V3, Cpu::X86_64_V4, Cpu::AARCH64];

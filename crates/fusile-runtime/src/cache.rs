@@ -16,12 +16,18 @@ pub struct Cache<K, V> {
 
 impl<K: Hash + Eq, V> Cache<K, V> {
     pub const fn new(capacity: usize) -> Self {
-        let (young, old) = (HashMap::with_hasher(FxBuildHasher), HashMap::with_hasher(FxBuildHasher));
+        let young = HashMap::with_hasher(FxBuildHasher);
+        let old = HashMap::with_hasher(FxBuildHasher);
         Cache { young, old, young_weight: 0, capacity }
     }
 
     /// What `read` makes of the entry for `key`, which weighs `weight`.
-    pub fn read<T>(&mut self, key: &K, weight: impl FnOnce(&V) -> usize, read: impl FnOnce(&mut V) -> Option<T>) -> Option<T> {
+    pub fn read<T>(
+        &mut self,
+        key: &K,
+        weight: impl FnOnce(&V) -> usize,
+        read: impl FnOnce(&mut V) -> Option<T>,
+    ) -> Option<T> {
         if let Some(value) = self.young.get_mut(key) {
             return read(value);
         }

@@ -65,7 +65,11 @@ pub struct DeviceReport {
 pub fn devices() -> Vec<DeviceReport> {
     let describe_cpu = || {
         let (class, threads) = (jit::host(), counted(num_threads()?, "thread"));
-        Ok(format!("{threads}, {}-bit vectors, every dtype; {}", 8 * class.vector_bytes, jit::describe()?))
+        Ok(format!(
+            "{threads}, {}-bit vectors, every dtype; {}",
+            8 * class.vector_bytes,
+            jit::describe()?
+        ))
     };
     vec![DeviceReport { device: Device::Cpu, status: describe_cpu() }]
 }

@@ -44,6 +44,13 @@ impl<'a> Source<'a> {
         })
     }
 
+    fn dtype(&self) -> DType {
+        match self {
+            Source::Scalar(value) => value.dtype(),
+            Source::Dense { dtype, .. } => *dtype,
+        }
+    }
+
     fn read(&self, offset: impl FnOnce(&[isize]) -> usize) -> Scalar {
         match self {
             Source::Scalar(value) => *value,
@@ -104,7 +111,10 @@ pub fn compute(dtype: DType, shape: &[usize], op: &Op, operands: &[&Lazy]) -> Op
 /// Writes a tiny `value` straight into `target`'s buffer, if nothing else can see that buffer.
 pub fn assign(target: &mut Lazy, view: &View, value: &Lazy) -> bool {
     // Waiting would turn a loop over elements into a kernel for each. An error is met again on reading.
-    if !is_tiny(element_count(view.shape())) || evaluate(&[target, value]).is_err() || Arc::strong_count(&target.0) > 1 {
+    if !is_tiny(element_count(view.shape()))
+        || evaluate(&[target, value]).is_err()
+        || Arc::strong_count(&target.0) > 1
+    {
         return false;
     }
     let source = Source::of(value).expect("it is computed");
@@ -149,7 +159,8 @@ fn fold(op: Reduction, axes: AxisSet, source: &Source, shape: &[usize], kept: &[
     let holds = |op, operands: &[Scalar]| maths::evaluate(op, operands).parts()[0] != 0;
     let is_nan = |x| holds(Elementwise::NotEqual, &[x, x]);
     let folded: Shape = axes.iter().map(|axis| shape[axis]).collect();
-    let (mut total, mut position, mut found) = (None, 0, 0);
+    let mut total = (op == Reduction::Sum).then(|| Scalar::from_i64(source.dtype(), 0));
+    let (mut position, mut found) = (0, 0);
     for_each_index(&folded, |along| {
         let (mut along, mut kept) = (along.iter(), kept.iter());
         let next = |axis| if axes.contains(axis) { along.next() } else { kept.next() };

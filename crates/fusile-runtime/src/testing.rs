@@ -31,7 +31,8 @@ impl Options {
 /// The classes of CPU whose code this machine can run, the widest last.
 pub fn runnable_cpus() -> Vec<&'static str> {
     let host = crate::jit::host();
-    let runs = |cpu: &Cpu| cpu.architecture == host.architecture && cpu.vector_bytes <= host.vector_bytes;
+    let runs =
+        |cpu: &Cpu| cpu.architecture == host.architecture && cpu.vector_bytes <= host.vector_bytes;
     Cpu::ALL.into_iter().filter(runs).map(|cpu| cpu.name).collect()
 }
 

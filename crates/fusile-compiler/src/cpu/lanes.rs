@@ -39,7 +39,9 @@ impl Body {
 
     /// Of folds or tiles that have the same loops.
     pub fn of(nest: &Nest, owners: &[ExprId]) -> Body {
-        let address = |&id: &ExprId| if let Expr::Tile(tile) = &nest[id] { Some(tile.address.clone()) } else { None };
+        let address = |&id: &ExprId| {
+            if let Expr::Tile(tile) = &nest[id] { Some(tile.address.clone()) } else { None }
+        };
         Body {
             loops: nest[owners[0]].loops().into(),
             roots: owners.iter().flat_map(|&id| nest[id].operands()).collect(),
@@ -85,13 +87,17 @@ impl<'a> Chooser<'a> {
         // A tile has one element at each address, not a vector.
         let barred: VarSet = tiles.map(|&id| nest.free(id)).collect();
         let is_plain = exprs.iter().all(|&id| nest[id].loops().is_empty());
-        let candidates = body.loops.iter().rev().filter(|&&var| !barred.contains(var) && !nest.is_block(var));
+        let candidates =
+            body.loops.iter().rev().filter(|&&var| !barred.contains(var) && !nest.is_block(var));
         let mut best = (None, self.cost(body, None, true));
         for (inward, &var) in candidates.enumerate() {
             let choice = Choice { var, width: self.width(var, &exprs) };
-            let cost = self.cost(body, Some(choice), true) + if body.is_fold { HORIZONTAL } else { 0.0 };
+            let cost =
+                self.cost(body, Some(choice), true) + if body.is_fold { HORIZONTAL } else { 0.0 };
             // Small work takes the usual choice whatever its size, and so shares one kernel.
-            let is_usual = is_plain && inward == 0 && (!self.context.is_large || nest.trips(var) >= choice.width as f64);
+            let is_usual = is_plain
+                && inward == 0
+                && (!self.context.is_large || nest.trips(var) >= choice.width as f64);
             if is_usual && (!self.context.is_large || cost < best.1) {
                 return (Some(choice), cost);
             }
@@ -117,7 +123,8 @@ impl<'a> Chooser<'a> {
     fn cost(&self, body: &Body, choice: Option<Choice>, is_own: bool) -> f64 {
         let nest = self.nest;
         let times = |vars: VarSet| {
-            let depth = body.loops.iter().rposition(|&var| vars.contains(var)).map_or(0, |last| last + 1);
+            let depth =
+                body.loops.iter().rposition(|&var| vars.contains(var)).map_or(0, |last| last + 1);
             let trips = |&var: &Var| match choice {
                 Some(choice) if choice.var == var => (nest.trips(var) / choice.width as f64).ceil(),
                 _ => nest.trips(var),
@@ -129,20 +136,27 @@ impl<'a> Chooser<'a> {
             let choice = choice.filter(|choice| nest.free(id).contains(choice.var));
             match (&nest[id], choice) {
                 (Expr::Load { .. }, Some(choice))
-                    if is_innermost && self.context.is_large && transpose::fast_var(nest, id, choice.var).is_some() =>
+                    if is_innermost
+                        && self.context.is_large
+                        && transpose::fast_var(nest, id, choice.var).is_some() =>
                 {
                     TRANSPOSED
                 }
                 (Expr::Load { address, .. }, Some(choice)) => self.access(address, choice),
-                (Expr::Fold(_), Some(choice)) if is_innermost && self.context.is_large => {
-                    self.inner_cost(id, Some(choice)).min(choice.width as f64 * self.inner_cost(id, None))
-                }
+                (Expr::Fold(_), Some(choice)) if is_innermost && self.context.is_large => self
+                    .inner_cost(id, Some(choice))
+                    .min(choice.width as f64 * self.inner_cost(id, None)),
                 (Expr::Fold(_) | Expr::Tile(_), _) => self.inner_cost(id, choice),
                 _ => instructions(nest, id),
             }
         };
-        let computing: f64 = nest.surface(&body.roots).into_iter().map(|id| times(nest.free(id)) * each(id)).sum();
-        let writing: f64 = body.written.iter().map(|address| choice.map_or(1.0, |x| self.access(address, x))).sum();
+        let computing: f64 =
+            nest.surface(&body.roots).into_iter().map(|id| times(nest.free(id)) * each(id)).sum();
+        let writing: f64 = body
+            .written
+            .iter()
+            .map(|address| choice.map_or(1.0, |x| self.access(address, x)))
+            .sum();
         computing + times(VarSet::of(&body.loops)) * (writing + 1.0)
     }
 
@@ -151,7 +165,8 @@ impl<'a> Chooser<'a> {
             return cost;
         }
         let body = Body::of(self.nest, &[owner]);
-        let cost = if across.is_some() { self.cost(&body, across, false) } else { self.best(&body).1 };
+        let cost =
+            if across.is_some() { self.cost(&body, across, false) } else { self.best(&body).1 };
         self.known.borrow_mut().insert((owner, across), cost);
         cost
     }

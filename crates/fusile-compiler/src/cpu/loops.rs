@@ -22,10 +22,18 @@ pub fn merge(nest: &mut Nest) {
 fn find_mergeable(nest: &Nest) -> Option<[Var; 2]> {
     let (sizes, indices) = (nest.sizes, nest.live_indices());
     let is_even = |&[outer, inner]: &[Var; 2]| {
-        let carries = |x: &&Index| sizes.equal(x.step(outer), sizes.mul(x.step(inner), nest.extent(inner)));
-        !nest.is_crowded() && !nest.is_tiled(outer) && !nest.is_tiled(inner) && indices.iter().all(carries)
+        let carries =
+            |x: &&Index| sizes.equal(x.step(outer), sizes.mul(x.step(inner), nest.extent(inner)));
+        !nest.is_crowded()
+            && !nest.is_tiled(outer)
+            && !nest.is_tiled(inner)
+            && indices.iter().all(carries)
     };
-    nest.loop_lists().iter().flat_map(|list| list.windows(2)).map(|pair| [pair[0], pair[1]]).find(is_even)
+    nest.loop_lists()
+        .iter()
+        .flat_map(|list| list.windows(2))
+        .map(|pair| [pair[0], pair[1]])
+        .find(is_even)
 }
 
 /// Splits each loop that runs across a digit's boundary at that boundary, so that a reshaped
@@ -43,15 +51,24 @@ pub fn split_at_digits(nest: &mut Nest) -> bool {
 /// A variable, and the extents of the two loops to split it into.
 fn find_splittable(nest: &Nest) -> Option<(Var, [Size; 2])> {
     let (sizes, indices) = (nest.sizes, nest.live_indices());
-    let live = nest.digits.iter().enumerate().filter(|(of, _)| indices.iter().any(|x| x.has_digit_of(*of)));
-    let mut candidates = live.flat_map(|(_, digits)| {
-        let places = nest.strides(&digits.shape, 0..digits.shape.len());
-        digits.flat.terms.iter().flat_map(move |&term| places.clone().into_iter().rev().map(move |place| (term, place)))
-    });
+    let live = nest
+        .digits
+        .iter()
+        .enumerate()
+        .filter(|(of, _)| indices.iter().any(|x| x.has_digit_of(*of)));
+    let mut candidates =
+        live.flat_map(|(_, digits)| {
+            let places = nest.strides(&digits.shape, 0..digits.shape.len());
+            digits.flat.terms.iter().flat_map(move |&term| {
+                places.clone().into_iter().rev().map(move |place| (term, place))
+            })
+        });
     candidates.find_map(|((atom, step), place)| {
         let Atom::Var(var) = atom else { return None };
-        let inner = sizes.div_exact(place, sizes.abs(step)).filter(|&inner| !sizes.less(inner, 2))?;
-        let outer = sizes.div_exact(nest.extent(var), inner).filter(|&outer| !sizes.less(outer, 2))?;
+        let inner =
+            sizes.div_exact(place, sizes.abs(step)).filter(|&inner| !sizes.less(inner, 2))?;
+        let outer =
+            sizes.div_exact(nest.extent(var), inner).filter(|&outer| !sizes.less(outer, 2))?;
         (!nest.is_tiled(var) && !nest.is_crowded()).then_some((var, [outer, inner]))
     })
 }
@@ -66,8 +83,13 @@ pub fn unroll_short(nest: &mut Nest) {
     }
     nest.transform(|nest, id| {
         let Expr::Fold(mut fold) = nest[id].clone() else { return id };
-        let Some(count) = fold.vars.last().and_then(|&last| short_extent(nest, last)) else { return id };
-        if fold.vars.len() < 2 || fold.position.is_some() || count as f64 * weight(nest, &[id]) > MOST_UNROLLED_WEIGHT {
+        let Some(count) = fold.vars.last().and_then(|&last| short_extent(nest, last)) else {
+            return id;
+        };
+        if fold.vars.len() < 2
+            || fold.position.is_some()
+            || count as f64 * weight(nest, &[id]) > MOST_UNROLLED_WEIGHT
+        {
             return id;
         }
         // Other folds may keep the loop that this one loses, so it needs variables of its own.
@@ -86,7 +108,10 @@ pub fn unroll_short(nest: &mut Nest) {
                 nest.rewrite(&[fold.value], &change)[0]
             })
             .collect();
-        fold.value = copies.into_iter().reduce(|a, b| nest.apply(fold.op.step(), &[a, b])).expect("not empty");
+        fold.value = copies
+            .into_iter()
+            .reduce(|a, b| nest.apply(fold.op.step(), &[a, b]))
+            .expect("not empty");
         nest.add(Expr::Fold(fold), nest.dtype(id))
     });
 }
@@ -99,10 +124,16 @@ fn find_unrollable(nest: &Nest) -> Option<(Var, i64)> {
     let exprs = nest.reachable(&nest.roots());
     nest.loops.iter().enumerate().rev().find_map(|(depth, &var)| {
         let count = short_extent(nest, var)?;
-        let (copied, shared): (Vec<_>, Vec<_>) = exprs.iter().partition(|&&id| nest.free(id).contains(var));
+        let (copied, shared): (Vec<_>, Vec<_>) =
+            exprs.iter().partition(|&&id| nest.free(id).contains(var));
         let outside = crate::nest::VarSet::of(&nest.loops[..depth]);
         let repeated = shared.into_iter().filter(|&id| !nest.free(id).is_within(outside));
-        let repeated: f64 = repeated.map(|id| if nest[id].loops().is_empty() { instructions(nest, id) } else { f64::INFINITY }).sum();
+        let repeated: f64 =
+            repeated
+                .map(|id| {
+                    if nest[id].loops().is_empty() { instructions(nest, id) } else { f64::INFINITY }
+                })
+                .sum();
         let copied: f64 = copied.into_iter().map(|id| instructions(nest, id)).sum();
         let fits = copied * count as f64 <= MOST_UNROLLED_WEIGHT
             && nest.stores.len() * count as usize <= MOST_UNROLLED_STORES;

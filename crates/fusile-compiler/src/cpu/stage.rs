@@ -49,7 +49,8 @@ fn next_body(nest: &Nest, decided: VarSet) -> Option<(Body, VarSet)> {
     }
     let exprs = nest.reachable(&nest.roots());
     let outermost = *exprs.iter().rfind(|&&id| is_open(nest[id].loops()))?;
-    let owners: Vec<ExprId> = exprs.into_iter().filter(|&id| nest[id].loops() == nest[outermost].loops()).collect();
+    let owners: Vec<ExprId> =
+        exprs.into_iter().filter(|&id| nest[id].loops() == nest[outermost].loops()).collect();
     Some((Body::of(nest, &owners), owners.iter().map(|&id| nest.free(id)).collect()))
 }
 
@@ -65,7 +66,9 @@ pub(super) fn wants_sweep(nest: &Nest, fold: ExprId, var: Var, context: Context)
     let vars = nest[fold].loops();
     let streams = |id: ExprId| {
         let free = nest.free(id);
-        matches!(nest[id], Expr::Load { source: Source::Buffer(_), .. }) && free.contains(var) && free.meets(VarSet::of(vars))
+        matches!(nest[id], Expr::Load { source: Source::Buffer(_), .. })
+            && free.contains(var)
+            && free.meets(VarSet::of(vars))
     };
     nest.volume(vars) > 2.0 * SWEPT_ROWS as f64
         && nest.volume(vars) * nest.trips(var) >= context.thresholds.large
@@ -111,10 +114,21 @@ fn stage_folds(nest: &mut Nest, body: &Body, choice: Choice, context: Context) -
     for (method, _, members) in &groups {
         let own = if *method == Method::Sweep { swept } else { one_by_one };
         let values = nest.rewrite(members, &Substitution::of(var, own, &[]));
-        let tile = Tile { vars: [own][..].into(), values, address: address(nest, own), len, method: *method };
+        let tile = Tile {
+            vars: [own][..].into(),
+            values,
+            address: address(nest, own),
+            len,
+            method: *method,
+        };
         let tile = nest.add(Expr::Tile(tile), nest.dtype(members[0]));
         for (number, &member) in members.iter().enumerate() {
-            let read = nest.load(Source::Tile(tile, number), address(nest, var), Some(Vec::new()), nest.dtype(member));
+            let read = nest.load(
+                Source::Tile(tile, number),
+                address(nest, var),
+                Some(Vec::new()),
+                nest.dtype(member),
+            );
             change.exprs.insert(member, read);
         }
     }

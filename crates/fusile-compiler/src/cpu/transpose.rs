@@ -10,7 +10,9 @@
 use super::Context;
 use super::lanes::Body;
 use crate::fuse::SHORT;
-use crate::nest::{Atom, Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet, Vars};
+use crate::nest::{
+    Atom, Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet, Vars,
+};
 use crate::size::Size;
 
 /// The side of the largest block that is transposed in registers. A tile has a margin this wide
@@ -21,15 +23,22 @@ pub const MARGIN: i64 = 16;
 pub fn fast_var(nest: &Nest, load: ExprId, vector: Var) -> Option<Var> {
     let Expr::Load { source: Source::Buffer(_), address, guard } = &nest[load] else { return None };
     let is_near = |step: Size| step.constant().is_some_and(|step| step.abs() <= SHORT);
-    let is_long = |var| nest.trips(var) >= SHORT as f64 && nest.extent(var).constant().is_none_or(|n| n > SHORT);
+    let is_long = |var| {
+        nest.trips(var) >= SHORT as f64 && nest.extent(var).constant().is_none_or(|n| n > SHORT)
+    };
     let is_boxed = guard.iter().all(|bound| matches!(bound.0.terms[..], [(Atom::Var(_), _)]));
     if !is_boxed || !is_long(vector) || is_near(nest.stride(address, vector)?) {
         return None;
     }
-    let near = address.terms.iter().filter(|term| is_near(term.1)).filter_map(|&(atom, step)| match atom {
-        Atom::Var(var) if is_long(var) && nest.stride(address, var).is_some() => Some((step.constant()?.abs(), var)),
-        _ => None,
-    });
+    let near =
+        address.terms.iter().filter(|term| is_near(term.1)).filter_map(
+            |&(atom, step)| match atom {
+                Atom::Var(var) if is_long(var) && nest.stride(address, var).is_some() => {
+                    Some((step.constant()?.abs(), var))
+                }
+                _ => None,
+            },
+        );
     near.min().map(|(_, var)| var)
 }
 
@@ -37,9 +46,17 @@ pub fn fast_var(nest: &Nest, load: ExprId, vector: Var) -> Option<Var> {
 pub(super) fn stage(nest: &mut Nest, body: &Body, context: Context) {
     let vector = body.loops[body.loops.len() - 1];
     let surface = nest.surface(&body.roots);
-    let loads: Vec<(ExprId, Var)> = surface.iter().filter_map(|&id| Some((id, fast_var(nest, id, vector)?))).collect();
-    let mut fast: Vars = body.loops.iter().copied().filter(|&var| loads.iter().any(|load| load.1 == var)).take(2).collect();
-    let is_hoisted = |id: ExprId| !nest[id].loops().is_empty() && nest.free(id).meets(VarSet::of(&body.loops));
+    let loads: Vec<(ExprId, Var)> =
+        surface.iter().filter_map(|&id| Some((id, fast_var(nest, id, vector)?))).collect();
+    let mut fast: Vars = body
+        .loops
+        .iter()
+        .copied()
+        .filter(|&var| loads.iter().any(|load| load.1 == var))
+        .take(2)
+        .collect();
+    let is_hoisted =
+        |id: ExprId| !nest[id].loops().is_empty() && nest.free(id).meets(VarSet::of(&body.loops));
     let area = 2.0 * context.thresholds.tile;
     if !fast.is_empty() && !surface.iter().any(|&id| is_hoisted(id)) {
         fast.push(vector);
@@ -53,9 +70,14 @@ pub(super) fn stage(nest: &mut Nest, body: &Body, context: Context) {
 
 fn squares(nest: &mut Nest, body: &Body, tiled: &[Var], loads: &[(ExprId, Var)], area: f64) {
     let side = (1i64 << ((area as i64).ilog2() / tiled.len() as u32)).max(MARGIN);
-    let fitting = |var| [side, side.min(64)].map(Size::from).into_iter().find(|&len| nest.can_strip_mine(var, len));
-    let Some(sides) = tiled.iter().map(|&var| fitting(var)).collect::<Option<Vec<_>>>() else { return };
-    let mut inner: Vars = tiled.iter().zip(sides).map(|(&var, len)| nest.strip_mine(var, len)).collect();
+    let fitting = |var| {
+        [side, side.min(64)].map(Size::from).into_iter().find(|&len| nest.can_strip_mine(var, len))
+    };
+    let Some(sides) = tiled.iter().map(|&var| fitting(var)).collect::<Option<Vec<_>>>() else {
+        return;
+    };
+    let mut inner: Vars =
+        tiled.iter().zip(sides).map(|(&var, len)| nest.strip_mine(var, len)).collect();
     inner.extend_from_slice(tiled);
 
     let mut change = Substitution::default();
@@ -71,7 +93,9 @@ fn squares(nest: &mut Nest, body: &Body, tiled: &[Var], loads: &[(ExprId, Var)],
 }
 
 fn strips(nest: &mut Nest, outer: Var, vector: Var, loads: &[(ExprId, Var)]) {
-    let Some(list) = nest.loop_lists().into_iter().find(|list| list.contains(&outer)) else { return };
+    let Some(list) = nest.loop_lists().into_iter().find(|list| list.contains(&outer)) else {
+        return;
+    };
     let depth = list.iter().position(|&var| var == outer).expect("just found");
     let mut change = Substitution::default();
     let block = match nest.window(outer) {
@@ -103,7 +127,8 @@ fn copy_vars(nest: &mut Nest, vars: &[Var]) -> Vec<(Var, Var)> {
 /// A read of a tile that holds `load` over `copies`, of which the last is the vector loop.
 fn through_tile(nest: &mut Nest, load: ExprId, fast: Var, copies: &[(Var, Var)]) -> ExprId {
     let (sizes, dtype) = (nest.sizes, nest.dtype(load));
-    let mut axes: Vec<(Var, Var)> = copies.iter().copied().filter(|x| nest.free(load).contains(x.0)).collect();
+    let mut axes: Vec<(Var, Var)> =
+        copies.iter().copied().filter(|x| nest.free(load).contains(x.0)).collect();
     let last = axes.len() - 1;
     axes[..last].sort_by_key(|axis| axis.0 == fast);
 
@@ -121,6 +146,9 @@ fn through_tile(nest: &mut Nest, load: ExprId, fast: Var, copies: &[(Var, Var)])
     }
     let values = nest.rewrite(&[load], &change);
     let vars = axes.iter().map(|axis| axis.1).collect();
-    let tile = nest.add(Expr::Tile(Tile { vars, values, address: written, len, method: Method::Transpose }), dtype);
+    let tile = nest.add(
+        Expr::Tile(Tile { vars, values, address: written, len, method: Method::Transpose }),
+        dtype,
+    );
     nest.load(Source::Tile(tile, 0), read, Some(Vec::new()), dtype)
 }

@@ -35,7 +35,8 @@ impl Grain {
         let mut grain = Grain::none(map.shape.len());
         let mut source = self.strides.as_slice();
         for coordinate in &map.coordinates {
-            let covered = source.split_off(..coordinate.span).expect("coordinates cover the source");
+            let covered =
+                source.split_off(..coordinate.span).expect("coordinates cover the source");
             let unit = covered.iter().rfind(|&&stride| stride > 0.0).unwrap_or(&0.0);
             for &(axis, step) in &coordinate.steps {
                 grain.strides[axis] += unit * sizes.estimate(sizes.param(step));
@@ -60,16 +61,23 @@ impl Grain {
             }
         }
         let row_major = AxisOrder::row_major(rank);
-        let winner = parties.iter().max_by(|a, b| a.1.total_cmp(&b.1).then((a.0 == row_major).cmp(&(b.0 == row_major))));
-        winner.map_or(Grain::none(rank), |(_, votes, leader)| Grain { weight: *votes, ..(*leader).clone() })
+        let winner = parties
+            .iter()
+            .max_by(|a, b| a.1.total_cmp(&b.1).then((a.0 == row_major).cmp(&(b.0 == row_major))));
+        winner.map_or(Grain::none(rank), |(_, votes, leader)| Grain {
+            weight: *votes,
+            ..(*leader).clone()
+        })
     }
 
     /// The axes from the largest stride down. Those with none keep their places.
     pub fn order(&self) -> AxisOrder {
         let axes = 0..self.strides.len();
-        let mut moving: Vec<usize> = axes.clone().filter(|&axis| self.strides[axis] > 0.0).collect();
+        let mut moving: Vec<usize> =
+            axes.clone().filter(|&axis| self.strides[axis] > 0.0).collect();
         moving.sort_by(|&a, &b| self.strides[b].total_cmp(&self.strides[a]));
         let mut moving = moving.into_iter();
-        axes.filter_map(|axis| if self.strides[axis] > 0.0 { moving.next() } else { Some(axis) }).collect()
+        axes.filter_map(|axis| if self.strides[axis] > 0.0 { moving.next() } else { Some(axis) })
+            .collect()
     }
 }

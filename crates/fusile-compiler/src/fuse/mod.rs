@@ -147,7 +147,9 @@ impl<'a, 'g> Fuser<'a, 'g> {
             self.graph[node].operands.iter().for_each(|x| self.survives[x.index()] = true);
         }
         match placement {
-            Placement::Inline => self.uses_of[node.index()].clone().into_iter().for_each(|id| self.expand(id)),
+            Placement::Inline => {
+                self.uses_of[node.index()].clone().into_iter().for_each(|id| self.expand(id))
+            }
             Placement::Tile(shape) => self.tile(node, shape),
             Placement::Store(reason) => self.store(node, reason),
         }
@@ -192,7 +194,13 @@ impl<'a, 'g> Fuser<'a, 'g> {
     }
 
     /// Has `kernel` store each element of `value` at `position` in the output's buffer.
-    fn output(&mut self, kernel: usize, output: (NodeId, Reason), position: Vec<Index>, value: NodeId) -> UseId {
+    fn output(
+        &mut self,
+        kernel: usize,
+        output: (NodeId, Reason),
+        position: Vec<Index>,
+        value: NodeId,
+    ) -> UseId {
         let (index, scope) = (self.drafts[kernel].index.clone(), self.drafts[kernel].scope.clone());
         let value = self.demand(Use::unconditional(value, kernel, index, scope));
         self.drafts[kernel].fused.outputs.push(output);

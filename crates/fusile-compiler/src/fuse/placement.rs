@@ -63,7 +63,9 @@ impl Fuser<'_, '_> {
         let uses = self.uses(node);
         match self.graph[node].op {
             Op::Input(_) | Op::Scalar(_) => return Placement::Inline,
-            _ if self.graph[node].interest == Interest::Wanted => return Placement::Store(Reason::Wanted),
+            _ if self.graph[node].interest == Interest::Wanted => {
+                return Placement::Store(Reason::Wanted);
+            }
             _ => {}
         }
         if let Some(&reason) = self.forced.get(&node) {
@@ -95,12 +97,13 @@ impl Fuser<'_, '_> {
         }
         // Memory for an outer product is not just slow, but may not be there at all.
         let inflation = volume / self.survey.footprints[node.index()];
-        let scarcity = if inflation > 16.0 && volume > self.thresholds.streamed { 16.0 } else { 1.0 };
+        let scarcity =
+            if inflation > 16.0 && volume > self.thresholds.streamed { 16.0 } else { 1.0 };
         let stored = scarcity * (2.0 + passes) * cost::TRAFFIC + cost::LAUNCH / volume;
 
-        let tiled = self.tile_shape(node, &uses).map(|shape| {
-            (shape.repeats * effort.instructions + 2.0 * cost::LOAD + 2.0, shape)
-        });
+        let tiled = self
+            .tile_shape(node, &uses)
+            .map(|shape| (shape.repeats * effort.instructions + 2.0 * cost::LOAD + 2.0, shape));
         match tiled {
             Some((tiled, shape)) if tiled < inlined.min(stored) => Placement::Tile(shape),
             _ if stored < inlined => Placement::Store(Reason::Reused),
@@ -125,7 +128,11 @@ impl Fuser<'_, '_> {
     fn obstacle(&self, node: NodeId, uses: &[&Use]) -> Option<Reason> {
         let op = &self.graph[node].op;
         if self.is_scattered(node) {
-            return Some(if matches!(op, Op::Update(_)) { Reason::Written } else { Reason::ManyParts });
+            return Some(if matches!(op, Op::Update(_)) {
+                Reason::Written
+            } else {
+                Reason::ManyParts
+            });
         }
         if let Some(write) = self.survey.threats[node.index()]
             && let Some(&overwriter) = self.overwriters.get(&write)
@@ -134,7 +141,8 @@ impl Fuser<'_, '_> {
         {
             return Some(Reason::SourceOverwritten);
         }
-        let is_leaf = |x: &NodeId| matches!(self.graph[*x].op, Op::Input(_) | Op::Scalar(_) | Op::View(_));
+        let is_leaf =
+            |x: &NodeId| matches!(self.graph[*x].op, Op::Input(_) | Op::Scalar(_) | Op::View(_));
         let is_small = self.survey.efforts[node.index()].instructions <= cost::HIDDEN
             && self.graph[node].operands.iter().all(is_leaf);
         let is_free = matches!(op, Op::View(_)) || is_small && !matches!(op, Op::Reduce(..));
@@ -193,16 +201,26 @@ impl Fuser<'_, '_> {
         let earliest_user = uses.iter().map(|this| this.kernel).max().unwrap_or(0);
         // Waiting past a write in place could change what the node reads.
         let candidates = (earliest_user..self.drafts.len()).rev().take(SIBLINGS_TRIED);
-        candidates.take_while(|&kernel| self.drafts[kernel].fused.effect == Effect::Fills).find(|&kernel| {
-            let draft = &self.drafts[kernel];
-            let mut own = uses.iter().filter(|this| this.kernel == kernel).peekable();
-            let outputs = || draft.fused.outputs.iter().map(|output| output.0.index());
-            let shares_input = outputs().any(|x| survey.inputs[x] & survey.inputs[node.index()] != 0);
-            let alike = |x: usize| survey.shapes[x] == self.shape(node) && survey.orders[x] == survey.orders[node.index()];
-            outputs().all(alike)
-                && !self.is_full(kernel)
-                && (shares_input || own.peek().is_some())
-                && own.all(|this| this.index == draft.index && this.guard.is_empty() && self.fold_obstacle(this).is_none())
-        })
+        candidates.take_while(|&kernel| self.drafts[kernel].fused.effect == Effect::Fills).find(
+            |&kernel| {
+                let draft = &self.drafts[kernel];
+                let mut own = uses.iter().filter(|this| this.kernel == kernel).peekable();
+                let outputs = || draft.fused.outputs.iter().map(|output| output.0.index());
+                let shares_input =
+                    outputs().any(|x| survey.inputs[x] & survey.inputs[node.index()] != 0);
+                let alike = |x: usize| {
+                    survey.shapes[x] == self.shape(node)
+                        && survey.orders[x] == survey.orders[node.index()]
+                };
+                outputs().all(alike)
+                    && !self.is_full(kernel)
+                    && (shares_input || own.peek().is_some())
+                    && own.all(|this| {
+                        this.index == draft.index
+                            && this.guard.is_empty()
+                            && self.fold_obstacle(this).is_none()
+                    })
+            },
+        )
     }
 }

@@ -117,19 +117,25 @@ impl Survey {
                 _ if graph[operand].shape.is_empty() => Effort::default(),
                 // A broadcast operand is small: it stays in cache, or is hoisted.
                 _ if is_broadcast => Effort { instructions: cost::LOAD, loads: 0.0 },
-                _ if readers[operand.index()] > repeats => Effort { instructions: cost::LOAD, loads: 1.0 },
+                _ if readers[operand.index()] > repeats => {
+                    Effort { instructions: cost::LOAD, loads: 1.0 }
+                }
                 _ => own,
             };
             let times = if matches!(node.op, Op::Concat(_) | Op::Reduce(..)) { ratio } else { 1.0 };
             (effort, times / repeats as f64)
         };
-        let on_operands = |op: Elementwise| cost::of(op, graph[node.operands[op.arity().min(node.operands.len()) - 1]].dtype);
+        let on_operands = |op: Elementwise| {
+            cost::of(op, graph[node.operands[op.arity().min(node.operands.len()) - 1]].dtype)
+        };
         let own = match node.op {
             Op::Input(_) => return Effort { instructions: cost::LOAD, loads: 1.0 },
             Op::Scalar(_) | Op::View(_) => 0.0,
             Op::Iota => 1.0,
             Op::Elementwise(op) => on_operands(op),
-            Op::Reduce(op, _) => on_operands(op.step()) * self.volumes[node.operands[0].index()] / volume,
+            Op::Reduce(op, _) => {
+                on_operands(op.step()) * self.volumes[node.operands[0].index()] / volume
+            }
             Op::Concat(_) | Op::Update(_) => cost::PIECEWISE,
         };
         // With a thousand parts, comparing each with the others would be slow, and tells nothing.

@@ -25,8 +25,15 @@ pub struct TileShape {
 
 enum Kind {
     /// The loops that select the row, and the axes that they fix.
-    Row { scope: Vars, fixed: Vec<bool> },
-    Band { axis: usize, rows: i64, reach: [i64; 2] },
+    Row {
+        scope: Vars,
+        fixed: Vec<bool>,
+    },
+    Band {
+        axis: usize,
+        rows: i64,
+        reach: [i64; 2],
+    },
 }
 
 /// A tile that fusion has decided on.
@@ -47,7 +54,10 @@ impl Fuser<'_, '_> {
             return None;
         }
         let depths = (1..=uses[0].scope.len()).rev();
-        depths.filter_map(|depth| self.row(node, uses, &uses[0].scope[..depth])).next().or_else(|| self.band(node, uses))
+        depths
+            .filter_map(|depth| self.row(node, uses, &uses[0].scope[..depth]))
+            .next()
+            .or_else(|| self.band(node, uses))
     }
 
     fn row(&self, node: NodeId, uses: &[&Use], scope: &[Var]) -> Option<TileShape> {
@@ -74,19 +84,23 @@ impl Fuser<'_, '_> {
         let draft = &self.drafts[uses[0].kernel];
         let nest = &draft.fused.nest;
         let sweeping = if draft.bands.is_empty() { nest.loops.get(..1)? } else { &draft.bands };
-        let axis = self.survey.orders[node.index()].iter().find(|&k| self.shape(node)[k] != Size::ONE)?;
+        let axis =
+            self.survey.orders[node.index()].iter().find(|&k| self.shape(node)[k] != Size::ONE)?;
         let mut reach = [i64::MAX, i64::MIN];
         for this in uses {
             let [(Atom::Var(var), Size::ONE)] = this.index[axis].terms[..] else { return None };
             let sweeps = |k: usize| nest.vars_of(&this.index[k]).meets(VarSet::of(sweeping));
-            if this.scope.first() != Some(&var) || (0..this.index.len()).any(|k| sweeps(k) != (k == axis)) {
+            if this.scope.first() != Some(&var)
+                || (0..this.index.len()).any(|k| sweeps(k) != (k == axis))
+            {
                 return None;
             }
             let shift = this.index[axis].offset.constant()?;
             let around = nest.window(var).map_or([0, 0], |window| window.reach);
             reach = [reach[0].min(around[0] + shift), reach[1].max(around[1] + shift)];
         }
-        let (volume, height) = (self.survey.volumes[node.index()], self.sizes.estimate(self.shape(node)[axis]));
+        let (volume, height) =
+            (self.survey.volumes[node.index()], self.sizes.estimate(self.shape(node)[axis]));
         let rows = match nest.window(sweeping[0]) {
             Some(window) => window.len.constant()?,
             None => (self.thresholds.tile * height / volume).min(self.thresholds.tile / 8.0) as i64,
@@ -99,7 +113,8 @@ impl Fuser<'_, '_> {
         // A kernel that writes in place cannot have other tasks reading the margins.
         let is_allowed = draft.fused.effect == Effect::Fills && draft.bands.len() <= MOST_BANDS;
         let repeats = margin as f64 / rows as f64;
-        (fits && is_allowed).then_some(TileShape { repeats, kind: Kind::Band { axis, rows, reach } })
+        (fits && is_allowed)
+            .then_some(TileShape { repeats, kind: Kind::Band { axis, rows, reach } })
     }
 
     /// Has every use of `node` read it from a new tile.
@@ -110,7 +125,8 @@ impl Fuser<'_, '_> {
         let (mut scope, fixed, band) = match shape.kind {
             Kind::Row { scope, fixed } => (scope, fixed, None),
             Kind::Band { axis, rows, reach } => {
-                let window = Window { block: self.band_block(first.kernel, rows), len: rows.into(), reach };
+                let window =
+                    Window { block: self.band_block(first.kernel, rows), len: rows.into(), reach };
                 (Vars::new(), vec![false; extents.len()], Some((axis, window)))
             }
         };
@@ -118,7 +134,8 @@ impl Fuser<'_, '_> {
         let draft = &mut self.drafts[first.kernel];
         let nest = &mut draft.fused.nest;
         let (mut index, mut vars) = (first.index.clone(), Vars::new());
-        let (mut strides, mut len, mut origin) = (vec![Size::ZERO; extents.len()], Size::ONE, Index::fixed(0));
+        let (mut strides, mut len, mut origin) =
+            (vec![Size::ZERO; extents.len()], Size::ONE, Index::fixed(0));
         let order = self.survey.orders[node.index()].iter().rev();
         for axis in order.filter(|&axis| !fixed[axis] && extents[axis] != Size::ONE) {
             let window = band.filter(|band| band.0 == axis).map(|band| band.1);
@@ -136,7 +153,8 @@ impl Fuser<'_, '_> {
         scope.extend_from_slice(&vars);
 
         let conditional = band.is_none() && readers.iter().any(|id| self.uses[id.0].conditional);
-        let definition = self.demand(Use { conditional, ..Use::unconditional(node, first.kernel, index, scope) });
+        let definition = self
+            .demand(Use { conditional, ..Use::unconditional(node, first.kernel, index, scope) });
         self.expand(definition);
         readers.iter().for_each(|id| self.uses[id.0].recipe = Recipe::ReadTile(self.tiles.len()));
         self.tiles.push(Tiling { definition, vars, strides, origin, len });

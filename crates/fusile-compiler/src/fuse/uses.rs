@@ -41,7 +41,12 @@ pub enum Recipe {
     Chain(Elementwise, Vec<UseId>),
     /// The first piece whose condition holds; the last one's does.
     Pieces(Vec<(Condition, UseId)>),
-    Fold { op: Reduction, vars: Vars, value: UseId, position: Index },
+    Fold {
+        op: Reduction,
+        vars: Vars,
+        value: UseId,
+        position: Index,
+    },
 }
 
 impl Use {
@@ -52,16 +57,30 @@ impl Use {
 
     /// A use of `node` in the same surroundings.
     pub fn of(&self, node: NodeId, index: Vec<Index>) -> Use {
-        Use { node, index, guard: self.guard.clone(), scope: self.scope.clone(), recipe: Recipe::Read, ..*self }
+        Use {
+            node,
+            index,
+            guard: self.guard.clone(),
+            scope: self.scope.clone(),
+            recipe: Recipe::Read,
+            ..*self
+        }
     }
 }
 
 /// The index in `source` of the element at `index` in `map`'s view. Each position that had to be
 /// split into digits is added to `bounds`.
-pub fn through(nest: &mut Nest, map: &Map, source: &[Size], index: &[Index], bounds: &mut Vec<(Index, Size)>) -> Vec<Index> {
+pub fn through(
+    nest: &mut Nest,
+    map: &Map,
+    source: &[Size],
+    index: &[Index],
+    bounds: &mut Vec<(Index, Size)>,
+) -> Vec<Index> {
     let (sizes, mut result) = (nest.sizes, Vec::with_capacity(source.len()));
     for coordinate in &map.coordinates {
-        let step = |sum, &(axis, step): &(usize, _)| nest.add_scaled(sum, &index[axis], sizes.param(step));
+        let step =
+            |sum, &(axis, step): &(usize, _)| nest.add_scaled(sum, &index[axis], sizes.param(step));
         let flat = coordinate.steps.iter().fold(Index::fixed(sizes.param(coordinate.offset)), step);
         let covered = &source[result.len()..][..coordinate.span];
         if coordinate.span == 1 {
@@ -79,7 +98,9 @@ impl Fuser<'_, '_> {
     pub(super) fn demand(&mut self, mut new: Use) -> UseId {
         let shape = self.shape(new.node);
         new.index.truncate(shape.len());
-        for (index, _) in new.index.iter_mut().zip(shape).filter(|(_, extent)| **extent == Size::ONE) {
+        for (index, _) in
+            new.index.iter_mut().zip(shape).filter(|(_, extent)| **extent == Size::ONE)
+        {
             *index = Index::fixed(0);
         }
         let nest = self.nest(new.kernel);
@@ -116,7 +137,8 @@ impl Fuser<'_, '_> {
             Op::Elementwise(op) => {
                 let dtype = self.graph[node.operands[op.arity() - 1]].dtype;
                 self.drafts[this.kernel].weight += cost::of(*op, dtype).max(1.0);
-                let operands = node.operands.iter().map(|&x| self.demand(this.of(x, this.index.clone())));
+                let operands =
+                    node.operands.iter().map(|&x| self.demand(this.of(x, this.index.clone())));
                 Recipe::Apply(*op, operands.collect())
             }
             Op::View(maps) => {
@@ -138,7 +160,8 @@ impl Fuser<'_, '_> {
                 Some(below) => maps[below].shape.iter().map(|&x| self.sizes.param(x)).collect(),
                 None => self.shape(base).to_vec(),
             };
-            source.index = through(self.nest_mut(view.kernel), map, &shape, &source.index, &mut flats);
+            source.index =
+                through(self.nest_mut(view.kernel), map, &shape, &source.index, &mut flats);
         }
         if view.conditional {
             let nest = self.nest(view.kernel);
@@ -161,7 +184,8 @@ impl Fuser<'_, '_> {
             return Recipe::Position(Index::fixed(0));
         }
         let operand = self.graph[this.node].operands[0];
-        let extent = |axis: usize| self.shape(operand)[axis].constant().expect("it is short") as usize;
+        let extent =
+            |axis: usize| self.shape(operand)[axis].constant().expect("it is short") as usize;
         let mut terms = Vec::new();
         for_each_index(&axes.iter().map(extent).collect::<Vec<_>>(), |along| {
             let along = along.iter().map(|&at| Index::fixed(at as i64));
@@ -175,21 +199,25 @@ impl Fuser<'_, '_> {
         let operand = self.graph[this.node].operands[0];
         let shape = self.shape(operand);
         let order = &self.survey.orders[operand.index()];
-        let looped: Vec<usize> = order.iter().filter(|&k| axes.contains(k) && shape[k] != Size::ONE).collect();
+        let looped: Vec<usize> =
+            order.iter().filter(|&k| axes.contains(k) && shape[k] != Size::ONE).collect();
         let extents: Vec<Size> = looped.iter().map(|&axis| shape[axis]).collect();
 
         let mut scope = self.trimmed_scope(this);
         let draft = &mut self.drafts[this.kernel];
         let nest = &mut draft.fused.nest;
         let key = (self.survey.heights[this.node.index()], extents);
-        let new_loops = |key: &(_, Vec<Size>)| key.1.iter().map(|&x| nest.new_var(x, None)).collect();
+        let new_loops =
+            |key: &(_, Vec<Size>)| key.1.iter().map(|&x| nest.new_var(x, None)).collect();
         let vars = draft.fold_loops.entry(key).or_insert_with_key(new_loops).clone();
         scope.extend_from_slice(&vars);
         draft.weight += 40.0;
 
         let var_of = |axis| looped.iter().position(|&k| k == axis).map(|at| vars[at].into());
-        let along: Vec<Index> = axes.iter().map(|axis| var_of(axis).unwrap_or(Index::fixed(0))).collect();
-        let position = nest.flatten(&along, &axes.iter().map(|axis| shape[axis]).collect::<Vec<_>>());
+        let along: Vec<Index> =
+            axes.iter().map(|axis| var_of(axis).unwrap_or(Index::fixed(0))).collect();
+        let position =
+            nest.flatten(&along, &axes.iter().map(|axis| shape[axis]).collect::<Vec<_>>());
         let index = interleave(&this.index, axes, along.into_iter());
         let value = self.demand(Use { scope, ..this.of(operand, index) });
         Recipe::Fold { op, vars, value, position }
@@ -203,9 +231,11 @@ impl Fuser<'_, '_> {
             index[axis] = nest.shifted(&index[axis], self.sizes.mul(start, -1));
             start = self.sizes.add(start, len);
             if let Some(inside) = nest.condition(nest.within(&index[axis], len)) {
-                let share = self.survey.volumes[part.index()] / self.survey.volumes[this.node.index()];
+                let share =
+                    self.survey.volumes[part.index()] / self.survey.volumes[this.node.index()];
                 // Earlier pieces have taken whatever lies before this one.
-                let condition = nest.condition([nest.below(&index[axis], len)]).expect("it can hold");
+                let condition =
+                    nest.condition([nest.below(&index[axis], len)]).expect("it can hold");
                 pieces.push((condition, self.piece(this.of(part, index), &inside, share)));
             }
         }
@@ -215,7 +245,9 @@ impl Fuser<'_, '_> {
     /// `map` is [invertible](super::writes::is_invertible).
     fn update_pieces(&mut self, this: &Use, map: &Map) -> Recipe {
         let (sizes, nest) = (self.sizes, self.nest(this.kernel));
-        let [base, value] = self.graph[this.node].operands[..] else { unreachable!("two operands") };
+        let [base, value] = self.graph[this.node].operands[..] else {
+            unreachable!("two operands")
+        };
         let mut index = vec![Index::fixed(0); map.shape.len()];
         let mut bounds: Vec<Bound> = Vec::new();
         for (at, coordinate) in this.index.iter().zip(&map.coordinates) {
@@ -253,8 +285,10 @@ impl Fuser<'_, '_> {
     /// The loops that enclose the place where `this` is computed, once it is hoisted.
     pub(super) fn trimmed_scope(&self, this: &Use) -> Vars {
         let nest = self.nest(this.kernel);
-        let vars: crate::nest::VarSet = this.index.iter().map(|index| nest.vars_of(index)).collect();
-        let depth = this.scope.iter().rposition(|&var| vars.contains(var)).map_or(0, |last| last + 1);
+        let vars: crate::nest::VarSet =
+            this.index.iter().map(|index| nest.vars_of(index)).collect();
+        let depth =
+            this.scope.iter().rposition(|&var| vars.contains(var)).map_or(0, |last| last + 1);
         this.scope[..depth].into()
     }
 }

@@ -35,7 +35,9 @@ pub fn is_invertible(maps: &[Map]) -> bool {
         coordinate.span == 1
             && match coordinate.steps[..] {
                 [] => true,
-                [(axis, Param { symbol: None, plus: 1 | -1 })] => !std::mem::replace(&mut seen[axis], true),
+                [(axis, Param { symbol: None, plus: 1 | -1 })] => {
+                    !std::mem::replace(&mut seen[axis], true)
+                }
                 _ => false,
             }
     })
@@ -48,7 +50,8 @@ pub fn first_guess(graph: &Graph, survey: &Survey, sizes: &Sizes) -> FxHashMap<N
         let Op::Update(maps) = &graph[id].op else { continue };
         let base = graph[id].operands[0];
         let has_buffer = matches!(graph[base].op, Op::Input(_) | Op::Update(_));
-        let piecewise = !has_buffer && is_invertible(maps) && survey.written(id, maps, sizes) >= MOST_OF_IT;
+        let piecewise =
+            !has_buffer && is_invertible(maps) && survey.written(id, maps, sizes) >= MOST_OF_IT;
         writes.insert(id, if piecewise { Write::Piecewise } else { Write::InPlace });
     }
     writes
@@ -62,9 +65,11 @@ impl Fuser<'_, '_> {
         let shape: Vec<Size> = maps[maps.len() - 1].shape.iter().map(|&x| sizes.param(x)).collect();
         let grain = self.survey.grains[node.index()].clone();
         let order = maps.iter().fold(grain, |grain, map| grain.through(map, sizes)).order();
-        let effect = if write == Write::Copied { Effect::Contributes } else { Effect::Overwrites(base) };
+        let effect =
+            if write == Write::Copied { Effect::Contributes } else { Effect::Overwrites(base) };
         let kernel = self.open_kernel(&shape, &order, effect);
-        let element = Use::unconditional(node, kernel, self.drafts[kernel].index.clone(), Default::default());
+        let element =
+            Use::unconditional(node, kernel, self.drafts[kernel].index.clone(), Default::default());
         let position = self.view_source(&element, node, maps).index;
         self.output(kernel, (node, reason), position, value);
 
@@ -96,7 +101,8 @@ impl Fuser<'_, '_> {
 
     /// A safer way for each write that cannot be done as it was planned.
     pub(super) fn remedies(&mut self) -> Vec<(NodeId, Write)> {
-        let mut overwriters: Vec<(NodeId, usize)> = self.overwriters.iter().map(|(&x, &k)| (x, k)).collect();
+        let mut overwriters: Vec<(NodeId, usize)> =
+            self.overwriters.iter().map(|(&x, &k)| (x, k)).collect();
         // Of several writes to one version, only the last can have its buffer.
         overwriters.sort_unstable_by_key(|&(_, kernel)| kernel);
         let mut claimed = FxHashSet::default();
@@ -104,7 +110,8 @@ impl Fuser<'_, '_> {
             let Op::Update(maps) = &self.graph[node].op else { unreachable!("it is a write") };
             let [base, value] = self.graph[node].operands[..] else { unreachable!("two operands") };
             let out_of_place = if is_invertible(maps) { Write::Piecewise } else { Write::Copied };
-            let readers: Vec<Use> = self.uses_of[base.index()].iter().map(|id| self.uses[id.0].clone()).collect();
+            let readers: Vec<Use> =
+                self.uses_of[base.index()].iter().map(|id| self.uses[id.0].clone()).collect();
             if self.survives[base.index()]
                 || !claimed.insert(base)
                 || readers.iter().any(|reader| reader.kernel < kernel)
@@ -112,14 +119,24 @@ impl Fuser<'_, '_> {
                 return Some(out_of_place);
             }
             let written = self.drafts[kernel].stores[0].1.clone();
-            if !readers.iter().any(|x| x.kernel == kernel && self.collide(kernel, base, &x.index, &written)) {
+            if !readers
+                .iter()
+                .any(|x| x.kernel == kernel && self.collide(kernel, base, &x.index, &written))
+            {
                 return None;
             }
             let is_mostly_new = self.survey.written(node, maps, self.sizes) >= MOST_OF_IT;
             let can_stage = self.writes[&node] == Write::InPlace && value != base;
-            Some(if can_stage && !(is_mostly_new && is_invertible(maps)) { Write::Staged } else { out_of_place })
+            Some(if can_stage && !(is_mostly_new && is_invertible(maps)) {
+                Write::Staged
+            } else {
+                out_of_place
+            })
         };
-        overwriters.into_iter().filter_map(|(node, kernel)| Some((node, remedy(node, kernel)?))).collect()
+        overwriters
+            .into_iter()
+            .filter_map(|(node, kernel)| Some((node, remedy(node, kernel)?)))
+            .collect()
     }
 
     /// Whether one iteration of `kernel` might read an element of `base` that another writes.
@@ -127,6 +144,7 @@ impl Fuser<'_, '_> {
         let addresses = [read, written].map(|index| self.address(kernel, base, index));
         let nest = self.nest(kernel);
         let mut pairs = read.iter().zip(written).chain([(&addresses[0], &addresses[1])]);
-        addresses[0] != addresses[1] && !pairs.any(|(read, written)| nest.never_equal(read, written))
+        addresses[0] != addresses[1]
+            && !pairs.any(|(read, written)| nest.never_equal(read, written))
     }
 }

@@ -18,15 +18,31 @@ pub struct FunctionPrinter<'a> {
 }
 
 impl<'a> FunctionPrinter<'a> {
-    pub fn new(kernel: &'a Kernel, function: &'a Function, declarations: &'a mut BTreeSet<String>) -> Self {
+    pub fn new(
+        kernel: &'a Kernel,
+        function: &'a Function,
+        declarations: &'a mut BTreeSet<String>,
+    ) -> Self {
         let spellings = vec![String::new(); function.types.len()];
-        FunctionPrinter { kernel, function, declarations, text: String::new(), spellings, names: 0, label: "entry".into() }
+        FunctionPrinter {
+            kernel,
+            function,
+            declarations,
+            text: String::new(),
+            spellings,
+            names: 0,
+            label: "entry".into(),
+        }
     }
 
     pub fn entry(mut self, name: &str) -> String {
         let parameters = self.parameters();
-        self.text = format!("define void @{name}(ptr %arguments, ptr %scratch, {parameters}) #0 {{\nentry:\n");
-        for (number, _) in self.kernel.slots.iter().enumerate().filter(|slot| *slot.1 == Slot::Buffer) {
+        self.text = format!(
+            "define void @{name}(ptr %arguments, ptr %scratch, {parameters}) #0 {{\nentry:\n"
+        );
+        for (number, _) in
+            self.kernel.slots.iter().enumerate().filter(|slot| *slot.1 == Slot::Buffer)
+        {
             let slot = self.slot(number);
             self.line(format!("%buffer{number} = load ptr, ptr {slot}"));
         }
@@ -37,11 +53,17 @@ impl<'a> FunctionPrinter<'a> {
     pub fn subroutine(mut self, number: usize) -> String {
         let (parameters, yields) = (self.parameters(), &self.function.body.yields);
         let result = self.tuple(yields);
-        self.text = format!("define private {result} @subroutine{number}({parameters}) noinline #0 {{\nentry:\n");
+        self.text = format!(
+            "define private {result} @subroutine{number}({parameters}) noinline #0 {{\nentry:\n"
+        );
         self.block(&self.function.body);
-        let tuple = yields.iter().enumerate().fold("poison".into(), |tuple: String, (at, &value)| {
-            self.instruction(format!("insertvalue {result} {tuple}, {}, {at}", self.typed(value)))
-        });
+        let tuple =
+            yields.iter().enumerate().fold("poison".into(), |tuple: String, (at, &value)| {
+                self.instruction(format!(
+                    "insertvalue {result} {tuple}, {}, {at}",
+                    self.typed(value)
+                ))
+            });
         self.text + &format!("  ret {result} {tuple}\n}}\n")
     }
 
@@ -67,7 +89,10 @@ impl<'a> FunctionPrinter<'a> {
     }
 
     fn tuple(&self, values: &[Value]) -> String {
-        format!("{{{}}}", values.iter().map(|&x| types::name(self.type_of(x))).collect::<Vec<_>>().join(", "))
+        format!(
+            "{{{}}}",
+            values.iter().map(|&x| types::name(self.type_of(x))).collect::<Vec<_>>().join(", ")
+        )
     }
 
     fn fresh(&mut self, prefix: &str) -> String {
@@ -94,7 +119,8 @@ impl<'a> FunctionPrinter<'a> {
     pub fn intrinsic(&mut self, result: &str, name: &str, arguments: &[(&str, &str)]) -> String {
         let types: Vec<&str> = arguments.iter().map(|argument| argument.0).collect();
         self.declarations.insert(format!("declare {result} @llvm.{name}({})\n", types.join(", ")));
-        let arguments: Vec<String> = arguments.iter().map(|(ty, operand)| format!("{ty} {operand}")).collect();
+        let arguments: Vec<String> =
+            arguments.iter().map(|(ty, operand)| format!("{ty} {operand}")).collect();
         format!("call {result} @llvm.{name}({})", arguments.join(", "))
     }
 
@@ -112,17 +138,25 @@ impl<'a> FunctionPrinter<'a> {
     fn block(&mut self, block: &Block) {
         for Statement { results, op } in &block.statements {
             match op {
-                Op::Pure(pure) => self.spellings[results[0].index()] = self.pure(pure, self.type_of(results[0])),
-                Op::Load(access) => self.spellings[results[0].index()] = self.load(access, self.type_of(results[0])),
+                Op::Pure(pure) => {
+                    self.spellings[results[0].index()] = self.pure(pure, self.type_of(results[0]))
+                }
+                Op::Load(access) => {
+                    self.spellings[results[0].index()] = self.load(access, self.type_of(results[0]))
+                }
                 Op::Store(access, value) => self.store(access, *value, false),
                 Op::Stream(access, value) => self.store(access, *value, true),
                 Op::Prefetch(access, dtype) => self.prefetch(access, *dtype),
                 Op::Fence => self.line("fence seq_cst".into()),
                 Op::Call(number, arguments) => {
                     let ty = self.tuple(results);
-                    let tuple = self.instruction(format!("call {ty} @subroutine{number}({}) cold", self.list(arguments)));
+                    let tuple = self.instruction(format!(
+                        "call {ty} @subroutine{number}({}) cold",
+                        self.list(arguments)
+                    ));
                     for (at, result) in results.iter().enumerate() {
-                        self.spellings[result.index()] = self.instruction(format!("extractvalue {ty} {tuple}, {at}"));
+                        self.spellings[result.index()] =
+                            self.instruction(format!("extractvalue {ty} {tuple}, {at}"));
                     }
                 }
                 Op::If { condition, rare, arms } => self.branch(*condition, *rare, arms, results),
@@ -139,7 +173,10 @@ impl<'a> FunctionPrinter<'a> {
     fn branch(&mut self, condition: Value, rare: bool, arms: &[Block; 2], results: &[Value]) {
         let [then, otherwise, join] = ["then", "else", "join"].map(|prefix| self.fresh(prefix));
         let weights = if rare { ", !prof !1" } else { "" };
-        self.line(format!("br {}, label %{then}, label %{otherwise}{weights}", self.typed(condition)));
+        self.line(format!(
+            "br {}, label %{then}, label %{otherwise}{weights}",
+            self.typed(condition)
+        ));
         let [first, second] = [(&arms[0], then), (&arms[1], otherwise)].map(|(arm, label)| {
             self.start(&label);
             self.block(arm);
@@ -168,8 +205,13 @@ impl<'a> FunctionPrinter<'a> {
 
     fn phis(&self, results: &[Value], edges: [(&[Value], &str); 2]) -> String {
         let phi = |(at, &result): (usize, &Value)| {
-            let [a, b] = edges.map(|(values, label)| format!("[{}, %{label}]", self.spelling(values[at])));
-            format!("  {} = phi {} {a}, {b}\n", self.spelling(result), types::name(self.type_of(result)))
+            let [a, b] =
+                edges.map(|(values, label)| format!("[{}, %{label}]", self.spelling(values[at])));
+            format!(
+                "  {} = phi {} {a}, {b}\n",
+                self.spelling(result),
+                types::name(self.type_of(result))
+            )
         };
         results.iter().enumerate().map(phi).collect()
     }

@@ -31,7 +31,9 @@ impl FunctionPrinter<'_> {
         let (lanes, pointers) = (ty.lanes, self.type_of(index).lanes);
         let mask_type = format!("<{lanes} x i1>");
         let mask = match mask {
-            Some(mask) if lanes == 1 => self.instruction(format!("bitcast {} to {mask_type}", self.typed(mask))),
+            Some(mask) if lanes == 1 => {
+                self.instruction(format!("bitcast {} to {mask_type}", self.typed(mask)))
+            }
             Some(mask) => self.spelling(mask).into(),
             None => "splat (i1 true)".into(),
         };
@@ -59,7 +61,10 @@ impl FunctionPrinter<'_> {
     /// A value as it was in memory, as a `ty`.
     pub fn unpacked(&mut self, loaded: String, ty: Type) -> String {
         match ty.dtype {
-            DType::Bool => self.instruction(format!("icmp ne {} {loaded}, zeroinitializer", types::name(in_memory(ty)))),
+            DType::Bool => self.instruction(format!(
+                "icmp ne {} {loaded}, zeroinitializer",
+                types::name(in_memory(ty))
+            )),
             _ => loaded,
         }
     }
@@ -70,14 +75,24 @@ impl FunctionPrinter<'_> {
         if mask.is_none() && !gathers {
             return self.instruction(format!("load {name}, ptr {pointer}, align {alignment}"));
         }
-        let Masked { suffix, data_type, pointer_type, mask_type, mask } = self.masked(index, mask, ty);
+        let Masked { suffix, data_type, pointer_type, mask_type, mask } =
+            self.masked(index, mask, ty);
         let call = self.intrinsic(
             &data_type,
             &format!("masked.{}.{suffix}", if gathers { "gather" } else { "load" }),
-            &[(&pointer_type, pointer), ("i32", &alignment), (&mask_type, &mask), (&data_type, "zeroinitializer")],
+            &[
+                (&pointer_type, pointer),
+                ("i32", &alignment),
+                (&mask_type, &mask),
+                (&data_type, "zeroinitializer"),
+            ],
         );
         let loaded = self.instruction(call);
-        if ty.lanes == 1 { self.instruction(format!("bitcast {data_type} {loaded} to {name}")) } else { loaded }
+        if ty.lanes == 1 {
+            self.instruction(format!("bitcast {data_type} {loaded} to {name}"))
+        } else {
+            loaded
+        }
     }
 
     pub fn store(&mut self, access: &Access, value: Value, streams: bool) {
@@ -91,16 +106,23 @@ impl FunctionPrinter<'_> {
         let alignment = if streams { ty.bytes().min(64) } else { ty.dtype.size() }.to_string();
         if access.mask.is_none() && !scatters {
             let hint = if streams { ", !nontemporal !0" } else { "" };
-            return self.line(format!("store {name} {data}, ptr {pointer}, align {alignment}{hint}"));
+            return self
+                .line(format!("store {name} {data}, ptr {pointer}, align {alignment}{hint}"));
         }
-        let Masked { suffix, data_type, pointer_type, mask_type, mask } = self.masked(access.index, access.mask, ty);
+        let Masked { suffix, data_type, pointer_type, mask_type, mask } =
+            self.masked(access.index, access.mask, ty);
         if ty.lanes == 1 {
             data = self.instruction(format!("bitcast {name} {data} to {data_type}"));
         }
         let call = self.intrinsic(
             "void",
             &format!("masked.{}.{suffix}", if scatters { "scatter" } else { "store" }),
-            &[(&data_type, &data), (&pointer_type, &pointer), ("i32", &alignment), (&mask_type, &mask)],
+            &[
+                (&data_type, &data),
+                (&pointer_type, &pointer),
+                ("i32", &alignment),
+                (&mask_type, &mask),
+            ],
         );
         self.line(call);
     }
@@ -108,7 +130,11 @@ impl FunctionPrinter<'_> {
     pub fn prefetch(&mut self, access: &Access, dtype: DType) {
         let pointer = self.address(access, dtype);
         // For reading, into the second-level cache, as data.
-        let call = self.intrinsic("void", "prefetch.p0", &[("ptr", &pointer), ("i32", "0"), ("i32", "2"), ("i32", "1")]);
+        let call = self.intrinsic(
+            "void",
+            "prefetch.p0",
+            &[("ptr", &pointer), ("i32", "0"), ("i32", "2"), ("i32", "1")],
+        );
         self.line(call);
     }
 }

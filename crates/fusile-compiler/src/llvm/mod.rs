@@ -8,16 +8,21 @@ mod memory;
 mod pure;
 mod types;
 
-use fusile_ir::kernel::Kernel;
 use function::FunctionPrinter;
+use fusile_ir::kernel::Kernel;
 use std::collections::BTreeSet;
 
 /// A module that defines `void name(const u64 *arguments, u8 *scratch, i64 first, i64 end)`.
 pub fn print(kernel: &Kernel, name: &str) -> String {
     let (mut text, mut declarations) = (String::new(), BTreeSet::new());
     for (number, table) in kernel.tables.iter().enumerate() {
-        let entries: Vec<String> = table.iter().map(|&entry| format!("i64 {}", entry as i64)).collect();
-        text += &format!("@table{number} = private constant [{} x i64] [{}]\n", table.len(), entries.join(", "));
+        let entries: Vec<String> =
+            table.iter().map(|&entry| format!("i64 {}", entry as i64)).collect();
+        text += &format!(
+            "@table{number} = private constant [{} x i64] [{}]\n",
+            table.len(),
+            entries.join(", ")
+        );
     }
     for (number, subroutine) in kernel.subroutines.iter().enumerate() {
         text += &FunctionPrinter::new(kernel, subroutine, &mut declarations).subroutine(number);

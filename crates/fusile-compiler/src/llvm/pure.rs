@@ -16,7 +16,8 @@ impl FunctionPrinter<'_> {
             Pure::Argument(number) => {
                 // A slot's low bytes come first on every supported processor.
                 let slot = self.slot(number);
-                let loaded = self.instruction(format!("load {}, ptr {slot}", types::name(types::in_memory(ty))));
+                let loaded = self
+                    .instruction(format!("load {}, ptr {slot}", types::name(types::in_memory(ty))));
                 return self.unpacked(loaded, ty);
             }
             Pure::Lookup(table, index) => return self.lookup(table, index, ty),
@@ -24,12 +25,18 @@ impl FunctionPrinter<'_> {
             Pure::Binary(op, operands) => self.binary(op, operands),
             Pure::Compare(op, operands) => self.compare(op, operands),
             Pure::Fma(operands) => self.overloaded("fma", &operands),
-            Pure::Select([condition, a, b]) => format!("select {}, {}, {}", self.typed(condition), self.typed(a), self.typed(b)),
+            Pure::Select([condition, a, b]) => {
+                format!("select {}, {}, {}", self.typed(condition), self.typed(a), self.typed(b))
+            }
             Pure::Convert(a) => self.convert(a, ty),
             Pure::Bitcast(a) => format!("bitcast {} to {name}", self.typed(a)),
             Pure::Splat(a) => {
-                let first = self.instruction(format!("insertelement {name} poison, {}, i64 0", self.typed(a)));
-                format!("shufflevector {name} {first}, {name} poison, <{} x i32> zeroinitializer", ty.lanes)
+                let first = self
+                    .instruction(format!("insertelement {name} poison, {}, i64 0", self.typed(a)));
+                format!(
+                    "shufflevector {name} {first}, {name} poison, <{} x i32> zeroinitializer",
+                    ty.lanes
+                )
             }
             Pure::Shuffle(pair, ref picks) if ty.lanes == 1 => {
                 let (pick, width) = (usize::from(picks[0]), self.type_of(pair[0]).lanes);
@@ -37,11 +44,19 @@ impl FunctionPrinter<'_> {
             }
             Pure::Shuffle([a, b], ref picks) => {
                 let picks = types::vector("i32", picks.iter().map(|&lane| lane.into()));
-                format!("shufflevector {}, {}, <{} x i32> {picks}", self.typed(a), self.typed(b), ty.lanes)
+                format!(
+                    "shufflevector {}, {}, <{} x i32> {picks}",
+                    self.typed(a),
+                    self.typed(b),
+                    ty.lanes
+                )
             }
             Pure::Any(a) => {
                 let bits = format!("i{}", self.type_of(a).lanes);
-                format!("icmp ne {bits} {}, 0", self.instruction(format!("bitcast {} to {bits}", self.typed(a))))
+                format!(
+                    "icmp ne {bits} {}, 0",
+                    self.instruction(format!("bitcast {} to {bits}", self.typed(a)))
+                )
             }
         };
         self.instruction(instruction)
@@ -51,8 +66,10 @@ impl FunctionPrinter<'_> {
     fn overloaded(&mut self, intrinsic: &str, operands: &[Value]) -> String {
         let ty = self.type_of(operands[0]);
         let name = types::name(ty);
-        let operands: Vec<String> = operands.iter().map(|&operand| self.spelling(operand).into()).collect();
-        let arguments: Vec<(&str, &str)> = operands.iter().map(|operand| (&*name, &**operand)).collect();
+        let operands: Vec<String> =
+            operands.iter().map(|&operand| self.spelling(operand).into()).collect();
+        let arguments: Vec<(&str, &str)> =
+            operands.iter().map(|operand| (&*name, &**operand)).collect();
         self.intrinsic(&name, &format!("{intrinsic}.{}", types::suffix(ty)), &arguments)
     }
 
@@ -60,8 +77,12 @@ impl FunctionPrinter<'_> {
         let ty = self.type_of(a);
         let intrinsic = match op {
             Unary::Neg if ty.dtype.is_float() => return format!("fneg {}", self.typed(a)),
-            Unary::Neg => return format!("sub {} zeroinitializer, {}", types::name(ty), self.spelling(a)),
-            Unary::Not => return format!("xor {}, {}", self.typed(a), types::constant(ty, u64::MAX)),
+            Unary::Neg => {
+                return format!("sub {} zeroinitializer, {}", types::name(ty), self.spelling(a));
+            }
+            Unary::Not => {
+                return format!("xor {}, {}", self.typed(a), types::constant(ty, u64::MAX));
+            }
             Unary::Abs => "fabs",
             Unary::Sqrt => "sqrt",
             Unary::Floor => "floor",
@@ -86,14 +107,21 @@ impl FunctionPrinter<'_> {
             Binary::Or => "or",
             Binary::Xor => "xor",
             Binary::Min | Binary::Max => {
-                let less = self.compare(Comparison::Lt, if op == Binary::Min { [a, b] } else { [b, a] });
+                let less =
+                    self.compare(Comparison::Lt, if op == Binary::Min { [a, b] } else { [b, a] });
                 let (less, flags) = (self.instruction(less), types::name(ty.of(DType::Bool)));
                 return format!("select {flags} {less}, {}, {}", self.typed(a), self.typed(b));
             }
             Binary::Shl | Binary::Shr => {
                 let width = types::constant(ty, u64::from(ty.dtype.bits() - 1));
                 right = self.instruction(format!("and {}, {width}", self.typed(b)));
-                if op == Binary::Shl { "shl" } else if ty.dtype.is_signed() { "ashr" } else { "lshr" }
+                if op == Binary::Shl {
+                    "shl"
+                } else if ty.dtype.is_signed() {
+                    "ashr"
+                } else {
+                    "lshr"
+                }
             }
         };
         format!("{opcode} {}, {right}", self.typed(a))
@@ -106,27 +134,44 @@ impl FunctionPrinter<'_> {
             Comparison::Lt => ["fcmp olt", "icmp slt", "icmp ult"],
             Comparison::Le => ["fcmp ole", "icmp sle", "icmp ule"],
         };
-        format!("{} {}, {}", by_kind(self.type_of(a).dtype, opcodes), self.typed(a), self.spelling(b))
+        format!(
+            "{} {}, {}",
+            by_kind(self.type_of(a).dtype, opcodes),
+            self.typed(a),
+            self.spelling(b)
+        )
     }
 
     fn convert(&mut self, a: Value, ty: Type) -> String {
-        let (from, to, name, typed) = (self.type_of(a).dtype, ty.dtype, types::name(ty), self.typed(a));
+        let (from, to, name, typed) =
+            (self.type_of(a).dtype, ty.dtype, types::name(ty), self.typed(a));
         let half = types::lanes_of("half", ty.lanes);
         let opcode = match (from.is_float(), to.is_float()) {
             _ if from == DType::Float16 => {
-                return format!("fpext {half} {} to {name}", self.instruction(format!("bitcast {typed} to {half}")));
+                return format!(
+                    "fpext {half} {} to {name}",
+                    self.instruction(format!("bitcast {typed} to {half}"))
+                );
             }
             _ if to == DType::Float16 => {
-                return format!("bitcast {half} {} to {name}", self.instruction(format!("fptrunc {typed} to {half}")));
+                return format!(
+                    "bitcast {half} {} to {name}",
+                    self.instruction(format!("fptrunc {typed} to {half}"))
+                );
             }
             (true, false) => {
                 // Out of range it would be poison, which is worse than arbitrary.
                 let opcode = if to.is_signed() { "fptosi" } else { "fptoui" };
-                return format!("freeze {name} {}", self.instruction(format!("{opcode} {typed} to {name}")));
+                return format!(
+                    "freeze {name} {}",
+                    self.instruction(format!("{opcode} {typed} to {name}"))
+                );
             }
             (false, true) if from.is_signed() => "sitofp",
             (false, true) => "uitofp",
-            _ if from == DType::Bool || from.size() < to.size() => by_kind(from, ["fpext", "sext", "zext"]),
+            _ if from == DType::Bool || from.size() < to.size() => {
+                by_kind(from, ["fpext", "sext", "zext"])
+            }
             _ if from.size() > to.size() => by_kind(from, ["fptrunc", "trunc", "trunc"]),
             _ => "bitcast",
         };

@@ -20,16 +20,20 @@ pub struct Digits {
 impl Nest<'_> {
     /// The index into `shape` of the element at `flat`.
     pub fn unflatten(&mut self, flat: &Index, shape: &[Size]) -> Vec<Index> {
-        let moving: Vec<Size> = shape.iter().copied().filter(|&extent| extent != Size::ONE).collect();
-        let mut digits = self.separate(flat, &moving).unwrap_or_else(|| {
-            let new = Digits { flat: flat.clone(), shape: moving, vars: self.vars_of(flat) };
-            let axes = 0..new.shape.len();
-            let of = self.digits.iter().position(|known| *known == new).unwrap_or_else(|| {
-                self.digits.push(new);
-                self.digits.len() - 1
-            });
-            axes.map(|axis| Index::of(Atom::Digit { of, axis })).collect()
-        }).into_iter();
+        let moving: Vec<Size> =
+            shape.iter().copied().filter(|&extent| extent != Size::ONE).collect();
+        let mut digits = self
+            .separate(flat, &moving)
+            .unwrap_or_else(|| {
+                let new = Digits { flat: flat.clone(), shape: moving, vars: self.vars_of(flat) };
+                let axes = 0..new.shape.len();
+                let of = self.digits.iter().position(|known| *known == new).unwrap_or_else(|| {
+                    self.digits.push(new);
+                    self.digits.len() - 1
+                });
+                axes.map(|axis| Index::of(Atom::Digit { of, axis })).collect()
+            })
+            .into_iter();
         let digit = |&extent| if extent == Size::ONE { None } else { digits.next() };
         shape.iter().map(digit).map(|digit| digit.unwrap_or(Index::fixed(0))).collect()
     }
@@ -48,7 +52,8 @@ impl Nest<'_> {
                     None => digit.terms.push((atom, step)),
                 }
             }
-            if self.within(&digit, extent).iter().any(|bound| self.decide(bound, &[]) != Some(true)) {
+            if self.within(&digit, extent).iter().any(|bound| self.decide(bound, &[]) != Some(true))
+            {
                 return None;
             }
             digits.push(digit);
@@ -62,7 +67,8 @@ impl Nest<'_> {
         // A position may itself hold digits, but only earlier ones.
         for (of, digits) in self.digits.iter().enumerate().rev() {
             let is_ours = |atom| matches!(atom, Atom::Digit { of: owner, .. } if owner == of);
-            let steps: Vec<Size> = index.terms.iter().filter(|t| is_ours(t.0)).map(|t| t.1).collect();
+            let steps: Vec<Size> =
+                index.terms.iter().filter(|t| is_ours(t.0)).map(|t| t.1).collect();
             let carries = |axis: usize| {
                 self.sizes.equal(steps[axis - 1], self.sizes.mul(steps[axis], digits.shape[axis]))
             };

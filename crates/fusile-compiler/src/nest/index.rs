@@ -66,7 +66,10 @@ impl FromIterator<VarSet> for VarSet {
 pub enum Atom {
     Var(Var),
     /// One axis of a flat position: see [`Digits`](super::Digits).
-    Digit { of: usize, axis: usize },
+    Digit {
+        of: usize,
+        axis: usize,
+    },
 }
 
 /// An offset plus multiples of atoms.
@@ -144,7 +147,11 @@ impl Nest<'_> {
     }
 
     /// The strides of a dense array whose axes lie in `order`, slowest first.
-    pub fn strides(&self, shape: &[Size], order: impl DoubleEndedIterator<Item = usize>) -> Vec<Size> {
+    pub fn strides(
+        &self,
+        shape: &[Size],
+        order: impl DoubleEndedIterator<Item = usize>,
+    ) -> Vec<Size> {
         let (mut strides, mut stride) = (vec![Size::ZERO; shape.len()], Size::ONE);
         for axis in order.rev() {
             strides[axis] = stride;
@@ -168,9 +175,7 @@ impl Nest<'_> {
 
     /// How far `index` moves when `var` steps by one, if that is always the same.
     pub fn stride(&self, index: &Index, var: Var) -> Option<Size> {
-        let through_digit = |&(atom, _): &(Atom, Size)| {
-            matches!(atom, Atom::Digit { of, .. } if self.digits[of].vars.contains(var))
-        };
+        let through_digit = |&(atom, _): &(Atom, Size)| matches!(atom, Atom::Digit { of, .. } if self.digits[of].vars.contains(var));
         (!index.terms.iter().any(through_digit)).then(|| index.step(var))
     }
 
@@ -198,7 +203,11 @@ impl Nest<'_> {
     /// Whether `bound` holds always, or never, with some variables kept to `spans`.
     pub fn decide(&self, bound: &Bound, spans: &[Span]) -> Option<bool> {
         let [least, greatest] = self.range(&bound.0, spans);
-        if self.sizes.less(least, 0) { self.sizes.less(greatest, 0).then_some(false) } else { Some(true) }
+        if self.sizes.less(least, 0) {
+            self.sizes.less(greatest, 0).then_some(false)
+        } else {
+            Some(true)
+        }
     }
 
     /// What is left to test of `bounds`, or `None` if they never all hold.
@@ -234,12 +243,14 @@ impl Nest<'_> {
     /// Whether `a` and `b` differ for all values of their variables, taken independently.
     pub fn never_equal(&self, a: &Index, b: &Index) -> bool {
         let sizes = self.sizes;
-        let ([a_least, a_greatest], [b_least, b_greatest]) = (self.range(a, &[]), self.range(b, &[]));
+        let ([a_least, a_greatest], [b_least, b_greatest]) =
+            (self.range(a, &[]), self.range(b, &[]));
         if sizes.less(a_greatest, b_least) || sizes.less(b_greatest, a_least) {
             return true;
         }
         // They interleave if one step divides all the others, but not the gap between them.
-        let steps: Vec<Size> = a.terms.iter().chain(&b.terms).map(|term| sizes.abs(term.1)).collect();
+        let steps: Vec<Size> =
+            a.terms.iter().chain(&b.terms).map(|term| sizes.abs(term.1)).collect();
         steps.iter().copied().min_by(|&x, &y| sizes.compare(x, y)).is_some_and(|period| {
             let divides = |size| sizes.div_exact(size, period).is_some();
             steps.iter().copied().all(divides) && !divides(sizes.sub(a.offset, b.offset))

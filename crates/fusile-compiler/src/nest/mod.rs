@@ -87,7 +87,11 @@ pub enum Expr {
     /// An index, as an `Int64`.
     Position(Index),
     /// Where `guard` fails, the address is out of range and the value is never used.
-    Load { source: Source, address: Index, guard: Condition },
+    Load {
+        source: Source,
+        address: Index,
+        guard: Condition,
+    },
     Apply(Elementwise, SmallVec<[ExprId; 3]>),
     /// The first where the condition holds, and the second elsewhere.
     Choose(Condition, [ExprId; 2]),
@@ -100,8 +104,12 @@ pub enum Expr {
 impl Expr {
     pub fn operands(&self) -> SmallVec<[ExprId; 3]> {
         match self {
-            Expr::Load { source: Source::Tile(only, _), .. } | Expr::Found(only) => [*only][..].into(),
-            Expr::Constant(_) | Expr::Scalar(_) | Expr::Position(_) | Expr::Load { .. } => SmallVec::new(),
+            Expr::Load { source: Source::Tile(only, _), .. } | Expr::Found(only) => {
+                [*only][..].into()
+            }
+            Expr::Constant(_) | Expr::Scalar(_) | Expr::Position(_) | Expr::Load { .. } => {
+                SmallVec::new()
+            }
             Expr::Apply(_, operands) => operands.clone(),
             Expr::Choose(_, arms) => arms[..].into(),
             Expr::Fold(fold) => [fold.value].into_iter().chain(fold.position).collect(),
@@ -267,9 +275,11 @@ impl<'a> Nest<'a> {
             return id;
         }
         let expr = &key.0;
-        let blocks = expr.loops().iter().filter_map(|&var| self.window(var)).map(|w| VarSet::of(&[w.block]));
+        let blocks =
+            expr.loops().iter().filter_map(|&var| self.window(var)).map(|w| VarSet::of(&[w.block]));
         let inherited = expr.operands().into_iter().map(|operand| self.free(operand));
-        let used: VarSet = expr.indices().map(|x| self.vars_of(x)).chain(inherited).chain(blocks).collect();
+        let used: VarSet =
+            expr.indices().map(|x| self.vars_of(x)).chain(inherited).chain(blocks).collect();
         let id = ExprId(self.exprs.len() as u32);
         self.exprs.push((expr.clone(), dtype, used - VarSet::of(expr.loops())));
         self.shared.insert(key, id);
@@ -282,9 +292,21 @@ impl<'a> Nest<'a> {
     }
 
     /// A load that stays within `guard`, which is `None` if the load is never in range.
-    pub fn load(&mut self, source: Source, address: Index, guard: Option<Condition>, dtype: DType) -> ExprId {
-        let load = guard.map(|guard| Expr::Load { source, address, guard });
-        self.add(load.unwrap_or(Expr::Constant(Scalar::from_i64(dtype, 0))), dtype)
+    pub fn load(
+        &mut self,
+        source: Source,
+        address: Index,
+        guard: Option<Condition>,
+        dtype: DType,
+    ) -> ExprId {
+        match guard {
+            Some(guard) => self.add(Expr::Load { source, address, guard }, dtype),
+            None => self.zero(dtype),
+        }
+    }
+
+    pub fn zero(&mut self, dtype: DType) -> ExprId {
+        self.add(Expr::Constant(Scalar::from_i64(dtype, 0)), dtype)
     }
 
     /// `arms[0]` where `condition` holds, which is nowhere if it is `None`.
@@ -322,7 +344,8 @@ impl<'a> Nest<'a> {
     ) -> Vec<ExprId> {
         let mut seen = vec![false; self.exprs.len()];
         let mut order = Vec::new();
-        let mut stack: Vec<(ExprId, bool)> = roots.iter().rev().map(|&root| (root, false)).collect();
+        let mut stack: Vec<(ExprId, bool)> =
+            roots.iter().rev().map(|&root| (root, false)).collect();
         while let Some((id, expanded)) = stack.pop() {
             if expanded {
                 order.push(id);
@@ -341,7 +364,9 @@ impl<'a> Nest<'a> {
 
     /// What `roots` depend on, without looking inside folds and tiles.
     pub fn surface(&self, roots: &[ExprId]) -> Vec<ExprId> {
-        self.walk(roots, |id| if self[id].loops().is_empty() { self[id].operands() } else { SmallVec::new() })
+        self.walk(roots, |id| {
+            if self[id].loops().is_empty() { self[id].operands() } else { SmallVec::new() }
+        })
     }
 }
 

@@ -23,7 +23,9 @@ impl Substitution {
     }
 
     fn loops(&self, vars: &[Var]) -> Vars {
-        vars.iter().flat_map(|&var| self.find(var).map_or([var][..].into(), |x| x.2.clone())).collect()
+        vars.iter()
+            .flat_map(|&var| self.find(var).map_or([var][..].into(), |x| x.2.clone()))
+            .collect()
     }
 }
 
@@ -47,7 +49,8 @@ impl Nest<'_> {
     /// Rewritten copies of `roots`.
     pub fn rewrite(&mut self, roots: &[ExprId], change: &Substitution) -> Vec<ExprId> {
         let mut new = change.exprs.clone();
-        let edges = |id| if new.contains_key(&id) { Default::default() } else { self[id].operands() };
+        let edges =
+            |id| if new.contains_key(&id) { Default::default() } else { self[id].operands() };
         for id in self.walk(roots, edges) {
             if !new.contains_key(&id) {
                 let rebuilt = self.rebuild(id, change, |operand| new[&operand]);
@@ -63,15 +66,22 @@ impl Nest<'_> {
         let (unchanged, mut new) = (Substitution::default(), FxHashMap::default());
         for id in self.reachable(&self.roots()) {
             let same = self[id].operands().iter().all(|operand| new[operand] == *operand);
-            let rebuilt = if same { id } else { self.rebuild(id, &unchanged, |operand| new[&operand]) };
+            let rebuilt =
+                if same { id } else { self.rebuild(id, &unchanged, |operand| new[&operand]) };
             new.insert(id, replace(self, rebuilt));
         }
         self.stores.iter_mut().for_each(|store| store.value = new[&store.value]);
     }
 
-    fn rebuild(&mut self, id: ExprId, change: &Substitution, new: impl Fn(ExprId) -> ExprId) -> ExprId {
+    fn rebuild(
+        &mut self,
+        id: ExprId,
+        change: &Substitution,
+        new: impl Fn(ExprId) -> ExprId,
+    ) -> ExprId {
         let (expr, dtype) = (self[id].clone(), self.dtype(id));
-        let bounds: Vec<Bound> = expr.bounds().iter().map(|x| Bound(self.rewrite_index(&x.0, change))).collect();
+        let bounds: Vec<Bound> =
+            expr.bounds().iter().map(|x| Bound(self.rewrite_index(&x.0, change))).collect();
         let condition = self.condition(bounds);
         let expr = match expr {
             Expr::Constant(_) | Expr::Scalar(_) => return id,
@@ -108,7 +118,9 @@ impl Nest<'_> {
         for &(atom, step) in &index.terms {
             let value = match atom {
                 Atom::Var(var) => change.find(var).map_or(var.into(), |entry| entry.1.clone()),
-                Atom::Digit { of, .. } if !change.vars.iter().any(|x| self.digits[of].vars.contains(x.0)) => {
+                Atom::Digit { of, .. }
+                    if !change.vars.iter().any(|x| self.digits[of].vars.contains(x.0)) =>
+                {
                     Index::of(atom)
                 }
                 Atom::Digit { of, axis } => {
@@ -132,7 +144,8 @@ impl Nest<'_> {
     /// Every index that the stores depend on, those inside digits included.
     pub fn live_indices(&self) -> Vec<&Index> {
         let exprs = self.reachable(&self.roots()).into_iter().flat_map(|id| self[id].indices());
-        let mut indices: Vec<&Index> = self.stores.iter().map(|x| &x.address).chain(exprs).collect();
+        let mut indices: Vec<&Index> =
+            self.stores.iter().map(|x| &x.address).chain(exprs).collect();
         for of in (0..self.digits.len()).rev() {
             if indices.iter().any(|index| index.has_digit_of(of)) {
                 indices.push(&self.digits[of].flat);

@@ -40,7 +40,9 @@ impl Guards {
         for derived in &self.derived {
             all.0.push(derived.evaluate(&all.0));
         }
-        let holds = |(fact, range): &(Polynomial, RangeInclusive<i64>)| range.contains(&fact.evaluate(&all.0));
+        let holds = |(fact, range): &(Polynomial, RangeInclusive<i64>)| {
+            range.contains(&fact.evaluate(&all.0))
+        };
         self.ranges.iter().all(holds).then_some(all)
     }
 }

@@ -68,7 +68,8 @@ impl Sizes {
 
     pub fn guards(&self) -> Guards {
         let tables = self.0.borrow();
-        let ranges = tables.ranges.iter().map(|(&size, range)| (self.polynomial(size), range.clone()));
+        let ranges =
+            tables.ranges.iter().map(|(&size, range)| (self.polynomial(size), range.clone()));
         Guards { derived: tables.derived.clone(), ranges: ranges.collect() }
     }
 
@@ -115,14 +116,17 @@ impl Sizes {
             return;
         }
         let (variable, constant) = self.split_constant(size);
-        let shift = |end: i64| if end.unsigned_abs() >= i64::MAX as u64 { end } else { end.saturating_sub(constant) };
+        let shift = |end: i64| {
+            if end.unsigned_abs() >= i64::MAX as u64 { end } else { end.saturating_sub(constant) }
+        };
         let ranges = &mut self.0.borrow_mut().ranges;
         let known = ranges.entry(variable).or_insert(i64::MIN..=i64::MAX);
         *known = shift(*range.start()).max(*known.start())..=shift(*range.end()).min(*known.end());
     }
 
     pub fn param(&self, param: Param) -> Size {
-        let symbol = param.symbol.map_or(Size::ZERO, |symbol| self.intern(Polynomial::symbol(symbol)));
+        let symbol =
+            param.symbol.map_or(Size::ZERO, |symbol| self.intern(Polynomial::symbol(symbol)));
         self.add(symbol, i64::from(param.plus))
     }
 
@@ -284,7 +288,11 @@ mod tests {
         for value in 9..200 {
             let (class, sizes) = estimate(value);
             for other in 9..400 {
-                assert_eq!(admits(&sizes, &[other]), estimate(other).0 == class, "{value}, {other}");
+                assert_eq!(
+                    admits(&sizes, &[other]),
+                    estimate(other).0 == class,
+                    "{value}, {other}"
+                );
             }
         }
     }

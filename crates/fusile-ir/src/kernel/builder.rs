@@ -128,7 +128,10 @@ impl Builder {
     /// The values at a common width, and the type of the last.
     fn widen<const N: usize>(&self, values: [Value; N]) -> ([Value; N], Type) {
         let lanes = values.iter().map(|&value| self.type_of(value).lanes).max().unwrap_or(1);
-        (values.map(|value| self.splat(value, lanes)), Type { lanes, ..self.type_of(values[N - 1]) })
+        (
+            values.map(|value| self.splat(value, lanes)),
+            Type { lanes, ..self.type_of(values[N - 1]) },
+        )
     }
 
     /// `op(a)`.
@@ -177,7 +180,9 @@ impl Builder {
     pub fn compare(&self, op: Comparison, a: Value, b: Value) -> Value {
         let ([a, b], ty) = self.widen([a, b]);
         match (self.known(a), self.known(b)) {
-            (Some(a), Some(b)) => self.constant(ty.of(DType::Bool), op.apply(ty.dtype, a, b).into()),
+            (Some(a), Some(b)) => {
+                self.constant(ty.of(DType::Bool), op.apply(ty.dtype, a, b).into())
+            }
             _ => self.pure(ty.of(DType::Bool), Pure::Compare(op, [a, b])),
         }
     }

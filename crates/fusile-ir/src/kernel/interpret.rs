@@ -26,7 +26,9 @@ pub fn interpret(
     // A pattern that no sum is likely to hide, should undefined scratch be read.
     let scratch = vec![Cell::new(0x7b); scratch_bytes];
     let parameters = [units.start, units.end].map(|unit| Lanes::from_elem(unit as u64, 1));
-    Interpreter { kernel, bindings, scratch: &scratch }.call(&kernel.entry, parameters.into()).map(drop)
+    Interpreter { kernel, bindings, scratch: &scratch }
+        .call(&kernel.entry, parameters.into())
+        .map(drop)
 }
 
 type Lanes = SmallVec<[u64; 16]>;
@@ -75,17 +77,24 @@ impl<'a> Interpreter<'a> {
                 }
                 Op::Load(access) => {
                     let ty = frame.function.type_of(results[0]);
-                    frame.values[results[0].index()] = self.load(frame, access, ty).map_err(blame)?;
+                    frame.values[results[0].index()] =
+                        self.load(frame, access, ty).map_err(blame)?;
                 }
-                Op::Store(access, value) => self.store(frame, access, *value, false).map_err(blame)?,
-                Op::Stream(access, value) => self.store(frame, access, *value, true).map_err(blame)?,
+                Op::Store(access, value) => {
+                    self.store(frame, access, *value, false).map_err(blame)?
+                }
+                Op::Stream(access, value) => {
+                    self.store(frame, access, *value, true).map_err(blame)?
+                }
                 Op::Prefetch(..) | Op::Fence => {}
                 Op::Call(number, arguments) => {
-                    let returned = self.call(&self.kernel.subroutines[*number], frame.get(arguments))?;
+                    let returned =
+                        self.call(&self.kernel.subroutines[*number], frame.get(arguments))?;
                     frame.set(results, returned);
                 }
                 Op::If { condition, arms, .. } => {
-                    let yielded = self.run(frame, &arms[usize::from(frame.lane(*condition, 0) == 0)])?;
+                    let yielded =
+                        self.run(frame, &arms[usize::from(frame.lane(*condition, 0) == 0)])?;
                     frame.set(results, yielded);
                 }
                 Op::Loop { state, initial, test, body } => {
@@ -137,7 +146,13 @@ impl<'a> Interpreter<'a> {
         Ok(lanes)
     }
 
-    fn store(&self, frame: &Frame, access: &Access, value: Value, aligned: bool) -> Result<(), String> {
+    fn store(
+        &self,
+        frame: &Frame,
+        access: &Access,
+        value: Value,
+        aligned: bool,
+    ) -> Result<(), String> {
         let (ty, mut first) = (frame.function.type_of(value), None);
         self.for_each_element(frame, access, ty, |lane, start, cells| {
             let mut bytes = [0; 8];

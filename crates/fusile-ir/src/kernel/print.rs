@@ -67,7 +67,11 @@ impl Function {
             writeln!(f, "{indent}{word}")?;
             self.print_block(f, second, depth + 1)?;
         }
-        if block.yields.is_empty() { Ok(()) } else { writeln!(f, "{indent}yield {}", list(&block.yields)) }
+        if block.yields.is_empty() {
+            Ok(())
+        } else {
+            writeln!(f, "{indent}yield {}", list(&block.yields))
+        }
     }
 
     /// A statement without its blocks.
@@ -80,8 +84,12 @@ impl Function {
             Op::Prefetch(access, dtype) => format!("prefetch {dtype} {access}"),
             Op::Fence => "fence".into(),
             Op::Call(number, arguments) => format!("subroutine{number}({})", list(arguments)),
-            Op::If { condition, rare, .. } => format!("if {}{condition}", if *rare { "rarely " } else { "" }),
-            Op::Loop { state, initial, .. } => format!("from {} = {} while", list(state), list(initial)),
+            Op::If { condition, rare, .. } => {
+                format!("if {}{condition}", if *rare { "rarely " } else { "" })
+            }
+            Op::Loop { state, initial, .. } => {
+                format!("from {} = {} while", list(state), list(initial))
+            }
         };
         if results.is_empty() { action } else { format!("{} = {action}", self.declare(results)) }
     }

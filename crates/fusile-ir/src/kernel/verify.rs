@@ -109,8 +109,10 @@ impl Verifier<'_> {
         let types = |values: &[Value], owner: &Function| -> Vec<Type> {
             values.iter().map(|&value| owner.type_of(value)).collect()
         };
-        let gives = |values: &[Value]| types(values, self.function) == types(results, self.function);
-        let is_flag = |values: &[Value]| types(values, self.function) == [Type::scalar(DType::Bool)];
+        let gives =
+            |values: &[Value]| types(values, self.function) == types(results, self.function);
+        let is_flag =
+            |values: &[Value]| types(values, self.function) == [Type::scalar(DType::Bool)];
         match (op, &results[..]) {
             (Op::Pure(pure), &[result]) => self.computes(pure, self.ty(result)),
             (Op::Load(access), &[result]) => self.reaches(access, self.ty(result)),

@@ -25,7 +25,8 @@ pub fn run(plan: &ReadyPlan, symbols: &Symbols, mut snapshot: Snapshot) -> Resul
             None
         }
     };
-    let mut buffers: SmallVec<[Option<Arc<Memory>>; 32]> = snapshot.bindings.iter_mut().map(input).collect();
+    let mut buffers: SmallVec<[Option<Arc<Memory>>; 32]> =
+        snapshot.bindings.iter_mut().map(input).collect();
     let mut begun: SmallVec<[&Allocation; 4]> = SmallVec::new();
 
     for step in &plan.steps {
@@ -36,10 +37,13 @@ pub fn run(plan: &ReadyPlan, symbols: &Symbols, mut snapshot: Snapshot) -> Resul
             };
             begun.push(allocation);
         }
-        let partials = step.partials.iter().map(|bytes| Memory::scratch(bytes.evaluate(&symbols.0) as usize));
+        let partials =
+            step.partials.iter().map(|bytes| Memory::scratch(bytes.evaluate(&symbols.0) as usize));
         let partials = partials.collect::<Result<Vec<Memory>, Error>>()?;
         let memory = |buffer| match buffer {
-            Buffer::Node(node) => buffers[node.index()].as_deref().expect("the plan has given it a buffer"),
+            Buffer::Node(node) => {
+                buffers[node.index()].as_deref().expect("the plan has given it a buffer")
+            }
             Buffer::Partial(number) => &partials[number],
         };
         let mut launches: SmallVec<[Launch; 2]> = SmallVec::new();
@@ -52,7 +56,10 @@ pub fn run(plan: &ReadyPlan, symbols: &Symbols, mut snapshot: Snapshot) -> Resul
         stats::count(Counter::Launches, 1);
 
         for &id in &step.completes {
-            let order = begun.swap_remove(begun.iter().position(|x| x.node == id).expect("it was allocated")).order.clone();
+            let order = begun
+                .swap_remove(begun.iter().position(|x| x.node == id).expect("it was allocated"))
+                .order
+                .clone();
             if let Binding::Pending(node) = &snapshot.bindings[id.index()]
                 && let Some(node) = node.upgrade()
             {
@@ -74,5 +81,7 @@ fn output(bytes: usize) -> Result<Memory, Error> {
 }
 
 fn bytes(node: &Node, symbols: &Symbols) -> usize {
-    node.shape.iter().fold(node.dtype.size(), |bytes, &extent| bytes.saturating_mul(symbols.value(extent) as usize))
+    node.shape.iter().fold(node.dtype.size(), |bytes, &extent| {
+        bytes.saturating_mul(symbols.value(extent) as usize)
+    })
 }

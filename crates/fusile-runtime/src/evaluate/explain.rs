@@ -51,7 +51,9 @@ pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
     let (mut text, mut code) = (String::new(), String::new());
     plan.explain(&mut text, &snapshot.graph, &symbols, tasks).expect("a string takes any text");
     for (number, step) in plan.steps.iter().enumerate() {
-        code.extend(step.passes.iter().map(|pass| format!("\n\nkernel {}: {}", number + 1, pass.kernel)));
+        code.extend(
+            step.passes.iter().map(|pass| format!("\n\nkernel {}: {}", number + 1, pass.kernel)),
+        );
     }
     Ok(Explanation { kernels: plan.steps.len(), text, code })
 }
@@ -61,5 +63,11 @@ pub fn assembly(roots: &[&Lazy]) -> Result<Vec<String>, Error> {
     let snapshot = Snapshot::take(Occasion::Explain, roots);
     let (plan, _) = plans::make(&snapshot.graph, &snapshot.symbols)?;
     let passes = plan.steps.iter().flat_map(|step| &step.passes);
-    passes.map(|pass| verify(&pass.kernel).map_err(Error::Compiler).and_then(|()| jit::assembly(&pass.kernel, &options().target().0))).collect()
+    passes
+        .map(|pass| {
+            verify(&pass.kernel)
+                .map_err(Error::Compiler)
+                .and_then(|()| jit::assembly(&pass.kernel, &options().target().0))
+        })
+        .collect()
 }

@@ -26,7 +26,11 @@ pub enum Occasion {
 /// The pending nodes that have `node` as an operand, once for each time that they do.
 fn readers(node: &Lazy) -> Vec<Lazy> {
     let weak = lock(&node.0.links).readers.clone();
-    weak.iter().filter_map(|reader| reader.upgrade()).map(Lazy).filter(|reader| !reader.is_computed()).collect()
+    weak.iter()
+        .filter_map(|reader| reader.upgrade())
+        .map(Lazy)
+        .filter(|reader| !reader.is_computed())
+        .collect()
 }
 
 /// Whether only pending work holds `node`, apart from the caller's one reference.
@@ -41,14 +45,17 @@ fn write_target(walk: &Walk, at: usize) -> Option<(usize, bool)> {
         return None;
     }
     match &lock(&visit.node.0.links).pending.as_ref()?.op {
-        Op::Update(view) => Some((visit.operands[0], 2 * element_count(view.shape()) < visit.node.size())),
+        Op::Update(view) => {
+            Some((visit.operands[0], 2 * element_count(view.shape()) < visit.node.size()))
+        }
         _ => None,
     }
 }
 
 /// Adds roots to `walk`, for the sake of later evaluations or of writing in place.
 pub fn add_roots(walk: &mut Walk, occasion: Occasion) {
-    let targets: Vec<(usize, bool)> = (0..walk.visits.len()).filter_map(|at| write_target(walk, at)).collect();
+    let targets: Vec<(usize, bool)> =
+        (0..walk.visits.len()).filter_map(|at| write_target(walk, at)).collect();
     let has_writes = !targets.is_empty();
     // Running an old version's readers first lets a write have its buffer.
     for &(target, _) in &targets {
@@ -67,9 +74,16 @@ pub fn add_roots(walk: &mut Walk, occasion: Occasion) {
         let Some(pending) = &mut links.pending else { continue };
         let was_computed = pending.computed_before;
         pending.computed_before |= occasion != Occasion::Explain;
-        is_recomputed[at] = was_computed || visit.operands.iter().any(|&operand| is_recomputed[operand]);
+        is_recomputed[at] =
+            was_computed || visit.operands.iter().any(|&operand| is_recomputed[operand]);
         if has_writes && !matches!(pending.op, Op::Update(_)) {
-            let behind = |&x: &usize| if targets.contains(&(x, true)) { walk.visits[x].node.size() } else { threatened[x] };
+            let behind = |&x: &usize| {
+                if targets.contains(&(x, true)) {
+                    walk.visits[x].node.size()
+                } else {
+                    threatened[x]
+                }
+            };
             threatened[at] = visit.operands.iter().map(behind).max().unwrap_or(0);
         }
         drop(links);
@@ -88,7 +102,8 @@ pub fn add_roots(walk: &mut Walk, occasion: Occasion) {
 
 /// The pending visits, in the order that the program made them.
 pub fn pending_in_order(walk: &Walk) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..walk.visits.len()).filter(|&at| !walk.visits[at].node.is_computed()).collect();
+    let mut order: Vec<usize> =
+        (0..walk.visits.len()).filter(|&at| !walk.visits[at].node.is_computed()).collect();
     order.sort_unstable_by_key(|&at| walk.visits[at].node.version());
     order
 }

@@ -36,14 +36,26 @@ impl<'a> Launch<'a> {
         threads: usize,
     ) -> Result<Launch<'a>, Error> {
         let slot = |argument: &Argument| match argument {
-            Argument::Buffer { buffer, offset } => Slot::Buffer(memory(*buffer), offset.evaluate(symbols)),
+            Argument::Buffer { buffer, offset } => {
+                Slot::Buffer(memory(*buffer), offset.evaluate(symbols))
+            }
             Argument::Scalar { number, part } => Slot::Scalar(scalars[*number].parts()[*part]),
             Argument::Size(size) => Slot::Scalar(size.evaluate(symbols) as u64),
         };
-        let (units, scratch_bytes) = (pass.units.evaluate(symbols), pass.scratch_bytes.evaluate(symbols) as usize);
+        let (units, scratch_bytes) =
+            (pass.units.evaluate(symbols), pass.scratch_bytes.evaluate(symbols) as usize);
         let split = Split::new(units, pass.grain, pass.instructions, threads);
-        let scratch = (scratch_bytes > 0).then(|| Memory::scratch(scratch_bytes * split.threads)).transpose()?;
-        Ok(Launch { kernel: &pass.kernel, slots: pass.arguments.iter().map(slot).collect(), units, split, scratch, scratch_bytes })
+        let scratch = (scratch_bytes > 0)
+            .then(|| Memory::scratch(scratch_bytes * split.threads))
+            .transpose()?;
+        Ok(Launch {
+            kernel: &pass.kernel,
+            slots: pass.arguments.iter().map(slot).collect(),
+            units,
+            split,
+            scratch,
+            scratch_bytes,
+        })
     }
 
     /// # Safety
@@ -60,7 +72,8 @@ impl<'a> Launch<'a> {
             Slot::Buffer(memory, offset) => address(memory).wrapping_add_signed(offset),
         };
         let block: SmallVec<[u64; 16]> = self.slots.iter().map(bits).collect();
-        let (scratch, stride) = (self.scratch.as_ref().map_or(0, address) as usize, self.scratch_bytes);
+        let (scratch, stride) =
+            (self.scratch.as_ref().map_or(0, address) as usize, self.scratch_bytes);
         self.split.run(|thread, units| {
             let scratch = std::ptr::with_exposed_provenance_mut(scratch + thread * stride);
             // SAFETY: the block has the kernel's layout, units are independent, and each thread has its own scratch.
@@ -75,7 +88,9 @@ impl<'a> Launch<'a> {
         let binding = |slot: &Slot| match *slot {
             Slot::Scalar(bits) => Binding::Scalar(bits),
             // SAFETY: a cell has a byte's layout, and the buffer outlives this call.
-            Slot::Buffer(memory, offset) => Binding::Buffer(unsafe { &*(memory.raw().as_ptr() as *const [Cell<u8>]) }, offset),
+            Slot::Buffer(memory, offset) => {
+                Binding::Buffer(unsafe { &*(memory.raw().as_ptr() as *const [Cell<u8>]) }, offset)
+            }
         };
         let bindings: Vec<Binding> = self.slots.iter().map(binding).collect();
         // Uneven tasks in reverse order expose any that depends on another, or on where it starts.

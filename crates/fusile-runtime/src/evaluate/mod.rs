@@ -37,6 +37,7 @@ pub(crate) fn evaluate_for(occasion: Occasion, roots: &[&Lazy]) -> Result<(), Er
 /// The bytes of the buffers behind `root` that only pending work holds.
 pub(crate) fn orphaned_bytes(root: &Lazy) -> usize {
     let walk = Walk::from(&[root]);
-    let orphans = walk.visits.iter().filter(|visit| visit.node.is_computed() && keep::is_orphan(&visit.node));
+    let orphans =
+        walk.visits.iter().filter(|visit| visit.node.is_computed() && keep::is_orphan(&visit.node));
     orphans.map(|visit| visit.node.bytes()).sum()
 }

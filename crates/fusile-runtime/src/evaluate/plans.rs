@@ -28,7 +28,9 @@ pub fn find(graph: &Graph, symbols: &Symbols) -> Result<(Arc<ReadyPlan>, Symbols
     let (options, weight) = (options(), graph.nodes.len() + OVERHEAD);
     let fitting = |plans: &mut Plans| {
         let candidates = plans.iter().enumerate().filter(|(_, known)| known.0 == options);
-        let (at, symbols) = candidates.into_iter().find_map(|(at, (_, plan))| Some((at, plan.guards.check(symbols)?)))?;
+        let (at, symbols) = candidates
+            .into_iter()
+            .find_map(|(at, (_, plan))| Some((at, plan.guards.check(symbols)?)))?;
         plans[..=at].rotate_right(1);
         Some((plans[0].1.clone(), symbols))
     };
@@ -51,10 +53,18 @@ pub fn find(graph: &Graph, symbols: &Symbols) -> Result<(Arc<ReadyPlan>, Symbols
 pub fn make(graph: &Graph, symbols: &Symbols) -> Result<(Plan, Symbols), Error> {
     let (cpu, thresholds) = options().target();
     // The compiler is pure, so a panic in it has broken nothing.
-    let plan = catch_unwind(AssertUnwindSafe(|| fusile_compiler::plan(graph, symbols, &cpu, thresholds))).map_err(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Error::Compiler(message.unwrap_or("planning failed").into())
-    })?;
-    let symbols = plan.guards.check(symbols).ok_or_else(|| Error::Compiler("a new plan fails its own guards".into()))?;
+    let plan =
+        catch_unwind(AssertUnwindSafe(|| fusile_compiler::plan(graph, symbols, &cpu, thresholds)))
+            .map_err(|panic| {
+                let message = panic
+                    .downcast_ref::<String>()
+                    .map(String::as_str)
+                    .or(panic.downcast_ref::<&str>().copied());
+                Error::Compiler(message.unwrap_or("planning failed").into())
+            })?;
+    let symbols = plan
+        .guards
+        .check(symbols)
+        .ok_or_else(|| Error::Compiler("a new plan fails its own guards".into()))?;
     Ok((plan, symbols))
 }

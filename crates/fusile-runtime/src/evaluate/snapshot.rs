@@ -39,7 +39,11 @@ impl Snapshot {
             symbols: Symbols::default(),
             scalars: SmallVec::new(),
             bindings: Vec::with_capacity(2 * visits.len()),
-            _roots: visits.iter().filter(|visit| visit.is_root).map(|visit| visit.node.clone()).collect(),
+            _roots: visits
+                .iter()
+                .filter(|visit| visit.is_root)
+                .map(|visit| visit.node.clone())
+                .collect(),
             _claim: None,
         };
         let mut ids: SmallVec<[Option<NodeId>; 32]> = SmallVec::from_elem(None, visits.len());
@@ -59,12 +63,25 @@ impl Snapshot {
             let operands = pending.operands.iter().map(&mut operand).collect();
             let op = snapshot.op(&pending.op);
             let interest = if visit.is_root { Interest::Wanted } else { interest(visit.is_held()) };
-            ids[at] = Some(snapshot.add(&visit.node, op, operands, interest, Binding::Pending(Arc::downgrade(&visit.node.0))));
+            ids[at] = Some(snapshot.add(
+                &visit.node,
+                op,
+                operands,
+                interest,
+                Binding::Pending(Arc::downgrade(&visit.node.0)),
+            ));
         }
         Snapshot { _claim: Some(walk.claim()), ..snapshot }
     }
 
-    fn add(&mut self, like: &Lazy, op: Op, operands: SmallVec<[NodeId; 4]>, interest: Interest, binding: Binding) -> NodeId {
+    fn add(
+        &mut self,
+        like: &Lazy,
+        op: Op,
+        operands: SmallVec<[NodeId; 4]>,
+        interest: Interest,
+        binding: Binding,
+    ) -> NodeId {
         let shape = like.shape().iter().map(|&extent| self.symbols.param(extent as i64)).collect();
         self.push(Node { op, dtype: like.dtype(), shape, operands, interest }, binding)
     }
@@ -81,11 +98,22 @@ impl Snapshot {
             self.scalars.len() - 1
         });
         let (op, dtype) = (Op::Scalar(number as u32), value.dtype());
-        self.push(Node { op, dtype, shape: SmallVec::new(), operands: SmallVec::new(), interest: Interest::None }, Binding::None)
+        self.push(
+            Node {
+                op,
+                dtype,
+                shape: SmallVec::new(),
+                operands: SmallVec::new(),
+                interest: Interest::None,
+            },
+            Binding::None,
+        )
     }
 
     fn add_input(&mut self, visit: &Visit) -> NodeId {
-        let Some(Data::Dense(dense)) = visit.node.0.data.get() else { unreachable!("it is a computed array") };
+        let Some(Data::Dense(dense)) = visit.node.0.data.get() else {
+            unreachable!("it is a computed array")
+        };
         let interest = interest(visit.is_held() || Arc::strong_count(&dense.memory) > 1);
         let (op, binding) = (Op::Input(dense.order.clone()), Binding::Input(dense.memory.clone()));
         self.add(&visit.node, op, SmallVec::new(), interest, binding)

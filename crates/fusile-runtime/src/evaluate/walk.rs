@@ -15,7 +15,8 @@ struct Registry {
     waiting: usize,
 }
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry { walks_begun: 0, running: Vec::new(), waiting: 0 });
+static REGISTRY: Mutex<Registry> =
+    Mutex::new(Registry { walks_begun: 0, running: Vec::new(), waiting: 0 });
 static ENDED: Condvar = Condvar::new();
 
 /// A node that a walk reached. Scalars are not visited.
@@ -42,7 +43,8 @@ impl Walk {
         let mut registry = lock(&REGISTRY);
         loop {
             registry.walks_begun += 1;
-            let mut walk = Walk { visits: Vec::with_capacity(16), number: registry.walks_begun, registry };
+            let mut walk =
+                Walk { visits: Vec::with_capacity(16), number: registry.walks_begun, registry };
             if roots.iter().filter(|root| !root.is_computed()).all(|root| walk.add_root(root)) {
                 return walk;
             }
@@ -59,10 +61,17 @@ impl Walk {
         let found = self.reach(root).filter(|_| self.explore(known));
         match found {
             Some(at) => self.visits[at].is_root = true,
-            None => self.visits.drain(known..).for_each(|visit| lock(&visit.node.0.links).visit = (0, 0)),
+            None => self
+                .visits
+                .drain(known..)
+                .for_each(|visit| lock(&visit.node.0.links).visit = (0, 0)),
         }
         for at in known..self.visits.len() {
-            self.visits[at].operands.clone().into_iter().for_each(|operand| self.visits[operand].edges += 1);
+            self.visits[at]
+                .operands
+                .clone()
+                .into_iter()
+                .for_each(|operand| self.visits[operand].edges += 1);
         }
         found.is_some()
     }
@@ -74,7 +83,9 @@ impl Walk {
                 let links = lock(&node.0.links);
                 let operands = links.pending.iter().flat_map(|pending| &pending.operands);
                 let arrays = operands.filter(|operand| operand.known_scalar().is_none());
-                let Some(operands) = arrays.map(|operand| self.reach(operand)).collect() else { return false };
+                let Some(operands) = arrays.map(|operand| self.reach(operand)).collect() else {
+                    return false;
+                };
                 self.visits[next].operands = operands;
             }
             next += 1;
@@ -92,7 +103,12 @@ impl Walk {
             return None;
         }
         links.visit = (self.number, self.visits.len());
-        self.visits.push(Visit { node: node.clone(), edges: 0, operands: SmallVec::new(), is_root: false });
+        self.visits.push(Visit {
+            node: node.clone(),
+            edges: 0,
+            operands: SmallVec::new(),
+            is_root: false,
+        });
         Some(links.visit.1)
     }
 

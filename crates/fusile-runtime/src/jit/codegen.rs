@@ -48,7 +48,11 @@ fn text(message: CString) -> String {
 
 impl Generator {
     /// For exactly this machine if `cpu` is the host's class, and otherwise for the class.
-    pub fn new(Llvm { api, library, .. }: &Llvm, cpu: &Cpu, host: &Cpu) -> Result<Generator, String> {
+    pub fn new(
+        Llvm { api, library, .. }: &Llvm,
+        cpu: &Cpu,
+        host: &Cpu,
+    ) -> Result<Generator, String> {
         let (family, foreign_triple, baseline) = match cpu.architecture {
             Architecture::X86 => ("X86", c"x86_64-unknown-linux-gnu", cpu.name),
             Architecture::Arm => ("AArch64", c"aarch64-unknown-linux-gnu", "generic"),
@@ -57,13 +61,20 @@ impl Generator {
         // references, and each message is taken once.
         unsafe {
             for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter"] {
-                let initialise = library.get::<unsafe extern "C" fn()>(&*format!("LLVMInitialize{family}{part}"));
+                let initialise = library
+                    .get::<unsafe extern "C" fn()>(&*format!("LLVMInitialize{family}{part}"));
                 initialise.map_err(|_| format!("it was built without the {family} target"))?();
             }
             let is_native = cpu.architecture == host.architecture;
-            let triple = if is_native { take(api, (api.LLVMGetDefaultTargetTriple)()) } else { foreign_triple.into() };
+            let triple = if is_native {
+                take(api, (api.LLVMGetDefaultTargetTriple)())
+            } else {
+                foreign_triple.into()
+            };
             let [name, features] = match cpu == host {
-                true => [api.LLVMGetHostCPUName, api.LLVMGetHostCPUFeatures].map(|ask| take(api, ask())),
+                true => {
+                    [api.LLVMGetHostCPUName, api.LLVMGetHostCPUFeatures].map(|ask| take(api, ask()))
+                }
                 false => [baseline, ""].map(|word| CString::new(word).expect("no NUL")),
             };
             let (mut target, mut message) = (null_mut(), null_mut());
@@ -71,10 +82,20 @@ impl Generator {
                 return Err(text(take(api, message)));
             }
             let machine = (api.LLVMCreateTargetMachine)(
-                target, triple.as_ptr(), name.as_ptr(), features.as_ptr(),
-                DEFAULT_OPTIMISATION, POSITION_INDEPENDENT, SMALL_CODE_MODEL,
+                target,
+                triple.as_ptr(),
+                name.as_ptr(),
+                features.as_ptr(),
+                DEFAULT_OPTIMISATION,
+                POSITION_INDEPENDENT,
+                SMALL_CODE_MODEL,
             );
-            Ok(Generator { machine, layout: (api.LLVMCreateTargetDataLayout)(machine), triple, processor: text(name) })
+            Ok(Generator {
+                machine,
+                layout: (api.LLVMCreateTargetDataLayout)(machine),
+                triple,
+                processor: text(name),
+            })
         }
     }
 
@@ -93,7 +114,13 @@ impl Generator {
 
     /// # Safety
     /// `context` is live.
-    unsafe fn generate_in(&mut self, api: &Api, context: Ref, source: &str, output: Output) -> Result<Vec<u8>, String> {
+    unsafe fn generate_in(
+        &mut self,
+        api: &Api,
+        context: Ref,
+        source: &str,
+        output: Output,
+    ) -> Result<Vec<u8>, String> {
         let (mut module, mut buffer, mut message) = (null_mut(), null_mut(), null_mut());
         // SAFETY: the parser takes over the source's buffer, each step runs only if the one before
         // succeeded, and `&mut self` keeps the target machine to one thread.
@@ -102,15 +129,29 @@ impl Generator {
                 let message = take(api, std::mem::replace(message, null_mut()));
                 if status == 0 { Ok(()) } else { Err(text(message)) }
             };
-            let source = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(source.as_ptr().cast(), source.len(), c"kernel".as_ptr());
-            check((api.LLVMParseIRInContext)(context, source, &mut module, &mut message), &mut message)?;
+            let source = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(
+                source.as_ptr().cast(),
+                source.len(),
+                c"kernel".as_ptr(),
+            );
+            check(
+                (api.LLVMParseIRInContext)(context, source, &mut module, &mut message),
+                &mut message,
+            )?;
             // Code generation ends the process when it meets an invalid module.
             check((api.LLVMVerifyModule)(module, RETURN_STATUS, &mut message), &mut message)?;
             (api.LLVMSetTarget)(module, self.triple.as_ptr());
             (api.LLVMSetModuleDataLayout)(module, self.layout);
             let emit = api.LLVMTargetMachineEmitToMemoryBuffer;
-            check(emit(self.machine, module, output as c_int, &mut message, &mut buffer), &mut message)?;
-            let bytes = std::slice::from_raw_parts((api.LLVMGetBufferStart)(buffer).cast(), (api.LLVMGetBufferSize)(buffer)).to_vec();
+            check(
+                emit(self.machine, module, output as c_int, &mut message, &mut buffer),
+                &mut message,
+            )?;
+            let bytes = std::slice::from_raw_parts(
+                (api.LLVMGetBufferStart)(buffer).cast(),
+                (api.LLVMGetBufferSize)(buffer),
+            )
+            .to_vec();
             (api.LLVMDisposeMemoryBuffer)(buffer);
             Ok(bytes)
         }

@@ -22,12 +22,16 @@ pub struct Llvm {
 pub fn locate() -> Result<Llvm, Error> {
     if let Some(named) = std::env::var_os("FUSILE_LLVM").filter(|named| !named.is_empty()) {
         let named = PathBuf::from(named);
-        let path = [named.clone(), named.join("lib")].iter().find_map(|folder| library_in(folder)).unwrap_or(named);
+        let path = [named.clone(), named.join("lib")]
+            .iter()
+            .find_map(|folder| library_in(folder))
+            .unwrap_or(named);
         return open(&path).map_err(|reason| {
             Error::Device(format!("FUSILE_LLVM names {}, but {reason}. Point it at libLLVM {OLDEST} or newer, or unset it.", path.display()))
         });
     }
-    let folders: [fn() -> Option<PathBuf>; 3] = [own_folder, || Some(Path::new(option_env!("FUSILE_BUILD_SYSROOT")?).join("lib")), sysroot];
+    let folders: [fn() -> Option<PathBuf>; 3] =
+        [own_folder, || Some(Path::new(option_env!("FUSILE_BUILD_SYSROOT")?).join("lib")), sysroot];
     let mut looked = Vec::new();
     for folder in folders.into_iter().filter_map(|folder| folder()) {
         match library_in(&folder).map(|path| open(&path)) {
@@ -68,8 +72,14 @@ fn open(path: &Path) -> Result<Llvm, String> {
 
 /// The largest is the real one: a linker script or a link may lie beside it.
 fn library_in(folder: &Path) -> Option<PathBuf> {
-    let is_llvm = |name: &str| name.starts_with("libLLVM") && (name.contains(".so") || name.ends_with(".dylib"));
-    let files = folder.read_dir().ok()?.flatten().filter(|entry| entry.file_name().to_str().is_some_and(is_llvm));
+    let is_llvm = |name: &str| {
+        name.starts_with("libLLVM") && (name.contains(".so") || name.ends_with(".dylib"))
+    };
+    let files = folder
+        .read_dir()
+        .ok()?
+        .flatten()
+        .filter(|entry| entry.file_name().to_str().is_some_and(is_llvm));
     files.map(|entry| entry.path()).max_by_key(|path| path.metadata().map_or(0, |file| file.len()))
 }
 
@@ -78,7 +88,8 @@ fn own_folder() -> Option<PathBuf> {
     // SAFETY: `dladdr` fills in a plain struct, whose name lives as long as this code does.
     let name = unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();
-        let is_known = libc::dladdr(own_folder as *const _, &mut found) != 0 && !found.dli_fname.is_null();
+        let is_known =
+            libc::dladdr(own_folder as *const _, &mut found) != 0 && !found.dli_fname.is_null();
         is_known.then(|| std::ffi::CStr::from_ptr(found.dli_fname))?
     };
     // A program's own name is whatever it was started by, which must not lead into the working folder.
@@ -88,12 +99,22 @@ fn own_folder() -> Option<PathBuf> {
 }
 
 fn sysroot() -> Option<PathBuf> {
-    let output = Command::new("rustc").args(["--print", "sysroot"]).output().ok().filter(|x| x.status.success())?;
+    let output = Command::new("rustc")
+        .args(["--print", "sysroot"])
+        .output()
+        .ok()
+        .filter(|x| x.status.success())?;
     Some(Path::new(std::str::from_utf8(&output.stdout).ok()?.trim()).join("lib"))
 }
 
 fn system_names() -> impl Iterator<Item = String> {
-    let versioned = (OLDEST..=NEWEST).rev().flat_map(|n| [format!("libLLVM.so.{n}.1"), format!("libLLVM-{n}.so")]);
-    let plain = ["libLLVM.so", "/opt/homebrew/opt/llvm/lib/libLLVM.dylib", "/usr/local/opt/llvm/lib/libLLVM.dylib"];
+    let versioned = (OLDEST..=NEWEST)
+        .rev()
+        .flat_map(|n| [format!("libLLVM.so.{n}.1"), format!("libLLVM-{n}.so")]);
+    let plain = [
+        "libLLVM.so",
+        "/opt/homebrew/opt/llvm/lib/libLLVM.dylib",
+        "/usr/local/opt/llvm/lib/libLLVM.dylib",
+    ];
     versioned.chain(plain.map(String::from))
 }

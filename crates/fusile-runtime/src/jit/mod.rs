@@ -46,7 +46,9 @@ pub fn host() -> Cpu {
     {
         use std::arch::is_x86_feature_detected as has;
         match () {
-            _ if has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") => Cpu::X86_64_V4,
+            _ if has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") => {
+                Cpu::X86_64_V4
+            }
             _ if has!("avx2") && has!("fma") && has!("f16c") => Cpu::X86_64_V3,
             _ => Cpu::X86_64,
         }
@@ -76,14 +78,21 @@ pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Result<Code, Error> {
 
 /// The assembly of a verified kernel, for any `cpu`.
 pub fn assembly(kernel: &Kernel, cpu: &Cpu) -> Result<String, Error> {
-    let text = with_engine(|engine| engine.generate(&llvm::print(kernel, "kernel"), cpu, Output::Assembly))?;
+    let text = with_engine(|engine| {
+        engine.generate(&llvm::print(kernel, "kernel"), cpu, Output::Assembly)
+    })?;
     Ok(String::from_utf8_lossy(&text).into_owned())
 }
 
 /// The processor, and the LLVM that compiles for it.
 pub fn describe() -> Result<String, Error> {
     with_engine(|Engine { llvm, generators, .. }| {
-        Ok(format!("{}, LLVM {} from {}", generators[0].1.processor, llvm.version, llvm.path.display()))
+        Ok(format!(
+            "{}, LLVM {} from {}",
+            generators[0].1.processor,
+            llvm.version,
+            llvm.path.display()
+        ))
     })
 }
 
@@ -105,11 +114,14 @@ unsafe fn check(api: &Api, error: Ref) -> Result<(), String> {
 impl Engine {
     fn start() -> Result<Engine, Error> {
         let llvm = locate::locate()?;
-        let unusable = |reason| Error::Device(format!("cannot use the LLVM at {}: {reason}", llvm.path.display()));
+        let unusable = |reason| {
+            Error::Device(format!("cannot use the LLVM at {}: {reason}", llvm.path.display()))
+        };
         let generator = Generator::new(&llvm, &host(), &host()).map_err(unusable)?;
         let mut jit = null_mut();
         // SAFETY: the host's target is initialised, and a null builder asks for the defaults.
-        unsafe { check(&llvm.api, (llvm.api.LLVMOrcCreateLLJIT)(&mut jit, null_mut())) }.map_err(unusable)?;
+        unsafe { check(&llvm.api, (llvm.api.LLVMOrcCreateLLJIT)(&mut jit, null_mut())) }
+            .map_err(unusable)?;
         Ok(Engine { llvm, generators: vec![(host(), generator)], jit, kernels_named: 0 })
     }
 
@@ -117,7 +129,8 @@ impl Engine {
         if self.generators.iter().all(|known| known.0 != *cpu) {
             self.generators.push((*cpu, Generator::new(&self.llvm, cpu, &host())?));
         }
-        let (_, generator) = self.generators.iter_mut().find(|known| known.0 == *cpu).expect("just made");
+        let (_, generator) =
+            self.generators.iter_mut().find(|known| known.0 == *cpu).expect("just made");
         generator.generate(&self.llvm.api, source, output)
     }
 
@@ -125,11 +138,23 @@ impl Engine {
         let (api, mut address) = (&self.llvm.api, 0);
         // SAFETY: the JIT takes over the buffer, and `name` is a function with `Entry`'s signature.
         unsafe {
-            let buffer = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(object.as_ptr().cast(), object.len(), name.as_ptr());
-            let tracker = (api.LLVMOrcJITDylibCreateResourceTracker)((api.LLVMOrcLLJITGetMainJITDylib)(self.jit));
+            let buffer = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(
+                object.as_ptr().cast(),
+                object.len(),
+                name.as_ptr(),
+            );
+            let tracker = (api.LLVMOrcJITDylibCreateResourceTracker)((api
+                .LLVMOrcLLJITGetMainJITDylib)(
+                self.jit
+            ));
             check(api, (api.LLVMOrcLLJITAddObjectFileWithRT)(self.jit, tracker, buffer))
-                .and_then(|()| check(api, (api.LLVMOrcLLJITLookup)(self.jit, &mut address, name.as_ptr())))
-                .map(|()| Code { entry: std::mem::transmute::<usize, Entry>(address as usize), tracker })
+                .and_then(|()| {
+                    check(api, (api.LLVMOrcLLJITLookup)(self.jit, &mut address, name.as_ptr()))
+                })
+                .map(|()| Code {
+                    entry: std::mem::transmute::<usize, Entry>(address as usize),
+                    tracker,
+                })
                 .inspect_err(|_| self.unload(tracker))
         }
     }
@@ -143,7 +168,10 @@ impl Engine {
             (api.LLVMConsumeError)((api.LLVMOrcResourceTrackerRemove)(tracker));
             (api.LLVMOrcReleaseResourceTracker)(tracker);
             let session = (api.LLVMOrcLLJITGetExecutionSession)(self.jit);
-            (api.LLVMOrcSymbolStringPoolClearDeadEntries)((api.LLVMOrcExecutionSessionGetSymbolStringPool)(session));
+            (api.LLVMOrcSymbolStringPoolClearDeadEntries)((api
+                .LLVMOrcExecutionSessionGetSymbolStringPool)(
+                session
+            ));
         }
     }
 }

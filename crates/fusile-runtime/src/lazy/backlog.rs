@@ -68,7 +68,8 @@ impl Backlog {
                 (theirs.footprint, theirs.newest, theirs.pinned.load(Relaxed))
             };
             // Operands that end in the same buffer mostly share the others too.
-            pinned = if newest == sum.newest { pinned.max(bytes) } else { pinned.saturating_add(bytes) };
+            pinned =
+                if newest == sum.newest { pinned.max(bytes) } else { pinned.saturating_add(bytes) };
             sum.footprint = sum.footprint.max(footprint);
             sum.newest = sum.newest.max(newest);
         }
@@ -107,7 +108,9 @@ impl Lazy {
             CUTS.set([backlog.signature, a, b, c]);
         }
         let allowance = PINNED_BYTES.saturating_add(self.bytes().saturating_mul(2));
-        if backlog.depth >= FAR_TOO_DEEP || !self.is_inflated() && (is_deep || self.pins_more_than(allowance)) {
+        if backlog.depth >= FAR_TOO_DEEP
+            || !self.is_inflated() && (is_deep || self.pins_more_than(allowance))
+        {
             self.settle();
         }
     }
@@ -123,7 +126,9 @@ impl Lazy {
             watched.push_back(Arc::downgrade(&self.0));
             (watched.len() > WATCHED_UNCHECKED).then(|| watched.pop_front()?.upgrade())?
         });
-        if let Some(older) = older.map(Lazy).filter(|x| !x.is_computed() && x.pins_more_than(4 * x.bytes())) {
+        if let Some(older) =
+            older.map(Lazy).filter(|x| !x.is_computed() && x.pins_more_than(4 * x.bytes()))
+        {
             older.settle();
         }
     }

@@ -9,9 +9,9 @@ pub(crate) mod node;
 pub use node::Dense;
 
 use crate::{Error, Memory, evaluate, immediate};
+use backlog::Backlog;
 use fusile_ir::element_count;
 use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Reduction, Scalar, Shape, View};
-use backlog::Backlog;
 use node::{Data, Node, Op, Pending};
 use std::fmt;
 use std::sync::Arc;
@@ -118,7 +118,8 @@ impl Lazy {
         let backlog = Backlog::of(&op, element_count(&shape), operands);
         let shrinks = matches!(op, Op::Reduce(..) | Op::View(_));
         let operands = operands.iter().map(|&operand| operand.clone()).collect();
-        let node = Node::pending(dtype, shape, backlog, Pending { op, operands, computed_before: false });
+        let node =
+            Node::pending(dtype, shape, backlog, Pending { op, operands, computed_before: false });
         if shrinks {
             node.watch();
         }

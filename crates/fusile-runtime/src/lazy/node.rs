@@ -78,7 +78,9 @@ impl Node {
 
     pub fn pending(dtype: DType, shape: Shape, backlog: Backlog, pending: Pending) -> Lazy {
         Lazy(Arc::new_cyclic(|node| {
-            for operand in pending.operands.iter().filter(|operand| operand.known_scalar().is_none()) {
+            for operand in
+                pending.operands.iter().filter(|operand| operand.known_scalar().is_none())
+            {
                 operand.0.add_reader(node.clone());
             }
             let links = Mutex::new(Links { pending: Some(pending), ..Links::default() });

@@ -25,7 +25,9 @@ static THREADS: AtomicUsize = AtomicUsize::new(0);
 /// Sets how many threads run a kernel, the caller's included.
 pub fn set_num_threads(count: usize) -> Result<(), Error> {
     if !(1..=MOST_THREADS).contains(&count) {
-        return Err(Error::Setting(format!("the number of threads must be from 1 to {MOST_THREADS}, not {count}")));
+        return Err(Error::Setting(format!(
+            "the number of threads must be from 1 to {MOST_THREADS}, not {count}"
+        )));
     }
     THREADS.store(count, Relaxed);
     Ok(())
@@ -36,9 +38,16 @@ pub fn set_num_threads(count: usize) -> Result<(), Error> {
 pub fn num_threads() -> Result<usize, Error> {
     if THREADS.load(Relaxed) == 0 {
         let count = match std::env::var("FUSILE_NUM_THREADS") {
-            Ok(text) if !text.is_empty() => text.trim().parse().ok().filter(|n| (1..=MOST_THREADS).contains(n)).ok_or_else(|| {
-                Error::Setting(format!("FUSILE_NUM_THREADS must be a number from 1 to {MOST_THREADS}, not '{text}'"))
-            })?,
+            Ok(text) if !text.is_empty() => text
+                .trim()
+                .parse()
+                .ok()
+                .filter(|n| (1..=MOST_THREADS).contains(n))
+                .ok_or_else(|| {
+                    Error::Setting(format!(
+                        "FUSILE_NUM_THREADS must be a number from 1 to {MOST_THREADS}, not '{text}'"
+                    ))
+                })?,
             _ => std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS),
         };
         // Losing the race means that someone has just set it.
@@ -62,8 +71,10 @@ impl Split {
         if threads < 2 {
             return Split { threads: 1, units, units_a_task: units };
         }
-        let rounds = (instructions / INSTRUCTIONS_A_TASK / threads as f64).clamp(1.0, TASKS_A_THREAD);
-        let units_a_task = (units as u64).div_ceil(threads as u64 * rounds as u64).next_multiple_of(grain as u64);
+        let rounds =
+            (instructions / INSTRUCTIONS_A_TASK / threads as f64).clamp(1.0, TASKS_A_THREAD);
+        let units_a_task =
+            (units as u64).div_ceil(threads as u64 * rounds as u64).next_multiple_of(grain as u64);
         let split = Split { threads, units, units_a_task: units_a_task as i64 };
         Split { threads: threads.min(split.tasks()), ..split }
     }

@@ -43,7 +43,8 @@ fn pool() -> &'static Pool {
     static WATCH_FORKS: Once = Once::new();
     if POOL.load(SeqCst).is_null() {
         // SAFETY: the handler only stores to an atomic, which is allowed in a forked child.
-        WATCH_FORKS.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(forget_pool)) });
+        WATCH_FORKS
+            .call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(forget_pool)) });
         // The loser of a race leaks an empty pool.
         let _ = POOL.compare_exchange(null_mut(), Box::into_raw(Box::default()), SeqCst, SeqCst);
     }
@@ -59,7 +60,10 @@ pub fn broadcast(threads: usize, work: &(dyn Fn(usize) + Sync)) {
     let Ok(mut workers) = pool.workers.try_lock() else { return work(0) };
     while workers.len() + 1 < threads && !pool.exhausted.load(Relaxed) {
         let number = workers.len() + 1;
-        match thread::Builder::new().name(format!("fusile-{number}")).spawn(move || pool.serve(number)) {
+        match thread::Builder::new()
+            .name(format!("fusile-{number}"))
+            .spawn(move || pool.serve(number))
+        {
             Ok(worker) => workers.push(worker.thread().clone()),
             Err(_) => pool.exhausted.store(true, Relaxed),
         }
@@ -104,7 +108,8 @@ impl Pool {
     fn serve(&self, number: usize) {
         let mut seen = 0;
         loop {
-            let is_called = || self.jobs_opened.load(SeqCst) != seen && number < self.wanted.load(Relaxed);
+            let is_called =
+                || self.jobs_opened.load(SeqCst) != seen && number < self.wanted.load(Relaxed);
             if !spin_until(is_called) {
                 while !is_called() {
                     thread::park();
@@ -114,7 +119,9 @@ impl Pool {
             self.inside.fetch_add(1, SeqCst);
             // SAFETY: the caller clears the pointer and then waits for `inside` to be 0, so a job
             // that is seen after entering lives until this worker leaves.
-            if let Some(job) = unsafe { self.job.load(SeqCst).as_ref() }.filter(|job| number < job.threads) {
+            if let Some(job) =
+                unsafe { self.job.load(SeqCst).as_ref() }.filter(|job| number < job.threads)
+            {
                 (job.work)(number);
             }
             self.inside.fetch_sub(1, SeqCst);

@@ -33,28 +33,44 @@ pub struct Cursor<'b> {
 }
 
 /// The buffers of `fresh` that are too large to stay in cache, and are written in sequence.
-pub(in crate::cpu) fn worth_streaming(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Context) -> Vec<Buffer> {
-    let Some((&var, &width)) = nest.loops.last().and_then(|var| widths.get_key_value(var)) else { return Vec::new() };
+pub(in crate::cpu) fn worth_streaming(
+    nest: &Nest,
+    widths: &Widths,
+    fresh: &[Buffer],
+    context: Context,
+) -> Vec<Buffer> {
+    let Some((&var, &width)) = nest.loops.last().and_then(|var| widths.get_key_value(var)) else {
+        return Vec::new();
+    };
     let address = &nest.stores[0].address;
-    if nest.stride(address, var) != Some(Size::ONE) || nest.stores.iter().any(|store| store.address != *address) {
+    if nest.stride(address, var) != Some(Size::ONE)
+        || nest.stores.iter().any(|store| store.address != *address)
+    {
         return Vec::new();
     }
     let is_worth = |store: &&Store| {
         let size = nest.dtype(store.value).size();
         fresh.contains(&store.buffer)
             && nest.volume(&nest.loops) * size as f64 >= 4.0 * context.thresholds.streamed
-            && nest.trips(var) * size as f64 >= (64.0 * SHORTEST_STREAM).min(context.thresholds.streamed)
+            && nest.trips(var) * size as f64
+                >= (64.0 * SHORTEST_STREAM).min(context.thresholds.streamed)
             && width * nest.dtype(store.value).real().size() >= 16
     };
     nest.stores.iter().filter(is_worth).map(|store| store.buffer).collect()
 }
 
 impl Emitter<'_> {
-    pub(super) fn cursor<'b>(&mut self, source: Source, dtype: DType, address: &'b Index) -> Cursor<'b> {
+    pub(super) fn cursor<'b>(
+        &mut self,
+        source: Source,
+        dtype: DType,
+        address: &'b Index,
+    ) -> Cursor<'b> {
         let (place, start) = match source {
             Source::Buffer(buffer) => self.arguments.anchor(buffer, dtype, address),
             Source::Tile(tile, number) => {
-                let (array, offset) = (self.array(tile, number, dtype), self.arguments.size(address.offset));
+                let (array, offset) =
+                    (self.array(tile, number, dtype), self.arguments.size(address.offset));
                 (Place::Scratch, self.code.add(array, offset))
             }
         };
@@ -69,9 +85,16 @@ impl Emitter<'_> {
     }
 
     /// One part of each lane's own element.
-    fn scattered(&mut self, cursor: Cursor, part: usize, width: usize, mask: Option<Value>) -> Access {
+    fn scattered(
+        &mut self,
+        cursor: Cursor,
+        part: usize,
+        width: usize,
+        mask: Option<Value>,
+    ) -> Access {
         let (code, each) = (self.code, self.positions_from(cursor.start, cursor.address));
-        let index = code.add(code.mul(each, code.index(cursor.parts as i64)), code.index(part as i64));
+        let index =
+            code.add(code.mul(each, code.index(cursor.parts as i64)), code.index(part as i64));
         Access { place: cursor.place, index: code.splat(index, width), mask }
     }
 
@@ -87,7 +110,9 @@ impl Emitter<'_> {
         let guard = self.test(guard);
         let Some(lanes) = self.lanes_of(nest.free(id)) else {
             let cursor = self.cursor(*source, dtype, address);
-            let part = |part| code.load(Type::scalar(dtype.real()), self.consecutive(cursor, part as i64, guard));
+            let part = |part| {
+                code.load(Type::scalar(dtype.real()), self.consecutive(cursor, part as i64, guard))
+            };
             return Element::from_parts(&(0..cursor.parts).map(part).collect::<Values>());
         };
 
@@ -101,13 +126,18 @@ impl Emitter<'_> {
             Some(-1) if !dtype.is_complex() => {
                 let cursor = self.cursor(*source, dtype, address);
                 let mask = mask.map(|mask| shuffle::reverse(code, mask));
-                let backward = code.load(ty, self.consecutive(cursor, 1 - lanes.width as i64, mask));
+                let backward =
+                    code.load(ty, self.consecutive(cursor, 1 - lanes.width as i64, mask));
                 Values::from_elem(shuffle::reverse(code, backward), 1)
             }
-            Some(stride) if guard.is_none() && (stride > 0 || mask.is_none()) => self.load_field(id, stride, lanes),
+            Some(stride) if guard.is_none() && (stride > 0 || mask.is_none()) => {
+                self.load_field(id, stride, lanes)
+            }
             _ => {
                 let cursor = self.cursor(*source, dtype, address);
-                (0..cursor.parts).map(|part| code.load(ty, self.scattered(cursor, part, lanes.width, mask))).collect()
+                (0..cursor.parts)
+                    .map(|part| code.load(ty, self.scattered(cursor, part, lanes.width, mask)))
+                    .collect()
             }
         };
         Element::from_parts(&parts)
@@ -118,14 +148,21 @@ impl Emitter<'_> {
         let Expr::Load { source, address, .. } = &nest[id] else { unreachable!("it is a load") };
         // Only a neighbour with no guard is known to be in range here.
         let gap = |other: ExprId| match &nest[other] {
-            Expr::Load { source: theirs, address: at, guard } if theirs == source && guard.is_empty() && at.terms == address.terms => {
-                nest.sizes.sub(at.offset, address.offset).constant().filter(|gap| gap.abs() < stride.abs())
+            Expr::Load { source: theirs, address: at, guard }
+                if theirs == source && guard.is_empty() && at.terms == address.terms =>
+            {
+                nest.sizes
+                    .sub(at.offset, address.offset)
+                    .constant()
+                    .filter(|gap| gap.abs() < stride.abs())
             }
             _ => None,
         };
-        let gaps: Vec<i64> = nest.reachable(&nest.roots()).into_iter().filter_map(gap).chain([0]).collect();
+        let gaps: Vec<i64> =
+            nest.reachable(&nest.roots()).into_iter().filter_map(gap).chain([0]).collect();
         let first = *gaps.iter().min().expect("it has its own");
-        let last = *gaps.iter().filter(|&&gap| gap - first < stride.abs()).max().expect("it has its own");
+        let last =
+            *gaps.iter().filter(|&&gap| gap - first < stride.abs()).max().expect("it has its own");
 
         let record = Record(*source, nest.shifted(address, first));
         let parts = dtype.size() / dtype.real().size();
@@ -134,24 +171,38 @@ impl Emitter<'_> {
             None => {
                 let cursor = self.cursor(*source, dtype, &record.1);
                 let used = (last - first + 1) * parts as i64;
-                let vectors = self.load_records(cursor, dtype.real(), [stride * parts as i64, used], lanes);
+                let vectors =
+                    self.load_records(cursor, dtype.real(), [stride * parts as i64, used], lanes);
                 self.records.push((record, vectors.clone()));
                 vectors
             }
         };
         let field = |part| shuffle::field(code, &vectors, -first as usize * parts + part);
-        (0..parts).map(field).map(|x| if stride < 0 { shuffle::reverse(code, x) } else { x }).collect()
+        (0..parts)
+            .map(field)
+            .map(|x| if stride < 0 { shuffle::reverse(code, x) } else { x })
+            .collect()
     }
 
     /// A record for each lane, in the order of memory. Nothing is read after the last one's `used` fields.
-    fn load_records(&mut self, cursor: Cursor, dtype: DType, [stride, used]: [i64; 2], lanes: Lanes) -> Values {
+    fn load_records(
+        &mut self,
+        cursor: Cursor,
+        dtype: DType,
+        [stride, used]: [i64; 2],
+        lanes: Lanes,
+    ) -> Values {
         let (code, width, fields) = (self.code, lanes.width as i64, stride.abs());
         let (ty, lowest) = (Type { dtype, lanes: lanes.width }, stride.min(0) * (width - 1));
         let vector = |number: i64| {
             let skip = number * width;
             if let Some(count) = lanes.count {
-                let left = code.add(code.mul(count, code.index(fields)), code.index(used - fields - skip));
-                return code.load(ty, self.consecutive(cursor, skip, Some(self.lanes_before(left, lanes.width))));
+                let left =
+                    code.add(code.mul(count, code.index(fields)), code.index(used - fields - skip));
+                return code.load(
+                    ty,
+                    self.consecutive(cursor, skip, Some(self.lanes_before(left, lanes.width))),
+                );
             }
             let excess = (skip + width - (width * fields + used - fields)).max(0);
             let moved_back = code.load(ty, self.consecutive(cursor, lowest + skip - excess, None));
@@ -166,16 +217,31 @@ impl Emitter<'_> {
         let nest = self.nest;
         let mut left: Vec<&Store> = nest.stores.iter().collect();
         while let Some(&any) = left.first() {
-            let stride = self.lanes.and_then(|lanes| self.small_stride(&any.address, lanes)).unwrap_or(1).max(1);
+            let stride = self
+                .lanes
+                .and_then(|lanes| self.small_stride(&any.address, lanes))
+                .unwrap_or(1)
+                .max(1);
             let gap = |store: &Store| {
-                let is_alike = store.buffer == any.buffer && store.address.terms == any.address.terms;
-                nest.sizes.sub(store.address.offset, any.address.offset).constant().filter(|_| is_alike)
+                let is_alike =
+                    store.buffer == any.buffer && store.address.terms == any.address.terms;
+                nest.sizes
+                    .sub(store.address.offset, any.address.offset)
+                    .constant()
+                    .filter(|_| is_alike)
             };
-            let first = left.iter().filter_map(|x| gap(x)).filter(|gap| gap.abs() < stride).min().expect("it has its own");
+            let first = left
+                .iter()
+                .filter_map(|x| gap(x))
+                .filter(|gap| gap.abs() < stride)
+                .min()
+                .expect("it has its own");
             let mut fields = vec![None; stride as usize];
-            left.retain(|store| match gap(store).and_then(|gap| fields.get_mut((gap - first) as usize)) {
-                Some(field) => field.replace(self.element(store.value)).is_some(),
-                None => true,
+            left.retain(|store| {
+                match gap(store).and_then(|gap| fields.get_mut((gap - first) as usize)) {
+                    Some(field) => field.replace(self.element(store.value)).is_some(),
+                    None => true,
+                }
             });
             let address = nest.shifted(&any.address, first);
             let cursor = self.cursor(Source::Buffer(any.buffer), nest.dtype(any.value), &address);
@@ -185,13 +251,23 @@ impl Emitter<'_> {
 
     /// Writes the elements from `cursor` on that `fields` has. If the vector loop has a small
     /// stride there, `fields` is as long.
-    pub(super) fn write(&mut self, cursor: Cursor, fields: &[Option<Element<Value>>], streams: bool) {
+    pub(super) fn write(
+        &mut self,
+        cursor: Cursor,
+        fields: &[Option<Element<Value>>],
+        streams: bool,
+    ) {
         let code = self.code;
-        let part = |field: &Option<Element<Value>>, part: usize| field.map(|element| element.parts()[part]);
-        let parts: Vec<Option<Value>> = fields.iter().flat_map(|x| (0..cursor.parts).map(move |k| part(x, k))).collect();
+        let part = |field: &Option<Element<Value>>, part: usize| {
+            field.map(|element| element.parts()[part])
+        };
+        let parts: Vec<Option<Value>> =
+            fields.iter().flat_map(|x| (0..cursor.parts).map(move |k| part(x, k))).collect();
         let present = || parts.iter().enumerate().filter_map(|(at, part)| Some((at, (*part)?)));
         let Some(lanes) = self.lanes else {
-            return present().for_each(|(at, part)| code.store(self.consecutive(cursor, at as i64, None), part));
+            return present().for_each(|(at, part)| {
+                code.store(self.consecutive(cursor, at as i64, None), part)
+            });
         };
 
         let (width, active) = (lanes.width, self.active(lanes));
@@ -199,22 +275,43 @@ impl Emitter<'_> {
         let is_whole = parts.iter().all(Option::is_some);
         if stride == Some(fields.len() as i64) && (is_whole || self.context.cpu.cheap_masks) {
             let filler = present().next().expect("something is written").1;
-            let fields: Vec<Value> = parts.iter().map(|part| code.splat(part.unwrap_or(filler), width)).collect();
+            let fields: Vec<Value> =
+                parts.iter().map(|part| code.splat(part.unwrap_or(filler), width)).collect();
             for (number, vector) in shuffle::records(code, &fields).into_iter().enumerate() {
                 let skip = number * width;
-                let left = |count| code.sub(code.mul(count, code.index(parts.len() as i64)), code.index(skip as i64));
+                let left = |count| {
+                    code.sub(
+                        code.mul(count, code.index(parts.len() as i64)),
+                        code.index(skip as i64),
+                    )
+                };
                 let tail = lanes.count.map(|count| self.lanes_before(left(count), width));
-                let [no, yes] = [0, 1].map(|bit| code.constant(Type { dtype: DType::Bool, lanes: width }, bit));
-                let picks = (0..width).map(|lane| width * usize::from(parts[(skip + lane) % parts.len()].is_some()));
+                let [no, yes] =
+                    [0, 1].map(|bit| code.constant(Type { dtype: DType::Bool, lanes: width }, bit));
+                let picks = (0..width)
+                    .map(|lane| width * usize::from(parts[(skip + lane) % parts.len()].is_some()));
                 let mask = self.both(tail, (!is_whole).then(|| code.shuffle(no, yes, picks)));
                 let access = self.consecutive(cursor, skip as i64, mask);
-                code.append(if streams && mask.is_none() { Op::Stream(access, vector) } else { Op::Store(access, vector) }, &[]);
+                code.append(
+                    if streams && mask.is_none() {
+                        Op::Stream(access, vector)
+                    } else {
+                        Op::Store(access, vector)
+                    },
+                    &[],
+                );
             }
         } else if let (Some(-1), [Some(only)]) = (stride, &parts[..]) {
-            let access = self.consecutive(cursor, 1 - width as i64, active.map(|mask| shuffle::reverse(code, mask)));
+            let access = self.consecutive(
+                cursor,
+                1 - width as i64,
+                active.map(|mask| shuffle::reverse(code, mask)),
+            );
             code.store(access, shuffle::reverse(code, code.splat(*only, width)));
         } else {
-            present().for_each(|(at, part)| code.store(self.scattered(cursor, at, width, active), code.splat(part, width)));
+            present().for_each(|(at, part)| {
+                code.store(self.scattered(cursor, at, width, active), code.splat(part, width))
+            });
         }
     }
 
@@ -224,8 +321,10 @@ impl Emitter<'_> {
 
     /// The multiple of elements at which every streamed vector is aligned.
     pub(super) fn alignment(&self, lanes: Lanes) -> i64 {
-        let streamed = self.nest.stores.iter().filter(|store| self.streamed.contains(&store.buffer));
-        let narrowest = streamed.map(|store| self.nest.dtype(store.value).size()).min().unwrap_or(1);
+        let streamed =
+            self.nest.stores.iter().filter(|store| self.streamed.contains(&store.buffer));
+        let narrowest =
+            streamed.map(|store| self.nest.dtype(store.value).size()).min().unwrap_or(1);
         lanes.width.min(64 / narrowest) as i64
     }
 
@@ -234,11 +333,17 @@ impl Emitter<'_> {
         if !self.streams_along(lanes.var) {
             return None;
         }
-        let (code, alignment, address) = (self.code, self.alignment(lanes), &self.nest.stores[0].address);
+        let (code, alignment, address) =
+            (self.code, self.alignment(lanes), &self.nest.stores[0].address);
         let index = self.scoped(|emitter| {
             emitter.bindings.push((lanes.var, at));
             emitter.position(address)
         });
-        Some(code.sub(code.index(alignment), code.binary(Binary::And, index, code.index(alignment - 1))))
+        Some(
+            code.sub(
+                code.index(alignment),
+                code.binary(Binary::And, index, code.index(alignment - 1)),
+            ),
+        )
     }
 }

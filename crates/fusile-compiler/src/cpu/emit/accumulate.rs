@@ -39,8 +39,12 @@ impl<'a> Accumulator<'a> {
         let dtype = if nest.dtype(id).is_half() { DType::Float32 } else { nest.dtype(id) };
         let form = match (fold.op, fold.position) {
             (_, Some(position)) => {
-                let rises = matches!(&nest[position], Expr::Position(index) if index.terms.len() == 1);
-                Form::Search { in_order: rises && fold.vars.iter().filter(|&&x| !nest.is_block(x)).count() == 1 }
+                let rises =
+                    matches!(&nest[position], Expr::Position(index) if index.terms.len() == 1);
+                Form::Search {
+                    in_order: rises
+                        && fold.vars.iter().filter(|&&x| !nest.is_block(x)).count() == 1,
+                }
             }
             (Reduction::Sum, _) if in_blocks && dtype.kind() >= Kind::Float => Form::Compensated,
             (Reduction::Min | Reduction::Max, _) if dtype.is_float() => Form::Extreme,
@@ -62,7 +66,10 @@ impl<'a> Accumulator<'a> {
     }
 
     fn identity(&self, emitter: &Emitter) -> Element<Value> {
-        let farthest = Scalar::from_f64(self.dtype, if self.is_least() { f64::INFINITY } else { f64::NEG_INFINITY });
+        let farthest = Scalar::from_f64(
+            self.dtype,
+            if self.is_least() { f64::INFINITY } else { f64::NEG_INFINITY },
+        );
         emitter.constant(match self.fold.op {
             Reduction::Sum => Scalar::from_i64(self.dtype, 0),
             Reduction::Prod => Scalar::from_i64(self.dtype, 1),
@@ -87,7 +94,9 @@ impl<'a> Accumulator<'a> {
     /// The state to [`step`](Self::step) through a block with.
     pub fn enter(&self, emitter: &Emitter, total: &[Value]) -> Values {
         match self.form {
-            Form::Compensated => self.start(emitter, emitter.code.type_of(total[0]).lanes)[..self.parts()].into(),
+            Form::Compensated => {
+                self.start(emitter, emitter.code.type_of(total[0]).lanes)[..self.parts()].into()
+            }
             _ => total.into(),
         }
     }
@@ -101,11 +110,16 @@ impl<'a> Accumulator<'a> {
         let mut single = value.parts();
         match self.form {
             Form::Extreme => single.push(single[0]),
-            Form::Search { .. } => single.extend(self.fold.position.map(|x| emitter.element(x).real())),
+            Form::Search { .. } => {
+                single.extend(self.fold.position.map(|x| emitter.element(x).real()))
+            }
             Form::Plain | Form::Compensated => {}
         }
-        let next = self.combine(emitter, state, &single, self.form == Form::Search { in_order: true });
-        let keep = |(next, &old): (Value, &Value)| mask.map_or(next, |mask| emitter.code.select(mask, next, old));
+        let next =
+            self.combine(emitter, state, &single, self.form == Form::Search { in_order: true });
+        let keep = |(next, &old): (Value, &Value)| {
+            mask.map_or(next, |mask| emitter.code.select(mask, next, old))
+        };
         next.into_iter().zip(state).map(keep).collect()
     }
 
@@ -121,7 +135,8 @@ impl<'a> Accumulator<'a> {
             let taken = code.sub(rounded, sum);
             let lost = code.add(code.sub(sum, code.sub(rounded, taken)), code.sub(addend, taken));
             // Once the sum is infinite, what was lost is NaN, and must not spread.
-            let [zero, infinity] = [0.0, f64::INFINITY].map(|x| emitter.constant(Scalar::from_f64(self.dtype.real(), x)).real());
+            let [zero, infinity] = [0.0, f64::INFINITY]
+                .map(|x| emitter.constant(Scalar::from_f64(self.dtype.real(), x)).real());
             let is_finite = code.compare(Comparison::Lt, code.unary(Unary::Abs, lost), infinity);
             (next[part], next[self.parts() + part]) = (rounded, code.select(is_finite, lost, zero));
         }
@@ -136,11 +151,16 @@ impl<'a> Accumulator<'a> {
             state = self.combine(emitter, &total[..self.parts()], &total[self.parts()..], false);
         }
         while across_lanes && code.type_of(state[0]).lanes > 1 {
-            let [low, high] = [0, 1].map(|half| state.iter().map(|&x| shuffle::halves(code, x)[half]).collect::<Values>());
+            let [low, high] = [0, 1].map(|half| {
+                state.iter().map(|&x| shuffle::halves(code, x)[half]).collect::<Values>()
+            });
             state = self.combine(emitter, &low, &high, false);
         }
         if let (Form::Extreme, &[extreme, nan]) = (self.form, &state[..]) {
-            state = Values::from_elem(code.select(code.compare(Comparison::Ne, nan, nan), nan, extreme), 1);
+            state = Values::from_elem(
+                code.select(code.compare(Comparison::Ne, nan, nan), nan, extreme),
+                1,
+            );
         }
         let dtype = emitter.nest.dtype(self.id);
         if dtype != self.dtype {
@@ -156,8 +176,13 @@ impl<'a> Accumulator<'a> {
         match self.form {
             Form::Plain | Form::Compensated => emitter.apply(self.fold.op.step(), &[x, y]).parts(),
             Form::Extreme => {
-                let extreme = code.binary(if self.is_least() { Binary::Min } else { Binary::Max }, b[0], a[0]);
-                [extreme, code.select(code.compare(Comparison::Ne, b[1], b[1]), b[1], a[1])][..].into()
+                let extreme = code.binary(
+                    if self.is_least() { Binary::Min } else { Binary::Max },
+                    b[0],
+                    a[0],
+                );
+                [extreme, code.select(code.compare(Comparison::Ne, b[1], b[1]), b[1], a[1])][..]
+                    .into()
             }
             Form::Search { .. } => {
                 let not = |flag| code.unary(Unary::Not, flag);
@@ -165,12 +190,20 @@ impl<'a> Accumulator<'a> {
                 let beats = |new, old| {
                     let operands = if self.is_least() { [old, new] } else { [new, old] };
                     let is_better = not(emitter.apply(Elementwise::LessEqual, &operands).real());
-                    code.binary(Binary::And, is_better, emitter.apply(Elementwise::Equal, &[old, old]).real())
+                    code.binary(
+                        Binary::And,
+                        is_better,
+                        emitter.apply(Elementwise::Equal, &[old, old]).real(),
+                    )
                 };
                 let mut takes = beats(y, x);
                 if !in_order {
                     let is_earlier = code.compare(Comparison::Lt, b[self.parts()], a[self.parts()]);
-                    takes = code.binary(Binary::Or, takes, code.binary(Binary::And, is_earlier, not(beats(x, y))));
+                    takes = code.binary(
+                        Binary::Or,
+                        takes,
+                        code.binary(Binary::And, is_earlier, not(beats(x, y))),
+                    );
                 }
                 a.iter().zip(b).map(|(&old, &new)| code.select(takes, new, old)).collect()
             }

@@ -44,7 +44,8 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn scalar(&mut self, number: u32, dtype: DType) -> Element<Value> {
-        let mut part = |part| self.value(dtype.real(), Argument::Scalar { number: number as usize, part });
+        let mut part =
+            |part| self.value(dtype.real(), Argument::Scalar { number: number as usize, part });
         if dtype.is_complex() { Element::Complex(part(0), part(1)) } else { Element::Real(part(0)) }
     }
 
@@ -63,11 +64,13 @@ impl<'a> Arguments<'a> {
     /// A slot from which to reach `address` in `buffer`, and how far `address.offset` is from it.
     pub fn anchor(&mut self, buffer: Buffer, dtype: DType, address: &Index) -> (Place, Value) {
         let sizes = self.nest.sizes;
-        let nearby = self.anchors.iter().filter(|known| known.0 == buffer).find_map(|(_, anchor, slot)| {
-            let gap = sizes.sub(address.offset, anchor.offset);
-            let is_related = gap == Size::ZERO || self.specialises || anchor.terms == address.terms;
-            Some((*slot, self.shifts(buffer, gap).filter(|_| is_related)?))
-        });
+        let nearby =
+            self.anchors.iter().filter(|known| known.0 == buffer).find_map(|(_, anchor, slot)| {
+                let gap = sizes.sub(address.offset, anchor.offset);
+                let is_related =
+                    gap == Size::ZERO || self.specialises || anchor.terms == address.terms;
+                Some((*slot, self.shifts(buffer, gap).filter(|_| is_related)?))
+            });
         let (slot, shifts) = nearby.unwrap_or_else(|| {
             let offset = sizes.polynomial(sizes.mul(address.offset, dtype.size() as i64));
             let slot = self.slot(Slot::Buffer, Argument::Buffer { buffer, offset });
@@ -75,7 +78,8 @@ impl<'a> Arguments<'a> {
             (slot, Vec::new())
         });
         let code = self.code;
-        let add = |sum, (shift, stride)| code.add(sum, code.mul(self.size(stride), code.index(shift)));
+        let add =
+            |sum, (shift, stride)| code.add(sum, code.mul(self.size(stride), code.index(shift)));
         (Place::Buffer(slot), shifts.into_iter().fold(code.index(0), add))
     }
 
@@ -87,7 +91,9 @@ impl<'a> Arguments<'a> {
         // The longest stride must go first, so each round takes whichever is left.
         for _ in strides {
             for &stride in strides.iter().filter(|stride| stride.constant().is_none()) {
-                if let Some(shift) = sizes.leading_quotient(gap, stride).constant().filter(|&x| x != 0) {
+                if let Some(shift) =
+                    sizes.leading_quotient(gap, stride).constant().filter(|&x| x != 0)
+                {
                     gap = sizes.sub(gap, sizes.mul(stride, shift));
                     shifts.push((shift, stride));
                 }

@@ -20,7 +20,10 @@ pub struct Team<'a> {
 
 impl<'a> Team<'a> {
     pub fn new(members: Vec<Accumulator<'a>>) -> Team<'a> {
-        let roots = members.iter().flat_map(|x| [x.fold.value].into_iter().chain(x.fold.position)).collect();
+        let roots = members
+            .iter()
+            .flat_map(|x| [x.fold.value].into_iter().chain(x.fold.position))
+            .collect();
         Team { members, roots }
     }
 
@@ -30,15 +33,34 @@ impl<'a> Team<'a> {
     }
 
     /// Folds in one block: the part `range` of the loop over `var`.
-    pub fn block(&self, emitter: &mut Emitter<'a>, var: Var, range: [Value; 2], totals: &[Values]) -> Vec<Values> {
-        let entered: Vec<Values> = self.members.iter().zip(totals).map(|(x, total)| x.enter(emitter, total)).collect();
-        let blocks = emitter.run(var, range, &self.roots, flatten(&entered), &mut |emitter, state| {
-            emitter.hoist(&self.roots);
-            let mask = emitter.lanes.filter(|lanes| lanes.var == var).and_then(|lanes| emitter.active(lanes));
-            self.members.iter().zip(regroup(&state, &entered)).flat_map(|(x, state)| x.step(emitter, &state, mask)).collect()
-        });
+    pub fn block(
+        &self,
+        emitter: &mut Emitter<'a>,
+        var: Var,
+        range: [Value; 2],
+        totals: &[Values],
+    ) -> Vec<Values> {
+        let entered: Vec<Values> =
+            self.members.iter().zip(totals).map(|(x, total)| x.enter(emitter, total)).collect();
+        let blocks =
+            emitter.run(var, range, &self.roots, flatten(&entered), &mut |emitter, state| {
+                emitter.hoist(&self.roots);
+                let mask = emitter
+                    .lanes
+                    .filter(|lanes| lanes.var == var)
+                    .and_then(|lanes| emitter.active(lanes));
+                self.members
+                    .iter()
+                    .zip(regroup(&state, &entered))
+                    .flat_map(|(x, state)| x.step(emitter, &state, mask))
+                    .collect()
+            });
         let states = totals.iter().zip(regroup(&blocks, &entered));
-        self.members.iter().zip(states).map(|(x, (total, block))| x.leave(emitter, total, &block)).collect()
+        self.members
+            .iter()
+            .zip(states)
+            .map(|(x, (total, block))| x.leave(emitter, total, &block))
+            .collect()
     }
 }
 
@@ -57,9 +79,13 @@ impl<'a> Emitter<'a> {
         let (code, nest) = (self.code, self.nest);
         let is_across = |id| self.lanes_of(nest.free(id)).is_some();
         let is_sibling = |&&id: &&ExprId| {
-            matches!(nest[id], Expr::Fold(_)) && nest[id].loops() == nest[first].loops() && is_across(id) == is_across(first) && !self.is_known(id)
+            matches!(nest[id], Expr::Fold(_))
+                && nest[id].loops() == nest[first].loops()
+                && is_across(id) == is_across(first)
+                && !self.is_known(id)
         };
-        let siblings: Vec<ExprId> = ready.iter().filter(is_sibling).take(MOST_TOGETHER).copied().collect();
+        let siblings: Vec<ExprId> =
+            ready.iter().filter(is_sibling).take(MOST_TOGETHER).copied().collect();
         let outside = self.lanes;
         self.lanes = self.lanes_of(nest.free(first));
 
@@ -69,21 +95,33 @@ impl<'a> Emitter<'a> {
         let inner = outer.remove(vector.unwrap_or(outer.len() - 1));
         let width = self.width(inner);
         let len = BLOCK * width as i64;
-        let is_one_block = self.context.is_large && outer.is_empty() && nest.trips(inner) <= len as f64;
-        let team = Team::new(siblings.iter().map(|&id| Accumulator::new(nest, id, !is_one_block)).collect());
+        let is_one_block =
+            self.context.is_large && outer.is_empty() && nest.trips(inner) <= len as f64;
+        let team = Team::new(
+            siblings.iter().map(|&id| Accumulator::new(nest, id, !is_one_block)).collect(),
+        );
 
         self.hoist(&team.roots);
         let start = team.start(self, self.lanes.map_or(width, |lanes| lanes.width));
-        let totals = self.scalar_nested(&outer, &team.roots, flatten(&start), &mut |emitter, state| {
-            let range = emitter.range(inner);
-            let block = |emitter: &mut Self, range, state: Values| flatten(&team.block(emitter, inner, range, &regroup(&state, &start)));
-            if !team.members.iter().any(Accumulator::needs_blocks) {
-                return block(emitter, range, state);
-            }
-            emitter.stepped(range, len, state, |emitter, at, state| {
-                block(emitter, [at, code.binary(Binary::Min, code.add(at, code.index(len)), range[1])], state)
-            }).1
-        });
+        let totals =
+            self.scalar_nested(&outer, &team.roots, flatten(&start), &mut |emitter, state| {
+                let range = emitter.range(inner);
+                let block = |emitter: &mut Self, range, state: Values| {
+                    flatten(&team.block(emitter, inner, range, &regroup(&state, &start)))
+                };
+                if !team.members.iter().any(Accumulator::needs_blocks) {
+                    return block(emitter, range, state);
+                }
+                emitter
+                    .stepped(range, len, state, |emitter, at, state| {
+                        block(
+                            emitter,
+                            [at, code.binary(Binary::Min, code.add(at, code.index(len)), range[1])],
+                            state,
+                        )
+                    })
+                    .1
+            });
         for (member, total) in team.members.iter().zip(regroup(&totals, &start)) {
             let result = member.finish(self, &total, width > 1);
             self.remember(member.id, result);

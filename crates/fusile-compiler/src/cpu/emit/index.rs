@@ -24,7 +24,9 @@ impl Emitter<'_> {
     /// `index` in every lane, with `start` in place of its offset.
     pub(super) fn positions_from(&mut self, start: Value, index: &Index) -> Value {
         let first = self.first_from(start, index);
-        let Some(Lanes { var, width, .. }) = self.lanes_of(self.nest.vars_of(index)) else { return first };
+        let Some(Lanes { var, width, .. }) = self.lanes_of(self.nest.vars_of(index)) else {
+            return first;
+        };
         let step = self.arguments.size(index.step(var));
         self.code.add(first, self.code.mul(self.lane_numbers(DType::Int64, width), step))
     }
@@ -33,7 +35,9 @@ impl Emitter<'_> {
     pub(super) fn first_from(&mut self, start: Value, index: &Index) -> Value {
         // Summing from the outermost loop inward lets the partial sums be hoisted.
         let mut terms = index.terms.clone();
-        terms.sort_by_key(|term| self.bindings.iter().rposition(|x| Atom::Var(x.0) == term.0).unwrap_or(usize::MAX));
+        terms.sort_by_key(|term| {
+            self.bindings.iter().rposition(|x| Atom::Var(x.0) == term.0).unwrap_or(usize::MAX)
+        });
         terms.into_iter().fold(start, |sum, (atom, step)| {
             let value = match atom {
                 Atom::Var(var) => self.binding(var),
@@ -48,7 +52,8 @@ impl Emitter<'_> {
         let len = sizes.product(digits.shape.iter().copied());
         let last = self.arguments.size(sizes.sub(len, 1));
         let flat = self.position(&digits.flat);
-        let mut rest = code.binary(Binary::Min, code.binary(Binary::Max, flat, code.index(0)), last);
+        let mut rest =
+            code.binary(Binary::Min, code.binary(Binary::Max, flat, code.index(0)), last);
         // No processor divides vectors of integers.
         let in_doubles = code.type_of(rest).lanes > 1 && sizes.estimate(len) < EXACT_IN_DOUBLES;
         for (k, &extent) in digits.shape.iter().enumerate().skip(1).rev() {
@@ -74,7 +79,11 @@ impl Emitter<'_> {
     /// The lanes before `count`, which may be any number.
     pub(super) fn lanes_before(&self, count: Value, width: usize) -> Value {
         let code = self.code;
-        let count = code.binary(Binary::Min, code.binary(Binary::Max, count, code.index(0)), code.index(width as i64));
+        let count = code.binary(
+            Binary::Min,
+            code.binary(Binary::Max, count, code.index(0)),
+            code.index(width as i64),
+        );
         let dtype = if width > 16 { DType::Int8 } else { DType::Int32 };
         code.compare(Comparison::Lt, self.lane_numbers(dtype, width), code.convert(dtype, count))
     }
@@ -94,14 +103,19 @@ impl Emitter<'_> {
     /// Where `condition` holds, or `None` for everywhere.
     pub(super) fn test(&mut self, condition: &[Bound]) -> Option<Value> {
         let code = self.code;
-        let Some(open) = self.undecided(condition) else { return Some(code.constant(Type::scalar(DType::Bool), 0)) };
-        open.into_iter().map(|bound| self.holds(bound)).reduce(|a, b| code.binary(Binary::And, a, b))
+        let Some(open) = self.undecided(condition) else {
+            return Some(code.constant(Type::scalar(DType::Bool), 0));
+        };
+        open.into_iter()
+            .map(|bound| self.holds(bound))
+            .reduce(|a, b| code.binary(Binary::And, a, b))
     }
 
     fn holds(&mut self, Bound(index): &Bound) -> Value {
         let (code, nest) = (self.code, self.nest);
         let lanes = self.lanes_of(nest.vars_of(index));
-        let step = lanes.and_then(|lanes| Some((nest.stride(index, lanes.var)?.constant()?, lanes.width)));
+        let step =
+            lanes.and_then(|lanes| Some((nest.stride(index, lanes.var)?.constant()?, lanes.width)));
         let Some((step @ (1 | -1), width)) = step else {
             return code.compare(Comparison::Le, code.index(0), self.position(index));
         };

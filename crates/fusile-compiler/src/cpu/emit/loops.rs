@@ -38,20 +38,26 @@ impl<'a> Emitter<'a> {
         self.hoist(&roots);
         let [first, end] = code.units();
         let mut run = |emitter: &mut Self, range| {
-            emitter.run(last, range, &roots, Values::new(), &mut |x, state| x.nested(inner, &roots, state, store));
+            emitter.run(last, range, &roots, Values::new(), &mut |x, state| {
+                x.nested(inner, &roots, state, store)
+            });
         };
         if outer.is_empty() {
             run(self, [first, end]);
         } else {
-            code.repeat(&[first], |at| code.compare(Comparison::Lt, at[0], end), |at| {
-                let mut position = self.unravel(at[0], shared);
-                let start = position.pop().expect("there is a last loop").1;
-                let len = code.sub(self.arguments.size(nest.extent(last)), start);
-                let len = code.binary(Binary::Min, len, code.sub(end, at[0]));
-                self.bindings.extend(position);
-                run(self, [start, code.add(start, len)]);
-                Values::from_elem(code.add(at[0], len), 1)
-            });
+            code.repeat(
+                &[first],
+                |at| code.compare(Comparison::Lt, at[0], end),
+                |at| {
+                    let mut position = self.unravel(at[0], shared);
+                    let start = position.pop().expect("there is a last loop").1;
+                    let len = code.sub(self.arguments.size(nest.extent(last)), start);
+                    let len = code.binary(Binary::Min, len, code.sub(end, at[0]));
+                    self.bindings.extend(position);
+                    run(self, [start, code.add(start, len)]);
+                    Values::from_elem(code.add(at[0], len), 1)
+                },
+            );
         }
         let grain = if self.widths.contains_key(&last) { VECTOR_GRAIN } else { 1 };
         (nest.sizes.product(shared.iter().map(|&var| nest.extent(var))), grain)
@@ -60,11 +66,17 @@ impl<'a> Emitter<'a> {
     /// How many of the outer loops are shared among threads.
     fn parallel_depth(&self) -> usize {
         let nest = self.nest;
-        let hoisted: Vec<VarSet> = nest.reachable(&nest.roots()).into_iter().filter(|&id| !nest[id].loops().is_empty()).map(|id| nest.free(id)).collect();
+        let hoisted: Vec<VarSet> = nest
+            .reachable(&nest.roots())
+            .into_iter()
+            .filter(|&id| !nest[id].loops().is_empty())
+            .map(|id| nest.free(id))
+            .collect();
         let is_last = |depth: usize| {
             let (outer, var) = (&nest.loops[..depth], nest.loops[depth - 1]);
             // A task that began inside this loop would repeat what is hoisted to it.
-            let owns_work = hoisted.iter().any(|free| free.contains(var) && free.is_within(VarSet::of(outer)));
+            let owns_work =
+                hoisted.iter().any(|free| free.contains(var) && free.is_within(VarSet::of(outer)));
             !self.context.is_large
                 || owns_work
                 || nest.volume(outer) >= ENOUGH_UNITS
@@ -95,26 +107,46 @@ impl<'a> Emitter<'a> {
         let start = code.mul(self.binding(window.block), len);
         let end = code.add(start, code.add(len, code.index(window.reach[1])));
         let start = code.add(start, code.index(window.reach[0]));
-        let start = if window.reach[0] < 0 { code.binary(Binary::Max, start, code.index(0)) } else { start };
+        let start = if window.reach[0] < 0 {
+            code.binary(Binary::Max, start, code.index(0))
+        } else {
+            start
+        };
         [start, code.binary(Binary::Min, end, extent)]
     }
 
     /// Runs `iteration` inside loops over `vars`, with `roots` emitted.
-    pub(super) fn nested(&mut self, vars: &[Var], roots: &[ExprId], state: Values, iteration: &mut Iteration<'_, 'a>) -> Values {
+    pub(super) fn nested(
+        &mut self,
+        vars: &[Var],
+        roots: &[ExprId],
+        state: Values,
+        iteration: &mut Iteration<'_, 'a>,
+    ) -> Values {
         let Some((&var, inner)) = vars.split_first() else {
             self.hoist(roots);
             return iteration(self, state);
         };
         let range = self.range(var);
-        self.run(var, range, roots, state, &mut |emitter, state| emitter.nested(inner, roots, state, iteration))
+        self.run(var, range, roots, state, &mut |emitter, state| {
+            emitter.nested(inner, roots, state, iteration)
+        })
     }
 
     /// Like [`nested`](Self::nested), but none of the loops fills the lanes.
-    pub(super) fn scalar_nested(&mut self, vars: &[Var], roots: &[ExprId], state: Values, iteration: &mut Iteration<'_, 'a>) -> Values {
+    pub(super) fn scalar_nested(
+        &mut self,
+        vars: &[Var],
+        roots: &[ExprId],
+        state: Values,
+        iteration: &mut Iteration<'_, 'a>,
+    ) -> Values {
         self.hoist(roots);
         let Some((&var, inner)) = vars.split_first() else { return iteration(self, state) };
         let range = self.range(var);
-        self.scalar_loop(var, range, state, &mut |emitter, state| emitter.scalar_nested(inner, roots, state, iteration))
+        self.scalar_loop(var, range, state, &mut |emitter, state| {
+            emitter.scalar_nested(inner, roots, state, iteration)
+        })
     }
 
     /// The lanes that the loop over `var` would fill here.
@@ -123,41 +155,80 @@ impl<'a> Emitter<'a> {
     }
 
     /// One loop, over part of `var`'s range.
-    pub(super) fn run(&mut self, var: Var, range: [Value; 2], roots: &[ExprId], state: Values, iteration: &mut Iteration<'_, 'a>) -> Values {
+    pub(super) fn run(
+        &mut self,
+        var: Var,
+        range: [Value; 2],
+        roots: &[ExprId],
+        state: Values,
+        iteration: &mut Iteration<'_, 'a>,
+    ) -> Values {
         self.hoist(roots);
         match self.width(var) {
             1 => self.scalar_loop(var, range, state, iteration),
-            width => self.vector_loop(Lanes { var, width, count: None }, range, roots, state, iteration),
+            width => {
+                self.vector_loop(Lanes { var, width, count: None }, range, roots, state, iteration)
+            }
         }
     }
 
-    pub(super) fn scalar_loop(&mut self, var: Var, range: [Value; 2], state: Values, iteration: &mut Iteration<'_, 'a>) -> Values {
+    pub(super) fn scalar_loop(
+        &mut self,
+        var: Var,
+        range: [Value; 2],
+        state: Values,
+        iteration: &mut Iteration<'_, 'a>,
+    ) -> Values {
         self.stepped(range, 1, state, |emitter, at, state| {
             emitter.bindings.push((var, at));
             iteration(emitter, state)
-        }).1
+        })
+        .1
     }
 
     /// `for at in (start..end).step_by(step)`. Returns the first `at` that is not run, and the state.
-    pub(super) fn stepped(&mut self, [start, end]: [Value; 2], step: i64, state: Values, body: impl FnOnce(&mut Self, Value, Values) -> Values) -> (Value, Values) {
+    pub(super) fn stepped(
+        &mut self,
+        [start, end]: [Value; 2],
+        step: i64,
+        state: Values,
+        body: impl FnOnce(&mut Self, Value, Values) -> Values,
+    ) -> (Value, Values) {
         let code = self.code;
-        self.advancing([start, end], state, |emitter, at, state| (code.add(at, code.index(step)), body(emitter, at, state)))
+        self.advancing([start, end], state, |emitter, at, state| {
+            (code.add(at, code.index(step)), body(emitter, at, state))
+        })
     }
 
     /// `while at < end`, where `body` returns the next `at`.
-    fn advancing(&mut self, [start, end]: [Value; 2], state: Values, body: impl FnOnce(&mut Self, Value, Values) -> (Value, Values)) -> (Value, Values) {
+    fn advancing(
+        &mut self,
+        [start, end]: [Value; 2],
+        state: Values,
+        body: impl FnOnce(&mut Self, Value, Values) -> (Value, Values),
+    ) -> (Value, Values) {
         let code = self.code;
-        split(&code.repeat(&join((start, state)), |x| code.compare(Comparison::Lt, x[0], end), |x| {
-            join(self.scoped(|emitter| body(emitter, x[0], x[1..].into())))
-        }))
+        split(&code.repeat(
+            &join((start, state)),
+            |x| code.compare(Comparison::Lt, x[0], end),
+            |x| join(self.scoped(|emitter| body(emitter, x[0], x[1..].into()))),
+        ))
     }
 
     /// Whole vectors in each [region](super::regions), and one masked version for all the rest.
-    fn vector_loop(&mut self, lanes: Lanes, [start, end]: [Value; 2], roots: &[ExprId], state: Values, iteration: &mut Iteration<'_, 'a>) -> Values {
+    fn vector_loop(
+        &mut self,
+        lanes: Lanes,
+        [start, end]: [Value; 2],
+        roots: &[ExprId],
+        state: Values,
+        iteration: &mut Iteration<'_, 'a>,
+    ) -> Values {
         let code = self.code;
         let streams = self.streams_along(lanes.var);
         let is_heavy = self.context.cpu.cheap_masks && weight(self.nest, roots) > HEAVY;
-        let regions = if is_heavy && !streams { Vec::new() } else { self.regions(lanes.var, roots) };
+        let regions =
+            if is_heavy && !streams { Vec::new() } else { self.regions(lanes.var, roots) };
         let is_uniform = regions == [Vec::new()] && !streams;
 
         let mut round = |emitter: &mut Self, mut at: Value, mut state: Values| {
@@ -172,7 +243,8 @@ impl<'a> Emitter<'a> {
                 });
             }
             let mut partial = |emitter: &mut Self, state| {
-                let room = emitter.lanes_to_alignment(lanes, at).unwrap_or(code.index(lanes.width as i64));
+                let room =
+                    emitter.lanes_to_alignment(lanes, at).unwrap_or(code.index(lanes.width as i64));
                 let count = code.binary(Binary::Min, code.sub(end, at), room);
                 let lanes = Lanes { count: Some(count), ..lanes };
                 (code.add(at, count), emitter.scoped(|x| x.vector(lanes, at, state, iteration)))
@@ -181,13 +253,27 @@ impl<'a> Emitter<'a> {
                 return partial(emitter, state);
             }
             let is_left = code.compare(Comparison::Lt, at, end);
-            split(&code.when(is_left, false, &join((at, state.clone())), || join(partial(emitter, state))))
+            split(
+                &code.when(is_left, false, &join((at, state.clone())), || {
+                    join(partial(emitter, state))
+                }),
+            )
         };
-        if is_uniform { round(self, start, state).1 } else { self.advancing([start, end], state, round).1 }
+        if is_uniform {
+            round(self, start, state).1
+        } else {
+            self.advancing([start, end], state, round).1
+        }
     }
 
     /// One iteration of a vector loop.
-    pub(super) fn vector(&mut self, lanes: Lanes, at: Value, state: Values, iteration: &mut Iteration<'_, 'a>) -> Values {
+    pub(super) fn vector(
+        &mut self,
+        lanes: Lanes,
+        at: Value,
+        state: Values,
+        iteration: &mut Iteration<'_, 'a>,
+    ) -> Values {
         self.bindings.push((lanes.var, at));
         self.lanes = Some(lanes);
         iteration(self, state)
@@ -196,9 +282,9 @@ impl<'a> Emitter<'a> {
     /// How far whole vectors can run from `at` within `region`: nowhere, unless `at` is in it.
     fn region_end(&mut self, region: &[Span], lanes: Lanes, [at, mut end]: [Value; 2]) -> Value {
         let code = self.code;
-        let mut inside = self.lanes_to_alignment(lanes, at).map(|room| {
-            code.compare(Comparison::Eq, room, code.index(self.alignment(lanes)))
-        });
+        let mut inside = self
+            .lanes_to_alignment(lanes, at)
+            .map(|room| code.compare(Comparison::Eq, room, code.index(self.alignment(lanes))));
         for span in region {
             let value = if span.var == lanes.var { at } else { self.binding(span.var) };
             let [first, after] = [span.start, span.end].map(|edge| self.arguments.size(edge));

@@ -86,7 +86,8 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
     let sizes = nest.sizes;
     let lanes = widths.values().map(|&width| width.min(16)).max().unwrap_or(1) as f64;
     let memory = |expr: &Expr| if matches!(expr, Expr::Load { .. }) { cost::LOAD } else { 1.0 };
-    let computing: f64 = evaluations(nest).map(|(expr, times, each)| times * each * memory(expr)).sum();
+    let computing: f64 =
+        evaluations(nest).map(|(expr, times, each)| times * each * memory(expr)).sum();
     let storing = nest.volume(&nest.loops) * nest.stores.len() as f64 * 2.0 * cost::LOAD;
     let scratch_bytes = sizes.polynomial(sizes.mul(emitter.scratch_lines, 64));
     let (slots, arguments) = emitter.arguments.finish();
@@ -155,7 +156,8 @@ impl Emitter<'_> {
         let is_ready = |id: ExprId| nest.free(id).is_within(bound);
         // A fold or tile that is ready hoists what it needs when it is emitted.
         let is_closed = |id: ExprId| is_ready(id) && !nest[id].loops().is_empty();
-        let mut order = nest.walk(roots, |id| if is_closed(id) { SmallVec::new() } else { self.needs(id) });
+        let mut order =
+            nest.walk(roots, |id| if is_closed(id) { SmallVec::new() } else { self.needs(id) });
         order.retain(|&id| is_ready(id));
         for (at, &id) in order.iter().enumerate() {
             match &nest[id] {
@@ -177,13 +179,16 @@ impl Emitter<'_> {
             Expr::Scalar(number) => self.arguments.scalar(*number, dtype),
             Expr::Position(index) => Element::Real(self.position(index)),
             Expr::Load { .. } => self.load(id),
-            Expr::Apply(op, operands) => {
-                self.apply(*op, &operands.iter().map(|&x| self.element(x)).collect::<SmallVec<[_; 3]>>())
-            }
+            Expr::Apply(op, operands) => self.apply(
+                *op,
+                &operands.iter().map(|&x| self.element(x)).collect::<SmallVec<[_; 3]>>(),
+            ),
             Expr::Choose(condition, arms) => match self.needs(id)[..] {
                 [only] => self.element(only),
                 _ => {
-                    let holds = self.test(condition).unwrap_or_else(|| code.constant(Type::scalar(DType::Bool), 1));
+                    let holds = self
+                        .test(condition)
+                        .unwrap_or_else(|| code.constant(Type::scalar(DType::Bool), 1));
                     self.select(holds, self.element(arms[0]), self.element(arms[1]))
                 }
             },
@@ -196,7 +201,8 @@ impl Emitter<'_> {
     }
 
     fn constant(&self, value: Scalar) -> Element<Value> {
-        let [re, im] = value.parts().map(|bits| self.code.constant(Type::scalar(value.dtype().real()), bits));
+        let [re, im] =
+            value.parts().map(|bits| self.code.constant(Type::scalar(value.dtype().real()), bits));
         if value.dtype().is_complex() { Element::Complex(re, im) } else { Element::Real(re) }
     }
 

@@ -21,7 +21,8 @@ impl Emitter<'_> {
     pub(super) fn regions(&self, var: Var, roots: &[ExprId]) -> Vec<Vec<Span>> {
         let (nest, sizes) = (self.nest, self.nest.sizes);
         let exprs = nest.walk(roots, |id| self.needs(id));
-        let bounds = exprs.iter().filter(|&&id| !self.is_known(id)).flat_map(|&id| nest[id].bounds());
+        let bounds =
+            exprs.iter().filter(|&&id| !self.is_known(id)).flat_map(|&id| nest[id].bounds());
         let edges: Vec<(Var, Size)> = bounds
             .filter_map(|bound| match bound.0.terms[..] {
                 [(Atom::Var(var), Size::ONE)] => Some((var, sizes.mul(bound.0.offset, -1))),
@@ -32,14 +33,16 @@ impl Emitter<'_> {
 
         let mut regions = vec![(Vec::new(), 1.0)];
         for var in self.bindings.iter().map(|binding| binding.0).chain([var]) {
-            let mut cuts: Vec<Size> = edges.iter().filter(|edge| edge.0 == var).map(|edge| edge.1).collect();
+            let mut cuts: Vec<Size> =
+                edges.iter().filter(|edge| edge.0 == var).map(|edge| edge.1).collect();
             if cuts.is_empty() {
                 continue;
             }
             cuts.extend([Size::ZERO, nest.extent(var)]);
             cuts.sort_by(|&a, &b| sizes.compare(a, b));
             cuts.dedup_by(|a, b| sizes.equal(*a, *b));
-            let lens: Vec<f64> = cuts.windows(2).map(|cut| sizes.estimate(sizes.sub(cut[1], cut[0]))).collect();
+            let lens: Vec<f64> =
+                cuts.windows(2).map(|cut| sizes.estimate(sizes.sub(cut[1], cut[0]))).collect();
             let total: f64 = lens.iter().sum();
             let refine = |(spans, share): (Vec<Span>, f64)| {
                 cuts.windows(2).zip(&lens).map(move |(cut, len)| {
@@ -47,7 +50,11 @@ impl Emitter<'_> {
                     (spans.iter().copied().chain([span]).collect(), share * len / total)
                 })
             };
-            regions = regions.into_iter().flat_map(refine).filter(|region| region.1 >= LEAST_SHARE).collect();
+            regions = regions
+                .into_iter()
+                .flat_map(refine)
+                .filter(|region| region.1 >= LEAST_SHARE)
+                .collect();
         }
 
         let room = ((MOST_WEIGHT / weight(nest, roots)) as usize).clamp(1, MOST_REGIONS);

@@ -37,7 +37,9 @@ pub fn field(code: &Builder, vectors: &[Value], number: usize) -> Value {
         return collect(code, vectors, source);
     }
     // Halving lets the fields share most of their shuffles.
-    let alternate = |pair: &[Value]| code.shuffle(pair[0], pair[1], (0..width).map(|lane| 2 * lane + number % 2));
+    let alternate = |pair: &[Value]| {
+        code.shuffle(pair[0], pair[1], (0..width).map(|lane| 2 * lane + number % 2))
+    };
     field(code, &vectors.chunks(2).map(alternate).collect::<Vec<_>>(), number / 2)
 }
 
@@ -45,11 +47,18 @@ pub fn field(code: &Builder, vectors: &[Value], number: usize) -> Value {
 pub fn records(code: &Builder, fields: &[Value]) -> Vec<Value> {
     let (count, width) = (fields.len(), width(code, fields[0]));
     if count % 2 == 1 {
-        let source = |vector, lane| ((vector * width + lane) % count, (vector * width + lane) / count);
-        return (0..count).map(|vector| collect(code, fields, |lane| source(vector, lane))).collect();
+        let source =
+            |vector, lane| ((vector * width + lane) % count, (vector * width + lane) / count);
+        return (0..count)
+            .map(|vector| collect(code, fields, |lane| source(vector, lane)))
+            .collect();
     }
-    let [even, odd] = [0, 1].map(|first| records(code, &fields[first..].iter().copied().step_by(2).collect::<Vec<_>>()));
-    let zip = |(a, b), start: usize| code.shuffle(a, b, (0..width).map(|lane| lane % 2 * width + start + lane / 2));
+    let [even, odd] = [0, 1].map(|first| {
+        records(code, &fields[first..].iter().copied().step_by(2).collect::<Vec<_>>())
+    });
+    let zip = |(a, b), start: usize| {
+        code.shuffle(a, b, (0..width).map(|lane| lane % 2 * width + start + lane / 2))
+    };
     even.into_iter().zip(odd).flat_map(|pair| [zip(pair, 0), zip(pair, width / 2)]).collect()
 }
 
@@ -59,8 +68,13 @@ pub fn transpose(code: &Builder, rows: &mut [Value]) {
     for block in (0..side.ilog2()).rev().map(|power| 1 << power) {
         for upper in (0..side).filter(|row| row & block == 0) {
             let (a, b) = (rows[upper], rows[upper + block]);
-            let pick = |shift| (0..side).map(move |lane| shift + if lane & block == 0 { lane } else { side + lane - block });
-            (rows[upper], rows[upper + block]) = (code.shuffle(a, b, pick(0)), code.shuffle(a, b, pick(block)));
+            let pick = |shift| {
+                (0..side).map(move |lane| {
+                    shift + if lane & block == 0 { lane } else { side + lane - block }
+                })
+            };
+            (rows[upper], rows[upper + block]) =
+                (code.shuffle(a, b, pick(0)), code.shuffle(a, b, pick(block)));
         }
     }
 }

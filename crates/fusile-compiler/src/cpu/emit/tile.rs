@@ -16,11 +16,14 @@ use fusile_ir::primitive::Binary;
 impl<'a> Emitter<'a> {
     /// The index in scratch memory of the tile's array with this number, which holds `dtype`.
     pub(super) fn array(&mut self, id: ExprId, number: usize, dtype: DType) -> Value {
-        let (sizes, Expr::Tile(tile)) = (self.nest.sizes, &self.nest[id]) else { unreachable!("it is a tile") };
+        let (sizes, Expr::Tile(tile)) = (self.nest.sizes, &self.nest[id]) else {
+            unreachable!("it is a tile")
+        };
         let per_line = 64 / dtype.size() as i64;
         let start = *self.arrays.entry((id, number)).or_insert_with(|| {
             // A spare line keeps arrays of round sizes from sharing cache sets.
-            let end = sizes.add(self.scratch_lines, sizes.add(sizes.div_ceil(tile.len, per_line), 1));
+            let end =
+                sizes.add(self.scratch_lines, sizes.add(sizes.div_ceil(tile.len, per_line), 1));
             std::mem::replace(&mut self.scratch_lines, end)
         });
         self.code.mul(self.arguments.size(start), self.code.index(per_line))
@@ -58,43 +61,64 @@ impl<'a> Emitter<'a> {
     /// Takes a few rows of the folds at a time, across the whole tile.
     fn sweep(&mut self, id: ExprId, tile: &'a Tile) {
         let (code, nest, var) = (self.code, self.nest, tile.vars[0]);
-        let mut folds: Vec<ExprId> = tile.values.iter().map(|&x| if let Expr::Found(fold) = nest[x] { fold } else { x }).collect();
+        let mut folds: Vec<ExprId> = tile
+            .values
+            .iter()
+            .map(|&x| if let Expr::Found(fold) = nest[x] { fold } else { x })
+            .collect();
         folds.sort_unstable();
         folds.dedup();
-        let team = Team::new(folds.iter().map(|&fold| Accumulator::new(nest, fold, true)).collect());
+        let team =
+            Team::new(folds.iter().map(|&fold| Accumulator::new(nest, fold, true)).collect());
         let (&row, outer) = nest[folds[0]].loops().split_last().expect("a fold has a loop");
         let lanes = Lanes { var, width: self.width(var), count: None };
         let start = team.start(self, lanes.width);
 
         // The states are arrays of the tile too, numbered after its values.
-        let types: Vec<Type> = flatten(&start).into_iter().map(|value| code.type_of(value)).collect();
+        let types: Vec<Type> =
+            flatten(&start).into_iter().map(|value| code.type_of(value)).collect();
         let places = |emitter: &mut Self| -> Vec<(Type, Access)> {
             let mask = emitter.lanes.and_then(|lanes| emitter.active(lanes));
             let place = |(number, &ty): (usize, &Type)| {
-                let cursor = emitter.cursor(Source::Tile(id, tile.values.len() + number), ty.dtype, &tile.address);
+                let cursor = emitter.cursor(
+                    Source::Tile(id, tile.values.len() + number),
+                    ty.dtype,
+                    &tile.address,
+                );
                 (ty, emitter.consecutive(cursor, 0, mask))
             };
             types.iter().enumerate().map(place).collect()
         };
         let fetch = |emitter: &mut Self| {
-            regroup(&places(emitter).into_iter().map(|(ty, at)| code.load(ty, at)).collect::<Values>(), &start)
+            regroup(
+                &places(emitter).into_iter().map(|(ty, at)| code.load(ty, at)).collect::<Values>(),
+                &start,
+            )
         };
         let keep = |emitter: &mut Self, totals: &[Values]| {
-            places(emitter).into_iter().zip(flatten(totals)).for_each(|((_, at), value)| code.store(at, value));
+            places(emitter)
+                .into_iter()
+                .zip(flatten(totals))
+                .for_each(|((_, at), value)| code.store(at, value));
             Values::new()
         };
 
         self.masked_loop(lanes, &mut |emitter, _| keep(emitter, &start));
         self.scalar_nested(outer, &team.roots, Values::new(), &mut |emitter, state| {
             let (rows, columns) = (emitter.range(row), emitter.range(var));
-            emitter.stepped(rows, SWEPT_ROWS, state, |emitter, at, state| {
-                let rows = [at, code.binary(Binary::Min, code.add(at, code.index(SWEPT_ROWS)), rows[1])];
-                emitter.run(var, columns, &team.roots, state, &mut |emitter, _| {
-                    let totals = fetch(emitter);
-                    let totals = team.block(emitter, row, rows, &totals);
-                    keep(emitter, &totals)
+            emitter
+                .stepped(rows, SWEPT_ROWS, state, |emitter, at, state| {
+                    let rows = [
+                        at,
+                        code.binary(Binary::Min, code.add(at, code.index(SWEPT_ROWS)), rows[1]),
+                    ];
+                    emitter.run(var, columns, &team.roots, state, &mut |emitter, _| {
+                        let totals = fetch(emitter);
+                        let totals = team.block(emitter, row, rows, &totals);
+                        keep(emitter, &totals)
+                    })
                 })
-            }).1
+                .1
         });
         self.masked_loop(lanes, &mut |emitter, state| {
             for (member, total) in team.members.iter().zip(fetch(emitter)) {
@@ -118,12 +142,16 @@ impl<'a> Emitter<'a> {
     /// Moves square blocks through registers. A block that would overhang is moved back instead.
     fn transpose(&mut self, id: ExprId, tile: &'a Tile) {
         let (code, nest, load) = (self.code, self.nest, tile.values[0]);
-        let Expr::Load { source, address, guard } = &nest[load] else { unreachable!("it is a load") };
+        let Expr::Load { source, address, guard } = &nest[load] else {
+            unreachable!("it is a load")
+        };
         let [outer @ .., column, row] = &tile.vars[..] else { unreachable!("it has two loops") };
         let dtype = nest.dtype(load);
         let side = (self.context.cpu.vector_bytes / dtype.size()).min(MARGIN as usize);
         let valid = [*row, *column].map(|var| self.valid_range(var, guard));
-        let is_roomy = valid.iter().all(|&[start, end]| !nest.sizes.less(nest.sizes.sub(end, start), side as i64));
+        let is_roomy = valid
+            .iter()
+            .all(|&[start, end]| !nest.sizes.less(nest.sizes.sub(end, start), side as i64));
         let step = address.step(*column).constant();
         if dtype == DType::Complex128 || !matches!(step, Some(1 | -1)) || !is_roomy {
             let vars = [outer, &[*row, *column]].concat();
@@ -131,9 +159,11 @@ impl<'a> Emitter<'a> {
             return;
         }
 
-        let is_ours = |bound: &Bound| [row, column].iter().any(|&&var| bound.0.step(var) != Size::ZERO);
+        let is_ours =
+            |bound: &Bound| [row, column].iter().any(|&&var| bound.0.step(var) != Size::ZERO);
         let others: Vec<Bound> = guard.iter().filter(|bound| !is_ours(bound)).cloned().collect();
-        let ty = Type { dtype: if dtype.is_complex() { DType::UInt64 } else { dtype }, lanes: side };
+        let ty =
+            Type { dtype: if dtype.is_complex() { DType::UInt64 } else { dtype }, lanes: side };
         let backward = if step == Some(-1) { side as i64 - 1 } else { 0 };
         let block = |emitter: &mut Self, corner: [Value; 2]| {
             let mut access = |source, address, offsets: [i64; 2]| {
@@ -144,17 +174,25 @@ impl<'a> Emitter<'a> {
                     emitter.consecutive(cursor, 0, None)
                 })
             };
-            let mut vectors: Vec<Value> = (0..side as i64).map(|k| code.load(ty, access(*source, address, [k, backward]))).collect();
+            let mut vectors: Vec<Value> = (0..side as i64)
+                .map(|k| code.load(ty, access(*source, address, [k, backward])))
+                .collect();
             shuffle::transpose(code, &mut vectors);
             for (k, vector) in (0..).zip(vectors) {
-                code.store(access(Source::Tile(id, 0), &tile.address, [0, (backward - k).abs()]), vector);
+                code.store(
+                    access(Source::Tile(id, 0), &tile.address, [0, (backward - k).abs()]),
+                    vector,
+                );
             }
         };
         self.scalar_nested(outer, &[], Values::new(), &mut |emitter, state| {
-            let is_valid = emitter.test(&others).unwrap_or(code.constant(Type::scalar(DType::Bool), 1));
+            let is_valid =
+                emitter.test(&others).unwrap_or(code.constant(Type::scalar(DType::Bool), 1));
             code.when(is_valid, false, &[], || {
                 emitter.blocks(*row, valid[0], side, &mut |emitter, top| {
-                    emitter.blocks(*column, valid[1], side, &mut |emitter, left| block(emitter, [top, left]));
+                    emitter.blocks(*column, valid[1], side, &mut |emitter, left| {
+                        block(emitter, [top, left])
+                    });
                 });
                 state
             })
@@ -167,16 +205,26 @@ impl<'a> Emitter<'a> {
         let mut range = [Size::ZERO, self.nest.extent(var)];
         for Bound(index) in guard.iter().filter(|bound| bound.0.terms[0].0 == Atom::Var(var)) {
             if index.step(var) == Size::ONE {
-                range[0] = std::cmp::max_by(range[0], sizes.mul(index.offset, -1), |&a, &b| sizes.compare(a, b));
+                range[0] = std::cmp::max_by(range[0], sizes.mul(index.offset, -1), |&a, &b| {
+                    sizes.compare(a, b)
+                });
             } else {
-                range[1] = std::cmp::min_by(range[1], sizes.add(index.offset, 1), |&a, &b| sizes.compare(a, b));
+                range[1] = std::cmp::min_by(range[1], sizes.add(index.offset, 1), |&a, &b| {
+                    sizes.compare(a, b)
+                });
             }
         }
         range
     }
 
     /// Calls `body` with the start of each of the blocks of `side` that cover the valid part of `var`'s window.
-    fn blocks(&mut self, var: Var, valid: [Size; 2], side: usize, body: &mut dyn FnMut(&mut Self, Value)) {
+    fn blocks(
+        &mut self,
+        var: Var,
+        valid: [Size; 2],
+        side: usize,
+        body: &mut dyn FnMut(&mut Self, Value),
+    ) {
         let (code, [start, end]) = (self.code, self.range(var));
         let [first, after] = valid.map(|edge| self.arguments.size(edge));
         let range = [code.binary(Binary::Max, start, first), code.binary(Binary::Min, end, after)];
