@@ -32,6 +32,8 @@ DERIVED = [
     "xp.asarray(x, order='C')",
     "xp.array(x)",
     "xp.broadcast_to(x, x.shape)",
+    "xp.broadcast_to(x, (2, *x.shape))[0]",
+    "xp.broadcast_to(x, (2, *x.shape))[0].copy()",
     "xp.broadcast_arrays(x, 1)[0]",
     "xp.roll(x, 0, 0)",
     "xp.concat([x])",

@@ -32,7 +32,7 @@ fn bases(arrays: &[impl Borrow<Array>]) -> SmallVec<[&Lazy; 4]> {
     arrays.iter().map(|array| &array.borrow().base).collect()
 }
 
-pub(crate) fn evaluate(values: &[&Lazy]) -> Result<()> {
+fn evaluate(values: &[&Lazy]) -> Result<()> {
     default_device()?;
     Ok(fusile_runtime::evaluate(values)?)
 }

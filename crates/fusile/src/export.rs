@@ -1,6 +1,6 @@
 //! An array's elements in memory, with as little computing and copying as will do.
 
-use crate::evaluate::{default_device, evaluate};
+use crate::evaluate::default_device;
 use crate::view::Part;
 use crate::{Array, DType, Result};
 use fusile_ir::{AxisOrder, Scalar, Shape, Strides, element_count};
@@ -97,9 +97,9 @@ pub fn item(array: &Array) -> Result<Scalar> {
         1 => array.try_squeeze(..)?.value(),
         len => fail!(Shape, "item: the shape {:?} has {len} elements, not one", array.shape()),
     };
-    evaluate(&[&value])?;
-    match value.known_scalar() {
-        Some(scalar) => Ok(scalar),
-        None => Ok(Scalar::read(value.dtype(), value.dense()?.memory.bytes())),
+    default_device()?;
+    if !value.is_computed() {
+        fusile_runtime::evaluate(&[&value])?;
     }
+    Ok(value.known_scalar().expect("a computed array with no axes is a scalar"))
 }

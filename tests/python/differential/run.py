@@ -4,6 +4,8 @@ In a line, `xp` is the library, and these are defined:
 
 - `data(seed, shape, dtype)`: a NumPy array of random elements
 - `force(*arrays)`: evaluates them
+- `whole(array)`: the array, but in NumPy a copy, since that overwrites what it has yet to read when
+  it assigns between overlapping one-axis views with unequal steps
 - `check(array)`: its elements must have NumPy's bits
 - `check_close(array, epsilons, scale)`: they must be near NumPy's
 """
@@ -48,6 +50,7 @@ class Run:
             "xp": np,
             "data": data,
             "force": lambda *arrays: None,
+            "whole": np.array,
             "check": lambda x: wanted.append(np.array(x)),
             "check_close": lambda x, epsilons, scale: wanted.append(np.array(x)),
         }
@@ -55,6 +58,7 @@ class Run:
             "xp": fusile,
             "data": data,
             "force": fusile.eval,
+            "whole": lambda x: x,
             "check": lambda x: assert_same(x, wanted.pop()),
             "check_close": lambda x, *tolerance: assert_close(x, wanted.pop(), *tolerance),
         }

@@ -189,6 +189,8 @@ def partner(p, value):
 
 def operator_for(p, a, b):
     """An operator that gives the same bits on these values in both libraries."""
+    # NumPy's float64 is a Python float, so Python's own complex would do the arithmetic.
+    require({type(a), type(b)} != {complex, np.float64})
     kinds = kind(a) + kind(b)
     if "c" in kinds:
         return p.rng.choice("+-*" if is_tame(a, 30) and is_tame(b, 30) else "+-")
@@ -346,6 +348,8 @@ def assign(p):
     require((elements := p.peek(source)) is not None and casts_exactly(elements, value.dtype))
     # NumPy checks the range of its own scalars, whose values Fusile may not know yet.
     require(not isinstance(elements, np.generic) or np.can_cast(elements.dtype, value.dtype))
+    if value.ndim == 1 and np.may_share_memory(value, elements):
+        source = f"whole({source})"
     p.run.step(f"{place} = {source}")
 
 

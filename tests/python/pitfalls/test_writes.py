@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("both_paths")
 @pytest.mark.parametrize(
     "write",
     ["x[1:] = x[:-1]", "x[:-1] = x[1:]", "x[1:] += x[:-1]", "x[:] = x[::-1]", "x -= x[2]"]
-    + ["x[::2] = x[: (len(x) + 1) // 2]", "x[1::2] *= x[:-1:2]", "x[:] = xp.roll(x, 1)"],
+    + ["x[::2] = whole(x[: (len(x) + 1) // 2])", "x[1::2] *= x[:-1:2]", "x[:] = xp.roll(x, 1)"],
 )
 def test_shifted_self_assignment(write, n):
     replay(f"x = xp.arange({n})\nforce(x)\n{write}\ncheck(x)")

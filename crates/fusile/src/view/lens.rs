@@ -34,10 +34,10 @@ impl Lens {
         Lens { view, part: Part::Whole, base_dtype: base.dtype(), broadcast: false }
     }
 
-    /// Whether it shows its base as it is.
+    /// Whether it shows its base as it is, to read and to write.
     #[inline]
     pub fn is_whole(&self) -> bool {
-        self.view.is_whole() && self.part == Part::Whole
+        self.view.is_whole() && self.part == Part::Whole && !self.broadcast
     }
 
     /// Which elements it shows.

@@ -7,10 +7,9 @@ use crate::{Axes, Integers, Result};
 use fusile_ir::{AxisSet, Shape, View, element_count};
 
 impl Lens {
-    pub(crate) fn map(self, change: impl FnOnce(View) -> View) -> Lens {
-        let mut lens = self;
-        lens.view = change(lens.view);
-        lens
+    pub(crate) fn map(mut self, change: impl FnOnce(View) -> View) -> Lens {
+        self.view = change(self.view);
+        self
     }
 
     fn rank(&self) -> usize {
