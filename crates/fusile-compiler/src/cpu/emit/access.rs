@@ -17,9 +17,10 @@ use fusile_ir::primitive::Binary;
 /// Rows shorter than this, in cache lines, are mostly the ragged ends that cannot be streamed.
 const SHORTEST_STREAM: f64 = 8.0;
 
-/// The records that a group of loads reads: their source, and the address of the first field.
+/// The records that a group of loads reads: their source, the first field's address, and the
+/// number of elements from there to the last field.
 #[derive(Clone, PartialEq)]
-pub struct Record(Source, Index);
+pub struct Record(Source, Index, i64);
 
 /// An address that is ready to be emitted, counted in real elements.
 #[derive(Clone, Copy)]
@@ -164,13 +165,13 @@ impl Emitter<'_> {
         let last =
             *gaps.iter().filter(|&&gap| gap - first < stride.abs()).max().expect("it has its own");
 
-        let record = Record(*source, nest.shifted(address, first));
+        let record = Record(*source, nest.shifted(address, first), last - first + 1);
         let parts = dtype.size() / dtype.real().size();
         let vectors = match self.records.iter().find(|known| known.0 == record) {
             Some(known) => known.1.clone(),
             None => {
                 let cursor = self.cursor(*source, dtype, &record.1);
-                let used = (last - first + 1) * parts as i64;
+                let used = record.2 * parts as i64;
                 let vectors =
                     self.load_records(cursor, dtype.real(), [stride * parts as i64, used], lanes);
                 self.records.push((record, vectors.clone()));
