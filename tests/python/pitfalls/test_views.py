@@ -13,8 +13,8 @@ def test_deep_nesting_is_one_kernel():
     a = computed(np.arange(6).reshape(2, 3))
     with options(immediate="never"), counting() as work:
         a.T[::-1][::2] += 10
-        assert a.tolist() == [[10, 1, 12], [13, 4, 15]]
-    assert work.launches == 1
+        fusile.eval(a)
+    assert (work.launches, a.tolist()) == (1, [[10, 1, 12], [13, 4, 15]])
 
 
 def test_a_reshape_of_a_transpose_is_one_kernel():
