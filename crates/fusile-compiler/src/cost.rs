@@ -9,6 +9,9 @@ use fusile_ir::{DType, Elementwise};
 /// A load from cache.
 pub const LOAD: f64 = 1.5;
 
+/// Finding one index from a flat position, by division.
+pub const DIGIT: f64 = 8.0;
+
 /// Moving an element to or from memory.
 pub const TRAFFIC: f64 = 10.0;
 

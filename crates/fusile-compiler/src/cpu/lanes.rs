@@ -4,7 +4,7 @@
 //! is vectorised either **along** its own loop, and combined across lanes at the end, or **across**
 //! a loop around it, with one result in each lane.
 
-use super::{Context, instructions, transpose};
+use super::{Context, instructions, reshape, transpose};
 use crate::fuse::SHORT;
 use crate::nest::{Expr, ExprId, Index, Nest, Var, VarSet, Vars};
 use fusile_ir::DType;
@@ -12,10 +12,10 @@ use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 
 /// Combining a vector's lanes into one.
-const HORIZONTAL: f64 = 12.0;
+const HORIZONTAL: f64 = 8.0;
 
 /// One lane of a gather or a scatter.
-const SCATTERED: f64 = 1.5;
+const SCATTERED: f64 = 2.5;
 
 /// A load that goes through a transposed tile.
 const TRANSPOSED: f64 = 8.0;
@@ -139,6 +139,13 @@ impl<'a> Chooser<'a> {
                     if is_innermost
                         && self.context.is_large
                         && transpose::fast_var(nest, id, choice.var).is_some() =>
+                {
+                    TRANSPOSED
+                }
+                (Expr::Load { .. }, Some(_))
+                    if is_innermost
+                        && self.context.is_large
+                        && reshape::applies(nest, id, self.context) =>
                 {
                     TRANSPOSED
                 }

@@ -6,11 +6,12 @@
 mod emit;
 mod lanes;
 mod loops;
+mod reshape;
 mod split;
 mod stage;
 mod transpose;
 
-use crate::nest::{Buffer, Expr, ExprId, Nest};
+use crate::nest::{Atom, Buffer, Expr, ExprId, Nest};
 use crate::plan::Pass;
 use crate::size::Size;
 use crate::{Cpu, Thresholds, cost};
@@ -48,21 +49,18 @@ pub fn schedule(mut nest: Nest, fresh: &[Buffer], cpu: &Cpu, thresholds: &Thresh
     Schedule { passes: nests.into_iter().map(pass).collect(), partials }
 }
 
-/// Roughly how often each live expression is computed.
-fn evaluations<'a>(nest: &'a Nest) -> impl Iterator<Item = (&'a Expr, f64, f64)> {
-    let vars: Vec<_> = nest.loop_lists().into_iter().flatten().collect();
-    nest.reachable(&nest.roots()).into_iter().map(move |id| {
-        let used = vars.iter().filter(|&&var| nest.free(id).contains(var));
-        let times = used.filter(|&&var| !nest.is_block(var));
-        let times = times.map(|&var| nest.sizes.estimate(nest.extent(var))).product();
-        (&nest[id], times, instructions(nest, id))
-    })
-}
-
 /// Roughly the iterations of the busiest loop.
 fn points(nest: &Nest) -> f64 {
     let stored = nest.volume(&nest.loops) * nest.stores.len() as f64;
-    evaluations(nest).map(|(_, times, _)| times).fold(stored, f64::max)
+    let exprs = nest.reachable(&nest.roots()).into_iter();
+    exprs.map(|id| nest.reach(nest.free(id))).fold(stored, f64::max)
+}
+
+/// Roughly the instructions that the whole nest would take without vectors.
+fn work(nest: &Nest) -> f64 {
+    let storing = nest.volume(&nest.loops) * nest.stores.len() as f64 * 2.0 * cost::LOAD;
+    let exprs = nest.reachable(&nest.roots()).into_iter();
+    storing + exprs.map(|id| nest.reach(nest.free(id)) * instructions(nest, id)).sum::<f64>()
 }
 
 /// What one evaluation of `id` costs, apart from its operands and any loops.
@@ -70,6 +68,10 @@ fn instructions(nest: &Nest, id: ExprId) -> f64 {
     match &nest[id] {
         Expr::Apply(op, operands) => cost::of(*op, nest.dtype(operands[operands.len() - 1])),
         Expr::Constant(_) | Expr::Scalar(_) | Expr::Found(_) => 0.0,
+        Expr::Load { address, .. } => {
+            let digits = address.terms.iter().filter(|term| matches!(term.0, Atom::Digit { .. }));
+            cost::LOAD + digits.count() as f64 * cost::DIGIT
+        }
         _ => 1.0,
     }
 }

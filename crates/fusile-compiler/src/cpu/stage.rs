@@ -6,7 +6,7 @@
 //! reads whole rows in turn and keeps its running results in scratch memory.
 
 use super::lanes::{Body, Choice, Chooser};
-use super::{Context, transpose, weight};
+use super::{Context, reshape, transpose, weight};
 use crate::nest::{Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet};
 use crate::size::Size;
 use rustc_hash::FxHashMap;
@@ -35,6 +35,10 @@ pub(super) fn vectorise(nest: &mut Nest, context: Context) -> Widths {
             if nest.var_count() == first_new {
                 transpose::stage(nest, &body, context);
             }
+            if nest.var_count() == first_new {
+                let rows = reshape::stage(nest, &body, context);
+                widths.extend(rows.into_iter().map(|var| (var, reshape::ROWS as usize)));
+            }
             decided = decided | nest.vars_since(first_new);
         }
     }
@@ -61,18 +65,16 @@ fn interleaved(nest: &Nest, body: &Body, Choice { var, width }: Choice, context:
     if is_long && is_busy && has_room { 2 * width } else { width }
 }
 
-/// Whether `fold` reads more memory across `var` than stays in cache.
+/// Whether `fold` walks across `var` through more memory than stays in cache.
 pub(super) fn wants_sweep(nest: &Nest, fold: ExprId, var: Var, context: Context) -> bool {
     let vars = nest[fold].loops();
     let streams = |id: ExprId| {
-        let free = nest.free(id);
         matches!(nest[id], Expr::Load { source: Source::Buffer(_), .. })
-            && free.contains(var)
-            && free.meets(VarSet::of(vars))
+            && nest.free(id).contains(var)
+            && nest.free(id).meets(VarSet::of(vars))
+            && nest.reach(nest.free(id)) >= context.thresholds.tile
     };
-    nest.volume(vars) > 2.0 * SWEPT_ROWS as f64
-        && nest.volume(vars) * nest.trips(var) >= context.thresholds.large
-        && nest.reachable(&[fold]).into_iter().any(streams)
+    nest.volume(vars) > SWEPT_ROWS as f64 && nest.reachable(&[fold]).into_iter().any(streams)
 }
 
 /// How much of the vector loop one tile of folds covers.

@@ -119,7 +119,14 @@ impl Fuser<'_, '_> {
     pub(super) fn is_scattered(&self, node: NodeId) -> bool {
         match self.graph[node].op {
             Op::Update(_) => self.writes[&node] != super::Write::Piecewise,
-            Op::Concat(_) => self.graph[node].operands.len() > MOST_PIECES,
+            Op::Concat(axis) => {
+                let parts = self.graph[node].operands.len();
+                // Thin parts of the fastest axis would each take a whole pass over the result.
+                let is_thin = self.survey.orders[node.index()].iter().next_back() == Some(axis)
+                    && self.sizes.estimate(self.shape(node)[axis])
+                        < (SHORT as usize * parts) as f64;
+                parts > if is_thin { MOST_BUFFERS } else { MOST_PIECES }
+            }
             _ => false,
         }
     }

@@ -38,6 +38,17 @@ impl FunctionPrinter<'_> {
                     ty.lanes
                 )
             }
+            Pure::Pack(ref scalars) => {
+                return scalars.iter().enumerate().fold(
+                    "poison".into(),
+                    |vector, (lane, &scalar)| {
+                        self.instruction(format!(
+                            "insertelement {name} {vector}, {}, i64 {lane}",
+                            self.typed(scalar)
+                        ))
+                    },
+                );
+            }
             Pure::Shuffle(pair, ref picks) if ty.lanes == 1 => {
                 let (pick, width) = (usize::from(picks[0]), self.type_of(pair[0]).lanes);
                 format!("extractelement {}, i64 {}", self.typed(pair[pick / width]), pick % width)

@@ -268,6 +268,13 @@ impl<'a> Nest<'a> {
         vars.iter().map(|&var| self.trips(var)).product()
     }
 
+    /// Roughly how many different values `vars` take together, over all their blocks.
+    pub fn reach(&self, vars: VarSet) -> f64 {
+        let all = (0..self.vars.len()).map(|number| Var(number as u8));
+        let counted = all.filter(|&var| vars.contains(var) && !self.is_block(var));
+        counted.map(|var| self.sizes.estimate(self.extent(var))).product()
+    }
+
     /// Adds `expr`, unless it is there already.
     pub fn add(&mut self, expr: Expr, dtype: DType) -> ExprId {
         let key = (expr, dtype);

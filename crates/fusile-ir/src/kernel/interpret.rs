@@ -128,6 +128,7 @@ impl<'a> Interpreter<'a> {
             Pure::Convert(a) => primitive::convert(type_of(a).dtype, ty.dtype, at(a)),
             Pure::Bitcast(a) => at(a),
             Pure::Splat(a) => frame.lane(*a, 0),
+            Pure::Pack(scalars) => frame.lane(scalars[lane], 0),
             Pure::Shuffle(pair, picks) => {
                 let (pick, width) = (usize::from(picks[lane]), type_of(&pair[0]).lanes);
                 frame.lane(pair[pick / width], pick % width)

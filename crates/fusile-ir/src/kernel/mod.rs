@@ -118,6 +118,8 @@ pub enum Pure {
     Bitcast(Value),
     /// A scalar in every lane.
     Splat(Value),
+    /// One scalar for each lane.
+    Pack(Box<[Value]>),
     /// Lanes picked from two vectors laid end to end. Picking one gives a scalar.
     Shuffle([Value; 2], Box<[u16]>),
     /// Whether any lane is true.
@@ -137,6 +139,7 @@ impl Pure {
             }
             Binary(_, pair) | Compare(_, pair) | Shuffle(pair, _) => pair,
             Fma(triple) | Select(triple) => triple,
+            Pack(scalars) => scalars,
         }
     }
 }

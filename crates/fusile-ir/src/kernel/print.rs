@@ -111,6 +111,7 @@ fn describe(pure: &Pure, ty: Type) -> String {
         Pure::Convert(_) => "convert".into(),
         Pure::Bitcast(_) => "bitcast".into(),
         Pure::Splat(_) => "splat".into(),
+        Pure::Pack(_) => "pack".into(),
         Pure::Shuffle(_, picks) => format!("shuffle {picks:?}"),
         Pure::Any(_) => "any".into(),
         Pure::Lookup(table, _) => format!("table{table}"),

@@ -171,6 +171,9 @@ impl Verifier<'_> {
                     && ![first.dtype, ty.dtype].contains(&DType::Bool)
             }
             Pure::Splat(_) => first == Type::scalar(ty.dtype) && ty.lanes > 1,
+            Pure::Pack(_) => {
+                all(operands, Type::scalar(ty.dtype)) && ty.lanes == operands.len().max(2)
+            }
             Pure::Shuffle(_, picks) => {
                 all(operands, first)
                     && first.lanes > 1

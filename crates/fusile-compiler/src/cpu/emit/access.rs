@@ -11,7 +11,7 @@ use crate::maths::Element;
 use crate::nest::{Buffer, Expr, ExprId, Index, Nest, Source, Store, Var};
 use crate::size::Size;
 use fusile_ir::DType;
-use fusile_ir::kernel::{Access, Op, Place, Type, Value, Values};
+use fusile_ir::kernel::{Access, Op, Place, Pure, Type, Value, Values};
 use fusile_ir::primitive::Binary;
 
 /// Rows shorter than this, in cache lines, are mostly the ragged ends that cannot be streamed.
@@ -85,18 +85,46 @@ impl Emitter<'_> {
         Access { place: cursor.place, index, mask }
     }
 
-    /// One part of each lane's own element.
+    /// One part of each lane's own element: as one access, or as one for each lane where that is
+    /// faster. Processors take longer over a gather or a scatter than over as many plain accesses.
     fn scattered(
         &mut self,
         cursor: Cursor,
         part: usize,
-        width: usize,
+        lanes: Lanes,
         mask: Option<Value>,
-    ) -> Access {
-        let (code, each) = (self.code, self.positions_from(cursor.start, cursor.address));
-        let index =
-            code.add(code.mul(each, code.index(cursor.parts as i64)), code.index(part as i64));
-        Access { place: cursor.place, index: code.splat(index, width), mask }
+    ) -> Vec<Access> {
+        let (code, place, parts) = (self.code, cursor.place, self.code.index(cursor.parts as i64));
+        let stride = self.nest.stride(cursor.address, lanes.var);
+        let Some(stride) = stride.filter(|_| mask.is_none() && self.context.is_large) else {
+            let each = code.mul(self.positions_from(cursor.start, cursor.address), parts);
+            let index = code.splat(code.add(each, code.index(part as i64)), lanes.width);
+            return vec![Access { place, index, mask }];
+        };
+        let first = self.consecutive(cursor, part as i64, None);
+        let step = code.mul(self.arguments.size(stride), parts);
+        let next =
+            |access: &Access| Some(Access { index: code.add(access.index, step), ..*access });
+        std::iter::successors(Some(first), next).take(lanes.width).collect()
+    }
+
+    fn gather(&self, ty: Type, accesses: &[Access]) -> Value {
+        match *accesses {
+            [all] => self.code.load(ty, all),
+            _ => {
+                let lane = |&access: &Access| self.code.load(Type::scalar(ty.dtype), access);
+                self.code.pure(ty, Pure::Pack(accesses.iter().map(lane).collect()))
+            }
+        }
+    }
+
+    fn scatter(&self, vector: Value, accesses: &[Access]) {
+        match *accesses {
+            [all] => self.code.store(all, vector),
+            _ => accesses.iter().enumerate().for_each(|(lane, &access)| {
+                self.code.store(access, self.code.shuffle(vector, vector, [lane]));
+            }),
+        }
     }
 
     /// The stride of `address` along the vector loop, if it is small and the code may rely on it.
@@ -136,9 +164,11 @@ impl Emitter<'_> {
             }
             _ => {
                 let cursor = self.cursor(*source, dtype, address);
-                (0..cursor.parts)
-                    .map(|part| code.load(ty, self.scattered(cursor, part, lanes.width, mask)))
-                    .collect()
+                let gather = |part| {
+                    let accesses = self.scattered(cursor, part, lanes, mask);
+                    self.gather(ty, &accesses)
+                };
+                (0..cursor.parts).map(gather).collect()
             }
         };
         Element::from_parts(&parts)
@@ -310,9 +340,10 @@ impl Emitter<'_> {
             );
             code.store(access, shuffle::reverse(code, code.splat(*only, width)));
         } else {
-            present().for_each(|(at, part)| {
-                code.store(self.scattered(cursor, at, width, active), code.splat(part, width))
-            });
+            for (at, part) in present() {
+                let accesses = self.scattered(cursor, at, lanes, active);
+                self.scatter(code.splat(part, width), &accesses);
+            }
         }
     }
 

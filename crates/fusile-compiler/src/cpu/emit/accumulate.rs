@@ -173,17 +173,12 @@ impl<'a> Accumulator<'a> {
     fn combine(&self, emitter: &Emitter, a: &[Value], b: &[Value], in_order: bool) -> Values {
         let code = emitter.code;
         let [x, y] = [a, b].map(|state| Element::from_parts(&state[..self.parts()]));
+        let is_nan = |x| code.compare(Comparison::Ne, x, x);
+        let extreme =
+            || code.binary(if self.is_least() { Binary::Min } else { Binary::Max }, b[0], a[0]);
         match self.form {
             Form::Plain | Form::Compensated => emitter.apply(self.fold.op.step(), &[x, y]).parts(),
-            Form::Extreme => {
-                let extreme = code.binary(
-                    if self.is_least() { Binary::Min } else { Binary::Max },
-                    b[0],
-                    a[0],
-                );
-                [extreme, code.select(code.compare(Comparison::Ne, b[1], b[1]), b[1], a[1])][..]
-                    .into()
-            }
+            Form::Extreme => [extreme(), code.select(is_nan(b[1]), b[1], a[1])][..].into(),
             Form::Search { .. } => {
                 let not = |flag| code.unary(Unary::Not, flag);
                 // True when `new` is better or is the first NaN, since no order holds for a NaN.
@@ -205,7 +200,13 @@ impl<'a> Accumulator<'a> {
                         code.binary(Binary::And, is_earlier, not(beats(x, y))),
                     );
                 }
-                a.iter().zip(b).map(|(&old, &new)| code.select(takes, new, old)).collect()
+                let mut next: Values =
+                    a.iter().zip(b).map(|(&old, &new)| code.select(takes, new, old)).collect();
+                if self.dtype.is_float() {
+                    // The same value, but the next step need not wait for the comparisons above.
+                    next[0] = code.select(is_nan(b[0]), b[0], extreme());
+                }
+                next
             }
         }
     }

@@ -14,12 +14,12 @@ mod shuffle;
 mod tile;
 
 use super::stage::Widths;
-use super::{Context, evaluations};
+use super::{Context, work};
 use crate::maths::Element;
 use crate::nest::{Buffer, Expr, ExprId, Nest, Span, Var, VarSet};
 use crate::plan::Pass;
+use crate::record;
 use crate::size::Size;
-use crate::{cost, record};
 use arguments::Arguments;
 use fusile_ir::kernel::{Builder, Op, Type, Value, Values};
 use fusile_ir::{DType, Elementwise, Scalar};
@@ -85,10 +85,6 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
 
     let sizes = nest.sizes;
     let lanes = widths.values().map(|&width| width.min(16)).max().unwrap_or(1) as f64;
-    let memory = |expr: &Expr| if matches!(expr, Expr::Load { .. }) { cost::LOAD } else { 1.0 };
-    let computing: f64 =
-        evaluations(nest).map(|(expr, times, each)| times * each * memory(expr)).sum();
-    let storing = nest.volume(&nest.loops) * nest.stores.len() as f64 * 2.0 * cost::LOAD;
     let scratch_bytes = sizes.polynomial(sizes.mul(emitter.scratch_lines, 64));
     let (slots, arguments) = emitter.arguments.finish();
     Pass {
@@ -97,7 +93,7 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
         units: sizes.polynomial(units),
         grain,
         scratch_bytes,
-        instructions: (computing + storing) / lanes,
+        instructions: work(nest) / lanes,
         notes: crate::explain::schedule_notes(nest, widths, streams),
     }
 }

@@ -1,0 +1,166 @@
+//! Tiles a load that reads a transpose through a reshape that no loop could be split to match, as
+//! in `a.T.reshape(-1)[1:]`.
+//!
+//! Read in flat order, such a load divides and misses the cache at every element. Instead the few
+//! rows that a block of the loop touches are copied into scratch memory in flat order, a column at
+//! a time, which uses each cache line whole. The loop then reads that copy in sequence.
+
+use super::Context;
+use super::lanes::Body;
+use crate::fuse::SHORT;
+use crate::nest::{
+    Atom, Bound, Digits, Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var,
+    VarSet, Vars,
+};
+use crate::size::Size;
+
+/// The rows in a tile. They fill the lanes of the loop that copies them.
+pub const ROWS: i64 = 16;
+
+/// A load whose source is contiguous from one row to the next.
+struct Crossing {
+    load: ExprId,
+    /// The number of its digits.
+    of: usize,
+    /// The first axis of a row.
+    split: usize,
+    row_len: Size,
+}
+
+/// Stages what it can of `body`, and returns the loops over the tiles' rows.
+pub(super) fn stage(nest: &mut Nest, body: &Body, context: Context) -> Vec<Var> {
+    let crossings: Vec<Crossing> = nest
+        .surface(&body.roots)
+        .into_iter()
+        .filter_map(|id| crossing(nest, id, context))
+        .collect();
+    let longest_block = |depth: usize| {
+        block_len(nest, crossings.first()?, &body.loops[depth..]).map(|len| (depth, len))
+    };
+    let Some((depth, len)) = (0..body.loops.len()).find_map(longest_block) else {
+        return Vec::new();
+    };
+    let (var, inner) = (body.loops[depth], &body.loops[depth..]);
+    if !nest.can_strip_mine(var, len) {
+        return Vec::new();
+    }
+    let fits =
+        |x: &&Crossing| block_len(nest, x, inner).is_some_and(|own| !nest.sizes.less(own, len));
+    let crossings: Vec<&Crossing> = crossings.iter().filter(fits).take(SHORT as usize).collect();
+
+    let block = nest.strip_mine(var, len);
+    let mut change = Substitution::of(var, var, &[block, var]);
+    let rows = crossings.iter().map(|crossing| {
+        let (read, row) = through_tile(nest, crossing, inner);
+        change.exprs.insert(crossing.load, read);
+        row
+    });
+    let rows = rows.collect();
+    nest.substitute(&change);
+    rows
+}
+
+/// Whether `load` is one that might be staged.
+pub(super) fn applies(nest: &Nest, load: ExprId, context: Context) -> bool {
+    crossing(nest, load, context).is_some()
+}
+
+fn crossing(nest: &Nest, load: ExprId, context: Context) -> Option<Crossing> {
+    let Expr::Load { source: Source::Buffer(_), address, .. } = &nest[load] else { return None };
+    let (of, axis) = address.terms.iter().find_map(|term| match *term {
+        (Atom::Digit { of, axis }, Size::Constant(1 | -1)) => Some((of, axis)),
+        _ => None,
+    })?;
+    let row_len = nest.sizes.product(nest.digits[of].shape[axis + 1..].iter().copied());
+    // The lines of shorter rows stay in cache anyway, and longer ones would not fit in a tile.
+    let tile = context.thresholds.tile;
+    (tile / 256.0 + 1.0..=tile).contains(&nest.sizes.estimate(row_len)).then_some(Crossing {
+        load,
+        of,
+        split: axis + 1,
+        row_len,
+    })
+}
+
+/// The terms of `flat` in the variables `vars`.
+fn part(flat: &Index, vars: &[Var]) -> Index {
+    let terms =
+        flat.terms.iter().filter(|term| matches!(term.0, Atom::Var(var) if vars.contains(&var)));
+    Index { offset: Size::ZERO, terms: terms.copied().collect() }
+}
+
+/// How many iterations of the first of `loops` one tile can serve, if it would use most of the tile.
+fn block_len(nest: &Nest, crossing: &Crossing, loops: &[Var]) -> Option<Size> {
+    let (sizes, flat) = (nest.sizes, &nest.digits[crossing.of].flat);
+    let Expr::Load { address, .. } = &nest[crossing.load] else { unreachable!("it is a load") };
+    let is_outer = |atom: Atom| !nest.vars_of(&Index::of(atom)).meets(VarSet::of(loops));
+    let is_ours = |atom| matches!(atom, Atom::Digit { of, .. } if of == crossing.of);
+    let is_plain = flat.terms.iter().all(|term| matches!(term.0, Atom::Var(_)) || is_outer(term.0))
+        && address.terms.iter().all(|term| is_ours(term.0) || is_outer(term.0));
+    let step = sizes.abs(flat.step(loops[0]));
+    if !is_plain || step == Size::ZERO {
+        return None;
+    }
+    let [least, greatest] = nest.range(&part(flat, &loops[1..]), &[]);
+    // The first row may be entered anywhere, so it does not count.
+    let room = sizes.sub(sizes.mul(crossing.row_len, ROWS - 1), sizes.sub(greatest, least));
+    let len = sizes.div_floor(room, step);
+    let served = sizes.estimate(len).min(nest.trips(loops[0])) * nest.volume(&loops[1..]);
+    (!sizes.less(len, 1) && served >= 2.0 * sizes.estimate(crossing.row_len)).then_some(len)
+}
+
+/// A read that replaces the load, and the loop over its tile's rows. The first of `loops` is strip-mined.
+fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> (ExprId, Var) {
+    let Crossing { load, of, split, row_len } = *crossing;
+    let (sizes, dtype, Digits { flat, shape, .. }) =
+        (nest.sizes, nest.dtype(load), nest.digits[of].clone());
+    let Expr::Load { source, address, guard } = nest[load].clone() else {
+        unreachable!("it is a load")
+    };
+
+    let (step, len) = (flat.step(loops[0]), nest.window(loops[0]).expect("it is strip-mined").len);
+    let lowest = nest.shifted(
+        &nest.window_start(loops[0]),
+        if sizes.less(step, 0) { sizes.sub(len, 1) } else { Size::ZERO },
+    );
+    let outside = nest.add_scaled(flat.clone(), &part(&flat, loops), -1);
+    let least = nest.shifted(
+        &nest.add_scaled(outside, &lowest, step),
+        nest.range(&part(&flat, &loops[1..]), &[])[0],
+    );
+    let row_count = sizes.product(shape[..split].iter().copied());
+    let first_row = nest.unflatten(&least, &[row_count, row_len]).swap_remove(0);
+
+    let vars: Vars = [ROWS.into()]
+        .iter()
+        .chain(&shape[split..])
+        .map(|&extent| nest.new_var(extent, None))
+        .collect();
+    let row = nest.add_scaled(vars[0].into(), &first_row, 1);
+    let mut digits = nest.unflatten(&row, &shape[..split]);
+    digits.extend(vars[1..].iter().map(|&var| Index::from(var)));
+    let in_tile = |index: &Index| {
+        index.terms.iter().fold(Index::fixed(index.offset), |sum, &(atom, step)| match atom {
+            Atom::Digit { of: owner, axis } if owner == of => {
+                nest.add_scaled(sum, &digits[axis], step)
+            }
+            _ => nest.add_scaled(sum, &Index::of(atom), step),
+        })
+    };
+    // The bounds that protect the address are over the same atoms as it is.
+    let bounds = guard.iter().map(|bound| Bound(in_tile(&bound.0)));
+    let bounds = bounds.filter(|bound| !nest.vars_of(&bound.0).meets(VarSet::of(loops)));
+    let (element, inside) =
+        (in_tile(&address), nest.condition(bounds.chain(nest.within(&row, row_count))));
+    let values = vec![nest.load(source, element, inside, dtype)];
+
+    let extents: Vec<Size> = vars.iter().map(|&var| nest.extent(var)).collect();
+    let written = nest.flatten(&vars.iter().map(|&var| var.into()).collect::<Vec<_>>(), &extents);
+    let (rows, len) = (vars[0], sizes.mul(row_len, ROWS));
+    let tile = nest.add(
+        Expr::Tile(Tile { vars, values, address: written, len, method: Method::Direct }),
+        dtype,
+    );
+    let read = nest.add_scaled(flat, &first_row, sizes.mul(row_len, -1));
+    (nest.load(Source::Tile(tile, 0), read, Some(guard), dtype), rows)
+}
