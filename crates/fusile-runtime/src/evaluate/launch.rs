@@ -87,9 +87,10 @@ impl<'a> Launch<'a> {
     unsafe fn interpret(&self, kernel: &fusile_ir::kernel::Kernel) -> Result<(), Error> {
         let binding = |slot: &Slot| match *slot {
             Slot::Scalar(bits) => Binding::Scalar(bits),
-            // SAFETY: a cell has a byte's layout, and the buffer outlives this call.
             Slot::Buffer(memory, offset) => {
-                Binding::Buffer(unsafe { &*(memory.raw().as_ptr() as *const [Cell<u8>]) }, offset)
+                // SAFETY: a cell has a byte's layout, and the buffer outlives this call.
+                let cells = unsafe { &*(memory.raw().as_ptr() as *const [Cell<u8>]) };
+                Binding::Buffer(cells, offset)
             }
         };
         let bindings: Vec<Binding> = self.slots.iter().map(binding).collect();

@@ -42,9 +42,10 @@ extern "C" fn forget_pool() {
 fn pool() -> &'static Pool {
     static WATCH_FORKS: Once = Once::new();
     if POOL.load(SeqCst).is_null() {
-        // SAFETY: the handler only stores to an atomic, which is allowed in a forked child.
-        WATCH_FORKS
-            .call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(forget_pool)) });
+        WATCH_FORKS.call_once(|| {
+            // SAFETY: the handler only stores to an atomic, which is allowed in a forked child.
+            unsafe { libc::pthread_atfork(None, None, Some(forget_pool)) };
+        });
         // The loser of a race leaks an empty pool.
         let _ = POOL.compare_exchange(null_mut(), Box::into_raw(Box::default()), SeqCst, SeqCst);
     }
@@ -119,9 +120,8 @@ impl Pool {
             self.inside.fetch_add(1, SeqCst);
             // SAFETY: the caller clears the pointer and then waits for `inside` to be 0, so a job
             // that is seen after entering lives until this worker leaves.
-            if let Some(job) =
-                unsafe { self.job.load(SeqCst).as_ref() }.filter(|job| number < job.threads)
-            {
+            let job = unsafe { self.job.load(SeqCst).as_ref() };
+            if let Some(job) = job.filter(|job| number < job.threads) {
                 (job.work)(number);
             }
             self.inside.fetch_sub(1, SeqCst);
