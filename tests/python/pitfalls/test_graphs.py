@@ -1,7 +1,9 @@
 """Graphs that are deep, wide, shared or never read, and programs that never repeat themselves."""
 
+import mmap
 import random
 import sys
+from pathlib import Path
 
 import fusile
 import numpy as np
@@ -137,23 +139,20 @@ def test_a_value_that_keeps_changing_is_not_compiled_in():
 @pytest.mark.long
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_code_is_freed():
-    def usage():
-        with open("/proc/self/maps") as maps, open("/proc/self/statm") as pages:
-            return len(maps.readlines()), int(pages.read().split()[1]) * 4096
-
-    rng, x, steps = (
-        random.Random(0),
-        computed(np.ones(100, "int32")),
-        ["add", "subtract", "maximum", "bitwise_xor"],
-    )
-    for count in range(50_000):
-        y = x
-        for name in rng.choices(steps, k=12):
-            y = getattr(fusile, name)(y, x)
-        fusile.eval(y)
-        if count == 25_000:
-            mappings, resident = usage()
-    assert usage()[0] <= mappings + 100 and usage()[1] <= resident + (32 << 20)
+    rng, x = random.Random(0), computed(np.ones(100, "int32"))
+    steps = [fusile.add, fusile.subtract, fusile.maximum, fusile.bitwise_xor]
+    mappings, resident = [], []
+    for _ in range(500):
+        for _ in range(100):
+            y = x
+            for step in rng.choices(steps, k=12):
+                y = step(y, x)
+            fusile.eval(y)
+        mappings.append(Path("/proc/self/maps").read_text().count("\n"))
+        resident.append(int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE)
+    # Caches fill and empty, so it is their peaks that must level off.
+    assert max(mappings[250:]) <= max(mappings[:250]) + 100
+    assert max(resident[250:]) <= max(resident[:250]) + (32 << 20)
 
 
 @pytest.mark.long
