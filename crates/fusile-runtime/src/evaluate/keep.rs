@@ -3,7 +3,7 @@
 //! An intermediate that someone still holds is normally left pending: it may never be read, and
 //! storing it would undo the fusion. It is kept when that would otherwise cost more later.
 
-use super::walk::Walk;
+use super::walk::{Visit, Walk};
 use crate::lazy::node::Op;
 use crate::{Lazy, lock};
 use fusile_ir::element_count;
@@ -12,11 +12,16 @@ use std::sync::Arc;
 /// The most pending nodes that are looked at to free one buffer.
 const MOST_READERS: usize = 64;
 
+/// An evaluation costs about as much as computing this many elements.
+const LAUNCH_ELEMENTS: usize = 8192;
+
 /// Why values are being evaluated.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Occasion {
     /// Someone needs them.
     Read,
+    /// Someone needs them, and there is no memory to keep anything else.
+    Scarcity,
     /// As if for a read, but nothing will be computed.
     Explain,
     /// Too much was pending, so as little as possible should stay so.
@@ -54,29 +59,37 @@ fn write_target(walk: &Walk, at: usize) -> Option<(usize, bool)> {
 
 /// Adds roots to `walk`, for the sake of later evaluations or of writing in place.
 pub fn add_roots(walk: &mut Walk, occasion: Occasion) {
+    if occasion == Occasion::Scarcity {
+        return;
+    }
     let targets: Vec<(usize, bool)> =
         (0..walk.visits.len()).filter_map(|at| write_target(walk, at)).collect();
-    let has_writes = !targets.is_empty();
     // Running an old version's readers first lets a write have its buffer.
-    for &(target, _) in &targets {
-        finish_readers(walk, target, 1);
-    }
+    targets.iter().for_each(|&(target, _)| finish_readers(walk, target, 1));
     if occasion == Occasion::Backlog {
         (0..walk.visits.len()).for_each(|at| finish_readers(walk, at, 4));
     }
+    let is_candidate =
+        |visit: &Visit| !visit.is_root && !visit.node.is_computed() && visit.is_held();
+    if !walk.visits.iter().any(is_candidate) {
+        return;
+    }
 
-    // For each visit, the size of the largest array behind it that is about to be partly overwritten.
-    let mut threatened = vec![0; if has_writes { walk.visits.len() } else { 0 }];
-    let mut is_recomputed = vec![false; walk.visits.len()];
-    for at in pending_in_order(walk) {
+    let order = pending_in_order(walk);
+    let needs = needs(walk, &order);
+    // The size of the largest array behind each visit that is about to be partly overwritten.
+    let mut threatened = vec![0; walk.visits.len()];
+    // Whether it rests on work that was done before, and that the program has since let go of.
+    let mut is_regrown = vec![false; walk.visits.len()];
+    for at in order {
         let visit = &walk.visits[at];
-        let mut links = lock(&visit.node.0.links);
-        let Some(pending) = &mut links.pending else { continue };
-        let was_computed = pending.computed_before;
-        pending.computed_before |= occasion != Occasion::Explain;
-        is_recomputed[at] =
-            was_computed || visit.operands.iter().any(|&operand| is_recomputed[operand]);
-        if has_writes && !matches!(pending.op, Op::Update(_)) {
+        let (node, size) = (&visit.node, visit.node.size());
+        let spent = lock(&node.0.links).pending.as_mut().map_or(0, |pending| {
+            let cost = if occasion == Occasion::Explain { 0 } else { needs[at] + LAUNCH_ELEMENTS };
+            let total = pending.spent.saturating_add(cost);
+            std::mem::replace(&mut pending.spent, total)
+        });
+        if !node.0.backlog.is_write {
             let behind = |&x: &usize| {
                 if targets.contains(&(x, true)) {
                     walk.visits[x].node.size()
@@ -86,18 +99,35 @@ pub fn add_roots(walk: &mut Walk, occasion: Occasion) {
             };
             threatened[at] = visit.operands.iter().map(behind).max().unwrap_or(0);
         }
-        drop(links);
-
-        // A fill or a range is as cheap to make as to load.
-        let is_trivial = visit.node.0.backlog.depth == 1 && visit.operands.is_empty();
+        is_regrown[at] = visit.operands.iter().any(|&operand| is_regrown[operand]);
         let is_due = occasion == Occasion::Backlog
-            || is_recomputed[at]
-            || threatened.get(at).is_some_and(|&size| visit.node.size() <= size);
-        if is_due && visit.is_held() && !is_trivial && !visit.node.is_inflated() {
+            || spent >= size
+            || spent == 0 && is_regrown[at]
+            || size <= threatened[at];
+        // A fill or a range is as cheap to make as to load.
+        let is_trivial = node.0.backlog.depth == 1 && visit.operands.is_empty();
+        is_regrown[at] = !visit.is_held() && (is_regrown[at] || spent > 0);
+        if is_due && is_candidate(visit) && !is_trivial && !node.is_inflated() {
             walk.visits[at].is_root = true;
         }
-        is_recomputed[at] &= !walk.visits[at].is_root;
     }
+}
+
+/// Roughly how many elements of each visit the roots need.
+fn needs(walk: &Walk, order: &[usize]) -> Vec<usize> {
+    let mut needs: Vec<usize> =
+        walk.visits.iter().map(|x| if x.is_root { x.node.size() } else { 0 }).collect();
+    for &at in order.iter().rev() {
+        let (node, need) = (&walk.visits[at].node, needs[at]);
+        let folds =
+            lock(&node.0.links).pending.as_ref().is_some_and(|x| matches!(x.op, Op::Reduce(..)));
+        for &operand in &walk.visits[at].operands {
+            let size = walk.visits[operand].node.size();
+            let each = if folds { size / node.size() } else { 1 };
+            needs[operand] = needs[operand].saturating_add(need * each).min(size);
+        }
+    }
+    needs
 }
 
 /// The pending visits, in the order that the program made them.

@@ -18,7 +18,10 @@ use walk::Walk;
 
 /// Computes `roots` together. After a failure, what was not computed is still pending.
 pub fn evaluate(roots: &[&Lazy]) -> Result<(), Error> {
-    evaluate_for(Occasion::Read, roots)
+    match evaluate_for(Occasion::Read, roots) {
+        Err(Error::OutOfMemory { .. }) => evaluate_for(Occasion::Scarcity, roots),
+        result => result,
+    }
 }
 
 pub(crate) fn evaluate_for(occasion: Occasion, roots: &[&Lazy]) -> Result<(), Error> {

@@ -118,8 +118,7 @@ impl Lazy {
         let backlog = Backlog::of(&op, element_count(&shape), operands);
         let shrinks = matches!(op, Op::Reduce(..) | Op::View(_));
         let operands = operands.iter().map(|&operand| operand.clone()).collect();
-        let node =
-            Node::pending(dtype, shape, backlog, Pending { op, operands, computed_before: false });
+        let node = Node::pending(dtype, shape, backlog, Pending { op, operands, spent: 0 });
         if shrinks {
             node.watch();
         }

@@ -40,8 +40,8 @@ pub type Operands = SmallVec<[Lazy; 2]>;
 pub struct Pending {
     pub op: Op,
     pub operands: Operands,
-    /// An evaluation has computed it on the way to something else, and not kept it.
-    pub computed_before: bool,
+    /// Roughly what evaluations have spent on it without keeping it, counted in its elements.
+    pub spent: usize,
 }
 
 #[derive(Default)]
