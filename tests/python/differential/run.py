@@ -10,6 +10,7 @@ In a line, `xp` is the library, and these are defined:
 - `check_close(array, epsilons, scale)`: they must be near NumPy's
 """
 
+import ast
 import re
 import warnings
 
@@ -42,6 +43,18 @@ def data(seed, shape, dtype):
     return np.where(rare, special, rng.normal(0, 3, shape)).astype(dtype)
 
 
+def naming_operands(line):
+    """`line` with a name bound to each operand. NumPy may write a result into a large operand that
+    has none, depending on the platform, and the result then has that operand's layout."""
+    tree = ast.parse(line)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.BinOp):
+            for side in ["left", "right"]:
+                name = ast.Name(f"_{side}{node.col_offset}_{node.end_col_offset}", ast.Store())
+                setattr(node, side, ast.NamedExpr(name, getattr(node, side)))
+    return compile(ast.fix_missing_locations(tree), "<program>", "exec")
+
+
 class Run:
     def __init__(self):
         self.lines = []
@@ -70,7 +83,7 @@ class Run:
             warnings.simplefilter("ignore")
             expected = ()
             try:
-                exec(line, self.numpy)
+                exec(naming_operands(line), self.numpy)
             except ERRORS as error:
                 expected = next(kind for kind in ERRORS if isinstance(error, kind))
             try:
