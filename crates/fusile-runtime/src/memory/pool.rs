@@ -14,16 +14,28 @@ const CAP: usize = 1 << 30;
 /// How far spare buffers may raise the total above the program's own peak.
 const ALLOWANCE: usize = 32 << 20;
 
+/// A load waits for any recent store whose address is the same modulo this, so successive buffers
+/// start `STAGGER` apart within it.
+const ALIAS_PERIOD: usize = 4096;
+const STAGGER: usize = 25 * 64;
+
 struct Pool {
     /// Oldest first.
     spare: VecDeque<Pages>,
     spare_bytes: usize,
     lent_bytes: usize,
     peak_lent_bytes: usize,
+    /// Where in its pages the latest buffer starts.
+    lead: usize,
 }
 
-static POOL: Mutex<Pool> =
-    Mutex::new(Pool { spare: VecDeque::new(), spare_bytes: 0, lent_bytes: 0, peak_lent_bytes: 0 });
+static POOL: Mutex<Pool> = Mutex::new(Pool {
+    spare: VecDeque::new(),
+    spare_bytes: 0,
+    lent_bytes: 0,
+    peak_lent_bytes: 0,
+    lead: 0,
+});
 
 impl Pool {
     fn shrink_to(&mut self, bytes: usize) {
@@ -49,10 +61,10 @@ impl Pool {
     }
 }
 
-/// Rounds up by at most an eighth, so that similar sizes share buffers.
+/// Rounds up by at most an eighth, so that similar sizes share buffers, and adds room to stagger.
 fn size_class(len: usize) -> usize {
     let grain = (len.next_power_of_two() / 16).clamp(PAGE, 8 * HUGE_PAGE);
-    len.next_multiple_of(grain)
+    len.next_multiple_of(grain) + PAGE
 }
 
 /// The start of at least `len` initialised bytes.
@@ -65,12 +77,16 @@ pub fn take(len: usize) -> Option<NonNull<u8>> {
     let pages = pool.reuse(len).or_else(|| pool.map(len))?;
     pool.lent_bytes += len;
     pool.peak_lent_bytes = pool.peak_lent_bytes.max(pool.lent_bytes);
-    Some(std::mem::ManuallyDrop::new(pages).start)
+    pool.lead = (pool.lead + STAGGER) % ALIAS_PERIOD;
+    // SAFETY: the size class has a page to spare.
+    Some(unsafe { std::mem::ManuallyDrop::new(pages).start.add(pool.lead) })
 }
 
 /// # Safety
 /// `start` came from `take(len)`, and is not used again.
 pub unsafe fn give_back(start: NonNull<u8>, len: usize) {
+    // SAFETY: the pages start on a multiple of the period, and the buffer less than one further.
+    let start = unsafe { start.sub(start.addr().get() % ALIAS_PERIOD) };
     let pages = Pages { start, len: size_class(len) };
     let mut pool = lock(&POOL);
     pool.lent_bytes -= pages.len;

@@ -150,7 +150,11 @@ impl Emitter<'_> {
         let parts: Values = match self.small_stride(address, lanes) {
             Some(1) if !dtype.is_complex() => {
                 let cursor = self.cursor(*source, dtype, address);
-                Values::from_elem(code.load(ty, self.consecutive(cursor, 0, mask)), 1)
+                let access = self.consecutive(cursor, 0, mask);
+                if mask.is_none() {
+                    self.prefetch(id, access, ty, lanes);
+                }
+                Values::from_elem(code.load(ty, access), 1)
             }
             Some(-1) if !dtype.is_complex() => {
                 let cursor = self.cursor(*source, dtype, address);

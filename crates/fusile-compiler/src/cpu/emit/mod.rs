@@ -9,6 +9,7 @@ mod arguments;
 mod fold;
 mod index;
 mod loops;
+mod prefetch;
 mod regions;
 mod shuffle;
 mod tile;

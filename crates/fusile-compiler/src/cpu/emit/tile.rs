@@ -10,7 +10,7 @@ use crate::maths::Element;
 use crate::nest::{Atom, Bound, Expr, ExprId, Method, Source, Tile, Var};
 use crate::size::Size;
 use fusile_ir::DType;
-use fusile_ir::kernel::{Access, Type, Value, Values};
+use fusile_ir::kernel::{Access, Op, Type, Value, Values};
 use fusile_ir::primitive::Binary;
 
 impl<'a> Emitter<'a> {
@@ -21,9 +21,9 @@ impl<'a> Emitter<'a> {
         };
         let per_line = 64 / dtype.size() as i64;
         let start = *self.arrays.entry((id, number)).or_insert_with(|| {
-            // A spare line keeps arrays of round sizes from sharing cache sets.
+            // Spare lines keep arrays of round sizes from sharing cache sets, or seeming to overlap.
             let end =
-                sizes.add(self.scratch_lines, sizes.add(sizes.div_ceil(tile.len, per_line), 1));
+                sizes.add(self.scratch_lines, sizes.add(sizes.div_ceil(tile.len, per_line), 25));
             std::mem::replace(&mut self.scratch_lines, end)
         });
         self.code.mul(self.arguments.size(start), self.code.index(per_line))
@@ -165,6 +165,7 @@ impl<'a> Emitter<'a> {
         let ty =
             Type { dtype: if dtype.is_complex() { DType::UInt64 } else { dtype }, lanes: side };
         let backward = if step == Some(-1) { side as i64 - 1 } else { 0 };
+        let prefetches = self.is_from_memory(load);
         let block = |emitter: &mut Self, corner: [Value; 2]| {
             let mut access = |source, address, offsets: [i64; 2]| {
                 emitter.scoped(|emitter| {
@@ -177,6 +178,10 @@ impl<'a> Emitter<'a> {
             let mut vectors: Vec<Value> = (0..side as i64)
                 .map(|k| code.load(ty, access(*source, address, [k, backward])))
                 .collect();
+            // The rows are too short and too far apart for the processor to see them coming.
+            for k in (side as i64..2 * side as i64).filter(|_| prefetches) {
+                code.append(Op::Prefetch(access(*source, address, [k, backward]), ty.dtype), &[]);
+            }
             shuffle::transpose(code, &mut vectors);
             for (k, vector) in (0..).zip(vectors) {
                 code.store(

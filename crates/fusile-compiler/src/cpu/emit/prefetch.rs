@@ -1,0 +1,59 @@
+//! Asks for data early, where the processor's own prefetcher cannot.
+//!
+//! That follows a steady stream well. It sits idle while a kernel goes over a row again in cache,
+//! does not foresee the jump from one row of a tile to the next, and falls behind long arithmetic.
+
+use super::{Emitter, Lanes};
+use crate::cost;
+use crate::cpu::weight;
+use crate::nest::{Expr, ExprId, Source};
+use crate::size::Size;
+use fusile_ir::kernel::{Access, Op, Type};
+
+/// How far ahead a busy loop looks, in bytes.
+const LOOKAHEAD: usize = 1024;
+
+const CACHE_LINE: usize = 64;
+
+impl Emitter<'_> {
+    /// Whether `load` reads more than the nearer caches hold.
+    pub(super) fn is_from_memory(&self, load: ExprId) -> bool {
+        matches!(self.nest[load], Expr::Load { source: Source::Buffer(_), .. })
+            && self.nest.reach(self.nest.free(load)) >= self.context.thresholds.streamed / 4.0
+    }
+
+    /// Prefetches for `load`, which reads a whole `ty` at `access`.
+    pub(super) fn prefetch(&mut self, load: ExprId, access: Access, ty: Type, lanes: Lanes) {
+        let (code, nest, size) = (self.code, self.nest, ty.dtype.size());
+        let Expr::Load { source, address, .. } = &nest[load] else { unreachable!("it is a load") };
+        // Of a stencil's loads, one is enough to fetch each row.
+        let is_twin = |&id: &ExprId| {
+            matches!(&nest[id], Expr::Load { source: theirs, address: at, .. }
+                if theirs == source && at.terms == address.terms && nest.sizes.sub(at.offset, address.offset).constant().is_some())
+        };
+        if !self.is_from_memory(load) || self.trail.iter().any(is_twin) {
+            return;
+        }
+        let outside =
+            self.bindings.iter().rev().skip_while(|binding| binding.0 != lanes.var).skip(1);
+        let row_stride =
+            outside.map(|binding| address.step(binding.0)).find(|&step| step != Size::ZERO);
+        let follows_a_pass = self.trail.iter().any(|&id| !nest[id].loops().is_empty());
+        let distance = match row_stride {
+            Some(stride)
+                if follows_a_pass && nest.trips(lanes.var) <= self.context.thresholds.tile =>
+            {
+                self.arguments.size(stride)
+            }
+            _ if weight(nest, &nest.roots()) > 4.0 * cost::TRAFFIC => {
+                code.index((LOOKAHEAD / size) as i64)
+            }
+            _ => return,
+        };
+        for start in (0..ty.bytes()).step_by(CACHE_LINE) {
+            let index =
+                code.add(access.index, code.add(distance, code.index((start / size) as i64)));
+            code.append(Op::Prefetch(Access { index, ..access }, ty.dtype), &[]);
+        }
+    }
+}
