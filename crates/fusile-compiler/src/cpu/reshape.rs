@@ -129,7 +129,10 @@ fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> (ExprId,
         nest.range(&part(&flat, &loops[1..]), &[])[0],
     );
     let row_count = sizes.product(shape[..split].iter().copied());
-    let first_row = nest.unflatten(&least, &[row_count, row_len]).swap_remove(0);
+    // A digit stays within its axis, so the last tile is moved back rather than left to overhang.
+    let starts =
+        if sizes.less(ROWS.into(), row_count) { sizes.sub(row_count, ROWS - 1) } else { row_count };
+    let first_row = nest.divide(&least, vec![starts, row_len], true).swap_remove(0);
 
     let vars: Vars = [ROWS.into()]
         .iter()
@@ -152,15 +155,19 @@ fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> (ExprId,
     let bounds = bounds.filter(|bound| !nest.vars_of(&bound.0).meets(VarSet::of(loops)));
     let (element, inside) =
         (in_tile(&address), nest.condition(bounds.chain(nest.within(&row, row_count))));
+    let is_square = inside == Some(Vec::new()) && nest.stride(&element, vars[0]).is_some();
     let values = vec![nest.load(source, element, inside, dtype)];
 
     let extents: Vec<Size> = vars.iter().map(|&var| nest.extent(var)).collect();
     let written = nest.flatten(&vars.iter().map(|&var| var.into()).collect::<Vec<_>>(), &extents);
     let (rows, len) = (vars[0], sizes.mul(row_len, ROWS));
-    let tile = nest.add(
-        Expr::Tile(Tile { vars, values, address: written, len, method: Method::Direct }),
-        dtype,
-    );
+    let (mut vars, mut method) = (vars, Method::Direct);
+    if is_square {
+        let last = vars.len() - 1;
+        vars[..last].rotate_left(1);
+        method = Method::Transpose;
+    }
+    let tile = nest.add(Expr::Tile(Tile { vars, values, address: written, len, method }), dtype);
     let read = nest.add_scaled(flat, &first_row, sizes.mul(row_len, -1));
     (nest.load(Source::Tile(tile, 0), read, Some(guard), dtype), rows)
 }

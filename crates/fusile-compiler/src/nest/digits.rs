@@ -15,27 +15,30 @@ pub struct Digits {
     /// No extent is 1.
     pub shape: Vec<Size>,
     pub vars: VarSet,
+    /// Whether something relies on that, so that the division must stay.
+    pub must_clamp: bool,
 }
 
 impl Nest<'_> {
-    /// The index into `shape` of the element at `flat`.
+    /// The index into `shape` of the element at `flat`. If `flat` is out of range, so may its first axis be.
     pub fn unflatten(&mut self, flat: &Index, shape: &[Size]) -> Vec<Index> {
         let moving: Vec<Size> =
             shape.iter().copied().filter(|&extent| extent != Size::ONE).collect();
-        let mut digits = self
-            .separate(flat, &moving)
-            .unwrap_or_else(|| {
-                let new = Digits { flat: flat.clone(), shape: moving, vars: self.vars_of(flat) };
-                let axes = 0..new.shape.len();
-                let of = self.digits.iter().position(|known| *known == new).unwrap_or_else(|| {
-                    self.digits.push(new);
-                    self.digits.len() - 1
-                });
-                axes.map(|axis| Index::of(Atom::Digit { of, axis })).collect()
-            })
-            .into_iter();
+        let separated = self.separate(flat, &moving);
+        let mut digits = separated.unwrap_or_else(|| self.divide(flat, moving, false)).into_iter();
         let digit = |&extent| if extent == Size::ONE { None } else { digits.next() };
         shape.iter().map(digit).map(|digit| digit.unwrap_or(Index::fixed(0))).collect()
+    }
+
+    /// The digits of `flat`, to be found by division.
+    pub fn divide(&mut self, flat: &Index, shape: Vec<Size>, must_clamp: bool) -> Vec<Index> {
+        let axes = 0..shape.len();
+        let new = Digits { flat: flat.clone(), shape, vars: self.vars_of(flat), must_clamp };
+        let of = self.digits.iter().position(|known| *known == new).unwrap_or_else(|| {
+            self.digits.push(new);
+            self.digits.len() - 1
+        });
+        axes.map(|axis| Index::of(Atom::Digit { of, axis })).collect()
     }
 
     /// Deals the terms of `flat` out to the axes, if then no axis ever carries into the next.

@@ -130,7 +130,12 @@ impl Nest<'_> {
                         _ => {
                             let old = self.digits[of].clone();
                             let flat = self.rewrite_index(&old.flat, change);
-                            unflattened.insert((of, self.unflatten(&flat, &old.shape)))
+                            let digits = if old.must_clamp {
+                                self.divide(&flat, old.shape, true)
+                            } else {
+                                self.unflatten(&flat, &old.shape)
+                            };
+                            unflattened.insert((of, digits))
                         }
                     };
                     digits[axis].clone()

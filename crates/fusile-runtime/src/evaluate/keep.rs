@@ -43,6 +43,19 @@ pub fn is_orphan(node: &Lazy) -> bool {
     Arc::strong_count(&node.0) <= readers(node).len() + 1
 }
 
+/// Whether the pending work that builds on `node` has at most `size` elements in any one array.
+pub fn leads_only_to_small(node: &Lazy, size: usize) -> bool {
+    let mut stack = readers(node);
+    for _ in 0..MOST_READERS {
+        match stack.pop() {
+            Some(reader) if reader.size() > size => return false,
+            Some(reader) => stack.extend(readers(&reader)),
+            None => break,
+        }
+    }
+    true
+}
+
 /// The visit of the array that the visit `at` writes to, and whether most of it is left alone.
 fn write_target(walk: &Walk, at: usize) -> Option<(usize, bool)> {
     let visit = &walk.visits[at];

@@ -10,7 +10,7 @@ mod snapshot;
 mod walk;
 
 pub use explain::{Explanation, assembly, explain};
-pub use keep::Occasion;
+pub use keep::{Occasion, leads_only_to_small};
 
 use crate::{Error, Lazy};
 use snapshot::Snapshot;

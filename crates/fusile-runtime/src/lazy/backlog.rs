@@ -126,11 +126,13 @@ impl Lazy {
             watched.push_back(Arc::downgrade(&self.0));
             (watched.len() > WATCHED_UNCHECKED).then(|| watched.pop_front()?.upgrade())?
         });
-        if let Some(older) =
-            older.map(Lazy).filter(|x| !x.is_computed() && x.pins_more_than(4 * x.bytes()))
-        {
-            older.settle();
-        }
+        // One that is on its way into a large array is left to be fused there.
+        let is_hoarding = |x: &Lazy| {
+            !x.is_computed()
+                && evaluate::leads_only_to_small(x, 4 * x.size().max(64))
+                && x.pins_more_than(4 * x.bytes())
+        };
+        older.map(Lazy).filter(is_hoarding).iter().for_each(Lazy::settle);
     }
 
     fn pins_more_than(&self, bytes: usize) -> bool {
