@@ -21,6 +21,7 @@ mod size;
 mod target;
 
 pub use explain::counted;
+pub use fuse::SHORT;
 pub use nest::Buffer;
 pub use plan::{Allocation, Argument, Pass, Plan, Step, plan};
 pub use size::{Guards, Polynomial};

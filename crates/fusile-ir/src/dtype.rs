@@ -166,11 +166,14 @@ impl DType {
     /// The dtype in which values of both meet, as `numpy.promote_types` gives it.
     ///
     /// `BFloat16` holds what `Float16` does of the integers, and the two meet in `Float32`.
+    #[inline]
     pub fn promote(self, other: DType) -> DType {
+        if self == other {
+            return self;
+        }
         let rank = |dtype: DType| (dtype.kind(), dtype.size());
         let (low, high) = if rank(self) <= rank(other) { (self, other) } else { (other, self) };
         let needed = match (low.kind(), high.kind()) {
-            _ if low == high => return high,
             (Kind::Float, Kind::Float) if high.is_half() => return Float32,
             (Kind::Unsigned, Kind::Signed) => 2 * low.size(),
             (Kind::Unsigned | Kind::Signed, Kind::Float) => (2 * low.size()).min(8),

@@ -14,7 +14,8 @@ pub type Strides = SmallVec<[isize; 4]>;
 /// The number of elements in `shape`, which must be known to fit.
 #[inline]
 pub fn element_count(shape: &[usize]) -> usize {
-    if shape.contains(&0) { 0 } else { shape.iter().product() }
+    // A product that overflows on its way to 0 still ends there.
+    shape.iter().fold(1, |count, &extent| count.wrapping_mul(extent))
 }
 
 /// Calls `visit` with each index of `shape`, in row-major order.
@@ -61,13 +62,26 @@ impl FromIterator<usize> for AxisSet {
 }
 
 /// The layout of a dense buffer: its axes, from the slowest-varying to the fastest.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct AxisOrder(SmallVec<[u8; 16]>);
+
+impl Clone for AxisOrder {
+    #[inline]
+    fn clone(&self) -> AxisOrder {
+        AxisOrder(SmallVec::from_slice(&self.0))
+    }
+}
 
 impl AxisOrder {
     /// C order.
+    #[inline]
     pub fn row_major(rank: usize) -> AxisOrder {
-        (0..rank).collect()
+        const COUNTING: [u8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+        if rank <= COUNTING.len() {
+            AxisOrder(SmallVec::from_buf_and_len(COUNTING, rank))
+        } else {
+            (0..rank).collect()
+        }
     }
 
     /// Fortran order.

@@ -162,11 +162,20 @@ fn linear(strides: &[isize], shape: &[usize]) -> Coordinate {
 }
 
 /// Any nesting of views over a base array.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct View {
     base: Shape,
     /// The first reads the base, and each later one reads the one before.
     maps: Vec<IndexMap>,
+}
+
+/// Every operand's view is cloned, and the derived clone of a shape goes an element at a time.
+impl Clone for View {
+    #[inline]
+    fn clone(&self) -> View {
+        let maps = if self.is_whole() { Vec::new() } else { self.maps.clone() };
+        View { base: Shape::from_slice(&self.base), maps }
+    }
 }
 
 impl View {

@@ -71,8 +71,21 @@ impl Array {
             value = lens.read(&value);
             lens = Lens::whole(&value);
         }
+        Array::whole(value, lens, order, Access::Writable)
+    }
+
+    #[inline]
+    fn whole(value: Lazy, lens: Lens, order: AxisOrder, access: Access) -> Array {
         let slot = Arc::new(Slot { order, contents: Mutex::new(Contents { value, source: None }) });
-        Array { slot, lens, access: Access::Writable, gathered: Mutex::default() }
+        Array { slot, lens, access, gathered: Mutex::default() }
+    }
+
+    /// The row-major [result](Self::result) that `value` is all of.
+    #[inline]
+    pub fn plain(value: Lazy) -> Array {
+        let (lens, order) = (Lens::whole(&value), AxisOrder::row_major(value.shape().len()));
+        let access = if value.shape().is_empty() { Access::Scalar } else { Access::Writable };
+        Array::whole(value, lens, order, access)
     }
 
     pub fn row_major(value: fusile::Array) -> Array {

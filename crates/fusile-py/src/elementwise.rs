@@ -4,7 +4,8 @@ use crate::array::{Array, Object};
 use crate::error::Result;
 use crate::import::{ArrayLike, Input};
 use crate::layout;
-use fusile::internal::{self, AxisOrder, Elementwise, Function};
+use fusile::Number;
+use fusile::internal::{self, AxisOrder, Elementwise, Function, Lazy};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -12,11 +13,38 @@ fn order_for(result: &fusile::Array, inputs: &[Input]) -> AxisOrder {
     layout::elementwise(result.ndim(), inputs.iter().filter_map(Input::array))
 }
 
+/// The commonest operations, which need no promotion, broadcasting or layout: `+`, `-` and `*` on
+/// whole row-major float arrays of one dtype and shape, and real numbers.
+#[inline]
+fn plain_arithmetic(function: Function, inputs: &[Input]) -> Option<Lazy> {
+    use Elementwise::{Add, Multiply, Subtract};
+    let (Function::Core(op @ (Add | Subtract | Multiply)), [a, b]) = (function, inputs) else {
+        return None;
+    };
+    let like = a.array().or(b.array())?;
+    let dtype = Some(like.element_type()).filter(|dtype| dtype.is_float())?;
+    let value = |input: &Input| match *input {
+        Input::Array(ref array) => {
+            let array = array.get();
+            let is_alike = array.element_type() == dtype && array.extents() == like.extents();
+            (is_alike && array.lens.is_whole() && array.is_plain()).then(|| array.base())
+        }
+        Input::Weak(Number::Complex(_)) => None,
+        Input::Weak(number) => {
+            internal::to_scalar(op.name(), number, Some(dtype)).ok().map(Lazy::scalar)
+        }
+    };
+    Some(Lazy::elementwise(op, &[&value(a)?, &value(b)?]))
+}
+
 pub fn call<'py, const N: usize>(
     py: Python<'py>,
     function: Function,
     inputs: [Input; N],
 ) -> Result<Object<'py>> {
+    if let Some(result) = plain_arithmetic(function, &inputs) {
+        return Array::plain(result).wrap(py);
+    }
     let result = internal::apply(function, &inputs.each_ref().map(Input::operand))?;
     let order = order_for(&result, &inputs);
     Array::result(result, order).wrap(py)

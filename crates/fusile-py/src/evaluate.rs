@@ -5,15 +5,20 @@ use crate::error::Result;
 use fusile::Stats;
 use fusile::internal::{self, Lens};
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict};
+use pyo3::types::{IntoPyDict, PyDict, PyTuple};
+use smallvec::SmallVec;
 
 /// Computes the arrays together, and returns when they are done.
 #[pyfunction]
 #[pyo3(signature = (*arrays))]
-fn eval(py: Python, arrays: Vec<Object>) -> Result<()> {
-    let values: Vec<_> = arrays.iter().map(|array| array.get().value()).collect();
+fn eval(arrays: &Bound<PyTuple>) -> Result<()> {
+    let (py, mut values) = (arrays.py(), SmallVec::<[fusile::Array; 2]>::new());
+    for array in arrays.iter_borrowed() {
+        values.push(array.cast::<Array>().map_err(PyErr::from)?.get().value());
+    }
     py.detach(|| fusile::try_eval(&values))?;
-    for (array, value) in arrays.iter().zip(values) {
+    for (array, value) in arrays.iter_borrowed().zip(values) {
+        let array = array.cast::<Array>().map_err(PyErr::from)?;
         if !array.get().lens.is_whole() {
             array.get().gather(py, value)?;
         }

@@ -27,6 +27,10 @@ mod views;
 
 use pyo3::prelude::*;
 
+/// Recording an operation makes several small allocations, which this serves faster than the C library.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pymodule]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;

@@ -7,7 +7,7 @@
 use crate::lazy::node::{Data, Dense, Op, next_version};
 use crate::testing::{Immediate, options};
 use crate::{Lazy, Memory, evaluate};
-use fusile_compiler::maths;
+use fusile_compiler::{SHORT, maths};
 use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Kind, Reduction, Scalar, Shape, Strides};
 use fusile_ir::{View, element_count, for_each_index};
 use smallvec::SmallVec;
@@ -16,10 +16,7 @@ use std::sync::Arc;
 /// The most elements that are worth computing without a kernel.
 const TINY: usize = 16;
 
-/// Kernels fold this many elements in row-major order, and more in an order of their own.
-const FOLDED_IN_ORDER: usize = 8;
-
-pub fn is_tiny(elements: usize) -> bool {
+fn is_tiny(elements: usize) -> bool {
     match options().immediate {
         Immediate::Never => false,
         Immediate::Tiny => elements <= TINY,
@@ -87,7 +84,7 @@ pub fn compute(dtype: DType, shape: &[usize], op: &Op, operands: &[&Lazy]) -> Op
         Op::Reduce(op, axes) => {
             let whole = operands[0];
             let exact = op.finds_position() || dtype.kind() < Kind::Float;
-            let in_order = whole.size() / element_count(shape) <= FOLDED_IN_ORDER;
+            let in_order = whole.size() / element_count(shape) <= SHORT as usize;
             let same_bits = exact || in_order || options().immediate == Immediate::Always;
             if !is_tiny(whole.size()) || !same_bits {
                 return None;

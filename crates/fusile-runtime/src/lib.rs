@@ -2,6 +2,9 @@
 //!
 //! This crate is internal to Fusile: depend on `fusile` instead.
 
+#[cfg(not(all(unix, any(target_arch = "x86_64", target_arch = "aarch64"))))]
+compile_error!("Fusile needs a Unix system on x86-64 or 64-bit Arm");
+
 mod cache;
 mod device;
 mod error;

@@ -2,7 +2,7 @@
 
 use super::{instructions, weight};
 use crate::fuse::SHORT;
-use crate::nest::{Atom, Expr, Index, Nest, Substitution, Var};
+use crate::nest::{Atom, Expr, Index, Nest, Substitution, Var, VarSet};
 use crate::size::Size;
 
 /// The most that unrolling may leave in a kernel.
@@ -126,7 +126,7 @@ fn find_unrollable(nest: &Nest) -> Option<(Var, i64)> {
         let count = short_extent(nest, var)?;
         let (copied, shared): (Vec<_>, Vec<_>) =
             exprs.iter().partition(|&&id| nest.free(id).contains(var));
-        let outside = crate::nest::VarSet::of(&nest.loops[..depth]);
+        let outside = VarSet::of(&nest.loops[..depth]);
         let repeated = shared.into_iter().filter(|&id| !nest.free(id).is_within(outside));
         let repeated: f64 =
             repeated

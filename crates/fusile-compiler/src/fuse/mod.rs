@@ -23,7 +23,7 @@ use crate::nest::{Condition, Index, Nest, Var, Vars};
 use crate::size::{Size, Sizes};
 use crate::{Thresholds, nest};
 use fusile_ir::AxisOrder;
-use fusile_ir::graph::{Graph, Interest, NodeId, Op};
+use fusile_ir::graph::{Graph, Interest, NodeId, Op, Symbols};
 use rustc_hash::FxHashMap;
 use survey::Survey;
 use uses::{Use, UseId};
@@ -31,7 +31,7 @@ use writes::Write;
 
 /// Loops of up to this many iterations are unrolled. Sums and products that short keep row-major
 /// order, which the immediate path relies on.
-pub const SHORT: i64 = 8;
+pub const SHORT: i64 = Symbols::REACH;
 
 /// What a kernel does to the buffers of its outputs.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,7 +3,7 @@
 
 use super::{Fuser, SHORT};
 use crate::cost;
-use crate::nest::{Bound, Condition, Index, Nest, Vars};
+use crate::nest::{Bound, Condition, Index, Nest, VarSet, Vars};
 use crate::size::Size;
 use fusile_ir::graph::{Map, NodeId, Op};
 use fusile_ir::{AxisSet, Elementwise, Reduction, for_each_index};
@@ -285,8 +285,7 @@ impl Fuser<'_, '_> {
     /// The loops that enclose the place where `this` is computed, once it is hoisted.
     pub(super) fn trimmed_scope(&self, this: &Use) -> Vars {
         let nest = self.nest(this.kernel);
-        let vars: crate::nest::VarSet =
-            this.index.iter().map(|index| nest.vars_of(index)).collect();
+        let vars: VarSet = this.index.iter().map(|index| nest.vars_of(index)).collect();
         let depth =
             this.scope.iter().rposition(|&var| vars.contains(var)).map_or(0, |last| last + 1);
         this.scope[..depth].into()

@@ -3,7 +3,7 @@
 mod buffer;
 mod nested;
 
-use crate::array::{Array, Object, warn_if_imaginary_is_lost};
+use crate::array::{Array, NdArray, Object, warn_if_imaginary_is_lost};
 use crate::error::Result;
 use crate::{layout, number};
 use fusile::internal::{self, Operand};
@@ -76,6 +76,9 @@ pub enum Input<'py> {
 impl<'py> Input<'py> {
     /// `object` as an operand. A sequence takes `dtype`, if one is given.
     pub fn of(object: &Bound<'py, PyAny>, dtype: Option<DType>) -> Result<Input<'py>> {
+        if let Ok(array) = object.cast_exact::<NdArray>() {
+            return Ok(Input::Array(array.clone().into_super()));
+        }
         if let Some(number) = number::weak(object)? {
             return Ok(Input::Weak(number));
         }

@@ -6,34 +6,33 @@
 
 use super::launch::Launch;
 use super::plans::ReadyPlan;
-use super::snapshot::{Binding, Snapshot};
+use super::snapshot::Snapshot;
 use crate::lazy::node::{Data, Dense};
 use crate::stats::{self, Counter};
-use crate::{Error, Memory, num_threads};
+use crate::{Error, Lazy, Memory, num_threads};
 use fusile_compiler::{Allocation, Buffer};
 use fusile_ir::Scalar;
 use fusile_ir::graph::{Node, Symbols};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
-pub fn run(plan: &ReadyPlan, symbols: &Symbols, mut snapshot: Snapshot) -> Result<(), Error> {
+pub fn run(plan: &ReadyPlan, symbols: &Symbols, snapshot: &mut Snapshot) -> Result<(), Error> {
     let threads = num_threads()?;
-    let input = |binding: &mut Binding| match std::mem::take(binding) {
-        Binding::Input(memory) => Some(memory),
-        other => {
-            *binding = other;
-            None
-        }
-    };
-    let mut buffers: SmallVec<[Option<Arc<Memory>>; 32]> =
-        snapshot.bindings.iter_mut().map(input).collect();
+    let Snapshot { graph, scalars, bindings, .. } = snapshot;
     let mut begun: SmallVec<[&Allocation; 4]> = SmallVec::new();
+    // Letting go of the other nodes frees each intermediate as soon as its readers are done.
+    let mut unfinished: SmallVec<[Lazy; 4]> = SmallVec::new();
+    for id in plan.steps.iter().flat_map(|step| &step.completes).rev() {
+        unfinished
+            .push(bindings[id.index()].pending.take().expect("only pending nodes are computed"));
+    }
+    bindings.iter_mut().for_each(|binding| binding.pending = None);
 
     for step in &plan.steps {
         for allocation in &step.allocates {
-            buffers[allocation.node.index()] = match allocation.reuses {
-                Some(donor) => buffers[donor.index()].clone(),
-                None => Some(Arc::new(output(bytes(&snapshot.graph[allocation.node], symbols))?)),
+            bindings[allocation.node.index()].memory = match allocation.reuses {
+                Some(donor) => bindings[donor.index()].memory.clone(),
+                None => Some(Arc::new(output(bytes(&graph[allocation.node], symbols))?)),
             };
             begun.push(allocation);
         }
@@ -42,13 +41,13 @@ pub fn run(plan: &ReadyPlan, symbols: &Symbols, mut snapshot: Snapshot) -> Resul
         let partials = partials.collect::<Result<Vec<Memory>, Error>>()?;
         let memory = |buffer| match buffer {
             Buffer::Node(node) => {
-                buffers[node.index()].as_deref().expect("the plan has given it a buffer")
+                bindings[node.index()].memory.as_deref().expect("the plan has given it a buffer")
             }
             Buffer::Partial(number) => &partials[number],
         };
         let mut launches: SmallVec<[Launch; 2]> = SmallVec::new();
         for pass in &step.passes {
-            launches.push(Launch::new(pass, symbols, &snapshot.scalars, &memory, threads)?);
+            launches.push(Launch::new(pass, symbols, scalars, &memory, threads)?);
         }
         // SAFETY: the plan's guards hold, so its kernels stay within buffers of these sizes. They
         // write only buffers that are new, or that the snapshot found nothing else can read.
@@ -56,21 +55,16 @@ pub fn run(plan: &ReadyPlan, symbols: &Symbols, mut snapshot: Snapshot) -> Resul
         stats::count(Counter::Launches, 1);
 
         for &id in &step.completes {
-            let order = begun
-                .swap_remove(begun.iter().position(|x| x.node == id).expect("it was allocated"))
-                .order
-                .clone();
-            if let Binding::Pending(node) = &snapshot.bindings[id.index()]
-                && let Some(node) = node.upgrade()
-            {
-                let memory = buffers[id.index()].clone().expect("it was just written");
-                node.complete(match node.shape[..] {
-                    [] => Data::Scalar(Scalar::read(node.dtype, memory.bytes())),
-                    _ => Data::Dense(Dense { memory, order }),
-                });
-            }
+            let at = begun.iter().position(|allocation| allocation.node == id);
+            let order = begun.swap_remove(at.expect("it was allocated")).order.clone();
+            let memory = bindings[id.index()].memory.clone().expect("it was just written");
+            let Lazy(node) = unfinished.pop().expect("there is one for each");
+            node.complete(match node.shape[..] {
+                [] => Data::Scalar(Scalar::read(node.dtype, memory.bytes())),
+                _ => Data::Dense(Dense { memory, order }),
+            });
         }
-        step.releases.iter().for_each(|node| buffers[node.index()] = None);
+        step.releases.iter().for_each(|node| bindings[node.index()].memory = None);
     }
     Ok(())
 }

@@ -28,13 +28,13 @@ pub(crate) fn evaluate_for(occasion: Occasion, roots: &[&Lazy]) -> Result<(), Er
     if roots.iter().all(|root| root.is_computed()) {
         return Ok(());
     }
-    let snapshot = Snapshot::take(occasion, roots);
+    let mut snapshot = Snapshot::take(occasion, roots);
     if snapshot.graph.nodes.is_empty() {
         // Another thread has just computed them.
         return Ok(());
     }
     let (plan, symbols) = plans::find(&snapshot.graph, &snapshot.symbols)?;
-    execute::run(&plan, &symbols, snapshot)
+    execute::run(&plan, &symbols, &mut snapshot)
 }
 
 /// The bytes of the buffers behind `root` that only pending work holds.

@@ -2,21 +2,20 @@
 
 use super::keep::{self, Occasion};
 use super::walk::{Claim, Visit, Walk};
-use crate::lazy::node::{self, Data};
+use crate::lazy::node::{self, Data, Dense};
 use crate::{Lazy, Memory, lock};
 use fusile_ir::graph::{Graph, Interest, Map, Node, NodeId, Op, Symbols};
 use fusile_ir::{Coordinate, Scalar, View};
 use smallvec::SmallVec;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 /// What a node of the graph stands for.
 #[derive(Default)]
-pub enum Binding {
-    #[default]
-    None,
-    Input(Arc<Memory>),
-    /// The reference is weak so that an intermediate's buffer goes as soon as its readers are done.
-    Pending(Weak<node::Node>),
+pub struct Binding {
+    /// Its elements, while the plan needs them.
+    pub memory: Option<Arc<Memory>>,
+    /// The value, if it is pending.
+    pub pending: Option<Lazy>,
 }
 
 pub struct Snapshot {
@@ -24,8 +23,6 @@ pub struct Snapshot {
     pub symbols: Symbols,
     pub scalars: SmallVec<[Scalar; 8]>,
     pub bindings: Vec<Binding>,
-    /// Roots that were added on the way, which no caller is keeping alive.
-    _roots: SmallVec<[Lazy; 2]>,
     _claim: Option<Claim>,
 }
 
@@ -39,84 +36,82 @@ impl Snapshot {
             symbols: Symbols::default(),
             scalars: SmallVec::new(),
             bindings: Vec::with_capacity(2 * visits.len()),
-            _roots: visits
-                .iter()
-                .filter(|visit| visit.is_root)
-                .map(|visit| visit.node.clone())
-                .collect(),
             _claim: None,
         };
-        let mut ids: SmallVec<[Option<NodeId>; 32]> = SmallVec::from_elem(None, visits.len());
+        let mut ids: Vec<Option<NodeId>> = vec![None; visits.len()];
         for at in keep::pending_in_order(&walk) {
             let visit = &visits[at];
             let links = lock(&visit.node.0.links);
             let pending = links.pending.as_ref().expect("it is claimed");
-            let mut arrays = visit.operands.iter();
-            // Inputs are numbered as they are first read, which is the same every time round a loop.
-            let mut operand = |operand: &Lazy| match operand.known_scalar() {
-                Some(value) => snapshot.add_scalar(value),
-                None => {
-                    let at = *arrays.next().expect("the walk visited it");
-                    *ids[at].get_or_insert_with(|| snapshot.add_input(&visits[at]))
-                }
-            };
-            let operands = pending.operands.iter().map(&mut operand).collect();
+            let (mut arrays, mut operands) = (visit.operands.iter(), SmallVec::new());
+            for operand in &pending.operands {
+                // Inputs are numbered as they are first read, which is the same every time round a loop.
+                operands.push(match operand.known_scalar() {
+                    Some(value) => snapshot.add_scalar(operand, value),
+                    None => {
+                        let at = *arrays.next().expect("the walk visited it");
+                        *ids[at].get_or_insert_with(|| snapshot.add_input(&visits[at]))
+                    }
+                });
+            }
             let op = snapshot.op(&pending.op);
             let interest = if visit.is_root { Interest::Wanted } else { interest(visit.is_held()) };
-            ids[at] = Some(snapshot.add(
-                &visit.node,
-                op,
-                operands,
-                interest,
-                Binding::Pending(Arc::downgrade(&visit.node.0)),
-            ));
+            ids[at] = Some(snapshot.add(&visit.node, op, operands, interest, None));
         }
-        Snapshot { _claim: Some(walk.claim()), ..snapshot }
+        let (claim, visits) = walk.claim();
+        for (visit, id) in
+            visits.into_iter().zip(ids).filter(|(visit, _)| !visit.node.is_computed())
+        {
+            snapshot.bindings[id.expect("it was pending").index()].pending = Some(visit.node);
+        }
+        snapshot._claim = Some(claim);
+        snapshot
     }
 
+    #[inline]
     fn add(
         &mut self,
         like: &Lazy,
         op: Op,
         operands: SmallVec<[NodeId; 4]>,
         interest: Interest,
-        binding: Binding,
+        memory: Option<Arc<Memory>>,
     ) -> NodeId {
-        let shape = like.shape().iter().map(|&extent| self.symbols.param(extent as i64)).collect();
-        self.push(Node { op, dtype: like.dtype(), shape, operands, interest }, binding)
+        self.bindings.push(Binding { memory, pending: None });
+        self.graph.nodes.push(Node {
+            op,
+            dtype: like.dtype(),
+            shape: SmallVec::new(),
+            operands,
+            interest,
+        });
+        let id = self.bindings.len() - 1;
+        for &extent in like.shape() {
+            self.graph.nodes[id].shape.push(self.symbols.param(extent as i64));
+        }
+        NodeId(id as u32)
     }
 
-    fn push(&mut self, node: Node, binding: Binding) -> NodeId {
-        self.graph.nodes.push(node);
-        self.bindings.push(binding);
-        NodeId(self.bindings.len() as u32 - 1)
-    }
-
-    fn add_scalar(&mut self, value: Scalar) -> NodeId {
+    fn add_scalar(&mut self, like: &Lazy, value: Scalar) -> NodeId {
         let number = self.scalars.iter().position(|&known| known == value).unwrap_or_else(|| {
             self.scalars.push(value);
             self.scalars.len() - 1
         });
-        let (op, dtype) = (Op::Scalar(number as u32), value.dtype());
-        self.push(
-            Node {
-                op,
-                dtype,
-                shape: SmallVec::new(),
-                operands: SmallVec::new(),
-                interest: Interest::None,
-            },
-            Binding::None,
-        )
+        self.add(like, Op::Scalar(number as u32), SmallVec::new(), Interest::None, None)
     }
 
     fn add_input(&mut self, visit: &Visit) -> NodeId {
-        let Some(Data::Dense(dense)) = visit.node.0.data.get() else {
+        let Some(Data::Dense(Dense { memory, order })) = visit.node.0.data.get() else {
             unreachable!("it is a computed array")
         };
-        let interest = interest(visit.is_held() || Arc::strong_count(&dense.memory) > 1);
-        let (op, binding) = (Op::Input(dense.order.clone()), Binding::Input(dense.memory.clone()));
-        self.add(&visit.node, op, SmallVec::new(), interest, binding)
+        let interest = interest(visit.is_held() || Arc::strong_count(memory) > 1);
+        self.add(
+            &visit.node,
+            Op::Input(order.clone()),
+            SmallVec::new(),
+            interest,
+            Some(memory.clone()),
+        )
     }
 
     fn op(&mut self, op: &node::Op) -> Op {

@@ -6,6 +6,7 @@
 
 use crate::{Lazy, lock};
 use smallvec::SmallVec;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 struct Registry {
@@ -58,68 +59,78 @@ impl Walk {
     /// Walks on from `root`, unless that leads to a node that another evaluation has claimed.
     pub fn add_root(&mut self, root: &Lazy) -> bool {
         let known = self.visits.len();
-        let found = self.reach(root).filter(|_| self.explore(known));
+        let mut new = SmallVec::new();
+        let reached = self.reach(root, &mut new);
+        self.admit(&mut new);
+        let found = reached.filter(|_| self.explore(known));
         match found {
             Some(at) => self.visits[at].is_root = true,
             None => self
                 .visits
                 .drain(known..)
-                .for_each(|visit| lock(&visit.node.0.links).visit = (0, 0)),
+                .for_each(|visit| visit.node.0.mark.walk.store(0, Relaxed)),
         }
         for at in known..self.visits.len() {
-            self.visits[at]
-                .operands
-                .clone()
-                .into_iter()
-                .for_each(|operand| self.visits[operand].edges += 1);
+            for number in 0..self.visits[at].operands.len() {
+                let operand = self.visits[at].operands[number];
+                self.visits[operand].edges += 1;
+            }
         }
         found.is_some()
     }
 
     fn explore(&mut self, mut next: usize) -> bool {
-        while let Some(visit) = self.visits.get(next) {
-            if !visit.node.is_computed() {
-                let node = visit.node.clone();
+        let mut found = SmallVec::<[Lazy; 4]>::new();
+        while let Some(Visit { node, .. }) = self.visits.get(next) {
+            let mut places = SmallVec::new();
+            let mut is_free = true;
+            if !node.is_computed() {
                 let links = lock(&node.0.links);
                 let operands = links.pending.iter().flat_map(|pending| &pending.operands);
-                let arrays = operands.filter(|operand| operand.known_scalar().is_none());
-                let Some(operands) = arrays.map(|operand| self.reach(operand)).collect() else {
-                    return false;
-                };
-                self.visits[next].operands = operands;
+                for operand in operands.filter(|operand| operand.known_scalar().is_none()) {
+                    match self.reach(operand, &mut found) {
+                        Some(at) => places.push(at),
+                        None => is_free = false,
+                    }
+                }
+            }
+            self.visits[next].operands = places;
+            self.admit(&mut found);
+            if !is_free {
+                return false;
             }
             next += 1;
         }
         true
     }
 
-    fn reach(&mut self, node: &Lazy) -> Option<usize> {
-        let mut links = lock(&node.0.links);
-        let (walk, at) = links.visit;
-        if walk == self.number {
-            return Some(at);
+    /// The visit of `node`, unless another evaluation has claimed it. A new one waits in `found`.
+    fn reach(&self, node: &Lazy, found: &mut SmallVec<[Lazy; 4]>) -> Option<usize> {
+        let mark = &node.0.mark;
+        if !self.has_reached(node) {
+            if self.registry.running.contains(&mark.walk.load(Relaxed)) && !node.is_computed() {
+                return None;
+            }
+            mark.walk.store(self.number, Relaxed);
+            mark.at.store(self.visits.len() + found.len(), Relaxed);
+            found.push(node.clone());
         }
-        if links.pending.is_some() && self.registry.running.contains(&walk) {
-            return None;
-        }
-        links.visit = (self.number, self.visits.len());
-        self.visits.push(Visit {
-            node: node.clone(),
-            edges: 0,
-            operands: SmallVec::new(),
-            is_root: false,
-        });
-        Some(links.visit.1)
+        Some(mark.at.load(Relaxed))
+    }
+
+    fn admit(&mut self, found: &mut SmallVec<[Lazy; 4]>) {
+        let visit = |node| Visit { node, edges: 0, operands: SmallVec::new(), is_root: false };
+        self.visits.extend(found.drain(..).map(visit));
     }
 
     pub fn has_reached(&self, node: &Lazy) -> bool {
-        lock(&node.0.links).visit.0 == self.number
+        node.0.mark.walk.load(Relaxed) == self.number
     }
 
     /// Lets other walks begin.
-    pub fn claim(mut self) -> Claim {
+    pub fn claim(mut self) -> (Claim, Vec<Visit>) {
         self.registry.running.push(self.number);
-        Claim(self.number)
+        (Claim(self.number), self.visits)
     }
 }
 

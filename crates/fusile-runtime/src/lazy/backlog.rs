@@ -30,6 +30,9 @@ const PINNED_BYTES: usize = 16 << 20;
 /// A small result of this much data is watched, in case it outlives the data's other holders.
 const WATCHED_BYTES: usize = 256 << 10;
 
+/// Below this, copying an array or keeping it costs less than tracking what reads it.
+const WEIGHTY_BYTES: usize = 16 << 10;
+
 /// How many of the newest are left alone, since an expression may still be using them.
 const WATCHED_UNCHECKED: usize = 4;
 
@@ -93,6 +96,13 @@ impl Lazy {
     /// Whether storing this pending value would take far more memory than what it is made from.
     pub(crate) fn is_inflated(&self) -> bool {
         self.size() / 16 > self.0.backlog.footprint && self.bytes() > PINNED_BYTES
+    }
+
+    /// Whether it has, or keeps alive, enough data to be worth knowing its readers.
+    #[inline]
+    pub(super) fn is_weighty(&self) -> bool {
+        self.bytes() >= WEIGHTY_BYTES
+            || !self.is_computed() && self.0.backlog.pinned.load(Relaxed) >= WEIGHTY_BYTES
     }
 
     /// Evaluates this value, which is about to be an operand, if too much is pending behind it.

@@ -9,10 +9,10 @@ pub(crate) mod node;
 pub use node::Dense;
 
 use crate::{Error, Memory, evaluate, immediate};
-use backlog::Backlog;
+
 use fusile_ir::element_count;
 use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Reduction, Scalar, Shape, View};
-use node::{Data, Node, Op, Pending};
+use node::{Data, Node, Op};
 use std::fmt;
 use std::sync::Arc;
 
@@ -63,7 +63,12 @@ impl Lazy {
         if view.is_whole() {
             return self.clone();
         }
-        Lazy::record(self.dtype(), Shape::from_slice(view.shape()), Op::View(view.clone()), &[self])
+        Lazy::record(
+            self.dtype(),
+            Shape::from_slice(view.shape()),
+            Op::View(view.clone().into()),
+            &[self],
+        )
     }
 
     /// Folds `axes` away. Only sums and products may fold no elements into a result.
@@ -106,7 +111,8 @@ impl Lazy {
             *self = value.view(&all);
         } else if !immediate::assign(self, view, value) {
             let shape = Shape::from_slice(self.shape());
-            *self = Lazy::record(self.dtype(), shape, Op::Update(view.clone()), &[self, value]);
+            *self =
+                Lazy::record(self.dtype(), shape, Op::Update(view.clone().into()), &[self, value]);
         }
     }
 
@@ -115,10 +121,8 @@ impl Lazy {
         if let Some(data) = immediate::compute(dtype, &shape, &op, operands) {
             return Node::computed(dtype, shape, data);
         }
-        let backlog = Backlog::of(&op, element_count(&shape), operands);
         let shrinks = matches!(op, Op::Reduce(..) | Op::View(_));
-        let operands = operands.iter().map(|&operand| operand.clone()).collect();
-        let node = Node::pending(dtype, shape, backlog, Pending { op, operands, spent: 0 });
+        let node = Node::pending(dtype, shape, op, operands);
         if shrinks {
             node.watch();
         }

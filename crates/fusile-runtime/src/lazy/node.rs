@@ -3,9 +3,11 @@
 use super::Lazy;
 use super::backlog::Backlog;
 use crate::{Memory, lock};
-use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Reduction, Scalar, Shape, View};
+use fusile_ir::{
+    AxisOrder, AxisSet, DType, Elementwise, Reduction, Scalar, Shape, View, element_count,
+};
 use smallvec::SmallVec;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 /// Computed elements, with no gaps between them.
@@ -28,11 +30,11 @@ pub enum Data {
 pub enum Op {
     Iota,
     Elementwise(Elementwise),
-    View(View),
+    View(Box<View>),
     Reduce(Reduction, AxisSet),
     Concat(usize),
     /// The first operand, with the second written through the view.
-    Update(View),
+    Update(Box<View>),
 }
 
 pub type Operands = SmallVec<[Lazy; 2]>;
@@ -48,10 +50,8 @@ pub struct Pending {
 pub struct Links {
     /// `None` once the node has its data: it then lets go of its history.
     pub pending: Option<Pending>,
-    /// Nodes that were recorded with this one as an operand.
+    /// Nodes that were recorded with this one as an operand, if much data is at stake.
     pub readers: SmallVec<[Weak<Node>; 2]>,
-    /// The last walk that reached the node, and where that walk put it.
-    pub visit: (u64, usize),
 }
 
 pub struct Node {
@@ -63,6 +63,15 @@ pub struct Node {
     /// Meaningful only while there is no data.
     pub backlog: Backlog,
     pub links: Mutex<Links>,
+    pub mark: Mark,
+}
+
+/// The last walk that reached a node, and where that walk put it. Walks take turns, so the two
+/// are never seen apart.
+#[derive(Default)]
+pub struct Mark {
+    pub walk: AtomicU64,
+    pub at: AtomicUsize,
 }
 
 pub fn next_version() -> u64 {
@@ -73,19 +82,37 @@ pub fn next_version() -> u64 {
 impl Node {
     pub fn computed(dtype: DType, shape: Shape, data: Data) -> Lazy {
         let (data, backlog, links) = (data.into(), Backlog::default(), Mutex::default());
-        Lazy(Arc::new(Node { version: next_version(), dtype, shape, data, backlog, links }))
+        Lazy(Arc::new(Node {
+            version: next_version(),
+            dtype,
+            shape,
+            data,
+            backlog,
+            links,
+            mark: Mark::default(),
+        }))
     }
 
-    pub fn pending(dtype: DType, shape: Shape, backlog: Backlog, pending: Pending) -> Lazy {
-        Lazy(Arc::new_cyclic(|node| {
-            for operand in
-                pending.operands.iter().filter(|operand| operand.known_scalar().is_none())
-            {
-                operand.0.add_reader(node.clone());
-            }
-            let links = Mutex::new(Links { pending: Some(pending), ..Links::default() });
-            Node { version: next_version(), dtype, shape, data: OnceLock::new(), backlog, links }
-        }))
+    #[inline]
+    pub fn pending(dtype: DType, shape: Shape, op: Op, operands: &[&Lazy]) -> Lazy {
+        let backlog = Backlog::of(&op, element_count(&shape), operands);
+        let mut pending = Pending { op, operands: Operands::new(), spent: 0 };
+        operands.iter().for_each(|&operand| pending.operands.push(operand.clone()));
+        let (version, links) =
+            (next_version(), Mutex::new(Links { pending: Some(pending), ..Links::default() }));
+        let node = Arc::new(Node {
+            version,
+            dtype,
+            shape,
+            data: OnceLock::new(),
+            backlog,
+            links,
+            mark: Mark::default(),
+        });
+        for operand in operands.iter().filter(|operand| operand.is_weighty()) {
+            operand.0.add_reader(Arc::downgrade(&node));
+        }
+        Lazy(node)
     }
 
     fn add_reader(&self, reader: Weak<Node>) {
@@ -117,10 +144,15 @@ impl Node {
 /// Frees a chain in a loop, so that no depth can overflow the stack.
 impl Drop for Node {
     fn drop(&mut self) {
+        if self.data.get().is_some() {
+            return;
+        }
         let mut orphans = self.take_operands();
         while let Some(Lazy(operand)) = orphans.pop() {
-            if let Some(mut node) = Arc::into_inner(operand) {
-                orphans.extend(node.take_operands());
+            if operand.data.get().is_none()
+                && let Some(mut node) = Arc::into_inner(operand)
+            {
+                node.take_operands().into_iter().for_each(|operand| orphans.push(operand));
             }
         }
     }

@@ -17,7 +17,6 @@ pub struct Pages {
 // SAFETY: the pages belong to this value alone.
 unsafe impl Send for Pages {}
 
-#[cfg(unix)]
 impl Pages {
     pub fn map(len: usize) -> Option<Pages> {
         let slack = if len >= HUGE_PAGE { HUGE_PAGE } else { 0 };
@@ -45,7 +44,6 @@ impl Pages {
     }
 }
 
-#[cfg(unix)]
 impl Drop for Pages {
     fn drop(&mut self) {
         // SAFETY: this is the range that `map` kept.
