@@ -173,7 +173,11 @@ fn explains_times_and_lists_devices() {
     let x = Array::linspace(0, 1, 100_000);
     let plan = fusile::explain(&[x.sin().sum(..)]).to_string();
     let printed = folder.prints(&["explain", "sin(linspace(0, 1, 10**5)).sum()"]);
-    assert_eq!(printed.lines().count(), plan.trim_end().lines().count());
+    assert_eq!(printed.lines().count(), plan.lines().count());
+    assert!(
+        printed.starts_with("1 kernel on cpu") && printed.contains("1 sin, 1 sum"),
+        "{printed}"
+    );
     assert!(folder.prints(&["devices"]).starts_with("cpu"));
 
     let timed = folder.output(&["run", "--time", "--device=cpu", "a.T[0] * 2", "a=a.npy"]);

@@ -235,3 +235,53 @@ fn each_class_of_cpu_gets_its_own_vectors() {
         assert!(!text.contains("sinf"), "{cpu} calls the C library");
     }
 }
+
+#[test]
+fn a_cached_plan_is_right_for_every_size_that_passes_its_guards() {
+    let programs: [fn(Array, isize, isize) -> Array; 5] = [
+        |a, k, _| a.t().reshape(-1).slice(s![k..]) + 1,
+        |a, k, n| a.roll([k, n - k], [0, 1]).slice(s![..;3, 1..]).sum(0),
+        |a, k, n| a.reshape([n, -1]).slice(s![k..;2, ..]).t().argmax(1),
+        |a, k, _| (a.slice(s![.., k..]).t().copy() - a.sum(1)).max(..),
+        |mut a, k, n| {
+            let moved = a.slice(s![.., k..k + 9]) * 2;
+            a.slice_mut(s![.., n - 9..]).assign(moved);
+            a
+        },
+    ];
+    let (before, mut cases) = (thread_stats(), 0);
+    for (rows, columns) in
+        [(50, 24), (51, 25), (54, 27), (60, 30), (70, 35), (72, 36), (75, 40), (80, 40)]
+    {
+        for (program, k) in
+            programs.iter().flat_map(|program| (9..columns - 9).map(move |k| (program, k)))
+        {
+            let [want, got] = [Immediate::Always, Immediate::Never].map(|immediate| {
+                set_options(Options { immediate: Immediate::Always, ..Options::default() });
+                let input = sample(&[rows, columns as usize], DType::Int64);
+                set_options(Options { immediate, interpret: true, miniature: true, cpu: None });
+                program(input, k, columns).to_vec::<i64>()
+            });
+            assert_eq!(got, want, "{rows} by {columns}, with {k}");
+            cases += 1;
+        }
+    }
+    assert!(thread_stats().plans - before.plans < cases, "no plan was reused");
+}
+
+#[test]
+fn reshapes_and_transposes_nest_to_any_depth() {
+    let a = sample(&[35, 33], DType::Int32);
+    let shuffle = |x: Array| x.t().reshape([21, 55]).flip(1).t().reshape([35, 33]);
+    check(1, 1, || (0..40).fold(a.clone(), |x, _| shuffle(x)) + 1);
+    let chained = (0..40).fold(a.clone(), |x, _| shuffle(x) + 1);
+    assert_eq!(chained, (0..40).fold(a.clone(), |x, _| shuffle(x)) + 40);
+}
+
+#[test]
+fn thirty_two_axes_can_be_permuted_and_reduced() {
+    let shape: Vec<usize> = (0..32).map(|axis| 1 + axis % 2).collect();
+    let a = sample(&shape, DType::Int64);
+    let axes: Vec<isize> = (1..32).step_by(4).collect();
+    check(1, 1, || (a.t().reshape(&shape[..]) * &a).sum(&axes[..]));
+}

@@ -14,6 +14,9 @@ const MOST_BUFFERS: usize = 24;
 const MOST_VARS: usize = 48;
 const MOST_USES: usize = 32;
 
+/// Each reshape that is read by division costs every element of the kernel, as a pass over memory would.
+const MOST_NESTED_DIGITS: usize = 3;
+
 /// The most parts of a concatenation that one kernel chooses among.
 const MOST_PIECES: usize = 8;
 
@@ -154,6 +157,12 @@ impl Fuser<'_, '_> {
             && self.graph[node].operands.iter().all(is_leaf);
         let is_free = matches!(op, Op::View(_)) || is_small && !matches!(op, Op::Reduce(..));
         if !is_free && uses.iter().any(|this| self.is_full(this.kernel)) {
+            return Some(Reason::KernelFull);
+        }
+        let is_deep = |this: &&Use| {
+            this.index.iter().any(|x| self.nest(this.kernel).digit_depth(x) > MOST_NESTED_DIGITS)
+        };
+        if uses.iter().any(is_deep) {
             return Some(Reason::KernelFull);
         }
         uses.iter().find_map(|this| self.fold_obstacle(this))

@@ -15,6 +15,8 @@ pub struct Digits {
     /// No extent is 1.
     pub shape: Vec<Size>,
     pub vars: VarSet,
+    /// How many divisions lead to these digits, one after another.
+    pub depth: usize,
     /// Whether something relies on that, so that the division must stay.
     pub must_clamp: bool,
 }
@@ -33,12 +35,26 @@ impl Nest<'_> {
     /// The digits of `flat`, to be found by division.
     pub fn divide(&mut self, flat: &Index, shape: Vec<Size>, must_clamp: bool) -> Vec<Index> {
         let axes = 0..shape.len();
-        let new = Digits { flat: flat.clone(), shape, vars: self.vars_of(flat), must_clamp };
+        let new = Digits {
+            flat: flat.clone(),
+            shape,
+            vars: self.vars_of(flat),
+            depth: self.digit_depth(flat) + 1,
+            must_clamp,
+        };
         let of = self.digits.iter().position(|known| *known == new).unwrap_or_else(|| {
             self.digits.push(new);
             self.digits.len() - 1
         });
         axes.map(|axis| Index::of(Atom::Digit { of, axis })).collect()
+    }
+
+    /// How many divisions lead to `index`, one after another.
+    pub fn digit_depth(&self, index: &Index) -> usize {
+        let depth = |term: &(Atom, Size)| {
+            if let Atom::Digit { of, .. } = term.0 { self.digits[of].depth } else { 0 }
+        };
+        index.terms.iter().map(depth).max().unwrap_or(0)
     }
 
     /// Deals the terms of `flat` out to the axes, if then no axis ever carries into the next.

@@ -1,9 +1,9 @@
 //! Indices and conditions as values.
 
 use super::{Emitter, Lanes};
-use crate::nest::{Atom, Bound, Index, Var};
+use crate::nest::{Atom, Bound, Digits, Index, Var};
 use fusile_ir::DType;
-use fusile_ir::kernel::{Pure, Type, Value};
+use fusile_ir::kernel::{Pure, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 
 /// Below this, a quotient of doubles tells the integer quotient.
@@ -48,15 +48,21 @@ impl Emitter<'_> {
     }
 
     fn digit(&mut self, of: usize, axis: usize) -> Value {
-        let (code, sizes, digits) = (self.code, self.nest.sizes, &self.nest.digits[of]);
-        let len = sizes.product(digits.shape.iter().copied());
+        // Without this, digits of digits would be worked out exponentially often.
+        if let Some((_, digits)) = self.digits.iter().find(|known| known.0 == of) {
+            return digits[axis];
+        }
+        let (code, sizes, Digits { flat, shape, .. }) =
+            (self.code, self.nest.sizes, &self.nest.digits[of]);
+        let len = sizes.product(shape.iter().copied());
         let last = self.arguments.size(sizes.sub(len, 1));
-        let flat = self.position(&digits.flat);
+        let flat = self.position(flat);
         let mut rest =
             code.binary(Binary::Min, code.binary(Binary::Max, flat, code.index(0)), last);
         // No processor divides vectors of integers.
         let in_doubles = code.type_of(rest).lanes > 1 && sizes.estimate(len) < EXACT_IN_DOUBLES;
-        for (k, &extent) in digits.shape.iter().enumerate().skip(1).rev() {
+        let mut digits = Values::new();
+        for &extent in shape[1..].iter().rev() {
             let extent = self.arguments.size(extent);
             let quotient = if in_doubles {
                 let [a, b] = [rest, extent].map(|x| code.convert(DType::Float64, x));
@@ -64,12 +70,13 @@ impl Emitter<'_> {
             } else {
                 code.binary(Binary::Div, rest, extent)
             };
-            if k == axis {
-                return code.sub(rest, code.mul(quotient, extent));
-            }
+            digits.insert(0, code.sub(rest, code.mul(quotient, extent)));
             rest = quotient;
         }
-        rest
+        digits.insert(0, rest);
+        let digit = digits[axis];
+        self.digits.push((of, digits));
+        digit
     }
 
     pub(super) fn lane_numbers(&self, dtype: DType, width: usize) -> Value {

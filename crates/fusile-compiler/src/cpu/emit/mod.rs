@@ -53,6 +53,8 @@ struct Emitter<'a> {
     trail: Vec<ExprId>,
     /// Loads of the fields of records, by what they read.
     records: Vec<(access::Record, Values)>,
+    /// The digits that have been worked out, by their number.
+    digits: Vec<(usize, Values)>,
     /// Where each array of each tile starts in scratch memory, in cache lines.
     arrays: FxHashMap<(ExprId, usize), Size>,
     scratch_lines: Size,
@@ -74,6 +76,7 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
         values: vec![None; nest.expr_count()],
         trail: Vec::new(),
         records: Vec::new(),
+        digits: Vec::new(),
         arrays: FxHashMap::default(),
         scratch_lines: Size::ZERO,
         streamed: access::worth_streaming(nest, widths, fresh, context),
@@ -117,13 +120,20 @@ impl Emitter<'_> {
 
     /// Runs `write`, and then forgets whatever it emitted or bound.
     fn scoped<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
-        let marks = [self.trail.len(), self.records.len(), self.bindings.len(), self.spans.len()];
+        let marks = [
+            self.trail.len(),
+            self.records.len(),
+            self.bindings.len(),
+            self.spans.len(),
+            self.digits.len(),
+        ];
         let lanes = self.lanes;
         let result = write(self);
         self.trail.drain(marks[0]..).for_each(|id| self.values[id.index()] = None);
         self.records.truncate(marks[1]);
         self.bindings.truncate(marks[2]);
         self.spans.truncate(marks[3]);
+        self.digits.truncate(marks[4]);
         self.lanes = lanes;
         result
     }
