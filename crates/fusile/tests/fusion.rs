@@ -285,3 +285,16 @@ fn thirty_two_axes_can_be_permuted_and_reduced() {
     let axes: Vec<isize> = (1..32).step_by(4).collect();
     check(1, 1, || (a.t().reshape(&shape[..]) * &a).sum(&axes[..]));
 }
+
+#[test]
+fn long_chains_of_scalar_logic_compile() {
+    for dtype in [DType::Bool, DType::Int64] {
+        let flags = sample(&[50], DType::Int32).greater(6).astype(dtype);
+        eval(&[&flags]);
+        check(1, 1, || {
+            let spread = (0..30).fold(flags.clone(), |x, _| x.slice(s![1..]) | x.slice(s![..-1]));
+            let any = (0..40).fold(spread.slice(s![0]), |x, _| &x | &x);
+            any.not_equal(0).astype(DType::Float64)
+        });
+    }
+}

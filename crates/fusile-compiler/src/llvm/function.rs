@@ -1,8 +1,12 @@
 //! Functions and their control flow.
 
 use super::types;
-use fusile_ir::kernel::{Block, Function, Kernel, Op, Slot, Statement, Type, Value};
+use fusile_ir::DType;
+use fusile_ir::kernel::{Block, Function, Kernel, Op, Pure, Slot, Statement, Type, Value};
+use fusile_ir::primitive::{Binary, Unary};
 use std::collections::BTreeSet;
+
+const LONGEST_LOGIC: u8 = 10;
 
 pub struct FunctionPrinter<'a> {
     kernel: &'a Kernel,
@@ -11,6 +15,8 @@ pub struct FunctionPrinter<'a> {
     text: String,
     /// How each value is written as an operand: a register, or a constant.
     spellings: Vec<String>,
+    /// How long a chain of scalar logic ends in each value.
+    logic_depths: Vec<u8>,
     /// How many registers and labels have been made up.
     names: usize,
     /// The basic block being written.
@@ -30,6 +36,7 @@ impl<'a> FunctionPrinter<'a> {
             declarations,
             text: String::new(),
             spellings,
+            logic_depths: vec![0; function.types.len()],
             names: 0,
             label: "entry".into(),
         }
@@ -139,7 +146,8 @@ impl<'a> FunctionPrinter<'a> {
         for Statement { results, op } in &block.statements {
             match op {
                 Op::Pure(pure) => {
-                    self.spellings[results[0].index()] = self.pure(pure, self.type_of(results[0]))
+                    self.spellings[results[0].index()] = self.pure(pure, self.type_of(results[0]));
+                    self.cut_long_logic(pure, results[0]);
                 }
                 Op::Load(access) => {
                     self.spellings[results[0].index()] = self.load(access, self.type_of(results[0]))
@@ -167,6 +175,26 @@ impl<'a> FunctionPrinter<'a> {
                     }
                 }
             }
+        }
+    }
+
+    /// Hides `result` from the optimiser if it ends a long chain of scalar logic. LLVM's x86 back end
+    /// walks such chains as trees, which takes exponential time and memory when they share values.
+    fn cut_long_logic(&mut self, pure: &Pure, result: Value) {
+        use Binary::{And, Or, Xor};
+        let ty = self.type_of(result);
+        let is_logic = ty.dtype == DType::Bool
+            || matches!(pure, Pure::Binary(And | Or | Xor, _) | Pure::Unary(Unary::Not, _));
+        if ty.lanes > 1 || !is_logic {
+            return;
+        }
+        let depth =
+            pure.operands().iter().map(|x| self.logic_depths[x.index()] + 1).max().unwrap_or(0);
+        self.logic_depths[result.index()] = depth % LONGEST_LOGIC;
+        if depth == LONGEST_LOGIC {
+            let hidden =
+                format!("call {} asm \"\", \"=r,0\"({})", types::name(ty), self.typed(result));
+            self.spellings[result.index()] = self.instruction(hidden);
         }
     }
 
