@@ -15,7 +15,7 @@ use fusile_ir::kernel::{Access, Op, Place, Pure, Type, Value, Values};
 use fusile_ir::primitive::Binary;
 
 /// Rows shorter than this, in cache lines, are mostly the ragged ends that cannot be streamed.
-const SHORTEST_STREAM: f64 = 8.0;
+const SHORTEST_STREAM: f64 = 16.0;
 
 /// The records that a group of loads reads: their source, the first field's address, and the
 /// number of elements from there to the last field.
