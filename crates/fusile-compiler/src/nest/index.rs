@@ -140,6 +140,11 @@ impl Nest<'_> {
         Index { offset: self.sizes.add(index.offset, by), terms: index.terms.clone() }
     }
 
+    /// How far `to` lies after `from`, if that is a constant.
+    pub fn gap(&self, from: &Index, to: &Index) -> Option<i64> {
+        (from.terms == to.terms).then(|| self.sizes.sub(to.offset, from.offset).constant())?
+    }
+
     /// The sum of each index times its stride.
     pub fn address(&self, index: &[Index], strides: &[Size]) -> Index {
         let add = |sum, (index, &stride)| self.add_scaled(sum, index, stride);

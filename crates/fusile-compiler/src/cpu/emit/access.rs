@@ -184,12 +184,9 @@ impl Emitter<'_> {
         // Only a neighbour with no guard is known to be in range here.
         let gap = |other: ExprId| match &nest[other] {
             Expr::Load { source: theirs, address: at, guard }
-                if theirs == source && guard.is_empty() && at.terms == address.terms =>
+                if theirs == source && guard.is_empty() =>
             {
-                nest.sizes
-                    .sub(at.offset, address.offset)
-                    .constant()
-                    .filter(|gap| gap.abs() < stride.abs())
+                nest.gap(address, at).filter(|gap| gap.abs() < stride.abs())
             }
             _ => None,
         };
@@ -258,12 +255,7 @@ impl Emitter<'_> {
                 .unwrap_or(1)
                 .max(1);
             let gap = |store: &Store| {
-                let is_alike =
-                    store.buffer == any.buffer && store.address.terms == any.address.terms;
-                nest.sizes
-                    .sub(store.address.offset, any.address.offset)
-                    .constant()
-                    .filter(|_| is_alike)
+                nest.gap(&any.address, &store.address).filter(|_| store.buffer == any.buffer)
             };
             let first = left
                 .iter()

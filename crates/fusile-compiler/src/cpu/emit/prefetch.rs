@@ -29,7 +29,7 @@ impl Emitter<'_> {
         // Of a stencil's loads, one is enough to fetch each row.
         let is_twin = |&id: &ExprId| {
             matches!(&nest[id], Expr::Load { source: theirs, address: at, .. }
-                if theirs == source && at.terms == address.terms && nest.sizes.sub(at.offset, address.offset).constant().is_some())
+                if theirs == source && nest.gap(address, at).is_some())
         };
         if !self.is_from_memory(load) || self.trail.iter().any(is_twin) {
             return;
