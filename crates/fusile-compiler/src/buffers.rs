@@ -15,7 +15,7 @@ pub struct Lifetimes {
 }
 
 pub fn assign(graph: &Graph, fusion: &Fusion) -> Vec<Lifetimes> {
-    let reads: Vec<Vec<(NodeId, &Index)>> = fusion.kernels.iter().map(loads).collect();
+    let reads: Vec<Vec<(NodeId, Option<&Index>)>> = fusion.kernels.iter().map(loads).collect();
     let (mut last_touch, mut last_write) = (FxHashMap::default(), FxHashMap::default());
     for (at, kernel) in fusion.kernels.iter().enumerate() {
         let base = if let Effect::Overwrites(base) = kernel.effect { Some(base) } else { None };
@@ -39,7 +39,7 @@ pub fn assign(graph: &Graph, fusion: &Fusion) -> Vec<Lifetimes> {
         };
         for &(node, _) in kernel.outputs.iter().filter(|output| allocated.insert(output.0)) {
             let store = kernel.nest.stores.iter().find(|store| store.buffer == Buffer::Node(node));
-            let written = &store.expect("an output is stored").address;
+            let written = store.map(|store| &store.address);
             // Each iteration reads the element that it overwrites, and no other does.
             let is_spare = |&donor: &NodeId| {
                 last_touch[&donor] == at
@@ -49,7 +49,13 @@ pub fn assign(graph: &Graph, fusion: &Fusion) -> Vec<Lifetimes> {
                     && reads[at].iter().all(|&(source, read)| source != donor || read == written)
                     && lifetimes[at].allocates.iter().all(|other| other.reuses != Some(donor))
             };
+            let is_consumed = |donor: &NodeId| {
+                is_spare(donor) && reads[at].iter().filter(|read| read.0 == *donor).count() == 1
+            };
             let reuses = match kernel.effect {
+                _ if kernel.call.as_ref().is_some_and(|call| call.routine.works_in_place()) => {
+                    reads[at].first().map(|read| read.0).filter(is_consumed)
+                }
                 Effect::Overwrites(base) => Some(base),
                 Effect::Fills => reads[at].iter().map(|read| read.0).find(is_spare),
                 Effect::Contributes => None,
@@ -65,14 +71,16 @@ pub fn assign(graph: &Graph, fusion: &Fusion) -> Vec<Lifetimes> {
     lifetimes
 }
 
-/// Every load of a node's buffer in `kernel`.
-fn loads<'a>(kernel: &'a Fused) -> Vec<(NodeId, &'a Index)> {
+/// Every read of a node's buffer in `kernel`, with its address if that is known.
+fn loads<'a>(kernel: &'a Fused) -> Vec<(NodeId, Option<&'a Index>)> {
     let nest = &kernel.nest;
     let load = |id| match &nest[id] {
         Expr::Load { source: Source::Buffer(Buffer::Node(node)), address, .. } => {
-            Some((*node, address))
+            Some((*node, Some(address)))
         }
+        Expr::Gather { node, .. } => Some((*node, None)),
         _ => None,
     };
-    nest.reachable(&nest.roots()).into_iter().filter_map(load).collect()
+    let operands = kernel.call.iter().flat_map(|call| &call.operands).map(|&node| (node, None));
+    nest.reachable(&nest.roots()).into_iter().filter_map(load).chain(operands).collect()
 }

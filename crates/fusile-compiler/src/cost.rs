@@ -12,6 +12,9 @@ pub const LOAD: f64 = 1.5;
 /// Finding one index from a flat position, by division.
 pub const DIGIT: f64 = 8.0;
 
+/// Reading at an index that is data.
+pub const GATHER: f64 = 16.0;
+
 /// Moving an element to or from memory.
 pub const TRAFFIC: f64 = 10.0;
 

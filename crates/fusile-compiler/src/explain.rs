@@ -18,14 +18,22 @@ pub struct Account {
 }
 
 impl Account {
-    pub fn of(Fused { nest, outputs, .. }: &Fused) -> Account {
+    pub fn of(Fused { nest, outputs, call, .. }: &Fused) -> Account {
         let mut account =
             Account { outputs: outputs.clone(), reads: Vec::new(), operations: Vec::new() };
+        if let Some(call) = call {
+            account.reads.extend(&call.operands);
+            account.operations.push((call.routine.name(), 1));
+        }
         for id in nest.reachable(&nest.roots()) {
             let name = match nest[id] {
                 Expr::Apply(op, _) => op.name(),
                 Expr::Fold(ref fold) => fold.op.name(),
                 Expr::Choose(..) => "piecewise choice",
+                Expr::Gather { node, .. } => {
+                    account.reads.push(node);
+                    "gather"
+                }
                 Expr::Load { source: Source::Buffer(Buffer::Node(node)), .. } => {
                     account.reads.push(node);
                     continue;

@@ -23,6 +23,6 @@ mod target;
 pub use explain::counted;
 pub use fuse::SHORT;
 pub use nest::Buffer;
-pub use plan::{Allocation, Argument, Pass, Plan, Step, plan};
+pub use plan::{Allocation, Argument, Call, Pass, Plan, Step, plan};
 pub use size::{Guards, Polynomial};
 pub use target::{Architecture, Cpu, Thresholds};

@@ -7,9 +7,9 @@ use crate::fuse::{self, Effect};
 use crate::nest::Buffer;
 use crate::size::{Guards, Polynomial, Sizes};
 use crate::{Cpu, Thresholds, buffers, cpu, explain};
-use fusile_ir::AxisOrder;
 use fusile_ir::graph::{Graph, NodeId, Symbols};
 use fusile_ir::kernel::Kernel;
+use fusile_ir::{AxisOrder, Routine};
 
 /// How to compute a graph. `K` is a kernel, in whatever form its holder needs.
 pub struct Plan<K = Kernel> {
@@ -19,7 +19,7 @@ pub struct Plan<K = Kernel> {
     pub steps: Vec<Step<K>>,
 }
 
-/// One fused kernel.
+/// One fused kernel, or one call of a routine.
 pub struct Step<K = Kernel> {
     /// The buffers that it is the first to write.
     pub allocates: Vec<Allocation>,
@@ -27,11 +27,23 @@ pub struct Step<K = Kernel> {
     pub partials: Vec<Polynomial>,
     /// One, and before it one for each long reduction that threads share.
     pub passes: Vec<Pass<K>>,
+    /// The routine to call, if there are no passes.
+    pub call: Option<Call>,
     /// The nodes that are whole once it has run.
     pub completes: Vec<NodeId>,
     /// The buffers that no later step needs.
     pub releases: Vec<NodeId>,
     pub(crate) account: explain::Account,
+}
+
+/// A routine, and the nodes whose buffers it works on.
+pub struct Call {
+    /// What to do.
+    pub routine: Routine,
+    /// What it reads.
+    pub operands: Vec<NodeId>,
+    /// What it fills, which may have taken over the first operand's buffer.
+    pub result: NodeId,
 }
 
 /// Where a node's buffer comes from.
@@ -94,11 +106,15 @@ pub fn plan(graph: &Graph, symbols: &Symbols, target: &Cpu, thresholds: &Thresho
             .filter(|x| x.reuses.is_none() && kernel.effect == Effect::Fills);
         let fresh: Vec<Buffer> = fresh.map(|allocation| Buffer::Node(allocation.node)).collect();
         let account = explain::Account::of(&kernel);
-        let schedule = cpu::schedule(kernel.nest, &fresh, target, thresholds);
+        let schedule = match kernel.call {
+            Some(_) => cpu::Schedule::default(),
+            None => cpu::schedule(kernel.nest, &fresh, target, thresholds),
+        };
         Step {
             allocates: lifetimes.allocates,
             partials: schedule.partials.into_iter().map(|bytes| sizes.polynomial(bytes)).collect(),
             passes: schedule.passes,
+            call: kernel.call,
             completes: lifetimes.completes,
             releases: lifetimes.releases,
             account,
@@ -122,9 +138,9 @@ impl<K> Plan<K> {
                     notes,
                 })
             };
-        let step = |Step { allocates, partials, passes, completes, releases, account }| {
+        let step = |Step { allocates, partials, passes, call, completes, releases, account }| {
             let passes = Vec::into_iter(passes).map(&mut pass).collect::<Result<_, E>>()?;
-            Ok(Step { allocates, partials, passes, completes, releases, account })
+            Ok(Step { allocates, partials, passes, call, completes, releases, account })
         };
         Ok(Plan {
             guards: self.guards,

@@ -4,7 +4,7 @@
 //! numbered, and extents, offsets and steps are [`Param`]s, so one graph stands for every
 //! evaluation of the same program.
 
-use crate::{AxisOrder, AxisSet, Coordinate, DType, Elementwise, Reduction};
+use crate::{AxisOrder, AxisSet, Coordinate, DType, Elementwise, Picks, Reduction, Routine};
 use smallvec::SmallVec;
 
 /// A node's position in its graph.
@@ -88,6 +88,10 @@ pub enum Op {
     Concat(usize),
     /// The first operand, with the second written through maps.
     Update(Vec<Map>),
+    /// Elements of the first operand, at `Int64` indices that the others hold.
+    Gather(Picks),
+    /// A routine's result. No operand is a scalar, or has a buffer that is not row-major.
+    Call(Routine),
 }
 
 /// Who cares about a node once the evaluation is over.

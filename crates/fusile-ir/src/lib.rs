@@ -9,12 +9,14 @@ pub mod graph;
 pub mod kernel;
 mod operation;
 pub mod primitive;
+mod routine;
 mod scalar;
 mod shape;
 mod view;
 
 pub use dtype::{DType, Kind};
-pub use operation::{Elementwise, Reduction};
+pub use operation::{Elementwise, Pick, Picks, Reduction};
+pub use routine::Routine;
 pub use scalar::Scalar;
 pub use shape::{AxisOrder, AxisSet, MAX_RANK, Shape, Strides, element_count, for_each_index};
 pub use view::{Coordinate, IndexMap, View};

@@ -6,10 +6,10 @@
 
 use crate::lazy::node::{Data, Dense, Op, next_version};
 use crate::testing::{Immediate, options};
-use crate::{Lazy, Memory, evaluate};
+use crate::{Lazy, Memory, evaluate, routines};
 use fusile_compiler::{SHORT, maths};
 use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Kind, Reduction, Scalar, Shape, Strides};
-use fusile_ir::{View, element_count, for_each_index};
+use fusile_ir::{Pick, Routine, View, element_count, for_each_index};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -102,7 +102,49 @@ pub fn compute(dtype: DType, shape: &[usize], op: &Op, operands: &[&Lazy]) -> Op
             let mut data = tabulate(dtype, shape, |index| sources[0].at(index))?;
             write(&mut data, view, &sources[1]).then_some(data)
         }
+        Op::Gather(picks) => tabulate(dtype, shape, |index| {
+            let mut indices = sources[1..].iter().map(|x| x.at(index).parts()[0]);
+            let position = |(pick, &extent): (&Pick, &usize)| match *pick {
+                Pick::Along(axis) => index[usize::from(axis)],
+                Pick::Indexed => {
+                    let named = indices.next().expect("an operand for each") as usize;
+                    named.min(named.wrapping_add(extent)).min(extent - 1)
+                }
+            };
+            sources[0].at(&picks.iter().zip(operands[0].shape()).map(position).collect::<Shape>())
+        }),
+        Op::Call(routine) if operands.iter().all(|operand| is_tiny(operand.size())) => {
+            call(routine, dtype, shape, operands, &sources)
+        }
+        Op::Call(_) => None,
     }
+}
+
+fn call(
+    routine: &Routine,
+    dtype: DType,
+    shape: &[usize],
+    operands: &[&Lazy],
+    sources: &[Source],
+) -> Option<Data> {
+    let copy = |(x, source): (&&Lazy, &Source)| row_major(x.dtype(), x.shape(), |at| source.at(at));
+    let copies: Vec<Memory> = operands.iter().zip(sources).map(copy).collect::<Option<_>>()?;
+    let operands: Vec<routines::Operand> = (operands.iter().zip(&copies))
+        .map(|(x, copy)| routines::Operand {
+            dtype: x.dtype(),
+            shape: x.shape().into(),
+            bytes: copy.bytes(),
+        })
+        .collect();
+    let mut memory = Memory::new(element_count(shape) * dtype.size()).ok()?;
+    let bytes = memory.bytes_mut();
+    routines::run(
+        routine,
+        &operands,
+        routines::Output { dtype, shape: shape.into(), bytes, holds_first: false },
+    )
+    .ok()?;
+    Some(Data::of(dtype, Arc::new(memory), AxisOrder::row_major(shape.len())))
 }
 
 /// Writes a tiny `value` straight into `target`'s buffer, if nothing else can see that buffer.
@@ -145,10 +187,19 @@ fn tabulate(dtype: DType, shape: &[usize], element: impl Fn(&[usize]) -> Scalar)
     if shape.is_empty() {
         return Some(Data::Scalar(element(&[])));
     }
+    let memory = Arc::new(row_major(dtype, shape, element)?);
+    Some(Data::Dense(Dense { memory, order: AxisOrder::row_major(shape.len()) }))
+}
+
+fn row_major(
+    dtype: DType,
+    shape: &[usize],
+    element: impl Fn(&[usize]) -> Scalar,
+) -> Option<Memory> {
     let mut memory = Memory::new(element_count(shape).checked_mul(dtype.size())?).ok()?;
     let mut slots = memory.bytes_mut().chunks_exact_mut(dtype.size());
     for_each_index(shape, |index| element(index).write(slots.next().expect("a slot for each")));
-    Some(Data::Dense(Dense { memory: Arc::new(memory), order: AxisOrder::row_major(shape.len()) }))
+    Some(memory)
 }
 
 /// Folds the elements of `source` whose other axes are at `kept`.

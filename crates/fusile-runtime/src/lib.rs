@@ -14,6 +14,7 @@ mod jit;
 mod kernels;
 mod lazy;
 mod memory;
+mod routines;
 mod stats;
 pub mod testing;
 mod threads;

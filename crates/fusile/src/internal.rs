@@ -14,7 +14,7 @@ pub use crate::reduce::{Statistic, reduce};
 pub use crate::shape::{broadcast_shapes, check_shape};
 pub use crate::view::Lens;
 pub use crate::view::write::{fit, store, updated};
-pub use fusile_ir::{AxisOrder, Elementwise, MAX_RANK, Scalar, Shape, Strides};
+pub use fusile_ir::{AxisOrder, Elementwise, MAX_RANK, Pick, Routine, Scalar, Shape, Strides};
 pub use fusile_runtime::{Lazy, Memory, testing};
 
 use crate::{Array, DType, Error, ErrorKind, Number, Result};

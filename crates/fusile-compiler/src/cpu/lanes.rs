@@ -149,7 +149,14 @@ impl<'a> Chooser<'a> {
                 {
                     TRANSPOSED
                 }
-                (Expr::Load { address, .. }, Some(choice)) => self.access(address, choice),
+                (Expr::Gather { offset, .. }, Some(choice))
+                    if nest.free(*offset).contains(choice.var) =>
+                {
+                    SCATTERED * choice.width as f64
+                }
+                (Expr::Load { address, .. } | Expr::Gather { address, .. }, Some(choice)) => {
+                    self.access(address, choice)
+                }
                 (Expr::Fold(_), Some(choice)) if is_innermost && self.context.is_large => self
                     .inner_cost(id, Some(choice))
                     .min(choice.width as f64 * self.inner_cost(id, None)),

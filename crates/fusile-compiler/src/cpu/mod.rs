@@ -24,6 +24,7 @@ struct Context<'a> {
     is_large: bool,
 }
 
+#[derive(Default)]
 pub struct Schedule {
     pub passes: Vec<Pass>,
     /// The size in bytes of each [`Buffer::Partial`].
@@ -72,6 +73,7 @@ fn instructions(nest: &Nest, id: ExprId) -> f64 {
             let digits = address.terms.iter().filter(|term| matches!(term.0, Atom::Digit { .. }));
             cost::LOAD + digits.count() as f64 * cost::DIGIT
         }
+        Expr::Gather { .. } => cost::LOAD,
         _ => 1.0,
     }
 }

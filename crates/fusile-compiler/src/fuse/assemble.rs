@@ -64,6 +64,7 @@ impl<'a> Fuser<'a, '_> {
                 let guard = self.guard(this);
                 self.nest_mut(this.kernel).load(Source::Tile(tile, 0), read, guard, dtype)
             }
+            Recipe::Gather { read, indexed } => self.express_gather(this, *read, indexed, expr),
             Recipe::Scalar(number) => nest.add(Expr::Scalar(*number), dtype),
             Recipe::Position(index) => nest.add(Expr::Position(index.clone()), dtype),
             Recipe::Apply(op, operands) => {
@@ -100,7 +101,7 @@ impl<'a> Fuser<'a, '_> {
     }
 
     /// Where `this` is in range, or `None` if it never is.
-    fn guard(&self, this: &Use) -> Option<Condition> {
+    pub(super) fn guard(&self, this: &Use) -> Option<Condition> {
         let nest = self.nest(this.kernel);
         let within = |(index, &extent): (&Index, &Size)| nest.within(index, extent);
         let axes = this.index.iter().zip(self.shape(this.node)).filter(|_| this.conditional);

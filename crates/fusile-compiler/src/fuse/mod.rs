@@ -10,6 +10,7 @@
 //! whether that is safe, and if it is not, fusion runs again with a [remedy](writes).
 
 mod assemble;
+mod gather;
 mod layout;
 mod placement;
 mod survey;
@@ -20,10 +21,11 @@ mod writes;
 pub use placement::Reason;
 
 use crate::nest::{Condition, Index, Nest, Var, Vars};
+use crate::plan::Call;
 use crate::size::{Size, Sizes};
 use crate::{Thresholds, nest};
-use fusile_ir::AxisOrder;
 use fusile_ir::graph::{Graph, Interest, NodeId, Op, Symbols};
+use fusile_ir::{AxisOrder, Routine};
 use rustc_hash::FxHashMap;
 use survey::Survey;
 use uses::{Use, UseId};
@@ -49,6 +51,8 @@ pub struct Fused<'a> {
     pub nest: Nest<'a>,
     pub outputs: Vec<(NodeId, Reason)>,
     pub effect: Effect,
+    /// The routine that does its work, if the nest is empty.
+    pub call: Option<Call>,
 }
 
 /// A graph's kernels, and what the planner needs to give them buffers.
@@ -159,6 +163,7 @@ impl<'a, 'g> Fuser<'a, 'g> {
         match &self.graph[node].op {
             Op::Update(maps) if self.is_scattered(node) => self.scatter(node, maps, reason),
             &Op::Concat(axis) if self.is_scattered(node) => self.store_parts(node, axis, reason),
+            Op::Call(routine) => self.call(node, routine, reason),
             _ => {
                 let kernel = self.find_sibling(node).unwrap_or_else(|| {
                     let order = self.survey.orders[node.index()].clone();
@@ -169,6 +174,20 @@ impl<'a, 'g> Fuser<'a, 'g> {
                 self.expand(definition);
             }
         }
+    }
+
+    /// Makes the step that calls `routine`, and has each of its operands stored.
+    fn call(&mut self, node: NodeId, routine: &Routine, reason: Reason) {
+        let kernel = self.open_kernel(&[], &AxisOrder::row_major(0), Effect::Contributes);
+        let operands = self.graph[node].operands.to_vec();
+        for &operand in &operands {
+            let index = vec![Index::fixed(0); self.shape(operand).len()];
+            self.demand(Use::unconditional(operand, kernel, index, Vars::new()));
+            self.forced.insert(operand, Reason::RoutineOperand);
+        }
+        let fused = &mut self.drafts[kernel].fused;
+        fused.outputs.push((node, reason));
+        fused.call = Some(Call { routine: routine.clone(), operands, result: node });
     }
 
     /// Starts a kernel that loops over `shape`.
@@ -182,7 +201,7 @@ impl<'a, 'g> Fuser<'a, 'g> {
         }
         self.drafts.push(Draft {
             scope: nest.loops.clone(),
-            fused: Fused { nest, outputs: Vec::new(), effect },
+            fused: Fused { nest, outputs: Vec::new(), effect, call: None },
             index,
             stores: Vec::new(),
             weight: 0.0,

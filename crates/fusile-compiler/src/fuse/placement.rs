@@ -42,6 +42,9 @@ pub enum Reason {
     Overwritten,
     OverlapsItsTarget,
     SourceOverwritten,
+    Gathered,
+    RoutineOperand,
+    RoutineResult,
 }
 
 impl fmt::Display for Reason {
@@ -57,6 +60,9 @@ impl fmt::Display for Reason {
             Reason::Overwritten => "part of it is then overwritten",
             Reason::OverlapsItsTarget => "it reads elements that it is then written over",
             Reason::SourceOverwritten => "what it reads is overwritten before it is used",
+            Reason::Gathered => "it is read at indices that are data",
+            Reason::RoutineOperand => "a routine needs all of it",
+            Reason::RoutineResult => "a routine makes all of it at once",
         })
     }
 }
@@ -137,6 +143,9 @@ impl Fuser<'_, '_> {
     /// What rules out computing `node` inside the kernels that use it.
     fn obstacle(&self, node: NodeId, uses: &[&Use]) -> Option<Reason> {
         let op = &self.graph[node].op;
+        if let Op::Call(_) = op {
+            return Some(Reason::RoutineResult);
+        }
         if self.is_scattered(node) {
             return Some(if matches!(op, Op::Update(_)) {
                 Reason::Written
@@ -155,7 +164,8 @@ impl Fuser<'_, '_> {
             |x: &NodeId| matches!(self.graph[*x].op, Op::Input(_) | Op::Scalar(_) | Op::View(_));
         let is_small = self.survey.efforts[node.index()].instructions <= cost::HIDDEN
             && self.graph[node].operands.iter().all(is_leaf);
-        let is_free = matches!(op, Op::View(_)) || is_small && !matches!(op, Op::Reduce(..));
+        let is_free =
+            matches!(op, Op::View(_)) || is_small && !matches!(op, Op::Reduce(..) | Op::Gather(_));
         if !is_free && uses.iter().any(|this| self.is_full(this.kernel)) {
             return Some(Reason::KernelFull);
         }

@@ -4,7 +4,7 @@ use super::layout::Grain;
 use crate::cost;
 use crate::size::{Size, Sizes};
 use fusile_ir::graph::{Graph, Map, NodeId, Op};
-use fusile_ir::{AxisOrder, Elementwise};
+use fusile_ir::{AxisOrder, Elementwise, Pick};
 
 /// The work that computing one element of a node again would repeat. It includes the operands
 /// that only this node uses; shared ones make their own choice, and count as loads.
@@ -44,6 +44,7 @@ impl Survey {
                 writers[graph[id].operands[0].index()] = Some(id);
             }
         }
+        let is_row_major = row_major_nodes(graph);
         let mut survey = Survey::default();
         for id in graph.ids() {
             let node = &graph[id];
@@ -61,10 +62,16 @@ impl Survey {
             };
             survey.footprints.push(footprint);
 
-            let grain = survey.grain(graph, id, &extents, sizes);
+            let row_major = AxisOrder::row_major(extents.len());
+            let grain = if is_row_major[id.index()] {
+                Grain::dense(&extents, &row_major)
+            } else {
+                survey.grain(graph, id, &extents, sizes)
+            };
             survey.orders.push(match &node.op {
                 Op::Input(order) => order.clone(),
                 Op::Update(_) => survey.orders[node.operands[0].index()].clone(),
+                _ if is_row_major[id.index()] => row_major,
                 _ => grain.order(),
             });
             survey.grains.push(grain);
@@ -101,6 +108,13 @@ impl Survey {
             }
             Op::Update(_) => Grain::dense(extents, &self.orders[node.operands[0].index()]),
             Op::Elementwise(_) | Op::Concat(_) => Grain::vote(extents.len(), operands),
+            // Indices vote as any operand does, unless whole stretches of the source are copied.
+            Op::Gather(picks) if picks.iter().all(|&pick| pick == Pick::Indexed) => {
+                Grain::vote(extents.len(), operands.skip(1))
+            }
+            Op::Gather(_) | Op::Call(_) => {
+                Grain::dense(extents, &AxisOrder::row_major(extents.len()))
+            }
         }
     }
 
@@ -129,7 +143,7 @@ impl Survey {
             cost::of(op, graph[node.operands[op.arity().min(node.operands.len()) - 1]].dtype)
         };
         let own = match node.op {
-            Op::Input(_) => return Effort { instructions: cost::LOAD, loads: 1.0 },
+            Op::Input(_) | Op::Call(_) => return Effort { instructions: cost::LOAD, loads: 1.0 },
             Op::Scalar(_) | Op::View(_) => 0.0,
             Op::Iota => 1.0,
             Op::Elementwise(op) => on_operands(op),
@@ -137,6 +151,7 @@ impl Survey {
                 on_operands(op.step()) * self.volumes[node.operands[0].index()] / volume
             }
             Op::Concat(_) | Op::Update(_) => cost::PIECEWISE,
+            Op::Gather(_) => cost::GATHER,
         };
         // With a thousand parts, comparing each with the others would be slow, and tells nothing.
         node.operands.iter().take(16).map(of_operand).fold(
@@ -147,4 +162,19 @@ impl Survey {
             },
         )
     }
+}
+
+/// Which nodes a routine reads or writes, or share a buffer with one that it reads.
+fn row_major_nodes(graph: &Graph) -> Vec<bool> {
+    let mut marks = vec![false; graph.nodes.len()];
+    for id in graph.ids().rev() {
+        match graph[id].op {
+            Op::Call(_) => {
+                graph[id].operands.iter().chain([&id]).for_each(|x| marks[x.index()] = true)
+            }
+            Op::Update(_) => marks[graph[id].operands[0].index()] |= marks[id.index()],
+            _ => {}
+        }
+    }
+    marks
 }

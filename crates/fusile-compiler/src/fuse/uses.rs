@@ -3,7 +3,7 @@
 
 use super::{Fuser, SHORT};
 use crate::cost;
-use crate::nest::{Bound, Condition, Index, Nest, VarSet, Vars};
+use crate::nest::{Bound, Condition, Index, Nest, Var, VarSet, Vars};
 use crate::size::Size;
 use fusile_ir::graph::{Map, NodeId, Op};
 use fusile_ir::{AxisSet, Elementwise, Reduction, for_each_index};
@@ -46,6 +46,11 @@ pub enum Recipe {
         vars: Vars,
         value: UseId,
         position: Index,
+    },
+    /// What `read` loads, with an index operand's element in place of each of these variables.
+    Gather {
+        read: UseId,
+        indexed: Vec<(Var, UseId)>,
     },
 }
 
@@ -149,6 +154,8 @@ impl Fuser<'_, '_> {
             Op::Reduce(op, axes) => self.fold(&this, *op, *axes),
             Op::Concat(axis) => self.concat_pieces(&this, *axis),
             Op::Update(maps) => self.update_pieces(&this, &maps[0]),
+            Op::Gather(picks) => self.gather(&this, picks),
+            Op::Call(_) => unreachable!("a routine's result is stored"),
         };
     }
 

@@ -92,6 +92,13 @@ pub enum Expr {
         address: Index,
         guard: Condition,
     },
+    /// A load from `offset` elements after `address`.
+    Gather {
+        node: NodeId,
+        address: Index,
+        offset: ExprId,
+        guard: Condition,
+    },
     Apply(Elementwise, SmallVec<[ExprId; 3]>),
     /// The first where the condition holds, and the second elsewhere.
     Choose(Condition, [ExprId; 2]),
@@ -104,9 +111,9 @@ pub enum Expr {
 impl Expr {
     pub fn operands(&self) -> SmallVec<[ExprId; 3]> {
         match self {
-            Expr::Load { source: Source::Tile(only, _), .. } | Expr::Found(only) => {
-                [*only][..].into()
-            }
+            Expr::Load { source: Source::Tile(only, _), .. }
+            | Expr::Gather { offset: only, .. }
+            | Expr::Found(only) => [*only][..].into(),
             Expr::Constant(_) | Expr::Scalar(_) | Expr::Position(_) | Expr::Load { .. } => {
                 SmallVec::new()
             }
@@ -120,7 +127,9 @@ impl Expr {
     /// The bounds that it tests.
     pub fn bounds(&self) -> &[Bound] {
         match self {
-            Expr::Load { guard: bounds, .. } | Expr::Choose(bounds, _) => bounds,
+            Expr::Load { guard: bounds, .. }
+            | Expr::Gather { guard: bounds, .. }
+            | Expr::Choose(bounds, _) => bounds,
             _ => &[],
         }
     }
@@ -128,7 +137,9 @@ impl Expr {
     /// Every index in it.
     pub fn indices(&self) -> impl Iterator<Item = &Index> {
         let own = match self {
-            Expr::Position(index) | Expr::Load { address: index, .. } => Some(index),
+            Expr::Position(index)
+            | Expr::Load { address: index, .. }
+            | Expr::Gather { address: index, .. } => Some(index),
             Expr::Tile(tile) => Some(&tile.address),
             _ => None,
         };

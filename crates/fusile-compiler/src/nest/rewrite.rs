@@ -93,6 +93,11 @@ impl Nest<'_> {
                 let address = self.rewrite_index(&address, change);
                 return self.load(source, address, condition, dtype);
             }
+            Expr::Gather { node, address, offset, .. } => {
+                let Some(guard) = condition else { return self.zero(dtype) };
+                let address = self.rewrite_index(&address, change);
+                Expr::Gather { node, address, offset: new(offset), guard }
+            }
             Expr::Apply(op, operands) => Expr::Apply(op, operands.into_iter().map(new).collect()),
             Expr::Choose(_, arms) => return self.choose(condition, arms.map(new)),
             Expr::Fold(Fold { op, vars, value, position }) => Expr::Fold(Fold {

@@ -7,12 +7,13 @@
 use super::launch::Launch;
 use super::plans::ReadyPlan;
 use super::snapshot::Snapshot;
-use crate::lazy::node::{Data, Dense};
+use crate::lazy::node::Data;
+use crate::routines::{self, Operand, Output};
 use crate::stats::{self, Counter};
 use crate::{Error, Lazy, Memory, num_threads};
-use fusile_compiler::{Allocation, Buffer};
-use fusile_ir::Scalar;
-use fusile_ir::graph::{Node, Symbols};
+use fusile_compiler::{Allocation, Buffer, Call};
+use fusile_ir::Shape;
+use fusile_ir::graph::{Graph, Node, NodeId, Symbols};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -32,6 +33,9 @@ pub fn run(plan: &ReadyPlan, symbols: &Symbols, snapshot: &mut Snapshot) -> Resu
         for allocation in &step.allocates {
             bindings[allocation.node.index()].memory = match allocation.reuses {
                 Some(donor) => bindings[donor.index()].memory.clone(),
+                None if step.call.is_some() => {
+                    Some(Arc::new(Memory::new(bytes(&graph[allocation.node], symbols))?))
+                }
                 None => Some(Arc::new(output(bytes(&graph[allocation.node], symbols))?)),
             };
             begun.push(allocation);
@@ -52,6 +56,10 @@ pub fn run(plan: &ReadyPlan, symbols: &Symbols, snapshot: &mut Snapshot) -> Resu
         // SAFETY: the plan's guards hold, so its kernels stay within buffers of these sizes. They
         // write only buffers that are new, or that the snapshot found nothing else can read.
         launches.into_iter().try_for_each(|launch| unsafe { launch.run() })?;
+        if let Some(call) = &step.call {
+            // SAFETY: as above.
+            unsafe { run_routine(call, graph, symbols, |node| memory(Buffer::Node(node))) }?;
+        }
         stats::count(Counter::Launches, 1);
 
         for &id in &step.completes {
@@ -59,14 +67,37 @@ pub fn run(plan: &ReadyPlan, symbols: &Symbols, snapshot: &mut Snapshot) -> Resu
             let order = begun.swap_remove(at.expect("it was allocated")).order.clone();
             let memory = bindings[id.index()].memory.clone().expect("it was just written");
             let Lazy(node) = unfinished.pop().expect("there is one for each");
-            node.complete(match node.shape[..] {
-                [] => Data::Scalar(Scalar::read(node.dtype, memory.bytes())),
-                _ => Data::Dense(Dense { memory, order }),
-            });
+            node.complete(Data::of(node.dtype, memory, order));
         }
         step.releases.iter().for_each(|node| bindings[node.index()].memory = None);
     }
     Ok(())
+}
+
+/// # Safety
+/// Nothing else is using the result's buffer.
+unsafe fn run_routine<'a>(
+    call: &Call,
+    graph: &Graph,
+    symbols: &Symbols,
+    memory: impl Fn(NodeId) -> &'a Memory,
+) -> Result<(), Error> {
+    let shape = |node: NodeId| -> Shape {
+        graph[node].shape.iter().map(|&extent| symbols.value(extent) as usize).collect()
+    };
+    let is_result = |node| std::ptr::eq(memory(node), memory(call.result));
+    let operand = |&node: &NodeId| {
+        let bytes = if is_result(node) { &[] } else { memory(node).bytes() };
+        Operand { dtype: graph[node].dtype, shape: shape(node), bytes }
+    };
+    let output = Output {
+        dtype: graph[call.result].dtype,
+        shape: shape(call.result),
+        // SAFETY: the buffer is initialised, and no operand borrows it.
+        bytes: unsafe { memory(call.result).raw().as_mut() },
+        holds_first: is_result(call.operands[0]),
+    };
+    routines::run(&call.routine, &call.operands.iter().map(operand).collect::<Vec<_>>(), output)
 }
 
 fn output(bytes: usize) -> Result<Memory, Error> {

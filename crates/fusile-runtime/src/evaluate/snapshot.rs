@@ -5,7 +5,7 @@ use super::walk::{Claim, Visit, Walk};
 use crate::lazy::node::{self, Data, Dense};
 use crate::{Lazy, Memory, lock};
 use fusile_ir::graph::{Graph, Interest, Map, Node, NodeId, Op, Symbols};
-use fusile_ir::{Coordinate, Scalar, View};
+use fusile_ir::{Coordinate, Elementwise, Scalar, View};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -53,6 +53,11 @@ impl Snapshot {
                         *ids[at].get_or_insert_with(|| snapshot.add_input(&visits[at]))
                     }
                 });
+            }
+            if let node::Op::Call(_) = pending.op {
+                for (id, operand) in operands.iter_mut().zip(&pending.operands) {
+                    *id = snapshot.in_row_major(*id, operand);
+                }
             }
             let op = snapshot.op(&pending.op);
             let interest = if visit.is_root { Interest::Wanted } else { interest(visit.is_held()) };
@@ -114,6 +119,21 @@ impl Snapshot {
         )
     }
 
+    /// The node `id`, or a copy of it if the planner could not give it a row-major buffer.
+    fn in_row_major(&mut self, id: NodeId, like: &Lazy) -> NodeId {
+        let mut owner = &self.graph[id];
+        while let Op::Update(_) = owner.op {
+            owner = &self.graph[owner.operands[0]];
+        }
+        match &owner.op {
+            Op::Input(order) if !order.iter().filter(|&k| like.shape()[k] > 1).is_sorted() => {}
+            Op::Scalar(_) => {}
+            _ => return id,
+        }
+        let copy = Op::Elementwise(Elementwise::Cast(like.dtype()));
+        self.add(like, copy, [id][..].into(), Interest::None, None)
+    }
+
     fn op(&mut self, op: &node::Op) -> Op {
         match op {
             node::Op::Iota => Op::Iota,
@@ -122,6 +142,8 @@ impl Snapshot {
             node::Op::Reduce(op, axes) => Op::Reduce(*op, *axes),
             node::Op::Concat(axis) => Op::Concat(*axis),
             node::Op::Update(view) => Op::Update(self.maps(view)),
+            node::Op::Gather(picks) => Op::Gather(picks.clone()),
+            node::Op::Call(routine) => Op::Call(routine.clone()),
         }
     }
 

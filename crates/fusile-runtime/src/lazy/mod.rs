@@ -11,7 +11,9 @@ pub use node::Dense;
 use crate::{Error, Memory, evaluate, immediate};
 
 use fusile_ir::element_count;
-use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Reduction, Scalar, Shape, View};
+use fusile_ir::{
+    AxisOrder, AxisSet, DType, Elementwise, Pick, Reduction, Routine, Scalar, Shape, View,
+};
 use node::{Data, Node, Op};
 use std::fmt;
 use std::sync::Arc;
@@ -30,10 +32,7 @@ impl Lazy {
     pub fn from_memory(dtype: DType, shape: &[usize], order: AxisOrder, memory: Memory) -> Lazy {
         assert_eq!(memory.bytes().len(), element_count(shape) * dtype.size());
         assert_eq!(order.iter().len(), shape.len());
-        if shape.is_empty() {
-            return Lazy::scalar(Scalar::read(dtype, memory.bytes()));
-        }
-        Node::computed(dtype, shape.into(), Data::Dense(Dense { memory: Arc::new(memory), order }))
+        Node::computed(dtype, shape.into(), Data::of(dtype, Arc::new(memory), order))
     }
 
     /// The `Int64` values from 0 up to `len`.
@@ -95,6 +94,27 @@ impl Lazy {
             [only] => only.clone(),
             ref parts => Lazy::record(first.dtype(), shape, Op::Concat(axis), parts),
         }
+    }
+
+    /// The array of `shape` whose elements are read from this one as `picks` say. The `indices` are
+    /// `Int64`, and have that shape or no axes. The caller checks their range.
+    pub fn gather(&self, picks: &[Pick], indices: &[&Lazy], shape: &[usize]) -> Lazy {
+        let fits = |(pick, &extent): (&Pick, &usize)| match *pick {
+            Pick::Along(axis) => shape[usize::from(axis)] == extent,
+            Pick::Indexed => extent > 0 || shape.contains(&0),
+        };
+        assert!(picks.len() == self.shape().len() && picks.iter().zip(self.shape()).all(fits));
+        assert_eq!(picks.iter().filter(|&&pick| pick == Pick::Indexed).count(), indices.len());
+        assert!(indices.iter().all(|x| x.dtype() == DType::Int64));
+        assert!(indices.iter().all(|x| x.shape().is_empty() || x.shape() == shape));
+        let operands: Vec<&Lazy> = [self].into_iter().chain(indices.iter().copied()).collect();
+        Lazy::record(self.dtype(), shape.into(), Op::Gather(picks.into()), &operands)
+    }
+
+    /// The result of `routine`, which has this dtype and shape. Unless it is empty, no operand is.
+    pub fn call(routine: Routine, dtype: DType, shape: &[usize], operands: &[&Lazy]) -> Lazy {
+        assert!(shape.contains(&0) || operands.iter().all(|operand| operand.size() > 0));
+        Lazy::record(dtype, shape.into(), Op::Call(routine), operands)
     }
 
     /// Becomes the version in which the elements that `view` selects hold `value`, which has this

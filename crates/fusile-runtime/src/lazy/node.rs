@@ -4,7 +4,8 @@ use super::Lazy;
 use super::backlog::Backlog;
 use crate::{Memory, lock};
 use fusile_ir::{
-    AxisOrder, AxisSet, DType, Elementwise, Reduction, Scalar, Shape, View, element_count,
+    AxisOrder, AxisSet, DType, Elementwise, Picks, Reduction, Routine, Scalar, Shape, View,
+    element_count,
 };
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -26,6 +27,17 @@ pub enum Data {
     Dense(Dense),
 }
 
+impl Data {
+    /// The elements that fill `memory` in `order`.
+    pub fn of(dtype: DType, memory: Arc<Memory>, order: AxisOrder) -> Data {
+        let rank = order.iter().len();
+        match rank {
+            0 => Data::Scalar(Scalar::read(dtype, memory.bytes())),
+            _ => Data::Dense(Dense { memory, order }),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub enum Op {
     Iota,
@@ -35,6 +47,8 @@ pub enum Op {
     Concat(usize),
     /// The first operand, with the second written through the view.
     Update(Box<View>),
+    Gather(Picks),
+    Call(Routine),
 }
 
 pub type Operands = SmallVec<[Lazy; 2]>;

@@ -79,6 +79,12 @@ impl Split {
         Split { threads: threads.min(split.tasks()), ..split }
     }
 
+    /// For precompiled work: `units` that take about `cycles` and move `bytes`, all of them together.
+    #[allow(dead_code)]
+    pub fn of(units: usize, cycles: f64, bytes: f64) -> Result<Split, Error> {
+        Ok(Split::new(units as i64, 1, cycles.max(bytes / 4.0), num_threads()?))
+    }
+
     pub fn tasks(&self) -> usize {
         (self.units as u64).div_ceil(self.units_a_task as u64) as usize
     }

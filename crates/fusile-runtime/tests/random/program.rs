@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use fusile_ir::{
-    AxisOrder, AxisSet, DType, Elementwise, Kind, Reduction, Scalar, View, element_count,
+    AxisOrder, AxisSet, DType, Elementwise, Kind, Pick, Reduction, Scalar, View, element_count,
 };
 use fusile_runtime::{Lazy, Memory, evaluate, explain};
 
@@ -79,7 +79,7 @@ impl Program {
     fn statement(&mut self) {
         let at = self.rng.usize(self.arrays.len().saturating_sub(3)..self.arrays.len());
         let x = if self.rng.bool() { self.arrays.remove(at) } else { self.arrays[at].clone() };
-        let result = match self.rng.u8(..16) {
+        let result = match self.rng.u8(..18) {
             0..3 => self.combine(&x),
             3 => self.unary(&x),
             4 | 5 => x.view(&self.view(x.shape(), true)),
@@ -89,6 +89,7 @@ impl Program {
             10 => self.concat(&x),
             11..14 => self.write(x),
             14 => self.roll(&x),
+            15 | 16 => self.gather(&x),
             _ => {
                 self.read(&x);
                 x
@@ -371,6 +372,22 @@ impl Program {
             let part = |start, len| x.view(&View::whole(x.shape()).slice(axis, start, 1, len));
             Lazy::concat(axis, &[&part(cut, extent - cut), &part(0, cut)])
         })
+    }
+
+    fn gather(&mut self, x: &Lazy) -> Lazy {
+        let source = if self.rng.bool() { x.clone() } else { x.view(&self.view(x.shape(), true)) };
+        let (mut shape, mut picks) = (Vec::new(), Vec::new());
+        for &extent in source.shape() {
+            let is_indexed = self.rng.bool();
+            picks.push(if is_indexed { Pick::Indexed } else { Pick::Along(shape.len() as u8) });
+            if !is_indexed || self.rng.u8(..4) > 0 {
+                shape.push(if is_indexed { self.rng.usize(1..=extent + 1) } else { extent });
+            }
+        }
+        let indexed = picks.iter().filter(|&&pick| pick == Pick::Indexed);
+        let indices: Vec<Lazy> = indexed.map(|_| self.operand(x, DType::Int64, &shape)).collect();
+        self.say(|| format!("gather {source:?} {picks:?} {indices:?}"));
+        source.gather(&picks, &indices.iter().collect::<Vec<_>>(), &shape)
     }
 
     fn write(&mut self, mut x: Lazy) -> Lazy {

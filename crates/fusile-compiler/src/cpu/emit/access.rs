@@ -178,6 +178,42 @@ impl Emitter<'_> {
         Element::from_parts(&parts)
     }
 
+    pub(super) fn load_indexed(&mut self, id: ExprId) -> Element<Value> {
+        let (code, nest, dtype) = (self.code, self.nest, self.nest.dtype(id));
+        let Expr::Gather { node, address, offset, guard } = &nest[id] else {
+            unreachable!("it is a gather")
+        };
+        let (guard, lanes) = (self.test(guard), self.lanes_of(nest.free(id)));
+        let mask = self.both(lanes.and_then(|lanes| self.active(lanes)), guard);
+        let ty = Type { dtype: dtype.real(), lanes: lanes.map_or(1, |lanes| lanes.width) };
+        let mut cursor = self.cursor(Source::Buffer(Buffer::Node(*node)), dtype, address);
+        cursor.start = code.add(cursor.start, self.element(*offset).real());
+
+        let is_run = |lanes: Lanes| {
+            !nest.free(*offset).contains(lanes.var)
+                && !dtype.is_complex()
+                && nest.stride(address, lanes.var) == Some(Size::ONE)
+        };
+        let is_consecutive = lanes.is_none_or(is_run);
+        let part = |part: usize| {
+            if is_consecutive {
+                return code.load(ty, self.consecutive(cursor, part as i64, mask));
+            }
+            let each = self.positions_from(cursor.start, address);
+            let each =
+                code.add(code.mul(each, code.index(cursor.parts as i64)), code.index(part as i64));
+            let all = Access { place: cursor.place, index: code.splat(each, ty.lanes), mask };
+            let lane = |lane| Access { index: code.shuffle(all.index, all.index, [lane]), ..all };
+            match mask {
+                None if self.context.is_large => {
+                    self.gather(ty, &(0..ty.lanes).map(lane).collect::<Vec<_>>())
+                }
+                _ => code.load(ty, all),
+            }
+        };
+        Element::from_parts(&(0..cursor.parts).map(part).collect::<Values>())
+    }
+
     fn load_field(&mut self, id: ExprId, stride: i64, lanes: Lanes) -> Values {
         let (code, nest, dtype) = (self.code, self.nest, self.nest.dtype(id));
         let Expr::Load { source, address, .. } = &nest[id] else { unreachable!("it is a load") };

@@ -186,6 +186,7 @@ impl Emitter<'_> {
             Expr::Scalar(number) => self.arguments.scalar(*number, dtype),
             Expr::Position(index) => Element::Real(self.position(index)),
             Expr::Load { .. } => self.load(id),
+            Expr::Gather { .. } => self.load_indexed(id),
             Expr::Apply(op, operands) => self.apply(
                 *op,
                 &operands.iter().map(|&x| self.element(x)).collect::<SmallVec<[_; 3]>>(),
