@@ -64,7 +64,8 @@ def apply_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> 
     `numpy.float64(2) * x`, and leaves any other to NumPy, which reads snapshots."""
     ours = getattr(_core, _STANDARD_NAMES.get(ufunc.__name__, ufunc.__name__), None)
     from_numpy = getattr(np, ufunc.__name__, None) is ufunc
-    if from_numpy and isinstance(ours, _core.ufunc) and method == "__call__" and not keywords:
+    is_alike = isinstance(ours, _core.ufunc) or ours in (_core.matmul, _core.vecdot)
+    if from_numpy and ours and is_alike and method == "__call__" and not keywords:
         return ours(*inputs)
     targets = inputs[:1] if method == "at" else keywords.get("out", ())
     if any(isinstance(target, _core.Array) for target in targets):

@@ -61,14 +61,21 @@ fn convert(dtype: DType, given: Vec<Given>, span: Span) -> Result<Value, Mistake
 }
 
 impl Call {
-    /// `parameters` lists names with spaces between. Those after a `*` can only be given by keyword.
+    /// `parameters` lists names with spaces between. Those after a `*` can only be given by keyword,
+    /// as can those after a name such as `*rest`, which takes the remaining arguments as a tuple.
     fn new(
         function: &'static str,
         parameters: &'static str,
-        given: Vec<Given>,
+        mut given: Vec<Given>,
         span: Span,
     ) -> Result<Call, Mistake> {
-        let positional = parameters.split(' ').take_while(|&names| names != "*").count();
+        let mut positional = parameters.split(' ').take_while(|x| !x.starts_with('*')).count();
+        let unnamed = given.iter().take_while(|argument| argument.keyword.is_none()).count();
+        if parameters.split(' ').nth(positional).is_some_and(|x| x != "*") && unnamed > positional {
+            let value = Value::Tuple(given.drain(positional..unnamed).map(|x| x.value).collect());
+            given.insert(positional, Given { keyword: None, span, value });
+            positional += 1;
+        }
         let names = parameters.split(' ').filter(|&names| names != "*");
         let mut slots: Vec<Slot> = names.map(|names| Slot { names, argument: None }).collect();
         let usage = || format!("{function}({})", parameters.replace(' ', ", "));

@@ -24,6 +24,9 @@ pub fn unary(sign: UnaryOperator, operand: &Value) -> Outcome<Value> {
 
 pub fn binary(op: Operator, left: &Value, right: &Value) -> Outcome<Value> {
     use Operator::*;
+    if op == MatrixMultiply {
+        return Ok(Value::Array(left.to_array(None)?.try_matmul(&right.to_array(None)?)?));
+    }
     let (Value::Number(a), Value::Number(b)) = (left, right) else {
         return apply(function(op), &[left, right]);
     };
@@ -84,6 +87,7 @@ fn between_integers(op: Operator, a: i128, b: i128) -> Outcome<Number> {
         FloorDivide => a.checked_div(b).map(|quotient| quotient - i128::from(rounded_up())),
         Remainder => Some(remainder() + if rounded_up() { b } else { 0 }),
         Power => a.checked_pow(count),
+        MatrixMultiply => unreachable!("it takes arrays"),
     };
     Ok(exact.ok_or(TOO_LARGE)?.into())
 }
@@ -120,5 +124,6 @@ fn function(op: Operator) -> Function {
         Operator::FloorDivide => Elementwise::FloorDivide,
         Operator::Remainder => Elementwise::Remainder,
         Operator::Power => Elementwise::Pow,
+        Operator::MatrixMultiply => unreachable!("it is not elementwise"),
     })
 }

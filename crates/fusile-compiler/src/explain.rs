@@ -28,6 +28,7 @@ impl Account {
         for id in nest.reachable(&nest.roots()) {
             let name = match nest[id] {
                 Expr::Apply(op, _) => op.name(),
+                Expr::Fold(ref fold) if fold.is_product => "matmul",
                 Expr::Fold(ref fold) => fold.op.name(),
                 Expr::Choose(..) => "piecewise choice",
                 Expr::Gather { node, .. } => {
@@ -59,6 +60,13 @@ pub fn schedule_notes(nest: &Nest, widths: &FxHashMap<Var, usize>, streams: bool
         let Expr::Tile(tile) = &nest[id] else { continue };
         notes.push(String::from(match tile.method {
             Method::Transpose => "transposed tile",
+            Method::Product(_) => "blocked product",
+            Method::Direct
+                if tile.vars.iter().all(|&var| nest.window(var).is_some())
+                    && tile.vars.len() == 2 =>
+            {
+                "packed tile"
+            }
             Method::Sweep => "reduction by rows",
             Method::Direct if nest.window(tile.vars[0]).is_some() => "band tile",
             Method::Direct => "row tile",

@@ -18,6 +18,10 @@ pub struct Cpu {
     pub architecture: Architecture,
     /// The width of a vector register.
     pub vector_bytes: usize,
+    /// How many vector registers there are.
+    pub vector_registers: usize,
+    /// Whether one instruction multiplies and adds, with one rounding.
+    pub fuses_multiply_add: bool,
     /// Whether a masked load or store costs about as much as a plain one, for every dtype.
     pub cheap_masks: bool,
     /// Whether one instruction converts between `Float16` and `Float32`.
@@ -30,22 +34,36 @@ impl Cpu {
         name: "x86-64",
         architecture: Architecture::X86,
         vector_bytes: 16,
+        vector_registers: 16,
+        fuses_multiply_add: false,
         cheap_masks: false,
         converts_float16: false,
     };
 
     /// AVX2, FMA and F16C.
-    pub const X86_64_V3: Cpu =
-        Cpu { name: "x86-64-v3", vector_bytes: 32, converts_float16: true, ..Cpu::X86_64 };
+    pub const X86_64_V3: Cpu = Cpu {
+        name: "x86-64-v3",
+        vector_bytes: 32,
+        fuses_multiply_add: true,
+        converts_float16: true,
+        ..Cpu::X86_64
+    };
 
     /// AVX-512.
-    pub const X86_64_V4: Cpu =
-        Cpu { name: "x86-64-v4", vector_bytes: 64, cheap_masks: true, ..Cpu::X86_64_V3 };
+    pub const X86_64_V4: Cpu = Cpu {
+        name: "x86-64-v4",
+        vector_bytes: 64,
+        vector_registers: 32,
+        cheap_masks: true,
+        ..Cpu::X86_64_V3
+    };
 
     /// NEON.
     pub const AARCH64: Cpu = Cpu {
         name: "aarch64",
         architecture: Architecture::Arm,
+        vector_registers: 32,
+        fuses_multiply_add: true,
         converts_float16: true,
         ..Cpu::X86_64
     };

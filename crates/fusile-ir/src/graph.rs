@@ -84,6 +84,8 @@ pub enum Op {
     View(Vec<Map>),
     /// The operand, folded along some axes.
     Reduce(Reduction, AxisSet),
+    /// The matrix products of two equal stacks of matrices, which are the last two axes.
+    Product,
     /// The operands, joined along an axis.
     Concat(usize),
     /// The first operand, with the second written through maps.

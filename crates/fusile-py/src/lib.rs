@@ -21,6 +21,7 @@ mod join;
 mod layout;
 mod number;
 mod operators;
+mod product;
 mod reduce;
 mod testing;
 mod views;
@@ -42,6 +43,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     elementwise::register(module)?;
     evaluate::register(module)?;
     join::register(module)?;
+    product::register(module)?;
     reduce::register(module)?;
     testing::register(module)?;
     views::register(module)?;

@@ -110,13 +110,6 @@ impl Array {
         divmod(other, slf)
     }
 
-    fn __matmul__(&self, _other: &Any) -> Result<()> {
-        raise!(
-            PyNotImplementedError,
-            "Fusile has no matrix product. Sum a broadcast product, or use NumPy."
-        )
-    }
-
     fn __richcmp__<'py>(slf: &Object<'py>, other: &Any<'py>, op: CompareOp) -> Result<Any<'py>> {
         let function = match op {
             CompareOp::Eq => Core(Equal),

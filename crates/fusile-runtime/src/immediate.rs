@@ -91,6 +91,12 @@ pub fn compute(dtype: DType, shape: &[usize], op: &Op, operands: &[&Lazy]) -> Op
             }
             tabulate(dtype, shape, |kept| fold(*op, *axes, &sources[0], whole.shape(), kept))
         }
+        // A kernel fuses its multiplications with its additions, so this serves only as a reference.
+        Op::Product if options().immediate == Immediate::Always => {
+            let inner = operands[0].shape()[shape.len() - 1];
+            tabulate(dtype, shape, |index| inner_product([&sources[0], &sources[1]], inner, index))
+        }
+        Op::Product => None,
         Op::Concat(axis) => tabulate(dtype, shape, |index| {
             let (mut index, mut part) = (Shape::from_slice(index), 0);
             while let Some(beyond) = index[*axis].checked_sub(operands[part].shape()[*axis]) {
@@ -232,4 +238,16 @@ fn fold(op: Reduction, axes: AxisSet, source: &Source, shape: &[usize], kept: &[
     } else {
         total.expect("not empty")
     }
+}
+
+/// The element at `index` of the matrix product of `factors`.
+fn inner_product(factors: [&Source; 2], len: usize, index: &[usize]) -> Scalar {
+    (0..len).fold(Scalar::from_i64(factors[0].dtype(), 0), |sum, along| {
+        let elements = [0, 1].map(|side| {
+            let mut at = Shape::from_slice(index);
+            at[index.len() - 1 - side] = along;
+            factors[side].at(&at)
+        });
+        maths::evaluate(Elementwise::Add, &[sum, maths::evaluate(Elementwise::Multiply, &elements)])
+    })
 }

@@ -10,10 +10,11 @@ pub use crate::evaluate::{default_device, set_default_device};
 pub use crate::export::{Snapshot, in_place, item, row_major, snapshot};
 pub use crate::operand::{Operand, result_type};
 pub use crate::print::{python_tuple, to_repr, to_str};
+pub use crate::product::{einsum_as, matmul, tensordot_adjacent};
 pub use crate::reduce::{Statistic, reduce};
 pub use crate::shape::{broadcast_shapes, check_shape};
 pub use crate::view::Lens;
-pub use crate::view::write::{fit, store, updated};
+pub use crate::view::write::{fit, replacing, store, updated};
 pub use fusile_ir::{AxisOrder, Elementwise, MAX_RANK, Pick, Routine, Scalar, Shape, Strides};
 pub use fusile_runtime::{Lazy, Memory, testing};
 

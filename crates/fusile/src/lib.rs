@@ -41,6 +41,7 @@ mod npy;
 mod operand;
 mod pad;
 mod print;
+mod product;
 mod reduce;
 mod shape;
 mod view;
@@ -60,6 +61,7 @@ pub use npy::{Compression, Npz};
 pub use num_complex::Complex;
 pub use operand::{IntoOperand, Number};
 pub use pad::Padding;
+pub use product::{einsum, try_einsum};
 pub use view::{Index, SliceRange, ViewMut};
 
 #[cfg(doctest)]

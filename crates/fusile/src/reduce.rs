@@ -122,7 +122,7 @@ pub fn reduce(statistic: Statistic, x: &Array, axes: &Axes) -> Result<Array> {
 }
 
 /// Halves are accumulated in `Float32`, and rounded once.
-fn accumulator(dtype: DType) -> DType {
+pub(crate) fn accumulator(dtype: DType) -> DType {
     if dtype.is_half() { DType::Float32 } else { dtype }
 }
 

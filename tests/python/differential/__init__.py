@@ -4,6 +4,7 @@
 adding a function to `steps`.
 """
 
+from . import products  # noqa: F401  (It registers its steps.)
 from .program import check_random_program
 from .run import replay
 

@@ -34,6 +34,18 @@ def test_pending_work_does_not_pin_memory():
     assert total == 1999 * 1000 and peak_in_arrays <= 16
 
 
+def test_pending_products_do_not_pin_memory():
+    source = """
+        a, total = fusile.ones((128, 128)), fusile.zeros((128, 128))
+        fusile.eval(a, total)
+        for k in range(2000):
+            total += (a * k) @ a
+        print(total[-1, -1], fusile.stats()["peak_bytes"] / a.nbytes, fusile.stats()["compiles"])
+    """
+    total, peak_in_arrays, compiles = map(float, run_python(source).split())
+    assert total == 128 * 1999 * 1000 and peak_in_arrays <= 8 and compiles <= 20
+
+
 @pytest.mark.parametrize("depth", [100_000, pytest.param(1_000_000, marks=pytest.mark.long)])
 @pytest.mark.parametrize("ending", ["print(x[-1])", "del x; print(depth)"])
 def test_depth_overflows_no_stack(ending, depth):

@@ -89,3 +89,8 @@ def test_functions_do_not_overflow_on_the_way(n):
     x = computed(np.full(n, -3, "float32"))
     for exponent in [2.0, computed(np.full(n, 2, "float32"))]:
         assert_same(x**exponent, np.full(n, 9, "float32"))
+
+
+def test_a_product_keeps_its_precision():
+    a = fusile.full((256, 256), 1 + 2**-20, "float32")
+    assert (a @ fusile.eye(256, dtype="float32") == a).all()

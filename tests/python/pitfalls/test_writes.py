@@ -91,3 +91,12 @@ def test_numpy_writes_afterwards():
     y = fusile.asarray(source) + 1
     source[0] = 9
     assert y[0] == 2
+
+
+@pytest.mark.parametrize("side", [2, 67, 300])
+def test_a_product_into_its_operand(side):
+    start = np.arange(1, side * side + 1).reshape(side, side)
+    a, b = computed(start), computed(start)
+    a @= a
+    b[:, 1:] = b @ b[:, :-1]
+    assert np.array_equal(a, start @ start) and np.array_equal(b[:, 1:], start @ start[:, :-1])

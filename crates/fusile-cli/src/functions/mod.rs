@@ -2,6 +2,7 @@
 
 mod creation;
 mod manipulation;
+mod products;
 mod statistics;
 
 use crate::Outcome;
@@ -21,7 +22,8 @@ pub enum Function {
 /// A function's name, its parameters as [`Call`] reads them, and what it does.
 type Entry = (&'static str, &'static str, fn(&Call) -> Outcome<Array>);
 
-const TABLES: [&[Entry]; 3] = [creation::TABLE, manipulation::TABLE, statistics::TABLE];
+const TABLES: &[&[Entry]] =
+    &[creation::TABLE, manipulation::TABLE, products::TABLE, statistics::TABLE];
 
 /// NumPy's other names for the functions.
 const SYNONYMS: [(&str, &str); 23] = [
@@ -52,7 +54,7 @@ const SYNONYMS: [(&str, &str); 23] = [
 
 impl Function {
     fn all() -> impl Iterator<Item = Function> {
-        let listed = TABLES.into_iter().flatten().map(Function::Listed);
+        let listed = TABLES.iter().copied().flatten().map(Function::Listed);
         internal::Function::all().map(Function::Elementwise).chain(listed).chain([Function::Len])
     }
 

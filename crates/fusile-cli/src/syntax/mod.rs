@@ -76,6 +76,7 @@ pub enum Operator {
     Add,
     Subtract,
     Multiply,
+    MatrixMultiply,
     Divide,
     FloorDivide,
     Remainder,

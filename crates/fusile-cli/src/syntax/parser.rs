@@ -24,7 +24,13 @@ const LEVELS: [&[(&str, Operator)]; 7] = {
         &[("&", And)],
         &[("<<", ShiftLeft), (">>", ShiftRight)],
         &[("+", Add), ("-", Subtract)],
-        &[("*", Multiply), ("/", Divide), ("//", FloorDivide), ("%", Remainder)],
+        &[
+            ("*", Multiply),
+            ("@", MatrixMultiply),
+            ("/", Divide),
+            ("//", FloorDivide),
+            ("%", Remainder),
+        ],
     ]
 };
 const COMPARISONS: usize = 0;
@@ -209,7 +215,6 @@ impl<'a> Parser<'a> {
                 "'if' does not work on arrays; write where(condition, a, b)".into()
             }
             Token::Symbol("=") => "'=' only names an argument; to compare, write '=='".into(),
-            Token::Symbol("@") => "this version of Fusile has no matrix product".into(),
             Token::End => format!("expected {wanted}, but the expression ends"),
             _ => format!("expected {wanted}"),
         })

@@ -6,7 +6,7 @@
 
 use super::{Context, instructions, reshape, transpose};
 use crate::fuse::SHORT;
-use crate::nest::{Expr, ExprId, Index, Nest, Var, VarSet, Vars};
+use crate::nest::{Expr, ExprId, Index, Method, Nest, Var, VarSet, Vars};
 use fusile_ir::DType;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
@@ -160,6 +160,8 @@ impl<'a> Chooser<'a> {
                 (Expr::Fold(_), Some(choice)) if is_innermost && self.context.is_large => self
                     .inner_cost(id, Some(choice))
                     .min(choice.width as f64 * self.inner_cost(id, None)),
+                // It is the same whatever is chosen, and would drown the differences.
+                (Expr::Tile(tile), _) if matches!(tile.method, Method::Product(_)) => 0.0,
                 (Expr::Fold(_) | Expr::Tile(_), _) => self.inner_cost(id, choice),
                 _ => instructions(nest, id),
             }

@@ -77,9 +77,7 @@ fn find_splittable(nest: &Nest) -> Option<(Var, [Size; 2])> {
 /// iterations would each repeat the same costly work.
 pub fn unroll_short(nest: &mut Nest) {
     while let Some((var, count)) = find_unrollable(nest) {
-        let copy = |at| nest.substituted_stores(&Substitution::of(var, Index::fixed(at), &[]));
-        nest.stores = (0..count).flat_map(copy).collect();
-        nest.loops.retain(|other| *other != var);
+        unroll(nest, var, count);
     }
     nest.transform(|nest, id| {
         let Expr::Fold(mut fold) = nest[id].clone() else { return id };
@@ -116,7 +114,14 @@ pub fn unroll_short(nest: &mut Nest) {
     });
 }
 
-fn short_extent(nest: &Nest, var: Var) -> Option<i64> {
+/// Writes out the nest's own loop over `var`, which has `count` iterations.
+pub fn unroll(nest: &mut Nest, var: Var, count: i64) {
+    let copy = |at| nest.substituted_stores(&Substitution::of(var, Index::fixed(at), &[]));
+    nest.stores = (0..count).flat_map(copy).collect();
+    nest.loops.retain(|other| *other != var);
+}
+
+pub fn short_extent(nest: &Nest, var: Var) -> Option<i64> {
     nest.extent(var).constant().filter(|&extent| extent <= SHORT && !nest.is_tiled(var))
 }
 

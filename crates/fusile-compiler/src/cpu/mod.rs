@@ -6,6 +6,7 @@
 mod emit;
 mod lanes;
 mod loops;
+mod product;
 mod reshape;
 mod split;
 mod stage;
@@ -38,12 +39,14 @@ pub fn schedule(mut nest: Nest, fresh: &[Buffer], cpu: &Cpu, thresholds: &Thresh
     if loops::split_at_digits(&mut nest) {
         loops::merge(&mut nest);
     }
-    if context.is_large {
+    if context.is_large && product::products(&nest).is_empty() {
         loops::unroll_short(&mut nest);
     }
     let (nests, partials) = split::split_long_folds(nest, context);
     let pass = |mut nest: Nest| {
-        let context = Context { is_large: points(&nest) >= thresholds.large, ..context };
+        // A product's tiles have the same layout for all sizes, which must be part of its code.
+        let is_large = points(&nest) >= thresholds.large || !product::products(&nest).is_empty();
+        let context = Context { is_large, ..context };
         let widths = stage::vectorise(&mut nest, context);
         emit::emit(&nest, &widths, fresh, context)
     };

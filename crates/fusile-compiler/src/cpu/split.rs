@@ -5,7 +5,7 @@
 //! on how many threads there are.
 
 use super::lanes::{Body, Chooser};
-use super::{Context, stage};
+use super::{Context, product, stage};
 use crate::nest::{
     Buffer, Expr, ExprId, Fold, Index, Nest, Source, Store, Substitution, Var, VarSet,
 };
@@ -23,7 +23,7 @@ pub(super) fn split_long_folds<'a>(
     let (mut nests, mut partials) = (Vec::new(), Vec::new());
     let mut split: Vec<Var> = Vec::new();
     while let Some((folds, blocks)) = find_long(&nest, &split, context) {
-        let (first_pass, counter) = split_off(&mut nest, &folds, blocks, &mut partials);
+        let (first_pass, counter) = split_off(&mut nest, &folds, blocks, &mut partials, context);
         nests.push(first_pass);
         split.push(counter);
     }
@@ -44,7 +44,9 @@ fn find_long(nest: &Nest, split: &[Var], context: Context) -> Option<(Vec<ExprId
     let choice = Chooser::new(nest, context).choose(&Body::of_stores(nest));
     folds.iter().find_map(|&fold| {
         let (results, vars) = (nest.volume(&nest.loops), nest[fold].loops());
+        let is_product = product::is_product(nest, fold);
         let together = match choice {
+            _ if is_product => results.min(context.thresholds.tile / 2.0),
             Some(choice) if Chooser::new(nest, context).prefers_along(fold, choice) => 1.0,
             Some(choice) if stage::wants_sweep(nest, fold, choice.var, context) => {
                 nest.trips(choice.var).min(stage::block_len(context) as f64)
@@ -55,9 +57,14 @@ fn find_long(nest: &Nest, split: &[Var], context: Context) -> Option<(Vec<ExprId
         let nested = nest.reachable(&[fold]).into_iter().map(|id| nest.volume(nest[id].loops()));
         let len = nested.fold(1.0, |total, volume| (total * volume).min(1e18));
         // Partial results must stay a small fraction of what is read.
+        let shortest = if is_product {
+            8.0 * product::depth(context) as f64
+        } else {
+            context.thresholds.large.min(128.0)
+        };
         let blocks = (PIECES * together / results)
             .min(results * len / context.thresholds.large)
-            .min(len / context.thresholds.large.min(128.0));
+            .min(len / shortest);
         let siblings = folds.iter().copied().filter(|&other| nest[other].loops() == vars);
         (blocks >= 2.0).then(|| (siblings.collect(), blocks))
     })
@@ -69,6 +76,7 @@ fn split_off<'a>(
     folds: &[ExprId],
     blocks: f64,
     partials: &mut Vec<Size>,
+    context: Context,
 ) -> (Nest<'a>, Var) {
     let (sizes, mut first) = (nest.sizes, nest.clone());
     let vars = nest[folds[0]].loops();
@@ -80,7 +88,11 @@ fn split_off<'a>(
         .or(longest)
         .expect("a fold has a loop");
     // Whole vectors and whole tiles fit in a block of a long loop.
-    let grain = if nest.trips(var) >= 512.0 { 64 } else { 1 };
+    let grain = match () {
+        _ if product::is_product(nest, folds[0]) => product::depth(context),
+        _ if nest.trips(var) >= 512.0 => 64,
+        _ => 1,
+    };
     let len = sizes.mul(sizes.div_ceil(nest.extent(var), blocks as i64 * grain), grain);
     let part = first.new_var(nest.extent(var), None);
     let block = first.strip_mine(part, len);
@@ -116,6 +128,7 @@ fn split_off<'a>(
             vars: [counter][..].into(),
             value: pass_on(in_block),
             position: found.map(pass_on),
+            is_product: false,
         };
         change.exprs.insert(id, nest.add(Expr::Fold(whole), dtype));
     }

@@ -4,7 +4,7 @@ use super::uses::{Recipe, Use, UseId};
 use super::{Fused, Fuser};
 use crate::nest::{Buffer, Condition, Expr, ExprId, Fold, Index, Method, Source, Store, Tile};
 use crate::size::Size;
-use fusile_ir::{DType, Elementwise};
+use fusile_ir::{DType, Elementwise, Reduction};
 
 impl<'a> Fuser<'a, '_> {
     /// The finished kernels, in the order that they run.
@@ -88,12 +88,25 @@ impl<'a> Fuser<'a, '_> {
                 // With no piece in range, this use itself lies in a piece that is never chosen.
                 chosen.map_or_else(|| nest.zero(dtype), |x| x.1)
             }
+            Recipe::Product(inner, factors) => {
+                let (vars, value) =
+                    ([*inner][..].into(), nest.apply(Elementwise::Multiply, &factors.map(expr)));
+                let fold =
+                    Fold { op: Reduction::Sum, vars, value, position: None, is_product: true };
+                nest.add(Expr::Fold(fold), dtype)
+            }
             Recipe::Fold { op, vars, value, position } => {
                 let position = op
                     .finds_position()
                     .then(|| nest.add(Expr::Position(position.clone()), DType::Int64));
                 let value = expr(*value);
-                let fold = Expr::Fold(Fold { op: *op, vars: vars.clone(), value, position });
+                let fold = Expr::Fold(Fold {
+                    op: *op,
+                    vars: vars.clone(),
+                    value,
+                    position,
+                    is_product: false,
+                });
                 let fold = nest.add(fold, nest.dtype(value));
                 if position.is_some() { nest.add(Expr::Found(fold), dtype) } else { fold }
             }

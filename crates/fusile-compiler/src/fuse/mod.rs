@@ -13,6 +13,7 @@ mod assemble;
 mod gather;
 mod layout;
 mod placement;
+mod product;
 mod survey;
 mod tiles;
 mod uses;
@@ -20,7 +21,7 @@ mod writes;
 
 pub use placement::Reason;
 
-use crate::nest::{Condition, Index, Nest, Var, Vars};
+use crate::nest::{Condition, Index, Nest, Var, VarSet, Vars};
 use crate::plan::Call;
 use crate::size::{Size, Sizes};
 use crate::{Thresholds, nest};
@@ -96,6 +97,8 @@ struct Draft<'a> {
     fold_loops: FxHashMap<(usize, Vec<Size>), Vars>,
     /// The variables that sweep a band of its outermost loop.
     bands: Vec<Var>,
+    /// The loops over the rows and columns of its matrix products.
+    matrix: Option<VarSet>,
 }
 
 struct Fuser<'a, 'g> {
@@ -208,6 +211,7 @@ impl<'a, 'g> Fuser<'a, 'g> {
             buffers: Vec::new(),
             fold_loops: FxHashMap::default(),
             bands: Vec::new(),
+            matrix: None,
         });
         self.drafts.len() - 1
     }

@@ -5,6 +5,7 @@ use super::uses::Use;
 use super::{Effect, Fuser, SHORT};
 use crate::cost;
 use crate::nest::VarSet;
+use fusile_ir::AxisSet;
 use fusile_ir::graph::{Interest, NodeId, Op};
 use std::fmt;
 
@@ -42,6 +43,8 @@ pub enum Reason {
     Overwritten,
     OverlapsItsTarget,
     SourceOverwritten,
+    Blocked,
+    BesideProduct,
     Gathered,
     RoutineOperand,
     RoutineResult,
@@ -60,6 +63,8 @@ impl fmt::Display for Reason {
             Reason::Overwritten => "part of it is then overwritten",
             Reason::OverlapsItsTarget => "it reads elements that it is then written over",
             Reason::SourceOverwritten => "what it reads is overwritten before it is used",
+            Reason::Blocked => "it is a matrix product that its users do not read a tile at a time",
+            Reason::BesideProduct => "its user goes by the tiles of a matrix product",
             Reason::Gathered => "it is read at indices that are data",
             Reason::RoutineOperand => "a routine needs all of it",
             Reason::RoutineResult => "a routine makes all of it at once",
@@ -86,7 +91,7 @@ impl Fuser<'_, '_> {
         if let Some(reason) = self.obstacle(node, &uses) {
             return Placement::Store(reason);
         }
-        if matches!(self.graph[node].op, Op::View(_) | Op::Iota) {
+        if matches!(self.graph[node].op, Op::View(_) | Op::Iota | Op::Product) {
             return Placement::Inline;
         }
 
@@ -164,8 +169,8 @@ impl Fuser<'_, '_> {
             |x: &NodeId| matches!(self.graph[*x].op, Op::Input(_) | Op::Scalar(_) | Op::View(_));
         let is_small = self.survey.efforts[node.index()].instructions <= cost::HIDDEN
             && self.graph[node].operands.iter().all(is_leaf);
-        let is_free =
-            matches!(op, Op::View(_)) || is_small && !matches!(op, Op::Reduce(..) | Op::Gather(_));
+        let is_free = matches!(op, Op::View(_))
+            || is_small && !matches!(op, Op::Reduce(..) | Op::Product | Op::Gather(_));
         if !is_free && uses.iter().any(|this| self.is_full(this.kernel)) {
             return Some(Reason::KernelFull);
         }
@@ -175,16 +180,31 @@ impl Fuser<'_, '_> {
         if uses.iter().any(is_deep) {
             return Some(Reason::KernelFull);
         }
-        uses.iter().find_map(|this| self.fold_obstacle(this))
+        if *op == Op::Product && uses.len() > 1 {
+            return Some(Reason::Blocked);
+        }
+        uses.iter().find_map(|this| self.loop_obstacle(this))
+    }
+
+    /// What keeps a node that has loops of its own from being computed at `this`.
+    fn loop_obstacle(&self, this: &Use) -> Option<Reason> {
+        match self.graph[this.node].op {
+            Op::Product => self.matrix_loops(this).is_none().then_some(Reason::Blocked),
+            Op::Reduce(..) if self.is_unrolled(this.node) => None,
+            Op::Reduce(..) if self.drafts[this.kernel].matrix.is_some() => {
+                Some(Reason::BesideProduct)
+            }
+            Op::Reduce(_, axes) => self.fold_obstacle(this, axes),
+            _ => None,
+        }
     }
 
     /// A reduction inside another's loop, or hoisted out of its user's, runs on one thread and
     /// along its own axes. That is good only if it is short or one of many, and follows memory.
-    fn fold_obstacle(&self, this: &Use) -> Option<Reason> {
-        let Op::Reduce(_, axes) = self.graph[this.node].op else { return None };
+    fn fold_obstacle(&self, this: &Use, axes: AxisSet) -> Option<Reason> {
         let (nest, scope) = (self.nest(this.kernel), self.trimmed_scope(this));
         let is_outermost = VarSet::of(&this.scope).is_within(VarSet::of(&nest.loops));
-        if self.is_unrolled(this.node) || is_outermost && scope == this.scope && !this.conditional {
+        if is_outermost && scope == this.scope && !this.conditional {
             return None;
         }
         let operand = self.graph[this.node].operands[0].index();
@@ -238,14 +258,17 @@ impl Fuser<'_, '_> {
                     survey.shapes[x] == self.shape(node)
                         && survey.orders[x] == survey.orders[node.index()]
                 };
+                let definition =
+                    || Use::unconditional(node, kernel, draft.index.clone(), draft.scope.clone());
                 outputs().all(alike)
                     && !self.is_full(kernel)
                     && (shares_input || own.peek().is_some())
                     && own.all(|this| {
                         this.index == draft.index
                             && this.guard.is_empty()
-                            && self.fold_obstacle(this).is_none()
+                            && self.loop_obstacle(this).is_none()
                     })
+                    && self.loop_obstacle(&definition()).is_none()
             },
         )
     }

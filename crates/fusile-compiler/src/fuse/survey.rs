@@ -112,7 +112,7 @@ impl Survey {
             Op::Gather(picks) if picks.iter().all(|&pick| pick == Pick::Indexed) => {
                 Grain::vote(extents.len(), operands.skip(1))
             }
-            Op::Gather(_) | Op::Call(_) => {
+            Op::Product | Op::Gather(_) | Op::Call(_) => {
                 Grain::dense(extents, &AxisOrder::row_major(extents.len()))
             }
         }
@@ -143,7 +143,10 @@ impl Survey {
             cost::of(op, graph[node.operands[op.arity().min(node.operands.len()) - 1]].dtype)
         };
         let own = match node.op {
-            Op::Input(_) | Op::Call(_) => return Effort { instructions: cost::LOAD, loads: 1.0 },
+            // What is never computed twice is read from its buffer instead.
+            Op::Input(_) | Op::Product | Op::Call(_) => {
+                return Effort { instructions: cost::LOAD, loads: 1.0 };
+            }
             Op::Scalar(_) | Op::View(_) => 0.0,
             Op::Iota => 1.0,
             Op::Elementwise(op) => on_operands(op),

@@ -50,7 +50,9 @@ pub struct Tiling {
 impl Fuser<'_, '_> {
     /// The tile that would serve all of `uses`, if there is one.
     pub(super) fn tile_shape(&self, node: NodeId, uses: &[&Use]) -> Option<TileShape> {
-        if uses.iter().any(|this| this.kernel != uses[0].kernel || !this.guard.is_empty()) {
+        if uses.iter().any(|this| this.kernel != uses[0].kernel || !this.guard.is_empty())
+            || self.drafts[uses[0].kernel].matrix.is_some()
+        {
             return None;
         }
         let depths = (1..=uses[0].scope.len()).rev();

@@ -47,6 +47,8 @@ pub enum Recipe {
         value: UseId,
         position: Index,
     },
+    /// The sum over this variable of the product of two factors.
+    Product(Var, [UseId; 2]),
     /// What `read` loads, with an index operand's element in place of each of these variables.
     Gather {
         read: UseId,
@@ -152,6 +154,7 @@ impl Fuser<'_, '_> {
             }
             Op::Reduce(op, axes) if self.is_unrolled(this.node) => self.unroll(&this, *op, *axes),
             Op::Reduce(op, axes) => self.fold(&this, *op, *axes),
+            Op::Product => self.product(&this),
             Op::Concat(axis) => self.concat_pieces(&this, *axis),
             Op::Update(maps) => self.update_pieces(&this, &maps[0]),
             Op::Gather(picks) => self.gather(&this, picks),

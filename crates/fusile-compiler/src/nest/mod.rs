@@ -54,6 +54,9 @@ pub struct Fold {
     pub value: ExprId,
     /// For a search, the position that goes with `value`.
     pub position: Option<ExprId>,
+    /// Whether it is an element of a matrix product. `value` then multiplies two factors, and need
+    /// not be rounded before it is added.
+    pub is_product: bool,
 }
 
 /// Computes values over some loops, each into an array in scratch memory.
@@ -77,6 +80,23 @@ pub enum Method {
     Transpose,
     /// Its values are folds, whose loops run outside its own.
     Sweep,
+    /// Its values are a matrix product, or the two parts of one, computed a patch at a time.
+    Product(Patch),
+}
+
+/// The part of a matrix product whose sums are kept in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Patch {
+    pub rows: usize,
+    /// In each row.
+    pub vectors: usize,
+    pub lanes: usize,
+}
+
+impl Patch {
+    pub fn columns(&self) -> usize {
+        self.vectors * self.lanes
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

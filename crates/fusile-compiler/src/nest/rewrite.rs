@@ -100,11 +100,11 @@ impl Nest<'_> {
             }
             Expr::Apply(op, operands) => Expr::Apply(op, operands.into_iter().map(new).collect()),
             Expr::Choose(_, arms) => return self.choose(condition, arms.map(new)),
-            Expr::Fold(Fold { op, vars, value, position }) => Expr::Fold(Fold {
-                op,
-                vars: change.loops(&vars),
-                value: new(value),
-                position: position.map(new),
+            Expr::Fold(fold) => Expr::Fold(Fold {
+                vars: change.loops(&fold.vars),
+                value: new(fold.value),
+                position: fold.position.map(new),
+                ..fold
             }),
             Expr::Found(fold) => Expr::Found(new(fold)),
             Expr::Tile(tile) => Expr::Tile(Tile {

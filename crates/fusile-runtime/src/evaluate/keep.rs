@@ -94,6 +94,8 @@ pub fn add_roots(walk: &mut Walk, occasion: Occasion) {
     let mut threatened = vec![0; walk.visits.len()];
     // Whether it rests on work that was done before, and that the program has since let go of.
     let mut is_regrown = vec![false; walk.visits.len()];
+    // Whether computing it again would repeat a matrix product.
+    let mut is_dear = vec![false; walk.visits.len()];
     for at in order {
         let visit = &walk.visits[at];
         let (node, size) = (&visit.node, visit.node.size());
@@ -113,7 +115,10 @@ pub fn add_roots(walk: &mut Walk, occasion: Occasion) {
             threatened[at] = visit.operands.iter().map(behind).max().unwrap_or(0);
         }
         is_regrown[at] = visit.operands.iter().any(|&operand| is_regrown[operand]);
+        is_dear[at] = is_product(node) && 2 * needs[at] > size
+            || visit.operands.iter().any(|&x| is_dear[x] && walk.visits[x].node.size() == size);
         let is_due = occasion == Occasion::Backlog
+            || is_dear[at]
             || spent >= size
             || spent == 0 && is_regrown[at]
             || size <= threatened[at];
@@ -123,7 +128,12 @@ pub fn add_roots(walk: &mut Walk, occasion: Occasion) {
         if is_due && is_candidate(visit) && !is_trivial && !node.is_inflated() {
             walk.visits[at].is_root = true;
         }
+        is_dear[at] &= !walk.visits[at].is_root;
     }
+}
+
+fn is_product(node: &Lazy) -> bool {
+    lock(&node.0.links).pending.as_ref().is_some_and(|pending| matches!(pending.op, Op::Product))
 }
 
 /// Roughly how many elements of each visit the roots need.
@@ -136,7 +146,7 @@ fn needs(walk: &Walk, order: &[usize]) -> Vec<usize> {
             lock(&node.0.links).pending.as_ref().is_some_and(|x| matches!(x.op, Op::Reduce(..)));
         for &operand in &walk.visits[at].operands {
             let size = walk.visits[operand].node.size();
-            let each = if folds { size / node.size() } else { 1 };
+            let each = if folds || is_product(node) { size.div_ceil(node.size()) } else { 1 };
             needs[operand] = needs[operand].saturating_add(need * each).min(size);
         }
     }

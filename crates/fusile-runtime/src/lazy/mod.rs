@@ -83,6 +83,20 @@ impl Lazy {
         Lazy::record(op.result(self.dtype()), shape, Op::Reduce(op, axes), &[self])
     }
 
+    /// The matrix products of two equal stacks of matrices. They have one dtype, which can be summed.
+    pub fn product(a: &Lazy, b: &Lazy) -> Lazy {
+        let [(stack, &[rows, inner]), (theirs, &[depth, columns])] =
+            [a, b].map(|x| x.shape().split_last_chunk().expect("it has two axes"));
+        assert!(stack == theirs && inner == depth);
+        assert!(a.dtype() == b.dtype() && Reduction::Sum.accepts(a.dtype()));
+        let shape: Shape = stack.iter().copied().chain([rows, columns]).collect();
+        if inner == 0 {
+            let zero = Lazy::scalar(Scalar::from_i64(a.dtype(), 0));
+            return zero.view(&View::whole(&[]).broadcast(&shape));
+        }
+        Lazy::record(a.dtype(), shape, Op::Product, &[a, b])
+    }
+
     /// Joins `parts`, which have one dtype and differ in shape only along `axis`.
     pub fn concat(axis: usize, parts: &[&Lazy]) -> Lazy {
         let others = |part| AxisSet::from_iter([axis]).omit(Lazy::shape(part));
@@ -141,7 +155,7 @@ impl Lazy {
         if let Some(data) = immediate::compute(dtype, &shape, &op, operands) {
             return Node::computed(dtype, shape, data);
         }
-        let shrinks = matches!(op, Op::Reduce(..) | Op::View(_));
+        let shrinks = matches!(op, Op::Reduce(..) | Op::Product | Op::View(_));
         let node = Node::pending(dtype, shape, op, operands);
         if shrinks {
             node.watch();

@@ -44,6 +44,7 @@ pub enum Op {
     Elementwise(Elementwise),
     View(Box<View>),
     Reduce(Reduction, AxisSet),
+    Product,
     Concat(usize),
     /// The first operand, with the second written through the view.
     Update(Box<View>),

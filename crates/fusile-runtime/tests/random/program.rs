@@ -79,7 +79,7 @@ impl Program {
     fn statement(&mut self) {
         let at = self.rng.usize(self.arrays.len().saturating_sub(3)..self.arrays.len());
         let x = if self.rng.bool() { self.arrays.remove(at) } else { self.arrays[at].clone() };
-        let result = match self.rng.u8(..18) {
+        let result = match self.rng.u8(..20) {
             0..3 => self.combine(&x),
             3 => self.unary(&x),
             4 | 5 => x.view(&self.view(x.shape(), true)),
@@ -90,6 +90,7 @@ impl Program {
             11..14 => self.write(x),
             14 => self.roll(&x),
             15 | 16 => self.gather(&x),
+            17 | 18 => self.product(&x),
             _ => {
                 self.read(&x);
                 x
@@ -312,6 +313,49 @@ impl Program {
         }
         self.say(|| format!("{op:?} {x:?} {:?}", axes.iter().collect::<Vec<_>>()));
         (x.reduce(op, axes), axes)
+    }
+
+    /// `x` in a dtype that can be summed, and with values on which the order of adding is moot.
+    fn summable(&self, x: &Lazy) -> Lazy {
+        let dtype = match x.dtype() {
+            DType::Bool => DType::Int64,
+            half if half.is_half() => DType::Float32,
+            other => other,
+        };
+        if self.floats == Floats::Any || dtype.kind() < Kind::Float {
+            return self.cast(x, dtype);
+        }
+        let small = |part: Lazy| {
+            let bits = Lazy::scalar(Scalar::from_i64(DType::Int8, 3));
+            let part =
+                Lazy::elementwise(Elementwise::And, &[&self.cast(&part, DType::Int8), &bits]);
+            self.cast(&part, dtype.real())
+        };
+        if !dtype.is_complex() {
+            return small(x.clone());
+        }
+        let [re, im] =
+            [Elementwise::Real, Elementwise::Imag].map(|op| small(Lazy::elementwise(op, &[x])));
+        Lazy::elementwise(Elementwise::Complex, &[&re, &im])
+    }
+
+    fn product(&mut self, x: &Lazy) -> Lazy {
+        let size = element_count(x.shape());
+        let x = match x.shape() {
+            [_, _, ..] => x.clone(),
+            _ => x.view(&View::whole(x.shape()).reshape(&[1, size])),
+        };
+        let (rank, side) = (x.shape().len(), self.rng.usize(..2));
+        let mut shape = x.shape().to_vec();
+        shape.swap(rank - 2, rank - 1);
+        let (free, inner) = (rank - 1 - side, rank - 2 + side);
+        // Neither the other factor nor the result may outgrow the program's arrays.
+        let room = self.most_elements * shape[free].min(shape[inner]) / size;
+        shape[free] = self.rng.usize(1..=room.clamp(1, 40).min(1 + 1_000_000 / size));
+        let y = self.operand(&x, x.dtype(), &shape);
+        let factors = [self.summable(&x), self.summable(&y)];
+        self.say(|| format!("product {side} {factors:?}"));
+        Lazy::product(&factors[side], &factors[1 - side])
     }
 
     /// Combines `x` with a reduction of itself, as softmax does.

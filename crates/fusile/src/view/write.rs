@@ -117,7 +117,11 @@ pub fn fit(lens: &Lens, value: &Operand) -> Result<Lazy> {
 /// `function(old, other)` as [`store`] takes it in place of `old`, under NumPy's `same_kind` rule.
 pub fn updated(function: Function, old: Array, other: impl IntoOperand) -> Result<Lazy> {
     let new = apply(function, &[old.operand(), other.operand()])?;
-    let name = function.name();
+    replacing(function.name(), old, new)
+}
+
+/// `new`, the result of the operation `name`, as [`store`] takes it in place of `old`.
+pub fn replacing(name: &str, old: Array, new: Array) -> Result<Lazy> {
     if new.dtype().kind() > old.dtype().kind() {
         let (result, target) = (new.dtype(), old.dtype());
         fail!(

@@ -10,6 +10,7 @@ mod fold;
 mod index;
 mod loops;
 mod prefetch;
+mod product;
 mod regions;
 mod shuffle;
 mod tile;
@@ -60,6 +61,8 @@ struct Emitter<'a> {
     scratch_lines: Size,
     /// The buffers that are written past the cache.
     streamed: Vec<Buffer>,
+    /// Whether the factors of a matrix product are being copied.
+    is_packing: bool,
 }
 
 pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Context) -> Pass {
@@ -79,6 +82,7 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
         digits: Vec::new(),
         arrays: FxHashMap::default(),
         scratch_lines: Size::ZERO,
+        is_packing: false,
         streamed: access::worth_streaming(nest, widths, fresh, context),
     };
     let (units, grain) = emitter.tasks();

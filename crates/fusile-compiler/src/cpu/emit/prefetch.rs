@@ -13,6 +13,9 @@ use fusile_ir::kernel::{Access, Op, Type};
 /// How far ahead a busy loop looks, in bytes.
 const LOOKAHEAD: usize = 1024;
 
+/// How far ahead the copy of a product's factor looks.
+const ROWS_AHEAD: i64 = 4;
+
 const CACHE_LINE: usize = 64;
 
 impl Emitter<'_> {
@@ -31,7 +34,8 @@ impl Emitter<'_> {
             matches!(&nest[id], Expr::Load { source: theirs, address: at, .. }
                 if theirs == source && nest.gap(address, at).is_some())
         };
-        if !self.is_from_memory(load) || self.trail.iter().any(is_twin) {
+        let is_packed = self.is_packing && matches!(source, Source::Buffer(_));
+        if !(self.is_from_memory(load) || is_packed) || self.trail.iter().any(is_twin) {
             return;
         }
         let outside =
@@ -40,6 +44,9 @@ impl Emitter<'_> {
             outside.map(|binding| address.step(binding.0)).find(|&step| step != Size::ZERO);
         let follows_a_pass = self.trail.iter().any(|&id| !nest[id].loops().is_empty());
         let distance = match row_stride {
+            Some(stride) if is_packed => {
+                code.mul(self.arguments.size(stride), code.index(ROWS_AHEAD))
+            }
             Some(stride)
                 if follows_a_pass && nest.trips(lanes.var) <= self.context.thresholds.tile =>
             {

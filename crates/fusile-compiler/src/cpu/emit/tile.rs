@@ -36,6 +36,7 @@ impl<'a> Emitter<'a> {
                 self.nested(&tile.vars, &tile.values, Values::new(), &mut Self::putting(id, tile));
             }
             Method::Transpose => self.transpose(id, tile),
+            Method::Product(patch) => self.multiply(id, tile, patch),
             Method::Sweep => self.sweep(id, tile),
         }
         self.lanes = outside;
@@ -165,7 +166,7 @@ impl<'a> Emitter<'a> {
         let ty =
             Type { dtype: if dtype.is_complex() { DType::UInt64 } else { dtype }, lanes: side };
         let backward = if step == Some(-1) { side as i64 - 1 } else { 0 };
-        let prefetches = self.is_from_memory(load);
+        let prefetches = self.is_from_memory(load) || self.is_packing;
         let block = |emitter: &mut Self, corner: [Value; 2]| {
             let mut access = |source, address, offsets: [i64; 2]| {
                 emitter.scoped(|emitter| {

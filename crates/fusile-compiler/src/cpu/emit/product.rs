@@ -1,0 +1,228 @@
+//! The micro-kernel of a [blocked](crate::cpu::product) matrix product.
+//!
+//! It keeps the sums of one patch in registers. At each step along the summed axis it loads a row of
+//! the right factor as vectors, and multiplies that by one element of the left for each row. Tiles
+//! have room for whole patches, so edges need no code of their own.
+
+use super::{Emitter, Lanes};
+use crate::nest::{Expr, ExprId, Patch, Source, Tile, Var};
+use fusile_ir::kernel::{Op, Type, Value, Values};
+use fusile_ir::primitive::{Binary, Comparison};
+use fusile_ir::{DType, Scalar};
+
+/// The steps in one round of the innermost loop.
+const UNROLLED: i64 = 4;
+
+struct Product<'a> {
+    id: ExprId,
+    tile: &'a Tile,
+    patch: Patch,
+    /// The one that is the same in every column, and the one that is the same in every row.
+    factors: [ExprId; 2],
+    /// The loops over the rows, the columns, and one block of the summed axis.
+    vars: [Var; 3],
+    /// Of one vector of sums.
+    ty: Type,
+}
+
+impl<'a> Emitter<'a> {
+    pub(super) fn multiply(&mut self, id: ExprId, tile: &'a Tile, patch: Patch) {
+        let (code, nest) = (self.code, self.nest);
+        let fold = *nest.surface(&tile.values).first().expect("a plane is of a fold");
+        let (&inner, blocks) = nest[fold].loops().split_last().expect("a fold has a loop");
+        let factors = nest[nest[fold].operands()[0]].operands();
+        let product = Product {
+            id,
+            tile,
+            patch,
+            factors: [factors[0], factors[1]],
+            vars: [tile.vars[0], tile.vars[1], inner],
+            ty: Type { dtype: nest.dtype(fold).real(), lanes: patch.lanes },
+        };
+
+        let (rows, columns) = (self.range(tile.vars[0]), self.range(tile.vars[1]));
+        product.clear_edges(self, [rows, columns]);
+        let [no, yes] = [0, 1].map(|bit| code.constant(Type::scalar(DType::Bool), bit));
+        self.is_packing = true;
+        self.scalar_nested(blocks, &factors, [no][..].into(), &mut |emitter, has_sums| {
+            emitter.stepped(
+                columns,
+                patch.columns() as i64,
+                Values::new(),
+                |emitter, left, state| {
+                    let patch_at = |emitter: &mut Self, top, state| {
+                        product.add_patch(emitter, [top, left], has_sums[0]);
+                        state
+                    };
+                    emitter.stepped(rows, patch.rows as i64, state, patch_at).1
+                },
+            );
+            [yes][..].into()
+        });
+        self.is_packing = false;
+    }
+}
+
+impl<'a> Product<'a> {
+    /// Where each row of the patch at `corner` is, and each of its vectors.
+    fn lines(&self, emitter: &Emitter, corner: [Value; 2]) -> [Vec<Value>; 2] {
+        let (code, Patch { rows, vectors, lanes }) = (emitter.code, self.patch);
+        let line = |start, count: usize, step: usize| {
+            (0..count).map(|k| code.add(start, code.index((k * step) as i64))).collect()
+        };
+        [line(corner[0], rows, 1), line(corner[1], vectors, lanes)]
+    }
+
+    /// Runs `write` at the row (`side` 0) or the vector (`side` 1) `at`.
+    fn on_line<T>(
+        &self,
+        emitter: &mut Emitter<'a>,
+        side: usize,
+        at: Value,
+        write: impl FnOnce(&mut Emitter<'a>) -> T,
+    ) -> T {
+        emitter.scoped(|emitter| {
+            emitter.bindings.push((self.vars[side], at));
+            if side == 1 {
+                emitter.lanes =
+                    Some(Lanes { var: self.vars[1], width: self.patch.lanes, count: None });
+            }
+            write(emitter)
+        })
+    }
+
+    /// The loads by which a factor is read from its packed copy.
+    fn packed(&self, emitter: &Emitter, side: usize) -> Vec<ExprId> {
+        let is_packed =
+            |&id: &ExprId| matches!(emitter.nest[id], Expr::Load { source: Source::Tile(..), .. });
+        emitter.nest.surface(&[self.factors[side]]).into_iter().filter(is_packed).collect()
+    }
+
+    /// Zeroes the packed factors under a patch that overhangs the result. Its spare sums are never
+    /// read, but leftover bits could be subnormal numbers, on which many processors are very slow.
+    fn clear_edges(&self, emitter: &mut Emitter<'a>, ranges: [[Value; 2]; 2]) {
+        let (code, nest, inner) = (emitter.code, emitter.nest, self.vars[2]);
+        let block = nest.window(inner).expect("it is strip-mined").block;
+        for (side, grain) in [self.patch.rows, self.patch.columns()].into_iter().enumerate() {
+            let ([start, end], loads) = (ranges[side], self.packed(emitter, side));
+            let ragged = code.binary(Binary::Rem, code.sub(end, start), code.index(grain as i64));
+            let lines = &self.lines(emitter, [code.sub(end, ragged); 2])[side];
+            let clear = |emitter: &mut Emitter<'a>, load: ExprId| {
+                let Expr::Load { source, address, .. } = &nest[load] else {
+                    unreachable!("it is a load")
+                };
+                let zero = emitter.constant(Scalar::from_i64(nest.dtype(load), 0));
+                let cursor = emitter.cursor(*source, nest.dtype(load), address);
+                emitter.write(cursor, &[Some(zero)], false);
+            };
+            code.when(code.compare(Comparison::Ne, ragged, code.index(0)), false, &[], || {
+                emitter.scoped(|emitter| {
+                    let first = emitter.range(block)[0];
+                    emitter.bindings.push((block, first));
+                    let range = emitter.range(inner);
+                    emitter.scalar_loop(inner, range, Values::new(), &mut |emitter, state| {
+                        for (&at, &load) in
+                            lines.iter().flat_map(|at| loads.iter().map(move |x| (at, x)))
+                        {
+                            self.on_line(emitter, side, at, |emitter| clear(emitter, load));
+                        }
+                        state
+                    })
+                })
+            });
+        }
+    }
+
+    /// The patch's sums over one block: by row, then vector, then plane.
+    fn sums(&self, emitter: &mut Emitter<'a>, corner: [Value; 2]) -> Values {
+        let (code, mut lines) = (emitter.code, self.lines(emitter, corner));
+        if self.packed(emitter, 0).is_empty() {
+            // Read where it lies, the left factor has no spare rows, so the last stands in for them.
+            let last = code.sub(emitter.range(self.vars[0])[1], code.index(1));
+            lines[0].iter_mut().for_each(|row| *row = code.binary(Binary::Min, *row, last));
+        }
+        let count = self.patch.rows * self.patch.vectors * self.tile.values.len().pow(2);
+        let zeros = Values::from_elem(code.constant(self.ty, 0), count);
+        let [start, end] = emitter.range(self.vars[2]);
+        let steps = |count: i64| {
+            let lines = &lines;
+            move |emitter: &mut Emitter<'a>, at, sums| {
+                (0..count).fold(sums, |sums: Values, k| {
+                    self.step(emitter, lines, code.add(at, code.index(k)), &sums)
+                })
+            }
+        };
+        let whole = [start, code.sub(end, code.index(UNROLLED - 1))];
+        let (rest, sums) = emitter.stepped(whole, UNROLLED, zeros, steps(UNROLLED));
+        let sums = emitter.stepped([rest, end], 1, sums, steps(1)).1;
+        if self.tile.values.len() == 1 {
+            return sums;
+        }
+        let complex = |(by_re, by_im): (&[Value], &[Value])| {
+            [code.sub(by_re[0], by_im[1]), code.add(by_re[1], by_im[0])]
+        };
+        let rows = sums.chunks(4 * self.patch.vectors).map(|row| row.split_at(row.len() / 2));
+        rows.flat_map(|(re, im)| re.chunks(2).zip(im.chunks(2))).flat_map(complex).collect()
+    }
+
+    /// Adds to `sums` the products at position `at` of the summed axis: of each part of each row's
+    /// element with each part of each vector.
+    fn step(
+        &self,
+        emitter: &mut Emitter<'a>,
+        lines: &[Vec<Value>; 2],
+        at: Value,
+        sums: &[Value],
+    ) -> Values {
+        let factor = |emitter: &mut Emitter<'a>, side: usize, line: Value| {
+            self.on_line(emitter, side, line, |emitter| {
+                emitter.bindings.push((self.vars[2], at));
+                emitter.hoist(&[self.factors[side]]);
+                emitter.element(self.factors[side]).parts()
+            })
+        };
+        let code = emitter.code;
+        let fuses = emitter.context.cpu.fuses_multiply_add && self.ty.dtype.is_float();
+        let right: Values =
+            lines[1].iter().flat_map(|&vector| factor(emitter, 1, vector)).collect();
+        let (mut sums, mut next) = (sums.iter(), Values::new());
+        for a in lines[0].iter().flat_map(|&row| factor(emitter, 0, row)) {
+            next.extend(right.iter().zip(&mut sums).map(|(&b, &sum)| {
+                if fuses { code.fma(a, b, sum) } else { code.add(sum, code.mul(a, b)) }
+            }));
+        }
+        next
+    }
+
+    /// Puts the patch's sums over one block in the tile, or adds them to it if it `has_sums`.
+    fn add_patch(&self, emitter: &mut Emitter<'a>, corner: [Value; 2], has_sums: Value) {
+        let (code, [rows, vectors]) = (emitter.code, self.lines(emitter, corner));
+        let mut places = Vec::new();
+        for (row, &vector) in rows.into_iter().flat_map(|row| vectors.iter().map(move |x| (row, x)))
+        {
+            emitter.scoped(|emitter| {
+                emitter.bindings.extend([(self.vars[1], vector), (self.vars[0], row)]);
+                for plane in 0..self.tile.values.len() {
+                    let cursor = emitter.cursor(
+                        Source::Tile(self.id, plane),
+                        self.ty.dtype,
+                        &self.tile.address,
+                    );
+                    places.push(emitter.consecutive(cursor, 0, None));
+                }
+            });
+        }
+        for &row_start in places.iter().step_by(self.patch.vectors * self.tile.values.len()) {
+            code.append(Op::Prefetch(row_start, self.ty.dtype), &[]);
+        }
+        let sums = self.sums(emitter, corner);
+        let totals = code.when(has_sums, false, &sums, || {
+            places
+                .iter()
+                .zip(&sums)
+                .map(|(&place, &sum)| code.add(code.load(self.ty, place), sum))
+                .collect()
+        });
+        places.into_iter().zip(totals).for_each(|(place, total)| code.store(place, total));
+    }
+}

@@ -1,0 +1,61 @@
+//! Matrix products. One is fast only a tile at a time, so it is computed inside another kernel only
+//! where that kernel's loops are its rows and columns. That kernel is then its epilogue.
+
+use super::Fuser;
+use super::uses::{Recipe, Use};
+use crate::nest::{Atom, Index, Var, VarSet};
+
+/// The instructions of a micro-kernel and its packing.
+const WEIGHT: f64 = 300.0;
+
+/// Of the loops that a reshape makes of one axis, a tile spans one, which must be at least this long.
+const SHORTEST_SIDE: f64 = 32.0;
+
+/// Roughly the side of a tile.
+const TILE_SIDE: f64 = 128.0;
+
+impl Fuser<'_, '_> {
+    /// The loops that step through the rows and the columns of `this`, a use of a product, if its
+    /// kernel needs each element once, and has no other plans for those loops.
+    pub(super) fn matrix_loops(&self, this: &Use) -> Option<VarSet> {
+        let (draft, nest) = (&self.drafts[this.kernel], self.nest(this.kernel));
+        let (stack, matrix) = this.index.split_last_chunk::<2>().expect("it has two axes");
+        let vars = |indices: &[Index]| indices.iter().map(|x| nest.vars_of(x)).collect::<VarSet>();
+        let is_affine = |x: &Index| x.terms.iter().all(|term| matches!(term.0, Atom::Var(_)));
+        let is_long = |x: &Index| {
+            let is_long =
+                |&var: &Var| nest.vars_of(x).contains(var) && nest.trips(var) >= SHORTEST_SIDE;
+            x.terms.len() == 1 || nest.loops.iter().any(is_long)
+        };
+        let [rows, columns] = [0, 1].map(|side| vars(&matrix[side..=side]));
+        let fits = !this.conditional
+            && this.scope == nest.loops
+            && vars(&this.index) == VarSet::of(&nest.loops)
+            && matrix.iter().all(|x| is_affine(x) && is_long(x))
+            && !rows.meets(columns)
+            && !vars(stack).meets(rows | columns)
+            && draft.fold_loops.is_empty();
+        Some(rows | columns).filter(|&own| fits && draft.matrix.is_none_or(|other| other == own))
+    }
+
+    pub(super) fn product(&mut self, this: &Use) -> Recipe {
+        let [a, b] = self.graph[this.node].operands[..] else { unreachable!("two operands") };
+        let (rank, matrix) = (this.index.len(), self.matrix_loops(this));
+        let depth = self.shape(a)[rank - 1];
+        let draft = &mut self.drafts[this.kernel];
+        let inner = draft.fused.nest.new_var(depth, None);
+        draft.matrix = matrix.or(draft.matrix);
+        draft.weight += WEIGHT;
+
+        let factors = [(a, rank - 1), (b, rank - 2)].map(|(operand, summed)| {
+            let mut factor = this.of(operand, this.index.clone());
+            factor.index[summed] = inner.into();
+            factor.scope.push(inner);
+            // A packed element serves all the tile's columns, or all its rows.
+            let served = self.sizes.estimate(self.shape(this.node)[summed]).min(TILE_SIDE);
+            factor.share /= if matrix.is_some() { served } else { 1.0 };
+            self.demand(factor)
+        });
+        Recipe::Product(inner, factors)
+    }
+}

@@ -1,0 +1,121 @@
+//! Matrix products, and the other products that sum over axes.
+
+use crate::arguments::{Integers, refuse_out};
+use crate::array::{Array, NdArray, Object};
+use crate::dtype::{Spec, chosen};
+use crate::error::{Error, Result};
+use crate::import::ArrayLike;
+use fusile::internal::{self, AxisOrder};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+type Any<'py> = Bound<'py, PyAny>;
+
+fn result(py: Python<'_>, product: fusile::Array) -> Result<Object<'_>> {
+    let order = AxisOrder::row_major(product.ndim());
+    Array::result(product, order).wrap(py)
+}
+
+/// The matrix product over the last two axes. With `dtype`, it is accumulated and returned in that.
+#[pyfunction]
+#[pyo3(signature = (x1, x2, /, *, dtype = None))]
+fn matmul<'py>(x1: ArrayLike<'py>, x2: ArrayLike, dtype: Option<Spec>) -> Result<Object<'py>> {
+    result(x1.0.py(), internal::matmul(&x1.value(), &x2.value(), chosen(dtype))?)
+}
+
+/// The sum of products over the last axis of `a` and the last but one of `b`, or its only one.
+#[pyfunction]
+#[pyo3(signature = (a, b, /))]
+fn dot<'py>(a: ArrayLike<'py>, b: ArrayLike) -> Result<Object<'py>> {
+    result(a.0.py(), a.value().try_dot(&b.value())?)
+}
+
+/// The inner products of the vectors along `axis`, those of `x1` being conjugated.
+#[pyfunction]
+#[pyo3(signature = (x1, x2, /, *, axis = -1))]
+fn vecdot<'py>(x1: ArrayLike<'py>, x2: ArrayLike, axis: isize) -> Result<Object<'py>> {
+    result(x1.0.py(), x1.value().try_vecdot(&x2.value(), axis)?)
+}
+
+/// The matrix of the products of each element of `x1` with each of `x2`.
+#[pyfunction]
+#[pyo3(signature = (x1, x2, /))]
+fn outer<'py>(x1: ArrayLike<'py>, x2: ArrayLike) -> Result<Object<'py>> {
+    result(x1.0.py(), x1.value().try_outer(&x2.value())?)
+}
+
+/// The sum of products over the last `axes` axes of `x1` and the first of `x2`, or over a pair of
+/// lists of axes.
+#[pyfunction]
+#[pyo3(signature = (x1, x2, /, axes = None), text_signature = "(x1, x2, /, axes=2)")]
+fn tensordot<'py>(x1: ArrayLike<'py>, x2: ArrayLike, axes: Option<&Any>) -> Result<Object<'py>> {
+    let (a, b) = (x1.value(), x2.value());
+    let product = match axes.map(|axes| (axes, axes.extract::<[Integers; 2]>())) {
+        Some((_, Ok([ours, theirs]))) => a.try_tensordot(&b, &ours[..], &theirs[..]),
+        Some((count, Err(_))) => internal::tensordot_adjacent(&a, &b, count.extract()?),
+        None => internal::tensordot_adjacent(&a, &b, 2),
+    };
+    // Here alone NumPy gives an array with no axes rather than a scalar.
+    Array::row_major(product?).wrap(x1.0.py())
+}
+
+/// The sum of products that `subscripts` describes. The order of contraction is always optimised.
+#[pyfunction]
+#[pyo3(signature = (subscripts, /, *operands, dtype = None, optimize = None))]
+fn einsum<'py>(
+    subscripts: &str,
+    operands: &Bound<'py, PyTuple>,
+    dtype: Option<Spec>,
+    #[allow(unused_variables, reason = "NumPy's programs pass it")] optimize: Option<&Any>,
+) -> Result<Object<'py>> {
+    let arrays = operands.iter().map(|x| Ok(x.extract::<ArrayLike>()?.value()));
+    let arrays: Vec<fusile::Array> = arrays.collect::<Result<_>>()?;
+    result(operands.py(), internal::einsum_as(subscripts, &arrays, chosen(dtype))?)
+}
+
+/// `left @ right`, or `NotImplemented` if one is nothing like an array, so that Python asks it.
+fn operator<'py>(left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
+    let py = left.py();
+    match left.extract().and_then(|left| Ok((left, right.extract()?))) {
+        Ok((left, right)) => Ok(matmul(left, right, None)?.into_any()),
+        Err(error) if error.is_instance_of::<PyTypeError>(py) => {
+            Ok(py.NotImplemented().into_bound(py))
+        }
+        Err(error) => Err(Error(error)),
+    }
+}
+
+#[pymethods]
+impl Array {
+    fn __matmul__<'py>(slf: &Object<'py>, other: &Any<'py>) -> Result<Any<'py>> {
+        operator(slf, other)
+    }
+
+    fn __rmatmul__<'py>(slf: &Object<'py>, other: &Any<'py>) -> Result<Any<'py>> {
+        operator(other, slf)
+    }
+
+    /// The sum of products over its last axis and the last but one of `b`, or its only one.
+    #[pyo3(signature = (b, out = None))]
+    fn dot<'py>(slf: Object<'py>, b: ArrayLike, out: Option<&Any>) -> Result<Object<'py>> {
+        refuse_out("dot", out)?;
+        dot(ArrayLike(slf), b)
+    }
+}
+
+#[pymethods]
+impl NdArray {
+    fn __imatmul__(slf: &Bound<Self>, other: ArrayLike) -> Result<()> {
+        let target = slf.as_super().get();
+        target.check_writable()?;
+        let product = internal::matmul(&target.value(), &other.value(), None)?;
+        let elements = internal::replacing("matmul", target.value(), product)?;
+        target.store(slf.py(), &target.lens, elements)
+    }
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    add_functions!(module, matmul, dot, vecdot, outer, tensordot, einsum);
+    Ok(())
+}
