@@ -2,7 +2,7 @@
 
 use crate::fuse::{Fused, Reason};
 use crate::nest::{Buffer, Expr, Method, Nest, Source, Var};
-use crate::plan::{Pass, Plan};
+use crate::plan::{Pass, Plan, Step};
 use fusile_ir::graph::{Graph, NodeId, Op, Symbols};
 use rustc_hash::FxHashMap;
 use std::fmt::{self, Write};
@@ -18,7 +18,7 @@ pub struct Account {
 }
 
 impl Account {
-    pub fn of(Fused { nest, outputs, call, .. }: &Fused) -> Account {
+    pub(crate) fn of(Fused { nest, outputs, call, .. }: &Fused) -> Account {
         let mut account =
             Account { outputs: outputs.clone(), reads: Vec::new(), operations: Vec::new() };
         if let Some(call) = call {
@@ -50,6 +50,21 @@ impl Account {
         account.reads.dedup();
         account
     }
+
+    /// Its operations and the shape of its first output, on one short line.
+    pub fn title(&self, graph: &Graph, symbols: &Symbols) -> String {
+        let mut names: Vec<&str> = self.operations.iter().rev().take(4).map(|x| x.0).collect();
+        names.extend((self.operations.len() > names.len()).then_some("..."));
+        let names = if names.is_empty() { "copy".into() } else { names.join(", ") };
+        format!("{names} -> {}", type_name(graph, symbols, self.outputs[0].0))
+    }
+}
+
+/// Such as "float32[3, 4]".
+fn type_name(graph: &Graph, symbols: &Symbols, node: NodeId) -> String {
+    let shape: Vec<String> =
+        graph[node].shape.iter().map(|&x| symbols.value(x).to_string()).collect();
+    format!("{}[{}]", graph[node].dtype, shape.join(", "))
 }
 
 /// The notable choices in a CPU schedule.
@@ -77,20 +92,18 @@ pub fn schedule_notes(nest: &Nest, widths: &FxHashMap<Var, usize>, streams: bool
 }
 
 impl<K> Plan<K> {
-    /// Describes the plan for `graph`, given the symbols that its guards returned. `tasks` says how
-    /// a pass with that many units would be split.
+    /// Describes the plan for `graph`, given the symbols that its guards returned. `cost` gives the
+    /// lines that say what a pass takes, and how it would be split.
     pub fn explain(
         &self,
         out: &mut impl Write,
         graph: &Graph,
         symbols: &Symbols,
-        tasks: impl Fn(&Pass<K>, i64) -> String,
+        cost: impl Fn(&Step<K>, &Pass<K>) -> String,
     ) -> fmt::Result {
         let name = |node: NodeId| {
-            let shape: Vec<String> =
-                graph[node].shape.iter().map(|&x| symbols.value(x).to_string()).collect();
             let letter = if matches!(graph[node].op, Op::Input(_)) { "in" } else { "t" };
-            format!("{letter}{} {}[{}]", node.0, graph[node].dtype, shape.join(", "))
+            format!("{letter}{} {}", node.0, type_name(graph, symbols, node))
         };
         let list =
             |items: Vec<String>| if items.is_empty() { "nothing".into() } else { items.join(", ") };
@@ -109,13 +122,12 @@ impl<K> Plan<K> {
                 writeln!(out, "  writes    {}{place}, because {reason}", name(node))?;
             }
             for pass in &step.passes {
-                writeln!(
+                let bytes = 8 * pass.arguments.len();
+                write!(
                     out,
-                    "  pass      {}; {} argument bytes; cost about {:.1e} instructions; {}",
+                    "  pass      {}; {bytes} argument bytes\n{}",
                     pass.notes,
-                    8 * pass.arguments.len(),
-                    pass.instructions,
-                    tasks(pass, pass.units.evaluate(&symbols.0)),
+                    cost(step, pass)
                 )?;
             }
         }

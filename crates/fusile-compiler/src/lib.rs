@@ -20,7 +20,8 @@ mod record;
 mod size;
 mod target;
 
-pub use explain::counted;
+pub use cost::{Estimate, KernelCost, OperationCounts};
+pub use explain::{Account, counted};
 pub use fuse::SHORT;
 pub use nest::Buffer;
 pub use plan::{Allocation, Argument, Call, Pass, Plan, Step, plan};

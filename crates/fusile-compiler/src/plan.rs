@@ -33,7 +33,8 @@ pub struct Step<K = Kernel> {
     pub completes: Vec<NodeId>,
     /// The buffers that no later step needs.
     pub releases: Vec<NodeId>,
-    pub(crate) account: explain::Account,
+    /// What it does, for people.
+    pub account: explain::Account,
 }
 
 /// A routine, and the nodes whose buffers it works on.
@@ -68,8 +69,7 @@ pub struct Pass<K = Kernel> {
     pub grain: i64,
     /// The scratch memory that each task needs.
     pub scratch_bytes: Polynomial,
-    /// Roughly the instructions that all the units take.
-    pub instructions: f64,
+
     pub(crate) notes: String,
 }
 
@@ -126,18 +126,9 @@ pub fn plan(graph: &Graph, symbols: &Symbols, target: &Cpu, thresholds: &Thresho
 impl<K> Plan<K> {
     /// The same plan, with each kernel passed through `convert`.
     pub fn try_map<L, E>(self, mut convert: impl FnMut(K) -> Result<L, E>) -> Result<Plan<L>, E> {
-        let mut pass =
-            |Pass { kernel, arguments, units, grain, scratch_bytes, instructions, notes }| {
-                Ok(Pass {
-                    kernel: convert(kernel)?,
-                    arguments,
-                    units,
-                    grain,
-                    scratch_bytes,
-                    instructions,
-                    notes,
-                })
-            };
+        let mut pass = |Pass { kernel, arguments, units, grain, scratch_bytes, notes }| {
+            Ok(Pass { kernel: convert(kernel)?, arguments, units, grain, scratch_bytes, notes })
+        };
         let step = |Step { allocates, partials, passes, call, completes, releases, account }| {
             let passes = Vec::into_iter(passes).map(&mut pass).collect::<Result<_, E>>()?;
             Ok(Step { allocates, partials, passes, call, completes, releases, account })

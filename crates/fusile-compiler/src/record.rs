@@ -1,7 +1,7 @@
 //! Lets the [maths](crate::maths) write into a kernel.
 
 use crate::maths::{self, Element, Machine};
-use fusile_ir::kernel::{Builder, Type, Value, Values};
+use fusile_ir::kernel::{Builder, Hint, Operation, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::{DType, Elementwise};
 
@@ -13,7 +13,25 @@ pub fn apply(
     operands: &[Element<Value>],
 ) -> Element<Value> {
     let lanes = operands.iter().flat_map(|x| x.parts()).map(|part| code.type_of(part).lanes).max();
-    maths::expand(&Recorder { code, lanes: lanes.unwrap_or(1), converts_float16 }, op, operands)
+    let recorder = Recorder { code, lanes: lanes.unwrap_or(1), converts_float16 };
+    let mut parts = maths::expand(&recorder, op, operands).parts();
+    if operands.iter().all(|operand| !operand.parts().contains(&parts[0])) {
+        let dtype = code.type_of(operands[0].parts()[0]).dtype;
+        parts[0] = code.hint(parts[0], Hint::Finishes(kind(op, dtype)));
+    }
+    Element::from_parts(&parts)
+}
+
+fn kind(op: Elementwise, dtype: DType) -> Operation {
+    use Elementwise::*;
+    match op {
+        FloorDivide | Remainder if dtype.is_integer() => Operation::IntegerDivision,
+        Sqrt | Exp | Expm1 | Log | Log1p | Log2 | Log10 | Sin | Cos | Tan | Asin | Acos | Atan
+        | Sinh | Cosh | Tanh | Asinh | Acosh | Atanh | Pow | Atan2 | Hypot | LogAddExp => {
+            Operation::Transcendental
+        }
+        _ => Operation::Arithmetic,
+    }
 }
 
 impl Element<Value> {

@@ -3,13 +3,27 @@
 use crate::cache::Cache;
 use crate::stats::{self, Counter};
 use crate::{Error, jit, lock};
-use fusile_compiler::Cpu;
+use fusile_compiler::{Cpu, KernelCost};
 use fusile_ir::kernel::{Kernel, verify};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
-pub enum Runnable {
+pub struct Runnable {
+    pub form: Form,
+    pub cost: KernelCost,
+    /// The bits of an `f64`: how many times its guessed cycles the last launch took.
+    pub correction: AtomicU64,
+}
+
+pub enum Form {
     Compiled(jit::Code),
     Interpreted(Kernel),
+}
+
+impl Runnable {
+    fn new(cost: KernelCost, form: Form) -> Arc<Runnable> {
+        Arc::new(Runnable { form, cost, correction: 1f64.to_bits().into() })
+    }
 }
 
 /// A generation holds kernels with this many values in all, counting at least `LEAST_WEIGHT` for each.
@@ -24,14 +38,15 @@ static COMPILED: Mutex<Compiled> = Mutex::new(Cache::new(CAPACITY));
 pub fn prepare(kernel: Kernel, cpu: &Cpu, interpret: bool) -> Result<Arc<Runnable>, Error> {
     verify(&kernel).map_err(Error::Compiler)?;
     if interpret {
-        return Ok(Arc::new(Runnable::Interpreted(kernel)));
+        return Ok(Runnable::new(KernelCost::of(&kernel, cpu), Form::Interpreted(kernel)));
     }
     let weight = kernel.entry.types.len().max(LEAST_WEIGHT);
     let key = (kernel, *cpu);
     if let Some(known) = lock(&COMPILED).read(&key, |_| weight, |known| known.clone()) {
         return Ok(known);
     }
-    let runnable = Arc::new(Runnable::Compiled(jit::compile(&key.0, cpu)?));
+    let runnable =
+        Runnable::new(KernelCost::of(&key.0, cpu), Form::Compiled(jit::compile(&key.0, cpu)?));
     stats::count(Counter::Compiles, 1);
     *lock(&COMPILED).grow(key, weight) = Some(runnable.clone());
     Ok(runnable)

@@ -60,13 +60,6 @@ fn points(nest: &Nest) -> f64 {
     exprs.map(|id| nest.reach(nest.free(id))).fold(stored, f64::max)
 }
 
-/// Roughly the instructions that the whole nest would take without vectors.
-fn work(nest: &Nest) -> f64 {
-    let storing = nest.volume(&nest.loops) * nest.stores.len() as f64 * 2.0 * cost::LOAD;
-    let exprs = nest.reachable(&nest.roots()).into_iter();
-    storing + exprs.map(|id| nest.reach(nest.free(id)) * instructions(nest, id)).sum::<f64>()
-}
-
 /// What one evaluation of `id` costs, apart from its operands and any loops.
 fn instructions(nest: &Nest, id: ExprId) -> f64 {
     match &nest[id] {

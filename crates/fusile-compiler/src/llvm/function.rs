@@ -183,6 +183,10 @@ impl<'a> FunctionPrinter<'a> {
     fn cut_long_logic(&mut self, pure: &Pure, result: Value) {
         use Binary::{And, Or, Xor};
         let ty = self.type_of(result);
+        if let Pure::Hint(same, _) = pure {
+            self.logic_depths[result.index()] = self.logic_depths[same.index()];
+            return;
+        }
         let is_logic = ty.dtype == DType::Bool
             || matches!(pure, Pure::Binary(And | Or | Xor, _) | Pure::Unary(Unary::Not, _));
         if ty.lanes > 1 || !is_logic {

@@ -21,6 +21,7 @@ impl FunctionPrinter<'_> {
                 return self.unpacked(loaded, ty);
             }
             Pure::Lookup(table, index) => return self.lookup(table, index, ty),
+            Pure::Hint(a, _) => return self.spelling(a).into(),
             Pure::Unary(op, a) => self.unary(op, a),
             Pure::Binary(op, operands) => self.binary(op, operands),
             Pure::Compare(op, operands) => self.compare(op, operands),

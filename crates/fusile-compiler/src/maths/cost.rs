@@ -1,13 +1,15 @@
 //! What an operation costs, found by expanding it on a machine that only counts.
 
 use super::{Element, Machine, expand};
+use crate::Cpu;
+use crate::cost::price::{self, Price};
+use fusile_ir::kernel::Type;
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::{DType, Elementwise};
 use std::cell::Cell;
 
-/// Roughly how many vector instructions `op` takes on its usual path, for operands of `operand`.
-/// A division or a square root counts as the several that could have run in its time.
-pub fn cycles(op: Elementwise, operand: DType) -> u32 {
+/// The cycles that `op` takes on its usual path, for one register of each operand.
+pub fn cycles(op: Elementwise, operand: DType) -> f64 {
     let part = operand.real();
     let element =
         if operand.is_complex() { Element::Complex(part, part) } else { Element::Real(part) };
@@ -17,20 +19,30 @@ pub fn cycles(op: Elementwise, operand: DType) -> u32 {
     counter.0.get()
 }
 
-const DIVISION: u32 = 8;
-const SQUARE_ROOT: u32 = 12;
+/// It has every instruction, and holds a [`vector`] of any dtype in one register.
+const CPU: &Cpu = &Cpu::X86_64_V4;
+
 /// Testing whether any lane needs a patch, or another turn of a loop.
-const BRANCH: u32 = 2;
+const TEST: f64 = price::SIMPLE + price::BRANCH;
+
 /// How many turns a loop is taken to make.
-const TURNS: u32 = 4;
+const TURNS: usize = 4;
+
+fn vector(dtype: DType) -> Type {
+    Type { dtype, lanes: 4 }
+}
 
 #[derive(Default)]
-struct Counter(Cell<u32>);
+struct Counter(Cell<f64>);
 
 impl Counter {
-    fn charge<T>(&self, cost: u32, result: T) -> T {
-        self.0.set(self.0.get() + cost);
+    fn spend<T>(&self, cycles: f64, result: T) -> T {
+        self.0.set(self.0.get() + cycles);
         result
+    }
+
+    fn charge(&self, price: Price, result: DType) -> DType {
+        self.spend(price.cycles, result)
     }
 }
 
@@ -46,27 +58,27 @@ impl Machine for Counter {
     }
 
     fn unary(&self, op: Unary, a: DType) -> DType {
-        self.charge(if op == Unary::Sqrt { SQUARE_ROOT } else { 1 }, a)
+        self.charge(price::unary(op, vector(a), CPU), a)
     }
 
     fn binary(&self, op: Binary, a: DType, _: DType) -> DType {
-        self.charge(if matches!(op, Binary::Div | Binary::Rem) { DIVISION } else { 1 }, a)
+        self.charge(price::binary(op, vector(a), CPU), a)
     }
 
-    fn compare(&self, _: Comparison, _: DType, _: DType) -> DType {
-        self.charge(1, DType::Bool)
+    fn compare(&self, _: Comparison, a: DType, _: DType) -> DType {
+        self.charge(price::simple(vector(a), CPU), DType::Bool)
     }
 
     fn fma(&self, a: DType, _: DType, _: DType) -> DType {
-        self.charge(1, a)
+        self.charge(price::simple(vector(a), CPU), a)
     }
 
     fn select(&self, _: DType, a: DType, _: DType) -> DType {
-        self.charge(1, a)
+        self.charge(price::simple(vector(a), CPU), a)
     }
 
-    fn convert(&self, to: DType, _: DType) -> DType {
-        self.charge(1, to)
+    fn convert(&self, to: DType, a: DType) -> DType {
+        self.charge(price::convert(vector(a), to, CPU), to)
     }
 
     fn bitcast(&self, to: DType, _: DType) -> DType {
@@ -74,7 +86,7 @@ impl Machine for Counter {
     }
 
     fn lookup(&self, _: &'static [u64], _: DType) -> DType {
-        self.charge(DIVISION, DType::UInt64)
+        self.charge(price::gather(vector(DType::UInt64)), DType::UInt64)
     }
 
     fn patch<const A: usize, const N: usize>(
@@ -85,7 +97,7 @@ impl Machine for Counter {
         _: [DType; A],
         _: fn(&Self, [DType; A]) -> [DType; N],
     ) -> [DType; N] {
-        self.charge(BRANCH, usual)
+        self.spend(TEST, usual)
     }
 
     fn repeat<const N: usize>(
@@ -97,7 +109,7 @@ impl Machine for Counter {
         for _ in 0..TURNS {
             condition(step(state));
         }
-        self.charge(TURNS * (BRANCH + N as u32), state)
+        self.spend(TURNS as f64 * (TEST + N as f64 * price::SIMPLE), state)
     }
 
     fn converts_float16(&self) -> bool {

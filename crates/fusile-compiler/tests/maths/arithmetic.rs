@@ -17,7 +17,7 @@ fn every_operation_gives_its_declared_dtype_for_any_bits() {
                 let operands = dtypes.map(|dtype| samples::any_bits(&mut rng, dtype));
                 assert_eq!(evaluate(op, &operands[..op.arity()]).dtype(), op.result(dtype));
             }
-            assert!(cycles(op, dtype) < 1000, "{op:?} of {dtype}");
+            assert!(cycles(op, dtype) < 500.0, "{op:?} of {dtype}");
         }
     }
 }

@@ -5,7 +5,9 @@
 //! meet vectors. Loads stay where they are put.
 
 use super::prune::drop_unused;
-use super::{Access, Block, Function, Kernel, Op, Pure, Slot, Statement, Type, Value, Values};
+use super::{
+    Access, Block, Function, Hint, Kernel, Op, Pure, Slot, Statement, Type, Value, Values,
+};
 use crate::DType;
 use crate::primitive::{self, Binary, Comparison, Unary};
 use rustc_hash::FxHashMap;
@@ -234,6 +236,14 @@ impl Builder {
         match self.type_of(lanes).lanes {
             1 => lanes,
             _ => self.pure(Type::scalar(DType::Bool), Pure::Any(lanes)),
+        }
+    }
+
+    /// `value`, with a hint for the cost model.
+    pub fn hint(&self, value: Value, hint: Hint) -> Value {
+        match self.known(value) {
+            Some(_) => value,
+            None => self.pure(self.type_of(value), Pure::Hint(value, hint)),
         }
     }
 

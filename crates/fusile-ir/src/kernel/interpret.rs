@@ -126,7 +126,7 @@ impl<'a> Interpreter<'a> {
             Pure::Fma([a, b, c]) => primitive::fma(ty.dtype, at(a), at(b), at(c)),
             Pure::Select([condition, a, b]) => at(if at(condition) != 0 { a } else { b }),
             Pure::Convert(a) => primitive::convert(type_of(a).dtype, ty.dtype, at(a)),
-            Pure::Bitcast(a) => at(a),
+            Pure::Bitcast(a) | Pure::Hint(a, _) => at(a),
             Pure::Splat(a) => frame.lane(*a, 0),
             Pure::Pack(scalars) => frame.lane(scalars[lane], 0),
             Pure::Shuffle(pair, picks) => {

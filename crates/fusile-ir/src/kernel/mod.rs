@@ -126,17 +126,43 @@ pub enum Pure {
     Any(Value),
     /// An entry of the kernel's table with this number.
     Lookup(usize, Value),
+    /// The value itself, with something that only the cost model reads.
+    Hint(Value, Hint),
+}
+
+/// What a kernel's statements alone do not tell of its cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Hint {
+    /// The value mostly has these bits.
+    Usually(u64),
+    /// The value is the result of one of the user's operations, as it was before expansion.
+    Finishes(Operation),
+}
+
+/// The kinds of operation that a coarse cost model tells apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Operation {
+    /// Any that is not one of the others.
+    Arithmetic,
+    /// The quotient or remainder of integers.
+    IntegerDivision,
+    /// A transcendental function, or a square root.
+    Transcendental,
 }
 
 impl Pure {
     /// The values it reads.
     pub fn operands(&self) -> &[Value] {
-        use Pure::*;
+        use Pure::{Hint, *};
         match self {
             Constant(_) | LaneNumbers | Argument(_) => &[],
-            Unary(_, a) | Convert(a) | Bitcast(a) | Splat(a) | Any(a) | Lookup(_, a) => {
-                std::slice::from_ref(a)
-            }
+            Unary(_, a)
+            | Convert(a)
+            | Bitcast(a)
+            | Splat(a)
+            | Any(a)
+            | Lookup(_, a)
+            | Hint(a, _) => std::slice::from_ref(a),
             Binary(_, pair) | Compare(_, pair) | Shuffle(pair, _) => pair,
             Fma(triple) | Select(triple) => triple,
             Pack(scalars) => scalars,

@@ -114,6 +114,7 @@ fn describe(pure: &Pure, ty: Type) -> String {
         Pure::Pack(_) => "pack".into(),
         Pure::Shuffle(_, picks) => format!("shuffle {picks:?}"),
         Pure::Any(_) => "any".into(),
+        Pure::Hint(_, hint) => format!("{hint:?}"),
         Pure::Lookup(table, _) => format!("table{table}"),
     };
     format!("{} {}", name.to_lowercase(), list(pure.operands()))

@@ -153,6 +153,7 @@ impl Verifier<'_> {
         let all = |values: &[Value], ty| values.iter().all(|&value| self.ty(value) == ty);
         match pure {
             Pure::Constant(_) => true,
+            Pure::Hint(..) => first == ty,
             Pure::LaneNumbers => ty.dtype.is_integer() && ty.lanes > 1,
             Pure::Argument(slot) => {
                 ty.lanes == 1 && self.slots.get(*slot) == Some(&Slot::Scalar(ty.dtype))

@@ -4,21 +4,20 @@
 //! soon as they are whole. So wherever a failure comes, every node is either computed or still
 //! computable.
 
-use super::launch::Launch;
 use super::plans::ReadyPlan;
 use super::snapshot::Snapshot;
+use crate::launch::{Launch, Loop, Slot};
 use crate::lazy::node::Data;
 use crate::routines::{self, Operand, Output};
 use crate::stats::{self, Counter};
-use crate::{Error, Lazy, Memory, num_threads};
-use fusile_compiler::{Allocation, Buffer, Call};
-use fusile_ir::Shape;
+use crate::{Error, Lazy, Memory, profile};
+use fusile_compiler::{Allocation, Argument, Buffer, Call, Pass};
 use fusile_ir::graph::{Graph, Node, NodeId, Symbols};
+use fusile_ir::{DType, Shape};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
 pub fn run(plan: &ReadyPlan, symbols: &Symbols, snapshot: &mut Snapshot) -> Result<(), Error> {
-    let threads = num_threads()?;
     let Snapshot { graph, scalars, bindings, .. } = snapshot;
     let mut begun: SmallVec<[&Allocation; 4]> = SmallVec::new();
     // Letting go of the other nodes frees each intermediate as soon as its readers are done.
@@ -51,8 +50,21 @@ pub fn run(plan: &ReadyPlan, symbols: &Symbols, snapshot: &mut Snapshot) -> Resu
         };
         let mut launches: SmallVec<[Launch; 2]> = SmallVec::new();
         for pass in &step.passes {
-            launches.push(Launch::new(pass, symbols, scalars, &memory, threads)?);
+            let slot = |argument: &Argument| match *argument {
+                Argument::Buffer { buffer, ref offset } => {
+                    Slot::Buffer(memory(buffer), offset.evaluate(&symbols.0))
+                }
+                Argument::Scalar { number, part } => {
+                    Slot::Scalar(scalars[number].dtype().real(), scalars[number].parts()[part])
+                }
+                Argument::Size(ref size) => {
+                    Slot::Scalar(DType::Int64, size.evaluate(&symbols.0) as u64)
+                }
+            };
+            let slots = pass.arguments.iter().map(slot).collect();
+            launches.push(Launch::new(&pass.kernel, slots, loop_of(pass, symbols))?);
         }
+        profile::name(|| step.account.title(graph, symbols));
         // SAFETY: the plan's guards hold, so its kernels stay within buffers of these sizes. They
         // write only buffers that are new, or that the snapshot found nothing else can read.
         launches.into_iter().try_for_each(|launch| unsafe { launch.run() })?;
@@ -105,7 +117,12 @@ fn output(bytes: usize) -> Result<Memory, Error> {
     unsafe { Memory::uninitialised(bytes) }
 }
 
-fn bytes(node: &Node, symbols: &Symbols) -> usize {
+pub fn loop_of<K>(pass: &Pass<K>, Symbols(symbols): &Symbols) -> Loop {
+    let scratch_bytes = pass.scratch_bytes.evaluate(symbols) as usize;
+    Loop { units: pass.units.evaluate(symbols), grain: pass.grain, scratch_bytes }
+}
+
+pub fn bytes(node: &Node, symbols: &Symbols) -> usize {
     node.shape.iter().fold(node.dtype.size(), |bytes, &extent| {
         bytes.saturating_mul(symbols.value(extent) as usize)
     })

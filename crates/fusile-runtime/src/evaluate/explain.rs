@@ -1,12 +1,13 @@
 //! Shows how values would be computed, without computing them.
 
 use super::keep::Occasion;
-use super::plans;
 use super::snapshot::Snapshot;
+use super::{execute, plans};
+use crate::launch::scalar_number;
+use crate::policy::Machine;
 use crate::testing::options;
-use crate::threads::Split;
-use crate::{Error, Lazy, jit, num_threads};
-use fusile_compiler::{Pass, counted};
+use crate::{Error, Lazy, jit, threads};
+use fusile_compiler::{Argument, Buffer, KernelCost, Pass, Step};
 use fusile_ir::kernel::verify;
 use std::fmt;
 
@@ -15,9 +16,9 @@ use std::fmt;
 /// Print it with `{}`, or with `{:#}` to see each kernel's code as well.
 #[derive(Clone)]
 pub struct Explanation {
-    kernels: usize,
-    text: String,
-    code: String,
+    pub(crate) kernels: usize,
+    pub(crate) text: String,
+    pub(crate) code: String,
 }
 
 impl Explanation {
@@ -42,14 +43,28 @@ impl fmt::Debug for Explanation {
 
 /// How `roots` would be computed together.
 pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
-    let (snapshot, threads) = (Snapshot::take(Occasion::Explain, roots), num_threads()?);
+    let (snapshot, machine) = (Snapshot::take(Occasion::Explain, roots), Machine::host()?);
     let (plan, symbols) = plans::make(&snapshot.graph, &snapshot.symbols)?;
-    let tasks = |pass: &Pass, units| {
-        let split = Split::new(units, pass.grain, pass.instructions, threads);
-        format!("{} on {}", counted(split.tasks(), "task"), counted(split.threads, "thread"))
+    let cost = |step: &Step, pass: &Pass| {
+        let number = |argument: &Argument| match *argument {
+            Argument::Buffer { buffer: Buffer::Node(node), .. } => {
+                execute::bytes(&snapshot.graph[node], &symbols) as f64
+            }
+            Argument::Buffer { buffer: Buffer::Partial(at), .. } => {
+                step.partials[at].evaluate(&symbols.0) as f64
+            }
+            Argument::Scalar { number, part } => {
+                let scalar = snapshot.scalars[number];
+                scalar_number(scalar.dtype().real(), scalar.parts()[part])
+            }
+            Argument::Size(ref size) => size.evaluate(&symbols.0) as f64,
+        };
+        let numbers: Vec<f64> = pass.arguments.iter().map(number).collect();
+        let cost = KernelCost::of(&pass.kernel, &options().target().0);
+        threads::describe(&execute::loop_of(pass, &symbols).work(&cost, &numbers), &machine)
     };
     let (mut text, mut code) = (String::new(), String::new());
-    plan.explain(&mut text, &snapshot.graph, &symbols, tasks).expect("a string takes any text");
+    plan.explain(&mut text, &snapshot.graph, &symbols, cost).expect("a string takes any text");
     for (number, step) in plan.steps.iter().enumerate() {
         code.extend(
             step.passes.iter().map(|pass| format!("\n\nkernel {}: {}", number + 1, pass.kernel)),

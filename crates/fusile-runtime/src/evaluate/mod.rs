@@ -4,7 +4,7 @@
 mod execute;
 mod explain;
 mod keep;
-mod launch;
+
 mod plans;
 mod snapshot;
 mod walk;

@@ -4,14 +4,11 @@ use super::{Emitter, Lanes};
 use crate::cpu::weight;
 use crate::nest::{ExprId, Span, Var, VarSet};
 use crate::size::Size;
-use fusile_ir::kernel::{Value, Values};
+use fusile_ir::kernel::{Hint, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
 
 /// Outer loops are flattened until they offer threads this many units of work.
 const ENOUGH_UNITS: f64 = 256.0;
-
-/// A task of a vector loop starts on a multiple of this, so that no two share a cache line.
-const VECTOR_GRAIN: i64 = 256;
 
 /// A loop this heavy hides the cost of masks, and is not worth compiling twice.
 const HEAVY: f64 = 200.0;
@@ -51,6 +48,7 @@ impl<'a> Emitter<'a> {
                 |at| {
                     let mut position = self.unravel(at[0], shared);
                     let start = position.pop().expect("there is a last loop").1;
+                    let start = code.hint(start, Hint::Usually(0));
                     let len = code.sub(self.arguments.size(nest.extent(last)), start);
                     let len = code.binary(Binary::Min, len, code.sub(end, at[0]));
                     self.bindings.extend(position);
@@ -59,7 +57,9 @@ impl<'a> Emitter<'a> {
                 },
             );
         }
-        let grain = if self.widths.contains_key(&last) { VECTOR_GRAIN } else { 1 };
+        // No two tasks of a vector loop should share a vector or a cache line.
+        let narrowest = roots.iter().map(|&root| nest.dtype(root).size()).min().unwrap_or(1);
+        let grain = self.widths.get(&last).map_or(1, |&width| width.max(64 / narrowest) as i64);
         (nest.sizes.product(shared.iter().map(|&var| nest.extent(var))), grain)
     }
 
@@ -284,7 +284,8 @@ impl<'a> Emitter<'a> {
         let code = self.code;
         let mut inside = self
             .lanes_to_alignment(lanes, at)
-            .map(|room| code.compare(Comparison::Eq, room, code.index(self.alignment(lanes))));
+            .map(|room| code.compare(Comparison::Eq, room, code.index(self.alignment(lanes))))
+            .map(|is_aligned| code.hint(is_aligned, Hint::Usually(1)));
         for span in region {
             let value = if span.var == lanes.var { at } else { self.binding(span.var) };
             let [first, after] = [span.start, span.end].map(|edge| self.arguments.size(edge));

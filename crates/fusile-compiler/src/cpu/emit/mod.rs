@@ -15,8 +15,8 @@ mod regions;
 mod shuffle;
 mod tile;
 
+use super::Context;
 use super::stage::Widths;
-use super::{Context, work};
 use crate::maths::Element;
 use crate::nest::{Buffer, Expr, ExprId, Nest, Span, Var, VarSet};
 use crate::plan::Pass;
@@ -92,7 +92,7 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
     }
 
     let sizes = nest.sizes;
-    let lanes = widths.values().map(|&width| width.min(16)).max().unwrap_or(1) as f64;
+
     let scratch_bytes = sizes.polynomial(sizes.mul(emitter.scratch_lines, 64));
     let (slots, arguments) = emitter.arguments.finish();
     Pass {
@@ -101,7 +101,7 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
         units: sizes.polynomial(units),
         grain,
         scratch_bytes,
-        instructions: work(nest) / lanes,
+
         notes: crate::explain::schedule_notes(nest, widths, streams),
     }
 }

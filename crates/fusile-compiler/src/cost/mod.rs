@@ -1,0 +1,47 @@
+//! The cost model: work is so many cycles and so many bytes, and takes the longer of their times.
+//!
+//! Each operation has one [price](price). From those, a finished kernel gets a [formula](formula)
+//! over its arguments, which the runtime evaluates at each launch, at the machine's own rates.
+//!
+//! Fusion and scheduling weigh their choices with the same prices, but at the fixed rates below: the
+//! order of sums follows from those choices, and a program's bits must not depend on the run. They
+//! count one vector's worth of elements, in units of one simple instruction.
+
+mod derive;
+mod formula;
+pub(crate) mod price;
+
+pub use derive::{Estimate, KernelCost, OperationCounts};
+
+use crate::maths;
+use fusile_ir::{DType, Elementwise};
+
+/// The fixed rates: the width of a vector, and the bandwidth of memory.
+const VECTOR_BYTES: f64 = 32.0;
+const BYTES_A_CYCLE: f64 = 6.4;
+
+/// A load from cache, and its address.
+pub const LOAD: f64 = (price::LOAD + price::SCALAR) / price::SIMPLE;
+
+/// Finding one index from a flat position, by division.
+pub const DIGIT: f64 = 8.0;
+
+/// Reading at an index that is data.
+pub const GATHER: f64 = 16.0;
+
+/// Moving an element to or from memory.
+pub const TRAFFIC: f64 = VECTOR_BYTES / BYTES_A_CYCLE / price::SIMPLE;
+
+/// The arithmetic that hides behind a kernel's memory traffic.
+pub const HIDDEN: f64 = 6.0;
+
+/// Choosing among pieces, with the edge code that it brings.
+pub const PIECEWISE: f64 = 10.0;
+
+/// Launching one more kernel. This one is not for each element.
+pub const LAUNCH: f64 = 20_000.0;
+
+/// An elementwise operation on operands of `dtype`.
+pub fn of(op: Elementwise, dtype: DType) -> f64 {
+    maths::cycles(op, dtype) / price::SIMPLE
+}

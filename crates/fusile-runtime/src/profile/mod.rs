@@ -1,0 +1,166 @@
+//! Records each loop's predicted time beside its measured one.
+
+mod report;
+
+pub(crate) use report::{Bytes, Nanoseconds};
+
+use crate::lock;
+use crate::policy::{Choice, Machine, Prediction, Work};
+use std::cell::RefCell;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+/// One run of one parallel loop.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ProfileEvent {
+    /// What its kernel computes.
+    pub name: Arc<str>,
+    /// How many iterations it had.
+    pub iterations: u64,
+    /// How many threads were asked to share them.
+    pub workers: usize,
+    /// How many tasks they were cut into.
+    pub tasks: u64,
+    /// What the cost model expected.
+    pub predicted: Prediction,
+    /// Whether the model had to guess at trip counts.
+    pub is_data_dependent: bool,
+    /// How long it took.
+    pub measured: Duration,
+    start: Instant,
+    /// When each thread that took part was at work, by its number in the trace.
+    spans: Vec<(u64, Range<Instant>)>,
+}
+
+/// The loops that ran while a [`Profiler`] did. Print it for a table, with a row for each kernel.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    start: Instant,
+    events: Vec<ProfileEvent>,
+}
+
+impl Profile {
+    /// Every run of a loop, in the order that they ended.
+    pub fn events(&self) -> &[ProfileEvent] {
+        &self.events
+    }
+}
+
+/// Records the loops that any thread of the process runs, until it is finished or dropped.
+#[derive(Debug)]
+pub struct Profiler {
+    start: Instant,
+}
+
+static PROFILERS: AtomicUsize = AtomicUsize::new(0);
+static EVENTS: Mutex<Vec<ProfileEvent>> = Mutex::new(Vec::new());
+
+impl Profiler {
+    /// Starts recording.
+    pub fn start() -> Profiler {
+        let _events = lock(&EVENTS);
+        PROFILERS.fetch_add(1, Relaxed);
+        Profiler { start: Instant::now() }
+    }
+
+    /// Stops recording. Work that is still pending is not in the profile.
+    pub fn finish(self) -> Profile {
+        let events =
+            lock(&EVENTS).iter().filter(|event| event.start >= self.start).cloned().collect();
+        Profile { start: self.start, events }
+    }
+}
+
+impl Drop for Profiler {
+    fn drop(&mut self) {
+        let mut events = lock(&EVENTS);
+        if PROFILERS.fetch_sub(1, Relaxed) == 1 {
+            *events = Vec::new();
+        }
+    }
+}
+
+thread_local! {
+    static NAME: RefCell<Arc<str>> = RefCell::default();
+    static THREAD: u64 = {
+        static THREADS: AtomicU64 = AtomicU64::new(0);
+        THREADS.fetch_add(1, Relaxed)
+    };
+}
+
+#[inline]
+fn is_on() -> bool {
+    PROFILERS.load(Relaxed) > 0
+}
+
+/// Names the loops that this thread runs next.
+#[inline]
+pub(crate) fn name(name: impl FnOnce() -> String) {
+    if is_on() {
+        NAME.set(name().into());
+    }
+}
+
+/// What is known of a loop before it runs.
+#[derive(Clone, Copy)]
+pub(crate) struct Recording {
+    iterations: u64,
+    workers: usize,
+    tasks: u64,
+    predicted: Prediction,
+    is_data_dependent: bool,
+}
+
+/// Runs one thread's part of a loop.
+type Span<'a> = dyn Fn(usize, &dyn Fn()) + Sync + 'a;
+
+impl Recording {
+    #[inline]
+    pub fn of(work: &Work, choice: Choice, machine: &Machine) -> Option<Recording> {
+        is_on().then(|| Recording {
+            iterations: work.iterations(),
+            workers: choice.workers,
+            tasks: choice.tasks(work),
+            predicted: machine.predict(work, choice),
+            is_data_dependent: work.is_data_dependent(),
+        })
+    }
+
+    /// Times `run`, which passes each thread's part through the function that it is given.
+    pub fn time(self, run: impl FnOnce(&Span)) {
+        let Recording { iterations, workers, tasks, predicted, is_data_dependent } = self;
+        let spans: Vec<Mutex<Option<(u64, Range<Instant>)>>> =
+            (0..workers).map(|_| None.into()).collect();
+        let span = |seat: usize, work: &dyn Fn()| {
+            let start = Instant::now();
+            work();
+            *lock(&spans[seat]) = Some((THREAD.with(|number| *number), start..Instant::now()));
+        };
+        let start = Instant::now();
+        run(&span);
+        let measured = start.elapsed();
+
+        let mut spans: Vec<_> = spans.iter().filter_map(|span| lock(span).take()).collect();
+        if spans.is_empty() {
+            spans.push((THREAD.with(|number| *number), start..start + measured));
+        }
+        let name = NAME.with_borrow(Arc::clone);
+        let mut events = lock(&EVENTS);
+        if is_on() {
+            events.push(ProfileEvent {
+                name,
+                iterations,
+                workers,
+                tasks,
+                predicted,
+                is_data_dependent,
+                measured,
+                start,
+                spans,
+            });
+        }
+    }
+}
