@@ -11,6 +11,7 @@ mod buffers;
 mod cost;
 mod cpu;
 mod explain;
+pub mod footprint;
 mod fuse;
 pub mod llvm;
 pub mod maths;
@@ -21,6 +22,7 @@ mod size;
 mod target;
 
 pub use cost::{Estimate, KernelCost, OperationCounts};
+pub use cpu::user;
 pub use explain::{Account, counted};
 pub use fuse::SHORT;
 pub use nest::Buffer;

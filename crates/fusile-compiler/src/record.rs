@@ -3,7 +3,7 @@
 use crate::maths::{self, Element, Machine};
 use fusile_ir::kernel::{Builder, Hint, Operation, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
-use fusile_ir::{DType, Elementwise};
+use fusile_ir::{DType, Elementwise, Scalar};
 
 /// Writes out `op` on values that may be any mix of scalars and vectors.
 pub fn apply(
@@ -20,6 +20,13 @@ pub fn apply(
         parts[0] = code.hint(parts[0], Hint::Finishes(kind(op, dtype)));
     }
     Element::from_parts(&parts)
+}
+
+/// `value` in every lane.
+pub fn constant(code: &Builder, value: Scalar) -> Element<Value> {
+    let [re, im] =
+        value.parts().map(|bits| code.constant(Type::scalar(value.dtype().real()), bits));
+    if value.dtype().is_complex() { Element::Complex(re, im) } else { Element::Real(re) }
 }
 
 fn kind(op: Elementwise, dtype: DType) -> Operation {

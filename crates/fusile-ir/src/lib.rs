@@ -9,6 +9,7 @@ pub mod graph;
 pub mod kernel;
 mod operation;
 pub mod primitive;
+pub mod program;
 mod routine;
 mod scalar;
 mod shape;

@@ -16,6 +16,18 @@ pub enum Error {
     /// A setting has a value that makes no sense.
     #[error("{0}")]
     Setting(String),
+    /// A value of a user's kernel was read while the kernel was being built.
+    #[error(
+        "a value inside a kernel is not known until the kernel runs. Branch and loop with the \
+         kernel's own statements, and index only arrays that are its parameters."
+    )]
+    Symbolic,
+    /// A user's kernel used an index that is out of range.
+    #[error("{0}")]
+    Index(String),
+    /// A launch of a user's kernel was refused; the text says why, and what to do.
+    #[error("{0}")]
+    Refused(String),
     /// A fault in Fusile's compiler, not in the user's program.
     #[error("internal compiler error (please report it): {0}")]
     Compiler(String),

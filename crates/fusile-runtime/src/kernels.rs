@@ -5,6 +5,7 @@ use crate::stats::{self, Counter};
 use crate::{Error, jit, lock};
 use fusile_compiler::{Cpu, KernelCost};
 use fusile_ir::kernel::{Kernel, verify};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
@@ -50,4 +51,13 @@ pub fn prepare(kernel: Kernel, cpu: &Cpu, interpret: bool) -> Result<Arc<Runnabl
     stats::count(Counter::Compiles, 1);
     *lock(&COMPILED).grow(key, weight) = Some(runnable.clone());
     Ok(runnable)
+}
+
+/// Runs part of the compiler. That is pure, so a panic in it has broken nothing, and is an error.
+pub fn compiling<T>(work: impl FnOnce() -> T) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let owned = panic.downcast_ref::<String>().map(String::as_str);
+        let message = owned.or(panic.downcast_ref::<&str>().copied());
+        Error::Compiler(message.unwrap_or("planning failed").into())
+    })
 }

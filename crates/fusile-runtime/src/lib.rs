@@ -21,6 +21,7 @@ mod routines;
 mod stats;
 pub mod testing;
 mod threads;
+mod user;
 
 pub use device::{Device, DeviceReport, devices};
 pub use error::Error;
@@ -30,6 +31,7 @@ pub use memory::Memory;
 pub use profile::{Profile, ProfileEvent, Profiler};
 pub use stats::{Stats, stats};
 pub use threads::{num_threads, set_num_threads};
+pub use user::{UserKernel, UserOperand};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -66,7 +66,9 @@ impl From<fusile_runtime::Error> for Error {
         let kind = match error {
             OutOfMemory { .. } => ErrorKind::Memory,
             Device(_) => ErrorKind::Device,
-            Setting(_) => ErrorKind::Value,
+            Setting(_) | Refused(_) => ErrorKind::Value,
+            Symbolic => ErrorKind::Type,
+            Index(_) => ErrorKind::Index,
             _ => ErrorKind::Internal,
         };
         Error::new(kind, error)
@@ -94,18 +96,18 @@ pub(crate) fn or_panic<T>(result: Result<T>) -> T {
 macro_rules! fallible {
     ($(
         $(#[$attribute:meta])*
-        fn $name:ident / $try_name:ident $(<$generic:ident: $bound:path>)? ($($parameter:tt)*)
+        fn $name:ident / $try_name:ident $(<$generic:ident: $bound:path>)? $([$lifetime:lifetime])? ($($parameter:tt)*)
             -> $output:ty = $body:expr;
     )*) => {$(
         $(#[$attribute])*
         #[doc = concat!("\n\n# Panics\n\nWhen `", stringify!($try_name), "` would return an error.")]
         #[track_caller]
-        pub fn $name$(<$generic: $bound>)?($($parameter)*) -> $output {
+        pub fn $name$(<$generic: $bound>)?$(<$lifetime>)?($($parameter)*) -> $output {
             $crate::error::or_panic($body)
         }
 
         #[doc = concat!("`", stringify!($name), "`, returning an error where that would panic.")]
-        pub fn $try_name$(<$generic: $bound>)?($($parameter)*) -> $crate::Result<$output> {
+        pub fn $try_name$(<$generic: $bound>)?$(<$lifetime>)?($($parameter)*) -> $crate::Result<$output> {
             $body
         }
     )*};

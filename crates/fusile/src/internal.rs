@@ -8,6 +8,7 @@ pub use crate::create::{arange, eye, linspace};
 pub use crate::elementwise::{Function, apply, clip};
 pub use crate::evaluate::{default_device, set_default_device};
 pub use crate::export::{Snapshot, in_place, item, row_major, snapshot};
+pub use crate::kernel::trace::{LocalId, Tracer};
 pub use crate::operand::{Operand, result_type};
 pub use crate::print::{python_tuple, to_repr, to_str};
 pub use crate::product::{einsum_as, matmul, tensordot_adjacent};
@@ -18,6 +19,7 @@ pub use crate::view::write::{fit, replacing, store, updated};
 pub use fusile_ir::{AxisOrder, Elementwise, MAX_RANK, Pick, Routine, Scalar, Shape, Strides};
 pub use fusile_runtime::{Lazy, Memory, testing};
 
+use crate::kernel::{Argument, Kernel, Passed};
 use crate::{Array, DType, Error, ErrorKind, Number, Result};
 
 /// An error with this message.
@@ -55,4 +57,16 @@ pub fn from_scalar(scalar: Scalar) -> Array {
 /// Whether the elements behind `array` exist yet.
 pub fn is_computed(array: &Array) -> bool {
     array.base.is_computed()
+}
+
+/// The kernel that `tracer` has recorded, and whether it stores to each of its parameters.
+pub fn finish_kernel(tracer: Tracer) -> Result<(Kernel, Vec<bool>)> {
+    let program = tracer.finish()?;
+    let is_written = (0..program.parameters.len()).map(|at| program.stores(at).is_some()).collect();
+    Ok((Kernel::of(program), is_written))
+}
+
+/// What `lens` shows of `base`, for a kernel to write to.
+pub fn writable_argument(base: &mut Lazy, lens: Lens) -> Argument<'_> {
+    Argument(Passed::Written(base, lens))
 }

@@ -35,6 +35,7 @@ mod export;
 #[doc(hidden)]
 pub mod internal;
 mod join;
+pub mod kernel;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod npy;

@@ -11,6 +11,7 @@ mod reshape;
 mod split;
 mod stage;
 mod transpose;
+pub mod user;
 
 use crate::nest::{Atom, Buffer, Expr, ExprId, Nest};
 use crate::plan::Pass;

@@ -43,7 +43,7 @@ impl fmt::Debug for Explanation {
 
 /// How `roots` would be computed together.
 pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
-    let (snapshot, machine) = (Snapshot::take(Occasion::Explain, roots), Machine::host()?);
+    let (snapshot, machine) = (Snapshot::take(Occasion::Explain, roots)?, Machine::host()?);
     let (plan, symbols) = plans::make(&snapshot.graph, &snapshot.symbols)?;
     let cost = |step: &Step, pass: &Pass| {
         let number = |argument: &Argument| match *argument {
@@ -75,7 +75,7 @@ pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
 
 /// The assembly of each pass that would compute `roots`, on the CPU that the options name.
 pub fn assembly(roots: &[&Lazy]) -> Result<Vec<String>, Error> {
-    let snapshot = Snapshot::take(Occasion::Explain, roots);
+    let snapshot = Snapshot::take(Occasion::Explain, roots)?;
     let (plan, _) = plans::make(&snapshot.graph, &snapshot.symbols)?;
     let passes = plan.steps.iter().flat_map(|step| &step.passes);
     passes

@@ -28,7 +28,7 @@ pub(crate) fn evaluate_for(occasion: Occasion, roots: &[&Lazy]) -> Result<(), Er
     if roots.iter().all(|root| root.is_computed()) {
         return Ok(());
     }
-    let mut snapshot = Snapshot::take(occasion, roots);
+    let mut snapshot = Snapshot::take(occasion, roots)?;
     if snapshot.graph.nodes.is_empty() {
         // Another thread has just computed them.
         return Ok(());

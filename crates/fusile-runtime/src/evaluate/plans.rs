@@ -7,7 +7,7 @@ use crate::testing::{Options, options};
 use crate::{Error, lock};
 use fusile_compiler::Plan;
 use fusile_ir::graph::{Graph, Symbols};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use std::sync::{Arc, Mutex};
 
 pub type ReadyPlan = Plan<Arc<Runnable>>;
@@ -52,16 +52,7 @@ pub fn find(graph: &Graph, symbols: &Symbols) -> Result<(Arc<ReadyPlan>, Symbols
 /// A new plan, and the values of its symbols.
 pub fn make(graph: &Graph, symbols: &Symbols) -> Result<(Plan, Symbols), Error> {
     let (cpu, thresholds) = options().target();
-    // The compiler is pure, so a panic in it has broken nothing.
-    let plan =
-        catch_unwind(AssertUnwindSafe(|| fusile_compiler::plan(graph, symbols, &cpu, thresholds)))
-            .map_err(|panic| {
-                let message = panic
-                    .downcast_ref::<String>()
-                    .map(String::as_str)
-                    .or(panic.downcast_ref::<&str>().copied());
-                Error::Compiler(message.unwrap_or("planning failed").into())
-            })?;
+    let plan = kernels::compiling(|| fusile_compiler::plan(graph, symbols, &cpu, thresholds))?;
     let symbols = plan
         .guards
         .check(symbols)

@@ -3,7 +3,7 @@
 use super::keep::{self, Occasion};
 use super::walk::{Claim, Visit, Walk};
 use crate::lazy::node::{self, Data, Dense};
-use crate::{Lazy, Memory, lock};
+use crate::{Error, Lazy, Memory, lock};
 use fusile_ir::graph::{Graph, Interest, Map, Node, NodeId, Op, Symbols};
 use fusile_ir::{Coordinate, Elementwise, Scalar, View};
 use smallvec::SmallVec;
@@ -27,7 +27,10 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn take(occasion: Occasion, roots: &[&Lazy]) -> Snapshot {
+    pub fn take(occasion: Occasion, roots: &[&Lazy]) -> Result<Snapshot, Error> {
+        if roots.iter().any(|root| root.is_symbolic()) {
+            return Err(Error::Symbolic);
+        }
         let mut walk = Walk::from(roots);
         keep::add_roots(&mut walk, occasion);
         let visits = &walk.visits;
@@ -70,7 +73,7 @@ impl Snapshot {
             snapshot.bindings[id.expect("it was pending").index()].pending = Some(visit.node);
         }
         snapshot._claim = Some(claim);
-        snapshot
+        Ok(snapshot)
     }
 
     #[inline]

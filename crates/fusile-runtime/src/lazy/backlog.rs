@@ -49,6 +49,8 @@ pub struct Backlog {
     /// Sixteen bits for the node's operation, and as many for each of three levels behind it.
     signature: u64,
     pub is_write: bool,
+    /// Whether a [symbol](super::symbol) is behind it, so that it can never be computed.
+    pub is_symbolic: bool,
     /// The size of the largest array behind it that no broadcast has inflated.
     footprint: usize,
     /// The version of the newest buffer behind it.
@@ -63,6 +65,7 @@ impl Backlog {
         let mut pinned = 0usize;
         for operand in operands.iter().filter(|operand| operand.known_scalar().is_none()) {
             let theirs = &operand.0.backlog;
+            sum.is_symbolic |= theirs.is_symbolic;
             let (footprint, newest, bytes) = if operand.is_computed() {
                 (operand.size(), operand.version(), operand.bytes())
             } else {
@@ -107,7 +110,7 @@ impl Lazy {
 
     /// Evaluates this value, which is about to be an operand, if too much is pending behind it.
     pub(super) fn settle_if_due(&self) {
-        if self.is_computed() {
+        if self.is_computed() || self.is_symbolic() {
             return;
         }
         let backlog = &self.0.backlog;
@@ -129,7 +132,7 @@ impl Lazy {
     /// such value if it has become the last holder of its data.
     pub(super) fn watch(&self) {
         let pinned = self.0.backlog.pinned.load(Relaxed);
-        if pinned < WATCHED_BYTES || self.bytes() > pinned / 16 {
+        if pinned < WATCHED_BYTES || self.is_symbolic() || self.bytes() > pinned / 16 {
             return;
         }
         let older = WATCHED.with_borrow_mut(|watched| {

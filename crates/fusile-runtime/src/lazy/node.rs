@@ -124,7 +124,9 @@ impl Node {
             links,
             mark: Mark::default(),
         });
-        for operand in operands.iter().filter(|operand| operand.is_weighty()) {
+        for operand in
+            operands.iter().filter(|operand| operand.is_weighty() && !node.backlog.is_symbolic)
+        {
             operand.0.add_reader(Arc::downgrade(&node));
         }
         Lazy(node)

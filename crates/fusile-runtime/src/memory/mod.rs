@@ -61,6 +61,14 @@ impl Memory {
         Ok(Memory { start, len, is_counted: false })
     }
 
+    /// Working memory that starts out as zeros.
+    pub(crate) fn cleared_scratch(len: usize) -> Result<Memory, Error> {
+        let memory = Memory::scratch(len)?;
+        // SAFETY: it owns `len` bytes.
+        unsafe { memory.start.write_bytes(0, len) };
+        Ok(memory)
+    }
+
     /// Its bytes.
     #[inline]
     pub fn bytes(&self) -> &[u8] {

@@ -116,12 +116,21 @@ impl Lens {
         steps.iter().fold(base.view(view), |value, &step| Lazy::elementwise(step, &[&value]))
     }
 
-    /// Makes it show `value`, which has its dtype and either its shape or no axes.
-    pub(super) fn write(&self, operation: &str, base: &mut Lazy, value: Lazy) -> Result<()> {
-        use Elementwise::{Complex, Conj, Imag, Negative, Real};
+    pub(crate) fn check_writable(&self, operation: &str) -> Result<()> {
         if self.broadcast {
             fail!(Value, "{operation}: cannot write through a broadcast. Write to a copy of it.");
         }
+        if self.part == Part::Zero {
+            let dtype = self.dtype();
+            fail!(Value, "{operation}: a {dtype} array has no imaginary part to write to");
+        }
+        Ok(())
+    }
+
+    /// Makes it show `value`, which has its dtype and either its shape or no axes.
+    pub(super) fn write(&self, operation: &str, base: &mut Lazy, value: Lazy) -> Result<()> {
+        use Elementwise::{Complex, Conj, Imag, Negative, Real};
+        self.check_writable(operation)?;
         let old = |part| Lazy::elementwise(part, &[&base.view(&self.view)]);
         let elements = match self.part {
             Part::Whole => value,
@@ -131,10 +140,7 @@ impl Lens {
             Part::NegatedImaginary => {
                 Lazy::elementwise(Complex, &[&old(Real), &Lazy::elementwise(Negative, &[&value])])
             }
-            Part::Zero => {
-                let dtype = self.dtype();
-                fail!(Value, "{operation}: a {dtype} array has no imaginary part to write to")
-            }
+            Part::Zero => unreachable!("it is not writable"),
         };
         base.assign(&self.view, &elements);
         Ok(())

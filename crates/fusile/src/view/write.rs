@@ -21,8 +21,8 @@ use fusile_runtime::Lazy;
 /// assert_eq!(a, array![[10, 1, 12], [13, 4, 15]]);
 /// ```
 pub struct ViewMut<'a> {
-    pub(super) base: &'a mut Lazy,
-    pub(super) lens: Lens,
+    pub(crate) base: &'a mut Lazy,
+    pub(crate) lens: Lens,
 }
 
 impl Array {

@@ -12,7 +12,7 @@ mod loops;
 mod prefetch;
 mod product;
 mod regions;
-mod shuffle;
+pub(super) mod shuffle;
 mod tile;
 
 use super::Context;
@@ -213,9 +213,7 @@ impl Emitter<'_> {
     }
 
     fn constant(&self, value: Scalar) -> Element<Value> {
-        let [re, im] =
-            value.parts().map(|bits| self.code.constant(Type::scalar(value.dtype().real()), bits));
-        if value.dtype().is_complex() { Element::Complex(re, im) } else { Element::Real(re) }
+        record::constant(self.code, value)
     }
 
     fn apply(&self, op: Elementwise, operands: &[Element<Value>]) -> Element<Value> {
