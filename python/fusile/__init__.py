@@ -19,7 +19,15 @@ from ._dtypes import iinfo as iinfo
 from ._dtypes import isdtype as isdtype
 from ._explain import Explanation as Explanation
 from ._explain import explain as explain
+from ._kernel import Kernel as Kernel
+from ._kernel import KernelBody as KernelBody
+from ._kernel import KernelLocal as KernelLocal
+from ._kernel import KernelParameter as KernelParameter
+from ._kernel import kernel as kernel
 from ._pad import pad as pad
+from ._profile import Profile as Profile
+from ._profile import ProfileEvent as ProfileEvent
+from ._profile import profile as profile
 
 e = _math.e
 inf = _math.inf

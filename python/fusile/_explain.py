@@ -11,13 +11,16 @@ class Explanation(str):
     kernels: int
     """How many kernels the plan launches."""
 
+    @classmethod
+    def _of(cls, text: str, kernels: int) -> Explanation:
+        plan = cls(text)
+        plan.kernels = kernels
+        return plan
+
     def __repr__(self) -> str:
         return str(self)
 
 
 def explain(*arrays: _core.Array) -> Explanation:
     """How `eval` would compute the arrays: its kernels, and why each boundary is there."""
-    text, kernels = _core._explain(arrays)
-    plan = Explanation(text)
-    plan.kernels = kernels
-    return plan
+    return Explanation._of(*_core._explain(arrays))

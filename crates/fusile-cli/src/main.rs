@@ -39,6 +39,8 @@ enum Command {
         /// Report on standard error how long each stage took
         #[arg(long)]
         time: bool,
+        #[command(flatten)]
+        profiling: Profiling,
     },
     /// Show the kernels that would compute an expression
     Explain(Program),
@@ -59,6 +61,16 @@ struct Program {
     device: Option<String>,
 }
 
+#[derive(Args)]
+struct Profiling {
+    /// Report on standard error each kernel's predicted and measured time
+    #[arg(long)]
+    profile: bool,
+    /// Write a Chrome trace of the kernels to this file
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+}
+
 const EXAMPLES: &str = "Examples:
   fusile run 'a + 2 * b.T' a=a.npy b=b.npy -o out.npy
   fusile run 'sum(sin(x)**2)' x='linspace(0, 1, 10**7)' --time
@@ -66,7 +78,9 @@ const EXAMPLES: &str = "Examples:
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Run { program, output, time } => run(&program, output.as_deref(), time),
+        Command::Run { program, output, time, profiling } => {
+            profiling.around(|is_on| run(&program, output.as_deref(), time, is_on))
+        }
         Command::Explain(program) => explain(&program),
         Command::Devices => devices(),
     };
@@ -96,13 +110,29 @@ impl Program {
     }
 }
 
-fn run(program: &Program, output: Option<&Path>, time: bool) -> Outcome {
+impl Profiling {
+    /// Calls `work`, telling it whether it is being profiled, and then reports.
+    fn around(&self, work: impl FnOnce(bool) -> Outcome) -> Outcome {
+        let profiler = (self.profile || self.trace.is_some()).then(fusile::Profiler::start);
+        work(profiler.is_some())?;
+        let Some(profile) = profiler.map(fusile::Profiler::finish) else { return Ok(()) };
+        if self.profile {
+            let _ = writeln!(io::stderr(), "{profile}");
+        }
+        self.trace.iter().try_for_each(|path| {
+            let written = std::fs::write(path, profile.chrome_trace());
+            written.map_err(|error| format!("cannot write {}: {error}", path.display()).into())
+        })
+    }
+}
+
+fn run(program: &Program, output: Option<&Path>, time: bool, is_profiled: bool) -> Outcome {
     let start = Instant::now();
     let value = program.record()?;
     let loaded = start.elapsed();
     // Printing alone computes only the elements that it shows.
     let value = match value {
-        Value::Array(array) if time => Value::Array(computed(&array)?),
+        Value::Array(array) if time || is_profiled => Value::Array(computed(&array)?),
         value => value,
     };
     let evaluated = start.elapsed();

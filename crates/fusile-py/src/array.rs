@@ -24,8 +24,8 @@ struct Slot {
     contents: Mutex<Contents>,
 }
 
-struct Contents {
-    value: Lazy,
+pub struct Contents {
+    pub value: Lazy,
     /// What this is a copy of where NumPy would have shared memory, until the first write.
     source: Option<Py<PyWeakrefReference>>,
 }
@@ -203,7 +203,18 @@ impl Array {
         }
     }
 
+    /// Its slot's contents, which its views share.
+    pub fn contents(&self) -> &Mutex<Contents> {
+        &self.slot.contents
+    }
+
     pub fn store(&self, py: Python, lens: &Lens, elements: Lazy) -> Result<()> {
+        self.warn_if_copy(py)?;
+        Ok(internal::store(&mut lock(&self.slot.contents).value, lens, elements)?)
+    }
+
+    /// Warns, before the first write, if NumPy would have had another array see it.
+    pub fn warn_if_copy(&self, py: Python) -> Result<()> {
         let source = lock(&self.slot.contents).source.take();
         if source.is_some_and(|source| source.bind(py).upgrade().is_some()) {
             let message =
@@ -211,7 +222,7 @@ impl Array {
                 write. Pass copy=True to say that a copy is what you want.";
             PyErr::warn(py, &py.get_type::<CopyWarning>(), message, 1)?;
         }
-        Ok(internal::store(&mut lock(&self.slot.contents).value, lens, elements)?)
+        Ok(())
     }
 }
 

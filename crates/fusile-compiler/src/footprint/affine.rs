@@ -6,8 +6,11 @@ use smallvec::SmallVec;
 /// In the iteration at `p`, the value lies from `steps·p + low` to `steps·p + high`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Affine {
+    /// One for each axis of the parallel loop.
     pub steps: SmallVec<[i64; 3]>,
+    /// The least value in the first iteration.
     pub low: i64,
+    /// The greatest.
     pub high: i64,
 }
 
@@ -39,10 +42,10 @@ impl Space<'_> {
 
     /// Any element of `dtype`, if an `i64` holds them all.
     pub fn any(self, dtype: DType) -> Option<Affine> {
-        let (least, spare) = (if dtype.is_signed() { i64::MIN } else { 0 }, 64 - dtype.bits());
+        let spare = 64 - dtype.real().bits();
         match dtype {
             DType::Bool => Some(self.between(0, 1)),
-            _ if dtype.is_signed() => Some(self.between(least >> spare, i64::MAX >> spare)),
+            _ if dtype.is_signed() => Some(self.between(i64::MIN >> spare, i64::MAX >> spare)),
             _ if dtype.is_integer() => Some(self.between(0, (u64::MAX >> spare).try_into().ok()?)),
             _ => None,
         }

@@ -1,0 +1,125 @@
+//! The native side of `fusile.kernel`: a [tracer](trace), and the launch of what it recorded.
+
+mod trace;
+
+use crate::array::{Array, lock};
+use crate::error::Result;
+use crate::import::Input;
+use fusile::DType;
+use fusile::internal::{self, Lazy, Lens, Scalar};
+use fusile::kernel::{Argument, Kernel};
+use pyo3::prelude::*;
+
+/// A kernel, for arguments of one signature.
+#[pyclass(frozen, name = "_Kernel", module = "fusile")]
+struct Traced {
+    kernel: Kernel,
+    is_written: Vec<bool>,
+}
+
+/// An argument, in a form that needs no interpreter.
+enum Detached<'a> {
+    Given(Argument<'static>),
+    Written(&'a Array),
+    /// A copy to write to, since another argument that is written has the same base.
+    Staged(&'a Array, Lazy),
+}
+
+#[pymethods]
+impl Traced {
+    /// Whether it stores to each parameter.
+    #[getter]
+    fn written(&self) -> Vec<bool> {
+        self.is_written.clone()
+    }
+
+    fn run(&self, py: Python, arguments: Vec<Input>) -> Result<()> {
+        let mut detached = self.detach(py, &arguments)?;
+        py.detach(|| launch(&mut detached, |arguments| self.kernel.try_run(arguments)))?;
+        detached.into_iter().try_for_each(|argument| match argument {
+            Detached::Staged(array, copy) => array.store(py, &array.lens, copy),
+            _ => Ok(()),
+        })
+    }
+
+    fn explain(&self, py: Python, arguments: Vec<Input>) -> Result<(String, usize)> {
+        let mut detached = self.detach(py, &arguments)?;
+        let plan =
+            py.detach(|| launch(&mut detached, |arguments| self.kernel.try_explain(arguments)))?;
+        Ok((plan.to_string(), plan.kernels()))
+    }
+}
+
+impl Traced {
+    fn detach<'a>(&self, py: Python, arguments: &'a [Input]) -> Result<Vec<Detached<'a>>> {
+        let written =
+            |at: usize| arguments[at].array().filter(|_| self.is_written.get(at) == Some(&true));
+        let detach = |at: usize| {
+            let Some(array) = written(at) else {
+                return Ok(Detached::Given(match &arguments[at] {
+                    Input::Array(array) => array.get().value().into(),
+                    Input::Weak(number) => (*number).into(),
+                }));
+            };
+            array.check_writable()?;
+            array.warn_if_copy(py)?;
+            let others = (0..arguments.len()).filter(|&other| other != at).filter_map(written);
+            let mut siblings =
+                others.filter(|other| std::ptr::eq(other.contents(), array.contents())).peekable();
+            if siblings.peek().is_none() {
+                return Ok(Detached::Written(array));
+            }
+            for sibling in siblings {
+                if py.detach(|| overlap(&array.lens, &sibling.lens))? {
+                    raise!(PyValueError, "two arguments that the kernel stores to share elements");
+                }
+            }
+            Ok(Detached::Staged(array, array.lens.read(&array.base())))
+        };
+        (0..arguments.len()).map(detach).collect()
+    }
+}
+
+/// Whether two views of one base show a common element.
+fn overlap(a: &Lens, b: &Lens) -> fusile::Result<bool> {
+    let mut marks =
+        internal::disassemble(fusile::Array::zeros(a.view().base_shape(), DType::Bool).copy()).0;
+    marks.assign(a.view(), &Lazy::scalar(Scalar::from_i64(DType::Bool, 1)));
+    let seen = marks.view(b.view());
+    internal::assemble(seen.clone(), Lens::whole(&seen)).any(..).try_item()
+}
+
+/// Calls `run` with the arguments, while the slots that it may write are locked.
+fn launch<T>(detached: &mut [Detached], run: impl FnOnce(Vec<Argument>) -> T) -> T {
+    let written = |(at, argument): (usize, &Detached<'_>)| match argument {
+        Detached::Written(array) => Some((std::ptr::from_ref(array.contents()), at)),
+        _ => None,
+    };
+    let mut order: Vec<_> = detached.iter().enumerate().filter_map(written).collect();
+    // Every thread locks in the same order, so none can wait for another in a circle.
+    order.sort_unstable();
+    let mut guards: Vec<_> = detached.iter().map(|_| None).collect();
+    for (_, at) in order {
+        if let Detached::Written(array) = detached[at] {
+            guards[at] = Some(lock(array.contents()));
+        }
+    }
+    let arguments = detached.iter_mut().zip(&mut guards).map(|(argument, guard)| match argument {
+        Detached::Given(given) => std::mem::replace(given, false.into()),
+        Detached::Written(array) => internal::writable_argument(
+            &mut guard.as_mut().expect("it is locked").value,
+            array.lens.clone(),
+        ),
+        Detached::Staged(_, copy) => {
+            let lens = Lens::whole(copy);
+            internal::writable_argument(copy, lens)
+        }
+    });
+    run(arguments.collect())
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Traced>()?;
+    module.add_class::<trace::Local>()?;
+    module.add_class::<trace::Tracer>()
+}
