@@ -28,7 +28,7 @@ fn simulate(work: &Work, machine: &Machine, choice: Choice) -> f64 {
     let memory = work.bytes() / machine.bandwidth(work.working_set(), workers) * workers as f64;
     let each = (work.cycles() * machine.cycle_time()).max(memory) / n as f64;
     let mut free: Vec<f64> =
-        (1..=workers).map(|seat| f64::from(seat.ilog2()) * machine.wake_time()).collect();
+        (1..=workers).map(|seat| f64::from(seat.ilog2()) * 2.0 * machine.wake_time()).collect();
     let task = |number: u64| {
         let first = free.iter_mut().min_by(|a, b| a.total_cmp(b)).unwrap();
         *first += 100.0 + each * choice.task_size.min(n - number * choice.task_size) as f64;

@@ -101,10 +101,10 @@ impl Machine {
         self.rates.cycle
     }
 
-    /// The nanoseconds that pass until a second worker is at work, as the workers are now. Each
-    /// doubling of their number takes as long again.
+    /// The nanoseconds that each doubling of the workers adds to a loop, as they are now.
     pub fn wake_time(&self) -> f64 {
-        if self.is_awake { self.rates.spinning_wake } else { self.rates.parked_wake }
+        // Those who are awake work while the others wake, so only half of the wait is lost.
+        self.rates.spinning_wake + if self.is_awake { 0.0 } else { self.rates.parked_wake / 2.0 }
     }
 
     /// The bytes that `workers` move in a nanosecond, when they touch `working_set` between them.
