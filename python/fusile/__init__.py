@@ -28,6 +28,11 @@ from ._pad import pad as pad
 from ._profile import Profile as Profile
 from ._profile import ProfileEvent as ProfileEvent
 from ._profile import profile as profile
+from ._unique import unique as unique
+from ._unique import unique_all as unique_all
+from ._unique import unique_counts as unique_counts
+from ._unique import unique_inverse as unique_inverse
+from ._unique import unique_values as unique_values
 
 e = _math.e
 inf = _math.inf

@@ -67,6 +67,8 @@ def apply_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> 
     is_alike = isinstance(ours, _core.ufunc) or ours in (_core.matmul, _core.vecdot)
     if from_numpy and ours and is_alike and method == "__call__" and not keywords:
         return ours(*inputs)
+    if ufunc is np.add and method == "at" and isinstance(inputs[0], _core.ndarray):
+        return _core.add.at(*inputs)
     targets = inputs[:1] if method == "at" else keywords.get("out", ())
     if any(isinstance(target, _core.Array) for target in targets):
         raise TypeError(f"numpy.{ufunc.__name__} cannot write to a Fusile array. Assign to it.")

@@ -71,12 +71,7 @@ AS_IN_NUMPY = [
 ]
 
 ONLY_IN_FUSILE = [
-    ("a[[0, 1]]", NotImplementedError, "integer arrays or masks"),
-    ("a[a > 0] = 1", NotImplementedError, "integer arrays or masks"),
-    ("a[:, np.arange(2)]", NotImplementedError, "integer arrays or masks"),
-    ("a[True]", NotImplementedError, "integer arrays or masks"),
     ("a.sum(out=a[0, 0, ...])", NotImplementedError, "out="),
-    ("xp.sort(a)", AttributeError, "sort"),
     ("xp.asarray(np.ones(2), copy=False)", ValueError, "cannot share the memory"),
     ("xp.asarray('text')", TypeError, "str"),
     ("xp.asarray([None])", TypeError, "NoneType"),

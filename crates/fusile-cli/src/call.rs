@@ -41,7 +41,7 @@ pub fn call(callee: Value, mut given: Vec<Given>, span: Span) -> Result<Value, M
                 let value = Value::Tuple(given.drain(..).map(|argument| argument.value).collect());
                 given.push(Given { keyword: None, span, value });
             }
-            given.insert(0, Given { keyword: None, span, value: Value::Array(array) });
+            given.insert(0, Given { keyword: None, span, value: *array });
             function
         }
         Value::DType(dtype) => return convert(dtype, given, span),

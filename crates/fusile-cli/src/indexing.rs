@@ -2,7 +2,8 @@
 
 use crate::Outcome;
 use crate::value::{FromValue, Value};
-use fusile::{Array, Index};
+use fusile::internal::{self, Function, Operand};
+use fusile::{Array, DType, Index, Number, Subscript};
 
 pub fn index(value: &Value, index: &Value) -> Outcome<Value> {
     match value {
@@ -19,26 +20,62 @@ pub fn index(value: &Value, index: &Value) -> Outcome<Value> {
                 _ => Value::Tuple(chosen.collect()),
             })
         }
-        Value::Array(array) => {
-            let indices = match index {
-                Value::Tuple(items) => items.iter().map(basic_index).collect::<Outcome<_>>()?,
-                _ => vec![basic_index(index)?],
+        Value::Array(_) | Value::Selection(_) => {
+            let array = value.to_array(None)?;
+            let key: Vec<Subscript> = match index {
+                Value::Tuple(items) => items.iter().map(subscript).collect::<Outcome<_>>()?,
+                _ => vec![subscript(index)?],
             };
-            Ok(Value::Array(array.try_slice(indices)?))
+            Ok(match &key[..] {
+                [Subscript::Array(mask)] if mask.dtype() == DType::Bool && mask.ndim() > 0 => {
+                    Value::Selection(array.try_select(mask)?)
+                }
+                _ => Value::Array(array.try_get(key)?),
+            })
         }
         _ => value.is_not("something to index"),
     }
 }
 
 fn basic_index(value: &Value) -> Outcome<Index> {
-    let is_advanced =
-        matches!(value, Value::Array(array) if array.ndim() > 0) || value.items().is_some();
     match value {
         Value::Index(index) => Ok(*index),
         Value::None => Ok(Index::NewAxis),
-        _ if is_advanced => Err("an index is an integer, a slice, None or '...': this version of \
-            Fusile cannot index with an array or a list. To apply a mask, use where()"
-            .into()),
         _ => isize::from_value(value).map(Index::At),
     }
+}
+
+fn subscript(value: &Value) -> Outcome<Subscript> {
+    match value {
+        Value::Array(array) if array.ndim() == 0 && array.dtype() != DType::Bool => {}
+        Value::Array(_) | Value::Selection(_) | Value::Number(Number::Bool(_)) => {
+            return Ok(integers(value)?.into());
+        }
+        _ if value.items().is_some() => return Ok(integers(value)?.into()),
+        _ => {}
+    }
+    Ok(basic_index(value)?.into())
+}
+
+/// `value` as an array. An empty sequence, which has no dtype to go by, holds integers.
+pub fn integers(value: &Value) -> Outcome<Array> {
+    value.to_array(value.items().is_some_and(<[_]>::is_empty).then_some(DType::Int64))
+}
+
+/// `function` of `values` as a selection, if one is and the others can stand beside its values.
+pub fn map_selections(function: Function, values: &[&Value]) -> Outcome<Option<Value>> {
+    let Some(Value::Selection(first)) = values.iter().find(|x| matches!(x, Value::Selection(_)))
+    else {
+        return Ok(None);
+    };
+    let beside = |value: &&Value| match value {
+        Value::Selection(other) => {
+            other.is_by(first.mask(), first.values().shape()).then(|| other.values().clone().into())
+        }
+        _ => Operand::from_value(value).ok().filter(|operand| first.admits(operand)),
+    };
+    let Some(operands) = values.iter().map(beside).collect::<Option<Vec<_>>>() else {
+        return Ok(None);
+    };
+    Ok(Some(Value::Selection(first.with_values(internal::apply(function, &operands)?))))
 }

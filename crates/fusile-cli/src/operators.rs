@@ -1,8 +1,8 @@
 //! Operators. Between Python's own numbers they have Python's meaning, and give such a number.
 
-use crate::Outcome;
 use crate::syntax::{Operator, UnaryOperator};
 use crate::value::{FromValue, Value};
+use crate::{Outcome, indexing};
 use fusile::internal::{self, Elementwise, Function, Operand};
 use fusile::{Complex, Number};
 
@@ -93,10 +93,14 @@ fn between_integers(op: Operator, a: i128, b: i128) -> Outcome<Number> {
 }
 
 fn apply(function: Function, values: &[&Value]) -> Outcome<Value> {
-    let has_array = values.iter().any(|value| matches!(value, Value::Array(_)));
+    let has_array =
+        values.iter().any(|value| matches!(value, Value::Array(_) | Value::Selection(_)));
     if !has_array && values.iter().any(|value| value.items().is_some()) {
         // Python would repeat or join them, and NumPy would compute: neither is safe to assume.
         return Err("a list or a tuple is not an array; put it in array(...)".into());
+    }
+    if let Some(selection) = indexing::map_selections(function, values)? {
+        return Ok(selection);
     }
     let operands: Vec<Operand> =
         values.iter().map(|x| Operand::from_value(x)).collect::<Outcome<_>>()?;

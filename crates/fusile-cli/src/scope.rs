@@ -8,6 +8,7 @@ use crate::value::{FromValue, Value, dtype_named};
 use crate::{Outcome, indexing, operators};
 use fusile::{Array, Complex, DType, Index, Number};
 use std::collections::BTreeMap;
+use std::error::Error;
 use std::f64::consts::{E, PI};
 
 /// The names that the command line has bound. They hide the built-in ones.
@@ -29,6 +30,14 @@ impl Scope {
         match &value {
             Value::Number(_) | Value::DType(_) => Ok(value),
             Value::Tuple(items) if items.iter().all(|x| matches!(x, Value::Number(_))) => Ok(value),
+            Value::Tuple(items)
+                if items.len() > 1 && matches!(expression.form, Form::Chain(..)) =>
+            {
+                let count = items.len();
+                Err(expression
+                    .span
+                    .mistake(format!("this gives {count} arrays. Take one, as with [0].")))
+            }
             _ => value.to_array(None).map(Value::Array).at(expression.span),
         }
     }
@@ -130,26 +139,31 @@ fn built_in(name: &str) -> Option<Value> {
 }
 
 fn attribute(value: &Value, name: &str) -> Outcome<Value> {
-    let missing = |owner| {
+    let missing = |owner| -> Box<dyn Error> {
         let hint = similar(name, std::iter::empty()).unwrap_or_default();
         format!("{owner} has no '{name}'{hint}").into()
     };
-    let array = match value {
-        Value::Module => return built_in(name).ok_or_else(|| missing("np")),
-        Value::Archive(archive) => return Ok(Value::Array(archive.borrow_mut().load(name)?)),
-        _ => Array::from_value(value)?,
-    };
-    Ok(match name {
-        "T" => Value::Array(array.t()),
-        "mT" => Value::Array(array.try_matrix_transpose()?),
-        "real" => Value::Array(array.real()),
-        "imag" => Value::Array(array.imag()),
-        "shape" => Value::Tuple(array.shape().iter().copied().map(Value::integer).collect()),
-        "ndim" => Value::integer(array.ndim()),
-        "size" => Value::integer(array.len()),
-        "dtype" => Value::DType(array.dtype()),
+    let array = || Array::from_value(value);
+    Ok(match (value, name) {
+        (Value::Module, _) => built_in(name).ok_or_else(|| missing("np"))?,
+        (Value::Archive(archive), _) => Value::Array(archive.borrow_mut().load(name)?),
+        (_, "T") => Value::Array(array()?.t()),
+        (_, "mT") => Value::Array(array()?.try_matrix_transpose()?),
+        (_, "real") => Value::Array(array()?.real()),
+        (_, "imag") => Value::Array(array()?.imag()),
+        (_, "shape") => {
+            Value::Tuple(array()?.shape().iter().copied().map(Value::integer).collect())
+        }
+        (_, "ndim") => Value::integer(array()?.ndim()),
+        (_, "size") => Value::integer(array()?.len()),
+        (_, "dtype") => Value::DType(array()?.dtype()),
         _ => {
-            Value::Function(Function::named(name).ok_or_else(|| missing("an array"))?, Some(array))
+            let owner = match value {
+                Value::Selection(_) => value.clone(),
+                _ => Value::Array(array()?),
+            };
+            let function = Function::named(name).ok_or_else(|| missing("an array"))?;
+            Value::Function(function, Some(owner.into()))
         }
     })
 }

@@ -3,7 +3,7 @@
 use crate::Outcome;
 use crate::functions::Function;
 use fusile::internal::{self, AxisOrder, Operand};
-use fusile::{Array, Axes, DType, Index, Npz, Number};
+use fusile::{Array, Axes, DType, Index, Npz, Number, Selection};
 use std::cell::RefCell;
 use std::fmt;
 use std::rc::Rc;
@@ -11,6 +11,8 @@ use std::rc::Rc;
 #[derive(Clone)]
 pub enum Value {
     Array(Array),
+    /// `x[mask]`, or a function of such, which a reduction can take without gathering it.
+    Selection(Selection),
     /// One of Python's own numbers, which are weak.
     Number(Number),
     Tuple(Vec<Value>),
@@ -21,7 +23,7 @@ pub enum Value {
     DType(DType),
     None,
     /// With the array whose method it is, if it is one.
-    Function(Function, Option<Array>),
+    Function(Function, Option<Box<Value>>),
     Archive(Rc<RefCell<Npz>>),
     /// `np`.
     Module,
@@ -49,6 +51,7 @@ impl Value {
             Value::Array(array) => {
                 format!("an array of {} with the shape {:?}", array.dtype(), array.shape())
             }
+            Value::Selection(_) => "an array that a mask selected".into(),
             Value::Number(_) => format!("the number {self}"),
             Value::Tuple(_) => "a tuple".into(),
             Value::List(_) => "a list".into(),
@@ -75,6 +78,7 @@ impl Value {
     pub fn to_array(&self, dtype: Option<DType>) -> Outcome<Array> {
         let array = match self {
             Value::Array(array) => array.clone(),
+            Value::Selection(selection) => selection.try_to_array()?,
             Value::Number(number) => {
                 internal::from_scalar(internal::to_scalar("asarray", *number, dtype)?)
             }

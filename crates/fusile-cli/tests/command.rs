@@ -87,6 +87,15 @@ fn expressions_mean_what_they_do_in_numpy() {
         ("linspace(0, 1, int(4e0), endpoint=False)", "[0.   0.25 0.5  0.75]"),
         ("(a[0] * 1j).conj().imag", "[-1. -2. -3.]"),
         ("zeros((0, 3))", "[]"),
+        ("a[[1, 0], ::2] + a[b[0, 0] > 0, 0, [2]]", "[[7. 9.]\n [4. 6.]]"),
+        ("sqrt(a[a > 3] * a[a > 3]).sum() + a[a > 3][0] + len(a[[]])", "19.0"),
+        ("sort(a, None, descending=True)[argsort([3, 1, 2])]", "[5. 4. 6.]"),
+        ("stack(top_k(b, 1, axis=0, mode='smallest'))", "[[[1 2]]\n\n [[0 0]]]"),
+        ("sort_by_key(-b[0], a[0, :2])[1]", "[2. 1.]"),
+        ("searchsorted(unique(b // 2), 2, 'right') * unique_counts(b // 2)[1]", "[3 6 6 3]"),
+        ("bincount(repeat(nonzero(b > 2)[0], 2), minlength=4)", "[0 4 4 0]"),
+        ("a.take([-1]) + take_along_axis(a, [[0], [2]], 1)[flatnonzero([0, 1])]", "[[12.]]"),
+        ("histogram(a, 2, (0, 4))[0] + histogram(a, [0, 1, 9], weights=a)[0]", "[ 1. 24.]"),
     ] {
         assert_eq!(folder.prints(&["run", expression, "a=a.npy", "b=b.npy"]), want, "{expression}");
     }
@@ -111,7 +120,8 @@ fn a_caret_marks_each_mistake() {
         ("2a", "^^", "not a number"),
         ("'é' × 2", "    ^", "no meaning"),
         ("a[5]", " ^^^", "index 5 is out of range"),
-        ("a[a > 1]", " ^^^^^^^", "use where()"),
+        ("a[a]", " ^^^", "integers or bools, not float32"),
+        ("top_k(a, 1)", "^^^^^^^^^^^", "gives 2 arrays"),
         ("0 < a < 1", "      ^", "do not chain"),
         ("a and a", "  ^^^", "(a) & (b)"),
         ("sum(a, axes=0)", "       ^^^^", "has no 'axes'"),

@@ -1,24 +1,60 @@
 //! Operations that no loop nest can express, and that each device implements in its own way.
 
 /// A function of whole arrays. Its operands and its result lie in row-major order, and none is empty.
+///
+/// Those that compare elements take NumPy's order: the two zeros are equal, NaN is last whichever
+/// way the rest go, and complex numbers go by their real parts first.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Routine {
-    /// The positions of the true elements of a bool vector. The result has one element for each.
+    /// Each row of a real array, sorted.
+    Sort {
+        /// Whether the greatest come first.
+        descending: bool,
+        /// Whether zeros of both signs keep their order.
+        stable: bool,
+    },
+    /// The positions in each row of the elements that a stable sort would put first, as many as
+    /// the result's rows have room for.
+    ArgSort {
+        /// Whether the greatest come first.
+        descending: bool,
+    },
+    /// How many elements of a sorted vector come before each element of the second operand.
+    SearchSorted {
+        /// Whether equal ones count.
+        after_equals: bool,
+    },
+    /// The flat positions of the true elements of a bool array. The result has one element for each.
     Nonzero,
+    /// Each position in an `Int64` vector, as many times as its element there says.
+    Repeat,
+    /// The first operand, with the rows that the second names changed by those of the third, which
+    /// has one for each index or one for all. The indices are `Int64` and in range, and a negative
+    /// one counts from the end.
+    Scatter {
+        /// How many leading axes, taken together, number the rows.
+        axes: u8,
+        /// Whether it adds, which it cannot do to halves. If not, the last write to a row wins.
+        adds: bool,
+    },
 }
 
 impl Routine {
     /// Its name, for people.
     pub fn name(&self) -> &'static str {
         match self {
+            Routine::Sort { .. } => "sort",
+            Routine::ArgSort { .. } => "argsort",
+            Routine::SearchSorted { .. } => "searchsorted",
             Routine::Nonzero => "nonzero",
+            Routine::Repeat => "repeat",
+            Routine::Scatter { adds: false, .. } => "scatter",
+            Routine::Scatter { adds: true, .. } => "scatter-add",
         }
     }
 
     /// Whether it can turn its first operand into its result, in the same buffer.
     pub fn works_in_place(&self) -> bool {
-        match self {
-            Routine::Nonzero => false,
-        }
+        matches!(self, Routine::Sort { .. } | Routine::Scatter { .. })
     }
 }

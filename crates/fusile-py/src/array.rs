@@ -4,9 +4,10 @@
 //! already read the old value keeps that.
 
 use crate::error::{Result, numpy_exception};
+use crate::selected::Selected;
 use crate::{dtype::PyDType, layout};
-use fusile::DType;
 use fusile::internal::{self, AxisOrder, Lazy, Lens, Operand, Strides};
+use fusile::{DType, Selection};
 use pyo3::prelude::*;
 use pyo3::types::{PyTuple, PyWeakrefReference};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -44,7 +45,16 @@ pub enum Access {
 /// Where NumPy gives a scalar, Fusile gives an immutable `Array` with no axes. Every other array is
 /// an `ndarray`, the subclass that can be written to.
 #[pyclass(frozen, subclass, weakref, module = "fusile")]
-pub struct Array {
+pub struct Array(State);
+
+enum State {
+    Formed(Form),
+    /// `x[mask]`, or a function of such, whose length nothing has needed yet.
+    Selected(Box<Selected>),
+}
+
+/// What an array is once its shape is known.
+pub struct Form {
     slot: Arc<Slot>,
     pub lens: Lens,
     pub access: Access,
@@ -63,21 +73,41 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Array {
-    /// A new array that shares nothing, which NumPy would lay out in `order`.
-    pub fn new(value: fusile::Array, order: AxisOrder) -> Array {
+/// Whatever looks at a selection's form gives it one. That computes the mask, so the common ways in
+/// call [`Array::form`] first, where a failure can be an ordinary exception.
+impl std::ops::Deref for Array {
+    type Target = Form;
+
+    #[inline]
+    fn deref(&self) -> &Form {
+        match &self.0 {
+            State::Formed(form) => form,
+            State::Selected(selected) => selected.form().unwrap_or_else(|error| panic!("{error}")),
+        }
+    }
+}
+
+impl Form {
+    #[inline]
+    fn whole(value: Lazy, lens: Lens, order: AxisOrder, access: Access) -> Form {
+        let slot = Arc::new(Slot { order, contents: Mutex::new(Contents { value, source: None }) });
+        Form { slot, lens, access, gathered: Mutex::default() }
+    }
+
+    pub fn new(value: fusile::Array, order: AxisOrder, access: Access) -> Form {
         let (mut value, mut lens) = internal::disassemble(value);
         if !lens.is_whole() {
             value = lens.read(&value);
             lens = Lens::whole(&value);
         }
-        Array::whole(value, lens, order, Access::Writable)
+        Form::whole(value, lens, order, access)
     }
+}
 
-    #[inline]
-    fn whole(value: Lazy, lens: Lens, order: AxisOrder, access: Access) -> Array {
-        let slot = Arc::new(Slot { order, contents: Mutex::new(Contents { value, source: None }) });
-        Array { slot, lens, access, gathered: Mutex::default() }
+impl Array {
+    /// A new array that shares nothing, which NumPy would lay out in `order`.
+    pub fn new(value: fusile::Array, order: AxisOrder) -> Array {
+        Array(State::Formed(Form::new(value, order, Access::Writable)))
     }
 
     /// The row-major [result](Self::result) that `value` is all of.
@@ -85,7 +115,7 @@ impl Array {
     pub fn plain(value: Lazy) -> Array {
         let (lens, order) = (Lens::whole(&value), AxisOrder::row_major(value.shape().len()));
         let access = if value.shape().is_empty() { Access::Scalar } else { Access::Writable };
-        Array::whole(value, lens, order, access)
+        Array(State::Formed(Form::whole(value, lens, order, access)))
     }
 
     pub fn row_major(value: fusile::Array) -> Array {
@@ -96,7 +126,7 @@ impl Array {
     /// A new array as ufuncs and reductions return it: a scalar if it has no axes.
     pub fn result(value: fusile::Array, order: AxisOrder) -> Array {
         let access = if value.ndim() == 0 { Access::Scalar } else { Access::Writable };
-        Array { access, ..Array::new(value, order) }
+        Array(State::Formed(Form::new(value, order, access)))
     }
 
     pub fn scalar(value: fusile::Array) -> Array {
@@ -104,7 +134,20 @@ impl Array {
     }
 
     pub fn read_only(self) -> Array {
-        Array { access: Access::ReadOnly, ..self }
+        self.read_only_view(self.lens.clone())
+    }
+
+    pub fn selected(selection: Selection) -> Array {
+        Array(State::Selected(Box::new(Selected::new(selection))))
+    }
+
+    /// Its state as a selection, if it started as one.
+    #[inline]
+    pub fn as_selected(&self) -> Option<&Selected> {
+        match &self.0 {
+            State::Formed(_) => None,
+            State::Selected(selected) => Some(selected),
+        }
     }
 
     /// Another view of the same slot. A scalar has no views, so it gives a copy.
@@ -113,21 +156,21 @@ impl Array {
             let order = AxisOrder::row_major(lens.shape().len());
             return Array::result(self.through(lens), order);
         }
-        Array { access: self.access, ..self.read_only_view(lens) }
+        self.share(lens, self.access)
     }
 
     pub fn read_only_view(&self, lens: Lens) -> Array {
-        Array {
-            slot: self.slot.clone(),
-            lens,
-            access: Access::ReadOnly,
-            gathered: Mutex::default(),
-        }
+        self.share(lens, Access::ReadOnly)
+    }
+
+    fn share(&self, lens: Lens, access: Access) -> Array {
+        let slot = self.slot.clone();
+        Array(State::Formed(Form { slot, lens, access, gathered: Mutex::default() }))
     }
 
     pub fn wrap(self, py: Python<'_>) -> Result<Object<'_>> {
-        Ok(match self.access {
-            Access::Scalar => Bound::new(py, self)?,
+        Ok(match self.0 {
+            State::Formed(Form { access: Access::Scalar, .. }) => Bound::new(py, self)?,
             _ => Bound::new(py, PyClassInitializer::from(self).add_subclass(NdArray))?.into_super(),
         })
     }
@@ -151,7 +194,7 @@ impl Array {
     }
 
     pub fn element_type(&self) -> DType {
-        self.lens.dtype()
+        self.selection().map_or_else(|| self.lens.dtype(), |selection| selection.values().dtype())
     }
 
     /// The strides that NumPy would give `lens` on this slot, in the slot's elements, if it could
@@ -178,6 +221,7 @@ impl Array {
     /// Writes `value` through `lens`, which is its own or a narrower one.
     pub fn assign(&self, py: Python, lens: &Lens, value: &crate::import::Input) -> Result<()> {
         self.check_writable()?;
+        value.form()?;
         // `a[i:j] += b` ends by assigning the view, which has been written already, to itself.
         if value.array().is_some_and(|x| Arc::ptr_eq(&x.slot, &self.slot) && x.lens == *lens) {
             return Ok(());
@@ -209,8 +253,17 @@ impl Array {
     }
 
     pub fn store(&self, py: Python, lens: &Lens, elements: Lazy) -> Result<()> {
+        self.change(py, |base| internal::store(base, lens, elements))
+    }
+
+    /// Has `write` make a new version of what the slot holds.
+    pub fn change(
+        &self,
+        py: Python,
+        write: impl FnOnce(&mut Lazy) -> fusile::Result<()>,
+    ) -> Result<()> {
         self.warn_if_copy(py)?;
-        Ok(internal::store(&mut lock(&self.slot.contents).value, lens, elements)?)
+        Ok(write(&mut lock(&self.slot.contents).value)?)
     }
 
     /// Warns, before the first write, if NumPy would have had another array see it.
@@ -239,7 +292,7 @@ impl Array {
     /// The extent of each axis.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, self.extents())
+        PyTuple::new(py, self.form(py)?.lens.shape())
     }
 
     /// The type of its elements.
@@ -251,7 +304,7 @@ impl Array {
     /// How many axes it has.
     #[getter]
     pub fn ndim(&self) -> usize {
-        self.extents().len()
+        self.selection().map_or_else(|| self.extents().len(), |selection| selection.ndim())
     }
 
     /// How many elements it has.

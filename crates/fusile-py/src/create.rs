@@ -4,7 +4,7 @@ use crate::arguments::{Integers, check_device};
 use crate::array::{Access, Array, Object};
 use crate::dtype::{Spec, chosen};
 use crate::error::Result;
-use crate::import::{self, ArrayLike, Input};
+use crate::import::{self, ArrayLike, Input, MaybeSelected};
 use crate::layout;
 use fusile::{DType, Number, internal};
 use pyo3::prelude::*;
@@ -83,13 +83,13 @@ fn array<'py>(
 #[pyfunction]
 #[pyo3(signature = (x, dtype, /, *, copy = true, device = None))]
 fn astype<'py>(
-    x: ArrayLike<'py>,
+    x: MaybeSelected<'py>,
     dtype: Spec,
     copy: bool,
     device: Option<&str>,
 ) -> Result<Object<'py>> {
     check_device(device)?;
-    Array::astype(x.0, dtype, "K", copy)
+    Array::astype(x.0.0, dtype, "K", copy)
 }
 
 impl Array {
@@ -118,6 +118,10 @@ impl Array {
             return Ok(slf);
         }
         crate::array::warn_if_imaginary_is_lost(py, array.element_type(), dtype.0)?;
+        if let Some(selection) = array.selection().filter(|_| order == "K") {
+            let values = selection.values().astype(dtype.0);
+            return Array::selected(selection.with_values(values)).wrap(py);
+        }
         array.sibling(py, array.value().astype(dtype.0), order)
     }
 

@@ -1,11 +1,11 @@
 //! The elementwise functions.
 
-use crate::array::{Array, Object};
+use crate::array::{Array, NdArray, Object};
 use crate::error::Result;
-use crate::import::{ArrayLike, Input};
-use crate::layout;
+use crate::import::{ArrayLike, Input, MaybeSelected};
+use crate::{layout, selected};
 use fusile::Number;
-use fusile::internal::{self, AxisOrder, Elementwise, Function, Lazy};
+use fusile::internal::{self, AxisOrder, Elementwise, Function, Lazy, Operand};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -42,6 +42,9 @@ pub fn call<'py, const N: usize>(
     function: Function,
     inputs: [Input; N],
 ) -> Result<Object<'py>> {
+    if let Some(result) = selected::map(&inputs, |operands| internal::apply(function, operands))? {
+        return result.wrap(py);
+    }
     if let Some(result) = plain_arithmetic(function, &inputs) {
         return Array::plain(result).wrap(py);
     }
@@ -67,6 +70,15 @@ impl Ufunc {
                 raise!(PyTypeError, "{}: takes {wanted} operands, not {given}", function.name())
             }
         }
+    }
+
+    /// `add.at(a, indices, b)` adds `b` to `a[indices]`, once for each time that they name an element.
+    #[pyo3(signature = (a, indices, b, /))]
+    fn at(&self, a: &Bound<NdArray>, indices: &Bound<PyAny>, b: &Bound<PyAny>) -> Result<()> {
+        if self.0 != Function::Core(Elementwise::Add) {
+            raise!(PyNotImplementedError, "{}.at is not supported: only add.at is", self.0.name());
+        }
+        a.as_super().get().add_at(indices, b)
     }
 
     /// How many operands it takes.
@@ -95,10 +107,12 @@ impl Ufunc {
 #[pyo3(name = "where", signature = (condition, x1, x2, /))]
 fn choose<'py>(py: Python<'py>, condition: Input, x1: Input, x2: Input) -> Result<Object<'py>> {
     let inputs = [condition, x1, x2];
-    let result = internal::apply(
-        Function::Core(Elementwise::Where),
-        &inputs.each_ref().map(Input::operand),
-    )?;
+    let choose =
+        |operands: &[Operand]| internal::apply(Function::Core(Elementwise::Where), operands);
+    if let Some(result) = selected::map(&inputs, choose)? {
+        return result.wrap(py);
+    }
+    let result = choose(&inputs.each_ref().map(Input::operand))?;
     let order = order_for(&result, &inputs);
     Array::new(result, order).wrap(py)
 }
@@ -107,13 +121,22 @@ fn choose<'py>(py: Python<'py>, condition: Input, x1: Input, x2: Input) -> Resul
 #[pyfunction]
 #[pyo3(signature = (x, /, min = None, max = None))]
 fn clip<'py>(
-    x: ArrayLike<'py>,
+    x: MaybeSelected<'py>,
     min: Option<Input<'py>>,
     max: Option<Input<'py>>,
 ) -> Result<Object<'py>> {
-    let [low, high] = [&min, &max].map(|bound| bound.as_ref().map(Input::operand));
-    let (py, result) = (x.0.py(), internal::clip(&x.value(), low, high)?);
-    let inputs: Vec<Input> = [Some(Input::Array(x.0)), min, max].into_iter().flatten().collect();
+    let (ArrayLike(x), has_min, has_max) = (x.0, min.is_some(), max.is_some());
+    let py = x.py();
+    let inputs: Vec<Input> = [Some(Input::Array(x)), min, max].into_iter().flatten().collect();
+    let clip = |operands: &[Operand]| {
+        let [Operand::Array(x), bounds @ ..] = operands else { unreachable!("it is an array") };
+        let (min, max) = (bounds.first().filter(|_| has_min), bounds.last().filter(|_| has_max));
+        internal::clip(x, min.cloned(), max.cloned())
+    };
+    if let Some(result) = selected::map(&inputs, clip)? {
+        return result.wrap(py);
+    }
+    let result = clip(&inputs.iter().map(Input::operand).collect::<Vec<_>>())?;
     let order = order_for(&result, &inputs);
     Array::result(result, order).wrap(py)
 }
@@ -129,7 +152,7 @@ impl Array {
         out: Option<&Bound<PyAny>>,
     ) -> Result<Object<'py>> {
         crate::arguments::refuse_out("clip", out)?;
-        clip(ArrayLike(slf), min, max)
+        clip(MaybeSelected(ArrayLike(slf)), min, max)
     }
 
     /// The complex conjugate, as a new array. A real array is its own.

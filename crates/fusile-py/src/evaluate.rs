@@ -14,7 +14,9 @@ use smallvec::SmallVec;
 fn eval(arrays: &Bound<PyTuple>) -> Result<()> {
     let (py, mut values) = (arrays.py(), SmallVec::<[fusile::Array; 2]>::new());
     for array in arrays.iter_borrowed() {
-        values.push(array.cast::<Array>().map_err(PyErr::from)?.get().value());
+        let array = array.cast::<Array>().map_err(PyErr::from)?;
+        array.get().form(py)?;
+        values.push(array.get().value());
     }
     py.detach(|| fusile::try_eval(&values))?;
     for (array, value) in arrays.iter_borrowed().zip(values) {

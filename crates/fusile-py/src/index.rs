@@ -1,19 +1,22 @@
 //! Indexing, assignment and iteration.
 
-use crate::array::{Array, NdArray, Object};
+use crate::array::{Array, NdArray, Object, warn_if_imaginary_is_lost};
 use crate::error::Result;
-use crate::import::Input;
+use crate::import::{self, Input};
 use crate::layout;
-use fusile::Index;
-use fusile::internal::Lens;
-use pyo3::types::{PyBool, PyEllipsis, PyInt, PyList, PySlice, PyTuple};
+use fusile::internal::{Lens, Operand, Write};
+use fusile::{DType, Index, Selection, Subscript};
+use pyo3::types::{PyBool, PyEllipsis, PyInt, PyList, PyRange, PySlice, PyTuple};
 use pyo3::{ffi, prelude::*};
 use smallvec::SmallVec;
 
 /// What stands between the brackets.
 #[derive(Default)]
 struct Key {
+    /// All but the arrays.
     indices: SmallVec<[Index; 4]>,
+    /// Each with its place among all the items.
+    arrays: Vec<(usize, fusile::Array)>,
     /// A position was an array with no axes, with which NumPy selects a copy.
     copies: bool,
 }
@@ -35,16 +38,37 @@ impl Key {
             Index::NewAxis
         } else if item.is_instance_of::<PyEllipsis>() {
             Index::Ellipsis
-        } else {
+        } else if let Some(position) = position(item)? {
             self.copies |= !item.is_instance_of::<PyInt>() && item.hasattr("__setitem__")?;
-            Index::At(position(item)?)
+            Index::At(position)
+        } else {
+            self.arrays.push((self.indices.len() + self.arrays.len(), index_array(item)?));
+            return Ok(());
         };
         self.indices.push(index);
         Ok(())
     }
 
+    /// The view that it selects, if it has no arrays.
     fn select(&self, array: &Array) -> Result<Lens> {
         Ok(array.lens.clone().slice(&self.indices)?)
+    }
+
+    fn subscripts(&self) -> Vec<Subscript> {
+        let mut all: Vec<Subscript> = self.indices.iter().map(|&index| index.into()).collect();
+        self.arrays.iter().for_each(|(place, array)| all.insert(*place, array.into()));
+        all
+    }
+
+    /// The mask, if that is all there is to it.
+    fn lone_mask(&self) -> Option<&fusile::Array> {
+        let takes_all = |index: &Index| *index == Index::Ellipsis;
+        match &self.arrays[..] {
+            [(0, mask)] if self.indices.len() < 2 && self.indices.iter().all(takes_all) => {
+                Some(mask).filter(|mask| mask.dtype() == DType::Bool && mask.ndim() > 0)
+            }
+            _ => None,
+        }
     }
 }
 
@@ -60,39 +84,66 @@ fn range(slice: &Bound<PySlice>) -> PyResult<Index> {
     })
 }
 
-fn position(item: &Bound<PyAny>) -> Result<isize> {
-    let is_bool = item.is_instance_of::<PyBool>();
+/// Its value, if it is one integer.
+fn position(item: &Bound<PyAny>) -> Result<Option<isize>> {
+    let py = item.py();
+    if !item.is_exact_instance_of::<PyInt>() {
+        let has_axes = item.cast::<Array>().is_ok_and(|array| array.get().ndim() > 0);
+        if has_axes || item.is_instance_of::<PyBool>() {
+            return Ok(None);
+        }
+    }
     match item.extract() {
-        Ok(position) if !is_bool => return Ok(position),
-        Err(error) if error.is_instance_of::<pyo3::exceptions::PyOverflowError>(item.py()) => {
+        Ok(position) => Ok(Some(position)),
+        Err(error) if error.is_instance_of::<pyo3::exceptions::PyTypeError>(py) => Ok(None),
+        Err(error) if error.is_instance_of::<pyo3::exceptions::PyOverflowError>(py) => {
             raise!(PyIndexError, "index {item} is out of range")
         }
-        Err(error) if !error.is_instance_of::<pyo3::exceptions::PyTypeError>(item.py()) => {
-            return Err(error.into());
-        }
-        _ => {}
+        Err(error) => Err(error.into()),
     }
-    let selects = match item.getattr_opt("dtype")? {
-        Some(dtype) => "biu".contains(&dtype.getattr("kind")?.extract::<String>()?),
-        None => is_bool || item.is_instance_of::<PyList>() || item.is_instance_of::<PyTuple>(),
-    };
-    if selects {
-        raise!(
-            PyNotImplementedError,
-            "Fusile cannot index by integer arrays or masks. Use slices, or where() for a mask."
-        );
+}
+
+/// `item` as an array in a key.
+fn index_array(item: &Bound<PyAny>) -> Result<fusile::Array> {
+    let is_sequence = item.is_instance_of::<PyList>()
+        || item.is_instance_of::<PyTuple>()
+        || item.is_instance_of::<PyRange>();
+    if is_sequence || item.is_instance_of::<PyBool>() || item.hasattr("__array__")? {
+        return integers(item);
     }
     raise!(
         PyIndexError,
-        "an index must be an integer, a slice, ... or None, not a {}",
+        "an index must be an integer, a slice, ..., None or an array of integers or bools, not a {}",
         item.get_type().name()?
     )
+}
+
+/// `object` as an array. An empty sequence, which has no dtype to go by, holds integers.
+pub fn integers(object: &Bound<PyAny>) -> Result<fusile::Array> {
+    if let Ok(array) = object.cast::<Array>() {
+        array.get().form(object.py())?;
+        return Ok(array.get().value());
+    }
+    let array = import::convert(object, None)?.value();
+    Ok(if array.is_empty() && !object.hasattr("dtype")? {
+        array.astype(DType::Int64)
+    } else {
+        array
+    })
 }
 
 #[pymethods]
 impl Array {
     fn __getitem__<'py>(&self, key: &Bound<'py, PyAny>) -> Result<Object<'py>> {
         let (py, key) = (key.py(), Key::parse(key)?);
+        self.form(py)?;
+        if let Some(mask) = key.lone_mask().filter(|mask| mask.ndim() <= self.ndim()) {
+            return Array::selected(self.value().try_select(mask)?).wrap(py);
+        }
+        if !key.arrays.is_empty() {
+            let (value, key) = (self.value(), key.subscripts());
+            return Array::row_major(py.detach(|| value.try_get(key))?).wrap(py);
+        }
         let lens = key.select(self)?;
         if lens.shape().is_empty() && !key.indices.contains(&Index::Ellipsis) {
             return Array::scalar(self.through(lens)).wrap(py);
@@ -108,12 +159,28 @@ impl Array {
 #[pymethods]
 impl NdArray {
     fn __setitem__(slf: &Bound<Self>, key: &Bound<PyAny>, value: &Bound<PyAny>) -> Result<()> {
-        let array = slf.as_super().get();
-        array.set(&Key::parse(key)?.select(array)?, value)
+        let (py, array, key) = (slf.py(), slf.as_super().get(), Key::parse(key)?);
+        array.form(py)?;
+        if key.arrays.is_empty() {
+            return array.set(&key.select(array)?, value);
+        }
+        array.check_writable()?;
+        let value = Input::of(value, Some(array.element_type()))?;
+        let (selection, shape) = (value.array().and_then(Array::selection), array.extents());
+        let is_by_mask = |x: &Selection| key.lone_mask().is_some_and(|mask| x.is_by(mask, shape));
+        match selection.filter(is_by_mask) {
+            Some(selection) => {
+                warn_if_imaginary_is_lost(py, selection.values().dtype(), array.element_type())?;
+                array.change(py, |base| selection.write(&array.lens)?.to(base))
+            }
+            None => {
+                array.write(py, &value, |lens, value| Write::set(lens, &key.subscripts(), value))
+            }
+        }
     }
 
     fn __len__(slf: &Bound<Self>) -> Result<usize> {
-        match slf.as_super().get().extents().first() {
+        match slf.as_super().get().form(slf.py())?.lens.shape().first() {
             Some(&extent) => Ok(extent),
             None => raise!(PyTypeError, "an array with no axes has no length"),
         }
@@ -148,6 +215,31 @@ impl Array {
     /// Writes whatever `value` is through `lens`.
     pub fn set(&self, lens: &Lens, value: &Bound<PyAny>) -> Result<()> {
         self.assign(value.py(), lens, &Input::of(value, Some(lens.dtype()))?)
+    }
+
+    /// `add.at`.
+    pub fn add_at(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> Result<()> {
+        let (py, key) = (key.py(), Key::parse(key)?.subscripts());
+        self.write(py, &Input::of(value, None)?, |lens, value| Write::add(lens, &key, value))
+    }
+
+    /// Makes the write of `value` that `prepare` gives for its lens. Other threads run meanwhile,
+    /// since that may compute the indices.
+    pub fn write(
+        &self,
+        py: Python,
+        value: &Input,
+        prepare: impl FnOnce(&Lens, &Operand) -> fusile::Result<Write> + Send,
+    ) -> Result<()> {
+        let lens = &self.form(py)?.lens;
+        self.check_writable()?;
+        value.form()?;
+        let value = value.operand();
+        let write = py.detach(|| prepare(lens, &value))?;
+        if let Some(dtype) = value.dtype() {
+            warn_if_imaginary_is_lost(py, dtype, lens.dtype())?;
+        }
+        self.change(py, |base| write.to(base))
     }
 }
 

@@ -25,6 +25,9 @@ mod operators;
 mod policy;
 mod product;
 mod reduce;
+mod selected;
+mod sorting;
+mod take;
 mod testing;
 mod views;
 
@@ -49,6 +52,8 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     kernel::register(module)?;
     policy::register(module)?;
     reduce::register(module)?;
+    sorting::register(module)?;
+    take::register(module)?;
     testing::register(module)?;
     views::register(module)?;
     // PyO3 lists everything there, and without it `import *` leaves out what starts with `_`.

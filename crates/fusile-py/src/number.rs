@@ -101,6 +101,7 @@ impl Array {
 
     /// Its elements, as nested lists of Python numbers.
     fn tolist<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        self.form(py)?;
         let (value, dtype) = (self.exportable(), self.element_type());
         let dense = py.detach(|| internal::row_major(&value))?;
         let mut elements =

@@ -33,6 +33,11 @@ fn divmod<'py>(left: &Any<'py>, right: &Any<'py>) -> Result<(Object<'py>, Object
 
 fn in_place(function: Function, target: &Bound<NdArray>, other: &Any) -> Result<()> {
     let (py, target, other) = (target.py(), target.as_super().get(), Input::of(other, None)?);
+    if target.as_selected().map_or(Ok(false), |selected| selected.update(function, &other))? {
+        return Ok(());
+    }
+    target.form(py)?;
+    other.form()?;
     target.check_writable()?;
     let elements = fusile::internal::updated(function, target.value(), other.operand())?;
     target.store(py, &target.lens, elements)

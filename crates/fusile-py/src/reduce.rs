@@ -4,7 +4,7 @@ use crate::arguments::{Integers, axes, refuse_out};
 use crate::array::{Array, Object};
 use crate::dtype::{Spec, chosen};
 use crate::error::Result;
-use crate::import::ArrayLike;
+use crate::import::MaybeSelected;
 use crate::layout;
 use fusile::internal::{self, AxisOrder, Statistic};
 use pyo3::prelude::*;
@@ -19,6 +19,11 @@ impl Array {
     ) -> Result<Object<'py>> {
         let over = axes(axis.as_ref());
         let over = if keepdims { fusile::keepdims(over) } else { over };
+        if let Some(selection) = self.selection() {
+            let result = py.detach(|| selection.reduce(statistic, &over))?;
+            let order = AxisOrder::row_major(result.ndim());
+            return Array::result(result, order).wrap(py);
+        }
         let result = internal::reduce(statistic, &self.value(), &over)?;
         let rank = self.ndim() as isize;
         let order = match (statistic, axis) {
@@ -71,13 +76,13 @@ macro_rules! reductions {
             #[pyfunction]
             #[pyo3($(name = $alias,)? signature = (x, /, axis = None, $($early = None,)* *, $($late = None,)* keepdims = false))]
             fn $name<'py>(
-                x: ArrayLike<'py>,
+                x: MaybeSelected<'py>,
                 axis: Option<Integers>,
                 $($early: Option<$early_type>,)*
                 $($late: Option<$late_type>,)*
                 keepdims: bool,
             ) -> Result<Object<'py>> {
-                x.reduce(x.0.py(), $statistic, axis, keepdims)
+                x.0.reduce(x.0.0.py(), $statistic, axis, keepdims)
             }
         )*
 

@@ -32,6 +32,7 @@ mod create;
 mod elementwise;
 mod evaluate;
 mod export;
+mod indexing;
 #[doc(hidden)]
 pub mod internal;
 mod join;
@@ -46,6 +47,7 @@ mod print;
 mod product;
 mod reduce;
 mod shape;
+mod sorting;
 mod view;
 
 pub use arguments::{Axes, Integers, keepdims};
@@ -59,12 +61,14 @@ pub use fusile_ir::{DType, Kind};
 pub use fusile_runtime::{Device, DeviceReport, Explanation, Stats, devices, stats};
 pub use fusile_runtime::{Profile, ProfileEvent, Profiler};
 pub use half::{bf16, f16};
+pub use indexing::{Histogram, Selection, Subscript};
 pub use join::{concat, stack, try_concat, try_stack};
 pub use npy::{Compression, Npz};
 pub use num_complex::Complex;
 pub use operand::{IntoOperand, Number};
 pub use pad::Padding;
 pub use product::{einsum, try_einsum};
+pub use sorting::{Side, SortOrder, Unique, descending, sort_by_key, try_sort_by_key};
 pub use view::{Index, SliceRange, ViewMut};
 
 #[cfg(doctest)]

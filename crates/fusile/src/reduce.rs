@@ -2,7 +2,8 @@
 
 use crate::elementwise::cast;
 use crate::{Array, Axes, DType, Kind, Result};
-use fusile_ir::{AxisSet, Reduction, Scalar, Shape};
+use fusile_ir::{AxisSet, Elementwise, Reduction, Scalar, Shape};
+use fusile_runtime::Lazy;
 
 /// Reductions, over `..` for every axis, or one axis, or several, or [`keepdims`](crate::keepdims)
 /// of any of those.
@@ -93,7 +94,19 @@ impl Statistic {
 
 /// `statistic` of `x` over `axes`.
 pub fn reduce(statistic: Statistic, x: &Array, axes: &Axes) -> Result<Array> {
-    let over = Over { axes: axes.resolve(statistic.name(), x.ndim())? };
+    let over = axes.resolve(statistic.name(), x.ndim())?;
+    let result = reduce_where(statistic, x, over, None)?;
+    Ok(if axes.keep { keep(result, over) } else { result })
+}
+
+/// `statistic` of the elements of `x` where `mask` is true. It varies only along `axes`.
+pub(crate) fn reduce_where(
+    statistic: Statistic,
+    x: &Array,
+    axes: AxisSet,
+    mask: Option<Array>,
+) -> Result<Array> {
+    let over = Over { axes, mask };
     let dtype = x.dtype();
     let wide = match dtype.kind() {
         Kind::Bool | Kind::Signed => DType::Int64,
@@ -101,7 +114,7 @@ pub fn reduce(statistic: Statistic, x: &Array, axes: &Axes) -> Result<Array> {
         Kind::Float | Kind::Complex => dtype,
     };
     let inexact = if dtype.kind() < Kind::Float { DType::Float64 } else { dtype };
-    let result = match statistic {
+    Ok(match statistic {
         Statistic::Sum(dtype) => over.total(Reduction::Sum, x, dtype.unwrap_or(wide)),
         Statistic::Prod(dtype) => over.total(Reduction::Prod, x, dtype.unwrap_or(wide)),
         Statistic::Min => over.extreme(Reduction::Min, x)?,
@@ -117,8 +130,23 @@ pub fn reduce(statistic: Statistic, x: &Array, axes: &Axes) -> Result<Array> {
         }
         Statistic::All => over.total(Reduction::Prod, x, DType::Bool),
         Statistic::Any => over.total(Reduction::Sum, x, DType::Bool),
-    };
-    Ok(if axes.keep { over.keep(result) } else { result })
+    })
+}
+
+/// `result` with the `axes` that were reduced, at extent 1.
+pub(crate) fn keep(result: Array, axes: AxisSet) -> Array {
+    Array { base: result.base, lens: result.lens.insert_axes(axes) }
+}
+
+/// The element that leaves a fold as it is.
+fn neutral(op: Reduction, dtype: DType) -> Scalar {
+    match op {
+        Reduction::Sum | Reduction::Prod => Scalar::from_i64(dtype, (op == Reduction::Prod).into()),
+        // Infinities saturate to an integer's limits.
+        Reduction::Min | Reduction::ArgMin => Scalar::from_f64(dtype, f64::INFINITY),
+        _ if dtype == DType::Bool => Scalar::from_i64(dtype, 0),
+        _ => Scalar::from_f64(dtype, f64::NEG_INFINITY),
+    }
 }
 
 /// Halves are accumulated in `Float32`, and rounded once.
@@ -129,6 +157,8 @@ pub(crate) fn accumulator(dtype: DType) -> DType {
 /// The axes to reduce over, which have been checked.
 struct Over {
     axes: AxisSet,
+    /// Which elements take part, if not all. It broadcasts to their shape.
+    mask: Option<Array>,
 }
 
 impl Over {
@@ -137,8 +167,15 @@ impl Over {
         self.axes.iter().map(|axis| x.shape()[axis]).product()
     }
 
-    fn keep(&self, result: Array) -> Array {
-        Array { base: result.base, lens: result.lens.insert_axes(self.axes) }
+    /// `total` over the number of elements of `x` that went into it, less `correction`.
+    fn per_element(&self, total: Array, x: &Array, correction: f64) -> Result<Array> {
+        let Some(mask) = &self.mask else {
+            return total.try_div((self.count(x) as f64 - correction).max(0.0));
+        };
+        let count = mask.try_sum(..)?.try_mul(self.count(x) / mask.len())?;
+        let freedom = count.try_sub(correction)?.try_maximum(0)?;
+        let is_exact = total.dtype().kind() < Kind::Float;
+        total.try_div(if is_exact { freedom } else { freedom.astype(total.dtype().real()) })
     }
 
     fn constant(&self, x: &Array, dtype: DType, value: i64) -> Array {
@@ -146,7 +183,12 @@ impl Over {
     }
 
     fn fold(&self, op: Reduction, x: &Array, dtype: DType) -> Array {
-        let elements = cast(x.value(), dtype);
+        let mut elements = cast(x.value(), dtype);
+        if let Some(mask) = &self.mask {
+            let mask = mask.lens.read_broadcast(&mask.base, x.shape());
+            let neutral = Lazy::scalar(neutral(op, dtype));
+            elements = Lazy::elementwise(Elementwise::Where, &[&mask, &elements, &neutral]);
+        }
         match self.axes.iter().next() {
             Some(_) => Array::whole(elements.reduce(op, self.axes)),
             None if op.finds_position() => self.constant(x, DType::Int64, 0),
@@ -181,19 +223,18 @@ impl Over {
 
     fn mean(&self, x: &Array, dtype: DType) -> Result<Array> {
         let sum = self.total(Reduction::Sum, x, accumulator(dtype));
-        Ok(sum.try_div(self.count(x))?.astype(dtype))
+        Ok(self.per_element(sum, x, 0.0)?.astype(dtype))
     }
 
     /// In two passes, since the difference of two large sums would cancel.
     fn variance(&self, x: &Array, dtype: DType, correction: f64) -> Result<Array> {
         let x = x.astype(accumulator(dtype));
-        let deviation = x.try_sub(self.keep(self.mean(&x, x.dtype())?))?;
+        let deviation = x.try_sub(keep(self.mean(&x, x.dtype())?, self.axes))?;
         let squares = if dtype.is_complex() {
             deviation.real().square().try_add(deviation.imag().square())?
         } else {
             deviation.square()
         };
-        let freedom = (self.count(&x) as f64 - correction).max(0.0);
-        self.total(Reduction::Sum, &squares, squares.dtype()).try_div(freedom)
+        self.per_element(self.total(Reduction::Sum, &squares, squares.dtype()), &x, correction)
     }
 }

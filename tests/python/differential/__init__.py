@@ -4,7 +4,7 @@
 adding a function to `steps`.
 """
 
-from . import products  # noqa: F401  (It registers its steps.)
+from . import products, selecting  # noqa: F401  (They register their steps.)
 from .program import check_random_program
 from .run import replay
 

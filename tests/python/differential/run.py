@@ -3,6 +3,7 @@
 In a line, `xp` is the library, and these are defined:
 
 - `data(seed, shape, dtype)`: a NumPy array of random elements
+- `s_[...]`: the key between the brackets
 - `force(*arrays)`: evaluates them
 - `whole(array)`: the array, but in NumPy a copy, since that overwrites what it has yet to read when
   it assigns between overlapping one-axis views with unequal steps
@@ -62,6 +63,7 @@ class Run:
         self.numpy = {
             "xp": np,
             "data": data,
+            "s_": np.s_,
             "force": lambda *arrays: None,
             "whole": np.array,
             "check": lambda x: wanted.append(np.array(x)),
@@ -70,6 +72,7 @@ class Run:
         self.fusile = {
             "xp": fusile,
             "data": data,
+            "s_": np.s_,
             "force": fusile.eval,
             "whole": lambda x: x,
             "check": lambda x: assert_same(x, wanted.pop()),

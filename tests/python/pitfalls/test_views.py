@@ -40,7 +40,9 @@ def test_empty_arrays():
         fusile.max(fusile.zeros(0))
 
 
-@pytest.mark.parametrize("index", [3, -4, np.int64(5), fusile.asarray(5)], ids=repr)
+@pytest.mark.parametrize(
+    "index", [3, -4, np.int64(5), fusile.asarray(5), fusile.asarray([5]), [0, -4]], ids=repr
+)
 def test_an_index_out_of_range_is_never_clamped(index):
     with pytest.raises(IndexError):
         fusile.arange(3)[index]

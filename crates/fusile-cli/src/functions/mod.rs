@@ -2,11 +2,13 @@
 
 mod creation;
 mod manipulation;
+mod ordering;
 mod products;
 mod statistics;
 
 use crate::Outcome;
 use crate::call::Call;
+use crate::indexing::map_selections;
 use crate::value::Value;
 use fusile::Array;
 use fusile::internal::{self, Operand};
@@ -15,15 +17,16 @@ use fusile::internal::{self, Operand};
 pub enum Function {
     Elementwise(internal::Function),
     Listed(&'static Entry),
-    /// Python's `len`, the one function that does not give an array.
+    Tuple(&'static Entry<Vec<Array>>),
+    /// Python's `len`, the one function that gives no array.
     Len,
 }
 
 /// A function's name, its parameters as [`Call`] reads them, and what it does.
-type Entry = (&'static str, &'static str, fn(&Call) -> Outcome<Array>);
+type Entry<T = Array> = (&'static str, &'static str, fn(&Call) -> Outcome<T>);
 
 const TABLES: &[&[Entry]] =
-    &[creation::TABLE, manipulation::TABLE, products::TABLE, statistics::TABLE];
+    &[creation::TABLE, manipulation::TABLE, ordering::TABLE, products::TABLE, statistics::TABLE];
 
 /// NumPy's other names for the functions.
 const SYNONYMS: [(&str, &str); 23] = [
@@ -55,6 +58,7 @@ const SYNONYMS: [(&str, &str); 23] = [
 impl Function {
     fn all() -> impl Iterator<Item = Function> {
         let listed = TABLES.iter().copied().flatten().map(Function::Listed);
+        let listed = listed.chain(ordering::TUPLES.iter().map(Function::Tuple));
         internal::Function::all().map(Function::Elementwise).chain(listed).chain([Function::Len])
     }
 
@@ -71,7 +75,7 @@ impl Function {
     pub fn name(self) -> &'static str {
         match self {
             Function::Elementwise(function) => function.name(),
-            Function::Listed((name, ..)) => name,
+            Function::Listed((name, ..)) | Function::Tuple((name, ..)) => name,
             Function::Len => "len",
         }
     }
@@ -81,7 +85,9 @@ impl Function {
             Function::Elementwise(function) => {
                 ["x", "x1 x2", "condition x y"][function.arity() - 1]
             }
-            Function::Listed((_, parameters, _)) => parameters,
+            Function::Listed((_, parameters, _)) | Function::Tuple((_, parameters, _)) => {
+                parameters
+            }
             Function::Len => "a",
         }
     }
@@ -89,11 +95,19 @@ impl Function {
     pub fn run(self, call: &Call) -> Outcome<Value> {
         match self {
             Function::Elementwise(function) => {
+                let values = self.parameters().split(' ').map(|name| call.need(name));
+                let values: Vec<Value> = values.collect::<Outcome<_>>()?;
+                if let Some(selection) = map_selections(function, &Vec::from_iter(&values))? {
+                    return Ok(selection);
+                }
                 let operands = self.parameters().split(' ').map(|name| call.need(name));
                 let operands: Vec<Operand> = operands.collect::<Outcome<_>>()?;
                 Ok(Value::Array(internal::apply(function, &operands)?))
             }
             Function::Listed((.., run)) => run(call).map(Value::Array),
+            Function::Tuple((.., run)) => {
+                Ok(Value::Tuple(run(call)?.into_iter().map(Value::Array).collect()))
+            }
             Function::Len => match call.need::<Array>("a")?.shape().first() {
                 Some(&extent) => Ok(Value::integer(extent)),
                 None => Err("len: the array has no axes".into()),

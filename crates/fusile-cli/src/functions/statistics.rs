@@ -3,6 +3,7 @@
 use super::{Entry, array};
 use crate::Outcome;
 use crate::call::Call;
+use crate::value::Value;
 use fusile::internal::{self, Statistic, Statistic::*};
 use fusile::{Array, Axes, DType};
 
@@ -31,5 +32,8 @@ fn spread(call: &Call, statistic: fn(Option<DType>, f64) -> Statistic) -> Outcom
 fn reduce(call: &Call, statistic: Statistic) -> Outcome<Array> {
     let axes = call.get("axis")?.unwrap_or(Axes::from(..));
     let axes = if call.get("keepdims")? == Some(true) { fusile::keepdims(axes) } else { axes };
-    Ok(internal::reduce(statistic, &array(call)?, &axes)?)
+    Ok(match call.need("a")? {
+        Value::Selection(selection) => selection.reduce(statistic, &axes)?,
+        _ => internal::reduce(statistic, &array(call)?, &axes)?,
+    })
 }

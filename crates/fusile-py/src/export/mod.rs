@@ -38,6 +38,7 @@ impl Snapshot {
 
 impl Array {
     fn snapshot(&self, py: Python) -> Result<internal::Snapshot> {
+        self.form(py)?;
         let value = self.exportable();
         Ok(py.detach(|| internal::snapshot(&value))?)
     }

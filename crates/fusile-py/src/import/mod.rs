@@ -52,10 +52,23 @@ impl<'py> FromPyObject<'_, 'py> for ArrayLike<'py> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        Ok(ArrayLike(match object.cast::<Array>() {
+        let MaybeSelected(array) = object.extract()?;
+        array.form(object.py())?;
+        Ok(array)
+    }
+}
+
+/// An [`ArrayLike`], for a function that has no need to count a selection.
+pub struct MaybeSelected<'py>(pub ArrayLike<'py>);
+
+impl<'py> FromPyObject<'_, 'py> for MaybeSelected<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(MaybeSelected(ArrayLike(match object.cast::<Array>() {
             Ok(array) => array.to_owned(),
             Err(_) => crate::create::asarray(&object, None, None, None, "K")?,
-        }))
+        })))
     }
 }
 
@@ -92,6 +105,14 @@ impl<'py> Input<'py> {
         match self {
             Input::Array(array) => Some(array.get()),
             Input::Weak(_) => None,
+        }
+    }
+
+    /// Gives it a [form](Array::form), if it is an array.
+    pub fn form(&self) -> Result<()> {
+        match self {
+            Input::Array(array) => array.get().form(array.py()).map(drop),
+            Input::Weak(_) => Ok(()),
         }
     }
 

@@ -21,10 +21,10 @@ pub fn run(plan: &ReadyPlan, symbols: &Symbols, snapshot: &mut Snapshot) -> Resu
     let Snapshot { graph, scalars, bindings, .. } = snapshot;
     let mut begun: SmallVec<[&Allocation; 4]> = SmallVec::new();
     // Letting go of the other nodes frees each intermediate as soon as its readers are done.
-    let mut unfinished: SmallVec<[Lazy; 4]> = SmallVec::new();
+    let mut unfinished: SmallVec<[Option<Lazy>; 4]> = SmallVec::new();
     for id in plan.steps.iter().flat_map(|step| &step.completes).rev() {
-        unfinished
-            .push(bindings[id.index()].pending.take().expect("only pending nodes are computed"));
+        // The row-major copy of a routine's operand stands for no value.
+        unfinished.push(bindings[id.index()].pending.take());
     }
     bindings.iter_mut().for_each(|binding| binding.pending = None);
 
@@ -78,8 +78,9 @@ pub fn run(plan: &ReadyPlan, symbols: &Symbols, snapshot: &mut Snapshot) -> Resu
             let at = begun.iter().position(|allocation| allocation.node == id);
             let order = begun.swap_remove(at.expect("it was allocated")).order.clone();
             let memory = bindings[id.index()].memory.clone().expect("it was just written");
-            let Lazy(node) = unfinished.pop().expect("there is one for each");
-            node.complete(Data::of(node.dtype, memory, order));
+            if let Some(Lazy(node)) = unfinished.pop().expect("there is one for each") {
+                node.complete(Data::of(node.dtype, memory, order));
+            }
         }
         step.releases.iter().for_each(|node| bindings[node.index()].memory = None);
     }

@@ -5,6 +5,7 @@
 
 mod backlog;
 pub(crate) mod node;
+mod same;
 mod symbol;
 
 pub use node::Dense;

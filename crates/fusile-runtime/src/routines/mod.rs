@@ -3,9 +3,15 @@
 //! A routine gets all the memory that it needs before it writes, so that a failure leaves an operand
 //! that it was to overwrite as it was. Its result does not depend on how many threads there are.
 
-#![allow(dead_code)]
+mod positions;
+mod scatter;
+mod sort;
+mod team;
+mod vector;
+mod word;
 
-use crate::Error;
+use crate::{Error, num_threads};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fusile_ir::{DType, Routine, Shape};
 
 /// An array to read, in row-major order.
@@ -14,6 +20,17 @@ pub struct Operand<'a> {
     pub shape: Shape,
     /// Empty if the output [holds](Output::holds_first) them.
     pub bytes: &'a [u8],
+}
+
+impl<'a> Operand<'a> {
+    fn elements<T: Pod>(&self) -> &'a [T] {
+        if self.bytes.is_empty() { &[] } else { cast_slice(self.bytes) }
+    }
+
+    /// The extent of its last axis.
+    fn row_len(&self) -> usize {
+        self.shape[self.shape.len() - 1]
+    }
 }
 
 /// The array to fill, in row-major order.
@@ -26,12 +43,17 @@ pub struct Output<'a> {
 }
 
 pub fn run(routine: &Routine, operands: &[Operand], output: Output) -> Result<(), Error> {
-    match routine {
-        Routine::Nonzero => {
-            let positions = (0i64..).zip(operands[0].bytes).filter(|(_, flag)| **flag != 0);
-            for (slot, (position, _)) in output.bytes.chunks_exact_mut(8).zip(positions) {
-                slot.copy_from_slice(&position.to_ne_bytes());
-            }
+    let (x, threads) = (&operands[0], num_threads()?);
+    match *routine {
+        Routine::Sort { descending, stable } => sort::sort(x, descending, stable, output, threads)?,
+        Routine::ArgSort { descending } => sort::argsort(x, descending, output, threads)?,
+        Routine::SearchSorted { after_equals } => {
+            sort::search(x, &operands[1], after_equals, cast_slice_mut(output.bytes), threads);
+        }
+        Routine::Nonzero => positions::nonzero(x.bytes, cast_slice_mut(output.bytes), threads),
+        Routine::Repeat => positions::repeat(x.elements(), cast_slice_mut(output.bytes), threads),
+        Routine::Scatter { axes, adds } => {
+            scatter::scatter([x, &operands[1], &operands[2]], axes.into(), adds, output, threads)?;
         }
     }
     Ok(())

@@ -23,7 +23,7 @@ pub struct Lens {
     pub(crate) part: Part,
     base_dtype: DType,
     /// A broadcast is among the views, so an element may be shown more than once.
-    pub(super) broadcast: bool,
+    pub(crate) broadcast: bool,
 }
 
 impl Lens {
@@ -128,7 +128,7 @@ impl Lens {
     }
 
     /// Makes it show `value`, which has its dtype and either its shape or no axes.
-    pub(super) fn write(&self, operation: &str, base: &mut Lazy, value: Lazy) -> Result<()> {
+    pub(crate) fn write(&self, operation: &str, base: &mut Lazy, value: Lazy) -> Result<()> {
         use Elementwise::{Complex, Conj, Imag, Negative, Real};
         self.check_writable(operation)?;
         let old = |part| Lazy::elementwise(part, &[&base.view(&self.view)]);

@@ -92,13 +92,16 @@ impl ViewMut<'_> {
 
 /// `value` as [`store`] takes it for `lens`.
 pub fn fit(lens: &Lens, value: &Operand) -> Result<Lazy> {
+    fit_to(lens.shape(), lens.dtype(), value)
+}
+
+/// `value` as `dtype`, broadcast to the shape `to` unless it has no axes.
+pub(crate) fn fit_to(to: &[usize], dtype: DType, value: &Operand) -> Result<Lazy> {
     let value = match value {
-        Operand::Weak(number) => {
-            return Ok(Lazy::scalar(number.to_scalar("assign", lens.dtype())?));
-        }
+        Operand::Weak(number) => return Ok(Lazy::scalar(number.to_scalar("assign", dtype)?)),
         Operand::Array(array) => array,
     };
-    let (from, to) = (value.shape(), lens.shape());
+    let from = value.shape();
     let (extra, rest) = from.split_at(from.len().saturating_sub(to.len()));
     if extra.iter().any(|&extent| extent != 1) || !broadcasts_to(rest, to) {
         fail!(
@@ -111,7 +114,7 @@ pub fn fit(lens: &Lens, value: &Operand) -> Result<Lazy> {
         [] => value.lens.read_broadcast(&value.base, to),
         _ => value.lens.clone().reshape(rest)?.read_broadcast(&value.base, to),
     };
-    Ok(cast(elements, lens.dtype()))
+    Ok(cast(elements, dtype))
 }
 
 /// `function(old, other)` as [`store`] takes it in place of `old`, under NumPy's `same_kind` rule.

@@ -2,6 +2,7 @@
 
 mod conversions;
 mod errors;
+mod indexing;
 mod kernels;
 mod operations;
 mod views;

@@ -1,0 +1,92 @@
+//! `x[mask]`, kept as a [`Selection`] for as long as nothing needs its length.
+//!
+//! Elementwise work on it gives another, from the whole arrays. So when it ends in a reduction or in
+//! a write by the same mask, that is one kernel. Anything else gives it a [`Form`], for good.
+
+use crate::array::{Access, Array, Form, lock};
+use crate::error::Result;
+use crate::import::Input;
+use fusile::Selection;
+use fusile::internal::{self, AxisOrder, Function, Lens, Operand};
+use pyo3::prelude::*;
+use std::sync::{Mutex, OnceLock};
+
+/// It has either a selection or a form.
+pub struct Selected {
+    selection: Mutex<Option<Selection>>,
+    form: OnceLock<Form>,
+}
+
+impl Selected {
+    pub fn new(selection: Selection) -> Selected {
+        Selected { selection: Mutex::new(Some(selection)), form: OnceLock::new() }
+    }
+
+    #[cold]
+    pub fn form(&self) -> fusile::Result<&Form> {
+        let mut selection = lock(&self.selection);
+        if let Some(array) = selection.as_ref().map(Selection::try_to_array).transpose()? {
+            let order = AxisOrder::row_major(array.ndim());
+            self.form.get_or_init(|| Form::new(array, order, Access::Writable));
+            *selection = None;
+        }
+        Ok(self.form.get().expect("it has one or the other"))
+    }
+
+    /// `self = function(self, other)`, and true, if that can leave it a selection.
+    pub fn update(&self, function: Function, other: &Input) -> Result<bool> {
+        let Some(old) = lock(&self.selection).clone() else { return Ok(false) };
+        let Some(other) = operand_beside(&old, other) else { return Ok(false) };
+        let values = internal::updated(function, old.values().clone(), other)?;
+        let values = internal::assemble(values.clone(), Lens::whole(&values));
+        *lock(&self.selection) = Some(old.with_values(values));
+        Ok(true)
+    }
+}
+
+impl Array {
+    /// What it selects, if it has no form yet.
+    #[inline]
+    pub fn selection(&self) -> Option<Selection> {
+        lock(&self.as_selected()?.selection).clone()
+    }
+
+    /// Its form. Other threads run while a selection's mask is computed.
+    #[inline]
+    pub fn form(&self, py: Python) -> Result<&Form> {
+        let Some(selected) = self.as_selected() else { return Ok(self) };
+        if let Some(selection) = self.selection() {
+            py.detach(|| fusile::try_eval(&[selection.mask()]))?;
+        }
+        Ok(selected.form()?)
+    }
+}
+
+/// What stands for `input` beside the values of `selection`, if anything can.
+fn operand_beside(selection: &Selection, input: &Input) -> Option<Operand<'static>> {
+    match input.array().and_then(Array::selection) {
+        Some(other) if other.is_by(selection.mask(), selection.values().shape()) => {
+            Some(other.values().clone().into())
+        }
+        Some(_) => None,
+        None => Some(input.operand()).filter(|operand| selection.admits(operand)),
+    }
+}
+
+/// An elementwise `function` of `inputs` as a selection, if it can be one. If not, they all have forms.
+#[inline]
+pub fn map(
+    inputs: &[Input],
+    function: impl FnOnce(&[Operand]) -> fusile::Result<fusile::Array>,
+) -> Result<Option<Array>> {
+    if !inputs.iter().any(|input| input.array().is_some_and(|x| x.as_selected().is_some())) {
+        return Ok(None);
+    }
+    if let Some(selection) = inputs.iter().find_map(|input| input.array()?.selection())
+        && let Some(operands) =
+            inputs.iter().map(|input| operand_beside(&selection, input)).collect::<Option<Vec<_>>>()
+    {
+        return Ok(Some(Array::selected(selection.with_values(function(&operands)?))));
+    }
+    inputs.iter().try_for_each(Input::form).map(|()| None)
+}

@@ -1,0 +1,180 @@
+//! The functions that read, write or count at positions. Other threads run while those are computed.
+
+use crate::arguments::refuse_out;
+use crate::array::{Array, NdArray, Object};
+use crate::error::Result;
+use crate::import::{ArrayLike, Input};
+use crate::index::integers;
+use crate::sorting::{along, pair};
+use fusile::Histogram;
+use fusile::internal::{self, AxisOrder};
+use pyo3::prelude::*;
+use pyo3::types::{PyString, PyTuple};
+
+/// The slices of `x` at `indices` along `axis`, or else its elements at those flat positions.
+#[pyfunction]
+#[pyo3(signature = (x, indices, /, axis = None))]
+fn take<'py>(
+    x: ArrayLike<'py>,
+    indices: &Bound<PyAny>,
+    axis: Option<isize>,
+) -> Result<Object<'py>> {
+    let (py, indices, (value, axis)) = (x.0.py(), integers(indices)?, along(&x, axis)?);
+    let taken = py.detach(|| value.try_take(&indices, axis))?;
+    let order = AxisOrder::row_major(taken.ndim());
+    Array::result(taken, order).wrap(py)
+}
+
+/// From each line of `x` along `axis`, the elements that the matching line of `indices` names.
+#[pyfunction]
+#[pyo3(signature = (x, indices, /, axis = Some(-1)))]
+fn take_along_axis<'py>(
+    x: ArrayLike<'py>,
+    indices: &Bound<PyAny>,
+    axis: Option<isize>,
+) -> Result<Object<'py>> {
+    let (py, indices, (value, axis)) = (x.0.py(), integers(indices)?, along(&x, axis)?);
+    Array::row_major(py.detach(|| value.try_take_along_axis(&indices, axis))?).wrap(py)
+}
+
+/// Sets the elements of `x` that `take_along_axis` would read.
+#[pyfunction]
+#[pyo3(signature = (x, indices, values, /, axis))]
+fn put_along_axis(
+    x: &Bound<NdArray>,
+    indices: &Bound<PyAny>,
+    values: &Bound<PyAny>,
+    axis: Option<isize>,
+) -> Result<()> {
+    let (py, x, indices) = (x.py(), x.as_super().get(), integers(indices)?);
+    x.write(py, &Input::of(values, Some(x.element_type()))?, |lens, values| match axis {
+        Some(axis) => internal::put_along_axis(lens, &indices, values, axis),
+        None => internal::put_along_axis(&lens.clone().reshape(-1)?, &indices, values, 0),
+    })
+}
+
+/// For each axis of `x`, the positions along it of the non-zero elements.
+#[pyfunction]
+#[pyo3(signature = (x, /))]
+fn nonzero(x: ArrayLike<'_>) -> Result<Bound<'_, PyTuple>> {
+    let (py, value) = (x.0.py(), x.value());
+    let positions = py.detach(|| value.try_nonzero())?.into_iter();
+    let arrays: Vec<Object> =
+        positions.map(|x| Array::row_major(x).wrap(py)).collect::<Result<_>>()?;
+    Ok(PyTuple::new(py, arrays)?)
+}
+
+/// The row-major positions of the non-zero elements of `x`.
+#[pyfunction]
+#[pyo3(signature = (x, /))]
+fn flatnonzero(x: ArrayLike) -> Result<Object> {
+    let (py, value) = (x.0.py(), x.value());
+    Array::row_major(py.detach(|| internal::flat_nonzero(&value))?).wrap(py)
+}
+
+/// Each slice of `x` along `axis`, or else each element, as many times as `repeats` says.
+#[pyfunction]
+#[pyo3(signature = (x, repeats, /, axis = None))]
+fn repeat<'py>(
+    x: ArrayLike<'py>,
+    repeats: &Bound<PyAny>,
+    axis: Option<isize>,
+) -> Result<Object<'py>> {
+    let (py, repeats, (value, axis)) = (x.0.py(), integers(repeats)?, along(&x, axis)?);
+    Array::row_major(py.detach(|| value.try_repeat(repeats, axis))?).wrap(py)
+}
+
+/// How often each of 0, 1, 2 and so on occurs in the vector `x`, or else the sum of its `weights`.
+#[pyfunction]
+#[pyo3(signature = (x, /, weights = None, minlength = 0))]
+fn bincount<'py>(
+    x: &Bound<'py, PyAny>,
+    weights: Option<ArrayLike>,
+    minlength: isize,
+) -> Result<Object<'py>> {
+    let Ok(min_len) = minlength.try_into() else {
+        raise!(PyValueError, "bincount: minlength cannot be negative");
+    };
+    let (py, x, weights) = (x.py(), integers(x)?, weights.map(|weights| weights.value()));
+    Array::row_major(py.detach(|| x.try_bincount(weights.as_ref(), min_len))?).wrap(py)
+}
+
+/// How many elements of `x` fall in each bin, and the bins' edges. `bins` is a number of equal bins
+/// over `range`, or the edges.
+#[pyfunction]
+#[pyo3(signature = (x, /, bins = None, range = None, density = None, weights = None))]
+fn histogram<'py>(
+    x: ArrayLike<'py>,
+    bins: Option<&Bound<PyAny>>,
+    range: Option<[f64; 2]>,
+    density: Option<bool>,
+    weights: Option<ArrayLike>,
+) -> Result<(Object<'py>, Object<'py>)> {
+    let mut how = bins.map_or(Ok(Histogram::equal(10)), bins_from)?;
+    if let Some([first, last]) = range {
+        how = how.range(first, last);
+    }
+    if let Some(weights) = weights {
+        how = how.weights(weights.value());
+    }
+    if density == Some(true) {
+        how = how.density();
+    }
+    let (py, value) = (x.0.py(), x.value());
+    pair(py, py.detach(|| value.try_histogram(&how))?)
+}
+
+fn bins_from(bins: &Bound<PyAny>) -> Result<Histogram> {
+    if bins.is_instance_of::<PyString>() {
+        raise!(
+            PyNotImplementedError,
+            "histogram: give the number of bins or their edges, not a rule"
+        );
+    }
+    let edges: ArrayLike = bins.extract()?;
+    Ok(match edges.ndim() {
+        0 => Histogram::equal(bins.extract::<isize>()?.max(0) as usize),
+        _ => Histogram::edges(edges.value()),
+    })
+}
+
+#[pymethods]
+impl Array {
+    /// Its slices at `indices` along `axis`, or else its elements at those flat positions.
+    #[pyo3(signature = (indices, axis = None, out = None, mode = "raise"))]
+    fn take<'py>(
+        slf: Object<'py>,
+        indices: &Bound<PyAny>,
+        axis: Option<isize>,
+        out: Option<&Bound<PyAny>>,
+        mode: &str,
+    ) -> Result<Object<'py>> {
+        refuse_out("take", out)?;
+        if mode != "raise" {
+            // NumPy's `take` answers this kind of error by taking from a snapshot.
+            raise!(PyTypeError, "take: the only mode is 'raise'. Use clip or % on the indices.");
+        }
+        take(slf.extract()?, indices, axis)
+    }
+
+    /// For each axis, the positions along it of its non-zero elements.
+    fn nonzero(slf: Object<'_>) -> Result<Bound<'_, PyTuple>> {
+        nonzero(slf.extract()?)
+    }
+
+    /// Each slice along `axis`, or else each element, as many times as `repeats` says.
+    #[pyo3(signature = (repeats, axis = None))]
+    fn repeat<'py>(
+        slf: Object<'py>,
+        repeats: &Bound<PyAny>,
+        axis: Option<isize>,
+    ) -> Result<Object<'py>> {
+        repeat(slf.extract()?, repeats, axis)
+    }
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    add_functions!(module, take, take_along_axis, put_along_axis, nonzero, flatnonzero, repeat);
+    add_functions!(module, bincount, histogram);
+    Ok(())
+}

@@ -1,0 +1,181 @@
+//! Writes or adds rows at indices.
+//!
+//! No two threads touch one row, so there are no atomics, and each row meets its values in their
+//! order. A large target is cut into ranges, and each thread picks out the indices in its own. Sums
+//! into a small one are made in blocks whose number follows from the sizes alone.
+
+use super::team;
+use super::word::{Word, with_word};
+use super::{Operand, Output};
+use crate::{Error, Memory};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fusile_ir::{DType, element_count};
+use std::ops::{Add, BitOr};
+
+/// A target below this size is in cache, where picking out an index costs as much as using it.
+const CACHED_BYTES: usize = 1 << 20;
+
+/// Every thread reads all the indices, which is the larger part of the work beyond this many.
+const MOST_PICKERS: usize = 8;
+
+/// A block of a sum has at least this many values, and this many for each element of the target.
+const BLOCK: usize = 64 << 10;
+const BLOCK_AN_ELEMENT: usize = 8;
+const MOST_BLOCKS: usize = 64;
+
+pub fn scatter(
+    [target, indices, values]: [&Operand; 3],
+    axes: usize,
+    adds: bool,
+    output: Output,
+    threads: usize,
+) -> Result<(), Error> {
+    let part = output.dtype.real();
+    let width = element_count(&output.shape[axes..]) * output.dtype.size() / part.size();
+    let job = Job { target, indices: indices.elements(), values, width, output, threads };
+    match part {
+        _ if !adds => with_word!(part.size(), W => job.run(None, |_, new: W| new)),
+        DType::Bool => job.run(Some(0), u8::bitor),
+        DType::Float32 => job.run(Some(-0.0), f32::add),
+        DType::Float64 => job.run(Some(-0.0), f64::add),
+        _ => {
+            assert!(part.is_integer(), "cannot add to {part}");
+            with_word!(part.size(), W => job.run(Some(W::ZERO), W::plus))
+        }
+    }
+}
+
+struct Job<'a> {
+    target: &'a Operand<'a>,
+    indices: &'a [i64],
+    values: &'a Operand<'a>,
+    /// The real numbers in a row.
+    width: usize,
+    output: Output<'a>,
+    threads: usize,
+}
+
+impl Job<'_> {
+    /// If `combine` is a sum, it has a `neutral` value.
+    fn run<T: Pod + Send + Sync>(
+        self,
+        neutral: Option<T>,
+        combine: impl Fn(T, T) -> T + Copy + Sync,
+    ) -> Result<(), Error> {
+        let Job { indices, width, threads, .. } = self;
+        let (values, target): (&[T], &mut [T]) =
+            (self.values.elements(), cast_slice_mut(self.output.bytes));
+        let step = if values.len() == width { 0 } else { width };
+        let updates = Updates { indices, values, step, width, rows: target.len() / width };
+        let work = indices.len() * width;
+        if !self.output.holds_first {
+            team::copy(
+                team::threads_for(target.len() / 8, threads),
+                self.target.elements(),
+                target,
+            );
+        }
+
+        let blocks = (work / BLOCK.max(BLOCK_AN_ELEMENT * target.len())).min(MOST_BLOCKS);
+        if let Some(neutral) = neutral.filter(|_| blocks > 1) {
+            // Whole cache lines, so that threads share none.
+            let (len, stride) = (target.len(), target.len().next_multiple_of(128));
+            let mut partials = Memory::new(blocks * stride * size_of::<T>())?;
+            let sums = cast_slice_mut(partials.bytes_mut()).chunks_mut(stride).enumerate();
+            team::share(threads, sums, |(block, sums)| {
+                sums.fill(neutral);
+                let edge = |block| indices.len() * block / blocks;
+                updates.between(edge(block), edge(block + 1)).apply(&mut sums[..len], combine);
+            });
+            for sums in cast_slice(partials.bytes()).chunks(stride) {
+                combine_rows(target, sums, combine);
+            }
+            return Ok(());
+        }
+
+        let pickers = match width * size_of::<T>() {
+            64.. => threads,
+            _ if size_of_val(target) < CACHED_BYTES => 1,
+            _ => threads.min(MOST_PICKERS),
+        };
+        match team::threads_for(work, pickers) {
+            1 => updates.apply(target, combine),
+            pickers => {
+                let rows = updates.rows.div_ceil(pickers);
+                team::share(pickers, target.chunks_mut(rows * width).enumerate(), |(at, range)| {
+                    updates.apply_within(at * rows, range, combine);
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Updates<'a, T> {
+    indices: &'a [i64],
+    values: &'a [T],
+    /// From one index's values to the next one's.
+    step: usize,
+    width: usize,
+    /// How many the whole target has.
+    rows: usize,
+}
+
+impl<T: Copy> Updates<'_, T> {
+    fn between(self, start: usize, end: usize) -> Self {
+        let values = &self.values[start * self.step..];
+        Updates { indices: &self.indices[start..end], values, ..self }
+    }
+
+    #[inline(always)]
+    fn row(self, index: i64) -> usize {
+        (index + (index.sign_mask() & self.rows as i64)) as usize
+    }
+
+    fn apply(self, target: &mut [T], combine: impl Fn(T, T) -> T + Copy) {
+        let rows = self.indices.iter().map(|&index| self.row(index));
+        self.apply_each(rows.enumerate(), target, combine);
+    }
+
+    /// Applies those that fall in `range`, which holds the rows from `first` on.
+    fn apply_within(self, first: usize, range: &mut [T], combine: impl Fn(T, T) -> T + Copy) {
+        const BATCH: usize = 256;
+        let (mut picked, rows) = ([(0, 0); BATCH], range.len() / self.width);
+        for (start, indices) in (0..).step_by(BATCH).zip(self.indices.chunks(BATCH)) {
+            let mut count = 0;
+            for (number, &index) in (start..).zip(indices) {
+                let row = self.row(index).wrapping_sub(first);
+                picked[count % BATCH] = (number, row);
+                count += usize::from(row < rows);
+            }
+            self.apply_each(picked[..count].iter().copied(), range, combine);
+        }
+    }
+
+    /// Each of `updates` is an index's number and a row of `target`.
+    #[inline(always)]
+    fn apply_each(
+        self,
+        updates: impl Iterator<Item = (usize, usize)>,
+        target: &mut [T],
+        combine: impl Fn(T, T) -> T + Copy,
+    ) {
+        let Updates { values, step, width, .. } = self;
+        if width == 1 {
+            for (number, row) in updates {
+                target[row] = combine(target[row], values[number * step]);
+            }
+        } else {
+            for (number, row) in updates {
+                let values = &values[number * step..][..width];
+                combine_rows(&mut target[row * width..][..width], values, combine);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn combine_rows<T: Copy>(row: &mut [T], values: &[T], combine: impl Fn(T, T) -> T) {
+    row.iter_mut().zip(values).for_each(|(old, &new)| *old = combine(*old, new));
+}

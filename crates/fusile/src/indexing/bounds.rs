@@ -1,0 +1,91 @@
+//! The range of an array of indices, which must be known before a gather or a scatter is recorded.
+//!
+//! Finding it takes a pass over the indices. So it is remembered by their version, and operations
+//! that make positions state it in advance.
+
+use crate::export::{item, row_major};
+use crate::view::Part;
+use crate::{Array, DType, Result, try_eval};
+use fusile_runtime::Lazy;
+use std::cell::Cell;
+
+/// Up to this many indices are scanned with no kernel.
+const FEW: usize = 4096;
+
+const REMEMBERED: usize = 61;
+
+thread_local! {
+    /// Each version has one slot, and takes it from any other.
+    static KNOWN: [Cell<Option<(u64, Bounds)>>; REMEMBERED] =
+        const { [const { Cell::new(None) }; REMEMBERED] };
+}
+
+/// No index is less than one or greater than the other.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub least: i64,
+    pub greatest: i64,
+}
+
+impl Bounds {
+    /// Those of positions along `extent`.
+    pub fn below(extent: usize) -> Bounds {
+        Bounds { least: 0, greatest: extent as i64 - 1 }
+    }
+
+    /// The array of `indices`, noting that they have these bounds.
+    pub fn hold_for(self, indices: Lazy) -> Array {
+        let version = indices.version();
+        KNOWN.with(|known| known[version as usize % REMEMBERED].set(Some((version, self))));
+        Array::whole(indices)
+    }
+
+    /// Those of an array's base hold for any view of it.
+    fn known(indices: &Array) -> Option<Bounds> {
+        let version = indices.base.version();
+        let (owner, bounds) = KNOWN.with(|known| known[version as usize % REMEMBERED].get())?;
+        (owner == version && indices.lens.part == Part::Whole).then_some(bounds)
+    }
+
+    /// The least and the greatest of `indices`, which are integers, and not empty.
+    pub fn exact(indices: &Array) -> Result<Bounds> {
+        let wide = indices.astype(DType::Int64);
+        let bounds = if indices.len() <= FEW {
+            let elements = row_major(&wide)?;
+            let elements: &[i64] = bytemuck::cast_slice(elements.bytes());
+            let [least, greatest] =
+                [i64::min, i64::max].map(|f| elements.iter().copied().reduce(f));
+            Bounds { least: least.unwrap_or(0), greatest: greatest.unwrap_or(0) }
+        } else {
+            let extremes = [wide.try_min(..)?, wide.try_max(..)?];
+            try_eval(&extremes)?;
+            let value = |x| item(x).map(|scalar| scalar.parts()[0] as i64);
+            Bounds { least: value(&extremes[0])?, greatest: value(&extremes[1])? }
+        };
+        if indices.lens.is_whole() {
+            bounds.hold_for(indices.base.clone());
+        }
+        Ok(bounds)
+    }
+
+    /// Bounds of `indices`, unless one is out of range for `axis`, which has this `extent`.
+    pub fn check(indices: &Array, axis: usize, extent: usize) -> Result<Bounds> {
+        let range = -(extent as i64)..extent as i64;
+        let stray = |bounds: &Bounds| {
+            [bounds.greatest, bounds.least].into_iter().find(|index| !range.contains(index))
+        };
+        if let Some(bounds) = Bounds::known(indices).filter(|bounds| stray(bounds).is_none()) {
+            return Ok(bounds);
+        }
+        let bounds = Bounds::exact(indices)?;
+        if let Some(index) = stray(&bounds) {
+            fail!(Index, "index {index} is out of range for axis {axis} of extent {extent}");
+        }
+        Ok(bounds)
+    }
+}
+
+/// The positions along `extent`.
+pub fn all_positions(extent: usize) -> Array {
+    Bounds::below(extent).hold_for(Lazy::iota(extent))
+}

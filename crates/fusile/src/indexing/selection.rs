@@ -1,0 +1,163 @@
+//! What a mask selects, before anyone has counted it.
+
+use super::key::{check_array, with_trailing_axes};
+use super::write::Write;
+use crate::operand::Operand;
+use crate::reduce::{Statistic, keep, reduce, reduce_where};
+use crate::shape::broadcasts_to;
+use crate::view::Lens;
+use crate::{Array, Axes, DType, Result, ViewMut, key};
+use fusile_ir::AxisSet;
+
+/// The elements of an array where a mask is true: NumPy's `x[mask]`, not yet gathered.
+///
+/// Reducing it or [assigning](Array::set_selection) it is one kernel over the whole array, which
+/// neither counts the elements nor moves them together. So it serves for `x[m] = f(x[m])` to select
+/// from `f(x)`.
+///
+/// ```
+/// use fusile::array;
+///
+/// let mut x = array![4.0, -1.0, 9.0];
+/// let positive = x.greater(0);
+/// assert_eq!(x.select(&positive).sum().item::<f64>(), 13.0);
+/// x.set_selection(&x.sqrt().select(&positive));
+/// assert_eq!(x, array![2.0, -1.0, 3.0]);
+/// ```
+#[derive(Clone, Debug)]
+pub struct Selection {
+    /// Those that the mask leaves out may be anything.
+    values: Array,
+    /// Over their first axes.
+    mask: Array,
+}
+
+impl Array {
+    fallible! {
+        /// Its elements where `mask` is true. A mask with fewer axes selects along the first ones.
+        fn select / try_select(&self, mask: &Array) -> Selection = Selection::new(self, mask);
+        /// Sets the elements that `selection` has to its values. It is from an array of this shape.
+        fn set_selection / try_set_selection(&mut self, selection: &Selection) -> () =
+            self.view_mut().try_set_selection(selection);
+    }
+}
+
+impl ViewMut<'_> {
+    fallible! {
+        /// [`Array::set_selection`], through this view.
+        fn set_selection / try_set_selection(&mut self, selection: &Selection) -> () =
+            selection.write(&self.lens).and_then(|write| write.to(self.base));
+    }
+}
+
+impl Selection {
+    fallible! {
+        /// The elements, along a first axis that stands for the mask's. This computes the mask.
+        fn to_array / try_to_array(&self) -> Array = self.values.try_get(key![&self.mask]);
+        /// The [sum](Array::sum) of the elements.
+        fn sum / try_sum(&self) -> Array = self.reduce(Statistic::Sum(None), &Axes::from(..));
+        /// The [product](Array::prod) of the elements.
+        fn prod / try_prod(&self) -> Array = self.reduce(Statistic::Prod(None), &Axes::from(..));
+        /// The [mean](Array::mean) of the elements.
+        fn mean / try_mean(&self) -> Array = self.reduce(Statistic::Mean(None), &Axes::from(..));
+        /// The [variance](Array::var) of the elements.
+        fn var / try_var(&self, correction: f64) -> Array =
+            self.reduce(Statistic::Var(None, correction), &Axes::from(..));
+        /// The [standard deviation](Array::std) of the elements.
+        fn std / try_std(&self, correction: f64) -> Array =
+            self.reduce(Statistic::Std(None, correction), &Axes::from(..));
+        /// The least element. There must be one, so it is computed at once.
+        fn min / try_min(&self) -> Array = self.reduce(Statistic::Min, &Axes::from(..));
+        /// The greatest element. There must be one, so it is computed at once.
+        fn max / try_max(&self) -> Array = self.reduce(Statistic::Max, &Axes::from(..));
+        /// Whether every element is non-zero.
+        fn all / try_all(&self) -> Array = self.reduce(Statistic::All, &Axes::from(..));
+        /// Whether any element is non-zero.
+        fn any / try_any(&self) -> Array = self.reduce(Statistic::Any, &Axes::from(..));
+    }
+
+    fn new(values: &Array, mask: &Array) -> Result<Selection> {
+        if mask.dtype() != DType::Bool {
+            fail!(Type, "select: a mask must hold bools, not {}", mask.dtype());
+        }
+        if mask.ndim() == 0 {
+            fail!(Shape, "select: a mask must have at least one axis");
+        }
+        check_array(mask, values.shape(), 0)?;
+        Ok(Selection { values: values.clone(), mask: mask.clone() })
+    }
+
+    /// The shape of what each element of the mask selects.
+    fn row_shape(&self) -> &[usize] {
+        &self.values.shape()[self.mask.ndim()..]
+    }
+
+    fn aligned_mask(&self) -> Array {
+        with_trailing_axes(&self.mask, self.row_shape().len())
+    }
+}
+
+/// What the Python package and the command need to treat a selection as an array.
+#[doc(hidden)]
+impl Selection {
+    pub fn values(&self) -> &Array {
+        &self.values
+    }
+
+    pub fn mask(&self) -> &Array {
+        &self.mask
+    }
+
+    /// How many axes it has as an array.
+    pub fn ndim(&self) -> usize {
+        1 + self.row_shape().len()
+    }
+
+    /// The same selection from other values of the same shape.
+    pub fn with_values(&self, values: Array) -> Selection {
+        assert_eq!(values.shape(), self.values.shape());
+        Selection { values, mask: self.mask.clone() }
+    }
+
+    /// Whether it is what `mask` selects from an array of `shape`.
+    pub fn is_by(&self, mask: &Array, shape: &[usize]) -> bool {
+        self.values.shape() == shape
+            && self.mask.lens == mask.lens
+            && self.mask.base.is_same_as(&mask.base)
+    }
+
+    /// Whether `operand` would meet each selected element as it meets that of the values.
+    pub fn admits(&self, operand: &Operand) -> bool {
+        broadcasts_to(operand.shape(), self.row_shape())
+    }
+
+    pub fn write(&self, lens: &Lens) -> Result<Write> {
+        let (from, to) = (self.values.shape(), lens.shape());
+        if from != to {
+            fail!(Shape, "set_selection: cannot write a selection from {from:?} into {to:?}");
+        }
+        Ok(Write::choice(lens.clone(), &self.aligned_mask(), &self.values))
+    }
+
+    pub fn reduce(&self, statistic: Statistic, axes: &Axes) -> Result<Array> {
+        let over = axes.resolve(statistic.name(), self.ndim())?;
+        let chooses = matches!(statistic, Statistic::Min | Statistic::Max);
+        let needs_positions = matches!(statistic, Statistic::ArgMin | Statistic::ArgMax);
+        let has_no_neutral = chooses && self.values.dtype().is_complex();
+        if !over.contains(0) || needs_positions || has_no_neutral || self.values.is_empty() {
+            return reduce(statistic, &self.try_to_array()?, axes);
+        }
+        let first = self.mask.ndim() - 1;
+        let of_values: AxisSet = (0..first).chain(over.iter().map(|axis| first + axis)).collect();
+        let result = reduce_where(statistic, &self.values, of_values, Some(self.aligned_mask()))?;
+        if chooses {
+            let is_any = self.mask.try_any(..)?;
+            crate::try_eval(&[&result, &is_any])?;
+            if !is_any.try_item::<bool>()? {
+                let name = statistic.name();
+                fail!(Shape, "{name}: the selection is empty, so there is nothing to choose");
+            }
+        }
+        Ok(if axes.keep { keep(result, over) } else { result })
+    }
+}
