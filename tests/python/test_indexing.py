@@ -215,6 +215,12 @@ def test_a_write_to_indices_has_them_checked_again():
     assert_same(x[at[4:6]], [0, 0])
 
 
+def test_numpys_add_at_writes_to_a_fusile_array():
+    x = fusile.zeros(2)
+    np.add.at(x, [1, 1], 2)
+    assert x.tolist() == [0, 4]
+
+
 def test_a_scatter_costs_what_it_writes():
     x = computed(np.zeros((1000, 1000)))
     with counting() as work:

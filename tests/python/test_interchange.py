@@ -185,6 +185,6 @@ def test_numpys_ufuncs():
     alias = plain
     plain += a
     assert plain is alias and plain.tolist() == [1, 2, 3]
-    for write in [lambda: np.add(plain, 1, out=a), lambda: np.add.at(a, [0], 1)]:
+    for write in [lambda: np.add(plain, 1, out=a), lambda: np.maximum.at(a, [0], 1)]:
         with pytest.raises(TypeError, match="cannot write to a Fusile array"):
             write()
