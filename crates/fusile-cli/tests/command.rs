@@ -200,6 +200,18 @@ fn explains_times_and_lists_devices() {
 }
 
 #[test]
+fn a_profile_names_each_kernel() {
+    let folder = Folder::new();
+    let run = |trace| folder.output(&["run", "sin(arange(1e5))", "--profile", "--trace", trace]);
+    let table = String::from_utf8(run("/dev/stdout").stderr).unwrap();
+    assert!(table.contains("predicted   measured") && table.contains("sin, "), "{table}");
+    assert!(String::from_utf8(run("/dev/stdout").stdout).unwrap().contains("traceEvents"));
+    let failed = run("no/such/folder.json");
+    assert!(String::from_utf8(failed.stderr).unwrap().contains("cannot write no/such/folder.json"));
+    assert_eq!(failed.status.code(), Some(1));
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);

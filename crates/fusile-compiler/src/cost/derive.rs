@@ -1,7 +1,7 @@
 //! Derives a kernel's cost from its IR, as a formula over its arguments.
 //!
 //! The kernel is run abstractly, once. An integer or a flag that follows from the arguments becomes
-//! a term, and a vector is its first lane. A loop multiplies its body's cost by its trip count, with
+//! a term, and a vector is one of its lanes. A loop multiplies its body's cost by its trip count, with
 //! its counter at the middle of its range. That is exact for a body whose cost is linear in the
 //! counter, as a triangular loop's is. A branch weighs its arms by its condition.
 //!
@@ -10,7 +10,9 @@
 use super::formula::{Formula, Operator, Operator::*, Term, Terms};
 use super::price;
 use crate::Cpu;
-use fusile_ir::kernel::{Access, Block, Function, Hint, Kernel, Op, Operation, Place, Pure, Value};
+use fusile_ir::kernel::{
+    Access, Block, Function, Hint, Kernel, Op, Operation, Place, Pure, Type, Value,
+};
 use fusile_ir::primitive::{Binary, Comparison, Unary, sign_extend};
 use fusile_ir::{DType, Kind};
 use rustc_hash::FxHashMap;
@@ -214,7 +216,7 @@ impl<'a> Deriver<'a> {
                         tally.add(Meter::Operations(kind), once, ty.lanes as f64);
                     }
                     self.definitions[results[0].index()] = Some(pure);
-                    self.values[results[0].index()] = self.compute(pure, ty.dtype);
+                    self.values[results[0].index()] = self.compute(pure, ty);
                 }
                 Op::Load(access) => {
                     self.access(&mut tally, Meter::Read, access, results[0], price.bytes)
@@ -241,7 +243,8 @@ impl<'a> Deriver<'a> {
         from.iter().zip(to).for_each(|(&from, to)| self.values[to.index()] = self.value(from));
     }
 
-    fn compute(&mut self, pure: &Pure, dtype: DType) -> Option<Term> {
+    fn compute(&mut self, pure: &Pure, ty: Type) -> Option<Term> {
+        let dtype = ty.dtype;
         if dtype.kind() >= Kind::Float {
             return None;
         }
@@ -252,6 +255,8 @@ impl<'a> Deriver<'a> {
         let one = terms.number(1.0);
         Some(match *pure {
             Pure::Constant(bits) | Pure::Hint(_, Hint::Usually(bits)) => terms.number(number(bits)),
+            // Among positions the last lane decides how long a loop runs, and in a mask the first is active.
+            Pure::LaneNumbers if ty.dtype == DType::Int64 => terms.number(ty.lanes as f64 - 1.0),
             Pure::LaneNumbers => terms.number(0.0),
             Pure::Argument(slot) => terms.input(FIRST_SLOT + slot),
             Pure::Unary(Unary::Not, a) if dtype == DType::Bool => terms.apply(Sub, one, value(a)?),

@@ -43,8 +43,8 @@ impl Bench<'_> {
         }
         rates.memory_bandwidth = 1.0 / self.best(4, || shared_copy_time(&mut memory, threads))?;
         if threads > 1 {
-            // Sharing a loop sends the job, the arguments and the last word from core to core.
-            rates.spinning_wake = 3.0 * self.best(3, || round_trip(200, None))?;
+            // Sharing a loop sends about a dozen cache lines from core to core, one after another.
+            rates.spinning_wake = 6.0 * self.best(3, || round_trip(200, None))?;
             rates.parked_wake = self.best(3, || round_trip(9, Some(Duration::from_micros(400))))?;
         }
         Some(rates)
