@@ -109,8 +109,8 @@ pub struct Site {
     pub action: Action,
     /// A number for each loop of the body around it, outermost first.
     pub loops: SmallVec<[usize; 2]>,
-    /// Whether every iteration gets there.
-    pub is_certain: bool,
+    /// The condition of each branch around it.
+    pub conditions: SmallVec<[ValueId; 2]>,
 }
 
 /// One step of an iteration.

@@ -73,6 +73,23 @@ def test_tridiagonal_sweeps_run_in_place(rows, order):
     np.testing.assert_allclose(arguments[0], np.linalg.solve(matrix, right.T).T, atol=1e-14)
 
 
+def test_a_branch_that_keeps_indices_in_range_spares_their_checks():
+    @fusile.kernel
+    def differences(k, out, x, margin):
+        i = k.parallel(out.shape[0])
+        with k.if_((i < margin) | (i + 1 >= x.shape[0])):
+            out[i] = 0
+        with k.else_():
+            out[i] = x[i + 1] - x[i - 1]
+
+    x, out = np.arange(50) ** 2, fusile.ones(50, dtype=int)
+    assert "nothing" in differences.explain(out, x, 1)
+    differences(out, x, 1)
+    assert_same(out, np.pad(x[2:] - x[:-2], 1))
+    with pytest.raises(IndexError, match="index -1"):
+        differences(out, x, 0)
+
+
 def test_rows_of_a_sparse_matrix():
     @fusile.kernel
     def product(k, out, starts, columns, values, x):

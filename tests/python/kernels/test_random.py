@@ -49,12 +49,36 @@ class Writer:
         ]
         return [*row, self.index(scope, 3, depth)]
 
+    def guarded(self, scope):
+        """An access under a test of its index, which may be off by one."""
+        rng, value = self.rng, self.value(scope, 1)
+
+        def near(middle):
+            return ("constant", middle + rng.choice([0, 0, 0, 0, 0, 0, -1, 1]))
+
+        shift = rng.randrange(-9, 9)
+        tested, index = (("apply", operator.add, value, near(shift)) for _ in "ab")
+        access = [("add", [index], ("constant", 1))]
+        if rng.random() < 0.5:
+            low, high = (
+                ("apply", operator.ge, tested, near(0)),
+                ("apply", operator.lt, tested, near(23)),
+            )
+            return ("if", ("apply", operator.and_, low, high), access, [])
+        low, high = (
+            ("apply", operator.le, tested, near(-1)),
+            ("apply", operator.gt, tested, near(22)),
+        )
+        return ("if", ("apply", operator.or_, low, high), [], access)
+
     def block(self, scope, depth):
         rng, scope, statements = self.rng, list(scope), []
         for _ in range(rng.randrange(1, 5 if depth else 7)):
             kind, name = rng.randrange(9 if depth < 3 else 6), next(self.names)
             variables = [x for x in scope if x[0] == "local"]
-            if kind == 0 or kind < 3 and not variables:
+            if rng.random() < 0.1:
+                statements.append(self.guarded(scope))
+            elif kind == 0 or kind < 3 and not variables:
                 statements.append(("declare", name, self.value(scope)))
                 scope.append(("local", name))
             elif kind < 3:

@@ -5,13 +5,14 @@
 //! that no two iterations store to one element, and which loads might meet another iteration's store.
 
 mod affine;
+mod ranges;
 
 pub use affine::Affine;
 
-use crate::maths;
 use affine::Space;
-use fusile_ir::program::{Action, Expr, Program, Site, ValueId};
-use fusile_ir::{AxisSet, DType, Scalar};
+use fusile_ir::program::{Action, Program, Site, ValueId};
+use fusile_ir::{AxisSet, Scalar};
+use ranges::{Ranges, constants};
 use smallvec::SmallVec;
 
 /// What a launch gives a parameter.
@@ -110,11 +111,11 @@ impl Footprint {
         count.filter(|&count| count < 1 << 62).ok_or(Refusal::TooManyIterations)?;
 
         let (space, shape) = (Space(&extents), |array: usize| given[array].shape());
-        let ranges = ranges(program, &constants, space);
+        let (ranges, mut in_branch) = (Ranges::of(program, &constants, space), None);
         footprint.sites = program
             .sites
             .iter()
-            .map(|site| site_use(site, shape(site.array), &ranges, space))
+            .map(|site| site_use(site, shape(site.array), &ranges, &mut in_branch))
             .collect();
         for array in 0..given.len() {
             let usage = footprint.array_use(program, array, shape(array), space)?;
@@ -163,7 +164,9 @@ impl Footprint {
             };
         }
         let covers = |(number, site): (usize, &Site)| {
-            site.is_certain && is_onto(&self.sites[number], shape, space)
+            site.loops.is_empty()
+                && site.conditions.is_empty()
+                && is_onto(&self.sites[number], shape, space)
         };
         let is_replaced = combine.is_none() && !has_loads && stores.into_iter().any(covers);
         Ok(ArrayUse { is_shared: race.is_some(), is_replaced, region })
@@ -187,63 +190,27 @@ impl Footprint {
     }
 }
 
-/// The values that are the same in every iteration.
-fn constants(program: &Program, given: &[Given]) -> Vec<Option<Scalar>> {
-    let mut constants: Vec<Option<Scalar>> = Vec::with_capacity(program.values.len());
-    for (expr, _) in &program.values {
-        constants.push(match *expr {
-            Expr::Constant(value) => Some(value),
-            Expr::Scalar(number) => given[number].scalar(),
-            Expr::Extent(number, axis) => {
-                Some(Scalar::from_i64(DType::Int64, given[number].shape()[axis] as i64))
-            }
-            Expr::Apply(op, ref operands) => {
-                let operands: Option<SmallVec<[Scalar; 3]>> =
-                    operands.iter().map(|&x| constants[x]).collect();
-                operands.map(|operands| maths::evaluate(op, &operands))
-            }
-            _ => None,
-        });
-    }
-    constants
-}
-
-/// The range of each value that is an integer and fits an `i64`.
-fn ranges(program: &Program, constants: &[Option<Scalar>], space: Space) -> Vec<Option<Affine>> {
-    let mut ranges: Vec<Option<Affine>> = Vec::with_capacity(constants.len());
-    for (&(ref expr, dtype), constant) in program.values.iter().zip(constants) {
-        let exact = constant.and_then(|value| i64::try_from(value.integer()?).ok());
-        let derived = match (expr, exact) {
-            _ if !dtype.is_integer() => None,
-            (_, Some(value)) => Some(space.between(value, value)),
-            (&Expr::Index(axis), _) => Some(space.index(axis)),
-            (&Expr::Counter { start, end, step }, _) => ranges[start]
-                .as_ref()
-                .zip(ranges[end].as_ref())
-                .and_then(|(start, end)| space.counter(start, end, step)),
-            (Expr::Apply(op, operands), _) => space.apply(
-                *op,
-                &operands.iter().map(|&x| ranges[x].as_ref()).collect::<SmallVec<[_; 3]>>(),
-            ),
-            _ => None,
-        };
-        ranges.push(
-            derived.and_then(|range| space.within(range, dtype)).or_else(|| space.any(dtype)),
-        );
-    }
-    ranges
-}
-
-fn site_use(site: &Site, shape: &[usize], ranges: &[Option<Affine>], space: Space) -> SiteUse {
-    let index = |axis: usize| ranges[site.indices[axis]].as_ref().expect("an index is an `Int64`");
-    let is_inside = |axis: usize| {
-        space.range(index(axis)).is_some_and(|[low, high]| low >= 0 && high < shape[axis] as i64)
+/// `in_branch` keeps the ranges inside the latest branch, which its other sites need too.
+fn site_use<'a>(
+    site: &'a Site,
+    shape: &[usize],
+    ranges: &Ranges<'a>,
+    in_branch: &mut Option<(&'a [ValueId], Ranges<'a>)>,
+) -> SiteUse {
+    let is_inside = |ranges: &Ranges, axis: usize| {
+        ranges
+            .ends(site.indices[axis])
+            .is_some_and(|[low, high]| low >= 0 && high < shape[axis] as i64)
     };
-    SiteUse {
-        doubtful: (0..shape.len()).filter(|&axis| !is_inside(axis)).collect(),
-        version: Version::Old,
-        indices: (0..shape.len()).map(|axis| index(axis).clone()).collect(),
+    let mut doubtful: AxisSet = (0..shape.len()).filter(|&axis| !is_inside(ranges, axis)).collect();
+    if doubtful.iter().next().is_some() && !site.conditions.is_empty() {
+        in_branch.take_if(|known| *known.0 != site.conditions[..]);
+        let (_, narrower) =
+            in_branch.get_or_insert_with(|| (&site.conditions, ranges.assuming(&site.conditions)));
+        doubtful = doubtful.iter().filter(|&axis| !is_inside(narrower, axis)).collect();
     }
+    let index = |&id: &ValueId| ranges.get(id).expect("an index is an `Int64`").clone();
+    SiteUse { doubtful, version: Version::Old, indices: site.indices.iter().map(index).collect() }
 }
 
 /// An axis of the parallel loop along which an element of `region` does not tell whose it is.

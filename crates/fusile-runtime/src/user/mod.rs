@@ -116,13 +116,13 @@ impl UserKernel {
             .map(|&[array, axis]| format!("axis {axis} of {}", self.program.parameters[array].name))
             .collect();
         let text = format!(
-            "{name} on cpu\n  checks    {}\n  pass      {} lanes along axis {}; {} argument bytes\n{}",
+            "{name} on cpu\n  checks    {}\n  pass      {} along axis {}; {} argument bytes\n{}",
             if checks.is_empty() {
                 "nothing: every index is in range".into()
             } else {
                 checks.join(", ")
             },
-            variant.width,
+            fusile_compiler::counted(variant.width, "lane"),
             variant.vector_axis,
             lowered.kernel.argument_bytes(),
             threads::describe(

@@ -268,17 +268,14 @@ impl Tracer {
             }
             values.push(value);
         }
-        let is_loop = |block: &&Open| !matches!(block.header, Header::If(_));
-
-        let loops =
-            self.open[2..].iter().filter(is_loop).map(|block| block.name as usize).collect();
-        self.program.sites.push(Site {
-            array,
-            indices: values,
-            action,
-            loops,
-            is_certain: self.open.len() == 2,
-        });
+        let (mut loops, mut conditions) = (SmallVec::new(), SmallVec::new());
+        for block in &self.open[2..] {
+            match block.header {
+                Header::If(condition) => conditions.push(condition),
+                _ => loops.push(block.name as usize),
+            }
+        }
+        self.program.sites.push(Site { array, indices: values, action, loops, conditions });
         Ok(self.program.sites.len() - 1)
     }
 

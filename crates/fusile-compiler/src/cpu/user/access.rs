@@ -242,6 +242,13 @@ impl Lowering<'_> {
     fn write(&self, target: Target, value: Element<Value>) {
         let (code, vectors) = (self.code, self.widen(value));
         match (self.evenly(target, 1), target.mask) {
+            _ if self.width == 1 => {
+                let is_active = target.mask.unwrap_or(code.constant(Type::scalar(DType::Bool), 1));
+                code.when(is_active, false, &[], || {
+                    self.write_one(target, self.spread(target.offset).real(), &vectors);
+                    Values::new()
+                });
+            }
             (Some(first), mask) if vectors.len() == 1 => {
                 code.store(Access { mask, ..self.part(target, first, 0) }, vectors[0])
             }
@@ -282,13 +289,18 @@ impl Lowering<'_> {
                 &choose(is_active, self.apply(op, &[old, value]), old).parts(),
             );
         };
+        let vectors = self.widen(choose(target.mask, value, identity));
         if let Some(offset) = self.evenly(target, 0) {
-            let all = Element::from_parts(&self.widen(choose(target.mask, value, identity)));
-            return merge(offset, self.across_lanes(all, |pair| self.apply(op, &pair)), None);
+            return merge(
+                offset,
+                self.across_lanes(Element::from_parts(&vectors), |pair| self.apply(op, &pair)),
+                None,
+            );
         }
-        let vectors = self.widen(value);
+        // An idle lane merges the identity with the first element, but a complex one spoils infinities.
+        let spoils = target.mask.filter(|_| target.dtype.is_complex());
         for (lane, offset) in self.lane_offsets(target).into_iter().enumerate() {
-            let is_active = target.mask.map(|mask| self.lane_of(&[mask], lane)[0]);
+            let is_active = spoils.map(|mask| self.lane_of(&[mask], lane)[0]);
             merge(offset, Element::from_parts(&self.lane_of(&vectors, lane)), is_active);
         }
     }

@@ -5,7 +5,7 @@ use crate::cpu::emit::shuffle;
 use crate::maths::Element;
 use fusile_ir::Elementwise;
 use fusile_ir::kernel::{Value, Values};
-use fusile_ir::primitive::{Binary, Comparison};
+use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::program::{Block, Expr, Statement, ValueId};
 
 /// No loop could finish more trips, and a counter that stops here cannot wrap.
@@ -117,15 +117,29 @@ impl Lowering<'_> {
     fn branch(&mut self, condition: ValueId, body: &Block) {
         let (code, locals, condition) =
             (self.code, changed_locals(body), self.element(condition).real());
-        let (is_taken, mask) = match self.is_uniform(condition) {
-            true => (condition, self.mask),
-            false => (code.any(self.narrowed(condition)), Some(self.narrowed(condition))),
+        let arm = |this: &mut Self, is_taken, mask| {
+            let after = code.when(is_taken, false, &this.state(&locals), || {
+                this.masked(mask, |this| this.statements(body));
+                this.state(&locals)
+            });
+            this.restore(&locals, &after);
         };
-        let after = code.when(is_taken, false, &self.state(&locals), || {
-            self.masked(mask, |this| this.statements(body));
-            self.state(&locals)
+        if self.is_uniform(condition) {
+            return arm(self, condition, self.mask);
+        }
+        let (mask, is_store) =
+            (self.narrowed(condition), |x: &Statement| matches!(x, Statement::Store(..)));
+        let is_straight = body.iter().all(|x| {
+            is_store(x)
+                || matches!(x, Statement::Define(_) | Statement::Declare(..) | Statement::Set(..))
         });
-        self.restore(&locals, &after);
+        if self.cpu.cheap_masks || !is_straight || !body.iter().any(is_store) {
+            return arm(self, code.any(mask), Some(mask));
+        }
+        // A masked store is so slow that the block is worth a second version, for when all lanes take it.
+        let is_partial = code.any(code.unary(Unary::Not, mask));
+        arm(self, code.binary(Binary::And, code.any(mask), is_partial), Some(mask));
+        arm(self, code.unary(Unary::Not, is_partial), None);
     }
 
     /// All lanes count the distance from their own starts together, so a counter is as even as its start.

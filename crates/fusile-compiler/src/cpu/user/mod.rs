@@ -172,7 +172,11 @@ impl Lowering<'_> {
     fn row(&mut self, [start, end]: [Value; 2]) {
         let (code, width) = (self.code, self.width as i64);
         let iteration = |this: &mut Self, first, mask| {
-            this.position[this.variant.vector_axis] = Datum::Linear { first, step: code.index(1) };
+            this.position[this.variant.vector_axis] = if width == 1 {
+                plain(first)
+            } else {
+                Datum::Linear { first, step: code.index(1) }
+            };
             this.mask = mask;
             this.statements(&this.program.body);
         };
@@ -180,6 +184,9 @@ impl Lowering<'_> {
             iteration(this, at, None);
             code.add(at, code.index(width))
         });
+        if width == 1 {
+            return;
+        }
         code.when(code.compare(Comparison::Lt, at, end), false, &[], || {
             let left = code.convert(DType::Int32, code.sub(end, at));
             let mask = code.compare(Comparison::Lt, self.lane_numbers(DType::Int32), left);

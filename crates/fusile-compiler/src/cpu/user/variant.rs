@@ -1,8 +1,8 @@
 //! What a user's kernel is specialised on. It holds no extent, stride or scalar, so a kernel has few.
 
-use crate::Cpu;
-use crate::footprint::{ArrayUse, Footprint, Version};
-use fusile_ir::program::{Expr, Program};
+use crate::footprint::{ArrayUse, Footprint, SiteUse, Version};
+use crate::{Cpu, cost};
+use fusile_ir::program::{Expr, Program, Site};
 use fusile_ir::{AxisSet, DType, Strides};
 use smallvec::SmallVec;
 
@@ -39,7 +39,7 @@ impl Variant {
         strides: impl Fn(usize) -> &'a Strides,
         cpu: &Cpu,
     ) -> Variant {
-        let width = width(program, cpu);
+        let width = width(program, footprint, cpu);
         let cost = |axis: usize| {
             let each = program.sites.iter().zip(&footprint.sites).map(|(site, usage)| {
                 let steps = usage
@@ -82,7 +82,22 @@ impl Variant {
 }
 
 /// As many lanes as fill a register with the widest data, or two where a loop waits on its own results.
-fn width(program: &Program, cpu: &Cpu) -> usize {
+/// But there is one, if the kernel does little else than reach elements at indices that are data.
+fn width(program: &Program, footprint: &Footprint, cpu: &Cpu) -> usize {
+    let is_random = |(site, usage): &(&Site, &SiteUse)| {
+        let is_unforeseen = |axis: usize| usage.indices[axis].steps.iter().all(|&step| step == 0);
+        usage.doubtful.iter().any(is_unforeseen)
+            || footprint.arrays[site.array].is_shared && !site.indices.is_empty()
+    };
+    let arithmetic = program.values.iter().map(|(expr, _)| match expr {
+        Expr::Apply(op, operands) => cost::of(*op, program.values[operands[operands.len() - 1]].1),
+        _ => 0.0,
+    });
+    let random = program.sites.iter().zip(&footprint.sites).filter(is_random).count();
+    if random > 0 && random as f64 * SCATTERED > arithmetic.sum() {
+        return 1;
+    }
+
     let is_data = |(expr, dtype): &&(Expr, DType)| match expr {
         Expr::Load(_) | Expr::Local(_) => true,
         Expr::Apply(..) => *dtype != DType::Int64,
