@@ -65,6 +65,8 @@ fn expressions_mean_what_they_do_in_numpy() {
         ("2**-1 + .5e1 + 0x10 + 1_0 + True", "32.5"),
         ("(1 + 2j) * 1j", "(-2+1j)"),
         ("(b * 2).dtype", "int8"),
+        ("b.T.cumsum() * cumprod(b, 0)[1, 0]", "[ 3 12 27 33 45 63]"),
+        ("cumulative_min(a, axis=1, reverse=True, exclusive=True)[0]", "[ 2.  3. inf]"),
         ("1 + 2 * a @ b[:, 0]", "[45. 99.]"),
         ("matmul(b.T, b * 20, dtype=int32)[1]", "[ 880 1120]"),
         ("einsum('ij,jk,k', a, b, [1, 0], dtype=float64)", "[22. 49.]"),

@@ -30,6 +30,7 @@ impl Account {
                 Expr::Apply(op, _) => op.name(),
                 Expr::Fold(ref fold) if fold.is_product => "matmul",
                 Expr::Fold(ref fold) => fold.op.name(),
+                Expr::Scan(_) => "scan",
                 Expr::Choose(..) => "piecewise choice",
                 Expr::Gather { node, .. } => {
                     account.reads.push(node);
@@ -82,6 +83,8 @@ pub fn schedule_notes(nest: &Nest, widths: &FxHashMap<Var, usize>, streams: bool
             {
                 "packed tile"
             }
+            Method::Scan if tile.vars.len() == 1 => "scan along the lanes",
+            Method::Scan => "scan by rows",
             Method::Sweep => "reduction by rows",
             Method::Direct if nest.window(tile.vars[0]).is_some() => "band tile",
             Method::Direct => "row tile",

@@ -84,6 +84,8 @@ pub enum Op {
     View(Vec<Map>),
     /// The operand, folded along some axes.
     Reduce(Reduction, AxisSet),
+    /// The fold of the operand's elements along an axis, up to and including each.
+    Scan(Reduction, usize),
     /// The matrix products of two equal stacks of matrices, which are the last two axes.
     Product,
     /// The operands, joined along an axis.

@@ -1,6 +1,6 @@
 //! The operations that arrays record, with NumPy's meaning.
 
-use crate::{DType, Kind};
+use crate::{DType, Kind, Scalar};
 
 /// A function of the elements at one position. Promotion has already happened: its operands share
 /// one dtype, apart from `Where`'s condition.
@@ -339,6 +339,20 @@ impl Reduction {
             Reduction::Prod => Multiply,
             Reduction::Min | Reduction::ArgMin => Minimum,
             Reduction::Max | Reduction::ArgMax => Maximum,
+        }
+    }
+
+    /// What folding no elements of `dtype` gives, before any position is taken.
+    pub fn identity(self, dtype: DType) -> Scalar {
+        let is_least = self.step() == Minimum;
+        match self {
+            Reduction::Sum => Scalar::from_i64(dtype, 0),
+            Reduction::Prod => Scalar::from_i64(dtype, 1),
+            _ if dtype == DType::Bool => Scalar::from_i64(dtype, is_least.into()),
+            _ => {
+                let farthest = if is_least { f64::INFINITY } else { f64::NEG_INFINITY };
+                Scalar::from_parts(dtype, [Scalar::from_f64(dtype, farthest).parts()[0]; 2])
+            }
         }
     }
 

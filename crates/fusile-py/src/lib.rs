@@ -25,6 +25,7 @@ mod operators;
 mod policy;
 mod product;
 mod reduce;
+mod scan;
 mod selected;
 mod sorting;
 mod take;
@@ -52,6 +53,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     kernel::register(module)?;
     policy::register(module)?;
     reduce::register(module)?;
+    scan::register(module)?;
     sorting::register(module)?;
     take::register(module)?;
     testing::register(module)?;

@@ -11,6 +11,7 @@ use fusile_compiler::{SHORT, maths};
 use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Kind, Reduction, Scalar, Shape, Strides};
 use fusile_ir::{Pick, Routine, View, element_count, for_each_index};
 use smallvec::SmallVec;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 /// The most elements that are worth computing without a kernel.
@@ -90,6 +91,11 @@ pub fn compute(dtype: DType, shape: &[usize], op: &Op, operands: &[&Lazy]) -> Op
                 return None;
             }
             tabulate(dtype, shape, |kept| fold(*op, *axes, &sources[0], whole.shape(), kept))
+        }
+        Op::Scan(op, axis) => {
+            let in_order = dtype.kind() < Kind::Float || shape[*axis] <= SHORT as usize;
+            let same_bits = in_order || options().immediate == Immediate::Always;
+            same_bits.then(|| scan(*op, *axis, &sources[0], shape))?
         }
         // A kernel fuses its multiplications with its additions, so this serves only as a reference.
         Op::Product if options().immediate == Immediate::Always => {
@@ -189,7 +195,11 @@ fn write(target: &mut Data, view: &View, value: &Source) -> bool {
     true
 }
 
-fn tabulate(dtype: DType, shape: &[usize], element: impl Fn(&[usize]) -> Scalar) -> Option<Data> {
+fn tabulate(
+    dtype: DType,
+    shape: &[usize],
+    mut element: impl FnMut(&[usize]) -> Scalar,
+) -> Option<Data> {
     if shape.is_empty() {
         return Some(Data::Scalar(element(&[])));
     }
@@ -200,7 +210,7 @@ fn tabulate(dtype: DType, shape: &[usize], element: impl Fn(&[usize]) -> Scalar)
 fn row_major(
     dtype: DType,
     shape: &[usize],
-    element: impl Fn(&[usize]) -> Scalar,
+    mut element: impl FnMut(&[usize]) -> Scalar,
 ) -> Option<Memory> {
     let mut memory = Memory::new(element_count(shape).checked_mul(dtype.size())?).ok()?;
     let mut slots = memory.bytes_mut().chunks_exact_mut(dtype.size());
@@ -249,5 +259,18 @@ fn inner_product(factors: [&Source; 2], len: usize, index: &[usize]) -> Scalar {
             factors[side].at(&at)
         });
         maths::evaluate(Elementwise::Add, &[sum, maths::evaluate(Elementwise::Multiply, &elements)])
+    })
+}
+
+fn scan(op: Reduction, axis: usize, source: &Source, shape: &[usize]) -> Option<Data> {
+    // One for each line that is under way, the next to be continued first.
+    let mut totals = VecDeque::new();
+    tabulate(source.dtype(), shape, |index| {
+        let mut total = source.at(index);
+        if index[axis] > 0 {
+            total = maths::evaluate(op.step(), &[totals.pop_front().expect("it was begun"), total]);
+        }
+        totals.extend((index[axis] + 1 < shape[axis]).then_some(total));
+        total
     })
 }

@@ -14,11 +14,14 @@ pub use crate::operand::{Operand, result_type};
 pub use crate::print::{python_tuple, to_repr, to_str};
 pub use crate::product::{einsum_as, matmul, tensordot_adjacent};
 pub use crate::reduce::{Statistic, reduce};
+pub use crate::scan::{ScanOptions, cumulative};
 pub use crate::shape::{broadcast_shapes, check_shape};
 pub use crate::sorting::{first, sort, unique::unique};
 pub use crate::view::Lens;
 pub use crate::view::write::{fit, replacing, store, updated};
-pub use fusile_ir::{AxisOrder, Elementwise, MAX_RANK, Pick, Routine, Scalar, Shape, Strides};
+pub use fusile_ir::{
+    AxisOrder, Elementwise, MAX_RANK, Pick, Reduction, Routine, Scalar, Shape, Strides,
+};
 pub use fusile_runtime::{Lazy, Memory, testing};
 
 use crate::kernel::{Argument, Kernel, Passed};

@@ -46,6 +46,7 @@ pub mod policy;
 mod print;
 mod product;
 mod reduce;
+mod scan;
 mod shape;
 mod sorting;
 mod view;
@@ -68,6 +69,7 @@ pub use num_complex::Complex;
 pub use operand::{IntoOperand, Number};
 pub use pad::Padding;
 pub use product::{einsum, try_einsum};
+pub use scan::Along;
 pub use sorting::{Side, SortOrder, Unique, descending, sort_by_key, try_sort_by_key};
 pub use view::{Index, SliceRange, ViewMut};
 

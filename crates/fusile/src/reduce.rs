@@ -108,11 +108,7 @@ pub(crate) fn reduce_where(
 ) -> Result<Array> {
     let over = Over { axes, mask };
     let dtype = x.dtype();
-    let wide = match dtype.kind() {
-        Kind::Bool | Kind::Signed => DType::Int64,
-        Kind::Unsigned => DType::UInt64,
-        Kind::Float | Kind::Complex => dtype,
-    };
+    let wide = widened(dtype);
     let inexact = if dtype.kind() < Kind::Float { DType::Float64 } else { dtype };
     Ok(match statistic {
         Statistic::Sum(dtype) => over.total(Reduction::Sum, x, dtype.unwrap_or(wide)),
@@ -146,6 +142,15 @@ fn neutral(op: Reduction, dtype: DType) -> Scalar {
         Reduction::Min | Reduction::ArgMin => Scalar::from_f64(dtype, f64::INFINITY),
         _ if dtype == DType::Bool => Scalar::from_i64(dtype, 0),
         _ => Scalar::from_f64(dtype, f64::NEG_INFINITY),
+    }
+}
+
+/// The dtype of a sum or product of `dtype`.
+pub(crate) fn widened(dtype: DType) -> DType {
+    match dtype.kind() {
+        Kind::Bool | Kind::Signed => DType::Int64,
+        Kind::Unsigned => DType::UInt64,
+        Kind::Float | Kind::Complex => dtype,
     }
 }
 

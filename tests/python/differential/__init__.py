@@ -4,7 +4,7 @@
 adding a function to `steps`.
 """
 
-from . import products, selecting  # noqa: F401  (They register their steps.)
+from . import products, scans, selecting  # noqa: F401  (They register their steps.)
 from .program import check_random_program
 from .run import replay
 

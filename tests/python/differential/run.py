@@ -3,6 +3,7 @@
 In a line, `xp` is the library, and these are defined:
 
 - `data(seed, shape, dtype)`: a NumPy array of random elements
+- `running(xp, name, array, axis)`: its running minimum or maximum
 - `s_[...]`: the key between the brackets
 - `force(*arrays)`: evaluates them
 - `whole(array)`: the array, but in NumPy a copy, since that overwrites what it has yet to read when
@@ -44,6 +45,13 @@ def data(seed, shape, dtype):
     return np.where(rare, special, rng.normal(0, 3, shape)).astype(dtype)
 
 
+def running(xp, name, x, axis):
+    """The running minimum or maximum, which NumPy has only as a ufunc's method."""
+    if xp is np:
+        return {"min": np.minimum, "max": np.maximum}[name].accumulate(x, axis)
+    return getattr(xp, f"cumulative_{name}")(x, axis=axis)
+
+
 def naming_operands(line):
     """`line` with a name bound to each operand. NumPy may write a result into a large operand that
     has none, depending on the platform, and the result then has that operand's layout."""
@@ -63,6 +71,7 @@ class Run:
         self.numpy = {
             "xp": np,
             "data": data,
+            "running": running,
             "s_": np.s_,
             "force": lambda *arrays: None,
             "whole": np.array,
@@ -72,6 +81,7 @@ class Run:
         self.fusile = {
             "xp": fusile,
             "data": data,
+            "running": running,
             "s_": np.s_,
             "force": fusile.eval,
             "whole": lambda x: x,

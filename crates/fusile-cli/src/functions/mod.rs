@@ -4,6 +4,7 @@ mod creation;
 mod manipulation;
 mod ordering;
 mod products;
+mod scans;
 mod statistics;
 
 use crate::Outcome;
@@ -25,8 +26,14 @@ pub enum Function {
 /// A function's name, its parameters as [`Call`] reads them, and what it does.
 type Entry<T = Array> = (&'static str, &'static str, fn(&Call) -> Outcome<T>);
 
-const TABLES: &[&[Entry]] =
-    &[creation::TABLE, manipulation::TABLE, ordering::TABLE, products::TABLE, statistics::TABLE];
+const TABLES: &[&[Entry]] = &[
+    creation::TABLE,
+    manipulation::TABLE,
+    ordering::TABLE,
+    products::TABLE,
+    scans::TABLE,
+    statistics::TABLE,
+];
 
 /// NumPy's other names for the functions.
 const SYNONYMS: [(&str, &str); 23] = [

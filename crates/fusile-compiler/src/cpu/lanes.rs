@@ -161,7 +161,11 @@ impl<'a> Chooser<'a> {
                     .inner_cost(id, Some(choice))
                     .min(choice.width as f64 * self.inner_cost(id, None)),
                 // It is the same whatever is chosen, and would drown the differences.
-                (Expr::Tile(tile), _) if matches!(tile.method, Method::Product(_)) => 0.0,
+                (Expr::Tile(tile), _)
+                    if matches!(tile.method, Method::Scan | Method::Product(_)) =>
+                {
+                    0.0
+                }
                 (Expr::Fold(_) | Expr::Tile(_), _) => self.inner_cost(id, choice),
                 _ => instructions(nest, id),
             }

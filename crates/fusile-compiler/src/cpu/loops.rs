@@ -69,7 +69,8 @@ fn find_splittable(nest: &Nest) -> Option<(Var, [Size; 2])> {
             sizes.div_exact(place, sizes.abs(step)).filter(|&inner| !sizes.less(inner, 2))?;
         let outer =
             sizes.div_exact(nest.extent(var), inner).filter(|&outer| !sizes.less(outer, 2))?;
-        (!nest.is_tiled(var) && !nest.is_crowded()).then_some((var, [outer, inner]))
+        (!nest.is_tiled(var) && !nest.is_scanned(var) && !nest.is_crowded())
+            .then_some((var, [outer, inner]))
     })
 }
 
@@ -122,7 +123,9 @@ pub fn unroll(nest: &mut Nest, var: Var, count: i64) {
 }
 
 pub fn short_extent(nest: &Nest, var: Var) -> Option<i64> {
-    nest.extent(var).constant().filter(|&extent| extent <= SHORT && !nest.is_tiled(var))
+    nest.extent(var)
+        .constant()
+        .filter(|&extent| extent <= SHORT && !nest.is_tiled(var) && !nest.is_scanned(var))
 }
 
 fn find_unrollable(nest: &Nest) -> Option<(Var, i64)> {

@@ -8,6 +8,7 @@ mod lanes;
 mod loops;
 mod product;
 mod reshape;
+mod scan;
 mod split;
 mod stage;
 mod transpose;
@@ -43,7 +44,12 @@ pub fn schedule(mut nest: Nest, fresh: &[Buffer], cpu: &Cpu, thresholds: &Thresh
     if context.is_large && product::products(&nest).is_empty() {
         loops::unroll_short(&mut nest);
     }
-    let (nests, partials) = split::split_long_folds(nest, context);
+    let (folding, mut partials) = split::split_long_folds(nest, context);
+    let mut nests = Vec::new();
+    for mut nest in folding {
+        nests.extend(scan::split(&mut nest, &mut partials, context));
+        nests.push(nest);
+    }
     let pass = |mut nest: Nest| {
         // A product's tiles have the same layout for all sizes, which must be part of its code.
         let is_large = points(&nest) >= thresholds.large || !product::products(&nest).is_empty();

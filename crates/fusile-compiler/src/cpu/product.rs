@@ -229,7 +229,10 @@ fn pack(
     }
     let value = nest.rewrite(&[value], &change)[0];
     let values = if in_planes { planes(nest, value) } else { vec![value] };
-    widths.insert(own[1].var, 2 * context.cpu.vector_bytes / nest.dtype(value).real().size());
+    widths.insert(
+        own[1].var,
+        (2 * context.cpu.vector_bytes / nest.dtype(value).real().size()).min(64),
+    );
     tile(nest, values, own, sides, Method::Direct)
 }
 
@@ -245,13 +248,8 @@ fn transposed(nest: &mut Nest, load: ExprId, sides: [Side; 2]) -> ExprId {
 
 /// The same sides with variables of their own, and the change to those.
 fn copied<const N: usize>(nest: &mut Nest, sides: [Side; N]) -> ([Side; N], Substitution) {
-    let mut change = Substitution::default();
-    let copies = sides.map(|side| {
-        let var = nest.new_var(nest.extent(side.var), nest.window(side.var));
-        change.vars.extend(Substitution::of(side.var, var, &[]).vars);
-        Side { var, ..side }
-    });
-    (copies, change)
+    let (copies, change) = nest.copy_loops(&sides.map(|side| side.var));
+    (std::array::from_fn(|k| Side { var: copies[k], ..sides[k] }), change)
 }
 
 /// The real numbers that make up `value`.

@@ -6,7 +6,7 @@
 //! reads whole rows in turn and keeps its running results in scratch memory.
 
 use super::lanes::{Body, Choice, Chooser};
-use super::{Context, product, reshape, transpose, weight};
+use super::{Context, product, reshape, scan, transpose, weight};
 use crate::nest::{Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet};
 use crate::size::Size;
 use rustc_hash::FxHashMap;
@@ -24,6 +24,10 @@ pub(super) fn vectorise(nest: &mut Nest, context: Context) -> Widths {
     let before = nest.var_count();
     let mut widths = product::stage(nest, context);
     let mut decided = nest.vars_since(before);
+    for (var, width) in scan::stage(nest, context) {
+        decided = decided | VarSet::of(&[var]);
+        widths.extend((width > 1).then_some((var, width)));
+    }
     while let Some((body, free)) = next_body(nest, decided) {
         let first_new = nest.var_count();
         let is_scalar = !widths.keys().any(|&var| free.contains(var));

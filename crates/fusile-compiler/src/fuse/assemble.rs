@@ -2,7 +2,9 @@
 
 use super::uses::{Recipe, Use, UseId};
 use super::{Fused, Fuser};
-use crate::nest::{Buffer, Condition, Expr, ExprId, Fold, Index, Method, Source, Store, Tile};
+use crate::nest::{
+    Bound, Buffer, Condition, Expr, ExprId, Fold, Index, Method, Scan, Source, Store, Tile,
+};
 use crate::size::Size;
 use fusile_ir::{DType, Elementwise, Reduction};
 
@@ -53,12 +55,13 @@ impl<'a> Fuser<'a, '_> {
                         nest.add_scaled(nest.address(index, &tiling.strides), &tiling.origin, 1)
                     });
                 let (vars, values) = (tiling.vars.clone(), vec![expr(tiling.definition)]);
+                let is_scan = matches!(self.uses[tiling.definition.0].recipe, Recipe::Scan { .. });
                 let tile = Tile {
                     vars,
                     values,
                     address: written,
                     len: tiling.len,
-                    method: Method::Direct,
+                    method: if is_scan { Method::Scan } else { Method::Direct },
                 };
                 let tile = nest.add(Expr::Tile(tile), dtype);
                 let guard = self.guard(this);
@@ -87,6 +90,18 @@ impl<'a> Fuser<'a, '_> {
                 });
                 // With no piece in range, this use itself lies in a piece that is never chosen.
                 chosen.map_or_else(|| nest.zero(dtype), |x| x.1)
+            }
+            &Recipe::Scan { op, ref along, value } => {
+                nest.add(Expr::Scan(Scan { op, along: along.clone(), value: expr(value) }), dtype)
+            }
+            Recipe::Prefixes { step, terms, along } => {
+                let (mut chain, mut chosen) = (expr(terms[0]), expr(terms[0]));
+                for (at, &term) in (1..).zip(&terms[1..]) {
+                    chain = nest.apply(*step, &[chain, expr(term)]);
+                    let is_reached = nest.condition([Bound(nest.shifted(along, -at))]);
+                    chosen = nest.choose(is_reached, [chain, chosen]);
+                }
+                chosen
             }
             Recipe::Product(inner, factors) => {
                 let (vars, value) =

@@ -14,6 +14,7 @@ mod gather;
 mod layout;
 mod placement;
 mod product;
+mod scan;
 mod survey;
 mod tiles;
 mod uses;
@@ -99,6 +100,14 @@ struct Draft<'a> {
     bands: Vec<Var>,
     /// The loops over the rows and columns of its matrix products.
     matrix: Option<VarSet>,
+    order: Option<scan::Order>,
+}
+
+impl Draft<'_> {
+    /// Whether its schedule will cut rows into pieces, each of which would repeat work done for the row.
+    fn cuts_rows(&self) -> bool {
+        self.matrix.is_some() || self.order.as_ref().is_some_and(|order| order.is_outer)
+    }
 }
 
 struct Fuser<'a, 'g> {
@@ -168,7 +177,8 @@ impl<'a, 'g> Fuser<'a, 'g> {
             &Op::Concat(axis) if self.is_scattered(node) => self.store_parts(node, axis, reason),
             Op::Call(routine) => self.call(node, routine, reason),
             _ => {
-                let kernel = self.find_sibling(node).unwrap_or_else(|| {
+                let sibling = self.find_sibling(node).filter(|_| reason != Reason::Untangled);
+                let kernel = sibling.unwrap_or_else(|| {
                     let order = self.survey.orders[node.index()].clone();
                     self.open_kernel(self.shape(node), &order, Effect::Fills)
                 });
@@ -212,6 +222,7 @@ impl<'a, 'g> Fuser<'a, 'g> {
             fold_loops: FxHashMap::default(),
             bands: Vec::new(),
             matrix: None,
+            order: None,
         });
         self.drafts.len() - 1
     }

@@ -44,7 +44,9 @@ pub enum Reason {
     OverlapsItsTarget,
     SourceOverwritten,
     Blocked,
-    BesideProduct,
+    InOrder,
+    Untangled,
+    RowsAreCut,
     Gathered,
     RoutineOperand,
     RoutineResult,
@@ -64,7 +66,9 @@ impl fmt::Display for Reason {
             Reason::OverlapsItsTarget => "it reads elements that it is then written over",
             Reason::SourceOverwritten => "what it reads is overwritten before it is used",
             Reason::Blocked => "it is a matrix product that its users do not read a tile at a time",
-            Reason::BesideProduct => "its user goes by the tiles of a matrix product",
+            Reason::InOrder => "it is a scan that its users do not read in order",
+            Reason::Untangled => "a scan would read it across memory order",
+            Reason::RowsAreCut => "its user takes rows a piece at a time",
             Reason::Gathered => "it is read at indices that are data",
             Reason::RoutineOperand => "a routine needs all of it",
             Reason::RoutineResult => "a routine makes all of it at once",
@@ -90,6 +94,9 @@ impl Fuser<'_, '_> {
         }
         if let Some(reason) = self.obstacle(node, &uses) {
             return Placement::Store(reason);
+        }
+        if let Some(axis) = self.scanned_axis(node) {
+            return self.place_scan(node, axis, &uses);
         }
         if matches!(self.graph[node].op, Op::View(_) | Op::Iota | Op::Product) {
             return Placement::Inline;
@@ -170,7 +177,8 @@ impl Fuser<'_, '_> {
         let is_small = self.survey.efforts[node.index()].instructions <= cost::HIDDEN
             && self.graph[node].operands.iter().all(is_leaf);
         let is_free = matches!(op, Op::View(_))
-            || is_small && !matches!(op, Op::Reduce(..) | Op::Product | Op::Gather(_));
+            || is_small
+                && !matches!(op, Op::Reduce(..) | Op::Scan(..) | Op::Product | Op::Gather(_));
         if !is_free && uses.iter().any(|this| self.is_full(this.kernel)) {
             return Some(Reason::KernelFull);
         }
@@ -191,9 +199,7 @@ impl Fuser<'_, '_> {
         match self.graph[this.node].op {
             Op::Product => self.matrix_loops(this).is_none().then_some(Reason::Blocked),
             Op::Reduce(..) if self.is_unrolled(this.node) => None,
-            Op::Reduce(..) if self.drafts[this.kernel].matrix.is_some() => {
-                Some(Reason::BesideProduct)
-            }
+            Op::Reduce(..) if self.drafts[this.kernel].cuts_rows() => Some(Reason::RowsAreCut),
             Op::Reduce(_, axes) => self.fold_obstacle(this, axes),
             _ => None,
         }
@@ -258,17 +264,22 @@ impl Fuser<'_, '_> {
                     survey.shapes[x] == self.shape(node)
                         && survey.orders[x] == survey.orders[node.index()]
                 };
-                let definition =
-                    || Use::unconditional(node, kernel, draft.index.clone(), draft.scope.clone());
+                let suits = |this: &Use| {
+                    this.index == draft.index
+                        && this.guard.is_empty()
+                        && self.loop_obstacle(this).is_none()
+                        && (self.scanned_axis(node).is_none() || self.order(this).is_some())
+                };
                 outputs().all(alike)
                     && !self.is_full(kernel)
                     && (shares_input || own.peek().is_some())
-                    && own.all(|this| {
-                        this.index == draft.index
-                            && this.guard.is_empty()
-                            && self.loop_obstacle(this).is_none()
-                    })
-                    && self.loop_obstacle(&definition()).is_none()
+                    && own.all(|this| suits(this))
+                    && suits(&Use::unconditional(
+                        node,
+                        kernel,
+                        draft.index.clone(),
+                        draft.scope.clone(),
+                    ))
             },
         )
     }

@@ -34,7 +34,8 @@ impl Fuser<'_, '_> {
             && matrix.iter().all(|x| is_affine(x) && is_long(x))
             && !rows.meets(columns)
             && !vars(stack).meets(rows | columns)
-            && draft.fold_loops.is_empty();
+            && draft.fold_loops.is_empty()
+            && draft.order.is_none();
         Some(rows | columns).filter(|&own| fits && draft.matrix.is_none_or(|other| other == own))
     }
 

@@ -25,7 +25,7 @@ pub struct Survey {
     pub grains: Vec<Grain>,
     pub orders: Vec<AxisOrder>,
     pub efforts: Vec<Effort>,
-    /// The most reductions on any path to it, itself included. Two reductions of the same height
+    /// The most reductions and scans on any path to it, itself included. Two of the same height
     /// cannot depend on each other.
     pub heights: Vec<usize>,
     /// A hash set, in 64 bits, of the inputs behind it.
@@ -78,7 +78,9 @@ impl Survey {
             survey.efforts.push(survey.effort(graph, id, &readers));
 
             let below = operands().map(|x| survey.heights[x]).max().unwrap_or(0);
-            survey.heights.push(below + usize::from(matches!(node.op, Op::Reduce(..))));
+            survey
+                .heights
+                .push(below + usize::from(matches!(node.op, Op::Reduce(..) | Op::Scan(..))));
             let own = u64::from(matches!(node.op, Op::Input(_))) << (id.index() % 64);
             survey.inputs.push(operands().fold(own, |set, x| set | survey.inputs[x]));
             let threats = operands().flat_map(|x| [writers[x], survey.threats[x]]).flatten();
@@ -107,7 +109,9 @@ impl Survey {
                 Grain { strides: axes.omit(&whole.strides).collect(), weight }
             }
             Op::Update(_) => Grain::dense(extents, &self.orders[node.operands[0].index()]),
-            Op::Elementwise(_) | Op::Concat(_) => Grain::vote(extents.len(), operands),
+            Op::Elementwise(_) | Op::Scan(..) | Op::Concat(_) => {
+                Grain::vote(extents.len(), operands)
+            }
             // Indices vote as any operand does, unless whole stretches of the source are copied.
             Op::Gather(picks) if picks.iter().all(|&pick| pick == Pick::Indexed) => {
                 Grain::vote(extents.len(), operands.skip(1))
@@ -144,7 +148,7 @@ impl Survey {
         };
         let own = match node.op {
             // What is never computed twice is read from its buffer instead.
-            Op::Input(_) | Op::Product | Op::Call(_) => {
+            Op::Input(_) | Op::Scan(..) | Op::Product | Op::Call(_) => {
                 return Effort { instructions: cost::LOAD, loads: 1.0 };
             }
             Op::Scalar(_) | Op::View(_) => 0.0,

@@ -23,6 +23,15 @@ pub struct TileShape {
     kind: Kind,
 }
 
+impl TileShape {
+    /// Whether it holds one line along `axis` of an array of `shape`, and computes each line once.
+    pub fn is_line(&self, axis: usize, shape: &[Size]) -> bool {
+        let Kind::Row { fixed, .. } = &self.kind else { return false };
+        let is_free = |k: usize| !fixed[k] && shape[k] != Size::ONE;
+        self.repeats < 1.0 && (0..shape.len()).all(|k| is_free(k) == (k == axis))
+    }
+}
+
 enum Kind {
     /// The loops that select the row, and the axes that they fix.
     Row {
@@ -51,7 +60,7 @@ impl Fuser<'_, '_> {
     /// The tile that would serve all of `uses`, if there is one.
     pub(super) fn tile_shape(&self, node: NodeId, uses: &[&Use]) -> Option<TileShape> {
         if uses.iter().any(|this| this.kernel != uses[0].kernel || !this.guard.is_empty())
-            || self.drafts[uses[0].kernel].matrix.is_some()
+            || self.drafts[uses[0].kernel].cuts_rows()
         {
             return None;
         }
@@ -113,7 +122,9 @@ impl Fuser<'_, '_> {
             && rows >= BAND_TO_MARGIN * margin.max(1)
             && kernel_height >= 8.0 * rows as f64;
         // A kernel that writes in place cannot have other tasks reading the margins.
-        let is_allowed = draft.fused.effect == Effect::Fills && draft.bands.len() <= MOST_BANDS;
+        let is_allowed = draft.fused.effect == Effect::Fills
+            && draft.order.is_none()
+            && draft.bands.len() <= MOST_BANDS;
         let repeats = margin as f64 / rows as f64;
         (fits && is_allowed)
             .then_some(TileShape { repeats, kind: Kind::Band { axis, rows, reach } })

@@ -47,6 +47,17 @@ pub enum Recipe {
         value: UseId,
         position: Index,
     },
+    Scan {
+        op: Reduction,
+        along: Index,
+        value: UseId,
+    },
+    /// A short scan, written out: the chain of `terms` up to the one at `along`.
+    Prefixes {
+        step: Elementwise,
+        terms: Vec<UseId>,
+        along: Index,
+    },
     /// The sum over this variable of the product of two factors.
     Product(Var, [UseId; 2]),
     /// What `read` loads, with an index operand's element in place of each of these variables.
@@ -154,6 +165,7 @@ impl Fuser<'_, '_> {
             }
             Op::Reduce(op, axes) if self.is_unrolled(this.node) => self.unroll(&this, *op, *axes),
             Op::Reduce(op, axes) => self.fold(&this, *op, *axes),
+            Op::Scan(op, axis) => self.scan(&this, *op, *axis),
             Op::Product => self.product(&this),
             Op::Concat(axis) => self.concat_pieces(&this, *axis),
             Op::Update(maps) => self.update_pieces(&this, &maps[0]),

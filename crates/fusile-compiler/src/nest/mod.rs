@@ -59,6 +59,15 @@ pub struct Fold {
     pub is_product: bool,
 }
 
+/// Folds `value` up to and including the present step of a loop, from the start of its window.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Scan {
+    pub op: Reduction,
+    /// The loop's variable, or its distance from the end if the scan runs backward.
+    pub along: Index,
+    pub value: ExprId,
+}
+
 /// Computes values over some loops, each into an array in scratch memory.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Tile {
@@ -80,6 +89,8 @@ pub enum Method {
     Transpose,
     /// Its values are folds, whose loops run outside its own.
     Sweep,
+    /// Its values are scans along its first loop.
+    Scan,
     /// Its values are a matrix product, or the two parts of one, computed a patch at a time.
     Product(Patch),
 }
@@ -123,6 +134,7 @@ pub enum Expr {
     /// The first where the condition holds, and the second elsewhere.
     Choose(Condition, [ExprId; 2]),
     Fold(Fold),
+    Scan(Scan),
     /// The position that a searching fold finds.
     Found(ExprId),
     Tile(Tile),
@@ -133,6 +145,7 @@ impl Expr {
         match self {
             Expr::Load { source: Source::Tile(only, _), .. }
             | Expr::Gather { offset: only, .. }
+            | Expr::Scan(Scan { value: only, .. })
             | Expr::Found(only) => [*only][..].into(),
             Expr::Constant(_) | Expr::Scalar(_) | Expr::Position(_) | Expr::Load { .. } => {
                 SmallVec::new()
@@ -158,6 +171,7 @@ impl Expr {
     pub fn indices(&self) -> impl Iterator<Item = &Index> {
         let own = match self {
             Expr::Position(index)
+            | Expr::Scan(Scan { along: index, .. })
             | Expr::Load { address: index, .. }
             | Expr::Gather { address: index, .. } => Some(index),
             Expr::Tile(tile) => Some(&tile.address),
@@ -202,6 +216,8 @@ pub struct Nest<'a> {
     pub sizes: &'a Sizes,
     /// Their iterations are independent, and each reads all that it needs before it stores.
     pub loops: Vars,
+    /// The one of them, if any, whose iterations one thread must take in order.
+    pub serial: Option<Var>,
     pub stores: Vec<Store>,
     /// The strides of each buffer, from which a stencil's shifts can be recognised.
     pub strides: FxHashMap<Buffer, Vec<Size>>,
@@ -217,6 +233,7 @@ impl<'a> Nest<'a> {
         Nest {
             sizes,
             loops: Vars::new(),
+            serial: None,
             stores: Vec::new(),
             strides: FxHashMap::default(),
             digits: Vec::new(),
@@ -255,6 +272,13 @@ impl<'a> Nest<'a> {
     /// Whether `var` has a window, or counts the blocks of one.
     pub fn is_tiled(&self, var: Var) -> bool {
         self.window(var).is_some() || self.is_block(var)
+    }
+
+    /// Whether a scan follows the loop over `var`, which must then stay one loop.
+    pub fn is_scanned(&self, var: Var) -> bool {
+        self.exprs
+            .iter()
+            .any(|x| matches!(&x.0, Expr::Scan(scan) if scan.along.step(var) != Size::ZERO))
     }
 
     /// The first value of the window of `var`, before it is kept within the extent.

@@ -1,6 +1,6 @@
 //! Rebuilds expressions with variables or subexpressions replaced, simplifying on the way.
 
-use super::{Atom, Bound, Expr, ExprId, Fold, Index, Nest, Source, Store, Tile, Var, Vars};
+use super::{Atom, Bound, Expr, ExprId, Fold, Index, Nest, Scan, Source, Store, Tile, Var, Vars};
 use rustc_hash::FxHashMap;
 
 /// What to replace.
@@ -30,6 +30,14 @@ impl Substitution {
 }
 
 impl Nest<'_> {
+    /// New variables with the same ranges as `vars`, and the change to them.
+    pub fn copy_loops(&mut self, vars: &[Var]) -> (Vars, Substitution) {
+        let copies: Vars =
+            vars.iter().map(|&x| self.new_var(self.extent(x), self.window(x))).collect();
+        let vars = vars.iter().zip(&copies).map(|(&var, &copy)| (var, copy.into(), Vars::new()));
+        (copies.clone(), Substitution { vars: vars.collect(), ..Substitution::default() })
+    }
+
     /// Rewrites the whole nest.
     pub fn substitute(&mut self, change: &Substitution) {
         self.loops = change.loops(&self.loops);
@@ -105,6 +113,11 @@ impl Nest<'_> {
                 value: new(fold.value),
                 position: fold.position.map(new),
                 ..fold
+            }),
+            Expr::Scan(Scan { op, along, value }) => Expr::Scan(Scan {
+                op,
+                along: self.rewrite_index(&along, change),
+                value: new(value),
             }),
             Expr::Found(fold) => Expr::Found(new(fold)),
             Expr::Tile(tile) => Expr::Tile(Tile {

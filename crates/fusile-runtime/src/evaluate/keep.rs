@@ -115,7 +115,7 @@ pub fn add_roots(walk: &mut Walk, occasion: Occasion) {
             threatened[at] = visit.operands.iter().map(behind).max().unwrap_or(0);
         }
         is_regrown[at] = visit.operands.iter().any(|&operand| is_regrown[operand]);
-        is_dear[at] = is_product(node) && 2 * needs[at] > size
+        is_dear[at] = does(node, |op| matches!(op, Op::Product)) && 2 * needs[at] > size
             || visit.operands.iter().any(|&x| is_dear[x] && walk.visits[x].node.size() == size);
         let is_due = occasion == Occasion::Backlog
             || is_dear[at]
@@ -132,8 +132,9 @@ pub fn add_roots(walk: &mut Walk, occasion: Occasion) {
     }
 }
 
-fn is_product(node: &Lazy) -> bool {
-    lock(&node.0.links).pending.as_ref().is_some_and(|pending| matches!(pending.op, Op::Product))
+/// Whether `node` is pending, with an operation that `is_meant`.
+fn does(node: &Lazy, is_meant: impl Fn(&Op) -> bool) -> bool {
+    lock(&node.0.links).pending.as_ref().is_some_and(|pending| is_meant(&pending.op))
 }
 
 /// Roughly how many elements of each visit the roots need.
@@ -141,12 +142,16 @@ fn needs(walk: &Walk, order: &[usize]) -> Vec<usize> {
     let mut needs: Vec<usize> =
         walk.visits.iter().map(|x| if x.is_root { x.node.size() } else { 0 }).collect();
     for &at in order.iter().rev() {
-        let (node, need) = (&walk.visits[at].node, needs[at]);
-        let folds =
-            lock(&node.0.links).pending.as_ref().is_some_and(|x| matches!(x.op, Op::Reduce(..)));
+        let node = &walk.visits[at].node;
+        // Any element of a scan may take all the others.
+        if needs[at] > 0 && does(node, |op| matches!(op, Op::Scan(..))) {
+            needs[at] = node.size();
+        }
+        let need = needs[at];
+        let folds = does(node, |op| matches!(op, Op::Reduce(..) | Op::Product));
         for &operand in &walk.visits[at].operands {
             let size = walk.visits[operand].node.size();
-            let each = if folds || is_product(node) { size.div_ceil(node.size()) } else { 1 };
+            let each = if folds { size.div_ceil(node.size()) } else { 1 };
             needs[operand] = needs[operand].saturating_add(need * each).min(size);
         }
     }

@@ -143,6 +143,7 @@ impl Snapshot {
             node::Op::Elementwise(op) => Op::Elementwise(*op),
             node::Op::View(view) => Op::View(self.maps(view)),
             node::Op::Reduce(op, axes) => Op::Reduce(*op, *axes),
+            node::Op::Scan(op, axis) => Op::Scan(*op, *axis),
             node::Op::Product => Op::Product,
             node::Op::Concat(axis) => Op::Concat(*axis),
             node::Op::Update(view) => Op::Update(self.maps(view)),

@@ -85,6 +85,15 @@ impl Lazy {
         Lazy::record(op.result(self.dtype()), shape, Op::Reduce(op, axes), &[self])
     }
 
+    /// The fold of the elements along `axis`, up to and including each. Their dtype can be summed.
+    pub fn scan(&self, op: Reduction, axis: usize) -> Lazy {
+        assert!(Reduction::Sum.accepts(self.dtype()) && !op.finds_position());
+        if self.shape()[axis] <= 1 {
+            return self.clone();
+        }
+        Lazy::record(self.dtype(), Shape::from_slice(self.shape()), Op::Scan(op, axis), &[self])
+    }
+
     /// The matrix products of two equal stacks of matrices. They have one dtype, which can be summed.
     pub fn product(a: &Lazy, b: &Lazy) -> Lazy {
         let [(stack, &[rows, inner]), (theirs, &[depth, columns])] =

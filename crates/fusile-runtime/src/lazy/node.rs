@@ -44,6 +44,7 @@ pub enum Op {
     Elementwise(Elementwise),
     View(Box<View>),
     Reduce(Reduction, AxisSet),
+    Scan(Reduction, usize),
     Product,
     Concat(usize),
     /// The first operand, with the second written through the view.

@@ -79,7 +79,7 @@ impl Program {
     fn statement(&mut self) {
         let at = self.rng.usize(self.arrays.len().saturating_sub(3)..self.arrays.len());
         let x = if self.rng.bool() { self.arrays.remove(at) } else { self.arrays[at].clone() };
-        let result = match self.rng.u8(..20) {
+        let result = match self.rng.u8(..23) {
             0..3 => self.combine(&x),
             3 => self.unary(&x),
             4 | 5 => x.view(&self.view(x.shape(), true)),
@@ -91,6 +91,7 @@ impl Program {
             14 => self.roll(&x),
             15 | 16 => self.gather(&x),
             17 | 18 => self.product(&x),
+            19..22 => self.scan(&x),
             _ => {
                 self.read(&x);
                 x
@@ -337,6 +338,26 @@ impl Program {
         let [re, im] =
             [Elementwise::Real, Elementwise::Imag].map(|op| small(Lazy::elementwise(op, &[x])));
         Lazy::elementwise(Elementwise::Complex, &[&re, &im])
+    }
+
+    fn scan(&mut self, x: &Lazy) -> Lazy {
+        use Reduction::*;
+        if x.shape().is_empty() {
+            return x.clone();
+        }
+        let (op, axis) = (
+            self.rng.choice([Sum, Sum, Prod, Min, Max]).unwrap(),
+            self.rng.usize(..x.shape().len()),
+        );
+        let x = match op {
+            Prod if self.floats == Floats::Whole => self.cast(x, DType::Int32),
+            Min | Max if Sum.accepts(x.dtype()) => x.clone(),
+            _ => self.summable(x),
+        };
+        let whole = View::whole(x.shape());
+        let way = if self.rng.u8(..4) == 0 { whole.flip(axis) } else { whole };
+        self.say(|| format!("scan {op:?} {x:?} {axis} {way:?}"));
+        x.view(&way).scan(op, axis).view(&way)
     }
 
     fn product(&mut self, x: &Lazy) -> Lazy {

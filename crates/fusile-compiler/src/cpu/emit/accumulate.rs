@@ -65,22 +65,10 @@ impl<'a> Accumulator<'a> {
         self.fold.op.step() == Elementwise::Minimum
     }
 
-    fn identity(&self, emitter: &Emitter) -> Element<Value> {
-        let farthest = Scalar::from_f64(
-            self.dtype,
-            if self.is_least() { f64::INFINITY } else { f64::NEG_INFINITY },
-        );
-        emitter.constant(match self.fold.op {
-            Reduction::Sum => Scalar::from_i64(self.dtype, 0),
-            Reduction::Prod => Scalar::from_i64(self.dtype, 1),
-            _ if self.dtype == DType::Bool => Scalar::from_i64(self.dtype, self.is_least().into()),
-            _ => Scalar::from_parts(self.dtype, [farthest.parts()[0]; 2]),
-        })
-    }
-
     /// The state before any element.
     pub fn start(&self, emitter: &Emitter, lanes: usize) -> Values {
-        let (code, mut state) = (emitter.code, self.identity(emitter).parts());
+        let (code, mut state) =
+            (emitter.code, emitter.constant(self.fold.op.identity(self.dtype)).parts());
         match self.form {
             Form::Plain => {}
             Form::Compensated => state.extend(state.clone()),
@@ -130,15 +118,8 @@ impl<'a> Accumulator<'a> {
         }
         let (code, mut next) = (emitter.code, Values::from_slice(total));
         for (part, &addend) in block.iter().enumerate() {
-            let (sum, addend) = (total[part], code.add(addend, total[self.parts() + part]));
-            let rounded = code.add(sum, addend);
-            let taken = code.sub(rounded, sum);
-            let lost = code.add(code.sub(sum, code.sub(rounded, taken)), code.sub(addend, taken));
-            // Once the sum is infinite, what was lost is NaN, and must not spread.
-            let [zero, infinity] = [0.0, f64::INFINITY]
-                .map(|x| emitter.constant(Scalar::from_f64(self.dtype.real(), x)).real());
-            let is_finite = code.compare(Comparison::Lt, code.unary(Unary::Abs, lost), infinity);
-            (next[part], next[self.parts() + part]) = (rounded, code.select(is_finite, lost, zero));
+            let addend = code.add(addend, total[self.parts() + part]);
+            (next[part], next[self.parts() + part]) = emitter.two_sum(total[part], addend);
         }
         next
     }
@@ -209,5 +190,20 @@ impl<'a> Accumulator<'a> {
                 next
             }
         }
+    }
+}
+
+impl Emitter<'_> {
+    /// `a + b`, and what rounding lost from it.
+    pub(super) fn two_sum(&self, a: Value, b: Value) -> (Value, Value) {
+        let (code, dtype) = (self.code, self.code.type_of(a).dtype);
+        let rounded = code.add(a, b);
+        let taken = code.sub(rounded, a);
+        let lost = code.add(code.sub(a, code.sub(rounded, taken)), code.sub(b, taken));
+        // Once the sum is infinite, what was lost is NaN, and must not spread.
+        let [zero, infinity] =
+            [0.0, f64::INFINITY].map(|x| self.constant(Scalar::from_f64(dtype, x)).real());
+        let is_finite = code.compare(Comparison::Lt, code.unary(Unary::Abs, lost), infinity);
+        (rounded, code.select(is_finite, lost, zero))
     }
 }

@@ -7,7 +7,7 @@ use fusile_ir::kernel::{Value, Values};
 use fusile_ir::primitive::Binary;
 
 /// How many elements each lane adds up before the block's sum is put away.
-const BLOCK: i64 = 32;
+pub const BLOCK: i64 = 32;
 
 /// More would not keep their states in registers.
 const MOST_TOGETHER: usize = 8;

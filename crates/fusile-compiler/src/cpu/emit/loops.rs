@@ -83,7 +83,8 @@ impl<'a> Emitter<'a> {
                 || self.widths.contains_key(&var)
                 || nest.loops.get(depth).is_none_or(|&next| nest.window(next).is_some())
         };
-        (1..=nest.loops.len()).find(|&depth| is_last(depth)).unwrap_or(0)
+        let independent = nest.loops.iter().take_while(|&&var| Some(var) != nest.serial).count();
+        (1..=independent).find(|&depth| is_last(depth)).unwrap_or(independent)
     }
 
     /// The values of `vars` at position `flat` of their loops.

@@ -12,6 +12,7 @@ mod loops;
 mod prefetch;
 mod product;
 mod regions;
+mod scan;
 pub(super) mod shuffle;
 mod tile;
 
@@ -209,6 +210,7 @@ impl Emitter<'_> {
                 Element::Real(values[values.len() - 1])
             }
             Expr::Fold(_) | Expr::Tile(_) => unreachable!("it has loops"),
+            Expr::Scan(_) => unreachable!("its tile computes it"),
         }
     }
 

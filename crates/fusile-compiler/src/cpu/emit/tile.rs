@@ -37,6 +37,7 @@ impl<'a> Emitter<'a> {
             }
             Method::Transpose => self.transpose(id, tile),
             Method::Product(patch) => self.multiply(id, tile, patch),
+            Method::Scan => self.scan(id, tile),
             Method::Sweep => self.sweep(id, tile),
         }
         self.lanes = outside;
@@ -53,7 +54,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn put(&mut self, id: ExprId, number: usize, dtype: DType, value: Element<Value>) {
+    pub(super) fn put(&mut self, id: ExprId, number: usize, dtype: DType, value: Element<Value>) {
         let Expr::Tile(tile) = &self.nest[id] else { unreachable!("it is a tile") };
         let cursor = self.cursor(Source::Tile(id, number), dtype, &tile.address);
         self.write(cursor, &[Some(value)], false);

@@ -1,0 +1,228 @@
+//! Fills the tiles of [scans](crate::cpu::scan).
+//!
+//! Within a register the steps are Sklansky's: the upper half of each group of lanes takes in the
+//! last lane of the lower half. Every sum is then an earlier sum plus what follows it, so a scan of
+//! numbers that are not negative never falls, as it could with the usual shift and add.
+//!
+//! A float sum is kept in two parts. Elements go into the small one, which after each short block is
+//! added to the large one and replaced by what that addition lost. So its error does not grow with
+//! the length, and the next block starts exactly where this one ended.
+
+use super::fold::{BLOCK, flatten, regroup};
+use super::{Emitter, Lanes};
+use crate::cpu::scan::{neutral, scan};
+use crate::maths::Element;
+use crate::nest::{ExprId, Index, Source, Tile};
+use fusile_ir::kernel::{Access, Value, Values};
+use fusile_ir::primitive::{Binary, Comparison};
+use fusile_ir::{DType, Kind, Reduction};
+
+/// One scan of a tile. Its state is the running result, and then for a sum in two parts, the large one.
+struct Runner {
+    op: Reduction,
+    value: ExprId,
+    dtype: DType,
+    is_compensated: bool,
+}
+
+impl Runner {
+    fn identity(&self, emitter: &Emitter, lanes: usize) -> Values {
+        let identity = neutral(self.op, self.dtype);
+        emitter.constant(identity).parts().iter().map(|&x| emitter.code.splat(x, lanes)).collect()
+    }
+
+    fn start(&self, emitter: &Emitter, lanes: usize) -> Values {
+        self.identity(emitter, lanes).repeat(1 + usize::from(self.is_compensated)).into()
+    }
+
+    fn combine(&self, emitter: &Emitter, earlier: &[Value], later: &[Value]) -> Values {
+        emitter.apply(self.op.step(), &[earlier, later].map(Element::from_parts)).parts()
+    }
+
+    /// Takes in the element, which has been emitted. Returns the scan there, and the next state.
+    /// With `is_along`, the lanes hold consecutive elements, and the state is the same in all.
+    fn step(&self, emitter: &Emitter, state: &[Value], is_along: bool) -> (Element<Value>, Values) {
+        let (code, width) = (emitter.code, emitter.code.type_of(state[0]).lanes);
+        let (identity, mask) =
+            (self.identity(emitter, width), emitter.lanes.and_then(|x| emitter.active(x)));
+        let active = |(x, &idle): (Value, &Value)| {
+            mask.map_or(code.splat(x, width), |mask| code.select(mask, x, idle))
+        };
+        let mut value: Values =
+            emitter.element(self.value).parts().into_iter().zip(&identity).map(active).collect();
+        let pick = |value: &[Value], lane: &dyn Fn(usize) -> usize| -> Values {
+            value
+                .iter()
+                .zip(&identity)
+                .map(|(&x, &idle)| code.shuffle(x, idle, (0..width).map(lane)))
+                .collect()
+        };
+
+        let steps = if is_along { width.ilog2() } else { 0 };
+        for half in (0..steps).map(|step| 1 << step) {
+            let lower =
+                |lane| if lane & half == 0 { width + lane } else { (lane & !(half - 1)) - 1 };
+            value = self.combine(emitter, &pick(&value, &lower), &value);
+        }
+        let (running, large) = state.split_at(value.len());
+        let here = self.combine(emitter, running, &value);
+        // Taking the last lane first keeps the shuffle out of the chain from one vector to the next.
+        let mut next = if steps > 0 {
+            self.combine(emitter, running, &pick(&value, &|_| width - 1))
+        } else {
+            here.clone()
+        };
+        next.extend_from_slice(large);
+        let whole = if self.is_compensated { self.combine(emitter, large, &here) } else { here };
+        (Element::from_parts(&whole), next)
+    }
+
+    /// The same state, with all that can be moved to its large part.
+    fn settled(&self, emitter: &Emitter, state: &[Value]) -> Values {
+        let (code, mut next) = (emitter.code, Values::from_slice(state));
+        let parts = if self.is_compensated { state.len() / 2 } else { 0 };
+        for part in 0..parts {
+            let (sum, lost) = emitter.two_sum(state[parts + part], state[part]);
+            let nothing = self.identity(emitter, 1)[part];
+            let is_lost = code.compare(Comparison::Ne, lost, nothing);
+            (next[part], next[parts + part]) = (code.select(is_lost, lost, nothing), sum);
+        }
+        next
+    }
+}
+
+/// The scans of one tile, whose states are laid end to end.
+struct Relay<'a> {
+    id: ExprId,
+    tile: &'a Tile,
+    runners: Vec<Runner>,
+    start: Vec<Values>,
+    /// The vector loop, and where in their arrays the states of its lanes wait for the next tile.
+    lanes: Lanes,
+    slot: Index,
+}
+
+impl<'a> Emitter<'a> {
+    pub(super) fn scan(&mut self, id: ExprId, tile: &'a Tile) {
+        let (nest, var, vector) = (self.nest, tile.vars[0], tile.vars[tile.vars.len() - 1]);
+        let lanes = Lanes { var: vector, width: self.width(vector), count: None };
+        let block = BLOCK * lanes.width as i64;
+        let is_one_block =
+            self.context.is_large && nest.window(var).is_none() && nest.trips(var) <= block as f64;
+        let runner = |&id: &ExprId| {
+            let (op, dtype) = (scan(nest, id).op, nest.dtype(id));
+            let is_compensated =
+                op == Reduction::Sum && dtype.kind() >= Kind::Float && !is_one_block;
+            Runner { op, value: scan(nest, id).value, dtype, is_compensated }
+        };
+        let runners: Vec<Runner> = tile.values.iter().map(runner).collect();
+        let roots: Vec<ExprId> = runners.iter().map(|runner| runner.value).collect();
+        let start = runners.iter().map(|runner| runner.start(self, lanes.width)).collect();
+        let column = nest.add_scaled(vector.into(), &nest.window_start(vector), -1);
+        let slot = if var == vector { Index::fixed(0) } else { column };
+        let relay = Relay { id, tile, runners, start, lanes, slot };
+        if var == vector { relay.along(self, &roots, block) } else { relay.across(self, &roots) }
+    }
+}
+
+impl<'a> Relay<'a> {
+    fn along(&self, emitter: &mut Emitter<'a>, roots: &[ExprId], block: i64) {
+        let (code, var) = (emitter.code, self.lanes.var);
+        emitter.hoist(roots);
+        let (range, state) = (emitter.range(var), self.resumed(emitter));
+        let run = |emitter: &mut Emitter<'a>, range, state| {
+            emitter.run(var, range, roots, state, &mut |emitter, state| {
+                emitter.hoist(roots);
+                self.step(emitter, &state)
+            })
+        };
+        let state = if self.runners.iter().any(|runner| runner.is_compensated) {
+            let in_block = |emitter: &mut Emitter<'a>, at, state| {
+                let end = code.binary(Binary::Min, code.add(at, code.index(block)), range[1]);
+                let state = run(emitter, [at, end], state);
+                self.settled(emitter, &state)
+            };
+            emitter.stepped(range, block, state, in_block).1
+        } else {
+            run(emitter, range, state)
+        };
+        if emitter.nest.window(var).is_some() {
+            self.keep(emitter, &state, &[]);
+        }
+    }
+
+    fn across(&self, emitter: &mut Emitter<'a>, roots: &[ExprId]) {
+        let columns = emitter.range(self.lanes.var);
+        emitter.stepped(columns, self.lanes.width as i64, Values::new(), |emitter, at, none| {
+            emitter.bindings.push((self.lanes.var, at));
+            let state = self.resumed(emitter);
+            self.keep(emitter, &self.settled(emitter, &state), &[]);
+            none
+        });
+        emitter.nested(&self.tile.vars, roots, Values::new(), &mut |emitter, none| {
+            let old = self.fetch(emitter);
+            let new = self.step(emitter, &old);
+            self.keep(emitter, &new, &old);
+            none
+        });
+    }
+
+    /// Writes the scans of the elements that have been emitted, and returns the next state.
+    fn step(&self, emitter: &mut Emitter<'a>, state: &[Value]) -> Values {
+        let mut next = Values::new();
+        for (number, (runner, state)) in
+            self.runners.iter().zip(regroup(state, &self.start)).enumerate()
+        {
+            let (scan, state) = runner.step(emitter, &state, self.tile.vars.len() == 1);
+            next.extend(state);
+            // Idle lanes land in the tile's overhang, or on elements that are written later.
+            let lanes = emitter.lanes;
+            emitter.lanes = lanes.map(|_| self.lanes);
+            emitter.put(self.id, number, runner.dtype, scan);
+            emitter.lanes = lanes;
+        }
+        next
+    }
+
+    fn settled(&self, emitter: &Emitter, state: &[Value]) -> Values {
+        let states = self.runners.iter().zip(regroup(state, &self.start));
+        states.flat_map(|(runner, state)| runner.settled(emitter, &state)).collect()
+    }
+
+    /// The state that the tile before left, or the first if this one starts a line or a run.
+    fn resumed(&self, emitter: &mut Emitter<'a>) -> Values {
+        let (code, start) = (emitter.code, flatten(&self.start));
+        let Some(window) = emitter.nest.window(self.tile.vars[0]) else { return start };
+        let first = emitter.range(window.block)[0];
+        let continues = code.compare(Comparison::Lt, first, emitter.binding(window.block));
+        code.when(continues, false, &start, || self.fetch(emitter))
+    }
+
+    /// Where the state waits: in arrays of the tile, numbered after its values.
+    fn places(&self, emitter: &mut Emitter<'a>) -> Vec<Access> {
+        let place = |(number, part): (usize, Value)| {
+            let array = Source::Tile(self.id, self.runners.len() + number);
+            let cursor = emitter.cursor(array, emitter.code.type_of(part).dtype, &self.slot);
+            emitter.consecutive(cursor, 0, None)
+        };
+        flatten(&self.start).into_iter().enumerate().map(place).collect()
+    }
+
+    fn fetch(&self, emitter: &mut Emitter<'a>) -> Values {
+        let (code, places) = (emitter.code, self.places(emitter));
+        places
+            .into_iter()
+            .zip(flatten(&self.start))
+            .map(|(place, like)| code.load(code.type_of(like), place))
+            .collect()
+    }
+
+    /// Stores the parts of `state` that are not among those `fetched`.
+    fn keep(&self, emitter: &mut Emitter<'a>, state: &[Value], fetched: &[Value]) {
+        for (place, &part) in self.places(emitter).into_iter().zip(state) {
+            if !fetched.contains(&part) {
+                emitter.code.store(place, part);
+            }
+        }
+    }
+}

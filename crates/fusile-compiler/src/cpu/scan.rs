@@ -1,0 +1,311 @@
+//! Schedules scans.
+//!
+//! A scan is computed a short block at a time into a tile, which the rest of the kernel then reads.
+//! One thread takes a line's blocks in order, and the running result passes from each to the next.
+//! Along the innermost loop the steps are taken within registers. Along an outer one, a tile is a few
+//! rows of a strip of columns, with one running result in each lane.
+//!
+//! Where lines are too few to keep threads busy, each is cut into **runs**, which follow from the
+//! sizes alone. A first pass folds each run, a second scans their totals, and the kernel then scans
+//! each run on its own and adds what came before it.
+
+use super::Context;
+use super::stage::{SWEPT_ROWS, Widths};
+use crate::fuse::SHORT;
+use crate::nest::{
+    Bound, Buffer, Expr, ExprId, Fold, Index, Method, Nest, Scan, Source, Store, Substitution,
+    Tile, Var, VarSet, Vars,
+};
+use crate::size::Size;
+use fusile_ir::{DType, Elementwise, Kind, Reduction, Scalar};
+
+/// With fewer independent pieces than this, a second reading of the data pays for itself.
+const FEW_PIECES: f64 = 4.0;
+
+/// Enough runs to keep a large machine evenly busy.
+const MOST_RUNS: f64 = 64.0;
+
+/// A tile has no more rows, so that rounding errors are put away often enough.
+const MOST_ROWS: i64 = 64;
+
+/// Tiles have room for this many elements after each row, so that they are written with no masks.
+const OVERHANG: i64 = 64;
+
+/// The elements in a block along the innermost loop, or the fewest in a strip of columns.
+fn block_len(context: Context) -> i64 {
+    (context.thresholds.tile as i64 / 64).max(16)
+}
+
+/// The loop of `nest` that scans follow, and those scans.
+fn scans(nest: &Nest) -> Option<(Var, Vec<ExprId>)> {
+    let exprs = nest.reachable(&nest.roots());
+    nest.loops.iter().find_map(|&var| {
+        let follows =
+            |id: &ExprId| matches!(&nest[*id], Expr::Scan(x) if x.along.step(var) != Size::ZERO);
+        let scans: Vec<ExprId> = exprs.iter().copied().filter(follows).collect();
+        (!scans.is_empty()).then_some((var, scans))
+    })
+}
+
+pub(super) fn scan<'n>(nest: &'n Nest, id: ExprId) -> &'n Scan {
+    let Expr::Scan(scan) = &nest[id] else { unreachable!("it is a scan") };
+    scan
+}
+
+/// What changes no element, not even a zero's sign.
+pub(super) fn neutral(op: Reduction, dtype: DType) -> Scalar {
+    if op != Reduction::Sum || dtype.kind() < Kind::Float {
+        return op.identity(dtype);
+    }
+    Scalar::from_parts(dtype, [Scalar::from_f64(dtype.real(), -0.0).parts()[0]; 2])
+}
+
+/// A float product is taken in order: regrouped, a part of it could overflow where the whole does not.
+fn regroups(nest: &Nest, id: ExprId) -> bool {
+    scan(nest, id).op != Reduction::Prod || nest.dtype(id).kind() < Kind::Float
+}
+
+/// Makes the scans' loop run their way, and cuts it into runs if need be. Returns the passes that
+/// must then come first, and adds the size in bytes of their buffers to `partials`.
+pub(super) fn split<'a>(
+    nest: &mut Nest<'a>,
+    partials: &mut Vec<Size>,
+    context: Context,
+) -> Vec<Nest<'a>> {
+    let Some((var, ids)) = scans(nest) else { return Vec::new() };
+    let along = scan(nest, ids[0]).along.clone();
+    if along.step(var) != Size::ONE {
+        nest.substitute(&Substitution::of(var, along, &[var]));
+        return split(nest, partials, context);
+    }
+    let (volume, len) = (nest.volume(&nest.loops), nest.trips(var));
+    let inner = nest.loops.last().filter(|&&last| last != var);
+    let strip = inner.map_or(1.0, |&inner| nest.trips(inner).min(block_len(context) as f64));
+    let grain = if inner.is_some() { MOST_ROWS } else { block_len(context) };
+    let runs = (volume / context.thresholds.large).min(len / grain as f64).min(MOST_RUNS);
+    if volume / len / strip >= FEW_PIECES
+        || runs < FEW_PIECES
+        || !ids.iter().all(|&id| regroups(nest, id))
+    {
+        return Vec::new();
+    }
+    let len = nest.sizes.mul(nest.sizes.div_ceil(nest.extent(var), runs as i64 * grain), grain);
+    in_runs(nest, var, &ids, len, partials).into()
+}
+
+/// Returns the pass that folds each run of `len`, and the one that scans their totals.
+fn in_runs<'a>(
+    nest: &mut Nest<'a>,
+    var: Var,
+    ids: &[ExprId],
+    len: Size,
+    partials: &mut Vec<Size>,
+) -> [Nest<'a>; 2] {
+    let (sizes, run) = (nest.sizes, nest.strip_mine(var, len));
+    // The start of each run, and the end of the last.
+    let edge = nest.new_var(sizes.add(nest.extent(run), 1), None);
+    let lines: Vars = nest.loops.iter().copied().filter(|&other| other != var).collect();
+    let [mut first, mut second] = [run, edge].map(|outer| {
+        let mut pass = nest.clone();
+        (pass.loops, pass.stores) = ([outer].iter().chain(&lines).copied().collect(), Vec::new());
+        pass
+    });
+    nest.loops.insert(0, run);
+
+    let shape: Vec<Size> = second.loops.iter().map(|&var| nest.extent(var)).collect();
+    let [at_run, after_run, at_edge, before_edge] = [(run, 0), (run, 1), (edge, 0), (edge, -1)]
+        .map(|(var, shift)| {
+            let lines = lines.iter().map(|&line| Index::from(line));
+            nest.flatten(
+                &[nest.shifted(&var.into(), shift)].into_iter().chain(lines).collect::<Vec<_>>(),
+                &shape,
+            )
+        });
+    let mut pass_on = |pass: &mut Nest, address: &Index, expr: Expr, dtype: DType| {
+        let (buffer, value) = (Buffer::Partial(partials.len()), pass.add(expr, dtype));
+        partials.push(sizes.mul(sizes.product(shape.iter().copied()), dtype.size() as i64));
+        pass.stores.push(Store { buffer, address: address.clone(), value });
+        Source::Buffer(buffer)
+    };
+
+    let mut change = Substitution::default();
+    for &id in ids {
+        let (Scan { op, value, .. }, dtype) = (scan(nest, id).clone(), nest.dtype(id));
+        let fold = |op| {
+            Expr::Fold(Fold {
+                op,
+                vars: [var][..].into(),
+                value,
+                position: None,
+                is_product: false,
+            })
+        };
+        let totals = pass_on(&mut first, &at_run, fold(op), dtype);
+
+        let has_run = second.condition([Bound(second.shifted(&edge.into(), -1))]);
+        let total = second.load(totals, before_edge.clone(), has_run.clone(), dtype);
+        let identity = second.add(Expr::Constant(neutral(op, dtype)), dtype);
+        let value = second.choose(has_run, [total, identity]);
+        let before = pass_on(
+            &mut second,
+            &at_edge,
+            Expr::Scan(Scan { op, along: edge.into(), value }),
+            dtype,
+        );
+
+        let read = |nest: &mut Nest, source, address: &Index| {
+            nest.load(source, address.clone(), Some(Vec::new()), dtype)
+        };
+        let start = read(nest, before, &at_run);
+        let mut whole = nest.apply(op.step(), &[start, id]);
+        if op == Reduction::Sum && dtype.is_float() {
+            let least =
+                read(nest, pass_on(&mut first, &at_run, fold(Reduction::Min), dtype), &at_run);
+            let end = read(nest, before, &after_run);
+            whole = capped(nest, whole, end, least);
+        }
+        change.exprs.insert(id, whole);
+    }
+    nest.substitute(&change);
+    [first, second]
+}
+
+/// `sum`, but at most `end` if the run's `least` element is not negative. The run's total was
+/// rounded in another order, so the sum could otherwise fall where the next run starts from `end`.
+fn capped(nest: &mut Nest, sum: ExprId, end: ExprId, least: ExprId) -> ExprId {
+    use Elementwise::{Less, LessEqual, Where};
+    let dtype = nest.dtype(sum);
+    let [zero, infinity] =
+        [0.0, f64::INFINITY].map(|x| nest.add(Expr::Constant(Scalar::from_f64(dtype, x)), dtype));
+    let rises = nest.apply(LessEqual, &[zero, least]);
+    let limit = nest.apply(Where, &[rises, end, infinity]);
+    let is_over = nest.apply(Less, &[limit, sum]);
+    nest.apply(Where, &[is_over, limit, sum])
+}
+
+/// Moves the scans that follow a loop of `nest` into a tile, and readies all tiles of scans. Returns
+/// the lanes of their loops.
+pub(super) fn stage(nest: &mut Nest, context: Context) -> Widths {
+    if let Some((var, ids)) = scans(nest) {
+        through_tile(nest, var, &ids, context);
+    }
+    let mut widths = Widths::default();
+    nest.transform(|nest, id| match nest[id].clone() {
+        Expr::Tile(mut tile) if tile.method == Method::Scan => {
+            let widest = tile.values.iter().map(|&id| nest.dtype(id).real().size()).max();
+            let (&vector, outer) = tile.vars.split_last().expect("it has a loop");
+            let is_vector = !outer.is_empty() || tile.values.iter().all(|&id| regroups(nest, id));
+            widths.extend(outer.iter().map(|&var| (var, 1)));
+            widths.insert(
+                vector,
+                if is_vector {
+                    context.cpu.vector_bytes / widest.expect("it has a scan")
+                } else {
+                    1
+                },
+            );
+            tile.len = nest.sizes.add(tile.len, OVERHANG);
+            tile.values =
+                tile.values.iter().map(|&id| with_plain_value(nest, id, &tile, context)).collect();
+            nest.add(Expr::Tile(tile), nest.dtype(id))
+        }
+        _ => id,
+    });
+    widths
+}
+
+fn through_tile(nest: &mut Nest, var: Var, ids: &[ExprId], context: Context) {
+    let (sizes, block) = (nest.sizes, block_len(context));
+    let inner = nest.loops.last().copied().filter(|&last| last != var);
+    let is_awkward =
+        ids.iter().any(|&id| is_awkward(nest, scan(nest, id).value, inner.unwrap_or(var)));
+    let sides: Vars = [var].into_iter().chain(inner).collect();
+    nest.loops.retain(|other| !sides.contains(other));
+
+    let (mut pitch, mut len) = (Size::ONE, Size::from(block));
+    if let Some(inner) = inner {
+        let pieces = nest.volume(&nest.loops) * nest.trips(inner) / block as f64;
+        let columns = block * (pieces / FEW_PIECES).clamp(1.0, 4.0) as i64;
+        let width = nest.trips(inner).min(columns as f64);
+        let rows = if is_awkward {
+            MOST_ROWS
+        } else {
+            (SWEPT_ROWS * columns / width as i64).min(MOST_ROWS)
+        };
+        let strip = nest.strip_mine(inner, columns.into());
+        nest.loops.push(strip);
+        let held = if sizes.less(nest.extent(inner), columns) {
+            nest.extent(inner)
+        } else {
+            columns.into()
+        };
+        pitch = sizes.mul(sizes.div_ceil(sizes.add(held, OVERHANG), 16), 16);
+        len = (1 << rows.ilog2()).into();
+    }
+    // Transposed operands can be staged only for whole lines.
+    let longest = if is_awkward { context.thresholds.tile / 2.0 } else { block as f64 };
+    let is_whole = inner.is_none() && nest.window(var).is_none() && nest.trips(var) <= longest;
+    if is_whole {
+        (nest.serial, len) = (Some(var), nest.extent(var));
+    } else {
+        nest.serial = Some(nest.strip_mine(var, len));
+        nest.loops.extend(nest.serial);
+    }
+    nest.loops.extend_from_slice(&sides);
+
+    let address = |nest: &Nest, vars: &[Var]| {
+        let offsets =
+            vars.iter().map(|&var| nest.add_scaled(var.into(), &nest.window_start(var), -1));
+        nest.address(&offsets.collect::<Vec<_>>(), &[pitch, Size::ONE])
+    };
+    let (vars, change) = nest.copy_loops(&sides);
+    let (values, len) = (nest.rewrite(ids, &change), sizes.mul(len, pitch));
+    let tile = Tile { address: address(nest, &vars), vars, values, len, method: Method::Scan };
+    let (tile, mut change) =
+        (nest.add(Expr::Tile(tile), nest.dtype(ids[0])), Substitution::default());
+    for (number, &id) in ids.iter().enumerate() {
+        let read = nest.load(
+            Source::Tile(tile, number),
+            address(nest, &sides),
+            Some(Vec::new()),
+            nest.dtype(id),
+        );
+        change.exprs.insert(id, read);
+    }
+    nest.substitute(&change);
+}
+
+/// Whether `value` has loops of its own or scattered loads, when `vector` fills the lanes.
+fn is_awkward(nest: &Nest, value: ExprId, vector: Var) -> bool {
+    let is_near = |stride: Size| stride.constant().is_some_and(|stride| stride.abs() <= SHORT);
+    nest.surface(&[value]).into_iter().filter(|&id| nest.free(id).contains(vector)).any(|id| {
+        match &nest[id] {
+            Expr::Load { address, .. } => !nest.stride(address, vector).is_some_and(is_near),
+            other => !other.loops().is_empty(),
+        }
+    })
+}
+
+/// The scan `id` of `tile`, reading an awkward value from a tile like it, which other passes can stage.
+fn with_plain_value(nest: &mut Nest, id: ExprId, tile: &Tile, context: Context) -> ExprId {
+    let (scan, dtype) = (scan(nest, id).clone(), nest.dtype(id));
+    let has_tile = |id: ExprId| {
+        matches!(nest[id], Expr::Tile(_)) && nest.free(id).meets(VarSet::of(&tile.vars))
+    };
+    let is_needed = nest.reachable(&[scan.value]).into_iter().any(has_tile);
+    let is_useful = context.is_large
+        && !nest.is_crowded()
+        && is_awkward(nest, scan.value, tile.vars[tile.vars.len() - 1]);
+    if !is_needed && !is_useful {
+        return id;
+    }
+    let (vars, change) = nest.copy_loops(&tile.vars);
+    let (values, address) =
+        (nest.rewrite(&[scan.value], &change), nest.rewrite_index(&tile.address, &change));
+    let plain = nest.add(
+        Expr::Tile(Tile { vars, values, address, len: tile.len, method: Method::Direct }),
+        dtype,
+    );
+    let value = nest.load(Source::Tile(plain, 0), tile.address.clone(), Some(Vec::new()), dtype);
+    nest.add(Expr::Scan(Scan { value, ..scan }), dtype)
+}

@@ -1,0 +1,114 @@
+//! Scans. An element needs all those before it, so a scan is computed only by a loop that visits
+//! them in order: that of a [row tile](super::tiles), or one of its user's own.
+
+use super::placement::Placement;
+use super::uses::{Recipe, Use};
+use super::{Fuser, Reason, SHORT};
+use crate::nest::{Atom, Index, VarSet};
+use crate::size::Size;
+use fusile_ir::Reduction;
+use fusile_ir::graph::{NodeId, Op};
+
+/// The instructions of its steps and of keeping its running result.
+const WEIGHT: f64 = 80.0;
+
+/// The loop of a kernel that its scans follow.
+#[derive(PartialEq)]
+pub struct Order {
+    along: Index,
+    /// That of the scans. Being equal, none depends on another.
+    height: usize,
+    /// Whether other loops run inside it.
+    pub is_outer: bool,
+}
+
+impl Fuser<'_, '_> {
+    /// The axis of `node`, if it is a scan that is too long to be written out.
+    pub(super) fn scanned_axis(&self, node: NodeId) -> Option<usize> {
+        let Op::Scan(_, axis) = self.graph[node].op else { return None };
+        self.shape(node)[axis].constant().is_none_or(|len| len > SHORT).then_some(axis)
+    }
+
+    pub(super) fn place_scan(&self, node: NodeId, axis: usize, uses: &[&Use]) -> Placement {
+        let follows_memory =
+            self.survey.orders[node.index()].iter().rfind(|&k| self.shape(node)[k] != Size::ONE)
+                == Some(axis);
+        match (uses, self.tile_shape(node, uses)) {
+            ([only], _) if self.order(only).is_some() => Placement::Inline,
+            (_, Some(shape)) if follows_memory && shape.is_line(axis, self.shape(node)) => {
+                Placement::Tile(shape)
+            }
+            _ => Placement::Store(Reason::InOrder),
+        }
+    }
+
+    /// How the kernel's loops step through `this`, a use of a scan, if they visit each element
+    /// once, in order and from the first.
+    pub(super) fn order(&self, this: &Use) -> Option<Order> {
+        let (draft, nest) = (&self.drafts[this.kernel], self.nest(this.kernel));
+        let axis = self.scanned_axis(this.node)?;
+        let along = &this.index[axis];
+        let [(Atom::Var(var), Size::Constant(1 | -1))] = along.terms[..] else { return None };
+        let others = this.index.iter().enumerate().filter(|other| other.0 != axis);
+        let others: VarSet = others.map(|(_, index)| nest.vars_of(index)).collect();
+        let order = Order {
+            along: along.clone(),
+            height: self.survey.heights[this.node.index()],
+            is_outer: nest.loops.last() != Some(&var),
+        };
+        let fits = !this.conditional
+            && this.scope == nest.loops
+            && nest.loops.contains(&var)
+            && others == VarSet::of(&nest.loops) - VarSet::of(&[var])
+            && self.sizes.equal(nest.range(along, &[])[0], 0)
+            && draft.matrix.is_none()
+            && (!order.is_outer || draft.fold_loops.is_empty())
+            && draft.order.as_ref().is_none_or(|known| *known == order);
+        fits.then_some(order)
+    }
+
+    pub(super) fn scan(&mut self, this: &Use, op: Reduction, axis: usize) -> Recipe {
+        let (operand, along) = (self.graph[this.node].operands[0], this.index[axis].clone());
+        let len = self.shape(this.node)[axis];
+        if let Some(len @ ..=SHORT) = len.constant() {
+            self.drafts[this.kernel].weight += 2.0 * len as f64;
+            let term = |at| {
+                let mut term = this.of(operand, this.index.clone());
+                term.index[axis] = Index::fixed(at);
+                self.demand(term)
+            };
+            return Recipe::Prefixes {
+                step: op.step(),
+                terms: (0..len).map(term).collect(),
+                along,
+            };
+        }
+        let (order, volume) = (self.order(this), self.survey.volumes[this.node.index()]);
+        let draft = &mut self.drafts[this.kernel];
+        draft.order = order.or(draft.order.take());
+        draft.weight += WEIGHT;
+
+        let mut value = this.of(operand, this.index.clone());
+        // Threads share a lone long scan by going over it twice.
+        if volume > self.thresholds.large && volume <= self.sizes.estimate(len) {
+            value.share *= 2.0;
+        }
+        if volume > self.thresholds.large && self.divides(&value, axis) {
+            self.forced.entry(operand).or_insert(Reason::Untangled);
+        }
+        Recipe::Scan { op, along, value: self.demand(value) }
+    }
+
+    /// Whether `this` is a view whose steps along `axis` take a division each. Elsewhere the
+    /// schedule would split the loop to avoid that, but a scan's must stay whole.
+    fn divides(&mut self, this: &Use, axis: usize) -> bool {
+        let Op::View(maps) = &self.graph[this.node].op else { return false };
+        let source = self.view_source(this, self.graph[this.node].operands[0], maps);
+        let address = self.address(this.kernel, source.node, &source.index);
+        let nest = self.nest(this.kernel);
+        this.index[axis]
+            .terms
+            .iter()
+            .any(|term| matches!(term.0, Atom::Var(var) if nest.stride(&address, var).is_none()))
+    }
+}

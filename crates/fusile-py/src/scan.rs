@@ -1,0 +1,102 @@
+//! Scans, under the Array API's names and NumPy's.
+
+use crate::arguments::refuse_out;
+use crate::array::{Array, Object};
+use crate::dtype::{Spec, chosen};
+use crate::error::Result;
+use crate::import::ArrayLike;
+use crate::layout;
+use fusile::internal::{self, AxisOrder, Reduction, ScanOptions};
+use pyo3::prelude::*;
+
+fn cumulative(op: Reduction, x: ArrayLike, options: ScanOptions) -> Result<Object> {
+    let result = internal::cumulative(op, &x.value(), options)?;
+    let order = match x.ndim() {
+        0 => AxisOrder::row_major(1),
+        rank => layout::elementwise(rank, std::iter::once(&*x)),
+    };
+    Array::new(result, order).wrap(x.0.py())
+}
+
+/// With no axis, NumPy's older functions scan all the elements in row-major order.
+fn flattening(
+    op: Reduction,
+    x: ArrayLike,
+    axis: Option<isize>,
+    dtype: Option<Spec>,
+) -> Result<Object> {
+    let options = ScanOptions { axis, dtype: chosen(dtype), ..ScanOptions::default() };
+    if axis.is_some() {
+        return cumulative(op, x, options);
+    }
+    Array::row_major(internal::cumulative(op, &x.value().try_reshape(-1)?, options)?).wrap(x.0.py())
+}
+
+macro_rules! scans {
+    ($($(#[$doc:meta])* $name:ident = $op:ident;)* @flattening $($(#[$old_doc:meta])* $old:ident = $old_op:ident;)*) => {
+        $(
+            $(#[$doc])*
+            ///
+            /// With `exclusive`, each result leaves out the element in its place. `include_initial`
+            /// gives those results and then the last. With `reverse`, it runs from the end.
+            #[pyfunction]
+            #[pyo3(signature = (x, /, *, axis = None, dtype = None, include_initial = false, exclusive = false, reverse = false))]
+            fn $name(
+                x: ArrayLike,
+                axis: Option<isize>,
+                dtype: Option<Spec>,
+                include_initial: bool,
+                exclusive: bool,
+                reverse: bool,
+            ) -> Result<Object> {
+                let dtype = chosen(dtype);
+                cumulative(Reduction::$op, x, ScanOptions { axis, dtype, include_initial, exclusive, reverse })
+            }
+        )*
+
+        $(
+            $(#[$old_doc])*
+            #[pyfunction]
+            #[pyo3(signature = (x, /, axis = None, dtype = None))]
+            fn $old(x: ArrayLike, axis: Option<isize>, dtype: Option<Spec>) -> Result<Object> {
+                flattening(Reduction::$old_op, x, axis, dtype)
+            }
+        )*
+
+        #[pymethods]
+        impl Array {$(
+            $(#[$old_doc])*
+            #[pyo3(signature = (axis = None, dtype = None, out = None))]
+            fn $old<'py>(
+                slf: Object<'py>,
+                axis: Option<isize>,
+                dtype: Option<Spec>,
+                out: Option<&Bound<PyAny>>,
+            ) -> Result<Object<'py>> {
+                refuse_out(stringify!($old), out)?;
+                $old(ArrayLike(slf), axis, dtype)
+            }
+        )*}
+
+        pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+            add_functions!(module, $($name,)* $($old,)*);
+            Ok(())
+        }
+    };
+}
+
+scans! {
+    /// The running sum along `axis`.
+    cumulative_sum = Sum;
+    /// The running product along `axis`.
+    cumulative_prod = Prod;
+    /// The least element so far along `axis`, or NaN once there has been one.
+    cumulative_min = Min;
+    /// The greatest element so far along `axis`, or NaN once there has been one.
+    cumulative_max = Max;
+    @flattening
+    /// The running sum along `axis`, or else of all elements.
+    cumsum = Sum;
+    /// The running product along `axis`, or else of all elements.
+    cumprod = Prod;
+}
