@@ -151,7 +151,7 @@ class Kernel:
         return Explanation._of(*traced.explain(operands))
 
     def _bind(self, arguments: Sequence[object]) -> tuple[_core._Kernel, list[Any]]:
-        operands = [
+        operands: list[Any] = [
             x if type(x) in _NUMBERS or isinstance(x, Array) else _convert(x) for x in arguments
         ]
         signature = tuple(
@@ -196,8 +196,8 @@ def _convert(argument: object) -> Any:
 def kernel(function: Callable[..., None]) -> Kernel:
     """Makes a parallel loop of `function`, for what array operations cannot say.
 
-    The function is called once for each combination of dtypes and ranks, to record the loop. It gets
-    a `KernelBody`, and then a `KernelParameter` for each array and a scalar for each number.
+    The function is called once for each combination of dtypes and ranks, to record the loop. It
+    gets a `KernelBody`, and then a `KernelParameter` for each array and a scalar for each number.
 
     >>> import fusile
     >>> @fusile.kernel

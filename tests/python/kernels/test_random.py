@@ -14,7 +14,7 @@ OPERATORS = [operator.add, operator.sub, operator.mul, operator.and_]
 
 
 class Writer:
-    """Makes up statements. `own` is stored to plainly, `sums` is added to, and `data` is only read."""
+    """Makes up statements. They store to `own`, add to `sums`, and only read `data`."""
 
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)

@@ -9,9 +9,10 @@
 
 mod derive;
 mod formula;
+mod kernel;
 pub(crate) mod price;
 
-pub use derive::{Estimate, KernelCost, OperationCounts};
+pub use kernel::{Estimate, KernelCost, OperationCounts};
 
 use crate::maths;
 use fusile_ir::{DType, Elementwise};

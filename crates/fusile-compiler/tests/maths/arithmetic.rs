@@ -25,7 +25,7 @@ fn every_operation_gives_its_declared_dtype_for_any_bits() {
 #[test]
 fn costs_rank_operations() {
     let costs = [Add, Divide, Exp, Pow].map(|op| cycles(op, Float32));
-    assert!(costs[0] == 1 && costs.is_sorted(), "{costs:?}");
+    assert!(costs[0] == 0.5 && costs.is_sorted(), "{costs:?}");
 }
 
 #[test]

@@ -38,7 +38,8 @@ fn readers(node: &Lazy) -> Vec<Lazy> {
         .collect()
 }
 
-/// Whether only pending work holds `node`, apart from the caller's one reference.
+/// Whether only pending work holds `node`, apart from the caller's one reference. The readers of
+/// a small node are not tracked, so one that has any is never found to be so.
 pub fn is_orphan(node: &Lazy) -> bool {
     Arc::strong_count(&node.0) <= readers(node).len() + 1
 }

@@ -31,9 +31,11 @@ pub struct ProfileEvent {
     /// How long it took.
     pub measured: Duration,
     start: Instant,
-    /// When each thread that took part was at work, by its number in the trace.
-    spans: Vec<(u64, Range<Instant>)>,
+    spans: Vec<Shift>,
 }
+
+/// A thread's number in the trace, and when it was at work on a loop.
+type Shift = (u64, Range<Instant>);
 
 /// The loops that ran while a [`Profiler`] did. Print it for a table, with a row for each kernel.
 #[derive(Clone, Debug)]
@@ -132,8 +134,7 @@ impl Recording {
     /// Times `run`, which passes each thread's part through the function that it is given.
     pub fn time(self, run: impl FnOnce(&Span)) {
         let Recording { iterations, workers, tasks, predicted, is_data_dependent } = self;
-        let spans: Vec<Mutex<Option<(u64, Range<Instant>)>>> =
-            (0..workers).map(|_| None.into()).collect();
+        let spans: Vec<Mutex<Option<Shift>>> = (0..workers).map(|_| None.into()).collect();
         let span = |seat: usize, work: &dyn Fn()| {
             let start = Instant::now();
             work();
