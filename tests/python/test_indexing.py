@@ -110,8 +110,17 @@ def test_every_dtype(dtype):
     assert_same(ours, x)
 
 
+@pytest.fixture
+def restore_threads():
+    usual = fusile.get_num_threads()
+    yield
+    fusile.set_num_threads(usual)
+
+
+@pytest.mark.parametrize("threads", [1, 5])
 @pytest.mark.parametrize(("rows", "width"), [(10, 1), (400_000, 1), (1000, 20)])
-def test_the_last_write_wins_and_sums_are_whole_on_threads(rows, width):
+def test_the_last_write_wins_and_sums_are_whole_on_threads(rows, width, threads, restore_threads):
+    fusile.set_num_threads(threads)
     at = np.random.default_rng(0).integers(-rows, rows, 400_000 // width)
     values = np.arange(400_000).reshape(-1, width)
     got, want = fusile.zeros((rows, width), "int64"), np.zeros((rows, width), "int64")
@@ -122,16 +131,13 @@ def test_the_last_write_wins_and_sums_are_whole_on_threads(rows, width):
 
 
 @pytest.mark.parametrize("bins", [7, 300_000])
-def test_a_scatter_add_has_the_same_bits_on_any_threads(bins):
+def test_a_scatter_add_has_the_same_bits_on_any_threads(bins, restore_threads):
     rng = np.random.default_rng(0)
     at, weights = rng.integers(0, bins, 500_000), rng.random(500_000)
-    usual, results = fusile.get_num_threads(), []
-    try:
-        for threads in [1, 2, 7]:
-            fusile.set_num_threads(threads)
-            results.append(np.asarray(fusile.bincount(at, weights)))
-    finally:
-        fusile.set_num_threads(usual)
+    results = []
+    for threads in [1, 2, 7]:
+        fusile.set_num_threads(threads)
+        results.append(np.asarray(fusile.bincount(at, weights)))
     assert_same(results[1], results[0])
     assert_same(results[2], results[0])
     assert_close(results[0], np.bincount(at, weights), 500)
@@ -213,6 +219,17 @@ def test_a_write_to_indices_has_them_checked_again():
     with pytest.raises(IndexError):
         x[at]
     assert_same(x[at[4:6]], [0, 0])
+
+
+def test_a_small_gather_does_not_pin_the_array_that_is_then_written():
+    x, seen = computed(np.arange(1e6).reshape(1000, 1000)), []
+    with counting() as work:
+        for row in range(5):
+            seen.append(x[[row, 999]])
+            x[[row, 999]] = x[[999, row]]
+            fusile.eval(x)
+    assert work.allocated_bytes < x.nbytes / 10
+    assert [rows[1, 0].item() for rows in seen] == [999_000, 0, 1000, 2000, 3000]
 
 
 def test_numpys_add_at_writes_to_a_fusile_array():

@@ -150,7 +150,8 @@ fn call(
         .collect();
     let mut memory = Memory::new(element_count(shape) * dtype.size()).ok()?;
     let bytes = memory.bytes_mut();
-    routines::run(
+    routines::run_on(
+        1,
         routine,
         &operands,
         routines::Output { dtype, shape: shape.into(), bytes, holds_first: false },

@@ -36,7 +36,8 @@ def positions(p, shape, extent):
     if kind(p.peek(source)) != "i":
         source = f"xp.asarray(data({p.rng.randrange(50) * 2 + 1}, {tuple(shape)}, 'int64'))"
     indices = f"({source}.astype('int64') % {reach} - {p.rng.choice([0, 0, extent // 2])})"
-    return f"{indices}.astype('int32')" if p.chance(0.2) else indices
+    # Among duplicates, NumPy's last write is the last in memory.
+    return f"{indices}.astype('{p.rng.choice(['int32', 'int64', 'int64', 'int64'])}', order='C')"
 
 
 def mask(p, shape):

@@ -3,6 +3,7 @@
 //! A routine gets all the memory that it needs before it writes, so that a failure leaves an operand
 //! that it was to overwrite as it was. Its result does not depend on how many threads there are.
 
+mod cost;
 mod positions;
 mod scatter;
 mod sort;
@@ -10,7 +11,7 @@ mod team;
 mod vector;
 mod word;
 
-use crate::{Error, num_threads};
+use crate::Error;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fusile_ir::{DType, Routine, Shape};
 
@@ -43,7 +44,19 @@ pub struct Output<'a> {
 }
 
 pub fn run(routine: &Routine, operands: &[Operand], output: Output) -> Result<(), Error> {
-    let (x, threads) = (&operands[0], num_threads()?);
+    let (split, mut outcome) = (cost::split(routine, operands, &output)?, Ok(()));
+    split.run_alone(|| outcome = run_on(split.threads, routine, operands, output));
+    outcome
+}
+
+/// [`run`], on at most so many threads.
+pub fn run_on(
+    threads: usize,
+    routine: &Routine,
+    operands: &[Operand],
+    output: Output,
+) -> Result<(), Error> {
+    let x = &operands[0];
     match *routine {
         Routine::Sort { descending, stable } => sort::sort(x, descending, stable, output, threads)?,
         Routine::ArgSort { descending } => sort::argsort(x, descending, output, threads)?,

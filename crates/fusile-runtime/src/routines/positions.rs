@@ -8,7 +8,13 @@ use super::vector::vectorised;
 /// The positions of the `flags` that are 1. The others are 0.
 pub fn nonzero(flags: &[u8], positions: &mut [i64], threads: usize) {
     let count = |flags: &[u8]| {
-        vectorised! { flags.iter().map(|&flag| u32::from(flag)).sum::<u32>() as usize }
+        vectorised! {
+            let mut count = 0;
+            for &flag in flags {
+                count += u16::from(flag);
+            }
+            usize::from(count)
+        }
     };
     expand(flags, positions, threads, count, |first, flags, positions| {
         vectorised! {
@@ -41,7 +47,7 @@ pub fn repeat(counts: &[i64], positions: &mut [i64], threads: usize) {
         for (position, &count) in (first..).zip(counts) {
             // Writing too many, for later positions to replace, saves a branch on small counts.
             match positions.first_chunk_mut::<8>() {
-                Some(several) if count <= 8 => several.fill(position),
+                Some(several) if count <= 8 => *several = [position; 8],
                 _ => positions[..count as usize].fill(position),
             }
             positions = &mut positions[count as usize..];
@@ -57,7 +63,7 @@ fn expand<T: Sync>(
     count: impl Fn(&[T]) -> usize + Sync,
     fill: impl Fn(i64, &[T], &mut [i64]) + Sync,
 ) {
-    let threads = team::threads_for(source.len() / 2, threads);
+    let threads = team::threads_for(source.len(), threads);
     let counts = team::map(threads, source.chunks(PIECE), count);
     let shares = source.chunks(PIECE).zip(team::cut(positions, counts.into_iter())).enumerate();
     team::share(threads, shares, |(number, (piece, positions))| {

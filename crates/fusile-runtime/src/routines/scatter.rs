@@ -5,6 +5,7 @@
 //! into a small one are made in blocks whose number follows from the sizes alone.
 
 use super::team;
+use super::vector::{prefetch_one, vectorised};
 use super::word::{Word, with_word};
 use super::{Operand, Output};
 use crate::{Error, Memory};
@@ -15,7 +16,12 @@ use std::ops::{Add, BitOr};
 /// A target below this size is in cache, where picking out an index costs as much as using it.
 const CACHED_BYTES: usize = 1 << 20;
 
-/// Every thread reads all the indices, which is the larger part of the work beyond this many.
+/// How many rows of a larger one are on their way from memory.
+const AHEAD: usize = 32;
+
+/// Every thread reads all the indices. For narrow rows, fewer threads than this do not make up for
+/// that, and more do not add to what they gain.
+const FEWEST_PICKERS: usize = 4;
 const MOST_PICKERS: usize = 8;
 
 /// A block of a sum has at least this many values, and this many for each element of the target.
@@ -95,7 +101,7 @@ impl Job<'_> {
 
         let pickers = match width * size_of::<T>() {
             64.. => threads,
-            _ if size_of_val(target) < CACHED_BYTES => 1,
+            _ if size_of_val(target) < CACHED_BYTES || threads < FEWEST_PICKERS => 1,
             _ => threads.min(MOST_PICKERS),
         };
         match team::threads_for(work, pickers) {
@@ -134,44 +140,73 @@ impl<T: Copy> Updates<'_, T> {
     }
 
     fn apply(self, target: &mut [T], combine: impl Fn(T, T) -> T + Copy) {
-        let rows = self.indices.iter().map(|&index| self.row(index));
-        self.apply_each(rows.enumerate(), target, combine);
+        let is_distant = size_of_val(target) >= CACHED_BYTES;
+        match (self.width, self.step) {
+            (1, 0) if !is_distant => {
+                let value = self.values[0];
+                for &index in self.indices {
+                    target[self.row(index)] = combine(target[self.row(index)], value);
+                }
+            }
+            (1, _) if !is_distant => {
+                for (&index, &value) in self.indices.iter().zip(self.values) {
+                    target[self.row(index)] = combine(target[self.row(index)], value);
+                }
+            }
+            _ => {
+                for (number, &index) in self.indices.iter().enumerate() {
+                    if let Some(&later) = self.indices.get(number + AHEAD) {
+                        prefetch_one(&target[self.row(later) * self.width]);
+                    }
+                    self.apply_one(number, self.row(index), target, combine);
+                }
+            }
+        }
     }
 
     /// Applies those that fall in `range`, which holds the rows from `first` on.
     fn apply_within(self, first: usize, range: &mut [T], combine: impl Fn(T, T) -> T + Copy) {
-        const BATCH: usize = 256;
-        let (mut picked, rows) = ([(0, 0); BATCH], range.len() / self.width);
-        for (start, indices) in (0..).step_by(BATCH).zip(self.indices.chunks(BATCH)) {
-            let mut count = 0;
-            for (number, &index) in (start..).zip(indices) {
-                let row = self.row(index).wrapping_sub(first);
-                picked[count % BATCH] = (number, row);
-                count += usize::from(row < rows);
-            }
-            self.apply_each(picked[..count].iter().copied(), range, combine);
+        let rows = range.len() / self.width;
+        let place = move |index| self.row(index).wrapping_sub(first);
+        // A bit for each index of a batch that is in the range. Those of the next are on their way.
+        let pick = |batch: &[i64], range: &[T]| {
+            let picked = vectorised! {
+                let mut picked = 0u64;
+                for (bit, &index) in batch.iter().enumerate() {
+                    picked |= u64::from(place(index) < rows) << bit;
+                }
+                picked
+            };
+            each_bit(picked, |bit| prefetch_one(&range[place(batch[bit]) * self.width]));
+            picked
+        };
+        let (mut start, mut picked) = (0, 0);
+        for (number, batch) in self.indices.chunks(64).chain([&[][..]]).enumerate() {
+            let next = pick(batch, range);
+            each_bit(picked, |bit| {
+                self.apply_one(start + bit, place(self.indices[start + bit]), range, combine);
+            });
+            (start, picked) = (64 * number, next);
         }
     }
 
-    /// Each of `updates` is an index's number and a row of `target`.
+    /// Applies the values of the index with this `number`.
     #[inline(always)]
-    fn apply_each(
-        self,
-        updates: impl Iterator<Item = (usize, usize)>,
-        target: &mut [T],
-        combine: impl Fn(T, T) -> T + Copy,
-    ) {
+    fn apply_one(self, number: usize, row: usize, target: &mut [T], combine: impl Fn(T, T) -> T) {
         let Updates { values, step, width, .. } = self;
         if width == 1 {
-            for (number, row) in updates {
-                target[row] = combine(target[row], values[number * step]);
-            }
+            target[row] = combine(target[row], values[number * step]);
         } else {
-            for (number, row) in updates {
-                let values = &values[number * step..][..width];
-                combine_rows(&mut target[row * width..][..width], values, combine);
-            }
+            combine_rows(&mut target[row * width..][..width], &values[number * step..], combine);
         }
+    }
+}
+
+#[inline(always)]
+fn each_bit(mut bits: u64, mut visit: impl FnMut(usize)) {
+    while bits != 0 {
+        visit(bits.trailing_zeros() as usize);
+        bits &= bits - 1;
     }
 }
 

@@ -4,7 +4,7 @@
 //! `unsafe` to write in parallel.
 
 use crate::lock;
-use crate::threads::Split;
+use crate::threads::side_by_side;
 use std::sync::Mutex;
 
 /// The elements in a piece of a simple pass: enough to repay handing it over.
@@ -24,7 +24,7 @@ pub fn share_with<S: Send, P>(
     let threads = workspaces.len().min(pieces.size_hint().1.unwrap_or(usize::MAX));
     let (workspaces, pieces) = (Mutex::new(workspaces.iter_mut()), Mutex::new(pieces));
     let next = || lock(&pieces).next();
-    on_threads(threads, &|| {
+    side_by_side(threads, &|| {
         let workspace = lock(&workspaces).next().expect("there is one for each thread");
         while let Some(piece) = next() {
             work(workspace, piece);
@@ -54,16 +54,6 @@ pub fn cut<T>(
     lengths: impl Iterator<Item = usize>,
 ) -> impl Iterator<Item = &mut [T]> {
     lengths.map(move |len| all.split_off_mut(..len).expect("the lengths fit"))
-}
-
-/// Calls `work` at most `threads` times, side by side.
-fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
-    match threads {
-        0 | 1 => work(),
-        _ => Split::of(threads, f64::MAX, 0.0)
-            .expect("the caller has counted the threads")
-            .run(|_, _| work()),
-    }
 }
 
 pub fn copy<T: Copy + Send + Sync>(threads: usize, from: &[T], to: &mut [T]) {

@@ -43,12 +43,18 @@ fn baseline<R>(body: impl FnOnce() -> R) -> R {
 /// Asks for `elements` to be brought into the cache.
 #[inline(always)]
 pub fn prefetch<T>(elements: &[T]) {
+    for line in elements.chunks(64 / size_of::<T>()) {
+        prefetch_one(&line[0]);
+    }
+}
+
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn prefetch_one<T>(element: &T) {
     #[cfg(target_arch = "x86_64")]
-    for element in elements.iter().step_by(64 / size_of::<T>()) {
+    {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: every x86-64 processor has the instruction, and it accesses nothing.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(element).cast()) };
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = elements;
 }

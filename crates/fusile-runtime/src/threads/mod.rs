@@ -17,6 +17,15 @@ const MOST_THREADS: usize = 1024;
 /// 0 until it is first needed.
 static THREADS: AtomicUsize = AtomicUsize::new(0);
 
+/// Calls `work` here, and meanwhile on up to `count - 1` other threads. So one call must be able to
+/// do everything.
+pub(crate) fn side_by_side(count: usize, work: &(dyn Fn() + Sync)) {
+    match count {
+        0 | 1 => work(),
+        _ => pool::broadcast(count, THREADS.load(Relaxed).max(count), &|_| work()),
+    }
+}
+
 /// Sets how many threads run a kernel, the caller's included.
 pub fn set_num_threads(count: usize) -> Result<(), Error> {
     if !(1..=MOST_THREADS).contains(&count) {

@@ -4,13 +4,15 @@
 //!
 //! | Rows | Method |
 //! |---|---|
-//! | many, of a few dozen | a [network] across rows |
-//! | up to 32,768 | a [bitonic] network in one thread's [workspace] |
+//! | many and short | a [network] across rows |
+//! | up to 65,536 | a [bitonic] network in one thread's [workspace] |
 //! | longer | a [partition] into buckets of some thousands, or [counting] if the words are narrow |
+//! | longer, of [few] values | a tally |
 
 mod bitonic;
 mod codec;
 mod counting;
+mod few;
 mod lanes;
 mod model;
 mod network;

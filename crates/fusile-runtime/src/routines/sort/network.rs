@@ -29,8 +29,7 @@ impl Network {
     pub fn suits<W>(rows: usize, len: usize) -> bool {
         let longest = match size_of::<W>() {
             1 => 512,
-            2 => 128,
-            4 => 56,
+            2 | 4 => 160,
             _ => 19,
         };
         len <= longest && 2 * rows >= lanes::<W>()

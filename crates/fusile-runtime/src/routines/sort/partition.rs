@@ -6,6 +6,7 @@
 //! there. The few buckets that are too large for that go round again.
 
 use super::codec::Codec;
+use super::few;
 use super::model::{MOST_BUCKETS, Model};
 use super::workspace::{Workspace, capacity, convert};
 use crate::lock;
@@ -59,7 +60,10 @@ impl<W: Word> Round<W> {
 
     fn sort(self, Job { source, sorted, scratch }: Job<W>, workspaces: &mut [Workspace]) {
         let codec = self.codec;
-        if self.finish_if_monotonic(source, sorted, workspaces.len()) {
+        let threads = workspaces.len();
+        if self.finish_if_monotonic(source, sorted, threads)
+            || few::sort(source, sorted, codec, threads)
+        {
             return;
         }
         if self.number == MOST_ROUNDS {

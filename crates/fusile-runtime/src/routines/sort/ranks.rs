@@ -63,8 +63,9 @@ impl<'a> Ranks<'a> {
     }
 }
 
+/// Gives one element its rank.
 #[derive(Clone, Copy)]
-struct Ranker<W> {
+pub struct Ranker<W> {
     /// For integers.
     codec: Codec<W>,
     /// All ones if the order is descending.
@@ -75,7 +76,7 @@ struct Ranker<W> {
 }
 
 impl<W: Word> Ranker<W> {
-    fn new(dtype: DType, descending: bool) -> Ranker<W> {
+    pub fn new(dtype: DType, descending: bool) -> Ranker<W> {
         let fraction = fraction_mask(dtype);
         Ranker {
             codec: Codec::new(dtype, descending),
@@ -87,9 +88,16 @@ impl<W: Word> Ranker<W> {
 
     #[inline(always)]
     fn real(self, x: W) -> i64 {
-        if !self.codec.is_float() {
-            return self.codec.encode(x).signed();
-        }
+        if self.codec.is_float() { self.float(x) } else { self.integer(x) }
+    }
+
+    #[inline(always)]
+    pub fn integer(self, x: W) -> i64 {
+        self.codec.encode(x).signed()
+    }
+
+    #[inline(always)]
+    pub fn float(self, x: W) -> i64 {
         let negation = x.sign_mask() ^ self.reversal;
         let signed = ((x & W::MAX) ^ negation).minus(negation);
         if self.is_nan(x) { self.infinity.plus(self.beyond) } else { signed }.signed()
@@ -97,11 +105,11 @@ impl<W: Word> Ranker<W> {
 
     /// NumPy's order ends with those whose imaginary part is NaN, then the real part, then both.
     #[inline(always)]
-    fn complex(self, [re, im]: [W; 2], level: usize) -> i64 {
+    pub fn complex(self, [re, im]: [W; 2], level: usize) -> i64 {
         match (level, 2 * i64::from(self.is_nan(re)) + i64::from(self.is_nan(im))) {
-            (0, 0) | (1, 1) => self.real(re),
+            (0, 0) | (1, 1) => self.float(re),
             (0, class) => self.infinity.signed() + class * self.beyond.signed(),
-            _ => self.real(im),
+            _ => self.float(im),
         }
     }
 

@@ -3,12 +3,13 @@
 //! Every search of one vector takes the same number of steps. So a group of them goes in step, with
 //! no branch to mispredict, and their misses of the cache overlap.
 
-use super::ranks::Ranks;
+use super::ranks::Ranker;
 use crate::routines::Operand;
 use crate::routines::team::{self, PIECE};
-use crate::routines::vector::vectorised;
+use crate::routines::word::with_word;
+use std::hint::select_unpredictable;
 
-const GROUP: usize = 64;
+const GROUP: usize = 32;
 
 /// Fills `counts` with how many elements of `sorted` come before each of the `queries`.
 pub fn search(
@@ -18,37 +19,64 @@ pub fn search(
     counts: &mut [i64],
     threads: usize,
 ) {
-    let (sorted, queries) = (Ranks::new(sorted, false), Ranks::new(queries, false));
-    let (piece, steps) = (PIECE / 16, sorted.len().ilog2() as usize + 1);
-    let threads = team::threads_for(counts.len() * steps, threads);
-    team::share(threads, counts.chunks_mut(piece).enumerate(), |(number, counts)| {
-        for (start, counts) in (number * piece..).step_by(GROUP).zip(counts.chunks_mut(GROUP)) {
-            search_group(sorted, queries.after(start), after_equals, counts);
+    let (dtype, search) = (sorted.dtype, Search { sorted, queries, after_equals, threads });
+    with_word!(dtype.real().size(), W => {
+        let ranker = Ranker::<W>::new(dtype.real(), false);
+        if dtype.is_complex() {
+            let both = move |z| (i128::from(ranker.complex(z, 0)) << 64) + i128::from(ranker.complex(z, 1));
+            search.run(counts, both);
+        } else if dtype.is_float() {
+            search.run(counts, move |x| ranker.float(x));
+        } else {
+            search.run(counts, move |x| ranker.integer(x));
         }
     });
 }
 
-fn search_group(sorted: Ranks, queries: Ranks, after_equals: bool, counts: &mut [i64]) {
-    let (len, levels) = (counts.len(), sorted.levels());
-    let (mut wanted, mut found) = ([[0; GROUP]; 2], [0; GROUP]);
-    (0..levels).for_each(|level| queries.load(level, &mut wanted[level][..len]));
-    counts.fill(0);
-    // Each answer is one of this many, from its count so far.
-    let mut possible = sorted.len() as i64 + 1;
-    while possible > 1 {
-        let half = possible / 2;
-        let mut is_before = [i64::from(after_equals); GROUP];
-        for level in (0..levels).rev() {
-            found.iter_mut().zip(&*counts).for_each(|(probe, count)| *probe = count + half - 1);
-            sorted.look_up(level, &mut found[..len]);
-            let (is_before, found, wanted) = (&mut is_before[..len], &found, &wanted[level]);
-            vectorised! {
-                for ((is_before, found), wanted) in is_before.iter_mut().zip(found).zip(wanted) {
-                    *is_before = i64::from(found < wanted) | (i64::from(found == wanted) & *is_before);
+struct Search<'a> {
+    sorted: &'a Operand<'a>,
+    queries: &'a Operand<'a>,
+    after_equals: bool,
+    threads: usize,
+}
+
+impl Search<'_> {
+    fn run<T: bytemuck::Pod + Sync, R: Ord + Copy + Default>(
+        &self,
+        counts: &mut [i64],
+        rank: impl Fn(T) -> R + Copy + Sync,
+    ) {
+        let (sorted, piece) = (self.sorted.elements(), PIECE / 16);
+        let pieces = counts.chunks_mut(piece).zip(self.queries.elements().chunks(piece));
+        team::share(self.threads, pieces, |(counts, queries)| {
+            for (counts, queries) in counts.chunks_mut(GROUP).zip(queries.chunks(GROUP)) {
+                let mut wanted = [R::default(); GROUP];
+                wanted.iter_mut().zip(queries).for_each(|(wanted, &query)| *wanted = rank(query));
+                match self.after_equals {
+                    true => descend(sorted, &wanted, counts, move |x, wanted| rank(x) <= wanted),
+                    false => descend(sorted, &wanted, counts, move |x, wanted| rank(x) < wanted),
                 }
             }
+        });
+    }
+}
+
+fn descend<T: Copy, R: Copy>(
+    sorted: &[T],
+    wanted: &[R; GROUP],
+    counts: &mut [i64],
+    is_before: impl Fn(T, R) -> bool,
+) {
+    counts.fill(0);
+    // Each answer is one of this many, from its count so far.
+    let mut possible = sorted.len() + 1;
+    while possible > 1 {
+        // A little off centre, or a length near a power of two would put all probes in one cache set.
+        let step = possible / 2 - possible / 128;
+        for (count, &wanted) in counts.iter_mut().zip(wanted) {
+            let passes = is_before(sorted[*count as usize + step - 1], wanted);
+            *count += select_unpredictable(passes, step as i64, 0);
         }
-        counts.iter_mut().zip(is_before).for_each(|(count, is_before)| *count += half & -is_before);
-        possible -= half;
+        possible -= step;
     }
 }

@@ -21,7 +21,7 @@ pub struct Workspace<'a> {
 
 /// The most words that a workspace sorts. Beyond it, the network's growth outweighs a partition.
 pub const fn capacity<W>() -> usize {
-    if size_of::<W>() == 8 { 16 << 10 } else { 32 << 10 }
+    if size_of::<W>() == 8 { 16 << 10 } else { 64 << 10 }
 }
 
 /// The bytes that sorting `len` words takes.
