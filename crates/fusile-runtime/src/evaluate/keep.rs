@@ -63,9 +63,14 @@ fn write_target(walk: &Walk, at: usize) -> Option<(usize, bool)> {
     if !visit.node.0.backlog.is_write {
         return None;
     }
-    match &lock(&visit.node.0.links).pending.as_ref()?.op {
+    let links = lock(&visit.node.0.links);
+    let pending = links.pending.as_ref()?;
+    match &pending.op {
         Op::Update(view) => {
             Some((visit.operands[0], 2 * element_count(view.shape()) < visit.node.size()))
+        }
+        Op::Call(_) if !visit.node.shape().is_empty() => {
+            Some((visit.operands[0], 2 * pending.operands[1].size() < visit.node.size()))
         }
         _ => None,
     }

@@ -8,6 +8,7 @@
 use super::Lazy;
 use super::node::{Node, Op};
 use crate::evaluate::{self, Occasion};
+use fusile_ir::Routine;
 use rustc_hash::FxBuildHasher;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -61,7 +62,10 @@ pub struct Backlog {
 
 impl Backlog {
     pub fn of(op: &Op, size: usize, operands: &[&Lazy]) -> Backlog {
-        let mut sum = Backlog { is_write: matches!(op, Op::Update(_)), ..Backlog::default() };
+        let mut sum = Backlog {
+            is_write: matches!(op, Op::Update(_) | Op::Call(Routine::Scatter { .. })),
+            ..Backlog::default()
+        };
         let mut pinned = 0usize;
         for operand in operands.iter().filter(|operand| operand.known_scalar().is_none()) {
             let theirs = &operand.0.backlog;
