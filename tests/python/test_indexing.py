@@ -309,3 +309,12 @@ def test_a_mistake_is_an_error_that_writes_nothing(source, error, words):
     with pytest.raises(error, match=words):
         exec(source, {"xp": fusile, "a": a})
     assert_same(a, np.ones((2, 3), "int64"))
+
+
+@pytest.mark.long
+def test_positions_beyond_32_bits():
+    last = 2**32 + 7
+    x = fusile.zeros(last + 1, "uint8")
+    x[[3, -1]] = [1, 2]
+    assert fusile.flatnonzero(x).tolist() == [3, last]
+    assert x[[last, 3]].tolist() == [2, 1] and fusile.top_k(x, 1)[1].tolist() == [last]

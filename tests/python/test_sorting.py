@@ -75,7 +75,7 @@ PATTERNS = {
     "constant": "np.full(n, 7)",
     "two values": "rng.integers(0, 2, n) * 1e6 + 0.1",
     "almost constant": "np.where(rng.random(n) < 1e-4, rng.normal(0, 1e6, n), 5.3)",
-    "few values, then many": "np.where(np.arange(n) < n - 999, np.arange(n) % 5, rng.random(n) * 1e6)",
+    "few values, then many": "np.r_[np.arange(n - 999) % 5, rng.random(999) * 1e6]",
     "organ pipe": "np.minimum(np.arange(n), n - np.arange(n))",
     "one out of place": "np.roll(np.arange(n), 1)",
     "skewed": "2 ** rng.uniform(0, 30, n)",
