@@ -36,7 +36,15 @@ def test_every_dtype(dtype):
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
 @pytest.mark.parametrize(
     "shape",
-    [(300, 270, 530), (3, 600, 700), (5000, 40, 3), (20, 9000, 30), (700, 2, 600), (7, 9, 17)],
+    [
+        (300, 270, 530),
+        (530, 270, 301),
+        (3, 600, 700),
+        (5000, 40, 3),
+        (20, 9000, 30),
+        (700, 2, 600),
+        (7, 9, 17),
+    ],
     ids=str,
 )
 def test_blocks_and_edges(shape, dtype):
@@ -49,7 +57,7 @@ def test_blocks_and_edges(shape, dtype):
 @pytest.mark.parametrize("dtype", ["float32", "complex128", "int64"])
 def test_every_processor_stays_within_its_buffers(cpu, dtype):
     with options(interpret=True, cpu=cpu, miniature=True):
-        check("a @ b", a=whole((29, 18), dtype), b=whole((18, 70), dtype))
+        check("a @ b", a=whole((47, 18), dtype), b=whole((18, 70), dtype))
         check("a.T @ b.T", a=whole((19, 17), dtype), b=whole((18, 19), dtype))
 
 
@@ -62,6 +70,7 @@ def test_every_processor_stays_within_its_buffers(cpu, dtype):
         ((4, 1, 12, 20), (3, 20, 11)),
         ((12, 20), (3, 20, 11)),
         ((1000, 3, 3), (1000, 3, 3)),
+        ((2, 260, 1100), (1100,)),
         ((2, 0), (0, 2)),
         ((20, 0), (0, 20)),
         ((0, 12, 12), (12, 12)),

@@ -37,10 +37,16 @@ def test_every_dtype(name, dtype):
 
 @pytest.mark.parametrize("name", ["sum", "max"])
 @pytest.mark.parametrize(
-    "shape", [(300_007,), (2, 150_001), (100_003, 3), (9001, 37), (130, 3001), (11, 7, 2100)], ids=str
+    "shape",
+    [(300_007,), (2, 150_001), (100_003, 3), (9001, 37), (130, 3001), (11, 7, 2100)],
+    ids=str,
 )
 def test_every_axis_and_direction(name, shape):
-    x = units(shape, "float32").cumsum().reshape(shape) if name == "max" else units(shape, "float32")
+    x = (
+        units(shape, "float32").cumsum().reshape(shape)
+        if name == "max"
+        else units(shape, "float32")
+    )
     for axis in range(x.ndim):
         assert_same(scan(name, computed(x), axis=axis), REFERENCES[name](x, axis=axis))
         backward = np.flip(REFERENCES[name](np.flip(x, axis), axis=axis), axis)
@@ -92,7 +98,8 @@ def test_a_float_product_is_taken_in_order():
 
 
 @pytest.mark.parametrize(
-    ("shape", "axis"), [((3_000_000,), 0), ((1_000_000, 2), 0), ((200_000, 20), 0), ((8, 99_000), 1)]
+    ("shape", "axis"),
+    [((3_000_000,), 0), ((1_000_000, 2), 0), ((200_000, 20), 0), ((8, 99_000), 1)],
 )
 def test_sums_are_accurate_and_never_fall(shape, axis):
     rng = np.random.default_rng(0)

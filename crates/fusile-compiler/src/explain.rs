@@ -77,12 +77,7 @@ pub fn schedule_notes(nest: &Nest, widths: &FxHashMap<Var, usize>, streams: bool
         notes.push(String::from(match tile.method {
             Method::Transpose => "transposed tile",
             Method::Product(_) => "blocked product",
-            Method::Direct
-                if tile.vars.iter().all(|&var| nest.window(var).is_some())
-                    && tile.vars.len() == 2 =>
-            {
-                "packed tile"
-            }
+            Method::Pack => "packed tile",
             Method::Scan if tile.vars.len() == 1 => "scan along the lanes",
             Method::Scan => "scan by rows",
             Method::Sweep => "reduction by rows",

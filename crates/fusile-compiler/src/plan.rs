@@ -25,7 +25,7 @@ pub struct Step<K = Kernel> {
     pub allocates: Vec<Allocation>,
     /// The size in bytes of each [`Buffer::Partial`].
     pub partials: Vec<Polynomial>,
-    /// One, and before it one for each long reduction that threads share.
+    /// One, and before it those that let threads share a long reduction, a scan or a product's factor.
     pub passes: Vec<Pass<K>>,
     /// The routine to call, if there are no passes.
     pub call: Option<Call>,

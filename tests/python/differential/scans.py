@@ -34,5 +34,9 @@ def scan(p):
         )
     if name == "sum" and is_inexact(value.dtype) and value.size > 16:
         # The total of a whole run of negative zeros is positive.
-        result = f"({result} + 0)" if np.sum(np.signbit(parts(value)[parts(value) == 0])) >= 16 else result
+        result = (
+            f"({result} + 0)"
+            if np.sum(np.signbit(parts(value)[parts(value) == 0])) >= 16
+            else result
+        )
     p.define(laid_out(result, value))

@@ -1,13 +1,16 @@
 //! Reshapes loops so that the innermost one is long and free of division.
 
-use super::{instructions, weight};
+use super::{Context, instructions, weight};
 use crate::fuse::SHORT;
-use crate::nest::{Atom, Expr, Index, Nest, Substitution, Var, VarSet};
+use crate::nest::{Atom, Expr, ExprId, Fold, Index, Nest, Substitution, Var, VarSet};
 use crate::size::Size;
+use fusile_ir::Reduction;
 
 /// The most that unrolling may leave in a kernel.
 const MOST_UNROLLED_WEIGHT: f64 = 1200.0;
 const MOST_UNROLLED_STORES: usize = 16;
+
+const JAMMED_ROWS: i64 = 4;
 
 /// Joins neighbouring loops that every index steps through evenly.
 pub fn merge(nest: &mut Nest) {
@@ -113,6 +116,42 @@ pub fn unroll_short(nest: &mut Nest) {
             .expect("not empty");
         nest.add(Expr::Fold(fold), nest.dtype(id))
     });
+}
+
+/// Has a light fold along long rows, as in a matrix-vector product, take several rows at once. One
+/// row is too short a chain to hide the latency of memory or of adding.
+pub(super) fn jam_rows(nest: &mut Nest, context: Context) {
+    let (Some(&row), [store]) = (nest.loops.last(), &nest.stores[..]) else { return };
+    let exprs = nest.reachable(&[store.value]);
+    let [fold] = exprs.iter().filter(|&&id| !nest[id].loops().is_empty()).collect::<Vec<_>>()[..]
+    else {
+        return;
+    };
+    let (Expr::Fold(Fold { op: Reduction::Sum, .. }), &[along]) =
+        (&nest[*fold], nest[*fold].loops())
+    else {
+        return;
+    };
+    let of_row = |id: &&ExprId| nest.free(**id).contains(row) && nest.free(**id).contains(along);
+    let mut loads = exprs.iter().filter(of_row).filter_map(|&id| match &nest[id] {
+        Expr::Load { address, .. } => Some(nest.stride(address, along)),
+        _ => None,
+    });
+    let suits = [loads.next(), loads.next()] == [Some(Some(Size::ONE)), None]
+        && weight(nest, &[store.value]) <= crate::cost::TRAFFIC
+        && nest.trips(along) >= context.thresholds.tile / 32.0
+        && nest.trips(row) >= context.thresholds.tile.sqrt()
+        && !nest.is_tiled(row)
+        && !nest.is_scanned(row);
+    let Some(groups) =
+        suits.then(|| nest.sizes.div_exact(nest.extent(row), JAMMED_ROWS.into())).flatten()
+    else {
+        return;
+    };
+    let parts = [groups, JAMMED_ROWS.into()].map(|extent| nest.new_var(extent, None));
+    let value = nest.add_scaled(parts[1].into(), &parts[0].into(), JAMMED_ROWS);
+    nest.substitute(&Substitution::of(row, value, &parts));
+    unroll(nest, parts[1], JAMMED_ROWS);
 }
 
 /// Writes out the nest's own loop over `var`, which has `count` iterations.

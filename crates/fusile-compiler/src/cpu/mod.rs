@@ -43,6 +43,7 @@ pub fn schedule(mut nest: Nest, fresh: &[Buffer], cpu: &Cpu, thresholds: &Thresh
     }
     if context.is_large && product::products(&nest).is_empty() {
         loops::unroll_short(&mut nest);
+        loops::jam_rows(&mut nest, context);
     }
     let (folding, mut partials) = split::split_long_folds(nest, context);
     let mut nests = Vec::new();
@@ -50,14 +51,18 @@ pub fn schedule(mut nest: Nest, fresh: &[Buffer], cpu: &Cpu, thresholds: &Thresh
         nests.extend(scan::split(&mut nest, &mut partials, context));
         nests.push(nest);
     }
-    let pass = |mut nest: Nest| {
+    let mut passes = Vec::new();
+    for mut nest in nests {
         // A product's tiles have the same layout for all sizes, which must be part of its code.
         let is_large = points(&nest) >= thresholds.large || !product::products(&nest).is_empty();
         let context = Context { is_large, ..context };
-        let widths = stage::vectorise(&mut nest, context);
-        emit::emit(&nest, &widths, fresh, context)
-    };
-    Schedule { passes: nests.into_iter().map(pass).collect(), partials }
+        let (mut ready, mut settled) = product::stage(&mut nest, &mut partials, context);
+        settled.extend(scan::stage(&mut nest, context));
+        let widths = stage::vectorise(&mut nest, settled, context);
+        ready.push((nest, widths));
+        passes.extend(ready.iter().map(|(nest, widths)| emit::emit(nest, widths, fresh, context)));
+    }
+    Schedule { passes, partials }
 }
 
 /// Roughly the iterations of the busiest loop.

@@ -6,7 +6,7 @@
 //! reads whole rows in turn and keeps its running results in scratch memory.
 
 use super::lanes::{Body, Choice, Chooser};
-use super::{Context, product, reshape, scan, transpose, weight};
+use super::{Context, reshape, transpose, weight};
 use crate::nest::{Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet};
 use crate::size::Size;
 use rustc_hash::FxHashMap;
@@ -20,14 +20,10 @@ pub const SWEPT_ROWS: i64 = 8;
 /// A loop lighter than this waits on latency, unless it works on two registers at a time.
 const LIGHT: f64 = 400.0;
 
-pub(super) fn vectorise(nest: &mut Nest, context: Context) -> Widths {
-    let before = nest.var_count();
-    let mut widths = product::stage(nest, context);
-    let mut decided = nest.vars_since(before);
-    for (var, width) in scan::stage(nest, context) {
-        decided = decided | VarSet::of(&[var]);
-        widths.extend((width > 1).then_some((var, width)));
-    }
+/// `widths` has the loops that are already settled, with 1 for those that stay scalar.
+pub(super) fn vectorise(nest: &mut Nest, mut widths: Widths, context: Context) -> Widths {
+    let mut decided: VarSet = widths.keys().map(|&var| VarSet::of(&[var])).collect();
+    widths.retain(|_, width| *width > 1);
     while let Some((body, free)) = next_body(nest, decided) {
         let first_new = nest.var_count();
         let is_scalar = !widths.keys().any(|&var| free.contains(var));

@@ -33,7 +33,7 @@ impl ExprId {
 pub enum Buffer {
     /// The elements of a graph node.
     Node(NodeId),
-    /// The results of a fold's blocks, kept between the passes of one kernel.
+    /// What one pass of a kernel leaves for the next: the results of a fold's blocks, or a packed factor.
     Partial(usize),
 }
 
@@ -85,13 +85,16 @@ pub struct Tile {
 pub enum Method {
     /// In the order of its loops.
     Direct,
+    /// Likewise, from short rows that lie far apart: it is a block of a product's factor.
+    Pack,
     /// Its value is a load that is contiguous along the last loop but one.
     Transpose,
     /// Its values are folds, whose loops run outside its own.
     Sweep,
     /// Its values are scans along its first loop.
     Scan,
-    /// Its values are a matrix product, or the two parts of one, computed a patch at a time.
+    /// Its values are a matrix product, or the two parts of one, computed a patch at a time. A
+    /// third loop, if it has one, counts the panels of a right factor that tasks share.
     Product(Patch),
 }
 

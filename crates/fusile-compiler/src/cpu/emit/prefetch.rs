@@ -6,7 +6,7 @@
 use super::{Emitter, Lanes};
 use crate::cost;
 use crate::cpu::weight;
-use crate::nest::{Expr, ExprId, Source};
+use crate::nest::{Buffer, Expr, ExprId, Source};
 use crate::size::Size;
 use fusile_ir::kernel::{Access, Op, Type};
 
@@ -21,7 +21,7 @@ const CACHE_LINE: usize = 64;
 impl Emitter<'_> {
     /// Whether `load` reads more than the nearer caches hold.
     pub(super) fn is_from_memory(&self, load: ExprId) -> bool {
-        matches!(self.nest[load], Expr::Load { source: Source::Buffer(_), .. })
+        matches!(self.nest[load], Expr::Load { source: Source::Buffer(Buffer::Node(_)), .. })
             && self.nest.reach(self.nest.free(load)) >= self.context.thresholds.streamed / 4.0
     }
 

@@ -6,7 +6,7 @@
 
 use super::{Emitter, Lanes};
 use crate::nest::{Expr, ExprId, Patch, Source, Tile, Var};
-use fusile_ir::kernel::{Op, Type, Value, Values};
+use fusile_ir::kernel::{Access, Op, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
 use fusile_ir::{DType, Scalar};
 
@@ -21,6 +21,8 @@ struct Product<'a> {
     factors: [ExprId; 2],
     /// The loops over the rows, the columns, and one block of the summed axis.
     vars: [Var; 3],
+    /// Counts the right factor's panels, if tasks share them.
+    panel: Option<Var>,
     /// Of one vector of sums.
     ty: Type,
 }
@@ -37,29 +39,28 @@ impl<'a> Emitter<'a> {
             patch,
             factors: [factors[0], factors[1]],
             vars: [tile.vars[0], tile.vars[1], inner],
+            panel: tile.vars.get(2).copied(),
             ty: Type { dtype: nest.dtype(fold).real(), lanes: patch.lanes },
         };
 
         let (rows, columns) = (self.range(tile.vars[0]), self.range(tile.vars[1]));
         product.clear_edges(self, [rows, columns]);
+        let width = code.index(patch.columns() as i64);
         let [no, yes] = [0, 1].map(|bit| code.constant(Type::scalar(DType::Bool), bit));
-        self.is_packing = true;
         self.scalar_nested(blocks, &factors, [no][..].into(), &mut |emitter, has_sums| {
-            emitter.stepped(
-                columns,
-                patch.columns() as i64,
-                Values::new(),
-                |emitter, left, state| {
-                    let patch_at = |emitter: &mut Self, top, state| {
-                        product.add_patch(emitter, [top, left], has_sums[0]);
-                        state
-                    };
-                    emitter.stepped(rows, patch.rows as i64, state, patch_at).1
-                },
-            );
+            let panel = |emitter: &mut Self, left, state| {
+                emitter
+                    .bindings
+                    .extend(product.panel.map(|var| (var, code.binary(Binary::Div, left, width))));
+                let patch_at = |emitter: &mut Self, top, state| {
+                    product.add_patch(emitter, [top, left], has_sums[0]);
+                    state
+                };
+                emitter.stepped(rows, patch.rows as i64, state, patch_at).1
+            };
+            emitter.stepped(columns, patch.columns() as i64, Values::new(), panel);
             [yes][..].into()
         });
-        self.is_packing = false;
     }
 }
 
@@ -147,6 +148,9 @@ impl<'a> Product<'a> {
         let steps = |count: i64| {
             let lines = &lines;
             move |emitter: &mut Emitter<'a>, at, sums| {
+                if count > 1 {
+                    self.prefetch_next_panel(emitter, corner, at);
+                }
                 (0..count).fold(sums, |sums: Values, k| {
                     self.step(emitter, lines, code.add(at, code.index(k)), &sums)
                 })
@@ -163,6 +167,29 @@ impl<'a> Product<'a> {
         };
         let rows = sums.chunks(4 * self.patch.vectors).map(|row| row.split_at(row.len() / 2));
         rows.flat_map(|(re, im)| re.chunks(2).zip(im.chunks(2))).flat_map(complex).collect()
+    }
+
+    /// Asks for the row of the next panel that goes with the round from `at`. Neighbouring patches
+    /// ask for different rows, so that a few of them together fetch it all.
+    fn prefetch_next_panel(&self, emitter: &mut Emitter<'a>, [top, left]: [Value; 2], at: Value) {
+        let (code, nest, Some(panel)) = (emitter.code, emitter.nest, self.panel) else { return };
+        let patch = code.binary(Binary::Div, top, code.index(self.patch.rows as i64));
+        let row = code.add(at, code.binary(Binary::And, patch, code.index(UNROLLED - 1)));
+        let next = [
+            (panel, emitter.binding(panel), 1),
+            (self.vars[1], left, self.patch.columns()),
+            (self.vars[2], row, 0),
+        ];
+        emitter.scoped(|emitter| {
+            emitter
+                .bindings
+                .extend(next.map(|(var, at, step)| (var, code.add(at, code.index(step as i64)))));
+            for load in nest.surface(&self.factors[1..]) {
+                let Expr::Load { source, address, .. } = &nest[load] else { continue };
+                let cursor = emitter.cursor(*source, self.ty.dtype, address);
+                code.append(Op::Prefetch(emitter.consecutive(cursor, 0, None), self.ty.dtype), &[]);
+            }
+        });
     }
 
     /// Adds to `sums` the products at position `at` of the summed axis: of each part of each row's
@@ -196,23 +223,26 @@ impl<'a> Product<'a> {
 
     /// Puts the patch's sums over one block in the tile, or adds them to it if it `has_sums`.
     fn add_patch(&self, emitter: &mut Emitter<'a>, corner: [Value; 2], has_sums: Value) {
-        let (code, [rows, vectors]) = (emitter.code, self.lines(emitter, corner));
-        let mut places = Vec::new();
-        for (row, &vector) in rows.into_iter().flat_map(|row| vectors.iter().map(move |x| (row, x)))
-        {
+        let (code, Patch { rows, vectors, lanes }) = (emitter.code, self.patch);
+        let first = |plane| {
             emitter.scoped(|emitter| {
-                emitter.bindings.extend([(self.vars[1], vector), (self.vars[0], row)]);
-                for plane in 0..self.tile.values.len() {
-                    let cursor = emitter.cursor(
-                        Source::Tile(self.id, plane),
-                        self.ty.dtype,
-                        &self.tile.address,
-                    );
-                    places.push(emitter.consecutive(cursor, 0, None));
-                }
-            });
-        }
-        for &row_start in places.iter().step_by(self.patch.vectors * self.tile.values.len()) {
+                emitter.bindings.extend([(self.vars[1], corner[1]), (self.vars[0], corner[0])]);
+                let cursor =
+                    emitter.cursor(Source::Tile(self.id, plane), self.ty.dtype, &self.tile.address);
+                emitter.consecutive(cursor, 0, None)
+            })
+        };
+        let planes: Vec<Access> = (0..self.tile.values.len()).map(first).collect();
+        let pitch = self.tile.address.step(self.vars[0]).constant().expect("tiles have one layout")
+            as usize;
+        let at = |offset: usize| {
+            planes
+                .iter()
+                .map(move |&x| Access { index: code.add(x.index, code.index(offset as i64)), ..x })
+        };
+        let offsets = (0..rows).flat_map(|row| (0..vectors).map(move |k| row * pitch + k * lanes));
+        let places: Vec<Access> = offsets.flat_map(at).collect();
+        for row_start in (0..rows).flat_map(|row| at(row * pitch)) {
             code.append(Op::Prefetch(row_start, self.ty.dtype), &[]);
         }
         let sums = self.sums(emitter, corner);

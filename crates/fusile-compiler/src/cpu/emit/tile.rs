@@ -32,8 +32,11 @@ impl<'a> Emitter<'a> {
     pub(super) fn fill(&mut self, id: ExprId, tile: &'a Tile) {
         let outside = self.lanes.take();
         match tile.method {
-            Method::Direct => {
+            Method::Direct | Method::Pack => {
+                let was_packing =
+                    std::mem::replace(&mut self.is_packing, tile.method == Method::Pack);
                 self.nested(&tile.vars, &tile.values, Values::new(), &mut Self::putting(id, tile));
+                self.is_packing = was_packing;
             }
             Method::Transpose => self.transpose(id, tile),
             Method::Product(patch) => self.multiply(id, tile, patch),
@@ -167,7 +170,7 @@ impl<'a> Emitter<'a> {
         let ty =
             Type { dtype: if dtype.is_complex() { DType::UInt64 } else { dtype }, lanes: side };
         let backward = if step == Some(-1) { side as i64 - 1 } else { 0 };
-        let prefetches = self.is_from_memory(load) || self.is_packing;
+        let prefetches = self.is_from_memory(load);
         let block = |emitter: &mut Self, corner: [Value; 2]| {
             let mut access = |source, address, offsets: [i64; 2]| {
                 emitter.scoped(|emitter| {

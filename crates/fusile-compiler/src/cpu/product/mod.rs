@@ -1,0 +1,262 @@
+//! Blocks matrix products for the caches and the registers, after Goto and van de Geijn, "Anatomy
+//! of High-Performance Matrix Multiplication" (2008).
+//!
+//! A task takes one tile of the result. For each block of the summed axis it [packs](pack) its share
+//! of the factors, and adds their product to the tile a [`Patch`] at a time. The rest of the kernel
+//! then reads the tile while it is in cache. Unlike in the paper, the summed axis is the inner loop,
+//! so no task waits for another and the result is written once.
+//!
+//! Each element is summed in the order of the summed axis, in blocks of a fixed depth. So its bits
+//! do not depend on the tiles, nor on which thread takes them.
+
+mod pack;
+
+use super::stage::Widths;
+use super::transpose::MARGIN;
+use super::{Context, loops, weight};
+use crate::cost;
+use crate::nest::{Expr, ExprId, Fold, Method, Nest, Patch, Substitution, Var, VarSet, Vars};
+use crate::size::Size;
+use fusile_ir::{DType, Elementwise};
+use pack::Packer;
+
+const CACHE_LINE: i64 = 64;
+
+/// Tiles are made smaller until there are this many, to keep the threads evenly busy.
+const ENOUGH_TILES: f64 = 16.0;
+
+/// A row of the left factor that meets no more patches than this is not worth packing.
+const FEW_PATCHES: f64 = 4.0;
+
+/// The most elements of a factor that are packed at once, for all tasks to share.
+const MOST_SHARED: f64 = (1 << 24) as f64;
+
+/// The products that `nest` computes for each element that it stores.
+pub(super) fn products(nest: &Nest) -> Vec<ExprId> {
+    nest.surface(&nest.roots()).into_iter().filter(|&id| is_product(nest, id)).collect()
+}
+
+pub(super) fn is_product(nest: &Nest, id: ExprId) -> bool {
+    matches!(&nest[id], Expr::Fold(fold) if fold.is_product)
+}
+
+/// How much of the summed axis is packed at once: as much as keeps a patch's columns in the
+/// first-level cache.
+pub(super) fn depth(context: Context) -> i64 {
+    let depth =
+        context.thresholds.tile as i64 / 128 * 64 / (2 * context.cpu.vector_bytes as i64).max(64);
+    depth.max(MARGIN)
+}
+
+/// One side of the result's tiles.
+#[derive(Clone, Copy)]
+struct Side {
+    var: Var,
+    /// No tile is longer.
+    most: i64,
+}
+
+/// Moves each product into a tile. Returns the passes that must come first, with the lanes of their
+/// loops, and the lanes of the loops that it has added to `nest`. Adds the size in bytes of those
+/// passes' buffers to `partials`.
+pub(super) fn stage<'a>(
+    nest: &mut Nest<'a>,
+    partials: &mut Vec<Size>,
+    context: Context,
+) -> (Vec<(Nest<'a>, Widths)>, Widths) {
+    let (mut products, before) = (products(nest), nest.var_count());
+    let Some(vars) = products.iter().find_map(|&id| matrix_loops(nest, id)) else {
+        return Default::default();
+    };
+    products.retain(|&id| factors(nest, id, vars).is_some());
+    let patches: Vec<Patch> =
+        products.iter().map(|&id| patch(nest, nest.dtype(id), vars, context)).collect();
+    let shares = products.iter().all(|&id| is_worth_sharing(nest, id, vars, context));
+    let sides = cut(nest, vars, &patches, shares, context);
+
+    let (mut passes, mut change) = (Vec::new(), Substitution::default());
+    let mut packer = Packer { nest, widths: Widths::default(), context };
+    for (&id, &patch) in products.iter().zip(&patches) {
+        let (read, pass) =
+            through_tile(&mut packer, id, sides, patch, shares.then_some(&mut *partials));
+        change.exprs.insert(id, read);
+        passes.extend(pass);
+    }
+    let mut widths = packer.widths;
+    nest.substitute(&change);
+    if let Some(count) = loops::short_extent(nest, vars[1]) {
+        loops::unroll(nest, vars[1], count);
+    }
+    let added = nest.vars_since(before);
+    for var in nest.loop_lists().into_iter().skip(1).flatten().filter(|&var| added.contains(var)) {
+        widths.entry(var).or_insert(1);
+    }
+    (passes, widths)
+}
+
+/// Whether the right factor serves many tiles, and is neither trivial to pack nor a burden to hold.
+fn is_worth_sharing(nest: &Nest, product: ExprId, vars: [Var; 2], context: Context) -> bool {
+    let [_, b] = factors(nest, product, vars).expect("it is a matrix product");
+    let is_whole = matches!(nest[product].loops(), &[inner] if nest.window(inner).is_none());
+    let (size, others) =
+        (nest.reach(nest.free(b)), nest.loops.iter().filter(|&&x| !nest.free(b).contains(x)));
+    is_whole
+        && nest.free(b).contains(vars[1])
+        && nest.trips(vars[1]) > height(context) / 4.0
+        && others.map(|&var| nest.trips(var)).product::<f64>() > height(context)
+        && (context.thresholds.large..=MOST_SHARED).contains(&size)
+}
+
+/// The usual height of a tile.
+fn height(context: Context) -> f64 {
+    (2.0 * context.thresholds.tile).sqrt().round()
+}
+
+/// The loops over the rows and the columns of `product`. The columns' is the inner one.
+fn matrix_loops(nest: &Nest, product: ExprId) -> Option<[Var; 2]> {
+    let [a, b] = multiplied(nest, product).map(|factor| nest.free(factor));
+    // A factor that is broadcast along its own axis may follow no loop at all.
+    let best = |own: VarSet, barred: VarSet| {
+        let loops = nest.loops.iter().copied().enumerate();
+        let open = loops.filter(|&(_, var)| !barred.contains(var) && !nest.is_tiled(var));
+        open.max_by_key(|&(_, var)| (own.contains(var), nest.trips(var) as u64))
+    };
+    let ours = best(a, b)?;
+    let theirs = best(b, a | VarSet::of(&[ours.1]))?;
+    (!nest.is_crowded()).then_some([ours.min(theirs).1, ours.max(theirs).1])
+}
+
+fn multiplied(nest: &Nest, product: ExprId) -> [ExprId; 2] {
+    let factors = nest[nest[product].operands()[0]].operands();
+    [factors[0], factors[1]]
+}
+
+/// The factor that is the same in every column, and the one that is the same in every row.
+fn factors(nest: &Nest, product: ExprId, [row, column]: [Var; 2]) -> Option<[ExprId; 2]> {
+    let [a, b] = multiplied(nest, product);
+    let fits =
+        |[a, b]: &[ExprId; 2]| !nest.free(*a).contains(column) && !nest.free(*b).contains(row);
+    [[a, b], [b, a]].into_iter().find(fits)
+}
+
+/// The largest patch whose sums leave enough registers for the factors.
+fn patch(nest: &Nest, dtype: DType, [row, column]: [Var; 2], context: Context) -> Patch {
+    let (cpu, parts) = (context.cpu, 1 + usize::from(dtype.is_complex()));
+    let lanes = cpu.vector_bytes / dtype.real().size();
+    // Wide integers are multiplied in several steps, which need registers of their own.
+    let sums =
+        cpu.vector_registers * if dtype.is_integer() && dtype.size() == 8 { 2 } else { 3 } / 4;
+    let widest =
+        (CACHE_LINE as usize / cpu.vector_bytes * cpu.vector_registers / 32).max(2) / parts;
+    let is_narrow = !nest.sizes.less((lanes as i64).into(), nest.extent(column));
+    let vectors = if is_narrow { 1 } else { widest };
+    let most = (sums / (vectors * parts * parts)).min(if is_narrow { 8 } else { usize::MAX });
+    let few = nest.extent(row).constant().map(|rows| rows as usize);
+    let rows = few.map_or(most, |rows| rows.div_ceil(rows.div_ceil(most)));
+    Patch { rows, vectors, lanes }
+}
+
+/// Cuts the result into even tiles that hold whole patches, and makes their loops the innermost.
+fn cut(
+    nest: &mut Nest,
+    vars: [Var; 2],
+    patches: &[Patch],
+    shares: bool,
+    context: Context,
+) -> [Side; 2] {
+    let (sizes, height) = (nest.sizes, height(context));
+    // Long rows suit the epilogue's stores. The height matters less if it saves no packing.
+    let (longest, halved) = if shares {
+        ([height / 2.0, 4.0 * height], [0, 1, 1, 0])
+    } else {
+        ([height, 2.0 * height], [1, 0, 1, 0])
+    };
+    let grains = [|x: &Patch| x.rows, Patch::columns].map(|side| {
+        let divides =
+            |&grain: &usize| patches.iter().all(|patch| grain.is_multiple_of(side(patch)));
+        (1..).find(divides).expect("their product is one") as i64
+    });
+    nest.loops.retain(|var| !vars.contains(var));
+    let (stack, extents) = (nest.volume(&nest.loops), vars.map(|var| nest.trips(var)));
+    let mut lens = longest;
+    let tiles =
+        |lens: [f64; 2]| stack * (extents[0] / lens[0]).ceil() * (extents[1] / lens[1]).ceil();
+    for side in halved {
+        if tiles(lens) < ENOUGH_TILES {
+            lens[side] /= 2.0;
+        }
+    }
+    for side in [0, 1] {
+        let (extent, grain) = (nest.extent(vars[side]), grains[side]);
+        let grains = sizes.div_ceil(extent, grain);
+        let count = sizes.div_ceil(grains, (lens[side] / grain as f64).ceil() as i64);
+        // A few columns are left whole, for the epilogue to write out.
+        if side == 0 || loops::short_extent(nest, vars[side]).is_none() {
+            let block =
+                nest.strip_mine(vars[side], sizes.mul(sizes.div_ceil(grains, count), grain));
+            nest.loops.push(block);
+        }
+    }
+    nest.loops.extend(vars);
+    [0, 1].map(|side| {
+        let is_thin = !sizes.less(grains[side].into(), nest.extent(vars[side]));
+        let grains_in_tile =
+            if is_thin { 1.0 } else { (longest[side] / grains[side] as f64).ceil() };
+        Side { var: vars[side], most: grains_in_tile as i64 * grains[side] }
+    })
+}
+
+/// A read of a tile that holds `product`. Given `partials`, also the pass that packs its right factor.
+fn through_tile<'a>(
+    packer: &mut Packer<'_, 'a>,
+    product: ExprId,
+    sides: [Side; 2],
+    patch: Patch,
+    partials: Option<&mut Vec<Size>>,
+) -> (ExprId, Option<(Nest<'a>, Widths)>) {
+    let (nest, width) = (&*packer.nest, patch.columns() as i64);
+    let Expr::Fold(fold) = nest[product].clone() else { unreachable!("it is a fold") };
+    let factors =
+        factors(nest, product, sides.map(|side| side.var)).expect("it is a matrix product");
+    let deepest = fold.vars.iter().copied().max_by_key(|&var| nest.trips(var) as u64);
+    let deepest = Side { var: deepest.expect("a fold has a loop"), most: depth(packer.context) };
+
+    let ([rows, columns, inner], change) = packer.copied([sides[0], sides[1], deepest]);
+    let nest = &mut *packer.nest;
+    let mut vars: Vars = fold.vars.iter().copied().filter(|&var| var != deepest.var).collect();
+    vars.extend([nest.strip_mine(inner.var, inner.most.into()), inner.var]);
+    let [a, b] = nest.rewrite(&factors, &change)[..] else { unreachable!("two were rewritten") };
+    let is_direct =
+        nest.trips(columns.var) <= FEW_PATCHES * width as f64 && is_streamable(nest, a, inner.var);
+    let a = if is_direct { a } else { packer.pack(a, [rows, inner], false) };
+
+    let (mut own, mut pass) = (vec![rows, columns], None);
+    let b = match partials {
+        None => packer.pack(b, [inner, columns], true),
+        Some(partials) => {
+            let panels = packer.nest.sizes.div_ceil(packer.nest.extent(columns.var), width);
+            own.push(Side { var: packer.nest.new_var(panels, None), most: columns.most / width });
+            let (packing, read) =
+                packer.share(b, [inner.var, columns.var, own[2].var], width, partials);
+            pass = Some(packing);
+            read
+        }
+    };
+    let (value, dtype) =
+        (packer.nest.apply(Elementwise::Multiply, &[a, b]), packer.nest.dtype(product));
+    let fold = packer.nest.add(Expr::Fold(Fold { vars, value, ..fold }), dtype);
+    let planes = packer.planes(fold);
+    (packer.tile(planes, &own, sides, Method::Product(patch)), pass)
+}
+
+/// Whether `factor` is as cheap to read where it lies as from a packed copy.
+fn is_streamable(nest: &Nest, factor: ExprId, inner: Var) -> bool {
+    let is_near = |id: ExprId| match &nest[id] {
+        Expr::Load { address, guard, .. } => {
+            let stride = nest.stride(address, inner).filter(|_| guard.is_empty());
+            stride.is_some_and(|stride| nest.sizes.estimate(stride) <= CACHE_LINE as f64)
+        }
+        _ => true,
+    };
+    weight(nest, &[factor]) <= cost::LOAD && nest.reachable(&[factor]).into_iter().all(is_near)
+}
