@@ -136,6 +136,9 @@ def scatter(p):
             and is_tame(elements, 50)
         )
         require(not is_inexact(value.dtype) or exact)
+        if elements.ndim == 1 and chosen.ndim > 1:
+            # NumPy reads past the end of a vector that it should broadcast.
+            other = f"xp.broadcast_to({other}, {chosen.shape})"
         return p.run.step(f"xp.add.at({x}, s_[{key}], {other})")
     require(elements.ndim > 0 or np.can_cast(elements.dtype, value.dtype))
     operator = operator_for(p, chosen, p.peek(other)) if p.chance(0.4) else ""
