@@ -104,6 +104,12 @@ fn expressions_mean_what_they_do_in_numpy() {
 }
 
 #[test]
+fn a_reduction_under_a_mask_is_one_kernel() {
+    let plan = Folder::new().prints(&["explain", "sum(sqrt(x[x > 5]) * 2)", "x=arange(1e5)"]);
+    assert!(plan.starts_with("1 kernel"), "{plan}");
+}
+
+#[test]
 fn bindings_build_on_each_other() {
     let bindings = ["d=d.npz", "n=2", "e=d['y z'][:n, 0]", "w=[10, 100]", "f=e * (w * n)"];
     let arguments = [&["run", "f + d.x[:, 0] + floor(np.e)"], &bindings[..]].concat();
