@@ -237,6 +237,26 @@ fn each_class_of_cpu_gets_its_own_vectors() {
 }
 
 #[test]
+fn each_class_of_cpu_keeps_a_products_sums_in_registers() {
+    let targets =
+        [("x86-64-v3", "vfmadd", 12), ("x86-64-v4", "vfmadd", 24), ("aarch64", "fmla", 24)];
+    for a in [DType::Float32, DType::Complex128].map(|dtype| sample(&[600, 300], dtype)) {
+        let dtype = a.dtype();
+        for (cpu, fma, sums) in targets {
+            set_options(Options { cpu: Some(cpu), ..Options::default() });
+            let result = internal::disassemble(a.matmul(&a.t()).cumulative_sum(1)).0;
+            let text = testing::assembly(&[&result]).unwrap().concat();
+            let hottest = text.split(":\n").max_by_key(|block| block.matches(fma).count()).unwrap();
+            let spills = |line: &&str| {
+                line.contains("sp") && ["mm", " q", "\tq"].iter().any(|x| line.contains(x))
+            };
+            assert!(hottest.matches(fma).count() >= 4 * sums, "{cpu}, {dtype}: {hottest}");
+            assert_eq!(hottest.lines().find(spills), None, "{cpu}, {dtype}: {hottest}");
+        }
+    }
+}
+
+#[test]
 fn a_cached_plan_is_right_for_every_size_that_passes_its_guards() {
     let programs: [fn(Array, isize, isize) -> Array; 5] = [
         |a, k, _| a.t().reshape(-1).slice(s![k..]) + 1,
