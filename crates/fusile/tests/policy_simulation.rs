@@ -24,11 +24,15 @@ fn sizes() -> impl Iterator<Item = u64> {
 /// Workers start as the tree wakes them, a task takes 100 ns to claim, and all share the bandwidth.
 fn simulate(work: &Work, machine: &Machine, choice: Choice) -> f64 {
     let (n, tasks) = (work.iterations(), choice.tasks(work));
-    let workers = choice.workers.min(tasks as usize);
-    let memory = work.bytes() / machine.bandwidth(work.working_set(), workers) * workers as f64;
-    let each = (work.cycles() * machine.cycle_time()).max(memory) / n as f64;
-    let mut free: Vec<f64> =
-        (1..=workers).map(|seat| f64::from(seat.ilog2()) * 2.0 * machine.wake_time()).collect();
+    let time_among = |workers: usize| {
+        let memory = work.bytes() / machine.bandwidth(work.working_set(), workers) * workers as f64;
+        (work.cycles() * machine.cycle_time()).max(memory)
+    };
+    let seats = 1..=choice.workers.min(tasks as usize);
+    let starts = seats.map(|seat| f64::from(seat.ilog2()) * 2.0 * machine.wake_time());
+    // One that wakes when all is done brings neither its core nor its cache.
+    let mut free: Vec<f64> = starts.filter(|&start| start < time_among(1)).collect();
+    let each = time_among(free.len()) / n as f64;
     let task = |number: u64| {
         let first = free.iter_mut().min_by(|a, b| a.total_cmp(b)).unwrap();
         *first += 100.0 + each * choice.task_size.min(n - number * choice.task_size) as f64;
@@ -55,7 +59,7 @@ fn the_default_is_near_the_best_split_on_every_machine() {
             let best = forced.map(|x| simulate(&work, &machine, x)).fold(f64::INFINITY, f64::min);
             let time = simulate(&work, &machine, choice);
             assert!(
-                time < 1.6 * best,
+                time < 1.5 * best,
                 "{choice:?} takes {time}, not {best}, for {work:?} on {machine:?}"
             );
         }
