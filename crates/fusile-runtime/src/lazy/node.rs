@@ -97,16 +97,18 @@ pub fn next_version() -> u64 {
 
 impl Node {
     pub fn computed(dtype: DType, shape: Shape, data: Data) -> Lazy {
-        let (data, backlog, links) = (data.into(), Backlog::default(), Mutex::default());
-        Lazy(Arc::new(Node {
-            version: next_version(),
-            dtype,
-            shape,
-            data,
-            backlog,
-            links,
-            mark: Mark::default(),
-        }))
+        Node::without_operands(dtype, shape, data.into(), Backlog::default())
+    }
+
+    #[inline]
+    pub fn without_operands(
+        dtype: DType,
+        shape: Shape,
+        data: OnceLock<Data>,
+        backlog: Backlog,
+    ) -> Lazy {
+        let (version, links, mark) = (next_version(), Mutex::default(), Mark::default());
+        Lazy(Arc::new(Node { version, dtype, shape, data, backlog, links, mark }))
     }
 
     #[inline]

@@ -5,26 +5,17 @@
 
 use super::Lazy;
 use super::backlog::Backlog;
-use super::node::{Mark, Node, Op, next_version};
+use super::node::{Node, Op};
 use crate::lock;
 use fusile_ir::{DType, Elementwise, Shape};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::OnceLock;
 
 impl Lazy {
     /// A new symbol. Later values have greater versions.
     pub fn symbol(dtype: DType) -> Lazy {
         let mut backlog = Backlog::default();
         backlog.is_symbolic = true;
-        let (shape, data, links) = (Shape::new(), OnceLock::new(), Mutex::default());
-        Lazy(Arc::new(Node {
-            version: next_version(),
-            dtype,
-            shape,
-            data,
-            backlog,
-            links,
-            mark: Mark::default(),
-        }))
+        Node::without_operands(dtype, Shape::new(), OnceLock::new(), backlog)
     }
 
     /// Whether it is a symbol, or depends on one.

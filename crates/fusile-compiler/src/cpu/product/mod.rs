@@ -28,8 +28,9 @@ const ENOUGH_TILES: f64 = 16.0;
 /// A row of the left factor that meets no more patches than this is not worth packing.
 const FEW_PATCHES: f64 = 4.0;
 
-/// The most elements of a factor that are packed at once, for all tasks to share.
-const MOST_SHARED: f64 = (1 << 24) as f64;
+/// The most elements of a factor that are packed at once, for all tasks to share: about what the
+/// last-level cache holds. So no large operand is ever copied whole.
+const MOST_SHARED: f64 = (1 << 21) as f64;
 
 /// The products that `nest` computes for each element that it stores.
 pub(super) fn products(nest: &Nest) -> Vec<ExprId> {
