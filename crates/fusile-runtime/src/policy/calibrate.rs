@@ -15,6 +15,9 @@ use std::time::{Duration, Instant};
 /// More threads than this add little to any memory's bandwidth, and would fit it in their caches.
 const MOST_THREADS: usize = 32;
 
+/// What posting a job, dealing out its tasks and waiting for them takes, apart from cache misses.
+const BOOKKEEPING_NS: f64 = 550.0;
+
 /// Measures this machine now, rather than when the process is next idle, and keeps the result for
 /// later processes. Returns false if there was no memory or no thread to measure with.
 pub fn calibrate() -> bool {
@@ -35,16 +38,16 @@ struct Bench<'a>(&'a dyn Fn() -> bool);
 impl Bench<'_> {
     fn rates(&self) -> Option<Rates> {
         let threads = available_threads().min(MOST_THREADS);
-        let mut memory = self.memory(WORKING_SETS[WORKING_SETS.len() - 1])?;
+        let memory = self.memory(WORKING_SETS[WORKING_SETS.len() - 1])?;
         let mut rates = Rates::usual(threads);
         rates.cycle = self.best(8, || Some(cycle_time()))?;
         for (bandwidth, &size) in rates.bandwidth.iter_mut().zip(&WORKING_SETS) {
-            *bandwidth = 1.0 / self.best(4, || Some(copy_time(&mut memory[..size])))?;
+            *bandwidth = 1.0 / self.best(4, || Some(read_time(&memory[..size])))?;
         }
-        rates.memory_bandwidth = 1.0 / self.best(4, || shared_copy_time(&mut memory, threads))?;
+        rates.memory_bandwidth = 1.0 / self.best(4, || shared_read_time(&memory, threads))?;
         if threads > 1 {
-            // Sharing a loop sends about a dozen cache lines from core to core, one after another.
-            rates.spinning_wake = 6.0 * self.best(3, || round_trip(200, None))?;
+            // Sharing a loop also sends about eight cache lines from core to core, one after another.
+            rates.spinning_wake = BOOKKEEPING_NS + 4.0 * self.best(3, || round_trip(200, None))?;
             rates.parked_wake = self.best(3, || round_trip(9, Some(Duration::from_micros(400))))?;
         }
         Some(rates)
@@ -88,18 +91,17 @@ fn cycle_time() -> f64 {
     nanoseconds(|| (0..ROUNDS).for_each(|_| chain())) / (256 * ROUNDS) as f64
 }
 
-/// The time for each byte moved, when one half of `memory` is copied to the other again and again.
-fn copy_time(memory: &mut [u8]) -> f64 {
-    let (len, rounds) = (memory.len(), ((4 << 20) / memory.len()).max(1));
-    let (from, to) = memory.split_at_mut(len / 2);
-    let to = &mut to[..len / 2];
-    nanoseconds(|| (0..rounds).for_each(|_| black_box(&mut *to).copy_from_slice(from)))
-        / (rounds * len) as f64
+/// The time for each byte, when the equal halves of `memory` are compared again and again. The C
+/// library does that, with the widest vectors, however this crate was optimised.
+fn read_time(memory: &[u8]) -> f64 {
+    let (half, rounds) = (memory.len() / 2, ((4 << 20) / memory.len()).max(1));
+    let compare = |_| _ = black_box(black_box(&memory[..half]) == &memory[half..2 * half]);
+    nanoseconds(|| (0..rounds).for_each(compare)) / (rounds * memory.len()) as f64
 }
 
-fn shared_copy_time(memory: &mut [u8], threads: usize) -> Option<f64> {
+fn shared_read_time(memory: &[u8], threads: usize) -> Option<f64> {
     let (len, started) = (memory.len(), AtomicU32::new(0));
-    let parts: Vec<&mut [u8]> = memory.chunks_mut(len.div_ceil(threads)).collect();
+    let parts: Vec<&[u8]> = memory.chunks(len.div_ceil(threads)).collect();
     let all_started = |count: usize| {
         started.fetch_add(count as u32, SeqCst);
         while (started.load(SeqCst) as usize) < threads {
@@ -108,12 +110,12 @@ fn shared_copy_time(memory: &mut [u8], threads: usize) -> Option<f64> {
     };
     thread::scope(|scope| {
         let spawn = |part| {
-            let copy = move || {
+            let read = move || {
                 all_started(1);
-                copy_time(part)
+                read_time(part)
             };
             thread::Builder::new()
-                .spawn_scoped(scope, copy)
+                .spawn_scoped(scope, read)
                 .inspect_err(|_| all_started(threads))
                 .ok()
         };

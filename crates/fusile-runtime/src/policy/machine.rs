@@ -32,7 +32,7 @@ impl Rates {
     pub fn usual(workers: usize) -> Rates {
         Rates {
             cycle: 0.3,
-            spinning_wake: 800.0,
+            spinning_wake: 1000.0,
             parked_wake: 30_000.0,
             bandwidth: [120.0, 70.0, 50.0, 40.0, 25.0, 18.0],
             memory_bandwidth: 18.0 * (workers as f64).powf(0.6),

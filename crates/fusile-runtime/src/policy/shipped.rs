@@ -35,12 +35,14 @@ impl Policy for DefaultPolicy {
         let saturating = (SPARE_WORKERS * alone / memory_time(machine.workers())).ceil();
         let most_tasks = work.iterations().div_ceil(work.grain());
         let workers = (repaid.min(saturating) as u64).min(machine.workers() as u64).min(most_tasks);
-        if workers < 2 {
+        // What uneven iterations lose at the end grows with the square root of their skew.
+        let known_skew = work.skew();
+        if workers < 2 || alone / 2.0 <= wake * known_skew.sqrt() {
             return Choice::SERIAL;
         }
 
         // With `r` tasks each, a worker spends `r * cost` on them, and waits for half a task at the end.
-        let skew = if work.is_data_dependent() { UNKNOWN_SKEW } else { work.skew() };
+        let skew = if work.is_data_dependent() { UNKNOWN_SKEW } else { known_skew };
         let share = alone / workers as f64;
         let rounds = (skew * share / (2.0 * TASK_BURDEN * TASK_NS)).sqrt().max(1.0) as u64;
         let task_size = work.iterations().div_ceil(workers.saturating_mul(rounds));
