@@ -20,6 +20,9 @@ pub const LOAD: f64 = 0.5;
 /// The cycles of a test and a jump that is foreseen.
 pub const BRANCH: f64 = 0.5;
 
+/// How many cycles of instructions a core can hold while they wait for their operands.
+pub const WINDOW: f64 = 64.0;
+
 /// The cycles of one lane of a gather or a scatter.
 const SCATTERED: f64 = 1.5;
 

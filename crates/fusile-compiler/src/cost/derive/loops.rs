@@ -45,7 +45,7 @@ impl<'a> Deriver<'a> {
         let busy = trip.multiple(Meter::Cycles, once);
         let is_innermost = body.statements.iter().all(|x| !matches!(x.op, Op::Loop { .. }));
         if is_innermost {
-            trip.add(Meter::Cycles, once, (self.recurrence(state, body) - busy).max(0.0));
+            trip.add(Meter::Cycles, once, (self.waiting(state, body, busy) - busy).max(0.0));
         }
 
         // A loop whose steps vary is taken to make them all like the middle one.
@@ -76,27 +76,32 @@ impl<'a> Deriver<'a> {
         }
     }
 
-    /// The cycles that must pass between trips, since each waits for the state from the one before.
-    fn recurrence(&self, state: &[Value], body: &Block) -> f64 {
+    /// The cycles that must pass between trips, each of which keeps the core `busy` for so many.
+    fn waiting(&self, state: &[Value], body: &Block, busy: f64) -> f64 {
         let latencies: Vec<f64> = (body.statements.iter())
             .map(|statement| price::statement(statement, self.function, self.cpu).latency)
             .collect();
-        let round_trip = |(&start, next): (&Value, &Value)| {
-            let mut ready = FxHashMap::from_iter([(start, 0.0)]);
+        // When each value is ready, of those that wait for `start`, or of all.
+        let ready = |start: Option<Value>| {
+            let mut ready = FxHashMap::from_iter(start.map(|start| (start, 0.0)));
             for (statement, latency) in body.statements.iter().zip(&latencies) {
                 let mut operands = statement.op.operands();
                 if let Op::If { arms, .. } = &statement.op {
                     operands = arms[1].yields.clone();
                 }
-                let waited = operands.iter().filter_map(|x| ready.get(x).copied()).reduce(f64::max);
-                if let Some(waited) = waited {
+                let waits = operands.iter().filter_map(|x| ready.get(x).copied());
+                if let Some(waited) = waits.chain(start.is_none().then_some(0.0)).reduce(f64::max) {
                     ready
                         .extend(statement.results.iter().map(|&result| (result, waited + latency)));
                 }
             }
-            ready.get(next).copied().unwrap_or(0.0)
+            ready
         };
-        state.iter().zip(&body.yields).map(round_trip).fold(0.0, f64::max)
+        // A trip needs the state from the one before. Otherwise trips overlap, as far as the core looks ahead.
+        let round_trip = |(&start, next)| ready(Some(start)).get(next).copied().unwrap_or(0.0);
+        let overlapping = (price::WINDOW / busy).max(1.0);
+        let longest_chain = ready(None).into_values().fold(0.0, f64::max);
+        state.iter().zip(&body.yields).map(round_trip).fold(longest_chain / overlapping, f64::max)
     }
 }
 
