@@ -59,6 +59,8 @@ class Program:
                 return eval(expression, self.run.numpy)
             except (*ERRORS, ZeroDivisionError):
                 return None
+            except MemoryError:
+                raise Unsuitable from None
 
     def name(self, expression):
         """Binds `expression` to a new name, and returns that unless it was an error."""
