@@ -1,6 +1,6 @@
 //! Lets the [maths](crate::maths) write into a kernel.
 
-use crate::maths::{self, Element, Machine};
+use crate::maths::{self, Abilities, Element, Machine};
 use fusile_ir::kernel::{Builder, Hint, Operation, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::{DType, Elementwise, Scalar};
@@ -8,12 +8,12 @@ use fusile_ir::{DType, Elementwise, Scalar};
 /// Writes out `op` on values that may be any mix of scalars and vectors.
 pub fn apply(
     code: &Builder,
-    converts_float16: bool,
+    abilities: Abilities,
     op: Elementwise,
     operands: &[Element<Value>],
 ) -> Element<Value> {
     let lanes = operands.iter().flat_map(|x| x.parts()).map(|part| code.type_of(part).lanes).max();
-    let recorder = Recorder { code, lanes: lanes.unwrap_or(1), converts_float16 };
+    let recorder = Recorder { code, lanes: lanes.unwrap_or(1), abilities };
     let mut parts = maths::expand(&recorder, op, operands).parts();
     if operands.iter().all(|operand| !operand.parts().contains(&parts[0])) {
         let dtype = code.type_of(operands[0].parts()[0]).dtype;
@@ -71,7 +71,7 @@ struct Recorder<'a> {
     code: &'a Builder,
     /// The width of whatever passes through a branch or a loop.
     lanes: usize,
-    converts_float16: bool,
+    abilities: Abilities,
 }
 
 impl Recorder<'_> {
@@ -162,6 +162,6 @@ impl Machine for Recorder<'_> {
     }
 
     fn converts_float16(&self) -> bool {
-        self.converts_float16
+        self.abilities.converts_float16
     }
 }

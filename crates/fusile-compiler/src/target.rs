@@ -1,5 +1,7 @@
 //! What the planner knows of the machine, as plain data.
 
+use crate::maths::Abilities;
+
 /// An instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Architecture {
@@ -70,6 +72,11 @@ impl Cpu {
 
     /// Every class.
     pub const ALL: [Cpu; 4] = [Cpu::X86_64, Cpu::X86_64_V3, Cpu::X86_64_V4, Cpu::AARCH64];
+
+    /// LLVM calls the C library where a multiply-add is not an instruction.
+    pub(crate) fn abilities(&self) -> Abilities {
+        Abilities { converts_float16: self.converts_float16, ..Abilities::EXACT }
+    }
 }
 
 /// The sizes, in elements, at which plans change shape. They are fixed, not measured, so that a

@@ -26,6 +26,8 @@ pub enum Unary {
     Trunc,
     /// Rounds a float to the nearest integer, ties to even.
     RoundEven,
+    /// How many bits of a `UInt32` are set.
+    CountOnes,
 }
 
 /// An operation on two values of one dtype, giving that dtype. Integers wrap.
@@ -76,6 +78,7 @@ impl Unary {
         match self {
             Unary::Neg => dtype.is_integer() || is_computable_float(dtype),
             Unary::Not => dtype.is_integer() || dtype == DType::Bool,
+            Unary::CountOnes => dtype == DType::UInt32,
             _ => is_computable_float(dtype),
         }
     }
@@ -94,7 +97,7 @@ impl Unary {
                         Unary::Ceil => $a.ceil(),
                         Unary::Trunc => $a.trunc(),
                         Unary::RoundEven => $a.round_ties_even(),
-                        Unary::Not => unreachable!("not of a float"),
+                        Unary::Not | Unary::CountOnes => unreachable!("{self:?} of a float"),
                     }
                     .to_bits(),
                 )
@@ -105,6 +108,7 @@ impl Unary {
             (DType::Float32, _) => float!(f32::from_bits(a as u32)),
             (DType::Float64, _) => float!(f64::from_bits(a)),
             (_, Unary::Neg) => truncate(dtype, a.wrapping_neg()),
+            (_, Unary::CountOnes) => a.count_ones().into(),
             _ => truncate(dtype, !a),
         }
     }

@@ -9,6 +9,7 @@ mod cache;
 mod device;
 mod error;
 mod evaluate;
+pub mod gpu;
 mod immediate;
 mod jit;
 mod kernels;

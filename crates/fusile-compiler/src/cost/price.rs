@@ -128,6 +128,9 @@ pub fn statement(Statement { results, op }: &Statement, function: &Function, cpu
         }
         Op::Prefetch(..) => Price::new(LOAD, 0.0),
         Op::Fence => Price::new(100.0, 0.0),
+        Op::Barrier | Op::Exchange(_) | Op::Ballot(_) | Op::Atomic(..) => {
+            unreachable!("it is for a CPU")
+        }
         Op::If { .. } => Price::new(BRANCH, 0.0),
         Op::Call(..) | Op::Loop { .. } => Price::new(4.0, 0.0),
     }

@@ -145,6 +145,9 @@ impl<'a> FunctionPrinter<'a> {
     fn block(&mut self, block: &Block) {
         for Statement { results, op } in &block.statements {
             match op {
+                Op::Barrier | Op::Exchange(_) | Op::Ballot(_) | Op::Atomic(..) => {
+                    unreachable!("it is for a CPU")
+                }
                 Op::Pure(pure) => {
                     self.spellings[results[0].index()] = self.pure(pure, self.type_of(results[0]));
                     self.cut_long_logic(pure, results[0]);

@@ -24,6 +24,7 @@ impl FunctionPrinter<'_> {
         match access.place {
             Place::Buffer(slot) => self.pointer(&format!("%buffer{slot}"), access.index, dtype),
             Place::Scratch => self.pointer("%scratch", access.index, dtype),
+            Place::Shared(_) => unreachable!("it is for a CPU"),
         }
     }
 

@@ -88,6 +88,7 @@ impl FunctionPrinter<'_> {
     fn unary(&mut self, op: Unary, a: Value) -> String {
         let ty = self.type_of(a);
         let intrinsic = match op {
+            Unary::CountOnes => "ctpop",
             Unary::Neg if ty.dtype.is_float() => return format!("fneg {}", self.typed(a)),
             Unary::Neg => {
                 return format!("sub {} zeroinitializer, {}", types::name(ty), self.spelling(a));

@@ -3,6 +3,29 @@
 use fusile_ir::DType;
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 
+/// Which primitives a target has as they are defined. The others are made from those.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Abilities {
+    /// Whether it has `Float64` at all.
+    pub has_float64: bool,
+    /// Whether it converts between `Float16` and `Float32`.
+    pub converts_float16: bool,
+    /// Whether its multiply-add rounds once, for `Float32` and for `Float64`.
+    pub fuses: [bool; 2],
+    /// Whether its quotients and square roots are correctly rounded.
+    pub rounds_quotients: bool,
+}
+
+impl Abilities {
+    /// All of them.
+    pub const EXACT: Abilities = Abilities {
+        has_float64: true,
+        converts_float16: true,
+        fuses: [true; 2],
+        rounds_quotients: true,
+    };
+}
+
 /// Something that performs, or records, the [primitive](fusile_ir::primitive) operations.
 ///
 /// A value stands for one element or for a vector of them; code written against this trait cannot

@@ -26,7 +26,7 @@ mod trig;
 
 pub use cost::cycles;
 pub use direct::{Direct, Word};
-pub use machine::Machine;
+pub use machine::{Abilities, Machine};
 
 use fusile_ir::{DType, Elementwise, Scalar};
 use num::Num;

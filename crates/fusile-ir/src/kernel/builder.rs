@@ -7,6 +7,7 @@
 use super::prune::drop_unused;
 use super::{
     Access, Block, Function, Hint, Kernel, Op, Pure, Slot, Statement, Type, Value, Values,
+    Workgroup,
 };
 use crate::DType;
 use crate::primitive::{self, Binary, Comparison, Unary};
@@ -18,6 +19,8 @@ pub struct Builder {
     function: RefCell<Draft>,
     subroutines: RefCell<Vec<(&'static str, Function)>>,
     tables: RefCell<Vec<&'static [u64]>>,
+    index: Type,
+    pub(super) workgroup: RefCell<Option<Workgroup>>,
 }
 
 struct Draft {
@@ -58,16 +61,41 @@ impl Draft {
 
 impl Default for Builder {
     fn default() -> Builder {
-        let function = Draft::new(&[Type::INDEX; 2]).into();
-        Builder { function, subroutines: RefCell::default(), tables: RefCell::default() }
+        Builder::new(Type::INDEX, None)
     }
 }
 
 impl Builder {
+    fn new(index: Type, workgroup: Option<Workgroup>) -> Builder {
+        Builder {
+            function: Draft::new(&[index; 2]).into(),
+            subroutines: RefCell::default(),
+            tables: RefCell::default(),
+            index,
+            workgroup: workgroup.into(),
+        }
+    }
+
+    /// Starts a GPU kernel, whose positions and counts are of `index`.
+    pub fn for_workgroup(threads: usize, index: DType) -> Builder {
+        Builder::new(Type::scalar(index), Some(Workgroup { threads, arrays: Vec::new() }))
+    }
+
+    /// The type of positions and counts.
+    pub fn index_type(&self) -> Type {
+        self.index
+    }
+
+    /// In a GPU kernel, the number of the workgroup and that of the thread in it.
+    pub fn thread(&self) -> [Value; 2] {
+        [Value(0), Value(1)]
+    }
+
     /// The kernel, whose argument block has these slots.
     pub fn finish(self, slots: Vec<Slot>) -> Kernel {
         Kernel {
             slots,
+            workgroup: self.workgroup.into_inner(),
             entry: self.function.into_inner().finish(Values::new()),
             subroutines: self.subroutines.into_inner().into_iter().map(|named| named.1).collect(),
             tables: self.tables.into_inner(),
@@ -114,7 +142,7 @@ impl Builder {
 
     /// A constant position or count.
     pub fn index(&self, value: i64) -> Value {
-        self.constant(Type::INDEX, value as u64)
+        self.constant(self.index, value as u64)
     }
 
     /// `value` with this many lanes: it has them already, or is a scalar.
@@ -297,6 +325,32 @@ impl Builder {
     ) -> Values {
         let arms = [self.block(then), self.block(|| otherwise.into())];
         self.append(Op::If { condition, rare, arms }, &self.types_of(otherwise))
+    }
+
+    /// `if condition { then() }`, for its effects.
+    pub fn only_if(&self, condition: Value, then: impl FnOnce()) {
+        self.when(condition, false, &[], || {
+            then();
+            Values::new()
+        });
+    }
+
+    /// `for at in (start..end).step_by(step) { state = body(at, state) }`, giving the last state.
+    pub fn count(
+        &self,
+        [start, end]: [Value; 2],
+        step: Value,
+        initial: &[Value],
+        body: impl FnOnce(Value, &[Value]) -> Values,
+    ) -> Values {
+        let last = self.repeat(
+            &[&[start], initial].concat(),
+            |state| self.compare(Comparison::Lt, state[0], end),
+            |state| {
+                [self.add(state[0], step)].into_iter().chain(body(state[0], &state[1..])).collect()
+            },
+        );
+        last[1..].into()
     }
 
     /// `while test(state) { state = body(state) }`, giving the last state.

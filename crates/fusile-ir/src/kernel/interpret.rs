@@ -87,6 +87,9 @@ impl<'a> Interpreter<'a> {
                     self.store(frame, access, *value, true).map_err(blame)?
                 }
                 Op::Prefetch(..) | Op::Fence => {}
+                Op::Barrier | Op::Exchange(_) | Op::Ballot(_) | Op::Atomic(..) => {
+                    unreachable!("it is for a CPU")
+                }
                 Op::Call(number, arguments) => {
                     let returned =
                         self.call(&self.kernel.subroutines[*number], frame.get(arguments))?;
@@ -179,6 +182,7 @@ impl<'a> Interpreter<'a> {
     ) -> Result<(), String> {
         let (memory, origin) = match access.place {
             Place::Scratch => (self.scratch, 0),
+            Place::Shared(_) => unreachable!("it is for a CPU"),
             Place::Buffer(slot) => match self.bindings[slot] {
                 Binding::Buffer(memory, origin) => (memory, origin),
                 Binding::Scalar(_) => panic!("slot {slot} was given a scalar"),

@@ -4,17 +4,22 @@
 //! maths functions: just the [primitives](crate::primitive), memory, loops and branches.
 //!
 //! A kernel takes one **argument block** of 8-byte slots. A buffer is its address, and a scalar is
-//! its bits, zero-extended, so host and device cannot disagree on padding.
+//! its bits, at the low end, so host and device cannot disagree on padding.
+//!
+//! A kernel that has a [`Workgroup`] is for a GPU, and describes one thread. Its arithmetic is
+//! scalar, and it has vectors only to move them: see [`verify`].
 
 mod builder;
 mod interpret;
 mod print;
 mod prune;
 mod verify;
+mod workgroup;
 
 pub use builder::Builder;
 pub use interpret::{Binding, interpret};
 pub use verify::verify;
+pub use workgroup::Workgroup;
 
 use crate::DType;
 use crate::primitive::{Binary, Comparison, Unary};
@@ -30,7 +35,7 @@ pub struct Type {
 }
 
 impl Type {
-    /// The type of positions and counts.
+    /// The type of positions and counts, unless a GPU kernel's all fit `Int32`.
     pub const INDEX: Type = Type::scalar(DType::Int64);
 
     /// One element.
@@ -79,6 +84,8 @@ pub enum Place {
     Buffer(usize),
     /// Memory private to the running task, aligned to 64 bytes. It starts out undefined.
     Scratch,
+    /// The workgroup's array with this number. It starts out undefined.
+    Shared(usize),
 }
 
 /// The elements that a load or store touches.
@@ -185,6 +192,18 @@ pub enum Op {
     Prefetch(Access, DType),
     /// Makes earlier streams visible to other threads.
     Fence,
+    /// Waits for all the workgroup's threads, which then see what each other has written anywhere.
+    /// All must reach it together.
+    Barrier,
+    /// The first `UInt32`, as the thread has it whose lane in this subgroup is the second. All the
+    /// subgroup's threads must reach it together.
+    Exchange([Value; 2]),
+    /// A `UInt64` with the bit of each lane in this subgroup whose bool is true. All its threads must
+    /// reach it together.
+    Ballot(Value),
+    /// Replaces a `UInt32` by its `Add` or `Max` with the value, indivisibly, and gives the old one.
+    /// It has no mask, and orders no other access.
+    Atomic(Binary, Access, Value),
     /// Calls the subroutine with this number.
     Call(usize, Values),
     /// Runs one of two blocks, and gives what it yields.
@@ -216,12 +235,13 @@ impl Op {
         match self {
             Op::Pure(pure) => pure.operands().into(),
             Op::Load(access) | Op::Prefetch(access, _) => address(access).collect(),
-            Op::Store(access, value) | Op::Stream(access, value) => {
+            Op::Store(access, value) | Op::Stream(access, value) | Op::Atomic(_, access, value) => {
                 address(access).chain([*value]).collect()
             }
-            Op::Fence => Values::new(),
+            Op::Fence | Op::Barrier => Values::new(),
+            Op::Exchange(pair) => pair[..].into(),
             Op::Call(_, values) | Op::Loop { initial: values, .. } => values.clone(),
-            Op::If { condition, .. } => Values::from_elem(*condition, 1),
+            Op::If { condition, .. } | Op::Ballot(condition) => Values::from_elem(*condition, 1),
         }
     }
 }
@@ -262,12 +282,16 @@ impl Function {
     }
 }
 
-/// A program that does any range of a launch's units of work.
+/// A program that does any range of a launch's units of work, or one thread's part in one unit.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Kernel {
     /// The layout of its argument block.
     pub slots: Vec<Slot>,
-    /// Takes the first unit and the one after the last, and returns nothing.
+    /// On a GPU, the threads that do each unit together.
+    pub workgroup: Option<Workgroup>,
+    /// Takes the first unit and the one after the last, and returns nothing. On a GPU it takes the
+    /// number of the workgroup and that of the thread in it, as `Int32` or `Int64`. A launch may have
+    /// up to 65,535 more workgroups than it asked for, and those must do nothing.
     pub entry: Function,
     /// Seldom-run code, kept out of line. It touches no memory and calls only earlier subroutines.
     pub subroutines: Vec<Function>,
@@ -276,6 +300,11 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// The type of its entry's parameters, and of its accesses' indices.
+    pub fn index_type(&self) -> Type {
+        self.entry.types[0]
+    }
+
     /// The size of its argument block.
     pub fn argument_bytes(&self) -> usize {
         8 * self.slots.len()

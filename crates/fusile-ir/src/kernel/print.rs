@@ -21,6 +21,7 @@ impl Display for Access {
         match self.place {
             Place::Buffer(slot) => write!(f, "${slot}[{}]", self.index)?,
             Place::Scratch => write!(f, "scratch[{}]", self.index)?,
+            Place::Shared(array) => write!(f, "shared{array}[{}]", self.index)?,
         }
         self.mask.map_or(Ok(()), |mask| write!(f, " if {mask}"))
     }
@@ -33,6 +34,10 @@ impl Display for Kernel {
             Slot::Scalar(dtype) => format!("${number}: {dtype}"),
         };
         writeln!(f, "arguments {}", list(self.slots.iter().enumerate().map(slot)))?;
+        if let Some(workgroup) = &self.workgroup {
+            let arrays = workgroup.arrays.iter().map(|(dtype, len)| format!("{dtype}[{len}]"));
+            writeln!(f, "{} threads, sharing [{}]", workgroup.threads, list(arrays))?;
+        }
         for (number, subroutine) in self.subroutines.iter().enumerate() {
             subroutine.print(f, &format!("subroutine{number}"))?;
         }
@@ -83,6 +88,12 @@ impl Function {
             Op::Stream(access, value) => format!("stream {value} to {access}"),
             Op::Prefetch(access, dtype) => format!("prefetch {dtype} {access}"),
             Op::Fence => "fence".into(),
+            Op::Barrier => "barrier".into(),
+            Op::Exchange([value, lane]) => format!("{value} of lane {lane}"),
+            Op::Ballot(flag) => format!("ballot {flag}"),
+            Op::Atomic(op, access, value) => {
+                format!("atomic {op:?} {value} to {access}").to_lowercase()
+            }
             Op::Call(number, arguments) => format!("subroutine{number}({})", list(arguments)),
             Op::If { condition, rare, .. } => {
                 format!("if {}{condition}", if *rare { "rarely " } else { "" })

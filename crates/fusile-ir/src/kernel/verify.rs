@@ -8,10 +8,16 @@
 //! - Slots, tables and subroutines exist, and slots are used as what they are.
 //! - Subroutines use no arguments or memory, and call only earlier ones.
 //! - Arms yield the `If`'s results, and a loop's body yields its state.
+//! - Only a GPU kernel has `Int32` indices, workgroup arrays and operations among threads, and only
+//!   in its entry. It has no scratch memory, streams or prefetches.
+//! - On a GPU a vector is 2 or 4 lanes of 32 or 64 bits, 16 bytes at most. It is only loaded from or
+//!   stored to a buffer, whole and aligned to its size, packed, or has one lane picked.
 
 use super::{Access, Block, Function, Kernel, Op, Place, Pure, Slot, Statement, Type, Value};
 use crate::DType;
-use crate::primitive::{converts, is_computable_float};
+use crate::primitive::{Binary, converts, is_computable_float};
+
+const WORD: Type = Type::scalar(DType::UInt32);
 
 /// Says which statement breaks which invariant, if any does.
 pub fn verify(kernel: &Kernel) -> Result<(), String> {
@@ -20,7 +26,10 @@ pub fn verify(kernel: &Kernel) -> Result<(), String> {
     }
     let entry = &kernel.entry;
     let parameters = entry.parameters.iter().map(|&value| entry.type_of(value));
-    if !parameters.eq([Type::INDEX; 2]) || !entry.body.yields.is_empty() {
+    let index = kernel.index_type();
+    let is_index =
+        index == Type::INDEX || index == Type::scalar(DType::Int32) && kernel.workgroup.is_some();
+    if !is_index || !parameters.eq([index; 2]) || !entry.body.yields.is_empty() {
         return Err("the entry must take two indices and return nothing".into());
     }
     Verifier::run(kernel, entry, &kernel.slots, &kernel.subroutines)
@@ -91,7 +100,7 @@ impl Verifier<'_> {
                 }
                 _ => {}
             }
-            if !self.is_well_typed(statement) {
+            if !self.is_well_typed(statement) || !self.suits_the_target(statement) {
                 return Err(format!("ill-typed: {}", self.function.headline(statement)));
             }
             self.define(&statement.results)?;
@@ -123,6 +132,19 @@ impl Verifier<'_> {
             }
             (Op::Prefetch(access, dtype), []) => self.reaches(access, Type::scalar(*dtype)),
             (Op::Fence, []) => true,
+            (Op::Barrier, []) => true,
+            (Op::Exchange(pair), [_]) => {
+                types(pair, self.function) == [WORD; 2] && gives(&pair[..1])
+            }
+            (Op::Ballot(flag), &[result]) => {
+                is_flag(&[*flag]) && self.ty(result) == Type::scalar(DType::UInt64)
+            }
+            (Op::Atomic(Binary::Add | Binary::Max, access, value), [_]) => {
+                self.ty(*value) == WORD
+                    && gives(&[*value])
+                    && access.mask.is_none()
+                    && self.reaches(access, WORD)
+            }
             (Op::Call(number, arguments), _) => self.callable.get(*number).is_some_and(|callee| {
                 types(&callee.parameters, callee) == types(arguments, self.function)
                     && types(&callee.body.yields, callee) == types(results, self.function)
@@ -137,13 +159,52 @@ impl Verifier<'_> {
         }
     }
 
+    fn is_entry(&self) -> bool {
+        std::ptr::eq(self.function, &self.kernel.entry)
+    }
+
+    fn suits_the_target(&self, Statement { results, op }: &Statement) -> bool {
+        let is_gpu = self.kernel.workgroup.is_some();
+        let vectors = || {
+            results
+                .iter()
+                .copied()
+                .chain(op.operands())
+                .map(|x| self.ty(x))
+                .filter(|ty| ty.lanes > 1)
+        };
+        let moves_words = || vectors().all(|ty| ty.dtype.size() >= 4 && ty.bytes() <= 16);
+        match op {
+            Op::Barrier | Op::Exchange(_) | Op::Ballot(_) | Op::Atomic(..) => {
+                is_gpu && self.is_entry()
+            }
+            _ if !is_gpu => true,
+            Op::Stream(..) | Op::Prefetch(..) | Op::Fence => false,
+            _ if vectors().next().is_none() => true,
+            Op::Load(access) | Op::Store(access, _) => {
+                matches!(access.place, Place::Buffer(_))
+                    && access.mask.is_none()
+                    && self.ty(access.index).lanes == 1
+                    && moves_words()
+            }
+            Op::Pure(Pure::Pack(_)) => moves_words(),
+            Op::Pure(Pure::Shuffle(_, picks)) => picks.len() == 1,
+            _ => false,
+        }
+    }
+
     fn reaches(&self, access: &Access, ty: Type) -> bool {
         let exists = match access.place {
             Place::Buffer(slot) => self.slots.get(slot) == Some(&Slot::Buffer),
-            Place::Scratch => std::ptr::eq(self.function, &self.kernel.entry),
+            Place::Scratch => self.is_entry() && self.kernel.workgroup.is_none(),
+            Place::Shared(number) => {
+                let array = self.kernel.workgroup.as_ref().and_then(|x| x.arrays.get(number));
+                self.is_entry() && array.is_some_and(|array| array.0 == ty.dtype)
+            }
         };
+        let index = self.kernel.index_type();
         exists
-            && [Type::INDEX, ty.of(DType::Int64)].contains(&self.ty(access.index))
+            && [index, ty.of(index.dtype)].contains(&self.ty(access.index))
             && access.mask.is_none_or(|mask| self.ty(mask) == ty.of(DType::Bool))
     }
 

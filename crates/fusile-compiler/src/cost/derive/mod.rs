@@ -70,6 +70,9 @@ impl<'a> Deriver<'a> {
                 (&statement.results, price::statement(statement, self.function, self.cpu));
             tally.add(Meter::Cycles, once, price.cycles);
             match &statement.op {
+                Op::Barrier | Op::Exchange(_) | Op::Ballot(_) | Op::Atomic(..) => {
+                    unreachable!("it is for a CPU")
+                }
                 Op::Pure(pure) => {
                     let ty = self.function.type_of(results[0]);
                     if let Pure::Hint(_, Hint::Finishes(kind)) = *pure {

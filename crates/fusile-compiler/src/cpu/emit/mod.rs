@@ -219,7 +219,7 @@ impl Emitter<'_> {
     }
 
     fn apply(&self, op: Elementwise, operands: &[Element<Value>]) -> Element<Value> {
-        record::apply(self.code, self.context.cpu.converts_float16, op, operands)
+        record::apply(self.code, self.context.cpu.abilities(), op, operands)
     }
 
     fn select(&self, condition: Value, a: Element<Value>, b: Element<Value>) -> Element<Value> {

@@ -276,7 +276,7 @@ impl Lowering<'_> {
     }
 
     fn apply(&self, op: Elementwise, operands: &[Element<Value>]) -> Element<Value> {
-        record::apply(self.code, self.cpu.converts_float16, op, operands)
+        record::apply(self.code, self.cpu.abilities(), op, operands)
     }
 
     fn constant(&self, value: Scalar) -> Element<Value> {

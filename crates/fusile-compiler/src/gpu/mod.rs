@@ -1,0 +1,5 @@
+//! Schedules a fused kernel for a GPU.
+
+mod target;
+
+pub use target::{Gpu, Target};

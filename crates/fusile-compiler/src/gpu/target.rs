@@ -1,0 +1,110 @@
+//! What the planner knows of a GPU, as plain data.
+
+use crate::maths::Abilities;
+use std::fmt;
+
+/// A class of GPUs that kernels can be written for without having one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Target {
+    /// Any Vulkan device that has `float64` and subgroups of 32.
+    Spirv,
+    /// Apple's GPUs.
+    Msl,
+    /// NVIDIA Ampere.
+    Sm80,
+    /// NVIDIA Hopper.
+    Sm90,
+    /// AMD MI100.
+    Gfx908,
+    /// AMD MI200.
+    Gfx90a,
+    /// AMD MI300.
+    Gfx942,
+}
+
+impl Target {
+    /// Every target.
+    pub const ALL: &[Target] = {
+        use Target::*;
+        &[Spirv, Msl, Sm80, Sm90, Gfx908, Gfx90a, Gfx942]
+    };
+
+    /// Its name, such as `sm_80`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Target::Spirv => "spirv",
+            Target::Msl => "msl",
+            Target::Sm80 => "sm_80",
+            Target::Sm90 => "sm_90",
+            Target::Gfx908 => "gfx908",
+            Target::Gfx90a => "gfx90a",
+            Target::Gfx942 => "gfx942",
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// What schedules and emitters may rely on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Gpu {
+    /// The threads in a subgroup: a power of two from 4 to 64.
+    pub subgroup: usize,
+    /// The threads that a workgroup should have, and may not exceed: 128 or 256.
+    pub threads: usize,
+    /// The most memory that a workgroup may share: at least 16 KiB.
+    pub shared_bytes: usize,
+    /// The most of an argument block that can be passed by value.
+    pub argument_bytes: usize,
+    /// What its arithmetic can be trusted with.
+    pub abilities: Abilities,
+}
+
+impl Gpu {
+    /// What every device of `target` has.
+    pub fn of(target: Target) -> Gpu {
+        let exact = Abilities::EXACT;
+        let nvidia = Gpu {
+            subgroup: 32,
+            threads: 256,
+            shared_bytes: 48 << 10,
+            argument_bytes: 4096,
+            abilities: exact,
+        };
+        match target {
+            Target::Sm80 | Target::Sm90 => nvidia,
+            Target::Gfx908 | Target::Gfx90a | Target::Gfx942 => {
+                Gpu { subgroup: 64, shared_bytes: 64 << 10, ..nvidia }
+            }
+            Target::Msl => Gpu {
+                shared_bytes: 32 << 10,
+                abilities: Abilities { has_float64: false, ..exact },
+                ..nvidia
+            },
+            Target::Spirv => Gpu {
+                threads: 128,
+                shared_bytes: 16 << 10,
+                argument_bytes: 128,
+                abilities: Abilities {
+                    converts_float16: false,
+                    fuses: [false; 2],
+                    rounds_quotients: false,
+                    ..exact
+                },
+                ..nvidia
+            },
+        }
+    }
+
+    /// How many of an argument block's `slots` are passed by value. If that is not all of them, one
+    /// more follows those: the address of a buffer that holds the rest.
+    pub fn slots_by_value(&self, slots: usize) -> usize {
+        let room = self.argument_bytes / 8;
+        if slots <= room { slots } else { room - 1 }
+    }
+}

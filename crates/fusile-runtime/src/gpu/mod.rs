@@ -1,0 +1,3 @@
+//! GPUs: their drivers, and what the rest of the runtime needs of any of them.
+
+pub mod backend;
