@@ -13,6 +13,7 @@ mod builder;
 mod interpret;
 mod print;
 mod prune;
+pub mod simulate;
 mod verify;
 mod workgroup;
 

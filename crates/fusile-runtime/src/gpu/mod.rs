@@ -1,3 +1,4 @@
 //! GPUs: their drivers, and what the rest of the runtime needs of any of them.
 
 pub mod backend;
+pub mod sim;

@@ -1,0 +1,227 @@
+//! Buffers and workgroup arrays, with every access checked.
+
+use super::races::{Clock, History, Kind};
+use super::threads::Row;
+use super::{Fault, Misstep, pointer, statements};
+use crate::DType;
+use crate::kernel::{Kernel, Op, Place, Slot, Type};
+use crate::primitive::Binary;
+
+/// Bytes that know whether they have been written.
+pub struct Memory {
+    bytes: Vec<u8>,
+    /// 1 for each byte that has been written.
+    defined: Vec<u8>,
+}
+
+/// Its pages cost nothing until they are touched.
+pub(super) fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>, Fault> {
+    bytemuck::try_zeroed_vec(len)
+        .map_err(|()| Fault::OutOfMemory(len.saturating_mul(size_of::<T>())))
+}
+
+impl Memory {
+    /// This many undefined bytes.
+    pub fn new(bytes: usize) -> Result<Memory, Fault> {
+        Ok(Memory { bytes: zeroed(bytes)?, defined: zeroed(bytes)? })
+    }
+
+    /// Fills its start.
+    pub fn write(&mut self, bytes: &[u8]) {
+        self.bytes[..bytes.len()].copy_from_slice(bytes);
+        self.defined[..bytes.len()].fill(1);
+    }
+
+    /// Copies its start, all of which must have been written.
+    pub fn read(&self, bytes: &mut [u8]) -> Result<(), Fault> {
+        let defined = &self.defined[..bytes.len()];
+        if defined.contains(&0) {
+            let first = defined.iter().take_while(|&&flag| flag != 0).count();
+            return Err(Fault::Broken(format!("uninitialised read of byte {first}, by the host")));
+        }
+        bytes.copy_from_slice(&self.bytes[..bytes.len()]);
+        Ok(())
+    }
+}
+
+/// What a [`Place`] stands for in one launch.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Pointer {
+    pub memory: usize,
+    /// The byte that accesses are relative to.
+    pub origin: i64,
+}
+
+/// All that one launch can reach: its buffers, and then the workgroup's arrays.
+pub(super) struct Memories<'a> {
+    buffers: Vec<&'a mut Memory>,
+    arrays: Vec<Memory>,
+    slots: Vec<Pointer>,
+    watches: Vec<Watch>,
+    pub clock: Clock,
+}
+
+/// How one memory is watched for races.
+struct Watch {
+    /// A location has `2^shift` bytes: as many as the smallest element that the kernel accesses.
+    shift: u32,
+    history: History,
+}
+
+/// One statement's accesses, by all the threads that run it.
+pub(super) struct Accesses<'a> {
+    pub place: Place,
+    pub ty: Type,
+    pub threads: &'a [u8],
+    pub indices: &'a Row,
+    pub index_dtype: DType,
+}
+
+impl<'a> Memories<'a> {
+    pub fn new(
+        kernel: &Kernel,
+        block: &[u64],
+        buffers: Vec<&'a mut Memory>,
+    ) -> Result<Self, Fault> {
+        let slots = kernel.slots.iter().zip(block).map(|(slot, &word)| match slot {
+            Slot::Buffer => pointer(word),
+            Slot::Scalar(_) => Pointer::default(),
+        });
+        let arrays = kernel.workgroup.iter().flat_map(|workgroup| &workgroup.arrays);
+        let arrays = arrays.map(|(dtype, len)| Memory::new(dtype.size() * len));
+        let mut memories = Memories {
+            buffers,
+            arrays: arrays.collect::<Result<_, _>>()?,
+            slots: slots.collect(),
+            watches: Vec::new(),
+            clock: Clock::default(),
+        };
+        memories.watches = memories.watches_for(kernel)?;
+        Ok(memories)
+    }
+
+    fn watches_for(&self, kernel: &Kernel) -> Result<Vec<Watch>, Fault> {
+        let mut uses = vec![(8, [false; 3]); self.buffers.len() + self.arrays.len()];
+        for statement in statements(&kernel.entry.body) {
+            let (access, value, kind) = match statement.op {
+                Op::Load(access) => (access, statement.results[0], Kind::Read),
+                Op::Store(access, value) => (access, value, Kind::Write),
+                Op::Atomic(_, access, value) => (access, value, Kind::Atomic),
+                _ => continue,
+            };
+            let (smallest, kinds) = &mut uses[self.resolve(access.place).memory];
+            *smallest = kernel.entry.type_of(value).dtype.size().min(*smallest);
+            kinds[kind as usize] = true;
+        }
+        let memories = self.buffers.iter().map(|buffer| &**buffer).chain(&self.arrays);
+        let watches = memories.zip(uses).map(|(memory, (smallest, kinds))| {
+            let history = History::new(memory.bytes.len() / smallest, kinds)?;
+            Ok(Watch { shift: smallest.ilog2(), history })
+        });
+        watches.collect()
+    }
+
+    fn resolve(&self, place: Place) -> Pointer {
+        match place {
+            Place::Buffer(slot) => self.slots[slot],
+            Place::Shared(array) => Pointer { memory: self.buffers.len() + array, origin: 0 },
+            Place::Scratch => unreachable!("it is for a CPU"),
+        }
+    }
+
+    /// Gives `group` arrays of its own.
+    pub fn start_group(&mut self, group: u64) -> Result<(), Fault> {
+        self.arrays.iter_mut().for_each(|array| array.defined.fill(0));
+        self.watches[self.buffers.len()..].iter_mut().for_each(|watch| watch.history.clear());
+        self.clock.start_group(group)
+    }
+
+    /// Reads into `lanes`, which has a row for each.
+    pub fn load(&mut self, accesses: &Accesses, lanes: &[Row]) -> Result<(), Misstep> {
+        let is_bool = accesses.ty.dtype == DType::Bool;
+        self.visit(accesses, Kind::Read, |thread, lane, bits| {
+            lanes[lane][thread].set(if is_bool { u64::from(bits != 0) } else { bits });
+            bits
+        })
+    }
+
+    pub fn store(&mut self, accesses: &Accesses, lanes: &[Row]) -> Result<(), Misstep> {
+        self.visit(accesses, Kind::Write, |thread, lane, _| lanes[lane][thread].get())
+    }
+
+    pub fn update(
+        &mut self,
+        accesses: &Accesses,
+        op: Binary,
+        [values, old]: [&Row; 2],
+    ) -> Result<(), Misstep> {
+        self.visit_sized::<4>(accesses, Kind::Atomic, |thread, _, bits| {
+            old[thread].set(bits);
+            op.apply(DType::UInt32, bits, values[thread].get())
+        })
+    }
+
+    #[inline(always)]
+    fn visit(
+        &mut self,
+        accesses: &Accesses,
+        kind: Kind,
+        replace: impl Fn(usize, usize, u64) -> u64,
+    ) -> Result<(), Misstep> {
+        match accesses.ty.dtype.size() {
+            1 => self.visit_sized::<1>(accesses, kind, replace),
+            2 => self.visit_sized::<2>(accesses, kind, replace),
+            4 => self.visit_sized::<4>(accesses, kind, replace),
+            _ => self.visit_sized::<8>(accesses, kind, replace),
+        }
+    }
+
+    /// Checks each element's access, and gives `replace` its thread, lane and bits.
+    #[inline(always)]
+    fn visit_sized<const SIZE: usize>(
+        &mut self,
+        &Accesses { place, ty, threads, indices, index_dtype }: &Accesses,
+        kind: Kind,
+        replace: impl Fn(usize, usize, u64) -> u64,
+    ) -> Result<(), Misstep> {
+        let Pointer { memory, origin } = self.resolve(place);
+        let Watch { shift, history } = &mut self.watches[memory];
+        let Memory { bytes, defined } = match memory.checked_sub(self.buffers.len()) {
+            Some(array) => &mut self.arrays[array],
+            None => &mut *self.buffers[memory],
+        };
+        let (len, span, spare) = (bytes.len(), SIZE * ty.lanes, 64 - index_dtype.bits());
+        for &thread in threads {
+            let fail = |problem| Err(Misstep { thread, problem });
+            let index = (indices[usize::from(thread)].get() << spare) as i64 >> spare;
+            let start = i128::from(index) * SIZE as i128 + i128::from(origin);
+            if start < 0 || start + span as i128 > len as i128 {
+                return fail(format!("out of bounds: {span} bytes from byte {start} of {len}"));
+            }
+            if start as usize & (span - 1) != 0 {
+                return fail(format!("misaligned: {span} bytes from byte {start}"));
+            }
+            for lane in 0..ty.lanes {
+                let at = start as usize + lane * SIZE;
+                for location in at >> *shift..(at + SIZE) >> *shift {
+                    if let Err(race) = history.note(location, kind, thread, &self.clock) {
+                        return fail(race);
+                    }
+                }
+                let element: &mut [u8; SIZE] = bytes[at..].first_chunk_mut().expect("in bounds");
+                let flags: &mut [u8; SIZE] = defined[at..].first_chunk_mut().expect("in bounds");
+                if kind != Kind::Write && *flags != [1; SIZE] {
+                    return fail(format!("uninitialised read of byte {at}"));
+                }
+                let mut bits = [0; 8];
+                bits[..SIZE].copy_from_slice(element);
+                let bits = replace(thread.into(), lane, u64::from_le_bytes(bits)).to_le_bytes();
+                if kind != Kind::Read {
+                    element.copy_from_slice(&bits[..SIZE]);
+                    *flags = [1; SIZE];
+                }
+            }
+        }
+        Ok(())
+    }
+}
