@@ -20,6 +20,7 @@ mod nest;
 mod plan;
 mod record;
 mod size;
+pub mod spirv;
 mod target;
 
 pub use cost::{Estimate, KernelCost, OperationCounts};

@@ -61,6 +61,8 @@ pub struct Gpu {
     pub shared_bytes: usize,
     /// The most of an argument block that can be passed by value.
     pub argument_bytes: usize,
+    /// Whether it promises to keep subnormals if asked, for `Float32` and for `Float64`.
+    pub keeps_subnormals: [bool; 2],
     /// What its arithmetic can be trusted with.
     pub abilities: Abilities,
 }
@@ -74,6 +76,7 @@ impl Gpu {
             threads: 256,
             shared_bytes: 48 << 10,
             argument_bytes: 4096,
+            keeps_subnormals: [true; 2],
             abilities: exact,
         };
         match target {
@@ -83,6 +86,7 @@ impl Gpu {
             }
             Target::Msl => Gpu {
                 shared_bytes: 32 << 10,
+                keeps_subnormals: [false; 2],
                 abilities: Abilities { has_float64: false, ..exact },
                 ..nvidia
             },
@@ -90,6 +94,7 @@ impl Gpu {
                 threads: 128,
                 shared_bytes: 16 << 10,
                 argument_bytes: 128,
+                keeps_subnormals: [false; 2],
                 abilities: Abilities {
                     converts_float16: false,
                     fuses: [false; 2],

@@ -16,7 +16,7 @@ pub fn open(target: Target) -> Box<dyn Backend> {
 
 /// A simulated device with any limits, called `name` in its errors.
 pub fn open_like(name: &'static str, gpu: Gpu) -> Box<dyn Backend> {
-    let Gpu { subgroup, threads, shared_bytes, argument_bytes, abilities } = gpu;
+    let Gpu { subgroup, threads, shared_bytes, argument_bytes, abilities, .. } = gpu;
     let hardware = Hardware {
         subgroup,
         threads,

@@ -1,0 +1,229 @@
+//! Device memory, and a pool of the blocks that nobody holds.
+
+use super::adapter::Adapter;
+use super::failure::is_out_of_memory;
+use super::instance::Instance;
+use super::{Device, Limits, State};
+use crate::Error;
+use ash::vk;
+use gpu_allocator::vulkan::{
+    Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
+};
+use gpu_allocator::{AllocationSizes, MemoryLocation};
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// The most that spare blocks keep from other programs, once the device is done with them.
+const SPARE_BYTES: u64 = 1 << 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    Array,
+    /// The host writes it, and the device reads it.
+    Upload,
+    /// The device writes it, and the host reads it.
+    Download,
+}
+
+pub struct Block {
+    pub raw: vk::Buffer,
+    pub address: u64,
+    pub size: u64,
+    purpose: Purpose,
+    /// Whether the host can read it at a fair speed, or write it.
+    is_mapped: bool,
+    allocation: Allocation,
+    last_batch: AtomicU64,
+}
+
+impl Block {
+    /// Where the host finds it. Its memory is coherent.
+    pub fn mapping(&self) -> Option<*mut u8> {
+        self.allocation.mapped_ptr().filter(|_| self.is_mapped).map(|start| start.as_ptr().cast())
+    }
+
+    pub fn use_in(&self, batch: u64) {
+        self.last_batch.store(batch, Relaxed);
+    }
+
+    /// The last batch that uses it.
+    pub fn last_batch(&self) -> u64 {
+        self.last_batch.load(Relaxed)
+    }
+}
+
+pub struct Pool {
+    /// A forked child must not free its memory.
+    allocator: ManuallyDrop<Allocator>,
+    /// By purpose and size, oldest first.
+    spare: FxHashMap<(Purpose, u64), VecDeque<Block>>,
+    spare_bytes: u64,
+    /// Spare blocks included.
+    held_bytes: u64,
+    most_bytes: u64,
+    stages: bool,
+}
+
+/// Rounds up by at most an eighth, so that similar sizes share blocks.
+fn size_class(bytes: u64) -> u64 {
+    let grain = (bytes.next_power_of_two() / 16).clamp(256, 16 << 20);
+    bytes.max(1).next_multiple_of(grain)
+}
+
+impl Pool {
+    pub fn new(
+        instance: &Instance,
+        adapter: &Adapter,
+        device: &ash::Device,
+        limits: Limits,
+    ) -> Pool {
+        let allocator = Allocator::new(&AllocatorCreateDesc {
+            instance: instance.raw.clone(),
+            device: device.clone(),
+            physical_device: adapter.raw,
+            debug_settings: Default::default(),
+            buffer_device_address: true,
+            allocation_sizes: AllocationSizes::new(64 << 20, 32 << 20),
+        });
+        Pool {
+            allocator: ManuallyDrop::new(allocator.expect("the physical device is not null")),
+            spare: FxHashMap::default(),
+            spare_bytes: 0,
+            held_bytes: 0,
+            most_bytes: limits.memory.unwrap_or(u64::MAX),
+            stages: limits.stages || !adapter.is_unified(),
+        }
+    }
+
+    /// Batches may still be using `block`.
+    pub fn give_back(&mut self, block: Block) {
+        self.spare_bytes += block.size;
+        self.spare.entry((block.purpose, block.size)).or_default().push_back(block);
+    }
+
+    /// Only the device writes an array, in order, so that need not be idle. Other blocks must be.
+    fn reuse(&mut self, purpose: Purpose, size: u64, finished: u64) -> Option<Block> {
+        let blocks = self.spare.get_mut(&(purpose, size))?;
+        let block = match blocks.front()?.last_batch() <= finished {
+            true => blocks.pop_front(),
+            false if purpose == Purpose::Array => blocks.pop_back(),
+            false => None,
+        }?;
+        self.spare_bytes -= size;
+        Some(block)
+    }
+
+    /// Frees idle blocks, those of the size that has waited longest first, until `bytes` are spare.
+    fn shrink_to(&mut self, device: &ash::Device, bytes: u64, finished: u64) {
+        while self.spare_bytes > bytes {
+            let waiting = self.spare.values_mut().filter(|blocks| !blocks.is_empty());
+            let oldest = waiting.min_by_key(|blocks| blocks[0].last_batch());
+            let Some(blocks) = oldest.filter(|blocks| blocks[0].last_batch() <= finished) else {
+                return;
+            };
+            let block = blocks.pop_front().expect("it is not empty");
+            self.spare_bytes -= block.size;
+            self.held_bytes -= block.size;
+            // SAFETY: nobody holds it, and its last batch has finished.
+            unsafe { device.destroy_buffer(block.raw, None) };
+            self.allocator.free(block.allocation).expect("it came from this allocator");
+        }
+    }
+
+    pub fn trim(&mut self, device: &ash::Device, finished: u64) {
+        self.shrink_to(device, SPARE_BYTES, finished);
+    }
+
+    fn create(
+        &mut self,
+        device: &ash::Device,
+        purpose: Purpose,
+        size: u64,
+    ) -> Result<Block, vk::Result> {
+        use vk::BufferUsageFlags as Usage;
+        const EXHAUSTED: vk::Result = vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
+        if size > self.most_bytes - self.held_bytes {
+            return Err(EXHAUSTED);
+        }
+        let location = match purpose {
+            Purpose::Array if self.stages => MemoryLocation::GpuOnly,
+            Purpose::Array | Purpose::Download => MemoryLocation::GpuToCpu,
+            Purpose::Upload => MemoryLocation::CpuToGpu,
+        };
+        let usage = Usage::STORAGE_BUFFER
+            | Usage::SHADER_DEVICE_ADDRESS
+            | Usage::TRANSFER_SRC
+            | Usage::TRANSFER_DST;
+        // SAFETY: the size is within the device's limit, the memory is allocated to the buffer's
+        // requirements, and a buffer that gets none is destroyed unused.
+        unsafe {
+            let raw = device
+                .create_buffer(&vk::BufferCreateInfo::default().size(size).usage(usage), None)?;
+            let mut requirements = device.get_buffer_memory_requirements(raw);
+            requirements.alignment = requirements.alignment.max(64);
+            let allocation_scheme = AllocationScheme::GpuAllocatorManaged;
+            let request = AllocationCreateDesc {
+                name: "",
+                requirements,
+                location,
+                linear: true,
+                allocation_scheme,
+            };
+            let bound =
+                self.allocator.allocate(&request).map_err(|_| EXHAUSTED).and_then(|memory| {
+                    match device.bind_buffer_memory(raw, memory.memory(), memory.offset()) {
+                        Ok(()) => Ok(memory),
+                        Err(code) => {
+                            self.allocator.free(memory).expect("it came from this allocator");
+                            Err(code)
+                        }
+                    }
+                });
+            let allocation = bound.inspect_err(|_| device.destroy_buffer(raw, None))?;
+            let address = device
+                .get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(raw));
+            self.held_bytes += size;
+            let is_mapped = location != MemoryLocation::GpuOnly;
+            Ok(Block { raw, address, size, purpose, is_mapped, allocation, last_batch: 0.into() })
+        }
+    }
+
+    /// # Safety
+    /// The device is idle, every block has been given back, and the pool is not used again.
+    pub unsafe fn destroy(&mut self, device: &ash::Device) {
+        self.shrink_to(device, 0, u64::MAX);
+        // SAFETY: by the contract above.
+        unsafe { ManuallyDrop::drop(&mut self.allocator) };
+    }
+}
+
+impl Device {
+    /// A block of at least `bytes`. Before it fails, it waits for the device and frees what is spare.
+    pub(super) fn take(
+        &self,
+        state: &mut State,
+        purpose: Purpose,
+        bytes: usize,
+    ) -> Result<Block, Error> {
+        let largest = self.adapter.largest_buffer();
+        if bytes as u64 > largest.min(isize::MAX as u64) {
+            return Err(Error::OutOfMemory { bytes });
+        }
+        let size = size_class(bytes as u64).min(largest);
+        if let Some(block) = state.pool.reuse(purpose, size, state.queue.finished) {
+            return Ok(block);
+        }
+        self.catch_up(state)?;
+        match state.pool.create(&self.raw, purpose, size) {
+            Err(code) if is_out_of_memory(code) => self.drain(state)?,
+            outcome => return self.health.check(outcome),
+        }
+        state.pool.shrink_to(&self.raw, 0, state.queue.finished);
+        match state.pool.create(&self.raw, purpose, size) {
+            Err(code) if is_out_of_memory(code) => Err(Error::OutOfMemory { bytes }),
+            outcome => self.health.check(outcome),
+        }
+    }
+}

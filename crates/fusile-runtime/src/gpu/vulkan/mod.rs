@@ -1,0 +1,224 @@
+//! Vulkan 1.3, through a loader that is found at run time.
+//!
+//! A device has one queue, with a barrier between each command and the next, so a buffer can be
+//! reused as soon as it is dropped. Only the host has to know what has finished: commands go in
+//! numbered [batches](queue), and a block of [memory] remembers the last that used it.
+
+mod adapter;
+mod failure;
+mod instance;
+mod memory;
+mod pipeline;
+mod probe;
+mod process;
+mod queue;
+mod transfer;
+
+use super::backend::{Backend, Resource, Slot};
+use crate::{Error, lock};
+use adapter::Adapter;
+use ash::vk;
+use failure::Health;
+use fusile_compiler::Gpu;
+use fusile_ir::kernel::Kernel;
+use instance::Instance;
+use memory::{Block, Pool, Purpose};
+use pipeline::Pipelines;
+use queue::Queue;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+/// How many devices there are. An error says why there is none.
+pub fn count() -> Result<usize, Error> {
+    Ok(Adapter::all(Instance::get()?)?.len())
+}
+
+/// Opens a device. Discrete cards come first, and software last.
+pub fn open(index: usize) -> Result<Box<dyn Backend>, Error> {
+    let stages = std::env::var_os("FUSILE_VULKAN_STAGING").is_some_and(|value| value == "1");
+    open_with(index, Limits { stages, ..Limits::default() })
+}
+
+/// Makes a device more modest than it is, so that tests reach the paths that others take.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Limits {
+    /// Treats its memory as out of the host's reach, like that of a discrete card.
+    pub stages: bool,
+    /// Refuses to hold more bytes than this.
+    pub memory: Option<u64>,
+}
+
+/// [`open`], under `limits`.
+pub fn open_with(index: usize, limits: Limits) -> Result<Box<dyn Backend>, Error> {
+    Ok(Box::new(Vulkan::open(index, limits)?))
+}
+
+struct Vulkan {
+    device: Arc<Device>,
+    gpu: Gpu,
+}
+
+/// What a backend shares with its buffers and code, which may outlive it.
+struct Device {
+    adapter: Adapter,
+    health: Health,
+    pipelines: Pipelines,
+    /// Counts the batches that have finished.
+    progress: vk::Semaphore,
+    state: Mutex<State>,
+    /// Last, because fields are dropped in order.
+    raw: adapter::LogicalDevice,
+}
+
+struct State {
+    queue: Queue,
+    pool: Pool,
+}
+
+struct Buffer {
+    device: Arc<Device>,
+    /// Absent only while it is dropped.
+    block: Option<Block>,
+}
+
+struct Code {
+    device: Arc<Device>,
+    pipeline: vk::Pipeline,
+}
+
+impl Vulkan {
+    fn open(index: usize, limits: Limits) -> Result<Vulkan, Error> {
+        let instance = Instance::get()?;
+        let adapters = Adapter::all(instance)?;
+        let count = adapters.len();
+        let Some(adapter) = adapters.into_iter().nth(index) else {
+            let known = fusile_compiler::counted(count, "device");
+            return Err(Error::Device(format!("there is no vulkan:{index}: Vulkan has {known}")));
+        };
+        let health = Health::new(format!("vulkan:{index} ({})", adapter.name));
+        let gpu = adapter.gpu().map_err(|lack| health.unsuitable(&lack))?;
+        let raw = health.check(adapter.create_device(instance, &gpu))?;
+        let progress = health.check(queue::timeline(&raw))?;
+        let pipelines = health.check(Pipelines::new(&raw, &gpu))?;
+        let queue = health.check(Queue::new(&raw, adapter.queue_family))?;
+        let pool = Pool::new(instance, &adapter, &raw, limits);
+        let state = Mutex::new(State { queue, pool });
+        let device = Arc::new(Device { adapter, health, pipelines, progress, state, raw });
+        process::settle_at_exit(&device);
+        let mut vulkan = Vulkan { device, gpu };
+        vulkan.gpu.abilities.fuses = probe::fuses(&vulkan)?;
+        Ok(vulkan)
+    }
+}
+
+impl Device {
+    /// The state of a device that is still in working order.
+    fn state(&self) -> Result<MutexGuard<'_, State>, Error> {
+        self.health.status()?;
+        Ok(lock(&self.state))
+    }
+
+    fn block<'a>(&self, buffer: &'a Resource) -> &'a Block {
+        let buffer: &Buffer = buffer.downcast_ref().expect("a Vulkan buffer");
+        assert!(std::ptr::eq(&*buffer.device, self), "the buffer is another device's");
+        buffer.block.as_ref().expect("it has not been dropped")
+    }
+}
+
+impl Backend for Vulkan {
+    fn gpu(&self) -> Gpu {
+        self.gpu
+    }
+
+    fn describe(&self) -> String {
+        format!("{}, {}", self.device.adapter.name, self.device.adapter.driver)
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<Resource>, Error> {
+        let block = self.device.take(&mut *self.device.state()?, Purpose::Array, bytes)?;
+        Ok(Box::new(Buffer { device: self.device.clone(), block: Some(block) }))
+    }
+
+    fn write(&self, buffer: &Resource, bytes: &[u8]) -> Result<(), Error> {
+        self.device.write(self.device.block(buffer), bytes)
+    }
+
+    fn read(&self, buffer: &Resource, bytes: &mut [u8]) -> Result<(), Error> {
+        self.device.read(self.device.block(buffer), bytes)
+    }
+
+    fn compile(&self, kernel: &Kernel) -> Result<Box<Resource>, Error> {
+        let pipeline = self.device.compile(kernel, &self.gpu)?;
+        let code = Code { device: self.device.clone(), pipeline };
+        self.device.health.status()?;
+        Ok(Box::new(code))
+    }
+
+    unsafe fn launch(&self, code: &Resource, groups: u64, slots: &[Slot]) -> Result<(), Error> {
+        let code: &Code = code.downcast_ref().expect("Vulkan code");
+        let device = &*self.device;
+        let state = &mut *device.state()?;
+        let word = |slot: &Slot| match *slot {
+            Slot::Scalar(bits) => bits,
+            Slot::Buffer(buffer, offset) => {
+                device.block(buffer).address.wrapping_add_signed(offset)
+            }
+        };
+        let mut words: Vec<u64> = slots.iter().map(word).collect();
+        let spilled = words.split_off(self.gpu.slots_by_value(slots.len()));
+        let spill = match bytemuck::cast_slice(&spilled) {
+            [] => None,
+            bytes => Some(device.upload(state, bytes)?),
+        };
+        words.extend(spill.as_ref().map(|block| block.address));
+        // Only now is the batch known, since making room for the spill may have ended one.
+        let buffers = slots.iter().filter_map(|slot| match *slot {
+            Slot::Scalar(_) => None,
+            Slot::Buffer(buffer, _) => Some(device.block(buffer)),
+        });
+        buffers.chain(&spill).for_each(|block| block.use_in(state.queue.open_batch()));
+        // SAFETY: the caller vouches for the slots, and their blocks are kept until the batch ends.
+        let outcome = unsafe { device.dispatch(state, code.pipeline, groups, &words) };
+        spill.into_iter().for_each(|block| state.pool.give_back(block));
+        outcome
+    }
+
+    fn finish(&self) -> Result<(), Error> {
+        self.device.finish()
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        match self.block.take() {
+            Some(block) if process::owns_devices() => {
+                lock(&self.device.state).pool.give_back(block)
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        if process::owns_devices() {
+            lock(&self.device.state).queue.retire(self.pipeline);
+        }
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        if !process::owns_devices() {
+            return;
+        }
+        let state = &mut *lock(&self.state);
+        // SAFETY: nothing else refers to the device, and once it is idle nothing is in use.
+        unsafe {
+            let _ = self.raw.device_wait_idle();
+            state.queue.destroy(&self.raw);
+            state.pool.destroy(&self.raw);
+            self.pipelines.destroy(&self.raw);
+            self.raw.destroy_semaphore(self.progress, None);
+        }
+    }
+}

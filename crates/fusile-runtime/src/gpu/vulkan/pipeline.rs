@@ -1,0 +1,76 @@
+//! Turns kernels into compute pipelines.
+
+use super::Device;
+use crate::Error;
+use ash::vk;
+use fusile_compiler::{Gpu, spirv};
+use fusile_ir::kernel::Kernel;
+
+/// What all of a device's pipelines share.
+pub struct Pipelines {
+    /// Push constants, and nothing else.
+    pub layout: vk::PipelineLayout,
+    cache: vk::PipelineCache,
+}
+
+impl Pipelines {
+    pub fn new(device: &ash::Device, gpu: &Gpu) -> Result<Pipelines, vk::Result> {
+        let arguments = [vk::PushConstantRange::default()
+            .stage_flags(vk::ShaderStageFlags::COMPUTE)
+            .size(gpu.argument_bytes as u32)];
+        let layout = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&arguments);
+        // SAFETY: every device has this much room for push constants.
+        unsafe {
+            let layout = device.create_pipeline_layout(&layout, None)?;
+            Ok(Pipelines {
+                layout,
+                cache: device.create_pipeline_cache(&Default::default(), None)?,
+            })
+        }
+    }
+
+    /// # Safety
+    /// The device is idle, and these are not used again.
+    pub unsafe fn destroy(&self, device: &ash::Device) {
+        // SAFETY: by the contract above.
+        unsafe {
+            device.destroy_pipeline_layout(self.layout, None);
+            device.destroy_pipeline_cache(self.cache, None);
+        }
+    }
+}
+
+impl Device {
+    pub(super) fn compile(&self, kernel: &Kernel, gpu: &Gpu) -> Result<vk::Pipeline, Error> {
+        self.health.status()?;
+        self.create_pipeline(&spirv::module(kernel, gpu), gpu.subgroup)
+    }
+
+    fn create_pipeline(&self, words: &[u32], subgroup: usize) -> Result<vk::Pipeline, Error> {
+        let info = vk::ShaderModuleCreateInfo::default().code(words);
+        // SAFETY: the words are a whole module.
+        let module = self.health.check(unsafe { self.raw.create_shader_module(&info, None) })?;
+        let mut width = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default()
+            .required_subgroup_size(subgroup as u32);
+        let mut stage = vk::PipelineShaderStageCreateInfo::default()
+            .flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS)
+            .stage(vk::ShaderStageFlags::COMPUTE)
+            .module(module)
+            .name(c"main");
+        if self.adapter.chooses_subgroup() {
+            stage = stage.push_next(&mut width);
+        }
+        let info =
+            [vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.pipelines.layout)];
+        // A module that the validation layer rejects might crash the driver.
+        let outcome = self.health.status().and_then(|()| {
+            // SAFETY: the module needs only enabled features, and the cache has a lock of its own.
+            let made =
+                unsafe { self.raw.create_compute_pipelines(self.pipelines.cache, &info, None) };
+            self.health.check(made.map(|pipelines| pipelines[0]).map_err(|(_, code)| code))
+        });
+        // SAFETY: a pipeline does not need its module.
+        unsafe { self.raw.destroy_shader_module(module, None) };
+        outcome
+    }
+}
