@@ -13,6 +13,10 @@ import math as _math
 
 from ._core import *  # noqa: F403
 from ._core import __version__ as __version__
+from ._devices import DeviceReport as DeviceReport
+from ._devices import EmittedKernel as EmittedKernel
+from ._devices import devices as devices
+from ._devices import emit as emit
 from ._dtypes import can_cast as can_cast
 from ._dtypes import finfo as finfo
 from ._dtypes import iinfo as iinfo

@@ -4,6 +4,7 @@
 
 mod bindings;
 mod call;
+mod emit;
 mod functions;
 mod indexing;
 mod mistake;
@@ -44,7 +45,18 @@ enum Command {
     },
     /// Show the kernels that would compute an expression
     Explain(Program),
-    /// List the devices
+    /// Write the GPU kernels that would compute an expression, and show their arguments
+    Emit {
+        #[command(flatten)]
+        program: Program,
+        /// spirv or msl
+        #[arg(long)]
+        target: String,
+        /// The folder to write to
+        #[arg(short, long, value_name = "FOLDER", default_value = ".")]
+        output: PathBuf,
+    },
+    /// List the devices, and say why an absent one is absent
     Devices,
 }
 
@@ -74,7 +86,8 @@ struct Profiling {
 const EXAMPLES: &str = "Examples:
   fusile run 'a + 2 * b.T' a=a.npy b=b.npy -o out.npy
   fusile run 'sum(sin(x)**2)' x='linspace(0, 1, 10**7)' --time
-  fusile explain 'd.x - d.x.mean(axis=0)' d=data.npz";
+  fusile explain 'd.x - d.x.mean(axis=0)' d=data.npz
+  fusile emit --target msl 'cumsum(x * x)' x=x.npy -o kernels";
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
@@ -82,6 +95,7 @@ fn main() -> ExitCode {
             profiling.around(|is_on| run(&program, output.as_deref(), time, is_on))
         }
         Command::Explain(program) => explain(&program),
+        Command::Emit { program, target, output } => emit::emit(&program, &target, &output),
         Command::Devices => devices(),
     };
     match outcome {
@@ -177,7 +191,7 @@ fn explain(program: &Program) -> Outcome {
 fn devices() -> Outcome {
     fusile::devices().into_iter().try_for_each(|report| {
         let status = report.status.unwrap_or_else(|error| format!("unavailable: {error}"));
-        print(&format!("{:8}{status}", report.device))
+        print(&format!("{:12}{status}", report.device))
     })
 }
 

@@ -2,8 +2,9 @@
 
 use crate::fuse::{Fused, Reason};
 use crate::nest::{Buffer, Expr, Method, Nest, Source, Var};
-use crate::plan::{Pass, Plan, Step};
+use crate::plan::{Argument, Pass, Plan, Step};
 use fusile_ir::graph::{Graph, NodeId, Op, Symbols};
+use fusile_ir::kernel::Slot;
 use rustc_hash::FxHashMap;
 use std::fmt::{self, Write};
 
@@ -61,6 +62,12 @@ impl Account {
     }
 }
 
+/// Such as "in0 float32[3, 4]".
+fn node_name(graph: &Graph, symbols: &Symbols, node: NodeId) -> String {
+    let letter = if matches!(graph[node].op, Op::Input(_)) { "in" } else { "t" };
+    format!("{letter}{} {}", node.0, type_name(graph, symbols, node))
+}
+
 /// Such as "float32[3, 4]".
 fn type_name(graph: &Graph, symbols: &Symbols, node: NodeId) -> String {
     let shape: Vec<String> =
@@ -89,6 +96,29 @@ pub fn schedule_notes(nest: &Nest, widths: &FxHashMap<Var, usize>, streams: bool
     notes.join(", ")
 }
 
+impl Pass {
+    /// What each slot of its argument block holds.
+    pub fn describe_arguments(&self, graph: &Graph, symbols: &Symbols) -> Vec<String> {
+        let describe = |(slot, argument): (&Slot, &Argument)| match (slot, argument) {
+            (_, Argument::Buffer { buffer, offset }) => {
+                let name = match *buffer {
+                    Buffer::Node(node) => node_name(graph, symbols, node),
+                    Buffer::Partial(number) => format!("partial result {number}"),
+                };
+                format!("address of byte {} of {name}", offset.evaluate(&symbols.0))
+            }
+            (Slot::Scalar(dtype), Argument::Size(size)) => {
+                format!("{dtype} {}", size.evaluate(&symbols.0))
+            }
+            (Slot::Scalar(dtype), Argument::Scalar { number, part }) => {
+                format!("{dtype} scalar {number}{}", ["", ", imaginary part"][*part])
+            }
+            (Slot::Buffer, _) => unreachable!("it holds an address"),
+        };
+        self.kernel.slots.iter().zip(&self.arguments).map(describe).collect()
+    }
+}
+
 impl<K> Plan<K> {
     /// Describes the plan for `graph`, given the symbols that its guards returned. `cost` gives the
     /// lines that say what a pass takes, and how it would be split.
@@ -97,15 +127,13 @@ impl<K> Plan<K> {
         out: &mut impl Write,
         graph: &Graph,
         symbols: &Symbols,
+        device: impl fmt::Display,
         cost: impl Fn(&Step<K>, &Pass<K>) -> String,
     ) -> fmt::Result {
-        let name = |node: NodeId| {
-            let letter = if matches!(graph[node].op, Op::Input(_)) { "in" } else { "t" };
-            format!("{letter}{} {}", node.0, type_name(graph, symbols, node))
-        };
+        let name = |node| node_name(graph, symbols, node);
         let list =
             |items: Vec<String>| if items.is_empty() { "nothing".into() } else { items.join(", ") };
-        writeln!(out, "{} on cpu", counted(self.steps.len(), "kernel"))?;
+        writeln!(out, "{} on {device}", counted(self.steps.len(), "kernel"))?;
         for (number, step) in self.steps.iter().enumerate() {
             let Account { outputs, reads, operations } = &step.account;
             writeln!(out, "kernel {}", number + 1)?;

@@ -5,8 +5,9 @@
 
 use crate::fuse::{self, Effect};
 use crate::nest::Buffer;
+use crate::schedule::Schedule;
 use crate::size::{Guards, Polynomial, Sizes};
-use crate::{Cpu, Thresholds, buffers, cpu, explain};
+use crate::{Processor, Thresholds, buffers, cpu, explain, gpu};
 use fusile_ir::graph::{Graph, NodeId, Symbols};
 use fusile_ir::kernel::Kernel;
 use fusile_ir::{AxisOrder, Routine};
@@ -27,7 +28,7 @@ pub struct Step<K = Kernel> {
     pub partials: Vec<Polynomial>,
     /// One, and before it those that let threads share a long reduction, a scan or a product's factor.
     pub passes: Vec<Pass<K>>,
-    /// The routine to call, if there are no passes.
+    /// The CPU's routine to call, if there are no passes. On a GPU a routine is passes too.
     pub call: Option<Call>,
     /// The nodes that are whole once it has run.
     pub completes: Vec<NodeId>,
@@ -63,7 +64,7 @@ pub struct Pass<K = Kernel> {
     pub kernel: K,
     /// What goes in each slot of its argument block.
     pub arguments: Vec<Argument>,
-    /// How many independent units of work there are.
+    /// How many independent units of work there are. On a GPU each is a workgroup.
     pub units: Polynomial,
     /// A task runs best when its first unit is a multiple of this.
     pub grain: i64,
@@ -95,26 +96,39 @@ pub enum Argument {
 }
 
 /// Plans `graph`, for symbols like these.
-pub fn plan(graph: &Graph, symbols: &Symbols, target: &Cpu, thresholds: &Thresholds) -> Plan {
-    let sizes = Sizes::new(symbols);
+pub fn plan(
+    graph: &Graph,
+    symbols: &Symbols,
+    processor: &Processor,
+    thresholds: &Thresholds,
+) -> Plan {
+    let (sizes, thresholds) = (Sizes::new(symbols), &thresholds.on(processor));
     let fusion = fuse::fuse(graph, &sizes, thresholds);
     let lifetimes = buffers::assign(graph, &fusion);
     let steps = fusion.kernels.into_iter().zip(lifetimes).map(|(kernel, lifetimes)| {
+        let is_in_place = lifetimes.allocates.iter().any(|x| x.reuses.is_some());
         let fresh = lifetimes
             .allocates
             .iter()
             .filter(|x| x.reuses.is_none() && kernel.effect == Effect::Fills);
         let fresh: Vec<Buffer> = fresh.map(|allocation| Buffer::Node(allocation.node)).collect();
         let account = explain::Account::of(&kernel);
-        let schedule = match kernel.call {
-            Some(_) => cpu::Schedule::default(),
-            None => cpu::schedule(kernel.nest, &fresh, target, thresholds),
+        let (schedule, call) = match (processor, kernel.call) {
+            (Processor::Cpu(cpu), None) => {
+                (cpu::schedule(kernel.nest, &fresh, cpu, thresholds), None)
+            }
+            (Processor::Cpu(_), call) => (Schedule::default(), call),
+            (Processor::Gpu(gpu), call) => {
+                let context =
+                    gpu::Context { gpu, thresholds, graph, shapes: &fusion.shapes, is_in_place };
+                (gpu::schedule_step(kernel.nest, call.as_ref(), context), None)
+            }
         };
         Step {
             allocates: lifetimes.allocates,
             partials: schedule.partials.into_iter().map(|bytes| sizes.polynomial(bytes)).collect(),
             passes: schedule.passes,
-            call: kernel.call,
+            call,
             completes: lifetimes.completes,
             releases: lifetimes.releases,
             account,

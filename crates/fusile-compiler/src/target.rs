@@ -1,6 +1,16 @@
 //! What the planner knows of the machine, as plain data.
 
 use crate::maths::Abilities;
+use crate::{Gpu, cost};
+
+/// What a plan is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Processor {
+    /// A CPU's cores.
+    Cpu(Cpu),
+    /// A GPU.
+    Gpu(Gpu),
+}
 
 /// An instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -89,12 +99,41 @@ pub struct Thresholds {
     pub(crate) tile: f64,
     /// A result of this many four-byte elements will have left the cache before it is read.
     pub(crate) streamed: f64,
+    /// Moving an element to or from memory costs this many instructions.
+    pub(crate) traffic: f64,
+    /// This many threads keep a large GPU busy.
+    pub(crate) crowd: f64,
+    /// Below this, a GPU's indices are `Int32`, with room to overshoot.
+    pub(crate) narrow: i64,
 }
 
 impl Thresholds {
     /// For real machines.
-    pub const USUAL: Thresholds = Thresholds { large: 32768.0, tile: 32768.0, streamed: 4194304.0 };
+    pub const USUAL: Thresholds = Thresholds {
+        large: 32768.0,
+        tile: 32768.0,
+        streamed: 4194304.0,
+        traffic: cost::TRAFFIC,
+        crowd: 131072.0,
+        narrow: 1 << 30,
+    };
 
     /// For tests, so that small arrays take every path.
-    pub const MINIATURE: Thresholds = Thresholds { large: 32.0, tile: 256.0, streamed: 128.0 };
+    pub const MINIATURE: Thresholds = Thresholds {
+        large: 32.0,
+        tile: 256.0,
+        streamed: 128.0,
+        crowd: 4096.0,
+        narrow: 256,
+        ..Thresholds::USUAL
+    };
+
+    /// A GPU's threads have no cache of their own to keep tiles in, and far more arithmetic for each
+    /// byte, so they compute again what a CPU would keep.
+    pub(crate) fn on(&self, processor: &Processor) -> Thresholds {
+        match processor {
+            Processor::Cpu(_) => *self,
+            Processor::Gpu(_) => Thresholds { tile: 0.0, traffic: 3.0 * self.traffic, ..*self },
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Shapes, axes and devices, as Python spells them.
 
 use crate::error::Result;
-use fusile::{Axes, Device, internal};
+use fusile::{Axes, Device};
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyTuple};
 use smallvec::{SmallVec, smallvec};
@@ -42,13 +42,9 @@ pub fn axes(axis: Option<&Integers>) -> Axes {
     axis.map_or(Axes::from(..), |axes| Axes::from(&axes[..]))
 }
 
-/// Refuses a device that cannot be used, be it named or the default.
-pub fn check_device(name: Option<&str>) -> Result<()> {
-    match name {
-        Some(name) => name.parse::<Device>().map_err(fusile::Error::from)?,
-        None => internal::default_device()?,
-    };
-    Ok(())
+/// The device with this name, if there is a name.
+pub fn device(name: Option<&str>) -> Result<Option<Device>> {
+    Ok(name.map(str::parse).transpose().map_err(fusile::Error::from)?)
 }
 
 /// NumPy passes `out=None` to the methods that it calls, so they take that and nothing else.

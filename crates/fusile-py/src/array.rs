@@ -7,7 +7,7 @@ use crate::error::{Result, numpy_exception};
 use crate::selected::Selected;
 use crate::{dtype::PyDType, layout};
 use fusile::internal::{self, AxisOrder, Lazy, Lens, Operand, Strides};
-use fusile::{DType, Selection};
+use fusile::{DType, Device, Selection};
 use pyo3::prelude::*;
 use pyo3::types::{PyTuple, PyWeakrefReference};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -168,11 +168,34 @@ impl Array {
         Array(State::Formed(Form { slot, lens, access, gathered: Mutex::default() }))
     }
 
+    /// Gives it `device` or else the default one, unless it has one. Refuses it if it mixes two.
+    #[inline]
+    pub fn settle(&self, device: Option<Device>) -> fusile::Result<()> {
+        let State::Formed(form) = &self.0 else { return Ok(()) };
+        let value = &mut lock(&form.slot.contents).value;
+        if value.device()?.is_none() && !value.is_symbolic() {
+            value.move_to(device.map_or_else(internal::default_device, Ok)?)?;
+        }
+        Ok(())
+    }
+
+    /// The object that the user gets. If no operand gave it a device, it goes to the default one.
     pub fn wrap(self, py: Python<'_>) -> Result<Object<'_>> {
+        self.settle(None)?;
+        self.wrap_operand(py)
+    }
+
+    /// The object for a converted operand, which goes to the device of the arrays that it meets.
+    pub fn wrap_operand(self, py: Python<'_>) -> Result<Object<'_>> {
         Ok(match self.0 {
             State::Formed(Form { access: Access::Scalar, .. }) => Bound::new(py, self)?,
             _ => Bound::new(py, PyClassInitializer::from(self).add_subclass(NdArray))?.into_super(),
         })
+    }
+
+    pub fn home(&self) -> Device {
+        self.selection()
+            .map_or_else(|| self.value().device(), |selection| selection.values().device())
     }
 
     /// What the slot holds now.
@@ -334,10 +357,10 @@ impl Array {
     /// The name of its device.
     #[getter]
     fn device(&self) -> String {
-        fusile::Device::Cpu.to_string()
+        self.home().to_string()
     }
 
-    /// The array on `device`.
+    /// The array on `device`: itself if it is there, and otherwise a copy.
     #[pyo3(signature = (device, /, *, stream = None))]
     fn to_device<'py>(
         slf: Object<'py>,
@@ -345,10 +368,9 @@ impl Array {
         stream: Option<&Bound<PyAny>>,
     ) -> Result<Object<'py>> {
         if stream.is_some() {
-            raise!(PyValueError, "to_device: the CPU has no streams");
+            raise!(PyValueError, "to_device: Fusile has no streams to choose among");
         }
-        crate::arguments::check_device(Some(device))?;
-        Ok(slf)
+        Array::on(slf, crate::arguments::device(Some(device))?)
     }
 
     #[pyo3(signature = (*, api_version = None))]

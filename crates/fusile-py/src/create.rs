@@ -1,12 +1,13 @@
 //! Creation functions, copies and casts.
 
-use crate::arguments::{Integers, check_device};
+use crate::arguments::{self, Integers};
 use crate::array::{Access, Array, Object};
 use crate::dtype::{Spec, chosen};
 use crate::error::Result;
 use crate::import::{self, ArrayLike, Input, MaybeSelected};
 use crate::layout;
-use fusile::{DType, Number, internal};
+use fusile::internal::{self, Scalar};
+use fusile::{DType, Device, Number};
 use pyo3::prelude::*;
 use pyo3::types::PyWeakrefReference;
 
@@ -20,8 +21,24 @@ pub fn asarray<'py>(
     copy: Option<bool>,
     order: &str,
 ) -> Result<Object<'py>> {
-    check_device(device)?;
-    let (py, dtype) = (obj.py(), chosen(dtype));
+    let own = obj.cast::<Array>().ok().map(|array| array.get().home());
+    let device = arguments::device(device)?;
+    if copy == Some(false) && own.zip(device).is_some_and(|(own, device)| own != device) {
+        raise!(PyValueError, "asarray: moving to another device needs a copy");
+    }
+    let array = converted(obj, chosen(dtype), copy, order)?;
+    array.get().settle(device)?;
+    Array::on(array, device)
+}
+
+/// [`asarray`], with no device if `obj` has none.
+pub fn converted<'py>(
+    obj: &Bound<'py, PyAny>,
+    dtype: Option<DType>,
+    copy: Option<bool>,
+    order: &str,
+) -> Result<Object<'py>> {
+    let py = obj.py();
     let suits = |array: &Array| -> Result<bool> {
         let layout = layout::named(order, array.ndim(), Some(array))?;
         Ok(dtype.is_none_or(|dtype| dtype == array.element_type())
@@ -49,12 +66,12 @@ pub fn asarray<'py>(
             if let Some(source) = owner(obj)? {
                 array.remember_source(source);
             }
-            return array.wrap(py);
+            return array.wrap_operand(py);
         }
         Some(array) => import::cast(py, array, dtype)?,
         None => import::convert(obj, dtype)?,
     };
-    Array::new(array.value(), layout::named(order, array.ndim(), Some(&array))?).wrap(py)
+    Array::new(array.value(), layout::named(order, array.ndim(), Some(&array))?).wrap_operand(py)
 }
 
 /// What keeps the memory of `source` alive, if it can be written to and referred to weakly.
@@ -88,11 +105,23 @@ fn astype<'py>(
     copy: bool,
     device: Option<&str>,
 ) -> Result<Object<'py>> {
-    check_device(device)?;
-    Array::astype(x.0.0, dtype, "K", copy)
+    let device = arguments::device(device)?;
+    if device.is_some() {
+        x.0.settle(Some(Device::Cpu))?;
+    }
+    Array::on(Array::astype(x.0.0, dtype, "K", copy)?, device)
 }
 
 impl Array {
+    /// `array` if it is on `device` or there is none, and otherwise a copy there.
+    pub fn on(array: Object, device: Option<Device>) -> Result<Object> {
+        let (py, this) = (array.py(), array.get());
+        let Some(device) = device.filter(|&device| device != this.home()) else { return Ok(array) };
+        this.form(py)?;
+        let value = this.value();
+        this.sibling(py, py.detach(|| internal::place(value, device))?, "K")
+    }
+
     /// A new array of `value`, which is a scalar if this is.
     fn sibling<'py>(
         &self,
@@ -147,19 +176,22 @@ fn filled<'py>(
     prototype: Option<&Array>,
     device: Option<&str>,
 ) -> Result<Object<'py>> {
-    check_device(device)?;
     let order = layout::named(order, value.ndim(), prototype)?;
+    let value = match arguments::device(device)?.or(prototype.map(Array::home)) {
+        Some(device) => internal::place(value, device)?,
+        None => value,
+    };
     Array::new(value, order).wrap(py)
 }
 
 macro_rules! constants {
-    ($($name:ident, $like:ident = $create:ident, $what:literal;)*) => {$(
+    ($($name:ident, $like:ident = $value:literal, $what:literal;)*) => {$(
         #[doc = concat!("An array of ", $what, ".")]
         #[pyfunction]
         #[pyo3(signature = (shape, dtype = None, order = "C", *, device = None))]
         fn $name<'py>(py: Python<'py>, shape: Integers, dtype: Option<Spec>, order: &str, device: Option<&str>) -> Result<Object<'py>> {
             let dtype = chosen(dtype).unwrap_or(DType::Float64);
-            filled(py, fusile::Array::$create(&shape[..], dtype)?, order, None, device)
+            filled(py, internal::filled(stringify!($name), &shape[..], Scalar::from_i64(dtype, $value))?, order, None, device)
         }
 
         #[doc = concat!("An array of ", $what, ", with the shape and dtype of `x`.")]
@@ -167,15 +199,15 @@ macro_rules! constants {
         #[pyo3(signature = (x, /, dtype = None, order = "K", *, device = None))]
         fn $like<'py>(x: ArrayLike<'py>, dtype: Option<Spec>, order: &str, device: Option<&str>) -> Result<Object<'py>> {
             let dtype = chosen(dtype).unwrap_or(x.element_type());
-            filled(x.0.py(), fusile::Array::$create(x.extents(), dtype)?, order, Some(&x), device)
+            filled(x.0.py(), internal::filled(stringify!($like), x.extents(), Scalar::from_i64(dtype, $value))?, order, Some(&x), device)
         }
     )*};
 }
 
 constants! {
-    zeros, zeros_like = try_zeros, "zeros";
-    ones, ones_like = try_ones, "ones";
-    empty, empty_like = try_zeros, "elements to be overwritten";
+    zeros, zeros_like = 0, "zeros";
+    ones, ones_like = 1, "ones";
+    empty, empty_like = 0, "elements to be overwritten";
 }
 
 /// An array with `fill_value` everywhere.

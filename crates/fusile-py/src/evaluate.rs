@@ -2,11 +2,12 @@
 
 use crate::array::{Array, Object, lock};
 use crate::error::Result;
-use fusile::Stats;
 use fusile::internal::{self, Lens};
+use fusile::{DeviceReport, EmittedKernel, Stats};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyTuple};
 use smallvec::SmallVec;
+use std::borrow::Cow;
 
 /// Computes the arrays together, and returns when they are done.
 #[pyfunction]
@@ -31,7 +32,10 @@ fn eval(arrays: &Bound<PyTuple>) -> Result<()> {
 impl Array {
     /// Finishes a view that no strides describe, such as an adjoint, so that exporting it is free.
     fn gather(&self, py: Python, value: fusile::Array) -> Result<()> {
-        if internal::in_place(&value)?.is_none() && !self.is_gathered() {
+        if internal::is_on_host(&value)
+            && internal::in_place(&value)?.is_none()
+            && !self.is_gathered()
+        {
             let copy = value.copy();
             py.detach(|| fusile::try_eval(&[&copy]))?;
             let (base, elements) = (internal::disassemble(value).0, internal::disassemble(copy).0);
@@ -63,6 +67,37 @@ fn explain(py: Python, arrays: Vec<Object>) -> Result<(String, usize)> {
     Ok((plan.to_string(), plan.kernels()))
 }
 
+/// The fields of one of `fusile.emit`'s kernels.
+type Emitted = (String, Cow<'static, [u8]>, usize, usize, Vec<String>, usize, u64);
+
+#[pyfunction(name = "_emit")]
+fn emit(py: Python, array: Object, target: &str) -> Result<Vec<Emitted>> {
+    array.get().form(py)?;
+    let (value, target) =
+        (array.get().value().copy(), internal::target_named(target).map_err(fusile::Error::from)?);
+    let fields = |x: EmittedKernel| {
+        (
+            x.name,
+            x.code.into(),
+            x.argument_bytes,
+            x.spilled_bytes,
+            x.arguments,
+            x.threads,
+            x.workgroups,
+        )
+    };
+    Ok(py.detach(|| fusile::try_emit(&[value], target))?.into_iter().map(fields).collect())
+}
+
+/// Each device's name, whether it can be used, and what it is or why it cannot.
+#[pyfunction(name = "_devices")]
+fn devices(py: Python) -> Vec<(String, bool, String)> {
+    let fields = |x: DeviceReport| {
+        (x.device.to_string(), x.status.is_ok(), x.status.unwrap_or_else(|error| error.to_string()))
+    };
+    py.detach(fusile::devices).into_iter().map(fields).collect()
+}
+
 pub fn to_dict(py: Python<'_>, stats: Stats) -> PyResult<Bound<'_, PyDict>> {
     stats.entries().into_py_dict(py)
 }
@@ -90,6 +125,6 @@ fn get_num_threads() -> Result<usize> {
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    add_functions!(module, eval, explain, stats, set_num_threads, get_num_threads);
+    add_functions!(module, eval, explain, emit, devices, stats, set_num_threads, get_num_threads);
     Ok(())
 }

@@ -1,9 +1,11 @@
 //! The devices that arrays can live on, and their names.
 
+use crate::gpu::{self, Accelerator};
 use crate::{Error, jit, num_threads};
-use fusile_compiler::counted;
+use fusile_compiler::{Target, counted};
 use std::fmt;
 use std::str::FromStr;
+use std::sync::OnceLock;
 
 /// Where arrays live and kernels run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -12,42 +14,101 @@ pub enum Device {
     /// The host's processors.
     #[default]
     Cpu,
+    /// A GPU, through Vulkan. The best one is number 0.
+    Vulkan(u8),
+    /// A GPU of a Mac's, by number.
+    Metal(u8),
+    /// A GPU that is simulated on the CPU, slowly, with every access checked.
+    Sim(Target),
+    /// One that a test has [registered](crate::testing::register_backend).
+    #[doc(hidden)]
+    Registered(u8),
 }
 
-const GPU_FAMILIES: [&str; 5] = ["vulkan", "metal", "cuda", "rocm", "sim"];
+static DEFAULT: OnceLock<Result<Device, Error>> = OnceLock::new();
+
+/// Where new arrays go: the device that `FUSILE_DEVICE` names, or else the CPU.
+#[inline]
+pub fn default_device() -> Result<Device, Error> {
+    let from_environment = || match std::env::var("FUSILE_DEVICE") {
+        Ok(name) if !name.is_empty() => {
+            name.parse().map_err(|error| Error::Device(format!("FUSILE_DEVICE: {error}")))
+        }
+        _ => Ok(Device::Cpu),
+    };
+    DEFAULT.get_or_init(from_environment).clone()
+}
+
+/// Overrides `FUSILE_DEVICE`, which is possible only before there are arrays.
+pub fn set_default_device(device: Device) -> Result<(), Error> {
+    if *DEFAULT.get_or_init(|| Ok(device)) == Ok(device) {
+        return Ok(());
+    }
+    Err(Error::Device(format!("cannot make '{device}' the default device once there are arrays")))
+}
+
+/// The target with this name.
+pub fn target_named(name: &str) -> Result<Target, Error> {
+    Target::ALL.iter().copied().find(|target| target.name() == name).ok_or_else(|| {
+        let names: Vec<&str> = Target::ALL.iter().map(|target| target.name()).collect();
+        Error::Device(format!("no target is called '{name}'. There are {}", names.join(", ")))
+    })
+}
+
+fn unusable(name: impl fmt::Display, reason: impl fmt::Display) -> Error {
+    let reason = reason.to_string();
+    Error::Device(format!(
+        "cannot use device '{name}': {}. Use 'cpu', or see `fusile devices`.",
+        reason.trim_end_matches('.')
+    ))
+}
 
 impl Device {
-    /// The device that `FUSILE_DEVICE` names, or else the CPU.
-    pub fn from_environment() -> Result<Device, Error> {
-        match std::env::var("FUSILE_DEVICE") {
-            Ok(name) if !name.is_empty() => {
-                name.parse().map_err(|error| Error::Device(format!("FUSILE_DEVICE: {error}")))
-            }
-            _ => Ok(Device::Cpu),
+    /// The GPU, opened if need be, unless this is the CPU.
+    #[inline]
+    pub(crate) fn open(self) -> Result<Option<&'static Accelerator>, Error> {
+        match self {
+            Device::Cpu => Ok(None),
+            _ => gpu::open(self).map(Some).map_err(|reason| unusable(self, reason)),
         }
     }
 }
 
+/// Refuses a device that cannot be used.
 impl FromStr for Device {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Device, Error> {
-        let family = name.split_once(':').map_or(name, |(family, _)| family);
-        let reason = match family {
-            "cpu" if matches!(name, "cpu" | "cpu:0") => return Ok(Device::Cpu),
-            "cpu" => "there is one CPU device",
-            _ if GPU_FAMILIES.contains(&family) => "this version of Fusile has no GPU devices",
-            _ => "no device has that name",
+        let (family, which) = name.split_once(':').unwrap_or((name, "0"));
+        let device = match (family, which.parse::<u8>()) {
+            ("sim", _) if name == family => Err("name a target, as in 'sim:sm_80'".into()),
+            ("sim", _) => target_named(which).map(Device::Sim).map_err(|error| error.to_string()),
+            ("cpu", Ok(0)) => Ok(Device::Cpu),
+            ("cpu", _) => Err("there is one CPU device".into()),
+            ("vulkan", Ok(number)) => Ok(Device::Vulkan(number)),
+            ("metal", Ok(number)) => Ok(Device::Metal(number)),
+            ("vulkan" | "metal", _) => Err(format!("'{which}' is not a device's number")),
+            ("cuda" | "rocm", _) => Err(format!(
+                "this version of Fusile has no {family} driver, but 'vulkan' reaches the same GPUs"
+            )),
+            _ => Err("no device has that name".into()),
         };
-        Err(Error::Device(format!("cannot use device '{name}': {reason}. Use 'cpu'.")))
+        let device = device.map_err(|reason| unusable(name, reason))?;
+        device.open().map(|_| device)
     }
 }
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Device::Cpu => f.pad("cpu"),
-        }
+        f.pad(&match *self {
+            Device::Cpu => "cpu".into(),
+            Device::Vulkan(0) => "vulkan".into(),
+            Device::Vulkan(number) => format!("vulkan:{number}"),
+            Device::Metal(0) => "metal".into(),
+            Device::Metal(number) => format!("metal:{number}"),
+            Device::Sim(target) => format!("sim:{target}"),
+            Device::Registered(number) => gpu::registered_name(number).into(),
+        })
     }
 }
 
@@ -61,7 +122,7 @@ pub struct DeviceReport {
     pub status: Result<String, Error>,
 }
 
-/// Looks at every device.
+/// Looks at every device. A family that has none is listed once, with the reason.
 pub fn devices() -> Vec<DeviceReport> {
     let describe_cpu = || {
         let (class, threads) = (jit::host(), counted(num_threads()?, "thread"));
@@ -71,5 +132,8 @@ pub fn devices() -> Vec<DeviceReport> {
             jit::describe()?
         ))
     };
-    vec![DeviceReport { device: Device::Cpu, status: describe_cpu() }]
+    let cpu = DeviceReport { device: Device::Cpu, status: describe_cpu() };
+    let report =
+        |device| DeviceReport { device, status: gpu::open(device).map(Accelerator::describe) };
+    [cpu].into_iter().chain(gpu::candidates().map(report)).collect()
 }

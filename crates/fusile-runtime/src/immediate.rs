@@ -6,7 +6,7 @@
 
 use crate::lazy::node::{Data, Dense, Op, next_version};
 use crate::testing::{Immediate, options};
-use crate::{Lazy, Memory, evaluate, routines};
+use crate::{Device, Lazy, Memory, evaluate, routines};
 use fusile_compiler::{SHORT, maths};
 use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Kind, Reduction, Scalar, Shape, Strides};
 use fusile_ir::{Pick, Routine, View, element_count, for_each_index};
@@ -25,7 +25,7 @@ fn is_tiny(elements: usize) -> bool {
     }
 }
 
-/// The elements of a computed array.
+/// The elements of an array that the host has.
 enum Source<'a> {
     Scalar(Scalar),
     Dense { dtype: DType, bytes: &'a [u8], strides: Strides },
@@ -35,6 +35,7 @@ impl<'a> Source<'a> {
     fn of(array: &'a Lazy) -> Option<Source<'a>> {
         Some(match array.0.data.get()? {
             Data::Scalar(value) => Source::Scalar(*value),
+            Data::Remote(..) => return None,
             Data::Dense(Dense { memory, order }) => {
                 let strides = order.strides(array.shape());
                 Source::Dense { dtype: array.dtype(), bytes: memory.bytes(), strides }
@@ -164,12 +165,13 @@ fn call(
 pub fn assign(target: &mut Lazy, view: &View, value: &Lazy) -> bool {
     // Waiting would turn a loop over elements into a kernel for each. An error is met again on reading.
     if !is_tiny(element_count(view.shape()))
+        || !matches!(target.device(), Ok(None | Some(Device::Cpu)))
         || evaluate(&[target, value]).is_err()
         || Arc::strong_count(&target.0) > 1
     {
         return false;
     }
-    let source = Source::of(value).expect("it is computed");
+    let Some(source) = Source::of(value) else { return false };
     // Its readers are all finished, but their weak references would stop `get_mut`.
     crate::lock(&target.0.links).readers.clear();
     let Some(node) = Arc::get_mut(&mut target.0) else { return false };
@@ -183,6 +185,7 @@ pub fn assign(target: &mut Lazy, view: &View, value: &Lazy) -> bool {
 fn write(target: &mut Data, view: &View, value: &Source) -> bool {
     match target {
         Data::Scalar(only) => *only = value.read(|_| 0),
+        Data::Remote(..) => return false,
         Data::Dense(Dense { memory, order }) => {
             let Some(memory) = Arc::get_mut(memory) else { return false };
             let strides = order.strides(view.base_shape());

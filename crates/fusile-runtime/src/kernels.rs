@@ -28,12 +28,17 @@ impl Runnable {
 }
 
 /// A generation holds kernels with this many values in all, counting at least `LEAST_WEIGHT` for each.
-const CAPACITY: usize = 256 << 10;
+pub const CAPACITY: usize = 256 << 10;
 const LEAST_WEIGHT: usize = 256;
 
 type Compiled = Cache<(Kernel, Cpu), Option<Arc<Runnable>>>;
 
 static COMPILED: Mutex<Compiled> = Mutex::new(Cache::new(CAPACITY));
+
+/// What `kernel` counts for in a cache.
+pub fn weight(kernel: &Kernel) -> usize {
+    kernel.entry.types.len().max(LEAST_WEIGHT)
+}
 
 /// Verifies `kernel`, and compiles it unless that is done already or it is to be interpreted.
 pub fn prepare(kernel: Kernel, cpu: &Cpu, interpret: bool) -> Result<Arc<Runnable>, Error> {
@@ -41,7 +46,7 @@ pub fn prepare(kernel: Kernel, cpu: &Cpu, interpret: bool) -> Result<Arc<Runnabl
     if interpret {
         return Ok(Runnable::new(KernelCost::of(&kernel, cpu), Form::Interpreted(kernel)));
     }
-    let weight = kernel.entry.types.len().max(LEAST_WEIGHT);
+    let weight = weight(&kernel);
     let key = (kernel, *cpu);
     if let Some(known) = lock(&COMPILED).read(&key, |_| weight, |known| known.clone()) {
         return Ok(known);

@@ -20,13 +20,15 @@ pub mod policy;
 mod profile;
 mod routines;
 mod stats;
+mod storage;
 pub mod testing;
 mod threads;
 mod user;
 
-pub use device::{Device, DeviceReport, devices};
+pub use device::{Device, DeviceReport, default_device, devices, set_default_device, target_named};
 pub use error::Error;
-pub use evaluate::{Explanation, evaluate, explain};
+pub use evaluate::{EmittedKernel, Explanation, emit, evaluate, explain, wait_for};
+pub use fusile_compiler::Target;
 pub use lazy::{Dense, Lazy};
 pub use memory::Memory;
 pub use profile::{Profile, ProfileEvent, Profiler};

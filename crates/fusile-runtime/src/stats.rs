@@ -21,6 +21,10 @@ pub struct Stats {
     pub live_bytes: u64,
     /// The most that `live_bytes` has been.
     pub peak_bytes: u64,
+    /// The bytes of arrays that were copied to GPUs.
+    pub uploaded_bytes: u64,
+    /// The bytes of arrays that were copied from GPUs.
+    pub downloaded_bytes: u64,
 }
 
 impl Stats {
@@ -34,6 +38,8 @@ impl Stats {
             ("allocated_bytes", self.allocated_bytes),
             ("live_bytes", self.live_bytes),
             ("peak_bytes", self.peak_bytes),
+            ("uploaded_bytes", self.uploaded_bytes),
+            ("downloaded_bytes", self.downloaded_bytes),
         ]
         .into_iter()
     }
@@ -47,6 +53,8 @@ impl Stats {
             allocated_bytes: total(Counter::AllocatedBytes as usize),
             live_bytes: LIVE_BYTES.load(Relaxed),
             peak_bytes: PEAK_BYTES.load(Relaxed),
+            uploaded_bytes: total(Counter::UploadedBytes as usize),
+            downloaded_bytes: total(Counter::DownloadedBytes as usize),
         }
     }
 }
@@ -57,6 +65,8 @@ pub(crate) enum Counter {
     Launches,
     Plans,
     Allocations,
+    UploadedBytes,
+    DownloadedBytes,
     AllocatedBytes,
 }
 

@@ -1,6 +1,7 @@
 //! Switches and counters for Fusile's own tests. They affect the calling thread alone.
 
 pub use crate::evaluate::assembly;
+pub use crate::gpu::register_backend;
 pub use crate::stats::thread_stats;
 use fusile_compiler::{Cpu, Thresholds};
 use std::cell::Cell;

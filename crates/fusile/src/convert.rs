@@ -1,5 +1,6 @@
 //! Arrays from Rust's values, and back.
 
+use crate::device::placed;
 use crate::error::or_panic;
 use crate::shape::{check_shape, shape_from};
 use crate::{Array, Complex, DType, Integers, Result, bf16, f16};
@@ -110,14 +111,15 @@ pub(crate) fn from_elements<T: Element>(
     if have != need {
         fail!(Shape, "from_slice: the shape {shape:?} needs {need} elements, not {have}");
     }
-    from_bytes("from_slice", T::DTYPE, shape, order, |bytes| {
+    placed(from_bytes("from_slice", T::DTYPE, shape, order, |bytes| {
         bytes.copy_from_slice(bytemuck::cast_slice(elements));
         Ok(())
-    })
+    }))
 }
 
 impl Array {
     /// An array with no axes. Unlike a [`Number`](crate::Number), it keeps its dtype in promotion.
+    /// Like one, it goes to the device of the arrays that it meets.
     pub fn scalar(value: impl Element) -> Array {
         Array::whole(Lazy::scalar(to_scalar(value)))
     }

@@ -1,5 +1,6 @@
 //! Arrays that are formulas. They take no memory until something needs them stored.
 
+use crate::device::placed;
 use crate::elementwise::{Function, apply};
 use crate::shape::{check_shape, shape_from};
 use crate::{Array, DType, Element, Integers, IntoOperand, Kind, Number, Result, try_where};
@@ -10,13 +11,13 @@ impl Array {
     fallible! {
         /// An array of zeros.
         fn zeros / try_zeros(shape: impl Integers, dtype: DType) -> Array =
-            filled("zeros", shape, Scalar::from_i64(dtype, 0));
+            placed(filled("zeros", shape, Scalar::from_i64(dtype, 0)));
         /// An array of ones.
         fn ones / try_ones(shape: impl Integers, dtype: DType) -> Array =
-            filled("ones", shape, Scalar::from_i64(dtype, 1));
+            placed(filled("ones", shape, Scalar::from_i64(dtype, 1)));
         /// An array with `value` everywhere, of `value`'s type.
         fn full / try_full(shape: impl Integers, value: impl Element) -> Array =
-            filled("full", shape, crate::convert::to_scalar(value));
+            placed(filled("full", shape, crate::convert::to_scalar(value)));
         /// The values from `start` up to but not including `stop`, `step` apart: `Int64` if all three
         /// are integers, and otherwise `Float64`.
         ///
@@ -26,16 +27,17 @@ impl Array {
         /// assert_eq!(Array::linspace(0, 1, 3), array![0.0, 0.5, 1.0]);
         /// ```
         fn arange / try_arange(start: impl Into<Number>, stop: impl Into<Number>, step: impl Into<Number>)
-            -> Array = arange([start.into(), stop.into(), step.into()], None);
+            -> Array = placed(arange([start.into(), stop.into(), step.into()], None));
         /// `count` evenly spaced values, the first `start` and the last `stop`.
         fn linspace / try_linspace(start: impl Into<Number>, stop: impl Into<Number>, count: usize)
-            -> Array = linspace([start.into(), stop.into()], count, true, None);
+            -> Array = placed(linspace([start.into(), stop.into()], count, true, None));
         /// The identity matrix.
-        fn eye / try_eye(size: usize, dtype: DType) -> Array = eye([size, size], 0, dtype);
+        fn eye / try_eye(size: usize, dtype: DType) -> Array = placed(eye([size, size], 0, dtype));
     }
 }
 
-fn filled(operation: &str, shape: impl Integers, value: Scalar) -> Result<Array> {
+/// An array with `value` everywhere, and no device yet.
+pub fn filled(operation: &str, shape: impl Integers, value: Scalar) -> Result<Array> {
     Ok(Array::splat(value, &shape_from(operation, &shape.list())?))
 }
 

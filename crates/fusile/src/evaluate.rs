@@ -1,13 +1,13 @@
 //! Asking for recorded work to be done, or described.
 
-use crate::{Array, Device, Explanation, Result};
+use crate::{Array, EmittedKernel, Explanation, Result, Target};
 use fusile_runtime::Lazy;
 use smallvec::SmallVec;
 use std::borrow::Borrow;
-use std::sync::OnceLock;
 
 fallible! {
-    /// Computes `arrays` together, so that they share kernels. Reading an array computes it anyway.
+    /// Computes `arrays` together, so that they share kernels, and returns when their devices have
+    /// finished. Reading an array computes it anyway.
     ///
     /// ```
     /// use fusile::{Array, eval};
@@ -19,7 +19,18 @@ fallible! {
     fn eval / try_eval(arrays: &[impl Borrow<Array>]) -> () = evaluate(&bases(arrays));
     /// How [`eval`] would compute `arrays`: its kernels, and why each boundary between them is there.
     fn explain / try_explain(arrays: &[impl Borrow<Array>]) -> Explanation =
-        default_device().and_then(|_| Ok(fusile_runtime::explain(&bases(arrays))?));
+        fusile_runtime::explain(&bases(arrays)).map_err(Into::into);
+    /// The kernels that [`eval`] would launch for `arrays` on a GPU of `target`, which need not be there.
+    ///
+    /// ```
+    /// use fusile::{Array, DType, Target, emit};
+    ///
+    /// let x = Array::ones(1000, DType::Float32);
+    /// let kernels = emit(&[x.sin().sum(..)], Target::Spirv);
+    /// assert!(kernels.len() == 1 && kernels[0].spilled_bytes == 0);
+    /// ```
+    fn emit / try_emit(arrays: &[impl Borrow<Array>], target: Target) -> Vec<EmittedKernel> =
+        fusile_runtime::emit(&bases(arrays), target).map_err(Into::into);
     /// Sets how many threads run a kernel, the caller's included. Results do not depend on it.
     fn set_num_threads / try_set_num_threads(count: usize) -> () =
         fusile_runtime::set_num_threads(count).map_err(Into::into);
@@ -33,21 +44,6 @@ fn bases(arrays: &[impl Borrow<Array>]) -> SmallVec<[&Lazy; 4]> {
 }
 
 fn evaluate(values: &[&Lazy]) -> Result<()> {
-    default_device()?;
-    Ok(fusile_runtime::evaluate(values)?)
-}
-
-static DEFAULT_DEVICE: OnceLock<Result<Device>> = OnceLock::new();
-
-/// The device that `FUSILE_DEVICE` names. While that cannot be used, nothing can be read.
-pub fn default_device() -> Result<Device> {
-    DEFAULT_DEVICE.get_or_init(|| Ok(Device::from_environment()?)).clone()
-}
-
-/// Overrides `FUSILE_DEVICE`, which is possible only before anything is read.
-pub fn set_default_device(device: Device) -> Result<()> {
-    if *DEFAULT_DEVICE.get_or_init(|| Ok(device)) != Ok(device) {
-        fail!(Device, "cannot make '{device}' the default device once arrays have been read");
-    }
-    Ok(())
+    fusile_runtime::evaluate(values)?;
+    Ok(fusile_runtime::wait_for(values)?)
 }

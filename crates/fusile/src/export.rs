@@ -1,6 +1,5 @@
 //! An array's elements in memory, with as little computing and copying as will do.
 
-use crate::evaluate::default_device;
 use crate::view::Part;
 use crate::{Array, DType, Result};
 use fusile_ir::{AxisOrder, Scalar, Shape, Strides, element_count};
@@ -44,7 +43,7 @@ pub fn in_place(array: &Array) -> Result<Option<Snapshot>> {
         Part::Imaginary => (2, 1),
         Part::Conjugate | Part::NegatedImaginary | Part::Zero => return Ok(None),
     };
-    default_device()?;
+
     let dense = array.base.dense()?;
     let found = array.lens.view.strides_over(&dense.order.strides(array.base.shape()));
     Ok(found.map(|(offset, strides)| Snapshot {
@@ -62,9 +61,9 @@ fn computed(array: &Array) -> Result<Snapshot> {
 
 /// The elements of `array`, in whatever layout they have.
 pub fn snapshot(array: &Array) -> Result<Snapshot> {
-    // A pending base is worth computing for a view that strides describe, and that shows all of it.
+    // A base is worth computing or fetching for a view that strides describe, and that shows all of it.
     let shows_all = array.len() >= element_count(array.base.shape());
-    let usable = array.base.is_computed() || (shows_all && has_strides(array));
+    let usable = array.base.is_on_host() || (shows_all && has_strides(array));
     let found = if usable { in_place(array)? } else { None };
     found.map_or_else(|| computed(array), Ok)
 }
@@ -81,7 +80,7 @@ fn has_strides(array: &Array) -> bool {
 /// The elements of `array`, dense in row-major order.
 pub fn row_major(array: &Array) -> Result<Snapshot> {
     let order = AxisOrder::row_major(array.ndim());
-    if array.base.is_computed()
+    if array.base.is_on_host()
         && let Some(snapshot) = in_place(array)?.filter(|snapshot| snapshot.is_dense(&order))
     {
         return Ok(snapshot);
@@ -97,9 +96,10 @@ pub fn item(array: &Array) -> Result<Scalar> {
         1 => array.try_squeeze(..)?.value(),
         len => fail!(Shape, "item: the shape {:?} has {len} elements, not one", array.shape()),
     };
-    default_device()?;
-    if !value.is_computed() {
-        fusile_runtime::evaluate(&[&value])?;
+
+    value.device()?;
+    match value.known_scalar() {
+        Some(known) => Ok(known),
+        None => Ok(Scalar::read(value.dtype(), value.dense()?.memory.bytes())),
     }
-    Ok(value.known_scalar().expect("a computed array with no axes is a scalar"))
 }

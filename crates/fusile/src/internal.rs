@@ -4,9 +4,9 @@
 
 pub use crate::arguments::resolve_axis;
 pub use crate::convert::from_bytes;
-pub use crate::create::{arange, eye, linspace};
+pub use crate::create::{arange, eye, filled, linspace};
+pub use crate::device::{default_device, place, set_default_device};
 pub use crate::elementwise::{Function, apply, clip};
-pub use crate::evaluate::{default_device, set_default_device};
 pub use crate::export::{Snapshot, in_place, item, row_major, snapshot};
 pub use crate::indexing::{positions::flat_nonzero, take::put_along_axis, write::Write};
 pub use crate::kernel::trace::{LocalId, Tracer};
@@ -22,7 +22,7 @@ pub use crate::view::write::{fit, replacing, store, updated};
 pub use fusile_ir::{
     AxisOrder, Elementwise, MAX_RANK, Pick, Reduction, Routine, Scalar, Shape, Strides,
 };
-pub use fusile_runtime::{Lazy, Memory, testing};
+pub use fusile_runtime::{Lazy, Memory, target_named, testing};
 
 use crate::kernel::{Argument, Kernel, Passed};
 use crate::{Array, DType, Error, ErrorKind, Number, Result};
@@ -59,9 +59,9 @@ pub fn from_scalar(scalar: Scalar) -> Array {
     Array::whole(Lazy::scalar(scalar))
 }
 
-/// Whether the elements behind `array` exist yet.
-pub fn is_computed(array: &Array) -> bool {
-    array.base.is_computed()
+/// Whether the elements behind `array` can be read with no kernel and no copy.
+pub fn is_on_host(array: &Array) -> bool {
+    array.base.is_on_host()
 }
 
 /// The kernel that `tracer` has recorded, and whether it stores to each of its parameters.

@@ -61,6 +61,7 @@ pub(crate) fn join(operation: &str, arrays: &[impl Borrow<Array>], axis: isize) 
         joined[axis] = joined[axis].saturating_add(shape[axis]);
     }
     check_shape(operation, &joined)?;
+    crate::device::common(operation, arrays.clone().map(|array| &array.base))?;
     let dtype = result_type(arrays.clone().map(Array::dtype), std::iter::empty());
     let parts: Vec<Lazy> = arrays.map(|array| cast(array.value(), dtype)).collect();
     Ok(Array::whole(Lazy::concat(axis, &parts.iter().collect::<Vec<_>>())))

@@ -29,6 +29,7 @@ mod arguments;
 mod array;
 mod convert;
 mod create;
+mod device;
 mod elementwise;
 mod evaluate;
 mod export;
@@ -56,10 +57,12 @@ pub use array::{Array, Version};
 pub use convert::{Element, Nested};
 pub use elementwise::{try_where, where_};
 pub use error::{Error, ErrorKind, Result};
-pub use evaluate::{eval, explain, num_threads, set_num_threads};
-pub use evaluate::{try_eval, try_explain, try_num_threads, try_set_num_threads};
+pub use evaluate::{emit, eval, explain, num_threads, set_num_threads};
+pub use evaluate::{try_emit, try_eval, try_explain, try_num_threads, try_set_num_threads};
 pub use fusile_ir::{DType, Kind};
-pub use fusile_runtime::{Device, DeviceReport, Explanation, Stats, devices, stats};
+pub use fusile_runtime::{
+    Device, DeviceReport, EmittedKernel, Explanation, Stats, Target, devices, stats,
+};
 pub use fusile_runtime::{Profile, ProfileEvent, Profiler};
 pub use half::{bf16, f16};
 pub use indexing::{Histogram, Selection, Subscript};

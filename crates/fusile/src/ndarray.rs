@@ -1,6 +1,7 @@
 //! Conversion to and from the `ndarray` crate's arrays. Both ways copy.
 
 use crate::convert::{from_bytes, from_elements};
+use crate::device::placed;
 use crate::error::or_panic;
 use crate::{Array, Element, Error, Result};
 use fusile_ir::AxisOrder;
@@ -32,12 +33,12 @@ fn import<T: Element>(source: ndarray::ArrayViewD<T>) -> Result<Array> {
     if let Some(elements) = source.as_slice() {
         return from_elements(shape, AxisOrder::row_major(rank), elements);
     }
-    from_bytes("from_ndarray", T::DTYPE, shape, AxisOrder::row_major(rank), |bytes| {
+    placed(from_bytes("from_ndarray", T::DTYPE, shape, AxisOrder::row_major(rank), |bytes| {
         for (slot, element) in bytes.chunks_exact_mut(size_of::<T>()).zip(&source) {
             slot.copy_from_slice(bytemuck::bytes_of(element));
         }
         Ok(())
-    })
+    }))
 }
 
 impl<S: Data<Elem: Element>, D: Dimension> From<&ArrayBase<S, D>> for Array {

@@ -4,9 +4,10 @@
 //! is vectorised either **along** its own loop, and combined across lanes at the end, or **across**
 //! a loop around it, with one result in each lane.
 
-use super::{Context, instructions, reshape, transpose};
+use super::{Context, instructions, reshape};
 use crate::fuse::SHORT;
 use crate::nest::{Expr, ExprId, Index, Method, Nest, Var, VarSet, Vars};
+use crate::schedule::fast_var;
 use fusile_ir::DType;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
@@ -138,7 +139,7 @@ impl<'a> Chooser<'a> {
                 (Expr::Load { .. }, Some(choice))
                     if is_innermost
                         && self.context.is_large
-                        && transpose::fast_var(nest, id, choice.var).is_some() =>
+                        && fast_var(nest, id, choice.var).is_some() =>
                 {
                     TRANSPOSED
                 }

@@ -1,8 +1,8 @@
-//! Reshapes loops so that the innermost one is long and free of division.
+//! Writes out short loops, so that the innermost one is long.
 
 use super::{Context, instructions, weight};
 use crate::fuse::SHORT;
-use crate::nest::{Atom, Expr, ExprId, Fold, Index, Nest, Substitution, Var, VarSet};
+use crate::nest::{Expr, ExprId, Fold, Index, Nest, Substitution, Var, VarSet};
 use crate::size::Size;
 use fusile_ir::Reduction;
 
@@ -11,71 +11,6 @@ const MOST_UNROLLED_WEIGHT: f64 = 1200.0;
 const MOST_UNROLLED_STORES: usize = 16;
 
 const JAMMED_ROWS: i64 = 4;
-
-/// Joins neighbouring loops that every index steps through evenly.
-pub fn merge(nest: &mut Nest) {
-    while let Some([outer, inner]) = find_mergeable(nest) {
-        let joined = nest.new_var(nest.sizes.mul(nest.extent(outer), nest.extent(inner)), None);
-        let mut change = Substitution::of(inner, joined, &[joined]);
-        change.vars.extend(Substitution::of(outer, Index::fixed(0), &[]).vars);
-        nest.substitute(&change);
-    }
-}
-
-fn find_mergeable(nest: &Nest) -> Option<[Var; 2]> {
-    let (sizes, indices) = (nest.sizes, nest.live_indices());
-    let is_even = |&[outer, inner]: &[Var; 2]| {
-        let carries =
-            |x: &&Index| sizes.equal(x.step(outer), sizes.mul(x.step(inner), nest.extent(inner)));
-        !nest.is_crowded()
-            && !nest.is_tiled(outer)
-            && !nest.is_tiled(inner)
-            && indices.iter().all(carries)
-    };
-    nest.loop_lists()
-        .iter()
-        .flat_map(|list| list.windows(2))
-        .map(|pair| [pair[0], pair[1]])
-        .find(is_even)
-}
-
-/// Splits each loop that runs across a digit's boundary at that boundary, so that a reshaped
-/// transpose is read by nested loops instead of by dividing. Returns whether it split any.
-pub fn split_at_digits(nest: &mut Nest) -> bool {
-    let before = nest.var_count();
-    while let Some((var, [outer, inner])) = find_splittable(nest) {
-        let parts = [outer, inner].map(|extent| nest.new_var(extent, None));
-        let value = nest.add_scaled(parts[1].into(), &parts[0].into(), inner);
-        nest.substitute(&Substitution::of(var, value, &parts));
-    }
-    nest.var_count() > before
-}
-
-/// A variable, and the extents of the two loops to split it into.
-fn find_splittable(nest: &Nest) -> Option<(Var, [Size; 2])> {
-    let (sizes, indices) = (nest.sizes, nest.live_indices());
-    let live = nest
-        .digits
-        .iter()
-        .enumerate()
-        .filter(|(of, _)| indices.iter().any(|x| x.has_digit_of(*of)));
-    let mut candidates =
-        live.flat_map(|(_, digits)| {
-            let places = nest.strides(&digits.shape, 0..digits.shape.len());
-            digits.flat.terms.iter().flat_map(move |&term| {
-                places.clone().into_iter().rev().map(move |place| (term, place))
-            })
-        });
-    candidates.find_map(|((atom, step), place)| {
-        let Atom::Var(var) = atom else { return None };
-        let inner =
-            sizes.div_exact(place, sizes.abs(step)).filter(|&inner| !sizes.less(inner, 2))?;
-        let outer =
-            sizes.div_exact(nest.extent(var), inner).filter(|&outer| !sizes.less(outer, 2))?;
-        (!nest.is_tiled(var) && !nest.is_scanned(var) && !nest.is_crowded())
-            .then_some((var, [outer, inner]))
-    })
-}
 
 /// Writes out short loops: an innermost one, so that the next can fill the vectors, and any whose
 /// iterations would each repeat the same costly work.

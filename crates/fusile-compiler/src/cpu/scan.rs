@@ -5,19 +5,16 @@
 //! Along the innermost loop the steps are taken within registers. Along an outer one, a tile is a few
 //! rows of a strip of columns, with one running result in each lane.
 //!
-//! Where lines are too few to keep threads busy, each is cut into **runs**, which follow from the
-//! sizes alone. A first pass folds each run, a second scans their totals, and the kernel then scans
-//! each run on its own and adds what came before it.
+//! Where lines are too few to keep threads busy, each is cut into [runs](crate::schedule::scans).
 
 use super::Context;
 use super::stage::{SWEPT_ROWS, Widths};
 use crate::fuse::SHORT;
 use crate::nest::{
-    Bound, Buffer, Expr, ExprId, Fold, Index, Method, Nest, Scan, Source, Store, Substitution,
-    Tile, Var, VarSet, Vars,
+    Expr, ExprId, Method, Nest, Scan, Source, Substitution, Tile, Var, VarSet, Vars,
 };
+use crate::schedule::scans::{forward, in_runs, regroups, scan, scans};
 use crate::size::Size;
-use fusile_ir::{DType, Elementwise, Kind, Reduction, Scalar};
 
 /// With fewer independent pieces than this, a second reading of the data pays for itself.
 const FEW_PIECES: f64 = 4.0;
@@ -36,35 +33,6 @@ fn block_len(context: Context) -> i64 {
     (context.thresholds.tile as i64 / 64).max(16)
 }
 
-/// The loop of `nest` that scans follow, and those scans.
-fn scans(nest: &Nest) -> Option<(Var, Vec<ExprId>)> {
-    let exprs = nest.reachable(&nest.roots());
-    nest.loops.iter().find_map(|&var| {
-        let follows =
-            |id: &ExprId| matches!(&nest[*id], Expr::Scan(x) if x.along.step(var) != Size::ZERO);
-        let scans: Vec<ExprId> = exprs.iter().copied().filter(follows).collect();
-        (!scans.is_empty()).then_some((var, scans))
-    })
-}
-
-pub(super) fn scan<'n>(nest: &'n Nest, id: ExprId) -> &'n Scan {
-    let Expr::Scan(scan) = &nest[id] else { unreachable!("it is a scan") };
-    scan
-}
-
-/// What changes no element, not even a zero's sign.
-pub(super) fn neutral(op: Reduction, dtype: DType) -> Scalar {
-    if op != Reduction::Sum || dtype.kind() < Kind::Float {
-        return op.identity(dtype);
-    }
-    Scalar::from_parts(dtype, [Scalar::from_f64(dtype.real(), -0.0).parts()[0]; 2])
-}
-
-/// A float product is taken in order: regrouped, a part of it could overflow where the whole does not.
-fn regroups(nest: &Nest, id: ExprId) -> bool {
-    scan(nest, id).op != Reduction::Prod || nest.dtype(id).kind() < Kind::Float
-}
-
 /// Makes the scans' loop run their way, and cuts it into runs if need be. Returns the passes that
 /// must then come first, and adds the size in bytes of their buffers to `partials`.
 pub(super) fn split<'a>(
@@ -72,12 +40,7 @@ pub(super) fn split<'a>(
     partials: &mut Vec<Size>,
     context: Context,
 ) -> Vec<Nest<'a>> {
-    let Some((var, ids)) = scans(nest) else { return Vec::new() };
-    let along = scan(nest, ids[0]).along.clone();
-    if along.step(var) != Size::ONE {
-        nest.substitute(&Substitution::of(var, along, &[var]));
-        return split(nest, partials, context);
-    }
+    let Some((var, ids)) = forward(nest) else { return Vec::new() };
     let (volume, len) = (nest.volume(&nest.loops), nest.trips(var));
     let inner = nest.loops.last().filter(|&&last| last != var);
     let strip = inner.map_or(1.0, |&inner| nest.trips(inner).min(block_len(context) as f64));
@@ -91,96 +54,6 @@ pub(super) fn split<'a>(
     }
     let len = nest.sizes.mul(nest.sizes.div_ceil(nest.extent(var), runs as i64 * grain), grain);
     in_runs(nest, var, &ids, len, partials).into()
-}
-
-/// Returns the pass that folds each run of `len`, and the one that scans their totals.
-fn in_runs<'a>(
-    nest: &mut Nest<'a>,
-    var: Var,
-    ids: &[ExprId],
-    len: Size,
-    partials: &mut Vec<Size>,
-) -> [Nest<'a>; 2] {
-    let (sizes, run) = (nest.sizes, nest.strip_mine(var, len));
-    // The start of each run, and the end of the last.
-    let edge = nest.new_var(sizes.add(nest.extent(run), 1), None);
-    let lines: Vars = nest.loops.iter().copied().filter(|&other| other != var).collect();
-    let [mut first, mut second] = [run, edge].map(|outer| {
-        let mut pass = nest.clone();
-        (pass.loops, pass.stores) = ([outer].iter().chain(&lines).copied().collect(), Vec::new());
-        pass
-    });
-    nest.loops.insert(0, run);
-
-    let shape: Vec<Size> = second.loops.iter().map(|&var| nest.extent(var)).collect();
-    let [at_run, after_run, at_edge, before_edge] = [(run, 0), (run, 1), (edge, 0), (edge, -1)]
-        .map(|(var, shift)| {
-            let lines = lines.iter().map(|&line| Index::from(line));
-            nest.flatten(
-                &[nest.shifted(&var.into(), shift)].into_iter().chain(lines).collect::<Vec<_>>(),
-                &shape,
-            )
-        });
-    let mut pass_on = |pass: &mut Nest, address: &Index, expr: Expr, dtype: DType| {
-        let (buffer, value) = (Buffer::Partial(partials.len()), pass.add(expr, dtype));
-        partials.push(sizes.mul(sizes.product(shape.iter().copied()), dtype.size() as i64));
-        pass.stores.push(Store { buffer, address: address.clone(), value });
-        Source::Buffer(buffer)
-    };
-
-    let mut change = Substitution::default();
-    for &id in ids {
-        let (Scan { op, value, .. }, dtype) = (scan(nest, id).clone(), nest.dtype(id));
-        let fold = |op| {
-            Expr::Fold(Fold {
-                op,
-                vars: [var][..].into(),
-                value,
-                position: None,
-                is_product: false,
-            })
-        };
-        let totals = pass_on(&mut first, &at_run, fold(op), dtype);
-
-        let has_run = second.condition([Bound(second.shifted(&edge.into(), -1))]);
-        let total = second.load(totals, before_edge.clone(), has_run.clone(), dtype);
-        let identity = second.add(Expr::Constant(neutral(op, dtype)), dtype);
-        let value = second.choose(has_run, [total, identity]);
-        let before = pass_on(
-            &mut second,
-            &at_edge,
-            Expr::Scan(Scan { op, along: edge.into(), value }),
-            dtype,
-        );
-
-        let read = |nest: &mut Nest, source, address: &Index| {
-            nest.load(source, address.clone(), Some(Vec::new()), dtype)
-        };
-        let start = read(nest, before, &at_run);
-        let mut whole = nest.apply(op.step(), &[start, id]);
-        if op == Reduction::Sum && dtype.is_float() {
-            let least =
-                read(nest, pass_on(&mut first, &at_run, fold(Reduction::Min), dtype), &at_run);
-            let end = read(nest, before, &after_run);
-            whole = capped(nest, whole, end, least);
-        }
-        change.exprs.insert(id, whole);
-    }
-    nest.substitute(&change);
-    [first, second]
-}
-
-/// `sum`, but at most `end` if the run's `least` element is not negative. The run's total was
-/// rounded in another order, so the sum could otherwise fall where the next run starts from `end`.
-fn capped(nest: &mut Nest, sum: ExprId, end: ExprId, least: ExprId) -> ExprId {
-    use Elementwise::{Less, LessEqual, Where};
-    let dtype = nest.dtype(sum);
-    let [zero, infinity] =
-        [0.0, f64::INFINITY].map(|x| nest.add(Expr::Constant(Scalar::from_f64(dtype, x)), dtype));
-    let rises = nest.apply(LessEqual, &[zero, least]);
-    let limit = nest.apply(Where, &[rises, end, infinity]);
-    let is_over = nest.apply(Less, &[limit, sum]);
-    nest.apply(Where, &[is_over, limit, sum])
 }
 
 /// Moves the scans that follow a loop of `nest` into a tile, and readies all tiles of scans. Returns

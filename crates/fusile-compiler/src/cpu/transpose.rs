@@ -9,38 +9,15 @@
 
 use super::Context;
 use super::lanes::Body;
-use crate::fuse::SHORT;
 use crate::nest::{
-    Atom, Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet, Vars,
+    Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet, Vars,
 };
+use crate::schedule::fast_var;
 use crate::size::Size;
 
 /// The side of the largest block that is transposed in registers. A tile has a margin this wide
 /// around the two axes that are swapped, where a block at the edge of the array may land.
 pub const MARGIN: i64 = 16;
-
-/// The loop that `load` is contiguous along, if `vector` is not and tiling could help.
-pub fn fast_var(nest: &Nest, load: ExprId, vector: Var) -> Option<Var> {
-    let Expr::Load { source: Source::Buffer(_), address, guard } = &nest[load] else { return None };
-    let is_near = |step: Size| step.constant().is_some_and(|step| step.abs() <= SHORT);
-    let is_long = |var| {
-        nest.trips(var) >= SHORT as f64 && nest.extent(var).constant().is_none_or(|n| n > SHORT)
-    };
-    let is_boxed = guard.iter().all(|bound| matches!(bound.0.terms[..], [(Atom::Var(_), _)]));
-    if !is_boxed || !is_long(vector) || is_near(nest.stride(address, vector)?) {
-        return None;
-    }
-    let near =
-        address.terms.iter().filter(|term| is_near(term.1)).filter_map(
-            |&(atom, step)| match atom {
-                Atom::Var(var) if is_long(var) && nest.stride(address, var).is_some() => {
-                    Some((step.constant()?.abs(), var))
-                }
-                _ => None,
-            },
-        );
-    near.min().map(|(_, var)| var)
-}
 
 /// Stages the loads that disagree with the last loop of `body`.
 pub(super) fn stage(nest: &mut Nest, body: &Body, context: Context) {

@@ -112,7 +112,8 @@ impl Fuser<'_, '_> {
 
         let exposed = (effort.instructions - cost::HIDDEN).max(0.0);
         let repeats = (evaluations / volume - 1.0).max(0.0);
-        let mut inlined = repeats * exposed + (passes - 1.0) * effort.loads * cost::TRAFFIC;
+        let mut inlined =
+            repeats * exposed + (passes - 1.0) * effort.loads * self.thresholds.traffic;
         if uses.len() > MOST_USES {
             inlined = f64::INFINITY;
         }
@@ -120,7 +121,7 @@ impl Fuser<'_, '_> {
         let inflation = volume / self.survey.footprints[node.index()];
         let scarcity =
             if inflation > 16.0 && volume > self.thresholds.streamed { 16.0 } else { 1.0 };
-        let stored = scarcity * (2.0 + passes) * cost::TRAFFIC + cost::LAUNCH / volume;
+        let stored = scarcity * (2.0 + passes) * self.thresholds.traffic + cost::LAUNCH / volume;
 
         let tiled = self
             .tile_shape(node, &uses)

@@ -67,7 +67,7 @@ impl<'py> FromPyObject<'_, 'py> for MaybeSelected<'py> {
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         Ok(MaybeSelected(ArrayLike(match object.cast::<Array>() {
             Ok(array) => array.to_owned(),
-            Err(_) => crate::create::asarray(&object, None, None, None, "K")?,
+            Err(_) => crate::create::converted(&object, None, None, "K")?,
         })))
     }
 }
@@ -97,7 +97,7 @@ impl<'py> Input<'py> {
         }
         Ok(Input::Array(match object.cast::<Array>() {
             Ok(array) => array.clone(),
-            Err(_) => convert(object, dtype)?.wrap(object.py())?,
+            Err(_) => convert(object, dtype)?.wrap_operand(object.py())?,
         }))
     }
 

@@ -2,13 +2,13 @@
 
 use super::keep::Occasion;
 use super::snapshot::Snapshot;
-use super::{execute, plans};
+use super::{execute, host, plans};
 use crate::launch::scalar_number;
 use crate::policy::Machine;
 use crate::testing::options;
-use crate::{Error, Lazy, jit, threads};
-use fusile_compiler::{Argument, Buffer, KernelCost, Pass, Step};
-use fusile_ir::kernel::verify;
+use crate::{Device, Error, Lazy, default_device, jit, threads};
+use fusile_compiler::{Argument, Buffer, Gpu, KernelCost, Pass, Step, counted};
+use fusile_ir::kernel::{Kernel, verify};
 use std::fmt;
 
 /// A plan, in words: its kernels, why each ends where it does, and how it is run.
@@ -43,9 +43,15 @@ impl fmt::Debug for Explanation {
 
 /// How `roots` would be computed together.
 pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
+    let device = Lazy::common_device(roots)?.map_or_else(default_device, Ok)?;
+    let gpu = device.open()?.map(|gpu| gpu.backend.gpu());
     let (snapshot, machine) = (Snapshot::take(Occasion::Explain, roots)?, Machine::host()?);
-    let (plan, symbols) = plans::make(&snapshot.graph, &snapshot.symbols)?;
+    let (plan, symbols) =
+        plans::make(&snapshot.graph, &snapshot.symbols, gpu.map(|gpu| (gpu, device)))?;
     let cost = |step: &Step, pass: &Pass| {
+        if let Some(gpu) = &gpu {
+            return describe_launch(gpu, &pass.kernel, pass.units.evaluate(&symbols.0));
+        }
         let number = |argument: &Argument| match *argument {
             Argument::Buffer { buffer: Buffer::Node(node), .. } => {
                 execute::bytes(&snapshot.graph[node], &symbols) as f64
@@ -61,10 +67,11 @@ pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
         };
         let numbers: Vec<f64> = pass.arguments.iter().map(number).collect();
         let cost = KernelCost::of(&pass.kernel, &options().target().0);
-        threads::describe(&execute::loop_of(pass, &symbols).work(&cost, &numbers), &machine)
+        threads::describe(&host::loop_of(pass, &symbols).work(&cost, &numbers), &machine)
     };
     let (mut text, mut code) = (String::new(), String::new());
-    plan.explain(&mut text, &snapshot.graph, &symbols, cost).expect("a string takes any text");
+    plan.explain(&mut text, &snapshot.graph, &symbols, device, cost)
+        .expect("a string takes any text");
     for (number, step) in plan.steps.iter().enumerate() {
         code.extend(
             step.passes.iter().map(|pass| format!("\n\nkernel {}: {}", number + 1, pass.kernel)),
@@ -73,10 +80,23 @@ pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
     Ok(Explanation { kernels: plan.steps.len(), text, code })
 }
 
+/// The line that says how `groups` workgroups of `kernel` are launched.
+pub(crate) fn describe_launch(gpu: &Gpu, kernel: &Kernel, groups: i64) -> String {
+    let workgroup = kernel.workgroup.as_ref().expect("it is for a GPU");
+    let spilled = kernel.slots.len() - gpu.slots_by_value(kernel.slots.len());
+    format!(
+        "  launch    {} of {} threads, sharing {} bytes; {} argument bytes spilled\n",
+        counted(groups as usize, "workgroup"),
+        workgroup.threads,
+        workgroup.shared_bytes(),
+        8 * spilled
+    )
+}
+
 /// The assembly of each pass that would compute `roots`, on the CPU that the options name.
 pub fn assembly(roots: &[&Lazy]) -> Result<Vec<String>, Error> {
     let snapshot = Snapshot::take(Occasion::Explain, roots)?;
-    let (plan, _) = plans::make(&snapshot.graph, &snapshot.symbols)?;
+    let (plan, _) = plans::make(&snapshot.graph, &snapshot.symbols, None::<(Gpu, Device)>)?;
     let passes = plan.steps.iter().flat_map(|step| &step.passes);
     passes
         .map(|pass| {

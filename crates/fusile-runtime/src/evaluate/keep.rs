@@ -195,7 +195,9 @@ fn finish_readers(walk: &mut Walk, at: usize, ratio: usize) {
             stack.extend(readers(&reader));
         }
     }
-    if results.iter().all(|result| result.size() <= size / ratio) {
+    // The readers of a value that goes anywhere may be on other devices.
+    let home = walk.visits[0].node.0.home;
+    if results.iter().all(|result| result.size() <= size / ratio && result.0.home == home) {
         results.iter().for_each(|result| _ = walk.add_root(result));
     }
 }

@@ -1,22 +1,27 @@
 //! Computes pending values: [walks](walk) them, decides which to [keep](keep), finds a [plan](plans)
 //! for their [graph](snapshot), and [runs](execute) it.
 
+mod emit;
 mod execute;
 mod explain;
+mod host;
 mod keep;
-
 mod plans;
+mod queue;
 mod snapshot;
 mod walk;
 
+pub use emit::{EmittedKernel, emit};
 pub use explain::{Explanation, assembly, explain};
 pub use keep::{Occasion, leads_only_to_small};
 
-use crate::{Error, Lazy};
+use crate::{Device, Error, Lazy, default_device};
+use fusile_ir::DType;
 use snapshot::Snapshot;
 use walk::Walk;
 
-/// Computes `roots` together. After a failure, what was not computed is still pending.
+/// Computes `roots` together, or has GPUs start to. After a failure, what was not computed is
+/// still pending.
 pub fn evaluate(roots: &[&Lazy]) -> Result<(), Error> {
     match evaluate_for(Occasion::Read, roots) {
         Err(Error::OutOfMemory { .. }) => evaluate_for(Occasion::Scarcity, roots),
@@ -24,17 +29,43 @@ pub fn evaluate(roots: &[&Lazy]) -> Result<(), Error> {
     }
 }
 
+/// Waits until the GPUs of `roots` have done all that they were given.
+pub fn wait_for(roots: &[&Lazy]) -> Result<(), Error> {
+    for root in roots.iter().filter(|root| !root.is_on_host()) {
+        device_of(root)?.open()?.iter().try_for_each(|gpu| gpu.backend.finish())?;
+    }
+    Ok(())
+}
+
+fn device_of(root: &Lazy) -> Result<Device, Error> {
+    root.device()?.map_or_else(default_device, Ok)
+}
+
 pub(crate) fn evaluate_for(occasion: Occasion, roots: &[&Lazy]) -> Result<(), Error> {
-    if roots.iter().all(|root| root.is_computed()) {
-        return Ok(());
+    let mut wanted = None;
+    for root in roots {
+        root.device()?;
+        wanted = wanted.or((!root.is_computed()).then_some(root));
+    }
+    let Some(first) = wanted else { return Ok(()) };
+    let (device, is_there) = (device_of(first)?, |root: &&Lazy| root.0.home == first.0.home);
+    if !roots.iter().all(is_there) {
+        let (here, elsewhere): (Vec<&Lazy>, Vec<&Lazy>) = roots.iter().copied().partition(is_there);
+        return evaluate_for(occasion, &here).and_then(|()| evaluate_for(occasion, &elsewhere));
     }
     let mut snapshot = Snapshot::take(occasion, roots)?;
     if snapshot.graph.nodes.is_empty() {
         // Another thread has just computed them.
         return Ok(());
     }
-    let (plan, symbols) = plans::find(&snapshot.graph, &snapshot.symbols)?;
-    execute::run(&plan, &symbols, &mut snapshot)
+    let gpu = device.open()?;
+    let (plan, symbols) = plans::find(&snapshot.graph, &snapshot.symbols, gpu)?;
+    execute::run(&plan, &symbols, &mut snapshot, gpu)
+}
+
+/// The dtypes of `root` and of the arrays behind it.
+pub(crate) fn dtypes_behind(root: &Lazy) -> Vec<DType> {
+    Walk::from(&[root]).visits.iter().map(|visit| visit.node.dtype()).collect()
 }
 
 /// The bytes of the buffers behind `root` that only pending work holds.

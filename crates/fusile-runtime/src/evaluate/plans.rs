@@ -1,19 +1,28 @@
 //! The plan cache. A graph has a few plans, and each says by its guards which sizes it is for.
 
 use crate::cache::Cache;
+use crate::gpu::backend::Resource;
+use crate::gpu::{self, Accelerator};
 use crate::kernels::{self, Runnable};
 use crate::stats::{self, Counter};
 use crate::testing::{Options, options};
-use crate::{Error, lock};
-use fusile_compiler::Plan;
+use crate::{Device, Error, lock};
+use fusile_compiler::{Gpu, Plan, Processor};
 use fusile_ir::graph::{Graph, Symbols};
 
+use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 
-pub type ReadyPlan = Plan<Arc<Runnable>>;
+pub type ReadyPlan = Plan<Ready>;
+
+/// A kernel that can be launched.
+pub enum Ready {
+    Host(Arc<Runnable>),
+    Gpu(Arc<Resource>),
+}
 
 /// The latest used comes first.
-type Plans = Vec<(Options, Arc<ReadyPlan>)>;
+type Plans = Vec<((Options, Device), Arc<ReadyPlan>)>;
 
 const MOST_PLANS_A_GRAPH: usize = 64;
 
@@ -23,11 +32,16 @@ const OVERHEAD: usize = 64;
 
 static PLANS: Mutex<Cache<Graph, Plans>> = Mutex::new(Cache::new(CAPACITY));
 
-/// A plan for `graph`, and the values of the plan's symbols.
-pub fn find(graph: &Graph, symbols: &Symbols) -> Result<(Arc<ReadyPlan>, Symbols), Error> {
+/// A plan for `graph` on `gpu` or else the CPU, and the values of the plan's symbols.
+pub fn find(
+    graph: &Graph,
+    symbols: &Symbols,
+    gpu: Option<&Accelerator>,
+) -> Result<(Arc<ReadyPlan>, Symbols), Error> {
     let (options, weight) = (options(), graph.nodes.len() + OVERHEAD);
+    let key = (options, gpu.map_or(Device::Cpu, |gpu| gpu.device));
     let fitting = |plans: &mut Plans| {
-        let candidates = plans.iter().enumerate().filter(|(_, known)| known.0 == options);
+        let candidates = plans.iter().enumerate().filter(|(_, known)| known.0 == key);
         let (at, symbols) = candidates
             .into_iter()
             .find_map(|(at, (_, plan))| Some((at, plan.guards.check(symbols)?)))?;
@@ -38,21 +52,33 @@ pub fn find(graph: &Graph, symbols: &Symbols) -> Result<(Arc<ReadyPlan>, Symbols
         return Ok(found);
     }
 
-    let (plan, symbols) = make(graph, symbols)?;
+    let (plan, symbols) = make(graph, symbols, gpu.map(|gpu| (gpu.backend.gpu(), gpu.device)))?;
     let (cpu, _) = options.target();
-    let plan = Arc::new(plan.try_map(|kernel| kernels::prepare(kernel, &cpu, options.interpret))?);
+    let plan = Arc::new(plan.try_map(|kernel| match gpu {
+        Some(gpu) => gpu.prepare(kernel).map(Ready::Gpu),
+        None => kernels::prepare(kernel, &cpu, options.interpret).map(Ready::Host),
+    })?);
     stats::count(Counter::Plans, 1);
     let mut cache = lock(&PLANS);
     let plans = cache.grow(graph.clone(), weight);
-    plans.insert(0, (options, plan.clone()));
+    plans.insert(0, (key, plan.clone()));
     plans.truncate(MOST_PLANS_A_GRAPH);
     Ok((plan, symbols))
 }
 
-/// A new plan, and the values of its symbols.
-pub fn make(graph: &Graph, symbols: &Symbols) -> Result<(Plan, Symbols), Error> {
+/// A new plan for a GPU, which errors call by its name, or else for the CPU; and the values of its symbols.
+pub fn make(
+    graph: &Graph,
+    symbols: &Symbols,
+    gpu: Option<(Gpu, impl Display)>,
+) -> Result<(Plan, Symbols), Error> {
     let (cpu, thresholds) = options().target();
-    let plan = kernels::compiling(|| fusile_compiler::plan(graph, symbols, &cpu, thresholds))?;
+    if let Some((gpu, name)) = &gpu {
+        graph.nodes.iter().try_for_each(|node| gpu::check_dtype(gpu, name, node.dtype))?;
+    }
+    let processor = gpu.map_or(Processor::Cpu(cpu), |gpu| Processor::Gpu(gpu.0));
+    let plan =
+        kernels::compiling(|| fusile_compiler::plan(graph, symbols, &processor, thresholds))?;
     let symbols = plan
         .guards
         .check(symbols)

@@ -2,18 +2,18 @@
 
 use super::keep::{self, Occasion};
 use super::walk::{Claim, Visit, Walk};
-use crate::lazy::node::{self, Data, Dense};
-use crate::{Error, Lazy, Memory, lock};
+use crate::lazy::node;
+use crate::storage::Storage;
+use crate::{Error, Lazy, lock};
 use fusile_ir::graph::{Graph, Interest, Map, Node, NodeId, Op, Symbols};
 use fusile_ir::{Coordinate, Elementwise, Scalar, View};
 use smallvec::SmallVec;
-use std::sync::Arc;
 
 /// What a node of the graph stands for.
 #[derive(Default)]
 pub struct Binding {
     /// Its elements, while the plan needs them.
-    pub memory: Option<Arc<Memory>>,
+    pub memory: Option<Storage>,
     /// The value, if it is pending.
     pub pending: Option<Lazy>,
 }
@@ -83,7 +83,7 @@ impl Snapshot {
         op: Op,
         operands: SmallVec<[NodeId; 4]>,
         interest: Interest,
-        memory: Option<Arc<Memory>>,
+        memory: Option<Storage>,
     ) -> NodeId {
         self.bindings.push(Binding { memory, pending: None });
         self.graph.nodes.push(Node {
@@ -109,17 +109,10 @@ impl Snapshot {
     }
 
     fn add_input(&mut self, visit: &Visit) -> NodeId {
-        let Some(Data::Dense(Dense { memory, order })) = visit.node.0.data.get() else {
-            unreachable!("it is a computed array")
-        };
-        let interest = interest(visit.is_held() || Arc::strong_count(memory) > 1);
-        self.add(
-            &visit.node,
-            Op::Input(order.clone()),
-            SmallVec::new(),
-            interest,
-            Some(memory.clone()),
-        )
+        let (memory, order) =
+            visit.node.0.data.get().and_then(Storage::of).expect("it is a computed array");
+        let interest = interest(visit.is_held() || memory.holders() > 2);
+        self.add(&visit.node, Op::Input(order.clone()), SmallVec::new(), interest, Some(memory))
     }
 
     /// The node `id`, or a copy of it if the planner could not give it a row-major buffer.

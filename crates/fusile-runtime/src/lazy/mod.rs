@@ -4,6 +4,7 @@
 //! already checked shapes and promoted dtypes, and the functions here only assert as much.
 
 mod backlog;
+pub(crate) mod home;
 pub(crate) mod node;
 mod same;
 mod symbol;
@@ -16,6 +17,7 @@ use fusile_ir::element_count;
 use fusile_ir::{
     AxisOrder, AxisSet, DType, Elementwise, Pick, Reduction, Routine, Scalar, Shape, View,
 };
+use home::Home;
 use node::{Data, Node, Op};
 use std::fmt;
 use std::sync::Arc;
@@ -27,14 +29,19 @@ pub struct Lazy(pub(crate) Arc<Node>);
 impl Lazy {
     /// An array with no axes.
     pub fn scalar(value: Scalar) -> Lazy {
-        Node::computed(value.dtype(), Shape::new(), Data::Scalar(value))
+        Node::computed(value.dtype(), Shape::new(), Home::Anywhere, Data::Scalar(value))
     }
 
     /// The array whose elements fill `memory` in `order`. A bool must be 0 or 1.
     pub fn from_memory(dtype: DType, shape: &[usize], order: AxisOrder, memory: Memory) -> Lazy {
         assert_eq!(memory.bytes().len(), element_count(shape) * dtype.size());
         assert_eq!(order.iter().len(), shape.len());
-        Node::computed(dtype, shape.into(), Data::of(dtype, Arc::new(memory), order))
+        Node::computed(
+            dtype,
+            shape.into(),
+            Home::Anywhere,
+            Data::of(dtype, Arc::new(memory), order),
+        )
     }
 
     /// The `Int64` values from 0 up to `len`.
@@ -80,7 +87,9 @@ impl Lazy {
             assert!(matches!(op, Reduction::Sum | Reduction::Prod) || shape.contains(&0));
             let identity =
                 Scalar::from_i64(op.result(self.dtype()), (op == Reduction::Prod).into());
-            return Lazy::scalar(identity).view(&View::whole(&[]).broadcast(&shape));
+            return Lazy::scalar(identity)
+                .view(&View::whole(&[]).broadcast(&shape))
+                .given(self.0.home);
         }
         Lazy::record(op.result(self.dtype()), shape, Op::Reduce(op, axes), &[self])
     }
@@ -103,7 +112,7 @@ impl Lazy {
         let shape: Shape = stack.iter().copied().chain([rows, columns]).collect();
         if inner == 0 {
             let zero = Lazy::scalar(Scalar::from_i64(a.dtype(), 0));
-            return zero.view(&View::whole(&[]).broadcast(&shape));
+            return zero.view(&View::whole(&[]).broadcast(&shape)).given(Home::of(&[a, b]));
         }
         Lazy::record(a.dtype(), shape, Op::Product, &[a, b])
     }
@@ -115,10 +124,16 @@ impl Lazy {
         assert!(parts.iter().all(|x| x.dtype() == first.dtype() && others(x).eq(others(first))));
         let mut shape = Shape::from_slice(first.shape());
         shape[axis] = parts.iter().map(|part| part.shape()[axis]).sum();
-        match parts.iter().copied().filter(|part| part.shape()[axis] > 0).collect::<Vec<_>>()[..] {
+        let joined = match parts
+            .iter()
+            .copied()
+            .filter(|part| part.shape()[axis] > 0)
+            .collect::<Vec<_>>()[..]
+        {
             [only] => only.clone(),
             ref parts => Lazy::record(first.dtype(), shape, Op::Concat(axis), parts),
-        }
+        };
+        joined.given(Home::of(parts))
     }
 
     /// The array of `shape` whose elements are read from this one as `picks` say. The `indices` are
@@ -153,7 +168,7 @@ impl Lazy {
         }
         if view.is_whole() || self.size() == 1 {
             let all = View::whole(value.shape()).broadcast(view.shape()).reshape(self.shape());
-            *self = value.view(&all);
+            *self = value.view(&all).given(self.0.home);
         } else if !immediate::assign(self, view, value) {
             let shape = Shape::from_slice(self.shape());
             *self =
@@ -163,11 +178,12 @@ impl Lazy {
 
     fn record(dtype: DType, shape: Shape, op: Op, operands: &[&Lazy]) -> Lazy {
         operands.iter().for_each(|operand| operand.settle_if_due());
+        let home = Home::of(operands);
         if let Some(data) = immediate::compute(dtype, &shape, &op, operands) {
-            return Node::computed(dtype, shape, data);
+            return Node::computed(dtype, shape, home, data);
         }
         let shrinks = matches!(op, Op::Reduce(..) | Op::Product | Op::View(_));
-        let node = Node::pending(dtype, shape, op, operands);
+        let node = Node::pending(dtype, shape, home, op, operands);
         if shrinks {
             node.watch();
         }
@@ -203,16 +219,19 @@ impl Lazy {
     pub fn known_scalar(&self) -> Option<Scalar> {
         match self.0.data.get()? {
             Data::Scalar(value) => Some(*value),
-            Data::Dense(_) => None,
+            Data::Dense(_) | Data::Remote(..) => None,
         }
     }
 
-    /// Its elements, computed if need be, in whichever order suited their kernel. A reshape to one
-    /// axis gives row-major order.
+    /// Its elements, computed and copied from a GPU if need be, in whichever order suited their
+    /// kernel. A reshape to one axis gives row-major order.
     pub fn dense(&self) -> Result<Dense, Error> {
         evaluate(&[self])?;
         match self.0.data.get().expect("just evaluated") {
             Data::Dense(dense) => Ok(dense.clone()),
+            Data::Remote(buffer, order) => {
+                Ok(Dense { memory: buffer.download()?.into(), order: order.clone() })
+            }
             Data::Scalar(value) => {
                 let mut memory = Memory::new(value.dtype().size())?;
                 value.write(memory.bytes_mut());

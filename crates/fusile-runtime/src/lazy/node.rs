@@ -2,7 +2,8 @@
 
 use super::Lazy;
 use super::backlog::Backlog;
-use crate::{Memory, lock};
+use super::home::Home;
+use crate::{Memory, gpu, lock};
 use fusile_ir::{
     AxisOrder, AxisSet, DType, Elementwise, Picks, Reduction, Routine, Scalar, Shape, View,
     element_count,
@@ -20,11 +21,13 @@ pub struct Dense {
     pub order: AxisOrder,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Data {
     /// The element of an array with no axes. Kernels take it as an argument.
     Scalar(Scalar),
     Dense(Dense),
+    /// On a GPU, where even an array with no axes has a buffer.
+    Remote(Arc<gpu::Buffer>, AxisOrder),
 }
 
 impl Data {
@@ -75,6 +78,7 @@ pub struct Node {
     pub version: u64,
     pub dtype: DType,
     pub shape: Shape,
+    pub home: Home,
     pub data: OnceLock<Data>,
     /// Meaningful only while there is no data.
     pub backlog: Backlog,
@@ -96,23 +100,25 @@ pub fn next_version() -> u64 {
 }
 
 impl Node {
-    pub fn computed(dtype: DType, shape: Shape, data: Data) -> Lazy {
-        Node::without_operands(dtype, shape, data.into(), Backlog::default())
+    #[inline]
+    pub fn computed(dtype: DType, shape: Shape, home: Home, data: Data) -> Lazy {
+        Node::without_operands(dtype, shape, home, data.into(), Backlog::default())
     }
 
     #[inline]
     pub fn without_operands(
         dtype: DType,
         shape: Shape,
+        home: Home,
         data: OnceLock<Data>,
         backlog: Backlog,
     ) -> Lazy {
         let (version, links, mark) = (next_version(), Mutex::default(), Mark::default());
-        Lazy(Arc::new(Node { version, dtype, shape, data, backlog, links, mark }))
+        Lazy(Arc::new(Node { version, dtype, shape, home, data, backlog, links, mark }))
     }
 
     #[inline]
-    pub fn pending(dtype: DType, shape: Shape, op: Op, operands: &[&Lazy]) -> Lazy {
+    pub fn pending(dtype: DType, shape: Shape, home: Home, op: Op, operands: &[&Lazy]) -> Lazy {
         let backlog = Backlog::of(&op, element_count(&shape), operands);
         let mut pending = Pending { op, operands: Operands::new(), spent: 0 };
         operands.iter().for_each(|&operand| pending.operands.push(operand.clone()));
@@ -122,6 +128,7 @@ impl Node {
             version,
             dtype,
             shape,
+            home,
             data: OnceLock::new(),
             backlog,
             links,

@@ -5,6 +5,7 @@
 
 use super::Lazy;
 use super::backlog::Backlog;
+use super::home::Home;
 use super::node::{Node, Op};
 use crate::lock;
 use fusile_ir::{DType, Elementwise, Shape};
@@ -15,7 +16,7 @@ impl Lazy {
     pub fn symbol(dtype: DType) -> Lazy {
         let mut backlog = Backlog::default();
         backlog.is_symbolic = true;
-        Node::without_operands(dtype, Shape::new(), OnceLock::new(), backlog)
+        Node::without_operands(dtype, Shape::new(), Home::Anywhere, OnceLock::new(), backlog)
     }
 
     /// Whether it is a symbol, or depends on one.

@@ -3,6 +3,7 @@
 //! A launch writes in place only if it cannot fail and nothing needs the old version. Otherwise it
 //! writes to a copy, so that an index out of range leaves every array as it was.
 
+use crate::lazy::home::Home;
 use crate::lazy::node::{Data, Node};
 use crate::threads::Split;
 use crate::{Dense, Error, Lazy, Memory};
@@ -97,11 +98,21 @@ impl Storage {
     pub fn commit(self, base: &mut Lazy, view: &View) {
         let (dtype, memory) = (base.dtype(), self.memory.expect("it was written"));
         if let Some(order) = self.base_order {
-            *base = Node::computed(dtype, base.shape().into(), Data::of(dtype, memory, order));
+            *base = Node::computed(
+                dtype,
+                base.shape().into(),
+                base.0.home,
+                Data::of(dtype, memory, order),
+            );
         } else if let Some(order) = self.view_order {
             base.assign(
                 view,
-                &Node::computed(dtype, view.shape().into(), Data::of(dtype, memory, order)),
+                &Node::computed(
+                    dtype,
+                    view.shape().into(),
+                    Home::Anywhere,
+                    Data::of(dtype, memory, order),
+                ),
             );
         }
     }

@@ -11,7 +11,7 @@ pub use methods::{try_where, where_};
 
 use crate::operand::{Operand, common_dtype};
 use crate::shape::broadcast_shapes;
-use crate::{Array, DType, IntoOperand, Kind, Number, Result};
+use crate::{Array, DType, Device, IntoOperand, Kind, Number, Result};
 use Function::*;
 use fusile_ir::Elementwise::{self, *};
 use fusile_ir::Scalar;
@@ -25,8 +25,8 @@ pub fn apply(function: Function, operands: &[Operand]) -> Result<Array> {
     }
     let shape = &broadcast_shapes(name, operands.iter().map(Operand::shape))?;
     let dtype = function.operand_dtype(&operands[usize::from(function == Core(Where))..])?;
-    let load = |operand| load(name, operand, dtype, shape);
-    Ok(Array::whole(match (function, operands) {
+    let (device, load) = (device_of(name, operands)?, |operand| load(name, operand, dtype, shape));
+    let result = match (function, operands) {
         (Core(op @ (Equal | NotEqual | Less | LessEqual)), [a, b]) => {
             compare::compare(name, op, [a, b], dtype, shape)?
         }
@@ -44,7 +44,18 @@ pub fn apply(function: Function, operands: &[Operand]) -> Result<Array> {
             Lazy::elementwise(Where, &[&condition, &load(a)?, &load(b)?])
         }
         _ => unreachable!("{name} has its arity"),
-    }))
+    };
+    // It may be a constant, which no operand has given a device.
+    Ok(Array::whole(result.adopted_by(device)))
+}
+
+#[inline]
+fn device_of(operation: &str, operands: &[Operand]) -> Result<Option<Device>> {
+    let arrays = operands.iter().filter_map(|operand| match operand {
+        Operand::Array(array) => Some(&array.base),
+        Operand::Weak(_) => None,
+    });
+    crate::device::common(operation, arrays)
 }
 
 /// `operand` as `dtype`, broadcast to `shape` unless it has no axes.
@@ -101,6 +112,7 @@ pub fn clip(x: &Array, min: Option<Operand>, max: Option<Operand>) -> Result<Arr
     let operands: Vec<_> =
         bounds.clone().map(|(_, bound)| bound.operand()).chain([x.operand()]).collect();
     let shape = broadcast_shapes("clip", operands.iter().rev().map(Operand::shape))?;
+    device_of("clip", &operands)?;
     let dtype = common_dtype(&operands);
     let mut result = load("clip", &x.operand(), dtype, &shape)?;
     for (op, bound) in bounds {

@@ -6,7 +6,7 @@ use super::write::scatter;
 use crate::elementwise::cast;
 use crate::export::item;
 use crate::shape::check_shape;
-use crate::{Array, DType, Kind, Result, Side, try_eval, try_where};
+use crate::{Array, DType, Device, Kind, Result, Side, try_eval, try_where};
 use fusile_ir::Scalar;
 use fusile_runtime::Lazy;
 
@@ -85,14 +85,18 @@ fn tally(bins: &Array, weights: Option<(&Array, DType)>, len: usize) -> Lazy {
         None => Lazy::scalar(Scalar::from_i64(DType::Int64, 1)),
     };
     let zeros = Array::splat(Scalar::from_i64(values.dtype(), 0), &[len]).value();
-    if bins.is_empty() { zeros } else { scatter(&zeros, 1, bins, &values, true) }
+    if bins.is_empty() {
+        zeros.adopted_by(bins.base.device().ok().flatten())
+    } else {
+        scatter(&zeros, 1, bins, &values, true)
+    }
 }
 
 fn check_weights(operation: &str, x: &Array, weights: Option<&Array>) -> Result<()> {
     if let Some(weights) = weights.map(Array::shape).filter(|&shape| shape != x.shape()) {
         fail!(Shape, "{operation}: the weights {weights:?} must have the shape {:?}", x.shape());
     }
-    Ok(())
+    crate::device::common(operation, weights.into_iter().chain([x]).map(|x| &x.base)).map(drop)
 }
 
 fn bincount(x: &Array, weights: Option<&Array>, min_len: usize) -> Result<Array> {
@@ -123,8 +127,10 @@ fn histogram(x: &Array, how: &Histogram) -> Result<(Array, Array)> {
     // Each element's bin, counting from 1. Those below the first edge get 0.
     let (bins, edges) = match &how.bins {
         Bins::Equal(count) => {
-            let edges = equal_edges(x, *count, how.range)?;
-            (find_equal_bins(&x.astype(edges.dtype()), &edges)?, edges)
+            let edges = equal_edges(x, *count, how.range)?.try_to_device(x.device())?;
+            // On a GPU, `Float64` is slow or absent.
+            let find = if x.device() == Device::Cpu { find_equal_bins } else { find_bins };
+            (find(&x.astype(edges.dtype()), &edges)?, edges)
         }
         Bins::Edges(edges) => (find_bins(x, edges)?, edges.clone()),
     };
@@ -162,8 +168,9 @@ fn equal_edges(x: &Array, count: usize, range: Option<[f64; 2]>) -> Result<Array
         fail!(Value, "histogram: the range from {first} to {last} must be finite and not decrease");
     }
     let margin = if first == last { 0.5 } else { 0.0 };
-    let [first, last] = [first - margin, last + margin]
-        .map(|end| Array::splat(Scalar::from_f64(working, end), &[]));
+    let [first, last] = [first - margin, last + margin].map(|end| {
+        Array::whole(Lazy::scalar(Scalar::from_f64(working, end)).adopted_by(Some(Device::Cpu)))
+    });
     let (numbers, step) = (all_positions(count + 1), last.try_sub(&first)?.try_div(count)?);
     let edges = numbers.astype(working).try_mul(step)?.try_add(first)?;
     let edges = try_where(numbers.try_equal(count)?, last, edges)?.astype(dtype);

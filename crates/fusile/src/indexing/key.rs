@@ -222,7 +222,8 @@ pub fn with_trailing_axes(x: &Array, count: usize) -> Array {
 /// [`Lazy::gather`], for `indices` of any integer dtype that broadcast to `shape`.
 pub fn gather(source: &Array, picks: &[Pick], indices: &[Array], shape: &[usize]) -> Array {
     if element_count(shape) == 0 {
-        return Array::splat(Scalar::from_i64(source.dtype(), 0), shape);
+        let empty = Array::splat(Scalar::from_i64(source.dtype(), 0), shape);
+        return Array::whole(empty.base.adopted_by(source.base.device().ok().flatten()));
     }
     let widen = |x: &Array| cast(x.lens.read_broadcast(&x.base, shape), DType::Int64);
     let indices: Vec<Lazy> = indices.iter().map(widen).collect();

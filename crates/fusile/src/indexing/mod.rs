@@ -66,5 +66,7 @@ fn get(x: &Array, key: &[Subscript]) -> Result<Array> {
     if located.arrays.is_empty() {
         return Ok(x.through(located.lens));
     }
-    located.resolve()?.read(&x.base)
+    let elements = located.resolve()?.read(&x.base)?;
+    crate::device::common("index", [&elements.base])?;
+    Ok(elements)
 }

@@ -4,11 +4,11 @@ use super::bounds::Bounds;
 use super::key::with_trailing_axes;
 use super::take::along_axis;
 use crate::arguments::resolve_axis;
-use crate::evaluate::default_device;
-use crate::export::row_major;
+
+use crate::export::{item, row_major};
 use crate::operand::Operand;
 use crate::shape::check_shape;
-use crate::{Array, DType, IntoOperand, Kind, Result};
+use crate::{Array, DType, Device, IntoOperand, Kind, Result, try_eval};
 use fusile_ir::{MAX_RANK, Routine, Shape, View};
 use fusile_runtime::Lazy;
 
@@ -32,11 +32,15 @@ impl Array {
 
 /// The row-major positions of the non-zero elements of `x`.
 pub fn flat_nonzero(x: &Array) -> Result<Array> {
-    default_device()?;
     let flags = x.astype(DType::Bool).try_reshape(-1)?.value();
-    // Sums of bytes that cannot overflow are the ones that vectorise well.
-    let count = |flags: &[u8]| usize::from(flags.iter().sum::<u8>());
-    let count = flags.dense()?.memory.bytes().chunks(128).map(count).sum();
+    fusile_runtime::evaluate(&[&flags])?;
+    let count = if flags.is_on_host() {
+        // Sums of bytes that cannot overflow are the ones that vectorise well.
+        let count = |flags: &[u8]| usize::from(flags.iter().sum::<u8>());
+        flags.dense()?.memory.bytes().chunks(128).map(count).sum()
+    } else {
+        item(&Array::whole(flags.clone()).try_sum(..)?)?.parts()[0] as usize
+    };
     let positions = Lazy::call(Routine::Nonzero, DType::Int64, &[count], &[&flags]);
     Ok(Bounds::below(x.len()).hold_for(positions))
 }
@@ -60,7 +64,7 @@ fn nonzero(x: &Array) -> Result<Vec<Array>> {
 /// `positions // extent`, for positions below `limit`.
 fn divide(positions: &Array, extent: usize, limit: usize) -> Result<Array> {
     // Floats divide in vectors, and their quotient rounds up to a whole number only beyond this.
-    if limit < 1 << 52 {
+    if limit < 1 << 52 && positions.device() == Device::Cpu {
         return Ok(positions.try_div(extent)?.astype(DType::Int64));
     }
     positions.try_floor_divide(extent)
@@ -70,6 +74,26 @@ fn divide(positions: &Array, extent: usize, limit: usize) -> Result<Array> {
 pub fn repeated(counts: &Array, total: usize) -> Array {
     let positions = Lazy::call(Routine::Repeat, DType::Int64, &[total], &[&counts.value()]);
     Bounds::below(counts.len()).hold_for(positions)
+}
+
+/// The sum of `Int64` counts, saturated, unless one is negative.
+fn total_of(counts: &Array) -> Result<Option<usize>> {
+    fusile_runtime::evaluate(&[&counts.base])?;
+    if !counts.base.is_on_host() {
+        // Summed in halves, they overflow only if there are over 2^31 of them and most are huge.
+        let halves = [counts.try_shr(32)?, counts.try_bitand(u32::MAX)?];
+        let sums = [counts.try_min(..)?, halves[0].try_sum(..)?, halves[1].try_sum(..)?];
+        try_eval(&sums)?;
+        let [least, high, low] = sums.map(|sum| sum.try_item::<i64>());
+        let total = (high? as usize).saturating_mul(1 << 32).saturating_add(low? as usize);
+        return Ok((least? >= 0).then_some(total));
+    }
+    let elements = row_major(counts)?;
+    let elements: &[i64] = bytemuck::cast_slice(elements.bytes());
+    let add =
+        |(total, signs): (usize, i64), &n: &i64| (total.saturating_add(n as usize), signs | n);
+    let (total, signs) = elements.iter().fold((0, 0), add);
+    Ok((signs >= 0).then_some(total))
 }
 
 fn repeat(x: &Array, repeats: &Operand, axis: isize) -> Result<Array> {
@@ -92,14 +116,10 @@ fn repeat(x: &Array, repeats: &Operand, axis: isize) -> Result<Array> {
         );
     }
     let counts = repeats.astype(DType::Int64).copy();
-    let elements = row_major(&counts)?;
-    let elements: &[i64] = bytemuck::cast_slice(elements.bytes());
-    let add =
-        |(total, signs): (usize, i64), &n: &i64| (total.saturating_add(n as usize), signs | n);
-    let (total, signs) = elements.iter().fold((0, 0), add);
-    if signs < 0 {
-        fail!(Value, "repeat: a count cannot be negative");
-    }
+    crate::device::common("repeat", [&x.base, &counts.base])?;
+    let Some(total) = total_of(&counts)? else {
+        fail!(Value, "repeat: a count cannot be negative")
+    };
     shape[axis] = if counts.len() == 1 { shape[axis].saturating_mul(total) } else { total };
     check_shape("repeat", &shape)?;
     if counts.len() == 1 && x.ndim() < MAX_RANK {

@@ -84,6 +84,7 @@ impl Selection {
             fail!(Shape, "select: a mask must have at least one axis");
         }
         check_array(mask, values.shape(), 0)?;
+        crate::device::common("select", [&values.base, &mask.base])?;
         Ok(Selection { values: values.clone(), mask: mask.clone() })
     }
 

@@ -68,6 +68,7 @@ fn check_lines(operation: &str, shape: &[usize], indices: &Array, axis: isize) -
 
 fn take_along_axis(x: &Array, indices: &Array, axis: isize) -> Result<Array> {
     let axis = check_lines("take_along_axis", x.shape(), indices, axis)?;
+    crate::device::common("take_along_axis", [&x.base, &indices.base])?;
     let mut lines = Shape::from_slice(x.shape());
     lines[axis] = 1;
     let Ok(mut shape) = broadcast_shapes("take_along_axis", [&lines[..], indices.shape()]) else {

@@ -11,7 +11,7 @@ use crate::operand::{Operand, common_dtype};
 use crate::view::write::fit_to;
 use crate::view::{Lens, Part};
 use crate::{Array, DType, IntoOperand, Result, try_where};
-use fusile_ir::{AxisOrder, Elementwise, Routine, Shape, element_count};
+use fusile_ir::{AxisOrder, Elementwise, Routine, Scalar, Shape, element_count};
 use fusile_runtime::Lazy;
 
 /// A write whose indices and value have been checked, so that it has only to be recorded.
@@ -62,7 +62,7 @@ impl Write {
     /// Adds to what `key` selects through `lens`.
     pub fn add(lens: &Lens, key: &[Subscript], value: &Operand) -> Result<Write> {
         let key = Located::new(lens.clone(), key)?.resolve()?;
-        let (target, zero) = (lens.dtype(), Array::try_zeros((), lens.dtype())?);
+        let (target, zero) = (lens.dtype(), Array::splat(Scalar::from_i64(lens.dtype(), 0), &[]));
         let sum = common_dtype(&[zero.operand(), value.operand()]);
         // Signed and unsigned integers wrap alike.
         if sum.kind() > target.kind() && !(sum.is_integer() && target.is_integer()) {
@@ -88,7 +88,9 @@ impl Write {
                 if values.dtype() == base.dtype()
                     && let Some(rows) = Rows::of(&key)?
                 {
-                    *base = rows.scatter(base, &key, values, adds)?;
+                    let changed = rows.scatter(base, &key, values, adds)?;
+                    crate::device::common("assign", [&changed])?;
+                    *base = changed;
                     return Ok(());
                 }
                 // No strides reach these elements, so they are taken out, changed and put back.

@@ -161,7 +161,6 @@ impl Kernel {
         &self,
         arguments: impl IntoIterator<Item = Argument<'a>>,
     ) -> Result<Vec<Bound<'a>>> {
-        crate::evaluate::default_device()?;
         let Program { name, parameters, .. } = self.program();
         let arguments: Vec<Argument> = arguments.into_iter().collect();
         if arguments.len() != parameters.len() {

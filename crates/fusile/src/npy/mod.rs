@@ -7,6 +7,7 @@ mod replace;
 pub use archive::{Compression, Npz};
 
 use crate::convert::from_bytes;
+use crate::device::placed;
 use crate::export::{Snapshot, row_major};
 use crate::{Array, Error, ErrorKind, Result};
 use fusile_ir::AxisOrder;
@@ -86,13 +87,13 @@ fn read_data(header: &Header, mut source: impl Read, available: u64) -> Result<A
         .into());
     }
     let order = if header.fortran_order { AxisOrder::column_major } else { AxisOrder::row_major };
-    Ok(from_bytes("load", dtype, shape, order(shape.len()), |bytes| {
+    Ok(placed(from_bytes("load", dtype, shape, order(shape.len()), |bytes| {
         source.read_exact(bytes).map_err(|error| Fault::while_reading(error, "data").0)?;
         if header.swapped {
             bytes.chunks_exact_mut(dtype.real().size()).for_each(<[u8]>::reverse);
         }
         Ok(())
-    })?)
+    }))?)
 }
 
 /// Writes `elements`, which are dense in row-major order.

@@ -122,7 +122,7 @@ fn is_cut(extent: usize) -> bool {
 fn shown_elements(array: &Array) -> Result<Vec<Scalar>> {
     let most = if array.len() > THRESHOLD { 2 * EDGE_ITEMS } else { usize::MAX };
     let shown: Shape = array.shape().iter().map(|&extent| extent.min(most)).collect();
-    let stored = if array.base.is_computed() { in_place(array)? } else { None };
+    let stored = if array.base.is_on_host() { in_place(array)? } else { None };
     let source = stored.map_or_else(|| snapshot(&edges(array, &shown)?), Ok)?;
 
     let mut elements = Vec::new();

@@ -105,6 +105,7 @@ fn matrices(operation: &str, a: &Array, b: &Array, dtype: DType) -> Result<Array
              not broadcast."
         );
     };
+    crate::device::common(operation, [&a.base, &b.base])?;
     let stacked = |matrix: [usize; 2]| stack.iter().copied().chain(matrix).collect::<Shape>();
     check_shape(operation, &stacked([rows, columns]))?;
 

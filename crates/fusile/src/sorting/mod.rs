@@ -9,7 +9,7 @@ use crate::elementwise::cast;
 use crate::indexing::bounds::Bounds;
 use crate::indexing::take::along_axis;
 use crate::{Array, DType, Result};
-use fusile_ir::{Routine, Shape};
+use fusile_ir::{Routine, Scalar, Shape};
 use fusile_runtime::Lazy;
 
 /// How to sort: along an axis, the least first, or else [`descending`] along one.
@@ -129,6 +129,7 @@ fn by_key(keys: &Array, values: &Array, order: SortOrder) -> Result<(Array, Arra
         let (keys, values) = (keys.shape(), values.shape());
         fail!(Shape, "sort_by_key: the keys {keys:?} and the values {values:?} differ in shape");
     }
+    crate::device::common("sort_by_key", [&keys.base, &values.base])?;
     let positions = first_positions("sort_by_key", keys, order, None)?;
     let axis = resolve_axis("sort_by_key", order.axis, keys.ndim())?;
     Ok((along_axis(keys, &positions, axis), along_axis(values, &positions, axis)))
@@ -138,8 +139,10 @@ fn search(sorted: &Array, values: &Array, side: Side) -> Result<Array> {
     let &[len] = sorted.shape() else {
         fail!(Shape, "searchsorted: needs a vector to search, not the shape {:?}", sorted.shape());
     };
+    let device = crate::device::common("searchsorted", [&sorted.base, &values.base])?;
     if len == 0 {
-        return Array::try_zeros(values.shape(), DType::Int64);
+        let zeros = Array::splat(Scalar::from_i64(DType::Int64, 0), values.shape());
+        return Ok(Array::whole(zeros.base.adopted_by(device)));
     }
     let dtype = sorted.dtype().promote(values.dtype());
     let [sorted, values] = [sorted, values].map(|x| cast(x.value(), dtype));

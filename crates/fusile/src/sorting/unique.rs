@@ -5,6 +5,7 @@ use crate::indexing::positions::{flat_nonzero, repeated};
 use crate::indexing::take::along_axis;
 use crate::indexing::write::scatter;
 use crate::{Array, DType, Result, try_concat};
+use fusile_ir::Scalar;
 
 /// The distinct elements of an array, and where they are. Each part is computed when it is read.
 #[derive(Clone, Debug)]
@@ -51,11 +52,16 @@ pub fn unique(x: &Array, equal_nan: bool) -> Result<Unique> {
     if equal_nan {
         differs = differs.try_logical_and(before.isnan().logical_not())?;
     }
-    let starts = flat_nonzero(&try_concat(&[Array::from([true]), differs], 0)?)?;
-    let ends = try_concat(&[starts.stretch(0, 1, starts.len() - 1), Array::from([len as i64])], 0)?;
+    let integers =
+        |value: usize, len| Array::splat(Scalar::from_i64(DType::Int64, value as i64), &[len]);
+    let starts = flat_nonzero(&try_concat(
+        &[Array::splat(Scalar::from_i64(DType::Bool, 1), &[1]), differs],
+        0,
+    )?)?;
+    let ends = try_concat(&[starts.stretch(0, 1, starts.len() - 1), integers(len, 1)], 0)?;
     let counts = ends.try_sub(&starts)?;
     let runs = repeated(&counts, len).value();
-    let inverse = scatter(&Array::try_zeros(len, DType::Int64)?.value(), 1, &order, &runs, false);
+    let inverse = scatter(&integers(0, len).value(), 1, &order, &runs, false);
     Ok(Unique {
         values: along_axis(&sorted, &starts, 0),
         indices: along_axis(&order, &starts, 0),

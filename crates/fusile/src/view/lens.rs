@@ -110,7 +110,9 @@ impl Lens {
             Part::NegatedImaginary => &[Imag, Negative],
             Part::Zero => {
                 let zero = Lazy::scalar(Scalar::from_i64(self.dtype(), 0));
-                return zero.view(&View::whole(&[]).broadcast(view.shape()));
+                return zero
+                    .view(&View::whole(&[]).broadcast(view.shape()))
+                    .adopted_by(base.device().ok().flatten());
             }
         };
         steps.iter().fold(base.view(view), |value, &step| Lazy::elementwise(step, &[&value]))
@@ -131,6 +133,7 @@ impl Lens {
     pub(crate) fn write(&self, operation: &str, base: &mut Lazy, value: Lazy) -> Result<()> {
         use Elementwise::{Complex, Conj, Imag, Negative, Real};
         self.check_writable(operation)?;
+        crate::device::common(operation, [&*base, &value])?;
         let old = |part| Lazy::elementwise(part, &[&base.view(&self.view)]);
         let elements = match self.part {
             Part::Whole => value,

@@ -1,13 +1,10 @@
 //! The loops of folds. Those that have the same loops run together, and read their data once.
 
-use super::Emitter;
-use super::accumulate::Accumulator;
+use super::{Emitter, shuffle};
 use crate::nest::{Expr, ExprId, Var};
+use crate::schedule::{Accumulator, BLOCK, Merge, flatten, regroup};
 use fusile_ir::kernel::{Value, Values};
 use fusile_ir::primitive::Binary;
-
-/// How many elements each lane adds up before the block's sum is put away.
-pub const BLOCK: i64 = 32;
 
 /// More would not keep their states in registers.
 const MOST_TOGETHER: usize = 8;
@@ -29,7 +26,7 @@ impl<'a> Team<'a> {
 
     /// Each member's state before any element.
     pub fn start(&self, emitter: &Emitter, lanes: usize) -> Vec<Values> {
-        self.members.iter().map(|member| member.start(emitter, lanes)).collect()
+        self.members.iter().map(|member| member.start(emitter.math, lanes)).collect()
     }
 
     /// Folds in one block: the part `range` of the loop over `var`.
@@ -40,8 +37,12 @@ impl<'a> Team<'a> {
         range: [Value; 2],
         totals: &[Values],
     ) -> Vec<Values> {
-        let entered: Vec<Values> =
-            self.members.iter().zip(totals).map(|(x, total)| x.enter(emitter, total)).collect();
+        let entered: Vec<Values> = self
+            .members
+            .iter()
+            .zip(totals)
+            .map(|(x, total)| x.enter(emitter.math, total))
+            .collect();
         let blocks =
             emitter.run(var, range, &self.roots, flatten(&entered), &mut |emitter, state| {
                 emitter.hoist(&self.roots);
@@ -52,25 +53,18 @@ impl<'a> Team<'a> {
                 self.members
                     .iter()
                     .zip(regroup(&state, &entered))
-                    .flat_map(|(x, state)| x.step(emitter, &state, mask))
+                    .flat_map(|(x, state)| {
+                        x.step(emitter.math, |id| emitter.element(id), &state, mask)
+                    })
                     .collect()
             });
         let states = totals.iter().zip(regroup(&blocks, &entered));
         self.members
             .iter()
             .zip(states)
-            .map(|(x, (total, block))| x.leave(emitter, total, &block))
+            .map(|(x, (total, block))| x.leave(emitter.math, total, &block))
             .collect()
     }
-}
-
-pub fn flatten(states: &[Values]) -> Values {
-    states.iter().flatten().copied().collect()
-}
-
-/// Cuts `flat` into pieces as long as those of `like`.
-pub fn regroup(mut flat: &[Value], like: &[Values]) -> Vec<Values> {
-    like.iter().map(|state| flat.split_off(..state.len()).expect("as many values").into()).collect()
 }
 
 impl<'a> Emitter<'a> {
@@ -123,7 +117,16 @@ impl<'a> Emitter<'a> {
                     .1
             });
         for (member, total) in team.members.iter().zip(regroup(&totals, &start)) {
-            let result = member.finish(self, &total, width > 1);
+            let across_lanes = |mut state: Values, merge: &Merge| {
+                while width > 1 && code.type_of(state[0]).lanes > 1 {
+                    let half = |half: usize| {
+                        state.iter().map(|&x| shuffle::halves(code, x)[half]).collect::<Values>()
+                    };
+                    state = merge(&half(0), &half(1));
+                }
+                state
+            };
+            let result = member.finish(self.math, &total, across_lanes);
             self.remember(member.id, result);
         }
         self.lanes = outside;

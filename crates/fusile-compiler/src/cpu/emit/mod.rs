@@ -4,8 +4,7 @@
 //! vector exactly when it depends on the vector loop.
 
 mod access;
-mod accumulate;
-mod arguments;
+
 mod fold;
 mod index;
 mod loops;
@@ -21,11 +20,11 @@ use super::stage::Widths;
 use crate::maths::Element;
 use crate::nest::{Buffer, Expr, ExprId, Nest, Span, Var, VarSet};
 use crate::plan::Pass;
-use crate::record;
+use crate::schedule::{Arguments, Arithmetic};
 use crate::size::Size;
-use arguments::Arguments;
+
+use fusile_ir::DType;
 use fusile_ir::kernel::{Builder, Op, Type, Value, Values};
-use fusile_ir::{DType, Elementwise, Scalar};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -43,6 +42,7 @@ struct Emitter<'a> {
     widths: &'a Widths,
     context: Context<'a>,
     code: &'a Builder,
+    math: Arithmetic<'a>,
     arguments: Arguments<'a>,
     /// The variables of the open loops, outermost first. A vector loop's has its first lane's value.
     bindings: Vec<(Var, Value)>,
@@ -73,6 +73,7 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
         widths,
         context,
         code: &code,
+        math: Arithmetic { code: &code, abilities: context.cpu.abilities() },
         arguments: Arguments::new(nest, &code, context.is_large),
         bindings: Vec::new(),
         lanes: None,
@@ -187,12 +188,12 @@ impl Emitter<'_> {
     fn compute(&mut self, id: ExprId) -> Element<Value> {
         let (code, dtype) = (self.code, self.nest.dtype(id));
         match &self.nest[id] {
-            Expr::Constant(value) => self.constant(*value),
+            Expr::Constant(value) => self.math.constant(*value),
             Expr::Scalar(number) => self.arguments.scalar(*number, dtype),
             Expr::Position(index) => Element::Real(self.position(index)),
             Expr::Load { .. } => self.load(id),
             Expr::Gather { .. } => self.load_indexed(id),
-            Expr::Apply(op, operands) => self.apply(
+            Expr::Apply(op, operands) => self.math.apply(
                 *op,
                 &operands.iter().map(|&x| self.element(x)).collect::<SmallVec<[_; 3]>>(),
             ),
@@ -202,7 +203,7 @@ impl Emitter<'_> {
                     let holds = self
                         .test(condition)
                         .unwrap_or_else(|| code.constant(Type::scalar(DType::Bool), 1));
-                    self.select(holds, self.element(arms[0]), self.element(arms[1]))
+                    self.math.select(holds, self.element(arms[0]), self.element(arms[1]))
                 }
             },
             Expr::Found(fold) => {
@@ -212,17 +213,5 @@ impl Emitter<'_> {
             Expr::Fold(_) | Expr::Tile(_) => unreachable!("it has loops"),
             Expr::Scan(_) => unreachable!("its tile computes it"),
         }
-    }
-
-    fn constant(&self, value: Scalar) -> Element<Value> {
-        record::constant(self.code, value)
-    }
-
-    fn apply(&self, op: Elementwise, operands: &[Element<Value>]) -> Element<Value> {
-        record::apply(self.code, self.context.cpu.abilities(), op, operands)
-    }
-
-    fn select(&self, condition: Value, a: Element<Value>, b: Element<Value>) -> Element<Value> {
-        self.apply(Elementwise::Where, &[Element::Real(condition), a, b])
     }
 }

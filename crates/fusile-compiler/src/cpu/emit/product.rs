@@ -112,7 +112,7 @@ impl<'a> Product<'a> {
                 let Expr::Load { source, address, .. } = &nest[load] else {
                     unreachable!("it is a load")
                 };
-                let zero = emitter.constant(Scalar::from_i64(nest.dtype(load), 0));
+                let zero = emitter.math.constant(Scalar::from_i64(nest.dtype(load), 0));
                 let cursor = emitter.cursor(*source, nest.dtype(load), address);
                 emitter.write(cursor, &[Some(zero)], false);
             };

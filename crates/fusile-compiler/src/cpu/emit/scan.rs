@@ -3,99 +3,53 @@
 //! Within a register the steps are Sklansky's: the upper half of each group of lanes takes in the
 //! last lane of the lower half. Every sum is then an earlier sum plus what follows it, so a scan of
 //! numbers that are not negative never falls, as it could with the usual shift and add.
-//!
-//! A float sum is kept in two parts. Elements go into the small one, which after each short block is
-//! added to the large one and replaced by what that addition lost. So its error does not grow with
-//! the length, and the next block starts exactly where this one ended.
 
-use super::fold::{BLOCK, flatten, regroup};
 use super::{Emitter, Lanes};
-use crate::cpu::scan::{neutral, scan};
 use crate::maths::Element;
 use crate::nest::{ExprId, Index, Source, Tile};
+use crate::schedule::{BLOCK, Running, flatten, regroup};
 use fusile_ir::kernel::{Access, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
-use fusile_ir::{DType, Kind, Reduction};
 
-/// One scan of a tile. Its state is the running result, and then for a sum in two parts, the large one.
-struct Runner {
-    op: Reduction,
-    value: ExprId,
-    dtype: DType,
-    is_compensated: bool,
-}
+/// Takes in the scan's element, which has been emitted. Returns the scan there, and the next state.
+/// With `is_along`, the lanes hold consecutive elements, and the state is the same in all.
+fn step(
+    emitter: &Emitter,
+    scan: &Running,
+    state: &[Value],
+    is_along: bool,
+) -> (Element<Value>, Values) {
+    let (code, math, width) = (emitter.code, emitter.math, emitter.code.type_of(state[0]).lanes);
+    let (identity, mask) =
+        (scan.identity(math, width), emitter.lanes.and_then(|x| emitter.active(x)));
+    let active = |(x, &idle): (Value, &Value)| {
+        mask.map_or(code.splat(x, width), |mask| code.select(mask, x, idle))
+    };
+    let mut value: Values =
+        emitter.element(scan.value).parts().into_iter().zip(&identity).map(active).collect();
+    let pick = |value: &[Value], lane: &dyn Fn(usize) -> usize| -> Values {
+        value
+            .iter()
+            .zip(&identity)
+            .map(|(&x, &idle)| code.shuffle(x, idle, (0..width).map(lane)))
+            .collect()
+    };
 
-impl Runner {
-    fn identity(&self, emitter: &Emitter, lanes: usize) -> Values {
-        let identity = neutral(self.op, self.dtype);
-        emitter.constant(identity).parts().iter().map(|&x| emitter.code.splat(x, lanes)).collect()
+    let steps = if is_along { width.ilog2() } else { 0 };
+    for half in (0..steps).map(|step| 1 << step) {
+        let lower = |lane| if lane & half == 0 { width + lane } else { (lane & !(half - 1)) - 1 };
+        value = scan.combine(math, &pick(&value, &lower), &value);
     }
-
-    fn start(&self, emitter: &Emitter, lanes: usize) -> Values {
-        self.identity(emitter, lanes).repeat(1 + usize::from(self.is_compensated)).into()
-    }
-
-    fn combine(&self, emitter: &Emitter, earlier: &[Value], later: &[Value]) -> Values {
-        emitter.apply(self.op.step(), &[earlier, later].map(Element::from_parts)).parts()
-    }
-
-    /// Takes in the element, which has been emitted. Returns the scan there, and the next state.
-    /// With `is_along`, the lanes hold consecutive elements, and the state is the same in all.
-    fn step(&self, emitter: &Emitter, state: &[Value], is_along: bool) -> (Element<Value>, Values) {
-        let (code, width) = (emitter.code, emitter.code.type_of(state[0]).lanes);
-        let (identity, mask) =
-            (self.identity(emitter, width), emitter.lanes.and_then(|x| emitter.active(x)));
-        let active = |(x, &idle): (Value, &Value)| {
-            mask.map_or(code.splat(x, width), |mask| code.select(mask, x, idle))
-        };
-        let mut value: Values =
-            emitter.element(self.value).parts().into_iter().zip(&identity).map(active).collect();
-        let pick = |value: &[Value], lane: &dyn Fn(usize) -> usize| -> Values {
-            value
-                .iter()
-                .zip(&identity)
-                .map(|(&x, &idle)| code.shuffle(x, idle, (0..width).map(lane)))
-                .collect()
-        };
-
-        let steps = if is_along { width.ilog2() } else { 0 };
-        for half in (0..steps).map(|step| 1 << step) {
-            let lower =
-                |lane| if lane & half == 0 { width + lane } else { (lane & !(half - 1)) - 1 };
-            value = self.combine(emitter, &pick(&value, &lower), &value);
-        }
-        let (running, large) = state.split_at(value.len());
-        let here = self.combine(emitter, running, &value);
-        // Taking the last lane first keeps the shuffle out of the chain from one vector to the next.
-        let mut next = if steps > 0 {
-            self.combine(emitter, running, &pick(&value, &|_| width - 1))
-        } else {
-            here.clone()
-        };
-        next.extend_from_slice(large);
-        let whole = if self.is_compensated { self.combine(emitter, large, &here) } else { here };
-        (Element::from_parts(&whole), next)
-    }
-
-    /// The same state, with all that can be moved to its large part.
-    fn settled(&self, emitter: &Emitter, state: &[Value]) -> Values {
-        let (code, mut next) = (emitter.code, Values::from_slice(state));
-        let parts = if self.is_compensated { state.len() / 2 } else { 0 };
-        for part in 0..parts {
-            let (sum, lost) = emitter.two_sum(state[parts + part], state[part]);
-            let nothing = self.identity(emitter, 1)[part];
-            let is_lost = code.compare(Comparison::Ne, lost, nothing);
-            (next[part], next[parts + part]) = (code.select(is_lost, lost, nothing), sum);
-        }
-        next
-    }
+    // Taking the last lane first keeps the shuffle out of the chain from one vector to the next.
+    let all = if steps > 0 { pick(&value, &|_| width - 1) } else { value.clone() };
+    scan.advance(math, state, &value, &all)
 }
 
 /// The scans of one tile, whose states are laid end to end.
 struct Relay<'a> {
     id: ExprId,
     tile: &'a Tile,
-    runners: Vec<Runner>,
+    runners: Vec<Running>,
     start: Vec<Values>,
     /// The vector loop, and where in their arrays the states of its lanes wait for the next tile.
     lanes: Lanes,
@@ -109,15 +63,10 @@ impl<'a> Emitter<'a> {
         let block = BLOCK * lanes.width as i64;
         let is_one_block =
             self.context.is_large && nest.window(var).is_none() && nest.trips(var) <= block as f64;
-        let runner = |&id: &ExprId| {
-            let (op, dtype) = (scan(nest, id).op, nest.dtype(id));
-            let is_compensated =
-                op == Reduction::Sum && dtype.kind() >= Kind::Float && !is_one_block;
-            Runner { op, value: scan(nest, id).value, dtype, is_compensated }
-        };
-        let runners: Vec<Runner> = tile.values.iter().map(runner).collect();
+        let runners: Vec<Running> =
+            tile.values.iter().map(|&id| Running::new(nest, id, !is_one_block)).collect();
         let roots: Vec<ExprId> = runners.iter().map(|runner| runner.value).collect();
-        let start = runners.iter().map(|runner| runner.start(self, lanes.width)).collect();
+        let start = runners.iter().map(|runner| runner.start(self.math, lanes.width)).collect();
         let column = nest.add_scaled(vector.into(), &nest.window_start(vector), -1);
         let slot = if var == vector { Index::fixed(0) } else { column };
         let relay = Relay { id, tile, runners, start, lanes, slot };
@@ -173,7 +122,7 @@ impl<'a> Relay<'a> {
         for (number, (runner, state)) in
             self.runners.iter().zip(regroup(state, &self.start)).enumerate()
         {
-            let (scan, state) = runner.step(emitter, &state, self.tile.vars.len() == 1);
+            let (scan, state) = step(emitter, runner, &state, self.tile.vars.len() == 1);
             next.extend(state);
             // Idle lanes land in the tile's overhang, or on elements that are written later.
             let lanes = emitter.lanes;
@@ -186,7 +135,7 @@ impl<'a> Relay<'a> {
 
     fn settled(&self, emitter: &Emitter, state: &[Value]) -> Values {
         let states = self.runners.iter().zip(regroup(state, &self.start));
-        states.flat_map(|(runner, state)| runner.settled(emitter, &state)).collect()
+        states.flat_map(|(runner, state)| runner.settled(emitter.math, &state)).collect()
     }
 
     /// The state that the tile before left, or the first if this one starts a line or a run.

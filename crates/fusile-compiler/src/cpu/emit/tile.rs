@@ -1,13 +1,13 @@
 //! Fills tiles in scratch memory.
 
-use super::accumulate::Accumulator;
-use super::fold::{Team, flatten, regroup};
+use super::fold::Team;
 use super::loops::Iteration;
 use super::{Emitter, Lanes, shuffle};
 use crate::cpu::stage::SWEPT_ROWS;
 use crate::cpu::transpose::MARGIN;
 use crate::maths::Element;
 use crate::nest::{Atom, Bound, Expr, ExprId, Method, Source, Tile, Var};
+use crate::schedule::{Accumulator, flatten, regroup};
 use crate::size::Size;
 use fusile_ir::DType;
 use fusile_ir::kernel::{Access, Op, Type, Value, Values};
@@ -127,7 +127,7 @@ impl<'a> Emitter<'a> {
         });
         self.masked_loop(lanes, &mut |emitter, state| {
             for (member, total) in team.members.iter().zip(fetch(emitter)) {
-                let result = member.finish(emitter, &total, false);
+                let result = member.finish(emitter.math, &total, |state, _| state);
                 emitter.remember(member.id, result);
             }
             emitter.hoist(&tile.values);

@@ -15,7 +15,8 @@ use super::stage::Widths;
 use super::transpose::MARGIN;
 use super::{Context, loops, weight};
 use crate::cost;
-use crate::nest::{Expr, ExprId, Fold, Method, Nest, Patch, Substitution, Var, VarSet, Vars};
+use crate::nest::{Expr, ExprId, Fold, Method, Nest, Patch, Substitution, Var, Vars};
+use crate::schedule::products::{factors, matrix_loops, products};
 use crate::size::Size;
 use fusile_ir::{DType, Elementwise};
 use pack::Packer;
@@ -31,15 +32,6 @@ const FEW_PATCHES: f64 = 4.0;
 /// The most elements of a factor that are packed at once, for all tasks to share: about what the
 /// last-level cache holds. So no large operand is ever copied whole.
 const MOST_SHARED: f64 = (1 << 21) as f64;
-
-/// The products that `nest` computes for each element that it stores.
-pub(super) fn products(nest: &Nest) -> Vec<ExprId> {
-    nest.surface(&nest.roots()).into_iter().filter(|&id| is_product(nest, id)).collect()
-}
-
-pub(super) fn is_product(nest: &Nest, id: ExprId) -> bool {
-    matches!(&nest[id], Expr::Fold(fold) if fold.is_product)
-}
 
 /// How much of the summed axis is packed at once: as much as keeps a patch's columns in the
 /// first-level cache.
@@ -111,33 +103,6 @@ fn is_worth_sharing(nest: &Nest, product: ExprId, vars: [Var; 2], context: Conte
 /// The usual height of a tile.
 fn height(context: Context) -> f64 {
     (2.0 * context.thresholds.tile).sqrt().round()
-}
-
-/// The loops over the rows and the columns of `product`. The columns' is the inner one.
-fn matrix_loops(nest: &Nest, product: ExprId) -> Option<[Var; 2]> {
-    let [a, b] = multiplied(nest, product).map(|factor| nest.free(factor));
-    // A factor that is broadcast along its own axis may follow no loop at all.
-    let best = |own: VarSet, barred: VarSet| {
-        let loops = nest.loops.iter().copied().enumerate();
-        let open = loops.filter(|&(_, var)| !barred.contains(var) && !nest.is_tiled(var));
-        open.max_by_key(|&(_, var)| (own.contains(var), nest.trips(var) as u64))
-    };
-    let ours = best(a, b)?;
-    let theirs = best(b, a | VarSet::of(&[ours.1]))?;
-    (!nest.is_crowded()).then_some([ours.min(theirs).1, ours.max(theirs).1])
-}
-
-fn multiplied(nest: &Nest, product: ExprId) -> [ExprId; 2] {
-    let factors = nest[nest[product].operands()[0]].operands();
-    [factors[0], factors[1]]
-}
-
-/// The factor that is the same in every column, and the one that is the same in every row.
-fn factors(nest: &Nest, product: ExprId, [row, column]: [Var; 2]) -> Option<[ExprId; 2]> {
-    let [a, b] = multiplied(nest, product);
-    let fits =
-        |[a, b]: &[ExprId; 2]| !nest.free(*a).contains(column) && !nest.free(*b).contains(row);
-    [[a, b], [b, a]].into_iter().find(fits)
 }
 
 /// The largest patch whose sums leave enough registers for the factors.

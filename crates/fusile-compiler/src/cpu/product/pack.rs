@@ -10,10 +10,11 @@
 use super::{CACHE_LINE, Side};
 use crate::cpu::Context;
 use crate::cpu::stage::Widths;
-use crate::cpu::transpose::{self, MARGIN};
+use crate::cpu::transpose::MARGIN;
 use crate::nest::{
     Buffer, Expr, ExprId, Index, Method, Nest, Source, Store, Substitution, Tile, Var,
 };
+use crate::schedule::fast_var;
 use crate::size::Size;
 use fusile_ir::Elementwise;
 
@@ -83,8 +84,7 @@ impl<'a> Packer<'_, 'a> {
         let mut change = Substitution::of(inner, k, &[]);
         change.vars.extend(Substitution::of(column, j, &[]).vars);
         let value = nest.rewrite(&[factor], &change)[0];
-        let turns =
-            nest.surface(&[value]).into_iter().any(|x| transpose::fast_var(&nest, x, j).is_some());
+        let turns = nest.surface(&[value]).into_iter().any(|x| fast_var(&nest, x, j).is_some());
         // It is long in the direction that is contiguous in memory.
         let lens = if turns { [16 * MARGIN, 2 * width] } else { [MARGIN, 32 * width] };
         let sides = [Side { var: k, most: lens[0] }, Side { var: j, most: lens[1] }];
@@ -119,7 +119,7 @@ impl<'a> Packer<'_, 'a> {
     }
 
     fn is_transposed(&self, load: ExprId, [slow, fast]: [Side; 2]) -> bool {
-        transpose::fast_var(self.nest, load, fast.var) == Some(slow.var)
+        fast_var(self.nest, load, fast.var) == Some(slow.var)
     }
 
     fn transposed(&mut self, load: ExprId, sides: [Side; 2]) -> ExprId {

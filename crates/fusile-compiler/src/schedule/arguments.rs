@@ -18,7 +18,7 @@ pub struct Arguments<'a> {
     specialises: bool,
     slots: Vec<(Slot, Argument)>,
     /// The element that each buffer slot points at.
-    anchors: Vec<(Buffer, Index, usize)>,
+    anchors: Vec<(Buffer, Index, Place)>,
 }
 
 impl<'a> Arguments<'a> {
@@ -38,7 +38,8 @@ impl<'a> Arguments<'a> {
         })
     }
 
-    fn value(&mut self, dtype: DType, argument: Argument) -> Value {
+    /// The slot that holds `argument`, as a `dtype`.
+    pub fn value(&mut self, dtype: DType, argument: Argument) -> Value {
         let slot = self.slot(Slot::Scalar(dtype), argument);
         self.code.pure(Type::scalar(dtype), Pure::Argument(slot))
     }
@@ -57,30 +58,39 @@ impl<'a> Arguments<'a> {
     pub fn size(&mut self, size: Size) -> Value {
         match self.fixed(size) {
             Some(value) => self.code.index(value),
-            None => self.value(DType::Int64, Argument::Size(self.nest.sizes.polynomial(size))),
+            None => self.value(
+                self.code.index_type().dtype,
+                Argument::Size(self.nest.sizes.polynomial(size)),
+            ),
         }
+    }
+
+    /// The slot that points at the element `offset` of `buffer`.
+    pub fn place(&mut self, buffer: Buffer, dtype: DType, offset: Size) -> Place {
+        let sizes = self.nest.sizes;
+        let offset = sizes.polynomial(sizes.mul(offset, dtype.size() as i64));
+        Place::Buffer(self.slot(Slot::Buffer, Argument::Buffer { buffer, offset }))
     }
 
     /// A slot from which to reach `address` in `buffer`, and how far `address.offset` is from it.
     pub fn anchor(&mut self, buffer: Buffer, dtype: DType, address: &Index) -> (Place, Value) {
         let sizes = self.nest.sizes;
         let nearby =
-            self.anchors.iter().filter(|known| known.0 == buffer).find_map(|(_, anchor, slot)| {
+            self.anchors.iter().filter(|known| known.0 == buffer).find_map(|(_, anchor, place)| {
                 let gap = sizes.sub(address.offset, anchor.offset);
                 let is_related =
                     gap == Size::ZERO || self.specialises || anchor.terms == address.terms;
-                Some((*slot, self.shifts(buffer, gap).filter(|_| is_related)?))
+                Some((*place, self.shifts(buffer, gap).filter(|_| is_related)?))
             });
-        let (slot, shifts) = nearby.unwrap_or_else(|| {
-            let offset = sizes.polynomial(sizes.mul(address.offset, dtype.size() as i64));
-            let slot = self.slot(Slot::Buffer, Argument::Buffer { buffer, offset });
-            self.anchors.push((buffer, address.clone(), slot));
-            (slot, Vec::new())
+        let (place, shifts) = nearby.unwrap_or_else(|| {
+            let place = self.place(buffer, dtype, address.offset);
+            self.anchors.push((buffer, address.clone(), place));
+            (place, Vec::new())
         });
         let code = self.code;
         let add =
             |sum, (shift, stride)| code.add(sum, code.mul(self.size(stride), code.index(shift)));
-        (Place::Buffer(slot), shifts.into_iter().fold(code.index(0), add))
+        (place, shifts.into_iter().fold(code.index(0), add))
     }
 
     /// `gap` as a few steps along each axis of `buffer`, if it is that.

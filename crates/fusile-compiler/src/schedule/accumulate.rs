@@ -4,12 +4,15 @@
 //! error therefore does not grow with the length, along any axis, and it needs no stack of partial
 //! sums. Other folds need no blocks, and carry their state straight through.
 
-use super::{Emitter, shuffle};
+use super::Arithmetic;
 use crate::maths::Element;
 use crate::nest::{Expr, ExprId, Fold, Nest};
 use fusile_ir::kernel::{Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
-use fusile_ir::{DType, Elementwise, Kind, Reduction, Scalar};
+use fusile_ir::{DType, Elementwise, Kind, Reduction};
+
+/// How many elements each lane or thread adds up before the block's sum is put away.
+pub const BLOCK: i64 = 32;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
@@ -23,12 +26,16 @@ enum Form {
     Search { in_order: bool },
 }
 
+/// Gives the state of two runs of elements together.
+pub type Merge<'m> = dyn Fn(&[Value], &[Value]) -> Values + 'm;
+
 #[derive(Clone, Copy)]
 pub struct Accumulator<'a> {
     pub id: ExprId,
     pub fold: &'a Fold,
     /// What it computes in.
     dtype: DType,
+    result: DType,
     form: Form,
 }
 
@@ -50,7 +57,7 @@ impl<'a> Accumulator<'a> {
             (Reduction::Min | Reduction::Max, _) if dtype.is_float() => Form::Extreme,
             _ => Form::Plain,
         };
-        Accumulator { id, fold, dtype, form }
+        Accumulator { id, fold, dtype, result: nest.dtype(id), form }
     }
 
     pub fn needs_blocks(&self) -> bool {
@@ -66,110 +73,114 @@ impl<'a> Accumulator<'a> {
     }
 
     /// The state before any element.
-    pub fn start(&self, emitter: &Emitter, lanes: usize) -> Values {
+    pub fn start(&self, math: Arithmetic, lanes: usize) -> Values {
         let (code, mut state) =
-            (emitter.code, emitter.constant(self.fold.op.identity(self.dtype)).parts());
+            (math.code, math.constant(self.fold.op.identity(self.dtype)).parts());
         match self.form {
             Form::Plain => {}
             Form::Compensated => state.extend(state.clone()),
             Form::Extreme => state.push(code.constant(Type::scalar(self.dtype), 0)),
             // If nothing beats the identity, every element equals it, and the first is the answer.
-            Form::Search { .. } => state.push(code.index(0)),
+            Form::Search { .. } => state.push(code.constant(Type::INDEX, 0)),
         }
         state.into_iter().map(|value| code.splat(value, lanes)).collect()
     }
 
     /// The state to [`step`](Self::step) through a block with.
-    pub fn enter(&self, emitter: &Emitter, total: &[Value]) -> Values {
+    pub fn enter(&self, math: Arithmetic, total: &[Value]) -> Values {
         match self.form {
             Form::Compensated => {
-                self.start(emitter, emitter.code.type_of(total[0]).lanes)[..self.parts()].into()
+                self.start(math, math.code.type_of(total[0]).lanes)[..self.parts()].into()
             }
             _ => total.into(),
         }
     }
 
-    /// Takes in the fold's element, which has been emitted, in the lanes of `mask`.
-    pub fn step(&self, emitter: &Emitter, state: &[Value], mask: Option<Value>) -> Values {
-        let mut value = emitter.element(self.fold.value);
-        if emitter.nest.dtype(self.id) != self.dtype {
-            value = emitter.apply(Elementwise::Cast(self.dtype), &[value]);
+    /// Takes in the fold's element, whose operands `element` gives, in the lanes of `mask`.
+    pub fn step(
+        &self,
+        math: Arithmetic,
+        element: impl Fn(ExprId) -> Element<Value>,
+        state: &[Value],
+        mask: Option<Value>,
+    ) -> Values {
+        let mut value = element(self.fold.value);
+        if self.result != self.dtype {
+            value = math.apply(Elementwise::Cast(self.dtype), &[value]);
         }
         let mut single = value.parts();
         match self.form {
             Form::Extreme => single.push(single[0]),
-            Form::Search { .. } => {
-                single.extend(self.fold.position.map(|x| emitter.element(x).real()))
-            }
+            Form::Search { .. } => single.extend(self.fold.position.map(|x| element(x).real())),
             Form::Plain | Form::Compensated => {}
         }
-        let next =
-            self.combine(emitter, state, &single, self.form == Form::Search { in_order: true });
+        let next = self.combine(math, state, &single, self.form == Form::Search { in_order: true });
         let keep = |(next, &old): (Value, &Value)| {
-            mask.map_or(next, |mask| emitter.code.select(mask, next, old))
+            mask.map_or(next, |mask| math.code.select(mask, next, old))
         };
         next.into_iter().zip(state).map(keep).collect()
     }
 
     /// The state after `block`.
-    pub fn leave(&self, emitter: &Emitter, total: &[Value], block: &[Value]) -> Values {
+    pub fn leave(&self, math: Arithmetic, total: &[Value], block: &[Value]) -> Values {
         if self.form != Form::Compensated {
             return block.into();
         }
-        let (code, mut next) = (emitter.code, Values::from_slice(total));
+        let (code, mut next) = (math.code, Values::from_slice(total));
         for (part, &addend) in block.iter().enumerate() {
             let addend = code.add(addend, total[self.parts() + part]);
-            (next[part], next[self.parts() + part]) = emitter.two_sum(total[part], addend);
+            (next[part], next[self.parts() + part]) = math.two_sum(total[part], addend);
         }
         next
     }
 
-    /// The fold's parts, then a search's position. With `across_lanes`, the lanes are folded too.
-    pub fn finish(&self, emitter: &Emitter, total: &[Value], across_lanes: bool) -> Values {
-        let code = emitter.code;
+    /// The fold's parts, then a search's position. `gather` merges this state with those of the other
+    /// lanes or threads that share the fold, given the means to merge two.
+    pub fn finish(
+        &self,
+        math: Arithmetic,
+        total: &[Value],
+        gather: impl FnOnce(Values, &Merge) -> Values,
+    ) -> Values {
+        let code = math.code;
         let mut state = Values::from_slice(total);
         if self.form == Form::Compensated {
-            state = self.combine(emitter, &total[..self.parts()], &total[self.parts()..], false);
+            state = self.combine(math, &total[..self.parts()], &total[self.parts()..], false);
         }
-        while across_lanes && code.type_of(state[0]).lanes > 1 {
-            let [low, high] = [0, 1].map(|half| {
-                state.iter().map(|&x| shuffle::halves(code, x)[half]).collect::<Values>()
-            });
-            state = self.combine(emitter, &low, &high, false);
-        }
+        state = gather(state, &|a, b| self.combine(math, a, b, false));
         if let (Form::Extreme, &[extreme, nan]) = (self.form, &state[..]) {
             state = Values::from_elem(
                 code.select(code.compare(Comparison::Ne, nan, nan), nan, extreme),
                 1,
             );
         }
-        let dtype = emitter.nest.dtype(self.id);
-        if dtype != self.dtype {
-            state[0] = emitter.apply(Elementwise::Cast(dtype), &[Element::Real(state[0])]).real();
+        if self.result != self.dtype {
+            state[0] =
+                math.apply(Elementwise::Cast(self.result), &[Element::Real(state[0])]).real();
         }
         state
     }
 
     /// The state of two runs of elements together. `in_order` promises that `b`'s come later.
-    fn combine(&self, emitter: &Emitter, a: &[Value], b: &[Value], in_order: bool) -> Values {
-        let code = emitter.code;
+    fn combine(&self, math: Arithmetic, a: &[Value], b: &[Value], in_order: bool) -> Values {
+        let code = math.code;
         let [x, y] = [a, b].map(|state| Element::from_parts(&state[..self.parts()]));
         let is_nan = |x| code.compare(Comparison::Ne, x, x);
         let extreme =
             || code.binary(if self.is_least() { Binary::Min } else { Binary::Max }, b[0], a[0]);
         match self.form {
-            Form::Plain | Form::Compensated => emitter.apply(self.fold.op.step(), &[x, y]).parts(),
+            Form::Plain | Form::Compensated => math.apply(self.fold.op.step(), &[x, y]).parts(),
             Form::Extreme => [extreme(), code.select(is_nan(b[1]), b[1], a[1])][..].into(),
             Form::Search { .. } => {
                 let not = |flag| code.unary(Unary::Not, flag);
                 // True when `new` is better or is the first NaN, since no order holds for a NaN.
                 let beats = |new, old| {
                     let operands = if self.is_least() { [old, new] } else { [new, old] };
-                    let is_better = not(emitter.apply(Elementwise::LessEqual, &operands).real());
+                    let is_better = not(math.apply(Elementwise::LessEqual, &operands).real());
                     code.binary(
                         Binary::And,
                         is_better,
-                        emitter.apply(Elementwise::Equal, &[old, old]).real(),
+                        math.apply(Elementwise::Equal, &[old, old]).real(),
                     )
                 };
                 let mut takes = beats(y, x);
@@ -193,17 +204,12 @@ impl<'a> Accumulator<'a> {
     }
 }
 
-impl Emitter<'_> {
-    /// `a + b`, and what rounding lost from it.
-    pub(super) fn two_sum(&self, a: Value, b: Value) -> (Value, Value) {
-        let (code, dtype) = (self.code, self.code.type_of(a).dtype);
-        let rounded = code.add(a, b);
-        let taken = code.sub(rounded, a);
-        let lost = code.add(code.sub(a, code.sub(rounded, taken)), code.sub(b, taken));
-        // Once the sum is infinite, what was lost is NaN, and must not spread.
-        let [zero, infinity] =
-            [0.0, f64::INFINITY].map(|x| self.constant(Scalar::from_f64(dtype, x)).real());
-        let is_finite = code.compare(Comparison::Lt, code.unary(Unary::Abs, lost), infinity);
-        (rounded, code.select(is_finite, lost, zero))
-    }
+/// Several states, laid end to end.
+pub fn flatten(states: &[Values]) -> Values {
+    states.iter().flatten().copied().collect()
+}
+
+/// Cuts `flat` into pieces as long as those of `like`.
+pub fn regroup(mut flat: &[Value], like: &[Values]) -> Vec<Values> {
+    like.iter().map(|state| flat.split_off(..state.len()).expect("as many values").into()).collect()
 }

@@ -1,0 +1,103 @@
+//! Loads and stores of single elements, in buffers and in the workgroup's memory.
+
+use super::{Emitter, parts};
+use crate::maths::Element;
+use crate::nest::{Buffer, Expr, ExprId, Index, Source};
+use fusile_ir::DType;
+use fusile_ir::kernel::{Access, Place, Pure, Type, Value, Values};
+
+/// An array of elements that a workgroup shares. A complex one is an array for each part.
+pub struct Shared {
+    dtype: DType,
+    places: Vec<Place>,
+}
+
+impl Emitter<'_> {
+    /// The first part of the element `skip` after `address`.
+    fn access(&mut self, buffer: Buffer, dtype: DType, address: &Index, skip: Value) -> Access {
+        let (code, (place, start)) = (self.code, self.arguments.anchor(buffer, dtype, address));
+        let element = code.add(self.position_from(start, address), skip);
+        Access { place, index: code.mul(element, self.constant(parts(dtype))), mask: None }
+    }
+
+    pub(super) fn load(&mut self, id: ExprId) -> Element<Value> {
+        let (code, dtype) = (self.code, self.nest.dtype(id));
+        let (buffer, address, skip) = match &self.nest[id] {
+            Expr::Load { source: Source::Buffer(buffer), address, .. } => {
+                (*buffer, address, code.index(0))
+            }
+            Expr::Gather { node, address, offset, .. } => {
+                let skip = code.convert(code.index_type().dtype, self.element(*offset).real());
+                (Buffer::Node(*node), address, skip)
+            }
+            _ => unreachable!("it reads a buffer"),
+        };
+        let access = self.access(buffer, dtype, address, skip);
+        let read = |emitter: &mut Self| emitter.read(access, dtype.real(), parts(dtype));
+        Element::from_parts(&match self.test(self.nest[id].bounds()) {
+            Some(guard) => self.when(guard, &self.zeros(dtype), read),
+            None => read(self),
+        })
+    }
+
+    /// Emits the nest's stores and what they still need.
+    pub(super) fn store(&mut self) {
+        let nest = self.nest;
+        self.hoist(&nest.roots());
+        for (number, store) in nest.stores.iter().enumerate() {
+            let parts = self.element(store.value).parts();
+            if let Some(withheld) = &mut self.withheld {
+                withheld[number].extend(parts);
+            } else {
+                let access = self.access(
+                    store.buffer,
+                    nest.dtype(store.value),
+                    &store.address,
+                    self.constant(0),
+                );
+                self.write(access, &parts);
+            }
+        }
+    }
+
+    /// `count` values from an aligned `access` on, in one load.
+    pub(super) fn read(&self, access: Access, dtype: DType, count: usize) -> Values {
+        let all = self.code.load(Type { dtype, lanes: count }, access);
+        (0..count)
+            .map(|lane| if count == 1 { all } else { self.code.shuffle(all, all, [lane]) })
+            .collect()
+    }
+
+    /// Writes `values` from an aligned `access` on, in one store.
+    pub(super) fn write(&self, access: Access, values: &[Value]) {
+        let (code, ty) = (self.code, Type { lanes: values.len(), ..self.code.type_of(values[0]) });
+        code.store(
+            access,
+            if ty.lanes == 1 { values[0] } else { code.pure(ty, Pure::Pack(values.into())) },
+        );
+    }
+
+    pub(super) fn zeros(&self, dtype: DType) -> Values {
+        Values::from_elem(self.code.constant(Type::scalar(dtype.real()), 0), parts(dtype))
+    }
+
+    pub(super) fn shared(&self, dtype: DType, len: usize) -> Shared {
+        Shared {
+            dtype,
+            places: (0..parts(dtype)).map(|_| self.code.shared(dtype.real(), len)).collect(),
+        }
+    }
+
+    pub(super) fn get(&self, array: &Shared, index: Value) -> Values {
+        let part = |&place| {
+            self.code.load(Type::scalar(array.dtype.real()), Access { place, index, mask: None })
+        };
+        array.places.iter().map(part).collect()
+    }
+
+    pub(super) fn put(&self, array: &Shared, index: Value, parts: &[Value]) {
+        for (&place, &part) in array.places.iter().zip(parts) {
+            self.code.store(Access { place, index, mask: None }, part);
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! Writes one thread's part in a nest as kernel IR.
+//!
+//! As on the CPU, each expression is emitted once, just inside the last loop that it depends on.
+
+mod access;
+mod fold;
+mod index;
+mod pack;
+mod product;
+mod rows;
+mod scan;
+mod transpose;
+
+pub use product::DEPTH;
+
+use super::{Context, teams};
+use crate::maths::Element;
+use crate::nest::{Expr, ExprId, Nest, Var, VarSet};
+use crate::plan::Pass;
+use crate::schedule::{Arguments, Arithmetic, scans};
+use crate::size::Size;
+use fusile_ir::DType;
+use fusile_ir::kernel::{Builder, Place, Value, Values};
+use rows::Team;
+use smallvec::SmallVec;
+
+/// Emits one iteration, given the loop's state, and returns the next state.
+type Iteration<'b, 'a> = dyn FnMut(&mut Emitter<'a>, &[Value]) -> Values + 'b;
+
+struct Emitter<'a> {
+    nest: &'a Nest<'a>,
+    context: Context<'a>,
+    is_large: bool,
+    code: &'a Builder,
+    math: Arithmetic<'a>,
+    arguments: Arguments<'a>,
+    /// The variables that have values here.
+    bindings: Vec<(Var, Value)>,
+    /// The threads that are all here together, and so can share a fold.
+    team: Team,
+    /// The parts of each expression that is available here, then a search's position.
+    values: Vec<Option<Values>>,
+    /// Those expressions, in the order that they were emitted.
+    trail: Vec<ExprId>,
+    /// The digits that have been worked out, by their number.
+    digits: Vec<(usize, Vec<Value>)>,
+    /// Inside a [pack], the parts that each store has been given so far.
+    withheld: Option<Vec<Vec<Value>>>,
+    /// The arrays through which subgroups merge a state, by the position and dtype of its part.
+    mailboxes: Vec<((usize, DType), Place)>,
+    notes: Vec<String>,
+}
+
+pub fn emit(nest: &Nest, context: Context) -> Pass {
+    let index = context.index_dtype(nest.sizes, index::bounds(nest, context));
+    let (code, is_large) =
+        (Builder::for_workgroup(context.gpu.threads, index), context.is_large(nest));
+    let mut emitter = Emitter {
+        nest,
+        context,
+        is_large,
+        code: &code,
+        math: Arithmetic { code: &code, abilities: context.gpu.abilities },
+        arguments: Arguments::new(nest, &code, is_large),
+        bindings: Vec::new(),
+        team: Team::alone(&code),
+        values: vec![None; nest.expr_count()],
+        trail: Vec::new(),
+        digits: Vec::new(),
+        withheld: None,
+        mailboxes: Vec::new(),
+        notes: Vec::new(),
+    };
+    let groups = emitter.entry();
+    emitter.note(format!("{}-bit indices", index.bits()));
+    let (slots, arguments) = emitter.arguments.finish();
+    Pass {
+        notes: emitter.notes.join(", "),
+        kernel: code.finish(slots),
+        arguments,
+        units: nest.sizes.polynomial(groups),
+        grain: 1,
+        scratch_bytes: nest.sizes.polynomial(Size::ZERO),
+    }
+}
+
+impl Emitter<'_> {
+    /// Emits the kernel, and returns how many workgroups it needs.
+    fn entry(&mut self) -> Size {
+        let (nest, context) = (self.nest, self.context);
+        if let Some(tiling) = product::Tiling::of(nest, context) {
+            return self.multiply(&tiling);
+        }
+        if let Some((var, ids)) = scans::scans(nest) {
+            return self.scan(var, &ids, teams::for_scans(nest, var, &ids, context));
+        }
+        if let Some((fast, loads)) = transpose::worth_staging(nest, context) {
+            return self.transpose(fast, &loads);
+        }
+        let depth = teams::row_depth(nest);
+        match teams::for_rows(nest, depth, context) {
+            1 if depth == nest.loops.len() => self.elementwise(),
+            size => self.fused_rows(depth, size),
+        }
+    }
+
+    fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    fn is_known(&self, id: ExprId) -> bool {
+        self.values[id.index()].is_some()
+    }
+
+    fn remember(&mut self, id: ExprId, values: Values) {
+        self.values[id.index()] = Some(values);
+        self.trail.push(id);
+    }
+
+    /// The value of `id`, which has been emitted.
+    fn element(&self, id: ExprId) -> Element<Value> {
+        let values = self.values[id.index()].as_ref().expect("operands come first");
+        Element::from_parts(&values[..parts(self.nest.dtype(id))])
+    }
+
+    /// Runs `write` for each thread on its own, and then forgets whatever it emitted or bound.
+    fn scoped<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
+        let marks = [self.trail.len(), self.bindings.len(), self.digits.len()];
+        let team = std::mem::replace(&mut self.team, Team::alone(self.code));
+        let result = write(self);
+        self.trail.drain(marks[0]..).for_each(|id| self.values[id.index()] = None);
+        self.bindings.truncate(marks[1]);
+        self.digits.truncate(marks[2]);
+        self.team = team;
+        result
+    }
+
+    /// `if condition { write() } else { otherwise }`.
+    fn when(
+        &mut self,
+        condition: Value,
+        otherwise: &[Value],
+        write: impl FnOnce(&mut Self) -> Values,
+    ) -> Values {
+        let code = self.code;
+        code.when(condition, false, otherwise, || self.scoped(write))
+    }
+
+    fn only_if(&mut self, condition: Value, write: impl FnOnce(&mut Self)) {
+        let code = self.code;
+        code.only_if(condition, || self.scoped(write));
+    }
+
+    /// Emits all that `roots` depend on and that the bound variables determine.
+    fn hoist(&mut self, roots: &[ExprId]) {
+        let nest = self.nest;
+        let bound: VarSet = self.bindings.iter().map(|binding| VarSet::of(&[binding.0])).collect();
+        let is_ready = |id: ExprId| nest.free(id).is_within(bound);
+        // A fold that is ready hoists what it needs when it is emitted.
+        let is_closed =
+            |id: ExprId| self.is_known(id) || is_ready(id) && !nest[id].loops().is_empty();
+        let mut order = nest
+            .walk(roots, |id| if is_closed(id) { SmallVec::new() } else { nest[id].operands() });
+        order.retain(|&id| is_ready(id));
+        for (at, &id) in order.iter().enumerate() {
+            match nest[id] {
+                _ if self.is_known(id) => {}
+                Expr::Fold(_) => self.folds(id, &order[at..]),
+                _ => {
+                    let parts = self.compute(id).parts();
+                    self.remember(id, parts);
+                }
+            }
+        }
+    }
+
+    /// The parts of `id`, for which enough variables are bound.
+    fn evaluate(&mut self, id: ExprId) -> Values {
+        self.hoist(&[id]);
+        self.element(id).parts()
+    }
+
+    fn compute(&mut self, id: ExprId) -> Element<Value> {
+        let (math, dtype) = (self.math, self.nest.dtype(id));
+        match &self.nest[id] {
+            Expr::Constant(value) => math.constant(*value),
+            Expr::Scalar(number) => self.arguments.scalar(*number, dtype),
+            Expr::Position(index) => {
+                Element::Real(self.code.convert(DType::Int64, self.position(index)))
+            }
+            Expr::Load { .. } | Expr::Gather { .. } => self.load(id),
+            Expr::Apply(op, operands) => {
+                math.apply(*op, &operands.iter().map(|&x| self.element(x)).collect::<Vec<_>>())
+            }
+            Expr::Choose(condition, [inside, outside]) => {
+                let holds = self.test(condition).expect("a choice has a condition");
+                math.select(holds, self.element(*inside), self.element(*outside))
+            }
+            Expr::Found(fold) => {
+                let values = self.values[fold.index()].as_ref().expect("operands come first");
+                Element::Real(values[values.len() - 1])
+            }
+            Expr::Fold(_) | Expr::Scan(_) => unreachable!("its loop computes it"),
+            Expr::Tile(_) => unreachable!("fusion makes no tiles for a GPU"),
+        }
+    }
+}
+
+/// How many real numbers an element has.
+fn parts(dtype: DType) -> usize {
+    1 + usize::from(dtype.is_complex())
+}

@@ -1,0 +1,194 @@
+//! Deals rows out to [teams](crate::gpu::teams), and a row's loops to its team's threads.
+
+use super::index::span;
+use super::{Emitter, Iteration};
+use crate::nest::{ExprId, Var};
+use crate::schedule::BLOCK;
+use crate::size::Size;
+use fusile_ir::kernel::{Builder, Value, Values};
+use fusile_ir::primitive::{Binary, Comparison};
+
+/// Consecutive threads that work on one row.
+#[derive(Clone, Copy)]
+pub struct Team {
+    /// A power of two: at most a subgroup, or else the whole workgroup.
+    pub size: usize,
+    /// This thread's position among them.
+    pub member: Value,
+}
+
+impl Team {
+    pub fn alone(code: &Builder) -> Team {
+        Team { size: 1, member: code.index(0) }
+    }
+}
+
+/// Loops that a team shares out.
+pub struct Sweep<'s> {
+    pub vars: &'s [Var],
+    /// What each iteration needs.
+    pub roots: &'s [ExprId],
+    /// Whether each ends in the nest's stores.
+    pub stores: bool,
+}
+
+/// Emits a thread's next few iterations. It is given the state, and the loop that runs them.
+pub type Block<'b, 'a> = dyn Fn(&mut Emitter<'a>, &[Value], &mut Iteration<'_, 'a>) -> Values + 'b;
+
+impl<'a> Emitter<'a> {
+    /// One thread for each pack of results. Returns how many workgroups that takes.
+    pub(super) fn elementwise(&mut self) -> Size {
+        let (code, nest, threads) = (self.code, self.nest, self.context.gpu.threads);
+        let [group, thread] = code.thread();
+        let number = code.add(code.mul(group, self.constant(threads)), thread);
+        self.note("a thread for each result".into());
+        let Some((&last, outer)) = nest.loops.split_last() else {
+            self.only_if(self.is_less(number, self.constant(1)), Self::store);
+            return Size::ONE;
+        };
+        let packing = self.packing(last, &nest.roots(), true, f64::INFINITY);
+        let mut extents = self.extents(&nest.loops);
+        let end = extents[outer.len()];
+        extents[outer.len()] = self.pieces(end, packing.width);
+        self.only_if(self.is_less(number, self.product(&extents)), |emitter| {
+            let index = emitter.math.unravel(number, &extents);
+            emitter.bindings.extend(outer.iter().copied().zip(index.iter().copied()));
+            emitter.hoist(&nest.roots());
+            let first = code.mul(index[outer.len()], emitter.constant(packing.width));
+            emitter.pack(&packing, [first, end], &[], &mut Self::storing);
+        });
+        let packs = nest.sizes.div_ceil(nest.extent(last), packing.width as i64);
+        nest.sizes.div_ceil(nest.sizes.mul(self.count(outer), packs), threads as i64)
+    }
+
+    /// A team of `size` for each value of the first `depth` loops.
+    pub(super) fn fused_rows(&mut self, depth: usize, size: usize) -> Size {
+        let (nest, roots) = (self.nest, self.nest.roots());
+        let (outer, inner) = nest.loops.split_at(depth);
+        self.for_each_row(outer, size, |emitter, is_real| {
+            let team = emitter.team;
+            emitter.prepare_row();
+            if inner.is_empty() {
+                let leads = emitter.code.compare(Comparison::Eq, team.member, emitter.constant(0));
+                return emitter.only_if(emitter.both(is_real, leads), Self::store);
+            }
+            emitter.only_if(is_real, |emitter| {
+                let sweep = Sweep { vars: inner, roots: &roots, stores: true };
+                emitter.sweep(&sweep, team, &[], None, &mut Self::storing);
+            });
+        })
+    }
+
+    fn storing(&mut self, _: &[Value]) -> Values {
+        self.store();
+        Values::new()
+    }
+
+    pub(super) fn count(&self, vars: &[Var]) -> Size {
+        self.nest.sizes.product(vars.iter().map(|&var| self.nest.extent(var)))
+    }
+
+    /// Runs `row` in each team of `size`, with `vars` bound, and returns how many workgroups that
+    /// takes. Teams after the last row repeat it, so as to meet the others at every exchange, and
+    /// `row` is told whether its own is real.
+    pub(super) fn for_each_row(
+        &mut self,
+        vars: &[Var],
+        size: usize,
+        row: impl FnOnce(&mut Self, Value),
+    ) -> Size {
+        let (code, gpu, [group, thread]) = (self.code, self.context.gpu, self.code.thread());
+        self.note(match size {
+            1 => "a thread for each row".into(),
+            _ if size == gpu.threads => "a workgroup for each row".into(),
+            _ if size == gpu.subgroup => "a subgroup for each row".into(),
+            _ => format!("{size} threads for each row"),
+        });
+        let (extents, teams) = (self.extents(vars), gpu.threads / size);
+        let (rows, first) = (self.product(&extents), code.mul(group, self.constant(teams)));
+        let [team, member] = self.split(thread, size);
+        // Subgroups exchange on their own, so one with no real row can leave unless a barrier waits for it.
+        let [subgroup, _] = self.split(thread, gpu.subgroup);
+        let ours = code.add(first, code.mul(subgroup, self.constant(gpu.subgroup / size)));
+        let leader = if self.context.is_in_place { first } else { ours };
+        self.only_if(self.is_less(leader, rows), |emitter| {
+            let number = code.add(first, team);
+            let clamped = code.binary(Binary::Min, number, code.sub(rows, code.index(1)));
+            emitter
+                .bindings
+                .extend(vars.iter().copied().zip(emitter.math.unravel(clamped, &extents)));
+            emitter.team = Team { size, member };
+            row(emitter, emitter.is_less(number, rows));
+        });
+        self.nest.sizes.div_ceil(self.count(vars), teams as i64)
+    }
+
+    /// Emits what is the same all along a row, before any thread can write over what that reads.
+    pub(super) fn prepare_row(&mut self) {
+        self.hoist(&self.nest.roots());
+        if self.context.is_in_place {
+            self.code.barrier();
+        }
+    }
+
+    /// Runs this thread's share of the iterations. The innermost loops are dealt round the team, so
+    /// that neighbouring threads take neighbouring elements. `block` wraps each [`BLOCK`] of them.
+    pub(super) fn sweep(
+        &mut self,
+        sweep: &Sweep,
+        team: Team,
+        state: &[Value],
+        block: Option<&Block<'_, 'a>>,
+        iteration: &mut Iteration<'_, 'a>,
+    ) -> Values {
+        let (code, nest, vars) = (self.code, self.nest, sweep.vars);
+        self.hoist(sweep.roots);
+        let fills_team = team.size == 1 || nest.volume(&vars[1..]) >= 2.0 * team.size as f64;
+        if vars.len() > 1 && fills_team {
+            let [start, len] = self.range(vars[0]);
+            return code.count([start, code.add(start, len)], code.index(1), state, |at, state| {
+                self.scoped(|emitter| {
+                    emitter.bindings.push((vars[0], at));
+                    emitter.sweep(
+                        &Sweep { vars: &vars[1..], ..*sweep },
+                        team,
+                        state,
+                        block,
+                        iteration,
+                    )
+                })
+            });
+        }
+
+        let ranges: Vec<[Value; 2]> = vars.iter().map(|&var| self.range(var)).collect();
+        let total = self.product(&ranges.iter().map(|range| range[1]).collect::<Vec<_>>());
+        let share = nest.sizes.estimate(span(nest, vars[0])) / team.size as f64;
+        let packing =
+            (vars.len() == 1).then(|| self.packing(vars[0], sweep.roots, sweep.stores, share));
+        let width = packing.as_ref().map_or(1, |packing| packing.width);
+        let mut run =
+            |emitter: &mut Self, range: [Value; 2], state: &[Value]| {
+                code.count(range, emitter.constant(team.size * width), state, |at, state| {
+                    match &packing {
+                        Some(packing) => emitter.pack(
+                            packing,
+                            [at, total].map(|x| code.add(ranges[0][0], x)),
+                            state,
+                            iteration,
+                        ),
+                        None => emitter.scoped(|emitter| {
+                            emitter.bind(vars, &ranges, at);
+                            iteration(emitter, state)
+                        }),
+                    }
+                })
+            };
+        let first = code.mul(team.member, self.constant(width));
+        let Some(block) = block else { return run(self, [first, total], state) };
+        let len = code.index(BLOCK * team.size as i64);
+        code.count([first, total], len, state, |at, state| {
+            let range = [at, code.binary(Binary::Min, code.add(at, len), total)];
+            block(self, state, &mut |emitter, state| run(emitter, range, state))
+        })
+    }
+}

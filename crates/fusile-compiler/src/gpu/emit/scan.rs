@@ -1,0 +1,100 @@
+//! Scans. A team takes its line a stretch at a time, one element for each thread.
+//!
+//! Within a stretch the steps are Sklansky's, as in a CPU's register, so that a scan of numbers
+//! that are not negative never falls.
+
+use super::Emitter;
+use super::index::span;
+use super::rows::Team;
+use crate::nest::{ExprId, Var, Vars};
+use crate::schedule::{BLOCK, Running, flatten, regroup};
+use crate::size::Size;
+use fusile_ir::kernel::{Value, Values};
+use fusile_ir::primitive::{Binary, Comparison};
+
+impl Emitter<'_> {
+    /// A team of `size` for each line along `var`. Returns how many workgroups that takes.
+    pub(super) fn scan(&mut self, var: Var, ids: &[ExprId], size: usize) -> Size {
+        let (code, nest, math) = (self.code, self.nest, self.math);
+        let lines: Vars = nest.loops.iter().copied().filter(|&other| other != var).collect();
+        let scans: Vec<Running> = ids.iter().map(|&id| Running::new(nest, id, true)).collect();
+        let starts: Vec<Values> = scans.iter().map(|scan| scan.start(math, 1)).collect();
+        self.note("scan".into());
+        self.for_each_row(&lines, size, |emitter, is_real| {
+            let team = emitter.team;
+            emitter.prepare_row();
+            // Teams in one subgroup must go round together, although the last run is shorter.
+            let (most, [start, len]) =
+                (emitter.arguments.size(span(nest, var)), emitter.range(var));
+            let block = code.index(BLOCK * size as i64);
+            code.count([code.index(0), most], block, &flatten(&starts), |first, state| {
+                let range = [first, code.binary(Binary::Min, code.add(first, block), most)];
+                let state = code.count(range, emitter.constant(size), state, |at, state| {
+                    let at = code.add(at, team.member);
+                    let is_active = emitter.both(is_real, emitter.is_less(at, len));
+                    emitter.scoped(|emitter| {
+                        emitter.bindings.push((var, code.add(start, at)));
+                        emitter.stretch(team, is_active, ids, &scans, regroup(state, &starts))
+                    })
+                });
+                scans
+                    .iter()
+                    .zip(regroup(&state, &starts))
+                    .flat_map(|(scan, state)| scan.settled(math, &state))
+                    .collect()
+            });
+        })
+    }
+
+    /// Scans and stores one stretch, and returns the scans' next states.
+    fn stretch(
+        &mut self,
+        team: Team,
+        is_active: Value,
+        ids: &[ExprId],
+        scans: &[Running],
+        states: Vec<Values>,
+    ) -> Values {
+        let identities: Vec<Values> =
+            scans.iter().map(|scan| scan.identity(self.math, 1)).collect();
+        let elements = self.when(is_active, &flatten(&identities), |emitter| {
+            scans.iter().flat_map(|scan| emitter.evaluate(scan.value)).collect()
+        });
+        let mut next = Values::new();
+        for (at, element) in regroup(&elements, &identities).into_iter().enumerate() {
+            let [prefix, all] = self.prefixes(team, &scans[at], element);
+            let (here, state) = scans[at].advance(self.math, &states[at], &prefix, &all);
+            self.remember(ids[at], here.parts());
+            next.extend(state);
+        }
+        self.only_if(is_active, Self::store);
+        next
+    }
+
+    /// The fold of the team's elements up to this thread's, and that of them all.
+    fn prefixes(&self, team: Team, scan: &Running, mut prefix: Values) -> [Values; 2] {
+        let (code, [_, lane]) =
+            (self.code, self.split(self.code.thread()[1], self.context.gpu.subgroup));
+        let of = |parts: &[Value], lane| -> Values {
+            parts.iter().map(|&part| code.exchange(part, lane)).collect()
+        };
+        let masked = |op, bits: i64| code.binary(op, lane, code.index(bits));
+        for half in (0..team.size.ilog2()).map(|step| 1 << step) {
+            let last_of_lower =
+                code.binary(Binary::Or, masked(Binary::And, -2 * half), code.index(half - 1));
+            let longer = scan.combine(self.math, &of(&prefix, last_of_lower), &prefix);
+            let is_upper = code.compare(Comparison::Ne, masked(Binary::And, half), code.index(0));
+            prefix = longer
+                .into_iter()
+                .zip(prefix)
+                .map(|(new, old)| code.select(is_upper, new, old))
+                .collect();
+        }
+        let all = if team.size == 1 {
+            prefix.clone()
+        } else {
+            of(&prefix, masked(Binary::Or, team.size as i64 - 1))
+        };
+        [prefix, all]
+    }
+}

@@ -1,0 +1,88 @@
+//! Gives a fold a pass of its own when its place in the kernel would waste the GPU.
+//!
+//! Only the folds that a row's [team](super::teams) shares are both parallel and coalesced. One that
+//! lies further out is repeated for every row, and one further in is left to a single thread.
+
+use super::Context;
+use super::teams::{depth_of, folds, folds_across, row_depth};
+use crate::nest::{Expr, ExprId, Index, Nest, Source, Store, Substitution, Vars};
+use crate::schedule::{partial, products, scans};
+use crate::size::Size;
+
+/// A fold up to this long is cheap for one thread, whichever way it lies.
+const BRIEF: f64 = 32.0;
+
+/// Has `nest` read some such folds from buffers, and returns the nest that fills those.
+pub fn misplaced_folds<'a>(
+    nest: &mut Nest<'a>,
+    partials: &mut Vec<Size>,
+    context: Context,
+) -> Option<Nest<'a>> {
+    let all = folds(nest);
+    let first = all.iter().copied().find(|&id| is_misplaced(nest, id, context))?;
+    let is_sibling = |id: ExprId| {
+        all.contains(&id)
+            && nest[id].loops() == nest[first].loops()
+            && nest.free(id) == nest.free(first)
+    };
+    let is_result = |&id: &ExprId| match &nest[id] {
+        Expr::Found(fold) => is_sibling(*fold),
+        Expr::Fold(fold) => fold.position.is_none() && is_sibling(id),
+        _ => false,
+    };
+    let results: Vec<ExprId> =
+        nest.reachable(&nest.roots()).into_iter().filter(is_result).collect();
+    let loops: Vars = nest
+        .loop_lists()
+        .into_iter()
+        .flatten()
+        .filter(|&var| nest.free(first).contains(var))
+        .collect();
+    let shape: Vec<Size> = loops.iter().map(|&var| nest.extent(var)).collect();
+    let address =
+        nest.flatten(&loops.iter().map(|&var| var.into()).collect::<Vec<Index>>(), &shape);
+
+    let (mut earlier, mut change) = (nest.clone(), Substitution::default());
+    (earlier.loops, earlier.stores) = (loops, Vec::new());
+    for value in results {
+        let dtype = nest.dtype(value);
+        let buffer = partial(partials, nest, &shape, dtype);
+        earlier.stores.push(Store { buffer, address: address.clone(), value });
+        let read = nest.load(Source::Buffer(buffer), address.clone(), Some(Vec::new()), dtype);
+        change.exprs.insert(value, read);
+    }
+    nest.substitute(&change);
+    Some(earlier)
+}
+
+fn is_misplaced(nest: &Nest, fold: ExprId, context: Context) -> bool {
+    let (thresholds, depth) = (context.thresholds, row_depth(nest));
+    let (outer, inner) = nest.loops.split_at(depth);
+    let (rows, results) = (nest.volume(outer), nest.reach(nest.free(fold)));
+    let len = nest.volume(nest[fold].loops());
+    let is_few = |threads: f64| 4.0 * threads < thresholds.crowd;
+    // Whether leaving `id` to single threads would waste the GPU.
+    let wants_team = |id: ExprId| {
+        is_long(nest, id, context) && (is_few(nest.reach(nest.free(id))) || !folds_across(nest, id))
+    };
+    let is_deeper = |&id: &ExprId| depth_of(nest, id).is_some_and(|own| own > depth);
+    match depth_of(nest, fold) {
+        _ if products::is_product(nest, fold) => false,
+        _ if scans::scans(nest).is_some() => context.is_large(nest),
+        None => wants_team(fold),
+        Some(own) if own > depth => false,
+        Some(_) if rows >= 4.0 * results && rows * len >= thresholds.large => true,
+        Some(_) if inner.is_empty() => false,
+        Some(_) => {
+            is_few(rows * context.gpu.threads as f64)
+                && nest.volume(inner).max(len) > thresholds.large
+                || is_long(nest, fold, context) && folds_across(nest, fold)
+                || folds(nest).into_iter().filter(is_deeper).any(wants_team)
+        }
+    }
+}
+
+fn is_long(nest: &Nest, fold: ExprId, context: Context) -> bool {
+    let (len, large) = (nest.volume(nest[fold].loops()), context.thresholds.large);
+    len > BRIEF.min(large / 4.0) && nest.reach(nest.free(fold)) * len >= large
+}

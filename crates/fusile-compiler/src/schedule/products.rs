@@ -1,0 +1,39 @@
+//! Finds a nest's matrix products, with their rows, columns and factors.
+
+use crate::nest::{Expr, ExprId, Nest, Var, VarSet};
+
+/// The products that `nest` computes for each element that it stores.
+pub fn products(nest: &Nest) -> Vec<ExprId> {
+    nest.surface(&nest.roots()).into_iter().filter(|&id| is_product(nest, id)).collect()
+}
+
+pub fn is_product(nest: &Nest, id: ExprId) -> bool {
+    matches!(&nest[id], Expr::Fold(fold) if fold.is_product)
+}
+
+/// The loops over the rows and the columns of `product`. The columns' is the inner one.
+pub fn matrix_loops(nest: &Nest, product: ExprId) -> Option<[Var; 2]> {
+    let [a, b] = multiplied(nest, product).map(|factor| nest.free(factor));
+    // A factor that is broadcast along its own axis may follow no loop at all.
+    let best = |own: VarSet, barred: VarSet| {
+        let loops = nest.loops.iter().copied().enumerate();
+        let open = loops.filter(|&(_, var)| !barred.contains(var) && !nest.is_tiled(var));
+        open.max_by_key(|&(_, var)| (own.contains(var), nest.trips(var) as u64))
+    };
+    let ours = best(a, b)?;
+    let theirs = best(b, a | VarSet::of(&[ours.1]))?;
+    (!nest.is_crowded()).then_some([ours.min(theirs).1, ours.max(theirs).1])
+}
+
+fn multiplied(nest: &Nest, product: ExprId) -> [ExprId; 2] {
+    let factors = nest[nest[product].operands()[0]].operands();
+    [factors[0], factors[1]]
+}
+
+/// The factor that is the same in every column, and the one that is the same in every row.
+pub fn factors(nest: &Nest, product: ExprId, [row, column]: [Var; 2]) -> Option<[ExprId; 2]> {
+    let [a, b] = multiplied(nest, product);
+    let fits =
+        |[a, b]: &[ExprId; 2]| !nest.free(*a).contains(column) && !nest.free(*b).contains(row);
+    [[a, b], [b, a]].into_iter().find(fits)
+}

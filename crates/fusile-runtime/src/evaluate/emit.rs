@@ -1,0 +1,60 @@
+//! Writes out the kernels that would compute some values on a GPU, which need not be there.
+
+use super::keep::Occasion;
+use super::plans;
+use super::snapshot::Snapshot;
+use crate::{Error, Lazy, kernels};
+use fusile_compiler::{Gpu, Target, spirv};
+use fusile_ir::kernel::{Kernel, verify};
+
+/// One launch of a plan.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct EmittedKernel {
+    /// What it helps to compute.
+    pub name: String,
+    /// A SPIR-V module in the host's byte order, or MSL source.
+    pub code: Vec<u8>,
+    /// The size of its whole argument block.
+    pub argument_bytes: usize,
+    /// How much of that is too much to pass by value, and travels in a buffer.
+    pub spilled_bytes: usize,
+    /// What each 8-byte slot of the block holds.
+    pub arguments: Vec<String>,
+    /// The threads in each workgroup.
+    pub threads: usize,
+    /// How many workgroups are launched.
+    pub workgroups: u64,
+}
+
+/// The launches that would compute `roots` together on `target`, in order.
+pub fn emit(roots: &[&Lazy], target: Target) -> Result<Vec<EmittedKernel>, Error> {
+    let print: fn(&Kernel, &Gpu) -> Vec<u8> = match target {
+        Target::Spirv => |kernel, gpu| bytemuck::cast_slice(&spirv::module(kernel, gpu)).to_vec(),
+        _ => {
+            return Err(Error::Device(format!(
+                "this version of Fusile writes no code for '{target}'. Use 'spirv' or 'msl', or run on 'sim:{target}'."
+            )));
+        }
+    };
+    Lazy::common_device(roots)?;
+    let (gpu, snapshot) = (Gpu::of(target), Snapshot::take(Occasion::Explain, roots)?);
+    let (plan, symbols) = plans::make(&snapshot.graph, &snapshot.symbols, Some((gpu, target)))?;
+    let mut emitted = Vec::new();
+    for step in &plan.steps {
+        for pass in &step.passes {
+            let kernel = &pass.kernel;
+            verify(kernel).map_err(Error::Compiler)?;
+            emitted.push(EmittedKernel {
+                name: step.account.title(&snapshot.graph, &symbols),
+                code: kernels::compiling(|| print(kernel, &gpu))?,
+                argument_bytes: kernel.argument_bytes(),
+                spilled_bytes: kernel.argument_bytes() - 8 * gpu.slots_by_value(kernel.slots.len()),
+                arguments: pass.describe_arguments(&snapshot.graph, &symbols),
+                threads: kernel.workgroup.as_ref().expect("it is for a GPU").threads,
+                workgroups: pass.units.evaluate(&symbols.0) as u64,
+            });
+        }
+    }
+    Ok(emitted)
+}

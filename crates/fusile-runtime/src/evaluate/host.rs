@@ -1,0 +1,80 @@
+//! Runs one step of a plan on the CPU.
+
+use super::execute::Operands;
+use super::plans::Ready;
+use crate::launch::{Launch, Loop, Slot};
+use crate::routines::{self, Operand, Output};
+use crate::{Error, Memory, profile};
+use fusile_compiler::{Argument, Buffer, Call, Pass, Step};
+use fusile_ir::graph::{Graph, NodeId, Symbols};
+use fusile_ir::{DType, Shape};
+use smallvec::SmallVec;
+
+/// # Safety
+/// The step's kernels stay within their buffers, and nothing else is using those that they write.
+#[inline]
+pub unsafe fn run(step: &Step<Ready>, operands: Operands) -> Result<(), Error> {
+    let Operands { graph, symbols, scalars, .. } = operands;
+    let partials =
+        step.partials.iter().map(|bytes| Memory::scratch(bytes.evaluate(&symbols.0) as usize));
+    let partials = partials.collect::<Result<Vec<Memory>, Error>>()?;
+    let memory = |buffer| match buffer {
+        Buffer::Node(node) => operands.storage(node).host(),
+        Buffer::Partial(number) => &partials[number],
+    };
+    let mut launches: SmallVec<[Launch; 2]> = SmallVec::new();
+    for pass in &step.passes {
+        let Ready::Host(kernel) = &pass.kernel else { unreachable!("it is the CPU's plan") };
+        let slot = |argument: &Argument| match *argument {
+            Argument::Buffer { buffer, ref offset } => {
+                Slot::Buffer(memory(buffer), offset.evaluate(&symbols.0))
+            }
+            Argument::Scalar { number, part } => {
+                Slot::Scalar(scalars[number].dtype().real(), scalars[number].parts()[part])
+            }
+            Argument::Size(ref size) => {
+                Slot::Scalar(DType::Int64, size.evaluate(&symbols.0) as u64)
+            }
+        };
+        let slots = pass.arguments.iter().map(slot).collect();
+        launches.push(Launch::new(kernel, slots, loop_of(pass, symbols))?);
+    }
+    profile::name(|| step.account.title(graph, symbols));
+    // SAFETY: as the caller promises.
+    launches.into_iter().try_for_each(|launch| unsafe { launch.run() })?;
+    // SAFETY: likewise.
+    step.call.iter().try_for_each(|call| unsafe {
+        run_routine(call, graph, symbols, |node| memory(Buffer::Node(node)))
+    })
+}
+
+/// # Safety
+/// Nothing else is using the result's buffer.
+unsafe fn run_routine<'a>(
+    call: &Call,
+    graph: &Graph,
+    symbols: &Symbols,
+    memory: impl Fn(NodeId) -> &'a Memory,
+) -> Result<(), Error> {
+    let shape = |node: NodeId| -> Shape {
+        graph[node].shape.iter().map(|&extent| symbols.value(extent) as usize).collect()
+    };
+    let is_result = |node| std::ptr::eq(memory(node), memory(call.result));
+    let operand = |&node: &NodeId| {
+        let bytes = if is_result(node) { &[] } else { memory(node).bytes() };
+        Operand { dtype: graph[node].dtype, shape: shape(node), bytes }
+    };
+    let output = Output {
+        dtype: graph[call.result].dtype,
+        shape: shape(call.result),
+        // SAFETY: the buffer is initialised, and no operand borrows it.
+        bytes: unsafe { memory(call.result).raw().as_mut() },
+        holds_first: is_result(call.operands[0]),
+    };
+    routines::run(&call.routine, &call.operands.iter().map(operand).collect::<Vec<_>>(), output)
+}
+
+pub fn loop_of<K>(pass: &Pass<K>, Symbols(symbols): &Symbols) -> Loop {
+    let scratch_bytes = pass.scratch_bytes.evaluate(symbols) as usize;
+    Loop { units: pass.units.evaluate(symbols), grain: pass.grain, scratch_bytes }
+}
