@@ -16,6 +16,7 @@ mod fuse;
 mod gpu;
 pub mod llvm;
 pub mod maths;
+pub mod msl;
 mod nest;
 mod plan;
 mod record;
