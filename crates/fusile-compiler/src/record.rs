@@ -161,7 +161,17 @@ impl Machine for Recorder<'_> {
         ))
     }
 
-    fn converts_float16(&self) -> bool {
-        self.abilities.converts_float16
+    fn outline<const A: usize>(
+        &self,
+        name: &'static str,
+        arguments: [Value; A],
+        body: fn(&Self, [Value; A]) -> Value,
+    ) -> Value {
+        let write = |parameters: &[Value]| self.widen([body(self, array(parameters))]);
+        self.code.call(name, &self.widen(arguments), write)[0]
+    }
+
+    fn abilities(&self) -> Abilities {
+        self.abilities
     }
 }

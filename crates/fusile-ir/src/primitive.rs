@@ -238,6 +238,10 @@ pub fn convert(from: DType, to: DType, bits: u64) -> u64 {
         return match to {
             DType::Bool => u64::from(bits != 0),
             DType::Float32 => (wide as f32).to_bits().into(),
+            // Rounding to `f64` first would round twice, so its last 12 bits only mark the next.
+            DType::BFloat16 if wide.unsigned_abs() >> 53 != 0 => {
+                float_bits(to, ((wide | ((wide & 0xfff) + 0xfff)) & !0xfff) as f64)
+            }
             _ if to.is_float() => float_bits(to, wide as f64),
             _ => truncate(to, wide as u64),
         };

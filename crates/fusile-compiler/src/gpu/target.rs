@@ -70,7 +70,7 @@ pub struct Gpu {
 impl Gpu {
     /// What every device of `target` has.
     pub fn of(target: Target) -> Gpu {
-        let exact = Abilities::EXACT;
+        let exact = Abilities { divides_integers: true, ..Abilities::EXACT };
         let nvidia = Gpu {
             subgroup: 32,
             threads: 256,

@@ -12,15 +12,10 @@ pub fn cast<M: Machine>(x: Num<M>, to: DType) -> Num<M> {
         _ if from == to => x,
         _ if from.is_half() => cast(widen(x), to),
         Bool => x.ne(x.constant(from, 0)),
-        Float16 | BFloat16 => {
-            // An integer that `f32` rounds is far past the greatest `Float16`.
-            let rounds_twice = from == Float64 || (to == BFloat16 && from.is_integer());
-            if rounds_twice && from.size() > 2 {
-                narrow(round_to_odd(x.convert(Float64)), to)
-            } else {
-                narrow(x.convert(Float32), to)
-            }
-        }
+        Float16 | BFloat16 if from == Float64 => narrow(round_to_odd(x), to),
+        // An integer that `f32` rounds is far past the greatest `Float16`.
+        BFloat16 if from.is_integer() && from.size() > 2 => narrow(integer_to_odd(x), to),
+        Float16 | BFloat16 => narrow(x.convert(Float32), to),
         _ if from.is_float() && to.is_integer() => saturate(x, to),
         _ => x.convert(to),
     }
@@ -47,6 +42,15 @@ fn round_to_odd<M: Machine>(x: Num<M>) -> Num<M> {
     (toward_zero | back.ne(x).convert(UInt32)).float()
 }
 
+/// The same for an integer: the bits that `f32` has no room for only mark the last that it keeps.
+fn integer_to_odd<M: Machine>(x: Num<M>) -> Num<M> {
+    let magnitude = if x.dtype().is_signed() { x.max(-x).bits() } else { x };
+    let exponent = (magnitude.convert(Float32).signed() >> 23) - 127;
+    let lost = (magnitude.like(1) << (exponent - 23).max(0).convert(magnitude.dtype())) - 1;
+    let odd = ((magnitude | ((magnitude & lost) + lost)) & !lost).convert(Float32);
+    odd.unless(x.lt(0), -odd)
+}
+
 /// How much greater the bias of `f32` is than that of `Float16`, in `f32`'s exponent field.
 const REBIAS: i64 = (127 - 15) << 23;
 
@@ -54,7 +58,7 @@ const REBIAS: i64 = (127 - 15) << 23;
 pub fn widen<M: Machine>(x: Num<M>) -> Num<M> {
     match x.dtype() {
         BFloat16 => (x.bits().convert(UInt32) << 16).float(),
-        Float16 if x.machine.converts_float16() => x.convert(Float32),
+        Float16 if x.machine.abilities().converts_float16 => x.convert(Float32),
         Float16 => decode_float16(x),
         _ => x,
     }
@@ -63,7 +67,7 @@ pub fn widen<M: Machine>(x: Num<M>) -> Num<M> {
 /// Rounds `f32` to a half float, ties to even.
 fn narrow<M: Machine>(x: Num<M>, to: DType) -> Num<M> {
     match to {
-        Float16 if x.machine.converts_float16() => x.convert(to),
+        Float16 if x.machine.abilities().converts_float16 => x.convert(to),
         Float16 => encode_float16(x),
         _ => {
             let quiet_nan = (x.bits() >> 16) | 0x40;

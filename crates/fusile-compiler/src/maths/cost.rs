@@ -111,8 +111,4 @@ impl Machine for Counter {
         }
         self.spend(TURNS as f64 * (TEST + N as f64 * price::SIMPLE), state)
     }
-
-    fn converts_float16(&self) -> bool {
-        true
-    }
 }

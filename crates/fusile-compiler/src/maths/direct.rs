@@ -92,8 +92,4 @@ impl Machine for Direct {
         }
         state
     }
-
-    fn converts_float16(&self) -> bool {
-        true
-    }
 }

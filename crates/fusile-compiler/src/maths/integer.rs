@@ -54,6 +54,10 @@ fn divide<'m, M: Machine>(a: Num<'m, M>, b: Num<'m, M>) -> [Num<'m, M>; 2] {
     let dtype = a.dtype();
     let by_zero = b.eq(0);
     let (a, b) = (a.unless(by_zero, 0), b.unless(by_zero, 1));
+    let abilities = a.machine.abilities();
+    if abilities.divides_integers || !abilities.has_float64 {
+        return divide_wide(a, b);
+    }
     let through = |float, b: Num<'m, M>| (a.convert(float) / b.convert(float)).floor();
     let quotient = match dtype {
         Int64 | UInt64 => return divide_64(a, b),

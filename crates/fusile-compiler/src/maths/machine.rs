@@ -14,15 +14,18 @@ pub struct Abilities {
     pub fuses: [bool; 2],
     /// Whether its quotients and square roots are correctly rounded.
     pub rounds_quotients: bool,
+    /// Whether dividing integers as such beats dividing them as floats, as it does without vectors.
+    pub divides_integers: bool,
 }
 
 impl Abilities {
-    /// All of them.
+    /// Those of a CPU that has every instruction.
     pub const EXACT: Abilities = Abilities {
         has_float64: true,
         converts_float16: true,
         fuses: [true; 2],
         rounds_quotients: true,
+        divides_integers: false,
     };
 }
 
@@ -89,6 +92,19 @@ pub trait Machine: Sized {
         step: impl Fn([Self::Value; N]) -> [Self::Value; N],
     ) -> [Self::Value; N];
 
-    /// Whether [`convert`](Self::convert) may be used on `Float16`.
-    fn converts_float16(&self) -> bool;
+    /// `body(arguments)`, compiled once for each `name` and argument types.
+    fn outline<const A: usize>(
+        &self,
+        _name: &'static str,
+        arguments: [Self::Value; A],
+        body: fn(&Self, [Self::Value; A]) -> Self::Value,
+    ) -> Self::Value {
+        body(self, arguments)
+    }
+
+    /// Which of the primitives above it has as they are defined.
+    #[inline(always)]
+    fn abilities(&self) -> Abilities {
+        Abilities::EXACT
+    }
 }

@@ -22,6 +22,7 @@ mod polynomial;
 mod pow;
 mod real;
 mod remainder;
+mod repair;
 mod trig;
 
 pub use cost::cycles;

@@ -2,7 +2,7 @@
 //!
 //! A literal takes the dtype of the value beside it, so one formula serves both float widths.
 
-use super::Machine;
+use super::{Machine, repair};
 use fusile_ir::primitive::{self, Binary, Comparison, Unary};
 use fusile_ir::{DType, Kind};
 use std::ops;
@@ -123,7 +123,17 @@ impl<'m, M: Machine> Num<'m, M> {
     }
 
     pub fn sqrt(self) -> Self {
-        self.unary(Unary::Sqrt)
+        match self.machine.abilities().rounds_quotients {
+            true => self.unary(Unary::Sqrt),
+            false => repair::sqrt(self),
+        }
+    }
+
+    fn quotient(self, divisor: Self) -> Self {
+        match self.machine.abilities().rounds_quotients || !self.dtype().is_float() {
+            true => self.binary(Binary::Div, divisor),
+            false => repair::divide(self, divisor),
+        }
     }
 
     pub fn floor(self) -> Self {
@@ -150,7 +160,11 @@ impl<'m, M: Machine> Num<'m, M> {
 
     /// `self * factor + addend` with one rounding.
     pub fn fma(self, factor: impl Operand<'m, M>, addend: impl Operand<'m, M>) -> Self {
-        self.with(self.machine.fma(self.value, self.like(factor).value, self.like(addend).value))
+        let (factor, addend) = (self.like(factor), self.like(addend));
+        match self.machine.abilities().fuses[self.by_width(0, 1)] {
+            true => self.with(self.machine.fma(self.value, factor.value, addend.value)),
+            false => repair::fma(self, factor, addend),
+        }
     }
 
     pub fn eq(self, other: impl Operand<'m, M>) -> Self {
@@ -232,6 +246,22 @@ impl<M: Machine> ops::Not for Num<'_, M> {
     }
 }
 
+impl<'m, M: Machine, R: Operand<'m, M>> ops::Div<R> for Num<'m, M> {
+    type Output = Self;
+
+    fn div(self, right: R) -> Self {
+        self.quotient(self.like(right))
+    }
+}
+
+impl<'m, M: Machine> ops::Div<Num<'m, M>> for f64 {
+    type Output = Num<'m, M>;
+
+    fn div(self, right: Num<'m, M>) -> Num<'m, M> {
+        right.like(self).quotient(right)
+    }
+}
+
 macro_rules! operators {
     ($($operator:ident $method:ident $op:ident $(after $literal:ty)?;)*) => {$(
         impl<'m, M: Machine, R: Operand<'m, M>> ops::$operator<R> for Num<'m, M> {
@@ -256,7 +286,7 @@ operators! {
     Add add Add after f64;
     Sub sub Sub after f64;
     Mul mul Mul after f64;
-    Div div Div after f64;
+
     BitAnd bitand And;
     BitOr bitor Or;
     BitXor bitxor Xor;

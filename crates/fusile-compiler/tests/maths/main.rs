@@ -4,6 +4,7 @@ mod accuracy;
 mod arithmetic;
 mod casts;
 mod reference;
+mod repairs;
 mod samples;
 mod special_values;
 
