@@ -67,14 +67,20 @@ impl Element<Value> {
     }
 }
 
-struct Recorder<'a> {
+/// A [`Machine`] that writes what it is asked to do into a kernel.
+pub struct Recorder<'a> {
     code: &'a Builder,
     /// The width of whatever passes through a branch or a loop.
     lanes: usize,
     abilities: Abilities,
 }
 
-impl Recorder<'_> {
+impl<'a> Recorder<'a> {
+    /// For code that has no vectors.
+    pub fn scalar(code: &'a Builder, abilities: Abilities) -> Recorder<'a> {
+        Recorder { code, lanes: 1, abilities }
+    }
+
     fn widen<const N: usize>(&self, values: [Value; N]) -> Values {
         values.into_iter().map(|value| self.code.splat(value, self.lanes)).collect()
     }

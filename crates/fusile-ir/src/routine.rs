@@ -1,5 +1,7 @@
 //! Operations that no loop nest can express, and that each device implements in its own way.
 
+use crate::program::Combine;
+
 /// A function of whole arrays. Its operands and its result lie in row-major order, and none is empty.
 ///
 /// Those that compare elements take NumPy's order: the two zeros are equal, NaN is last whichever
@@ -34,8 +36,9 @@ pub enum Routine {
     Scatter {
         /// How many leading axes, taken together, number the rows.
         axes: u8,
-        /// Whether it adds, which it cannot do to halves. If not, the last write to a row wins.
-        adds: bool,
+        /// How it merges the rows, which it cannot do to halves. A CPU can only add. If it does not
+        /// merge them, the last write to a row wins.
+        combine: Option<Combine>,
     },
 }
 
@@ -48,8 +51,9 @@ impl Routine {
             Routine::SearchSorted { .. } => "searchsorted",
             Routine::Nonzero => "nonzero",
             Routine::Repeat => "repeat",
-            Routine::Scatter { adds: false, .. } => "scatter",
-            Routine::Scatter { adds: true, .. } => "scatter-add",
+            Routine::Scatter { combine: None, .. } => "scatter",
+            Routine::Scatter { combine: Some(Combine::Add), .. } => "scatter-add",
+            Routine::Scatter { .. } => "combining scatter",
         }
     }
 

@@ -30,7 +30,7 @@ pub use direct::{Direct, Word};
 pub use machine::{Abilities, Machine};
 
 use fusile_ir::{DType, Elementwise, Scalar};
-use num::Num;
+pub(crate) use num::Num;
 
 /// One array element, as a machine holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -13,6 +13,7 @@ mod word;
 
 use crate::Error;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fusile_ir::program::Combine;
 use fusile_ir::{DType, Routine, Shape};
 
 /// An array to read, in row-major order.
@@ -65,7 +66,9 @@ pub fn run_on(
         }
         Routine::Nonzero => positions::nonzero(x.bytes, cast_slice_mut(output.bytes), threads),
         Routine::Repeat => positions::repeat(x.elements(), cast_slice_mut(output.bytes), threads),
-        Routine::Scatter { axes, adds } => {
+        Routine::Scatter { axes, combine } => {
+            let adds = combine.is_some();
+            assert!(combine.is_none_or(|combine| combine == Combine::Add), "a CPU can only add");
             scatter::scatter([x, &operands[1], &operands[2]], axes.into(), adds, output, threads)?;
         }
     }

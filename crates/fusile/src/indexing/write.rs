@@ -11,6 +11,7 @@ use crate::operand::{Operand, common_dtype};
 use crate::view::write::fit_to;
 use crate::view::{Lens, Part};
 use crate::{Array, DType, IntoOperand, Result, try_where};
+use fusile_ir::program::Combine;
 use fusile_ir::{AxisOrder, Elementwise, Routine, Scalar, Shape, element_count};
 use fusile_runtime::Lazy;
 
@@ -186,7 +187,9 @@ impl Rows {
 
 /// [`Routine::Scatter`], which needs at least one index.
 pub fn scatter(target: &Lazy, axes: usize, indices: &Array, values: &Lazy, adds: bool) -> Lazy {
-    let (routine, indices) =
-        (Routine::Scatter { axes: axes as u8, adds }, cast(indices.value(), DType::Int64));
+    let (routine, indices) = (
+        Routine::Scatter { axes: axes as u8, combine: adds.then_some(Combine::Add) },
+        cast(indices.value(), DType::Int64),
+    );
     Lazy::call(routine, target.dtype(), target.shape(), &[target, &indices, values])
 }

@@ -1,10 +1,89 @@
 //! The passes of each routine.
+//!
+//! Their kernels are written by hand, in the notation of [`code`]. Every size is an argument, so the
+//! number of kernels to compile grows neither with the lengths nor with the number of passes.
+
+mod code;
+mod order;
+mod passes;
+mod positions;
+mod scatter;
+mod search;
+mod sort;
+mod team;
 
 use super::Context;
+use crate::Buffer;
 use crate::plan::Call;
 use crate::schedule::Schedule;
-use crate::size::Sizes;
+use crate::size::{Size, Sizes};
+use fusile_ir::graph::NodeId;
 
-pub(super) fn schedule(call: &Call, _: &Sizes, _: &mut Schedule, context: Context) {
-    unimplemented!("{} of {}", call.routine.name(), context.graph[call.result].dtype)
+use fusile_ir::{DType, Routine};
+use order::{Order, bits_of, parts};
+use passes::Passes;
+use sort::Sort;
+
+/// An array in row-major order.
+struct Operand<'a> {
+    buffer: Buffer,
+    dtype: DType,
+    shape: &'a [Size],
+    len: Size,
+}
+
+pub(super) fn schedule(call: &Call, sizes: &Sizes, out: &mut Schedule, context: Context) {
+    let describe = |&node: &NodeId| {
+        let (dtype, shape) = (context.graph[node].dtype, &context.shapes[node.index()]);
+        Operand {
+            buffer: Buffer::Node(node),
+            dtype,
+            shape,
+            len: sizes.product(shape.iter().copied()),
+        }
+    };
+    let operands: Vec<Operand> = call.operands.iter().map(describe).collect();
+    let (x, result) = (&operands[0], &describe(&call.result));
+    let reals = |array: &Operand| sizes.mul(array.len, parts(array.dtype));
+    let mut bounds: Vec<Size> = operands.iter().chain([result]).map(reals).collect();
+    if let Routine::Scatter { axes, .. } = call.routine {
+        let row = result.shape[axes.into()..].iter().copied();
+        bounds.push(sizes.product(row.chain([operands[1].len, parts(x.dtype).into()])));
+    }
+    let passes = &mut Passes { sizes, context, index: context.index_dtype(sizes, bounds), out };
+
+    let sort = |descending| {
+        let (&len, outer) = x.shape.split_last().expect("it has rows");
+        Sort {
+            order: Order { dtype: x.dtype, descending },
+            bits: x.dtype.bits(),
+            rows: sizes.product(outer.iter().copied()),
+            len,
+            source: x.buffer,
+            sorted: None,
+            is_in_place: context.is_in_place,
+            positions: None,
+        }
+    };
+    match call.routine {
+        Routine::Sort { descending, .. } => {
+            Sort { sorted: Some(result.buffer), ..sort(descending) }.schedule(passes)
+        }
+        Routine::ArgSort { descending } => {
+            let kept = result.shape[result.shape.len() - 1];
+            Sort { positions: Some((result.buffer, kept)), ..sort(descending) }.schedule(passes)
+        }
+        Routine::SearchSorted { after_equals } => {
+            search::search(passes, [x, &operands[1], result], after_equals)
+        }
+        Routine::Nonzero => positions::nonzero(passes, x, result),
+        Routine::Repeat => positions::repeat(passes, x, result),
+        Routine::Scatter { axes, combine } => {
+            if !context.is_in_place {
+                passes.copy(x.buffer, result.buffer, bits_of(x.dtype), reals(x));
+            }
+            let merge = combine.map(|combine| combine.reduction(x.dtype).step());
+            scatter::scatter(passes, [&operands[1], &operands[2], result], axes.into(), merge);
+        }
+    }
 }
