@@ -24,9 +24,10 @@ mod schedule;
 mod size;
 pub mod spirv;
 mod target;
+pub mod user;
 
 pub use cost::{Estimate, KernelCost, OperationCounts};
-pub use cpu::user;
+
 pub use explain::{Account, counted};
 pub use fuse::SHORT;
 pub use gpu::{Gpu, Target};

@@ -169,6 +169,11 @@ impl Program {
         self.sites.iter().enumerate().filter(move |(_, site)| site.array == array)
     }
 
+    /// The numbers of the sites that store to `array`.
+    pub fn stores_to(&self, array: usize) -> impl Iterator<Item = usize> {
+        self.sites_of(array).filter(|(_, site)| site.action != Action::Load).map(|site| site.0)
+    }
+
     /// How `array` is stored to, if it is.
     pub fn stores(&self, array: usize) -> Option<Option<Combine>> {
         self.sites_of(array).find_map(|(_, site)| match site.action {

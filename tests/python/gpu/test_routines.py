@@ -66,7 +66,9 @@ def test_compiles_grow_with_neither_the_passes_nor_the_length():
     assert first.compiles <= 3 and second.compiles == 0
 
 
-@pytest.mark.parametrize(("rows", "width", "count"), [(3, 1, 34_000), (70_000, 1, 3000), (9, 5, 2500)])
+@pytest.mark.parametrize(
+    ("rows", "width", "count"), [(3, 1, 34_000), (70_000, 1, 3000), (9, 5, 2500)]
+)
 def test_scatters_with_runs_of_every_length(rows, width, count, both_indices):
     rng = np.random.default_rng(0)
     at = np.minimum(rng.geometric(0.98 if rows == 3 else 0.5, count), rows) - 1

@@ -12,7 +12,7 @@ mod scan;
 mod split;
 mod stage;
 mod transpose;
-pub mod user;
+mod user;
 
 use crate::nest::{Buffer, Nest};
 use crate::schedule::{Schedule, instructions, points, products, straighten, weight};

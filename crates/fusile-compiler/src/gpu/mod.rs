@@ -15,6 +15,7 @@ mod extract;
 mod routines;
 mod target;
 mod teams;
+mod user;
 
 pub use target::{Gpu, Target};
 

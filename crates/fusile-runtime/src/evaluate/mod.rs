@@ -14,6 +14,7 @@ mod walk;
 pub use emit::{EmittedKernel, emit};
 pub use explain::{Explanation, assembly, explain};
 pub use keep::{Occasion, leads_only_to_small};
+pub use plans::Ready;
 
 use crate::{Device, Error, Lazy, default_device};
 use fusile_ir::DType;

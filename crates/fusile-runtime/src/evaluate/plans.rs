@@ -9,6 +9,7 @@ use crate::testing::{Options, options};
 use crate::{Device, Error, lock};
 use fusile_compiler::{Gpu, Plan, Processor};
 use fusile_ir::graph::{Graph, Symbols};
+use fusile_ir::kernel::Kernel;
 
 use std::fmt::Display;
 use std::sync::{Arc, Mutex};
@@ -19,6 +20,17 @@ pub type ReadyPlan = Plan<Ready>;
 pub enum Ready {
     Host(Arc<Runnable>),
     Gpu(Arc<Resource>),
+}
+
+impl Ready {
+    /// For `gpu`, or else for the CPU.
+    pub fn new(kernel: Kernel, gpu: Option<&Accelerator>) -> Result<Ready, Error> {
+        match gpu {
+            Some(gpu) => gpu.prepare(kernel).map(Ready::Gpu),
+            None => kernels::prepare(kernel, &options().target().0, options().interpret)
+                .map(Ready::Host),
+        }
+    }
 }
 
 /// The latest used comes first.
@@ -53,11 +65,7 @@ pub fn find(
     }
 
     let (plan, symbols) = make(graph, symbols, gpu.map(|gpu| (gpu.backend.gpu(), gpu.device)))?;
-    let (cpu, _) = options.target();
-    let plan = Arc::new(plan.try_map(|kernel| match gpu {
-        Some(gpu) => gpu.prepare(kernel).map(Ready::Gpu),
-        None => kernels::prepare(kernel, &cpu, options.interpret).map(Ready::Host),
-    })?);
+    let plan = Arc::new(plan.try_map(|kernel| Ready::new(kernel, gpu))?);
     stats::count(Counter::Plans, 1);
     let mut cache = lock(&PLANS);
     let plans = cache.grow(graph.clone(), weight);

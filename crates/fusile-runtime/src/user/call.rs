@@ -1,58 +1,55 @@
 //! One launch of a user's kernel: what it reaches, where that lies, and the arguments that say so.
 
 use super::UserOperand;
-use super::storage::{Copies, Storage};
-use crate::launch::{Loop, Slot, scalar_number};
+use super::merge::{Contributions, block_stride};
+use super::strided::Strided;
+use super::venue::Venue;
+use crate::storage::Storage;
 use crate::testing::options;
 use crate::{Error, Lazy, Memory, evaluate};
-use fusile_compiler::KernelCost;
+use fusile_compiler::Processor;
 use fusile_compiler::footprint::{Footprint, Given, Refusal, Version};
-use fusile_compiler::user::{Argument, Variant};
+use fusile_compiler::user::{Argument, Merging, Variant};
 use fusile_ir::program::Program;
 use fusile_ir::{DType, View, element_count, primitive};
 use smallvec::SmallVec;
 
-/// Enough blocks to keep a large machine evenly busy.
-const MOST_BLOCKS: f64 = 64.0;
-
-/// A block's work is at least this many cycles, and this many for each byte of its copies. The rates
-/// are fixed, because the blocks decide the order of sums.
-const CYCLES_A_BLOCK: f64 = 16_000.0;
-const CYCLES_A_COPIED_BYTE: f64 = 2.0;
-
-/// The most that all the blocks' copies take together.
-const MOST_COPIED_BYTES: f64 = (256 << 20) as f64;
-
 pub struct Call<'a> {
-    program: &'a Program,
-    given: SmallVec<[Given<'a>; 8]>,
-    footprint: Footprint,
-    arrays: Vec<Versions>,
-    blocks: i64,
+    pub program: &'a Program,
+    pub venue: Venue,
+    pub given: SmallVec<[Given<'a>; 8]>,
+    pub footprint: Footprint,
+    pub arrays: Vec<Versions>,
+    /// How many copies there are of each array that has [them](Merging::Copies).
+    pub blocks: i64,
+    /// Whether this is the trial run that [counts](Merging::CountedLog) the logs' entries.
+    pub is_counting: bool,
 }
 
 /// Where one parameter's elements are.
 #[derive(Default)]
 pub struct Versions {
-    old: Storage,
-    new: Option<Storage>,
-    copies: Option<Copies>,
+    pub old: Strided,
+    new: Option<Strided>,
+    contributions: Option<Contributions>,
+    /// How many entries its log has, if it has one, their positions, and where each iteration's end.
+    pub entries: usize,
+    positions: Option<Storage>,
+    pub ends: Option<Storage>,
 }
 
 impl Versions {
-    fn get(&self, version: Version) -> &Storage {
+    fn get(&self, version: Version) -> &Strided {
         self.new.as_ref().filter(|_| version == Version::New).unwrap_or(&self.old)
     }
+}
 
-    /// Makes what the launch wrote the elements that `view` shows of `base`.
-    pub fn commit(self, base: &mut Lazy, view: &View) {
-        drop(self.old);
-        match (self.copies, self.new) {
-            (Some(copies), _) => copies.commit(base, view),
-            (None, Some(new)) => new.commit(base, view),
-            (None, None) => {}
-        }
-    }
+/// What goes in a slot.
+pub enum Filling<'a> {
+    Scalar(DType, u64),
+    /// With an offset in bytes.
+    Buffer(&'a Storage, i64),
+    Failures,
 }
 
 impl<'a> Call<'a> {
@@ -62,6 +59,16 @@ impl<'a> Call<'a> {
         operands: &[UserOperand<'a>],
     ) -> Result<Option<Call<'a>>, Error> {
         let given: SmallVec<[Given; 8]> = operands.iter().map(UserOperand::given).collect();
+        let arrays =
+            || operands.iter().enumerate().filter_map(|(at, operand)| Some((at, operand.array()?)));
+        let venue =
+            Venue::of(&arrays().map(|(_, (base, _))| base).collect::<SmallVec<[&Lazy; 8]>>())?;
+        if let Some(gpu) = venue.gpu {
+            let dtypes = program.values.iter().map(|value| value.1);
+            dtypes
+                .chain(program.parameters.iter().map(|x| x.dtype))
+                .try_for_each(|x| gpu.check_dtype(x))?;
+        }
         let footprint =
             Footprint::of(program, &given).map_err(|refusal| refuse(program, refusal))?;
         if footprint.iterations() == 0 {
@@ -71,86 +78,103 @@ impl<'a> Call<'a> {
             let is_replaced = footprint.arrays[at].is_replaced && view.is_whole();
             program.sites_of(at).next().is_some() && (base.is_computed() || !is_replaced)
         };
-        let arrays =
-            || operands.iter().enumerate().filter_map(|(at, operand)| Some((at, operand.array()?)));
         let needed = arrays().filter(|&(at, (base, view))| is_needed(at, base, view));
         evaluate(&needed.map(|(_, (base, _))| base).collect::<SmallVec<[&Lazy; 8]>>())?;
 
         let mut versions: Vec<Versions> = operands.iter().map(|_| Versions::default()).collect();
         for (at, (base, view)) in arrays() {
             versions[at].old = if is_needed(at, base, view) {
-                Storage::of(base, view)?
+                Strided::of(base, view, venue)?
             } else {
-                Storage::replacing(base)
+                Strided::replacing(base)
             };
         }
-        Ok(Some(Call { program, given, footprint, arrays: versions, blocks: 1 }))
+        Ok(Some(Call {
+            program,
+            venue,
+            given,
+            footprint,
+            arrays: versions,
+            blocks: 1,
+            is_counting: false,
+        }))
+    }
+
+    pub fn processor(&self) -> Processor {
+        self.venue.gpu.map_or_else(
+            || Processor::Cpu(options().target().0),
+            |gpu| Processor::Gpu(gpu.backend.gpu()),
+        )
     }
 
     pub fn variant(&self) -> Variant {
         let strides = |array: usize| &self.arrays[array].old.strides;
-        Variant::of(self.program, &self.footprint, strides, &options().target().0)
+        Variant::of(
+            self.program,
+            &self.given,
+            &self.footprint,
+            strides,
+            (&self.processor(), options().target().1),
+        )
     }
 
-    fn copy_stride(&self, array: usize) -> usize {
-        Copies::stride(self.program.parameters[array].dtype, self.given[array].shape())
+    pub fn block_stride(&self, array: usize) -> usize {
+        block_stride(self.program.parameters[array].dtype, self.given[array].shape(), self.venue)
     }
 
-    /// Chooses the blocks, if there are to be any, and returns the kernel's loop.
-    pub fn divide(&mut self, variant: &Variant, arguments: &[Argument], cost: &KernelCost) -> Loop {
-        let iterations = self.footprint.iterations();
-        if !variant.has_blocks() {
-            return Loop { units: iterations, grain: variant.width as i64, scratch_bytes: 0 };
-        }
-        let shared = (0..self.given.len()).filter(|&array| self.footprint.arrays[array].is_shared);
-        let bytes = shared
-            .map(|array| self.copy_stride(array) * self.program.parameters[array].dtype.size())
-            .sum::<usize>() as f64;
-        let cycles = cost.estimate(&self.numbers(arguments), 0..1).cycles;
-        let repaid = cycles / CYCLES_A_BLOCK.max(CYCLES_A_COPIED_BYTE * bytes);
-        self.blocks = repaid.min(MOST_COPIED_BYTES / bytes).clamp(1.0, MOST_BLOCKS) as i64;
-        self.blocks = (iterations as u64).div_ceil(self.block_len() as u64) as i64;
-        Loop { units: self.blocks, grain: 1, scratch_bytes: 0 }
-    }
-
-    fn block_len(&self) -> i64 {
+    pub fn block_len(&self) -> i64 {
         (self.footprint.iterations() as u64).div_ceil(self.blocks as u64) as i64
     }
 
     /// Gives each array that is stored to a new version to write.
-    pub fn make_writable(&mut self, operands: &[UserOperand], can_fail: bool) -> Result<(), Error> {
+    pub fn make_writable(
+        &mut self,
+        operands: &[UserOperand],
+        variant: &Variant,
+    ) -> Result<(), Error> {
+        let (venue, is_tentative) = (self.venue, variant.can_fail() || self.is_counting);
         for (at, operand) in operands.iter().enumerate() {
             let (Some(combine), Some((base, view))) = (self.program.stores(at), operand.array())
             else {
                 continue;
             };
-            let (usage, array) = (&self.footprint.arrays[at], &mut self.arrays[at]);
-            array.new = Some(match combine.filter(|_| usage.is_shared && self.blocks > 1) {
-                Some(combine) => {
-                    let (copies, storage) =
-                        Copies::new(combine, base.dtype(), view.shape(), self.blocks as usize)?;
-                    array.copies = Some(copies);
-                    storage
+            let (array, dtype, shape) = (&mut self.arrays[at], base.dtype(), view.shape());
+            (array.new, array.contributions) = (None, None);
+            let (contributions, new) = match combine.zip(variant.merging(at)) {
+                Some((combine, Merging::Copies)) if self.blocks > 1 => {
+                    let (copies, first) =
+                        Contributions::copies(combine, dtype, shape, self.blocks as usize, venue)?;
+                    (Some(copies), first)
                 }
-                None => {
-                    let reads_old = self
-                        .program
-                        .sites_of(at)
-                        .any(|(site, _)| self.footprint.sites[site].version != Version::New);
-                    let is_replaced =
-                        usage.is_replaced && element_count(view.shape()) == base.size();
-                    array.old.writable(base, can_fail || reads_old, is_replaced)?
+                Some((combine, Merging::Log | Merging::CountedLog)) => {
+                    // SAFETY: a launch that is committed has written every entry.
+                    let (log, values, positions) =
+                        unsafe { Contributions::log(combine, dtype, shape, array.entries, venue) }?;
+                    array.positions = Some(positions);
+                    (Some(log), values)
                 }
-            });
+                _ => {
+                    let mut sites = self.program.sites_of(at);
+                    let reads_old =
+                        sites.any(|(site, _)| self.footprint.sites[site].version != Version::New);
+                    let is_replaced = self.footprint.arrays[at].is_replaced
+                        && element_count(shape) == base.size();
+                    (None, array.old.writable(base, is_tentative || reads_old, is_replaced, venue)?)
+                }
+            };
+            (array.new, array.contributions) = (Some(new), contributions);
         }
         Ok(())
     }
 
     /// The dtype and the bits of an argument, unless it is a buffer.
-    fn scalar(&self, argument: Argument) -> Option<(DType, u64)> {
+    pub fn scalar(&self, argument: Argument) -> Option<(DType, u64)> {
         let region = |array: usize, axis: usize| &self.footprint.arrays[array].region[axis];
         let integer = match argument {
-            Argument::Origin(..) | Argument::Failures => return None,
+            Argument::Origin(..)
+            | Argument::LogPositions(_)
+            | Argument::LogEnds(_)
+            | Argument::Failures => return None,
             Argument::Scalar(number, part) => {
                 let value = self.given[number].scalar()?;
                 return Some((value.dtype().real(), value.parts()[part]));
@@ -163,39 +187,26 @@ impl<'a> Call<'a> {
             Argument::RegionEnd(array, axis, false) => region(array, axis).low,
             Argument::RegionEnd(array, axis, true) => region(array, axis).high,
             Argument::BlockLen => self.block_len(),
-            Argument::BlockStride(array) => self.copy_stride(array) as i64,
+            Argument::Blocks => self.blocks,
+            Argument::BlockStride(array) => self.block_stride(array) as i64,
+            Argument::IsCounting => self.is_counting.into(),
         };
         Some((DType::Int64, integer as u64))
     }
 
-    pub fn slot<'b>(&'b self, argument: Argument, failures: &'b Memory) -> Slot<'b> {
-        match (self.scalar(argument), argument) {
-            (Some((dtype, bits)), _) => Slot::Scalar(dtype, bits),
+    /// Once the arrays are [writable](Self::make_writable).
+    pub fn filling(&self, argument: Argument) -> Filling<'_> {
+        let (storage, offset) = match (self.scalar(argument), argument) {
+            (Some((dtype, bits)), _) => return Filling::Scalar(dtype, bits),
             (_, Argument::Origin(array, version)) => {
-                let (storage, size) =
-                    (self.arrays[array].get(version), self.program.parameters[array].dtype.size());
-                Slot::Buffer(
-                    storage.memory.as_ref().expect("it is reached"),
-                    storage.offset as i64 * size as i64,
-                )
+                let Strided { storage, offset, .. } = self.arrays[array].get(version);
+                (storage, *offset as i64 * self.program.parameters[array].dtype.size() as i64)
             }
-            _ => Slot::Buffer(failures, 0),
-        }
-    }
-
-    /// What the cost model is told of each slot.
-    pub fn numbers(&self, arguments: &[Argument]) -> SmallVec<[f64; 16]> {
-        let number = |&argument: &Argument| match (self.scalar(argument), argument) {
-            (Some((dtype, bits)), _) => scalar_number(dtype, bits),
-            (_, Argument::Origin(array, _)) => {
-                let own = element_count(self.given[array].shape())
-                    * self.program.parameters[array].dtype.size();
-                self.arrays[array].old.memory.as_ref().map_or(own, |memory| memory.raw().len())
-                    as f64
-            }
-            _ => 0.0,
+            (_, Argument::LogPositions(array)) => (&self.arrays[array].positions, 0),
+            (_, Argument::LogEnds(array)) => (&self.arrays[array].ends, 0),
+            _ => return Filling::Failures,
         };
-        arguments.iter().map(number).collect()
+        Filling::Buffer(storage.as_ref().expect("it is reached"), offset)
     }
 
     /// The error for the first of `checks` that failed, if one did.
@@ -214,9 +225,25 @@ impl<'a> Call<'a> {
         )))
     }
 
-    pub fn finish(self) -> Vec<Versions> {
-        self.arrays
+    /// Makes what the launch wrote the operands' new versions.
+    pub fn commit(self, operands: &mut [UserOperand]) {
+        for (operand, Versions { old, new, contributions, .. }) in
+            operands.iter_mut().zip(self.arrays)
+        {
+            let UserOperand::Output(base, view) = operand else { continue };
+            drop(old);
+            match (contributions, new) {
+                (Some(contributions), _) => contributions.commit(base, view),
+                (None, Some(new)) => new.commit(base, view, self.venue),
+                (None, None) => {}
+            }
+        }
     }
+}
+
+/// The size of [`Argument::Failures`].
+pub fn failure_bytes(checks: &[[usize; 2]]) -> usize {
+    8 * (1 + 2 * checks.len())
 }
 
 fn refuse(program: &Program, refusal: Refusal) -> Error {

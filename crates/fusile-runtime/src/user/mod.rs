@@ -4,15 +4,19 @@
 //! new versions, so it is ordered with the lazy work around it, and a bad index fails the call itself.
 
 mod call;
-mod storage;
+mod host;
+mod merge;
+mod queue;
+mod strided;
+mod venue;
 
-use crate::kernels::{self, Runnable};
-use crate::launch::Launch;
-use crate::policy::Machine;
+use crate::evaluate::Ready;
+use crate::kernels;
 use crate::stats::{self, Counter};
 use crate::testing::{Options, options};
-use crate::{Error, Explanation, Lazy, Memory, lock, profile, threads};
+use crate::{Device, Error, Explanation, Lazy, lock};
 use call::Call;
+use fusile_compiler::Processor;
 use fusile_compiler::footprint::Given;
 use fusile_compiler::user::{self, Lowered, Variant};
 use fusile_ir::program::Program;
@@ -50,13 +54,14 @@ impl<'a> UserOperand<'a> {
     }
 }
 
-type Ready = Lowered<Arc<Runnable>>;
+/// What a compiled variant was made for.
+type Key = (Options, Device, Variant);
 
 /// A program, and the variants of it that have been compiled.
 pub struct UserKernel {
     program: Program,
     /// The latest used comes first.
-    variants: Mutex<Vec<(Options, Variant, Arc<Ready>)>>,
+    variants: Mutex<Vec<(Key, Arc<Lowered<Ready>>)>>,
 }
 
 impl UserKernel {
@@ -74,25 +79,13 @@ impl UserKernel {
     pub fn run(&self, operands: &mut [UserOperand]) -> Result<(), Error> {
         let Some(mut call) = Call::new(&self.program, operands)? else { return Ok(()) };
         let variant = call.variant();
-        let ready = self.compiled(&variant)?;
-        let shape = call.divide(&variant, &ready.arguments, &ready.kernel.cost);
-        call.make_writable(operands, variant.can_fail())?;
-        let failures = Memory::cleared_scratch(8 * (1 + 2 * ready.checks.len()))?;
-
-        let slots =
-            ready.arguments.iter().map(|&argument| call.slot(argument, &failures)).collect();
-        profile::name(|| self.program.name.clone());
-        // SAFETY: each index is proved or checked to be in range, and no two iterations' stores meet.
-        // Only buffers that nothing else can see are written.
-        unsafe { Launch::new(&ready.kernel, slots, shape)?.run() }?;
-        stats::count(Counter::Launches, 1);
-        call.check(&ready.checks, &failures)?;
-
-        for (operand, written) in operands.iter_mut().zip(call.finish()) {
-            if let UserOperand::Output(base, view) = operand {
-                written.commit(base, view);
-            }
+        let ready = self.compiled(&call, &variant)?;
+        match &ready.kernel {
+            Ready::Host(code) => call.run_on_host(code, &ready, &variant, operands)?,
+            Ready::Gpu(code) => call.queue(&**code, &ready, &variant, operands)?,
         }
+        stats::count(Counter::Launches, 1);
+        call.commit(operands);
         Ok(())
     }
 
@@ -106,54 +99,47 @@ impl UserKernel {
                 code: String::new(),
             });
         };
-        let (variant, cpu) = (call.variant(), options().target().0);
-        let lowered = kernels::compiling(|| user::lower(&self.program, &variant, &cpu))?;
-        let cost = fusile_compiler::KernelCost::of(&lowered.kernel, &cpu);
-        let shape = call.divide(&variant, &lowered.arguments, &cost);
+        let (variant, processor) = (call.variant(), call.processor());
+        let lowered = kernels::compiling(|| user::lower(&self.program, &variant, &processor))?;
+        let [spread, details] = match &processor {
+            Processor::Cpu(cpu) => call.describe_on_host(cpu, &lowered, &variant)?,
+            Processor::Gpu(_) => call.describe_on_gpu(&variant),
+        };
         let checks: Vec<String> = lowered
             .checks
             .iter()
             .map(|&[array, axis]| format!("axis {axis} of {}", self.program.parameters[array].name))
             .collect();
         let text = format!(
-            "{name} on cpu\n  checks    {}\n  pass      {} along axis {}; {} argument bytes\n{}",
+            "{name} on {}\n  checks    {}\n  pass      {spread} along axis {}; {} argument bytes\n{details}",
+            call.venue.device,
             if checks.is_empty() {
                 "nothing: every index is in range".into()
             } else {
                 checks.join(", ")
             },
-            fusile_compiler::counted(variant.width, "lane"),
             variant.vector_axis,
             lowered.kernel.argument_bytes(),
-            threads::describe(
-                &shape.work(&cost, &call.numbers(&lowered.arguments)),
-                &Machine::host()?
-            ),
         );
         Ok(Explanation { kernels: 1, text, code: format!("\n\n{}", lowered.kernel) })
     }
 
-    fn compiled(&self, variant: &Variant) -> Result<Arc<Ready>, Error> {
-        let options = options();
+    fn compiled(&self, call: &Call, variant: &Variant) -> Result<Arc<Lowered<Ready>>, Error> {
+        let (options, device) = (options(), call.venue.device);
         {
             let mut variants = lock(&self.variants);
-            if let Some(at) =
-                variants.iter().position(|known| known.0 == options && known.1 == *variant)
-            {
+            let fits = |key: &Key| (key.0, key.1, &key.2) == (options, device, variant);
+            if let Some(at) = variants.iter().position(|known| fits(&known.0)) {
                 variants[..=at].rotate_right(1);
-                return Ok(variants[0].2.clone());
+                return Ok(variants[0].1.clone());
             }
         }
-        let (cpu, _) = options.target();
         let Lowered { kernel, arguments, checks } =
-            kernels::compiling(|| user::lower(&self.program, variant, &cpu))?;
-        let ready = Arc::new(Lowered {
-            kernel: kernels::prepare(kernel, &cpu, options.interpret)?,
-            arguments,
-            checks,
-        });
+            kernels::compiling(|| user::lower(&self.program, variant, &call.processor()))?;
+        let ready =
+            Arc::new(Lowered { kernel: Ready::new(kernel, call.venue.gpu)?, arguments, checks });
         let mut variants = lock(&self.variants);
-        variants.insert(0, (options, variant.clone(), ready.clone()));
+        variants.insert(0, ((options, device, variant.clone()), ready.clone()));
         variants.truncate(MOST_VARIANTS);
         Ok(ready)
     }

@@ -1,22 +1,24 @@
 //! Writes a user's program as kernel IR, with one iteration in each lane.
 //!
 //! This is ISPC's scheme (Pharr and Mark, 2012). A value that is the same in all lanes stays a scalar,
-//! and an integer that rises evenly across them stays a start and a step, so most accesses are whole
-//! vectors. Where lanes [disagree](control) on a branch or a loop, a mask says which are active, and
-//! code runs only if one is.
+//! and an integer that rises evenly across them stays a start and a step. Where lanes [disagree](control)
+//! on a branch or a loop, a mask says which are active, and code runs only if one is. A GPU's thread is
+//! the case of one lane. What the two kinds of processor do differently is their [`Mapping`].
 
 mod access;
 mod control;
 mod variant;
 
-pub use variant::Variant;
+pub use variant::{Merging, Variant};
+
+pub(crate) use access::Target;
 
 use crate::footprint::Version;
-use crate::maths::Element;
-use crate::{Cpu, record};
-use fusile_ir::kernel::{Builder, Hint, Kernel, Place, Pure, Slot, Type, Value, Values};
-use fusile_ir::primitive::{Binary, Comparison};
-use fusile_ir::program::{Expr, Program, ValueId};
+use crate::maths::{Abilities, Element};
+use crate::{Processor, record};
+use fusile_ir::kernel::{Builder, Kernel, Place, Pure, Slot, Type, Value, Values};
+use fusile_ir::primitive::Binary;
+use fusile_ir::program::{Combine, Expr, Program, ValueId};
 use fusile_ir::{DType, Elementwise, Scalar};
 
 /// What goes in one slot. Arrays are named by their parameter's number.
@@ -35,16 +37,25 @@ pub enum Argument {
     RegionStep(usize, usize, usize),
     /// Along an axis of an array's region: its low end, or its high one.
     RegionEnd(usize, usize, bool),
-    /// The iterations in each block, if the variant has blocks.
+    /// The iterations in each of a CPU's blocks, if the variant has copies.
     BlockLen,
+    /// How many blocks a GPU's variant with copies has. Each is one thread's, and they take turns.
+    Blocks,
     /// The elements from one block's copy of a shared array to the next's.
     BlockStride(usize),
-    /// `Int64` zeros: one that becomes 1 on any failure, then two for each check, which become 1 and
-    /// an index that failed it.
+    /// The `Int64` row-major position of each entry in an array's [log](Merging::Log). The entries'
+    /// values are the array's new version.
+    LogPositions(usize),
+    /// For each iteration, the `Int64` end of its entries in an array's [counted log](Merging::CountedLog).
+    LogEnds(usize),
+    /// If it is not 0, counted logs are not written, and their ends are given the iterations' counts.
+    IsCounting,
+    /// `Int64` zeros: one that a CPU sets to 1 on any failure, then two for each check, which become
+    /// 1 and an index that failed it.
     Failures,
 }
 
-/// A kernel whose units are the iterations, or blocks of them.
+/// A kernel, and what a launch must give it.
 pub struct Lowered<K = Kernel> {
     /// The code.
     pub kernel: K,
@@ -56,7 +67,7 @@ pub struct Lowered<K = Kernel> {
 
 /// A value in every lane.
 #[derive(Clone, Copy)]
-enum Datum {
+pub(crate) enum Datum {
     /// Scalars, if the lanes agree.
     Plain(Element<Value>),
     /// An `Int64` that is `first + step * lane`.
@@ -64,37 +75,86 @@ enum Datum {
 }
 
 #[derive(Clone, Copy)]
-struct Local {
-    value: Element<Value>,
+pub(crate) struct Local {
+    pub value: Element<Value>,
     /// The lanes that were active where it was declared.
-    mask: Option<Value>,
+    pub mask: Option<Value>,
 }
 
-struct Lowering<'a> {
-    program: &'a Program,
-    variant: &'a Variant,
-    cpu: &'a Cpu,
-    code: &'a Builder,
-    width: usize,
+/// The state of lowering for a processor `P`.
+pub(crate) struct Lowering<'a, P> {
+    pub program: &'a Program,
+    pub variant: &'a Variant,
+    pub processor: &'a P,
+    abilities: Abilities,
+    pub code: &'a Builder,
+    pub width: usize,
     slots: Vec<(Slot, Argument)>,
     checks: Vec<[usize; 2]>,
     values: Vec<Option<Datum>>,
-    locals: Vec<Option<Local>>,
+    /// The program's, and then any that the mapping keeps, which any block may change.
+    pub locals: Vec<Option<Local>>,
     /// The iteration's position along each axis.
-    position: Vec<Datum>,
+    pub position: Vec<Datum>,
     /// The number of the block that it is in.
-    block: Value,
+    pub block: Value,
     /// The active lanes, unless all are. At least one is.
-    mask: Option<Value>,
+    pub mask: Option<Value>,
+}
+
+/// How iterations meet a processor's lanes, threads and memory.
+pub(crate) trait Mapping {
+    /// Runs the body for the iterations of the kernel's units.
+    fn entry(&mut self);
+
+    fn read(&self, target: Target) -> Element<Value>;
+
+    fn write(&self, target: Target, value: Element<Value>);
+
+    /// Does the store at `site`, to an array that iterations share.
+    fn accumulate(&mut self, site: usize, target: Target, combine: Combine, value: Element<Value>);
+
+    /// Tells the host, if `index` has failed the check with this number in any lane.
+    fn record_failure(&mut self, check: usize, is_failed: Value, index: Value);
+
+    /// False, at the latest, once one of these lanes has failed.
+    fn is_unfailed(&mut self) -> Value;
+
+    /// The greatest of the lanes.
+    fn greatest(&self, all: Value) -> Value;
+
+    /// Whether a masked store costs about as much as a plain one.
+    fn has_cheap_masks(&self) -> bool;
 }
 
 /// Lowers `program`, for launches of this `variant`.
-pub fn lower(program: &Program, variant: &Variant, cpu: &Cpu) -> Lowered {
-    let code = Builder::default();
+pub fn lower(program: &Program, variant: &Variant, processor: &Processor) -> Lowered {
+    match processor {
+        Processor::Cpu(cpu) => {
+            lower_for(program, variant, cpu, cpu.abilities(), Builder::default())
+        }
+        Processor::Gpu(gpu) => {
+            let code = Builder::for_workgroup(gpu.threads, variant.index);
+            lower_for(program, variant, gpu, gpu.abilities, code)
+        }
+    }
+}
+
+fn lower_for<P>(
+    program: &Program,
+    variant: &Variant,
+    processor: &P,
+    abilities: Abilities,
+    code: Builder,
+) -> Lowered
+where
+    for<'a> Lowering<'a, P>: Mapping,
+{
     let mut lowering = Lowering {
         program,
         variant,
-        cpu,
+        processor,
+        abilities,
         code: &code,
         width: variant.width,
         slots: Vec::new(),
@@ -102,97 +162,27 @@ pub fn lower(program: &Program, variant: &Variant, cpu: &Cpu) -> Lowered {
         values: vec![None; program.values.len()],
         locals: vec![None; program.locals],
         position: Vec::new(),
-        block: code.index(0),
+        block: int(&code, 0),
         mask: None,
     };
+    lowering.statements(&program.prologue);
     lowering.entry();
     let Lowering { slots, checks, .. } = lowering;
     let (slots, arguments) = slots.into_iter().unzip();
     Lowered { kernel: code.finish(slots), arguments, checks }
 }
 
-impl Lowering<'_> {
-    fn entry(&mut self) {
-        let code = self.code;
-        self.statements(&self.program.prologue);
-        if !self.variant.has_blocks() {
-            return self.rows(code.units());
-        }
-        let len = self.argument(Argument::BlockLen);
-        let extents = self.program.extents.iter().map(|&id| self.element(id).real());
-        let count = extents.reduce(|a, b| code.mul(a, b)).expect("the loop has an axis");
-        self.advancing(code.units(), |this, block| {
-            this.block = block;
-            let start = code.mul(block, len);
-            this.rows([start, code.binary(Binary::Min, code.add(start, len), count)]);
-            code.add(block, code.index(1))
-        });
+impl<P> Lowering<'_, P>
+where
+    Self: Mapping,
+{
+    /// Of the parallel loop.
+    pub fn extents(&self) -> Vec<Value> {
+        self.program.extents.iter().map(|&id| self.element(id).real()).collect()
     }
 
-    /// `while at < end`, where `body` returns the next `at`. Returns the last.
-    fn advancing(
-        &mut self,
-        [start, end]: [Value; 2],
-        body: impl FnOnce(&mut Self, Value) -> Value,
-    ) -> Value {
-        let code = self.code;
-        code.repeat(
-            &[start],
-            |at| code.compare(Comparison::Lt, at[0], end),
-            |at| Values::from_elem(body(self, at[0]), 1),
-        )[0]
-    }
-
-    /// Runs a range of the iterations, which are numbered with the vector axis fastest.
-    fn rows(&mut self, [first, end]: [Value; 2]) {
-        let (code, vector) = (self.code, self.variant.vector_axis);
-        let extents: Vec<Value> =
-            self.program.extents.iter().map(|&id| self.element(id).real()).collect();
-        self.position = vec![Datum::Plain(Element::Real(code.index(0))); extents.len()];
-        if extents.len() == 1 {
-            return self.row([first, end]);
-        }
-        self.advancing([first, end], |this, at| {
-            let start = code.hint(code.binary(Binary::Rem, at, extents[vector]), Hint::Usually(0));
-            let mut rest = code.binary(Binary::Div, at, extents[vector]);
-            for axis in (0..extents.len()).rev().filter(|&axis| axis != vector) {
-                let is_outermost = axis == usize::from(vector == 0);
-                let index =
-                    if is_outermost { rest } else { code.binary(Binary::Rem, rest, extents[axis]) };
-                this.position[axis] = Datum::Plain(Element::Real(index));
-                rest = code.binary(Binary::Div, rest, extents[axis]);
-            }
-            let len = code.binary(Binary::Min, code.sub(extents[vector], start), code.sub(end, at));
-            this.row([start, code.add(start, len)]);
-            code.add(at, len)
-        });
-    }
-
-    /// Whole vectors along the vector axis, and then a masked one.
-    fn row(&mut self, [start, end]: [Value; 2]) {
-        let (code, width) = (self.code, self.width as i64);
-        let iteration = |this: &mut Self, first, mask| {
-            this.position[this.variant.vector_axis] = if width == 1 {
-                plain(first)
-            } else {
-                Datum::Linear { first, step: code.index(1) }
-            };
-            this.mask = mask;
-            this.statements(&this.program.body);
-        };
-        let at = self.advancing([start, code.sub(end, code.index(width - 1))], |this, at| {
-            iteration(this, at, None);
-            code.add(at, code.index(width))
-        });
-        if width == 1 {
-            return;
-        }
-        code.when(code.compare(Comparison::Lt, at, end), false, &[], || {
-            let left = code.convert(DType::Int32, code.sub(end, at));
-            let mask = code.compare(Comparison::Lt, self.lane_numbers(DType::Int32), left);
-            iteration(self, at, Some(mask));
-            Values::new()
-        });
+    pub fn iterations(&self) -> Value {
+        self.extents().into_iter().reduce(|a, b| self.code.mul(a, b)).expect("the loop has an axis")
     }
 
     fn slot(&mut self, slot: Slot, argument: Argument) -> usize {
@@ -207,19 +197,19 @@ impl Lowering<'_> {
         self.code.pure(Type::scalar(dtype), Pure::Argument(slot))
     }
 
-    fn argument(&mut self, argument: Argument) -> Value {
+    pub fn argument(&mut self, argument: Argument) -> Value {
         self.typed_argument(DType::Int64, argument)
     }
 
-    fn place(&mut self, argument: Argument) -> Place {
+    pub fn place(&mut self, argument: Argument) -> Place {
         Place::Buffer(self.slot(Slot::Buffer, argument))
     }
 
-    fn lane_numbers(&self, dtype: DType) -> Value {
+    pub fn lane_numbers(&self, dtype: DType) -> Value {
         self.code.pure(Type { dtype, lanes: self.width }, Pure::LaneNumbers)
     }
 
-    fn is_uniform(&self, value: Value) -> bool {
+    pub fn is_uniform(&self, value: Value) -> bool {
         self.code.type_of(value).lanes == 1
     }
 
@@ -231,7 +221,7 @@ impl Lowering<'_> {
         self.spread(self.datum(id))
     }
 
-    fn spread(&self, datum: Datum) -> Element<Value> {
+    pub fn spread(&self, datum: Datum) -> Element<Value> {
         match datum {
             Datum::Plain(element) => element,
             Datum::Linear { first, step } => Element::Real(
@@ -241,16 +231,16 @@ impl Lowering<'_> {
     }
 
     /// `element` as vectors.
-    fn widen(&self, element: Element<Value>) -> Values {
+    pub fn widen(&self, element: Element<Value>) -> Values {
         element.parts().into_iter().map(|part| self.code.splat(part, self.width)).collect()
     }
 
     /// The first lane and the step of an `Int64`, if it rises evenly.
-    fn linear(&self, datum: Datum) -> Option<[Value; 2]> {
+    pub fn linear(&self, datum: Datum) -> Option<[Value; 2]> {
         match datum {
             Datum::Linear { first, step } => Some([first, step]),
             Datum::Plain(value) => {
-                self.is_uniform(value.real()).then(|| [value.real(), self.code.index(0)])
+                self.is_uniform(value.real()).then(|| [value.real(), int(self.code, 0)])
             }
         }
     }
@@ -275,11 +265,11 @@ impl Lowering<'_> {
         }
     }
 
-    fn apply(&self, op: Elementwise, operands: &[Element<Value>]) -> Element<Value> {
-        record::apply(self.code, self.cpu.abilities(), op, operands)
+    pub fn apply(&self, op: Elementwise, operands: &[Element<Value>]) -> Element<Value> {
+        record::apply(self.code, self.abilities, op, operands)
     }
 
-    fn constant(&self, value: Scalar) -> Element<Value> {
+    pub fn constant(&self, value: Scalar) -> Element<Value> {
         record::constant(self.code, value)
     }
 
@@ -312,12 +302,17 @@ impl Lowering<'_> {
     }
 }
 
+/// A constant of the program's own integers, which are 64 bits wide whatever the kernel's indices are.
+pub(crate) fn int(code: &Builder, value: i64) -> Value {
+    code.constant(Type::scalar(DType::Int64), value as u64)
+}
+
 /// A real value, as it is.
-fn plain(value: Value) -> Datum {
+pub(crate) fn plain(value: Value) -> Datum {
     Datum::Plain(Element::Real(value))
 }
 
 /// How many real numbers an element has.
-fn parts(dtype: DType) -> usize {
+pub(crate) fn parts(dtype: DType) -> usize {
     1 + usize::from(dtype.is_complex())
 }

@@ -1,7 +1,6 @@
 //! Branches and loops, on which the lanes may disagree.
 
-use super::{Local, Lowering, plain};
-use crate::cpu::emit::shuffle;
+use super::{Local, Lowering, Mapping, int, plain};
 use crate::maths::Element;
 use fusile_ir::Elementwise;
 use fusile_ir::kernel::{Value, Values};
@@ -32,8 +31,11 @@ fn changed_locals(block: &Block) -> Vec<usize> {
     changed
 }
 
-impl Lowering<'_> {
-    pub(super) fn statements(&mut self, block: &Block) {
+impl<P> Lowering<'_, P>
+where
+    Self: Mapping,
+{
+    pub fn statements(&mut self, block: &Block) {
         for statement in block {
             match *statement {
                 Statement::Define(id) => self.define(id),
@@ -68,26 +70,9 @@ impl Lowering<'_> {
         self.mask.map_or(condition, |mask| self.code.binary(Binary::And, mask, condition))
     }
 
-    /// `combine` over the lanes.
-    pub(super) fn across_lanes(
-        &self,
-        mut all: Element<Value>,
-        combine: impl Fn([Element<Value>; 2]) -> Element<Value>,
-    ) -> Element<Value> {
-        while !self.is_uniform(all.parts()[0]) {
-            let half = |half: usize| {
-                all.parts().iter().map(|&x| shuffle::halves(self.code, x)[half]).collect::<Values>()
-            };
-            all = combine([0, 1].map(|which| Element::from_parts(&half(which))));
-        }
-        all
-    }
-
-    pub(super) fn greatest(&self, all: Value) -> Value {
-        let greater = |[a, b]: [Element<Value>; 2]| {
-            Element::Real(self.code.binary(Binary::Max, a.real(), b.real()))
-        };
-        self.across_lanes(Element::Real(all), greater).real()
+    /// The locals whose values leave `block`.
+    fn carried(&self, block: &Block) -> Vec<usize> {
+        changed_locals(block).into_iter().chain(self.program.locals..self.locals.len()).collect()
     }
 
     fn state(&self, locals: &[usize]) -> Values {
@@ -116,7 +101,7 @@ impl Lowering<'_> {
 
     fn branch(&mut self, condition: ValueId, body: &Block) {
         let (code, locals, condition) =
-            (self.code, changed_locals(body), self.element(condition).real());
+            (self.code, self.carried(body), self.element(condition).real());
         let arm = |this: &mut Self, is_taken, mask| {
             let after = code.when(is_taken, false, &this.state(&locals), || {
                 this.masked(mask, |this| this.statements(body));
@@ -133,7 +118,7 @@ impl Lowering<'_> {
             is_store(x)
                 || matches!(x, Statement::Define(_) | Statement::Declare(..) | Statement::Set(..))
         });
-        if self.cpu.cheap_masks || !is_straight || !body.iter().any(is_store) {
+        if self.has_cheap_masks() || !is_straight || !body.iter().any(is_store) {
             return arm(self, code.any(mask), Some(mask));
         }
         // A masked store is so slow that the block is worth a second version, for when all lanes take it.
@@ -144,7 +129,7 @@ impl Lowering<'_> {
 
     /// All lanes count the distance from their own starts together, so a counter is as even as its start.
     fn counted_loop(&mut self, counter: ValueId, body: &Block) {
-        let (code, locals) = (self.code, changed_locals(body));
+        let (code, locals) = (self.code, self.carried(body));
         let Expr::Counter { start, end, step } = self.program.values[counter].0 else {
             unreachable!("it is a counter")
         };
@@ -153,10 +138,10 @@ impl Lowering<'_> {
         let is_entered = code.compare(Comparison::Lt, low, high);
         let is_entered =
             if self.is_uniform(is_entered) { is_entered } else { self.narrowed(is_entered) };
-        let distance = code.select(is_entered, code.sub(high, low), code.index(0));
-        let farthest = code.binary(Binary::Min, self.greatest(distance), code.index(MOST_TRIPS));
+        let distance = code.select(is_entered, code.sub(high, low), int(code, 0));
+        let farthest = code.binary(Binary::Min, self.greatest(distance), int(code, MOST_TRIPS));
 
-        let initial: Values = [code.index(0)].into_iter().chain(self.state(&locals)).collect();
+        let initial: Values = [int(code, 0)].into_iter().chain(self.state(&locals)).collect();
         let test = |state: &[Value]| code.compare(Comparison::Lt, state[0], farthest);
         let after = code.repeat(&initial, test, |state| {
             let (gone, way) = (state[0], if step > 0 { Binary::Add } else { Binary::Sub });
@@ -168,7 +153,7 @@ impl Lowering<'_> {
                 Some(code.compare(Comparison::Lt, gone, distance))
             };
             self.masked(mask, |this| this.statements(body));
-            [code.add(gone, code.index(i64::from(step).abs()))]
+            [code.add(gone, int(code, i64::from(step).abs()))]
                 .into_iter()
                 .chain(self.state(&locals))
                 .collect()
@@ -177,7 +162,7 @@ impl Lowering<'_> {
     }
 
     fn open_loop(&mut self, test: &Block, condition: ValueId, body: &Block) {
-        let (code, locals) = (self.code, changed_locals(body));
+        let (code, locals) = (self.code, self.carried(body));
         let next_state = |this: &mut Self| -> Values {
             this.statements(test);
             let mut goes_on = this.narrowed(this.element(condition).real());
