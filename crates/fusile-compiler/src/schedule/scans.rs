@@ -77,8 +77,8 @@ pub fn in_runs<'a>(
                 &shape,
             )
         });
-    let mut pass_on = |pass: &mut Nest, address: &Index, expr: Expr, dtype: DType| {
-        let (buffer, value) = (partial(partials, pass, &shape, dtype), pass.add(expr, dtype));
+    let mut pass_on = |pass: &mut Nest, address: &Index, value: ExprId| {
+        let buffer = partial(partials, pass, &shape, pass.dtype(value));
         pass.stores.push(Store { buffer, address: address.clone(), value });
         Source::Buffer(buffer)
     };
@@ -86,27 +86,16 @@ pub fn in_runs<'a>(
     let mut change = Substitution::default();
     for &id in ids {
         let (Scan { op, value, .. }, dtype) = (scan(nest, id).clone(), nest.dtype(id));
-        let fold = |op| {
-            Expr::Fold(Fold {
-                op,
-                vars: [var][..].into(),
-                value,
-                position: None,
-                is_product: false,
-            })
-        };
-        let totals = pass_on(&mut first, &at_run, fold(op), dtype);
+        let total = total_of(&mut first, op, var, value);
+        let totals = pass_on(&mut first, &at_run, total);
 
         let has_run = second.condition([Bound(second.shifted(&edge.into(), -1))]);
         let total = second.load(totals, before_edge.clone(), has_run.clone(), dtype);
         let identity = second.add(Expr::Constant(neutral(op, dtype)), dtype);
-        let value = second.choose(has_run, [total, identity]);
-        let before = pass_on(
-            &mut second,
-            &at_edge,
-            Expr::Scan(Scan { op, along: edge.into(), value }),
-            dtype,
-        );
+        let earlier = second.choose(has_run, [total, identity]);
+        let scanned =
+            second.add(Expr::Scan(Scan { op, along: edge.into(), value: earlier }), dtype);
+        let before = pass_on(&mut second, &at_edge, scanned);
 
         let read = |nest: &mut Nest, source, address: &Index| {
             nest.load(source, address.clone(), Some(Vec::new()), dtype)
@@ -114,8 +103,8 @@ pub fn in_runs<'a>(
         let start = read(nest, before, &at_run);
         let mut whole = nest.apply(op.step(), &[start, id]);
         if op == Reduction::Sum && dtype.is_float() {
-            let least =
-                read(nest, pass_on(&mut first, &at_run, fold(Reduction::Min), dtype), &at_run);
+            let least = fold(&mut first, Reduction::Min, var, value);
+            let least = read(nest, pass_on(&mut first, &at_run, least), &at_run);
             let end = read(nest, before, &after_run);
             whole = capped(nest, whole, end, least);
         }
@@ -123,6 +112,37 @@ pub fn in_runs<'a>(
     }
     nest.substitute(&change);
     [first, second]
+}
+
+fn fold(nest: &mut Nest, op: Reduction, var: Var, value: ExprId) -> ExprId {
+    let fold = Fold { op, vars: [var][..].into(), value, position: None, is_product: false };
+    nest.add(Expr::Fold(fold), nest.dtype(value))
+}
+
+/// The last element of the scan of `value` along `var`.
+fn total_of(nest: &mut Nest, op: Reduction, var: Var, value: ExprId) -> ExprId {
+    use Elementwise::{Complex, Copysign, Imag, Real, Signbit, Where};
+    let (total, dtype) = (fold(nest, op, var, value), nest.dtype(value));
+    if op != Reduction::Sum || dtype.kind() < Kind::Float {
+        return total;
+    }
+    // A fold starts from +0.0, which would hide that every element is -0.0.
+    let one = nest.add(Expr::Constant(Scalar::from_i64(dtype.real(), 1)), dtype.real());
+    let signed = |nest: &mut Nest, [total, value]: [ExprId; 2]| {
+        let sign = nest.apply(Copysign, &[one, value]);
+        let greatest = fold(nest, Reduction::Max, var, sign);
+        let (is_negative, negative) =
+            (nest.apply(Signbit, &[greatest]), nest.apply(Copysign, &[total, greatest]));
+        nest.apply(Where, &[is_negative, negative, total])
+    };
+    if !dtype.is_complex() {
+        return signed(nest, [total, value]);
+    }
+    let parts = [Real, Imag].map(|part| {
+        let both = [total, value].map(|x| nest.apply(part, &[x]));
+        signed(nest, both)
+    });
+    nest.apply(Complex, &parts)
 }
 
 /// `sum`, but at most `end` if the run's `least` element is not negative. The run's total was
