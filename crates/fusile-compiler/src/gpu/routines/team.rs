@@ -37,16 +37,17 @@ impl<'a> Code<'a> {
         sums
     }
 
-    /// How many lanes of the subgroup have the same low `bits` in `digit`: before this one, and in all.
-    pub fn peers(&self, digit: Val<'a>, bits: u32) -> [Val<'a>; 2] {
+    /// How many of the subgroup's lanes are `active` and have the same low `bits` in `digit`: before
+    /// this one, and in all.
+    pub fn peers(&self, active: Val<'a>, digit: Val<'a>, bits: u32) -> [Val<'a>; 2] {
         let dtype = if self.width > 32 { UInt64 } else { UInt32 };
-        let everyone = self.constant(dtype, u64::MAX >> (64 - self.width));
-        let peers = (0..bits).fold(everyone, |peers, bit| {
+        let ballot = |flag: Val<'a>| self.val(self.builder.ballot(flag.value)).convert(dtype);
+        let peers = (0..bits).fold(ballot(active), |peers, bit| {
             let is_set = (digit & (1 << bit)).ne(0);
-            let votes = self.val(self.builder.ballot(is_set.value)).convert(dtype);
+            let votes = ballot(is_set);
             peers & is_set.select(votes, !votes)
         });
-        let earlier = (everyone.like(1) << self.lane().convert(dtype)) - 1;
+        let earlier = (peers.like(1) << self.lane().convert(dtype)) - 1;
         [peers & earlier, peers].map(|lanes| {
             let count = |half: Val<'a>| half.convert(UInt32).unary(Unary::CountOnes);
             if dtype == UInt32 { count(lanes) } else { count(lanes) + count(lanes >> 32) }

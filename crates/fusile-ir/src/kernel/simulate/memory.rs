@@ -191,34 +191,37 @@ impl<'a> Memories<'a> {
             None => &mut *self.buffers[memory],
         };
         let (len, span, spare) = (bytes.len(), SIZE * ty.lanes, 64 - index_dtype.bits());
+        let (elements, flags) =
+            (bytes.as_chunks_mut::<SIZE>().0, defined.as_chunks_mut::<SIZE>().0);
+        // An element is several locations only if the kernel also accesses smaller ones.
+        let (locations, is_watched) = (SIZE >> *shift, !history.is_empty());
         for &thread in threads {
             let fail = |problem| Err(Misstep { thread, problem });
-            let index = (indices[usize::from(thread)].get() << spare) as i64 >> spare;
-            let start = i128::from(index) * SIZE as i128 + i128::from(origin);
-            if start < 0 || start + span as i128 > len as i128 {
+            let index = (indices[thread as usize].get() << spare) as i64 >> spare;
+            let start = index.saturating_mul(SIZE as i64).saturating_add(origin);
+            if start < 0 || start as usize + span > len {
                 return fail(format!("out of bounds: {span} bytes from byte {start} of {len}"));
             }
             if start as usize & (span - 1) != 0 {
                 return fail(format!("misaligned: {span} bytes from byte {start}"));
             }
             for lane in 0..ty.lanes {
-                let at = start as usize + lane * SIZE;
-                for location in at >> *shift..(at + SIZE) >> *shift {
+                let at = start as usize / SIZE + lane;
+                let mut location = at * locations;
+                while is_watched && location < (at + 1) * locations {
                     if let Err(race) = history.note(location, kind, thread, &self.clock) {
                         return fail(race);
                     }
+                    location += 1;
                 }
-                let element: &mut [u8; SIZE] = bytes[at..].first_chunk_mut().expect("in bounds");
-                let flags: &mut [u8; SIZE] = defined[at..].first_chunk_mut().expect("in bounds");
-                if kind != Kind::Write && *flags != [1; SIZE] {
-                    return fail(format!("uninitialised read of byte {at}"));
+                if kind != Kind::Write && flags[at] != [1; SIZE] {
+                    return fail(format!("uninitialised read of byte {}", at * SIZE));
                 }
-                let mut bits = [0; 8];
-                bits[..SIZE].copy_from_slice(element);
-                let bits = replace(thread.into(), lane, u64::from_le_bytes(bits)).to_le_bytes();
+                let mut word = [0; 8];
+                *word.first_chunk_mut().expect("it fits") = elements[at];
+                let word = replace(thread.into(), lane, u64::from_le_bytes(word)).to_le_bytes();
                 if kind != Kind::Read {
-                    element.copy_from_slice(&bits[..SIZE]);
-                    *flags = [1; SIZE];
+                    (elements[at], flags[at]) = (*word.first_chunk().expect("it fits"), [1; SIZE]);
                 }
             }
         }

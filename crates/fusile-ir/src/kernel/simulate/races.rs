@@ -83,6 +83,11 @@ impl History {
         Ok(History([stamps(reads && (writes || updates))?, stamps(writes)?, stamps(updates)?]))
     }
 
+    /// If so, the kernel only reads.
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(Vec::is_empty)
+    }
+
     pub fn clear(&mut self) {
         self.0.iter_mut().for_each(|stamps| stamps.fill(0));
     }

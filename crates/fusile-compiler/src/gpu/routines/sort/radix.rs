@@ -16,13 +16,13 @@ use crate::gpu::routines::code::{Array, Code, Val, divide};
 use crate::gpu::routines::order::{Order, bits_of};
 use crate::gpu::routines::passes::{Blocks, Passes};
 use crate::size::Size;
-use fusile_ir::DType::{Int64, UInt32, UInt64};
+use fusile_ir::DType::{Int64, UInt16, UInt32};
 
 const DIGIT_BITS: u32 = 8;
 const DIGITS: i64 = 1 << DIGIT_BITS;
 
-/// A thread's elements in a tile.
-const ITEMS: i64 = 8;
+/// The elements that a workgroup deals at once.
+const TILE: i64 = 2048;
 
 /// The digits whose counts one workgroup accumulates: enough for its accesses to coalesce.
 const STRIP: i64 = 16;
@@ -44,7 +44,7 @@ pub fn sort(passes: &mut Passes, sort: Sort) {
     let (sizes, dtype) = (passes.sizes, sort.order.dtype);
     let (total, rounds) =
         (sizes.mul(sort.rows, sort.len), sort.bits.div_ceil(DIGIT_BITS).max(1) as usize);
-    let blocks = passes.blocks(sort.rows, sort.len, passes.team() * ITEMS);
+    let blocks = passes.blocks(sort.rows, sort.len, TILE);
     let table = sizes.product([sort.rows, sizes.add(blocks.count, 1), DIGITS.into()]);
     let table = passes.scratch(passes.index, table);
 
@@ -166,170 +166,128 @@ fn accumulate(passes: &mut Passes, round: &Round) {
 }
 
 /// Sorts each tile within the workgroup first, so that neighbouring threads write neighbouring elements.
+/// Only places are sorted there. The elements are read again, from a stretch that is by then in cache.
 fn deal(passes: &mut Passes, round: &Round) {
     let (Sort { order, rows, len, .. }, index) = (round.sort, passes.index);
     passes.together("deal by digit", passes.sizes.mul(rows, round.blocks.count), |code| {
-        let (block, len, shift) = (round.block(code), code.size(len), code.size(round.shift));
+        let (block, shift, table) =
+            (round.block(code), code.size(round.shift), code.array(round.table, index));
         let [source, target] =
             round.elements.map(|buffer| code.array(buffer, bits_of(order.dtype)));
-        let (table, tile, first) =
-            (code.array(round.table, index), Tile::new(code), block.row * len);
-        let totals: Vec<Val> =
-            tile.own_digits().map(|digit| table.get(block.totals + digit)).collect();
-        let starts = tile.own_digits().zip(tile.starts(&totals));
-        let starts: Vec<Val> =
-            starts.map(|(digit, start)| start + table.get(block.line + digit)).collect();
-
-        code.fold(block.range, code.threads * ITEMS, &starts, |start, next| {
-            let left = block.range[1] - start;
-            let items: Vec<Val> = (0..ITEMS).map(|item| tile.before(item)).collect();
-            let mut elements: Vec<_> = items
-                .iter()
-                .map(|&at| order.load(source, at.lt(left), first + start + at))
-                .collect();
-            // What lies past the end stays there.
-            let digits = elements.iter().zip(&items);
-            let digits =
-                digits.map(|(x, at)| digit(order, x, shift).unless(at.ge(left), DIGITS - 1));
-            let (places, next) = tile.sort(&digits.collect::<Vec<_>>(), next);
-
-            for part in 0..elements[0].len() {
-                let moved = tile.permute(&places, elements.iter().map(|x| x[part]).collect());
-                elements.iter_mut().zip(moved).for_each(|(element, word)| element[part] = word);
-            }
-            let goals = (0..).zip(&elements).map(|(item, element)| {
-                let at = tile.after(item);
-                let (is_real, goal) =
-                    (at.lt(left), at + tile.offsets.get(digit(order, element, shift)));
-                order.store(target, is_real, first + goal, element);
-                (is_real, goal)
+        let (tile, first, always) = (Tile::new(code), block.row * code.size(len), code.always());
+        scan_digits(
+            code,
+            |digit| table.get(block.totals + digit),
+            |digit, before, _| {
+                tile.ends.set(digit, before + table.get(block.line + digit));
+            },
+        );
+        code.for_each(block.range, TILE, |start| {
+            let len = (block.range[1] - start).min(TILE);
+            tile.sort(len, |exists, at| {
+                digit(order, &order.load(source, exists, first + start + at), shift)
             });
-            let goals: Vec<_> = goals.collect();
-
-            if let Some((buffers, kept)) = round.positions {
-                let ([source, target], kept) =
-                    (buffers.map(|x| code.array(x, Int64)), code.size(kept));
-                let positions = items.iter().map(|&at| {
-                    let earlier = source.get_if(at.lt(left) & shift.ne(0), first + start + at);
-                    earlier.convert(index).unless(shift.eq(0), start + at).bits()
-                });
-                for ((is_real, goal), position) in
-                    goals.into_iter().zip(tile.permute(&places, positions.collect()))
-                {
-                    target.set_if(is_real & goal.lt(kept), block.row * kept + goal, position);
+            code.share(len, |place| {
+                let origin = start + tile.origins.get(place).convert(index);
+                let element = order.load(source, always, first + origin);
+                let goal = tile.goal(place, digit(order, &element, shift));
+                order.store(target, always, first + goal, &element);
+                if let Some((buffers, kept)) = round.positions {
+                    let ([source, target], kept) =
+                        (buffers.map(|x| code.array(x, Int64)), code.size(kept));
+                    let position = source
+                        .get_if(shift.ne(0), first + origin)
+                        .unless(shift.eq(0), origin.convert(Int64));
+                    target.set_if(goal.lt(kept), block.row * kept + goal, position);
                 }
-            }
-            next
+            });
+            code.barrier();
         });
     });
 }
 
-/// The elements that a workgroup deals at once.
+/// Gives `visit` each digit, the sum of all lesser ones' `count`s, and its own. A digit always has
+/// the same thread.
+fn scan_digits<'a>(
+    code: &Code<'a>,
+    count: impl FnOnce(Val<'a>) -> Val<'a>,
+    visit: impl FnOnce(Val<'a>, Val<'a>, Val<'a>),
+) {
+    code.fold(
+        [code.thread, code.index(DIGITS)],
+        code.threads,
+        &[code.index(0)],
+        |digit, carried| {
+            let count = count(digit);
+            let [before, total] = code.scan(count);
+            visit(digit, carried[0] + before, count);
+            vec![carried[0] + total]
+        },
+    );
+}
+
+/// A workgroup's memory for sorting a tile. Each subgroup takes one stretch of it, in order.
 struct Tile<'a> {
     code: &'a Code<'a>,
-    /// A counter for each subgroup and digit. Once they have served, elements pass through it.
-    words: Array<'a>,
-    /// For each digit, how far its elements go from their places in the sorted tile.
-    offsets: Array<'a>,
+    /// For each subgroup and digit: first a count, and then the next place in the sorted tile.
+    counters: Array<'a>,
+    /// For each of those places, where its element is in the tile.
+    origins: Array<'a>,
+    /// For each digit, the position in the row after its elements from this tile and all earlier ones.
+    ends: Array<'a>,
 }
 
 impl<'a> Tile<'a> {
     fn new(code: &'a Code<'a>) -> Tile<'a> {
-        let words = code.shared(UInt32, (code.subgroups() * DIGITS).max(code.threads * ITEMS));
-        Tile { code, words, offsets: code.shared(code.thread.dtype(), DIGITS) }
+        Tile {
+            code,
+            counters: code.shared(UInt32, code.subgroups() * DIGITS),
+            origins: code.shared(UInt16, TILE),
+            ends: code.shared(code.thread.dtype(), DIGITS),
+        }
     }
 
-    /// Where a thread's item is in the unsorted tile. A subgroup has one stretch, and takes it in order.
-    fn before(&self, item: i64) -> Val<'a> {
-        (self.code.subgroup() * ITEMS + item) * self.code.width + self.code.lane()
-    }
-
-    /// Where it is in the sorted tile.
-    fn after(&self, item: i64) -> Val<'a> {
-        self.code.thread + item * self.code.threads
-    }
-
-    /// The digits that this thread keeps the books for.
-    fn own_digits(&self) -> impl Iterator<Item = Val<'a>> {
-        let (thread, count) = (self.code.thread, DIGITS / self.code.threads);
-        (0..count).map(move |digit| thread * count + digit)
-    }
-
-    /// For each of the thread's digits, the sum of all lesser digits' `counts`.
-    fn starts(&self, counts: &[Val<'a>]) -> Vec<Val<'a>> {
-        let own = counts.iter().copied().reduce(|a, b| a + b).expect("it has a digit");
-        let [first, _] = self.code.scan(own);
-        counts
-            .iter()
-            .scan(first, |next, &count| Some(std::mem::replace(next, *next + count)))
-            .collect()
-    }
-
-    /// The place in the sorted tile of each item with these `digits`. `next` says where in the row the
-    /// thread's digits go on, and is returned as it will be for the next tile.
-    fn sort(&self, digits: &[Val<'a>], next: &[Val<'a>]) -> (Vec<Val<'a>>, Vec<Val<'a>>) {
-        let Tile { code, words, offsets } = *self;
-        let counters =
-            |digit: Val<'a>| (0..code.subgroups()).map(move |subgroup| digit + subgroup * DIGITS);
-        let own_counter = |digit| code.subgroup() * DIGITS + digit;
-        self.own_digits().flat_map(counters).for_each(|at| words.set(at, code.index(0)));
+    /// Sorts `len` elements. `digit` is told whether one exists, and where it is.
+    fn sort(&self, len: Val<'a>, digit: impl Fn(Val<'a>, Val<'a>) -> Val<'a>) {
+        let Tile { code, counters, origins, ends } = *self;
+        let (stretch, all) = (TILE / code.subgroups(), code.index(code.subgroups() * DIGITS));
+        let (start, own) = (code.subgroup() * stretch + code.lane(), code.subgroup() * DIGITS);
+        code.share(all, |at| counters.set(at, code.index(0)));
+        code.barrier();
+        code.for_each([start, (start + stretch).min(len)], code.width, |at| {
+            counters.increment(own + digit(code.always(), at));
+        });
         code.barrier();
 
-        let rank = |&digit: &Val<'a>| {
-            let ([earlier, all], counted) =
-                (code.peers(digit, DIGIT_BITS), words.get(own_counter(digit)));
-            code.barrier();
-            words.set_if(earlier.eq(0), own_counter(digit), counted + all);
-            code.barrier();
-            counted + earlier
+        let count = |at| counters.get(at).convert(len.dtype());
+        let total = |digit| {
+            code.fold([digit, all], DIGITS, &[code.index(0)], |at, sum| vec![sum[0] + count(at)])[0]
         };
-        let ranks: Vec<Val> = digits.iter().map(rank).collect();
-
-        let count = |digit| counters(digit).map(|at| words.get(at)).collect::<Vec<_>>();
-        let counts: Vec<Vec<Val>> = self.own_digits().map(count).collect();
-        let totals: Vec<Val> =
-            counts.iter().filter_map(|x| x.iter().copied().reduce(|a, b| a + b)).collect();
-        for (((digit, start), counts), &next) in
-            self.own_digits().zip(self.starts(&totals)).zip(&counts).zip(next)
-        {
-            offsets.set(digit, next - start.convert(next.dtype()));
-            counters(digit).zip(counts).fold(start, |place, (at, &count)| {
-                words.set(at, place);
-                place + count
+        scan_digits(code, total, |digit, before, total| {
+            ends.set(digit, ends.get(digit) + total);
+            code.fold([digit, all], DIGITS, &[before], |at, place| {
+                let next = place[0] + count(at);
+                counters.set(at, place[0]);
+                vec![next]
             });
-        }
+        });
         code.barrier();
-        let places = digits
-            .iter()
-            .zip(ranks)
-            .map(|(&digit, rank)| words.get(own_counter(digit)) + rank)
-            .collect();
-        code.barrier();
-        (
-            places,
-            next.iter()
-                .zip(totals)
-                .map(|(&next, total)| next + total.convert(next.dtype()))
-                .collect(),
-        )
+
+        code.for_each([code.index(0), len.min(stretch)], code.width, |step| {
+            let (at, exists) = (start + step, (start + step).lt(len));
+            let digit = digit(exists, at);
+            let ([earlier, peers], place) =
+                (code.peers(exists, digit, DIGIT_BITS), counters.get(own + digit));
+            origins.set_if(exists, place + earlier, at);
+            code.barrier();
+            counters.set_if(exists & earlier.eq(0), own + digit, place + peers);
+            code.barrier();
+        });
     }
 
-    /// Sends each item's unsigned word to its place, and returns those that come to this thread.
-    fn permute(&self, places: &[Val<'a>], items: Vec<Val<'a>>) -> Vec<Val<'a>> {
-        let send = |shift: i64| -> Vec<Val<'a>> {
-            places
-                .iter()
-                .zip(&items)
-                .for_each(|(&place, &item)| self.words.set(place, item >> shift));
-            self.code.barrier();
-            let arrived = (0..ITEMS).map(|item| self.words.get(self.after(item))).collect();
-            self.code.barrier();
-            arrived
-        };
-        if items[0].dtype() == UInt32 {
-            return send(0);
-        }
-        let halves = send(0).into_iter().zip(send(32));
-        halves.map(|(low, high)| low.convert(UInt64) | high.convert(UInt64) << 32).collect()
+    /// Where in the row the element at `place` in the sorted tile goes.
+    fn goal(&self, place: Val<'a>, digit: Val<'a>) -> Val<'a> {
+        let end = self.counters.get(digit + (self.code.subgroups() - 1) * DIGITS);
+        self.ends.get(digit) - (end.convert(place.dtype()) - place)
     }
 }
