@@ -4,6 +4,18 @@ from fusile._testing import options
 
 pytest.register_assert_rewrite("support")
 
+from support import DEVICE  # noqa: E402
+
+
+def pytest_collection_modifyitems(config, items):
+    """One suite runs on each device, less the tests that are about another kind."""
+    foreign = {"gpu"} if DEVICE == "cpu" else {"cpu"}
+    if DEVICE.startswith("sim:"):
+        foreign.add("huge")
+    others = {item for item in items if foreign & {mark.name for mark in item.iter_markers()}}
+    config.hook.pytest_deselected(items=list(others))
+    items[:] = [item for item in items if item not in others]
+
 
 @pytest.fixture(autouse=True)
 def quiet_numpy():

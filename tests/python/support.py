@@ -12,6 +12,8 @@ import ml_dtypes
 import numpy as np
 from fusile._testing import thread_stats
 
+DEVICE = os.environ.get("FUSILE_DEVICE") or "cpu"
+
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 FLOATS = ["float16", "float32", "float64"]
 COMPLEXES = ["complex64", "complex128"]
