@@ -62,7 +62,7 @@ def test_formulas_are_computed_where_they_are_made():
             fusile.full((10, 10), 3, device=GPU),
             fusile.arange(100, device=GPU),
             fusile.linspace(0, 1, 100, device=GPU),
-            fusile.eye(10, device=GPU),
+            fusile.eye(20, device=GPU),
         ]
         made.append(fusile.ones_like(made[0]))
         fusile.eval(*made)
@@ -164,7 +164,7 @@ def test_other_dtypes_need_no_float64():
         x = x + xp.asarray(np.ones(100), dtype="float32", **where)
         whole = xp.arange(100, dtype="int32", **where) // 7
         counts = xp.histogram(x, 5)[0][0] + xp.nonzero(whole.reshape(10, 10))[0].sum()
-        return xp.sin(x).mean() + x.var() + counts.astype("float32")
+        return xp.sin(x[x > 2]).mean() + x.var() + counts.astype("float32")
 
     assert_close(program(fusile, device="sim:msl"), program(np), 4)
 

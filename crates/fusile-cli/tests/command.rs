@@ -238,3 +238,29 @@ fn arrays_pass_through_pipes() {
     child.stdin.take().unwrap().write_all(&bytes).unwrap();
     assert_eq!(child.wait_with_output().unwrap().stdout, b"[0 2 4]\n");
 }
+
+#[test]
+fn runs_on_a_gpu_and_emits_for_one() {
+    let folder = Folder::new();
+    let program = ["cumsum(a @ b, 1)", "a=a.npy", "b=b.npy"];
+    let with = |arguments: &[&'static str]| [arguments, &program].concat();
+    assert_eq!(
+        folder.prints(&with(&["run", "--device=sim:gfx90a"])),
+        folder.prints(&with(&["run"]))
+    );
+    assert!(folder.prints(&with(&["explain", "--device=sim:msl"])).contains(" on sim:msl"));
+
+    let emit = |target| {
+        folder.prints(&["emit", target, "-o", "out", "x * 3", "x=arange(99, dtype=int32)"])
+    };
+    let read = |name| fs::read(folder.0.path().join("out").join(name)).unwrap();
+    let layout = emit("--target=spirv");
+    assert!(
+        layout.contains("24 argument bytes, 0 spilled") && layout.contains("int32 scalar 0"),
+        "{layout}"
+    );
+    assert_eq!(read("kernel1.spv")[..4], 0x0723_0203u32.to_ne_bytes());
+    emit("--target=msl");
+    assert!(String::from_utf8(read("kernel1.metal")).unwrap().contains("kernel void"));
+    assert!(folder.complains(&["emit", "--target=abacus", "1"]).contains("There are spirv, msl"));
+}

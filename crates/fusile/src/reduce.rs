@@ -178,13 +178,18 @@ impl Over {
             return total.try_div((self.count(x) as f64 - correction).max(0.0));
         };
         let count = mask.try_sum(..)?.try_mul(self.count(x) / mask.len())?;
-        let freedom = count.try_sub(correction)?.try_maximum(0)?;
+        // Kept in integers if it can be, since not every device has `Float64`.
+        let is_whole = correction == f64::from(correction as i32);
+        let freedom =
+            if is_whole { count.try_sub(correction as i32) } else { count.try_sub(correction) };
+        let freedom = freedom?.try_maximum(0)?;
         let is_exact = total.dtype().kind() < Kind::Float;
         total.try_div(if is_exact { freedom } else { freedom.astype(total.dtype().real()) })
     }
 
     fn constant(&self, x: &Array, dtype: DType, value: i64) -> Array {
-        Array::splat(Scalar::from_i64(dtype, value), &self.axes.omit(x.shape()).collect::<Shape>())
+        let shape: Shape = self.axes.omit(x.shape()).collect();
+        Array::whole(Array::splat(Scalar::from_i64(dtype, value), &shape).base.beside(&x.base))
     }
 
     fn fold(&self, op: Reduction, x: &Array, dtype: DType) -> Array {

@@ -34,9 +34,8 @@ def test_narrow_operands_travel_in_words_beside_wide_ones():
 
 
 def test_misaligned_operands_are_read_one_at_a_time():
-    x = small_integers(65_541)
-    assert "byte accesses" not in fusile.explain(computed(x)[1:] + computed(x)[:-1])
-    check(lambda xp, x: x[1:] + x[:-1], [x], "a thread for each result")
+    note = "a thread for each result, 32-bit"
+    check(lambda xp, x: x[2:] + x[1:-1] + x[:-2], [small_integers(65_541)], note)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "float16", "float32", "complex64"])

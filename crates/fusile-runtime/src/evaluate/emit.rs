@@ -4,7 +4,7 @@ use super::keep::Occasion;
 use super::plans;
 use super::snapshot::Snapshot;
 use crate::{Error, Lazy, kernels};
-use fusile_compiler::{Gpu, Target, spirv};
+use fusile_compiler::{Gpu, Target, msl, spirv};
 use fusile_ir::kernel::{Kernel, verify};
 
 /// One launch of a plan.
@@ -31,6 +31,7 @@ pub struct EmittedKernel {
 pub fn emit(roots: &[&Lazy], target: Target) -> Result<Vec<EmittedKernel>, Error> {
     let print: fn(&Kernel, &Gpu) -> Vec<u8> = match target {
         Target::Spirv => |kernel, gpu| bytemuck::cast_slice(&spirv::module(kernel, gpu)).to_vec(),
+        Target::Msl => |kernel, gpu| msl::source(kernel, gpu).into(),
         _ => {
             return Err(Error::Device(format!(
                 "this version of Fusile writes no code for '{target}'. Use 'spirv' or 'msl', or run on 'sim:{target}'."

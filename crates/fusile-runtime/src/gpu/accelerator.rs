@@ -48,10 +48,12 @@ impl Accelerator {
 
     /// What it is and what it supports, for people.
     pub fn describe(&self) -> String {
-        let Gpu { subgroup, argument_bytes, abilities, .. } = self.backend.gpu();
+        let Gpu { subgroup, argument_bytes, abilities, keeps_subnormals, .. } = self.backend.gpu();
         let dtypes = if abilities.has_float64 { "every dtype" } else { "no float64 or complex128" };
+        let subnormals =
+            if keeps_subnormals == [true; 2] { "" } else { "; may flush subnormals to zero" };
         format!(
-            "{}; subgroups of {subgroup}, {argument_bytes} argument bytes by value, {dtypes}",
+            "{}; subgroups of {subgroup}, {argument_bytes} argument bytes by value, {dtypes}{subnormals}",
             self.backend.describe()
         )
     }

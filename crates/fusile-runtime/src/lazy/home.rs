@@ -65,6 +65,11 @@ impl Lazy {
         self.given(device.map_or(Home::Anywhere, Home::On))
     }
 
+    /// The same value, on the device of `other` if it had none.
+    pub fn beside(self, other: &Lazy) -> Lazy {
+        self.given(other.0.home)
+    }
+
     #[inline]
     pub(super) fn given(mut self, home: Home) -> Lazy {
         if self.0.home == Home::Anywhere && home != Home::Anywhere && !self.is_symbolic() {

@@ -85,11 +85,7 @@ fn tally(bins: &Array, weights: Option<(&Array, DType)>, len: usize) -> Lazy {
         None => Lazy::scalar(Scalar::from_i64(DType::Int64, 1)),
     };
     let zeros = Array::splat(Scalar::from_i64(values.dtype(), 0), &[len]).value();
-    if bins.is_empty() {
-        zeros.adopted_by(bins.base.device().ok().flatten())
-    } else {
-        scatter(&zeros, 1, bins, &values, true)
-    }
+    if bins.is_empty() { zeros.beside(&bins.base) } else { scatter(&zeros, 1, bins, &values, true) }
 }
 
 fn check_weights(operation: &str, x: &Array, weights: Option<&Array>) -> Result<()> {

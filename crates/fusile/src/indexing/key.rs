@@ -223,7 +223,7 @@ pub fn with_trailing_axes(x: &Array, count: usize) -> Array {
 pub fn gather(source: &Array, picks: &[Pick], indices: &[Array], shape: &[usize]) -> Array {
     if element_count(shape) == 0 {
         let empty = Array::splat(Scalar::from_i64(source.dtype(), 0), shape);
-        return Array::whole(empty.base.adopted_by(source.base.device().ok().flatten()));
+        return Array::whole(empty.base.beside(&source.base));
     }
     let widen = |x: &Array| cast(x.lens.read_broadcast(&x.base, shape), DType::Int64);
     let indices: Vec<Lazy> = indices.iter().map(widen).collect();

@@ -110,9 +110,7 @@ impl Lens {
             Part::NegatedImaginary => &[Imag, Negative],
             Part::Zero => {
                 let zero = Lazy::scalar(Scalar::from_i64(self.dtype(), 0));
-                return zero
-                    .view(&View::whole(&[]).broadcast(view.shape()))
-                    .adopted_by(base.device().ok().flatten());
+                return zero.view(&View::whole(&[]).broadcast(view.shape())).beside(base);
             }
         };
         steps.iter().fold(base.view(view), |value, &step| Lazy::elementwise(step, &[&value]))
