@@ -48,3 +48,12 @@ pub trait Backend: Send + Sync {
     /// Waits for all commands.
     fn finish(&self) -> Result<(), Error>;
 }
+
+/// The columns and rows of a grid that has at least `groups` workgroups, and fewer than 65,535 more.
+pub fn grid(groups: u64) -> Result<[u32; 2], Error> {
+    const LONGEST_AXIS: u64 = 65_535;
+    match groups.div_ceil(LONGEST_AXIS).max(1) {
+        rows @ ..=LONGEST_AXIS => Ok([groups.div_ceil(rows) as u32, rows as u32]),
+        _ => Err(Error::Device(format!("no GPU can launch {groups} workgroups at once"))),
+    }
+}

@@ -2,8 +2,10 @@
 
 mod accelerator;
 pub mod backend;
+pub mod metal;
 mod registry;
 pub mod sim;
+mod spare;
 pub mod vulkan;
 
 pub(crate) use accelerator::{Accelerator, Buffer, check_dtype};

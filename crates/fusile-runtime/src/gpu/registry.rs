@@ -1,7 +1,7 @@
 //! Opens each GPU once.
 
 use super::backend::Backend;
-use super::{Accelerator, sim, vulkan};
+use super::{Accelerator, metal, sim, vulkan};
 use crate::{Device, Error, lock};
 use fusile_compiler::Target;
 use std::sync::Mutex;
@@ -17,6 +17,7 @@ pub fn open(device: Device) -> Result<&'static Accelerator, Error> {
     }
     let backend = match device {
         Device::Vulkan(number) => vulkan::open(number.into())?,
+        Device::Metal(number) => metal::open(number.into())?,
         Device::Sim(target) => sim::open(target),
         _ => return Err(Error::Device("there is no such GPU".into())),
     };
@@ -27,7 +28,10 @@ pub fn open(device: Device) -> Result<&'static Accelerator, Error> {
 /// Every GPU that there seems to be, and the first of each family that has none.
 pub fn candidates() -> impl Iterator<Item = Device> {
     let numbers = |count: Result<usize, Error>| (0..=u8::MAX).take(count.unwrap_or(0).max(1));
-    numbers(vulkan::count()).map(Device::Vulkan).chain(Target::ALL.iter().copied().map(Device::Sim))
+    numbers(vulkan::count())
+        .map(Device::Vulkan)
+        .chain(numbers(metal::count()).map(Device::Metal))
+        .chain(Target::ALL.iter().copied().map(Device::Sim))
 }
 
 /// Makes a device of a test's own `backend`.

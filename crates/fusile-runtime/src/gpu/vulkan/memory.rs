@@ -5,18 +5,14 @@ use super::failure::is_out_of_memory;
 use super::instance::Instance;
 use super::{Device, Limits, State};
 use crate::Error;
+use crate::gpu::spare::{self, Spares, size_class};
 use ash::vk;
 use gpu_allocator::vulkan::{
     Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
 };
 use gpu_allocator::{AllocationSizes, MemoryLocation};
-use rustc_hash::FxHashMap;
-use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
-/// The most that spare blocks keep from other programs, once the device is done with them.
-const SPARE_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Purpose {
@@ -57,19 +53,11 @@ impl Block {
 pub struct Pool {
     /// A forked child must not free its memory.
     allocator: ManuallyDrop<Allocator>,
-    /// By purpose and size, oldest first.
-    spare: FxHashMap<(Purpose, u64), VecDeque<Block>>,
-    spare_bytes: u64,
+    spares: Spares<Purpose, Block>,
     /// Spare blocks included.
     held_bytes: u64,
     most_bytes: u64,
     stages: bool,
-}
-
-/// Rounds up by at most an eighth, so that similar sizes share blocks.
-fn size_class(bytes: u64) -> u64 {
-    let grain = (bytes.next_power_of_two() / 16).clamp(256, 16 << 20);
-    bytes.max(1).next_multiple_of(grain)
 }
 
 impl Pool {
@@ -89,8 +77,7 @@ impl Pool {
         });
         Pool {
             allocator: ManuallyDrop::new(allocator.expect("the physical device is not null")),
-            spare: FxHashMap::default(),
-            spare_bytes: 0,
+            spares: Spares::new(),
             held_bytes: 0,
             most_bytes: limits.memory.unwrap_or(u64::MAX),
             stages: limits.stages || !adapter.is_unified(),
@@ -99,32 +86,19 @@ impl Pool {
 
     /// Batches may still be using `block`.
     pub fn give_back(&mut self, block: Block) {
-        self.spare_bytes += block.size;
-        self.spare.entry((block.purpose, block.size)).or_default().push_back(block);
+        self.spares.put(block.purpose, block.size, block.last_batch(), block);
     }
 
-    /// Only the device writes an array, in order, so that need not be idle. Other blocks must be.
     fn reuse(&mut self, purpose: Purpose, size: u64, finished: u64) -> Option<Block> {
-        let blocks = self.spare.get_mut(&(purpose, size))?;
-        let block = match blocks.front()?.last_batch() <= finished {
-            true => blocks.pop_front(),
-            false if purpose == Purpose::Array => blocks.pop_back(),
-            false => None,
-        }?;
-        self.spare_bytes -= size;
-        Some(block)
+        match purpose {
+            Purpose::Array => self.spares.take_any(purpose, size, finished),
+            Purpose::Upload | Purpose::Download => self.spares.take_idle(purpose, size, finished),
+        }
     }
 
-    /// Frees idle blocks, those of the size that has waited longest first, until `bytes` are spare.
+    /// Frees idle blocks until no more than `bytes` are spare.
     fn shrink_to(&mut self, device: &ash::Device, bytes: u64, finished: u64) {
-        while self.spare_bytes > bytes {
-            let waiting = self.spare.values_mut().filter(|blocks| !blocks.is_empty());
-            let oldest = waiting.min_by_key(|blocks| blocks[0].last_batch());
-            let Some(blocks) = oldest.filter(|blocks| blocks[0].last_batch() <= finished) else {
-                return;
-            };
-            let block = blocks.pop_front().expect("it is not empty");
-            self.spare_bytes -= block.size;
+        while let Some(block) = self.spares.take_surplus(bytes, finished) {
             self.held_bytes -= block.size;
             // SAFETY: nobody holds it, and its last batch has finished.
             unsafe { device.destroy_buffer(block.raw, None) };
@@ -133,7 +107,7 @@ impl Pool {
     }
 
     pub fn trim(&mut self, device: &ash::Device, finished: u64) {
-        self.shrink_to(device, SPARE_BYTES, finished);
+        self.shrink_to(device, spare::CAP, finished);
     }
 
     fn create(
@@ -216,6 +190,9 @@ impl Device {
             return Ok(block);
         }
         self.catch_up(state)?;
+        if let Some(block) = state.pool.reuse(purpose, size, state.queue.finished) {
+            return Ok(block);
+        }
         match state.pool.create(&self.raw, purpose, size) {
             Err(code) if is_out_of_memory(code) => self.drain(state)?,
             outcome => return self.health.check(outcome),

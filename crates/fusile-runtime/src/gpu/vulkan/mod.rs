@@ -103,9 +103,10 @@ impl Vulkan {
         let pool = Pool::new(instance, &adapter, &raw, limits);
         let state = Mutex::new(State { queue, pool });
         let device = Arc::new(Device { adapter, health, pipelines, progress, state, raw });
-        process::settle_at_exit(&device);
+
         let mut vulkan = Vulkan { device, gpu };
         vulkan.gpu.abilities.fuses = probe::fuses(&vulkan)?;
+        process::settle_at_exit(&vulkan.device);
         Ok(vulkan)
     }
 }

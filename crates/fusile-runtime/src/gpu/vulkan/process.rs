@@ -37,23 +37,25 @@ pub fn claim_devices() -> Result<(), Error> {
     Ok(())
 }
 
-/// Lets the work of `device` finish before the driver's static objects are destroyed.
+/// Lets the work of `device` finish before the process ends.
 pub fn settle_at_exit(device: &Arc<Device>) {
-    extern "C" fn settle() {
-        if !owns_devices() {
-            return;
-        }
-        IS_ENDING.store(true, Relaxed);
-        for device in lock(&OPEN).iter().filter_map(Weak::upgrade) {
-            let _queue = lock(&device.state);
-            // SAFETY: the lock keeps other threads off the queue.
-            let _ = unsafe { device.raw.device_wait_idle() };
-        }
-    }
     let mut open = lock(&OPEN);
     open.retain(|device| device.strong_count() > 0);
     open.push(Arc::downgrade(device));
-    // Handlers run last to first, so this one is registered after each driver's own.
+    settle_first();
+}
+
+/// Exit handlers run last to first, and drivers add one for each static object when they first use
+/// it. So ours is added again now and then, to run while those still exist.
+pub fn settle_first() {
+    extern "C" fn settle() {
+        if IS_FORKED.load(Relaxed) || IS_ENDING.swap(true, Relaxed) {
+            return;
+        }
+        for device in lock(&OPEN).iter().filter_map(Weak::upgrade) {
+            let _ = device.wait(lock(&device.state).queue.submitted());
+        }
+    }
     // SAFETY: it is a static function.
     unsafe { libc::atexit(settle) };
 }

@@ -1,7 +1,9 @@
 //! Commands, gathered in batches. Batches are numbered from 1, and each signals its number.
 
-use super::{Device, State};
+use super::memory::Block;
+use super::{Device, State, process};
 use crate::Error;
+use crate::gpu::backend::grid;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 use std::collections::VecDeque;
 
@@ -13,9 +15,6 @@ const COMMAND: u64 = FULL / 64;
 
 /// The host waits rather than get further ahead, which bounds the memory for staging.
 const MOST_IN_FLIGHT: usize = 8;
-
-/// The most workgroups on one axis that every device allows.
-const GRID_AXIS: u64 = 65_535;
 
 pub struct Queue {
     raw: vk::Queue,
@@ -62,7 +61,8 @@ impl Queue {
         })
     }
 
-    fn submitted(&self) -> u64 {
+    /// The last batch that has been handed over.
+    pub fn submitted(&self) -> u64 {
         self.finished + self.in_flight.len() as u64
     }
 
@@ -153,10 +153,7 @@ impl Device {
         groups: u64,
         arguments: &[u64],
     ) -> Result<(), Error> {
-        let rows = groups.div_ceil(GRID_AXIS).max(1);
-        if rows > GRID_AXIS {
-            return Err(self.health.unsuitable(&format!("it cannot launch {groups} workgroups")));
-        }
+        let [columns, rows] = grid(groups)?;
         // SAFETY: the commands are being recorded, and the layout has room for the arguments.
         self.record(state, groups, |commands| unsafe {
             self.raw.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, pipeline);
@@ -169,7 +166,7 @@ impl Device {
                 0,
                 bytemuck::cast_slice(arguments),
             );
-            self.raw.cmd_dispatch(commands, groups.div_ceil(rows) as u32, rows as u32, 1);
+            self.raw.cmd_dispatch(commands, columns, rows, 1);
         })
     }
 
@@ -177,7 +174,7 @@ impl Device {
     pub(super) fn copy(
         &self,
         state: &mut State,
-        [from, to]: [&super::Block; 2],
+        [from, to]: [&Block; 2],
         region: vk::BufferCopy,
     ) -> Result<(), Error> {
         let fits = |start, size| start + region.size <= size;
@@ -211,6 +208,9 @@ impl Device {
             })?;
             queue.in_flight.push_back(commands);
             queue.weight = 0;
+            if queue.submitted().is_power_of_two() {
+                process::settle_first();
+            }
         }
         Ok(queue.submitted())
     }

@@ -1,15 +1,15 @@
 //! The Vulkan backend: its kernels, its memory and its queue.
 
 use crate::harness::{at, compile, download, upload};
-use crate::{primitives, threads};
-use fusile_ir::DType::{Int32, UInt32};
+use crate::{maths, primitives, threads};
+use fusile_ir::DType::{Float32, Float64, Int32, UInt32};
 use fusile_ir::kernel::{self, Builder, Pure, Type};
 use fusile_ir::primitive::{Binary, Comparison};
 use fusile_runtime::Error;
 use fusile_runtime::gpu::backend::{Backend, Resource, Slot};
 use fusile_runtime::gpu::vulkan::{self, Limits};
 
-fn open(limits: Limits) -> Box<dyn Backend> {
+pub fn open(limits: Limits) -> Box<dyn Backend> {
     vulkan::open_with(0, limits).unwrap_or_else(|error| panic!("{error} See scripts/vulkan."))
 }
 
@@ -18,7 +18,7 @@ fn direct_and_staged() -> [Box<dyn Backend>; 2] {
 }
 
 /// A kernel that adds 1 to the first `slot 1` elements of a buffer, one for each workgroup.
-fn increment(backend: &dyn Backend) -> Box<Resource> {
+pub fn increment(backend: &dyn Backend) -> Box<Resource> {
     let code = Builder::for_workgroup(backend.gpu().subgroup, Int32);
     let ([group, thread], len) = (code.thread(), code.pure(Type::scalar(Int32), Pure::Argument(1)));
     let is_first = code.compare(Comparison::Eq, thread, code.index(0));
@@ -31,7 +31,7 @@ fn increment(backend: &dyn Backend) -> Box<Resource> {
     compile(backend, code, vec![kernel::Slot::Buffer, kernel::Slot::Scalar(Int32)])
 }
 
-fn launch(backend: &dyn Backend, increment: &Resource, buffer: &Resource, len: usize) {
+pub fn launch(backend: &dyn Backend, increment: &Resource, buffer: &Resource, len: usize) {
     let slots = [Slot::Buffer(buffer, 0), Slot::Scalar(len as u64)];
     // SAFETY: every caller's buffer has `len` words.
     unsafe { backend.launch(increment, len as u64, &slots) }.unwrap();
@@ -123,22 +123,8 @@ fn a_missing_device_is_named() {
 }
 
 #[test]
-fn a_forked_child_is_refused() {
-    let backend = open(Limits::default());
-    let buffer = backend.allocate(4).unwrap();
-    // SAFETY: the child only allocates, which the C library allows, and ends without unwinding.
-    let status = unsafe {
-        let child = libc::fork();
-        if child == 0 {
-            let read = backend.read(&*buffer, &mut [0; 4]);
-            drop((buffer, backend));
-            let refuses = |error: Error| error.to_string().contains("forked");
-            let is_right = read.is_err_and(refuses) && vulkan::open(0).is_err_and(refuses);
-            libc::_exit(i32::from(!is_right));
-        }
-        let mut status = -1;
-        libc::waitpid(child, &mut status, 0);
-        status
-    };
-    assert_eq!(status, 0);
+fn maths_has_the_bits_of_the_cpu() {
+    for dtype in [Float32, Float64] {
+        maths::has_the_bits_of_the_cpu(fusile::Device::Vulkan(0), &*open(Limits::default()), dtype);
+    }
 }

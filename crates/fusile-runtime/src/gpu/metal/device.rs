@@ -1,0 +1,216 @@
+//! Opens a device, and compiles and launches its kernels.
+
+use super::memory::{self, Block};
+use super::queue::Queue;
+use crate::gpu::backend::{Backend, Resource, Slot, grid};
+use crate::gpu::spare::Spares;
+use crate::{Error, lock};
+use fusile_compiler::{Gpu, Target, counted, msl};
+use fusile_ir::kernel::Kernel;
+use objc2::rc::{Retained, autoreleasepool};
+use objc2::runtime::ProtocolObject;
+use objc2_foundation::{NSError, NSString};
+use objc2_metal::{
+    MTLCompileOptions, MTLComputeCommandEncoder, MTLComputePipelineState, MTLCopyAllDevices,
+    MTLDevice, MTLGPUFamily, MTLLanguageVersion, MTLLibrary, MTLResourceUsage, MTLSize,
+};
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
+
+pub type Object<Protocol> = Retained<ProtocolObject<Protocol>>;
+
+/// How many devices there are. An error says why there is none.
+pub fn count() -> Result<usize, Error> {
+    match MTLCopyAllDevices().count() {
+        0 => Err(Error::Device("Metal has no device".into())),
+        count => Ok(count),
+    }
+}
+
+/// Opens a device.
+pub fn open(index: usize) -> Result<Box<dyn Backend>, Error> {
+    let count = count()?;
+    if index >= count {
+        let known = counted(count, "device");
+        return Err(Error::Device(format!("there is no metal:{index}: Metal has {known}")));
+    }
+    let raw = MTLCopyAllDevices().objectAtIndex(index);
+    let name = format!("metal:{index} ({})", raw.name());
+    // These bring device addresses, subgroups of 32, and memory that the host shares.
+    if !raw.supportsFamily(MTLGPUFamily::Metal3) || !raw.supportsFamily(MTLGPUFamily::Apple7) {
+        return Err(Error::Device(format!(
+            "{name} cannot be used: it takes an M1 and macOS 13, or later"
+        )));
+    }
+    let state = Mutex::new(State { queue: Queue::new(&raw, name)?, spares: Spares::new() });
+    Ok(Box::new(Metal(Arc::new(Device { raw, state, process: std::process::id() }))))
+}
+
+struct Metal(Arc<Device>);
+
+struct Device {
+    raw: Object<dyn MTLDevice>,
+    state: Mutex<State>,
+    /// The one that opened it.
+    process: u32,
+}
+
+pub struct State {
+    pub queue: Queue,
+    pub spares: Spares<(), Block>,
+}
+
+struct Buffer {
+    device: Arc<Device>,
+    /// Absent only while it is dropped.
+    block: Option<Block>,
+}
+
+/// A command buffer retains the pipelines that it uses.
+struct Code {
+    pipeline: Object<dyn MTLComputePipelineState>,
+    threads: usize,
+}
+
+fn block(buffer: &Resource) -> &Block {
+    let buffer: &Buffer = buffer.downcast_ref().expect("a Metal buffer");
+    buffer.block.as_ref().expect("it has not been dropped")
+}
+
+impl Device {
+    fn check_process(&self) -> Result<(), Error> {
+        if self.process == std::process::id() {
+            return Ok(());
+        }
+        Err(Error::Device(
+            "Metal cannot be used in a process that was forked after its parent began to use it. \
+             Start workers afresh: in Python, with multiprocessing's \"spawn\" method."
+                .into(),
+        ))
+    }
+
+    /// Does `work` under the lock, and releases the temporaries that Metal makes meanwhile.
+    fn with<T>(&self, work: impl FnOnce(&mut State) -> Result<T, Error>) -> Result<T, Error> {
+        self.check_process()?;
+        let state = &mut *lock(&self.state);
+        state.queue.status()?;
+        autoreleasepool(|_| work(state))
+    }
+
+    fn pipeline(
+        &self,
+        source: &str,
+    ) -> Result<Object<dyn MTLComputePipelineState>, Retained<NSError>> {
+        let options = MTLCompileOptions::new();
+        options.setLanguageVersion(MTLLanguageVersion::Version3_0);
+        #[expect(deprecated, reason = "its successor needs macOS 15")]
+        options.setFastMathEnabled(false);
+        let source = NSString::from_str(source);
+        let library = self.raw.newLibraryWithSource_options_error(&source, Some(&options))?;
+        let function = library.newFunctionWithName(&NSString::from_str(msl::ENTRY));
+        self.raw
+            .newComputePipelineStateWithFunction_error(&function.expect("the source defines it"))
+    }
+}
+
+impl Backend for Metal {
+    fn gpu(&self) -> Gpu {
+        Gpu::of(Target::Msl)
+    }
+
+    fn describe(&self) -> String {
+        format!("{}, Metal 3", self.0.raw.name())
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<Resource>, Error> {
+        let block =
+            self.0.with(|state| memory::take(&self.0.raw, state, bytes, Spares::take_any))?;
+        Ok(Box::new(Buffer { device: self.0.clone(), block: Some(block) }))
+    }
+
+    fn write(&self, buffer: &Resource, bytes: &[u8]) -> Result<(), Error> {
+        self.0.with(|state| block(buffer).write(&mut state.queue, bytes))
+    }
+
+    fn read(&self, buffer: &Resource, bytes: &mut [u8]) -> Result<(), Error> {
+        self.0.with(|state| block(buffer).read(&mut state.queue, bytes))
+    }
+
+    fn compile(&self, kernel: &Kernel) -> Result<Box<Resource>, Error> {
+        self.0.check_process()?;
+        let (gpu, threads) = (self.gpu(), kernel.workgroup.as_ref().expect("a GPU kernel").threads);
+        let pipeline =
+            autoreleasepool(|_| self.0.pipeline(&msl::source(kernel, &gpu))).map_err(|error| {
+                Error::Compiler(format!("Metal says: {}", error.localizedDescription()))
+            })?;
+        let offered = (pipeline.threadExecutionWidth(), pipeline.maxTotalThreadsPerThreadgroup());
+        if offered.0 != gpu.subgroup || offered.1 < threads {
+            return Err(Error::Compiler(format!(
+                "Metal allows a kernel {} threads in subgroups of {}, but it has {threads} in {}",
+                offered.1, offered.0, gpu.subgroup
+            )));
+        }
+        Ok(Box::new(Code { pipeline, threads }))
+    }
+
+    unsafe fn launch(&self, code: &Resource, groups: u64, slots: &[Slot]) -> Result<(), Error> {
+        let code: &Code = code.downcast_ref().expect("Metal code");
+        let [columns, rows] = grid(groups)?.map(|extent| extent as usize);
+        if groups == 0 {
+            return Ok(());
+        }
+
+        let word = |slot: &Slot<'_>| match *slot {
+            Slot::Scalar(bits) => bits,
+            Slot::Buffer(buffer, offset) => block(buffer).address().wrapping_add_signed(offset),
+        };
+        let mut words: Vec<u64> = slots.iter().map(word).collect();
+        let spilled = words.split_off(self.gpu().slots_by_value(slots.len()));
+        self.0.with(|state| {
+            let spill = match bytemuck::cast_slice(&spilled) {
+                [] => None,
+                bytes => {
+                    let spill = memory::take(&self.0.raw, state, bytes.len(), Spares::take_idle)?;
+                    spill.write(&mut state.queue, bytes)?;
+                    Some(spill)
+                }
+            };
+            words.extend(spill.as_ref().map(Block::address));
+            words.resize(words.len().max(1), 0);
+            let blocks = slots.iter().filter_map(|slot| match *slot {
+                Slot::Scalar(_) => None,
+                Slot::Buffer(buffer, _) => Some(block(buffer)),
+            });
+            let outcome = state.queue.record(groups, |encoder, batch| {
+                encoder.setComputePipelineState(&code.pipeline);
+                // Metal cannot see through addresses: this makes the buffers resident, and orders their uses.
+                for block in blocks.chain(&spill) {
+                    let usage = MTLResourceUsage::Read | MTLResourceUsage::Write;
+                    encoder.useResource_usage(block.use_in(batch), usage);
+                }
+                let arguments = NonNull::from(&words[..]).cast();
+                // SAFETY: it copies the words, which are within its limit of 4,096 bytes.
+                unsafe { encoder.setBytes_length_atIndex(arguments, 8 * words.len(), 0) };
+                encoder.dispatchThreadgroups_threadsPerThreadgroup(
+                    MTLSize { width: columns, height: rows, depth: 1 },
+                    MTLSize { width: code.threads, height: 1, depth: 1 },
+                );
+            });
+            spill.into_iter().for_each(|block| memory::give_back(state, block));
+            outcome
+        })
+    }
+
+    fn finish(&self) -> Result<(), Error> {
+        self.0.with(|state| state.queue.wait(u64::MAX))
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        match (self.block.take(), self.device.check_process()) {
+            (Some(block), Ok(())) => memory::give_back(&mut lock(&self.device.state), block),
+            (block, _) => std::mem::forget(block),
+        }
+    }
+}
