@@ -105,6 +105,8 @@ pub struct Thresholds {
     pub(crate) crowd: f64,
     /// Below this, a GPU's indices are `Int32`, with room to overshoot.
     pub(crate) narrow: i64,
+    /// The most bytes that a GPU's threads take for their copies of an array that they combine into.
+    pub(crate) copied: usize,
 }
 
 impl Thresholds {
@@ -116,6 +118,7 @@ impl Thresholds {
         traffic: cost::TRAFFIC,
         crowd: 131072.0,
         narrow: 1 << 30,
+        copied: 256 << 20,
     };
 
     /// For tests, so that small arrays take every path.
@@ -125,6 +128,7 @@ impl Thresholds {
         streamed: 128.0,
         crowd: 4096.0,
         narrow: 256,
+        copied: 1024,
         ..Thresholds::USUAL
     };
 

@@ -3,7 +3,7 @@
 use fusile_ir::DType::{self, Float32, Float64, Int8, Int32, UInt32};
 use fusile_ir::kernel::simulate::{Fault, Hardware, Memory, Simulator, address};
 use fusile_ir::kernel::{Access, Builder, Place, Pure, Slot, Type, Value, verify};
-use fusile_ir::primitive::{Binary, Comparison};
+use fusile_ir::primitive::{Binary, Comparison, Unary};
 
 const HARDWARE: Hardware = Hardware {
     subgroup: 8,
@@ -92,6 +92,7 @@ fn a_missing_barrier_is_a_race() {
     assert_eq!(reverse_twice([true; 3]).unwrap(), [[15; 16], [47; 16]].concat());
     assert_caught(reverse_twice([false, true, true]), "race: this read and the write by thread 15");
     assert_caught(reverse_twice([true, false, true]), "race: this write and the read by thread 15");
+    assert_caught(reverse_twice([true, true, false]), "race: this read and the write by thread 15");
 }
 
 #[test]
@@ -213,6 +214,22 @@ fn a_vector_must_be_aligned() {
 fn a_division_by_zero_is_reported() {
     let outcome = run(1, |b, n, _| b.store(at(DATA, n), b.binary(Binary::Div, b.index(1), n)));
     assert_caught(outcome, "division by zero");
+}
+
+#[test]
+fn arithmetic_is_as_sloppy_as_the_hardwares() {
+    let bits = |compute: fn(&Builder, Value) -> Value| {
+        let results = run(1, |b, n, _| {
+            let x = b.convert(Float32, b.add(n, b.index(4097)));
+            b.store(at(DATA, n), b.bitcast(Int32, compute(b, x)))
+        });
+        results.unwrap()[..16].to_vec()
+    };
+    let square_less_itself = bits(|b, x| b.fma(x, x, b.unary(Unary::Neg, b.mul(x, x))));
+    assert_eq!(square_less_itself, [0; 16]);
+    let exact = (4097..).map(|x| (x as f32).sqrt().to_bits() as i32);
+    let roots = bits(|b, x| b.unary(Unary::Sqrt, x));
+    assert_eq!(exact.zip(roots).map(|(exact, got)| (exact - got).abs()).max(), Some(1));
 }
 
 #[test]

@@ -4,6 +4,7 @@ import fusile
 import numpy as np
 import pytest
 from fusile._testing import options
+from kernels.test_random import compare
 from support import assert_same, computed, counting
 
 SIMULATED = "sim:sm_80"
@@ -46,10 +47,10 @@ def test_combining_stores_in_loops(width, way, miniature):
     out = computed(want)
     with options(miniature=miniature):
         spread(out, ours, columns, values)
-        there = [
-            fusile.asarray(x, device=SIMULATED, copy=True) for x in (want, starts, columns, values)
-        ]
-        assert way in spread.explain(*there)
+    there = [
+        fusile.asarray(x, device=SIMULATED, copy=True) for x in (want, starts, columns, values)
+    ]
+    assert way in spread.explain(*there)
     np.add.at(want, columns, values)
     assert_same(out, want)
     assert_same(ours, np.r_[0 * starts[1:], starts[-1]])
@@ -101,3 +102,8 @@ def test_what_a_device_cannot_run_is_an_error():
         scale(there, there, 2.0)
     scale(there, there, np.float32(2))
     assert_same(there, np.full(40, 2, "float32"))
+
+
+def test_random_kernels_with_little_room_for_copies():
+    for seed in range(6000, 6020):
+        compare(seed, miniature=True)

@@ -19,9 +19,6 @@ const COALESCED: usize = 8;
 /// Logging and sorting a store costs a GPU about as much as filling and merging this many elements.
 const LOGGED: usize = 8;
 
-/// The most that a GPU's copies of an array take together, if nothing tells how long its log would be.
-const MOST_COPIED_BYTES: usize = 256 << 20;
-
 /// How the values that several iterations store to one array get there, in an order that the launch
 /// alone decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,7 +148,8 @@ impl Variant {
         thresholds: &Thresholds,
     ) -> usize {
         let affordable = |array| {
-            affordable_copies(program, given, footprint, array).min(thresholds.crowd as usize)
+            affordable_copies(program, given, footprint, array, thresholds)
+                .min(thresholds.crowd as usize)
         };
         self.merged_by(Merging::Copies)
             .map(affordable)
@@ -174,20 +172,24 @@ fn merging(
 ) -> Merging {
     let enough = (footprint.iterations() as usize).min(thresholds.crowd as usize / 16);
     match () {
-        _ if affordable_copies(program, given, footprint, array) >= enough => Merging::Copies,
+        _ if affordable_copies(program, given, footprint, array, thresholds) >= enough => {
+            Merging::Copies
+        }
         _ if is_stored_in_a_loop(program, array) => Merging::CountedLog,
         _ => Merging::Log,
     }
 }
 
+/// No more than cost what a log would. Only the memory limits them if loops hide how long that is.
 fn affordable_copies(
     program: &Program,
     given: &[Given],
     footprint: &Footprint,
     array: usize,
+    thresholds: &Thresholds,
 ) -> usize {
     let elements = match is_stored_in_a_loop(program, array) {
-        true => MOST_COPIED_BYTES / program.parameters[array].dtype.size(),
+        true => thresholds.copied / program.parameters[array].dtype.size(),
         false => LOGGED.saturating_mul(footprint.iterations() as usize),
     };
     elements / element_count(given[array].shape()).max(1)
