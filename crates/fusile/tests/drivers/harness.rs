@@ -1,5 +1,6 @@
 //! Runs a kernel on lists of bits.
 
+use fusile_compiler::Gpu;
 use fusile_ir::kernel::{self, Access, Builder, Place, Type, Value};
 use fusile_ir::primitive::{self, Comparison};
 use fusile_ir::{DType, Scalar};
@@ -108,9 +109,9 @@ pub fn same(dtype: DType, a: u64, b: u64) -> bool {
     a == b || is_nan(a) && is_nan(b)
 }
 
-/// Whether these bits are a subnormal that `backend` may take for zero.
-pub fn may_flush(backend: &dyn Backend, dtype: DType, bits: u64) -> bool {
-    let keeps = backend.gpu().keeps_subnormals;
+/// Whether these bits are a subnormal that `gpu` may take for zero.
+pub fn may_flush(gpu: &Gpu, dtype: DType, bits: u64) -> bool {
+    let keeps = gpu.keeps_subnormals;
     match dtype {
         DType::Float32 => !keeps[0] && f32::from_bits(bits as u32).is_subnormal(),
         DType::Float64 => !keeps[1] && f64::from_bits(bits).is_subnormal(),

@@ -2,8 +2,8 @@
 
 use crate::harness::{may_flush, same, samples};
 use fusile::{Array, DType, Device, eval};
+use fusile_compiler::Gpu;
 use fusile_ir::primitive::{self, Binary};
-use fusile_runtime::gpu::backend::Backend;
 
 type Function = (&'static str, fn(&Array, &Array) -> Array);
 
@@ -32,8 +32,7 @@ fn bits(array: &Array) -> Vec<u64> {
         .collect()
 }
 
-/// `like` is a backend of the same kind as `device`.
-pub fn has_the_bits_of_the_cpu(device: Device, like: &dyn Backend, dtype: DType) {
+pub fn has_the_bits_of_the_cpu(device: Device, gpu: &Gpu, dtype: DType) {
     let columns = samples::<2>(dtype, 3000);
     let [a, b] = columns.each_ref().map(|values| match dtype {
         DType::Float32 => {
@@ -62,7 +61,7 @@ pub fn has_the_bits_of_the_cpu(device: Device, like: &dyn Backend, dtype: DType)
                 // What is left over may be as small as the divisor's last bit.
                 touched.push(Binary::Mul.apply(dtype, row[1], epsilon));
             }
-            !same(dtype, row[2], row[3]) && !touched.iter().any(|&x| may_flush(like, dtype, x))
+            !same(dtype, row[2], row[3]) && !touched.iter().any(|&x| may_flush(gpu, dtype, x))
         });
         let first = mistakes.next().map(|row| row.map(|x| primitive::float_value(dtype, x)));
         wrong.extend(first.map(|row| format!("{name} {row:?} and {} more", mistakes.count())));

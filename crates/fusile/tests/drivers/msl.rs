@@ -86,7 +86,7 @@ fn elementwise_work_is_right() {
 
 #[test]
 fn maths_has_the_bits_of_the_cpu() {
-    maths::has_the_bits_of_the_cpu(device(ROOM), &*stand_in::open(ROOM), DType::Float32);
+    maths::has_the_bits_of_the_cpu(device(ROOM), &stand_in::open(ROOM).gpu(), DType::Float32);
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn work(x: &Array, program: impl Fn(&Array) -> Vec<Array>) -> [u64; 2] {
 fn sorts_are_right_and_one_kernel_serves_every_pass() {
     let [narrow, wide] = [DType::Int16, DType::Int64]
         .map(|dtype| work(&integers([9001], i64::MAX, dtype), |x| vec![x.sort(0)]));
-    eprintln!("{narrow:?} {wide:?}");
+
     assert!(wide[1] > 2 * narrow[1] && wide[0] == narrow[0], "{narrow:?}, then {wide:?}");
     agrees_with_the_cpu(device(ROOM), &integers([3, 5000], 99, DType::Float32), |x| {
         vec![x.argsort(fusile::descending(1))]
@@ -120,7 +120,7 @@ fn sorts_are_right_and_one_kernel_serves_every_pass() {
 fn scans_are_right_and_longer_ones_compile_no_more() {
     let [short, long] = [100_001, 1_500_001]
         .map(|len| work(&integers([len], 1 << 40, DType::Int64), |x| vec![x.cumulative_sum(0)]));
-    eprintln!("{short:?} {long:?}");
+
     assert!(short[1] > 1 && long[0] == short[0], "{short:?}, then {long:?}");
 }
 

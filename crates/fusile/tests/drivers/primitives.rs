@@ -104,8 +104,8 @@ pub fn have_their_bits(backend: &dyn Backend) {
             let mut mistakes = results.iter().enumerate().filter_map(|(row, &got)| {
                 let operands = columns.each_ref().map(|column| column.1[row]);
                 let (result, expected) = op.apply(dtype, operands)?;
-                let is_subnormal = operands.iter().any(|&x| may_flush(backend, dtype, x))
-                    || may_flush(backend, result, expected);
+                let is_subnormal = operands.iter().any(|&x| may_flush(&backend.gpu(), dtype, x))
+                    || may_flush(&backend.gpu(), result, expected);
                 (!is_subnormal && !same(result, got, expected)).then(|| {
                     format!("{op:?} of {dtype} {operands:x?} is {expected:x}, not {got:x}")
                 })
@@ -120,8 +120,11 @@ pub fn have_their_bits(backend: &dyn Backend) {
 
 /// What a compiler that took liberties would rewrite.
 pub fn are_not_rewritten(backend: &dyn Backend) {
-    use Binary::{Add, Mul, Sub};
-    fn formulas<T: Copy>(op: impl Fn(Binary, T, T) -> T, [a, b, c, zero]: [T; 4]) -> Vec<T> {
+    use Binary::{Add, Div, Max, Min, Mul, Sub};
+    fn formulas<T: Copy>(
+        op: impl Fn(Binary, T, T) -> T,
+        [a, b, c, zero, one, three]: [T; 6],
+    ) -> Vec<T> {
         vec![
             op(Add, op(Mul, a, b), c),
             op(Sub, op(Add, a, b), a),
@@ -129,22 +132,34 @@ pub fn are_not_rewritten(backend: &dyn Backend) {
             op(Mul, a, zero),
             op(Add, a, zero),
             op(Sub, zero, a),
+            op(Mul, op(Mul, a, three), three),
+            op(Min, op(Max, a, zero), one),
+            op(Max, zero, op(Min, one, a)),
+            op(Div, a, three),
         ]
     }
     for dtype in dtypes(backend).filter(|dtype| [Float32, Float64].contains(dtype)) {
+        let literals @ [zero, one, three] =
+            [0.0, 1.0, 3.0].map(|x| primitive::float_bits(dtype, x));
         let columns = samples::<3>(dtype, 1000).map(|values| (dtype, values));
         let results = map(backend, &columns, |code, x| {
-            let zero = code.constant(code.type_of(x[0]), 0);
-            formulas(|op, a, b| code.binary(op, a, b), [x[0], x[1], x[2], zero])
+            let [zero, one, three] = literals.map(|bits| code.constant(code.type_of(x[0]), bits));
+            formulas(|op, a, b| code.binary(op, a, b), [x[0], x[1], x[2], zero, one, three])
         });
         for row in 0..results[0].len() {
             let [a, b, c] = columns.each_ref().map(|column| column.1[row]);
-            let expected = formulas(|op, a, b| op.apply(dtype, a, b), [a, b, c, 0]);
+            let expected = formulas(|op, a, b| op.apply(dtype, a, b), [a, b, c, zero, one, three]);
             let product = Mul.apply(dtype, a, b);
-            if [a, b, c, product].iter().chain(&expected).any(|&x| may_flush(backend, dtype, x)) {
+            if [a, b, c, product]
+                .iter()
+                .chain(&expected)
+                .any(|&x| may_flush(&backend.gpu(), dtype, x))
+            {
                 continue;
             }
-            for (number, (got, expected)) in results.iter().zip(expected).enumerate() {
+            let claimed = expected.len() - usize::from(!backend.gpu().abilities.rounds_quotients);
+            for (number, (got, expected)) in results.iter().zip(expected).enumerate().take(claimed)
+            {
                 assert!(same(dtype, got[row], expected), "{number} of {dtype} {a:x} {b:x} {c:x}");
             }
         }

@@ -125,3 +125,16 @@ pub fn reverse_with_vectors(backend: &dyn Backend) {
         assert!(download(backend, dtype, &*to, values.len()).iter().eq(values.iter().rev()));
     }
 }
+
+/// Some drivers end a loop after 65,535 turns.
+pub fn long_loops_run_to_their_end(backend: &dyn Backend) {
+    let turns = 200_000;
+    let step = |x: u32, at: u32| x.wrapping_mul(3) ^ at;
+    let results = map(backend, &[(Int32, vec![turns.into()])], |code, x| {
+        let state = code.count([code.index(0), x[0]], code.index(1), x, |at, state| {
+            Values::from_elem(code.binary(Binary::Xor, code.mul(state[0], code.index(3)), at), 1)
+        });
+        state.to_vec()
+    });
+    assert_eq!(results[0], [u64::from((0..turns).fold(turns, step))]);
+}

@@ -2,6 +2,7 @@
 
 use crate::harness::{at, compile, download, upload};
 use crate::{maths, primitives, threads};
+use fusile::internal::testing::register_backend;
 use fusile_ir::DType::{Float32, Float64, Int32, UInt32};
 use fusile_ir::kernel::{self, Builder, Pure, Type};
 use fusile_ir::primitive::{Binary, Comparison};
@@ -14,7 +15,7 @@ pub fn open(limits: Limits) -> Box<dyn Backend> {
 }
 
 fn direct_and_staged() -> [Box<dyn Backend>; 2] {
-    [false, true].map(|stages| open(Limits { stages, memory: None }))
+    [false, true].map(|stages| open(Limits { stages, ..Limits::default() }))
 }
 
 /// A kernel that adds 1 to the first `slot 1` elements of a buffer, one for each workgroup.
@@ -51,6 +52,7 @@ fn kernels_run() {
         threads::scalars_arrive_exactly(&*backend);
         threads::cooperate(&*backend);
         threads::loop_branch_and_call(&*backend);
+        threads::long_loops_run_to_their_end(&*backend);
         threads::reverse_with_vectors(&*backend);
     }
 }
@@ -101,7 +103,7 @@ fn commands_keep_their_order_across_threads_and_reuse() {
 
 #[test]
 fn spare_memory_is_given_back_before_running_out() {
-    let backend = open(Limits { stages: false, memory: Some(10 << 20) });
+    let backend = open(Limits { memory: Some(10 << 20), ..Limits::default() });
     let code = increment(&*backend);
     let busy = backend.allocate(6 << 20).unwrap();
     launch(&*backend, &*code, &*busy, 1);
@@ -124,7 +126,11 @@ fn a_missing_device_is_named() {
 
 #[test]
 fn maths_has_the_bits_of_the_cpu() {
-    for dtype in [Float32, Float64] {
-        maths::has_the_bits_of_the_cpu(fusile::Device::Vulkan(0), &*open(Limits::default()), dtype);
+    for misrounds in [false, true] {
+        let backend = open(Limits { misrounds, ..Limits::default() });
+        let (gpu, device) = (backend.gpu(), register_backend("vulkan", backend));
+        for dtype in [Float32, Float64] {
+            maths::has_the_bits_of_the_cpu(device, &gpu, dtype);
+        }
     }
 }

@@ -45,6 +45,8 @@ pub struct Limits {
     pub stages: bool,
     /// Refuses to hold more bytes than this.
     pub memory: Option<u64>,
+    /// Takes its quotients and roots for estimates, as those of real GPUs are.
+    pub misrounds: bool,
 }
 
 /// [`open`], under `limits`.
@@ -95,7 +97,8 @@ impl Vulkan {
             return Err(Error::Device(format!("there is no vulkan:{index}: Vulkan has {known}")));
         };
         let health = Health::new(format!("vulkan:{index} ({})", adapter.name));
-        let gpu = adapter.gpu().map_err(|lack| health.unsuitable(&lack))?;
+        let mut gpu = adapter.gpu().map_err(|lack| health.unsuitable(&lack))?;
+        gpu.abilities.rounds_quotients &= !limits.misrounds;
         let raw = health.check(adapter.create_device(instance, &gpu))?;
         let progress = health.check(queue::timeline(&raw))?;
         let pipelines = health.check(Pipelines::new(&raw, &gpu))?;
