@@ -4,7 +4,7 @@ from fusile._testing import options
 
 pytest.register_assert_rewrite("support")
 
-from support import DEVICE  # noqa: E402
+from support import DEVICE, FLUSHES  # noqa: E402
 
 
 def pytest_collection_modifyitems(config, items):
@@ -12,6 +12,8 @@ def pytest_collection_modifyitems(config, items):
     foreign = {"gpu"} if DEVICE == "cpu" else {"cpu"}
     if DEVICE.startswith("sim:"):
         foreign.add("huge")
+    if FLUSHES:
+        foreign.add("subnormal")
     others = {item for item in items if foreign & {mark.name for mark in item.iter_markers()}}
     config.hook.pytest_deselected(items=list(others))
     items[:] = [item for item in items if item not in others]

@@ -3,6 +3,7 @@
 import pytest
 from differential import check_random_program, replay
 from differential.run import Disagreement
+from support import DEVICE
 
 # The scale of the arrays, how many programs to run, and the testing options.
 CONFIGURATIONS = [
@@ -16,7 +17,16 @@ CONFIGURATIONS = [
     ("threaded", 30, {}),
     ("threaded", 10, {"immediate": "never", "miniature": True}),
 ]
-BATCH = 10
+if DEVICE != "cpu":
+    # A GPU has no immediate path to speak of, and takes longer over each program.
+    CONFIGURATIONS = [
+        ("tiny", 40, {}),
+        ("tiny", 40, {"immediate": "never", "miniature": True}),
+        ("odd", 40, {}),
+        ("odd", 80, {"miniature": True}),
+        ("threaded", 5, {}),
+    ]
+BATCH = 5
 
 
 def batches(first_round, rounds):

@@ -8,7 +8,7 @@ import warnings
 import numpy as np
 import pytest
 from fusile._testing import options
-from support import DTYPES
+from support import DTYPES, FLUSHES
 
 from .run import ERRORS, Disagreement, Run, script, shrink
 from .steps import STEPS, Unsuitable, create
@@ -53,13 +53,13 @@ class Program:
 
     def peek(self, expression):
         """What NumPy makes of `expression`, or `None` if that is an error."""
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), np.errstate(under="raise" if FLUSHES else "ignore"):
             warnings.simplefilter("ignore")
             try:
                 return eval(expression, self.run.numpy)
             except (*ERRORS, ZeroDivisionError):
                 return None
-            except MemoryError:
+            except (MemoryError, FloatingPointError):
                 raise Unsuitable from None
 
     def name(self, expression):

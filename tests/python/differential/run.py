@@ -19,7 +19,7 @@ import warnings
 import fusile
 import numpy as np
 from fusile._testing import options
-from support import assert_close, assert_same
+from support import FLUSHES, assert_close, assert_same
 
 ERRORS = (IndexError, OverflowError, TypeError, ValueError)
 
@@ -40,7 +40,8 @@ def data(seed, shape, dtype):
         return np.asarray(rng.integers(low, high, shape)).astype(dtype)
     if seed % 2 == 0:
         return np.asarray(rng.integers(-9, 10, shape) / 2).astype(dtype)
-    special = rng.choice([np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-40, 1e-310, 1e30], shape)
+    tiny = [1e-9, -1e-9] if FLUSHES else [1e-40, 1e-310]
+    special = rng.choice([np.nan, np.inf, -np.inf, 0.0, -0.0, *tiny, 1e30], shape)
     rare = rng.random(shape) < rng.choice([0, 0, 0.001, 0.2])
     return np.where(rare, special, rng.normal(0, 3, shape)).astype(dtype)
 

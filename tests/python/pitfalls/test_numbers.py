@@ -7,6 +7,7 @@ from support import SIZES, assert_close, assert_same, computed
 
 pytestmark = pytest.mark.usefixtures("both_paths")
 sizes = pytest.mark.parametrize("n", SIZES)
+LEAST = pytest.param(5e-324, marks=pytest.mark.subnormal)
 
 
 def repeated(values, n, dtype=None):
@@ -70,13 +71,14 @@ def test_division_floors(n):
 
 
 @sizes
-@pytest.mark.parametrize("constant", [1 / 3, np.nan, -0.0, 5e-324, 2**63 - 1, -(2**63)])
+@pytest.mark.parametrize("constant", [1 / 3, np.nan, -0.0, LEAST, 2**63 - 1, -(2**63)])
 def test_constants_keep_their_bits(constant, n):
     assert_same(computed(np.ones(n, type(constant))) * constant, np.full(n, constant))
     assert_same(fusile.full(n, constant), np.full(n, constant))
 
 
 @sizes
+@pytest.mark.subnormal
 def test_subnormals_are_not_flushed(n):
     source = np.full(n, 1e-40, "float32")
     assert_close(fusile.log(computed(source)), np.full(n, -92.10341, "float32"), 4)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from support import assert_same, computed, run_python
 
+pytestmark = pytest.mark.cpu
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 COUNT_THREADS = "len(os.listdir('/proc/self/task'))"
 
