@@ -7,7 +7,7 @@
 //! its bits, at the low end, so host and device cannot disagree on padding.
 //!
 //! A kernel that has a [`Workgroup`] is for a GPU, and describes one thread. Its arithmetic is
-//! scalar, and it has vectors only to move them: see [`verify`].
+//! scalar, and it has vectors only to move them: see [`verify()`].
 
 mod builder;
 mod interpret;

@@ -2,7 +2,7 @@
 //! races, stray accesses, reads of undefined memory, and threads that part at a barrier.
 //!
 //! Workgroups run one after another, and a workgroup's threads in lockstep, a statement at a time.
-//! That is one legal order of many, so [`races`] judges accesses by what orders them, and never by
+//! That is one legal order of many, so accesses are judged by what orders them, and never by
 //! the order in which they happened to run.
 
 mod arithmetic;
