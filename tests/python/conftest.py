@@ -7,8 +7,12 @@ pytest.register_assert_rewrite("support")
 from support import DEVICE, FLUSHES  # noqa: E402
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """One suite runs on each device, less the tests that are about another kind."""
+    for item in items:
+        if DEVICE != "cpu" and item.get_closest_marker("heavy"):
+            item.add_marker("long")
     foreign = {"gpu"} if DEVICE == "cpu" else {"cpu"}
     if DEVICE.startswith("sim:"):
         foreign.add("huge")

@@ -119,6 +119,7 @@ def restore_threads():
 
 @pytest.mark.parametrize("threads", [1, 5])
 @pytest.mark.parametrize(("rows", "width"), [(10, 1), (400_000, 1), (1000, 20)])
+@pytest.mark.cpu
 def test_the_last_write_wins_and_sums_are_whole_on_threads(rows, width, threads, restore_threads):
     fusile.set_num_threads(threads)
     at = np.random.default_rng(0).integers(-rows, rows, 400_000 // width)
@@ -131,6 +132,7 @@ def test_the_last_write_wins_and_sums_are_whole_on_threads(rows, width, threads,
 
 
 @pytest.mark.parametrize("bins", [7, 300_000])
+@pytest.mark.cpu
 def test_a_scatter_add_has_the_same_bits_on_any_threads(bins, restore_threads):
     rng = np.random.default_rng(0)
     at, weights = rng.integers(0, bins, 500_000), rng.random(500_000)
@@ -312,6 +314,7 @@ def test_a_mistake_is_an_error_that_writes_nothing(source, error, words):
 
 
 @pytest.mark.long
+@pytest.mark.cpu
 def test_positions_beyond_32_bits():
     last = 2**32 + 7
     x = fusile.zeros(last + 1, "uint8")

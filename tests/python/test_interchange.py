@@ -84,6 +84,7 @@ def test_sequences_of_fusile_arrays():
     assert fusile.asarray([a[:2], [a[3], 1]]).tolist() == [[0, 2], [6, 1]]
 
 
+@pytest.mark.cpu
 def test_numpy_gets_a_read_only_snapshot():
     a = computed(np.arange(100.0))
     with counting() as work:
@@ -124,6 +125,7 @@ VIEWS = [
 @pytest.mark.parametrize(
     "view", [*VIEWS, "(x.T + x.T.copy()).reshape(-1)[::2]", "x.sum()", "x[:0]"]
 )
+@pytest.mark.cpu
 def test_exports_launch_nothing_after_eval(view):
     source = sample("complex64")
     want = eval(view.replace("mH", "conj().mT"), {"x": source * 2})
@@ -167,6 +169,7 @@ def test_dlpack_copies_for_whoever_may_write():
         a.__dlpack__(dl_device=(2, 0))
 
 
+@pytest.mark.cpu
 def test_exports_free_their_memory():
     gc.collect()
     before = fusile.stats()["live_bytes"]

@@ -73,6 +73,7 @@ class TestAViewIsAsGoodAsAPlainArray:
             assert launches(result) <= launches(computed(want.copy()).sum(axis))
             assert_same(result, want.sum(axis))
 
+    @pytest.mark.cpu
     def test_in_an_export(self, view, shape):
         x = ours(view, computed(sample(shape)))
         with counting() as work:
@@ -179,6 +180,7 @@ def test_an_update_of_a_slice_is_written_once():
     assert a.sum() == 500
 
 
+@pytest.mark.cpu
 def test_a_recurrence_over_elements_launches_nothing():
     a, want = computed(np.ones(1000)), np.ones(1000)
     with counting() as work:

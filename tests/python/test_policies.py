@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from support import assert_same, computed, run_python
 
+pytestmark = pytest.mark.cpu
+
 
 @pytest.fixture
 def threads():

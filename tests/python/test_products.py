@@ -148,6 +148,7 @@ def test_accuracy_and_special_values():
     check("a @ b", a=a, b=b)
 
 
+@pytest.mark.cpu
 def test_bits_do_not_depend_on_threads():
     source = """
         x = fusile.sin(fusile.arange(1_200_000.0)).astype("float32")

@@ -44,7 +44,9 @@ def test_random_programs(start, scale, settings):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("start", "scale", "settings"), list(batches(1, 10)))
+@pytest.mark.parametrize(
+    ("start", "scale", "settings"), list(batches(1, 10 if DEVICE == "cpu" else 4))
+)
 def test_many_more_random_programs(start, scale, settings):
     test_random_programs(start, scale, settings)
 

@@ -4,7 +4,19 @@ import fusile
 import numpy as np
 import pytest
 from fusile._testing import options
-from support import DTYPES, assert_close, assert_same, computed, counting, is_inexact, run_python
+from support import (
+    DEVICE,
+    DTYPES,
+    assert_close,
+    assert_same,
+    computed,
+    counting,
+    is_inexact,
+    run_python,
+)
+
+# The kernels for a scan that a CPU keeps in a tile, and that a GPU stores.
+IN_A_ROW_TILE = 1 if DEVICE == "cpu" else 2
 
 REFERENCES = {
     "sum": np.cumulative_sum,
@@ -109,6 +121,7 @@ def test_sums_are_accurate_and_never_fall(shape, axis):
     assert np.all(np.diff(got, axis=axis) >= 0)
 
 
+@pytest.mark.cpu
 def test_a_long_scan_is_shared_and_its_bits_do_not_depend_on_threads():
     source = """
         import numpy as np
@@ -133,9 +146,9 @@ def test_a_long_scan_is_shared_and_its_bits_do_not_depend_on_threads():
         ("xp.cumsum(a[::-1], 0)[::-1].T", 1),
         ("xp.cumsum(a - xp.max(a, axis=1, keepdims=True), 1)", 1),
         ("xp.cumsum(xp.sum(a, axis=1))", 1),
-        ("xp.cumsum(xp.cumsum(a, 1), 1)", 1),
-        ("(lambda c: c - c[:, -1:])(xp.cumsum(a, 1))", 1),
-        ("xp.argmax(xp.cumsum(a, 1) > 5, axis=1)", 1),
+        ("xp.cumsum(xp.cumsum(a, 1), 1)", IN_A_ROW_TILE),
+        ("(lambda c: c - c[:, -1:])(xp.cumsum(a, 1))", IN_A_ROW_TILE),
+        ("xp.argmax(xp.cumsum(a, 1) > 5, axis=1)", IN_A_ROW_TILE),
         ("xp.cumsum(xp.cumsum(a, 0), 1)", 2),
         ("xp.cumsum(a)[5:] * 2", 2),
         ("xp.cumsum(a.T)", 2),

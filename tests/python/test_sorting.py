@@ -3,7 +3,7 @@
 import fusile
 import numpy as np
 import pytest
-from support import DTYPES, assert_same, computed, counting, run_python
+from support import DTYPES, FLUSHES, assert_same, computed, counting, run_python
 
 # One row and many, on each side of where the method changes.
 SHAPES = [
@@ -36,7 +36,8 @@ def awkward(shape, dtype, seed=0):
         special = np.array([limits.min, limits.max, 0, 1, 2], dtype)
     else:
         values = rng.normal(0, 100, shape).astype(dtype)
-        special = np.array([0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 1, 1e-40]).astype(dtype)
+        tiny = 1e-30 if FLUSHES else 1e-40
+        special = np.array([0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 1, tiny]).astype(dtype)
     return np.where(rng.random(shape) < 0.3, rng.choice(special, shape), values)
 
 
@@ -64,6 +65,7 @@ def check_sorts(x, axis=-1, descending=False):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.heavy
 def test_every_dtype_at_every_length(dtype):
     for number, shape in enumerate(SHAPES):
         check_sorts(awkward(shape, dtype), descending=(number + DTYPES.index(dtype)) % 2 == 1)
@@ -84,12 +86,14 @@ PATTERNS = {
 
 @pytest.mark.parametrize("pattern", PATTERNS)
 @pytest.mark.parametrize("dtype", ["float32", "int64", "float64"])
+@pytest.mark.heavy
 def test_patterns(pattern, dtype):
     x = eval(PATTERNS[pattern], {"np": np, "n": LONG, "rng": np.random.default_rng(1)})
     check_sorts(x.astype(dtype))
 
 
 @pytest.mark.parametrize("shape", [(LONG,), (3, 20_000), (300, 500), (5000, 6)])
+@pytest.mark.heavy
 def test_keys_that_differ_only_in_their_last_bits(shape):
     rng = np.random.default_rng(2)
     far_apart = rng.choice([-(2**63), -5, 2**62, 2**63 - 2**20], shape)
@@ -140,6 +144,7 @@ def test_producers_and_consumers_fuse_and_the_sort_reuses_its_operand():
 @pytest.mark.parametrize(
     "call", ["sort(x.astype('f4'))", "argsort(x)", "sort(x.reshape(2**11, -1), axis=0)"]
 )
+@pytest.mark.cpu
 def test_extra_memory_is_at_most_twice_the_output(call):
     source = f"""
         x = fusile.sin(fusile.arange(2.0**20))
@@ -154,6 +159,7 @@ def test_extra_memory_is_at_most_twice_the_output(call):
 
 @pytest.mark.parametrize("dtype", ["float32", "int64", "uint8", "complex64"])
 @pytest.mark.parametrize(("shape", "k"), [((9,), 9), ((LONG,), 40), ((300, 700), 3), ((3, 90), 50)])
+@pytest.mark.heavy
 def test_top_k(dtype, shape, k):
     x = awkward(shape, dtype)
     for mode in ["largest", "smallest"]:
@@ -193,6 +199,7 @@ def test_searchsorted_promotes():
 
 @pytest.mark.parametrize("dtype", ["bool", "int16", "uint64", "float16", "float64", "complex64"])
 @pytest.mark.parametrize("shape", [(), (3, 4), (40_001,)])
+@pytest.mark.heavy
 def test_unique(dtype, shape):
     x = awkward(shape, dtype)
     x = np.where(np.isnan(x), np.nan, x) if x.dtype.kind == "c" else x
@@ -234,6 +241,7 @@ def test_mistakes(call, error, words):
 
 @pytest.mark.long
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.cpu
 def test_rows_whose_buckets_need_a_second_round(dtype):
     x = np.random.default_rng(0).normal(size=70_000_000).astype(dtype)
     assert np.array_equal(fusile.sort(computed(x)), np.sort(x))

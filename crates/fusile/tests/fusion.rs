@@ -220,7 +220,7 @@ fn small_results_do_not_keep_a_loops_arrays_alive() {
             u.sum(..)
         })
         .collect();
-    assert!(sums.iter().filter(|sum| !internal::is_computed(sum)).count() <= 5);
+    assert!(sums.iter().filter(|sum| !internal::is_on_host(sum)).count() <= 5);
     assert_eq!(sums[39].item::<f64>() - sums[0].item::<f64>(), f64::from(39 << 17));
 }
 

@@ -106,5 +106,6 @@ def test_positions_across_blocks(both_indices):
 
 @pytest.mark.long
 @pytest.mark.parametrize("dtype", ["int64", "float64"])
+@pytest.mark.huge
 def test_ten_million(dtype):
     check_sorts(awkward((10**7,), dtype))

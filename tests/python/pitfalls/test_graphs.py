@@ -22,6 +22,8 @@ def test_state_that_nobody_reads():
     assert len(fusile.explain(u, v)) < 5000
 
 
+@pytest.mark.huge
+@pytest.mark.heavy
 def test_pending_work_does_not_pin_memory():
     source = """
         import numpy as np
@@ -34,6 +36,8 @@ def test_pending_work_does_not_pin_memory():
     assert total == 1999 * 1000 and peak_in_arrays <= 16
 
 
+@pytest.mark.huge
+@pytest.mark.heavy
 def test_pending_products_do_not_pin_memory():
     source = """
         a, total = fusile.ones((128, 128)), fusile.zeros((128, 128))
@@ -87,6 +91,7 @@ def test_many_operands(size):
     assert_same(fusile.stack(arrays, axis=1) * 2, sources.T * 2)
 
 
+@pytest.mark.heavy
 def test_a_costly_producer_under_a_broadcast_is_computed_once():
     def program(xp, column, matrix):
         for _ in range(50):
@@ -104,7 +109,9 @@ def test_a_costly_producer_under_a_broadcast_is_computed_once():
         assert_close(result, program(np, column, matrix), 200)
 
 
-@pytest.mark.parametrize("n", [3000, pytest.param(30_000, marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "n", [3000, pytest.param(30_000, marks=[pytest.mark.long, pytest.mark.huge])]
+)
 def test_broadcast_then_reduce_takes_linear_memory(n):
     x, i = computed(np.arange(float(n))), np.arange(float(n))
     with counting() as work:
@@ -150,6 +157,7 @@ def test_a_value_that_keeps_changing_is_not_compiled_in():
 
 @pytest.mark.long
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.cpu
 def test_code_is_freed():
     rng, x = random.Random(0), computed(np.ones(100, "int32"))
     steps = [fusile.add, fusile.subtract, fusile.maximum, fusile.bitwise_xor]
@@ -168,6 +176,7 @@ def test_code_is_freed():
 
 
 @pytest.mark.long
+@pytest.mark.huge
 def test_offsets_past_32_bits():
     for size in [2**31 + 8, 2**32 + 8]:
         x = fusile.zeros(size, fusile.uint8)

@@ -14,7 +14,7 @@ def repeated(values, n, dtype=None):
     return np.resize(np.array(values, dtype), n)
 
 
-@sizes
+@pytest.mark.parametrize("n", [*SIZES[:-1], pytest.param(SIZES[-1], marks=pytest.mark.heavy)])
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 def test_nan_is_never_dropped(dtype, n):
     for position in {*range(min(n, 67)), n // 2, n - 1}:
