@@ -55,6 +55,16 @@ def test_a_move_is_a_copy():
         fusile.asarray(here, device=GPU, copy=False)
 
 
+def test_memory_on_a_gpu_is_never_passed_off_as_the_hosts():
+    x = fusile.arange(100, device="vulkan")
+    assert x.__dlpack_device__() == (7, 0)
+    assert_same(np.from_dlpack(x, device="cpu"), np.arange(100))
+    with pytest.raises(BufferError, match="device='cpu'"):
+        np.from_dlpack(x)
+    with pytest.raises(ValueError, match="only copy"):
+        np.asarray(x, copy=False)
+
+
 def test_formulas_are_computed_where_they_are_made():
     with counting() as work:
         made = [
@@ -82,6 +92,9 @@ def test_formulas_are_computed_where_they_are_made():
         "x[:0, None].T @ x[:0, None]",
         "xp.isnan(x)",
         "xp.pad(x, 2)",
+        "xp.asarray([x, x * 2])",
+        "xp.asarray([[x[3], 1], np.arange(2)])",
+        "xp.histogram(np.arange(40), 4, weights=x)[0]",
         "xp.concat([x[:0], [1, 2]])",
         "xp.unique_inverse(x)[1]",
         "xp.unique_counts(x)[1]",
@@ -118,6 +131,7 @@ def test_an_array_that_is_overwritten_stays_on_its_device():
         "a @ b",
         "a[:, None] @ b[None]",
         "xp.stack([a, b])",
+        "xp.asarray([a, b])",
         "a[b]",
         "a[b > 1]",
         "xp.searchsorted(a, b)",
@@ -151,11 +165,37 @@ def test_float64_is_an_error_where_there_is_none():
     for attempt in [
         lambda: fusile.ones(100, device="sim:msl"),
         lambda: fusile.ones(100, "complex128").to_device("sim:msl"),
-        lambda: (integers / 2).astype("float32").tolist(),
+        lambda: integers / 2,
+        lambda: integers.mean(),
+        lambda: integers.astype("float64"),
+        lambda: fusile.searchsorted(integers, 2.5),
         lambda: fusile.emit(fusile.ones(100) * 2, "msl"),
     ]:
         with pytest.raises(ValueError, match="msl' has no (float64|complex128). Use"):
             attempt()
+
+
+@pytest.mark.parametrize("size", [4, 5000])
+def test_a_refused_write_of_float64_changes_nothing(size):
+    x = fusile.zeros(size, "float32", device="sim:msl")
+    with pytest.raises(ValueError, match="has no float64"):
+        x += np.linspace(0, 1, size)
+    assert_same(x, np.zeros(size, "float32"))
+    x[1:] = np.ones(size - 1)
+    x[:2] = fusile.asarray([0.5, 2], "float32", device="sim:msl")
+    want = np.array([0.5, 2] + [1] * (size - 2))
+    assert_same(fusile.astype(x, "float64", device="cpu"), want)
+    assert_same(fusile.asarray(x, "float64", device="cpu"), want)
+
+
+def test_what_was_assigned_from_the_host_is_uploaded_once():
+    x = fusile.zeros(1000, device=GPU)
+    x[:] = np.arange(1000.0)
+    fusile.eval(x)
+    with counting() as work:
+        fusile.eval(x * 2)
+        fusile.eval(fusile.asarray([x, x]))
+    assert work.uploaded_bytes == work.downloaded_bytes == 0
 
 
 def test_other_dtypes_need_no_float64():
@@ -163,7 +203,10 @@ def test_other_dtypes_need_no_float64():
         x = xp.linspace(0, 9, 100, dtype="float32", **where)
         x = x + xp.asarray(np.ones(100), dtype="float32", **where)
         whole = xp.arange(100, dtype="int32", **where) // 7
-        counts = xp.histogram(x, 5)[0][0] + xp.nonzero(whole.reshape(10, 10))[0].sum()
+        counts = (
+            xp.histogram(x, 5, weights=x)[0][0].astype(int)
+            + xp.nonzero(whole.reshape(10, 10))[0].sum()
+        )
         return xp.sin(x[x > 2]).mean() + x.var() + counts.astype("float32")
 
     assert_close(program(fusile, device="sim:msl"), program(np), 4)

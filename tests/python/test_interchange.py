@@ -149,9 +149,12 @@ def test_an_evaluated_view_still_follows_its_base():
 
 @pytest.mark.parametrize("dtype", NUMPY_DTYPES)
 def test_dlpack_has_every_dtype(dtype):
-    assert_same(np.from_dlpack(computed(sample(dtype))[1:, ::-1]), sample(dtype)[1:, ::-1])
+    assert_same(
+        np.from_dlpack(computed(sample(dtype))[1:, ::-1], device="cpu"), sample(dtype)[1:, ::-1]
+    )
 
 
+@pytest.mark.cpu
 def test_dlpack_copies_for_whoever_may_write():
     class OldConsumer:
         def __dlpack__(self, **newer_arguments):

@@ -104,7 +104,7 @@ def test_the_example_in_the_docstring():
     assert doctest.testmod(fusile._kernel) == (0, 5)
 
 
-@pytest.mark.parametrize("page", ["guide.md", "kernels.md", "numpy-differences.md"])
+@pytest.mark.parametrize("page", ["guide.md", "devices.md", "kernels.md", "numpy-differences.md"])
 def test_the_examples_in_the_docs(page):
     text = (DOCS / page).read_text().replace("```", "")
     runner = doctest.DocTestRunner()

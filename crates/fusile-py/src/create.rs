@@ -26,7 +26,13 @@ pub fn asarray<'py>(
     if copy == Some(false) && own.zip(device).is_some_and(|(own, device)| own != device) {
         raise!(PyValueError, "asarray: moving to another device needs a copy");
     }
-    let array = converted(obj, chosen(dtype), copy, order)?;
+    let dtype = chosen(dtype);
+    let array = match obj.cast::<Array>() {
+        Ok(array) => {
+            converted(Array::fit_for(array.clone(), dtype, device)?.as_any(), dtype, copy, order)?
+        }
+        Err(_) => converted(obj, dtype, copy, order)?,
+    };
     array.get().settle(device)?;
     Array::on(array, device)
 }
@@ -109,7 +115,8 @@ fn astype<'py>(
     if device.is_some() {
         x.0.settle(Some(Device::Cpu))?;
     }
-    Array::on(Array::astype(x.0.0, dtype, "K", copy)?, device)
+    let x = Array::fit_for(x.0.0, Some(dtype.0), device)?;
+    Array::on(Array::astype(x, dtype, "K", copy)?, device)
 }
 
 impl Array {
@@ -120,6 +127,12 @@ impl Array {
         this.form(py)?;
         let value = this.value();
         this.sibling(py, py.detach(|| internal::place(value, device))?, "K")
+    }
+
+    /// `array`, moved to `device` now if it cannot be cast to `dtype` where it is.
+    fn fit_for(array: Object, dtype: Option<DType>, device: Option<Device>) -> Result<Object> {
+        let must_move = dtype.is_some_and(|dtype| !array.get().home().supports(dtype));
+        Array::on(array, device.filter(|_| must_move))
     }
 
     /// A new array of `value`, which is a scalar if this is.

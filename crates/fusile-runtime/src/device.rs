@@ -3,6 +3,7 @@
 use crate::gpu::{self, Accelerator};
 use crate::{Error, jit, num_threads};
 use fusile_compiler::{Target, counted};
+use fusile_ir::DType;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::OnceLock;
@@ -63,7 +64,28 @@ fn unusable(name: impl fmt::Display, reason: impl fmt::Display) -> Error {
     ))
 }
 
+/// The error for a dtype of 64-bit floats on the device or target called `name`, which has none.
+pub(crate) fn lacks(name: impl fmt::Display, dtype: DType) -> Error {
+    let narrow = if dtype.is_complex() { DType::Complex64 } else { DType::Float32 };
+    Error::Device(format!(
+        "'{name}' has no {dtype}. Use {narrow}, or move the work with to_device('cpu')."
+    ))
+}
+
 impl Device {
+    /// Whether its kernels can compute in `dtype`.
+    #[inline]
+    pub fn supports(self, dtype: DType) -> bool {
+        self == Device::Cpu
+            || dtype.real() != DType::Float64
+            || gpu::open(self).is_ok_and(|gpu| gpu.backend.gpu().abilities.has_float64)
+    }
+
+    /// Refuses a dtype that it does not support.
+    pub(crate) fn require(self, dtype: DType) -> Result<(), Error> {
+        if self.supports(dtype) { Ok(()) } else { Err(lacks(self, dtype)) }
+    }
+
     /// The GPU, opened if need be, unless this is the CPU.
     #[inline]
     pub(crate) fn open(self) -> Result<Option<&'static Accelerator>, Error> {

@@ -52,7 +52,8 @@ pub(crate) fn placed(array: Result<Array>) -> Result<Array> {
     place(array?, default_device()?)
 }
 
-/// The device that an operation on `values` runs on, if any of them has one.
+/// The device that an operation on `values` runs on, if any of them has one. It is an error if they
+/// are on two, or if one needs a dtype that its device lacks.
 #[inline]
 pub(crate) fn common<'a>(
     operation: &str,

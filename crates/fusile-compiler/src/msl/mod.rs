@@ -17,6 +17,7 @@ const PRELUDE: &str = "\
 #include <metal_stdlib>
 #pragma METAL fp math_mode(safe)
 #pragma STDC FP_CONTRACT OFF
+#pragma clang fp contract(off)
 using namespace metal;
 
 template <typename T, typename Lane = T> device T& at(ulong buffer, long index) {

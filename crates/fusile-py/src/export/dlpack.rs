@@ -6,6 +6,7 @@
 use super::first_element;
 use crate::array::Array;
 use crate::error::Result;
+use fusile::Device;
 use fusile::internal::{self, Memory, Snapshot};
 use fusile::{DType, Kind};
 use pyo3::{ffi, prelude::*};
@@ -144,7 +145,13 @@ fn private_copy(value: &fusile::Array) -> fusile::Result<Snapshot> {
 #[pymethods]
 impl Array {
     fn __dlpack_device__(&self) -> (i32, i32) {
-        CPU
+        // DLPack's numbers for Vulkan, Metal, and a device that it has no name for.
+        match self.home() {
+            Device::Cpu => CPU,
+            Device::Vulkan(number) => (7, number.into()),
+            Device::Metal(number) => (8, number.into()),
+            _ => (12, 0),
+        }
     }
 
     #[pyo3(signature = (*, stream = None, max_version = None, dl_device = None, copy = None))]
@@ -157,12 +164,19 @@ impl Array {
         copy: Option<bool>,
     ) -> Result<Bound<'py, PyAny>> {
         if stream.is_some() {
-            raise!(PyValueError, "__dlpack__: the CPU has no streams");
+            raise!(PyValueError, "__dlpack__: Fusile has no streams to choose among");
         }
         if let Some(device) = dl_device.filter(|&device| device != CPU) {
             raise!(
                 PyBufferError,
                 "__dlpack__: cannot export to the device {device:?}, only to the CPU"
+            );
+        }
+        if self.home() != Device::Cpu && (dl_device.is_none() || copy == Some(false)) {
+            raise!(
+                PyBufferError,
+                "__dlpack__: an array on '{}' can only be copied to the CPU. Ask for device='cpu', or move it with to_device.",
+                self.home()
             );
         }
         let value = self.exportable();

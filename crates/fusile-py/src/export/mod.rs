@@ -54,6 +54,13 @@ impl Array {
         dtype: Option<&Bound<'py, PyAny>>,
         copy: Option<bool>,
     ) -> Result<Bound<'py, PyAny>> {
+        if copy == Some(false) && self.home() != fusile::Device::Cpu {
+            raise!(
+                PyValueError,
+                "NumPy can only copy an array on '{}'. Leave out copy=False.",
+                self.home()
+            );
+        }
         let arguments = (Snapshot(self.snapshot(py)?), self.element_type().name(), dtype, copy);
         Ok(py.import("fusile._numpy")?.call_method1("to_numpy", arguments)?)
     }

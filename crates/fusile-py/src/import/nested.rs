@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::number;
 use fusile::internal::{self, AxisOrder, MAX_RANK, Shape};
-use fusile::{DType, Number};
+use fusile::{DType, Device, Number};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PySequence, PyString, PyTuple};
 
@@ -20,6 +20,11 @@ enum Leaf {
 }
 
 impl Leaf {
+    fn device(&self) -> Option<Device> {
+        let Leaf::Array(array) = self else { return None };
+        internal::disassemble(fusile::Array::clone(array)).0.device().ok().flatten()
+    }
+
     fn dtype(&self) -> DType {
         match self {
             Leaf::Array(array) => array.dtype(),
@@ -90,6 +95,10 @@ pub fn read(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<fusile::Array
         [] => DType::Float64,
         _ => internal::result_type(leaves.iter().map(Leaf::dtype), std::iter::empty()),
     });
+    let mut devices = leaves.iter().filter_map(Leaf::device);
+    if devices.any(|device| device != Device::Cpu) {
+        return Ok(joined(&leaves, dtype)?.try_reshape(&shape[..])?);
+    }
     let fill = |mut rest: &mut [u8]| {
         let mut next =
             |count| rest.split_off_mut(..count * dtype.size()).expect("room for each leaf");
@@ -107,4 +116,16 @@ pub fn read(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<fusile::Array
     let build =
         || internal::from_bytes("asarray", dtype, &shape, AxisOrder::row_major(shape.len()), fill);
     Ok(object.py().detach(build)?)
+}
+
+/// The leaves' elements end to end, left on their GPU.
+fn joined(leaves: &[Leaf], dtype: DType) -> fusile::Result<fusile::Array> {
+    let flat = |leaf: &Leaf| match leaf {
+        Leaf::Number(number) => {
+            internal::from_scalar(internal::to_scalar("asarray", *number, Some(dtype))?)
+                .try_reshape(1)
+        }
+        Leaf::Array(array) => array.astype(dtype).try_reshape(-1),
+    };
+    fusile::try_concat(&leaves.iter().map(flat).collect::<fusile::Result<Vec<_>>>()?, 0)
 }

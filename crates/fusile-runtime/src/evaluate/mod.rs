@@ -19,7 +19,7 @@ pub use plans::Ready;
 use crate::{Device, Error, Lazy, default_device};
 use fusile_ir::DType;
 use snapshot::Snapshot;
-use walk::Walk;
+use walk::{Visit, Walk};
 
 /// Computes `roots` together, or has GPUs start to. After a failure, what was not computed is
 /// still pending.
@@ -54,6 +54,23 @@ pub(crate) fn evaluate_for(occasion: Occasion, roots: &[&Lazy]) -> Result<(), Er
         let (here, elsewhere): (Vec<&Lazy>, Vec<&Lazy>) = roots.iter().copied().partition(is_there);
         return evaluate_for(occasion, &here).and_then(|()| evaluate_for(occasion, &elsewhere));
     }
+    evaluate_on(device, occasion, roots)
+}
+
+/// Computes `value`, which has no device, on the CPU if it needs a dtype that `device` lacks.
+pub(crate) fn prepare_for(device: Device, value: &Lazy) -> Result<(), Error> {
+    let is_beyond = |visit: &Visit| !device.supports(visit.node.dtype());
+    if value.is_computed()
+        || device.supports(DType::Float64)
+        || !Walk::from(&[value]).visits.iter().any(is_beyond)
+    {
+        return Ok(());
+    }
+    evaluate_on(Device::Cpu, Occasion::Read, &[value])
+}
+
+#[inline]
+fn evaluate_on(device: Device, occasion: Occasion, roots: &[&Lazy]) -> Result<(), Error> {
     let mut snapshot = Snapshot::take(occasion, roots)?;
     if snapshot.graph.nodes.is_empty() {
         // Another thread has just computed them.
@@ -62,11 +79,6 @@ pub(crate) fn evaluate_for(occasion: Occasion, roots: &[&Lazy]) -> Result<(), Er
     let gpu = device.open()?;
     let (plan, symbols) = plans::find(&snapshot.graph, &snapshot.symbols, gpu)?;
     execute::run(&plan, &symbols, &mut snapshot, gpu)
-}
-
-/// The dtypes of `root` and of the arrays behind it.
-pub(crate) fn dtypes_behind(root: &Lazy) -> Vec<DType> {
-    Walk::from(&[root]).visits.iter().map(|visit| visit.node.dtype()).collect()
 }
 
 /// The bytes of the buffers behind `root` that only pending work holds.

@@ -1,13 +1,15 @@
 //! The plan cache. A graph has a few plans, and each says by its guards which sizes it is for.
 
 use crate::cache::Cache;
+use crate::device::lacks;
+use crate::gpu::Accelerator;
 use crate::gpu::backend::Resource;
-use crate::gpu::{self, Accelerator};
 use crate::kernels::{self, Runnable};
 use crate::stats::{self, Counter};
 use crate::testing::{Options, options};
 use crate::{Device, Error, lock};
 use fusile_compiler::{Gpu, Plan, Processor};
+use fusile_ir::DType;
 use fusile_ir::graph::{Graph, Symbols};
 use fusile_ir::kernel::Kernel;
 
@@ -81,8 +83,10 @@ pub fn make(
     gpu: Option<(Gpu, impl Display)>,
 ) -> Result<(Plan, Symbols), Error> {
     let (cpu, thresholds) = options().target();
-    if let Some((gpu, name)) = &gpu {
-        graph.nodes.iter().try_for_each(|node| gpu::check_dtype(gpu, name, node.dtype))?;
+    if let Some((_, name)) = gpu.as_ref().filter(|gpu| !gpu.0.abilities.has_float64)
+        && let Some(node) = graph.nodes.iter().find(|node| node.dtype.real() == DType::Float64)
+    {
+        return Err(lacks(name, node.dtype));
     }
     let processor = gpu.map_or(Processor::Cpu(cpu), |gpu| Processor::Gpu(gpu.0));
     let plan =

@@ -5,7 +5,7 @@ use crate::cache::Cache;
 use crate::stats::{self, Counter};
 use crate::{Device, Error, Memory, kernels, lock};
 use fusile_compiler::Gpu;
-use fusile_ir::DType;
+
 use fusile_ir::kernel::{Kernel, verify};
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -24,17 +24,6 @@ pub struct Buffer {
     len: usize,
     /// Whether it holds an array, and so shows in the statistics.
     is_counted: bool,
-}
-
-/// Refuses a dtype that `gpu`, which is called `name`, does not have.
-pub fn check_dtype(gpu: &Gpu, name: impl fmt::Display, dtype: DType) -> Result<(), Error> {
-    if gpu.abilities.has_float64 || dtype.real() != DType::Float64 {
-        return Ok(());
-    }
-    let narrow = if dtype.is_complex() { DType::Complex64 } else { DType::Float32 };
-    Err(Error::Device(format!(
-        "'{name}' has no {dtype}. Use {narrow}, or move the work with to_device('cpu')."
-    )))
 }
 
 impl Accelerator {
@@ -56,10 +45,6 @@ impl Accelerator {
             "{}; subgroups of {subgroup}, {argument_bytes} argument bytes by value, {dtypes}{subnormals}",
             self.backend.describe()
         )
-    }
-
-    pub fn check_dtype(&self, dtype: DType) -> Result<(), Error> {
-        check_dtype(&self.backend.gpu(), self.device, dtype)
     }
 
     /// Verifies `kernel`, and compiles it unless that is done already.
@@ -87,22 +72,24 @@ impl Accelerator {
 
     /// A buffer of undefined bytes, for an array.
     pub fn allocate(&'static self, len: usize) -> Result<Buffer, Error> {
-        let mut buffer = self.scratch(len)?;
-        stats::count_allocation(len);
-        buffer.is_counted = true;
-        Ok(buffer)
+        Ok(self.scratch(len)?.counted())
     }
 
     /// A buffer for an array, that holds `bytes`.
     pub fn upload(&'static self, bytes: &[u8]) -> Result<Buffer, Error> {
-        let buffer = self.allocate(bytes.len())?;
-        self.backend.write(&*buffer.resource, bytes)?;
-        stats::count(Counter::UploadedBytes, bytes.len() as u64);
-        Ok(buffer)
+        let (resource, len) = (self.backend.upload(bytes)?, bytes.len());
+        stats::count(Counter::UploadedBytes, len as u64);
+        Ok(Buffer { owner: self, resource, len, is_counted: false }.counted())
     }
 }
 
 impl Buffer {
+    fn counted(mut self) -> Buffer {
+        stats::count_allocation(self.len);
+        self.is_counted = true;
+        self
+    }
+
     /// A copy in the host's memory, once the GPU has written it.
     pub fn download(&self) -> Result<Memory, Error> {
         let mut memory = Memory::new(self.len)?;

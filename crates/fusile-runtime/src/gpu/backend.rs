@@ -32,6 +32,12 @@ pub trait Backend: Send + Sync {
     /// Fills the start of `buffer`, after all earlier commands. It need not wait for them.
     fn write(&self, buffer: &Resource, bytes: &[u8]) -> Result<(), Error>;
 
+    /// A new buffer that holds `bytes`.
+    fn upload(&self, bytes: &[u8]) -> Result<Box<Resource>, Error> {
+        let buffer = self.allocate(bytes.len())?;
+        self.write(&*buffer, bytes).map(|()| buffer)
+    }
+
     /// Waits for earlier commands, and copies the start of `buffer`.
     fn read(&self, buffer: &Resource, bytes: &mut [u8]) -> Result<(), Error>;
 

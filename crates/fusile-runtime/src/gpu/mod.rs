@@ -8,6 +8,6 @@ pub mod sim;
 mod spare;
 pub mod vulkan;
 
-pub(crate) use accelerator::{Accelerator, Buffer, check_dtype};
+pub(crate) use accelerator::{Accelerator, Buffer};
 pub use registry::register_backend;
 pub(crate) use registry::{candidates, open, registered_name};

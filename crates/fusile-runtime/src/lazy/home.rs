@@ -2,9 +2,9 @@
 
 use super::Lazy;
 use super::node::{Data, Dense, Node, Op};
-use crate::gpu::Accelerator;
+use crate::device::lacks;
 use crate::{Device, Error, evaluate};
-use fusile_ir::Elementwise;
+use fusile_ir::{DType, Elementwise};
 use std::sync::Arc;
 
 /// It is fixed when the value is recorded, and says where its kernels run.
@@ -15,6 +15,8 @@ pub enum Home {
     On(Device),
     /// It mixes two devices' values, and can never be computed.
     Torn([Device; 2]),
+    /// It needs a dtype that its device lacks, and can never be computed either.
+    Beyond(Device, DType),
 }
 
 impl Home {
@@ -23,9 +25,40 @@ impl Home {
     pub fn of(operands: &[&Lazy]) -> Home {
         operands.iter().fold(Home::Anywhere, |home, operand| match (home, operand.0.home) {
             (Home::On(ours), Home::On(theirs)) if ours != theirs => Home::Torn([ours, theirs]),
-            (Home::Torn(_), _) | (_, Home::Anywhere) => home,
+            (Home::Torn(_) | Home::Beyond(..), _) | (_, Home::Anywhere) => home,
             (_, theirs) => theirs,
         })
+    }
+
+    /// That of a function of `operands` that gives a `dtype`, with those that have no device made fit for it.
+    #[inline]
+    pub fn of_result(dtype: DType, operands: &[&Lazy]) -> Home {
+        let home = Home::of(operands);
+        let Some(device) = home.gpu() else { return home };
+        for operand in operands
+            .iter()
+            .filter(|operand| operand.0.home == Home::Anywhere && !operand.is_symbolic())
+        {
+            // A failure is met again when the result is read.
+            let _ = evaluate::prepare_for(device, operand);
+        }
+        home.holding(dtype)
+    }
+
+    #[inline]
+    fn gpu(self) -> Option<Device> {
+        match self {
+            Home::On(device) if device != Device::Cpu => Some(device),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn holding(self, dtype: DType) -> Home {
+        match self {
+            Home::On(device) if !device.supports(dtype) => Home::Beyond(device, dtype),
+            _ => self,
+        }
     }
 
     #[inline]
@@ -33,6 +66,7 @@ impl Home {
         match self {
             Home::Anywhere => Ok(None),
             Home::On(device) => Ok(Some(device)),
+            Home::Beyond(device, dtype) => Err(lacks(device, dtype)),
             Home::Torn([a, b]) => Err(Error::Device(format!(
                 "cannot mix an array on '{a}' with one on '{b}'. Move one with to_device."
             ))),
@@ -41,7 +75,8 @@ impl Home {
 }
 
 impl Lazy {
-    /// Its device, unless it goes wherever it is needed. It is an error if it mixes two.
+    /// Its device, unless it goes wherever it is needed. It is an error if it mixes two, or
+    /// needs a dtype that its device lacks.
     #[inline]
     pub fn device(&self) -> Result<Option<Device>, Error> {
         self.0.home.device()
@@ -79,12 +114,20 @@ impl Lazy {
     }
 
     fn give(&mut self, home: Home) {
-        if let Some(node) = Arc::get_mut(&mut self.0) {
+        let (dtype, home) = (self.dtype(), home.holding(self.dtype()));
+        // A failure is met again when it is read.
+        let _ = home.gpu().map(|device| evaluate::prepare_for(device, self));
+        // A kernel's copy stays on the GPU, where the host's buffer would be sent anew for each use.
+        let is_copied = home.gpu().is_some()
+            && self.is_on_host()
+            && self.known_scalar().is_none()
+            && self.size() > 0;
+        if let Some(node) = Arc::get_mut(&mut self.0).filter(|_| !is_copied) {
             node.home = home;
             return;
         }
-        let (dtype, shape) = (self.dtype(), self.shape().into());
-        *self = match self.0.data.get() {
+        let shape = self.shape().into();
+        *self = match self.0.data.get().filter(|_| !is_copied) {
             Some(data) => Node::computed(dtype, shape, home, data.clone()),
             None => Node::pending(
                 dtype,
@@ -103,18 +146,14 @@ impl Lazy {
             return Ok(());
         }
         let (gpu, home) = (device.open()?, Home::On(device));
-        gpu.iter().try_for_each(|gpu| gpu.check_dtype(self.dtype()))?;
-        // A range of `Float32` is worked out in `Float64`, and a cast may start from it.
-        let is_beyond = |gpu: &Accelerator| {
-            evaluate::dtypes_behind(self).into_iter().any(|x| gpu.check_dtype(x).is_err())
-        };
-        match from {
-            None if gpu.is_some_and(is_beyond) => self.give(Home::On(Device::Cpu)),
-            None if !self.is_computed() || gpu.is_none() && self.is_on_host() => {
+        device.require(self.dtype())?;
+        if from.is_none() {
+            // A range of `Float32` is worked out in `Float64`, and a cast may start from it.
+            evaluate::prepare_for(device, self)?;
+            if !self.is_computed() || gpu.is_none() && self.is_on_host() {
                 self.give(home);
                 return Ok(());
             }
-            _ => {}
         }
         let Dense { memory, order } = self.dense()?;
         let data = match gpu {

@@ -178,7 +178,7 @@ impl Lazy {
 
     fn record(dtype: DType, shape: Shape, op: Op, operands: &[&Lazy]) -> Lazy {
         operands.iter().for_each(|operand| operand.settle_if_due());
-        let home = Home::of(operands);
+        let home = Home::of_result(dtype, operands);
         if let Some(data) = immediate::compute(dtype, &shape, &op, operands) {
             return Node::computed(dtype, shape, home, data);
         }

@@ -67,7 +67,7 @@ impl<'a> Call<'a> {
             let dtypes = program.values.iter().map(|value| value.1);
             dtypes
                 .chain(program.parameters.iter().map(|x| x.dtype))
-                .try_for_each(|x| gpu.check_dtype(x))?;
+                .try_for_each(|x| gpu.device.require(x))?;
         }
         let footprint =
             Footprint::of(program, &given).map_err(|refusal| refuse(program, refusal))?;

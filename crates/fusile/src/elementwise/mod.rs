@@ -46,7 +46,9 @@ pub fn apply(function: Function, operands: &[Operand]) -> Result<Array> {
         _ => unreachable!("{name} has its arity"),
     };
     // It may be a constant, which no operand has given a device.
-    Ok(Array::whole(result.adopted_by(device)))
+    let result = result.adopted_by(device);
+    crate::device::common(name, [&result])?;
+    Ok(Array::whole(result))
 }
 
 #[inline]

@@ -5,7 +5,7 @@
 
 use crate::export::{item, row_major};
 use crate::view::Part;
-use crate::{Array, DType, Result, try_eval};
+use crate::{Array, DType, Device, Result, try_eval};
 use fusile_runtime::Lazy;
 use std::cell::Cell;
 
@@ -49,7 +49,9 @@ impl Bounds {
 
     /// The least and the greatest of `indices`, which are integers, and not empty.
     pub fn exact(indices: &Array) -> Result<Bounds> {
-        let wide = indices.astype(DType::Int64);
+        // Indices with no device are the host's.
+        let Array { base, lens } = indices.astype(DType::Int64);
+        let wide = Array { base: base.adopted_by(Some(Device::Cpu)), lens };
         let bounds = if indices.len() <= FEW {
             let elements = row_major(&wide)?;
             let elements: &[i64] = bytemuck::cast_slice(elements.bytes());

@@ -123,9 +123,11 @@ fn histogram(x: &Array, how: &Histogram) -> Result<(Array, Array)> {
     // Each element's bin, counting from 1. Those below the first edge get 0.
     let (bins, edges) = match &how.bins {
         Bins::Equal(count) => {
-            let edges = equal_edges(x, *count, how.range)?.try_to_device(x.device())?;
+            let device =
+                how.weights.as_ref().filter(|_| x.base.device() == Ok(None)).unwrap_or(x).device();
+            let edges = equal_edges(x, *count, how.range)?.try_to_device(device)?;
             // On a GPU, `Float64` is slow or absent.
-            let find = if x.device() == Device::Cpu { find_equal_bins } else { find_bins };
+            let find = if device == Device::Cpu { find_equal_bins } else { find_bins };
             (find(&x.astype(edges.dtype()), &edges)?, edges)
         }
         Bins::Edges(edges) => (find_bins(x, edges)?, edges.clone()),
@@ -133,7 +135,8 @@ fn histogram(x: &Array, how: &Histogram) -> Result<(Array, Array)> {
     let len = edges.len() - 1;
     let weights = how.weights.as_ref().map(|weights| match weights.dtype() {
         dtype if dtype.kind() < Kind::Float => (weights, DType::Int64),
-        dtype => (weights, dtype.promote(DType::Float64)),
+        dtype if bins.device().supports(DType::Float64) => (weights, dtype.promote(DType::Float64)),
+        dtype => (weights, dtype.promote(DType::Float32)),
     });
     let counts = Array::whole(tally(&bins, weights, len + 2)).stretch(0, 1, len);
     let counts = counts.astype(how.weights.as_ref().map_or(DType::Int64, Array::dtype));

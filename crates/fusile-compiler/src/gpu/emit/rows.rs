@@ -107,11 +107,8 @@ impl<'a> Emitter<'a> {
         let (extents, teams) = (self.extents(vars), gpu.threads / size);
         let (rows, first) = (self.product(&extents), code.mul(group, self.constant(teams)));
         let [team, member] = self.split(thread, size);
-        // Subgroups exchange on their own, so one with no real row can leave unless a barrier waits for it.
-        let [subgroup, _] = self.split(thread, gpu.subgroup);
-        let ours = code.add(first, code.mul(subgroup, self.constant(gpu.subgroup / size)));
-        let leader = if self.context.is_in_place { first } else { ours };
-        self.only_if(self.is_less(leader, rows), |emitter| {
+        // Vulkan lets threads meet again after a loop only if their whole workgroup came to it.
+        self.only_if(self.is_less(first, rows), |emitter| {
             let number = code.add(first, team);
             let clamped = code.binary(Binary::Min, number, code.sub(rows, code.index(1)));
             emitter

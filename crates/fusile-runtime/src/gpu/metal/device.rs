@@ -132,6 +132,16 @@ impl Backend for Metal {
         self.0.with(|state| block(buffer).write(&mut state.queue, bytes))
     }
 
+    /// The host writes a buffer itself, so only an idle one spares it a wait.
+    fn upload(&self, bytes: &[u8]) -> Result<Box<Resource>, Error> {
+        let block = self
+            .0
+            .with(|state| memory::take(&self.0.raw, state, bytes.len(), Spares::take_idle))?;
+        let buffer = Box::new(Buffer { device: self.0.clone(), block: Some(block) });
+        self.write(&*buffer, bytes)?;
+        Ok(buffer)
+    }
+
     fn read(&self, buffer: &Resource, bytes: &mut [u8]) -> Result<(), Error> {
         self.0.with(|state| block(buffer).read(&mut state.queue, bytes))
     }
