@@ -8,7 +8,7 @@ import fusile
 import ml_dtypes
 import numpy as np
 import pytest
-from support import DTYPES, INTEGERS, NUMPY_DTYPES, assert_same, computed, counting
+from support import DTYPES, FLUSHES, INTEGERS, NUMPY_DTYPES, assert_same, computed, counting
 
 
 def agree(name, *arguments, **keywords):
@@ -60,7 +60,7 @@ def test_arange_at_the_limits():
 
 @pytest.mark.parametrize("dtype", [None, "float32", "int64"])
 def test_linspace(dtype, both_paths):
-    ends = [(0, 1), (-3.3, 1e5), (2, 2), (7, -0.1), (0, 5e-324)]
+    ends = [(0, 1), (-3.3, 1e5), (2, 2), (7, -0.1), (0, 1e-30 if FLUSHES else 5e-324)]
     for (start, stop), num, endpoint in itertools.product(ends, [0, 1, 2, 50], [True, False]):
         agree("linspace", start, stop, num, endpoint=endpoint, dtype=dtype)
 

@@ -14,6 +14,7 @@ GPU = "sim:sm_80"
 def test_every_device_is_listed_with_what_it_supports_or_why_it_is_absent():
     reports = {report.name: report for report in fusile.devices()}
     assert all(reports[name].available for name in ["cpu", "vulkan", GPU, "sim:gfx90a"])
+    assert "llvmpipe" not in reports["vulkan"].status or "software" in reports["vulkan"].status
     assert "subgroups of 64" in reports["sim:gfx90a"].status
     assert "no float64" in reports["sim:msl"].status
     assert reports["metal"].available or "macOS" in reports["metal"].status

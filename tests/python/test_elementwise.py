@@ -8,7 +8,16 @@ import ml_dtypes
 import numpy as np
 import pytest
 from fusile._testing import options
-from support import DTYPES, INTEGERS, NUMPY_DTYPES, assert_close, assert_same, computed, parts
+from support import (
+    DTYPES,
+    FLUSHES,
+    INTEGERS,
+    NUMPY_DTYPES,
+    assert_close,
+    assert_same,
+    computed,
+    parts,
+)
 
 FUNCTIONS = [name for name in dir(fusile) if isinstance(getattr(fusile, name), fusile.ufunc)]
 UNARY = [name for name in FUNCTIONS if getattr(fusile, name).nin == 1] + ["real", "imag"]
@@ -48,7 +57,9 @@ def special_values(dtype):
         axis = [0.0, -0.0, 0.5, -0.75, 1.0, -1.0, 3.0, -20.0, np.inf, -np.inf, np.nan]
         return np.array([complex(re, im) for re in axis for im in axis], dtype)
     limits = ml_dtypes.finfo(dtype)
-    extremes = [limits.smallest_subnormal, limits.smallest_normal, limits.eps, limits.max, np.inf]
+    extremes = [limits.smallest_normal, limits.eps, limits.max, np.inf]
+    if not FLUSHES or dtype.name == "float16":
+        extremes.append(limits.smallest_subnormal)
     positive = [0.0, 0.1, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 10.0, 100.0, 1000.0, *map(float, extremes)]
     return np.array([*positive, *(-value for value in positive), np.nan]).astype(dtype)
 
@@ -80,6 +91,17 @@ def specified(name, *operands):
     return np.ones(a.shape, bool)
 
 
+def unflushed(name, want, divisor):
+    """Where a device that flushes subnormals still gives NumPy's result, as the docs say."""
+    if not FLUSHES or want.dtype.kind in "biu" or want.dtype.name == "float16":
+        return np.ones(want.shape, bool)
+    limits, sizes = ml_dtypes.finfo(want.dtype), np.abs(parts(want))
+    is_kept = ~np.any((sizes > 0) & (sizes < float(limits.smallest_normal)), axis=-1)
+    if name in ("remainder", "floor_divide"):
+        is_kept &= ~((divisor != 0) & (abs(divisor) <= limits.smallest_normal))
+    return is_kept
+
+
 def check(name, *operands):
     try:
         want = numpy_result(name, *operands)
@@ -89,7 +111,7 @@ def check(name, *operands):
         return
     got = np.asarray(getattr(fusile, name)(*map(computed, operands)))
     assert got.shape == want.shape
-    compared = specified(name, *operands)
+    compared = specified(name, *operands) & unflushed(name, want, operands[-1])
     got, want = got[compared], want[compared]
     is_complex = any(x.dtype.kind == "c" for x in operands)
     if want.dtype.kind in "biu":
@@ -102,7 +124,7 @@ def check(name, *operands):
     elif name == "logaddexp":
         # Near zero the sum cancels, so the error is relative to the larger operand.
         larger = np.maximum(*(x.astype(float) for x in np.broadcast_arrays(*operands)))
-        sizes = np.nan_to_num(np.abs([larger.ravel(), want.astype(float)]), posinf=0)
+        sizes = np.nan_to_num(np.abs([larger[compared], want.astype(float)]), posinf=0)
         assert_close(got, want, EPSILONS, sizes.max(axis=0))
     elif name in APPROXIMATE or (is_complex and name in APPROXIMATE_IF_COMPLEX):
         assert_close(got, want, EPSILONS)
@@ -204,6 +226,7 @@ def test_casts(source, either_path, recwarn):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.subnormal
 def test_powers_and_quotients_by_scalars(dtype, either_path):
     x = special_values(dtype)
     for exponent in [-1, 0, 0.5, 1, 2, 2.0]:

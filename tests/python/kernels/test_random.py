@@ -220,6 +220,7 @@ def test_compiled():
 
 
 @pytest.mark.long
+@pytest.mark.cpu
 def test_many_more():
     sweep(range(340, 5000), compiled=False)
     sweep(range(5000, 5400), compiled=True)

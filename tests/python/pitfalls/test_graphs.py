@@ -177,6 +177,17 @@ def test_code_is_freed():
 
 @pytest.mark.long
 @pytest.mark.huge
+def test_positions_past_32_bits():
+    assert (fusile.arange(2**31 + 8) == 2**31 + 7).argmax() == 2**31 + 7
+    # Lavapipe allocates no more than 2 GiB at once.
+    x = fusile.zeros(2**31 - 8, fusile.uint8)
+    x[-1] = 1
+    fusile.eval(x)
+    assert x.argmax() == 2**31 - 9
+
+
+@pytest.mark.long
+@pytest.mark.cpu
 def test_offsets_past_32_bits():
     for size in [2**31 + 8, 2**32 + 8]:
         x = fusile.zeros(size, fusile.uint8)

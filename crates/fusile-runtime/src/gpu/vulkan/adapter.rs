@@ -140,6 +140,11 @@ impl Adapter {
         [Type::INTEGRATED_GPU, Type::CPU].contains(&self.properties.device_type)
     }
 
+    /// Whether its kernels run on the host's processors.
+    pub fn is_software(&self) -> bool {
+        self.properties.device_type == vk::PhysicalDeviceType::CPU
+    }
+
     pub fn chooses_subgroup(&self) -> bool {
         self.offers.chooses_subgroup
     }

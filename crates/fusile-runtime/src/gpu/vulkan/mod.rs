@@ -134,7 +134,9 @@ impl Backend for Vulkan {
     }
 
     fn describe(&self) -> String {
-        format!("{}, {}", self.device.adapter.name, self.device.adapter.driver)
+        let adapter = &self.device.adapter;
+        let kind = if adapter.is_software() { ", a software driver" } else { "" };
+        format!("{}, {}{kind}", adapter.name, adapter.driver)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<Resource>, Error> {
