@@ -99,6 +99,8 @@ def unflushed(name, want, divisor):
     is_kept = ~np.any((sizes > 0) & (sizes < float(limits.smallest_normal)), axis=-1)
     if name in ("remainder", "floor_divide"):
         is_kept &= ~((divisor != 0) & (abs(divisor) <= limits.smallest_normal))
+    if name == "logaddexp":  # It adds a term that may be subnormal.
+        is_kept &= sizes[..., 0] >= float(limits.smallest_normal / limits.eps)
     return is_kept
 
 

@@ -1,5 +1,6 @@
 """A program as it is being written: its variables, and random choices that suit them."""
 
+import contextlib
 import itertools
 import math
 import random
@@ -76,7 +77,8 @@ class Program:
             self.variables.append(name)
 
     def write(self, length):
-        create(self)
+        with contextlib.suppress(Unsuitable):
+            create(self)
         steps, weights = zip(*STEPS, strict=True)
         while len(self.run.lines) < length:
             try:

@@ -37,6 +37,16 @@ def test_nothing_is_folded_as_if_floats_were_real(n):
         assert_same((z + 1 + 1e16) - 1e16, np.zeros(n))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("op", "+-*/%")
+def test_a_zero_that_a_compiler_can_prove_is_still_a_float(op, dtype):
+    i, x = np.arange(67), repeated([0, -0.0, 1.5, -2, np.inf, -np.inf, np.nan], 67, dtype)
+    zero = "(i - i).astype(x.dtype)"
+    for source in [f"{zero} {op} x", f"x {op} {zero}", f"0 {op} (i > 9).astype(x.dtype)"]:
+        got = eval(source, {"i": computed(i), "x": computed(x)})
+        assert_same(got, eval(source, {"i": i, "x": x}))
+
+
 @sizes
 def test_products_are_not_contracted(n):
     a, b = (computed(np.full(n, 0.3, "float32")) for _ in range(2))

@@ -105,10 +105,14 @@ impl<'a> FunctionPrinter<'a> {
         id
     }
 
-    fn input(&mut self, which: BuiltIn, lanes: usize) -> Word {
+    pub fn input(&mut self, which: BuiltIn, lanes: usize) -> Word {
         let ty = self.out.ty(Type { dtype: UInt32, lanes });
-        let variable = self.out.global(StorageClass::Input, ty);
-        self.out.builder.decorate(variable, Decoration::BuiltIn, [Operand::BuiltIn(which)]);
+        let variable = self.out.inputs.get(&which).copied().unwrap_or_else(|| {
+            let variable = self.out.global(StorageClass::Input, ty);
+            self.out.builder.decorate(variable, Decoration::BuiltIn, [Operand::BuiltIn(which)]);
+            self.out.inputs.insert(which, variable);
+            variable
+        });
         self.out.instruction(Op::Load, ty, ids(&[variable]))
     }
 

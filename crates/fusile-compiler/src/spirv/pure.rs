@@ -6,7 +6,7 @@ use fusile_ir::DType::{self, Bool, Float16, Float32, Float64, UInt16, UInt32, UI
 use fusile_ir::Kind;
 use fusile_ir::kernel::{Pure, Type};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
-use rspirv::spirv::{GlslStd450Op as Glsl, Op, Word};
+use rspirv::spirv::{BuiltIn, GlslStd450Op as Glsl, Op, Word};
 
 const PAIR: Type = Type { dtype: Float32, lanes: 2 };
 
@@ -82,8 +82,11 @@ impl FunctionPrinter<'_> {
         self.bitcast(UInt64, Float64, signed)
     }
 
-    fn binary(&mut self, op: Binary, dtype: DType, a: Word, mut b: Word) -> Word {
+    fn binary(&mut self, op: Binary, dtype: DType, mut a: Word, mut b: Word) -> Word {
         use Binary::*;
+        if op == Div && dtype.is_float() {
+            [a, b] = [a, b].map(|x| self.opaque(dtype, x));
+        }
         if let Shl | Shr = op {
             let last = self.out.constant(dtype, u64::from(dtype.bits() - 1));
             b = self.out.compute(Op::BitwiseAnd, dtype, &[b, last]);
@@ -123,6 +126,18 @@ impl FunctionPrinter<'_> {
         };
         let result = self.out.compute(instruction, dtype, &[a, b]);
         if dtype.is_float() { self.out.exactly(result) } else { result }
+    }
+
+    /// The same float, of which the driver can prove nothing. Lavapipe takes `0 / x` to be 0 and
+    /// `x / 0` to be anything, if it finds the zero.
+    fn opaque(&mut self, dtype: DType, a: Word) -> Word {
+        let unsigned = if dtype == Float64 { UInt64 } else { UInt32 };
+        // Grids have two axes.
+        let group = self.input(BuiltIn::WorkgroupId, 3);
+        let zero = self.out.extract(UInt32, group, 2);
+        let (bits, zero) = (self.bitcast(dtype, unsigned, a), self.convert(UInt32, unsigned, zero));
+        let same = self.binary(Binary::Xor, unsigned, bits, zero);
+        self.bitcast(unsigned, dtype, same)
     }
 
     fn compare(&mut self, op: Comparison, dtype: DType, a: Word, b: Word) -> Word {

@@ -4,7 +4,8 @@ use fusile_ir::DType::{self, *};
 use fusile_ir::kernel::Type;
 use rspirv::dr::{Builder, InsertPoint, Instruction, Operand};
 use rspirv::spirv::{
-    AddressingModel, Capability, Decoration, GlslStd450Op, MemoryModel, Op, StorageClass, Word,
+    AddressingModel, BuiltIn, Capability, Decoration, GlslStd450Op, MemoryModel, Op, StorageClass,
+    Word,
 };
 use rustc_hash::FxHashMap;
 
@@ -12,6 +13,8 @@ pub struct Writer {
     pub builder: Builder,
     /// Every global variable, which the entry point must list.
     pub interface: Vec<Word>,
+    /// The variable of each built-in that has been read.
+    pub inputs: FxHashMap<BuiltIn, Word>,
     /// The label of the block being written.
     pub label: Word,
     glsl: Word,
@@ -37,6 +40,7 @@ impl Writer {
         let mut writer = Writer {
             builder,
             interface: Vec::new(),
+            inputs: FxHashMap::default(),
             label: 0,
             glsl,
             capabilities: Vec::new(),
