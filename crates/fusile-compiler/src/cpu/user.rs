@@ -5,8 +5,8 @@
 
 use super::emit::shuffle;
 use crate::Cpu;
-use crate::maths::Element;
-use crate::user::{Argument, Datum, Lowering, Mapping, Target, parts, plain};
+use crate::maths::{Element, parts};
+use crate::user::{Argument, Datum, Lowering, Mapping, Target, plain};
 use fusile_ir::kernel::{Access, Hint, Pure, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
 use fusile_ir::program::Combine;

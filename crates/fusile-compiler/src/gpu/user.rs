@@ -5,8 +5,8 @@
 
 use crate::Gpu;
 use crate::footprint::Version;
-use crate::maths::Element;
-use crate::user::{Argument, Local, Lowering, Mapping, Merging, Target, int, parts, plain};
+use crate::maths::{Element, parts};
+use crate::user::{Argument, Local, Lowering, Mapping, Merging, Target, int, plain};
 use fusile_ir::DType::{self, Bool, Int64, UInt32};
 use fusile_ir::Scalar;
 use fusile_ir::kernel::{Access, Place, Type, Value, Values};

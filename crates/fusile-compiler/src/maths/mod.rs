@@ -41,6 +41,11 @@ pub enum Element<V> {
     Complex(V, V),
 }
 
+/// How many real numbers an element has.
+pub(crate) fn parts(dtype: DType) -> usize {
+    1 + usize::from(dtype.is_complex())
+}
+
 /// Expands `op`, whose operands have a dtype that it [accepts](Elementwise::accepts).
 pub fn expand<M: Machine>(
     machine: &M,

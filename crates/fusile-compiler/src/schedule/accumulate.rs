@@ -65,7 +65,7 @@ impl<'a> Accumulator<'a> {
     }
 
     fn parts(&self) -> usize {
-        1 + usize::from(self.dtype.is_complex())
+        crate::maths::parts(self.dtype)
     }
 
     fn is_least(&self) -> bool {

@@ -5,6 +5,7 @@ mod accumulate;
 mod arguments;
 mod arithmetic;
 pub mod blocks;
+mod known;
 mod loops;
 pub mod products;
 mod running;
@@ -13,6 +14,7 @@ pub mod scans;
 pub use accumulate::{Accumulator, BLOCK, Merge, flatten, regroup};
 pub use arguments::Arguments;
 pub use arithmetic::Arithmetic;
+pub use known::Known;
 pub use loops::{fast_var, straighten};
 pub use running::Running;
 

@@ -1,8 +1,8 @@
 //! Loads and stores: which version they reach, where, and the checks that they need.
 
-use super::{Argument, Datum, Lowering, Mapping, Merging, int, parts, plain};
+use super::{Argument, Datum, Lowering, Mapping, Merging, int, plain};
 use crate::footprint::Version;
-use crate::maths::Element;
+use crate::maths::{Element, parts};
 use fusile_ir::kernel::{Access, Place, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::program::{Action, Site};

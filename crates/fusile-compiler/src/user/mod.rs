@@ -14,7 +14,7 @@ pub use variant::{Merging, Variant};
 pub(crate) use access::Target;
 
 use crate::footprint::Version;
-use crate::maths::{Abilities, Element};
+use crate::maths::{Abilities, Element, parts};
 use crate::{Processor, record};
 use fusile_ir::kernel::{Builder, Kernel, Place, Pure, Slot, Type, Value, Values};
 use fusile_ir::primitive::Binary;
@@ -310,9 +310,4 @@ pub(crate) fn int(code: &Builder, value: i64) -> Value {
 /// A real value, as it is.
 pub(crate) fn plain(value: Value) -> Datum {
     Datum::Plain(Element::Real(value))
-}
-
-/// How many real numbers an element has.
-pub(crate) fn parts(dtype: DType) -> usize {
-    1 + usize::from(dtype.is_complex())
 }

@@ -2,11 +2,11 @@
 
 use super::keep::Occasion;
 use super::snapshot::Snapshot;
-use super::{execute, host, plans};
+use super::{device_for, execute, host, plans};
 use crate::launch::scalar_number;
 use crate::policy::Machine;
 use crate::testing::options;
-use crate::{Device, Error, Lazy, default_device, jit, threads};
+use crate::{Device, Error, Lazy, jit, threads};
 use fusile_compiler::{Argument, Buffer, Gpu, KernelCost, Pass, Step, counted};
 use fusile_ir::kernel::{Kernel, verify};
 use std::fmt;
@@ -43,7 +43,7 @@ impl fmt::Debug for Explanation {
 
 /// How `roots` would be computed together.
 pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
-    let device = Lazy::common_device(roots)?.map_or_else(default_device, Ok)?;
+    let device = device_for(roots)?;
     let gpu = device.open()?.map(|gpu| gpu.backend.gpu());
     let (snapshot, machine) = (Snapshot::take(Occasion::Explain, roots)?, Machine::host()?);
     let (plan, symbols) =
@@ -81,7 +81,7 @@ pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
 }
 
 /// The line that says how `groups` workgroups of `kernel` are launched.
-pub(crate) fn describe_launch(gpu: &Gpu, kernel: &Kernel, groups: i64) -> String {
+fn describe_launch(gpu: &Gpu, kernel: &Kernel, groups: i64) -> String {
     let workgroup = kernel.workgroup.as_ref().expect("it is for a GPU");
     let spilled = kernel.slots.len() - gpu.slots_by_value(kernel.slots.len());
     format!(

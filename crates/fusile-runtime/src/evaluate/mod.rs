@@ -33,13 +33,14 @@ pub fn evaluate(roots: &[&Lazy]) -> Result<(), Error> {
 /// Waits until the GPUs of `roots` have done all that they were given.
 pub fn wait_for(roots: &[&Lazy]) -> Result<(), Error> {
     for root in roots.iter().filter(|root| !root.is_on_host()) {
-        device_of(root)?.open()?.iter().try_for_each(|gpu| gpu.backend.finish())?;
+        device_for(&[root])?.open()?.iter().try_for_each(|gpu| gpu.backend.finish())?;
     }
     Ok(())
 }
 
-fn device_of(root: &Lazy) -> Result<Device, Error> {
-    root.device()?.map_or_else(default_device, Ok)
+/// The device that computes with `arrays`.
+pub(crate) fn device_for(arrays: &[&Lazy]) -> Result<Device, Error> {
+    Lazy::common_device(arrays)?.map_or_else(default_device, Ok)
 }
 
 pub(crate) fn evaluate_for(occasion: Occasion, roots: &[&Lazy]) -> Result<(), Error> {
@@ -49,7 +50,7 @@ pub(crate) fn evaluate_for(occasion: Occasion, roots: &[&Lazy]) -> Result<(), Er
         wanted = wanted.or((!root.is_computed()).then_some(root));
     }
     let Some(first) = wanted else { return Ok(()) };
-    let (device, is_there) = (device_of(first)?, |root: &&Lazy| root.0.home == first.0.home);
+    let (device, is_there) = (device_for(&[first])?, |root: &&Lazy| root.0.home == first.0.home);
     if !roots.iter().all(is_there) {
         let (here, elsewhere): (Vec<&Lazy>, Vec<&Lazy>) = roots.iter().copied().partition(is_there);
         return evaluate_for(occasion, &here).and_then(|()| evaluate_for(occasion, &elsewhere));

@@ -5,7 +5,7 @@ use crate::lazy::home::Home;
 use crate::lazy::node::{Node, Op};
 use crate::storage::Storage;
 use crate::threads::Split;
-use crate::{Device, Error, Lazy, Memory, default_device, evaluate};
+use crate::{Device, Error, Lazy, Memory, evaluate};
 use fusile_ir::{AxisOrder, DType, Elementwise, Shape};
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ pub struct Venue {
 impl Venue {
     /// The device of these arrays.
     pub fn of(arrays: &[&Lazy]) -> Result<Venue, Error> {
-        let device = Lazy::common_device(arrays)?.map_or_else(default_device, Ok)?;
+        let device = evaluate::device_for(arrays)?;
         Ok(Venue { device, gpu: device.open()?, home: Home::of(arrays) })
     }
 

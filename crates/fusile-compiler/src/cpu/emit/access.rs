@@ -187,7 +187,7 @@ impl Emitter<'_> {
         let mask = self.both(lanes.and_then(|lanes| self.active(lanes)), guard);
         let ty = Type { dtype: dtype.real(), lanes: lanes.map_or(1, |lanes| lanes.width) };
         let mut cursor = self.cursor(Source::Buffer(Buffer::Node(*node)), dtype, address);
-        cursor.start = code.add(cursor.start, self.element(*offset).real());
+        cursor.start = code.add(cursor.start, self.known.element(*offset).real());
 
         let is_run = |lanes: Lanes| {
             !nest.free(*offset).contains(lanes.var)
@@ -302,7 +302,7 @@ impl Emitter<'_> {
             let mut fields = vec![None; stride as usize];
             left.retain(|store| {
                 match gap(store).and_then(|gap| fields.get_mut((gap - first) as usize)) {
-                    Some(field) => field.replace(self.element(store.value)).is_some(),
+                    Some(field) => field.replace(self.known.element(store.value)).is_some(),
                     None => true,
                 }
             });

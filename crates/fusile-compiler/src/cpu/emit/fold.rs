@@ -54,7 +54,7 @@ impl<'a> Team<'a> {
                     .iter()
                     .zip(regroup(&state, &entered))
                     .flat_map(|(x, state)| {
-                        x.step(emitter.math, |id| emitter.element(id), &state, mask)
+                        x.step(emitter.math, |id| emitter.known.element(id), &state, mask)
                     })
                     .collect()
             });
@@ -76,7 +76,7 @@ impl<'a> Emitter<'a> {
             matches!(nest[id], Expr::Fold(_))
                 && nest[id].loops() == nest[first].loops()
                 && is_across(id) == is_across(first)
-                && !self.is_known(id)
+                && !self.known.has(id)
         };
         let siblings: Vec<ExprId> =
             ready.iter().filter(is_sibling).take(MOST_TOGETHER).copied().collect();
@@ -127,7 +127,7 @@ impl<'a> Emitter<'a> {
                 state
             };
             let result = member.finish(self.math, &total, across_lanes);
-            self.remember(member.id, result);
+            self.known.insert(member.id, result);
         }
         self.lanes = outside;
     }

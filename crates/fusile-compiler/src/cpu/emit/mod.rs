@@ -4,7 +4,6 @@
 //! vector exactly when it depends on the vector loop.
 
 mod access;
-
 mod fold;
 mod index;
 mod loops;
@@ -20,9 +19,8 @@ use super::stage::Widths;
 use crate::maths::Element;
 use crate::nest::{Buffer, Expr, ExprId, Nest, Span, Var, VarSet};
 use crate::plan::Pass;
-use crate::schedule::{Arguments, Arithmetic};
+use crate::schedule::{Arguments, Arithmetic, Known};
 use crate::size::Size;
-
 use fusile_ir::DType;
 use fusile_ir::kernel::{Builder, Op, Type, Value, Values};
 use rustc_hash::FxHashMap;
@@ -49,10 +47,7 @@ struct Emitter<'a> {
     lanes: Option<Lanes>,
     /// What the open loops' variables are known to be within.
     spans: Vec<Span>,
-    /// The parts of each expression that is available here, then a search's position.
-    values: Vec<Option<Values>>,
-    /// Those expressions, in the order that they were emitted.
-    trail: Vec<ExprId>,
+    known: Known<'a>,
     /// Loads of the fields of records, by what they read.
     records: Vec<(access::Record, Values)>,
     /// The digits that have been worked out, by their number.
@@ -78,8 +73,7 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
         bindings: Vec::new(),
         lanes: None,
         spans: Vec::new(),
-        values: vec![None; nest.expr_count()],
-        trail: Vec::new(),
+        known: Known::new(nest),
         records: Vec::new(),
         digits: Vec::new(),
         arrays: FxHashMap::default(),
@@ -94,7 +88,6 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
     }
 
     let sizes = nest.sizes;
-
     let scratch_bytes = sizes.polynomial(sizes.mul(emitter.scratch_lines, 64));
     let (slots, arguments) = emitter.arguments.finish();
     Pass {
@@ -103,31 +96,15 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
         units: sizes.polynomial(units),
         grain,
         scratch_bytes,
-
         notes: crate::explain::schedule_notes(nest, widths, streams),
     }
 }
 
 impl Emitter<'_> {
-    fn is_known(&self, id: ExprId) -> bool {
-        self.values[id.index()].is_some()
-    }
-
-    fn remember(&mut self, id: ExprId, values: Values) {
-        self.values[id.index()] = Some(values);
-        self.trail.push(id);
-    }
-
-    /// The value of `id`, which has been emitted.
-    fn element(&self, id: ExprId) -> Element<Value> {
-        let values = self.values[id.index()].as_ref().expect("operands come first");
-        Element::from_parts(&values[..1 + usize::from(self.nest.dtype(id).is_complex())])
-    }
-
     /// Runs `write`, and then forgets whatever it emitted or bound.
     fn scoped<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
         let marks = [
-            self.trail.len(),
+            self.known.trail().len(),
             self.records.len(),
             self.bindings.len(),
             self.spans.len(),
@@ -135,7 +112,7 @@ impl Emitter<'_> {
         ];
         let lanes = self.lanes;
         let result = write(self);
-        self.trail.drain(marks[0]..).for_each(|id| self.values[id.index()] = None);
+        self.known.truncate(marks[0]);
         self.records.truncate(marks[1]);
         self.bindings.truncate(marks[2]);
         self.spans.truncate(marks[3]);
@@ -152,7 +129,7 @@ impl Emitter<'_> {
     /// The operands that `id` needs here, where a choice may already be settled.
     fn needs(&self, id: ExprId) -> SmallVec<[ExprId; 3]> {
         match &self.nest[id] {
-            _ if self.is_known(id) => SmallVec::new(),
+            _ if self.known.has(id) => SmallVec::new(),
             Expr::Choose(condition, arms) => match self.undecided(condition) {
                 None => arms[1..].into(),
                 Some(open) if open.is_empty() => arms[..1].into(),
@@ -174,12 +151,12 @@ impl Emitter<'_> {
         order.retain(|&id| is_ready(id));
         for (at, &id) in order.iter().enumerate() {
             match &nest[id] {
-                _ if self.is_known(id) => {}
+                _ if self.known.has(id) => {}
                 Expr::Fold(_) => self.folds(id, &order[at..]),
                 Expr::Tile(tile) => self.fill(id, tile),
                 _ => {
                     let parts = self.compute(id).parts();
-                    self.remember(id, parts);
+                    self.known.insert(id, parts);
                 }
             }
         }
@@ -195,21 +172,22 @@ impl Emitter<'_> {
             Expr::Gather { .. } => self.load_indexed(id),
             Expr::Apply(op, operands) => self.math.apply(
                 *op,
-                &operands.iter().map(|&x| self.element(x)).collect::<SmallVec<[_; 3]>>(),
+                &operands.iter().map(|&x| self.known.element(x)).collect::<SmallVec<[_; 3]>>(),
             ),
             Expr::Choose(condition, arms) => match self.needs(id)[..] {
-                [only] => self.element(only),
+                [only] => self.known.element(only),
                 _ => {
                     let holds = self
                         .test(condition)
                         .unwrap_or_else(|| code.constant(Type::scalar(DType::Bool), 1));
-                    self.math.select(holds, self.element(arms[0]), self.element(arms[1]))
+                    self.math.select(
+                        holds,
+                        self.known.element(arms[0]),
+                        self.known.element(arms[1]),
+                    )
                 }
             },
-            Expr::Found(fold) => {
-                let values = self.values[fold.index()].as_ref().expect("operands come first");
-                Element::Real(values[values.len() - 1])
-            }
+            Expr::Found(fold) => Element::Real(self.known.position(*fold)),
             Expr::Fold(_) | Expr::Tile(_) => unreachable!("it has loops"),
             Expr::Scan(_) => unreachable!("its tile computes it"),
         }

@@ -35,14 +35,14 @@ impl Emitter<'_> {
                 if theirs == source && nest.gap(address, at).is_some())
         };
         let is_packed = self.is_packing && matches!(source, Source::Buffer(_));
-        if !(self.is_from_memory(load) || is_packed) || self.trail.iter().any(is_twin) {
+        if !(self.is_from_memory(load) || is_packed) || self.known.trail().iter().any(is_twin) {
             return;
         }
         let outside =
             self.bindings.iter().rev().skip_while(|binding| binding.0 != lanes.var).skip(1);
         let row_stride =
             outside.map(|binding| address.step(binding.0)).find(|&step| step != Size::ZERO);
-        let follows_a_pass = self.trail.iter().any(|&id| !nest[id].loops().is_empty());
+        let follows_a_pass = self.known.trail().iter().any(|&id| !nest[id].loops().is_empty());
         let distance = match row_stride {
             Some(stride) if is_packed => {
                 code.mul(self.arguments.size(stride), code.index(ROWS_AHEAD))

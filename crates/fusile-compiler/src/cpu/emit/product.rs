@@ -205,7 +205,7 @@ impl<'a> Product<'a> {
             self.on_line(emitter, side, line, |emitter| {
                 emitter.bindings.push((self.vars[2], at));
                 emitter.hoist(&[self.factors[side]]);
-                emitter.element(self.factors[side]).parts()
+                emitter.known.element(self.factors[side]).parts()
             })
         };
         let code = emitter.code;

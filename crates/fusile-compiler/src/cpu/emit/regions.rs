@@ -22,7 +22,7 @@ impl Emitter<'_> {
         let (nest, sizes) = (self.nest, self.nest.sizes);
         let exprs = nest.walk(roots, |id| self.needs(id));
         let bounds =
-            exprs.iter().filter(|&&id| !self.is_known(id)).flat_map(|&id| nest[id].bounds());
+            exprs.iter().filter(|&&id| !self.known.has(id)).flat_map(|&id| nest[id].bounds());
         let edges: Vec<(Var, Size)> = bounds
             .filter_map(|bound| match bound.0.terms[..] {
                 [(Atom::Var(var), Size::ONE)] => Some((var, sizes.mul(bound.0.offset, -1))),

@@ -26,7 +26,7 @@ fn step(
         mask.map_or(code.splat(x, width), |mask| code.select(mask, x, idle))
     };
     let mut value: Values =
-        emitter.element(scan.value).parts().into_iter().zip(&identity).map(active).collect();
+        emitter.known.element(scan.value).parts().into_iter().zip(&identity).map(active).collect();
     let pick = |value: &[Value], lane: &dyn Fn(usize) -> usize| -> Values {
         value
             .iter()

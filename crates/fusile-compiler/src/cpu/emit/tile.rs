@@ -44,14 +44,14 @@ impl<'a> Emitter<'a> {
             Method::Sweep => self.sweep(id, tile),
         }
         self.lanes = outside;
-        self.remember(id, Values::new());
+        self.known.insert(id, Values::new());
     }
 
     /// The iteration that writes the tile's values, once they are emitted.
     fn putting(id: ExprId, tile: &'a Tile) -> impl FnMut(&mut Self, Values) -> Values {
         move |emitter, state| {
             for (number, &value) in tile.values.iter().enumerate() {
-                emitter.put(id, number, emitter.nest.dtype(value), emitter.element(value));
+                emitter.put(id, number, emitter.nest.dtype(value), emitter.known.element(value));
             }
             state
         }
@@ -128,7 +128,7 @@ impl<'a> Emitter<'a> {
         self.masked_loop(lanes, &mut |emitter, state| {
             for (member, total) in team.members.iter().zip(fetch(emitter)) {
                 let result = member.finish(emitter.math, &total, |state, _| state);
-                emitter.remember(member.id, result);
+                emitter.known.insert(member.id, result);
             }
             emitter.hoist(&tile.values);
             Self::putting(id, tile)(emitter, state)

@@ -107,7 +107,7 @@ fn height(context: Context) -> f64 {
 
 /// The largest patch whose sums leave enough registers for the factors.
 fn patch(nest: &Nest, dtype: DType, [row, column]: [Var; 2], context: Context) -> Patch {
-    let (cpu, parts) = (context.cpu, 1 + usize::from(dtype.is_complex()));
+    let (cpu, parts) = (context.cpu, crate::maths::parts(dtype));
     let lanes = cpu.vector_bytes / dtype.real().size();
     // Wide integers are multiplied in several steps, which need registers of their own.
     let sums =

@@ -1,7 +1,7 @@
 //! Loads and stores of single elements, in buffers and in the workgroup's memory.
 
-use super::{Emitter, parts};
-use crate::maths::Element;
+use super::Emitter;
+use crate::maths::{Element, parts};
 use crate::nest::{Buffer, Expr, ExprId, Index, Source};
 use fusile_ir::DType;
 use fusile_ir::kernel::{Access, Place, Pure, Type, Value, Values};
@@ -27,7 +27,8 @@ impl Emitter<'_> {
                 (*buffer, address, code.index(0))
             }
             Expr::Gather { node, address, offset, .. } => {
-                let skip = code.convert(code.index_type().dtype, self.element(*offset).real());
+                let skip =
+                    code.convert(code.index_type().dtype, self.known.element(*offset).real());
                 (Buffer::Node(*node), address, skip)
             }
             _ => unreachable!("it reads a buffer"),
@@ -45,7 +46,7 @@ impl Emitter<'_> {
         let nest = self.nest;
         self.hoist(&nest.roots());
         for (number, store) in nest.stores.iter().enumerate() {
-            let parts = self.element(store.value).parts();
+            let parts = self.known.element(store.value).parts();
             if let Some(withheld) = &mut self.withheld {
                 withheld[number].extend(parts);
             } else {

@@ -15,7 +15,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn folds(&mut self, first: ExprId, ready: &[ExprId]) {
         let (nest, math, team, vars) = (self.nest, self.math, self.team, self.nest[first].loops());
         let is_sibling = |&&id: &&ExprId| {
-            matches!(nest[id], Expr::Fold(_)) && nest[id].loops() == vars && !self.is_known(id)
+            matches!(nest[id], Expr::Fold(_)) && nest[id].loops() == vars && !self.known.has(id)
         };
         let in_blocks = nest.volume(vars) > (BLOCK * team.size as i64) as f64;
         let siblings = ready.iter().filter(is_sibling).take(MOST_TOGETHER);
@@ -44,12 +44,12 @@ impl<'a> Emitter<'a> {
             emitter.hoist(&roots);
             let states = folds.iter().zip(regroup(state, &entered));
             states
-                .flat_map(|(x, state)| x.step(math, |id| emitter.element(id), &state, None))
+                .flat_map(|(x, state)| x.step(math, |id| emitter.known.element(id), &state, None))
                 .collect()
         });
         for (fold, total) in folds.iter().zip(regroup(&totals, &starts)) {
             let result = fold.finish(math, &total, |state, merge| self.merged(team, state, merge));
-            self.remember(fold.id, result);
+            self.known.insert(fold.id, result);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::Emitter;
 use crate::gpu::Context;
+use crate::maths::parts;
 use crate::nest::{Atom, Bound, Digits, Expr, Index, Nest, Var};
 use crate::size::Size;
 use fusile_ir::kernel::Value;
@@ -20,15 +21,14 @@ pub fn bounds(nest: &Nest, context: Context) -> Vec<Size> {
         bounds.push(sizes.product(vars.iter().map(|&var| span(nest, var))));
     }
     bounds.extend(nest.digits.iter().map(|digits| sizes.product(digits.shape.iter().copied())));
-    let mut dtypes: Vec<_> = nest.roots().into_iter().map(|id| nest.dtype(id)).collect();
+    let mut factor = 1;
     for id in nest.reachable(&nest.roots()) {
-        dtypes.push(nest.dtype(id));
+        // An access may be relative to another's offset, and counts the parts of a complex number.
+        factor = factor.max(parts(nest.dtype(id)) as i64);
         if let Expr::Gather { node, .. } = nest[id] {
             bounds.push(sizes.product(context.shapes[node.index()].iter().copied()));
         }
     }
-    // An access may be relative to another's offset, and counts the parts of a complex number.
-    let factor = if dtypes.iter().any(|dtype| dtype.is_complex()) { 2 } else { 1 };
     bounds.into_iter().map(|bound| sizes.mul(bound, factor)).collect()
 }
 

@@ -17,7 +17,7 @@ use super::{Context, teams};
 use crate::maths::Element;
 use crate::nest::{Expr, ExprId, Nest, Var, VarSet};
 use crate::plan::Pass;
-use crate::schedule::{Arguments, Arithmetic, scans};
+use crate::schedule::{Arguments, Arithmetic, Known, scans};
 use crate::size::Size;
 use fusile_ir::DType;
 use fusile_ir::kernel::{Builder, Place, Value, Values};
@@ -38,10 +38,7 @@ struct Emitter<'a> {
     bindings: Vec<(Var, Value)>,
     /// The threads that are all here together, and so can share a fold.
     team: Team,
-    /// The parts of each expression that is available here, then a search's position.
-    values: Vec<Option<Values>>,
-    /// Those expressions, in the order that they were emitted.
-    trail: Vec<ExprId>,
+    known: Known<'a>,
     /// The digits that have been worked out, by their number.
     digits: Vec<(usize, Vec<Value>)>,
     /// Inside a [pack], the parts that each store has been given so far.
@@ -64,8 +61,7 @@ pub fn emit(nest: &Nest, context: Context) -> Pass {
         arguments: Arguments::new(nest, &code, is_large),
         bindings: Vec::new(),
         team: Team::alone(&code),
-        values: vec![None; nest.expr_count()],
-        trail: Vec::new(),
+        known: Known::new(nest),
         digits: Vec::new(),
         withheld: None,
         mailboxes: Vec::new(),
@@ -110,27 +106,12 @@ impl Emitter<'_> {
         }
     }
 
-    fn is_known(&self, id: ExprId) -> bool {
-        self.values[id.index()].is_some()
-    }
-
-    fn remember(&mut self, id: ExprId, values: Values) {
-        self.values[id.index()] = Some(values);
-        self.trail.push(id);
-    }
-
-    /// The value of `id`, which has been emitted.
-    fn element(&self, id: ExprId) -> Element<Value> {
-        let values = self.values[id.index()].as_ref().expect("operands come first");
-        Element::from_parts(&values[..parts(self.nest.dtype(id))])
-    }
-
     /// Runs `write` for each thread on its own, and then forgets whatever it emitted or bound.
     fn scoped<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
-        let marks = [self.trail.len(), self.bindings.len(), self.digits.len()];
+        let marks = [self.known.trail().len(), self.bindings.len(), self.digits.len()];
         let team = std::mem::replace(&mut self.team, Team::alone(self.code));
         let result = write(self);
-        self.trail.drain(marks[0]..).for_each(|id| self.values[id.index()] = None);
+        self.known.truncate(marks[0]);
         self.bindings.truncate(marks[1]);
         self.digits.truncate(marks[2]);
         self.team = team;
@@ -160,17 +141,17 @@ impl Emitter<'_> {
         let is_ready = |id: ExprId| nest.free(id).is_within(bound);
         // A fold that is ready hoists what it needs when it is emitted.
         let is_closed =
-            |id: ExprId| self.is_known(id) || is_ready(id) && !nest[id].loops().is_empty();
+            |id: ExprId| self.known.has(id) || is_ready(id) && !nest[id].loops().is_empty();
         let mut order = nest
             .walk(roots, |id| if is_closed(id) { SmallVec::new() } else { nest[id].operands() });
         order.retain(|&id| is_ready(id));
         for (at, &id) in order.iter().enumerate() {
             match nest[id] {
-                _ if self.is_known(id) => {}
+                _ if self.known.has(id) => {}
                 Expr::Fold(_) => self.folds(id, &order[at..]),
                 _ => {
                     let parts = self.compute(id).parts();
-                    self.remember(id, parts);
+                    self.known.insert(id, parts);
                 }
             }
         }
@@ -179,7 +160,7 @@ impl Emitter<'_> {
     /// The parts of `id`, for which enough variables are bound.
     fn evaluate(&mut self, id: ExprId) -> Values {
         self.hoist(&[id]);
-        self.element(id).parts()
+        self.known.element(id).parts()
     }
 
     fn compute(&mut self, id: ExprId) -> Element<Value> {
@@ -191,24 +172,15 @@ impl Emitter<'_> {
                 Element::Real(self.code.convert(DType::Int64, self.position(index)))
             }
             Expr::Load { .. } | Expr::Gather { .. } => self.load(id),
-            Expr::Apply(op, operands) => {
-                math.apply(*op, &operands.iter().map(|&x| self.element(x)).collect::<Vec<_>>())
-            }
+            Expr::Apply(op, operands) => math
+                .apply(*op, &operands.iter().map(|&x| self.known.element(x)).collect::<Vec<_>>()),
             Expr::Choose(condition, [inside, outside]) => {
                 let holds = self.test(condition).expect("a choice has a condition");
-                math.select(holds, self.element(*inside), self.element(*outside))
+                math.select(holds, self.known.element(*inside), self.known.element(*outside))
             }
-            Expr::Found(fold) => {
-                let values = self.values[fold.index()].as_ref().expect("operands come first");
-                Element::Real(values[values.len() - 1])
-            }
+            Expr::Found(fold) => Element::Real(self.known.position(*fold)),
             Expr::Fold(_) | Expr::Scan(_) => unreachable!("its loop computes it"),
             Expr::Tile(_) => unreachable!("fusion makes no tiles for a GPU"),
         }
     }
-}
-
-/// How many real numbers an element has.
-fn parts(dtype: DType) -> usize {
-    1 + usize::from(dtype.is_complex())
 }

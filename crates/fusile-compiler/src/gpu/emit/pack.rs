@@ -3,7 +3,8 @@
 //! The arithmetic is written out for each element. Only the accesses are wide, and narrow elements
 //! travel in words.
 
-use super::{Emitter, Iteration, parts};
+use super::{Emitter, Iteration};
+use crate::maths::parts;
 use crate::nest::{Atom, Buffer, Expr, ExprId, Index, Source, Var};
 use crate::schedule::weight;
 use crate::size::Size;
@@ -116,7 +117,7 @@ impl<'a> Emitter<'a> {
                 emitter.bindings.push((packing.var, emitter.code.add(first, emitter.constant(at))));
                 for (&id, values) in packing.loads.iter().zip(&loaded) {
                     let parts = parts(nest.dtype(id));
-                    emitter.remember(id, values[at * parts..][..parts].into());
+                    emitter.known.insert(id, values[at * parts..][..parts].into());
                 }
                 iteration(emitter, &state)
             });

@@ -5,10 +5,10 @@
 //! then adds to a **patch** of sums, whose rows and columns are interleaved with the other threads'.
 //! The rest of the kernel runs on each sum where it lies.
 
+use super::Emitter;
 use super::access::Shared;
-use super::{Emitter, parts};
 use crate::gpu::{Context, teams};
-use crate::maths::Element;
+use crate::maths::{Element, parts};
 use crate::nest::{ExprId, Nest, Var};
 use crate::schedule::products::{factors, matrix_loops, products};
 use crate::schedule::regroup;
@@ -94,7 +94,7 @@ impl Emitter<'_> {
                     for ((product, patch), &count) in
                         tiling.products.iter().zip(&patches).zip(&counts)
                     {
-                        emitter.remember(product.0, patch[..count].into());
+                        emitter.known.insert(product.0, patch[..count].into());
                     }
                     emitter.store();
                 });

@@ -64,7 +64,7 @@ impl Emitter<'_> {
         for (at, element) in regroup(&elements, &identities).into_iter().enumerate() {
             let [prefix, all] = self.prefixes(team, &scans[at], element);
             let (here, state) = scans[at].advance(self.math, &states[at], &prefix, &all);
-            self.remember(ids[at], here.parts());
+            self.known.insert(ids[at], here.parts());
             next.extend(state);
         }
         self.only_if(is_active, Self::store);

@@ -57,7 +57,7 @@ impl Emitter<'_> {
             code.count(rows, step, &[], |down, _| {
                 emitter.within_tile(sides, corner, [down, across], |emitter| {
                     for (&id, square) in loads.iter().zip(&squares) {
-                        emitter.remember(id, emitter.get(square, slot([across, down])));
+                        emitter.known.insert(id, emitter.get(square, slot([across, down])));
                     }
                     emitter.store();
                 });

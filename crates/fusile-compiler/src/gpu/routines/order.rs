@@ -18,9 +18,9 @@ pub fn bits_of(dtype: DType) -> DType {
     DType::of(Kind::Unsigned, dtype.real().size()).expect("one of each size")
 }
 
-/// How many real numbers an element has.
+/// [`maths::parts`](crate::maths::parts), as a factor of an index.
 pub fn parts(dtype: DType) -> i64 {
-    1 + i64::from(dtype.is_complex())
+    crate::maths::parts(dtype) as i64
 }
 
 impl Order {
