@@ -31,7 +31,7 @@ class EmittedKernel:
     name: str
     """What it helps to compute."""
     code: bytes = field(repr=False)
-    """A SPIR-V module, or MSL source."""
+    """PTX, a linked AMD code object, a SPIR-V module, or MSL source."""
     argument_bytes: int
     """The size of its whole argument block."""
     spilled_bytes: int

@@ -236,6 +236,5 @@ def test_emitted_modules_are_valid(source):
 
 
 def test_emit_names_the_targets_that_it_has():
-    for target in ["abacus", "sm_80"]:
-        with pytest.raises(ValueError, match="spirv"):
-            fusile.emit(fusile.ones(100) + 1, target)
+    with pytest.raises(ValueError, match="spirv, msl, sm_80"):
+        fusile.emit(fusile.ones(100) + 1, "abacus")

@@ -7,7 +7,12 @@ use std::path::{Path, PathBuf};
 
 pub fn emit(program: &Program, target: &str, folder: &Path) -> Outcome {
     let target = internal::target_named(target)?;
-    let extension = if target == Target::Spirv { "spv" } else { "metal" };
+    let extension = match target {
+        Target::Spirv => "spv",
+        Target::Msl => "metal",
+        Target::Sm80 | Target::Sm90 => "ptx",
+        _ => "hsaco",
+    };
     let array = Array::from_value(&program.record()?)?.copy();
     let kernels = fusile::try_emit(&[array], target)?;
     if kernels.is_empty() {

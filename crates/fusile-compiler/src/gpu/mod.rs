@@ -15,9 +15,11 @@ mod extract;
 mod routines;
 mod target;
 mod teams;
+mod usage;
 mod user;
 
-pub use target::{Gpu, Target};
+pub use target::{Gpu, Target, Vendor};
+pub use usage::Usage;
 
 use crate::Thresholds;
 use crate::nest::{Expr, ExprId, Nest, Var};

@@ -42,6 +42,25 @@ impl Target {
             Target::Gfx942 => "gfx942",
         }
     }
+
+    /// Who makes it, if LLVM compiles for it.
+    #[doc(hidden)]
+    pub fn vendor(self) -> Option<Vendor> {
+        match self {
+            Target::Spirv | Target::Msl => None,
+            Target::Sm80 | Target::Sm90 => Some(Vendor::Nvidia),
+            Target::Gfx908 | Target::Gfx90a | Target::Gfx942 => Some(Vendor::Amd),
+        }
+    }
+}
+
+/// A maker of GPUs for which LLVM has a back end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Vendor {
+    /// NVPTX.
+    Nvidia,
+    /// AMDGPU.
+    Amd,
 }
 
 impl fmt::Display for Target {
@@ -53,6 +72,8 @@ impl fmt::Display for Target {
 /// What schedules and emitters may rely on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Gpu {
+    /// The class that it belongs to.
+    pub target: Target,
     /// The threads in a subgroup: a power of two from 4 to 64.
     pub subgroup: usize,
     /// The threads that a workgroup should have, and may not exceed: 128 or 256.
@@ -72,6 +93,7 @@ impl Gpu {
     pub fn of(target: Target) -> Gpu {
         let exact = Abilities { divides_integers: true, ..Abilities::EXACT };
         let nvidia = Gpu {
+            target,
             subgroup: 32,
             threads: 256,
             shared_bytes: 48 << 10,
@@ -82,7 +104,8 @@ impl Gpu {
         match target {
             Target::Sm80 | Target::Sm90 => nvidia,
             Target::Gfx908 | Target::Gfx90a | Target::Gfx942 => {
-                Gpu { subgroup: 64, shared_bytes: 64 << 10, ..nvidia }
+                // The runtime's hidden arguments follow the kernel's own.
+                Gpu { subgroup: 64, shared_bytes: 64 << 10, argument_bytes: 4096 - 256, ..nvidia }
             }
             Target::Msl => Gpu {
                 shared_bytes: 32 << 10,

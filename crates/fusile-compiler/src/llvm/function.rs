@@ -1,6 +1,7 @@
 //! Functions and their control flow.
 
 use super::types;
+use crate::Vendor;
 use fusile_ir::DType;
 use fusile_ir::kernel::{Block, Function, Kernel, Op, Pure, Slot, Statement, Type, Value};
 use fusile_ir::primitive::{Binary, Unary};
@@ -9,8 +10,12 @@ use std::collections::BTreeSet;
 const LONGEST_LOGIC: u8 = 10;
 
 pub struct FunctionPrinter<'a> {
-    kernel: &'a Kernel,
+    pub kernel: &'a Kernel,
     function: &'a Function,
+    /// Whose GPU it is for, if not for a CPU.
+    pub vendor: Option<Vendor>,
+    /// On a GPU, how many slots are the entry's parameters.
+    pub by_value: usize,
     declarations: &'a mut BTreeSet<String>,
     text: String,
     /// How each value is written as an operand: a register, or a constant.
@@ -27,12 +32,15 @@ impl<'a> FunctionPrinter<'a> {
     pub fn new(
         kernel: &'a Kernel,
         function: &'a Function,
+        vendor: Option<Vendor>,
         declarations: &'a mut BTreeSet<String>,
     ) -> Self {
         let spellings = vec![String::new(); function.types.len()];
         FunctionPrinter {
             kernel,
             function,
+            vendor,
+            by_value: 0,
             declarations,
             text: String::new(),
             spellings,
@@ -43,18 +51,22 @@ impl<'a> FunctionPrinter<'a> {
     }
 
     pub fn entry(mut self, name: &str) -> String {
-        let parameters = self.parameters();
-        self.text = format!(
-            "define void @{name}(ptr %arguments, ptr %scratch, {parameters}) #0 {{\nentry:\n"
-        );
         for (number, _) in
             self.kernel.slots.iter().enumerate().filter(|slot| *slot.1 == Slot::Buffer)
         {
             let slot = self.slot(number);
             self.line(format!("%buffer{number} = load ptr, ptr {slot}"));
         }
+        let header =
+            format!("define void @{name}(ptr %arguments, ptr %scratch, i64 %first, i64 %end) #0");
+        self.finish_entry(&header, ["%first", "%end"].map(String::from))
+    }
+
+    /// The entry, whose `parameters` are in the `header` or have been computed.
+    pub fn finish_entry(mut self, header: &str, parameters: [String; 2]) -> String {
+        self.define(&self.function.parameters, parameters);
         self.block(&self.function.body);
-        self.text + "  ret void\n}\n"
+        format!("{header} {{\nentry:\n{}  ret void\n}}\n", self.text)
     }
 
     pub fn subroutine(mut self, number: usize) -> String {
@@ -87,6 +99,10 @@ impl<'a> FunctionPrinter<'a> {
         &self.spellings[value.index()]
     }
 
+    pub fn spellings(&self, values: &[Value]) -> Vec<String> {
+        values.iter().map(|&value| self.spelling(value).into()).collect()
+    }
+
     pub fn typed(&self, value: Value) -> String {
         format!("{} {}", types::name(self.type_of(value)), self.spelling(value))
     }
@@ -111,6 +127,10 @@ impl<'a> FunctionPrinter<'a> {
         values.iter().for_each(|value| self.spellings[value.index()] = self.fresh("%v"));
     }
 
+    fn define(&mut self, values: &[Value], spellings: impl IntoIterator<Item = String>) {
+        values.iter().zip(spellings).for_each(|(value, x)| self.spellings[value.index()] = x);
+    }
+
     pub fn line(&mut self, line: String) {
         self.text.extend(["  ", &line, "\n"]);
     }
@@ -131,6 +151,23 @@ impl<'a> FunctionPrinter<'a> {
         format!("call {result} @llvm.{name}({})", arguments.join(", "))
     }
 
+    /// Calls an [intrinsic](Self::intrinsic), and returns its register.
+    pub fn call(&mut self, result: &str, name: &str, arguments: &[(&str, &str)]) -> String {
+        let call = self.intrinsic(result, name, arguments);
+        self.instruction(call)
+    }
+
+    /// Calls an [intrinsic](Self::intrinsic) that returns nothing.
+    pub fn perform(&mut self, name: &str, arguments: &[(&str, &str)]) {
+        let call = self.intrinsic("void", name, arguments);
+        self.line(call);
+    }
+
+    /// The first `count` members of a structure of type `ty`.
+    pub fn members(&mut self, ty: &str, whole: &str, count: usize) -> Vec<String> {
+        (0..count).map(|at| self.instruction(format!("extractvalue {ty} {whole}, {at}"))).collect()
+    }
+
     /// The address of a slot of the argument block.
     pub fn slot(&mut self, number: usize) -> String {
         self.instruction(format!("getelementptr i64, ptr %arguments, i64 {number}"))
@@ -143,42 +180,46 @@ impl<'a> FunctionPrinter<'a> {
     }
 
     fn block(&mut self, block: &Block) {
-        for Statement { results, op } in &block.statements {
-            match op {
-                Op::Barrier | Op::Exchange(_) | Op::Ballot(_) | Op::Atomic(..) => {
-                    unreachable!("it is for a CPU")
-                }
-                Op::Pure(pure) => {
-                    self.spellings[results[0].index()] = self.pure(pure, self.type_of(results[0]));
-                    self.cut_long_logic(pure, results[0]);
-                }
-                Op::Load(access) => {
-                    self.spellings[results[0].index()] = self.load(access, self.type_of(results[0]))
-                }
-                Op::Store(access, value) => self.store(access, *value, false),
-                Op::Stream(access, value) => self.store(access, *value, true),
-                Op::Prefetch(access, dtype) => self.prefetch(access, *dtype),
-                Op::Fence => self.line("fence seq_cst".into()),
-                Op::Call(number, arguments) => {
-                    let ty = self.tuple(results);
-                    let tuple = self.instruction(format!(
-                        "call {ty} @subroutine{number}({}) cold",
-                        self.list(arguments)
-                    ));
-                    for (at, result) in results.iter().enumerate() {
-                        self.spellings[result.index()] =
-                            self.instruction(format!("extractvalue {ty} {tuple}, {at}"));
-                    }
-                }
-                Op::If { condition, rare, arms } => self.branch(*condition, *rare, arms, results),
-                Op::Loop { state, initial, test, body } => {
-                    self.repeat(state, initial, test, body);
-                    for (result, value) in results.iter().zip(state) {
-                        self.spellings[result.index()] = self.spelling(*value).into();
-                    }
-                }
+        for statement in &block.statements {
+            let results = self.statement(statement);
+            self.define(&statement.results, results);
+            if let (Op::Pure(pure), None) = (&statement.op, self.vendor) {
+                self.cut_long_logic(pure, statement.results[0]);
             }
         }
+    }
+
+    /// Writes it, and returns its results as operands.
+    fn statement(&mut self, Statement { results, op }: &Statement) -> Vec<String> {
+        match op {
+            Op::Pure(pure) => return vec![self.pure(pure, self.type_of(results[0]))],
+            Op::Load(access) => return vec![self.load(access, self.type_of(results[0]))],
+            Op::Exchange(pair) => return vec![self.exchange(*pair)],
+            Op::Ballot(flag) => return vec![self.ballot(*flag)],
+            Op::Atomic(op, access, value) => return vec![self.atomic(*op, access, *value)],
+            Op::Call(number, arguments) => {
+                let (ty, arguments) = (self.tuple(results), self.list(arguments));
+                let tuple =
+                    self.instruction(format!("call {ty} @subroutine{number}({arguments}) cold"));
+                return self.members(&ty, &tuple, results.len());
+            }
+            Op::If { condition, rare, arms } => {
+                let types: Vec<Type> = results.iter().map(|&x| self.type_of(x)).collect();
+                return self.branch(*condition, *rare, &types, |this, arm| {
+                    this.block(&arms[arm]);
+                    this.spellings(&arms[arm].yields)
+                });
+            }
+            Op::Loop { state, initial, test, body } => {
+                return self.repeat(state, initial, test, body);
+            }
+            Op::Store(access, value) => self.store(access, *value, false),
+            Op::Stream(access, value) => self.store(access, *value, true),
+            Op::Prefetch(access, dtype) => self.prefetch(access, *dtype),
+            Op::Fence => self.line("fence seq_cst".into()),
+            Op::Barrier => self.barrier(),
+        }
+        Vec::new()
     }
 
     /// Hides `result` from the optimiser if it ends a long chain of scalar logic. LLVM's x86 back end
@@ -205,25 +246,37 @@ impl<'a> FunctionPrinter<'a> {
         }
     }
 
-    fn branch(&mut self, condition: Value, rare: bool, arms: &[Block; 2], results: &[Value]) {
+    /// Runs `write(0)` or `write(1)`, which give operands of these `types`.
+    pub fn branch(
+        &mut self,
+        condition: Value,
+        rare: bool,
+        types: &[Type],
+        mut write: impl FnMut(&mut Self, usize) -> Vec<String>,
+    ) -> Vec<String> {
         let [then, otherwise, join] = ["then", "else", "join"].map(|prefix| self.fresh(prefix));
         let weights = if rare { ", !prof !1" } else { "" };
         self.line(format!(
             "br {}, label %{then}, label %{otherwise}{weights}",
             self.typed(condition)
         ));
-        let [first, second] = [(&arms[0], then), (&arms[1], otherwise)].map(|(arm, label)| {
+        let edges = [(0, then), (1, otherwise)].map(|(arm, label)| {
             self.start(&label);
-            self.block(arm);
+            let yields = write(self, arm);
             self.line(format!("br label %{join}"));
-            self.label.clone()
+            (yields, self.label.clone())
         });
         self.start(&join);
-        self.name(results);
-        self.text += &self.phis(results, [(&arms[0].yields, &first), (&arms[1].yields, &second)]);
+        types.iter().enumerate().map(|(at, &ty)| self.instruction(phi(ty, &edges, at))).collect()
     }
 
-    fn repeat(&mut self, state: &[Value], initial: &[Value], test: &Block, body: &Block) {
+    fn repeat(
+        &mut self,
+        state: &[Value],
+        initial: &[Value],
+        test: &Block,
+        body: &Block,
+    ) -> Vec<String> {
         let [head, again, exit] = ["head", "body", "exit"].map(|prefix| self.fresh(prefix));
         self.line(format!("br label %{head}"));
         let before = self.start(&head);
@@ -235,19 +288,17 @@ impl<'a> FunctionPrinter<'a> {
         self.block(body);
         self.line(format!("br label %{head}"));
         let after = self.start(&exit);
-        self.text.insert_str(top, &self.phis(state, [(initial, &before), (&body.yields, &after)]));
-    }
-
-    fn phis(&self, results: &[Value], edges: [(&[Value], &str); 2]) -> String {
-        let phi = |(at, &result): (usize, &Value)| {
-            let [a, b] =
-                edges.map(|(values, label)| format!("[{}, %{label}]", self.spelling(values[at])));
-            format!(
-                "  {} = phi {} {a}, {b}\n",
-                self.spelling(result),
-                types::name(self.type_of(result))
-            )
+        let edges = [(self.spellings(initial), before), (self.spellings(&body.yields), after)];
+        let define = |(at, &value): (usize, &Value)| {
+            format!("  {} = {}\n", self.spelling(value), phi(self.type_of(value), &edges, at))
         };
-        results.iter().enumerate().map(phi).collect()
+        let phis: String = state.iter().enumerate().map(define).collect();
+        self.text.insert_str(top, &phis);
+        self.spellings(state)
     }
+}
+
+/// Joins operand `at` of two edges, each of which is some operands and the label that they come from.
+fn phi(ty: Type, [(a, from_a), (b, from_b)]: &[(Vec<String>, String); 2], at: usize) -> String {
+    format!("phi {} [{}, %{from_a}], [{}, %{from_b}]", types::name(ty), a[at], b[at])
 }

@@ -1,9 +1,13 @@
 //! Loads and stores.
 
 use super::function::FunctionPrinter;
+use super::gpu::{CONSTANT, GLOBAL, SHARED};
 use super::types::{self, in_memory};
 use fusile_ir::DType;
 use fusile_ir::kernel::{Access, Place, Type, Value};
+
+/// A pointer's type, and its operand.
+pub type Pointer = (&'static str, String);
 
 /// The pieces of a call to one of the masked intrinsics, which take vectors even for one lane.
 struct Masked {
@@ -15,17 +19,29 @@ struct Masked {
 }
 
 impl FunctionPrinter<'_> {
-    fn pointer(&mut self, base: &str, index: Value, dtype: DType) -> String {
-        let element = types::name(in_memory(Type::scalar(dtype)));
-        self.instruction(format!("getelementptr {element}, ptr {base}, {}", self.typed(index)))
+    fn pointer(&mut self, (kind, base): Pointer, index: Value, dtype: DType) -> Pointer {
+        let (element, index) = (types::name(in_memory(Type::scalar(dtype))), self.typed(index));
+        (kind, self.instruction(format!("getelementptr {element}, {kind} {base}, {index}")))
     }
 
-    fn address(&mut self, access: &Access, dtype: DType) -> String {
-        match access.place {
-            Place::Buffer(slot) => self.pointer(&format!("%buffer{slot}"), access.index, dtype),
-            Place::Scratch => self.pointer("%scratch", access.index, dtype),
-            Place::Shared(_) => unreachable!("it is for a CPU"),
-        }
+    pub fn address(&mut self, access: &Access, dtype: DType) -> Pointer {
+        let base = match access.place {
+            Place::Buffer(slot) if self.vendor.is_some() => (GLOBAL, self.gpu_slot(slot)),
+            Place::Buffer(slot) => ("ptr", format!("%buffer{slot}")),
+            Place::Scratch => ("ptr", "%scratch".into()),
+            Place::Shared(array) => (SHARED, format!("@shared{array}")),
+        };
+        self.pointer(base, access.index, dtype)
+    }
+
+    /// A GPU's vectors are aligned to their size.
+    fn alignment(&self, ty: Type) -> usize {
+        if self.vendor.is_some() { ty.bytes() } else { ty.dtype.size() }
+    }
+
+    /// The mask of `access`, if it must become a branch, and the access without it.
+    fn guard(&self, access: &Access) -> Option<(Value, Access)> {
+        Some((self.vendor.and(access.mask)?, Access { mask: None, ..*access }))
     }
 
     fn masked(&mut self, index: Value, mask: Option<Value>, ty: Type) -> Masked {
@@ -49,18 +65,36 @@ impl FunctionPrinter<'_> {
     }
 
     pub fn load(&mut self, access: &Access, ty: Type) -> String {
+        if let Some((mask, access)) = self.guard(access) {
+            let arm = |this: &mut Self, arm| {
+                vec![if arm == 0 { this.load(&access, ty) } else { types::constant(ty, 0) }]
+            };
+            return self.branch(mask, false, &[ty], arm).remove(0);
+        }
         let pointer = self.address(access, ty.dtype);
         let loaded = self.read(&pointer, access.index, access.mask, in_memory(ty));
         self.unpacked(loaded, ty)
     }
 
     pub fn lookup(&mut self, table: usize, index: Value, ty: Type) -> String {
-        let pointer = self.pointer(&format!("@table{table}"), index, ty.dtype);
+        let kind = if self.vendor.is_some() { CONSTANT } else { "ptr" };
+        let pointer = self.pointer((kind, format!("@table{table}")), index, ty.dtype);
         self.read(&pointer, index, None, ty)
     }
 
+    pub fn argument(&mut self, slot: usize, ty: Type) -> String {
+        let loaded = if self.vendor.is_some() {
+            self.gpu_argument(slot, in_memory(ty))
+        } else {
+            // A slot's low bytes come first on every supported processor.
+            let slot = self.slot(slot);
+            self.instruction(format!("load {}, ptr {slot}", types::name(in_memory(ty))))
+        };
+        self.unpacked(loaded, ty)
+    }
+
     /// A value as it was in memory, as a `ty`.
-    pub fn unpacked(&mut self, loaded: String, ty: Type) -> String {
+    fn unpacked(&mut self, loaded: String, ty: Type) -> String {
         match ty.dtype {
             DType::Bool => self.instruction(format!(
                 "icmp ne {} {loaded}, zeroinitializer",
@@ -70,15 +104,21 @@ impl FunctionPrinter<'_> {
         }
     }
 
-    fn read(&mut self, pointer: &str, index: Value, mask: Option<Value>, ty: Type) -> String {
-        let (name, alignment) = (types::name(ty), ty.dtype.size().to_string());
+    fn read(
+        &mut self,
+        (kind, pointer): &Pointer,
+        index: Value,
+        mask: Option<Value>,
+        ty: Type,
+    ) -> String {
+        let (name, alignment) = (types::name(ty), self.alignment(ty).to_string());
         let gathers = self.type_of(index).lanes > 1;
         if mask.is_none() && !gathers {
-            return self.instruction(format!("load {name}, ptr {pointer}, align {alignment}"));
+            return self.instruction(format!("load {name}, {kind} {pointer}, align {alignment}"));
         }
         let Masked { suffix, data_type, pointer_type, mask_type, mask } =
             self.masked(index, mask, ty);
-        let call = self.intrinsic(
+        let loaded = self.call(
             &data_type,
             &format!("masked.{}.{suffix}", if gathers { "gather" } else { "load" }),
             &[
@@ -88,7 +128,7 @@ impl FunctionPrinter<'_> {
                 (&data_type, "zeroinitializer"),
             ],
         );
-        let loaded = self.instruction(call);
+
         if ty.lanes == 1 {
             self.instruction(format!("bitcast {data_type} {loaded} to {name}"))
         } else {
@@ -97,26 +137,34 @@ impl FunctionPrinter<'_> {
     }
 
     pub fn store(&mut self, access: &Access, value: Value, streams: bool) {
+        if let Some((mask, access)) = self.guard(access) {
+            self.branch(mask, false, &[], |this, arm| {
+                if arm == 0 {
+                    this.store(&access, value, streams);
+                }
+                Vec::new()
+            });
+            return;
+        }
         let ty = in_memory(self.type_of(value));
-        let (name, pointer) = (types::name(ty), self.address(access, ty.dtype));
+        let (name, (kind, pointer)) = (types::name(ty), self.address(access, ty.dtype));
         let mut data = self.spelling(value).to_string();
         if ty != self.type_of(value) {
             data = self.instruction(format!("zext {} to {name}", self.typed(value)));
         }
         let scatters = self.type_of(access.index).lanes > 1;
-        let alignment = if streams { ty.bytes().min(64) } else { ty.dtype.size() }.to_string();
+        let alignment = if streams { ty.bytes().min(64) } else { self.alignment(ty) }.to_string();
         if access.mask.is_none() && !scatters {
             let hint = if streams { ", !nontemporal !0" } else { "" };
             return self
-                .line(format!("store {name} {data}, ptr {pointer}, align {alignment}{hint}"));
+                .line(format!("store {name} {data}, {kind} {pointer}, align {alignment}{hint}"));
         }
         let Masked { suffix, data_type, pointer_type, mask_type, mask } =
             self.masked(access.index, access.mask, ty);
         if ty.lanes == 1 {
             data = self.instruction(format!("bitcast {name} {data} to {data_type}"));
         }
-        let call = self.intrinsic(
-            "void",
+        self.perform(
             &format!("masked.{}.{suffix}", if scatters { "scatter" } else { "store" }),
             &[
                 (&data_type, &data),
@@ -125,17 +173,11 @@ impl FunctionPrinter<'_> {
                 (&mask_type, &mask),
             ],
         );
-        self.line(call);
     }
 
     pub fn prefetch(&mut self, access: &Access, dtype: DType) {
-        let pointer = self.address(access, dtype);
+        let (_, pointer) = self.address(access, dtype);
         // For reading, into the second-level cache, as data.
-        let call = self.intrinsic(
-            "void",
-            "prefetch.p0",
-            &[("ptr", &pointer), ("i32", "0"), ("i32", "2"), ("i32", "1")],
-        );
-        self.line(call);
+        self.perform("prefetch.p0", &[("ptr", &pointer), ("i32", "0"), ("i32", "2"), ("i32", "1")]);
     }
 }

@@ -1,35 +1,62 @@
-//! Prints a kernel as LLVM IR.
+//! Prints a kernel as LLVM IR, for a CPU or for NVIDIA's or AMD's GPUs.
 //!
-//! The text is meant to go straight to code generation: it is already vectorised, hoisted and free
-//! of redundancy, and it carries no fast-math flags. It is valid for LLVM 18 and later.
+//! A CPU's text is meant to go straight to code generation: it is already vectorised, hoisted and
+//! free of redundancy. No text carries fast-math flags, and all is valid for LLVM 18 and later.
 
 mod function;
+mod gpu;
 mod memory;
 mod pure;
 mod types;
 
+use crate::{Gpu, Target, Vendor};
 use function::FunctionPrinter;
 use fusile_ir::kernel::Kernel;
 use std::collections::BTreeSet;
 
+/// The name of a GPU module's kernel.
+pub const ENTRY: &str = "fusile";
+
 /// A module that defines `void name(const u64 *arguments, u8 *scratch, i64 first, i64 end)`.
 pub fn print(kernel: &Kernel, name: &str) -> String {
+    // Without these, x86 splits 512-bit vectors in two on processors that merely prefer less.
+    functions(kernel, None, |printer| printer.entry(name))
+        + "attributes #0 = { nounwind \"min-legal-vector-width\"=\"512\" \"prefer-vector-width\"=\"512\" }\n"
+}
+
+/// A module that defines [`ENTRY`], for a `target` that has a [vendor](Target::vendor).
+///
+/// It has an 8-byte parameter for each slot that is [passed by value](Gpu::slots_by_value). Its grid
+/// may have two axes, and its workgroups have one.
+pub fn gpu_module(kernel: &Kernel, target: Target) -> String {
+    let vendor = target.vendor().expect("LLVM compiles for it");
+    let by_value = Gpu::of(target).slots_by_value(kernel.slots.len());
+    gpu::arrays(kernel)
+        + &functions(kernel, Some(vendor), |printer| printer.gpu_entry(by_value))
+        + &gpu::attributes(kernel, vendor)
+}
+
+fn functions(
+    kernel: &Kernel,
+    vendor: Option<Vendor>,
+    entry: impl FnOnce(FunctionPrinter) -> String,
+) -> String {
     let (mut text, mut declarations) = (String::new(), BTreeSet::new());
+    let space = if vendor.is_some() { "addrspace(4) " } else { "" };
     for (number, table) in kernel.tables.iter().enumerate() {
         let entries: Vec<String> =
             table.iter().map(|&entry| format!("i64 {}", entry as i64)).collect();
         text += &format!(
-            "@table{number} = private constant [{} x i64] [{}]\n",
+            "@table{number} = private {space}constant [{} x i64] [{}]\n",
             table.len(),
             entries.join(", ")
         );
     }
     for (number, subroutine) in kernel.subroutines.iter().enumerate() {
-        text += &FunctionPrinter::new(kernel, subroutine, &mut declarations).subroutine(number);
+        let printer = FunctionPrinter::new(kernel, subroutine, vendor, &mut declarations);
+        text += &printer.subroutine(number);
     }
-    text += &FunctionPrinter::new(kernel, &kernel.entry, &mut declarations).entry(name);
+    text += &entry(FunctionPrinter::new(kernel, &kernel.entry, vendor, &mut declarations));
     text.extend(declarations);
-    // Without these, x86 splits 512-bit vectors in two on processors that merely prefer less.
-    text += "attributes #0 = { nounwind \"min-legal-vector-width\"=\"512\" \"prefer-vector-width\"=\"512\" }\n";
     text + "!0 = !{i32 1}\n!1 = !{!\"branch_weights\", i32 1, i32 100000}\n"
 }

@@ -13,13 +13,7 @@ impl FunctionPrinter<'_> {
         let instruction = match *pure {
             Pure::Constant(bits) => return types::constant(ty, bits),
             Pure::LaneNumbers => return types::vector(types::element(ty.dtype), 0..ty.lanes),
-            Pure::Argument(number) => {
-                // A slot's low bytes come first on every supported processor.
-                let slot = self.slot(number);
-                let loaded = self
-                    .instruction(format!("load {}, ptr {slot}", types::name(types::in_memory(ty))));
-                return self.unpacked(loaded, ty);
-            }
+            Pure::Argument(slot) => return self.argument(slot, ty),
             Pure::Lookup(table, index) => return self.lookup(table, index, ty),
             Pure::Hint(a, _) => return self.spelling(a).into(),
             Pure::Unary(op, a) => self.unary(op, a),
@@ -78,8 +72,7 @@ impl FunctionPrinter<'_> {
     fn overloaded(&mut self, intrinsic: &str, operands: &[Value]) -> String {
         let ty = self.type_of(operands[0]);
         let name = types::name(ty);
-        let operands: Vec<String> =
-            operands.iter().map(|&operand| self.spelling(operand).into()).collect();
+        let operands = self.spellings(operands);
         let arguments: Vec<(&str, &str)> =
             operands.iter().map(|operand| (&*name, &**operand)).collect();
         self.intrinsic(&name, &format!("{intrinsic}.{}", types::suffix(ty)), &arguments)

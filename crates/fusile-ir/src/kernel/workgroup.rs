@@ -18,9 +18,9 @@ pub struct Workgroup {
 }
 
 impl Workgroup {
-    /// The size of its arrays together, each rounded up to 8 bytes.
+    /// The size of its arrays together, each rounded up to 16 bytes.
     pub fn shared_bytes(&self) -> usize {
-        self.arrays.iter().map(|(dtype, len)| (dtype.size() * len).next_multiple_of(8)).sum()
+        self.arrays.iter().map(|(dtype, len)| (dtype.size() * len).next_multiple_of(16)).sum()
     }
 }
 

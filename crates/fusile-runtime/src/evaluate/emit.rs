@@ -3,7 +3,7 @@
 use super::keep::Occasion;
 use super::plans;
 use super::snapshot::Snapshot;
-use crate::{Error, Lazy, kernels};
+use crate::{Error, Lazy, jit, kernels};
 use fusile_compiler::{Gpu, Target, msl, spirv};
 use fusile_ir::kernel::{Kernel, verify};
 
@@ -13,7 +13,7 @@ use fusile_ir::kernel::{Kernel, verify};
 pub struct EmittedKernel {
     /// What it helps to compute.
     pub name: String,
-    /// A SPIR-V module in the host's byte order, or MSL source.
+    /// PTX, a linked AMD code object, a SPIR-V module in the host's byte order, or MSL source.
     pub code: Vec<u8>,
     /// The size of its whole argument block.
     pub argument_bytes: usize,
@@ -29,15 +29,6 @@ pub struct EmittedKernel {
 
 /// The launches that would compute `roots` together on `target`, in order.
 pub fn emit(roots: &[&Lazy], target: Target) -> Result<Vec<EmittedKernel>, Error> {
-    let print: fn(&Kernel, &Gpu) -> Vec<u8> = match target {
-        Target::Spirv => |kernel, gpu| bytemuck::cast_slice(&spirv::module(kernel, gpu)).to_vec(),
-        Target::Msl => |kernel, gpu| msl::source(kernel, gpu).into(),
-        _ => {
-            return Err(Error::Device(format!(
-                "this version of Fusile writes no code for '{target}'. Use 'spirv' or 'msl', or run on 'sim:{target}'."
-            )));
-        }
-    };
     Lazy::common_device(roots)?;
     let (gpu, snapshot) = (Gpu::of(target), Snapshot::take(Occasion::Explain, roots)?);
     let (plan, symbols) = plans::make(&snapshot.graph, &snapshot.symbols, Some((gpu, target)))?;
@@ -48,7 +39,7 @@ pub fn emit(roots: &[&Lazy], target: Target) -> Result<Vec<EmittedKernel>, Error
             verify(kernel).map_err(Error::Compiler)?;
             emitted.push(EmittedKernel {
                 name: step.account.title(&snapshot.graph, &symbols),
-                code: kernels::compiling(|| print(kernel, &gpu))?,
+                code: kernels::compiling(|| print(kernel, &gpu))??,
                 argument_bytes: kernel.argument_bytes(),
                 spilled_bytes: kernel.argument_bytes() - 8 * gpu.slots_by_value(kernel.slots.len()),
                 arguments: pass.describe_arguments(&snapshot.graph, &symbols),
@@ -58,4 +49,12 @@ pub fn emit(roots: &[&Lazy], target: Target) -> Result<Vec<EmittedKernel>, Error
         }
     }
     Ok(emitted)
+}
+
+fn print(kernel: &Kernel, gpu: &Gpu) -> Result<Vec<u8>, Error> {
+    Ok(match gpu.target {
+        Target::Spirv => bytemuck::cast_slice(&spirv::module(kernel, gpu)).to_vec(),
+        Target::Msl => msl::source(kernel, gpu).into(),
+        target => jit::assemble(kernel, target)?.code,
+    })
 }

@@ -9,6 +9,8 @@ use crate::testing::options;
 use crate::{Device, Error, Lazy, jit, threads};
 use fusile_compiler::{Argument, Buffer, Gpu, KernelCost, Pass, Step, counted};
 use fusile_ir::kernel::{Kernel, verify};
+use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
 use std::fmt;
 
 /// A plan, in words: its kernels, why each ends where it does, and how it is run.
@@ -48,9 +50,17 @@ pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
     let (snapshot, machine) = (Snapshot::take(Occasion::Explain, roots)?, Machine::host()?);
     let (plan, symbols) =
         plans::make(&snapshot.graph, &snapshot.symbols, gpu.map(|gpu| (gpu, device)))?;
+    // The passes of a sort launch the same few kernels again and again.
+    let mut usages = FxHashMap::default();
+    for pass in plan.steps.iter().flat_map(|step| &step.passes) {
+        if let (Some(gpu), Entry::Vacant(entry)) = (&gpu, usages.entry(&pass.kernel)) {
+            entry.insert(describe_usage(gpu, &pass.kernel)?);
+        }
+    }
     let cost = |step: &Step, pass: &Pass| {
         if let Some(gpu) = &gpu {
-            return describe_launch(gpu, &pass.kernel, pass.units.evaluate(&symbols.0));
+            let launch = describe_launch(gpu, &pass.kernel, pass.units.evaluate(&symbols.0));
+            return launch + &usages[&pass.kernel];
         }
         let number = |argument: &Argument| match *argument {
             Argument::Buffer { buffer: Buffer::Node(node), .. } => {
@@ -91,6 +101,26 @@ fn describe_launch(gpu: &Gpu, kernel: &Kernel, groups: i64) -> String {
         workgroup.shared_bytes(),
         8 * spilled
     )
+}
+
+/// The line that says what `kernel` takes of a core, if it can be assembled here.
+fn describe_usage(gpu: &Gpu, kernel: &Kernel) -> Result<String, Error> {
+    if gpu.target.vendor().is_none() {
+        return Ok(String::new());
+    }
+    verify(kernel).map_err(Error::Compiler)?;
+    let Some(usage) = jit::usage(&jit::assemble(kernel, gpu.target)?, gpu.target)? else {
+        return Ok(
+            "  takes     registers that only NVIDIA's ptxas can count: set FUSILE_PTXAS\n".into()
+        );
+    };
+    let [waves, most] = usage.occupancy(gpu, kernel.workgroup.as_ref().expect("it is for a GPU"));
+    Ok(format!(
+        "  takes     {}, {}, {} scratch bytes; occupancy {waves} of {most} waves\n",
+        counted(usage.registers, "register"),
+        counted(usage.spills, "spill"),
+        usage.scratch_bytes
+    ))
 }
 
 /// The assembly of each pass that would compute `roots`, on the CPU that the options name.

@@ -51,6 +51,9 @@ functions! {
     LLVMVerifyModule(Ref, c_int, *mut Message) -> c_int;
     LLVMSetTarget(Ref, *const c_char);
     LLVMSetModuleDataLayout(Ref, Ref);
+    LLVMCreatePassBuilderOptions() -> Ref;
+    LLVMDisposePassBuilderOptions(Ref);
+    LLVMRunPasses(Ref, *const c_char, Ref, Ref) -> Ref;
 
     LLVMGetDefaultTargetTriple() -> Message;
     LLVMGetHostCPUName() -> Message;

@@ -2,7 +2,7 @@
 
 use super::api::{Api, Message, Ref};
 use super::locate::Llvm;
-use fusile_compiler::{Architecture, Cpu};
+use fusile_compiler::{Architecture, Cpu, Target};
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::null_mut;
 
@@ -24,6 +24,8 @@ pub struct Generator {
     machine: Ref,
     layout: Ref,
     triple: CString,
+    /// The middle end's passes, if any run.
+    passes: Option<&'static CStr>,
     /// LLVM's name for the processor.
     pub processor: String,
 }
@@ -46,17 +48,60 @@ fn text(message: CString) -> String {
     message.to_string_lossy().into_owned()
 }
 
+/// What LLVM calls a processor.
+struct Names {
+    /// Of the back end.
+    family: &'static str,
+    triple: CString,
+    processor: CString,
+    features: CString,
+}
+
+impl Names {
+    fn new(family: &'static str, triple: &str, processor: &str, features: &str) -> Names {
+        let [triple, processor, features] =
+            [triple, processor, features].map(|word| CString::new(word).expect("no NUL"));
+        Names { family, triple, processor, features }
+    }
+}
+
 impl Generator {
     /// For exactly this machine if `cpu` is the host's class, and otherwise for the class.
-    pub fn new(
-        Llvm { api, library, .. }: &Llvm,
-        cpu: &Cpu,
-        host: &Cpu,
-    ) -> Result<Generator, String> {
-        let (family, foreign_triple, baseline) = match cpu.architecture {
-            Architecture::X86 => ("X86", c"x86_64-unknown-linux-gnu", cpu.name),
-            Architecture::Arm => ("AArch64", c"aarch64-unknown-linux-gnu", "generic"),
+    pub fn for_cpu(llvm: &Llvm, cpu: &Cpu, host: &Cpu) -> Result<Generator, String> {
+        let mut names = match cpu.architecture {
+            Architecture::X86 => Names::new("X86", "x86_64-unknown-linux-gnu", cpu.name, ""),
+            Architecture::Arm => Names::new("AArch64", "aarch64-unknown-linux-gnu", "generic", ""),
         };
+        let api = &llvm.api;
+        // SAFETY: each of these functions takes nothing, and hands over a message.
+        let ask = |question: unsafe extern "C" fn() -> Message| unsafe { take(api, question()) };
+        if cpu.architecture == host.architecture {
+            names.triple = ask(api.LLVMGetDefaultTargetTriple);
+        }
+        if cpu == host {
+            names.processor = ask(api.LLVMGetHostCPUName);
+            names.features = ask(api.LLVMGetHostCPUFeatures);
+        }
+        Generator::new(llvm, names, None)
+    }
+
+    /// For a `target` that has a vendor. Every LLVM that Fusile accepts knows all of those.
+    pub fn for_gpu(llvm: &Llvm, target: Target) -> Result<Generator, String> {
+        // The oldest PTX that has the chip, which the most drivers read.
+        let nvidia = |version| Names::new("NVPTX", "nvptx64-nvidia-cuda", target.name(), version);
+        let names = match target {
+            Target::Sm80 => nvidia("+ptx70"),
+            Target::Sm90 => nvidia("+ptx78"),
+            _ => Names::new("AMDGPU", "amdgcn-amd-amdhsa", target.name(), ""),
+        };
+        Generator::new(llvm, names, Some(c"default<O2>"))
+    }
+
+    fn new(
+        Llvm { api, library, .. }: &Llvm,
+        Names { family, triple, processor, features }: Names,
+        passes: Option<&'static CStr>,
+    ) -> Result<Generator, String> {
         // SAFETY: the initialisers take nothing and may run twice; the rest get valid strings and
         // references, and each message is taken once.
         unsafe {
@@ -65,18 +110,6 @@ impl Generator {
                     .get::<unsafe extern "C" fn()>(&*format!("LLVMInitialize{family}{part}"));
                 initialise.map_err(|_| format!("it was built without the {family} target"))?();
             }
-            let is_native = cpu.architecture == host.architecture;
-            let triple = if is_native {
-                take(api, (api.LLVMGetDefaultTargetTriple)())
-            } else {
-                foreign_triple.into()
-            };
-            let [name, features] = match cpu == host {
-                true => {
-                    [api.LLVMGetHostCPUName, api.LLVMGetHostCPUFeatures].map(|ask| take(api, ask()))
-                }
-                false => [baseline, ""].map(|word| CString::new(word).expect("no NUL")),
-            };
             let (mut target, mut message) = (null_mut(), null_mut());
             if (api.LLVMGetTargetFromTriple)(triple.as_ptr(), &mut target, &mut message) != 0 {
                 return Err(text(take(api, message)));
@@ -84,18 +117,14 @@ impl Generator {
             let machine = (api.LLVMCreateTargetMachine)(
                 target,
                 triple.as_ptr(),
-                name.as_ptr(),
+                processor.as_ptr(),
                 features.as_ptr(),
                 DEFAULT_OPTIMISATION,
                 POSITION_INDEPENDENT,
                 SMALL_CODE_MODEL,
             );
-            Ok(Generator {
-                machine,
-                layout: (api.LLVMCreateTargetDataLayout)(machine),
-                triple,
-                processor: text(name),
-            })
+            let layout = (api.LLVMCreateTargetDataLayout)(machine);
+            Ok(Generator { machine, layout, triple, passes, processor: text(processor) })
         }
     }
 
@@ -142,6 +171,12 @@ impl Generator {
             check((api.LLVMVerifyModule)(module, RETURN_STATUS, &mut message), &mut message)?;
             (api.LLVMSetTarget)(module, self.triple.as_ptr());
             (api.LLVMSetModuleDataLayout)(module, self.layout);
+            if let Some(passes) = self.passes {
+                let options = (api.LLVMCreatePassBuilderOptions)();
+                let error = (api.LLVMRunPasses)(module, passes.as_ptr(), self.machine, options);
+                (api.LLVMDisposePassBuilderOptions)(options);
+                super::check(api, error)?;
+            }
             let emit = api.LLVMTargetMachineEmitToMemoryBuffer;
             check(
                 emit(self.machine, module, output as c_int, &mut message, &mut buffer),

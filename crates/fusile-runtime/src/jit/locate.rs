@@ -43,7 +43,7 @@ pub fn locate() -> Result<Llvm, Error> {
     looked.dedup();
     system_names().find_map(|name| open(Path::new(&name)).ok()).ok_or_else(|| {
         Error::Device(format!(
-            "the cpu device needs LLVM {OLDEST} or newer, and there is none in {} or among the system's libraries. \
+            "compiling needs LLVM {OLDEST} or newer, and there is none in {} or among the system's libraries. \
              Install one (rustup's Linux toolchain has it, as do Debian's libllvm19 and Homebrew's llvm), \
              or set FUSILE_LLVM to its path.",
             looked.join(", ")

@@ -2,12 +2,15 @@
 
 mod api;
 mod codegen;
+mod image;
 mod locate;
+
+pub use image::{assemble, usage};
 
 use crate::{Error, lock};
 use api::{Api, Ref};
 use codegen::{Generator, Output};
-use fusile_compiler::{Cpu, llvm};
+use fusile_compiler::{Cpu, Target, llvm};
 use fusile_ir::kernel::Kernel;
 use locate::Llvm;
 use std::ffi::{CStr, CString};
@@ -31,6 +34,7 @@ unsafe impl Sync for Code {}
 struct Engine {
     llvm: Llvm,
     generators: Vec<(Cpu, Generator)>,
+    gpu_generators: Vec<(Target, Generator)>,
     jit: Ref,
     kernels_named: u64,
 }
@@ -117,21 +121,41 @@ impl Engine {
         let unusable = |reason| {
             Error::Device(format!("cannot use the LLVM at {}: {reason}", llvm.path.display()))
         };
-        let generator = Generator::new(&llvm, &host(), &host()).map_err(unusable)?;
+        let generator = Generator::for_cpu(&llvm, &host(), &host()).map_err(unusable)?;
         let mut jit = null_mut();
         // SAFETY: the host's target is initialised, and a null builder asks for the defaults.
         unsafe { check(&llvm.api, (llvm.api.LLVMOrcCreateLLJIT)(&mut jit, null_mut())) }
             .map_err(unusable)?;
-        Ok(Engine { llvm, generators: vec![(host(), generator)], jit, kernels_named: 0 })
+        Ok(Engine {
+            llvm,
+            generators: vec![(host(), generator)],
+            gpu_generators: Vec::new(),
+            jit,
+            kernels_named: 0,
+        })
     }
 
     fn generate(&mut self, source: &str, cpu: &Cpu, output: Output) -> Result<Vec<u8>, String> {
         if self.generators.iter().all(|known| known.0 != *cpu) {
-            self.generators.push((*cpu, Generator::new(&self.llvm, cpu, &host())?));
+            self.generators.push((*cpu, Generator::for_cpu(&self.llvm, cpu, &host())?));
         }
         let (_, generator) =
             self.generators.iter_mut().find(|known| known.0 == *cpu).expect("just made");
         generator.generate(&self.llvm.api, source, output)
+    }
+
+    fn generate_for_gpu(
+        &mut self,
+        source: &str,
+        target: Target,
+        output: Output,
+    ) -> Result<Vec<u8>, String> {
+        let generators = &mut self.gpu_generators;
+        let at = generators.iter().position(|known| known.0 == target).unwrap_or(generators.len());
+        if at == generators.len() {
+            generators.push((target, Generator::for_gpu(&self.llvm, target)?));
+        }
+        generators[at].1.generate(&self.llvm.api, source, output)
     }
 
     fn load(&mut self, object: &[u8], name: &CStr) -> Result<Code, String> {
