@@ -1,9 +1,10 @@
 //! What each kind of GPU driver must provide.
 
 use crate::Error;
-use fusile_compiler::Gpu;
+use fusile_compiler::{Gpu, counted};
 use fusile_ir::kernel::Kernel;
 use std::any::Any;
+use std::fmt::Display;
 
 /// Memory or code that belongs to a backend, which alone knows its type. It may be dropped while
 /// work that uses it is still queued.
@@ -16,6 +17,42 @@ pub enum Slot<'a> {
     Scalar(u64),
     /// A buffer, and the offset in bytes that accesses are relative to. It may lie outside the buffer.
     Buffer(&'a Resource, i64),
+}
+
+/// An argument block, as a device receives it.
+pub struct Arguments {
+    /// If there is a spill, its address must be added to these.
+    pub by_value: Vec<u64>,
+    /// What must travel in a buffer.
+    pub spill: Vec<u64>,
+}
+
+impl Arguments {
+    /// Packs `slots` for `gpu`, on which each buffer has this `address`.
+    pub fn pack(gpu: &Gpu, slots: &[Slot], mut address: impl FnMut(&Resource) -> u64) -> Arguments {
+        let word = |slot: &Slot| match *slot {
+            Slot::Scalar(bits) => bits,
+            Slot::Buffer(buffer, offset) => address(buffer).wrapping_add_signed(offset),
+        };
+        let mut by_value: Vec<u64> = slots.iter().map(word).collect();
+        let spill = by_value.split_off(gpu.slots_by_value(slots.len()));
+        Arguments { by_value, spill }
+    }
+
+    /// The bytes that must travel in a buffer, if any must.
+    pub fn spilled_bytes(&self) -> Option<&[u8]> {
+        (!self.spill.is_empty()).then(|| bytemuck::cast_slice(&self.spill))
+    }
+}
+
+impl<'a> Slot<'a> {
+    /// Its buffer, if it holds one.
+    pub fn buffer(&self) -> Option<&'a Resource> {
+        match *self {
+            Slot::Scalar(_) => None,
+            Slot::Buffer(buffer, _) => Some(buffer),
+        }
+    }
 }
 
 /// One open device. It has one queue, whose commands take effect in order, whichever threads give them.
@@ -62,4 +99,18 @@ pub fn grid(groups: u64) -> Result<[u32; 2], Error> {
         rows @ ..=LONGEST_AXIS => Ok([groups.div_ceil(rows) as u32, rows as u32]),
         _ => Err(Error::Device(format!("no GPU can launch {groups} workgroups at once"))),
     }
+}
+
+/// The error for device `index` of a `family`, whose `driver` has only `count`.
+pub(super) fn no_such_device(family: &str, index: usize, driver: &str, count: usize) -> Error {
+    let known = counted(count, "device");
+    Error::Device(format!("there is no {family}:{index}: {driver} has {known}"))
+}
+
+/// The error of a device whose buffers can no longer be trusted.
+pub(super) fn lost(device: &str, why: impl Display) -> Error {
+    Error::Device(format!(
+        "{device} is lost ({why}), and its arrays with it. A driver gives up a device after a \
+         fault, or when one kernel runs for too long. Restart the program to use it again."
+    ))
 }

@@ -2,7 +2,9 @@
 
 mod accelerator;
 pub mod backend;
+mod batch;
 pub mod metal;
+mod process;
 mod registry;
 pub mod sim;
 mod spare;

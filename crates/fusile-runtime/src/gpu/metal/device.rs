@@ -2,10 +2,11 @@
 
 use super::memory::{self, Block};
 use super::queue::Queue;
-use crate::gpu::backend::{Backend, Resource, Slot, grid};
+use crate::gpu::backend::{Arguments, Backend, Resource, Slot, grid, no_such_device};
+use crate::gpu::process::{Claim, Settle};
 use crate::gpu::spare::Spares;
 use crate::{Error, lock};
-use fusile_compiler::{Gpu, Target, counted, msl};
+use fusile_compiler::{Gpu, Target, msl};
 use fusile_ir::kernel::Kernel;
 use objc2::rc::{Retained, autoreleasepool};
 use objc2::runtime::ProtocolObject;
@@ -19,8 +20,11 @@ use std::sync::{Arc, Mutex};
 
 pub type Object<Protocol> = Retained<ProtocolObject<Protocol>>;
 
+static CLAIM: Claim = Claim::new("Metal");
+
 /// How many devices there are. An error says why there is none.
 pub fn count() -> Result<usize, Error> {
+    CLAIM.stake()?;
     match MTLCopyAllDevices().count() {
         0 => Err(Error::Device("Metal has no device".into())),
         count => Ok(count),
@@ -31,8 +35,7 @@ pub fn count() -> Result<usize, Error> {
 pub fn open(index: usize) -> Result<Box<dyn Backend>, Error> {
     let count = count()?;
     if index >= count {
-        let known = counted(count, "device");
-        return Err(Error::Device(format!("there is no metal:{index}: Metal has {known}")));
+        return Err(no_such_device("metal", index, "Metal", count));
     }
     let raw = MTLCopyAllDevices().objectAtIndex(index);
     let name = format!("metal:{index} ({})", raw.name());
@@ -43,7 +46,9 @@ pub fn open(index: usize) -> Result<Box<dyn Backend>, Error> {
         )));
     }
     let state = Mutex::new(State { queue: Queue::new(&raw, name)?, spares: Spares::new() });
-    Ok(Box::new(Metal(Arc::new(Device { raw, state, process: std::process::id() }))))
+    let device = Arc::new(Device { raw, state });
+    CLAIM.settle_at_exit(Arc::<Device>::downgrade(&device));
+    Ok(Box::new(Metal(device)))
 }
 
 struct Metal(Arc<Device>);
@@ -51,8 +56,6 @@ struct Metal(Arc<Device>);
 struct Device {
     raw: Object<dyn MTLDevice>,
     state: Mutex<State>,
-    /// The one that opened it.
-    process: u32,
 }
 
 pub struct State {
@@ -78,20 +81,9 @@ fn block(buffer: &Resource) -> &Block {
 }
 
 impl Device {
-    fn check_process(&self) -> Result<(), Error> {
-        if self.process == std::process::id() {
-            return Ok(());
-        }
-        Err(Error::Device(
-            "Metal cannot be used in a process that was forked after its parent began to use it. \
-             Start workers afresh: in Python, with multiprocessing's \"spawn\" method."
-                .into(),
-        ))
-    }
-
     /// Does `work` under the lock, and releases the temporaries that Metal makes meanwhile.
     fn with<T>(&self, work: impl FnOnce(&mut State) -> Result<T, Error>) -> Result<T, Error> {
-        self.check_process()?;
+        CLAIM.stake()?;
         let state = &mut *lock(&self.state);
         state.queue.status()?;
         autoreleasepool(|_| work(state))
@@ -147,7 +139,7 @@ impl Backend for Metal {
     }
 
     fn compile(&self, kernel: &Kernel) -> Result<Box<Resource>, Error> {
-        self.0.check_process()?;
+        CLAIM.stake()?;
         let (gpu, threads) = (self.gpu(), kernel.workgroup.as_ref().expect("a GPU kernel").threads);
         let pipeline =
             autoreleasepool(|_| self.0.pipeline(&msl::source(kernel, &gpu))).map_err(|error| {
@@ -170,27 +162,20 @@ impl Backend for Metal {
             return Ok(());
         }
 
-        let word = |slot: &Slot<'_>| match *slot {
-            Slot::Scalar(bits) => bits,
-            Slot::Buffer(buffer, offset) => block(buffer).address().wrapping_add_signed(offset),
-        };
-        let mut words: Vec<u64> = slots.iter().map(word).collect();
-        let spilled = words.split_off(self.gpu().slots_by_value(slots.len()));
+        let mut arguments = Arguments::pack(&self.gpu(), slots, |buffer| block(buffer).address());
         self.0.with(|state| {
-            let spill = match bytemuck::cast_slice(&spilled) {
-                [] => None,
-                bytes => {
+            let spill = match arguments.spilled_bytes() {
+                None => None,
+                Some(bytes) => {
                     let spill = memory::take(&self.0.raw, state, bytes.len(), Spares::take_idle)?;
                     spill.write(&mut state.queue, bytes)?;
                     Some(spill)
                 }
             };
+            let words = &mut arguments.by_value;
             words.extend(spill.as_ref().map(Block::address));
             words.resize(words.len().max(1), 0);
-            let blocks = slots.iter().filter_map(|slot| match *slot {
-                Slot::Scalar(_) => None,
-                Slot::Buffer(buffer, _) => Some(block(buffer)),
-            });
+            let blocks = slots.iter().filter_map(Slot::buffer).map(block);
             let outcome = state.queue.record(groups, |encoder, batch| {
                 encoder.setComputePipelineState(&code.pipeline);
                 // Metal cannot see through addresses: this makes the buffers resident, and orders their uses.
@@ -216,10 +201,16 @@ impl Backend for Metal {
     }
 }
 
+impl Settle for Device {
+    fn settle(&self) {
+        let _ = autoreleasepool(|_| lock(&self.state).queue.wait(u64::MAX));
+    }
+}
+
 impl Drop for Buffer {
     fn drop(&mut self) {
-        match (self.block.take(), self.device.check_process()) {
-            (Some(block), Ok(())) => memory::give_back(&mut lock(&self.device.state), block),
+        match (self.block.take(), CLAIM.holds()) {
+            (Some(block), true) => memory::give_back(&mut lock(&self.device.state), block),
             (block, _) => std::mem::forget(block),
         }
     }

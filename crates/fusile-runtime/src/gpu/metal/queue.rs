@@ -3,6 +3,8 @@
 
 use super::device::Object;
 use crate::Error;
+use crate::gpu::backend::lost;
+use crate::gpu::batch::{MOST_IN_FLIGHT, Weight, Work};
 use objc2::runtime::ProtocolObject;
 use objc2_metal::{
     MTLCommandBuffer, MTLCommandBufferStatus, MTLCommandEncoder, MTLCommandQueue,
@@ -10,20 +12,11 @@ use objc2_metal::{
 };
 use std::collections::VecDeque;
 
-/// A batch is committed once it weighs this much, so that the device works while the host records.
-const FULL: u64 = 1 << 12;
-
-/// What a launch weighs, before one more is added for each workgroup.
-const LAUNCH: u64 = FULL / 64;
-
-/// The host waits rather than get further ahead.
-const MOST_IN_FLIGHT: u64 = 8;
-
 pub struct Queue {
     name: String,
     raw: Object<dyn MTLCommandQueue>,
     recording: Option<(Object<dyn MTLCommandBuffer>, Object<dyn MTLComputeCommandEncoder>)>,
-    weight: u64,
+    weight: Weight,
     /// The batches after `finished`, in order.
     in_flight: VecDeque<Object<dyn MTLCommandBuffer>>,
     finished: u64,
@@ -39,8 +32,8 @@ impl Queue {
         let raw = device
             .newCommandQueue()
             .ok_or_else(|| Error::Device(format!("{name} has no queue")))?;
-        let in_flight = VecDeque::new();
-        Ok(Queue { name, raw, recording: None, weight: 0, in_flight, finished: 0, fatal: None })
+        let (weight, in_flight) = Default::default();
+        Ok(Queue { name, raw, recording: None, weight, in_flight, finished: 0, fatal: None })
     }
 
     pub fn status(&self) -> Result<(), Error> {
@@ -71,8 +64,7 @@ impl Queue {
         };
         encode(&recording.1, self.committed() + 1);
         self.recording = Some(recording);
-        self.weight += LAUNCH + groups;
-        if self.weight >= FULL {
+        if self.weight.fills_with(Work::Workgroups(groups)) {
             self.commit();
             self.wait(self.committed().saturating_sub(MOST_IN_FLIGHT))?;
         }
@@ -84,7 +76,7 @@ impl Queue {
             encoder.endEncoding();
             commands.commit();
             self.in_flight.push_back(commands);
-            self.weight = 0;
+            self.weight = Weight::default();
         }
     }
 
@@ -106,11 +98,8 @@ impl Queue {
                 MTLCommandBufferStatus::Error => {
                     let why =
                         commands.error().map(|error| error.localizedDescription().to_string());
-                    self.fatal = Some(Error::Device(format!(
-                        "{} is lost ({}), and its arrays with it. Restart the program to use it again.",
-                        self.name,
-                        why.as_deref().unwrap_or("Metal gives no reason")
-                    )));
+                    let why = why.as_deref().unwrap_or("Metal gives no reason");
+                    self.fatal = Some(lost(&self.name, why));
                 }
                 _ => break,
             }

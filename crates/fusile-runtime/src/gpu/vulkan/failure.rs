@@ -1,7 +1,8 @@
 //! A driver's error codes, as errors for people.
 
-use super::{instance, process};
+use super::{CLAIM, instance};
 use crate::Error;
+use crate::gpu::backend::lost;
 use ash::vk;
 use std::sync::OnceLock;
 
@@ -19,7 +20,7 @@ impl Health {
 
     /// Fails if the device is lost, or the validation layer has complained.
     pub fn status(&self) -> Result<(), Error> {
-        process::claim_devices()?;
+        CLAIM.stake()?;
         self.fatal.get().cloned().map_or_else(instance::complaints, Err)
     }
 
@@ -46,14 +47,7 @@ impl Health {
     }
 
     fn lose(&self, code: vk::Result) -> Error {
-        let explain = || {
-            Error::Device(format!(
-                "{} is lost ({code:?}), and its arrays with it. A driver gives up a device after a \
-                 fault, or when one kernel runs for too long. Restart the program to use it again.",
-                self.name
-            ))
-        };
-        self.fatal.get_or_init(explain).clone()
+        self.fatal.get_or_init(|| lost(&self.name, format_args!("{code:?}"))).clone()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The loader, the process's one instance, and the validation layer's complaints.
 
-use super::process;
+use super::CLAIM;
 use crate::{Error, lock};
 use ash::ext::{debug_utils, validation_features};
 use ash::vk;
@@ -23,7 +23,7 @@ pub struct Instance {
 impl Instance {
     pub fn get() -> Result<&'static Instance, Error> {
         static INSTANCE: OnceLock<Result<Instance, String>> = OnceLock::new();
-        process::claim_devices()?;
+        CLAIM.stake()?;
         INSTANCE.get_or_init(Instance::new).as_ref().map_err(|why| Error::Device(why.clone()))
     }
 

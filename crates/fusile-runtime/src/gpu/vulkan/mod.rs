@@ -14,7 +14,7 @@ mod process;
 mod queue;
 mod transfer;
 
-use super::backend::{Backend, Resource, Slot};
+use super::backend::{Arguments, Backend, Resource, Slot, no_such_device};
 use crate::{Error, lock};
 use adapter::Adapter;
 use ash::vk;
@@ -24,6 +24,7 @@ use fusile_ir::kernel::Kernel;
 use instance::Instance;
 use memory::{Block, Pool, Purpose};
 use pipeline::Pipelines;
+use process::CLAIM;
 use queue::Queue;
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -93,8 +94,7 @@ impl Vulkan {
         let adapters = Adapter::all(instance)?;
         let count = adapters.len();
         let Some(adapter) = adapters.into_iter().nth(index) else {
-            let known = fusile_compiler::counted(count, "device");
-            return Err(Error::Device(format!("there is no vulkan:{index}: Vulkan has {known}")));
+            return Err(no_such_device("vulkan", index, "Vulkan", count));
         };
         let health = Health::new(format!("vulkan:{index} ({})", adapter.name));
         let mut gpu = adapter.gpu().map_err(|lack| health.unsuitable(&lack))?;
@@ -109,7 +109,7 @@ impl Vulkan {
 
         let mut vulkan = Vulkan { device, gpu };
         vulkan.gpu.abilities.fuses = probe::fuses(&vulkan)?;
-        process::settle_at_exit(&vulkan.device);
+        CLAIM.settle_at_exit(Arc::<Device>::downgrade(&vulkan.device));
         Ok(vulkan)
     }
 }
@@ -163,27 +163,14 @@ impl Backend for Vulkan {
         let code: &Code = code.downcast_ref().expect("Vulkan code");
         let device = &*self.device;
         let state = &mut *device.state()?;
-        let word = |slot: &Slot| match *slot {
-            Slot::Scalar(bits) => bits,
-            Slot::Buffer(buffer, offset) => {
-                device.block(buffer).address.wrapping_add_signed(offset)
-            }
-        };
-        let mut words: Vec<u64> = slots.iter().map(word).collect();
-        let spilled = words.split_off(self.gpu.slots_by_value(slots.len()));
-        let spill = match bytemuck::cast_slice(&spilled) {
-            [] => None,
-            bytes => Some(device.upload(state, bytes)?),
-        };
-        words.extend(spill.as_ref().map(|block| block.address));
+        let mut arguments = Arguments::pack(&self.gpu, slots, |x| device.block(x).address);
+        let spill = arguments.spilled_bytes().map(|x| device.upload(state, x)).transpose()?;
+        arguments.by_value.extend(spill.as_ref().map(|block| block.address));
         // Only now is the batch known, since making room for the spill may have ended one.
-        let buffers = slots.iter().filter_map(|slot| match *slot {
-            Slot::Scalar(_) => None,
-            Slot::Buffer(buffer, _) => Some(device.block(buffer)),
-        });
+        let buffers = slots.iter().filter_map(Slot::buffer).map(|buffer| device.block(buffer));
         buffers.chain(&spill).for_each(|block| block.use_in(state.queue.open_batch()));
         // SAFETY: the caller vouches for the slots, and their blocks are kept until the batch ends.
-        let outcome = unsafe { device.dispatch(state, code.pipeline, groups, &words) };
+        let outcome = unsafe { device.dispatch(state, code.pipeline, groups, &arguments.by_value) };
         spill.into_iter().for_each(|block| state.pool.give_back(block));
         outcome
     }

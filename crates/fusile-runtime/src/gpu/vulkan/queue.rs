@@ -1,26 +1,19 @@
 //! Commands, gathered in batches. Batches are numbered from 1, and each signals its number.
 
 use super::memory::Block;
-use super::{Device, State, process};
+use super::{Device, State};
 use crate::Error;
 use crate::gpu::backend::grid;
+use crate::gpu::batch::{MOST_IN_FLIGHT, Weight, Work};
+use crate::gpu::process;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 use std::collections::VecDeque;
-
-/// A batch is submitted once it weighs this much, so that the device works while the host records.
-const FULL: u64 = 1 << 12;
-
-/// What a command weighs, before one more is added for each workgroup or 4 KiB that it copies.
-const COMMAND: u64 = FULL / 64;
-
-/// The host waits rather than get further ahead, which bounds the memory for staging.
-const MOST_IN_FLIGHT: usize = 8;
 
 pub struct Queue {
     raw: vk::Queue,
     commands: vk::CommandPool,
     recording: Option<vk::CommandBuffer>,
-    weight: u64,
+    weight: Weight,
     /// The batches after `finished`, in order.
     in_flight: VecDeque<vk::CommandBuffer>,
     idle: Vec<vk::CommandBuffer>,
@@ -53,7 +46,7 @@ impl Queue {
             raw,
             commands,
             recording: None,
-            weight: 0,
+            weight: Weight::default(),
             in_flight,
             idle,
             retired,
@@ -122,7 +115,7 @@ impl Device {
     fn record(
         &self,
         state: &mut State,
-        weight: u64,
+        work: Work,
         write: impl FnOnce(vk::CommandBuffer),
     ) -> Result<(), Error> {
         let queue = &mut state.queue;
@@ -135,10 +128,9 @@ impl Device {
         // SAFETY: it is being recorded, under the lock.
         unsafe { barrier(&self.raw, commands, Stage::COMPUTE_SHADER | Stage::TRANSFER, access) };
         write(commands);
-        queue.weight += COMMAND + weight;
-        if queue.weight >= FULL {
+        if queue.weight.fills_with(work) {
             self.submit(state)?;
-            self.wait(state.queue.submitted().saturating_sub(MOST_IN_FLIGHT as u64))?;
+            self.wait(state.queue.submitted().saturating_sub(MOST_IN_FLIGHT))?;
             self.catch_up(state)?;
         }
         Ok(())
@@ -155,7 +147,7 @@ impl Device {
     ) -> Result<(), Error> {
         let [columns, rows] = grid(groups)?;
         // SAFETY: the commands are being recorded, and the layout has room for the arguments.
-        self.record(state, groups, |commands| unsafe {
+        self.record(state, Work::Workgroups(groups), |commands| unsafe {
             self.raw.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, pipeline);
             let (layout, stage) = (self.pipelines.layout, vk::ShaderStageFlags::COMPUTE);
             let arguments = if arguments.is_empty() { &[0] } else { arguments };
@@ -181,7 +173,7 @@ impl Device {
         assert!(fits(region.src_offset, from.size) && fits(region.dst_offset, to.size));
         [from, to].iter().for_each(|block| block.use_in(state.queue.open_batch()));
         // SAFETY: the region lies in both blocks, which are kept until the batch ends.
-        self.record(state, region.size >> 12, |commands| unsafe {
+        self.record(state, Work::CopiedBytes(region.size), |commands| unsafe {
             self.raw.cmd_copy_buffer(commands, from.raw, to.raw, &[region]);
         })
     }
@@ -207,7 +199,7 @@ impl Device {
                 })
             })?;
             queue.in_flight.push_back(commands);
-            queue.weight = 0;
+            queue.weight = Weight::default();
             if queue.submitted().is_power_of_two() {
                 process::settle_first();
             }

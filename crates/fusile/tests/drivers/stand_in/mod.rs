@@ -5,7 +5,7 @@ mod workgroup;
 use fusile_compiler::{Gpu, Target, msl};
 use fusile_ir::kernel::Kernel;
 use fusile_runtime::Error;
-use fusile_runtime::gpu::backend::{Backend, Resource, Slot};
+use fusile_runtime::gpu::backend::{Arguments, Backend, Resource, Slot};
 use libloading::Library;
 use std::cell::Cell;
 use std::process::Command;
@@ -99,15 +99,9 @@ impl Backend for StandIn {
         let _turn = self.queue.lock();
         WORK.set([WORK.get()[0], WORK.get()[1] + 1]);
         let code: &Code = code.downcast_ref().unwrap();
-        let word = |slot: &Slot| match *slot {
-            Slot::Scalar(bits) => bits,
-            Slot::Buffer(buffer, offset) => {
-                with_bytes(buffer, |all| all.as_mut_ptr() as u64).wrapping_add_signed(offset)
-            }
-        };
-        let mut words: Vec<u64> = slots.iter().map(word).collect();
-        let spilled = words.split_off(self.gpu.slots_by_value(slots.len()));
-        words.extend(spilled.first().map(|_| spilled.as_ptr() as u64));
+        let address = |buffer: &Resource| with_bytes(buffer, |all| all.as_mut_ptr() as u64);
+        let Arguments { by_value: mut words, spill } = Arguments::pack(&self.gpu, slots, address);
+        words.extend(spill.first().map(|_| spill.as_ptr() as u64));
         assert!(8 * words.len() <= self.gpu.argument_bytes);
 
         // SAFETY: the header defines it with this type.
