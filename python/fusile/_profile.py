@@ -11,16 +11,18 @@ from . import _core
 
 
 class ProfileEvent(NamedTuple):
-    """One run of one parallel loop. Times are in seconds."""
+    """One run of one parallel loop, or one launch on `cuda` or `rocm`. Times are in seconds."""
 
     name: str
     iterations: int
     workers: int
     tasks: int
-    predicted: float
+    predicted: float | None
+    """A GPU has no prediction."""
     measured: float
-    bound: str
-    """`"memory"` or `"compute"`."""
+    bound: str | None
+    """`"memory"` or `"compute"`, as predicted."""
+    device: str
 
 
 class Profile:

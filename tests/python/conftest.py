@@ -4,7 +4,7 @@ from fusile._testing import options
 
 pytest.register_assert_rewrite("support")
 
-from support import DEVICE, FLUSHES  # noqa: E402
+from support import DEVICE, FLUSHES, IS_SIMULATED  # noqa: E402
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -14,7 +14,7 @@ def pytest_collection_modifyitems(config, items):
         if DEVICE != "cpu" and item.get_closest_marker("heavy"):
             item.add_marker("long")
     foreign = {"gpu"} if DEVICE == "cpu" else {"cpu"}
-    if DEVICE.startswith("sim:"):
+    if IS_SIMULATED:
         foreign.add("huge")
     if FLUSHES:
         foreign.add("subnormal")

@@ -13,10 +13,10 @@ import numpy as np
 from fusile._testing import thread_stats
 
 DEVICE = os.environ.get("FUSILE_DEVICE") or "cpu"
-# Whether it says that its hardware flushes subnormals. The simulator's never does.
-FLUSHES = DEVICE.partition(":")[0] not in ["cpu", "sim"] and any(
-    report.name == DEVICE and "flush subnormals" in report.status for report in fusile.devices()
-)
+IS_DRIVEN = DEVICE.partition(":")[0] not in ["cpu", "sim"]
+STATUS = "".join(x.status for x in fusile.devices() if x.name == DEVICE) if IS_DRIVEN else ""
+FLUSHES = "flush subnormals" in STATUS
+IS_SIMULATED = DEVICE.startswith("sim:") or "a test double" in STATUS
 
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 FLOATS = ["float16", "float32", "float64"]

@@ -9,11 +9,12 @@ from support import DTYPES, assert_close, assert_same, counting
 
 pytestmark = pytest.mark.cpu
 GPU = "sim:sm_80"
+DRIVEN = ["vulkan", "cuda", "rocm"]
 
 
 def test_every_device_is_listed_with_what_it_supports_or_why_it_is_absent():
     reports = {report.name: report for report in fusile.devices()}
-    assert all(reports[name].available for name in ["cpu", "vulkan", GPU, "sim:gfx90a"])
+    assert all(reports[name].available for name in ["cpu", *DRIVEN, GPU, "sim:gfx90a"])
     assert "llvmpipe" not in reports["vulkan"].status or "software" in reports["vulkan"].status
     assert "subgroups of 64" in reports["sim:gfx90a"].status
     assert "no float64" in reports["sim:msl"].status
@@ -27,7 +28,8 @@ def test_every_device_is_listed_with_what_it_supports_or_why_it_is_absent():
         ("sim:abacus", "There are spirv, msl, sm_80"),
         ("vulkan:one", "not a device's number"),
         ("vulkan:99", "vulkan:99"),
-        ("rocm", "no rocm driver"),
+        ("cuda:99", "cuda:99"),
+        ("rocm:first", "not a device's number"),
     ],
 )
 def test_an_unusable_device_is_refused(name, reason):
@@ -40,7 +42,7 @@ def test_an_unusable_device_is_refused(name, reason):
 def test_arrays_move_between_devices_unchanged(shape, dtype):
     source = np.arange(np.prod(shape)).reshape(shape).astype(dtype).T
     x = fusile.asarray(source)
-    for device in [GPU, "vulkan", "sim:gfx90a", "cpu"]:
+    for device in [GPU, *DRIVEN, "sim:gfx90a", "cpu"]:
         x = x.to_device(device)
         assert x.device == device and x.to_device(device) is x
         assert_same(x, source)
@@ -56,9 +58,12 @@ def test_a_move_is_a_copy():
         fusile.asarray(here, device=GPU, copy=False)
 
 
-def test_memory_on_a_gpu_is_never_passed_off_as_the_hosts():
-    x = fusile.arange(100, device="vulkan")
-    assert x.__dlpack_device__() == (7, 0)
+@pytest.mark.parametrize(
+    ("device", "code"), [("vulkan", (7, 0)), ("cuda:1", (2, 1)), ("rocm", (10, 0))]
+)
+def test_memory_on_a_gpu_is_never_passed_off_as_the_hosts(device, code):
+    x = fusile.arange(100, device=device)
+    assert x.device == device and x.__dlpack_device__() == code
     assert_same(np.from_dlpack(x, device="cpu"), np.arange(100))
     with pytest.raises(BufferError, match="device='cpu'"):
         np.from_dlpack(x)

@@ -56,7 +56,7 @@ AS_IN_NUMPY = [
     ("hash(a)", TypeError, "unhashable"),
     ("xp.zeros(-1)", ValueError, "negative"),
     ("xp.zeros((2**40, 2**40))", ValueError, "too large"),
-    ("xp.zeros(2, device='cuda')", ValueError, "cannot use device 'cuda'"),
+    ("xp.zeros(2, device='cuda:99')", ValueError, "cannot use device 'cuda:99'"),
     ("xp.zeros(2, order='Z')", ValueError, "order"),
     ("xp.zeros(2, 'float24')", TypeError, "float24"),
     ("xp.arange(0, float('inf'))", ValueError, "too large"),

@@ -27,8 +27,8 @@ def test_an_unusable_default_device_is_an_error():
             except ValueError as error:
                 print(error)
     """
-    lines = run_python(source, FUSILE_DEVICE="cuda:7").splitlines()
-    assert len(lines) == 2 and all("FUSILE_DEVICE" in line and "cuda:7" in line for line in lines)
+    lines = run_python(source, FUSILE_DEVICE="cuda:99").splitlines()
+    assert len(lines) == 2 and all("FUSILE_DEVICE" in line and "cuda:99" in line for line in lines)
 
 
 def test_the_module_is_the_namespace():

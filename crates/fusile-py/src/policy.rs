@@ -32,7 +32,7 @@ fn calibrate(py: Python) -> bool {
 }
 
 /// The fields of `fusile.ProfileEvent`.
-type Event = (String, u64, usize, u64, f64, f64, String);
+type Event = (String, u64, usize, u64, Option<f64>, f64, Option<String>, String);
 
 /// Records loops, from when it is made.
 #[pyclass(name = "_Profiler", module = "fusile")]
@@ -50,15 +50,15 @@ impl Profiler {
         let Some(profiler) = self.0.take() else { raise!(PyValueError, "the profile is finished") };
         let profile = profiler.finish();
         let event = |x: &fusile::ProfileEvent| {
-            let (predicted, measured) = (x.predicted.nanoseconds / 1e9, x.measured.as_secs_f64());
             (
                 x.name.to_string(),
                 x.iterations,
                 x.workers,
                 x.tasks,
-                predicted,
-                measured,
-                x.predicted.bound.to_string(),
+                x.predicted.map(|predicted| predicted.nanoseconds / 1e9),
+                x.measured.as_secs_f64(),
+                x.predicted.map(|predicted| predicted.bound.to_string()),
+                x.device.to_string(),
             )
         };
         Ok((

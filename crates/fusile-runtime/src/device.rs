@@ -19,6 +19,10 @@ pub enum Device {
     Vulkan(u8),
     /// A GPU of a Mac's, by number.
     Metal(u8),
+    /// One of NVIDIA's GPUs, by CUDA's number for it.
+    Cuda(u8),
+    /// One of AMD's GPUs, by HIP's number for it.
+    Rocm(u8),
     /// A GPU that is simulated on the CPU, slowly, with every access checked.
     Sim(Target),
     /// One that a test has [registered](crate::testing::register_backend).
@@ -109,10 +113,11 @@ impl FromStr for Device {
             ("cpu", _) => Err("there is one CPU device".into()),
             ("vulkan", Ok(number)) => Ok(Device::Vulkan(number)),
             ("metal", Ok(number)) => Ok(Device::Metal(number)),
-            ("vulkan" | "metal", _) => Err(format!("'{which}' is not a device's number")),
-            ("cuda" | "rocm", _) => Err(format!(
-                "this version of Fusile has no {family} driver, but 'vulkan' reaches the same GPUs"
-            )),
+            ("cuda", Ok(number)) => Ok(Device::Cuda(number)),
+            ("rocm", Ok(number)) => Ok(Device::Rocm(number)),
+            ("vulkan" | "metal" | "cuda" | "rocm", _) => {
+                Err(format!("'{which}' is not a device's number"))
+            }
             _ => Err("no device has that name".into()),
         };
         let device = device.map_err(|reason| unusable(name, reason))?;
@@ -122,12 +127,16 @@ impl FromStr for Device {
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let numbered = |family: &str, number| match number {
+            0 => family.into(),
+            _ => format!("{family}:{number}"),
+        };
         f.pad(&match *self {
             Device::Cpu => "cpu".into(),
-            Device::Vulkan(0) => "vulkan".into(),
-            Device::Vulkan(number) => format!("vulkan:{number}"),
-            Device::Metal(0) => "metal".into(),
-            Device::Metal(number) => format!("metal:{number}"),
+            Device::Vulkan(number) => numbered("vulkan", number),
+            Device::Metal(number) => numbered("metal", number),
+            Device::Cuda(number) => numbered("cuda", number),
+            Device::Rocm(number) => numbered("rocm", number),
             Device::Sim(target) => format!("sim:{target}"),
             Device::Registered(number) => gpu::registered_name(number).into(),
         })

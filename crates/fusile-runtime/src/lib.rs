@@ -7,6 +7,7 @@ compile_error!("Fusile needs a Unix system on x86-64 or 64-bit Arm");
 
 mod cache;
 mod device;
+mod disk;
 mod error;
 mod evaluate;
 pub mod gpu;

@@ -2,6 +2,7 @@
 
 pub use crate::evaluate::assembly;
 pub use crate::gpu::register_backend;
+pub use crate::jit::{Code, compile_text};
 pub use crate::stats::thread_stats;
 use fusile_compiler::{Cpu, Thresholds};
 use std::cell::Cell;

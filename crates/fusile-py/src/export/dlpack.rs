@@ -145,11 +145,13 @@ fn private_copy(value: &fusile::Array) -> fusile::Result<Snapshot> {
 #[pymethods]
 impl Array {
     fn __dlpack_device__(&self) -> (i32, i32) {
-        // DLPack's numbers for Vulkan, Metal, and a device that it has no name for.
+        // DLPack's numbers for kinds of device. The last is for those that it has no name for.
         match self.home() {
             Device::Cpu => CPU,
+            Device::Cuda(number) => (2, number.into()),
             Device::Vulkan(number) => (7, number.into()),
             Device::Metal(number) => (8, number.into()),
+            Device::Rocm(number) => (10, number.into()),
             _ => (12, 0),
         }
     }

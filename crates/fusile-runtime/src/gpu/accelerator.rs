@@ -1,11 +1,10 @@
 //! An open GPU: its buffers, and the kernels that have been compiled for it.
 
-use super::backend::{Backend, Resource};
+use super::backend::{Backend, Resource, Slot};
 use crate::cache::Cache;
 use crate::stats::{self, Counter};
-use crate::{Device, Error, Memory, kernels, lock};
+use crate::{Device, Error, Memory, kernels, lock, profile};
 use fusile_compiler::Gpu;
-
 use fusile_ir::kernel::{Kernel, verify};
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -58,6 +57,22 @@ impl Accelerator {
         stats::count(Counter::Compiles, 1);
         *lock(&self.compiled).grow(kernel, weight) = Some(code.clone());
         Ok(code)
+    }
+
+    /// Queues a kernel, which is timed if a profile is being made.
+    ///
+    /// # Safety
+    /// As for [`Backend::launch`].
+    pub unsafe fn launch(&self, code: &Resource, groups: u64, slots: &[Slot]) -> Result<(), Error> {
+        if !profile::is_on() {
+            // SAFETY: the contract is the same.
+            return unsafe { self.backend.launch(code, groups, slots) };
+        }
+        // SAFETY: likewise.
+        if let Some(timing) = unsafe { self.backend.launch_timed(code, groups, slots) }? {
+            profile::note_launch(self.device, groups, timing);
+        }
+        Ok(())
     }
 
     /// Working memory for a kernel, of undefined bytes.

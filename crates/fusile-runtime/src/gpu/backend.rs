@@ -5,6 +5,7 @@ use fusile_compiler::{Gpu, counted};
 use fusile_ir::kernel::Kernel;
 use std::any::Any;
 use std::fmt::Display;
+use std::time::Duration;
 
 /// Memory or code that belongs to a backend, which alone knows its type. It may be dropped while
 /// work that uses it is still queued.
@@ -88,8 +89,28 @@ pub trait Backend: Send + Sync {
     /// `slots` has the kernel's layout, and the kernel stays within those buffers.
     unsafe fn launch(&self, code: &Resource, groups: u64, slots: &[Slot]) -> Result<(), Error>;
 
+    /// Launches, and has the device time the kernel if it can.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    unsafe fn launch_timed(
+        &self,
+        code: &Resource,
+        groups: u64,
+        slots: &[Slot],
+    ) -> Result<Option<Box<dyn Timing>>, Error> {
+        // SAFETY: the contract is the same.
+        unsafe { self.launch(code, groups, slots) }.map(|()| None)
+    }
+
     /// Waits for all commands.
     fn finish(&self) -> Result<(), Error>;
+}
+
+/// A device's own measure of one launch.
+pub trait Timing: Send {
+    /// Waits for the kernel, and says how long it ran.
+    fn elapsed(&self) -> Result<Duration, Error>;
 }
 
 /// The columns and rows of a grid that has at least `groups` workgroups, and fewer than 65,535 more.

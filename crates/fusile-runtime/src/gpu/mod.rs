@@ -8,6 +8,7 @@ mod process;
 mod registry;
 pub mod sim;
 mod spare;
+pub mod vendor;
 pub mod vulkan;
 
 pub(crate) use accelerator::{Accelerator, Buffer};

@@ -1,6 +1,7 @@
 //! Opens each GPU once.
 
 use super::backend::Backend;
+use super::vendor::{CUDA, ROCM};
 use super::{Accelerator, metal, sim, vulkan};
 use crate::{Device, Error, lock};
 use fusile_compiler::Target;
@@ -18,6 +19,8 @@ pub fn open(device: Device) -> Result<&'static Accelerator, Error> {
     let backend = match device {
         Device::Vulkan(number) => vulkan::open(number.into())?,
         Device::Metal(number) => metal::open(number.into())?,
+        Device::Cuda(number) => CUDA.open(number.into())?,
+        Device::Rocm(number) => ROCM.open(number.into())?,
         Device::Sim(target) => sim::open(target),
         _ => return Err(Error::Device("there is no such GPU".into())),
     };
@@ -31,6 +34,8 @@ pub fn candidates() -> impl Iterator<Item = Device> {
     numbers(vulkan::count())
         .map(Device::Vulkan)
         .chain(numbers(metal::count()).map(Device::Metal))
+        .chain(numbers(CUDA.count()).map(Device::Cuda))
+        .chain(numbers(ROCM.count()).map(Device::Rocm))
         .chain(Target::ALL.iter().copied().map(Device::Sim))
 }
 

@@ -5,7 +5,7 @@ mod codegen;
 mod image;
 mod locate;
 
-pub use image::{assemble, usage};
+pub use image::{assemble, assemble_text, usage};
 
 use crate::{Error, lock};
 use api::{Api, Ref};
@@ -22,6 +22,7 @@ pub type Entry = unsafe extern "C" fn(*const u64, *mut u8, i64, i64);
 
 /// Machine code, which is unmapped on drop.
 pub struct Code {
+    /// It may be called while this lives.
     pub entry: Entry,
     tracker: Ref,
 }
@@ -72,10 +73,19 @@ fn with_engine<T>(work: impl FnOnce(&mut Engine) -> Result<T, String>) -> Result
 
 /// Compiles a verified kernel for `cpu`, whose code this machine can run.
 pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Result<Code, Error> {
+    compile_for(cpu, |name| llvm::print(kernel, name))
+}
+
+/// Compiles the module that `write` makes for the host, given a name for its [`Entry`].
+pub fn compile_text(write: impl FnOnce(&str) -> String) -> Result<Code, Error> {
+    compile_for(&host(), write)
+}
+
+fn compile_for(cpu: &Cpu, write: impl FnOnce(&str) -> String) -> Result<Code, Error> {
     with_engine(|engine| {
         engine.kernels_named += 1;
         let name = format!("kernel{}", engine.kernels_named);
-        let object = engine.generate(&llvm::print(kernel, &name), cpu, Output::Object)?;
+        let object = engine.generate(&write(&name), cpu, Output::Object)?;
         engine.load(&object, &CString::new(name).expect("no NUL"))
     })
 }

@@ -4,6 +4,7 @@
 //! only a reason to measure again.
 
 use super::machine::Rates;
+use crate::disk;
 use crate::threads::available_threads;
 use rustc_hash::FxBuildHasher;
 use std::fs::{self, File};
@@ -66,13 +67,7 @@ pub fn keep(mut rates: Rates) {
     }
     publish(Known { rates, is_measured: true });
     let Some(path) = path() else { return };
-    let temporary = path.with_extension(std::process::id().to_string());
-    let saved = fs::create_dir_all(path.with_file_name(""))
-        .and_then(|()| fs::write(&temporary, print(rates)))
-        .and_then(|()| fs::rename(&temporary, &path));
-    if saved.is_err() {
-        let _ = fs::remove_file(temporary);
-    }
+    let _ = disk::replace(&path, print(rates).as_bytes());
 }
 
 fn numbers(rates: &mut Rates) -> impl Iterator<Item = &mut f64> {
@@ -95,9 +90,7 @@ fn parse(text: &str) -> Option<Rates> {
 }
 
 fn path() -> Option<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|x| !x.is_empty()).map(PathBuf::from);
-    let caches = || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    let directory = variable("FUSILE_CACHE_DIR").or_else(|| Some(caches()?.join("fusile")))?;
+    let directory = disk::cache_directory()?;
     let machine = FxBuildHasher.hash_one((processor(), crate::jit::host(), available_threads()));
     Some(directory.join(format!("rates-{machine:016x}")))
 }

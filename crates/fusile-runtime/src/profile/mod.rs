@@ -1,31 +1,35 @@
 //! Records each loop's predicted time beside its measured one.
 
+mod launches;
 mod report;
 
+pub(crate) use launches::note_launch;
 pub(crate) use report::{Bytes, Nanoseconds};
 
-use crate::lock;
 use crate::policy::{Choice, Machine, Prediction, Work};
+use crate::{Device, lock};
 use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// One run of one parallel loop.
+/// One run of one parallel loop, or one launch on a GPU that can time it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ProfileEvent {
     /// What its kernel computes.
     pub name: Arc<str>,
-    /// How many iterations it had.
+    /// Where it ran.
+    pub device: Device,
+    /// How many iterations it had: on a GPU, workgroups.
     pub iterations: u64,
-    /// How many threads were asked to share them.
+    /// How many of the host's threads were asked to share them.
     pub workers: usize,
     /// How many tasks they were cut into.
     pub tasks: u64,
-    /// What the cost model expected.
-    pub predicted: Prediction,
+    /// What the cost model expected. There is none for a GPU.
+    pub predicted: Option<Prediction>,
     /// Whether the model had to guess at trip counts.
     pub is_data_dependent: bool,
     /// How long it took.
@@ -45,7 +49,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// Every run of a loop, in the order that they ended.
+    /// Every run of a loop, in the order that they ended on each device.
     pub fn events(&self) -> &[ProfileEvent] {
         &self.events
     }
@@ -68,8 +72,10 @@ impl Profiler {
         Profiler { start: Instant::now() }
     }
 
-    /// Stops recording. Work that is still pending is not in the profile.
+    /// Stops recording, and waits for the kernels that GPUs are timing. Work that is still pending
+    /// is not in the profile.
     pub fn finish(self) -> Profile {
+        launches::collect();
         let events =
             lock(&EVENTS).iter().filter(|event| event.start >= self.start).cloned().collect();
         Profile { start: self.start, events }
@@ -81,6 +87,8 @@ impl Drop for Profiler {
         let mut events = lock(&EVENTS);
         if PROFILERS.fetch_sub(1, Relaxed) == 1 {
             *events = Vec::new();
+            drop(events);
+            launches::forget();
         }
     }
 }
@@ -94,7 +102,7 @@ thread_local! {
 }
 
 #[inline]
-fn is_on() -> bool {
+pub(crate) fn is_on() -> bool {
     PROFILERS.load(Relaxed) > 0
 }
 
@@ -153,10 +161,11 @@ impl Recording {
         if is_on() {
             events.push(ProfileEvent {
                 name,
+                device: Device::Cpu,
                 iterations,
                 workers,
                 tasks,
-                predicted,
+                predicted: Some(predicted),
                 is_data_dependent,
                 measured,
                 start,

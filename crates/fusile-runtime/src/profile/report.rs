@@ -1,7 +1,10 @@
 //! A profile as a table, and as a trace.
 
-use super::{Profile, ProfileEvent};
+use super::{Profile, ProfileEvent, Shift};
+use crate::Device;
+use crate::policy::Prediction;
 use std::fmt::{self, Display, Formatter, Write};
+use std::time::Instant;
 
 /// A time, in the unit that suits it.
 pub struct Nanoseconds(pub f64);
@@ -43,10 +46,12 @@ impl Display for Profile {
         let mut rows = std::collections::BTreeMap::new();
         for event in &self.events {
             let new = Row { last: event, runs: 0, predicted: 0.0, measured: 0.0 };
-            let row = rows.entry((&event.name, event.iterations)).or_insert(new);
+            let row = rows
+                .entry((&event.name, event.iterations, event.device.to_string()))
+                .or_insert(new);
             row.last = event;
             row.runs += 1;
-            row.predicted += event.predicted.nanoseconds;
+            row.predicted += event.predicted.map_or(0.0, |x| x.nanoseconds);
             row.measured += event.measured.as_nanos() as f64;
         }
         let mut rows: Vec<Row> = rows.into_values().collect();
@@ -55,38 +60,67 @@ impl Display for Profile {
         write!(f, "  runs  predicted   measured  bound    threads   tasks  kernel")?;
         rows.iter().try_for_each(|&Row { last, runs, predicted, measured }| {
             let [predicted, measured] = [predicted, measured].map(|x| Nanoseconds(x / runs as f64));
-            let ProfileEvent { name, workers, tasks, .. } = last;
-            let bound = last.predicted.bound;
-            write!(
-                f,
-                "\n{runs:6} {predicted:>10} {measured:>10}  {bound:8} {workers:7} {tasks:7}  {name}"
-            )
+            let ProfileEvent { name, device, workers, tasks, .. } = last;
+            match last.predicted {
+                Some(Prediction { bound, .. }) => write!(
+                    f,
+                    "\n{runs:6} {predicted:>10} {measured:>10}  {bound:8} {workers:7} {tasks:7}  {name}"
+                ),
+                None => write!(f, "\n{runs:6} {measured:>21} {tasks:25}  {name}, on {device}"),
+            }
         })
     }
 }
 
 impl Profile {
     /// The profile as JSON in Chrome's trace format, which Perfetto and `chrome://tracing` open. It
-    /// shows when each thread worked on each loop.
+    /// shows when each thread worked on each loop. A GPU's kernel is shown at the earliest that it
+    /// can have run.
     pub fn chrome_trace(&self) -> String {
         let microseconds = |time: std::time::Duration| time.as_nanos() as f64 / 1e3;
+        let mut gpus = Tracks::default();
         let slices = self.events.iter().flat_map(|event| {
-            event.spans.iter().map(move |(thread, span)| {
+            let prediction = event.predicted.map_or(String::new(), |Prediction { nanoseconds, bound }| {
+                format!(r#""predicted_us":{},"bound":"{bound}","#, nanoseconds / 1e3)
+            });
+            event.spans.iter().cloned().chain(gpus.place(event)).map(move |(thread, span)| {
                 format!(
-                    r#"{{"name":{},"ph":"X","pid":{},"tid":{thread},"ts":{},"dur":{},"args":{{"predicted_us":{},"measured_us":{},"bound":"{}","iterations":{},"tasks":{}}}}}"#,
+                    r#"{{"name":{},"ph":"X","pid":{},"tid":{thread},"ts":{},"dur":{},"args":{{{prediction}"measured_us":{},"device":"{}","iterations":{},"tasks":{}}}}}"#,
                     json_string(&event.name),
                     std::process::id(),
                     microseconds(span.start - self.start),
                     microseconds(span.end - span.start),
-                    event.predicted.nanoseconds / 1e3,
                     microseconds(event.measured),
-                    event.predicted.bound,
+                    event.device,
                     event.iterations,
                     event.tasks,
                 )
             })
         });
         format!("{{\"traceEvents\":[\n{}\n]}}\n", slices.collect::<Vec<_>>().join(",\n"))
+    }
+}
+
+/// The GPUs in a trace, each with the end of its last kernel.
+#[derive(Default)]
+struct Tracks(Vec<(Device, Instant)>);
+
+impl Tracks {
+    /// Their numbers follow those of any threads.
+    const FIRST: u64 = 1_000_000;
+
+    /// When `event` ran, if it is a GPU's: after its launch, and after the kernel before it.
+    fn place(&mut self, event: &ProfileEvent) -> Option<Shift> {
+        if event.device == Device::Cpu {
+            return None;
+        }
+        let track = self.0.iter().position(|track| track.0 == event.device).unwrap_or_else(|| {
+            self.0.push((event.device, event.start));
+            self.0.len() - 1
+        });
+        let start = self.0[track].1.max(event.start);
+        self.0[track].1 = start + event.measured;
+        Some((Tracks::FIRST + track as u64, start..start + event.measured))
     }
 }
 

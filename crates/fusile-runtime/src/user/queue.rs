@@ -3,10 +3,10 @@
 
 use super::UserOperand;
 use super::call::{Call, Filling, failure_bytes};
-use crate::Error;
 use crate::gpu::Accelerator;
 use crate::gpu::backend::{Resource, Slot};
 use crate::testing::options;
+use crate::{Error, profile};
 use fusile_compiler::counted;
 use fusile_compiler::user::{Lowered, Merging, Variant};
 use fusile_ir::{DType, Reduction, Scalar, View};
@@ -67,9 +67,10 @@ impl Call<'_> {
             }
         });
         let groups = (self.blocks as u64).div_ceil(gpu.backend.gpu().threads as u64);
+        profile::name(|| self.program.name.clone());
         // SAFETY: each index is proved or checked to be in range. A counted log has room for every
         // entry, since the iterations do just what they did in the trial.
-        unsafe { gpu.backend.launch(code, groups, &slots.collect::<Vec<_>>()) }?;
+        unsafe { gpu.launch(code, groups, &slots.collect::<Vec<_>>()) }?;
         failures.map_or(Ok(()), |failures| self.check(&lowered.checks, &failures.download()?))
     }
 

@@ -69,7 +69,7 @@ fn once(case: &mut Case, contender: Contender) -> Sample {
     (case.fusile)();
     profiler.finish().events().iter().fold(Sample::default(), |sum, event| Sample {
         nanoseconds: sum.nanoseconds + event.measured.as_nanos() as f64,
-        predicted: sum.predicted + event.predicted.nanoseconds,
+        predicted: sum.predicted + event.predicted.expect("it ran on the CPU").nanoseconds,
         iterations: sum.iterations.max(event.iterations),
         workers: sum.workers.max(event.workers),
         is_guess: sum.is_guess || event.is_data_dependent,

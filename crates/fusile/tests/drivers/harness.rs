@@ -1,10 +1,11 @@
-//! Runs a kernel on lists of bits.
+//! Runs a kernel on lists of bits, and a test in a process of its own.
 
 use fusile_compiler::Gpu;
 use fusile_ir::kernel::{self, Access, Builder, Place, Type, Value};
 use fusile_ir::primitive::{self, Comparison};
 use fusile_ir::{DType, Scalar};
 use fusile_runtime::gpu::backend::{Backend, Resource, Slot};
+use std::process::Command;
 
 pub fn at(slot: usize, index: Value) -> Access {
     Access { place: Place::Buffer(slot), index, mask: None }
@@ -117,4 +118,17 @@ pub fn may_flush(gpu: &Gpu, dtype: DType, bits: u64) -> bool {
         DType::Float64 => !keeps[1] && f64::from_bits(bits).is_subnormal(),
         _ => false,
     }
+}
+
+/// Runs `body` in a process of its own, with these variables.
+pub fn alone(variables: &[(&str, &str)], body: impl FnOnce()) {
+    const MARK: &str = "FUSILE_TEST_IS_ALONE";
+    if std::env::var_os(MARK).is_some() {
+        return body();
+    }
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    child.args(["--exact", std::thread::current().name().unwrap()]);
+    let output = child.envs(variables.iter().copied()).env(MARK, "1").output().unwrap();
+    let said = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && said.contains("1 passed"), "{}: {said}", output.status);
 }

@@ -1,12 +1,15 @@
 //! The GPU emitters and their drivers, given kernels that are built by hand and whole programs.
 //!
-//! SPIR-V runs on the driver that `scripts/vulkan` provides, and MSL as C++.
+//! SPIR-V runs on the driver that `scripts/vulkan` provides, MSL as C++, and LLVM's modules on
+//! the test double that `scripts/doubles` provides.
 
 mod harness;
 mod maths;
 mod msl;
 mod primitives;
+mod queue;
 mod stand_in;
 mod threads;
+mod vendors;
 mod vulkan;
 mod vulkan_process;

@@ -1,26 +1,12 @@
 //! What Vulkan does once for a process, or at its end.
 
-use crate::harness::{at, upload};
-use crate::vulkan::{increment, launch, open};
-use fusile_ir::DType::{Float32, Int32, UInt32};
+use crate::harness::{alone, at};
+use crate::queue;
+use crate::vulkan::open;
+use fusile_ir::DType::{Float32, Int32};
 use fusile_ir::kernel::{Builder, Pure, Slot, Type};
 use fusile_ir::primitive::Binary;
-use fusile_runtime::Error;
 use fusile_runtime::gpu::vulkan::{self, Limits};
-use std::process::Command;
-
-/// Runs `body` in a process of its own, with these variables.
-fn alone(variables: &[(&str, &str)], body: impl FnOnce()) {
-    const MARK: &str = "FUSILE_TEST_IS_ALONE";
-    if std::env::var_os(MARK).is_some() {
-        return body();
-    }
-    let mut child = Command::new(std::env::current_exe().unwrap());
-    child.args(["--exact", std::thread::current().name().unwrap()]);
-    let output = child.envs(variables.iter().copied()).env(MARK, "1").output().unwrap();
-    let said = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success() && said.contains("1 passed"), "{}: {said}", output.status);
-}
 
 fn assert_absent(words: &str) {
     let error = vulkan::count().unwrap_err().to_string();
@@ -60,31 +46,11 @@ fn validation_passes_every_module_through_spirv_val() {
 
 #[test]
 fn a_process_may_end_while_the_device_works() {
-    alone(&[], || {
-        let backend = open(Limits::default());
-        let (code, counts) = (increment(&*backend), upload(&*backend, UInt32, &[0; 50_000]));
-        (0..8).for_each(|_| launch(&*backend, &*code, &*counts, 50_000));
-        std::mem::forget((backend, code, counts));
-    });
+    alone(&[], || queue::leave_working(open(Limits::default())));
 }
 
 #[test]
 fn a_forked_child_is_refused() {
     let backend = open(Limits::default());
-    let buffer = backend.allocate(4).unwrap();
-    // SAFETY: the child only allocates, which the C library allows, and ends without unwinding.
-    let status = unsafe {
-        let child = libc::fork();
-        if child == 0 {
-            let read = backend.read(&*buffer, &mut [0; 4]);
-            drop((buffer, backend));
-            let refuses = |error: Error| error.to_string().contains("forked");
-            let is_right = read.is_err_and(refuses) && vulkan::open(0).is_err_and(refuses);
-            libc::_exit(i32::from(!is_right));
-        }
-        let mut status = -1;
-        libc::waitpid(child, &mut status, 0);
-        status
-    };
-    assert_eq!(status, 0);
+    queue::a_forked_child_is_refused(backend, || vulkan::open(0));
 }

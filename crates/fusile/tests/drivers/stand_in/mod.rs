@@ -1,8 +1,7 @@
 //! A backend that compiles emitted MSL as C++, against a stand-in for Metal's library, and runs it.
 
-mod workgroup;
-
 use fusile_compiler::{Gpu, Target, msl};
+use fusile_double::workgroup::{self, Fibre};
 use fusile_ir::kernel::Kernel;
 use fusile_runtime::Error;
 use fusile_runtime::gpu::backend::{Arguments, Backend, Resource, Slot};
@@ -10,7 +9,11 @@ use libloading::Library;
 use std::cell::Cell;
 use std::process::Command;
 use std::sync::Mutex;
-use workgroup::Entry;
+
+/// As the header defines it.
+type Entry = unsafe extern "C" fn(&Fibre, *const u64, &[u32; 6]);
+
+const WIDTH: u32 = 32;
 
 /// Undefined behaviour that the emitter must avoid traps.
 const FLAGS: &str = "-std=c++17 -shared -fPIC -pipe -w -fsigned-char -ffp-contract=off \
@@ -110,9 +113,15 @@ impl Backend for StandIn {
         let grid = [groups.min(3), groups.div_ceil(3)].map(|extent| extent as u32);
 
         for group in (0..grid[0] * grid[1]).rev() {
-            let place = [group % grid[0], group / grid[0], grid[0], grid[1]];
-            // SAFETY: the caller vouches for the slots.
-            unsafe { workgroup::run(entry, words.as_ptr(), place, code.threads) };
+            let (words, [column, row]) = (words.as_ptr(), [group % grid[0], group / grid[0]]);
+            let body = move |thread, fibre: &Fibre| {
+                let place = [column, row, grid[0], grid[1], thread / WIDTH, thread % WIDTH];
+                // SAFETY: the caller vouches for the slots.
+                unsafe { entry(fibre, words, &place) }
+            };
+            workgroup::run([code.threads, WIDTH as usize], body, &|_| {
+                unreachable!("MSL has no more")
+            });
         }
         Ok(())
     }

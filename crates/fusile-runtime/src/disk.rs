@@ -1,0 +1,26 @@
+//! Files that outlast the process, and that other processes may be reading.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{fs, io, process};
+
+/// The path in an environment variable, unless that is unset or empty.
+pub fn named_by(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+pub fn cache_directory() -> Option<PathBuf> {
+    let caches = || named_by("XDG_CACHE_HOME").or_else(|| Some(named_by("HOME")?.join(".cache")));
+    named_by("FUSILE_CACHE_DIR").or_else(|| Some(caches()?.join("fusile")))
+}
+
+/// Writes a file, and its folder if need be, so that nobody sees a part of it.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    static WRITES: AtomicU64 = AtomicU64::new(0);
+    let temporary =
+        path.with_extension(format!("{}-{}", process::id(), WRITES.fetch_add(1, Relaxed)));
+    fs::create_dir_all(path.with_file_name(""))
+        .and_then(|()| fs::write(&temporary, bytes))
+        .and_then(|()| fs::rename(&temporary, path))
+        .inspect_err(|_| drop(fs::remove_file(&temporary)))
+}
