@@ -29,7 +29,7 @@ impl Account {
         for id in nest.reachable(&nest.roots()) {
             let name = match nest[id] {
                 Expr::Apply(op, _) => op.name(),
-                Expr::Fold(ref fold) if fold.is_product => "matmul",
+                Expr::Fold(ref fold) if fold.product.is_some() => "matmul",
                 Expr::Fold(ref fold) => fold.op.name(),
                 Expr::Scan(_) => "scan",
                 Expr::Choose(..) => "piecewise choice",

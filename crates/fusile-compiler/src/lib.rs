@@ -30,7 +30,7 @@ pub use cost::{Estimate, KernelCost, OperationCounts};
 
 pub use explain::{Account, counted};
 pub use fuse::SHORT;
-pub use gpu::{Gpu, Target, Usage, Vendor};
+pub use gpu::{Gpu, MatrixCore, Target, Usage, Vendor};
 pub use nest::Buffer;
 pub use plan::{Allocation, Argument, Call, Pass, Plan, Step, plan};
 pub use size::{Guards, Polynomial};

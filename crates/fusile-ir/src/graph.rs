@@ -4,7 +4,9 @@
 //! numbered, and extents, offsets and steps are [`Param`]s, so one graph stands for every
 //! evaluation of the same program.
 
-use crate::{AxisOrder, AxisSet, Coordinate, DType, Elementwise, Picks, Reduction, Routine};
+use crate::{
+    AxisOrder, AxisSet, Coordinate, DType, Elementwise, Format, Picks, Reduction, Routine,
+};
 use smallvec::SmallVec;
 
 /// A node's position in its graph.
@@ -86,8 +88,9 @@ pub enum Op {
     Reduce(Reduction, AxisSet),
     /// The fold of the operand's elements along an axis, up to and including each.
     Scan(Reduction, usize),
-    /// The matrix products of two equal stacks of matrices, which are the last two axes.
-    Product,
+    /// The matrix products of two equal stacks of matrices, which are the last two axes. Their
+    /// elements are first cast to the result's dtype.
+    Product(Format),
     /// The operands, joined along an axis.
     Concat(usize),
     /// The first operand, with the second written through maps.

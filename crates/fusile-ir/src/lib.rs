@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod dtype;
+mod format;
 pub mod graph;
 pub mod kernel;
 mod operation;
@@ -16,6 +17,7 @@ mod shape;
 mod view;
 
 pub use dtype::{DType, Kind};
+pub use format::Format;
 pub use operation::{Elementwise, Pick, Picks, Reduction};
 pub use routine::Routine;
 pub use scalar::Scalar;

@@ -6,6 +6,7 @@ use fusile_ir::kernel::{Access, Builder, Place, Pure, Slot, Type, Value, verify}
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 
 const HARDWARE: Hardware = Hardware {
+    name: "sm_80",
     subgroup: 8,
     threads: 16,
     shared_bytes: 64,

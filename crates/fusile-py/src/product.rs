@@ -18,10 +18,16 @@ fn result(py: Python<'_>, product: fusile::Array) -> Result<Object<'_>> {
 }
 
 /// The matrix product over the last two axes. With `dtype`, it is accumulated and returned in that.
+/// With `tf32`, a GPU that has that format may round `float32` operands to its 11 significant bits.
 #[pyfunction]
-#[pyo3(signature = (x1, x2, /, *, dtype = None))]
-fn matmul<'py>(x1: ArrayLike<'py>, x2: ArrayLike, dtype: Option<Spec>) -> Result<Object<'py>> {
-    result(x1.0.py(), internal::matmul(&x1.value(), &x2.value(), chosen(dtype))?)
+#[pyo3(signature = (x1, x2, /, *, dtype = None, tf32 = false))]
+fn matmul<'py>(
+    x1: ArrayLike<'py>,
+    x2: ArrayLike,
+    dtype: Option<Spec>,
+    tf32: bool,
+) -> Result<Object<'py>> {
+    result(x1.0.py(), internal::matmul(&x1.value(), &x2.value(), chosen(dtype), tf32)?)
 }
 
 /// The sum of products over the last axis of `a` and the last but one of `b`, or its only one.
@@ -78,7 +84,7 @@ fn einsum<'py>(
 fn operator<'py>(left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
     let py = left.py();
     match left.extract().and_then(|left| Ok((left, right.extract()?))) {
-        Ok((left, right)) => Ok(matmul(left, right, None)?.into_any()),
+        Ok((left, right)) => Ok(matmul(left, right, None, false)?.into_any()),
         Err(error) if error.is_instance_of::<PyTypeError>(py) => {
             Ok(py.NotImplemented().into_bound(py))
         }
@@ -109,7 +115,7 @@ impl NdArray {
     fn __imatmul__(slf: &Bound<Self>, other: ArrayLike) -> Result<()> {
         let target = slf.as_super().get();
         target.check_writable()?;
-        let product = internal::matmul(&target.value(), &other.value(), None)?;
+        let product = internal::matmul(&target.value(), &other.value(), None, false)?;
         let elements = internal::replacing("matmul", target.value(), product)?;
         target.store(slf.py(), &target.lens, elements)
     }

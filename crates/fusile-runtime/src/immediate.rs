@@ -99,11 +99,13 @@ pub fn compute(dtype: DType, shape: &[usize], op: &Op, operands: &[&Lazy]) -> Op
             same_bits.then(|| scan(*op, *axis, &sources[0], shape))?
         }
         // A kernel fuses its multiplications with its additions, so this serves only as a reference.
-        Op::Product if options().immediate == Immediate::Always => {
+        Op::Product(_) if options().immediate == Immediate::Always => {
             let inner = operands[0].shape()[shape.len() - 1];
-            tabulate(dtype, shape, |index| inner_product([&sources[0], &sources[1]], inner, index))
+            tabulate(dtype, shape, |index| {
+                inner_product([&sources[0], &sources[1]], dtype, inner, index)
+            })
         }
-        Op::Product => None,
+        Op::Product(_) => None,
         Op::Concat(axis) => tabulate(dtype, shape, |index| {
             let (mut index, mut part) = (Shape::from_slice(index), 0);
             while let Some(beyond) = index[*axis].checked_sub(operands[part].shape()[*axis]) {
@@ -255,12 +257,12 @@ fn fold(op: Reduction, axes: AxisSet, source: &Source, shape: &[usize], kept: &[
 }
 
 /// The element at `index` of the matrix product of `factors`.
-fn inner_product(factors: [&Source; 2], len: usize, index: &[usize]) -> Scalar {
-    (0..len).fold(Scalar::from_i64(factors[0].dtype(), 0), |sum, along| {
+fn inner_product(factors: [&Source; 2], dtype: DType, len: usize, index: &[usize]) -> Scalar {
+    (0..len).fold(Scalar::from_i64(dtype, 0), |sum, along| {
         let elements = [0, 1].map(|side| {
             let mut at = Shape::from_slice(index);
             at[index.len() - 1 - side] = along;
-            factors[side].at(&at)
+            maths::evaluate(Elementwise::Cast(dtype), &[factors[side].at(&at)])
         });
         maths::evaluate(Elementwise::Add, &[sum, maths::evaluate(Elementwise::Multiply, &elements)])
     })

@@ -25,6 +25,8 @@ pub struct Stats {
     pub uploaded_bytes: u64,
     /// The bytes of arrays that were copied from GPUs.
     pub downloaded_bytes: u64,
+    /// The cycles that simulated GPUs lost to bank conflicts in their workgroups' memory.
+    pub bank_conflicts: u64,
 }
 
 impl Stats {
@@ -40,6 +42,7 @@ impl Stats {
             ("peak_bytes", self.peak_bytes),
             ("uploaded_bytes", self.uploaded_bytes),
             ("downloaded_bytes", self.downloaded_bytes),
+            ("bank_conflicts", self.bank_conflicts),
         ]
         .into_iter()
     }
@@ -55,6 +58,7 @@ impl Stats {
             peak_bytes: PEAK_BYTES.load(Relaxed),
             uploaded_bytes: total(Counter::UploadedBytes as usize),
             downloaded_bytes: total(Counter::DownloadedBytes as usize),
+            bank_conflicts: total(Counter::BankConflicts as usize),
         }
     }
 }
@@ -67,6 +71,7 @@ pub(crate) enum Counter {
     Allocations,
     UploadedBytes,
     DownloadedBytes,
+    BankConflicts,
     AllocatedBytes,
 }
 

@@ -8,7 +8,12 @@ use fusile::{Array, internal};
 
 pub const TABLE: &[Entry] = &[
     ("matmul", "a b * dtype", |call| {
-        Ok(internal::matmul(&array(call)?, &call.need("b")?, call.get("dtype")?)?)
+        Ok(internal::matmul(
+            &array(call)?,
+            &call.need("b")?,
+            call.get("dtype")?,
+            call.get("tf32")?.unwrap_or(false),
+        )?)
     }),
     ("dot", "a b", |call| Ok(array(call)?.try_dot(&call.need("b")?)?)),
     ("vecdot", "a b * axis", |call| {

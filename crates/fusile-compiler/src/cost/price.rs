@@ -128,7 +128,7 @@ pub fn statement(Statement { results, op }: &Statement, function: &Function, cpu
         }
         Op::Prefetch(..) => Price::new(LOAD, 0.0),
         Op::Fence => Price::new(100.0, 0.0),
-        Op::Barrier | Op::Exchange(_) | Op::Ballot(_) | Op::Atomic(..) => {
+        fusile_ir::gpu_ops!() => {
             unreachable!("it is for a CPU")
         }
         Op::If { .. } => Price::new(BRANCH, 0.0),

@@ -103,11 +103,20 @@ impl<'a> Fuser<'a, '_> {
                 }
                 chosen
             }
-            Recipe::Product(inner, factors) => {
+            Recipe::Product(format, inner, factors) => {
+                let factors = factors.map(expr).map(|factor| match format.dtype() == dtype {
+                    true => factor,
+                    false => nest.apply(Elementwise::Cast(dtype), &[factor]),
+                });
                 let (vars, value) =
-                    ([*inner][..].into(), nest.apply(Elementwise::Multiply, &factors.map(expr)));
-                let fold =
-                    Fold { op: Reduction::Sum, vars, value, position: None, is_product: true };
+                    ([*inner][..].into(), nest.apply(Elementwise::Multiply, &factors));
+                let fold = Fold {
+                    op: Reduction::Sum,
+                    vars,
+                    value,
+                    position: None,
+                    product: Some(*format),
+                };
                 nest.add(Expr::Fold(fold), dtype)
             }
             Recipe::Fold { op, vars, value, position } => {
@@ -120,7 +129,7 @@ impl<'a> Fuser<'a, '_> {
                     vars: vars.clone(),
                     value,
                     position,
-                    is_product: false,
+                    product: None,
                 });
                 let fold = nest.add(fold, nest.dtype(value));
                 if position.is_some() { nest.add(Expr::Found(fold), dtype) } else { fold }

@@ -26,6 +26,7 @@ use crate::nest::{Condition, Index, Nest, Var, VarSet, Vars};
 use crate::plan::Call;
 use crate::size::{Size, Sizes};
 use crate::{Thresholds, nest};
+use fusile_ir::Format;
 use fusile_ir::graph::{Graph, Interest, NodeId, Op, Symbols};
 use fusile_ir::{AxisOrder, Routine};
 use rustc_hash::FxHashMap;
@@ -98,8 +99,8 @@ struct Draft<'a> {
     fold_loops: FxHashMap<(usize, Vec<Size>), Vars>,
     /// The variables that sweep a band of its outermost loop.
     bands: Vec<Var>,
-    /// The loops over the rows and columns of its matrix products.
-    matrix: Option<VarSet>,
+    /// The loops over the rows and columns of its matrix products, and what those multiply.
+    matrix: Option<(VarSet, Format)>,
     order: Option<scan::Order>,
 }
 

@@ -98,7 +98,7 @@ impl Fuser<'_, '_> {
         if let Some(axis) = self.scanned_axis(node) {
             return self.place_scan(node, axis, &uses);
         }
-        if matches!(self.graph[node].op, Op::View(_) | Op::Iota | Op::Product) {
+        if matches!(self.graph[node].op, Op::View(_) | Op::Iota | Op::Product(_)) {
             return Placement::Inline;
         }
 
@@ -179,7 +179,7 @@ impl Fuser<'_, '_> {
             && self.graph[node].operands.iter().all(is_leaf);
         let is_free = matches!(op, Op::View(_))
             || is_small
-                && !matches!(op, Op::Reduce(..) | Op::Scan(..) | Op::Product | Op::Gather(_));
+                && !matches!(op, Op::Reduce(..) | Op::Scan(..) | Op::Product(_) | Op::Gather(_));
         if !is_free && uses.iter().any(|this| self.is_full(this.kernel)) {
             return Some(Reason::KernelFull);
         }
@@ -189,7 +189,7 @@ impl Fuser<'_, '_> {
         if uses.iter().any(is_deep) {
             return Some(Reason::KernelFull);
         }
-        if *op == Op::Product && uses.len() > 1 {
+        if matches!(op, Op::Product(_)) && uses.len() > 1 {
             return Some(Reason::Blocked);
         }
         uses.iter().find_map(|this| self.loop_obstacle(this))
@@ -198,7 +198,9 @@ impl Fuser<'_, '_> {
     /// What keeps a node that has loops of its own from being computed at `this`.
     fn loop_obstacle(&self, this: &Use) -> Option<Reason> {
         match self.graph[this.node].op {
-            Op::Product => self.matrix_loops(this).is_none().then_some(Reason::Blocked),
+            Op::Product(format) => {
+                self.matrix_loops(this, format).is_none().then_some(Reason::Blocked)
+            }
             Op::Reduce(..) if self.is_unrolled(this.node) => None,
             Op::Reduce(..) if self.drafts[this.kernel].cuts_rows() => Some(Reason::RowsAreCut),
             Op::Reduce(_, axes) => self.fold_obstacle(this, axes),

@@ -4,6 +4,7 @@
 use super::Fuser;
 use super::uses::{Recipe, Use};
 use crate::nest::{Atom, Index, Var, VarSet};
+use fusile_ir::Format;
 
 /// The instructions of a micro-kernel and its packing.
 const WEIGHT: f64 = 300.0;
@@ -16,8 +17,8 @@ const TILE_SIDE: f64 = 128.0;
 
 impl Fuser<'_, '_> {
     /// The loops that step through the rows and the columns of `this`, a use of a product, if its
-    /// kernel needs each element once, and has no other plans for those loops.
-    pub(super) fn matrix_loops(&self, this: &Use) -> Option<VarSet> {
+    /// kernel needs each element once, and has no other plans for those loops or other `format`.
+    pub(super) fn matrix_loops(&self, this: &Use, format: Format) -> Option<VarSet> {
         let (draft, nest) = (&self.drafts[this.kernel], self.nest(this.kernel));
         let (stack, matrix) = this.index.split_last_chunk::<2>().expect("it has two axes");
         let vars = |indices: &[Index]| indices.iter().map(|x| nest.vars_of(x)).collect::<VarSet>();
@@ -36,16 +37,17 @@ impl Fuser<'_, '_> {
             && !vars(stack).meets(rows | columns)
             && draft.fold_loops.is_empty()
             && draft.order.is_none();
-        Some(rows | columns).filter(|&own| fits && draft.matrix.is_none_or(|other| other == own))
+        Some(rows | columns)
+            .filter(|&own| fits && draft.matrix.is_none_or(|other| other == (own, format)))
     }
 
-    pub(super) fn product(&mut self, this: &Use) -> Recipe {
+    pub(super) fn product(&mut self, this: &Use, format: Format) -> Recipe {
         let [a, b] = self.graph[this.node].operands[..] else { unreachable!("two operands") };
-        let (rank, matrix) = (this.index.len(), self.matrix_loops(this));
+        let (rank, matrix) = (this.index.len(), self.matrix_loops(this, format));
         let depth = self.shape(a)[rank - 1];
         let draft = &mut self.drafts[this.kernel];
         let inner = draft.fused.nest.new_var(depth, None);
-        draft.matrix = matrix.or(draft.matrix);
+        draft.matrix = matrix.map(|loops| (loops, format)).or(draft.matrix);
         draft.weight += WEIGHT;
 
         let factors = [(a, rank - 1), (b, rank - 2)].map(|(operand, summed)| {
@@ -57,6 +59,6 @@ impl Fuser<'_, '_> {
             factor.share /= if matrix.is_some() { served } else { 1.0 };
             self.demand(factor)
         });
-        Recipe::Product(inner, factors)
+        Recipe::Product(format, inner, factors)
     }
 }

@@ -116,7 +116,7 @@ impl Survey {
             Op::Gather(picks) if picks.iter().all(|&pick| pick == Pick::Indexed) => {
                 Grain::vote(extents.len(), operands.skip(1))
             }
-            Op::Product | Op::Gather(_) | Op::Call(_) => {
+            Op::Product(_) | Op::Gather(_) | Op::Call(_) => {
                 Grain::dense(extents, &AxisOrder::row_major(extents.len()))
             }
         }
@@ -148,7 +148,7 @@ impl Survey {
         };
         let own = match node.op {
             // What is never computed twice is read from its buffer instead.
-            Op::Input(_) | Op::Scan(..) | Op::Product | Op::Call(_) => {
+            Op::Input(_) | Op::Scan(..) | Op::Product(_) | Op::Call(_) => {
                 return Effort { instructions: cost::LOAD, loads: 1.0 };
             }
             Op::Scalar(_) | Op::View(_) => 0.0,

@@ -6,7 +6,7 @@ use crate::cost;
 use crate::nest::{Bound, Condition, Index, Nest, Var, VarSet, Vars};
 use crate::size::Size;
 use fusile_ir::graph::{Map, NodeId, Op};
-use fusile_ir::{AxisSet, Elementwise, Reduction, for_each_index};
+use fusile_ir::{AxisSet, Elementwise, Format, Reduction, for_each_index};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct UseId(pub usize);
@@ -59,7 +59,7 @@ pub enum Recipe {
         along: Index,
     },
     /// The sum over this variable of the product of two factors.
-    Product(Var, [UseId; 2]),
+    Product(Format, Var, [UseId; 2]),
     /// What `read` loads, with an index operand's element in place of each of these variables.
     Gather {
         read: UseId,
@@ -166,7 +166,7 @@ impl Fuser<'_, '_> {
             Op::Reduce(op, axes) if self.is_unrolled(this.node) => self.unroll(&this, *op, *axes),
             Op::Reduce(op, axes) => self.fold(&this, *op, *axes),
             Op::Scan(op, axis) => self.scan(&this, *op, *axis),
-            Op::Product => self.product(&this),
+            Op::Product(format) => self.product(&this, *format),
             Op::Concat(axis) => self.concat_pieces(&this, *axis),
             Op::Update(maps) => self.update_pieces(&this, &maps[0]),
             Op::Gather(picks) => self.gather(&this, picks),

@@ -5,19 +5,21 @@
 //!
 //! | The pass has | A workgroup takes |
 //! |---|---|
-//! | matrix products | a tile of the result, with the factors staged in its memory |
+//! | matrix products | a tile of the result, with the factors staged in its memory, for [matrix] cores if there are some |
 //! | scans | a few lines, or runs of them |
 //! | operands with another fast axis | a square, which it transposes in its memory |
 //! | anything else | a few rows, each for a [team](teams) of 1 or more threads |
 
 mod emit;
 mod extract;
+mod matrix;
 mod routines;
 mod target;
 mod teams;
 mod usage;
 mod user;
 
+pub use matrix::MatrixCore;
 pub use target::{Gpu, Target, Vendor};
 pub use usage::Usage;
 
@@ -82,8 +84,9 @@ fn schedule(mut nest: Nest, out: &mut Schedule, context: Context) {
     } else {
         let mut counters = Vec::new();
         while let Some((folds, count)) = long_folds(&nest, &counters, context) {
+            let depth = block_depth(&nest, folds[0], context);
             let (first, counter) =
-                blocks::split_off(&mut nest, &folds, count, &mut out.partials, emit::DEPTH);
+                blocks::split_off(&mut nest, &folds, count, &mut out.partials, depth);
             nests.push(first);
             counters.push(counter);
         }
@@ -134,6 +137,12 @@ fn long_folds(nest: &Nest, counters: &[Var], context: Context) -> Option<(Vec<Ex
             folds.iter().copied().filter(|&other| nest[other].loops() == nest[fold].loops());
         (count >= 2.0).then(|| (siblings.collect(), count))
     })
+}
+
+/// How much of its sum `fold` takes at once, if it is a product.
+fn block_depth(nest: &Nest, fold: ExprId, context: Context) -> i64 {
+    let format = products::format(nest, fold).and_then(|format| context.gpu.multiplies(format));
+    format.map_or(emit::DEPTH, |format| (matrix::BLOCK_BYTES / format.dtype().size()) as i64)
 }
 
 /// [`LEAST_SHARE`], shrunk along with the thresholds.

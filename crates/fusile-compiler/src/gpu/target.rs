@@ -1,6 +1,8 @@
 //! What the planner knows of a GPU, as plain data.
 
+use super::MatrixCore;
 use crate::maths::Abilities;
+use fusile_ir::Format;
 use std::fmt;
 
 /// A class of GPUs that kernels can be written for without having one.
@@ -86,6 +88,8 @@ pub struct Gpu {
     pub keeps_subnormals: [bool; 2],
     /// What its arithmetic can be trusted with.
     pub abilities: Abilities,
+    /// Its matrix instructions. Of two that are as good, the first is used.
+    pub matrix_cores: &'static [MatrixCore],
 }
 
 impl Gpu {
@@ -100,6 +104,7 @@ impl Gpu {
             argument_bytes: 4096,
             keeps_subnormals: [true; 2],
             abilities: exact,
+            matrix_cores: MatrixCore::all_of(target),
         };
         match target {
             Target::Sm80 | Target::Sm90 => nvidia,
@@ -127,6 +132,18 @@ impl Gpu {
                 ..nvidia
             },
         }
+    }
+
+    /// The format in which its matrix cores take factors of `format`, if they do.
+    pub(crate) fn multiplies(&self, format: Format) -> Option<Format> {
+        let has =
+            |&format: &Format| self.matrix_cores.iter().any(|x| x.instruction.factors == format);
+        [format, Format::Of(format.dtype())].into_iter().find(has)
+    }
+
+    /// Whether it can copy to a workgroup's memory in the background, and load tiles from there.
+    pub(crate) fn moves_tiles(&self) -> bool {
+        self.target.vendor() == Some(Vendor::Nvidia)
     }
 
     /// How many of an argument block's `slots` are passed by value. If that is not all of them, one

@@ -197,6 +197,8 @@ impl<'a> FunctionPrinter<'a> {
             Op::Exchange(pair) => return vec![self.exchange(*pair)],
             Op::Ballot(flag) => return vec![self.ballot(*flag)],
             Op::Atomic(op, access, value) => return vec![self.atomic(*op, access, *value)],
+            Op::Matrix(instruction, op) => return vec![self.matrix(instruction, op)],
+            Op::LoadTiles(access, transposes) => return vec![self.load_tiles(access, *transposes)],
             Op::Call(number, arguments) => {
                 let (ty, arguments) = (self.tuple(results), self.list(arguments));
                 let tuple =
@@ -218,6 +220,8 @@ impl<'a> FunctionPrinter<'a> {
             Op::Prefetch(access, dtype) => self.prefetch(access, *dtype),
             Op::Fence => self.line("fence seq_cst".into()),
             Op::Barrier => self.barrier(),
+            Op::Copy(accesses, word) => self.copy(accesses, *word),
+            Op::AwaitCopies => self.perform("nvvm.cp.async.wait.all", &[]),
         }
         Vec::new()
     }

@@ -5,6 +5,7 @@
 
 mod function;
 mod gpu;
+mod matrix;
 mod memory;
 mod pure;
 mod types;

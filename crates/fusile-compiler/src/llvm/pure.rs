@@ -33,17 +33,7 @@ impl FunctionPrinter<'_> {
                     ty.lanes
                 )
             }
-            Pure::Pack(ref scalars) => {
-                return scalars.iter().enumerate().fold(
-                    "poison".into(),
-                    |vector, (lane, &scalar)| {
-                        self.instruction(format!(
-                            "insertelement {name} {vector}, {}, i64 {lane}",
-                            self.typed(scalar)
-                        ))
-                    },
-                );
-            }
+            Pure::Pack(ref scalars) => return self.pack(ty, &self.spellings(scalars)),
             Pure::Shuffle(pair, ref picks) if ty.lanes == 1 => {
                 let (pick, width) = (usize::from(picks[0]), self.type_of(pair[0]).lanes);
                 format!("extractelement {}, i64 {}", self.typed(pair[pick / width]), pick % width)
@@ -66,6 +56,14 @@ impl FunctionPrinter<'_> {
             }
         };
         self.instruction(instruction)
+    }
+
+    /// The vector that has these operands for its lanes.
+    pub fn pack(&mut self, ty: Type, lanes: &[String]) -> String {
+        let (name, element) = (types::name(ty), types::element(ty.dtype));
+        lanes.iter().enumerate().fold("poison".into(), |vector, (at, lane)| {
+            self.instruction(format!("insertelement {name} {vector}, {element} {lane}, i64 {at}"))
+        })
     }
 
     /// A call to an intrinsic whose operands and result all have one type.

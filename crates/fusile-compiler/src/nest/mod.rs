@@ -14,7 +14,7 @@ pub use rewrite::Substitution;
 
 use crate::size::{Size, Sizes};
 use fusile_ir::graph::NodeId;
-use fusile_ir::{DType, Elementwise, Reduction, Scalar};
+use fusile_ir::{DType, Elementwise, Format, Reduction, Scalar};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -54,9 +54,9 @@ pub struct Fold {
     pub value: ExprId,
     /// For a search, the position that goes with `value`.
     pub position: Option<ExprId>,
-    /// Whether it is an element of a matrix product. `value` then multiplies two factors, and need
-    /// not be rounded before it is added.
-    pub is_product: bool,
+    /// If it is an element of a matrix product, what that multiplies. `value` is then the product of
+    /// two factors, each cast from that if need be, and need not be rounded before it is added.
+    pub product: Option<Format>,
 }
 
 /// Folds `value` up to and including the present step of a loop, from the start of its window.

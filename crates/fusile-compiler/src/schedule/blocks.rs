@@ -65,7 +65,7 @@ pub fn split_off<'a>(
             vars: [counter][..].into(),
             value: pass_on(in_block),
             position: found.map(pass_on),
-            is_product: false,
+            product: None,
         };
         change.exprs.insert(id, nest.add(Expr::Fold(whole), dtype));
     }

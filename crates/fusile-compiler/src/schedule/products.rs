@@ -1,6 +1,28 @@
 //! Finds a nest's matrix products, with their rows, columns and factors.
 
 use crate::nest::{Expr, ExprId, Nest, Var, VarSet};
+use fusile_ir::Format;
+
+/// The products of a nest that can share a tile of its results.
+#[derive(Clone)]
+pub struct Products {
+    /// The loops over the rows and the columns.
+    pub sides: [Var; 2],
+    /// Fusion gives them all the same.
+    pub format: Format,
+    /// Each with its [`factors`].
+    pub list: Vec<(ExprId, [ExprId; 2])>,
+}
+
+impl Products {
+    pub fn of(nest: &Nest) -> Option<Products> {
+        let all = products(nest);
+        let sides = all.iter().find_map(|&id| matrix_loops(nest, id))?;
+        let list: Vec<_> =
+            all.into_iter().filter_map(|id| Some((id, factors(nest, id, sides)?))).collect();
+        Some(Products { sides, format: format(nest, list.first()?.0)?, list })
+    }
+}
 
 /// The products that `nest` computes for each element that it stores.
 pub fn products(nest: &Nest) -> Vec<ExprId> {
@@ -8,7 +30,12 @@ pub fn products(nest: &Nest) -> Vec<ExprId> {
 }
 
 pub fn is_product(nest: &Nest, id: ExprId) -> bool {
-    matches!(&nest[id], Expr::Fold(fold) if fold.is_product)
+    format(nest, id).is_some()
+}
+
+/// What `id` multiplies, if it is a product.
+pub fn format(nest: &Nest, id: ExprId) -> Option<Format> {
+    if let Expr::Fold(fold) = &nest[id] { fold.product } else { None }
 }
 
 /// The loops over the rows and the columns of `product`. The columns' is the inner one.

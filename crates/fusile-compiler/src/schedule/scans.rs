@@ -115,7 +115,7 @@ pub fn in_runs<'a>(
 }
 
 fn fold(nest: &mut Nest, op: Reduction, var: Var, value: ExprId) -> ExprId {
-    let fold = Fold { op, vars: [var][..].into(), value, position: None, is_product: false };
+    let fold = Fold { op, vars: [var][..].into(), value, position: None, product: None };
     nest.add(Expr::Fold(fold), nest.dtype(value))
 }
 

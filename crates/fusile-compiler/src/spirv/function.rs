@@ -18,13 +18,22 @@ pub struct FunctionPrinter<'a> {
     pub function: &'a Function,
     /// The variable of each table that it has read.
     pub tables: FxHashMap<usize, Word>,
+    /// The type of each value that is a cooperative matrix.
+    pub matrix_types: FxHashMap<Value, Word>,
     values: Vec<Word>,
 }
 
 impl<'a> FunctionPrinter<'a> {
     pub fn new(out: &'a mut Writer, globals: &'a Globals, function: &'a Function) -> Self {
         let values = vec![0; function.types.len()];
-        FunctionPrinter { out, globals, function, tables: FxHashMap::default(), values }
+        FunctionPrinter {
+            out,
+            globals,
+            function,
+            tables: FxHashMap::default(),
+            matrix_types: FxHashMap::default(),
+            values,
+        }
     }
 
     pub fn id(&self, value: Value) -> Word {
@@ -40,7 +49,11 @@ impl<'a> FunctionPrinter<'a> {
     }
 
     fn types(&mut self, values: &[Value]) -> Vec<Word> {
-        values.iter().map(|&value| self.out.ty(self.function.type_of(value))).collect()
+        let ty = |&value: &Value| match self.matrix_types.get(&value) {
+            Some(&matrix) => matrix,
+            None => self.out.ty(self.function.type_of(value)),
+        };
+        values.iter().map(ty).collect()
     }
 
     fn define(&mut self, values: &[Value], ids: Vec<Word>) {
@@ -164,7 +177,15 @@ impl<'a> FunctionPrinter<'a> {
                     this.block(&arms[arm])
                 })
             }
-            Loop { state, initial, test, body } => self.repeat(state, initial, test, body),
+            Loop { state, initial, test, body } => {
+                for (value, first) in state.iter().zip(initial).chain(results.iter().zip(initial)) {
+                    let ty = self.matrix_types.get(first).copied();
+                    self.matrix_types.extend(ty.map(|ty| (*value, ty)));
+                }
+                self.repeat(state, initial, test, body)
+            }
+            Matrix(instruction, op) => self.matrix(instruction, op, results),
+            LoadTiles(..) | Copy(..) | AwaitCopies => unreachable!("{op:?} is NVIDIA's"),
             Stream(..) | Prefetch(..) | Fence => unreachable!("{op:?} is for CPUs"),
         }
     }

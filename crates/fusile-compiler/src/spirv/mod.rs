@@ -8,6 +8,7 @@
 //! as not to be contracted.
 
 mod function;
+mod matrix;
 mod memory;
 mod pure;
 mod writer;

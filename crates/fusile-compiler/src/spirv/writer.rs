@@ -59,6 +59,9 @@ impl Writer {
         if !self.capabilities.contains(&capability) {
             self.capabilities.push(capability);
             self.builder.capability(capability);
+            if capability == Capability::CooperativeMatrixKHR {
+                self.builder.extension("SPV_KHR_cooperative_matrix");
+            }
         }
     }
 

@@ -87,7 +87,7 @@ impl<'a> Interpreter<'a> {
                     self.store(frame, access, *value, true).map_err(blame)?
                 }
                 Op::Prefetch(..) | Op::Fence => {}
-                Op::Barrier | Op::Exchange(_) | Op::Ballot(_) | Op::Atomic(..) => {
+                crate::gpu_ops!() => {
                     unreachable!("it is for a CPU")
                 }
                 Op::Call(number, arguments) => {

@@ -11,6 +11,7 @@
 
 mod builder;
 mod interpret;
+mod matrix;
 mod print;
 mod prune;
 pub mod simulate;
@@ -19,6 +20,7 @@ mod workgroup;
 
 pub use builder::Builder;
 pub use interpret::{Binding, interpret};
+pub use matrix::{FOUR_WORDS, Lines, MatrixInstruction, MatrixOp, Role};
 pub use verify::verify;
 pub use workgroup::Workgroup;
 
@@ -205,6 +207,17 @@ pub enum Op {
     /// Replaces a `UInt32` by its `Add` or `Max` with the value, indivisibly, and gives the old one.
     /// It has no mask, and orders no other access.
     Atomic(Binary, Access, Value),
+    /// Works on the fragments of a matrix instruction.
+    Matrix(&'static MatrixInstruction, MatrixOp),
+    /// A subgroup of 32 reads four tiles of 8 by 8 half-words from the workgroup's memory, and
+    /// transposes each if the flag is set. Lane `n` has the access to the `n`th row, and gets the
+    /// `n`th word of each tile. All its threads must reach it together.
+    LoadTiles(Access, bool),
+    /// Starts to copy 16 aligned bytes of this dtype from a buffer to the workgroup's memory, or zeros
+    /// if the first access is masked. They are undefined until the thread has awaited them.
+    Copy([Access; 2], DType),
+    /// Waits for this thread's copies.
+    AwaitCopies,
     /// Calls the subroutine with this number.
     Call(usize, Values),
     /// Runs one of two blocks, and gives what it yields.
@@ -235,16 +248,36 @@ impl Op {
         let address = |access: &Access| [access.index].into_iter().chain(access.mask);
         match self {
             Op::Pure(pure) => pure.operands().into(),
-            Op::Load(access) | Op::Prefetch(access, _) => address(access).collect(),
+            Op::Load(access) | Op::Prefetch(access, _) | Op::LoadTiles(access, _) => {
+                address(access).collect()
+            }
+            Op::Copy(pair, _) => pair.iter().flat_map(address).collect(),
+            Op::Matrix(_, op) => op.operands(),
             Op::Store(access, value) | Op::Stream(access, value) | Op::Atomic(_, access, value) => {
                 address(access).chain([*value]).collect()
             }
-            Op::Fence | Op::Barrier => Values::new(),
+            Op::Fence | Op::Barrier | Op::AwaitCopies => Values::new(),
             Op::Exchange(pair) => pair[..].into(),
             Op::Call(_, values) | Op::Loop { initial: values, .. } => values.clone(),
             Op::If { condition, .. } | Op::Ballot(condition) => Values::from_elem(*condition, 1),
         }
     }
+}
+
+/// A pattern for the operations that only a GPU has.
+#[macro_export]
+macro_rules! gpu_ops {
+    () => {
+        Op::Barrier | Op::Exchange(_) | Op::Ballot(_) | Op::Atomic(..) | $crate::matrix_ops!()
+    };
+}
+
+/// A pattern for the operations that only a GPU with matrix instructions has.
+#[macro_export]
+macro_rules! matrix_ops {
+    () => {
+        Op::Matrix(..) | Op::LoadTiles(..) | Op::Copy(..) | Op::AwaitCopies
+    };
 }
 
 /// An operation and the values it defines.

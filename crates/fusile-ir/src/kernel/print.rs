@@ -1,6 +1,9 @@
 //! The kernel IR as text, for people.
 
-use super::{Access, Block, Function, Kernel, Op, Place, Pure, Slot, Statement, Type, Value};
+use super::{
+    Access, Block, Function, Kernel, Lines, MatrixInstruction, MatrixOp, Op, Place, Pure, Slot,
+    Statement, Type, Value,
+};
 use crate::Scalar;
 use std::fmt::{self, Display, Formatter};
 
@@ -94,6 +97,11 @@ impl Function {
             Op::Atomic(op, access, value) => {
                 format!("atomic {op:?} {value} to {access}").to_lowercase()
             }
+            Op::Matrix(instruction, op) => describe_matrix(instruction, op),
+            Op::LoadTiles(access, false) => format!("load tiles {access}"),
+            Op::LoadTiles(access, true) => format!("load transposed tiles {access}"),
+            Op::Copy([from, to], _) => format!("start to copy {from} to {to}"),
+            Op::AwaitCopies => "await copies".into(),
             Op::Call(number, arguments) => format!("subroutine{number}({})", list(arguments)),
             Op::If { condition, rare, .. } => {
                 format!("if {}{condition}", if *rare { "rarely " } else { "" })
@@ -129,4 +137,26 @@ fn describe(pure: &Pure, ty: Type) -> String {
         Pure::Lookup(table, _) => format!("table{table}"),
     };
     format!("{} {}", name.to_lowercase(), list(pure.operands()))
+}
+
+fn describe_matrix(instruction: &MatrixInstruction, op: &MatrixOp) -> String {
+    let place = |Lines { start, pitch, are_rows }: &Lines| {
+        format!("{start}, {} {pitch} apart", if *are_rows { "rows" } else { "columns" })
+    };
+    match op {
+        MatrixOp::Zero => "zero sums".into(),
+        MatrixOp::MultiplyAdd(operands) => format!("{instruction} {}", list(operands)),
+        MatrixOp::Load(role, lines) => format!("load {role:?} {}", place(lines)).to_lowercase(),
+        MatrixOp::Store(lines, sums) => format!("store {sums} to {}", place(lines)),
+    }
+}
+
+impl Display for MatrixInstruction {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let ([rows, columns, depth], dtype) = (self.shape, self.factors.dtype());
+        match self.intrinsic {
+            Some(intrinsic) => f.write_str(intrinsic),
+            None => write!(f, "cooperative {rows}x{columns}x{depth} {dtype} matrices"),
+        }
+    }
 }

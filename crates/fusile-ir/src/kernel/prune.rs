@@ -18,7 +18,9 @@ fn prune(block: &mut Block, live: &mut [bool]) -> bool {
     block.statements.retain_mut(|statement| {
         let effect = match &mut statement.op {
             Op::Pure(_) | Op::Load(_) | Op::Call(..) | Op::Exchange(_) | Op::Ballot(_) => false,
-            Op::Barrier | Op::Atomic(..) => true,
+            Op::LoadTiles(..) => false,
+            Op::Matrix(_, op) => op.result().is_none(),
+            Op::Barrier | Op::Atomic(..) | Op::Copy(..) | Op::AwaitCopies => true,
             Op::Store(..) | Op::Stream(..) | Op::Prefetch(..) | Op::Fence => true,
             Op::If { arms: [a, b], .. } | Op::Loop { test: a, body: b, .. } => {
                 prune(a, live) | prune(b, live)

@@ -10,10 +10,14 @@
 //! - Arms yield the `If`'s results, and a loop's body yields its state.
 //! - Only a GPU kernel has `Int32` indices, workgroup arrays and operations among threads, and only
 //!   in its entry. It has no scratch memory, streams or prefetches.
-//! - On a GPU a vector is 2 or 4 lanes of 32 or 64 bits, 16 bytes at most. It is only loaded from or
-//!   stored to a buffer, whole and aligned to its size, packed, or has one lane picked.
+//! - On a GPU a vector has lanes of 32 or 64 bits. Up to 16 bytes are packed, or are loaded or stored
+//!   whole and aligned to their size. Any vector can have one lane picked, be a loop's state, or be
+//!   a matrix instruction's fragment.
 
-use super::{Access, Block, Function, Kernel, Op, Place, Pure, Slot, Statement, Type, Value};
+use super::{
+    Access, Block, FOUR_WORDS, Function, Kernel, Lines, MatrixInstruction, MatrixOp, Op, Place,
+    Pure, Role, Slot, Statement, Type, Value,
+};
 use crate::DType;
 use crate::primitive::{Binary, converts, is_computable_float};
 
@@ -132,7 +136,20 @@ impl Verifier<'_> {
             }
             (Op::Prefetch(access, dtype), []) => self.reaches(access, Type::scalar(*dtype)),
             (Op::Fence, []) => true,
-            (Op::Barrier, []) => true,
+            (Op::Barrier | Op::AwaitCopies, []) => true,
+            (Op::Matrix(instruction, op), _) => {
+                let result = op.result().map(|role| instruction.fragment(role));
+                types(results, self.function) == result.as_slice() && self.fits(instruction, op)
+            }
+            (Op::LoadTiles(access, _), &[result]) => {
+                self.ty(result) == FOUR_WORDS && self.reaches_shared(access, DType::UInt32)
+            }
+            (Op::Copy([from, to], word), []) => {
+                matches!(from.place, Place::Buffer(_))
+                    && word.size() >= 4
+                    && self.reaches(from, Type::scalar(*word))
+                    && self.reaches_shared(to, *word)
+            }
             (Op::Exchange(pair), [_]) => {
                 types(pair, self.function) == [WORD; 2] && gives(&pair[..1])
             }
@@ -175,22 +192,42 @@ impl Verifier<'_> {
         };
         let moves_words = || vectors().all(|ty| ty.dtype.size() >= 4 && ty.bytes() <= 16);
         match op {
-            Op::Barrier | Op::Exchange(_) | Op::Ballot(_) | Op::Atomic(..) => {
-                is_gpu && self.is_entry()
-            }
+            crate::gpu_ops!() => is_gpu && self.is_entry(),
             _ if !is_gpu => true,
             Op::Stream(..) | Op::Prefetch(..) | Op::Fence => false,
             _ if vectors().next().is_none() => true,
             Op::Load(access) | Op::Store(access, _) => {
-                matches!(access.place, Place::Buffer(_))
-                    && access.mask.is_none()
-                    && self.ty(access.index).lanes == 1
-                    && moves_words()
+                access.mask.is_none() && self.ty(access.index).lanes == 1 && moves_words()
             }
             Op::Pure(Pure::Pack(_)) => moves_words(),
+            Op::Loop { .. } => true,
             Op::Pure(Pure::Shuffle(_, picks)) => picks.len() == 1,
             _ => false,
         }
+    }
+
+    fn fits(&self, instruction: &MatrixInstruction, op: &MatrixOp) -> bool {
+        let is = |(role, value): (Role, Value)| self.ty(value) == instruction.fragment(role);
+        let (word, is_cooperative) = (instruction.word(), instruction.intrinsic.is_none());
+        let reaches = |Lines { start, pitch, .. }: Lines| {
+            is_cooperative
+                && self.reaches_shared(&start, word)
+                && (pitch * word.size()).is_multiple_of(16)
+        };
+        match *op {
+            MatrixOp::Zero => true,
+            MatrixOp::MultiplyAdd(operands) => Role::ALL.into_iter().zip(operands).all(is),
+            MatrixOp::Load(role, lines) => role != Role::Sums && reaches(lines),
+            MatrixOp::Store(lines, sums) => {
+                is((Role::Sums, sums)) && lines.are_rows && reaches(lines)
+            }
+        }
+    }
+
+    fn reaches_shared(&self, access: &Access, word: DType) -> bool {
+        matches!(access.place, Place::Shared(_))
+            && access.mask.is_none()
+            && self.reaches(access, Type::scalar(word))
     }
 
     fn reaches(&self, access: &Access, ty: Type) -> bool {

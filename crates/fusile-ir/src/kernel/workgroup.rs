@@ -25,6 +25,11 @@ impl Workgroup {
 }
 
 impl Builder {
+    /// Changes how many threads the workgroup has.
+    pub fn set_threads(&self, threads: usize) {
+        self.workgroup.borrow_mut().as_mut().expect("it is a GPU kernel").threads = threads;
+    }
+
     /// A new array that the workgroup shares.
     pub fn shared(&self, dtype: DType, len: usize) -> Place {
         let mut workgroup = self.workgroup.borrow_mut();

@@ -121,7 +121,7 @@ pub fn add_roots(walk: &mut Walk, occasion: Occasion) {
             threatened[at] = visit.operands.iter().map(behind).max().unwrap_or(0);
         }
         is_regrown[at] = visit.operands.iter().any(|&operand| is_regrown[operand]);
-        is_dear[at] = does(node, |op| matches!(op, Op::Product)) && 2 * needs[at] > size
+        is_dear[at] = does(node, |op| matches!(op, Op::Product(_))) && 2 * needs[at] > size
             || visit.operands.iter().any(|&x| is_dear[x] && walk.visits[x].node.size() == size);
         let is_due = occasion == Occasion::Backlog
             || is_dear[at]
@@ -154,7 +154,7 @@ fn needs(walk: &Walk, order: &[usize]) -> Vec<usize> {
             needs[at] = node.size();
         }
         let need = needs[at];
-        let folds = does(node, |op| matches!(op, Op::Reduce(..) | Op::Product));
+        let folds = does(node, |op| matches!(op, Op::Reduce(..) | Op::Product(_)));
         for &operand in &walk.visits[at].operands {
             let size = walk.visits[operand].node.size();
             let each = if folds { size.div_ceil(node.size()) } else { 1 };

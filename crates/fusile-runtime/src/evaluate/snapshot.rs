@@ -137,7 +137,7 @@ impl Snapshot {
             node::Op::View(view) => Op::View(self.maps(view)),
             node::Op::Reduce(op, axes) => Op::Reduce(*op, *axes),
             node::Op::Scan(op, axis) => Op::Scan(*op, *axis),
-            node::Op::Product => Op::Product,
+            node::Op::Product(format) => Op::Product(*format),
             node::Op::Concat(axis) => Op::Concat(*axis),
             node::Op::Update(view) => Op::Update(self.maps(view)),
             node::Op::Gather(picks) => Op::Gather(picks.clone()),

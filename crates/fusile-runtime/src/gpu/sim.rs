@@ -2,6 +2,7 @@
 //! once, so a fault is the error of the launch that has it.
 
 use super::backend::{Backend, Resource, Slot};
+use crate::stats::{self, Counter};
 use crate::{Error, lock};
 use fusile_compiler::{Gpu, Target};
 use fusile_ir::kernel::Kernel;
@@ -18,6 +19,7 @@ pub fn open(target: Target) -> Box<dyn Backend> {
 pub fn open_like(name: &'static str, gpu: Gpu) -> Box<dyn Backend> {
     let Gpu { subgroup, threads, shared_bytes, argument_bytes, abilities, .. } = gpu;
     let hardware = Hardware {
+        name: gpu.target.name(),
         subgroup,
         threads,
         shared_bytes,
@@ -72,7 +74,9 @@ impl Simulated {
             block.push(address(buffers.len(), 0));
         }
         let buffers = buffers.iter_mut().map(|buffer| &mut **buffer).chain([&mut spilled]);
-        simulator.launch(kernel, groups, &block, buffers.collect())
+        simulator.launch(kernel, groups, &block, buffers.collect())?;
+        stats::count(Counter::BankConflicts, simulator.bank_conflicts());
+        Ok(())
     }
 }
 

@@ -15,7 +15,7 @@ use crate::{Error, Memory, evaluate, immediate};
 
 use fusile_ir::element_count;
 use fusile_ir::{
-    AxisOrder, AxisSet, DType, Elementwise, Pick, Reduction, Routine, Scalar, Shape, View,
+    AxisOrder, AxisSet, DType, Elementwise, Format, Pick, Reduction, Routine, Scalar, Shape, View,
 };
 use home::Home;
 use node::{Data, Node, Op};
@@ -103,18 +103,19 @@ impl Lazy {
         Lazy::record(self.dtype(), Shape::from_slice(self.shape()), Op::Scan(op, axis), &[self])
     }
 
-    /// The matrix products of two equal stacks of matrices. They have one dtype, which can be summed.
-    pub fn product(a: &Lazy, b: &Lazy) -> Lazy {
+    /// The matrix products of two equal stacks of matrices. They have `format`, and are
+    /// summed in `dtype`, which is that or else a wider one of its kind with at most 32 bits.
+    pub fn product(a: &Lazy, b: &Lazy, format: Format, dtype: DType) -> Lazy {
         let [(stack, &[rows, inner]), (theirs, &[depth, columns])] =
             [a, b].map(|x| x.shape().split_last_chunk().expect("it has two axes"));
         assert!(stack == theirs && inner == depth);
-        assert!(a.dtype() == b.dtype() && Reduction::Sum.accepts(a.dtype()));
+        assert!([a.dtype(), b.dtype()] == [format.dtype(); 2] && Reduction::Sum.accepts(dtype));
         let shape: Shape = stack.iter().copied().chain([rows, columns]).collect();
         if inner == 0 {
-            let zero = Lazy::scalar(Scalar::from_i64(a.dtype(), 0));
+            let zero = Lazy::scalar(Scalar::from_i64(dtype, 0));
             return zero.view(&View::whole(&[]).broadcast(&shape)).given(Home::of(&[a, b]));
         }
-        Lazy::record(a.dtype(), shape, Op::Product, &[a, b])
+        Lazy::record(dtype, shape, Op::Product(format), &[a, b])
     }
 
     /// Joins `parts`, which have one dtype and differ in shape only along `axis`.
@@ -182,7 +183,7 @@ impl Lazy {
         if let Some(data) = immediate::compute(dtype, &shape, &op, operands) {
             return Node::computed(dtype, shape, home, data);
         }
-        let shrinks = matches!(op, Op::Reduce(..) | Op::Product | Op::View(_));
+        let shrinks = matches!(op, Op::Reduce(..) | Op::Product(_) | Op::View(_));
         let node = Node::pending(dtype, shape, home, op, operands);
         if shrinks {
             node.watch();

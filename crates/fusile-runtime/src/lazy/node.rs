@@ -5,7 +5,7 @@ use super::backlog::Backlog;
 use super::home::Home;
 use crate::{Memory, gpu, lock};
 use fusile_ir::{
-    AxisOrder, AxisSet, DType, Elementwise, Picks, Reduction, Routine, Scalar, Shape, View,
+    AxisOrder, AxisSet, DType, Elementwise, Format, Picks, Reduction, Routine, Scalar, Shape, View,
     element_count,
 };
 use smallvec::SmallVec;
@@ -48,7 +48,7 @@ pub enum Op {
     View(Box<View>),
     Reduce(Reduction, AxisSet),
     Scan(Reduction, usize),
-    Product,
+    Product(Format),
     Concat(usize),
     /// The first operand, with the second written through the view.
     Update(Box<View>),

@@ -376,7 +376,8 @@ impl Program {
         let y = self.operand(&x, x.dtype(), &shape);
         let factors = [self.summable(&x), self.summable(&y)];
         self.say(|| format!("product {side} {factors:?}"));
-        Lazy::product(&factors[side], &factors[1 - side])
+        let dtype = factors[0].dtype();
+        Lazy::product(&factors[side], &factors[1 - side], fusile_ir::Format::Of(dtype), dtype)
     }
 
     /// Combines `x` with a reduction of itself, as softmax does.

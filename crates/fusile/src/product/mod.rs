@@ -11,7 +11,7 @@ use crate::elementwise::cast;
 use crate::reduce::{Statistic, accumulator, reduce};
 use crate::shape::{broadcast_shapes, check_rank, check_shape};
 use crate::{Array, Axes, DType, Integers, Result};
-use fusile_ir::{AxisSet, MAX_RANK, Shape};
+use fusile_ir::{AxisSet, Format, MAX_RANK, Shape};
 use fusile_runtime::Lazy;
 use term::{Label, Term};
 
@@ -35,11 +35,15 @@ impl Array {
     fallible! {
         /// The matrix product over the last two axes; the others broadcast. An operand with one
         /// axis is a row on the left and a column on the right, and that axis is dropped again.
-        fn matmul / try_matmul(&self, other: &Array) -> Array = matmul(self, other, None);
+        fn matmul / try_matmul(&self, other: &Array) -> Array = matmul(self, other, None, false);
         /// [`matmul`](Self::matmul), accumulated in and returned as `dtype`, such as `Int32` for
         /// `Int8` operands. Its [`Kind`](crate::Kind) must be no lower than theirs.
         fn matmul_as / try_matmul_as(&self, other: &Array, dtype: DType) -> Array =
-            matmul(self, other, Some(dtype));
+            matmul(self, other, Some(dtype), false);
+        /// [`matmul`](Self::matmul), where a GPU that has TF32 may round `Float32` operands to its 11
+        /// significant bits. Other devices and dtypes lose nothing.
+        fn matmul_tf32 / try_matmul_tf32(&self, other: &Array) -> Array =
+            matmul(self, other, None, true);
         /// NumPy's `dot`: the sum of products over this array's last axis and the last but one of
         /// `other`, or its only one. With no axes on either side it is `*`.
         fn dot / try_dot(&self, other: &Array) -> Array = dot(self, other);
@@ -57,8 +61,8 @@ impl Array {
     }
 }
 
-/// `a @ b`, as `dtype` if that is given.
-pub fn matmul(a: &Array, b: &Array, dtype: Option<DType>) -> Result<Array> {
+/// `a @ b`, as `dtype` if that is given, and perhaps in TF32 if that is allowed.
+pub fn matmul(a: &Array, b: &Array, dtype: Option<DType>, tf32: bool) -> Result<Array> {
     let dtype = result_dtype("matmul", a.dtype().promote(b.dtype()), dtype)?;
     let (left, right) = (a.shape(), b.shape());
     if left.is_empty() || right.is_empty() {
@@ -75,7 +79,7 @@ pub fn matmul(a: &Array, b: &Array, dtype: Option<DType>) -> Result<Array> {
     match (left.len(), right.len()) {
         (_, 1) => sum_of_products(a, b, (-1).into(), dtype),
         (1, _) => sum_of_products(&a.try_expand_dims(1)?, b, (-2).into(), dtype),
-        _ => matrices("matmul", a, b, dtype),
+        _ => matrices("matmul", [a, b], dtype, tf32),
     }
 }
 
@@ -91,7 +95,7 @@ fn result_dtype(operation: &str, common: DType, asked: Option<DType>) -> Result<
 }
 
 /// The products of two stacks of matrices whose inner extents agree.
-fn matrices(operation: &str, a: &Array, b: &Array, dtype: DType) -> Result<Array> {
+fn matrices(operation: &str, [a, b]: [&Array; 2], dtype: DType, tf32: bool) -> Result<Array> {
     let split = |x: &Array| {
         let (stack, &matrix) = x.shape().split_last_chunk().expect("it has two axes");
         (Shape::from_slice(stack), matrix)
@@ -121,10 +125,25 @@ fn matrices(operation: &str, a: &Array, b: &Array, dtype: DType) -> Result<Array
         DType::Bool => DType::Float32,
         _ => accumulator(dtype),
     };
-    let operand = |x: &Array, matrix| -> Result<Lazy> {
-        Ok(cast(cast(x.try_broadcast_to(&stacked(matrix)[..])?.value(), dtype), working))
+    // Matrix cores take narrow factors as they are.
+    let is_narrow = |own: DType| {
+        (own.is_half() || own == DType::Int8) && own.kind() == working.kind() && working.size() <= 4
     };
-    let product = Lazy::product(&operand(a, [rows, inner])?, &operand(b, [inner, columns])?);
+    let format = match dtype {
+        _ if a.dtype() == b.dtype() && is_narrow(a.dtype()) && a.dtype().size() < dtype.size() => {
+            Format::Of(a.dtype())
+        }
+        // Modulo 256, the sign makes no difference.
+        DType::UInt8 => Format::Of(DType::Int8),
+        DType::Float32 if tf32 => Format::Tf32,
+        _ => Format::Of(if is_narrow(dtype) { dtype } else { working }),
+    };
+    let operand = |x: &Array, matrix| -> Result<Lazy> {
+        let x = x.try_broadcast_to(&stacked(matrix)[..])?.value();
+        Ok(if x.dtype() == format.dtype() { x } else { cast(cast(x, dtype), format.dtype()) })
+    };
+    let (a, b) = (operand(a, [rows, inner])?, operand(b, [inner, columns])?);
+    let product = Lazy::product(&a, &b, format, working);
     Ok(Array::whole(cast(product, dtype)))
 }
 

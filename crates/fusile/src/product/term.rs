@@ -100,7 +100,7 @@ impl Term {
                 term.arranged(&[&stack[..], sides[0], sides[1]].concat())?.try_reshape(&shape[..])
             };
             let (a, b) = (as_matrices(&a, [&rows, &inner])?, as_matrices(&b, [&inner, &columns])?);
-            matrices(operation, &a, &b, dtype)?.try_reshape(&extents(&labels)[..])?
+            matrices(operation, [&a, &b], dtype, false)?.try_reshape(&extents(&labels)[..])?
         };
         Ok(Term { array, labels })
     }

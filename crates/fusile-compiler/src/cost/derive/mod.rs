@@ -70,7 +70,7 @@ impl<'a> Deriver<'a> {
                 (&statement.results, price::statement(statement, self.function, self.cpu));
             tally.add(Meter::Cycles, once, price.cycles);
             match &statement.op {
-                Op::Barrier | Op::Exchange(_) | Op::Ballot(_) | Op::Atomic(..) => {
+                fusile_ir::gpu_ops!() => {
                     unreachable!("it is for a CPU")
                 }
                 Op::Pure(pure) => {

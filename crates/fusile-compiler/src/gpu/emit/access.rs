@@ -63,19 +63,23 @@ impl Emitter<'_> {
 
     /// `count` values from an aligned `access` on, in one load.
     pub(super) fn read(&self, access: Access, dtype: DType, count: usize) -> Values {
-        let all = self.code.load(Type { dtype, lanes: count }, access);
-        (0..count)
-            .map(|lane| if count == 1 { all } else { self.code.shuffle(all, all, [lane]) })
-            .collect()
+        self.lanes(self.code.load(Type { dtype, lanes: count }, access))
     }
 
     /// Writes `values` from an aligned `access` on, in one store.
     pub(super) fn write(&self, access: Access, values: &[Value]) {
-        let (code, ty) = (self.code, Type { lanes: values.len(), ..self.code.type_of(values[0]) });
-        code.store(
-            access,
-            if ty.lanes == 1 { values[0] } else { code.pure(ty, Pure::Pack(values.into())) },
-        );
+        self.code.store(access, self.vector(values));
+    }
+
+    pub(super) fn lanes(&self, vector: Value) -> Values {
+        let count = self.code.type_of(vector).lanes;
+        let lane = |at| if count == 1 { vector } else { self.code.shuffle(vector, vector, [at]) };
+        (0..count).map(lane).collect()
+    }
+
+    pub(super) fn vector(&self, lanes: &[Value]) -> Value {
+        let ty = Type { lanes: lanes.len(), ..self.code.type_of(lanes[0]) };
+        if ty.lanes == 1 { lanes[0] } else { self.code.pure(ty, Pure::Pack(lanes.into())) }
     }
 
     pub(super) fn zeros(&self, dtype: DType) -> Values {

@@ -71,7 +71,7 @@ impl Emitter<'_> {
         vars.iter().map(|&var| self.arguments.size(self.nest.extent(var))).collect()
     }
 
-    fn binding(&self, var: Var) -> Value {
+    pub(super) fn binding(&self, var: Var) -> Value {
         self.bindings.iter().rfind(|binding| binding.0 == var).expect("it is bound").1
     }
 

@@ -3,8 +3,11 @@
 //! As on the CPU, each expression is emitted once, just inside the last loop that it depends on.
 
 mod access;
+mod cursor;
+mod factor;
 mod fold;
 mod index;
+mod matrix;
 mod pack;
 mod product;
 mod rows;
@@ -17,6 +20,7 @@ use super::{Context, teams};
 use crate::maths::Element;
 use crate::nest::{Expr, ExprId, Nest, Var, VarSet};
 use crate::plan::Pass;
+use crate::schedule::products::Products;
 use crate::schedule::{Arguments, Arithmetic, Known, scans};
 use crate::size::Size;
 use fusile_ir::DType;
@@ -84,8 +88,11 @@ impl Emitter<'_> {
     /// Emits the kernel, and returns how many workgroups it needs.
     fn entry(&mut self) -> Size {
         let (nest, context) = (self.nest, self.context);
-        if let Some(tiling) = product::Tiling::of(nest, context) {
-            return self.multiply(&tiling);
+        if let Some(products) = Products::of(nest) {
+            return match self.on_cores(&products) {
+                Some(cored) => self.multiply_on_cores(&cored),
+                None => self.multiply(&product::Tiling::of(nest, products, context)),
+            };
         }
         if let Some((var, ids)) = scans::scans(nest) {
             return self.scan(var, &ids, teams::for_scans(nest, var, &ids, context));

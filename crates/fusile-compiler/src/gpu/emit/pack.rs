@@ -26,6 +26,14 @@ pub struct Packing {
     loads: Vec<ExprId>,
     /// Whether the loop ends in the nest's stores, which do too.
     stores: bool,
+    /// The size of its largest element.
+    widest: usize,
+}
+
+impl Packing {
+    pub fn loads(&self) -> &[ExprId] {
+        &self.loads
+    }
 }
 
 impl<'a> Emitter<'a> {
@@ -37,7 +45,23 @@ impl<'a> Emitter<'a> {
         stores: bool,
         share: f64,
     ) -> Packing {
-        let (nest, single) = (self.nest, Packing { var, width: 1, loads: Vec::new(), stores });
+        let packing = self.plan_packing(var, roots, stores, share);
+        if packing.width > 1 {
+            self.note(format!("{}-byte accesses", packing.width * packing.widest));
+        }
+        packing
+    }
+
+    /// What [`packing`](Self::packing) would give.
+    pub(super) fn plan_packing(
+        &self,
+        var: Var,
+        roots: &[ExprId],
+        stores: bool,
+        share: f64,
+    ) -> Packing {
+        let (nest, single) =
+            (self.nest, Packing { var, width: 1, loads: Vec::new(), stores, widest: 0 });
         let mut own = nest.surface(roots);
         own.retain(|&id| nest.free(id).contains(var));
         if !self.is_large || own.iter().any(|&id| !nest[id].loops().is_empty()) {
@@ -70,8 +94,7 @@ impl<'a> Emitter<'a> {
         if wide.len() + stored.len() < 2 * narrow.len() {
             return single;
         }
-        self.note(format!("{}-byte accesses", width * widest));
-        Packing { width, loads: wide, ..single }
+        Packing { width, loads: wide, widest, ..single }
     }
 
     /// Runs `iteration` for the pack that starts at `first`, or as much of it as lies before `end`.
@@ -101,7 +124,7 @@ impl<'a> Emitter<'a> {
         self.when(is_whole, &state, |emitter| emitter.whole_pack(packing, first, &state, iteration))
     }
 
-    fn whole_pack(
+    pub(super) fn whole_pack(
         &mut self,
         packing: &Packing,
         first: Value,
@@ -123,73 +146,84 @@ impl<'a> Emitter<'a> {
             });
         }
         for (store, values) in nest.stores.iter().zip(self.withheld.take().unwrap_or_default()) {
-            let dtype = nest.dtype(store.value);
-            let (access, word) = self.words(packing, first, store.buffer, dtype, &store.address);
-            let words =
-                values.chunks(word.size() / dtype.real().size()).map(|x| self.joined(x, word));
-            self.write(access, &words.collect::<Vec<_>>());
+            let (dtype, place) = (nest.dtype(store.value), (store.buffer, &store.address));
+            let (access, _) = self.scoped(|emitter| {
+                emitter.bindings.push((packing.var, first));
+                emitter.words(place, dtype, packing.width)
+            });
+            self.write(access, &if dtype.size() >= 4 { values } else { self.in_words(&values) });
         }
         state
     }
 
     /// The parts of each of the pack's elements, in the order of memory.
     fn load_pack(&mut self, packing: &Packing, first: Value, id: ExprId) -> Vec<Value> {
-        let (code, dtype) = (self.code, self.nest.dtype(id));
+        let (access, ty) = self.scoped(|emitter| {
+            emitter.bindings.push((packing.var, first));
+            emitter.run_of_words(id, packing.width)
+        });
+        let (words, dtype) = (self.read(access, ty.dtype, ty.lanes), self.nest.dtype(id));
+        if dtype.size() >= 4 { words.into_vec() } else { self.fields(&words, dtype) }
+    }
+
+    /// The [words](Self::words) of `len` elements of the load `id`.
+    pub(super) fn run_of_words(&mut self, id: ExprId, len: usize) -> (Access, Type) {
         let Expr::Load { source: Source::Buffer(buffer), address, .. } = &self.nest[id] else {
             unreachable!("it is a load")
         };
-        let (access, word) = self.words(packing, first, *buffer, dtype, address);
-        let words = self.read(access, word, packing.width * dtype.size() / word.size());
-        if word == dtype.real() {
-            return words.into_vec();
-        }
-        let shifts = (0..word.bits())
-            .step_by(dtype.bits() as usize)
-            .map(|by| code.constant(Type::scalar(word), by.into()));
-        let fields = |all| {
-            shifts.clone().map(move |by| code.with_bits(dtype, code.binary(Binary::Shr, all, by)))
-        };
-        words.into_iter().flat_map(fields).collect()
+        self.words((*buffer, address), self.nest.dtype(id), len)
     }
 
-    /// The access to a pack, and the dtype of the words that it travels in.
+    /// The access to `len` aligned elements from here on, and the words that they travel in.
     fn words(
         &mut self,
-        packing: &Packing,
-        first: Value,
-        buffer: Buffer,
+        (buffer, address): (Buffer, &Index),
         dtype: DType,
-        address: &Index,
-    ) -> (Access, DType) {
+        len: usize,
+    ) -> (Access, Type) {
         let place = self.arguments.place(buffer, dtype, address.offset);
-        let element = self.scoped(|emitter| {
-            emitter.bindings.push((packing.var, first));
-            emitter.position_from(emitter.constant(0), address)
-        });
+        let element = self.position_from(self.constant(0), address);
         let (index, word) = if dtype.size() >= 4 {
             (self.code.mul(element, self.constant(parts(dtype))), dtype.real())
         } else {
-            let word = DType::of(Kind::Unsigned, (packing.width * dtype.size()).min(4))
-                .expect("it is 2 or 4");
+            let word = word_for(dtype, len);
             (self.split(element, word.size() / dtype.size())[0], word)
         };
-        (Access { place, index, mask: None }, word)
+        (
+            Access { place, index, mask: None },
+            Type { dtype: word, lanes: len * dtype.size() / word.size() },
+        )
     }
 
-    /// The word that holds `fields`, the first lowest.
-    fn joined(&self, fields: &[Value], word: DType) -> Value {
-        let (code, ty) = (self.code, Type::scalar(word));
-        if code.type_of(fields[0]) == ty {
-            return fields[0];
-        }
-        let bits = u64::from(code.type_of(fields[0]).dtype.bits());
-        (0..).zip(fields).fold(code.constant(ty, 0), |all, (at, &field)| {
-            let field = code.convert(word, code.unsigned_bits(field));
-            code.binary(
-                Binary::Or,
-                all,
-                code.binary(Binary::Shl, field, code.constant(ty, at * bits)),
-            )
-        })
+    /// The elements of `dtype` that unsigned `words` hold, the lowest first.
+    pub(super) fn fields(&self, words: &[Value], dtype: DType) -> Vec<Value> {
+        let (code, ty) = (self.code, self.code.type_of(words[0]));
+        let shifts = (0..ty.dtype.bits())
+            .step_by(dtype.bits() as usize)
+            .map(|by| code.constant(ty, by.into()));
+        let fields = |&all| {
+            shifts.clone().map(move |by| code.with_bits(dtype, code.binary(Binary::Shr, all, by)))
+        };
+        words.iter().flat_map(fields).collect()
     }
+
+    /// The unsigned words that hold these [`fields`](Self::fields).
+    pub(super) fn in_words(&self, fields: &[Value]) -> Vec<Value> {
+        let (code, dtype) = (self.code, self.code.type_of(fields[0]).dtype);
+        let ty = Type::scalar(word_for(dtype, fields.len()));
+        let joined = |fields: &[Value]| {
+            (0..).zip(fields).fold(code.constant(ty, 0), |all, (at, &field)| {
+                let field = code.convert(ty.dtype, code.unsigned_bits(field));
+                let shift = code.constant(ty, at * u64::from(dtype.bits()));
+                code.binary(Binary::Or, all, code.binary(Binary::Shl, field, shift))
+            })
+        };
+        fields.chunks(ty.bytes() / dtype.size()).map(joined).collect()
+    }
+}
+
+/// What `len` real elements of `dtype` travel in.
+fn word_for(dtype: DType, len: usize) -> DType {
+    DType::of(Kind::Unsigned, (len * dtype.size()).min(4).max(dtype.size()))
+        .expect("a power of two")
 }

@@ -1,4 +1,4 @@
-//! Matrix products, tiled for the workgroup's memory and for registers.
+//! Matrix products that no matrix core takes, tiled for the workgroup's memory and for registers.
 //!
 //! A workgroup takes a tile of the result. For each few steps of the summed axis its threads copy
 //! that much of both factors into its memory, computing whatever is fused into them. Each thread
@@ -10,7 +10,7 @@ use super::access::Shared;
 use crate::gpu::{Context, teams};
 use crate::maths::{Element, parts};
 use crate::nest::{ExprId, Nest, Var};
-use crate::schedule::products::{factors, matrix_loops, products};
+use crate::schedule::products::Products;
 use crate::schedule::regroup;
 use crate::size::Size;
 use fusile_ir::kernel::{Value, Values};
@@ -34,11 +34,11 @@ pub struct Tiling {
 }
 
 impl Tiling {
-    pub fn of(nest: &Nest, context: Context) -> Option<Tiling> {
-        let all = products(nest);
-        let sides = all.iter().find_map(|&id| matrix_loops(nest, id))?;
-        let products: Vec<_> =
-            all.into_iter().filter_map(|id| Some((id, factors(nest, id, sides)?))).collect();
+    pub fn of(
+        nest: &Nest,
+        Products { sides, list: products, .. }: Products,
+        context: Context,
+    ) -> Tiling {
         let bytes: usize = products.iter().map(|product| nest.dtype(product.0).size()).sum();
         let (threads, most) =
             ([context.gpu.threads / ACROSS, ACROSS], if bytes <= 8 { 4 } else { 2 });
@@ -52,7 +52,7 @@ impl Tiling {
         {
             tiling.depth /= 2;
         }
-        (!tiling.products.is_empty()).then_some(tiling)
+        tiling
     }
 
     fn len(&self, side: usize) -> usize {

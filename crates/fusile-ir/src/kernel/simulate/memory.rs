@@ -2,9 +2,9 @@
 
 use super::races::{Clock, History, Kind};
 use super::threads::Row;
-use super::{Fault, Misstep, pointer, statements};
+use super::{Fault, Misstep, banks, pointer, statements};
 use crate::DType;
-use crate::kernel::{Kernel, Op, Place, Slot, Type};
+use crate::kernel::{Access, Kernel, MatrixOp, Op, Place, Slot, Statement, Type};
 use crate::primitive::Binary;
 
 /// Bytes that know whether they have been written.
@@ -58,7 +58,9 @@ pub(super) struct Memories<'a> {
     arrays: Vec<Memory>,
     slots: Vec<Pointer>,
     watches: Vec<Watch>,
+    subgroup: usize,
     pub clock: Clock,
+    pub bank_conflicts: u64,
 }
 
 /// How one memory is watched for races.
@@ -82,6 +84,7 @@ impl<'a> Memories<'a> {
         kernel: &Kernel,
         block: &[u64],
         buffers: Vec<&'a mut Memory>,
+        subgroup: usize,
     ) -> Result<Self, Fault> {
         let slots = kernel.slots.iter().zip(block).map(|(slot, &word)| match slot {
             Slot::Buffer => pointer(word),
@@ -94,7 +97,9 @@ impl<'a> Memories<'a> {
             arrays: arrays.collect::<Result<_, _>>()?,
             slots: slots.collect(),
             watches: Vec::new(),
+            subgroup,
             clock: Clock::default(),
+            bank_conflicts: 0,
         };
         memories.watches = memories.watches_for(kernel)?;
         Ok(memories)
@@ -102,16 +107,30 @@ impl<'a> Memories<'a> {
 
     fn watches_for(&self, kernel: &Kernel) -> Result<Vec<Watch>, Fault> {
         let mut uses = vec![(8, [false; 3]); self.buffers.len() + self.arrays.len()];
-        for statement in statements(&kernel.entry.body) {
-            let (access, value, kind) = match statement.op {
-                Op::Load(access) => (access, statement.results[0], Kind::Read),
-                Op::Store(access, value) => (access, value, Kind::Write),
-                Op::Atomic(_, access, value) => (access, value, Kind::Atomic),
-                _ => continue,
-            };
+        let mut note = |access: Access, size: usize, kind: Kind| {
             let (smallest, kinds) = &mut uses[self.resolve(access.place).memory];
-            *smallest = kernel.entry.type_of(value).dtype.size().min(*smallest);
-            kinds[kind as usize] = true;
+            (*smallest, kinds[kind as usize]) = (size.min(*smallest), true);
+        };
+        let size = |value| kernel.entry.type_of(value).dtype.size();
+        for Statement { results, op } in statements(&kernel.entry.body) {
+            match *op {
+                Op::Load(access) | Op::LoadTiles(access, _) => {
+                    note(access, size(results[0]), Kind::Read)
+                }
+                Op::Store(access, value) => note(access, size(value), Kind::Write),
+                Op::Atomic(_, access, value) => note(access, size(value), Kind::Atomic),
+                Op::Matrix(_, MatrixOp::Load(_, lines)) => {
+                    note(lines.start, size(results[0]), Kind::Read)
+                }
+                Op::Matrix(_, MatrixOp::Store(lines, sums)) => {
+                    note(lines.start, size(sums), Kind::Write)
+                }
+                Op::Copy([from, to], word) => {
+                    note(from, word.size(), Kind::Read);
+                    note(to, word.size(), Kind::Write);
+                }
+                _ => {}
+            }
         }
         let memories = self.buffers.iter().map(|buffer| &**buffer).chain(&self.arrays);
         let watches = memories.zip(uses).map(|(memory, (smallest, kinds))| {
@@ -147,6 +166,21 @@ impl<'a> Memories<'a> {
 
     pub fn store(&mut self, accesses: &Accesses, lanes: &[Row]) -> Result<(), Misstep> {
         self.visit(accesses, Kind::Write, |thread, lane, _| lanes[lane][thread].get())
+    }
+
+    /// Writes undefined values to one of the workgroup's arrays.
+    pub fn spoil(&mut self, accesses: &Accesses) -> Result<(), Misstep> {
+        let &Accesses { place: Place::Shared(array), ty, threads, indices, .. } = accesses else {
+            unreachable!("copies go to the workgroup's memory")
+        };
+        let conflicts = self.bank_conflicts;
+        self.visit(accesses, Kind::Write, |_, _, bits| bits)?;
+        self.bank_conflicts = conflicts;
+        for &thread in threads {
+            let start = indices[thread as usize].get() as usize * ty.dtype.size();
+            self.arrays[array].defined[start..][..ty.bytes()].fill(0);
+        }
+        Ok(())
     }
 
     pub fn update(
@@ -224,6 +258,10 @@ impl<'a> Memories<'a> {
                     (elements[at], flags[at]) = (*word.first_chunk().expect("it fits"), [1; SIZE]);
                 }
             }
+        }
+        if let Place::Shared(_) = place {
+            let start = |thread: u8| indices[thread as usize].get() as usize * SIZE;
+            self.bank_conflicts += banks::conflicts(threads, span, self.subgroup, start);
         }
         Ok(())
     }

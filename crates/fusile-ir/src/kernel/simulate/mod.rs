@@ -6,6 +6,9 @@
 //! the order in which they happened to run.
 
 mod arithmetic;
+mod banks;
+mod fragments;
+pub mod matrix;
 mod memory;
 mod races;
 mod threads;
@@ -20,6 +23,8 @@ use threads::{MOST_THREADS, Registers, Threads};
 /// The limits and the flaws of a simulated GPU.
 #[derive(Clone, Copy, Debug)]
 pub struct Hardware {
+    /// Its name in the vendors' [list](matrix::listings) of matrix instructions.
+    pub name: &'static str,
     /// The threads in a subgroup.
     pub subgroup: usize,
     /// The most threads in a workgroup.
@@ -52,6 +57,7 @@ pub struct Simulator {
     hardware: Hardware,
     registers: Registers,
     launches: u64,
+    bank_conflicts: u64,
 }
 
 /// The low bits of an address are a signed offset, and the others number a buffer.
@@ -71,7 +77,7 @@ impl Simulator {
     /// A GPU like this.
     pub fn new(hardware: Hardware) -> Simulator {
         assert!(hardware.threads <= MOST_THREADS && hardware.subgroup <= 64);
-        Simulator { hardware, registers: Registers::default(), launches: 0 }
+        Simulator { hardware, registers: Registers::default(), launches: 0, bank_conflicts: 0 }
     }
 
     /// Runs at least `groups` workgroups of a kernel that the hardware [admits](Hardware::admit).
@@ -86,14 +92,23 @@ impl Simulator {
         buffers: Vec<&mut Memory>,
     ) -> Result<(), Fault> {
         let block = self.whole_block(kernel, by_value, &buffers)?;
-        let memories = Memories::new(kernel, &block, buffers)?;
+        let memories = Memories::new(kernel, &block, buffers, self.hardware.subgroup)?;
         let mut threads =
             Threads::new(kernel, &self.hardware, &block, memories, &mut self.registers);
         self.launches += 1;
         // A real grid is rounded up, at times by far.
         let launched = groups + 1 + self.launches % 2;
         let farthest = groups + u64::from(u16::MAX) - 1;
-        scrambled(launched, self.launches).chain([farthest]).try_for_each(|x| threads.run_group(x))
+        scrambled(launched, self.launches)
+            .chain([farthest])
+            .try_for_each(|x| threads.run_group(x))?;
+        self.bank_conflicts = threads.bank_conflicts();
+        Ok(())
+    }
+
+    /// The cycles that the last launch would have lost to bank conflicts in workgroups' memory.
+    pub fn bank_conflicts(&self) -> u64 {
+        self.bank_conflicts
     }
 
     fn whole_block(
@@ -157,6 +172,7 @@ impl Hardware {
                 let converts = matches!(statement.op, Op::Pure(Pure::Convert(_)));
                 if !self.has_float64 && has(DType::Float64)
                     || !self.converts_float16 && converts && has(DType::Float16)
+                    || self.lacks(&statement.op)
                 {
                     return refuse(format!(
                         "no such instruction: {}",
@@ -166,6 +182,19 @@ impl Hardware {
             }
         }
         Ok(())
+    }
+
+    fn lacks(&self, op: &Op) -> bool {
+        match *op {
+            Op::Matrix(instruction, _) if instruction.intrinsic.is_none() => {
+                instruction.lanes != self.subgroup
+            }
+            Op::Matrix(instruction, _) => !matrix::listings()
+                .iter()
+                .any(|x| (x.target, &x.instruction) == (self.name, instruction)),
+            Op::LoadTiles(..) | Op::Copy(..) | Op::AwaitCopies => !self.name.starts_with("sm_"),
+            _ => false,
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 //! Each block runs once for the threads that enter it, which are given as an ascending list.
 
 use super::arithmetic::Work;
+use super::fragments::Fragments;
 use super::memory::{Accesses, Memories};
 use super::{Fault, Hardware, Misstep};
 use crate::kernel::{Access, Block, Function, Kernel, Op, Pure, Statement, Value};
@@ -18,10 +19,14 @@ pub type Row = [Cell<u64>; MOST_THREADS];
 /// Kept between launches, since nothing is read before it is written.
 pub type Registers = Vec<Row>;
 
-type List = SmallVec<[u8; MOST_THREADS]>;
+pub fn new_row() -> Row {
+    [const { Cell::new(0) }; MOST_THREADS]
+}
+
+pub type List = SmallVec<[u8; MOST_THREADS]>;
 
 /// A function's share of the registers. Nothing recurses, so it needs only one.
-struct Frame<'a> {
+pub struct Frame<'a> {
     function: &'a Function,
     rows: &'a [Row],
     /// The first row of each value.
@@ -38,11 +43,11 @@ impl<'a> Frame<'a> {
         Frame { function, rows, starts: starts.collect() }
     }
 
-    fn row(&self, value: Value) -> &'a Row {
+    pub fn row(&self, value: Value) -> &'a Row {
         &self.rows[self.starts[value.index()]]
     }
 
-    fn lanes(&self, value: Value) -> &'a [Row] {
+    pub fn lanes(&self, value: Value) -> &'a [Row] {
         &self.rows[self.starts[value.index()]..][..self.function.type_of(value).lanes]
     }
 
@@ -56,7 +61,7 @@ impl<'a> Frame<'a> {
     }
 
     /// Those of `threads` in which `flag` is `wanted`.
-    fn those(&self, threads: &[u8], flag: Value, wanted: bool) -> List {
+    pub fn those(&self, threads: &[u8], flag: Value, wanted: bool) -> List {
         let (flags, mut kept, mut count) = (self.row(flag), [0; MOST_THREADS], 0);
         for &thread in threads {
             kept[count] = thread;
@@ -86,6 +91,7 @@ struct Program<'a> {
     entry: Frame<'a>,
     subroutines: Vec<Frame<'a>>,
     everyone: List,
+    fragments: Fragments,
     group: u64,
 }
 
@@ -99,7 +105,7 @@ impl<'a> Threads<'a> {
     ) -> Threads<'a> {
         let needed = kernel.subroutines.iter().chain([&kernel.entry]).map(rows_of).sum();
         if registers.len() < needed {
-            registers.resize(needed, [const { Cell::new(0) }; MOST_THREADS]);
+            registers.resize(needed, new_row());
         }
         let free = &mut &registers[..];
         let entry = Frame::new(&kernel.entry, free);
@@ -107,13 +113,26 @@ impl<'a> Threads<'a> {
         let threads = kernel.workgroup.as_ref().expect("it is a GPU kernel").threads;
         (0..).zip(entry.row(kernel.entry.parameters[1])).for_each(|(n, thread)| thread.set(n));
         let everyone = (0..=u8::MAX).take(threads).collect();
-        let program =
-            Program { kernel, hardware, arguments, entry, subroutines, everyone, group: 0 };
+        let program = Program {
+            kernel,
+            hardware,
+            arguments,
+            entry,
+            subroutines,
+            everyone,
+            fragments: Fragments::new(kernel),
+            group: 0,
+        };
         Threads { program, memories, varying: varying(&kernel.entry), is_first: true }
+    }
+
+    pub fn bank_conflicts(&self) -> u64 {
+        self.memories.bank_conflicts
     }
 
     pub fn run_group(&mut self, group: u64) -> Result<(), Fault> {
         self.program.group = group;
+        self.program.fragments.start_group();
         self.memories.start_group(group)?;
         let (program, memories) = (&self.program, &mut self.memories);
         let Program { entry, everyone, .. } = program;
@@ -187,6 +206,9 @@ impl Program<'_> {
                 .map_err(blame)?,
             Op::Ballot(flag) => {
                 self.ballot(frame.row(*flag), frame.row(results[0]), threads).map_err(blame)?
+            }
+            crate::matrix_ops!() => {
+                self.fragments.step(frame, statement, threads, memories).map_err(blame)?
             }
             Op::Call(number, arguments) => {
                 let callee = &self.subroutines[*number];
@@ -311,7 +333,7 @@ impl Program<'_> {
 }
 
 /// Checks that `threads` are whole teams of `size`.
-fn check_together(threads: &[u8], size: usize, operation: &str) -> Result<(), Misstep> {
+pub fn check_together(threads: &[u8], size: usize, operation: &str) -> Result<(), Misstep> {
     for team in threads.chunks(size) {
         let first = usize::from(team[0]) / size * size;
         if team.len() < size || usize::from(team[size - 1]) != first + size - 1 {

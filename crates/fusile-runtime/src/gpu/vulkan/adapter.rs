@@ -190,7 +190,9 @@ impl Adapter {
             .shader_float64(gpu.abilities.has_float64);
         let mut f11 =
             vk::PhysicalDeviceVulkan11Features::default().storage_buffer16_bit_access(true);
+        let has_matrices = !gpu.matrix_cores.is_empty();
         let mut f12 = vk::PhysicalDeviceVulkan12Features::default()
+            .shader_float16(has_matrices)
             .shader_int8(true)
             .storage_buffer8_bit_access(true)
             .buffer_device_address(true)
@@ -204,7 +206,13 @@ impl Adapter {
             .queue_priorities(&[1.0])];
         let info =
             vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_features(&f10);
-        let info = info.push_next(&mut f11).push_next(&mut f12).push_next(&mut f13);
+        let mut info = info.push_next(&mut f11).push_next(&mut f12).push_next(&mut f13);
+        let mut matrices =
+            vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default().cooperative_matrix(true);
+        let extensions = [ash::khr::cooperative_matrix::NAME.as_ptr()];
+        if has_matrices {
+            info = info.enabled_extension_names(&extensions).push_next(&mut matrices);
+        }
         // SAFETY: each feature was surveyed, or is one that Vulkan 1.3 demands.
         unsafe { instance.raw.create_device(self.raw, &info, None) }.map(LogicalDevice)
     }

@@ -17,6 +17,7 @@ pub const INSTALL_A_DRIVER: &str = "Install your GPU's Vulkan driver, or for a s
 /// It lasts as long as the process: drivers do not take well to being unloaded.
 pub struct Instance {
     pub raw: ash::Instance,
+    pub entry: ash::Entry,
     _loader: Library,
 }
 
@@ -59,7 +60,7 @@ impl Instance {
         if validates {
             listen(&entry, &raw).map_err(|error| format!("Vulkan cannot validate: {error}"))?;
         }
-        Ok(Instance { raw, _loader: loader })
+        Ok(Instance { raw, entry, _loader: loader })
     }
 }
 

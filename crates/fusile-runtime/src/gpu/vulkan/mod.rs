@@ -7,6 +7,7 @@
 mod adapter;
 mod failure;
 mod instance;
+mod matrices;
 mod memory;
 mod pipeline;
 mod probe;
@@ -99,6 +100,8 @@ impl Vulkan {
         let health = Health::new(format!("vulkan:{index} ({})", adapter.name));
         let mut gpu = adapter.gpu().map_err(|lack| health.unsuitable(&lack))?;
         gpu.abilities.rounds_quotients &= !limits.misrounds;
+        // A device is opened once, and its kernels name these for the life of the process.
+        gpu.matrix_cores = matrices::offered(instance, adapter.raw, gpu.subgroup).leak();
         let raw = health.check(adapter.create_device(instance, &gpu))?;
         let progress = health.check(queue::timeline(&raw))?;
         let pipelines = health.check(Pipelines::new(&raw, &gpu))?;

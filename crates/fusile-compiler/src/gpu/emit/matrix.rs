@@ -1,0 +1,195 @@
+//! Matrix products on matrix cores, as [planned](crate::gpu::matrix).
+//!
+//! Blocks alternate between two buffers, so each needs one barrier. The finished sums go back through
+//! the same memory a **slab** at a time, and the rest of the kernel reads them there row by row. So it
+//! is written once whatever the instruction's layout, and its own accesses are coalesced.
+
+use super::Emitter;
+use super::cursor::Words;
+use super::factor::{Factor, Window};
+use crate::gpu::matrix::{Blocking, Source, Tile, offsets};
+use crate::nest::ExprId;
+use crate::schedule::products::Products;
+use crate::size::Size;
+use fusile_ir::kernel::{MatrixOp, Role, Type, Value, Values};
+use fusile_ir::primitive::Binary;
+
+/// A kernel's products, and how the matrix cores take them.
+pub struct Cored {
+    products: Products,
+    sources: Vec<[Source; 2]>,
+    blocking: Blocking,
+}
+
+impl<'a> Emitter<'a> {
+    /// How matrix cores take `products`, if the GPU has some that can.
+    pub(super) fn on_cores(&self, products: &Products) -> Option<Cored> {
+        let (nest, mut products) = (self.nest, products.clone());
+        let format = self.context.gpu.multiplies(products.format)?;
+        for factor in products.list.iter_mut().flat_map(|product| &mut product.1) {
+            // The instruction widens them itself.
+            if nest.dtype(*factor) != format.dtype() {
+                *factor = nest[*factor].operands()[0];
+            }
+        }
+        let sources = |&(product, factors): &(ExprId, [ExprId; 2])| {
+            [0, 1]
+                .map(|side| self.source(factors[side], products.sides[side], nest[product].loops()))
+        };
+        let sources: Vec<[Source; 2]> = products.list.iter().map(sources).collect();
+        let extents = products.sides.map(|var| nest.trips(var));
+        let count = nest.volume(&nest.loops) / (extents[0] * extents[1]);
+        let blocking = Blocking::choose(format, &sources, (count, extents), self.context)?;
+        Some(Cored { products, sources, blocking })
+    }
+
+    /// A workgroup for each tile. Returns how many there are.
+    pub(super) fn multiply_on_cores(&mut self, cored: &Cored) -> Size {
+        let Cored { products, sources, blocking } = cored;
+        let (instruction, [rows, columns]) = (&blocking.core.instruction, blocking.lens);
+        self.note(format!("blocked product in {rows}x{columns} tiles on {instruction}"));
+        self.code.set_threads(blocking.threads);
+        let word = instruction.word();
+        let array =
+            (self.code.shared(word, blocking.shared_bytes(sources) / word.size()), word.size());
+        self.for_each_tile(products.sides, blocking.lens, |emitter, corner| {
+            let sums = (0..sources.len()).map(|number| emitter.sums(cored, number, array, corner));
+            let sums: Vec<Values> = sums.collect();
+            emitter.finish_slabs(cored, &sums, array, corner);
+        })
+    }
+
+    /// This wave's fragments of the product with this number, row by row.
+    fn sums(&mut self, cored: &Cored, number: usize, array: Words, corner: [Value; 2]) -> Values {
+        let (code, blocking) = (self.code, &cored.blocking);
+        let ((product, ids), instruction) =
+            (cored.products.list[number], &blocking.core.instruction);
+        let vars = self.nest[product].loops();
+        let ranges: Vec<[Value; 2]> = vars.iter().map(|&var| self.range(var)).collect();
+        let total = self.product(&ranges.iter().map(|range| range[1]).collect::<Vec<_>>());
+        let stagings = blocking.stagings(&cored.sources[number]);
+        let factors = [0, 1].map(|side| Factor {
+            id: ids[side],
+            side,
+            instruction,
+            staging: &stagings[side],
+            window: Window {
+                var: cored.products.sides[side],
+                start: corner[side],
+                vars,
+                ranges: &ranges,
+                total,
+            },
+            array,
+            offset: side * stagings[0].tile.bytes / array.1,
+        });
+        let (zero, depth) = (code.index(0), self.constant(blocking.depth()));
+        let buffer_words = self.constant(blocking.buffer_bytes(&cored.sources) / array.1);
+        let repeats = [0, 1].map(|side| blocking.repeats(side));
+
+        self.stage(&factors, zero, zero, |_| ());
+        let mut state = vec![zero];
+        state.extend(code.matrix(instruction, MatrixOp::Zero).repeat(repeats[0] * repeats[1]));
+        let last = code.count([zero, total], depth, &state, |first, state| {
+            let (buffer, mut state) = (state[0], Values::from_slice(state));
+            state[0] = code.binary(Binary::Xor, buffer, buffer_words);
+            self.stage(&factors, code.add(first, depth), state[0], |emitter| {
+                let [left, right] =
+                    factors.each_ref().map(|factor| emitter.fragments(factor, buffer));
+                for (column, row) in left.chunks(repeats[0]).zip(right.chunks(repeats[1])) {
+                    let pairs = column.iter().flat_map(|&a| row.iter().map(move |&b| (a, b)));
+                    for ((a, b), sums) in pairs.zip(&mut state[1..]) {
+                        *sums = code.matrix(instruction, MatrixOp::MultiplyAdd([a, b, *sums]))[0];
+                    }
+                }
+            });
+            state
+        });
+        last[1..].into()
+    }
+
+    /// Runs the rest of the kernel on each product's `sums`.
+    fn finish_slabs(&mut self, cored: &Cored, sums: &[Values], array: Words, corner: [Value; 2]) {
+        let (code, Cored { products, blocking, .. }) = (self.code, cored);
+        let (slab, [rows, columns]) = (blocking.slab(), blocking.lens);
+        let starts: Vec<Value> =
+            (0..sums.len()).map(|at| self.constant(at * slab.bytes / array.1)).collect();
+        let (period, sum) = (blocking.period(0), blocking.core.instruction.dtype(Role::Sums));
+        // The fragments are rotated past one copy of the code, since registers cannot be indexed.
+        code.count(
+            [code.index(0), self.constant(rows)],
+            self.constant(period),
+            &sums.concat(),
+            |top, state| {
+                let mut state = Values::from_slice(state);
+                for (fragments, &start) in state.chunks_mut(sums[0].len()).zip(&starts) {
+                    self.write_slab(
+                        blocking,
+                        &slab,
+                        (array, start),
+                        &fragments[..blocking.repeats(1)],
+                    );
+                    fragments.rotate_left(blocking.repeats(1));
+                }
+                code.barrier();
+                let (first, step) =
+                    (self.split(code.thread()[1], columns), blocking.threads / columns);
+                code.count(
+                    [first[0], self.constant(period)],
+                    self.constant(step),
+                    &[],
+                    |row, _| {
+                        self.within_tile(
+                            products.sides,
+                            corner,
+                            [code.add(top, row), first[1]],
+                            |emitter| {
+                                for (&(product, _), &start) in products.list.iter().zip(&starts) {
+                                    let cursor =
+                                        emitter.cursor(&slab, array, start, [row, first[1]]);
+                                    let bits = code.load(
+                                        Type::scalar(blocking.core.instruction.word()),
+                                        emitter.at(cursor, [0, 0]),
+                                    );
+                                    let value = code.convert(
+                                        emitter.nest.dtype(product),
+                                        code.bitcast(sum, bits),
+                                    );
+                                    emitter.known.insert(product, Values::from_elem(value, 1));
+                                }
+                                emitter.store();
+                            },
+                        );
+                        Values::new()
+                    },
+                );
+                code.barrier();
+                state
+            },
+        );
+    }
+
+    fn write_slab(
+        &self,
+        blocking: &Blocking,
+        slab: &Tile,
+        (array, start): (Words, Value),
+        row: &[Value],
+    ) {
+        let (code, layout) = (self.code, blocking.core.layouts.as_ref().map(|layouts| &layouts[2]));
+        let place =
+            self.thread_place(&blocking.thread_bits(layout.map(|layout| &layout.lanes[..])));
+        let cursor = self.cursor(slab, array, start, place);
+        for (left, &fragment) in (0..).step_by(blocking.period(1)).zip(row) {
+            let Some(layout) = layout else {
+                let lines = self.lines(cursor, [0, left], true);
+                code.matrix(&blocking.core.instruction, MatrixOp::Store(lines, fragment));
+                continue;
+            };
+            for (lane, [down, across]) in offsets(&layout.elements).into_iter().enumerate() {
+                let bits = code.unsigned_bits(code.shuffle(fragment, fragment, [lane]));
+                code.store(self.at(cursor, [down, left + across]), bits);
+            }
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Chooses an instruction, a workgroup's tile of the result, and each wave's part of that.
+
+use super::cores::MatrixCore;
+use super::layout::{Step, Tile, along};
+use super::staging::{Fetch, Source, Staging};
+use crate::gpu::usage::SCHEDULERS;
+use crate::gpu::{Context, Gpu};
+use fusile_ir::Format;
+use fusile_ir::kernel::Role;
+
+/// A block has this much of each row or column, which is two whole sectors of the cache.
+pub const BLOCK_BYTES: usize = 64;
+
+/// The sides that a tile may have.
+const LENS: [usize; 3] = [32, 64, 128];
+
+/// Of a thread's 255 or so registers, those that are not needed for fragments and addresses.
+const MOST_REGISTERS: usize = 160;
+
+/// What one core gets from the second-level cache in a cycle.
+const CACHE_BYTES: f64 = 32.0;
+
+/// The threads that keep one core busy.
+const CORE_THREADS: f64 = 1024.0;
+
+/// Against bank conflicts, where the lanes' accesses are unknown.
+pub const COOPERATIVE_GAP: usize = 16;
+
+/// How a kernel's products are shared out.
+#[derive(Clone, Copy)]
+pub struct Blocking {
+    pub core: &'static MatrixCore,
+    pub threads: usize,
+    /// The rows and columns of a workgroup's tile.
+    pub lens: [usize; 2],
+    /// The waves along each side. They take the fragments there in turn.
+    waves: [usize; 2],
+    /// Whether there are `LoadTiles` and `Copy`.
+    pub moves_tiles: bool,
+}
+
+impl Blocking {
+    /// The best for products of `format` that have these `sources`, and a stack of `count` results
+    /// with about these `extents`.
+    pub fn choose(
+        format: Format,
+        sources: &[[Source; 2]],
+        (count, extents): (f64, [f64; 2]),
+        Context { gpu, thresholds, .. }: Context,
+    ) -> Option<Blocking> {
+        let time = |blocking: &Blocking| {
+            let tiles = [0, 1].map(|side| (extents[side] / blocking.lens[side] as f64).ceil());
+            let rounds = (count * tiles[0] * tiles[1] * CORE_THREADS / thresholds.crowd).max(1.0);
+            rounds * sources.iter().map(|pair| blocking.cycles(pair)).sum::<f64>()
+        };
+        // Of equals, the first is taken.
+        let fitting = Blocking::all(format, gpu).filter(|x| x.fits(sources, gpu));
+        fitting.min_by(|a, b| time(a).total_cmp(&time(b)))
+    }
+
+    fn all(format: Format, gpu: &Gpu) -> impl Iterator<Item = Blocking> {
+        let cores = gpu.matrix_cores.iter().filter(move |core| core.instruction.factors == format);
+        let tiles = LENS.into_iter().flat_map(|rows| LENS.map(|columns| [rows, columns]));
+        cores.flat_map(move |core| {
+            tiles.clone().filter_map(move |lens| Blocking::new(core, lens, gpu))
+        })
+    }
+
+    fn new(core: &'static MatrixCore, lens: [usize; 2], gpu: &Gpu) -> Option<Blocking> {
+        // With no more waves than keep the schedulers busy, each gets the most from what it reads.
+        let threads = (SCHEDULERS * gpu.subgroup).clamp(128, gpu.threads);
+        let (shape, mut waves) = (core.instruction.shape, [1, 1]);
+        while waves[0] * waves[1] * gpu.subgroup < threads {
+            let divisible =
+                [0, 1].into_iter().filter(|&side| lens[side] > waves[side] * shape[side]);
+            waves[divisible.max_by_key(|&side| lens[side] / waves[side])?] *= 2;
+        }
+        let blocking = Blocking { core, threads, lens, waves, moves_tiles: gpu.moves_tiles() };
+        [0, 1].iter().all(|&side| blocking.repeats(side) > 0).then_some(blocking)
+    }
+
+    /// The size of a factor's element.
+    pub fn size(&self) -> usize {
+        self.core.instruction.factors.dtype().size()
+    }
+
+    /// The length of a block.
+    pub fn depth(&self) -> usize {
+        BLOCK_BYTES / self.size()
+    }
+
+    /// From one of a wave's fragments to its next along `side`.
+    pub fn period(&self, side: usize) -> usize {
+        self.waves[side] * self.core.instruction.shape[side]
+    }
+
+    /// A wave's fragments along `side`.
+    pub fn repeats(&self, side: usize) -> usize {
+        self.lens[side] / self.period(side)
+    }
+
+    /// The bits of a thread's number as steps in the tile, with these for its lane.
+    pub fn thread_bits(&self, lanes: Option<&[Step]>) -> Vec<Step> {
+        let instruction = &self.core.instruction;
+        let unknown = vec![[0, 0]; instruction.lanes.ilog2() as usize];
+        let [rows, columns] =
+            [0, 1].map(|side| along(side, instruction.shape[side]..self.period(side)));
+        [lanes.unwrap_or(&unknown), &columns, &rows].concat()
+    }
+
+    /// Where one row of fragments waits for the rest of the kernel, which reads it row by row.
+    pub fn slab(&self) -> Tile {
+        let (extents, size) = ([self.period(0), self.lens[1]], self.core.instruction.word().size());
+        let Some([_, _, sums]) = &self.core.layouts else {
+            return Tile::new(extents, size, 1, COOPERATIVE_GAP);
+        };
+        let slab = Tile::new(extents, size, 1, 0);
+        let turns = [&sums.lanes, &along(1, 1..extents[1])].map(|threads| slab.turn(size, threads));
+        slab.swizzled(turns)
+    }
+
+    /// The size of each of the two buffers that blocks pass through.
+    pub fn buffer_bytes(&self, sources: &[[Source; 2]]) -> usize {
+        let bytes = |pair: &[Source; 2]| self.stagings(pair).iter().map(|x| x.tile.bytes).sum();
+        sources.iter().map(bytes).max().unwrap_or(0)
+    }
+
+    /// The slabs take the buffers' place.
+    pub fn shared_bytes(&self, sources: &[[Source; 2]]) -> usize {
+        (2 * self.buffer_bytes(sources)).max(sources.len() * self.slab().bytes)
+    }
+
+    pub fn stagings(&self, sources: &[Source; 2]) -> [Staging; 2] {
+        [0, 1].map(|side| Staging::new(self, side, &sources[side]))
+    }
+
+    fn fits(&self, sources: &[[Source; 2]], gpu: &Gpu) -> bool {
+        let sums = self.core.instruction.fragment(Role::Sums).bytes() / 4;
+        let sums = sums * self.repeats(0) * self.repeats(1) * sources.len();
+        let in_flight = |pair| self.stagings(pair).iter().map(|x| self.registers(x)).sum();
+        let in_flight: usize = sources.iter().map(in_flight).max().unwrap_or(0);
+        sums + in_flight <= MOST_REGISTERS && self.shared_bytes(sources) <= gpu.shared_bytes
+    }
+
+    /// What a thread's part of a block takes on its way.
+    fn registers(&self, staging: &Staging) -> usize {
+        let elements = staging.run * staging.runs.len();
+        match staging.fetch {
+            Fetch::Background => 0,
+            Fetch::Words | Fetch::Runs => elements * self.size() / 4,
+            // Each has an address too.
+            Fetch::Elements => elements * (2 + self.size().div_ceil(4)),
+        }
+    }
+
+    /// What one block takes of a core: of its matrix units, its schedulers or its link to the cache,
+    /// whichever is busiest.
+    fn cycles(&self, sources: &[Source; 2]) -> f64 {
+        let (instruction, depth) = (&self.core.instruction, self.depth() as f64);
+        let [rows, columns] = self.lens.map(|len| len as f64);
+        let multiplying = 2.0 * rows * columns * depth / self.core.rate as f64;
+        let moving = (rows + columns) * BLOCK_BYTES as f64 / CACHE_BYTES;
+
+        let products = rows * columns * depth / instruction.shape.iter().product::<usize>() as f64;
+        let factors = (rows * sources[0].weight + columns * sources[1].weight) * depth;
+        // A scheduler starts 16 lanes a cycle.
+        let lanes = instruction.lanes as f64 * products + factors;
+        multiplying.max(moving).max(lanes / (16 * SCHEDULERS) as f64)
+    }
+}

@@ -1,0 +1,19 @@
+//! Plans matrix products for the instructions that multiply whole fragments.
+//!
+//! One schedule serves every such instruction, of which it knows only a [description](cores). A
+//! workgroup takes a [tile](blocking) of the result, and each of its waves keeps a part of that in
+//! registers. For each **block** of the summed axis the threads [stage](staging) both factors in the
+//! workgroup's memory, while the waves multiply the block before.
+//!
+//! Every extent here is a power of two, so which thread has which element is a matter of
+//! [which bit means what](layout), as in Triton's linear layouts (Zhou et al., 2025).
+
+mod blocking;
+mod cores;
+mod layout;
+mod staging;
+
+pub use blocking::{BLOCK_BYTES, Blocking};
+pub use cores::MatrixCore;
+pub use layout::{DEPTH, SIDE, Step, Tile, offsets};
+pub use staging::{Fetch, Source, Staging};

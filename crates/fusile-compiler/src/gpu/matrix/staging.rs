@@ -1,0 +1,149 @@
+//! Plans how a block of a factor goes through the workgroup's memory into fragments.
+//!
+//! Threads fetch **runs** along the axis that is contiguous at the source, and write **pieces** along
+//! the tile's fast axis. Those are the same axis, unless fragments could not be read that way; then
+//! each thread takes runs from four steps of the sum, and transposes them in its registers.
+
+use super::blocking::{Blocking, COOPERATIVE_GAP};
+use super::layout::{DEPTH, Layout, SIDE, Step, Tile, along, offsets};
+
+/// The most that a thread moves at once.
+const WIDEST: usize = 16;
+
+/// The elements in a transposed piece.
+const TRANSPOSED: usize = 4;
+
+/// How runs are obtained, from the slowest way to the fastest.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Fetch {
+    /// Each element is computed alone, since a run may pass the factor's end.
+    Elements,
+    /// A run is computed together.
+    Runs,
+    /// A run is loaded as it is.
+    Words,
+    /// A run is copied as it is, and never enters a register.
+    Background,
+}
+
+/// What is known of a factor.
+#[derive(Clone, Copy)]
+pub struct Source {
+    /// [`SIDE`] or [`DEPTH`], whichever reads memory better.
+    pub axis: usize,
+    /// The longest run that is worth fetching, and the best way to do so.
+    pub run: usize,
+    pub fetch: Fetch,
+    /// The instructions for each element.
+    pub weight: f64,
+}
+
+/// How a wave reads its fragments of a block, in the order of their registers, then along the side,
+/// and then along the sum.
+pub struct Reading {
+    /// Whether it is by `LoadTiles`.
+    pub in_tiles: bool,
+    /// What each thread gets from one load, and where they start. A cooperative matrix is one load.
+    pub bytes: usize,
+    pub loads: Vec<Step>,
+    /// The bits of a thread's number.
+    pub threads: Vec<Step>,
+}
+
+pub struct Staging {
+    pub tile: Tile,
+    /// The axes along which runs lie, and pieces.
+    pub axes: [usize; 2],
+    pub fetch: Fetch,
+    /// The bits of a thread's number, as it fetches and writes.
+    pub threads: Vec<Step>,
+    /// The elements in a run, and where a thread's start.
+    pub run: usize,
+    pub runs: Vec<Step>,
+    /// The same for pieces.
+    pub piece: usize,
+    pub pieces: Vec<Step>,
+    pub reading: Reading,
+}
+
+impl Staging {
+    pub fn new(blocking: &Blocking, side: usize, source: &Source) -> Staging {
+        let (size, extents) = (blocking.size(), [blocking.lens[side], blocking.depth()]);
+        let layout = blocking.core.layouts.as_ref().map(|layouts| &layouts[side]);
+        let reads_across = layout.is_none() || size >= 4 || size == 2 && blocking.moves_tiles;
+        let (axis, fast) = (source.axis, if reads_across { source.axis } else { DEPTH });
+        let reading = Reading::new(blocking, side, layout, fast);
+
+        let share = extents[SIDE] * extents[DEPTH] / blocking.threads;
+        let (run, own, others);
+        if axis == fast {
+            run = source.run.min(share);
+            own = along(axis, 1..run);
+            others =
+                [along(axis, run..extents[axis]), along(1 - axis, 1..extents[1 - axis])].concat();
+        } else {
+            // Neighbours first complete what a reader takes at once, and then coalesce their fetches.
+            run = source.run.min(share / TRANSPOSED);
+            own = [along(DEPTH, 1..TRANSPOSED), along(SIDE, 1..run)].concat();
+            let read = reading.bytes / size;
+            let (near, far) = (along(DEPTH, TRANSPOSED..read), along(DEPTH, read..extents[DEPTH]));
+            others = [near, along(SIDE, run..extents[SIDE]), far].concat();
+        }
+        let (threads, repeats) = others.split_at(blocking.threads.ilog2() as usize);
+
+        let mut piece = if axis == fast { run } else { TRANSPOSED };
+        let mut tile = Tile::new(extents, size, fast, layout.map_or(COOPERATIVE_GAP, |_| 0));
+        if layout.is_some() {
+            // A swizzle would tear a piece that is longer than what readers take from one line.
+            let read = tile.turn(reading.bytes, &reading.threads);
+            piece = piece.min((1 << read.trailing_ones()) / size);
+            let written = tile.turn(piece * size, threads);
+            tile = tile.swizzled([read, written]);
+        }
+        let starts = |axis: usize, len: usize| {
+            let bits = own.iter().chain(repeats).filter(|step| !(1..len).contains(&step[axis]));
+            offsets(&bits.copied().collect::<Vec<Step>>())
+        };
+        let is_copy = source.fetch == Fetch::Words && axis == fast && piece * size == WIDEST;
+        Staging {
+            tile,
+            axes: [axis, fast],
+            fetch: if is_copy && blocking.moves_tiles { Fetch::Background } else { source.fetch },
+            threads: threads.into(),
+            run,
+            runs: starts(axis, run),
+            piece,
+            pieces: starts(fast, piece),
+            reading,
+        }
+    }
+}
+
+impl Reading {
+    fn new(blocking: &Blocking, side: usize, layout: Option<&Layout>, fast: usize) -> Reading {
+        let (size, step) = (blocking.size(), blocking.core.instruction.shape[2]);
+        let waves = blocking.thread_bits(None).into_iter().map(|step| [step[side], 0]);
+        let fragments = [
+            along(SIDE, blocking.period(side)..blocking.lens[side]),
+            along(DEPTH, step..blocking.depth()),
+        ];
+        let Some(Layout { elements, lanes }) = layout else {
+            let loads = offsets(&fragments.concat());
+            return Reading { in_tiles: false, bytes: WIDEST, loads, threads: waves.collect() };
+        };
+
+        let bits = [&elements[..], &fragments.concat()].concat();
+        let in_tiles = blocking.moves_tiles && (size == 2 || size <= 4 && fast == DEPTH);
+        let (bytes, lanes, loads) = if in_tiles {
+            // Eight lanes give the lines of a tile, and a tile fills one register.
+            let (tiles, loads) = bits[(4 / size).ilog2() as usize..].split_at(2);
+            (WIDEST, [&along(1 - fast, 1..8), tiles].concat(), loads)
+        } else {
+            let contiguous = along(fast, 1..WIDEST / size);
+            let count = elements.iter().zip(&contiguous).take_while(|(a, b)| a == b).count();
+            (size << count, lanes.clone(), &bits[count..])
+        };
+        let threads = lanes.iter().copied().chain(waves.skip(lanes.len())).collect();
+        Reading { in_tiles, bytes, loads: offsets(loads), threads }
+    }
+}
