@@ -34,7 +34,8 @@ pub fn launch(backend: &dyn Backend, increment: &Resource, buffer: &Resource, le
 pub fn a_grid_folds_onto_two_axes(backend: &dyn Backend) {
     let len = 2 * 65_535 + 2;
     let counts = upload(backend, UInt32, &vec![0; len + 9]);
-    launch(backend, &*increment(backend), &*counts, len);
+    let code = increment(backend);
+    [0, len].into_iter().for_each(|groups| launch(backend, &*code, &*counts, groups));
     assert!(download(backend, UInt32, &*counts, len + 9) == [vec![1; len], vec![0; 9]].concat());
 }
 

@@ -182,6 +182,15 @@ fn a_refused_call_is_named_and_changes_nothing() {
 }
 
 #[test]
+fn refused_ptx_comes_with_the_drivers_log() {
+    alone(&[("FUSILE_PTXAS", "cat")], || {
+        let backend = &*CUDA.open(FIRST).unwrap();
+        let refusal = backend.compile(&queue::increment_kernel(backend));
+        assert_says(refusal, &["(CUDA_ERROR_INVALID_PTX): cat:", "--gpu-name"]);
+    });
+}
+
+#[test]
 fn loading_and_launching_make_room_too() {
     for backend in both(FIRST) {
         let counts = upload(&*backend, UInt32, &[7]);
