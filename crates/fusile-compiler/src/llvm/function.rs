@@ -221,6 +221,7 @@ impl<'a> FunctionPrinter<'a> {
             Op::Fence => self.line("fence seq_cst".into()),
             Op::Barrier => self.barrier(),
             Op::Copy(accesses, word) => self.copy(accesses, *word),
+            Op::KeepOrder => self.keep_order(),
             Op::AwaitCopies => self.perform("nvvm.cp.async.wait.all", &[]),
         }
         Vec::new()

@@ -80,6 +80,13 @@ impl FunctionPrinter<'_> {
         self.pack(ty, &lanes)
     }
 
+    /// LLVM's scheduler would wait for a load after a few instructions. NVIDIA's is not LLVM's.
+    pub fn keep_order(&mut self) {
+        if self.gpu_vendor() == Vendor::Amd {
+            self.perform("amdgcn.sched.barrier", &[("i32", "0")]);
+        }
+    }
+
     pub fn load_tiles(&mut self, access: &Access, transposes: bool) -> String {
         let (kind, pointer) = self.address(access, FOUR_WORDS.dtype);
         let how = if transposes { ".trans" } else { "" };

@@ -185,6 +185,7 @@ impl<'a> FunctionPrinter<'a> {
                 self.repeat(state, initial, test, body)
             }
             Matrix(instruction, op) => self.matrix(instruction, op, results),
+            KeepOrder => Vec::new(),
             LoadTiles(..) | Copy(..) | AwaitCopies => unreachable!("{op:?} is NVIDIA's"),
             Stream(..) | Prefetch(..) | Fence => unreachable!("{op:?} is for CPUs"),
         }

@@ -69,9 +69,10 @@ impl MatrixInstruction {
 /// A matrix in a workgroup's array of words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lines {
-    /// Its first word, which is the same for the whole subgroup and aligned to 16 bytes.
+    /// Its first word, which is the same for the whole subgroup. It is aligned to the size of a line,
+    /// or to 16 bytes.
     pub start: Access,
-    /// The words from one line to the next, which also come to a multiple of 16 bytes.
+    /// The words from one line to the next, which come to a multiple of 16 bytes.
     pub pitch: usize,
     /// Whether a line is a row, or else a column.
     pub are_rows: bool,

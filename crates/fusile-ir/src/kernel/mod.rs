@@ -218,6 +218,8 @@ pub enum Op {
     Copy([Access; 2], DType),
     /// Waits for this thread's copies.
     AwaitCopies,
+    /// Asks that no work be moved across it, so that earlier loads have time to arrive.
+    KeepOrder,
     /// Calls the subroutine with this number.
     Call(usize, Values),
     /// Runs one of two blocks, and gives what it yields.
@@ -256,7 +258,7 @@ impl Op {
             Op::Store(access, value) | Op::Stream(access, value) | Op::Atomic(_, access, value) => {
                 address(access).chain([*value]).collect()
             }
-            Op::Fence | Op::Barrier | Op::AwaitCopies => Values::new(),
+            Op::Fence | Op::Barrier | Op::AwaitCopies | Op::KeepOrder => Values::new(),
             Op::Exchange(pair) => pair[..].into(),
             Op::Call(_, values) | Op::Loop { initial: values, .. } => values.clone(),
             Op::If { condition, .. } | Op::Ballot(condition) => Values::from_elem(*condition, 1),
@@ -276,7 +278,7 @@ macro_rules! gpu_ops {
 #[macro_export]
 macro_rules! matrix_ops {
     () => {
-        Op::Matrix(..) | Op::LoadTiles(..) | Op::Copy(..) | Op::AwaitCopies
+        Op::Matrix(..) | Op::LoadTiles(..) | Op::Copy(..) | Op::AwaitCopies | Op::KeepOrder
     };
 }
 

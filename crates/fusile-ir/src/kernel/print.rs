@@ -102,6 +102,7 @@ impl Function {
             Op::LoadTiles(access, true) => format!("load transposed tiles {access}"),
             Op::Copy([from, to], _) => format!("start to copy {from} to {to}"),
             Op::AwaitCopies => "await copies".into(),
+            Op::KeepOrder => "keep order".into(),
             Op::Call(number, arguments) => format!("subroutine{number}({})", list(arguments)),
             Op::If { condition, rare, .. } => {
                 format!("if {}{condition}", if *rare { "rarely " } else { "" })

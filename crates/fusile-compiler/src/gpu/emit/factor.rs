@@ -14,6 +14,9 @@ use fusile_ir::Format;
 use fusile_ir::kernel::{Access, FOUR_WORDS, MatrixInstruction, MatrixOp, Op, Role, Type, Value};
 use fusile_ir::primitive::{Binary, Comparison};
 
+/// The instructions that keep a single element inside its factor, and put it in a word.
+const CLAMPING: f64 = 3.0;
+
 pub struct Factor<'f> {
     pub id: ExprId,
     /// 0 for the left one.
@@ -81,7 +84,7 @@ impl<'a> Emitter<'a> {
             axis,
             run: word,
             fetch: Fetch::Elements,
-            weight,
+            weight: weight + CLAMPING,
         })
     }
 
@@ -94,7 +97,9 @@ impl<'a> Emitter<'a> {
         meanwhile: impl FnOnce(&mut Self),
     ) {
         let runs = factors.each_ref().map(|factor| self.fetch(factor, first, buffer));
+        self.code.append(Op::KeepOrder, &[]);
         meanwhile(self);
+        self.code.append(Op::KeepOrder, &[]);
         for (factor, runs) in factors.iter().zip(runs).filter(|x| !x.1.is_empty()) {
             self.deposit(factor, runs, buffer);
         }

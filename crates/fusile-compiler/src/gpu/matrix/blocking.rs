@@ -20,6 +20,9 @@ const MOST_REGISTERS: usize = 160;
 /// What one core gets from the second-level cache in a cycle.
 const CACHE_BYTES: f64 = 32.0;
 
+/// The share of a fetch that even a busy core is taken to wait for.
+const EXPOSED: f64 = 0.25;
+
 /// The threads that keep one core busy.
 const CORE_THREADS: f64 = 1024.0;
 
@@ -149,7 +152,7 @@ impl Blocking {
             Fetch::Background => 0,
             Fetch::Words | Fetch::Runs => elements * self.size() / 4,
             // Each has an address too.
-            Fetch::Elements => elements * (2 + self.size().div_ceil(4)),
+            Fetch::Elements => elements * (1 + self.size().div_ceil(4)),
         }
     }
 
@@ -165,6 +168,6 @@ impl Blocking {
         let factors = (rows * sources[0].weight + columns * sources[1].weight) * depth;
         // A scheduler starts 16 lanes a cycle.
         let lanes = instruction.lanes as f64 * products + factors;
-        multiplying.max(moving).max(lanes / (16 * SCHEDULERS) as f64)
+        multiplying.max(moving).max(lanes / (16 * SCHEDULERS) as f64) + EXPOSED * moving
     }
 }

@@ -1,5 +1,6 @@
 //! The matrix instructions of each target. A new one is a new row.
 
+use super::BLOCK_BYTES;
 use super::layout::{DEPTH, Layout, SIDE, along};
 use crate::{Target, Vendor};
 use fusile_ir::DType::{BFloat16, Float16, Float32, Float64, Int8};
@@ -59,10 +60,11 @@ impl MatrixCore {
     pub fn cooperative(factors: Format, shape: [usize; 3], lanes: usize) -> Option<MatrixCore> {
         let instruction = MatrixInstruction { intrinsic: None, factors, shape, lanes };
         let ([rows, columns, depth], size) = (shape, factors.dtype().size());
-        // Fragments start on multiples of 16 bytes, and give each lane a word at least.
-        let fits =
-            shape.iter().all(|len| len.is_power_of_two() && (16..=64).contains(&(len * size)))
-                && rows.min(columns) * depth.min(rows).min(columns) * size >= 4 * lanes;
+        // Fragments fit in a block, start on words, and give each lane one at least.
+        let fits = shape
+            .iter()
+            .all(|len| len.is_power_of_two() && (4..=BLOCK_BYTES).contains(&(len * size)))
+            && rows.min(columns) * depth.min(rows).min(columns) * size >= 4 * lanes;
         fits.then_some(MatrixCore { instruction, rate: COOPERATIVE_RATE, layouts: None })
     }
 

@@ -94,7 +94,9 @@ impl Fragments {
                 Ok(())
             }
             Op::Copy(accesses, word) => self.start_copy(frame, accesses, word, threads, memories),
-            _ => self.await_copies(threads, memories),
+            Op::AwaitCopies => self.await_copies(threads, memories),
+            Op::KeepOrder => Ok(()),
+            _ => unreachable!("it has nothing to do with matrices"),
         }
     }
 
@@ -165,9 +167,11 @@ impl Fragments {
     ) -> Result<(), Misstep> {
         let (word, starts) = (Type::scalar(instruction.word()), frame.row(lines.start.index));
         let start = starts[subgroup[0] as usize].get() as usize;
+        let line = instruction.extents(role)[usize::from(lines.are_rows)];
+        let line = line * instruction.dtype(role).size() / word.bytes();
         let strays = |&&thread: &&u8| {
             starts[thread as usize].get() != start as u64
-                || !(start * word.bytes()).is_multiple_of(16)
+                || !start.is_multiple_of(line.min(16 / word.bytes()))
         };
         if let Some(&thread) = subgroup.iter().find(strays) {
             return Err(Misstep {
@@ -175,8 +179,6 @@ impl Fragments {
                 problem: "a matrix's start diverges, or is misaligned".into(),
             });
         }
-        let line = instruction.extents(role)[usize::from(lines.are_rows)];
-        let line = line * instruction.dtype(role).size() / word.bytes();
         let (registers, indices) = (instruction.fragment(role).lanes, new_row());
         (0..registers).try_for_each(|register| {
             for (lane, &thread) in subgroup.iter().enumerate() {
