@@ -1,8 +1,10 @@
 //! A module's one kernel, compiled for the host.
 
 use crate::card::Model;
-use crate::retarget::{Thread, retarget};
-use crate::{image, misuse, workgroup};
+use crate::intrinsics::Thread;
+use crate::matrix::{self, Copies};
+use crate::retarget::retarget;
+use crate::{image, workgroup};
 use fusile_compiler::Vendor;
 use fusile_runtime::gpu::vendor::dumped_module;
 use fusile_runtime::testing::{Code, compile_text};
@@ -63,13 +65,15 @@ impl Kernel {
         let (entry, words) = (self.code.entry, words.as_ptr());
         for (row, column) in (0..rows).flat_map(|row| (0..columns).map(move |x| (row, x))).rev() {
             let run = move |number, fibre: Option<&workgroup::Fibre>| {
-                let mut thread = Thread { fibre, number, column, row, columns };
+                let mut thread =
+                    Thread { fibre, number, column, row, columns, copies: Copies::new() };
                 // SAFETY: by the contract above.
                 unsafe { entry(words, (&raw mut thread).cast(), 0, 0) }
             };
             if self.meets {
                 let shape = [self.threads as usize, self.width];
-                let hold = |_: &_| misuse("an unknown meeting");
+                // SAFETY: the intrinsics bring what their meetings take.
+                let hold = |requests: &_| unsafe { matrix::hold(requests) };
                 workgroup::run(shape, move |number, fibre| run(number, Some(fibre)), &hold);
             } else {
                 (0..self.threads).rev().for_each(|number| run(number, None));
