@@ -1,8 +1,11 @@
 //! The simulator catches each kind of fault, and lets the correct twin of each kernel pass.
 
 use fusile_ir::DType::{self, Float32, Float64, Int8, Int32, UInt32};
+use fusile_ir::Format;
 use fusile_ir::kernel::simulate::{Fault, Hardware, Memory, Simulator, address};
-use fusile_ir::kernel::{Access, Builder, Place, Pure, Slot, Type, Value, verify};
+use fusile_ir::kernel::{
+    Access, Builder, MatrixInstruction, MatrixOp, Op, Place, Pure, Slot, Type, Value, verify,
+};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 
 const HARDWARE: Hardware = Hardware {
@@ -276,4 +279,44 @@ fn arguments_beyond_the_limit_come_from_a_buffer() {
 #[test]
 fn a_refused_allocation_is_a_fault() {
     assert_eq!(Memory::new(1 << 60).err(), Some(Fault::OutOfMemory(1 << 60)));
+}
+
+#[test]
+fn a_copy_arrives_only_when_it_is_awaited() {
+    let copy_and_read = |awaits: bool| {
+        run(1, |b, thread, _| {
+            let (array, start) = (b.shared(Int32, 16), b.mul(thread, b.index(4)));
+            b.only_if(below(b, thread, 4), || {
+                let from = Access {
+                    mask: Some(below(b, thread, 3)),
+                    ..at(DATA, b.add(start, b.index(16)))
+                };
+                b.append(Op::Copy([from, at(array, start)], Int32), &[]);
+                awaits.then(|| b.append(Op::AwaitCopies, &[]));
+            });
+            b.barrier();
+            b.store(at(DATA, thread), b.load(INT, at(array, thread)));
+        })
+    };
+    assert_eq!(copy_and_read(true).unwrap()[9..14], [25, 26, 27, 0, 0]);
+    assert_caught(copy_and_read(false), "uninitialised read");
+}
+
+#[test]
+fn a_matrix_instruction_needs_its_hardware_and_its_whole_subgroup() {
+    const COOPERATIVE: MatrixInstruction =
+        MatrixInstruction { intrinsic: None, factors: Format::Of(Int8), shape: [4; 3], lanes: 8 };
+    const FOREIGN: MatrixInstruction =
+        MatrixInstruction { intrinsic: Some("amdgcn.mfma.i32.16x16x16i8"), ..COOPERATIVE };
+    let store_zeros = |instruction, threads| {
+        run(1, |b, thread, _| {
+            b.only_if(below(b, thread, threads), || {
+                let sums = b.matrix(instruction, MatrixOp::Zero)[0];
+                b.store(at(DATA, thread), b.shuffle(sums, sums, [0]));
+            })
+        })
+    };
+    assert_eq!(store_zeros(&COOPERATIVE, 8).unwrap()[7..9], [0, 8]);
+    assert_caught(store_zeros(&COOPERATIVE, 7), "divergent matrix instruction");
+    assert_caught(store_zeros(&FOREIGN, 8), "no such instruction");
 }

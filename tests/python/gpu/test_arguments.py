@@ -88,3 +88,29 @@ def test_a_stencil_is_one_kernel_with_a_small_block(target, shape):
     result = strain(*fields)
     (block,) = re.findall(r"(\d+) argument bytes\n", fusile.explain(result))
     assert int(block) <= 128 and spilled_bytes(result) == [0]
+
+
+def assembled_and_run(result):
+    """`explain` passes each kernel through `ptxas`, which refuses too many parameters."""
+    plan = fusile.explain(result)
+    assert plan.count(" 0 spills, 0 scratch bytes") == plan.count("  pass ") > 0
+    return result
+
+
+@pytest.mark.cpu
+def test_the_sum_of_five_thousand_arrays_assembles_for_nvidia():
+    rows = np.random.default_rng(0).integers(-9, 9, (5000, 67)).astype("float32")
+    total = sum(fusile.asarray(row, device="sim:sm_80") for row in rows)
+    assert_same(assembled_and_run(total), sum(rows))
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("side", [30, 250])
+def test_a_stencil_of_two_hundred_terms_assembles_for_nvidia(side):
+    rng = np.random.default_rng(0)
+    weights, x = rng.normal(size=(10, 20)), rng.normal(size=(side + 9, side + 19))
+
+    def smoothed(x):
+        return sum(w * x[i : i + side, j : j + side] for (i, j), w in np.ndenumerate(weights))
+
+    assert_same(assembled_and_run(smoothed(fusile.asarray(x, device="sim:sm_80"))), smoothed(x))

@@ -6,7 +6,7 @@ use super::{device_for, execute, host, plans};
 use crate::launch::scalar_number;
 use crate::policy::Machine;
 use crate::testing::options;
-use crate::{Device, Error, Lazy, jit, threads};
+use crate::{Error, Lazy, jit, threads};
 use fusile_compiler::{Argument, Buffer, Gpu, KernelCost, Pass, Step, counted};
 use fusile_ir::kernel::{Kernel, verify};
 use rustc_hash::FxHashMap;
@@ -123,16 +123,19 @@ fn describe_usage(gpu: &Gpu, kernel: &Kernel) -> Result<String, Error> {
     ))
 }
 
-/// The assembly of each pass that would compute `roots`, on the CPU that the options name.
+/// The assembly of each pass that would compute `roots`: for their GPU, which LLVM compiles for, or
+/// else for the CPU that the options name.
 pub fn assembly(roots: &[&Lazy]) -> Result<Vec<String>, Error> {
+    let device = device_for(roots)?;
+    let gpu = device.open()?.map(|gpu| gpu.backend.gpu());
     let snapshot = Snapshot::take(Occasion::Explain, roots)?;
-    let (plan, _) = plans::make(&snapshot.graph, &snapshot.symbols, None::<(Gpu, Device)>)?;
-    let passes = plan.steps.iter().flat_map(|step| &step.passes);
-    passes
-        .map(|pass| {
-            verify(&pass.kernel)
-                .map_err(Error::Compiler)
-                .and_then(|()| jit::assembly(&pass.kernel, &options().target().0))
-        })
-        .collect()
+    let (plan, _) = plans::make(&snapshot.graph, &snapshot.symbols, gpu.map(|gpu| (gpu, device)))?;
+    let print = |Pass { kernel, .. }: &Pass| {
+        verify(kernel).map_err(Error::Compiler)?;
+        match gpu {
+            Some(gpu) => jit::gpu_assembly(kernel, gpu.target),
+            None => jit::assembly(kernel, &options().target().0),
+        }
+    };
+    plan.steps.iter().flat_map(|step| &step.passes).map(print).collect()
 }

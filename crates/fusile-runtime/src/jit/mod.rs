@@ -98,6 +98,13 @@ pub fn assembly(kernel: &Kernel, cpu: &Cpu) -> Result<String, Error> {
     Ok(String::from_utf8_lossy(&text).into_owned())
 }
 
+/// The assembly of a verified kernel, for a `target` that has a vendor.
+pub fn gpu_assembly(kernel: &Kernel, target: Target) -> Result<String, Error> {
+    let module = llvm::gpu_module(kernel, target);
+    let text = with_engine(|engine| engine.generate_for_gpu(&module, target, Output::Assembly))?;
+    Ok(String::from_utf8_lossy(&text).into_owned())
+}
+
 /// The processor, and the LLVM that compiles for it.
 pub fn describe() -> Result<String, Error> {
     with_engine(|Engine { llvm, generators, .. }| {

@@ -132,3 +132,10 @@ pub fn alone(variables: &[(&str, &str)], body: impl FnOnce()) {
     let said = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && said.contains("1 passed"), "{}: {said}", output.status);
 }
+
+/// The code that would compute `array`.
+pub fn assembly(array: &fusile::Array) -> String {
+    fusile::internal::testing::assembly(&[&fusile::internal::disassemble(array.clone()).0])
+        .unwrap()
+        .concat()
+}

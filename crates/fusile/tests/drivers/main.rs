@@ -3,8 +3,10 @@
 //! SPIR-V runs on the driver that `scripts/vulkan` provides, MSL as C++, and LLVM's modules on
 //! the test double that `scripts/doubles` provides.
 
+mod assembly;
 mod harness;
 mod maths;
+mod matrix_cores;
 mod msl;
 mod primitives;
 mod queue;
