@@ -247,7 +247,7 @@ fn surplus_workgroups_run() {
 #[test]
 fn the_hardwares_limits_hold() {
     assert_caught(simulate(1, Builder::for_workgroup(32, Int32)), "32 threads, where 16 fit");
-    assert_caught(run(1, |b, _, _| _ = b.shared(Int32, 17)), "72 shared bytes, where 64 fit");
+    assert_caught(run(1, |b, _, _| _ = b.shared(Int32, 17)), "80 shared bytes, where 64 fit");
     let through = |dtype: DType| {
         run(1, |b, n, _| b.store(at(DATA, n), b.convert(Int32, b.convert(dtype, n))))
     };

@@ -92,7 +92,8 @@ impl Generator {
         let names = match target {
             Target::Sm80 => nvidia("+ptx70"),
             Target::Sm90 => nvidia("+ptx78"),
-            _ => Names::new("AMDGPU", "amdgcn-amd-amdhsa", target.name(), ""),
+            // With these, a product that is then narrowed becomes `a * b + 0`, and loses a zero's sign.
+            _ => Names::new("AMDGPU", "amdgcn-amd-amdhsa", target.name(), "-fma-mix-insts"),
         };
         Generator::new(llvm, names, Some(c"default<O2>"))
     }
