@@ -52,7 +52,9 @@ VIEWS = {
 }
 
 
-@pytest.mark.parametrize("dtype", ["float16", "int8", pytest.param("float64", marks=pytest.mark.long)])
+@pytest.mark.parametrize("dtype",
+    ["float16", "int8", *(pytest.param(x, marks=pytest.mark.long) for x in ["float32", "float64"])],
+)
 @pytest.mark.parametrize("name", VIEWS)
 def test_any_operands(name, dtype):
     check(VIEWS[name], integers((80, 80), dtype), integers((80, 80), dtype, seed=1))

@@ -141,7 +141,8 @@ fn long_folds(nest: &Nest, counters: &[Var], context: Context) -> Option<(Vec<Ex
 
 /// How much of its sum `fold` takes at once, if it is a product.
 fn block_depth(nest: &Nest, fold: ExprId, context: Context) -> i64 {
-    let format = products::format(nest, fold).and_then(|format| context.gpu.multiplies(format));
+    let format =
+        products::format(nest, fold).filter(|&format| !context.gpu.cores_for(format).is_empty());
     format.map_or(emit::DEPTH, |format| (matrix::BLOCK_BYTES / format.dtype().size()) as i64)
 }
 

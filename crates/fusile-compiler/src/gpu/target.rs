@@ -134,11 +134,12 @@ impl Gpu {
         }
     }
 
-    /// The format in which its matrix cores take factors of `format`, if they do.
-    pub(crate) fn multiplies(&self, format: Format) -> Option<Format> {
-        let has =
-            |&format: &Format| self.matrix_cores.iter().any(|x| x.instruction.factors == format);
-        [format, Format::Of(format.dtype())].into_iter().find(has)
+    /// Its matrix instructions for `format`, or else for the dtype that holds that.
+    pub(crate) fn cores_for(&self, format: Format) -> Vec<&'static MatrixCore> {
+        let cores =
+            |format| self.matrix_cores.iter().filter(move |x| x.instruction.factors == format);
+        let has = cores(format).next().is_some();
+        cores(if has { format } else { Format::Of(format.dtype()) }).collect()
     }
 
     /// Whether it can copy to a workgroup's memory in the background, and load tiles from there.

@@ -114,10 +114,6 @@ impl FunctionPrinter<'_> {
 
     fn element(&mut self, class: StorageClass, array: Word, dtype: DType, index: Value) -> Word {
         let index = self.convert(self.dtype(index), UInt32, self.id(index));
-        self.element_at(class, array, dtype, index)
-    }
-
-    fn element_at(&mut self, class: StorageClass, array: Word, dtype: DType, index: Word) -> Word {
         let element = self.out.scalar(dtype);
         let pointer = self.out.pointer(class, element);
         self.out.instruction(Op::AccessChain, pointer, ids(&[array, index]))
@@ -151,27 +147,10 @@ impl FunctionPrinter<'_> {
             return;
         }
         let ty = self.function.type_of(value);
-        if let (Place::Shared(array), 2..) = (access.place, ty.lanes) {
-            return self.store_lanes(self.globals.arrays[array], access.index, value);
-        }
         let value = self.convert(ty.dtype, stored(ty.dtype), self.id(value));
         let mut operands = ids(&[self.pointer_to(access, ty.of(stored(ty.dtype))), value]);
         operands.extend(visible_to_others(ty));
         self.out.effect(Op::Store, operands);
-    }
-
-    /// A workgroup's array has no address to cast, so joining these stores is left to the driver.
-    fn store_lanes(&mut self, array: Word, index: Value, vector: Value) {
-        let Type { dtype, lanes } = self.function.type_of(vector);
-        let first = self.convert(self.dtype(index), UInt32, self.id(index));
-        for lane in 0..lanes {
-            let skip = self.out.word(lane as u32);
-            let at = self.out.compute(Op::IAdd, UInt32, &[first, skip]);
-            let pointer = self.element_at(StorageClass::Workgroup, array, dtype, at);
-            let mut operands = ids(&[pointer, self.out.extract(dtype, self.id(vector), lane)]);
-            operands.extend(visible_to_others(Type::scalar(dtype)));
-            self.out.effect(Op::Store, operands);
-        }
     }
 
     pub fn atomic(&mut self, op: Op, access: &Access, value: Value) -> Word {

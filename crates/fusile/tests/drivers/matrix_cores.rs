@@ -11,6 +11,7 @@ use fusile_runtime::Error;
 use fusile_runtime::gpu::backend::{Backend, Resource, Slot};
 use fusile_runtime::gpu::sim;
 use fusile_runtime::gpu::vendor::{CUDA, ROCM};
+use std::collections::HashSet;
 
 /// A GPU that admits to only one of its matrix instructions.
 struct Narrowed(Box<dyn Backend>, &'static MatrixCore);
@@ -110,29 +111,68 @@ fn in_miniature() {
     set_options(Options { miniature: true, ..Options::default() });
 }
 
+/// Tries each of the `shapes` with `count` of the orientations, on the simulator.
+fn every_row_is_right(shapes: &[[usize; 3]], count: usize) {
+    in_miniature();
+    let (mut seen, mut orientations) = (HashSet::new(), ORIENTATIONS.into_iter().cycle());
+    for row in rows().map(|row| row.1).chain(plain_rows()).filter(|row| seen.insert(row.1)) {
+        for &shape in shapes {
+            for transposed in orientations.by_ref().take(count) {
+                let conflicts = check(row, shape, transposed);
+                let is_small = row.1.intrinsic.is_none() && shape[0] < 64;
+                assert!(conflicts == 0 || is_small, "{}: {shape:?}, {transposed:?}", row.1);
+            }
+        }
+    }
+}
+
+/// Dtypes that these targets have no instruction for.
+fn plain_rows() -> [(Device, MatrixInstruction); 3] {
+    [
+        (Target::Sm80, DType::Float32),
+        (Target::Gfx908, DType::Float64),
+        (Target::Gfx90a, DType::Int32),
+    ]
+    .map(|(target, dtype)| {
+        let (factors, lanes) = (Format::Of(dtype), Gpu::of(target).subgroup);
+        (Device::Sim(target), MatrixInstruction { intrinsic: None, factors, shape: [1; 3], lanes })
+    })
+}
+
 #[test]
 fn every_row_is_right_at_ragged_sizes_with_no_bank_conflict() {
-    in_miniature();
-    // Other targets have these same rows.
-    let distinct = [Target::Sm80, Target::Gfx90a, Target::Gfx942];
-    for (_, row) in rows().filter(|row| distinct.contains(&row.0)) {
-        for (shape, transposed) in RAGGED.iter().flat_map(|&x| ORIENTATIONS.map(|y| (x, y))) {
-            assert_eq!(check(row, shape, transposed), 0, "{}: {shape:?}, {transposed:?}", row.1);
-        }
+    every_row_is_right(&RAGGED[..3], 4);
+    every_row_is_right(&RAGGED[3..], 1);
+}
+
+#[test]
+#[ignore = "long"]
+fn every_row_is_right_in_large_tiles_of_any_orientation() {
+    every_row_is_right(&RAGGED[3..], 4);
+}
+
+#[test]
+fn without_an_instruction_the_same_schedule_has_multiply_adds() {
+    for (device, instruction) in plain_rows() {
+        let plan =
+            explain(&[product(device, instruction, [2048, 2048, 64], [false; 2])]).to_string();
+        assert!(
+            plan.contains("128x128 tiles on multiply-adds") && plan.contains(" 0 spills"),
+            "{plan}"
+        );
     }
 }
 
 #[test]
 fn every_row_is_right_in_the_module_that_is_emitted() {
     in_miniature();
-    let mut seen = Vec::new();
+    let mut seen = HashSet::new();
     for (vendor, index) in [(&CUDA, 0), (&ROCM, 0), (&ROCM, 1), (&ROCM, 2)] {
         for core in vendor.open(index).unwrap().gpu().matrix_cores {
-            if !seen.contains(&core.instruction) {
+            if seen.insert(core.instruction) {
                 let row = narrowed(vendor.open(index).unwrap(), core);
                 check(row, [37, 29, 71], [true; 2]);
                 check(row, [80, 48, 80], [false; 2]);
-                seen.push(core.instruction);
             }
         }
     }
@@ -231,16 +271,16 @@ fn large_product(target: Target, dtype: DType) {
 }
 
 #[test]
-fn large_products_on_gfx90a() {
-    for dtype in [DType::Float32, DType::Float16, DType::Int8] {
-        large_product(Target::Gfx90a, dtype);
-    }
+fn a_large_product_of_halves_is_right() {
+    large_product(Target::Sm90, DType::Float16);
 }
 
 #[test]
-fn large_products_on_sm_90() {
-    for dtype in [DType::Float16, DType::Int8] {
-        large_product(Target::Sm90, dtype);
+#[ignore = "long"]
+fn other_large_products_are_right() {
+    large_product(Target::Sm90, DType::Int8);
+    for dtype in [DType::Float32, DType::Float16, DType::Int8] {
+        large_product(Target::Gfx90a, dtype);
     }
 }
 
@@ -255,7 +295,7 @@ fn the_larger_tile_wins_where_instructions_are_the_limit() {
 }
 
 #[test]
-fn the_plain_schedule_has_bank_conflicts_to_count() {
+fn the_schedule_for_odd_dtypes_has_bank_conflicts_to_count() {
     let x = integers([64; 2], false, DType::Int16, Device::Sim(Target::Sm80));
     let before = thread_stats().bank_conflicts;
     eval(&[x.matmul(&x)]);

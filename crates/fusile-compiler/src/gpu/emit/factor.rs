@@ -1,4 +1,4 @@
-//! Brings a block of a factor into the workgroup's memory, and from there into fragments.
+//! Brings a block of a factor into the workgroup's memory.
 //!
 //! Nothing here branches. A position past the factor's end is moved back inside it; past the end of
 //! the sum its value then becomes zero, and past the end of a side it reaches no result.
@@ -9,19 +9,16 @@ use crate::gpu::matrix::{DEPTH, Fetch, SIDE, Source, Staging, Step};
 use crate::gpu::teams::near_along;
 use crate::nest::{ExprId, Var};
 use crate::schedule::weight;
-use fusile_ir::DType::{Float32, UInt32};
-use fusile_ir::Format;
-use fusile_ir::kernel::{Access, FOUR_WORDS, MatrixInstruction, MatrixOp, Op, Role, Type, Value};
-use fusile_ir::primitive::{Binary, Comparison};
+
+use fusile_ir::kernel::{Access, Op, Value};
+use fusile_ir::primitive::Binary;
 
 /// The instructions that keep a single element inside its factor, and put it in a word.
 const CLAMPING: f64 = 3.0;
 
 pub struct Factor<'f> {
     pub id: ExprId,
-    /// 0 for the left one.
-    pub side: usize,
-    pub instruction: &'static MatrixInstruction,
+
     pub staging: &'f Staging,
     pub window: Window<'f>,
     pub array: Words,
@@ -109,7 +106,12 @@ impl<'a> Emitter<'a> {
         self.code.barrier();
     }
 
-    fn cursor_in<'f>(&self, factor: &Factor<'f>, buffer: Value, threads: &[Step]) -> Cursor<'f> {
+    pub(super) fn cursor_in<'f>(
+        &self,
+        factor: &Factor<'f>,
+        buffer: Value,
+        threads: &[Step],
+    ) -> Cursor<'f> {
         let start = self.code.add(buffer, self.constant(factor.offset));
         self.cursor(&factor.staging.tile, factor.array, start, self.thread_place(threads))
     }
@@ -142,7 +144,7 @@ impl<'a> Emitter<'a> {
 
                 let to = emitter.at(emitter.cursor_in(factor, buffer, &staging.threads), offset);
                 code.append(
-                    Op::Copy([Access { mask: is_inside, ..from }, to], factor.instruction.word()),
+                    Op::Copy([Access { mask: is_inside, ..from }, to], factor.array.1),
                     &[],
                 );
             });
@@ -223,41 +225,7 @@ impl<'a> Emitter<'a> {
                 };
                 self.in_words(&(0..staging.piece).map(element).collect::<Vec<_>>())
             };
-            self.write(self.at(cursor, start), &words);
+            self.write_words(self.at(cursor, start), &words);
         }
-    }
-
-    /// This wave's fragments of the block in `buffer`: along the side, for each step of the sum.
-    pub(super) fn fragments(&self, factor: &Factor, buffer: Value) -> Vec<Value> {
-        let (code, instruction, reading) = (self.code, factor.instruction, &factor.staging.reading);
-        let (role, cursor) =
-            (Role::ALL[factor.side], self.cursor_in(factor, buffer, &reading.threads));
-        let is_across = factor.staging.axes[1] == SIDE;
-        if instruction.intrinsic.is_none() {
-            let lines =
-                |&offset: &Step| self.lines(cursor, offset, is_across == (role == Role::Right));
-            let load = |lines| code.matrix(instruction, MatrixOp::Load(role, lines))[0];
-            return reading.loads.iter().map(lines).map(load).collect();
-        }
-        let ty = instruction.fragment(role);
-        let load = |&offset: &Step| match self.at(cursor, offset) {
-            access if reading.in_tiles => {
-                self.lanes(code.append(Op::LoadTiles(access, is_across), &[FOUR_WORDS])[0])
-            }
-            access => self.read(access, ty.dtype, reading.bytes / ty.dtype.size()),
-        };
-        let mut words: Vec<Value> = reading.loads.iter().flat_map(load).collect();
-        if instruction.factors == Format::Tf32 {
-            words.iter_mut().for_each(|word| *word = self.round_to_tf32(*word));
-        }
-        words.chunks(ty.lanes).map(|words| self.vector(words)).collect()
-    }
-
-    /// The instruction ignores the low 13 bits, so adding half of their range rounds to the nearest.
-    fn round_to_tf32(&self, bits: Value) -> Value {
-        let (code, number) = (self.code, self.code.bitcast(Float32, bits));
-        let [half, nan] =
-            [1 << 12, f32::NAN.to_bits()].map(|x| code.constant(Type::scalar(UInt32), x.into()));
-        code.select(code.compare(Comparison::Eq, number, number), code.add(bits, half), nan)
     }
 }

@@ -7,12 +7,15 @@
 use super::Emitter;
 use super::cursor::Words;
 use super::factor::{Factor, Window};
-use crate::gpu::matrix::{Blocking, Source, Tile, offsets};
+use crate::gpu::matrix::{Blocking, MatrixCore, Source};
 use crate::nest::ExprId;
 use crate::schedule::products::Products;
 use crate::size::Size;
-use fusile_ir::kernel::{MatrixOp, Role, Type, Value, Values};
+use fusile_ir::kernel::{Role, Type, Value, Values};
 use fusile_ir::primitive::Binary;
+
+/// Without matrix instructions, a narrower result would fill too little of the smallest tile.
+const LEAST_PLAIN_SIDE: f64 = 64.0;
 
 /// A kernel's products, and how the matrix cores take them.
 pub struct Cored {
@@ -22,10 +25,15 @@ pub struct Cored {
 }
 
 impl<'a> Emitter<'a> {
-    /// How matrix cores take `products`, if the GPU has some that can.
+    /// How to take `products` in fragments, if that is possible.
     pub(super) fn on_cores(&self, products: &Products) -> Option<Cored> {
         let (nest, mut products) = (self.nest, products.clone());
-        let format = self.context.gpu.multiplies(products.format)?;
+        let extents = products.sides.map(|var| nest.trips(var));
+        let (gpu, mut cores) = (self.context.gpu, self.context.gpu.cores_for(products.format));
+        if cores.is_empty() && self.is_large && extents.iter().all(|&len| len >= LEAST_PLAIN_SIDE) {
+            cores.extend(MatrixCore::plain(nest.dtype(products.list[0].0), gpu.subgroup));
+        }
+        let format = cores.first()?.instruction.factors;
         for factor in products.list.iter_mut().flat_map(|product| &mut product.1) {
             // The instruction widens them itself.
             if nest.dtype(*factor) != format.dtype() {
@@ -37,9 +45,8 @@ impl<'a> Emitter<'a> {
                 .map(|side| self.source(factors[side], products.sides[side], nest[product].loops()))
         };
         let sources: Vec<[Source; 2]> = products.list.iter().map(sources).collect();
-        let extents = products.sides.map(|var| nest.trips(var));
         let count = nest.volume(&nest.loops) / (extents[0] * extents[1]);
-        let blocking = Blocking::choose(format, &sources, (count, extents), self.context)?;
+        let blocking = Blocking::choose(&cores, &sources, (count, extents), self.context)?;
         Some(Cored { products, sources, blocking })
     }
 
@@ -47,11 +54,12 @@ impl<'a> Emitter<'a> {
     pub(super) fn multiply_on_cores(&mut self, cored: &Cored) -> Size {
         let Cored { products, sources, blocking } = cored;
         let (instruction, [rows, columns]) = (&blocking.core.instruction, blocking.lens);
-        self.note(format!("blocked product in {rows}x{columns} tiles on {instruction}"));
+        let how =
+            if blocking.core.is_plain() { "multiply-adds".into() } else { instruction.to_string() };
+        self.note(format!("blocked product in {rows}x{columns} tiles on {how}"));
         self.code.set_threads(blocking.threads);
         let word = instruction.word();
-        let array =
-            (self.code.shared(word, blocking.shared_bytes(sources) / word.size()), word.size());
+        let array = (self.code.shared(word, blocking.shared_bytes(sources) / word.size()), word);
         self.for_each_tile(products.sides, blocking.lens, |emitter, corner| {
             let sums = (0..sources.len()).map(|number| emitter.sums(cored, number, array, corner));
             let sums: Vec<Values> = sums.collect();
@@ -62,16 +70,13 @@ impl<'a> Emitter<'a> {
     /// This wave's fragments of the product with this number, row by row.
     fn sums(&mut self, cored: &Cored, number: usize, array: Words, corner: [Value; 2]) -> Values {
         let (code, blocking) = (self.code, &cored.blocking);
-        let ((product, ids), instruction) =
-            (cored.products.list[number], &blocking.core.instruction);
+        let (product, ids) = cored.products.list[number];
         let vars = self.nest[product].loops();
         let ranges: Vec<[Value; 2]> = vars.iter().map(|&var| self.range(var)).collect();
         let total = self.product(&ranges.iter().map(|range| range[1]).collect::<Vec<_>>());
         let stagings = blocking.stagings(&cored.sources[number]);
         let factors = [0, 1].map(|side| Factor {
             id: ids[side],
-            side,
-            instruction,
             staging: &stagings[side],
             window: Window {
                 var: cored.products.sides[side],
@@ -81,27 +86,18 @@ impl<'a> Emitter<'a> {
                 total,
             },
             array,
-            offset: side * stagings[0].tile.bytes / array.1,
+            offset: side * stagings[0].tile.bytes / array.1.size(),
         });
         let (zero, depth) = (code.index(0), self.constant(blocking.depth()));
-        let buffer_words = self.constant(blocking.buffer_bytes(&cored.sources) / array.1);
-        let repeats = [0, 1].map(|side| blocking.repeats(side));
+        let buffer_words = self.constant(blocking.buffer_bytes(&cored.sources) / array.1.size());
 
         self.stage(&factors, zero, zero, |_| ());
-        let mut state = vec![zero];
-        state.extend(code.matrix(instruction, MatrixOp::Zero).repeat(repeats[0] * repeats[1]));
+        let state = [vec![zero], self.zero_sums(blocking)].concat();
         let last = code.count([zero, total], depth, &state, |first, state| {
             let (buffer, mut state) = (state[0], Values::from_slice(state));
             state[0] = code.binary(Binary::Xor, buffer, buffer_words);
             self.stage(&factors, code.add(first, depth), state[0], |emitter| {
-                let [left, right] =
-                    factors.each_ref().map(|factor| emitter.fragments(factor, buffer));
-                for (column, row) in left.chunks(repeats[0]).zip(right.chunks(repeats[1])) {
-                    let pairs = column.iter().flat_map(|&a| row.iter().map(move |&b| (a, b)));
-                    for ((a, b), sums) in pairs.zip(&mut state[1..]) {
-                        *sums = code.matrix(instruction, MatrixOp::MultiplyAdd([a, b, *sums]))[0];
-                    }
-                }
+                emitter.multiply_block(blocking.core, &factors, buffer, &mut state[1..]);
             });
             state
         });
@@ -113,8 +109,11 @@ impl<'a> Emitter<'a> {
         let (code, Cored { products, blocking, .. }) = (self.code, cored);
         let (slab, [rows, columns]) = (blocking.slab(), blocking.lens);
         let starts: Vec<Value> =
-            (0..sums.len()).map(|at| self.constant(at * slab.bytes / array.1)).collect();
+            (0..sums.len()).map(|at| self.constant(at * slab.bytes / array.1.size())).collect();
         let (period, sum) = (blocking.period(0), blocking.core.instruction.dtype(Role::Sums));
+        let lanes = blocking.core.layouts.as_ref().map(|layouts| &layouts[2].lanes[..]);
+        let (place, row) =
+            (self.thread_place(&blocking.thread_bits(lanes)), sums[0].len() / blocking.repeats(0));
         // The fragments are rotated past one copy of the code, since registers cannot be indexed.
         code.count(
             [code.index(0), self.constant(rows)],
@@ -123,13 +122,12 @@ impl<'a> Emitter<'a> {
             |top, state| {
                 let mut state = Values::from_slice(state);
                 for (fragments, &start) in state.chunks_mut(sums[0].len()).zip(&starts) {
-                    self.write_slab(
+                    self.write_sums(
                         blocking,
-                        &slab,
-                        (array, start),
-                        &fragments[..blocking.repeats(1)],
+                        self.cursor(&slab, array, start, place),
+                        &fragments[..row],
                     );
-                    fragments.rotate_left(blocking.repeats(1));
+                    fragments.rotate_left(row);
                 }
                 code.barrier();
                 let (first, step) =
@@ -167,29 +165,5 @@ impl<'a> Emitter<'a> {
                 state
             },
         );
-    }
-
-    fn write_slab(
-        &self,
-        blocking: &Blocking,
-        slab: &Tile,
-        (array, start): (Words, Value),
-        row: &[Value],
-    ) {
-        let (code, layout) = (self.code, blocking.core.layouts.as_ref().map(|layouts| &layouts[2]));
-        let place =
-            self.thread_place(&blocking.thread_bits(layout.map(|layout| &layout.lanes[..])));
-        let cursor = self.cursor(slab, array, start, place);
-        for (left, &fragment) in (0..).step_by(blocking.period(1)).zip(row) {
-            let Some(layout) = layout else {
-                let lines = self.lines(cursor, [0, left], true);
-                code.matrix(&blocking.core.instruction, MatrixOp::Store(lines, fragment));
-                continue;
-            };
-            for (lane, [down, across]) in offsets(&layout.elements).into_iter().enumerate() {
-                let bits = code.unsigned_bits(code.shuffle(fragment, fragment, [lane]));
-                code.store(self.at(cursor, [down, left + across]), bits);
-            }
-        }
     }
 }

@@ -6,6 +6,7 @@ mod access;
 mod cursor;
 mod factor;
 mod fold;
+mod fragments;
 mod index;
 mod matrix;
 mod pack;

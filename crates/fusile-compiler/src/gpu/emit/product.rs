@@ -1,4 +1,5 @@
-//! Matrix products that no matrix core takes, tiled for the workgroup's memory and for registers.
+//! The matrix products that are too small or too odd for [fragments](super::matrix), tiled for the
+//! workgroup's memory and for registers.
 //!
 //! A workgroup takes a tile of the result. For each few steps of the summed axis its threads copy
 //! that much of both factors into its memory, computing whatever is fused into them. Each thread
@@ -193,7 +194,7 @@ impl Emitter<'_> {
         });
     }
 
-    fn multiply_add(&self, dtype: DType, operands: [&[Value]; 3]) -> Values {
+    pub(super) fn multiply_add(&self, dtype: DType, operands: [&[Value]; 3]) -> Values {
         let [a, b, sum] = operands.map(Element::from_parts);
         if dtype.is_float() && self.math.abilities.fuses[usize::from(dtype == DType::Float64)] {
             return Values::from_elem(self.code.fma(a.real(), b.real(), sum.real()), 1);

@@ -5,7 +5,7 @@ use super::layout::{Step, Tile, along};
 use super::staging::{Fetch, Source, Staging};
 use crate::gpu::usage::SCHEDULERS;
 use crate::gpu::{Context, Gpu};
-use fusile_ir::Format;
+
 use fusile_ir::kernel::Role;
 
 /// A block has this much of each row or column, which is two whole sectors of the cache.
@@ -43,10 +43,10 @@ pub struct Blocking {
 }
 
 impl Blocking {
-    /// The best for products of `format` that have these `sources`, and a stack of `count` results
+    /// The best on any of `cores`, for products that have these `sources`, and a stack of `count` results
     /// with about these `extents`.
     pub fn choose(
-        format: Format,
+        cores: &[&'static MatrixCore],
         sources: &[[Source; 2]],
         (count, extents): (f64, [f64; 2]),
         Context { gpu, thresholds, .. }: Context,
@@ -56,22 +56,20 @@ impl Blocking {
             let rounds = (count * tiles[0] * tiles[1] * CORE_THREADS / thresholds.crowd).max(1.0);
             rounds * sources.iter().map(|pair| blocking.cycles(pair)).sum::<f64>()
         };
-        // Of equals, the first is taken.
-        let fitting = Blocking::all(format, gpu).filter(|x| x.fits(sources, gpu));
-        fitting.min_by(|a, b| time(a).total_cmp(&time(b)))
-    }
-
-    fn all(format: Format, gpu: &Gpu) -> impl Iterator<Item = Blocking> {
-        let cores = gpu.matrix_cores.iter().filter(move |core| core.instruction.factors == format);
         let tiles = LENS.into_iter().flat_map(|rows| LENS.map(|columns| [rows, columns]));
-        cores.flat_map(move |core| {
-            tiles.clone().filter_map(move |lens| Blocking::new(core, lens, gpu))
-        })
+        let all = cores
+            .iter()
+            .flat_map(|core| tiles.clone().filter_map(|lens| Blocking::new(core, lens, gpu)));
+        // Of equals, the first is taken.
+        let fitting = all.filter(|x| x.fits(sources, gpu));
+        fitting.min_by(|a, b| time(a).total_cmp(&time(b)))
     }
 
     fn new(core: &'static MatrixCore, lens: [usize; 2], gpu: &Gpu) -> Option<Blocking> {
         // With no more waves than keep the schedulers busy, each gets the most from what it reads.
-        let threads = (SCHEDULERS * gpu.subgroup).clamp(128, gpu.threads);
+        // Multiply-adds have longer waits to hide.
+        let least = if core.is_plain() { gpu.threads } else { 128 };
+        let threads = (SCHEDULERS * gpu.subgroup).clamp(least, gpu.threads);
         let (shape, mut waves) = (core.instruction.shape, [1, 1]);
         while waves[0] * waves[1] * gpu.subgroup < threads {
             let divisible =
@@ -85,6 +83,11 @@ impl Blocking {
     /// The size of a factor's element.
     pub fn size(&self) -> usize {
         self.core.instruction.factors.dtype().size()
+    }
+
+    /// Whether its fragments suit `LoadTiles`, and there is that.
+    pub fn loads_tiles(&self) -> bool {
+        self.moves_tiles && !self.core.is_plain()
     }
 
     /// The length of a block.

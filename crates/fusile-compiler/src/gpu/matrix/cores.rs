@@ -3,7 +3,7 @@
 use super::BLOCK_BYTES;
 use super::layout::{DEPTH, Layout, SIDE, along};
 use crate::{Target, Vendor};
-use fusile_ir::DType::{BFloat16, Float16, Float32, Float64, Int8};
+use fusile_ir::DType::{self, BFloat16, Float16, Float32, Float64, Int8};
 use fusile_ir::Format::{self, Of, Tf32};
 use fusile_ir::kernel::MatrixInstruction;
 use std::sync::LazyLock;
@@ -41,6 +41,12 @@ const NVIDIA: Rows<2> = &[
 /// Vulkan does not tell a rate, so this is the model's guess.
 const COOPERATIVE_RATE: usize = 1024;
 
+/// That of plain multiply-adds, on 128 lanes.
+const PLAIN_RATE: usize = 256;
+
+/// The side of the square of sums that a lane has, where there is no matrix instruction.
+const PATCH: usize = 4;
+
 const ROWS: usize = 0;
 const COLUMNS: usize = 1;
 
@@ -66,6 +72,21 @@ impl MatrixCore {
             .all(|len| len.is_power_of_two() && (4..=BLOCK_BYTES).contains(&(len * size)))
             && rows.min(columns) * depth.min(rows).min(columns) * size >= 4 * lanes;
         fits.then_some(MatrixCore { instruction, rate: COOPERATIVE_RATE, layouts: None })
+    }
+
+    /// Plain multiply-adds of `dtype` in the shape of an instruction, if its elements are whole words.
+    /// So the one schedule serves a GPU that has no instruction for them.
+    pub(crate) fn plain(dtype: DType, lanes: usize) -> Option<&'static MatrixCore> {
+        static ALL: LazyLock<Vec<MatrixCore>> = LazyLock::new(|| {
+            let dtypes = DType::ALL.into_iter().filter(|x| !x.is_complex() && x.size() >= 4);
+            dtypes.flat_map(|dtype| [4, 8, 16, 32, 64].map(|lanes| patches(dtype, lanes))).collect()
+        });
+        ALL.iter().find(|x| (x.instruction.factors, x.instruction.lanes) == (Of(dtype), lanes))
+    }
+
+    /// Whether it is [no real instruction](Self::plain).
+    pub(crate) fn is_plain(&self) -> bool {
+        self.instruction.intrinsic.is_none() && self.layouts.is_some()
     }
 
     /// Those that every device of `target` has.
@@ -129,6 +150,23 @@ fn mma([rows, _, depth]: [usize; 3], size: usize) -> [Layout; 3] {
         lanes: [along(COLUMNS, 2..8), along(ROWS, 1..8)].concat(),
     };
     [factor(rows), factor(8), sums]
+}
+
+/// One step of the sum, for a square of results in each lane. Lanes share their factors.
+fn patches(dtype: DType, lanes: usize) -> MatrixCore {
+    let down = 1 << (lanes.ilog2() / 2);
+    let (rows, columns) = (PATCH * down, PATCH * lanes / down);
+    let sums = Layout {
+        elements: [along(COLUMNS, 1..PATCH), along(ROWS, 1..PATCH)].concat(),
+        lanes: [along(COLUMNS, PATCH..columns), along(ROWS, PATCH..rows)].concat(),
+    };
+    let [left, right] = [ROWS, COLUMNS].map(|side| Layout {
+        elements: along(SIDE, 1..PATCH),
+        lanes: sums.lanes.iter().map(|step| [step[side], 0]).collect(),
+    });
+    let shape = [rows, columns, 1];
+    let instruction = MatrixInstruction { intrinsic: None, factors: Of(dtype), shape, lanes };
+    MatrixCore { instruction, rate: PLAIN_RATE, layouts: Some([left, right, sums]) }
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Plans matrix products for the instructions that multiply whole fragments.
 //!
-//! One schedule serves every such instruction, of which it knows only a [description](cores). A
+//! One schedule serves every such instruction, of which it knows only a [description](cores), and
+//! plain multiply-adds that are described as one. A
 //! workgroup takes a [tile](blocking) of the result, and each of its waves keeps a part of that in
 //! registers. For each **block** of the summed axis the threads [stage](staging) both factors in the
 //! workgroup's memory, while the waves multiply the block before.

@@ -38,14 +38,16 @@ pub struct Source {
     pub weight: f64,
 }
 
-/// How a wave reads its fragments of a block, in the order of their registers, then along the side,
-/// and then along the sum.
+/// How a wave reads its fragments of a block.
 pub struct Reading {
     /// Whether it is by `LoadTiles`.
     pub in_tiles: bool,
     /// What each thread gets from one load, and where they start. A cooperative matrix is one load.
     pub bytes: usize,
     pub loads: Vec<Step>,
+    /// For each step of the sum, the load that has each register of the fragments along the side, and
+    /// which of its words that is.
+    pub steps: Vec<Vec<[usize; 2]>>,
     /// The bits of a thread's number.
     pub threads: Vec<Step>,
 }
@@ -122,28 +124,41 @@ impl Staging {
 impl Reading {
     fn new(blocking: &Blocking, side: usize, layout: Option<&Layout>, fast: usize) -> Reading {
         let (size, step) = (blocking.size(), blocking.core.instruction.shape[2]);
-        let waves = blocking.thread_bits(None).into_iter().map(|step| [step[side], 0]);
-        let fragments = [
-            along(SIDE, blocking.period(side)..blocking.lens[side]),
-            along(DEPTH, step..blocking.depth()),
-        ];
-        let Some(Layout { elements, lanes }) = layout else {
-            let loads = offsets(&fragments.concat());
-            return Reading { in_tiles: false, bytes: WIDEST, loads, threads: waves.collect() };
-        };
+        let (packed, word) = (4usize.div_ceil(size), size.max(4));
+        let own = layout.map_or(&[][..], |layout| &layout.elements[packed.ilog2() as usize..]);
+        let in_step = [own, &along(SIDE, blocking.period(side)..blocking.lens[side])].concat();
+        let registers = [&in_step[..], &along(DEPTH, step..blocking.depth())].concat();
 
-        let bits = [&elements[..], &fragments.concat()].concat();
-        let in_tiles = blocking.moves_tiles && (size == 2 || size <= 4 && fast == DEPTH);
-        let (bytes, lanes, loads) = if in_tiles {
+        // The bits of a register's number that one load covers, and those of a lane's.
+        let in_tiles =
+            layout.is_some() && blocking.loads_tiles() && (size == 2 || size <= 4 && fast == DEPTH);
+        let (together, lanes) = match layout {
+            None => (Vec::new(), Vec::new()),
             // Eight lanes give the lines of a tile, and a tile fills one register.
-            let (tiles, loads) = bits[(4 / size).ilog2() as usize..].split_at(2);
-            (WIDEST, [&along(1 - fast, 1..8), tiles].concat(), loads)
-        } else {
-            let contiguous = along(fast, 1..WIDEST / size);
-            let count = elements.iter().zip(&contiguous).take_while(|(a, b)| a == b).count();
-            (size << count, lanes.clone(), &bits[count..])
+            Some(_) if in_tiles => {
+                (registers[..2].to_vec(), [&along(1 - fast, 1..8), &registers[..2]].concat())
+            }
+            Some(layout) => {
+                let contiguous = along(fast, packed..WIDEST / size).into_iter();
+                (
+                    contiguous.take_while(|step| registers.contains(step)).collect(),
+                    layout.lanes.clone(),
+                )
+            }
         };
+        let apart: Vec<Step> =
+            registers.iter().copied().filter(|x| !together.contains(x)).collect();
+        let (loaded, words) = (offsets(&[&together[..], &apart].concat()), 1 << together.len());
+        let source = |at: &Step| {
+            let number = loaded.iter().position(|other| other == at).expect("it is loaded");
+            [number / words, number % words]
+        };
+        let steps = offsets(&registers)
+            .chunks(1 << in_step.len())
+            .map(|x| x.iter().map(source).collect())
+            .collect();
+        let waves = blocking.thread_bits(None).into_iter().map(|step| [step[side], 0]);
         let threads = lanes.iter().copied().chain(waves.skip(lanes.len())).collect();
-        Reading { in_tiles, bytes, loads: offsets(loads), threads }
+        Reading { in_tiles, bytes: words * word, loads: offsets(&apart), steps, threads }
     }
 }
