@@ -52,7 +52,8 @@ VIEWS = {
 }
 
 
-@pytest.mark.parametrize("dtype",
+@pytest.mark.parametrize(
+    "dtype",
     ["float16", "int8", *(pytest.param(x, marks=pytest.mark.long) for x in ["float32", "float64"])],
 )
 @pytest.mark.parametrize("name", VIEWS)
@@ -94,3 +95,49 @@ def test_tf32_is_used_only_when_it_is_asked_for():
     assert_same(plain, want)
     # Rounding to nearest loses at most half of the last of 11 bits.
     assert_close(asked, want, 2**12 if has_tf32 else 0, scale=np.nan_to_num(abs(want), posinf=0))
+
+
+FACTORS = [
+    lambda xp, x: x,
+    lambda xp, x: x,
+    lambda xp, x: x[::-1],
+    lambda xp, x: xp.roll(x, 3, 1),
+    lambda xp, x: xp.pad(x[1:, :-2], ((1, 0), (0, 2))),
+    lambda xp, x: x[xp.arange(x.shape[0]) * 7 % x.shape[0]],
+    lambda xp, x: xp.where(x > 0, x, x[0]),
+    lambda xp, x: x - x.max(1, keepdims=True),
+    lambda xp, x: xp.broadcast_to(x[:1], x.shape),
+    lambda xp, x: x.reshape(x.shape[::-1]).T,
+    lambda xp, x: x.T.reshape(x.shape),
+    lambda xp, x: x.astype("float64").astype(x.dtype),
+]
+
+EPILOGUES = [
+    lambda x: x,
+    lambda x: x.T + 1,
+    lambda x: x * x[0, 0],
+    lambda x: x[1:, ::2],
+    lambda x: x.max(0),
+    lambda x: (x > 0).reshape(-1),
+]
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(8), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(8, 200))]
+)
+def test_random_products(seed):
+    rng = np.random.default_rng(seed)
+    dtype = list(SUMS)[seed % len(SUMS)]
+    m, n, k = (int(x) * int(rng.choice([1, 4, 16])) for x in rng.integers(9, 14, 3))
+    operands = [integers(shape, dtype, seed) for shape in [(m, k), (k, n)]]
+    by_columns, ways = rng.integers(2, size=2), rng.choice(FACTORS, 2)
+    epilogue = rng.choice(EPILOGUES)
+
+    def program(mm, *stored):
+        xp = np if isinstance(stored[0], np.ndarray) else fusile
+        views = (x.T if flip else x for x, flip in zip(stored, by_columns, strict=True))
+        return epilogue(mm(*(way(xp, x) for way, x in zip(ways, views, strict=True))))
+
+    stored = (x.T.copy() if flip else x for x, flip in zip(operands, by_columns, strict=True))
+    with options(miniature=seed % 3 == 0):
+        check(program, *stored)

@@ -158,6 +158,7 @@ impl<'a> FunctionPrinter<'a> {
                 results.iter().zip(initial).for_each(|(&x, &first)| self.define(x, name(first)));
                 self.repeat(state, test, body, results);
             }
+            Op::KeepOrder => {}
             fusile_ir::matrix_ops!() => unreachable!("Metal is given no matrix instructions"),
             Op::Stream(..) | Op::Prefetch(..) | Op::Fence => unreachable!("{op:?} is for CPUs"),
         }

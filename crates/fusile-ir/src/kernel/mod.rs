@@ -270,7 +270,12 @@ impl Op {
 #[macro_export]
 macro_rules! gpu_ops {
     () => {
-        Op::Barrier | Op::Exchange(_) | Op::Ballot(_) | Op::Atomic(..) | $crate::matrix_ops!()
+        Op::Barrier
+            | Op::Exchange(_)
+            | Op::Ballot(_)
+            | Op::Atomic(..)
+            | Op::KeepOrder
+            | $crate::matrix_ops!()
     };
 }
 
@@ -278,7 +283,7 @@ macro_rules! gpu_ops {
 #[macro_export]
 macro_rules! matrix_ops {
     () => {
-        Op::Matrix(..) | Op::LoadTiles(..) | Op::Copy(..) | Op::AwaitCopies | Op::KeepOrder
+        Op::Matrix(..) | Op::LoadTiles(..) | Op::Copy(..) | Op::AwaitCopies
     };
 }
 

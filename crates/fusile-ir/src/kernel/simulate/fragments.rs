@@ -95,7 +95,7 @@ impl Fragments {
             }
             Op::Copy(accesses, word) => self.start_copy(frame, accesses, word, threads, memories),
             Op::AwaitCopies => self.await_copies(threads, memories),
-            Op::KeepOrder => Ok(()),
+
             _ => unreachable!("it has nothing to do with matrices"),
         }
     }

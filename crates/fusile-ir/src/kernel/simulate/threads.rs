@@ -207,6 +207,7 @@ impl Program<'_> {
             Op::Ballot(flag) => {
                 self.ballot(frame.row(*flag), frame.row(results[0]), threads).map_err(blame)?
             }
+            Op::KeepOrder => {}
             crate::matrix_ops!() => {
                 self.fragments.step(frame, statement, threads, memories).map_err(blame)?
             }
