@@ -126,6 +126,10 @@ fn every_row_is_right(shapes: &[[usize; 3]], count: usize) {
     }
 }
 
+fn plain(dtype: DType, lanes: usize) -> MatrixInstruction {
+    MatrixInstruction { intrinsic: None, factors: Format::Of(dtype), shape: [1; 3], lanes }
+}
+
 /// Dtypes that these targets have no instruction for.
 fn plain_rows() -> [(Device, MatrixInstruction); 3] {
     [
@@ -133,10 +137,7 @@ fn plain_rows() -> [(Device, MatrixInstruction); 3] {
         (Target::Gfx908, DType::Float64),
         (Target::Gfx90a, DType::Int32),
     ]
-    .map(|(target, dtype)| {
-        let (factors, lanes) = (Format::Of(dtype), Gpu::of(target).subgroup);
-        (Device::Sim(target), MatrixInstruction { intrinsic: None, factors, shape: [1; 3], lanes })
-    })
+    .map(|(target, dtype)| (Device::Sim(target), plain(dtype, Gpu::of(target).subgroup)))
 }
 
 #[test]
@@ -197,6 +198,17 @@ fn cooperative_matrices_of_the_usual_shapes_are_right() {
         for (shape, transposed) in RAGGED.into_iter().zip(ORIENTATIONS.into_iter().cycle()) {
             check(row, shape, transposed);
         }
+    }
+}
+
+#[test]
+fn multiply_adds_suit_any_subgroup() {
+    in_miniature();
+    for (subgroup, dtype) in [(4, DType::Float32), (8, DType::Float64), (16, DType::UInt32)] {
+        let backend = sim::open_like("spirv", Gpu { subgroup, ..Gpu::of(Target::Spirv) });
+        let row = (register_backend("narrow", backend), plain(dtype, subgroup));
+        check(row, [131, 125, 21], [false; 2]);
+        check(row, [132, 128, 20], [true; 2]);
     }
 }
 

@@ -14,8 +14,8 @@ use crate::size::Size;
 use fusile_ir::kernel::{Role, Type, Value, Values};
 use fusile_ir::primitive::Binary;
 
-/// Without matrix instructions, a narrower result would fill too little of the smallest tile.
-const LEAST_PLAIN_SIDE: f64 = 64.0;
+/// Without matrix instructions, a narrower result does not repay so much code.
+const LEAST_PLAIN_SIDE: f64 = 128.0;
 
 /// A kernel's products, and how the matrix cores take them.
 pub struct Cored {

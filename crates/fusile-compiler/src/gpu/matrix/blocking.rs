@@ -121,7 +121,8 @@ impl Blocking {
             return Tile::new(extents, size, 1, COOPERATIVE_GAP);
         };
         let slab = Tile::new(extents, size, 1, 0);
-        let turns = [&sums.lanes, &along(1, 1..extents[1])].map(|threads| slab.turn(size, threads));
+        let threads = [self.thread_bits(Some(&sums.lanes)), along(1, 1..extents[1])];
+        let turns = threads.map(|threads| slab.turn(size, &threads));
         slab.swizzled(turns)
     }
 
