@@ -95,7 +95,9 @@ fn reductions_and_products_are_right() {
     agrees_with_the_cpu(device, &integers([130, 700], 9, DType::Float32), |x| {
         vec![x.sum(..), x.sum(0), x.argmax(1), x - x.max(fusile::keepdims(1))]
     });
-    agrees_with_the_cpu(device, &integers([70, 45], 9, DType::Float32), |x| vec![x.matmul(&x.t())]);
+    agrees_with_the_cpu(device, &integers([100, 45], 9, DType::Float32), |x| {
+        vec![x.matmul(&x.t()), x.t().matmul(x)]
+    });
 }
 
 /// The kernels that `program` compiles on a fresh device, and how many it launches.
