@@ -52,3 +52,10 @@ def test_a_profile_has_the_times_that_the_gpu_took(device, tmp_path):
     assert all(
         a["ts"] + a["dur"] <= b["ts"] + 1e-3 for a, b in zip(slices, slices[1:], strict=False)
     )
+
+
+def test_a_profile_names_the_kernels_of_a_plan():
+    with fusile.profile() as profile:
+        fusile.eval(fusile.sin(fusile.arange(1000.0, device="cuda")))
+    ((name, device),) = [(x.name, x.device) for x in profile.events]
+    assert name.startswith("sin") and device == "cuda"

@@ -1,4 +1,4 @@
-"""Products on matrix cores. The factors are small integers, so that every order of sums is exact."""
+"""Products on matrix cores. The factors are small integers, so that sums in any order are exact."""
 
 import fusile
 import ml_dtypes

@@ -2,9 +2,9 @@
 
 use super::execute::Operands;
 use super::plans::Ready;
-use crate::Error;
 use crate::gpu::backend::Slot;
 use crate::gpu::{self, Accelerator};
+use crate::{Error, profile};
 use fusile_compiler::{Argument, Buffer, Step};
 
 /// # Safety
@@ -28,10 +28,11 @@ pub unsafe fn run(
         Argument::Scalar { number, part } => Slot::Scalar(operands.scalars[number].parts()[part]),
         Argument::Size(ref size) => Slot::Scalar(size.evaluate(symbols) as u64),
     };
+    profile::name(|| step.account.title(operands.graph, operands.symbols));
     step.passes.iter().try_for_each(|pass| {
         let Ready::Gpu(code) = &pass.kernel else { unreachable!("it is a GPU's plan") };
         let slots: Vec<Slot> = pass.arguments.iter().map(slot).collect();
         // SAFETY: the slots are the pass's own, and the caller vouches for the buffers.
-        unsafe { gpu.backend.launch(&**code, pass.units.evaluate(symbols) as u64, &slots) }
+        unsafe { gpu.launch(&**code, pass.units.evaluate(symbols) as u64, &slots) }
     })
 }

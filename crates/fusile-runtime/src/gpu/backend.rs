@@ -30,8 +30,12 @@ pub struct Arguments {
 
 impl Arguments {
     /// Packs `slots` for `gpu`, on which each buffer has this `address`.
-    pub fn pack(gpu: &Gpu, slots: &[Slot], mut address: impl FnMut(&Resource) -> u64) -> Arguments {
-        let word = |slot: &Slot| match *slot {
+    pub fn pack<'a>(
+        gpu: &Gpu,
+        slots: &[Slot<'a>],
+        mut address: impl FnMut(&'a Resource) -> u64,
+    ) -> Arguments {
+        let word = |slot: &Slot<'a>| match *slot {
             Slot::Scalar(bits) => bits,
             Slot::Buffer(buffer, offset) => address(buffer).wrapping_add_signed(offset),
         };

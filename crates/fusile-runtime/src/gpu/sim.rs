@@ -1,7 +1,7 @@
 //! A GPU that exists only in the [simulator](fusile_ir::kernel::simulate). Each command is done at
 //! once, so a fault is the error of the launch that has it.
 
-use super::backend::{Backend, Resource, Slot};
+use super::backend::{Arguments, Backend, Resource, Slot};
 use crate::stats::{self, Counter};
 use crate::{Error, lock};
 use fusile_compiler::{Gpu, Target};
@@ -55,24 +55,18 @@ impl Simulated {
     fn simulate(&self, kernel: &Kernel, groups: u64, slots: &[Slot]) -> Result<(), Fault> {
         let simulator = &mut *lock(&self.queue);
         let (mut buffers, mut numbers) = (Vec::new(), FxHashMap::default());
-        let words = slots.iter().map(|slot| match *slot {
-            Slot::Scalar(bits) => bits,
-            Slot::Buffer(buffer, offset) => {
+        let Arguments { by_value: mut block, spill } =
+            Arguments::pack(&self.gpu, slots, |buffer| {
                 let number =
                     numbers.entry(std::ptr::from_ref(memory(buffer))).or_insert_with(|| {
                         buffers.push(lock(memory(buffer)));
                         buffers.len() - 1
                     });
-                address(*number, offset)
-            }
-        });
-        let mut block: Vec<u64> = words.collect();
-        let rest = block.split_off(self.gpu.slots_by_value(slots.len()));
-        let mut spilled = Memory::new(8 * rest.len())?;
-        spilled.write(bytemuck::cast_slice(&rest));
-        if !rest.is_empty() {
-            block.push(address(buffers.len(), 0));
-        }
+                address(*number, 0)
+            });
+        let mut spilled = Memory::new(8 * spill.len())?;
+        spilled.write(bytemuck::cast_slice(&spill));
+        block.extend((!spill.is_empty()).then(|| address(buffers.len(), 0)));
         let buffers = buffers.iter_mut().map(|buffer| &mut **buffer).chain([&mut spilled]);
         simulator.launch(kernel, groups, &block, buffers.collect())?;
         stats::count(Counter::BankConflicts, simulator.bank_conflicts());
