@@ -5,7 +5,7 @@
 //! is written once whatever the instruction's layout, and its own accesses are coalesced.
 
 use super::Emitter;
-use super::cursor::Words;
+use super::cursor::{Cursor, Words};
 use super::factor::{Factor, Window};
 use crate::gpu::matrix::{Blocking, MatrixCore, Source};
 use crate::nest::ExprId;
@@ -106,64 +106,46 @@ impl<'a> Emitter<'a> {
 
     /// Runs the rest of the kernel on each product's `sums`.
     fn finish_slabs(&mut self, cored: &Cored, sums: &[Values], array: Words, corner: [Value; 2]) {
-        let (code, Cored { products, blocking, .. }) = (self.code, cored);
-        let (slab, [rows, columns]) = (blocking.slab(), blocking.lens);
-        let starts: Vec<Value> =
-            (0..sums.len()).map(|at| self.constant(at * slab.bytes / array.1.size())).collect();
-        let (period, sum) = (blocking.period(0), blocking.core.instruction.dtype(Role::Sums));
+        let (code, blocking, slab) = (self.code, &cored.blocking, cored.blocking.slab());
+        let slabs = |emitter: &Self, at: [Value; 2]| -> Vec<Cursor> {
+            let starts = (0..sums.len()).map(|x| emitter.constant(x * slab.bytes / array.1.size()));
+            starts.map(|start| emitter.cursor(&slab, array, start, at)).collect()
+        };
         let lanes = blocking.core.layouts.as_ref().map(|layouts| &layouts[2].lanes[..]);
-        let (place, row) =
-            (self.thread_place(&blocking.thread_bits(lanes)), sums[0].len() / blocking.repeats(0));
+        let writers = slabs(self, self.thread_place(&blocking.thread_bits(lanes)));
+        let [first, column] = self.split(code.thread()[1], blocking.lens[1]);
+        let [rows, period, step] =
+            [blocking.lens[0], blocking.period(0), blocking.threads / blocking.lens[1]]
+                .map(|x| self.constant(x));
+        let in_slab = sums[0].len() / blocking.repeats(0);
+
         // The fragments are rotated past one copy of the code, since registers cannot be indexed.
-        code.count(
-            [code.index(0), self.constant(rows)],
-            self.constant(period),
-            &sums.concat(),
-            |top, state| {
-                let mut state = Values::from_slice(state);
-                for (fragments, &start) in state.chunks_mut(sums[0].len()).zip(&starts) {
-                    self.write_sums(
-                        blocking,
-                        self.cursor(&slab, array, start, place),
-                        &fragments[..row],
-                    );
-                    fragments.rotate_left(row);
-                }
-                code.barrier();
-                let (first, step) =
-                    (self.split(code.thread()[1], columns), blocking.threads / columns);
-                code.count(
-                    [first[0], self.constant(period)],
-                    self.constant(step),
-                    &[],
-                    |row, _| {
-                        self.within_tile(
-                            products.sides,
-                            corner,
-                            [code.add(top, row), first[1]],
-                            |emitter| {
-                                for (&(product, _), &start) in products.list.iter().zip(&starts) {
-                                    let cursor =
-                                        emitter.cursor(&slab, array, start, [row, first[1]]);
-                                    let bits = code.load(
-                                        Type::scalar(blocking.core.instruction.word()),
-                                        emitter.at(cursor, [0, 0]),
-                                    );
-                                    let value = code.convert(
-                                        emitter.nest.dtype(product),
-                                        code.bitcast(sum, bits),
-                                    );
-                                    emitter.known.insert(product, Values::from_elem(value, 1));
-                                }
-                                emitter.store();
-                            },
-                        );
-                        Values::new()
-                    },
-                );
-                code.barrier();
-                state
-            },
-        );
+        code.count([code.index(0), rows], period, &sums.concat(), |top, state| {
+            let mut state = Values::from_slice(state);
+            for (fragments, &writer) in state.chunks_mut(sums[0].len()).zip(&writers) {
+                self.write_sums(blocking, writer, &fragments[..in_slab]);
+                fragments.rotate_left(in_slab);
+            }
+            code.barrier();
+            code.count([first, period], step, &[], |row, _| {
+                let (readers, at) = (slabs(self, [row, column]), [code.add(top, row), column]);
+                self.within_tile(cored.products.sides, corner, at, |x| x.finish(cored, &readers));
+                Values::new()
+            });
+            code.barrier();
+            state
+        });
+    }
+
+    /// Runs the rest of the kernel on the sums at these cursors, one for each product.
+    fn finish(&mut self, Cored { products, blocking, .. }: &Cored, cursors: &[Cursor]) {
+        let (code, instruction) = (self.code, &blocking.core.instruction);
+        for (&(product, _), &cursor) in products.list.iter().zip(cursors) {
+            let bits = code.load(Type::scalar(instruction.word()), self.at(cursor, [0, 0]));
+            let sum = code.bitcast(instruction.dtype(Role::Sums), bits);
+            let value = code.convert(self.nest.dtype(product), sum);
+            self.known.insert(product, Values::from_elem(value, 1));
+        }
+        self.store();
     }
 }

@@ -7,7 +7,7 @@
 //! workgroup's memory, while the waves multiply the block before.
 //!
 //! Every extent here is a power of two, so which thread has which element is a matter of
-//! [which bit means what](layout), as in Triton's linear layouts (Zhou et al., 2025).
+//! [which bit means what](layout).
 
 mod blocking;
 mod cores;

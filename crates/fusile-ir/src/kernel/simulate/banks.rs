@@ -2,7 +2,8 @@
 //!
 //! On NVIDIA's and AMD's GPUs that memory is 32 banks of 4-byte words. A subgroup is served in
 //! turns, each for as many consecutive lanes as could fill the banks. A bank gives one word a cycle,
-//! to however many lanes want it.
+//! to however many lanes want it. AMD groups the lanes of a 16-byte read otherwise, which is not
+//! modelled; its matrix instructions are fed by narrower ones.
 
 const BANKS: usize = 32;
 
