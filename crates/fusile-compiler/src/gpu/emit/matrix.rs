@@ -46,7 +46,8 @@ impl<'a> Emitter<'a> {
         };
         let sources: Vec<[Source; 2]> = products.list.iter().map(sources).collect();
         let count = nest.volume(&nest.loops) / (extents[0] * extents[1]);
-        let blocking = Blocking::choose(&cores, &sources, (count, extents), self.context)?;
+        let index = self.code.index_type().dtype;
+        let blocking = Blocking::choose(&cores, &sources, (count, extents), index, self.context)?;
         Some(Cored { products, sources, blocking })
     }
 

@@ -6,6 +6,7 @@ use super::staging::{Fetch, Source, Staging};
 use crate::gpu::usage::SCHEDULERS;
 use crate::gpu::{Context, Gpu};
 
+use fusile_ir::DType;
 use fusile_ir::kernel::Role;
 
 /// A block has this much of each row or column, which is two whole sectors of the cache.
@@ -40,6 +41,8 @@ pub struct Blocking {
     waves: [usize; 2],
     /// Whether there are `LoadTiles` and `Copy`.
     pub moves_tiles: bool,
+    /// The dtype of the kernel's indices.
+    index: DType,
 }
 
 impl Blocking {
@@ -49,6 +52,7 @@ impl Blocking {
         cores: &[&'static MatrixCore],
         sources: &[[Source; 2]],
         (count, extents): (f64, [f64; 2]),
+        index: DType,
         Context { gpu, thresholds, .. }: Context,
     ) -> Option<Blocking> {
         let time = |blocking: &Blocking| {
@@ -57,15 +61,20 @@ impl Blocking {
             rounds * sources.iter().map(|pair| blocking.cycles(pair)).sum::<f64>()
         };
         let tiles = LENS.into_iter().flat_map(|rows| LENS.map(|columns| [rows, columns]));
-        let all = cores
-            .iter()
-            .flat_map(|core| tiles.clone().filter_map(|lens| Blocking::new(core, lens, gpu)));
+        let all = cores.iter().flat_map(|core| {
+            tiles.clone().filter_map(|lens| Blocking::new(core, lens, index, gpu))
+        });
         // Of equals, the first is taken.
         let fitting = all.filter(|x| x.fits(sources, gpu));
         fitting.min_by(|a, b| time(a).total_cmp(&time(b)))
     }
 
-    fn new(core: &'static MatrixCore, lens: [usize; 2], gpu: &Gpu) -> Option<Blocking> {
+    fn new(
+        core: &'static MatrixCore,
+        lens: [usize; 2],
+        index: DType,
+        gpu: &Gpu,
+    ) -> Option<Blocking> {
         // With no more waves than keep the schedulers busy, each gets the most from what it reads.
         // Multiply-adds have longer waits to hide.
         let least = if core.is_plain() { gpu.threads } else { 128 };
@@ -76,7 +85,8 @@ impl Blocking {
                 [0, 1].into_iter().filter(|&side| lens[side] > waves[side] * shape[side]);
             waves[divisible.max_by_key(|&side| lens[side] / waves[side])?] *= 2;
         }
-        let blocking = Blocking { core, threads, lens, waves, moves_tiles: gpu.moves_tiles() };
+        let blocking =
+            Blocking { core, threads, lens, waves, moves_tiles: gpu.moves_tiles(), index };
         [0, 1].iter().all(|&side| blocking.repeats(side) > 0).then_some(blocking)
     }
 
@@ -149,14 +159,13 @@ impl Blocking {
         sums + in_flight <= MOST_REGISTERS && self.shared_bytes(sources) <= gpu.shared_bytes
     }
 
-    /// What a thread's part of a block takes on its way.
+    /// What a thread's part of a block takes on its way, with an index for each of its loads.
     fn registers(&self, staging: &Staging) -> usize {
-        let elements = staging.run * staging.runs.len();
+        let (runs, index) = (staging.runs.len(), self.index.size() / 4);
         match staging.fetch {
             Fetch::Background => 0,
-            Fetch::Words | Fetch::Runs => elements * self.size() / 4,
-            // Each has an address too.
-            Fetch::Elements => elements * (1 + self.size().div_ceil(4)),
+            Fetch::Words | Fetch::Runs => runs * ((staging.run * self.size()).div_ceil(4) + index),
+            Fetch::Elements => runs * staging.run * (self.size().div_ceil(4) + index),
         }
     }
 
