@@ -41,8 +41,9 @@ pub enum ErrorKind {
 }
 
 impl Error {
+    /// An error of a library that is built on Fusile.
     #[cold]
-    pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Error {
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Error {
         Error { kind, message: message.to_string().into() }
     }
 

@@ -1,0 +1,222 @@
+//! The graph of fields and expressions.
+
+use crate::grid::Measure;
+use crate::operand::Formula;
+use crate::reduce::Fold;
+use crate::region::{self, Region, Span, WHOLE, Window};
+use crate::storage::{Store, WholeFunction};
+use crate::{Axis, Grid, Location, Operation};
+use fusile::{Array, Result};
+use rustc_hash::FxHashSet;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Values at one location in each of a grid's cells: stored ones, or an expression of other fields.
+///
+/// A field is a handle. Its clones share its storage, and an expression reads what its fields hold
+/// at the time when its [values](Self::values) are asked for, so it can be built once and used at
+/// every step.
+///
+/// ```
+/// use fusile::array;
+/// use fusile_fields::{Center, Dimension, Field, Grid, dx};
+///
+/// let grid = Grid::rectilinear([Dimension::periodic(3, 0.0..3.0), Dimension::flat(), Dimension::flat()])?;
+/// let c = Field::new(&grid, [Center; 3], 0.0)?;
+/// let slope = dx(&c);
+/// c.set(array![1.0, 2.0, 4.0])?;
+/// assert_eq!(slope.values()?.to_vec::<f64>(), [-3.0, 1.0, 2.0]);
+/// # Ok::<(), fusile::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Field(pub(crate) Arc<Node>);
+
+pub(crate) struct Node {
+    /// Greater than its operands'.
+    pub id: u64,
+    pub kind: Kind,
+    pub grid: Grid,
+    pub location: [Location; 3],
+    pub window: Window,
+    pub operands: Vec<Field>,
+}
+
+pub(crate) enum Kind {
+    /// An array with no axes.
+    Constant(Array),
+    /// Its operands are the data of its walls, and last of all what it is computed from, if it is.
+    Stored(Store),
+    /// Its operands are the formula's parameters. Unless it is pinned, it moves with its user.
+    Sampled {
+        formula: Formula,
+        is_pinned: bool,
+    },
+    Measure(Measure),
+    /// A function of operands that are at its own location. If it `chains`, the same operation
+    /// with it on the left adds a term to it.
+    Apply {
+        operation: Operation,
+        chains: bool,
+    },
+    /// Unless it is pinned, nobody asked for it, and it goes when its user moves.
+    Interpolate {
+        is_pinned: bool,
+    },
+    Difference {
+        axis: Axis,
+        is_derivative: bool,
+    },
+    /// The operand, at these offsets from each of its own indices.
+    Shift([isize; 3]),
+    /// The operand, at one index of an axis.
+    Section(Axis, isize),
+    Window,
+    Fold(Fold, [bool; 3]),
+    Cumulate {
+        axis: Axis,
+        is_reversed: bool,
+    },
+    /// A function of its operands' whole arrays.
+    Whole(WholeFunction),
+}
+
+/// A number that is greater than all before it.
+pub(crate) fn next_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Relaxed)
+}
+
+impl Field {
+    /// The grid that it is on.
+    pub fn grid(&self) -> &Grid {
+        &self.0.grid
+    }
+
+    /// Where its points lie along each axis.
+    pub fn location(&self) -> [Location; 3] {
+        self.0.location
+    }
+
+    /// The whole-grid indices of its points along each axis.
+    pub fn indices(&self) -> [Range<isize>; 3] {
+        Axis::ALL.map(|axis| self.0.window[axis].clone().unwrap_or_else(|| self.interior(axis)))
+    }
+
+    /// How many points it has along each axis.
+    pub fn shape(&self) -> [usize; 3] {
+        region::shape(&self.indices())
+    }
+
+    /// The name that it was stored under.
+    pub fn name(&self) -> Option<&str> {
+        self.store()?.name.as_deref()
+    }
+
+    pub(crate) fn node(
+        kind: Kind,
+        grid: &Grid,
+        location: [Location; 3],
+        window: Window,
+        operands: Vec<Field>,
+    ) -> Field {
+        let window = Axis::ALL
+            .map(|axis| window[axis].clone().filter(|_| grid.varies(axis, location[axis])));
+        Field(Arc::new(Node {
+            id: next_id(),
+            kind,
+            grid: grid.clone(),
+            location,
+            window,
+            operands,
+        }))
+    }
+
+    /// A node whose only operand is this one.
+    pub(crate) fn then(&self, kind: Kind, location: [Location; 3], window: Window) -> Field {
+        Field::node(kind, self.grid(), location, window, vec![self.clone()])
+    }
+
+    pub(crate) fn constant(grid: &Grid, value: Array) -> Field {
+        Field::node(Kind::Constant(value), grid, [Location::Reduced; 3], WHOLE, Vec::new())
+    }
+
+    pub(crate) fn store(&self) -> Option<&Store> {
+        match &self.0.kind {
+            Kind::Stored(store) => Some(store),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn varies(&self, axis: Axis) -> bool {
+        self.grid().varies(axis, self.0.location[axis])
+    }
+
+    /// All the points along `axis` but those of the halo, whatever its window.
+    pub(crate) fn interior(&self, axis: Axis) -> Span {
+        0..self.grid()[axis].points(self.0.location[axis]) as isize
+    }
+
+    /// Its points that a reader of `region` sees: any index reads the one of an axis that has no more.
+    pub(crate) fn seen_from(&self, region: &Region) -> Region {
+        Axis::ALL.map(|axis| if self.varies(axis) { region[axis].clone() } else { 0..1 })
+    }
+
+    pub(crate) fn check_grid(&self, operation: &str, grid: &Grid) -> Result<()> {
+        if self.grid() != grid {
+            fail!(
+                Value,
+                "{operation}: the fields are on different grids: {grid:?} and {:?}",
+                self.grid()
+            );
+        }
+        Ok(())
+    }
+
+    /// It and all that `children` leads to, each once, and each after its children.
+    pub(crate) fn walk<'a, I>(&'a self, mut children: impl FnMut(&'a Field) -> I) -> Vec<&'a Field>
+    where
+        I: IntoIterator<Item = &'a Field>,
+    {
+        let (mut found, mut seen, mut next) = (vec![self], FxHashSet::default(), 0);
+        while let Some(&field) = found.get(next) {
+            found.extend(children(field).into_iter().filter(|child| seen.insert(child.0.id)));
+            next += 1;
+        }
+        found.sort_unstable_by_key(|field| field.0.id);
+        found
+    }
+
+    /// What an error calls it.
+    pub(crate) fn title(&self) -> String {
+        match self.name() {
+            Some(name) => format!("the field '{name}'"),
+            None => format!("the field at {:?}", self.location()),
+        }
+    }
+}
+
+/// A loop, so that a long chain cannot overflow the stack.
+impl Drop for Node {
+    fn drop(&mut self) {
+        let mut orphans = std::mem::take(&mut self.operands);
+        while let Some(field) = orphans.pop() {
+            if let Some(mut node) = Arc::into_inner(field.0) {
+                orphans.append(&mut node.operands);
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self.store() {
+            Some(store) if store.is_computed() => "computed",
+            Some(_) => "stored",
+            None => "expression",
+        };
+        let name = self.name().map(|name| format!("'{name}', ")).unwrap_or_default();
+        write!(f, "Field({name}{kind} at {:?} over {:?})", self.location(), self.indices())
+    }
+}

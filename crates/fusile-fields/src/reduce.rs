@@ -1,0 +1,234 @@
+//! Statistics and integrals along axes. Their results are expressions like any other.
+
+use crate::field::Kind;
+use crate::grid::Measure;
+use crate::location::with;
+use crate::region::{self, Patch, Region, Span};
+use crate::{Axis, Field, Location, Operand, Operation, Topology};
+use fusile::{Along, Array, Result, keepdims};
+use std::ops::RangeFull;
+
+/// What a reduction makes of its points.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Statistic {
+    /// The sum of each value times the length, area or volume that its point has within the walls.
+    Integral,
+    /// The integral, over that of 1. It is NaN if there are no points.
+    Average,
+    /// The plain sum.
+    Sum,
+    /// The plain mean.
+    Mean,
+    /// The product.
+    Prod,
+    /// The least.
+    Min,
+    /// The greatest.
+    Max,
+    /// Whether all are true.
+    All,
+    /// Whether any is true.
+    Any,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Fold {
+    Sum,
+    Other(fn(&Array, fusile::Axes) -> Result<Array>),
+}
+
+/// The points that a reduction takes: those along an [`Axis`], an array of axes, or `..` for all,
+/// and perhaps [only](Self::only) some of them.
+#[derive(Clone)]
+pub struct Over {
+    axes: [bool; 3],
+    condition: Option<Operand>,
+    fill: Option<f64>,
+}
+
+impl Over {
+    /// Only the points where `condition` is true. If it is at another location, as a land mask is
+    /// for a velocity, it must be true on all sides of a point.
+    pub fn only(self, condition: impl Into<Operand>) -> Over {
+        Over { condition: Some(condition.into()), ..self }
+    }
+
+    /// With `fill` as the term of each point that the condition leaves out.
+    pub fn otherwise(self, fill: f64) -> Over {
+        Over { fill: Some(fill), ..self }
+    }
+}
+
+impl From<&[Axis]> for Over {
+    fn from(axes: &[Axis]) -> Over {
+        Over { axes: Axis::ALL.map(|axis| axes.contains(&axis)), condition: None, fill: None }
+    }
+}
+
+impl<const N: usize> From<[Axis; N]> for Over {
+    fn from(axes: [Axis; N]) -> Over {
+        axes[..].into()
+    }
+}
+
+impl From<Axis> for Over {
+    fn from(axis: Axis) -> Over {
+        [axis].into()
+    }
+}
+
+impl From<RangeFull> for Over {
+    fn from(_: RangeFull) -> Over {
+        Axis::ALL.into()
+    }
+}
+
+impl Field {
+    /// The [`Statistic::Integral`].
+    pub fn integral(&self, over: impl Into<Over>) -> Result<Field> {
+        self.reduce(Statistic::Integral, over)
+    }
+
+    /// The [`Statistic::Average`].
+    pub fn average(&self, over: impl Into<Over>) -> Result<Field> {
+        self.reduce(Statistic::Average, over)
+    }
+
+    /// A statistic along some axes, which become [`Reduced`](crate::Reduced).
+    pub fn reduce(&self, statistic: Statistic, over: impl Into<Over>) -> Result<Field> {
+        use Statistic::*;
+        let over = over.into();
+        let axes =
+            Axis::ALL.map(|axis| over.axes[axis] && self.location()[axis] != Location::Reduced);
+        let (fold, neutral) = match statistic {
+            Integral | Average | Sum | Mean => (Fold::Sum, 0.0),
+            Prod => (Fold::Other(|x, axes| x.try_prod(axes)), 1.0),
+            Min => (Fold::Other(|x, axes| x.try_min(axes)), f64::INFINITY),
+            Max => (Fold::Other(|x, axes| x.try_max(axes)), f64::NEG_INFINITY),
+            All => (Fold::Other(|x, axes| x.try_all(axes)), 1.0),
+            Any => (Fold::Other(|x, axes| x.try_any(axes)), 0.0),
+        };
+        let selected = over.condition.map(|condition| self.selection(condition)).transpose()?;
+        let total = |terms: &Field, fill: f64| {
+            let terms = match &selected {
+                Some(selected) => {
+                    Operation::WHERE.apply([selected.into(), terms.into(), Operand::from(fill)])?
+                }
+                None => terms.clone(),
+            };
+            let location =
+                Axis::ALL.map(|k| if axes[k] { Location::Reduced } else { self.location()[k] });
+            Ok::<_, fusile::Error>(terms.then(
+                Kind::Fold(fold, axes),
+                location,
+                terms.0.window.clone(),
+            ))
+        };
+
+        let is_weighted = matches!(statistic, Integral | Average);
+        let weight =
+            self.measure(Measure { axes: axes.map(|x| x && is_weighted), is_clipped: true });
+        let terms = if is_weighted { self * &weight } else { self.clone() };
+        let result = total(&terms, over.fill.unwrap_or(neutral))?;
+        if !matches!(statistic, Average | Mean) {
+            return Ok(result);
+        }
+        Operation::DIVIDE.apply([&result, &total(&weight, 0.0)?])?.interpolate(result.location())
+    }
+
+    /// The integral along a bounded `axis` up to each point between this field's own, from the
+    /// first such point, or down from the last if it is `reversed`.
+    pub fn cumulative_integral(&self, axis: Axis, reversed: bool) -> Result<Field> {
+        if self.grid()[axis].topology() != Topology::Bounded || !self.varies(axis) {
+            fail!(
+                Value,
+                "cumulative_integral: needs a bounded axis that the field has a location on, and \
+                 {axis} is not one"
+            );
+        }
+        let terms =
+            self * self.measure(Measure { axes: with([false; 3], axis, true), is_clipped: false });
+        let location = with(self.location(), axis, self.location()[axis].flipped());
+        let mut window = self.0.window.clone();
+        if window[axis].is_some() {
+            let around = region::moved(&self.indices()[axis], self.location()[axis].below());
+            window[axis] = Some(around.start..around.end + 1);
+        }
+        Ok(terms.then(Kind::Cumulate { axis, is_reversed: reversed }, location, window))
+    }
+
+    fn measure(&self, measure: Measure) -> Field {
+        Field::node(
+            Kind::Measure(measure),
+            self.grid(),
+            self.location(),
+            self.0.window.clone(),
+            Vec::new(),
+        )
+    }
+
+    /// Whether `condition` holds at each of its points.
+    fn selection(&self, condition: Operand) -> Result<Field> {
+        let condition = condition.place(self.grid(), self.location(), &self.0.window)?;
+        condition.check_grid("condition", self.grid())?;
+        let is_there = Axis::ALL
+            .map(|k| !condition.varies(k) || condition.location()[k] == self.location()[k]);
+        let selected = if is_there == [true; 3] {
+            condition
+        } else {
+            (!condition).interpolate(self.location())?.equal(0)
+        };
+        selected.shifted([0; 3], self.location())
+    }
+}
+
+pub(crate) fn fold(fold: Fold, axes: [bool; 3], field: &Field, terms: &Patch) -> Result<Array> {
+    let shape = region::shape(&terms.region);
+    let own = |axis: Axis| terms.array.shape().get(axis as usize).copied().unwrap_or(1);
+    let values = terms.array.astype(field.grid().dtype()).try_reshape(Axis::ALL.map(own))?;
+    let folded = || Axis::ALL.into_iter().filter(|&axis| axes[axis]);
+    let listed = keepdims(folded().map(|axis| axis as usize).collect::<Vec<_>>());
+    match fold {
+        // Along an axis where the terms are constant, as most weights are, they need only be counted.
+        Fold::Sum => match folded().map(|axis| shape[axis] / own(axis)).product::<usize>() {
+            1 => values.try_sum(listed),
+            repeats => values.try_sum(listed)?.try_mul(repeats as f64),
+        },
+        Fold::Other(function) => {
+            let extents = Axis::ALL.map(|axis| if axes[axis] { shape[axis] } else { own(axis) });
+            function(&values.try_broadcast_to(extents)?, listed)
+        }
+    }
+}
+
+/// The points of `field`, a cumulative integral along `axis`, from where it is zero to all of `wanted`.
+fn run(field: &Field, axis: Axis, wanted: &Region) -> Span {
+    region::hull(&field.indices()[axis], &wanted[axis])
+}
+
+/// The terms that `wanted` of that field needs: those between the points of its run.
+pub(crate) fn cumulated(field: &Field, axis: Axis, wanted: &Region) -> Region {
+    let (run, terms) = (run(field, axis, wanted), field.0.operands[0].location()[axis]);
+    with(wanted.clone(), axis, region::moved(&(run.start..run.end - 1), -terms.below()))
+}
+
+pub(crate) fn cumulate(
+    field: &Field,
+    axis: Axis,
+    is_reversed: bool,
+    wanted: &Region,
+    terms: &Patch,
+) -> Result<Patch> {
+    let (run, own) = (run(field, axis, wanted), field.indices()[axis].clone());
+    let along = Along::axis(axis as isize).include_initial();
+    let array =
+        terms.full()?.try_cumulative_sum(if is_reversed { along.reversed() } else { along })?;
+    let sums = Patch { array, region: with(wanted.clone(), axis, run.clone()) };
+    let (zero, first) =
+        if is_reversed { (own.end - 1, run.end - 1) } else { (own.start, run.start) };
+    if zero == first {
+        return Ok(sums);
+    }
+    Ok(Patch { array: sums.array.try_sub(sums.along(axis, zero..zero + 1).array)?, ..sums })
+}

@@ -1,0 +1,87 @@
+//! Boxes of whole-grid indices, and arrays that cover them.
+
+use crate::Axis;
+use fusile::{Array, Index, Result};
+use std::ops::Range;
+
+/// Indices along one axis. Those of a halo are negative, or past the last point.
+pub type Span = Range<isize>;
+
+pub type Region = [Span; 3];
+
+/// The span along each axis that has been cut down to one.
+pub type Window = [Option<Span>; 3];
+
+pub const WHOLE: Window = [None, None, None];
+
+pub fn shape(region: &Region) -> [usize; 3] {
+    region.each_ref().map(Span::len)
+}
+
+pub fn hull(a: &Span, b: &Span) -> Span {
+    a.start.min(b.start)..a.end.max(b.end)
+}
+
+pub fn overlap(a: &Span, b: &Span) -> Span {
+    let start = a.start.max(b.start);
+    start..a.end.min(b.end).max(start)
+}
+
+pub fn covers(outer: &Span, inner: &Span) -> bool {
+    inner.is_empty() || hull(outer, inner) == *outer
+}
+
+pub fn moved(span: &Span, by: isize) -> Span {
+    span.start + by..span.end + by
+}
+
+/// Where `part` lies in an array that covers `whole`.
+pub fn indices(part: &Region, whole: &Region) -> [Index; 3] {
+    Axis::ALL.map(|axis| moved(&part[axis], -whole[axis].start).into())
+}
+
+/// Values over a region. The array has extent 1 along an axis over which they are constant, or no
+/// axes if they are so over all.
+#[derive(Clone)]
+pub struct Patch {
+    pub array: Array,
+    pub region: Region,
+}
+
+impl Patch {
+    /// The values over `region`, which lies within its own wherever they vary.
+    pub fn part(&self, region: &Region) -> Patch {
+        let mut indices = indices(region, &self.region);
+        for (index, &extent) in indices.iter_mut().zip(self.array.shape()) {
+            if extent == 1 {
+                *index = (..).into();
+            }
+        }
+        Patch { array: self.array.slice(&indices[..self.array.ndim()]), region: region.clone() }
+    }
+
+    /// The values over `span` of one axis.
+    pub fn along(&self, axis: Axis, span: Span) -> Patch {
+        self.part(&crate::location::with(self.region.clone(), axis, span))
+    }
+
+    /// An array with an element for each point.
+    pub fn full(&self) -> Result<Array> {
+        self.array.try_broadcast_to(shape(&self.region))
+    }
+
+    /// It, with a layer before or after it along `axis`.
+    pub fn between(self, axis: Axis, [low, high]: [Option<Array>; 2]) -> Result<Patch> {
+        if low.is_none() && high.is_none() {
+            return Ok(self);
+        }
+        let mut region = self.region.clone();
+        region[axis].start -= isize::from(low.is_some());
+        region[axis].end += isize::from(high.is_some());
+        let thin = crate::location::with(shape(&region), axis, 1);
+        let layer = |values: Option<Array>| values.map(|values| values.try_broadcast_to(thin));
+        let parts = [layer(low), Some(self.full()), layer(high)].into_iter().flatten();
+        let array = fusile::try_concat(&parts.collect::<Result<Vec<_>>>()?, axis as isize)?;
+        Ok(Patch { array, region })
+    }
+}

@@ -1,0 +1,260 @@
+//! Fields that hold their values: those that are set, and those that are computed from others.
+//!
+//! Storage holds an immutable array, and a write replaces it. So nothing can read a half-written
+//! field, and Fusile decides when the old array's memory can be reused.
+
+use crate::boundary::{self, Condition, Side, Walls};
+use crate::field::{Kind, next_id};
+use crate::halo::Halo;
+use crate::region::{self, Patch, WHOLE, Window};
+use crate::{Axis, Field, Grid, Location, Operand};
+use fusile::{Array, Result};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub(crate) type WholeFunction = Box<dyn Fn(&[Array]) -> Result<Array> + Send + Sync>;
+
+/// What a stored field has besides its values.
+///
+/// ```
+/// use fusile_fields::{Axis::Z, Condition, Options, Side};
+///
+/// let heated = Options::named("temperature")
+///     .wall(Z, Side::Low, Condition::value(1.0))
+///     .wall(Z, Side::High, Condition::flux(0.01));
+/// ```
+#[derive(Clone, Default)]
+pub struct Options {
+    name: Option<String>,
+    walls: [[Option<Condition>; 2]; 3],
+    window: Window,
+}
+
+impl Options {
+    /// With a name, which errors use.
+    pub fn named(name: &str) -> Options {
+        Options { name: Some(name.into()), ..Options::default() }
+    }
+
+    /// With `condition` at one wall of `axis`.
+    pub fn wall(mut self, axis: Axis, side: Side, condition: Condition) -> Options {
+        self.walls[axis][side as usize] = Some(condition);
+        self
+    }
+
+    /// With `condition` at both walls of `axis`.
+    pub fn walls(self, axis: Axis, condition: Condition) -> Options {
+        self.wall(axis, Side::Low, condition.clone()).wall(axis, Side::High, condition)
+    }
+
+    /// With only the points at these whole-grid `indices` along `axis`.
+    pub fn window(mut self, axis: Axis, indices: Range<isize>) -> Options {
+        self.window[axis] = Some(indices);
+        self
+    }
+
+    fn crop(&self, field: &Field) -> Result<Field> {
+        Axis::ALL.into_iter().try_fold(field.clone(), |field, axis| match &self.window[axis] {
+            Some(indices) => field.window(axis, indices.clone()),
+            None => Ok(field),
+        })
+    }
+}
+
+pub(crate) struct Store {
+    pub name: Option<String>,
+    pub walls: Walls,
+    storage: Storage,
+    /// If it is computed, the storage of every field that can be set and that it depends on.
+    inputs: Option<Vec<Storage>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Storage(Arc<Mutex<Contents>>);
+
+struct Contents {
+    values: Array,
+    revision: u64,
+    computed_as: Option<Stamp>,
+}
+
+/// A computed field's identity, and then the revision of each of its inputs.
+#[derive(PartialEq)]
+pub(crate) struct Stamp(Vec<u64>);
+
+impl Storage {
+    fn new(values: Array) -> Storage {
+        Storage(Arc::new(Mutex::new(Contents { values, revision: next_id(), computed_as: None })))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Contents> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Store {
+    pub fn is_computed(&self) -> bool {
+        self.inputs.is_some()
+    }
+
+    pub fn held(&self) -> Array {
+        self.storage.lock().values.clone()
+    }
+
+    /// The values of `field`, whose store this is, or else the stamp to compute them under.
+    pub fn current(&self, field: &Field) -> Result<Array, Stamp> {
+        let Some(inputs) = &self.inputs else { return Ok(self.held()) };
+        let revisions = inputs.iter().map(|input| input.lock().revision);
+        let stamp = Stamp([field.0.id].into_iter().chain(revisions).collect());
+        let contents = self.storage.lock();
+        if contents.computed_as.as_ref() == Some(&stamp) {
+            Ok(contents.values.clone())
+        } else {
+            Err(stamp)
+        }
+    }
+
+    pub fn replace(&self, values: Array, computed_as: Option<Stamp>) {
+        *self.storage.lock() = Contents { values, revision: next_id(), computed_as };
+    }
+}
+
+impl Field {
+    /// A stored field with default [conditions](Condition), which starts as [`set`](Self::set) would make it.
+    pub fn new(grid: &Grid, location: [Location; 3], values: impl Into<Operand>) -> Result<Field> {
+        Field::with(grid, location, values, Options::default())
+    }
+
+    /// A stored field with a name, boundary conditions or a window.
+    pub fn with(
+        grid: &Grid,
+        location: [Location; 3],
+        values: impl Into<Operand>,
+        options: Options,
+    ) -> Result<Field> {
+        let like = options.crop(&Field::blank(grid, location, WHOLE))?;
+        let field = Field::stored(&like, options, Storage::new(grid.scalar(0.0)), None)?;
+        field.set(values)?;
+        fusile::try_eval(field.store().map(Store::held).as_slice())?;
+        Ok(field)
+    }
+
+    /// Replaces the values of a stored field, or of a window on one, but not those of a normal flow.
+    ///
+    /// An expression is taken [at](Self::at) this field's location, and is read whole first, so it
+    /// may include this field. Like any array, the new values are computed when they are needed.
+    pub fn set(&self, values: impl Into<Operand>) -> Result<()> {
+        let mut field = self;
+        while let Kind::Window = field.0.kind {
+            field = &field.0.operands[0];
+        }
+        let Some(store) = field.store().filter(|store| !store.is_computed()) else {
+            fail!(
+                Value,
+                "set: {} follows from other fields, so only they can be set",
+                field.title()
+            );
+        };
+        let (halo, written, all) = (Halo { field, store }, self.indices(), field.indices());
+        if let Some(axis) = Axis::ALL.into_iter().find(|&k| !region::covers(&all[k], &written[k])) {
+            fail!(Index, "set: the window {:?} reaches into the halo along {axis}", written[axis]);
+        }
+        let source = values.into().place(self.grid(), self.location(), &self.0.window)?;
+        source.check_grid("set", self.grid())?;
+        let free = halo.free();
+        let region = Axis::ALL.map(|axis| region::overlap(&written[axis], &free[axis]));
+        let new = source.at(self.location())?.lower(&region)?;
+        if written == all {
+            store.replace(halo.close(new)?, None);
+        } else {
+            let mut contents = store.storage.lock();
+            contents.values.try_slice_mut(region::indices(&region, &all))?.try_assign(new.array)?;
+            (contents.revision, contents.computed_as) = (next_id(), None);
+        }
+        Ok(())
+    }
+
+    /// This expression with storage and conditions of its own. It is computed when it is read, unless
+    /// none of the fields behind it has been set since the last time.
+    pub fn computed(&self, options: Options) -> Result<Field> {
+        let source = options.crop(self)?;
+        Field::stored(&source, options, Storage::new(self.grid().scalar(0.0)), Some(&source))
+    }
+
+    /// Like [`computed`](Self::computed), but in the storage of `host`, which has the same points.
+    ///
+    /// `host` may be a computed field that this expression reads, with any stencil. Fields that share
+    /// storage take turns in it, and each is computed again when it finds another there.
+    pub fn computed_into(&self, host: &Field, options: Options) -> Result<Field> {
+        let source = options.crop(self)?;
+        host.check_grid("computed", self.grid())?;
+        let Some(store) = host.store() else {
+            fail!(Value, "computed: an expression has no storage to share");
+        };
+        if (host.location(), host.indices()) != (source.location(), source.indices()) {
+            fail!(Shape, "computed: {source:?} does not have the points of {host:?}");
+        }
+        let field = Field::stored(&source, options, store.storage.clone(), Some(&source))?;
+        let mut inputs = field.store().and_then(|own| own.inputs.as_ref()).into_iter().flatten();
+        if inputs.any(|input| Arc::ptr_eq(&input.0, &store.storage.0)) {
+            fail!(
+                Value,
+                "computed: the expression reads {}, so each result would feed the next. To update \
+                 it once, set it.",
+                host.title()
+            );
+        }
+        Ok(field)
+    }
+
+    /// The computed field at `location` that `function` makes of the values of `arguments`.
+    ///
+    /// It gets their whole arrays, so it can launch a [kernel](fusile::kernel) of your own. For
+    /// points beyond an argument's own, pass a [window](Self::window) that includes them.
+    pub fn from_arrays(
+        grid: &Grid,
+        location: [Location; 3],
+        arguments: &[&Field],
+        function: impl Fn(&[Array]) -> Result<Array> + Send + Sync + 'static,
+        options: Options,
+    ) -> Result<Field> {
+        arguments.iter().try_for_each(|argument| argument.check_grid("from_arrays", grid))?;
+        let window = options.crop(&Field::blank(grid, location, WHOLE))?.0.window.clone();
+        let operands = arguments.iter().copied().cloned().collect();
+        Field::node(Kind::Whole(Box::new(function)), grid, location, window, operands)
+            .computed(options)
+    }
+
+    /// A stored field with default conditions, whose values stay as lazy as `array` is.
+    pub(crate) fn holding(
+        grid: &Grid,
+        location: [Location; 3],
+        window: Window,
+        array: &Array,
+    ) -> Result<Field> {
+        let like = Field::blank(grid, location, window);
+        let values = Patch { array: like.fit(array, &like.indices())?, region: like.indices() };
+        Field::stored(&like, Options::default(), Storage::new(values.full()?), None)
+    }
+
+    fn blank(grid: &Grid, location: [Location; 3], window: Window) -> Field {
+        Field::node(Kind::Constant(grid.scalar(0.0)), grid, location, window, Vec::new())
+    }
+
+    fn stored(
+        like: &Field,
+        options: Options,
+        storage: Storage,
+        source: Option<&Field>,
+    ) -> Result<Field> {
+        let (walls, mut operands) = boundary::walls(like, &options.walls)?;
+        operands.extend(source.cloned());
+        let inputs = source.map(|source| {
+            let stores =
+                source.walk(|field| &field.0.operands).into_iter().filter_map(Field::store);
+            stores.filter(|store| !store.is_computed()).map(|store| store.storage.clone()).collect()
+        });
+        let kind = Kind::Stored(Store { name: options.name, walls, storage, inputs });
+        Ok(Field::node(kind, like.grid(), like.location(), like.0.window.clone(), operands))
+    }
+}
