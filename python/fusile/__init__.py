@@ -11,6 +11,7 @@ few kernels, compiles them and runs them on every core. The results are those of
 
 import math as _math
 
+from . import fft as fft
 from ._core import *  # noqa: F403
 from ._core import __version__ as __version__
 from ._devices import DeviceReport as DeviceReport

@@ -71,8 +71,8 @@ type Function = dyn Fn(&[Array; 3], &[Array]) -> Result<Array> + Send + Sync;
 
 /// A function of position, which is sampled exactly wherever it is needed, in halos too.
 ///
-/// It is given arrays of coordinates that broadcast against each other, with no axes along a flat or
-/// reduced axis, and it must act on each point alone.
+/// It is given arrays of coordinates that broadcast against each other, and it must act on each point
+/// alone. The coordinate along a flat axis is 0, and along a reduced one, such as a wall's, NaN.
 #[derive(Clone)]
 pub struct Formula {
     rule: Rule,

@@ -109,14 +109,9 @@ impl Field {
             All => (Fold::Other(|x, axes| x.try_all(axes)), 1.0),
             Any => (Fold::Other(|x, axes| x.try_any(axes)), 0.0),
         };
-        let selected = over.condition.map(|condition| self.selection(condition)).transpose()?;
+        let selected = self.selection(over.condition)?;
         let total = |terms: &Field, fill: f64| {
-            let terms = match &selected {
-                Some(selected) => {
-                    Operation::WHERE.apply([selected.into(), terms.into(), Operand::from(fill)])?
-                }
-                None => terms.clone(),
-            };
+            let terms = terms.masked(selected.as_ref(), fill)?;
             let location =
                 Axis::ALL.map(|k| if axes[k] { Location::Reduced } else { self.location()[k] });
             Ok::<_, fusile::Error>(terms.then(
@@ -137,9 +132,24 @@ impl Field {
         Operation::DIVIDE.apply([&result, &total(&weight, 0.0)?])?.interpolate(result.location())
     }
 
-    /// The integral along a bounded `axis` up to each point between this field's own, from the
+    /// The plain sum of its products with `other`.
+    pub fn dot(&self, other: &Field) -> Result<Field> {
+        Operation::MULTIPLY.apply([self, other])?.reduce(Statistic::Sum, ..)
+    }
+
+    /// The square root of the plain sum of its squares.
+    pub fn norm(&self) -> Result<Field> {
+        Ok(self.dot(self)?.sqrt())
+    }
+
+    /// The integral along one bounded axis up to each point between this field's own, from the
     /// first such point, or down from the last if it is `reversed`.
-    pub fn cumulative_integral(&self, axis: Axis, reversed: bool) -> Result<Field> {
+    pub fn cumulative_integral(&self, over: impl Into<Over>, reversed: bool) -> Result<Field> {
+        let Over { axes, condition, fill } = over.into();
+        let [axis] = Axis::ALL.into_iter().filter(|&axis| axes[axis]).collect::<Vec<_>>()[..]
+        else {
+            fail!(Value, "cumulative_integral: takes exactly one axis");
+        };
         if self.grid()[axis].topology() != Topology::Bounded || !self.varies(axis) {
             fail!(
                 Value,
@@ -147,15 +157,23 @@ impl Field {
                  {axis} is not one"
             );
         }
-        let terms =
-            self * self.measure(Measure { axes: with([false; 3], axis, true), is_clipped: false });
+        let terms = self * self.measure(Measure { axes, is_clipped: false });
+        let terms = terms.masked(self.selection(condition)?.as_ref(), fill.unwrap_or(0.0))?;
         let location = with(self.location(), axis, self.location()[axis].flipped());
-        let mut window = self.0.window.clone();
-        if window[axis].is_some() {
-            let around = region::moved(&self.indices()[axis], self.location()[axis].below());
-            window[axis] = Some(around.start..around.end + 1);
+        let mut window = terms.0.window.clone();
+        if let Some(span) = &mut window[axis] {
+            *span = region::moved(&(span.start..span.end + 1), self.location()[axis].below());
         }
         Ok(terms.then(Kind::Cumulate { axis, is_reversed: reversed }, location, window))
+    }
+
+    fn masked(&self, selected: Option<&Field>, fill: f64) -> Result<Field> {
+        match selected {
+            Some(selected) => {
+                Operation::WHERE.apply([selected.into(), self.into(), Operand::from(fill)])
+            }
+            None => Ok(self.clone()),
+        }
     }
 
     fn measure(&self, measure: Measure) -> Field {
@@ -169,7 +187,8 @@ impl Field {
     }
 
     /// Whether `condition` holds at each of its points.
-    fn selection(&self, condition: Operand) -> Result<Field> {
+    fn selection(&self, condition: Option<Operand>) -> Result<Option<Field>> {
+        let Some(condition) = condition else { return Ok(None) };
         let condition = condition.place(self.grid(), self.location(), &self.0.window)?;
         condition.check_grid("condition", self.grid())?;
         let is_there = Axis::ALL
@@ -179,7 +198,7 @@ impl Field {
         } else {
             (!condition).interpolate(self.location())?.equal(0)
         };
-        selected.shifted([0; 3], self.location())
+        selected.shifted([0; 3], self.location()).map(Some)
     }
 }
 

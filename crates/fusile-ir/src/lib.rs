@@ -19,7 +19,7 @@ mod view;
 pub use dtype::{DType, Kind};
 pub use format::Format;
 pub use operation::{Elementwise, Pick, Picks, Reduction};
-pub use routine::Routine;
+pub use routine::{Fourier, Routine};
 pub use scalar::Scalar;
 pub use shape::{AxisOrder, AxisSet, MAX_RANK, Shape, Strides, element_count, for_each_index};
 pub use view::{Coordinate, IndexMap, View};

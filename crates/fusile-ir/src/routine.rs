@@ -40,6 +40,26 @@ pub enum Routine {
         /// merge them, the last write to a row wins.
         combine: Option<Combine>,
     },
+    /// A transform of each line along an axis, with no scaling. Only a CPU has it: for a GPU,
+    /// `fusile` records the butterflies as array operations.
+    Fourier(Fourier, u8),
+}
+
+/// The transforms of single- and double-precision lines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fourier {
+    /// Of complex numbers, with the exponent's sign negative.
+    Forward,
+    /// Of complex numbers, with it positive.
+    Backward,
+    /// From `n` real numbers to the first `n / 2 + 1` of their forward transform.
+    FromReal,
+    /// From those back to real numbers.
+    ToReal,
+    /// SciPy's cosine transform of type 2.
+    Cosine2,
+    /// SciPy's of type 3, which is its inverse but for a factor of `2 * n`.
+    Cosine3,
 }
 
 impl Routine {
@@ -54,11 +74,19 @@ impl Routine {
             Routine::Scatter { combine: None, .. } => "scatter",
             Routine::Scatter { combine: Some(Combine::Add), .. } => "scatter-add",
             Routine::Scatter { .. } => "combining scatter",
+            Routine::Fourier(Fourier::Forward, _) => "fft",
+            Routine::Fourier(Fourier::Backward, _) => "ifft",
+            Routine::Fourier(Fourier::FromReal, _) => "rfft",
+            Routine::Fourier(Fourier::ToReal, _) => "irfft",
+            Routine::Fourier(Fourier::Cosine2 | Fourier::Cosine3, _) => "dct",
         }
     }
 
     /// Whether it can turn its first operand into its result, in the same buffer.
     pub fn works_in_place(&self) -> bool {
-        matches!(self, Routine::Sort { .. } | Routine::Scatter { .. })
+        match self {
+            Routine::Fourier(kind, _) => !matches!(kind, Fourier::FromReal | Fourier::ToReal),
+            _ => matches!(self, Routine::Sort { .. } | Routine::Scatter { .. }),
+        }
     }
 }

@@ -15,6 +15,8 @@ mod dtype;
 mod elementwise;
 mod evaluate;
 mod export;
+mod fft;
+mod fields;
 mod import;
 mod index;
 mod join;
@@ -48,6 +50,8 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     dtype::register(module)?;
     elementwise::register(module)?;
     evaluate::register(module)?;
+    fft::register(module)?;
+    fields::register(module)?;
     join::register(module)?;
     product::register(module)?;
     kernel::register(module)?;

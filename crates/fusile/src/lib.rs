@@ -33,6 +33,7 @@ mod device;
 mod elementwise;
 mod evaluate;
 mod export;
+pub mod fft;
 mod indexing;
 #[doc(hidden)]
 pub mod internal;

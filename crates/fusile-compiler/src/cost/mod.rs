@@ -39,6 +39,10 @@ pub const HIDDEN: f64 = 6.0;
 /// Choosing among pieces, with the edge code that it brings.
 pub const PIECEWISE: f64 = 10.0;
 
+/// The same where one piece is nearly all, as in a padded array. A CPU's interior has no choice left
+/// in it, and a GPU's threads mostly choose alike.
+pub const BORDER: f64 = 3.0;
+
 /// Launching one more kernel. This one is not for each element.
 pub const LAUNCH: f64 = 20_000.0;
 

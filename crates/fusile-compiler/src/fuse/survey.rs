@@ -1,5 +1,6 @@
 //! What can be said of each node before any is placed, found in one sweep from the inputs up.
 
+use super::SHORT;
 use super::layout::Grain;
 use crate::cost;
 use crate::size::{Size, Sizes};
@@ -95,6 +96,20 @@ impl Survey {
         extents.product::<f64>() / self.volumes[node.index()]
     }
 
+    /// What it costs to choose among the pieces of `node`.
+    pub fn choice_cost(&self, graph: &Graph, node: NodeId) -> f64 {
+        let Op::Concat(axis) = graph[node].op else { return cost::PIECEWISE };
+        let len = |part: &NodeId| self.shapes[part.index()][axis].constant().unwrap_or(i64::MAX);
+        let mut lens: Vec<i64> = graph[node].operands.iter().map(len).collect();
+        lens.sort_unstable();
+        match lens[..] {
+            [.., edge, middle] if lens.len() <= 3 && edge <= SHORT && edge <= middle / 4 => {
+                cost::BORDER
+            }
+            _ => cost::PIECEWISE,
+        }
+    }
+
     fn grain(&self, graph: &Graph, id: NodeId, extents: &[f64], sizes: &Sizes) -> Grain {
         let node = &graph[id];
         let mut operands = node.operands.iter().map(|operand| &self.grains[operand.index()]);
@@ -157,7 +172,7 @@ impl Survey {
             Op::Reduce(op, _) => {
                 on_operands(op.step()) * self.volumes[node.operands[0].index()] / volume
             }
-            Op::Concat(_) | Op::Update(_) => cost::PIECEWISE,
+            Op::Concat(_) | Op::Update(_) => self.choice_cost(graph, id),
             Op::Gather(_) => cost::GATHER,
         };
         // With a thousand parts, comparing each with the others would be slow, and tells nothing.

@@ -247,6 +247,7 @@ impl Fuser<'_, '_> {
 
     fn concat_pieces(&mut self, this: &Use, axis: usize) -> Recipe {
         let (mut pieces, mut start) = (Vec::new(), Size::ZERO);
+        let weight = self.survey.choice_cost(self.graph, this.node);
         for &part in &self.graph[this.node].operands {
             let (nest, len) = (self.nest(this.kernel), self.shape(part)[axis]);
             let mut index = this.index.clone();
@@ -258,7 +259,7 @@ impl Fuser<'_, '_> {
                 // Earlier pieces have taken whatever lies before this one.
                 let condition =
                     nest.condition([nest.below(&index[axis], len)]).expect("it can hold");
-                pieces.push((condition, self.piece(this.of(part, index), &inside, share)));
+                pieces.push((condition, self.piece(this.of(part, index), &inside, share, weight)));
             }
         }
         Recipe::Pieces(pieces)
@@ -286,7 +287,10 @@ impl Fuser<'_, '_> {
         let inside = nest.condition(bounds);
         if let Some(inside) = &inside {
             let share = self.survey.written(this.node, std::slice::from_ref(map), sizes);
-            pieces.push((inside.clone(), self.piece(this.of(value, index), inside, share)));
+            pieces.push((
+                inside.clone(),
+                self.piece(this.of(value, index), inside, share, cost::PIECEWISE),
+            ));
         }
         if inside.is_none_or(|inside| !inside.is_empty()) {
             pieces.push((Condition::new(), self.demand(this.of(base, this.index.clone()))));
@@ -295,11 +299,11 @@ impl Fuser<'_, '_> {
     }
 
     /// Records a use that is needed only where `inside` holds, which is about `share` of the time.
-    fn piece(&mut self, mut piece: Use, inside: &Condition, share: f64) -> UseId {
+    fn piece(&mut self, mut piece: Use, inside: &Condition, share: f64, weight: f64) -> UseId {
         if !inside.is_empty() {
             piece.conditional = true;
             piece.share *= share.min(1.0);
-            self.drafts[piece.kernel].weight += cost::PIECEWISE;
+            self.drafts[piece.kernel].weight += weight;
         }
         self.demand(piece)
     }

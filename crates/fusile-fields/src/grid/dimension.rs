@@ -85,13 +85,14 @@ impl Dimension {
     }
 
     /// The coordinate of the point with this index, which may be past an end. There a periodic axis
-    /// repeats its cells, and a bounded one the cell at the wall.
+    /// repeats its cells, and a bounded one the cell at the wall. A flat axis has 0, and a reduced
+    /// location NaN.
     pub fn coordinate(&self, location: Location, index: isize) -> f64 {
         match location {
             _ if self.topology == Topology::Flat => 0.0,
             Location::Center => self.face(index).midpoint(self.face(index + 1)),
             Location::Face => self.face(index),
-            Location::Reduced => self.ends.start.midpoint(self.ends.end),
+            Location::Reduced => f64::NAN,
         }
     }
 

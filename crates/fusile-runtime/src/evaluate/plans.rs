@@ -9,9 +9,9 @@ use crate::stats::{self, Counter};
 use crate::testing::{Options, options};
 use crate::{Device, Error, lock};
 use fusile_compiler::{Gpu, Plan, Processor};
-use fusile_ir::DType;
-use fusile_ir::graph::{Graph, Symbols};
+use fusile_ir::graph::{Graph, Op, Symbols};
 use fusile_ir::kernel::Kernel;
+use fusile_ir::{DType, Routine};
 
 use std::fmt::Display;
 use std::sync::{Arc, Mutex};
@@ -87,6 +87,14 @@ pub fn make(
         && let Some(node) = graph.nodes.iter().find(|node| node.dtype.real() == DType::Float64)
     {
         return Err(lacks(name, node.dtype));
+    }
+    if let Some((_, name)) = &gpu
+        && graph.nodes.iter().any(|node| matches!(node.op, Op::Call(Routine::Fourier(..))))
+    {
+        return Err(Error::Device(format!(
+            "a Fourier transform that was recorded for the CPU has no kernels for '{name}'. \
+             Transform an array that is on a GPU, or on a simulated one."
+        )));
     }
     let processor = gpu.map_or(Processor::Cpu(cpu), |gpu| Processor::Gpu(gpu.0));
     let plan =

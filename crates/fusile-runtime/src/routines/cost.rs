@@ -21,6 +21,9 @@ pub fn split(routine: &Routine, operands: &[Operand], output: &Output) -> Result
             let copied = if output.holds_first { 0 } else { results / 8 };
             (size(&operands[1]) * width.div_ceil(4) + copied, 4.0)
         }
+        Routine::Fourier(_, axis) => {
+            (size(x).max(results), 4.0 + (x.shape[usize::from(axis)] as f64).log2())
+        }
     };
     let written =
         if routine.works_in_place() { units * output.dtype.size() } else { output.bytes.len() };

@@ -4,6 +4,7 @@
 //! that it was to overwrite as it was. Its result does not depend on how many threads there are.
 
 mod cost;
+mod fourier;
 mod positions;
 mod scatter;
 mod sort;
@@ -71,6 +72,7 @@ pub fn run_on(
             assert!(combine.is_none_or(|combine| combine == Combine::Add), "a CPU can only add");
             scatter::scatter([x, &operands[1], &operands[2]], axes.into(), adds, output, threads)?;
         }
+        Routine::Fourier(kind, axis) => fourier::transform(kind, x, axis.into(), output, threads)?,
     }
     Ok(())
 }

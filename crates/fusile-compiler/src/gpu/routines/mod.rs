@@ -85,5 +85,6 @@ pub(super) fn schedule(call: &Call, sizes: &Sizes, out: &mut Schedule, context: 
             let merge = combine.map(|combine| combine.reduction(x.dtype).step());
             scatter::scatter(passes, [&operands[1], &operands[2], result], axes.into(), merge);
         }
+        Routine::Fourier(..) => unreachable!("only a CPU has it"),
     }
 }

@@ -1,0 +1,38 @@
+//! Python functions inside expressions, and their exceptions on the way back out through Rust.
+
+use crate::array::Array;
+use crate::error::{Error, Result};
+use crate::import::ArrayLike;
+use fusile::ErrorKind;
+use pyo3::marker::Ungil;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use std::cell::Cell;
+
+thread_local! {
+    static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) };
+}
+
+/// What `function` returns for `arrays`.
+pub fn call<'a>(
+    function: &Py<PyAny>,
+    arrays: impl IntoIterator<Item = &'a fusile::Array>,
+) -> fusile::Result<fusile::Array> {
+    let result: Result<_> = Python::attach(|py| {
+        let wrap = |array: &fusile::Array| Array::row_major(array.clone()).wrap_operand(py);
+        let arguments = arrays.into_iter().map(wrap).collect::<Result<Vec<_>>>()?;
+        Ok(function.bind(py).call1(PyTuple::new(py, arguments)?)?.extract::<ArrayLike>()?.value())
+    });
+    result.map_err(|Error(exception)| {
+        RAISED.set(Some(exception));
+        fusile::Error::new(ErrorKind::Value, "a Python function raised an exception")
+    })
+}
+
+/// Does work that may compute, and [`call`] functions, while other Python threads run.
+pub fn detached<T>(py: Python, work: impl Ungil + FnOnce() -> fusile::Result<T>) -> Result<T>
+where
+    fusile::Result<T>: Ungil,
+{
+    py.detach(work).map_err(|error| RAISED.take().map_or_else(|| error.into(), Error))
+}

@@ -1,0 +1,219 @@
+//! Fields, and the pressure solver.
+
+use super::callback::{self, detached};
+use super::grid::Grid;
+use super::operand::{Operand, Options};
+use super::{LOCATIONS, axis, location, position};
+use crate::array::{Array, Object};
+use crate::error::Result;
+use fusile::DType;
+use fusile::internal::{self, Elementwise, Function};
+use fusile_fields::{Axis, Operation, Over, Statistic};
+use pyo3::prelude::*;
+
+#[pyclass(frozen, name = "_Field", module = "fusile._core")]
+pub struct Field(pub fusile_fields::Field);
+
+fn wrap(result: fusile::Result<fusile_fields::Field>) -> Result<Field> {
+    Ok(Field(result?))
+}
+
+/// The elementwise function `name`, which takes truth values as `dtype` unless it is about them.
+fn operation(name: &str, dtype: DType) -> Result<Operation> {
+    use Function::*;
+    Ok(match Function::from_name(name) {
+        Some(Core(Elementwise::Add)) => Operation::ADD,
+        Some(Core(Elementwise::Multiply)) => Operation::MULTIPLY,
+        Some(function) => Operation::new(name, move |values| {
+            let is_logical = matches!(
+                function,
+                LogicalAnd | LogicalOr | LogicalXor | LogicalNot | Core(Elementwise::Where)
+            );
+            let operand =
+                |x: &fusile::Array| if is_logical { x.clone() } else { x.astype(dtype) }.into();
+            internal::apply(function, &values.iter().map(operand).collect::<Vec<_>>())
+        }),
+        None => raise!(PyTypeError, "Fusile has no elementwise function named '{name}'"),
+    })
+}
+
+fn over(axes: Vec<usize>, condition: Option<Operand>, fill: Option<f64>) -> Over {
+    let mut over = Over::from(&axes.into_iter().map(axis).collect::<Vec<Axis>>()[..]);
+    if let Some(condition) = condition {
+        over = over.only(condition.0);
+    }
+    fill.into_iter().fold(over, Over::otherwise)
+}
+
+#[pymethods]
+impl Field {
+    #[new]
+    fn new(
+        py: Python,
+        grid: &Grid,
+        place: [usize; 3],
+        values: Operand,
+        options: Options,
+    ) -> Result<Field> {
+        let options = options.build()?;
+        detached(py, || fusile_fields::Field::with(&grid.0, location(place), values.0, options))
+            .map(Field)
+    }
+
+    #[staticmethod]
+    fn from_arrays(
+        grid: &Grid,
+        place: [usize; 3],
+        arguments: Vec<Bound<Field>>,
+        function: Py<PyAny>,
+        options: Options,
+    ) -> Result<Field> {
+        let arguments: Vec<_> = arguments.iter().map(|field| &field.get().0).collect();
+        let function = move |arrays: &[fusile::Array]| callback::call(&function, arrays);
+        wrap(fusile_fields::Field::from_arrays(
+            &grid.0,
+            location(place),
+            &arguments,
+            function,
+            options.build()?,
+        ))
+    }
+
+    /// `function`, or else Fusile's of this name, of `operands`, which are on this field's grid.
+    fn apply(
+        &self,
+        name: &str,
+        function: Option<Py<PyAny>>,
+        operands: Vec<Operand>,
+    ) -> Result<Field> {
+        let operation = match function {
+            Some(function) => Operation::new(name, move |values| callback::call(&function, values)),
+            None => operation(name, self.0.grid().dtype())?,
+        };
+        wrap(operation.apply(operands.into_iter().map(|operand| operand.0)))
+    }
+
+    fn grid(&self) -> Grid {
+        Grid(self.0.grid().clone())
+    }
+
+    fn location(&self) -> [usize; 3] {
+        self.0.location().map(|location| position(&LOCATIONS, location))
+    }
+
+    fn indices(&self) -> [(isize, isize); 3] {
+        self.0.indices().map(|span| (span.start, span.end))
+    }
+
+    fn name(&self) -> Option<&str> {
+        self.0.name()
+    }
+
+    fn values<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        Array::row_major(detached(py, || self.0.values())?).read_only().wrap(py)
+    }
+
+    fn set(&self, py: Python, values: Operand) -> Result<()> {
+        detached(py, || self.0.set(values.0))
+    }
+
+    fn computed(&self, host: Option<&Field>, options: Options) -> Result<Field> {
+        wrap(match host {
+            Some(host) => self.0.computed_into(&host.0, options.build()?),
+            None => self.0.computed(options.build()?),
+        })
+    }
+
+    fn at(&self, place: [usize; 3]) -> Result<Field> {
+        wrap(self.0.at(location(place)))
+    }
+
+    fn interpolate(&self, place: [usize; 3]) -> Result<Field> {
+        wrap(self.0.interpolate(location(place)))
+    }
+
+    fn derivative(&self, along: usize) -> Result<Field> {
+        wrap(self.0.derivative(axis(along)))
+    }
+
+    fn difference(&self, along: usize) -> Result<Field> {
+        wrap(self.0.difference(axis(along)))
+    }
+
+    fn window(&self, along: usize, start: isize, stop: isize) -> Result<Field> {
+        wrap(self.0.window(axis(along), start..stop))
+    }
+
+    fn section(&self, along: usize, index: isize) -> Result<Field> {
+        wrap(self.0.section(axis(along), index))
+    }
+
+    fn shifted(&self, offsets: [isize; 3], place: [usize; 3]) -> Result<Field> {
+        wrap(self.0.shifted(offsets, location(place)))
+    }
+
+    fn reduce(
+        &self,
+        name: &str,
+        axes: Vec<usize>,
+        condition: Option<Operand>,
+        fill: Option<f64>,
+    ) -> Result<Field> {
+        use Statistic::*;
+        let all = [Integral, Average, Sum, Mean, Prod, Min, Max, All, Any];
+        let Some(statistic) = all.into_iter().find(|x| format!("{x:?}").eq_ignore_ascii_case(name))
+        else {
+            raise!(PyValueError, "there is no reduction named '{name}'");
+        };
+        wrap(self.0.reduce(statistic, over(axes, condition, fill)))
+    }
+
+    fn cumulative_integral(
+        &self,
+        axes: Vec<usize>,
+        condition: Option<Operand>,
+        fill: Option<f64>,
+        reverse: bool,
+    ) -> Result<Field> {
+        wrap(self.0.cumulative_integral(over(axes, condition, fill), reverse))
+    }
+
+    fn flux_tendency(&self) -> Result<Field> {
+        wrap(self.0.flux_tendency())
+    }
+
+    fn divergence(&self, v: &Field, w: &Field) -> Result<Field> {
+        wrap(fusile_fields::divergence(&self.0, &v.0, &w.0))
+    }
+
+    fn vorticity(&self, v: &Field) -> Result<Field> {
+        wrap(fusile_fields::vorticity(&self.0, &v.0))
+    }
+
+    fn laplacian(&self) -> Result<Field> {
+        wrap(fusile_fields::laplacian(&self.0))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("{:?}", self.0).replace("Reduced", "None")
+    }
+}
+
+#[pyclass(frozen, name = "_Poisson", module = "fusile._core")]
+pub struct Poisson(fusile_fields::Poisson);
+
+#[pymethods]
+impl Poisson {
+    #[new]
+    fn new(py: Python, grid: &Grid, shift: f64) -> Result<Poisson> {
+        detached(py, || fusile_fields::Poisson::shifted(&grid.0, shift)).map(Poisson)
+    }
+
+    fn solve(&self, py: Python, b: &Field) -> Result<Field> {
+        detached(py, || self.0.solve(&b.0)).map(Field)
+    }
+
+    fn project(&self, py: Python, u: &Field, v: &Field, w: &Field) -> Result<Field> {
+        detached(py, || self.0.project(&u.0, &v.0, &w.0)).map(Field)
+    }
+}

@@ -1,0 +1,75 @@
+//! Grids.
+
+use super::{LOCATIONS, axis, position};
+use crate::dtype::{PyDType, Spec};
+use crate::error::Result;
+use fusile_fields::{Axis, Dimension, Topology};
+use pyo3::prelude::*;
+
+const TOPOLOGIES: [Topology; 3] = [Topology::Periodic, Topology::Bounded, Topology::Flat];
+
+#[pyclass(frozen, eq, name = "_Grid", module = "fusile._core")]
+#[derive(PartialEq)]
+pub struct Grid(pub fusile_fields::Grid);
+
+#[pymethods]
+impl Grid {
+    /// Each axis is its topology, its cells, and either its ends or all its faces.
+    #[new]
+    fn new(
+        axes: [(usize, usize, Vec<f64>); 3],
+        radius: Option<f64>,
+        dtype: Spec,
+        device: Option<&str>,
+    ) -> Result<Grid> {
+        let dimensions =
+            axes.map(|(topology, cells, faces)| match (TOPOLOGIES[topology], &faces[..]) {
+                (Topology::Flat, _) => Dimension::flat(),
+                (topology, &[start, end]) => Dimension::regular(topology, cells, start..end),
+                (topology, _) => Dimension::stretched(topology, faces),
+            });
+        let grid = match radius {
+            Some(radius) => fusile_fields::Grid::latitude_longitude(dimensions, radius)?,
+            None => fusile_fields::Grid::rectilinear(dimensions)?,
+        };
+        let device = crate::arguments::device(device)?.unwrap_or(grid.device());
+        Ok(Grid(grid.with_dtype(dtype.0)?.with_device(device)?))
+    }
+
+    fn size(&self) -> [usize; 3] {
+        Axis::ALL.map(|axis| self.0[axis].cells())
+    }
+
+    fn topology(&self) -> [usize; 3] {
+        Axis::ALL.map(|axis| position(&TOPOLOGIES, self.0[axis].topology()))
+    }
+
+    fn radius(&self) -> Option<f64> {
+        self.0.radius()
+    }
+
+    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDType>> {
+        PyDType::object(py, self.0.dtype())
+    }
+
+    fn device(&self) -> String {
+        self.0.device().to_string()
+    }
+
+    /// The coordinate and the spacing of each point along an axis.
+    fn points(&self, along: usize, location: usize) -> (Vec<f64>, Vec<f64>) {
+        let (cells, location) = (&self.0[axis(along)], LOCATIONS[location]);
+        let point = |index| (cells.coordinate(location, index), cells.spacing(location, index));
+        (0..cells.points(location) as isize).map(point).unzip()
+    }
+
+    fn coordinates(&self, along: usize, location: usize, start: isize, stop: isize) -> Vec<f64> {
+        (start..stop)
+            .map(|index| self.0[axis(along)].coordinate(LOCATIONS[location], index))
+            .collect()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("{:?}", self.0)
+    }
+}

@@ -1,0 +1,34 @@
+//! What `fusile.fields` wraps. Axes, sides, locations and topologies arrive as positions in their
+//! lists, and the Python side has checked them.
+
+mod callback;
+mod field;
+mod grid;
+mod netcdf;
+mod operand;
+
+use fusile_fields::{Axis, Center, Face, Location, Reduced};
+use pyo3::prelude::*;
+
+const LOCATIONS: [Location; 3] = [Center, Face, Reduced];
+
+fn location(positions: [usize; 3]) -> [Location; 3] {
+    positions.map(|position| LOCATIONS[position])
+}
+
+fn axis(position: usize) -> Axis {
+    Axis::ALL[position]
+}
+
+fn position<T: PartialEq>(list: &[T], item: T) -> usize {
+    list.iter().position(|known| *known == item).expect("the list has them all")
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<grid::Grid>()?;
+    module.add_class::<field::Field>()?;
+    module.add_class::<field::Poisson>()?;
+    module.add_class::<operand::Formula>()?;
+    module.add_class::<netcdf::Reader>()?;
+    module.add_class::<netcdf::Writer>()
+}

@@ -1,0 +1,137 @@
+//! Applies a function to every line along one axis of an array, a batch of lines at a time.
+//!
+//! Lines that lie across memory are transposed into a batch and back, so that each cache line is
+//! used whole, and no axis needs a pass of its own to be moved last.
+
+use super::super::{Operand, Output, team};
+use crate::{Error, Memory};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fusile_ir::element_count;
+
+/// A batch has about this many elements, so that it stays in the first-level cache.
+const BATCH: usize = 512;
+
+/// Across memory it has at least this many lines, which are a cache line or two wide.
+const FEWEST_ACROSS: usize = 8;
+
+/// Each thread should get several pieces of the work.
+const PIECES_A_THREAD: usize = 4;
+
+pub struct Lines<'a> {
+    /// Empty if the output holds it.
+    input: &'a [u8],
+    output: &'a mut [u8],
+    /// The length of a line of each.
+    lens: [usize; 2],
+    /// The elements from one of a line's to the next.
+    stride: usize,
+    threads: usize,
+}
+
+/// A batch of lines before and after, and the function's own scratch.
+struct Workspace([Memory; 3]);
+
+impl Workspace {
+    fn parts<I: Pod, O: Pod, S: Pod>(
+        &mut self,
+        lens: [usize; 3],
+    ) -> (&mut [I], &mut [O], &mut [S]) {
+        let [from, to, scratch] = self.0.each_mut().map(Memory::bytes_mut);
+        (
+            &mut cast_slice_mut(from)[..lens[0]],
+            &mut cast_slice_mut(to)[..lens[1]],
+            &mut cast_slice_mut(scratch)[..lens[2]],
+        )
+    }
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(x: &Operand<'a>, axis: usize, output: Output<'a>, threads: usize) -> Lines<'a> {
+        let (lens, stride) =
+            ([x.shape[axis], output.shape[axis]], element_count(&x.shape[axis + 1..]));
+        Lines { input: x.bytes, output: output.bytes, lens, stride, threads }
+    }
+
+    /// Has `function` fill whole lines of the output from as many of the input, which it may spoil.
+    pub fn map<I: Pod + Sync, O: Pod + Send, S: Pod>(
+        self,
+        scratch_len: usize,
+        function: impl Fn(&mut [I], &mut [O], &mut [S]) + Sync,
+    ) -> Result<(), Error> {
+        let Lines { lens: [len_in, len_out], stride, .. } = self;
+        let input: Option<&[I]> = (!self.input.is_empty()).then(|| cast_slice(self.input));
+        let output: &mut [O] = cast_slice_mut(self.output);
+        let (slabs, pieces) = (output.len() / (len_out * stride), self.threads * PIECES_A_THREAD);
+        let batch = (BATCH / len_in).max(stride.min(FEWEST_ACROSS));
+        let workspace = |_| {
+            let staged = if stride == 1 { 1 } else { batch * len_out };
+            let bytes = [
+                batch * len_in * size_of::<I>(),
+                staged * size_of::<O>(),
+                scratch_len.max(1) * size_of::<S>(),
+            ];
+            Ok(Workspace([
+                Memory::scratch(bytes[0])?,
+                Memory::scratch(bytes[1])?,
+                Memory::scratch(bytes[2])?,
+            ]))
+        };
+        let threads = self.threads.min((slabs * stride).div_ceil(batch));
+        let workspaces = &mut (0..threads).map(workspace).collect::<Result<Vec<_>, Error>>()?;
+
+        if stride == 1 {
+            let lines = slabs.div_ceil(pieces).next_multiple_of(batch);
+            team::share_with(
+                workspaces,
+                output.chunks_mut(lines * len_out).enumerate(),
+                |space, (piece, output)| {
+                    for (number, to) in output.chunks_mut(batch * len_out).enumerate() {
+                        let (first, len) = (
+                            (piece * lines + number * batch) * len_in,
+                            to.len() / len_out * len_in,
+                        );
+                        let (from, _, scratch) = space.parts::<I, O, S>([len, 0, scratch_len]);
+                        from.copy_from_slice(
+                            input.map_or_else(|| cast_slice(to), |all| &all[first..][..len]),
+                        );
+                        function(from, to, scratch);
+                    }
+                },
+            );
+            return Ok(());
+        }
+
+        let width = stride.div_ceil(pieces.div_ceil(slabs)).next_multiple_of(batch);
+        let strips = output.chunks_mut(len_out * stride).enumerate().flat_map(|(slab, output)| {
+            let mut rows: Vec<_> =
+                output.chunks_mut(stride).map(|row| row.chunks_mut(width)).collect();
+            (0..stride).step_by(width).map(move |column| {
+                (
+                    slab * len_in * stride + column,
+                    rows.iter_mut().flat_map(Iterator::next).collect::<Vec<_>>(),
+                )
+            })
+        });
+        team::share_with(workspaces, strips, |space, (first, mut rows)| {
+            for column in (0..rows[0].len()).step_by(batch) {
+                let count = batch.min(rows[0].len() - column);
+                let (from, to, scratch) =
+                    space.parts([count * len_in, count * len_out, scratch_len]);
+                for at in 0..len_in {
+                    let row = input
+                        .map_or_else(|| cast_slice(rows[at]), |all| &all[first + at * stride..]);
+                    for (line, &element) in row[column..][..count].iter().enumerate() {
+                        from[line * len_in + at] = element;
+                    }
+                }
+                function(from, to, scratch);
+                for (at, row) in rows.iter_mut().enumerate() {
+                    for (line, element) in row[column..][..count].iter_mut().enumerate() {
+                        *element = to[line * len_out + at];
+                    }
+                }
+            }
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,172 @@
+"""Fourier and cosine transforms of any length, with NumPy's and SciPy's names and arguments.
+
+`n` or `s` cuts the signal, or pads it with zeros. `norm` says which direction is divided by the
+length: "backward" (the default), "forward", or "ortho" for each by its square root.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+from . import _core
+from ._core import ndarray
+
+__all__ = [
+    *["fft", "ifft", "rfft", "irfft", "hfft", "ihfft", "dct", "idct"],
+    *["fft2", "ifft2", "rfft2", "irfft2", "fftn", "ifftn", "rfftn", "irfftn", "dctn", "idctn"],
+    *["fftfreq", "rfftfreq", "fftshift", "ifftshift"],
+]
+
+_Norm: TypeAlias = Literal["backward", "ortho", "forward"] | None
+_Ints: TypeAlias = Sequence[int] | None
+
+_OPPOSITE: dict[_Norm, _Norm] = {None: "forward", "backward": "forward", "forward": "backward"}
+
+
+def _along(name: str, x: object, n: int | None, axis: int, norm: _Norm, type: int = 2) -> ndarray:
+    if n is not None and n < 1:
+        raise ValueError(f"{name}: n must be at least 1, not {n}")
+    return _core._transform(name, x, None if n is None else [n], [axis], norm, type)
+
+
+def _over(name: str, x: object, s: _Ints, axes: _Ints, norm: _Norm, type: int = 2) -> ndarray:
+    if axes is None and s is not None:
+        axes = range(-len(s), 0)
+    return _core._transform(name, x, s, axes, norm, type)
+
+
+def fft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
+    """The discrete Fourier transform along an axis."""
+    return _along("fft", x, n, axis, norm)
+
+
+def ifft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
+    """The inverse of `fft`."""
+    return _along("ifft", x, n, axis, norm)
+
+
+def rfft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
+    """The Fourier transform of real numbers, less its negative frequencies."""
+    return _along("rfft", x, n, axis, norm)
+
+
+def irfft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
+    """The inverse of `rfft`. A signal of odd length needs `n`."""
+    return _along("irfft", x, n, axis, norm)
+
+
+def hfft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
+    """The real spectrum of a Hermitian signal, of which `x` is the first half."""
+    return irfft(_core.conj(x), n, axis, _OPPOSITE.get(norm, norm))
+
+
+def ihfft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
+    """The inverse of `hfft`."""
+    return _core.conj(rfft(x, n, axis, _OPPOSITE.get(norm, norm)))
+
+
+def fftn(x: object, /, s: _Ints = None, axes: _Ints = None, norm: _Norm = None) -> ndarray:
+    """`fft` along several axes, by default all."""
+    return _over("fft", x, s, axes, norm)
+
+
+def ifftn(x: object, /, s: _Ints = None, axes: _Ints = None, norm: _Norm = None) -> ndarray:
+    """The inverse of `fftn`."""
+    return _over("ifft", x, s, axes, norm)
+
+
+def rfftn(x: object, /, s: _Ints = None, axes: _Ints = None, norm: _Norm = None) -> ndarray:
+    """`rfft` along the last of `axes`, and `fft` along the others."""
+    return _over("rfft", x, s, axes, norm)
+
+
+def irfftn(x: object, /, s: _Ints = None, axes: _Ints = None, norm: _Norm = None) -> ndarray:
+    """The inverse of `rfftn`."""
+    return _over("irfft", x, s, axes, norm)
+
+
+def fft2(x: object, /, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None) -> ndarray:
+    """`fftn`, by default of each matrix."""
+    return fftn(x, s, axes, norm)
+
+
+def ifft2(x: object, /, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None) -> ndarray:
+    """The inverse of `fft2`."""
+    return ifftn(x, s, axes, norm)
+
+
+def rfft2(x: object, /, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None) -> ndarray:
+    """`rfftn`, by default of each matrix."""
+    return rfftn(x, s, axes, norm)
+
+
+def irfft2(x: object, /, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None) -> ndarray:
+    """The inverse of `rfft2`."""
+    return irfftn(x, s, axes, norm)
+
+
+def dct(
+    x: object, /, type: int = 2, n: int | None = None, axis: int = -1, norm: _Norm = None
+) -> ndarray:
+    """The discrete cosine transform of a `type` from 1 to 4, along an axis."""
+    return _along("dct", x, n, axis, norm, type)
+
+
+def idct(
+    x: object, /, type: int = 2, n: int | None = None, axis: int = -1, norm: _Norm = None
+) -> ndarray:
+    """The inverse of `dct` of this `type`."""
+    return _along("idct", x, n, axis, norm, type)
+
+
+def dctn(
+    x: object, /, type: int = 2, s: _Ints = None, axes: _Ints = None, norm: _Norm = None
+) -> ndarray:
+    """`dct` along several axes, by default all."""
+    return _over("dct", x, s, axes, norm, type)
+
+
+def idctn(
+    x: object, /, type: int = 2, s: _Ints = None, axes: _Ints = None, norm: _Norm = None
+) -> ndarray:
+    """The inverse of `dctn` of this `type`."""
+    return _over("idct", x, s, axes, norm, type)
+
+
+def fftfreq(
+    n: int, /, d: float = 1.0, *, dtype: object = None, device: str | None = None
+) -> ndarray:
+    """The frequency of each element of `fft`, for `n` samples that are `d` apart."""
+    cycles = _core.arange(operator.index(n), device=device)
+    return _frequencies(_core.where(cycles > (n - 1) // 2, cycles - n, cycles), n, d, dtype)
+
+
+def rfftfreq(
+    n: int, /, d: float = 1.0, *, dtype: object = None, device: str | None = None
+) -> ndarray:
+    """The frequency of each element of `rfft`, for `n` samples that are `d` apart."""
+    return _frequencies(_core.arange(operator.index(n) // 2 + 1, device=device), n, d, dtype)
+
+
+def _frequencies(cycles: ndarray, n: int, d: float, dtype: object) -> ndarray:
+    if n < 1:
+        raise ValueError(f"fftfreq: n must be at least 1, not {n}")
+    return _core.astype(cycles, _core.float64 if dtype is None else dtype) * (1 / (n * d))
+
+
+def fftshift(x: object, /, axes: int | _Ints = None) -> ndarray:
+    """A spectrum with its zero frequency moved to the middle."""
+    return _roll_by_half(x, axes, 1)
+
+
+def ifftshift(x: object, /, axes: int | _Ints = None) -> ndarray:
+    """The inverse of `fftshift`."""
+    return _roll_by_half(x, axes, -1)
+
+
+def _roll_by_half(x: object, axes: int | _Ints, sign: int) -> ndarray:
+    array = _core.asarray(x)
+    axes = range(array.ndim) if axes is None else axes if isinstance(axes, Sequence) else [axes]
+    return _core.roll(array, [sign * (array.shape[axis] // 2) for axis in axes], axes)

@@ -1,0 +1,196 @@
+"""Grids, and the words that describe them."""
+
+from __future__ import annotations
+
+import enum
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+from .. import _core
+from .._core import DType, ndarray
+
+
+class _Word(enum.Enum):
+    def __repr__(self) -> str:
+        return self.name
+
+    __str__ = __repr__
+
+
+class Topology(_Word):
+    """What happens at the ends of an axis: they meet, they are walls, or nothing varies."""
+
+    Periodic, Bounded, Flat = range(3)
+
+
+class Location(_Word):
+    """Where a field's points lie along an axis. `None` stands for an axis that is reduced."""
+
+    Center, Face = range(2)
+
+
+Periodic, Bounded, Flat = Topology
+Center, Face = Location
+
+Place: TypeAlias = Sequence[Location | None]
+Faces: TypeAlias = Iterable[float] | Callable[[int], float] | None
+
+LOCATIONS = (Center, Face, None)
+
+
+def place_numbers(location: Place) -> list[int]:
+    if not isinstance(location, Sequence) or len(location) != 3 or set(location) - set(LOCATIONS):
+        raise TypeError(f"a location is three of Center, Face and None, not {location!r}")
+    return [LOCATIONS.index(along) for along in location]
+
+
+def axis_number(axis: str) -> int:
+    if axis not in ("x", "y", "z"):
+        raise ValueError(f"an axis is 'x', 'y' or 'z', not {axis!r}")
+    return "xyz".index(axis)
+
+
+class Grid:
+    """The cells that fields live on, with the dtype and the device of those fields.
+
+    `size` has the number of cells along each axis; those that are `Flat` may be left out. Each of
+    `x`, `y` and `z` is the two ends of equal cells, or all the ascending faces, or a function that
+    gives the face with each index from 0 to the number of cells. `extent` stands for all three: `x`
+    and `y` then start at 0, and `z` ends there.
+    """
+
+    _native: _core._Grid
+
+    def __init__(
+        self,
+        size: int | Sequence[int],
+        x: Faces = None,
+        y: Faces = None,
+        z: Faces = None,
+        topology: Sequence[Topology] = (Periodic, Periodic, Bounded),
+        *,
+        extent: float | Sequence[float] | None = None,
+        dtype: object = _core.float64,
+        device: str | None = None,
+    ) -> None:
+        if extent is not None:
+            if any(given is not None for given in (x, y, z)):
+                raise ValueError("Grid: give either extent, or x, y and z")
+            lengths = _by_axis("extent", extent, topology)
+            x, y, z = (0, lengths[0]), (0, lengths[1]), (-lengths[2], 0)
+        self._native = _core._Grid(_axes(size, (x, y, z), topology), None, dtype, device)
+
+    @staticmethod
+    def latitude_longitude(
+        size: int | Sequence[int],
+        longitude: Faces = None,
+        latitude: Faces = None,
+        z: Faces = None,
+        topology: Sequence[Topology] | None = None,
+        *,
+        radius: float = 6.371e6,
+        dtype: object = _core.float64,
+        device: str | None = None,
+    ) -> Grid:
+        """A grid on a thin shell, whose `x` and `y` are in degrees.
+
+        By default an axis that is not given is flat, longitude is periodic if it spans 360 degrees,
+        and the others are bounded.
+        """
+        faces = (longitude, latitude, z)
+        axes = _axes(size, faces, topology or [Flat if x is None else Bounded for x in faces])
+        _, cells, east = axes[0]
+        if topology is None and east and abs(east[-1] - east[0] - 360) < 1e-10:
+            axes[0] = (Periodic.value, cells, east)
+        return Grid._wrap(_core._Grid(axes, radius, dtype, device))
+
+    @staticmethod
+    def _wrap(native: _core._Grid) -> Grid:
+        grid = object.__new__(Grid)
+        grid._native = native
+        return grid
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        """The number of cells along each axis."""
+        return tuple(self._native.size())
+
+    @property
+    def topology(self) -> tuple[Topology, ...]:
+        """What happens at the ends of each axis."""
+        return tuple(map(Topology, self._native.topology()))
+
+    @property
+    def radius(self) -> float | None:
+        """The sphere's radius, if it is on one."""
+        return self._native.radius()
+
+    @property
+    def dtype(self) -> DType:
+        """The dtype of its fields, apart from those of truth values."""
+        return self._native.dtype()
+
+    @property
+    def device(self) -> str:
+        """The name of the device that its fields are on."""
+        return self._native.device()
+
+    def nodes(self, axis: str, location: Location) -> ndarray:
+        """The coordinates of the centres or the faces along an axis, on the CPU."""
+        return self._points(axis, location, 0)
+
+    def spacings(self, axis: str, location: Location) -> ndarray:
+        """The width of each of their cells, in the coordinate's own unit."""
+        return self._points(axis, location, 1)
+
+    def _points(self, axis: str, location: Location, column: int) -> ndarray:
+        points = self._native.points(axis_number(axis), Location(location).value)
+        return _core.asarray(points[column], device="cpu")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Grid) and self._native == other._native
+
+    def __hash__(self) -> int:
+        return hash((self.size, self.topology))
+
+    def __repr__(self) -> str:
+        return repr(self._native)
+
+
+def _by_axis(name: str, given: float | Iterable[float], topology: Sequence[Topology]) -> list[float]:
+    """One of `given` for each axis, with 1 for the flat ones that it leaves out."""
+    if len(topology) != 3 or not all(isinstance(kind, Topology) for kind in topology):
+        raise TypeError(f"a topology is three of Periodic, Bounded and Flat, not {topology!r}")
+    items = list(given) if isinstance(given, Iterable) else [given]
+    if len(items) == 3:
+        return items
+    if len(items) != sum(kind is not Flat for kind in topology):
+        raise ValueError(f"Grid: the {name} {given} does not suit the topology {tuple(topology)}")
+    return [1 if kind is Flat else items.pop(0) for kind in topology]
+
+
+def _axes(
+    size: int | Sequence[int], faces: Sequence[Faces], topology: Sequence[Topology]
+) -> list[tuple[int, int, list[float]]]:
+    axes = zip("xyz", _by_axis("size", size, topology), faces, topology, strict=True)
+    return [_axis(*axis) for axis in axes]
+
+
+def _axis(name: str, size: object, faces: Faces, kind: Topology) -> tuple[int, int, list[float]]:
+    cells = operator.index(size)  # type: ignore[arg-type]
+    if cells < 1 or (kind is Flat and cells > 1):
+        raise ValueError(f"Grid: {name} is {kind}, and cannot have {cells} cells")
+    if kind is Flat:
+        return kind.value, 1, []
+    if faces is None:
+        raise ValueError(f"Grid: {name} needs its two ends or its faces, unless it is Flat")
+    if callable(faces):
+        faces = map(faces, range(cells + 1))
+    listed = [float(face) for face in (faces.tolist() if hasattr(faces, "tolist") else faces)]
+    if len(listed) not in (2, cells + 1):
+        raise ValueError(
+            f"Grid: {name} has {cells} cells, so it needs 2 ends or {cells + 1} faces, "
+            f"not {len(listed)}"
+        )
+    return kind.value, cells, listed

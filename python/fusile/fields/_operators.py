@@ -1,0 +1,60 @@
+"""The operators of fields, and NumPy's functions of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from .. import _core
+
+if TYPE_CHECKING:
+    from ._field import Field
+
+
+def _unary(name: str) -> Callable[[Operators], Field]:
+    return lambda self: self._apply(name, self)
+
+
+def _binary(name: str) -> Callable[[Operators, object], Field]:
+    return lambda self, other: self._apply(name, self, other)
+
+
+def _reflected(name: str) -> Callable[[Operators, object], Field]:
+    return lambda self, other: self._apply(name, other, self)
+
+
+class Operators:
+    """Each is one of Fusile's elementwise functions."""
+
+    _apply: Callable[..., Field]
+
+    __add__, __radd__ = _binary("add"), _reflected("add")
+    __sub__, __rsub__ = _binary("subtract"), _reflected("subtract")
+    __mul__, __rmul__ = _binary("multiply"), _reflected("multiply")
+    __truediv__, __rtruediv__ = _binary("divide"), _reflected("divide")
+    __floordiv__, __rfloordiv__ = _binary("floor_divide"), _reflected("floor_divide")
+    __mod__, __rmod__ = _binary("remainder"), _reflected("remainder")
+    __pow__, __rpow__ = _binary("pow"), _reflected("pow")
+    __and__, __rand__ = _binary("logical_and"), _reflected("logical_and")
+    __or__, __ror__ = _binary("logical_or"), _reflected("logical_or")
+    __xor__, __rxor__ = _binary("logical_xor"), _reflected("logical_xor")
+    __lt__, __le__ = _binary("less"), _binary("less_equal")
+    __gt__, __ge__ = _binary("greater"), _binary("greater_equal")
+    __eq__, __ne__ = _binary("equal"), _binary("not_equal")  # type: ignore[assignment]
+    __neg__, __pos__ = _unary("negative"), _unary("positive")
+    __abs__, __invert__ = _unary("abs"), _unary("logical_not")
+    __hash__ = object.__hash__
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: object, **keywords: object) -> Any:
+        from .._numpy import _STANDARD_NAMES
+
+        name = _STANDARD_NAMES.get(ufunc.__name__, ufunc.__name__)
+        is_ours = isinstance(getattr(_core, name, None), _core.ufunc)
+        if not is_ours or method != "__call__" or keywords:
+            return NotImplemented
+        return self._apply(name, *inputs)
+
+    def __array__(self, *arguments: object, **keywords: object) -> Any:
+        raise TypeError(
+            "a field is not an array. Take its values, or use the functions of fusile.fields."
+        )
