@@ -38,7 +38,9 @@ class Model:
         def stored(normal_to: str) -> Field:
             location = [Face if axis == normal_to else Center for axis in "xyz"]
             walls = [a for a, kind in zip("xyz", grid.topology, strict=True) if kind is Bounded]
-            return Field(grid, location, boundary={a: NormalFlow(0) for a in walls if a == normal_to})
+            return Field(
+                grid, location, boundary={a: NormalFlow(0) for a in walls if a == normal_to}
+            )
 
         self.u, self.v, self.w, self.b = self.state = [stored(a) for a in ("x", "y", "z", "")]
         self.increments = [stored(axis) for axis in ("x", "y", "z", "")]

@@ -14,10 +14,10 @@ from . import _core
 from ._core import ndarray
 
 __all__ = [
-    *["fft", "ifft", "rfft", "irfft", "hfft", "ihfft", "dct", "idct"],
-    *["fft2", "ifft2", "rfft2", "irfft2", "fftn", "ifftn", "rfftn", "irfftn", "dctn", "idctn"],
-    *["fftfreq", "rfftfreq", "fftshift", "ifftshift"],
-]
+    "fft", "ifft", "rfft", "irfft", "hfft", "ihfft", "dct", "idct",
+    "fft2", "ifft2", "rfft2", "irfft2", "fftn", "ifftn", "rfftn", "irfftn", "dctn", "idctn",
+    "fftfreq", "rfftfreq", "fftshift", "ifftshift",
+]  # fmt: skip
 
 _Norm: TypeAlias = Literal["backward", "ortho", "forward"] | None
 _Ints: TypeAlias = Sequence[int] | None

@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 import fusile
+import fusile.fields
 import numpy as np
 import pytest
 from support import computed, counting, run_python
@@ -102,9 +103,12 @@ def test_the_stubs_declare_what_exists():
 def test_the_example_in_the_docstring():
     assert doctest.testmod(fusile) == (0, 3)
     assert doctest.testmod(fusile._kernel) == (0, 5)
+    assert doctest.testmod(fusile.fields) == (0, 6)
 
 
-@pytest.mark.parametrize("page", ["guide.md", "devices.md", "kernels.md", "numpy-differences.md"])
+@pytest.mark.parametrize(
+    "page", ["guide.md", "devices.md", "kernels.md", "fields.md", "numpy-differences.md"]
+)
 def test_the_examples_in_the_docs(page):
     text = (DOCS / page).read_text().replace("```", "")
     runner = doctest.DocTestRunner()

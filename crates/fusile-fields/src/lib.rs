@@ -62,3 +62,7 @@ pub use operand::{Formula, Operand};
 pub use poisson::Poisson;
 pub use reduce::{Over, Statistic};
 pub use storage::Options;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/fields.md")]
+struct Manual;

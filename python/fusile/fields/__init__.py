@@ -50,12 +50,12 @@ from ._netcdf import NetCDFReader, NetCDFWriter, save_netcdf
 from ._xarray import to_xarray
 
 __all__ = [
-    *["Grid", "Topology", "Periodic", "Bounded", "Flat", "Location", "Center", "Face"],
-    *["Field", "Formula", "Metric", "apply", "kernel_function", "from_arrays"],
-    *["Condition", "Value", "Gradient", "Mixed", "Flux", "NormalFlow"],
-    *["dx", "dy", "dz", "divergence", "vorticity", "laplacian", "Poisson"],
-    *["average", "integral", "cumulative_integral", "dot", "norm"],
-    *["sqrt", "exp", "log", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh"],
-    *["atan2", "maximum", "minimum", "where"],
-    *["save_netcdf", "NetCDFWriter", "NetCDFReader", "to_xarray"],
-]
+    "Grid", "Topology", "Periodic", "Bounded", "Flat", "Location", "Center", "Face",
+    "Field", "Formula", "Metric", "apply", "kernel_function", "from_arrays",
+    "Condition", "Value", "Gradient", "Mixed", "Flux", "NormalFlow",
+    "dx", "dy", "dz", "divergence", "vorticity", "laplacian", "Poisson",
+    "average", "integral", "cumulative_integral", "dot", "norm",
+    "sqrt", "exp", "log", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh",
+    "atan2", "maximum", "minimum", "where",
+    "save_netcdf", "NetCDFWriter", "NetCDFReader", "to_xarray",
+]  # fmt: skip

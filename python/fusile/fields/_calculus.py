@@ -44,8 +44,8 @@ def integral(
 ) -> Field:
     """The integral along `axes`, which keep length 1 and have no location.
 
-    `where` selects points: it is a field, an array or a function of the indices `(i, j, k)`. A field
-    at another location must be true on all sides of a point. `mask` is the term of each other point.
+    `where` selects points: it is a field, an array or a function of `(i, j, k)`. A field at
+    another location must be true on all sides of a point. `mask` is the term of each other point.
     """
     return wrap(native(field))._reduce("integral", axes, where, mask)
 

@@ -48,7 +48,9 @@ class Field(Operators):
         if not isinstance(grid, Grid):
             raise TypeError(f"Field: needs a Grid first, not {grid!r}")
         settings = options(name, boundary, window)
-        self._native = _core._Field(grid._native, place_numbers(location), operand(values), settings)
+        self._native = _core._Field(
+            grid._native, place_numbers(location), operand(values), settings
+        )
 
     @property
     def grid(self) -> Grid:
@@ -139,7 +141,7 @@ class Field(Operators):
         """This expression with storage and boundary conditions of its own.
 
         It is computed when it is read, unless nothing behind it has been set since the last time.
-        It may take turns in the storage of another field, `into`, even a computed one that it reads.
+        It may take turns in the storage of `into`, even if that is a computed field that it reads.
         """
         host = None if into is None else native(into)
         return wrap(self._native.computed(host, options(name, boundary, window)))

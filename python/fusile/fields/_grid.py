@@ -158,7 +158,9 @@ class Grid:
         return repr(self._native)
 
 
-def _by_axis(name: str, given: float | Iterable[float], topology: Sequence[Topology]) -> list[float]:
+def _by_axis(
+    name: str, given: float | Iterable[float], topology: Sequence[Topology]
+) -> list[float]:
     """One of `given` for each axis, with 1 for the flat ones that it leaves out."""
     if len(topology) != 3 or not all(isinstance(kind, Topology) for kind in topology):
         raise TypeError(f"a topology is three of Periodic, Bounded and Flat, not {topology!r}")

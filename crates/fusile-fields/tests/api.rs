@@ -1,0 +1,77 @@
+//! What only Rust's interface has. The semantics, which Python shares, are tested there on each device.
+
+use fusile::{Array, ErrorKind, Result, array};
+use fusile_fields::Axis::{X, Z};
+use fusile_fields::*;
+
+fn ring(values: Array) -> Field {
+    let x = Dimension::periodic(values.len(), 0.0..values.len() as f64);
+    let grid = Grid::rectilinear([x, Dimension::flat(), Dimension::flat()]).unwrap();
+    Field::new(&grid, [Center; 3], values).unwrap()
+}
+
+fn numbers(field: Field) -> Vec<f64> {
+    field.values().unwrap().astype(fusile::DType::Float64).to_vec()
+}
+
+#[test]
+fn operators_take_fields_numbers_arrays_formulas_and_metrics() {
+    let c = ring(array![1.0, 2.0, 4.0]);
+    assert_eq!(numbers(1.0 - -&c / 2 + 8.0 / &c * array![0, 1, 2]), [1.5, 6.0, 7.0]);
+    assert_eq!(numbers(dx(&c) * Metric::Coordinate(X) % 3), [0.0, 1.0, 1.0]);
+    assert_eq!(numbers(&c + Formula::new(|[x, _, _]| 2.0 * x)), [2.0, 5.0, 9.0]);
+    assert_eq!(numbers((c.greater(1) & !c.greater_equal(4)) | c.less(0)), [0.0, 1.0, 0.0]);
+    assert_eq!(numbers(c.pow(2).sqrt().maximum(2).minimum(3) + c.equal(1)), [3.0, 2.0, 3.0]);
+}
+
+#[test]
+fn a_chain_is_moved_term_by_term() -> Result<()> {
+    let c = ring(array![1.0, 3.0]);
+    let faces = [Face, Center, Center];
+    assert_eq!(numbers((&c * &c).at(faces)?), [5.0, 5.0]);
+    assert_eq!(numbers((&c * &c * &c).at(faces)?), [8.0, 8.0]);
+    assert_eq!(numbers(Operation::MULTIPLY.apply([&c, &c, &c])?.at(faces)?), [8.0, 8.0]);
+    Ok(())
+}
+
+#[test]
+fn reductions_take_axes_and_conditions() -> Result<()> {
+    let c = ring(array![3.0, 0.0, 4.0]);
+    assert_eq!(numbers(c.norm()?), [5.0]);
+    assert_eq!(numbers(c.average(Over::from(X).only(c.greater(0)))?), [3.5]);
+    assert_eq!(numbers(c.reduce(Statistic::Prod, Over::from(..).only(&c).otherwise(2.0))?), [24.0]);
+    assert_eq!(c.integral([X, Z])?.location(), [Reduced, Center, Reduced]);
+    Ok(())
+}
+
+#[test]
+fn threads_share_a_computed_field() -> Result<()> {
+    let c = ring(array![1.0, 2.0]);
+    let double = (2.0 * &c).computed(Options::default())?;
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| assert_eq!(numbers(dx(&double)), [-2.0, 2.0]));
+        }
+    });
+    Ok(())
+}
+
+#[test]
+fn a_grid_checks_its_axes() {
+    let with =
+        |z| Grid::rectilinear([Dimension::flat(), Dimension::flat(), z]).unwrap_err().to_string();
+    assert_eq!(
+        with(Dimension::bounded(2, 1.0..0.0)),
+        "grid: z must be finite and ascend, but 0 follows 1"
+    );
+    assert!(with(Dimension::stretched(Topology::Bounded, [])).contains("cells, not 0"));
+    assert!(with(Dimension::regular(Topology::Flat, 2, 0.0..1.0)).contains("z is flat"));
+}
+
+#[test]
+#[should_panic(expected = "add: the fields are on different grids")]
+fn an_operator_panics_where_apply_fails() {
+    let (a, b) = (ring(array![1.0]), ring(array![1.0, 2.0]));
+    assert_eq!(Operation::ADD.apply([&a, &b]).unwrap_err().kind(), ErrorKind::Value);
+    let _ = a + b;
+}

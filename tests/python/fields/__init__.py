@@ -1,0 +1,1 @@
+"""Fields on staggered grids."""
