@@ -123,9 +123,12 @@ impl Fuser<'_, '_> {
             if inflation > 16.0 && volume > self.thresholds.streamed { 16.0 } else { 1.0 };
         let stored = scarcity * (2.0 + passes) * self.thresholds.traffic + cost::LAUNCH / volume;
 
+        // A tile is filled by a loop of its own, which must treat the edges of any pieces again.
+        let edges = if self.survey.has_pieces[node.index()] { cost::PIECEWISE } else { 0.0 };
+        let through_tile = 2.0 * cost::LOAD + 2.0 + edges;
         let tiled = self
             .tile_shape(node, &uses)
-            .map(|shape| (shape.repeats * effort.instructions + 2.0 * cost::LOAD + 2.0, shape));
+            .map(|shape| (shape.repeats * effort.instructions + through_tile, shape));
         match tiled {
             Some((tiled, shape)) if tiled < inlined.min(stored) => Placement::Tile(shape),
             _ if stored < inlined => Placement::Store(Reason::Reused),

@@ -26,6 +26,8 @@ pub struct Survey {
     pub grains: Vec<Grain>,
     pub orders: Vec<AxisOrder>,
     pub efforts: Vec<Effort>,
+    /// Whether it is a concatenation, or elementwise work on one.
+    pub has_pieces: Vec<bool>,
     /// The most reductions and scans on any path to it, itself included. Two of the same height
     /// cannot depend on each other.
     pub heights: Vec<usize>,
@@ -77,6 +79,10 @@ impl Survey {
             });
             survey.grains.push(grain);
             survey.efforts.push(survey.effort(graph, id, &readers));
+            survey.has_pieces.push(match node.op {
+                Op::View(_) | Op::Elementwise(_) => operands().any(|x| survey.has_pieces[x]),
+                _ => matches!(node.op, Op::Concat(_)),
+            });
 
             let below = operands().map(|x| survey.heights[x]).max().unwrap_or(0);
             survey

@@ -8,10 +8,14 @@ use crate::{Error, Memory};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fusile_ir::element_count;
 
-/// A batch has about this many elements, so that it stays in the first-level cache.
-const BATCH: usize = 512;
+/// A batch of lines along memory has about this many elements, and stays in the first-level cache.
+const BATCH_ALONG: usize = 512;
 
-/// Across memory it has at least this many lines, which are a cache line or two wide.
+/// One across memory has the second-level cache, since the longer the run that it reads from each
+/// row, the better that is prefetched.
+const BATCH_ACROSS: usize = 4096;
+
+/// Even so, it takes at least this many lines, which are a cache line or two wide.
 const FEWEST_ACROSS: usize = 8;
 
 /// Each thread should get several pieces of the work.
@@ -62,7 +66,10 @@ impl<'a> Lines<'a> {
         let input: Option<&[I]> = (!self.input.is_empty()).then(|| cast_slice(self.input));
         let output: &mut [O] = cast_slice_mut(self.output);
         let (slabs, pieces) = (output.len() / (len_out * stride), self.threads * PIECES_A_THREAD);
-        let batch = (BATCH / len_in).max(stride.min(FEWEST_ACROSS));
+        let batch = match stride {
+            1 => BATCH_ALONG.div_ceil(len_in),
+            _ => (BATCH_ACROSS / len_in).max(FEWEST_ACROSS).min(stride),
+        };
         let workspace = |_| {
             let staged = if stride == 1 { 1 } else { batch * len_out };
             let bytes = [
@@ -117,21 +124,46 @@ impl<'a> Lines<'a> {
                 let count = batch.min(rows[0].len() - column);
                 let (from, to, scratch) =
                     space.parts([count * len_in, count * len_out, scratch_len]);
-                for at in 0..len_in {
+                gather(from, len_in, |at| {
                     let row = input
                         .map_or_else(|| cast_slice(rows[at]), |all| &all[first + at * stride..]);
-                    for (line, &element) in row[column..][..count].iter().enumerate() {
-                        from[line * len_in + at] = element;
-                    }
-                }
+                    &row[column..]
+                });
                 function(from, to, scratch);
-                for (at, row) in rows.iter_mut().enumerate() {
-                    for (line, element) in row[column..][..count].iter_mut().enumerate() {
-                        *element = to[line * len_out + at];
-                    }
-                }
+                scatter(to, &mut rows, column);
             }
         });
         Ok(())
+    }
+}
+
+/// Fills `lines`, which are `len` long, with the first columns of as many rows. It takes four rows at a
+/// time: more would share cache sets, at strides of a power of two.
+fn gather<'a, T: Pod>(lines: &mut [T], len: usize, row: impl Fn(usize) -> &'a [T]) {
+    let (count, whole) = (lines.len() / len, len - len % 4);
+    let row = |at| &row(at)[..count];
+    for at in (0..whole).step_by(4) {
+        let [a, b, c, d] = [row(at), row(at + 1), row(at + 2), row(at + 3)];
+        for k in 0..count {
+            lines[k * len + at..][..4].copy_from_slice(&[a[k], b[k], c[k], d[k]]);
+        }
+    }
+    for at in whole..len {
+        lines.chunks_exact_mut(len).zip(row(at)).for_each(|(line, &element)| line[at] = element);
+    }
+}
+
+/// Makes `lines` the columns of `rows` from `first` on.
+fn scatter<T: Pod>(lines: &[T], rows: &mut [&mut [T]], first: usize) {
+    let (len, columns) = (rows.len(), first..first + lines.len() / rows.len());
+    let (fours, rest) = rows.as_chunks_mut();
+    for (at, [a, b, c, d]) in (0..).step_by(4).zip(fours) {
+        for (line, k) in columns.clone().enumerate() {
+            let four = &lines[line * len + at..][..4];
+            (a[k], b[k], c[k], d[k]) = (four[0], four[1], four[2], four[3]);
+        }
+    }
+    for (at, row) in (len - len % 4..).zip(rest) {
+        columns.clone().zip(lines.chunks_exact(len)).for_each(|(k, line)| row[k] = line[at]);
     }
 }
