@@ -34,8 +34,11 @@ pub struct Poisson {
 
 /// How each mode is solved for. Both include the transforms' scaling.
 enum Modes {
-    /// By multiplying by this.
-    Diagonal(Array),
+    /// By dividing by the sum of its eigenvalues along each axis.
+    Diagonal {
+        eigenvalues: [Array; 3],
+        scale: f64,
+    },
     Tridiagonal(Sweeps),
 }
 
@@ -47,6 +50,9 @@ impl Poisson {
 
     /// The solver with a `shift`, as in a step of implicit diffusion.
     pub fn shifted(grid: &Grid, shift: f64) -> Result<Poisson> {
+        if !shift.is_finite() {
+            fail!(Value, "Poisson: the shift must be finite, not {shift}");
+        }
         let stretched = stretched_axis(grid)?;
         let transformed = |topology| {
             let axes = Axis::ALL.into_iter().filter(|&axis| Some(axis) != stretched);
@@ -59,7 +65,7 @@ impl Poisson {
 
         // The eigenvalues of minus the Laplacian along each axis.
         let mut scale = 1.0;
-        let [x, y, z] = Axis::ALL.map(|axis| {
+        let spectra = Axis::ALL.map(|axis| {
             let (cells, at) = (grid[axis].cells(), axis as usize);
             let (period, modes) = match bounded.contains(&at) {
                 true => (2 * cells, cells),
@@ -73,23 +79,20 @@ impl Poisson {
             };
             (0..modes).map(|mode| wavenumber(mode).powi(2)).collect::<Vec<f64>>()
         });
-        let sums = x.iter().flat_map(|x| y.iter().map(move |y| x + y));
-        let eigenvalues: Vec<f64> =
-            sums.flat_map(|sum| z.iter().map(move |z| sum + z - shift)).collect();
-
         let modes = match stretched {
             Some(axis) => Modes::Tridiagonal(Sweeps::new(
                 grid,
                 axis,
-                &eigenvalues,
+                &spectra,
+                shift,
                 scale,
                 !periodic.is_empty(),
             )?),
             None => {
-                let gain =
-                    |&eigenvalue: &f64| if eigenvalue == 0.0 { 0.0 } else { -scale / eigenvalue };
-                let gains: Vec<f64> = eigenvalues.iter().map(gain).collect();
-                Modes::Diagonal(grid.array(&[x.len(), y.len(), z.len()], &gains)?)
+                let table =
+                    |axis| grid.array(&with([1; 3], axis, spectra[axis].len()), &spectra[axis]);
+                let [x, y, z] = Axis::ALL.map(table);
+                Modes::Diagonal { eigenvalues: [x?.try_sub(shift)?, y?, z?], scale }
             }
         };
         Ok(Poisson { grid: grid.clone(), periodic, bounded, modes, is_singular: shift == 0.0 })
@@ -106,7 +109,11 @@ impl Poisson {
             modes = fft::try_rfft(&modes, &self.periodic)?;
         }
         modes = match &self.modes {
-            Modes::Diagonal(gains) => modes.try_mul(gains)?,
+            Modes::Diagonal { eigenvalues: [x, y, z], scale } => {
+                let sum = x.try_add(y)?.try_add(z)?;
+                let gains = self.grid.scalar(-scale).try_div(&sum)?;
+                modes.try_mul(fusile::try_where(sum.try_equal(0)?, 0.0, gains)?)?
+            }
             Modes::Tridiagonal(sweeps) => sweeps.solve(&modes)?,
         };
         let unscaled = |axes: &[usize]| Transform::along(axes).norm(Norm::Forward);
@@ -181,26 +188,33 @@ impl Sweeps {
     fn new(
         grid: &Grid,
         axis: Axis,
-        eigenvalues: &[f64],
+        [x, y, z]: &[Vec<f64>; 3],
+        shift: f64,
         scale: f64,
         is_complex: bool,
     ) -> Result<Sweeps> {
-        let (dimension, levels, modes) = (&grid[axis], grid[axis].cells(), eigenvalues.len());
+        let (dimension, levels, modes) =
+            (&grid[axis], grid[axis].cells(), x.len() * y.len() * z.len());
         let coupling = |face| {
             if dimension.is_wall(Face, face) { 0.0 } else { dimension.spacing(Face, face).recip() }
         };
         let couplings: Vec<f64> = (0..=levels as isize).map(coupling).collect();
         let widths: Vec<f64> =
             (0..levels as isize).map(|cell| dimension.spacing(Center, cell)).collect();
-        let mut pivots = vec![0.0; levels * modes];
+        let mut pivots: Vec<f64> = Vec::new();
+        if pivots.try_reserve_exact(levels.saturating_mul(modes)).is_err() {
+            fail!(Memory, "Poisson: out of memory for {levels} levels of {modes} modes");
+        }
+        let sums = x.iter().flat_map(|x| y.iter().map(move |y| x + y));
+        let eigenvalues = sums.flat_map(|sum| z.iter().map(move |z| sum + z - shift));
         for level in 0..levels {
             let (below, above) = (couplings[level], couplings[level + 1]);
-            for (mode, &eigenvalue) in eigenvalues.iter().enumerate() {
-                let earlier = pivots[level.saturating_sub(1) * modes + mode];
+            for eigenvalue in eigenvalues.clone() {
+                let earlier = pivots.len().checked_sub(modes).map_or(0.0, |below| pivots[below]);
                 let pivot = -(below + above + widths[level] * eigenvalue) - below * below * earlier;
                 // The singular system's last equation follows from the others, so its unknown is zero.
                 let is_free = eigenvalue == 0.0 && level == levels - 1;
-                pivots[level * modes + mode] = if is_free { 0.0 } else { pivot.recip() };
+                pivots.push(if is_free { 0.0 } else { pivot.recip() });
             }
         }
         let weights: Vec<f64> = widths.iter().map(|width| width * scale).collect();

@@ -8,7 +8,7 @@ use crate::field::{Kind, next_id};
 use crate::halo::Halo;
 use crate::region::{self, Patch, WHOLE, Window};
 use crate::{Axis, Field, Grid, Location, Operand};
-use fusile::{Array, Result};
+use fusile::{Array, DType, Result};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -168,6 +168,9 @@ impl Field {
             store.replace(halo.close(new)?, None);
         } else {
             let mut contents = store.storage.lock();
+            if contents.values.dtype() == DType::Bool {
+                contents.values = contents.values.astype(new.array.dtype());
+            }
             contents.values.try_slice_mut(region::indices(&region, &all))?.try_assign(new.array)?;
             (contents.revision, contents.computed_as) = (next_id(), None);
         }

@@ -263,7 +263,14 @@ class Formula:
             varying = [x for x in position if x.ndim]
             located = [x for x in position if x.ndim or not math.isnan(x)]
             needs_flat = len(located) > len(varying) and not _takes(function, *varying, *values)
-            return function(*(located if needs_flat else varying), *values)
+            try:
+                return function(*(located if needs_flat else varying), *values)
+            except (TypeError, ValueError) as error:
+                error.add_note(
+                    f"A function of position is given whole arrays, here {len(varying)} of "
+                    "coordinates. Write it with Fusile's or NumPy's functions."
+                )
+                raise
 
         self._native = _core._Formula(sample, list(map(native, parameters)))
 

@@ -16,7 +16,11 @@ def _unary(name: str) -> Callable[[Operators], Field]:
 
 
 def _binary(name: str) -> Callable[[Operators, object], Field]:
-    return lambda self, other: self._apply(name, self, other)
+    def operator(self: Operators, other: object) -> Any:
+        is_foreign = other is None or isinstance(other, str)
+        return NotImplemented if is_foreign else self._apply(name, self, other)
+
+    return operator
 
 
 def _reflected(name: str) -> Callable[[Operators, object], Field]:

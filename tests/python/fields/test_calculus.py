@@ -121,6 +121,10 @@ def test_what_the_solver_refuses():
     ]:
         with pytest.raises(ValueError, match=words):
             Poisson(grid)
+    with pytest.raises(MemoryError, match="out of memory"):
+        Poisson(Grid((10**6, 10**6, 10**5), (0, 1), (0, 1), range(10**5 + 1)))
     u, v, w = velocity(Grid((2, 2, 2), extent=(1, 1, 1)))
+    with pytest.raises(ValueError, match="the shift must be finite"):
+        Poisson(u.grid, np.nan)
     with pytest.raises(ValueError, match="the velocity along y must be stored"):
         Poisson(u.grid).project(u, 2 * v, w)

@@ -1,6 +1,8 @@
 """Where expressions lie, and what they are there. The numbers that are not derived here are from
 the manual and the tests of Oceananigans.jl."""
 
+import math
+
 import fusile
 import numpy as np
 import pytest
@@ -159,6 +161,15 @@ def test_single_precision_stays_single():
 def test_a_functions_exception_comes_out():
     with pytest.raises(ZeroDivisionError):
         Field(ring(2), CCC, lambda x: 1 // 0)
+    with pytest.raises(TypeError, match="is given whole arrays"):
+        Field(ring(2), CCC, math.sin)
+
+
+def test_a_mask_that_is_given_numbers_keeps_them():
+    mask = Field(ring(2), CCC, [True, False])
+    assert mask.values.dtype == fusile.bool and mask not in [None, "mask"]
+    mask.window(x=1).set(2.5)
+    assert_values(mask, [1, 2.5])
 
 
 @pytest.mark.parametrize(
