@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from fusile import fields
+from fusile._testing import options
 from fusile.fields import (
     Field,
     Flat,
@@ -120,3 +121,43 @@ def test_a_pole_has_the_mean_of_the_nearest_row():
 def test_conditions_that_make_no_sense(location, boundary, error, words):
     with pytest.raises(error, match=words):
         Field(Grid((2, 2, 2), extent=(1, 1, 1)), location, boundary=boundary)
+
+
+def with_halo(field, conditions):
+    """One layer all round, from the definitions. The spacing is 1."""
+    padded = values(field)
+    for axis, condition in sorted(enumerate(conditions), key=lambda entry: entry[1] is None):
+        first, last = (padded.take([at], axis) for at in (0, -1))
+        match condition:
+            case Value(value):
+                low, high = 2 * value - first, 2 * value - last
+            case Gradient(slope):
+                low, high = first - slope, last + slope
+            case Flux():
+                low, high = first, last
+            case None:
+                low, high = last, first
+        padded = np.concatenate([low, padded, high], axis)
+    return padded
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    "seed", [*range(12), *(pytest.param(n, marks=pytest.mark.long) for n in range(12, 200))]
+)
+def test_random_stencils_in_large_kernels(seed):
+    random = np.random.default_rng(seed)
+    size = tuple(random.choice([1, 2, 3, 11, 20], 2).tolist()) + (int(random.integers(9, 40)),)
+    conditions = random.choice([None, None, Flux(), Value(2), Gradient(-1)], 3).tolist()
+    grid = Grid(size, extent=size, topology=[P if kind is None else B for kind in conditions])
+    c = noise(grid, CCC, seed, boundary=dict(zip("xyz", conditions, strict=True)))
+    offsets, padded = random.integers(-1, 2, (5, 3)), with_halo(c, conditions)
+
+    def stencil(i, j, k, grid):
+        return sum(n * c[i + x, j + y, k + z] for n, (x, y, z) in enumerate(offsets, 2))
+
+    shifted = [np.roll(padded, -offset, (0, 1, 2))[1:-1, 1:-1, 1:-1] for offset in offsets]
+    with options(miniature=True):
+        assert_values(
+            fields.kernel_function(stencil, grid, CCC), sum(n * x for n, x in enumerate(shifted, 2))
+        )

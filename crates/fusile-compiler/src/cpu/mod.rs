@@ -7,6 +7,7 @@ mod emit;
 mod lanes;
 mod loops;
 mod product;
+mod redirect;
 mod reshape;
 mod scan;
 mod split;
@@ -33,6 +34,7 @@ pub fn schedule(mut nest: Nest, fresh: &[Buffer], cpu: &Cpu, thresholds: &Thresh
     if context.is_large && products::products(&nest).is_empty() {
         loops::unroll_short(&mut nest);
         loops::jam_rows(&mut nest, context);
+        redirect::redirect_rows(&mut nest);
     }
     let (folding, mut partials) = split::split_long_folds(nest, context);
     let mut nests = Vec::new();

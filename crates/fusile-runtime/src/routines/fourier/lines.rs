@@ -145,7 +145,8 @@ fn gather<'a, T: Pod>(lines: &mut [T], len: usize, row: impl Fn(usize) -> &'a [T
     for at in (0..whole).step_by(4) {
         let [a, b, c, d] = [row(at), row(at + 1), row(at + 2), row(at + 3)];
         for k in 0..count {
-            lines[k * len + at..][..4].copy_from_slice(&[a[k], b[k], c[k], d[k]]);
+            let four = &mut lines[k * len + at..][..4];
+            (four[0], four[1], four[2], four[3]) = (a[k], b[k], c[k], d[k]);
         }
     }
     for at in whole..len {
@@ -155,15 +156,16 @@ fn gather<'a, T: Pod>(lines: &mut [T], len: usize, row: impl Fn(usize) -> &'a [T
 
 /// Makes `lines` the columns of `rows` from `first` on.
 fn scatter<T: Pod>(lines: &[T], rows: &mut [&mut [T]], first: usize) {
-    let (len, columns) = (rows.len(), first..first + lines.len() / rows.len());
+    let (len, count) = (rows.len(), lines.len() / rows.len());
     let (fours, rest) = rows.as_chunks_mut();
     for (at, [a, b, c, d]) in (0..).step_by(4).zip(fours) {
-        for (line, k) in columns.clone().enumerate() {
-            let four = &lines[line * len + at..][..4];
+        let [a, b, c, d] = [a, b, c, d].map(|row| &mut row[first..][..count]);
+        for k in 0..count {
+            let four = &lines[k * len + at..][..4];
             (a[k], b[k], c[k], d[k]) = (four[0], four[1], four[2], four[3]);
         }
     }
     for (at, row) in (len - len % 4..).zip(rest) {
-        columns.clone().zip(lines.chunks_exact(len)).for_each(|(k, line)| row[k] = line[at]);
+        (first..).zip(lines.chunks_exact(len)).for_each(|(k, line)| row[k] = line[at]);
     }
 }
