@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import fusile
 import numpy as np
 from flow import Flow
 from fusile.fields import Center, Face, Field, Grid, dx, dy, dz
+from run import WARM_HEAP
 from worker import check, median_seconds
 
 sys.path.append(str(Path(__file__).parents[1] / "examples"))
@@ -148,6 +150,8 @@ def main() -> None:
     options = parser.parse_args()
     if options.first:
         return first_evaluation(*options.first)
+    if not WARM_HEAP.items() <= os.environ.items():
+        os.execve(sys.executable, sys.orig_argv, os.environ | WARM_HEAP)
     for name in options.parts:
         if name not in parts:
             parser.error(f"there is no part '{name}', only {', '.join(parts)}")
