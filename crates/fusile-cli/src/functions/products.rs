@@ -7,7 +7,7 @@ use crate::value::{FromValue, Value};
 use fusile::{Array, internal};
 
 pub const TABLE: &[Entry] = &[
-    ("matmul", "a b * dtype", |call| {
+    ("matmul", "a b * dtype tf32", |call| {
         Ok(internal::matmul(
             &array(call)?,
             &call.need("b")?,
