@@ -10,6 +10,7 @@ mod error;
 
 mod arguments;
 mod array;
+mod choose;
 mod create;
 mod dtype;
 mod elementwise;
@@ -22,16 +23,19 @@ mod index;
 mod join;
 mod kernel;
 mod layout;
+mod linalg;
 mod number;
 mod operators;
 mod policy;
 mod product;
+mod random;
 mod reduce;
 mod scan;
 mod selected;
 mod sorting;
 mod take;
 mod testing;
+mod ufunc;
 mod views;
 
 use pyo3::prelude::*;
@@ -46,21 +50,24 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<array::Array>()?;
     module.add_class::<array::NdArray>()?;
     module.add("CopyWarning", module.py().get_type::<array::CopyWarning>())?;
+    choose::register(module)?;
     create::register(module)?;
     dtype::register(module)?;
-    elementwise::register(module)?;
     evaluate::register(module)?;
     fft::register(module)?;
     fields::register(module)?;
     join::register(module)?;
     product::register(module)?;
     kernel::register(module)?;
+    linalg::register(module)?;
     policy::register(module)?;
+    random::register(module)?;
     reduce::register(module)?;
     scan::register(module)?;
     sorting::register(module)?;
     take::register(module)?;
     testing::register(module)?;
+    ufunc::register(module)?;
     views::register(module)?;
     // PyO3 lists everything there, and without it `import *` leaves out what starts with `_`.
     module.delattr("__all__")

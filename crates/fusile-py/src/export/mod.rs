@@ -64,13 +64,4 @@ impl Array {
         let arguments = (Snapshot(self.snapshot(py)?), self.element_type().name(), dtype, copy);
         Ok(py.import("fusile._numpy")?.call_method1("to_numpy", arguments)?)
     }
-
-    #[pyo3(signature = (*arguments, **keywords))]
-    fn __array_ufunc__<'py>(
-        &self,
-        arguments: &Bound<'py, PyTuple>,
-        keywords: Option<&Bound<'py, PyDict>>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        arguments.py().import("fusile._numpy")?.call_method("apply_ufunc", arguments, keywords)
-    }
 }

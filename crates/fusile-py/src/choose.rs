@@ -1,0 +1,76 @@
+//! `where` and `clip`, which are elementwise but no ufuncs.
+
+use crate::array::{Array, Object};
+use crate::elementwise::{call, order_for};
+use crate::error::Result;
+use crate::import::{ArrayLike, Input, MaybeSelected};
+use crate::selected;
+use fusile::internal::{self, Elementwise, Function, Operand};
+use pyo3::prelude::*;
+
+/// `x1` where `condition` is true, and `x2` elsewhere.
+#[pyfunction]
+#[pyo3(name = "where", signature = (condition, x1, x2, /))]
+fn choose<'py>(py: Python<'py>, condition: Input, x1: Input, x2: Input) -> Result<Object<'py>> {
+    let inputs = [condition, x1, x2];
+    let choose =
+        |operands: &[Operand]| internal::apply(Function::Core(Elementwise::Where), operands);
+    if let Some(result) = selected::map(&inputs, choose)? {
+        return result.wrap(py);
+    }
+    let result = choose(&inputs.each_ref().map(Input::operand))?;
+    let order = order_for(&result, &inputs);
+    Array::new(result, order).wrap(py)
+}
+
+/// The elements of `x`, limited to the range from `min` to `max`.
+#[pyfunction]
+#[pyo3(signature = (x, /, min = None, max = None))]
+fn clip<'py>(
+    x: MaybeSelected<'py>,
+    min: Option<Input<'py>>,
+    max: Option<Input<'py>>,
+) -> Result<Object<'py>> {
+    let (ArrayLike(x), has_min, has_max) = (x.0, min.is_some(), max.is_some());
+    let py = x.py();
+    let inputs: Vec<Input> = [Some(Input::Array(x)), min, max].into_iter().flatten().collect();
+    let clip = |operands: &[Operand]| {
+        let [Operand::Array(x), bounds @ ..] = operands else { unreachable!("it is an array") };
+        let (min, max) = (bounds.first().filter(|_| has_min), bounds.last().filter(|_| has_max));
+        internal::clip(x, min.cloned(), max.cloned())
+    };
+    if let Some(result) = selected::map(&inputs, clip)? {
+        return result.wrap(py);
+    }
+    let result = clip(&inputs.iter().map(Input::operand).collect::<Vec<_>>())?;
+    let order = order_for(&result, &inputs);
+    Array::result(result, order).wrap(py)
+}
+
+#[pymethods]
+impl Array {
+    /// Its elements, limited to the range from `min` to `max`.
+    #[pyo3(signature = (min = None, max = None, out = None))]
+    fn clip<'py>(
+        slf: Object<'py>,
+        min: Option<Input<'py>>,
+        max: Option<Input<'py>>,
+        out: Option<&Bound<PyAny>>,
+    ) -> Result<Object<'py>> {
+        crate::arguments::refuse_out("clip", out)?;
+        clip(MaybeSelected(ArrayLike(slf)), min, max)
+    }
+
+    /// The complex conjugate, as a new array. A real array is its own.
+    fn conj(slf: Object) -> Result<Object> {
+        if !slf.get().element_type().is_complex() {
+            return Ok(slf);
+        }
+        call(slf.py(), Function::Core(Elementwise::Conj), [Input::Array(slf)])
+    }
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    add_functions!(module, choose, clip);
+    Ok(())
+}

@@ -1,0 +1,7 @@
+//! The decompositions behind `fusile.linalg`.
+
+use pyo3::prelude::*;
+
+pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
+    Ok(())
+}

@@ -1,0 +1,7 @@
+//! The counter-based generator behind `fusile.random`.
+
+use pyo3::prelude::*;
+
+pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
+    Ok(())
+}
