@@ -44,3 +44,13 @@ inf = _math.inf
 nan = _math.nan
 pi = _math.pi
 newaxis = None
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module, util
+
+    from ._fallback import missing
+
+    if name.isidentifier() and util.find_spec(f"{__name__}.{name}"):
+        return import_module(f"{__name__}.{name}")
+    return missing("numpy", name)
