@@ -39,6 +39,7 @@ mod indexing;
 pub mod internal;
 mod join;
 pub mod kernel;
+pub mod linalg;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod npy;
@@ -47,6 +48,7 @@ mod pad;
 pub mod policy;
 mod print;
 mod product;
+pub mod random;
 mod reduce;
 mod scan;
 mod shape;
