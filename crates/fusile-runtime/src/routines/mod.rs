@@ -3,6 +3,7 @@
 //! A routine gets all the memory that it needs before it writes, so that a failure leaves an operand
 //! that it was to overwrite as it was. Its result does not depend on how many threads there are.
 
+pub mod batch;
 mod cost;
 mod fourier;
 mod positions;
