@@ -185,6 +185,21 @@ impl View {
         View { base: Shape::from_slice(base), maps: Vec::new() }
     }
 
+    /// The elements of a vector of `len` that lie at `strides` from `offset`.
+    pub fn strided(len: usize, offset: isize, shape: &[usize], strides: &[isize]) -> View {
+        let mut address = Coordinate { offset, ..linear(strides, shape) };
+        address.steps.retain(|step| step.1 != 0);
+        View::whole(&[len]).then(IndexMap { shape: shape.into(), coordinates: smallvec![address] })
+    }
+
+    /// The same view, with a map even if it is the whole base.
+    pub fn spelt_out(mut self) -> View {
+        if self.is_whole() {
+            self.maps.push(IndexMap::identity(&self.base));
+        }
+        self
+    }
+
     /// The view's shape.
     #[inline]
     pub fn shape(&self) -> &[usize] {
@@ -310,6 +325,22 @@ impl View {
             } else {
                 Coordinate::along(k - usize::from(k > rows) - usize::from(k > columns), 0, 1)
             }
+        })
+    }
+
+    /// Every run of `len` elements of `axis`: `axis` says where it starts, and a new last axis goes
+    /// along it.
+    pub fn windows(self, axis: usize, len: usize) -> View {
+        let mut shape = Shape::from_slice(self.shape());
+        let last = shape.len();
+        shape[axis] = shape[axis] + 1 - len;
+        shape.push(len);
+        self.remap(shape, |k| {
+            let mut coordinate = Coordinate::along(k, 0, 1);
+            if k == axis {
+                coordinate.add_step(last, 1);
+            }
+            coordinate
         })
     }
 

@@ -28,6 +28,9 @@ pub enum Error {
     /// A launch of a user's kernel was refused; the text says why, and what to do.
     #[error("{0}")]
     Refused(String),
+    /// The user asked for an evaluation to stop.
+    #[error("interrupted")]
+    Interrupted,
     /// A fault in Fusile's compiler, not in the user's program.
     #[error("internal compiler error (please report it): {0}")]
     Compiler(String),

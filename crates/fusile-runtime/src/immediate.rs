@@ -4,6 +4,7 @@
 //! recurrence over single elements must do neither. The arithmetic here is the compiler's own
 //! expansions, run directly, so the bits are the ones that a kernel would give.
 
+use crate::embedding::unlocked;
 use crate::lazy::node::{Data, Dense, Op, next_version};
 use crate::testing::{Immediate, options};
 use crate::{Device, Lazy, Memory, evaluate, routines};
@@ -168,7 +169,8 @@ pub fn assign(target: &mut Lazy, view: &View, value: &Lazy) -> bool {
     // Waiting would turn a loop over elements into a kernel for each. An error is met again on reading.
     if !is_tiny(element_count(view.shape()))
         || !matches!(target.device(), Ok(None | Some(Device::Cpu)))
-        || evaluate(&[target, value]).is_err()
+        || !(target.is_computed() && value.is_computed())
+            && unlocked(|| evaluate(&[target, value])).is_err()
         || Arc::strong_count(&target.0) > 1
     {
         return false;
@@ -189,7 +191,9 @@ fn write(target: &mut Data, view: &View, value: &Source) -> bool {
         Data::Scalar(only) => *only = value.read(|_| 0),
         Data::Remote(..) => return false,
         Data::Dense(Dense { memory, order }) => {
-            let Some(memory) = Arc::get_mut(memory) else { return false };
+            let Some(memory) = Arc::get_mut(memory).filter(|x| !x.is_protected()) else {
+                return false;
+            };
             let strides = order.strides(view.base_shape());
             for_each_index(view.shape(), |index| {
                 let element = value.at(index);

@@ -1,5 +1,6 @@
 //! Fills in a kernel's argument block, and runs it as the policy chooses.
 
+use crate::embedding::Watch;
 use crate::kernels::{Form, Runnable};
 use crate::policy::{Choice, Machine, Work};
 use crate::threads::Split;
@@ -12,6 +13,9 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
+
+/// Some hundredths of a second.
+const CYCLES_A_STINT: f64 = 5e7;
 
 /// What fills one slot.
 #[derive(Clone, Copy)]
@@ -57,6 +61,8 @@ pub struct Launch<'a> {
     shape: Loop,
     split: Split,
     guess: Option<Box<Guess>>,
+    /// How many units a thread may do without looking up.
+    stint: i64,
     /// For all the threads, one after another.
     scratch: Option<Memory>,
 }
@@ -87,12 +93,17 @@ impl<'a> Launch<'a> {
         let threads = if guess.is_some() { machine.workers() } else { split.threads };
         let scratch =
             (shape.scratch_bytes > 0).then(|| Memory::scratch(shape.scratch_bytes * threads));
-        Ok(Launch { kernel, slots, shape, split, guess, scratch: scratch.transpose()? })
+        let stints = (work.estimate.cycles / CYCLES_A_STINT).max(1.0);
+        let stint =
+            ((shape.units as f64 / stints) as u64).max(1).next_multiple_of(work.grain) as i64;
+        Ok(Launch { kernel, slots, shape, split, guess, stint, scratch: scratch.transpose()? })
     }
 
+    /// Given a `watch`, it may stop part of the way.
+    ///
     /// # Safety
     /// The kernel stays within its buffers, and nothing else is using those that it writes.
-    pub unsafe fn run(self) -> Result<(), Error> {
+    pub unsafe fn run(self, watch: Option<&mut Watch>) -> Result<(), Error> {
         let code = match &self.kernel.form {
             Form::Compiled(code) => code,
             // SAFETY: as the caller promises.
@@ -113,7 +124,10 @@ impl<'a> Launch<'a> {
             unsafe { entry(block.as_ptr(), scratch, units.start, units.end) }
         };
         match &self.guess {
-            None => self.split.run(task),
+            None => match watch.filter(|_| self.stint < self.shape.units) {
+                Some(watch) => return self.split.run_watched(self.stint, watch, task),
+                None => self.split.run(task),
+            },
             Some(guess) => {
                 self.kernel.correction.store(guess.run(self.split, task).to_bits(), Relaxed)
             }

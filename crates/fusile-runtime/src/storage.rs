@@ -32,11 +32,12 @@ impl Storage {
         }
     }
 
-    /// How many references to the buffer there are, this one among them.
+    /// How many references to the buffer there are, this one among them. A lender that has not
+    /// allowed writes counts as one.
     #[inline]
     pub fn holders(&self) -> usize {
         match self {
-            Storage::Host(memory) => Arc::strong_count(memory),
+            Storage::Host(memory) => Arc::strong_count(memory) + usize::from(memory.is_protected()),
             Storage::Gpu(buffer) => Arc::strong_count(buffer),
         }
     }

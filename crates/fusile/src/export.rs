@@ -1,9 +1,9 @@
 //! An array's elements in memory, with as little computing and copying as will do.
 
-use crate::view::Part;
-use crate::{Array, DType, Result};
+use crate::view::{Lens, Part};
+use crate::{Array, DType, Device, Result};
 use fusile_ir::{AxisOrder, Scalar, Shape, Strides, element_count};
-use fusile_runtime::Memory;
+use fusile_runtime::{Lazy, Memory};
 use std::sync::Arc;
 
 /// Computed elements at regular steps in a buffer, which does not change while this exists.
@@ -53,6 +53,22 @@ pub fn in_place(array: &Array) -> Result<Option<Snapshot>> {
         offset: if array.is_empty() { 0 } else { (offset * parts + part) as usize },
         strides: strides.iter().map(|stride| stride * parts).collect(),
     }))
+}
+
+/// Whether `base` has a buffer in which strides describe what `lens` shows. That computes it.
+pub fn can_lend(base: &Lazy, lens: &Lens) -> Result<bool> {
+    let array = Array { base: base.clone(), lens: lens.clone() };
+    Ok(!base.shape().is_empty() && in_place(&array)?.is_some())
+}
+
+/// The element of `array`, if it has no axes and has been computed on the CPU.
+#[inline]
+pub fn known_on_cpu(array: &Array) -> Option<Scalar> {
+    if array.ndim() > 0 || !array.base.is_on_host() || array.base.device() != Ok(Some(Device::Cpu))
+    {
+        return None;
+    }
+    array.value().known_scalar()
 }
 
 fn computed(array: &Array) -> Result<Snapshot> {

@@ -7,6 +7,7 @@
 use super::plans::ReadyPlan;
 use super::snapshot::{Binding, Snapshot};
 use super::{host, queue};
+use crate::embedding::Watch;
 use crate::gpu::Accelerator;
 use crate::stats::{self, Counter};
 use crate::storage::Storage;
@@ -52,7 +53,11 @@ pub fn run(
         binding.memory.iter_mut().try_for_each(|input| input.bring_to(gpu))?;
     }
 
-    for step in &plan.steps {
+    let mut watch = Watch::default();
+    for (number, step) in plan.steps.iter().enumerate() {
+        if number > 0 {
+            watch.check()?;
+        }
         for allocation in &step.allocates {
             let len = bytes(&graph[allocation.node], symbols);
             bindings[allocation.node.index()].memory = match (allocation.reuses, gpu) {
@@ -64,13 +69,15 @@ pub fn run(
             };
             begun.push(allocation);
         }
+        // Half a write in place could be neither finished nor undone.
+        let can_stop = begun.iter().all(|allocation| allocation.reuses.is_none());
         let operands = Operands { graph, symbols, scalars, bindings };
         // SAFETY: the plan's guards hold, so its kernels stay within buffers of these sizes. They
         // write only buffers that are new, or that the snapshot found nothing else can read.
         unsafe {
             match gpu {
                 Some(gpu) => queue::run(step, operands, gpu),
-                None => host::run(step, operands),
+                None => host::run(step, operands, can_stop.then_some(&mut watch)),
             }
         }?;
         stats::count(Counter::Launches, 1);

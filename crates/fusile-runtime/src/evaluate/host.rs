@@ -2,6 +2,7 @@
 
 use super::execute::Operands;
 use super::plans::Ready;
+use crate::embedding::Watch;
 use crate::launch::{Launch, Loop, Slot};
 use crate::routines::{self, Operand, Output};
 use crate::{Error, Memory, profile};
@@ -10,10 +11,16 @@ use fusile_ir::graph::{Graph, NodeId, Symbols};
 use fusile_ir::{DType, Shape};
 use smallvec::SmallVec;
 
+/// Given a `watch`, it may stop part of the way.
+///
 /// # Safety
 /// The step's kernels stay within their buffers, and nothing else is using those that they write.
 #[inline]
-pub unsafe fn run(step: &Step<Ready>, operands: Operands) -> Result<(), Error> {
+pub unsafe fn run(
+    step: &Step<Ready>,
+    operands: Operands,
+    mut watch: Option<&mut Watch>,
+) -> Result<(), Error> {
     let Operands { graph, symbols, scalars, .. } = operands;
     let partials =
         step.partials.iter().map(|bytes| Memory::scratch(bytes.evaluate(&symbols.0) as usize));
@@ -41,7 +48,7 @@ pub unsafe fn run(step: &Step<Ready>, operands: Operands) -> Result<(), Error> {
     }
     profile::name(|| step.account.title(graph, symbols));
     // SAFETY: as the caller promises.
-    launches.into_iter().try_for_each(|launch| unsafe { launch.run() })?;
+    launches.into_iter().try_for_each(|launch| unsafe { launch.run(watch.as_deref_mut()) })?;
     // SAFETY: likewise.
     step.call.iter().try_for_each(|call| unsafe {
         run_routine(call, graph, symbols, |node| memory(Buffer::Node(node)))

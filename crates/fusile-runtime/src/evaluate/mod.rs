@@ -67,7 +67,7 @@ pub(crate) fn prepare_for(device: Device, value: &Lazy) -> Result<(), Error> {
     {
         return Ok(());
     }
-    evaluate_on(Device::Cpu, Occasion::Read, &[value])
+    crate::embedding::unlocked(|| evaluate_on(Device::Cpu, Occasion::Read, &[value]))
 }
 
 #[inline]

@@ -11,13 +11,14 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 struct Registry {
     walks_begun: u64,
+    claims_ended: u64,
     /// The walks whose claims stand.
     running: Vec<u64>,
     waiting: usize,
 }
 
 static REGISTRY: Mutex<Registry> =
-    Mutex::new(Registry { walks_begun: 0, running: Vec::new(), waiting: 0 });
+    Mutex::new(Registry { walks_begun: 0, claims_ended: 0, running: Vec::new(), waiting: 0 });
 static ENDED: Condvar = Condvar::new();
 
 /// A node that a walk reached. Scalars are not visited.
@@ -41,18 +42,18 @@ pub struct Claim(u64);
 
 impl Walk {
     pub fn from(roots: &[&Lazy]) -> Walk {
-        let mut registry = lock(&REGISTRY);
         loop {
+            let mut registry = lock(&REGISTRY);
             registry.walks_begun += 1;
             let mut walk =
                 Walk { visits: Vec::with_capacity(16), number: registry.walks_begun, registry };
             if roots.iter().filter(|root| !root.is_computed()).all(|root| walk.add_root(root)) {
                 return walk;
             }
-            drop(walk.visits);
-            walk.registry.waiting += 1;
-            registry = ENDED.wait(walk.registry).unwrap_or_else(PoisonError::into_inner);
-            registry.waiting -= 1;
+            let seen = walk.registry.claims_ended;
+            drop(walk);
+            // The other evaluation may need the interpreter's lock to finish.
+            crate::embedding::unlocked(|| wait_for_a_claim_to_end(seen));
         }
     }
 
@@ -134,6 +135,13 @@ impl Walk {
     }
 }
 
+fn wait_for_a_claim_to_end(seen: u64) {
+    let mut registry = lock(&REGISTRY);
+    registry.waiting += 1;
+    let woken = ENDED.wait_while(registry, |registry| registry.claims_ended == seen);
+    woken.unwrap_or_else(PoisonError::into_inner).waiting -= 1;
+}
+
 impl Visit {
     /// Whether anything outside the walk refers to the node.
     pub fn is_held(&self) -> bool {
@@ -145,6 +153,7 @@ impl Drop for Claim {
     fn drop(&mut self) {
         let mut registry = lock(&REGISTRY);
         registry.running.retain(|&walk| walk != self.0);
+        registry.claims_ended += 1;
         if registry.waiting > 0 {
             ENDED.notify_all();
         }

@@ -5,10 +5,12 @@
 
 mod backlog;
 pub(crate) mod home;
+mod loan;
 pub(crate) mod node;
 mod same;
 mod symbol;
 
+pub use loan::Loan;
 pub use node::Dense;
 
 use crate::{Error, Memory, evaluate, immediate};

@@ -1,25 +1,31 @@
 //! Host memory for arrays.
 
+mod lease;
 mod pages;
 mod pool;
+
+pub(crate) use lease::Lease;
+pub use lease::Owner;
 
 use crate::{Error, stats};
 use std::alloc::Layout;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
-/// Every buffer starts on a cache line, which streaming stores rely on.
+/// Every new buffer starts on a cache line, which streaming stores rely on.
 const ALIGNMENT: usize = 64;
 
 /// From this size, buffers are mapped and pooled; below it the global allocator does as well.
 const POOLED_FROM: usize = 64 << 10;
 
-/// A buffer of bytes, aligned for any dtype.
+/// A buffer of bytes, aligned for any dtype unless it is lent, and then for its own.
 #[derive(Debug)]
 pub struct Memory {
     start: NonNull<u8>,
     len: usize,
     /// Whether it holds an array, and so shows in the statistics.
     is_counted: bool,
+    lease: Option<Arc<Lease>>,
 }
 
 // SAFETY: a `Memory` owns its bytes, as a `Box<[u8]>` does.
@@ -36,6 +42,16 @@ impl Memory {
             if len < POOLED_FROM {
                 memory.start.write_bytes(0, len);
             }
+            Ok(memory)
+        }
+    }
+
+    /// A buffer that holds these bytes.
+    pub fn copy_of(bytes: &[u8]) -> Result<Memory, Error> {
+        // SAFETY: the new buffer has that length, and all of it is written here.
+        unsafe {
+            let memory = Memory::uninitialised(bytes.len())?;
+            memory.start.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
             Ok(memory)
         }
     }
@@ -58,7 +74,7 @@ impl Memory {
             pool::take(len)
         };
         let start = start.ok_or(Error::OutOfMemory { bytes: len })?;
-        Ok(Memory { start, len, is_counted: false })
+        Ok(Memory { start, len, is_counted: false, lease: None })
     }
 
     /// Working memory that starts out as zeros.
@@ -73,25 +89,29 @@ impl Memory {
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: it owns `len` initialised bytes.
-        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len) }
+        unsafe { self.raw().as_ref() }
     }
 
     /// Its bytes, to write.
     #[inline]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: it owns `len` initialised bytes, and the borrow is exclusive.
-        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
+        unsafe { self.raw().as_mut() }
     }
 
     /// The address of its first byte, and how many there are.
     #[inline]
     pub(crate) fn raw(&self) -> NonNull<[u8]> {
-        NonNull::slice_from_raw_parts(self.start, self.len)
+        let start = self.lease.as_ref().map_or(self.start, |lease| lease.start());
+        NonNull::slice_from_raw_parts(start, self.len)
     }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        if self.lease.is_some() {
+            return;
+        }
         if self.is_counted {
             stats::count_release(self.len);
         }

@@ -2,11 +2,13 @@
 
 use super::pool;
 use super::shares::Shares;
-use crate::Error;
+use crate::embedding::Watch;
 use crate::policy::{self, Choice, Machine, Prediction, Work};
 use crate::profile::Recording;
+use crate::{Error, lock};
 use std::cell::Cell;
 use std::ops::Range;
+use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
 thread_local! {
@@ -65,6 +67,30 @@ impl Split {
             None => self.share(&task, |_, work| work()),
             Some(recording) => recording.time(|span| self.share(&task, span)),
         }
+    }
+
+    /// [`run`](Self::run), with the caller looking at `watch` after every `stint` units.
+    pub fn run_watched(
+        &self,
+        stint: i64,
+        watch: &mut Watch,
+        task: impl Fn(usize, Range<i64>) + Sync,
+    ) -> Result<(), Error> {
+        let (watch, failure) = (Mutex::new(watch), OnceLock::new());
+        let task_size = self.task_size.min(stint as u64);
+        Split { task_size, ..*self }.run(|thread, units| {
+            for start in
+                units.clone().step_by(stint as usize).take_while(|_| failure.get().is_none())
+            {
+                task(thread, start..units.end.min(start + stint));
+                if thread == 0
+                    && let Err(error) = lock(&watch).check()
+                {
+                    failure.get_or_init(|| error);
+                }
+            }
+        });
+        failure.into_inner().map_or(Ok(()), Err)
     }
 
     /// Calls `all`, which does the units on this thread in whatever steps it likes.

@@ -40,7 +40,7 @@ impl Call<'_> {
         profile::name(|| self.program.name.clone());
         // SAFETY: each index is proved or checked to be in range, and no two iterations' stores meet.
         // Only buffers that nothing else can see are written.
-        unsafe { Launch::new(code, slots.collect(), shape)?.run() }?;
+        unsafe { Launch::new(code, slots.collect(), shape)?.run(None) }?;
         self.check(&lowered.checks, &failures)
     }
 

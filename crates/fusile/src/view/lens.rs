@@ -34,6 +34,11 @@ impl Lens {
         Lens { view, part: Part::Whole, base_dtype: base.dtype(), broadcast: false }
     }
 
+    /// What `view` selects of `base`. It `repeats` if it may show an element more than once.
+    pub fn through(base: &Lazy, view: View, repeats: bool) -> Lens {
+        Lens { view, broadcast: repeats, ..Lens::whole(base) }
+    }
+
     /// Whether it shows its base as it is, to read and to write.
     #[inline]
     pub fn is_whole(&self) -> bool {

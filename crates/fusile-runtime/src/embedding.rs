@@ -1,0 +1,50 @@
+//! What an interpreter that embeds the runtime needs of it: its lock, and its interrupts.
+
+use crate::Error;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+/// How long work goes on between two looks at whether it should stop.
+const PATIENCE: Duration = Duration::from_millis(40);
+
+/// The interpreter's side.
+pub struct Hooks {
+    /// Calls its argument with the interpreter's lock released, whether or not this thread has it.
+    pub unlocked: fn(&mut (dyn FnMut() + Send)),
+    /// Whether the user has asked this thread to stop.
+    pub is_interrupted: fn() -> bool,
+}
+
+static HOOKS: OnceLock<Hooks> = OnceLock::new();
+
+/// Installs the hooks, unless some are installed.
+pub fn install(hooks: Hooks) {
+    HOOKS.get_or_init(|| hooks);
+}
+
+/// Does `work`, which may be slow, where the caller had no reason to expect that.
+pub fn unlocked<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    let Some(hooks) = HOOKS.get() else { return work() };
+    let (mut work, mut result) = (Some(work), None);
+    (hooks.unlocked)(&mut || result = work.take().map(|work| work()));
+    result.expect("the hook calls its argument")
+}
+
+/// Looks now and then at whether an evaluation should stop.
+#[derive(Default)]
+pub(crate) struct Watch {
+    last_look: Option<Instant>,
+}
+
+impl Watch {
+    /// It is for the thread that asked for the evaluation.
+    pub fn check(&mut self) -> Result<(), Error> {
+        let Some(hooks) = HOOKS.get() else { return Ok(()) };
+        let now = Instant::now();
+        if now - *self.last_look.get_or_insert(now) < PATIENCE {
+            return Ok(());
+        }
+        self.last_look = Some(now);
+        if (hooks.is_interrupted)() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+}
