@@ -28,6 +28,8 @@ pub enum ErrorKind {
     Value,
     /// A number does not fit the dtype that it must take.
     Overflow,
+    /// A matrix is not square, is singular, or for some other reason cannot be decomposed.
+    LinAlg,
     /// The system refused an allocation.
     Memory,
     /// A device is unknown or cannot be used.
@@ -36,6 +38,8 @@ pub enum ErrorKind {
     Io,
     /// A file's contents are not what they should be.
     Format,
+    /// The user asked for an evaluation to stop, which only Python's can.
+    Interrupted,
     /// A fault in Fusile itself.
     Internal,
 }
@@ -70,6 +74,7 @@ impl From<fusile_runtime::Error> for Error {
             Setting(_) | Refused(_) => ErrorKind::Value,
             Symbolic => ErrorKind::Type,
             Index(_) => ErrorKind::Index,
+            Interrupted => ErrorKind::Interrupted,
             _ => ErrorKind::Internal,
         };
         Error::new(kind, error)
