@@ -7,7 +7,7 @@ pub use crate::convert::from_bytes;
 pub use crate::create::{arange, eye, filled, linspace};
 pub use crate::device::{default_device, place, set_default_device};
 pub use crate::elementwise::{Function, apply, clip};
-pub use crate::export::{Snapshot, in_place, item, row_major, snapshot};
+pub use crate::export::*;
 pub use crate::indexing::{positions::flat_nonzero, take::put_along_axis, write::Write};
 pub use crate::kernel::trace::{LocalId, Tracer};
 pub use crate::operand::{Operand, result_type};
@@ -20,9 +20,9 @@ pub use crate::sorting::{first, sort, unique::unique};
 pub use crate::view::Lens;
 pub use crate::view::write::{fit, replacing, store, updated};
 pub use fusile_ir::{
-    AxisOrder, Elementwise, MAX_RANK, Pick, Reduction, Routine, Scalar, Shape, Strides,
+    AxisOrder, Elementwise, MAX_RANK, Pick, Reduction, Routine, Scalar, Shape, Strides, View,
 };
-pub use fusile_runtime::{Lazy, Memory, target_named, testing};
+pub use fusile_runtime::{Lazy, Loan, Memory, embedding, evaluate, target_named, testing};
 
 use crate::kernel::{Argument, Kernel, Passed};
 use crate::{Array, DType, Error, ErrorKind, Number, Result};
