@@ -1,7 +1,129 @@
-//! The decompositions behind `fusile.linalg`.
+//! The functions behind `fusile.linalg`. Other Python threads run during a decomposition.
 
+use crate::arguments::{Integers, axes};
+use crate::array::{Array, Object};
+use crate::error::{Error, Result};
+use crate::import::ArrayLike;
+use fusile::internal::AxisOrder;
+use fusile::linalg::{self, Eigen, LeastSquares, LogDeterminant, MatrixNorm, Qr, Svd};
+use fusile::{ErrorKind, keepdims};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
+/// The one argument of a function that is not an array.
+#[derive(FromPyObject)]
+enum Setting {
+    Flag(bool),
+    Integer(i64),
+    Real(f64),
+    Name(String),
+}
+
+impl Setting {
+    fn real(&self) -> Option<f64> {
+        match *self {
+            Setting::Integer(integer) => Some(integer as f64),
+            Setting::Real(real) => Some(real),
+            Setting::Flag(_) | Setting::Name(_) => None,
+        }
+    }
+
+    fn norm(&self, name: &str) -> Result<MatrixNorm> {
+        Ok(match (self, self.real()) {
+            (_, Some(order)) => MatrixNorm::Order(order),
+            (Setting::Name(name), _) if matches!(&name[..], "fro" | "f") => MatrixNorm::Frobenius,
+            (Setting::Name(name), _) if name == "nuc" => MatrixNorm::Nuclear,
+            _ => raise!(PyValueError, "{name}: the order must be a number, 'fro' or 'nuc'"),
+        })
+    }
+}
+
+/// The results of the function with this name.
+#[pyfunction(name = "_linalg")]
+#[pyo3(signature = (name, *operands, option = None))]
+fn call<'py>(
+    name: &str,
+    operands: &Bound<'py, PyTuple>,
+    option: Option<Setting>,
+) -> Result<Vec<Object<'py>>> {
+    let (py, operands) = (operands.py(), operands.extract::<Vec<ArrayLike>>()?);
+    let values: Vec<_> = operands.iter().map(|operand| operand.value()).collect();
+    let results = py.detach(|| dispatch(name, &values, option))?;
+    results.into_iter().map(|result| wrap(py, result)).collect()
+}
+
+fn dispatch(
+    name: &str,
+    operands: &[fusile::Array],
+    option: Option<Setting>,
+) -> Result<Vec<fusile::Array>> {
+    use Setting::{Flag, Integer};
+    let one = |result: fusile::Result<fusile::Array>| result.map(|x| vec![x]);
+    let eigen = |Eigen { values, vectors }| vec![values, vectors];
+    let results = match (name, operands, option) {
+        ("cholesky", [a], _) => one(linalg::try_cholesky(a)),
+        ("cond", [a], Some(norm)) => one(linalg::try_cond(a, norm.norm(name)?)),
+        ("cross", [a, b], Some(Integer(axis))) => one(linalg::try_cross(a, b, axis as isize)),
+        ("det", [a], _) => one(linalg::try_det(a)),
+        ("eig", [a], _) => linalg::try_eig(a).map(eigen),
+        ("eigh", [a], _) => linalg::try_eigh(a).map(eigen),
+        ("eigvals", [a], _) => one(linalg::try_eigvals(a)),
+        ("eigvalsh", [a], _) => one(linalg::try_eigvalsh(a)),
+        ("inv", [a], _) => one(linalg::try_inv(a)),
+        ("lstsq", [a, b], tolerance) => linalg::try_lstsq(a, b, tolerance.and_then(|x| x.real()))
+            .map(|LeastSquares { solution, residuals, rank, singular_values }| {
+                vec![solution, residuals, fusile::Array::scalar(rank as i32), singular_values]
+            }),
+        ("matrix_norm", [a], Some(norm)) => one(linalg::try_matrix_norm(a, norm.norm(name)?)),
+        ("matrix_power", [a], Some(Integer(n))) => one(linalg::try_matrix_power(a, n)),
+        ("matrix_rank", [a, rest @ ..], _) => one(linalg::try_matrix_rank(a, rest.first())),
+        ("multi_dot", factors, _) => one(linalg::try_multi_dot(factors)),
+        ("pinv", [a, rest @ ..], _) => one(linalg::try_pinv(a, rest.first())),
+        ("qr", [a], Some(Flag(full))) => linalg::try_qr(a, full).map(|Qr { q, r }| vec![q, r]),
+        ("qr", [a], None) => one(linalg::try_qr_triangle(a)),
+        ("slogdet", [a], _) => {
+            linalg::try_slogdet(a).map(|LogDeterminant { sign, logarithm }| vec![sign, logarithm])
+        }
+        ("solve", [a, b], _) => one(linalg::try_solve(a, b)),
+        ("svd", [a], Some(Flag(full))) => {
+            linalg::try_svd(a, full).map(|Svd { u, s, vh }| vec![u, s, vh])
+        }
+        ("svdvals", [a], _) => one(linalg::try_svdvals(a)),
+        _ => raise!(PyTypeError, "{name}: an argument has the wrong type"),
+    };
+    results.map_err(exception)
+}
+
+/// NumPy is imported only when its exception is needed.
+fn exception(error: fusile::Error) -> Error {
+    if error.kind() != ErrorKind::LinAlg {
+        return error.into();
+    }
+    Python::attach(|py| {
+        let class = py.import("numpy.linalg").and_then(|module| module.getattr("LinAlgError"));
+        let instance = class.and_then(|class| class.call1((error.to_string(),)));
+        Error(instance.map_or_else(|error| error, PyErr::from_value))
+    })
+}
+
+fn wrap(py: Python<'_>, result: fusile::Array) -> Result<Object<'_>> {
+    let order = AxisOrder::row_major(result.ndim());
+    Array::result(result, order).wrap(py)
+}
+
+#[pyfunction(name = "_vector_norm")]
+#[pyo3(signature = (x, order, along, keep))]
+fn vector_norm<'py>(
+    x: ArrayLike<'py>,
+    order: f64,
+    along: Option<Integers>,
+    keep: bool,
+) -> Result<Object<'py>> {
+    let axes = if keep { keepdims(axes(along.as_ref())) } else { axes(along.as_ref()) };
+    wrap(x.0.py(), linalg::try_vector_norm(&x.value(), order, axes)?)
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    add_functions!(module, call, vector_norm);
     Ok(())
 }

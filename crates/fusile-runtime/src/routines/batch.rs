@@ -1,7 +1,5 @@
 //! Shares a library's independent problems, such as a stack of matrices, among the CPU's threads.
 
-#![allow(dead_code)]
-
 use super::team::share_with;
 use crate::Error;
 use crate::threads::Split;

@@ -1,0 +1,280 @@
+"""Linear algebra, with the names and arguments of NumPy and of the Array API standard.
+
+A matrix is an array's last two axes, and any others number a stack of them. Decompositions run at
+the call, on the CPU alone. Norms and products are recorded and fused on any device.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from . import _core, _fallback
+from ._core import _linalg, matmul, matrix_transpose, ndarray, tensordot, vecdot
+
+__all__ = [
+    "cholesky", "qr", "svd", "svdvals", "eig", "eigvals", "eigh", "eigvalsh",
+    "solve", "inv", "pinv", "lstsq", "tensorsolve", "tensorinv",
+    "det", "slogdet", "matrix_rank", "cond", "norm", "vector_norm", "matrix_norm",
+    "matmul", "matrix_power", "multi_dot", "outer", "cross", "tensordot", "vecdot",
+    "diagonal", "trace", "matrix_transpose",
+]  # fmt: skip
+
+_Order: TypeAlias = float | Literal["fro", "nuc"]
+_Axes: TypeAlias = int | tuple[int, ...] | None
+
+_UNSET: Any = object()
+
+
+def __getattr__(name: str) -> Any:
+    # `LinAlgError` among them, which is NumPy's own.
+    return _fallback.missing("numpy.linalg", name)
+
+
+class EigResult(NamedTuple):
+    eigenvalues: ndarray
+    eigenvectors: ndarray
+
+
+class EighResult(NamedTuple):
+    eigenvalues: ndarray
+    eigenvectors: ndarray
+
+
+class QRResult(NamedTuple):
+    Q: ndarray
+    R: ndarray
+
+
+class SlogdetResult(NamedTuple):
+    sign: ndarray
+    logabsdet: ndarray
+
+
+class SVDResult(NamedTuple):
+    U: ndarray
+    S: ndarray
+    Vh: ndarray
+
+
+def _as_lower(a: object, triangle: str) -> object:
+    """The Hermitian matrix with this triangle of `a`, in its lower one."""
+    if triangle.upper() not in ("L", "U"):
+        raise ValueError(f"UPLO must be 'L' or 'U', not {triangle!r}")
+    if triangle.upper() == "L":
+        return a
+    matrix = _core.asarray(a)
+    return matrix.mH if matrix.ndim > 1 else matrix
+
+
+def _order(order: _Order) -> _Order:
+    return order if isinstance(order, str) else float(order)
+
+
+def cholesky(a: object, /, *, upper: bool = False) -> ndarray:
+    """The lower triangular `L` with `L @ L.mH == a`, or its adjoint. It reads that triangle alone."""
+    [factor] = _linalg("cholesky", _as_lower(a, "U" if upper else "L"))
+    return factor.mH.copy() if upper else factor
+
+
+def qr(a: object, mode: Literal["reduced", "complete", "r", "raw"] = "reduced") -> Any:
+    """`Q` with orthonormal columns and upper triangular `R`. Mode "r" gives `R` alone."""
+    if mode in ("reduced", "complete"):
+        return QRResult(*_linalg("qr", a, option=mode == "complete"))
+    if mode == "r":
+        return _linalg("qr", a)[0]
+    if mode != "raw":
+        raise ValueError(f"qr: mode must be 'reduced', 'complete', 'r' or 'raw', not {mode!r}")
+    refusal = NotImplementedError("it lacks LAPACK's raw format")
+    return _fallback.retry("numpy.linalg.qr", refusal, (_core.asarray(a), mode), {})
+
+
+def svd(
+    a: object, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Any:
+    """`U`, `S` and `Vh` with `U * S @ Vh == a`, or `S` alone. `hermitian` changes nothing."""
+    if not compute_uv:
+        return svdvals(a)
+    return SVDResult(*_linalg("svd", a, option=bool(full_matrices)))
+
+
+def svdvals(x: object, /) -> ndarray:
+    """The singular values, from the greatest down."""
+    return _linalg("svdvals", x)[0]
+
+
+def eig(a: object) -> EigResult:
+    """The eigenvalues, in no order, and right eigenvectors of length 1. Both are always complex."""
+    return EigResult(*_linalg("eig", a))
+
+
+def eigvals(a: object) -> ndarray:
+    """The eigenvalues, in no order. They are always complex."""
+    return _linalg("eigvals", a)[0]
+
+
+def eigh(a: object, UPLO: str = "L") -> EighResult:
+    """The rising eigenvalues of a Hermitian matrix, and its vectors. It reads one triangle."""
+    return EighResult(*_linalg("eigh", _as_lower(a, UPLO)))
+
+
+def eigvalsh(a: object, UPLO: str = "L") -> ndarray:
+    """The rising eigenvalues of a Hermitian matrix. It reads one triangle."""
+    return _linalg("eigvalsh", _as_lower(a, UPLO))[0]
+
+
+def solve(a: object, b: object) -> ndarray:
+    """The `x` with `a @ x == b`. That is a vector if it has one axis, and otherwise matrices."""
+    return _linalg("solve", a, b)[0]
+
+
+def inv(a: object) -> ndarray:
+    """The inverse."""
+    return _linalg("inv", a)[0]
+
+
+def pinv(
+    a: object, rcond: object = None, hermitian: bool = False, *, rtol: object = _UNSET
+) -> ndarray:
+    """The pseudo-inverse. Singular values up to `rcond` or `rtol` times the greatest count as zero.
+
+    That is 1e-15 by default, and `rtol=None` makes it the longer side times the dtype's epsilon.
+    """
+    if rcond is not None and rtol is not _UNSET:
+        raise ValueError("pinv: rcond and rtol cannot both be given")
+    if rtol is _UNSET:
+        rtol = 1e-15 if rcond is None else rcond
+    return (_linalg("pinv", a) if rtol is None else _linalg("pinv", a, rtol))[0]
+
+
+def lstsq(
+    a: object, b: object, rcond: float | None = None
+) -> tuple[ndarray, ndarray, ndarray, ndarray]:
+    """The least-squares solution of `a @ x == b`, its residuals, and the rank and singular values."""
+    if rcond is not None:
+        rcond = float(rcond) if 0 <= rcond < 1 else 2.0**-53
+    solution, residuals, rank, values = _linalg("lstsq", a, b, option=rcond)
+    return solution, residuals, rank, values
+
+
+def tensorsolve(a: object, b: object, axes: Sequence[int] | None = None) -> ndarray:
+    """The `x` with `tensordot(a, x, x.ndim) == b`, once `axes` of `a` have been moved to its end."""
+    tensor, side = _core.asarray(a), _core.asarray(b)
+    for_x = tuple(axes or ())
+    tensor = _core.moveaxis(tensor, for_x, range(-len(for_x), 0))
+    shape = tensor.shape[side.ndim :]
+    matrix = tensor.reshape(math.prod(tensor.shape[: side.ndim]), math.prod(shape))
+    return solve(matrix, side.ravel()).reshape(shape)
+
+
+def tensorinv(a: object, ind: int = 2) -> ndarray:
+    """The inverse of `a` for `tensordot` over `ind` axes."""
+    if ind < 1:
+        raise ValueError(f"tensorinv: ind must be positive, not {ind}")
+    tensor = _core.asarray(a)
+    rows, columns = tensor.shape[:ind], tensor.shape[ind:]
+    return inv(tensor.reshape(math.prod(rows), math.prod(columns))).reshape(columns + rows)
+
+
+def det(a: object) -> ndarray:
+    """The determinant."""
+    return _linalg("det", a)[0]
+
+
+def slogdet(a: object) -> SlogdetResult:
+    """The determinant's sign, and the logarithm of its magnitude."""
+    return SlogdetResult(*_linalg("slogdet", a))
+
+
+def matrix_rank(
+    A: object, tol: object = None, hermitian: bool = False, *, rtol: object = None
+) -> ndarray:
+    """How many singular values exceed `tol`, or `rtol` times the greatest.
+
+    By default `rtol` is the longer side times the dtype's epsilon.
+    """
+    if tol is not None and rtol is not None:
+        raise ValueError("matrix_rank: tol and rtol cannot both be given")
+    matrix = _core.asarray(A)
+    if matrix.ndim < 2:
+        return matrix.any().astype(_core.int64)
+    if tol is not None:
+        return (svdvals(matrix) > _core.asarray(tol, device=matrix.device)[..., None]).sum(-1)
+    return _linalg("matrix_rank", matrix, *([] if rtol is None else [rtol]))[0]
+
+
+def cond(x: object, p: _Order | None = None) -> ndarray:
+    """The condition number in the matrix norm of order `p`, by default 2."""
+    return _linalg("cond", x, option=2 if p is None else _order(p))[0]
+
+
+def norm(
+    x: object, ord: _Order | None = None, axis: _Axes = None, keepdims: bool = False
+) -> ndarray:
+    """A vector norm along one axis, or a matrix norm over two. With no `ord`, it is Euclid's."""
+    if ord is None and axis is None:
+        return _core._vector_norm(x, 2, None, bool(keepdims))
+    array = _core.asarray(x)
+    axes = (
+        tuple(range(array.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    )
+    if len(axes) == 1:
+        return vector_norm(array, axis=axes, keepdims=keepdims, ord=2 if ord is None else ord)
+    if len(axes) != 2:
+        raise ValueError(f"norm: needs one or two axes, not {len(axes)}")
+    result = matrix_norm(_core.moveaxis(array, axes, (-2, -1)), ord="fro" if ord is None else ord)
+    return _core.expand_dims(result, axes) if keepdims else result
+
+
+def vector_norm(
+    x: object, /, *, axis: _Axes = None, keepdims: bool = False, ord: _Order = 2
+) -> ndarray:
+    """The norm of the vectors that `axis` spans, by default of the whole array."""
+    if isinstance(ord, str):
+        raise ValueError(f"vector_norm: a vector has no norm of order {ord!r}")
+    return _core._vector_norm(x, float(ord), axis, bool(keepdims))
+
+
+def matrix_norm(x: object, /, *, keepdims: bool = False, ord: _Order = "fro") -> ndarray:
+    """The norm of each matrix, of order "fro", "nuc", ±1, ±2 or ±inf."""
+    [result] = _linalg("matrix_norm", x, option=_order(ord))
+    return _core.expand_dims(result, (-2, -1)) if keepdims else result
+
+
+def matrix_power(a: object, n: int) -> ndarray:
+    """Each matrix to an integer power."""
+    return _linalg("matrix_power", a, option=int(operator.index(n)))[0]
+
+
+def multi_dot(arrays: Iterable[object], *, out: ndarray | None = None) -> ndarray:
+    """The product of a chain of matrices, in the cheapest order. Its ends may be vectors."""
+    [product] = _linalg("multi_dot", *arrays)
+    if out is None:
+        return product
+    out[...] = product
+    return out
+
+
+def outer(x1: object, x2: object, /) -> ndarray:
+    """The outer product of two vectors."""
+    a, b = _core.asarray(x1), _core.asarray(x2)
+    if (a.ndim, b.ndim) != (1, 1):
+        raise ValueError(f"outer: needs two vectors, not the shapes {a.shape} and {b.shape}")
+    return _core.outer(a, b)
+
+
+def cross(x1: object, x2: object, /, *, axis: int = -1) -> ndarray:
+    """The cross products of the vectors along `axis`, which has three elements."""
+    return _linalg("cross", x1, x2, option=operator.index(axis))[0]
+
+
+def diagonal(x: object, /, *, offset: int = 0) -> ndarray:
+    """A read-only view of the diagonal that lies `offset` above each matrix's main one."""
+    return _core.diagonal(x, offset, -2, -1)
+
+
+def trace(x: object, /, *, offset: int = 0, dtype: object = None) -> ndarray:
+    """The sum of each matrix's `diagonal`."""
+    return diagonal(x, offset=offset).sum(-1, dtype)
