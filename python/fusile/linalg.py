@@ -74,7 +74,7 @@ def _order(order: _Order) -> _Order:
 
 
 def cholesky(a: object, /, *, upper: bool = False) -> ndarray:
-    """The lower triangular `L` with `L @ L.mH == a`, or its adjoint. It reads that triangle alone."""
+    """The lower triangular `L` with `L @ L.mH == a`, or its adjoint. It reads that triangle."""
     [factor] = _linalg("cholesky", _as_lower(a, "U" if upper else "L"))
     return factor.mH.copy() if upper else factor
 
@@ -152,7 +152,7 @@ def pinv(
 def lstsq(
     a: object, b: object, rcond: float | None = None
 ) -> tuple[ndarray, ndarray, ndarray, ndarray]:
-    """The least-squares solution of `a @ x == b`, its residuals, and the rank and singular values."""
+    """The least-squares solution of `a @ x == b`, its residuals, rank and singular values."""
     if rcond is not None:
         rcond = float(rcond) if 0 <= rcond < 1 else 2.0**-53
     solution, residuals, rank, values = _linalg("lstsq", a, b, option=rcond)
@@ -160,7 +160,7 @@ def lstsq(
 
 
 def tensorsolve(a: object, b: object, axes: Sequence[int] | None = None) -> ndarray:
-    """The `x` with `tensordot(a, x, x.ndim) == b`, once `axes` of `a` have been moved to its end."""
+    """The `x` with `tensordot(a, x, x.ndim) == b`, once `axes` of `a` are moved to its end."""
     tensor, side = _core.asarray(a), _core.asarray(b)
     for_x = tuple(axes or ())
     tensor = _core.moveaxis(tensor, for_x, range(-len(for_x), 0))

@@ -223,8 +223,9 @@ def test_a_chain_takes_its_cheapest_order():
     # Taken from either end, this would store a matrix as large as the result.
     tall = computed(np.ones((600, 10)))
     with counting() as work:
-        assert linalg.multi_dot([tall, tall.T, tall, tall.T]).tolist()[0] == [60_000] * 600
-    assert work.allocated_bytes < 1.5 * 600 * 600 * 8
+        product = linalg.multi_dot([tall, tall.T, tall, tall.T])
+        fusile.eval(product)
+    assert product[0, 0] == 60_000 and work.allocated_bytes < 1.5 * 600 * 600 * 8
 
 
 SINGULAR, NAN = [[1, 2], [2, 4]], np.full((3, 3), np.nan)

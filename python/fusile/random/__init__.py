@@ -1,7 +1,7 @@
 """Random numbers: NumPy's own streams, and a counter-based generator that fuses.
 
 `default_rng`, `RandomState`, `seed` and the functions beside it are NumPy's generators, taking and
-giving Fusile's arrays. A `Key` computes its numbers inside the kernel that uses them, on any device.
+giving Fusile's arrays. A `Key` computes its numbers inside the kernel that uses them, anywhere.
 """
 
 from __future__ import annotations
