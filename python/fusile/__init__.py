@@ -9,48 +9,75 @@ few kernels, compiles them and runs them on every core. The results are those of
 1.000
 """
 
+import importlib as _importlib
+import importlib.util as _importlib_util
 import math as _math
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
 
-from . import fft as fft
 from ._core import *  # noqa: F403
 from ._core import __version__ as __version__
+
+# isort: split
+# These come second, since they give some of the native functions the rest of NumPy's keywords.
+from . import _fallback, _methods, _ufunc_docs, _ufuncs  # noqa: F401
+from . import fft as fft
+from . import lib as lib
+from ._creation import *  # noqa: F403
 from ._devices import DeviceReport as DeviceReport
 from ._devices import EmittedKernel as EmittedKernel
 from ._devices import devices as devices
 from ._devices import emit as emit
-from ._dtypes import can_cast as can_cast
-from ._dtypes import finfo as finfo
-from ._dtypes import iinfo as iinfo
-from ._dtypes import isdtype as isdtype
+from ._dtypes import *  # noqa: F403
+from ._elementwise import *  # noqa: F403
 from ._explain import Explanation as Explanation
 from ._explain import explain as explain
+from ._fallback import FallbackWarning as FallbackWarning
+from ._grids import *  # noqa: F403
+from ._host import *  # noqa: F403
+from ._indexing import *  # noqa: F403
+from ._inspection import __array_namespace_info__ as __array_namespace_info__
+from ._joining import *  # noqa: F403
 from ._kernel import Kernel as Kernel
 from ._kernel import KernelBody as KernelBody
 from ._kernel import KernelLocal as KernelLocal
 from ._kernel import KernelParameter as KernelParameter
 from ._kernel import kernel as kernel
+from ._matrices import *  # noqa: F403
 from ._pad import pad as pad
 from ._profile import Profile as Profile
 from ._profile import ProfileEvent as ProfileEvent
 from ._profile import profile as profile
+from ._reductions import *  # noqa: F403
+from ._samples import *  # noqa: F403
+from ._shapes import *  # noqa: F403
+from ._sorting import *  # noqa: F403
+from ._statistics import *  # noqa: F403
 from ._unique import unique as unique
 from ._unique import unique_all as unique_all
 from ._unique import unique_counts as unique_counts
 from ._unique import unique_inverse as unique_inverse
 from ._unique import unique_values as unique_values
 
+if _TYPE_CHECKING:
+    from . import linalg as linalg
+    from . import random as random
+    from . import testing as testing
+
+__array_api_version__ = "2025.12"
+
 e = _math.e
+euler_gamma = 0.5772156649015329
 inf = _math.inf
 nan = _math.nan
 pi = _math.pi
 newaxis = None
 
+_methods.install()
 
-def __getattr__(name: str) -> object:
-    from importlib import import_module, util
 
-    from ._fallback import missing
-
-    if name.isidentifier() and util.find_spec(f"{__name__}.{name}"):
-        return import_module(f"{__name__}.{name}")
-    return missing("numpy", name)
+def __getattr__(name: str) -> _Any:
+    """A submodule, which is imported on first use, or else what NumPy has of this name."""
+    if name.isidentifier() and _importlib_util.find_spec(f"{__name__}.{name}"):
+        return _importlib.import_module(f"{__name__}.{name}")
+    return _fallback.missing("numpy", name)

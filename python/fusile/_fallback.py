@@ -42,7 +42,9 @@ def missing(numpy_module_name: str, name: str) -> Any:
     full_name = f"{numpy_module_name}.{name}"
     if isinstance(found, type | ModuleType):
         inert = (BaseException, sys.modules["numpy"].generic)
-        if not (issubclass(found, inert) if isinstance(found, type) else full_name in _INERT_MODULES):
+        if not (
+            issubclass(found, inert) if isinstance(found, type) else full_name in _INERT_MODULES
+        ):
             _announce(full_name, "Fusile lacks it")
         return found
     return _InNumPy(full_name, found) if callable(found) else found

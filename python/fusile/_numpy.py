@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _core
-
 # NumPy's ufuncs whose names are not the Array API's.
 _STANDARD_NAMES = {
     "absolute": "abs",
@@ -57,24 +55,3 @@ def to_numpy(
     if name == "bfloat16":
         array = array.view(numpy_dtype(name))
     return np.asarray(array, dtype=dtype, copy=copy)
-
-
-def apply_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
-    """`__array_ufunc__`: records a plain call of a function that Fusile has, such as the one behind
-    `numpy.float64(2) * x`, and leaves any other to NumPy, which reads snapshots."""
-    ours = getattr(_core, _STANDARD_NAMES.get(ufunc.__name__, ufunc.__name__), None)
-    from_numpy = getattr(np, ufunc.__name__, None) is ufunc
-    is_alike = isinstance(ours, _core.ufunc) or ours in (_core.matmul, _core.vecdot)
-    if from_numpy and ours and is_alike and method == "__call__" and not keywords:
-        return ours(*inputs)
-    if ufunc is np.add and method == "at" and isinstance(inputs[0], _core.ndarray):
-        return _core.add.at(*inputs)
-    targets = inputs[:1] if method == "at" else keywords.get("out", ())
-    if any(isinstance(target, _core.Array) for target in targets):
-        raise TypeError(f"numpy.{ufunc.__name__} cannot write to a Fusile array. Assign to it.")
-    keywords = {name: _snapshot(value) for name, value in keywords.items()}
-    return getattr(ufunc, method)(*map(_snapshot, inputs), **keywords)
-
-
-def _snapshot(value: Any) -> Any:
-    return np.asarray(value) if isinstance(value, _core.Array) else value

@@ -7,8 +7,10 @@ from typing import Any
 
 from . import _core
 from ._core import ndarray
+from ._fallback import lacks, numpy_function
 
 
+@numpy_function
 def pad(
     array: object, pad_width: object, mode: str = "constant", *, constant_values: object = 0
 ) -> ndarray:
@@ -17,6 +19,8 @@ def pad(
     `pad_width` and `constant_values` are each one number, one `(before, after)` pair, or a pair for
     each axis. `mode` is "constant", "edge", "reflect", "symmetric" or "wrap".
     """
+    if mode in ("empty", "linear_ramp", "maximum", "mean", "median", "minimum"):
+        lacks(f"the mode '{mode}'")
     padded = _core.asarray(array)
     rank = padded.ndim
     widths = [(operator.index(a), operator.index(b)) for a, b in _pairs(pad_width, rank)]

@@ -12,6 +12,7 @@ from typing import Literal, TypeAlias
 
 from . import _core
 from ._core import ndarray
+from ._fallback import numpy_function
 
 __all__ = [
     "fft", "ifft", "rfft", "irfft", "hfft", "ihfft", "dct", "idct",
@@ -37,71 +38,85 @@ def _over(name: str, x: object, s: _Ints, axes: _Ints, norm: _Norm, type: int = 
     return _core._transform(name, x, s, axes, norm, type)
 
 
+@numpy_function
 def fft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
     """The discrete Fourier transform along an axis."""
     return _along("fft", x, n, axis, norm)
 
 
+@numpy_function
 def ifft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
     """The inverse of `fft`."""
     return _along("ifft", x, n, axis, norm)
 
 
+@numpy_function
 def rfft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
     """The Fourier transform of real numbers, less its negative frequencies."""
     return _along("rfft", x, n, axis, norm)
 
 
+@numpy_function
 def irfft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
     """The inverse of `rfft`. A signal of odd length needs `n`."""
     return _along("irfft", x, n, axis, norm)
 
 
+@numpy_function
 def hfft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
     """The real spectrum of a Hermitian signal, of which `x` is the first half."""
     return irfft(_core.conj(x), n, axis, _OPPOSITE.get(norm, norm))
 
 
+@numpy_function
 def ihfft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
     """The inverse of `hfft`."""
     return _core.conj(rfft(x, n, axis, _OPPOSITE.get(norm, norm)))
 
 
+@numpy_function
 def fftn(x: object, /, s: _Ints = None, axes: _Ints = None, norm: _Norm = None) -> ndarray:
     """`fft` along several axes, by default all."""
     return _over("fft", x, s, axes, norm)
 
 
+@numpy_function
 def ifftn(x: object, /, s: _Ints = None, axes: _Ints = None, norm: _Norm = None) -> ndarray:
     """The inverse of `fftn`."""
     return _over("ifft", x, s, axes, norm)
 
 
+@numpy_function
 def rfftn(x: object, /, s: _Ints = None, axes: _Ints = None, norm: _Norm = None) -> ndarray:
     """`rfft` along the last of `axes`, and `fft` along the others."""
     return _over("rfft", x, s, axes, norm)
 
 
+@numpy_function
 def irfftn(x: object, /, s: _Ints = None, axes: _Ints = None, norm: _Norm = None) -> ndarray:
     """The inverse of `rfftn`."""
     return _over("irfft", x, s, axes, norm)
 
 
+@numpy_function
 def fft2(x: object, /, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None) -> ndarray:
     """`fftn`, by default of each matrix."""
     return fftn(x, s, axes, norm)
 
 
+@numpy_function
 def ifft2(x: object, /, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None) -> ndarray:
     """The inverse of `fft2`."""
     return ifftn(x, s, axes, norm)
 
 
+@numpy_function
 def rfft2(x: object, /, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None) -> ndarray:
     """`rfftn`, by default of each matrix."""
     return rfftn(x, s, axes, norm)
 
 
+@numpy_function
 def irfft2(x: object, /, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None) -> ndarray:
     """The inverse of `rfft2`."""
     return irfftn(x, s, axes, norm)
@@ -135,6 +150,7 @@ def idctn(
     return _over("idct", x, s, axes, norm, type)
 
 
+@numpy_function
 def fftfreq(
     n: int, /, d: float = 1.0, *, dtype: object = None, device: str | None = None
 ) -> ndarray:
@@ -143,6 +159,7 @@ def fftfreq(
     return _frequencies(_core.where(cycles > (n - 1) // 2, cycles - n, cycles), n, d, dtype)
 
 
+@numpy_function
 def rfftfreq(
     n: int, /, d: float = 1.0, *, dtype: object = None, device: str | None = None
 ) -> ndarray:
@@ -156,11 +173,13 @@ def _frequencies(cycles: ndarray, n: int, d: float, dtype: object) -> ndarray:
     return _core.astype(cycles, _core.float64 if dtype is None else dtype) * (1 / (n * d))
 
 
+@numpy_function
 def fftshift(x: object, /, axes: int | _Ints = None) -> ndarray:
     """A spectrum with its zero frequency moved to the middle."""
     return _roll_by_half(x, axes, 1)
 
 
+@numpy_function
 def ifftshift(x: object, /, axes: int | _Ints = None) -> ndarray:
     """The inverse of `fftshift`."""
     return _roll_by_half(x, axes, -1)

@@ -46,14 +46,3 @@ pub fn axes(axis: Option<&Integers>) -> Axes {
 pub fn device(name: Option<&str>) -> Result<Option<Device>> {
     Ok(name.map(str::parse).transpose().map_err(fusile::Error::from)?)
 }
-
-/// NumPy passes `out=None` to the methods that it calls, so they take that and nothing else.
-pub fn refuse_out(operation: &str, out: Option<&Bound<PyAny>>) -> Result<()> {
-    if out.is_some() {
-        raise!(
-            PyNotImplementedError,
-            "{operation}: out= is not supported. Assign to out[...] instead."
-        );
-    }
-    Ok(())
-}

@@ -49,18 +49,6 @@ fn clip<'py>(
 
 #[pymethods]
 impl Array {
-    /// Its elements, limited to the range from `min` to `max`.
-    #[pyo3(signature = (min = None, max = None, out = None))]
-    fn clip<'py>(
-        slf: Object<'py>,
-        min: Option<Input<'py>>,
-        max: Option<Input<'py>>,
-        out: Option<&Bound<PyAny>>,
-    ) -> Result<Object<'py>> {
-        crate::arguments::refuse_out("clip", out)?;
-        clip(MaybeSelected(ArrayLike(slf)), min, max)
-    }
-
     /// The complex conjugate, as a new array. A real array is its own.
     fn conj(slf: Object) -> Result<Object> {
         if !slf.get().element_type().is_complex() {

@@ -1,6 +1,6 @@
 //! Dtype objects, which stand in for NumPy's, and accept NumPy's in their place.
 
-use crate::array::{Array, Object};
+use crate::array::{Array, NdArray, Object};
 use crate::error::Result;
 use crate::{import, number};
 use fusile::{DType, Kind, internal};
@@ -48,7 +48,43 @@ impl PyDType {
         py.import("fusile._numpy")?.call_method1("numpy_dtype", (self.0.name(),))
     }
 
-    fn __call__<'py>(&self, value: &Bound<'py, PyAny>) -> Result<Object<'py>> {
+    /// What converts a value to it: itself.
+    #[getter(r#type)]
+    fn scalar_type(slf: Bound<Self>) -> Bound<Self> {
+        slf
+    }
+
+    #[getter]
+    fn __name__(&self) -> &'static str {
+        self.0.name()
+    }
+
+    /// The rarer attributes, such as `char` and `str`, are those of NumPy's equivalent.
+    fn __getattr__<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
+        if name.starts_with('_') {
+            raise!(PyAttributeError, "a dtype has no attribute '{name}'");
+        }
+        self.dtype(py)?.getattr(name)
+    }
+
+    /// Whether `value` is a scalar of this dtype, as NumPy's scalar types would say.
+    fn __instancecheck__(&self, value: &Bound<PyAny>) -> PyResult<bool> {
+        let py = value.py();
+        match value.cast::<Array>() {
+            Ok(array) => {
+                Ok(!value.is_instance_of::<NdArray>() && array.get().element_type() == self.0)
+            }
+            Err(_) => value.is_instance(&self.dtype(py)?.getattr("type")?),
+        }
+    }
+
+    #[pyo3(signature = (value = None, /))]
+    fn __call__<'py>(
+        &self,
+        py: Python<'py>,
+        value: Option<Bound<'py, PyAny>>,
+    ) -> Result<Object<'py>> {
+        let value = &value.unwrap_or_else(|| PyInt::new(py, 0).into_any());
         let array = import::convert(value, Some(self.0))?;
         let array = if array.ndim() == 0 { Array::scalar(array.value()) } else { array };
         array.wrap(value.py())
@@ -58,8 +94,12 @@ impl PyDType {
         self.0 == other.0
     }
 
-    fn __hash__(&self) -> u64 {
-        self.0 as u64
+    /// That of NumPy's equivalent, which it equals.
+    fn __hash__(&self, py: Python) -> PyResult<isize> {
+        static HASHES: [PyOnceLock<isize>; DType::ALL.len()] =
+            [const { PyOnceLock::new() }; DType::ALL.len()];
+        let hash = || self.dtype(py).map_or(Ok(self.0 as isize), |dtype| dtype.hash());
+        HASHES[self.0 as usize].get_or_try_init(py, hash).copied()
     }
 
     fn __str__(&self) -> &'static str {

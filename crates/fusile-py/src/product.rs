@@ -1,6 +1,6 @@
 //! Matrix products, and the other products that sum over axes.
 
-use crate::arguments::{Integers, refuse_out};
+use crate::arguments::Integers;
 use crate::array::{Array, NdArray, Object};
 use crate::dtype::{Spec, chosen};
 use crate::error::{Error, Result};
@@ -100,13 +100,6 @@ impl Array {
 
     fn __rmatmul__<'py>(slf: &Object<'py>, other: &Any<'py>) -> Result<Any<'py>> {
         operator(other, slf)
-    }
-
-    /// The sum of products over its last axis and the last but one of `b`, or its only one.
-    #[pyo3(signature = (b, out = None))]
-    fn dot<'py>(slf: Object<'py>, b: ArrayLike, out: Option<&Any>) -> Result<Object<'py>> {
-        refuse_out("dot", out)?;
-        dot(ArrayLike(slf), b)
     }
 }
 

@@ -1,6 +1,6 @@
-//! Reductions, as methods with NumPy's signatures and as functions with the Array API's.
+//! Reductions. `fusile._reductions` adds the rarer of NumPy's keywords.
 
-use crate::arguments::{Integers, axes, refuse_out};
+use crate::arguments::{Integers, axes};
 use crate::array::{Array, Object};
 use crate::dtype::{Spec, chosen};
 use crate::error::Result;
@@ -51,26 +51,6 @@ macro_rules! reductions {
         $(#[$doc:meta])*
         $name:ident $(as $alias:literal)? ($($early:ident: $early_type:ty),*; $($late:ident: $late_type:ty),*) = $statistic:expr;
     )*) => {
-        #[pymethods]
-        impl Array {$(
-            $(#[$doc])*
-            #[pyo3($(name = $alias,)? signature = (axis = None, $($early = None,)* *, $($late = None,)* out = None, keepdims = false))]
-            #[allow(clippy::too_many_arguments)]
-            fn $name<'py>(
-                &self,
-                py: Python<'py>,
-                axis: Option<Integers>,
-                $($early: Option<$early_type>,)*
-                $($late: Option<$late_type>,)*
-                out: Option<&Bound<PyAny>>,
-                keepdims: bool,
-            ) -> Result<Object<'py>> {
-                let statistic = $statistic;
-                refuse_out(statistic.name(), out)?;
-                self.reduce(py, statistic, axis, keepdims)
-            }
-        )*}
-
         $(
             $(#[$doc])*
             #[pyfunction]

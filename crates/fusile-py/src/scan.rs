@@ -1,6 +1,5 @@
 //! Scans, under the Array API's names and NumPy's.
 
-use crate::arguments::refuse_out;
 use crate::array::{Array, Object};
 use crate::dtype::{Spec, chosen};
 use crate::error::Result;
@@ -62,21 +61,6 @@ macro_rules! scans {
                 flattening(Reduction::$old_op, x, axis, dtype)
             }
         )*
-
-        #[pymethods]
-        impl Array {$(
-            $(#[$old_doc])*
-            #[pyo3(signature = (axis = None, dtype = None, out = None))]
-            fn $old<'py>(
-                slf: Object<'py>,
-                axis: Option<isize>,
-                dtype: Option<Spec>,
-                out: Option<&Bound<PyAny>>,
-            ) -> Result<Object<'py>> {
-                refuse_out(stringify!($old), out)?;
-                $old(ArrayLike(slf), axis, dtype)
-            }
-        )*}
 
         pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
             add_functions!(module, $($name,)* $($old,)*);

@@ -137,37 +137,6 @@ fn unique<'py>(x: ArrayLike<'py>, equal_nan: bool) -> Result<(Pair<'py>, Pair<'p
 }
 
 #[pymethods]
-impl Array {
-    /// The positions along `axis` of its elements, in sorted order.
-    #[pyo3(signature = (axis = Some(-1), kind = None, order = None, *, descending = false, stable = None))]
-    fn argsort<'py>(
-        slf: Object<'py>,
-        axis: Option<isize>,
-        kind: Option<&str>,
-        order: Option<&Bound<PyAny>>,
-        descending: bool,
-        stable: Option<bool>,
-    ) -> Result<Object<'py>> {
-        // NumPy passes `order=None` when it calls this.
-        if order.is_some() {
-            raise!(PyValueError, "argsort: an array has no fields to order by");
-        }
-        argsort(slf.extract()?, axis, kind, descending, stable)
-    }
-
-    /// Where each element of `v` would go in this sorted vector.
-    #[pyo3(signature = (v, side = "left", sorter = None))]
-    fn searchsorted<'py>(
-        slf: Object<'py>,
-        v: ArrayLike<'py>,
-        side: &str,
-        sorter: Option<&Bound<PyAny>>,
-    ) -> Result<Object<'py>> {
-        searchsorted(slf.extract()?, v, side, sorter)
-    }
-}
-
-#[pymethods]
 impl NdArray {
     /// Sorts it in place along `axis`.
     #[pyo3(signature = (axis = -1, kind = None, *, descending = false, stable = None))]

@@ -1,6 +1,5 @@
 //! The functions that read, write or count at positions. Other threads run while those are computed.
 
-use crate::arguments::refuse_out;
 use crate::array::{Array, NdArray, Object};
 use crate::error::Result;
 use crate::import::{ArrayLike, Input};
@@ -138,43 +137,14 @@ fn bins_from(bins: &Bound<PyAny>) -> Result<Histogram> {
     })
 }
 
-#[pymethods]
-impl Array {
-    /// Its slices at `indices` along `axis`, or else its elements at those flat positions.
-    #[pyo3(signature = (indices, axis = None, out = None, mode = "raise"))]
-    fn take<'py>(
-        slf: Object<'py>,
-        indices: &Bound<PyAny>,
-        axis: Option<isize>,
-        out: Option<&Bound<PyAny>>,
-        mode: &str,
-    ) -> Result<Object<'py>> {
-        refuse_out("take", out)?;
-        if mode != "raise" {
-            // NumPy's `take` answers this kind of error by taking from a snapshot.
-            raise!(PyTypeError, "take: the only mode is 'raise'. Use clip or % on the indices.");
-        }
-        take(slf.extract()?, indices, axis)
-    }
-
-    /// For each axis, the positions along it of its non-zero elements.
-    fn nonzero(slf: Object<'_>) -> Result<Bound<'_, PyTuple>> {
-        nonzero(slf.extract()?)
-    }
-
-    /// Each slice along `axis`, or else each element, as many times as `repeats` says.
-    #[pyo3(signature = (repeats, axis = None))]
-    fn repeat<'py>(
-        slf: Object<'py>,
-        repeats: &Bound<PyAny>,
-        axis: Option<isize>,
-    ) -> Result<Object<'py>> {
-        repeat(slf.extract()?, repeats, axis)
-    }
+/// Adds `b` to `a[indices]`, once for each time that they name an element.
+#[pyfunction]
+fn _add_at(a: &Bound<NdArray>, indices: &Bound<PyAny>, b: &Bound<PyAny>) -> Result<()> {
+    a.as_super().get().add_at(indices, b)
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     add_functions!(module, take, take_along_axis, put_along_axis, nonzero, flatnonzero, repeat);
-    add_functions!(module, bincount, histogram);
+    add_functions!(module, bincount, histogram, _add_at);
     Ok(())
 }

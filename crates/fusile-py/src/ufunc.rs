@@ -1,71 +1,95 @@
-//! The elementwise functions as objects, and NumPy's protocols for calling Fusile's functions.
+//! The elementwise functions as objects. `fusile._ufuncs` gives them their keywords and methods.
 
-use crate::array::{Array, NdArray, Object};
 use crate::elementwise::call;
 use crate::error::Result;
+use crate::function::is_refusal;
 use crate::import::Input;
 use fusile::internal::{Elementwise, Function};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 /// A function of the elements at each position, with NumPy's promotion and broadcasting.
-#[pyclass(frozen, name = "ufunc", module = "fusile")]
-struct Ufunc(Function);
+#[pyclass(frozen, dict, name = "ufunc", module = "fusile")]
+struct Ufunc(Definition);
+
+enum Definition {
+    Core(Function),
+    /// A Python function that calls others.
+    Composed {
+        name: String,
+        nin: usize,
+        function: Py<PyAny>,
+    },
+}
 
 #[pymethods]
 impl Ufunc {
-    #[pyo3(signature = (*operands))]
-    fn __call__<'py>(&self, operands: &Bound<'py, PyTuple>) -> Result<Object<'py>> {
-        let (py, function) = (operands.py(), self.0);
-        let input = |at| Input::of(&*operands.get_borrowed_item(at)?, None);
-        match (function.arity(), operands.len()) {
-            (1, 1) => call(py, function, [input(0)?]),
-            (2, 2) => call(py, function, [input(0)?, input(1)?]),
-            (wanted, given) => {
-                raise!(PyTypeError, "{}: takes {wanted} operands, not {given}", function.name())
-            }
-        }
+    #[staticmethod]
+    fn _composed(name: String, nin: usize, function: Py<PyAny>) -> Ufunc {
+        Ufunc(Definition::Composed { name, nin, function })
     }
 
-    /// `add.at(a, indices, b)` adds `b` to `a[indices]`, once for each time that they name an element.
-    #[pyo3(signature = (a, indices, b, /))]
-    fn at(&self, a: &Bound<NdArray>, indices: &Bound<PyAny>, b: &Bound<PyAny>) -> Result<()> {
-        if self.0 != Function::Core(Elementwise::Add) {
-            raise!(PyNotImplementedError, "{}.at is not supported: only add.at is", self.0.name());
+    #[pyo3(signature = (*operands, **keywords))]
+    fn __call__<'py>(
+        slf: &Bound<'py, Self>,
+        operands: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if keywords.is_none() && operands.len() == slf.get().nin() {
+            match slf.get()._apply(operands) {
+                Err(error) if is_refusal(slf.py(), &error.0) => {}
+                result => return Ok(result?),
+            }
         }
-        a.as_super().get().add_at(indices, b)
+        slf.call_method("_call", operands, keywords)
+    }
+
+    /// The function itself, with no keywords.
+    #[pyo3(signature = (*operands))]
+    fn _apply<'py>(&self, operands: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyAny>> {
+        let py = operands.py();
+        let input = |at| Input::of(&*operands.get_borrowed_item(at)?, None);
+        Ok(match (&self.0, operands.len()) {
+            (_, given) if given != self.nin() => {
+                raise!(
+                    PyTypeError,
+                    "{}: takes {} operands, not {given}",
+                    self.__name__(),
+                    self.nin()
+                )
+            }
+            (Definition::Core(function), 1) => call(py, *function, [input(0)?])?.into_any(),
+            (Definition::Core(function), _) => {
+                call(py, *function, [input(0)?, input(1)?])?.into_any()
+            }
+            (Definition::Composed { function, .. }, _) => function.bind(py).call1(operands)?,
+        })
     }
 
     /// How many operands it takes.
     #[getter]
     fn nin(&self) -> usize {
-        self.0.arity()
+        match &self.0 {
+            Definition::Core(function) => function.arity(),
+            Definition::Composed { nin, .. } => *nin,
+        }
     }
 
     #[getter]
-    fn __name__(&self) -> &'static str {
-        self.0.name()
+    fn __name__(&self) -> &str {
+        match &self.0 {
+            Definition::Core(function) => function.name(),
+            Definition::Composed { name, .. } => name,
+        }
     }
 
     fn __repr__(&self) -> String {
-        format!("<fusile.ufunc '{}'>", self.0.name())
+        format!("<fusile.ufunc '{}'>", self.__name__())
     }
 
     /// Pickles as the module's attribute of this name.
-    fn __reduce__(&self) -> &'static str {
-        self.0.name()
-    }
-}
-
-#[pymethods]
-impl Array {
-    #[pyo3(signature = (*arguments, **keywords))]
-    fn __array_ufunc__<'py>(
-        &self,
-        arguments: &Bound<'py, PyTuple>,
-        keywords: Option<&Bound<'py, PyDict>>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        arguments.py().import("fusile._numpy")?.call_method("apply_ufunc", arguments, keywords)
+    fn __reduce__(&self) -> &str {
+        self.__name__()
     }
 }
 
@@ -74,7 +98,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Ufunc>()?;
     // In NumPy these are no ufuncs: two are views, and `where` never gives a scalar.
     for function in Function::all().filter(|f| !matches!(f, Function::Core(Real | Imag | Where))) {
-        module.add(function.name(), Ufunc(function))?;
+        module.add(function.name(), Ufunc(Definition::Core(function)))?;
     }
     Ok(())
 }

@@ -30,6 +30,27 @@ impl Array {
         Ok(Array::row_major(self.through(lens)))
     }
 
+    /// The view whose row-major order is what NumPy's `order` means for this array.
+    fn in_order(&self, order: &str) -> Result<Array> {
+        let axes: Vec<usize> = layout::named(order, self.ndim(), Some(self))?.iter().collect();
+        Ok(self.view(self.lens.clone().permute_dims(axes)?))
+    }
+
+    fn reshaped_in(&self, order: &str, shape: &[isize], copy: Option<bool>) -> Result<Array> {
+        let is_by_columns = match order {
+            "C" => false,
+            "F" => true,
+            "A" => !layout::named(order, self.ndim(), Some(self))?.iter().is_sorted(),
+            _ => raise!(PyValueError, "reshape: order must be 'C', 'F' or 'A', not '{order}'"),
+        };
+        if !is_by_columns {
+            return self.reshaped(shape, copy);
+        }
+        let reversed: Vec<isize> = shape.iter().rev().copied().collect();
+        let transposed = self.view(self.lens.clone().t()).reshaped(&reversed, copy)?;
+        Ok(transposed.view(transposed.lens.clone().t()))
+    }
+
     fn broadcast<'py>(&self, py: Python<'py>, shape: impl fusile::Integers) -> Result<Object<'py>> {
         self.read_only_view(self.lens.clone().broadcast_to(shape)?).wrap(py)
     }
@@ -120,21 +141,29 @@ impl Array {
         self.read_only_view(self.lens.clone().diagonal(offset, axis1, axis2)?).wrap(py)
     }
 
-    /// Its elements in row-major order, as `shape`: a view if NumPy would give one.
-    #[pyo3(signature = (*shape, copy = None))]
-    fn reshape<'py>(&self, shape: &Bound<'py, PyTuple>, copy: Option<bool>) -> Result<Object<'py>> {
-        self.reshaped(&Integers::spread(shape)?, copy)?.wrap(shape.py())
+    /// Its elements as `shape`, both read in `order`: a view if NumPy would give one.
+    #[pyo3(signature = (*shape, order = "C", copy = None))]
+    fn reshape<'py>(
+        &self,
+        shape: &Bound<'py, PyTuple>,
+        order: &str,
+        copy: Option<bool>,
+    ) -> Result<Object<'py>> {
+        self.reshaped_in(order, &Integers::spread(shape)?, copy)?.wrap(shape.py())
     }
 
-    /// Its elements along one axis: a view if NumPy would have them in row-major order.
-    fn ravel<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        let dense = layout::is_dense(self, &AxisOrder::row_major(self.ndim()));
-        self.reshaped(&[-1], Some(!dense))?.wrap(py)
+    /// Its elements in `order`, along one axis: a view if NumPy would have them in that order.
+    #[pyo3(signature = (order = "C"))]
+    fn ravel<'py>(&self, py: Python<'py>, order: &str) -> Result<Object<'py>> {
+        let ordered = self.in_order(order)?;
+        let dense = layout::is_dense(&ordered, &AxisOrder::row_major(self.ndim()));
+        ordered.reshaped(&[-1], Some(!dense))?.wrap(py)
     }
 
-    /// A copy of its elements, along one axis.
-    fn flatten<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        self.reshaped(&[-1], Some(true))?.wrap(py)
+    /// A copy of its elements in `order`, along one axis.
+    #[pyo3(signature = (order = "C"))]
+    fn flatten<'py>(&self, py: Python<'py>, order: &str) -> Result<Object<'py>> {
+        self.in_order(order)?.reshaped(&[-1], Some(true))?.wrap(py)
     }
 }
 

@@ -16,6 +16,7 @@ pub use crate::product::{einsum_as, matmul, tensordot_adjacent};
 pub use crate::reduce::{Statistic, reduce};
 pub use crate::scan::{ScanOptions, cumulative};
 pub use crate::shape::{broadcast_shapes, check_shape};
+pub use crate::sorting::quantile::{Between, quantiles};
 pub use crate::sorting::{first, sort, unique::unique};
 pub use crate::view::Lens;
 pub use crate::view::write::{fit, replacing, store, updated};

@@ -26,7 +26,9 @@
 mod error;
 
 mod arguments;
+mod arrange;
 mod array;
+mod close;
 mod convert;
 mod create;
 mod device;
@@ -50,12 +52,14 @@ mod print;
 mod product;
 pub mod random;
 mod reduce;
+mod samples;
 mod scan;
 mod shape;
 mod sorting;
 mod view;
 
 pub use arguments::{Axes, Integers, keepdims};
+pub use arrange::{meshgrid, try_meshgrid};
 pub use array::{Array, Version};
 pub use convert::{Element, Nested};
 pub use elementwise::{try_where, where_};
@@ -75,6 +79,7 @@ pub use num_complex::Complex;
 pub use operand::{IntoOperand, Number};
 pub use pad::Padding;
 pub use product::{einsum, try_einsum};
+pub use samples::Overlap;
 pub use scan::Along;
 pub use sorting::{Side, SortOrder, Unique, descending, sort_by_key, try_sort_by_key};
 pub use view::{Index, SliceRange, ViewMut};

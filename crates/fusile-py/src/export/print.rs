@@ -5,29 +5,41 @@ use crate::error::Result;
 use fusile::internal;
 use pyo3::prelude::*;
 
+/// What the built-in function `form` gives, if the user has changed NumPy's print options.
+fn customised(array: &Bound<Array>, form: &str) -> PyResult<Option<String>> {
+    array.py().import("fusile._printing")?.call_method1("customised", (array, form))?.extract()
+}
+
 #[pymethods]
 impl Array {
-    fn __str__(&self, py: Python) -> Result<String> {
-        let value = self.exportable();
+    fn __str__(slf: &Bound<Self>) -> Result<String> {
+        if let Some(text) = customised(slf, "str")? {
+            return Ok(text);
+        }
+        let (py, value) = (slf.py(), slf.get().exportable());
         Ok(py.detach(|| internal::to_str(&value, None))?)
     }
 
-    fn __repr__(&self, py: Python) -> Result<String> {
-        if self.access == Access::Scalar {
-            let text = self.__str__(py)?;
+    fn __repr__(slf: &Bound<Self>) -> Result<String> {
+        let (py, array) = (slf.py(), slf.get());
+        if let Some(text) = customised(slf, "repr")? {
+            return Ok(text);
+        }
+        if array.access == Access::Scalar {
+            let text = Array::__str__(slf)?;
             return Ok(format!(
                 "fusile.{}({})",
-                self.element_type(),
+                array.element_type(),
                 text.trim_matches(['(', ')'])
             ));
         }
-        let value = self.exportable();
+        let value = array.exportable();
         Ok(py.detach(|| internal::to_repr(&value, None))?)
     }
 
     fn __format__(slf: &Bound<Self>, spec: &str) -> Result<String> {
         match slf.get() {
-            array if spec.is_empty() => array.__str__(slf.py()),
+            _ if spec.is_empty() => Array::__str__(slf),
             array if array.ndim() > 0 => {
                 raise!(PyTypeError, "only a scalar takes the format '{spec}'")
             }

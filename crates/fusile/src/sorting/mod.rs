@@ -1,5 +1,6 @@
 //! Sorting and searching. The routines work on rows, so the axis is moved last and back by views.
 
+pub(crate) mod quantile;
 pub(crate) mod unique;
 
 pub use unique::Unique;

@@ -1,0 +1,93 @@
+//! The `fusile` crate's composed functions. The package's Python gives them NumPy's signatures.
+
+use crate::arguments::{Integers, axes};
+use crate::array::{Array, Object};
+use crate::error::Result;
+use crate::import::{ArrayLike, Input};
+use fusile::Overlap;
+use fusile::internal::{self, AxisOrder, Between};
+use pyo3::prelude::*;
+
+fn result<'py>(beside: &ArrayLike<'py>, value: fusile::Array) -> Result<Object<'py>> {
+    let order = AxisOrder::row_major(value.ndim());
+    Array::result(value, order).wrap(beside.0.py())
+}
+
+#[pyfunction]
+fn _tril(x: ArrayLike, offset: isize) -> Result<Object> {
+    result(&x, x.value().try_tril(offset)?)
+}
+
+#[pyfunction]
+fn _triu(x: ArrayLike, offset: isize) -> Result<Object> {
+    result(&x, x.value().try_triu(offset)?)
+}
+
+#[pyfunction]
+fn _tile(x: ArrayLike, repetitions: Integers) -> Result<Object> {
+    Array::row_major(x.value().try_tile(&repetitions[..])?).wrap(x.0.py())
+}
+
+#[pyfunction]
+fn _windows(x: ArrayLike, len: usize, axis: isize) -> Result<Object> {
+    x.read_only_view(x.lens.clone().windows(len, axis)?).wrap(x.0.py())
+}
+
+#[pyfunction]
+fn _diff(x: ArrayLike, order: usize, axis: isize) -> Result<Object> {
+    result(&x, x.value().try_diff(order, axis)?)
+}
+
+#[pyfunction]
+fn _interp<'py>(x: ArrayLike<'py>, knots: ArrayLike, values: ArrayLike) -> Result<Object<'py>> {
+    result(&x, x.value().try_interp(&knots.value(), &values.value())?)
+}
+
+#[pyfunction]
+fn _convolve<'py>(a: ArrayLike<'py>, b: ArrayLike, mode: &str) -> Result<Object<'py>> {
+    let overlap = match mode {
+        "full" => Overlap::Full,
+        "same" => Overlap::Same,
+        "valid" => Overlap::Valid,
+        _ => raise!(PyValueError, "mode must be 'full', 'same' or 'valid', not '{mode}'"),
+    };
+    result(&a, a.value().try_convolve(&b.value(), overlap)?)
+}
+
+#[pyfunction]
+fn _isclose<'py>(
+    x: ArrayLike<'py>,
+    reference: ArrayLike,
+    relative: Input,
+    absolute: Input,
+) -> Result<Object<'py>> {
+    result(&x, x.value().try_isclose(&reference.value(), relative.operand(), absolute.operand())?)
+}
+
+#[pyfunction]
+fn _quantiles<'py>(
+    x: ArrayLike<'py>,
+    fractions: ArrayLike,
+    axis: Option<Integers>,
+    keepdims: bool,
+    method: &str,
+    skips_nan: bool,
+) -> Result<Object<'py>> {
+    let between = match method {
+        "linear" => Between::Linear,
+        "lower" => Between::Lower,
+        "higher" => Between::Higher,
+        "nearest" => Between::Nearest,
+        "midpoint" => Between::Midpoint,
+        _ => raise!(PyNotImplementedError, "it lacks the method '{method}'"),
+    };
+    let over = axes(axis.as_ref());
+    let over = if keepdims { fusile::keepdims(over) } else { over };
+    result(&x, internal::quantiles(&x.value(), &fractions.value(), &over, between, skips_nan)?)
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    add_functions!(module, _tril, _triu, _tile, _windows, _diff, _interp, _convolve, _isclose);
+    add_functions!(module, _quantiles);
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! Functions of sampled signals: differences, interpolation and convolution.
+
+use crate::arguments::resolve_axis;
+use crate::indexing::take::along_axis;
+use crate::operand::result_type;
+use crate::reduce::accumulator;
+use crate::{Array, DType, Padding, Result, Side, try_where};
+
+/// The shifts at which a [convolution](Array::convolve) has an element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overlap {
+    /// Wherever the two vectors meet.
+    Full,
+    /// The middle of those, as many as the longer has elements.
+    Same,
+    /// Wherever the shorter lies within the longer.
+    Valid,
+}
+
+/// A filter up to this long is written out as a sum of shifted reads, which vectorises along the
+/// signal. A longer one is a reduction over windows, which is recorded in a few operations.
+const UNROLLED_TAPS: usize = 32;
+
+impl Array {
+    fallible! {
+        /// The differences between neighbours along `axis`, taken `order` times. For bools, whether
+        /// neighbours differ.
+        ///
+        /// ```
+        /// # use fusile::array;
+        /// assert_eq!(array![1, 4, 9, 16].diff(2, 0), array![2, 2]);
+        /// ```
+        fn diff / try_diff(&self, order: usize, axis: isize) -> Array = diff(self, order, axis);
+        /// At each element, the piecewise linear function that has `values` at the increasing
+        /// `knots`, and is constant beyond them.
+        ///
+        /// ```
+        /// # use fusile::array;
+        /// let (knots, values) = (array![0.0, 2.0], array![10.0, 20.0]);
+        /// assert_eq!(array![-1.0, 0.5].interp(&knots, &values), array![10.0, 12.5]);
+        /// ```
+        fn interp / try_interp(&self, knots: &Array, values: &Array) -> Array =
+            interp(self, knots, values);
+        /// The discrete convolution of two vectors.
+        ///
+        /// ```
+        /// # use fusile::{Overlap, array};
+        /// assert_eq!(array![1, 2, 3].convolve(&array![1, -1], Overlap::Full), array![1, 1, 1, -3]);
+        /// ```
+        fn convolve / try_convolve(&self, other: &Array, overlap: Overlap) -> Array =
+            convolve(self, other, overlap);
+    }
+}
+
+fn diff(x: &Array, order: usize, axis: isize) -> Result<Array> {
+    let axis = resolve_axis("diff", axis, x.ndim())?;
+    (0..order.min(x.shape()[axis])).try_fold(x.clone(), |x, _| {
+        let len = x.shape()[axis] - 1;
+        let (next, this) = (x.stretch(axis, 1, len), x.stretch(axis, 0, len));
+        if x.dtype() == DType::Bool { next.try_not_equal(this) } else { next.try_sub(this) }
+    })
+}
+
+fn interp(x: &Array, knots: &Array, values: &Array) -> Result<Array> {
+    if knots.ndim() != 1 || knots.shape() != values.shape() || knots.is_empty() {
+        let (knots, values) = (knots.shape(), values.shape());
+        fail!(
+            Shape,
+            "interp: the knots {knots:?} and values {values:?} must be vectors of one length, not 0"
+        );
+    }
+    if x.dtype().is_complex() || knots.dtype().is_complex() {
+        fail!(Type, "interp: only the values can be complex");
+    }
+    crate::device::common("interp", [&x.base, &knots.base, &values.base])?;
+    let (points, knots) = (x.astype(DType::Float64).try_reshape(-1)?, knots.astype(DType::Float64));
+    let values = values.astype(values.dtype().promote(DType::Float64));
+    let passed = knots.try_searchsorted(&points, Side::Right)?;
+    let (left, right) =
+        (passed.try_sub(1)?.try_maximum(0)?, passed.try_minimum(knots.len() as i64 - 1)?);
+    let [x0, x1] = [&left, &right].map(|at| along_axis(&knots, at, 0));
+    let [y0, y1] = [&left, &right].map(|at| along_axis(&values, at, 0));
+
+    let slope = y1.try_sub(&y0)?.try_div(x1.try_sub(&x0)?)?;
+    let from = |x0: &Array, y0: &Array| slope.try_mul(points.try_sub(x0)?)?.try_add(y0);
+    // Beside an infinite value, the line can only be followed from its other end.
+    let forward = from(&x0, &y0)?;
+    let line = try_where(forward.isnan(), from(&x1, &y1)?, &forward)?;
+    let is_flat = left
+        .try_equal(&right)?
+        .try_logical_or(points.try_equal(&x0)?)?
+        .try_logical_or(y0.try_equal(&y1)?)?;
+    try_where(points.isnan(), &points, try_where(is_flat, &y0, line)?)?.try_reshape(x.shape())
+}
+
+fn convolve(a: &Array, b: &Array, overlap: Overlap) -> Result<Array> {
+    if a.ndim() != 1 || b.ndim() != 1 || a.is_empty() || b.is_empty() {
+        let (a, b) = (a.shape(), b.shape());
+        fail!(Shape, "convolve: needs two vectors that are not empty, not {a:?} and {b:?}");
+    }
+    let dtype = result_type([a.dtype(), b.dtype()].into_iter(), std::iter::empty());
+    let (signal, filter) = if b.len() > a.len() { (b, a) } else { (a, b) };
+    let [signal, filter] = [signal, &filter.try_flip(0)?].map(|x| x.astype(accumulator(dtype)));
+    let taps = filter.len();
+    let margins = match overlap {
+        Overlap::Full => (taps - 1, taps - 1),
+        Overlap::Same => (taps / 2, (taps - 1) / 2),
+        Overlap::Valid => (0, 0),
+    };
+    let padded = signal.try_pad(&[margins], Padding::Constant(false.into()))?;
+    let len = padded.len() + 1 - taps;
+    let sum = if taps <= UNROLLED_TAPS {
+        let term = |tap| padded.stretch(0, tap, len).try_mul(filter.stretch(0, tap, 1));
+        (1..taps).try_fold(term(0)?, |sum, tap| sum.try_add(term(tap)?))?
+    } else {
+        padded.try_windows(taps, 0)?.try_mul(&filter)?.try_sum(-1)?
+    };
+    Ok(sum.astype(dtype))
+}

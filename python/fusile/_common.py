@@ -1,0 +1,99 @@
+"""What the package's functions share: arguments as arrays and axes, and results into `out`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+from . import _core as core
+from ._core import Array, DType, ndarray
+from ._dtypes import can_cast
+from ._fallback import lacks
+
+
+def as_array(value: Any) -> ndarray:
+    """`value` itself if it is Fusile's, so that a scalar or a selection stays one."""
+    return value if isinstance(value, Array) else core.asarray(value)  # type: ignore[return-value]
+
+
+def as_arrays(*values: Any) -> list[ndarray]:
+    """Each value as an array. Those that have no device go to that of the others."""
+    device = next((value.device for value in values if isinstance(value, Array)), None)
+    return [as_array(x) if isinstance(x, Array) else core.asarray(x, device=device) for x in values]
+
+
+def is_weak(value: object) -> bool:
+    """Whether it is one of Python's own numbers, which take the dtype of the arrays they meet."""
+    return type(value) in (bool, int, float, complex)
+
+
+def inexact(value: Any) -> ndarray:
+    """`value` as an array of floating point: `float64` if it holds integers."""
+    array = as_array(value)
+    return array if array.dtype.kind in "fc" else array.astype(core.float64)
+
+
+def zero_of(array: Array) -> Array:
+    """A zero that changes no dtype."""
+    return core.zeros((), array.dtype, device=array.device)
+
+
+def positions(length: int, beside: Array) -> ndarray:
+    """`arange(length)`, on the device of another array."""
+    return core.arange(length, device=beside.device)
+
+
+def axis_index(axis: Any, rank: int) -> int:
+    """The axis that `axis` names among `rank`."""
+    index = operator.index(axis)
+    if not -rank <= index < rank:
+        from numpy.exceptions import AxisError
+
+        raise AxisError(index, rank)
+    return index % rank
+
+
+def integers(value: Any) -> tuple[int, ...]:
+    """One integer or a sequence of them, as a tuple."""
+    is_sequence = isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
+    return tuple(map(operator.index, value if is_sequence else [value]))
+
+
+def axis_indices(axis: Any, rank: int) -> tuple[int, ...]:
+    """The axes that `axis` names; `None` names them all."""
+    return tuple(range(rank) if axis is None else (axis_index(x, rank) for x in integers(axis)))
+
+
+def along(axis: int, index: Any) -> tuple[Any, ...]:
+    """The key that applies `index` to `axis`, which is not negative."""
+    return (*[slice(None)] * axis, index)
+
+
+def writable(target: Any) -> ndarray:
+    """`target`, unless it is another library's, which Fusile could only write to a copy of."""
+    if not isinstance(target, ndarray):
+        lacks(f"a way to write to a {type(target).__name__}")
+    return target
+
+
+def check_cast(from_: DType, to: Any, casting: str) -> None:
+    """Refuses a cast that breaks the rule `casting`."""
+    if from_ is not to and not can_cast(from_, to, casting):
+        raise TypeError(f"cannot cast {from_} to {to} under the rule '{casting}'")
+
+
+def store(out: Any, result: ndarray, casting: str = "same_kind") -> ndarray:
+    """Gives `result`, or else writes it to `out`, which may be NumPy's, and gives that."""
+    if out is None:
+        return result
+    if isinstance(out, tuple):
+        (only,) = out
+        return store(only, result, casting)
+    if not hasattr(out, "__setitem__") or not hasattr(out, "dtype"):
+        raise TypeError(f"out must be an array, not a {type(out).__name__}")
+    if out.shape != result.shape:
+        raise ValueError(f"out has the shape {out.shape}, but the result has {result.shape}")
+    check_cast(result.dtype, out.dtype, casting)
+    out[...] = result
+    return out  # type: ignore[no-any-return]

@@ -1,0 +1,352 @@
+"""NumPy's elementwise functions beyond the Array API's, composed so that they fuse."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from . import _core as core
+from ._common import as_array, as_arrays, inexact, is_weak, store, zero_of
+from ._core import ndarray, ufunc
+from ._dtypes import finfo
+from ._fallback import lacks, natively, numpy_function
+
+__all__ = [
+    "absolute", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
+    "bitwise_not", "conjugate", "invert", "left_shift", "mod", "power", "right_shift",
+    "true_divide", "cbrt", "deg2rad", "degrees", "exp2", "fabs", "float_power", "fmax", "fmin",
+    "fmod", "heaviside", "logaddexp2", "rad2deg", "radians", "rint", "divmod", "modf", "round",
+    "around", "fix", "angle", "sinc", "unwrap", "nan_to_num", "isposinf", "isneginf", "isreal",
+    "iscomplex", "isclose", "allclose", "array_equal", "array_equiv", "where", "clip", "select",
+    "piecewise",
+]  # fmt: skip
+
+absolute, conjugate, mod, power, true_divide = (
+    core.abs,
+    core.conj,
+    core.remainder,
+    core.pow,
+    core.divide,
+)
+arccos, arcsin, arctan, arctan2 = core.acos, core.asin, core.atan, core.atan2
+arccosh, arcsinh, arctanh = core.acosh, core.asinh, core.atanh
+invert = bitwise_not = core.bitwise_invert
+left_shift, right_shift = core.bitwise_left_shift, core.bitwise_right_shift
+
+
+def _composed(function: Callable[..., Any]) -> ufunc:
+    made = ufunc._composed(function.__name__, function.__code__.co_argcount, function)
+    made.__doc__ = function.__doc__
+    return made
+
+
+def _alike(*operands: Any, at_least: Any = core.bool) -> list[Any]:
+    """The real operands in their common dtype. Beside an array, a Python number stays one."""
+    if all(map(is_weak, operands)):
+        operands = tuple(map(as_array, operands))
+    values = [x if is_weak(x) else as_array(x) for x in operands]
+    dtype = core.result_type(core.result_type(*values), at_least)
+    if dtype.kind == "c":
+        raise TypeError("this function is not defined on complex numbers")
+    return [dtype(x) if is_weak(x) and dtype.kind == "f" else _cast(x, dtype) for x in values]
+
+
+def _cast(value: Any, dtype: Any) -> Any:
+    return value if is_weak(value) else value.astype(dtype, copy=False)
+
+
+def _floats(*operands: Any) -> list[Any]:
+    return _alike(*operands, at_least=core.float16)
+
+
+def _choose(condition: Any, x: Any, y: Any) -> ndarray:
+    """`where`, giving a scalar as a ufunc does."""
+    chosen = core.where(condition, x, y)
+    return chosen if chosen.ndim else chosen[()]
+
+
+@_composed
+def exp2(x: Any) -> Any:
+    """2 to the power `x`."""
+    x = as_array(x)
+    return core.pow(2, x.astype(core.result_type(x, core.float16)))
+
+
+@_composed
+def cbrt(x: Any) -> Any:
+    """The real cube root."""
+    (x,) = _floats(x)
+    size = abs(x).astype(core.result_type(x, core.float32))
+    # A third is not a float, and one step of Newton's method removes the error that this makes.
+    root = size ** (1 / 3)
+    refined = root - (root - size / (root * root)) / 3
+    return core.copysign(core.where(core.isnan(refined), root, refined).astype(x.dtype), x)
+
+
+@_composed
+def fabs(x: Any) -> Any:
+    """The absolute value of a real number, as a float."""
+    return abs(*_floats(x))
+
+
+@_composed
+def rint(x: Any) -> Any:
+    """The nearest integer, as a float. Ties go to the even one."""
+    x = as_array(x)
+    return core.round(x.astype(core.result_type(x, core.float16)))
+
+
+@_composed
+def deg2rad(x: Any) -> Any:
+    """Degrees as radians."""
+    return _floats(x)[0] * (math.pi / 180)
+
+
+@_composed
+def rad2deg(x: Any) -> Any:
+    """Radians as degrees."""
+    return _floats(x)[0] * (180 / math.pi)
+
+
+radians, degrees = deg2rad, rad2deg
+
+
+@_composed
+def float_power(x1: Any, x2: Any) -> Any:
+    """`x1` to the power `x2`, in `float64` or `complex128`."""
+    base = as_array(x1)
+    return core.pow(base.astype(core.result_type(base, core.float64)), x2)
+
+
+@_composed
+def fmax(x1: Any, x2: Any) -> Any:
+    """The greater of each pair, passing over a NaN."""
+    return _choose(core.greater_equal(x1, x2) | core.isnan(x2), x1, x2)
+
+
+@_composed
+def fmin(x1: Any, x2: Any) -> Any:
+    """The lesser of each pair, passing over a NaN."""
+    return _choose(core.less_equal(x1, x2) | core.isnan(x2), x1, x2)
+
+
+@_composed
+def fmod(x1: Any, x2: Any) -> Any:
+    """The remainder that has the sign of `x1`, as in C."""
+    x1, x2 = _alike(x1, x2)
+    floored = core.remainder(x1, x2)
+    if floored.dtype.kind == "f":
+        return core.copysign(abs(x1) % abs(x2), x1)
+    return _choose((floored != 0) & ((x1 < 0) != (x2 < 0)), floored - x2, floored)
+
+
+@_composed
+def heaviside(x1: Any, x2: Any) -> Any:
+    """0 where `x1` is negative, 1 where it is positive, and `x2` where it is zero."""
+    x1, x2 = _floats(x1, x2)
+    return _choose(x1 == 0, x2, core.maximum(core.sign(x1), 0))
+
+
+@_composed
+def logaddexp2(x1: Any, x2: Any) -> Any:
+    """`log2(2**x1 + 2**x2)`, without overflow."""
+    x1, x2 = _floats(x1, x2)
+    unequal = core.maximum(x1, x2) + core.log1p(2 ** -abs(x1 - x2)) * math.log2(math.e)
+    return _choose(x1 == x2, x1 + 1, unequal)
+
+
+@numpy_function
+def divmod(x1: Any, x2: Any, /) -> tuple[ndarray, ndarray]:
+    """`x1 // x2` and `x1 % x2`."""
+    return core.floor_divide(x1, x2), core.remainder(x1, x2)
+
+
+@numpy_function
+def modf(x: Any, /) -> tuple[ndarray, ndarray]:
+    """The fractional and the whole part, each with the sign of `x`."""
+    (x,) = _floats(x)
+    whole = core.trunc(x)
+    return core.copysign(core.where(core.isinf(x), 0, x - whole), x), whole
+
+
+@numpy_function
+def round(a: Any, decimals: int = 0, out: Any = None) -> ndarray:
+    """Each element rounded to so many `decimals`, with ties going to the even one."""
+    a = as_array(a)
+    if decimals == 0 or (decimals > 0 and a.dtype.kind in "iu"):
+        return store(out, core.round(a))
+    if a.dtype.kind == "c":
+        rounded = a.copy("K") if a.ndim else core.array(a)
+        rounded.real, rounded.imag = round(a.real, decimals), round(a.imag, decimals)
+        return store(out, rounded if a.ndim else rounded[()])
+    scale = 10.0 ** abs(decimals)
+    rounded = core.round(a * scale) / scale if decimals > 0 else core.round(a / scale) * scale
+    return store(out, rounded.astype(a.dtype))
+
+
+around = round
+
+
+@numpy_function
+def fix(x: Any, out: Any = None) -> ndarray:
+    """Each element rounded toward zero."""
+    return store(out, core.trunc(x))
+
+
+@numpy_function
+def angle(z: Any, deg: bool = False) -> ndarray:
+    """The argument of a complex number, in radians or else in degrees."""
+    z = as_array(z)
+    radians = core.atan2(z.imag if z.dtype.kind == "c" else 0, z.real)
+    return radians * (180 / math.pi) if deg else radians
+
+
+@numpy_function
+def sinc(x: Any) -> ndarray:
+    """`sin(pi x) / (pi x)`, and 1 at 0."""
+    turned = inexact(x) * math.pi
+    return _choose(turned == 0, 1, core.sin(turned) / turned)
+
+
+@numpy_function
+def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = math.tau) -> ndarray:
+    """`p` with multiples of `period` added, so that no step exceeds `discont` or half of it."""
+    if core.result_type(as_array(p), period).kind != "f":
+        lacks("integer periods")
+    phases, half = core.moveaxis(inexact(p), axis, -1), period / 2
+    steps = core._diff(phases, 1, -1)
+    shortest = (steps + half) % period - half
+    shortest = core.where((shortest == -half) & (steps > 0), half, shortest)
+    jumps = core.where(abs(steps) < (half if discont is None else discont), 0, shortest - steps)
+    return core.moveaxis(
+        phases + core.cumulative_sum(jumps, axis=-1, include_initial=True), -1, axis
+    )
+
+
+@numpy_function
+def nan_to_num(
+    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> ndarray:
+    """`x` with `nan` for NaN, and for each infinity a given number or the dtype's limit."""
+    if not copy and not isinstance(x, ndarray) and hasattr(x, "__array__"):
+        lacks("a way to write to another library's array")
+    result = core.array(x) if copy else core.asarray(x)
+    if result.dtype.kind in "fc":
+        limits = finfo(result)
+        for part in [result.real, result.imag] if result.dtype.kind == "c" else [result]:
+            finite = core.where(part == math.inf, limits.max if posinf is None else posinf, part)
+            finite = core.where(part == -math.inf, limits.min if neginf is None else neginf, finite)
+            part[...] = core.where(core.isnan(part), nan, finite)
+    return result if result.ndim else result[()]
+
+
+@numpy_function
+def isposinf(x: Any, out: Any = None) -> ndarray:
+    """Whether each real element is plus infinity."""
+    return store(out, core.isinf(x) & ~core.signbit(x))
+
+
+@numpy_function
+def isneginf(x: Any, out: Any = None) -> ndarray:
+    """Whether each real element is minus infinity."""
+    return store(out, core.isinf(x) & core.signbit(x))
+
+
+@numpy_function
+def isreal(x: Any) -> ndarray:
+    """Whether each element's imaginary part is zero."""
+    return core.imag(x) == 0
+
+
+@numpy_function
+def iscomplex(x: Any) -> ndarray:
+    """Whether each element's imaginary part is not zero."""
+    return core.imag(x) != 0
+
+
+@numpy_function
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> ndarray:
+    """Whether each element of `a` is within `atol + rtol * abs(b)` of that of `b`."""
+    if is_weak(a) != is_weak(b):
+        dtype = core.result_type(*(x if is_weak(x) else as_array(x) for x in (a, b)), 1.0)
+        a, b = (dtype(x) if is_weak(x) else x for x in (a, b))
+    close = core._isclose(a, b, rtol, atol)
+    return close | (core.isnan(a) & core.isnan(b)) if equal_nan else close
+
+
+@numpy_function
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> bool:
+    """Whether `isclose` holds for every element."""
+    return bool(core.all(isclose(a, b, rtol, atol, equal_nan)))
+
+
+@numpy_function
+def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
+    """Whether the two have the same shape and equal elements."""
+    a, b = as_arrays(a1, a2)
+    if a.shape != b.shape:
+        return False
+    return bool(core.all((a == b) | (core.isnan(a) & core.isnan(b)) if equal_nan else a == b))
+
+
+@numpy_function
+def array_equiv(a1: Any, a2: Any) -> bool:
+    """Whether the two broadcast against each other, and then have equal elements."""
+    a, b = as_arrays(a1, a2)
+    pairs = zip(a.shape[::-1], b.shape[::-1], strict=False)
+    return all(m == n or 1 in (m, n) for m, n in pairs) and bool(core.all(a == b))
+
+
+@natively(core.where)
+def where(condition: Any, x: Any = None, y: Any = None, /) -> Any:
+    """`x` where `condition` is true and `y` elsewhere; or, given neither, `nonzero(condition)`."""
+    if (x is None) != (y is None):
+        raise ValueError("where: give both x and y, or neither")
+    return core.nonzero(condition) if x is None else core.where(condition, x, y)
+
+
+@natively(core.clip)
+def clip(
+    a: Any,
+    a_min: Any = None,
+    a_max: Any = None,
+    out: Any = None,
+    *,
+    min: Any = None,
+    max: Any = None,
+) -> ndarray:
+    """The elements of `a`, limited to the range from `min` to `max`."""
+    return store(out, core.clip(a, a_min if min is None else min, a_max if max is None else max))
+
+
+@numpy_function
+def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> ndarray:
+    """At each position, the choice of the first condition that holds, or else `default`."""
+    if len(condlist) != len(choicelist) or len(condlist) == 0:
+        raise ValueError("select: needs at least one condition, and a choice for each")
+    conditions = as_arrays(*condlist)
+    if any(condition.dtype is not core.bool for condition in conditions):
+        raise TypeError("select: the conditions must be arrays of bools")
+    choices = [x if is_weak(x) else as_array(x) for x in [*choicelist, default]]
+    result = core.asarray(choices[-1], core.result_type(*choices), device=conditions[0].device)
+    for condition, choice in zip(conditions[::-1], choices[-2::-1], strict=True):
+        result = core.where(condition, choice, result)
+    return result
+
+
+@numpy_function
+def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> ndarray:
+    """Each function or constant of the elements where its condition holds. One more is the rest's."""
+    x, *conditions = (
+        as_arrays(x, *condlist) if isinstance(condlist, list) else as_arrays(x, condlist)
+    )
+    if x.ndim == 0 or any(condition.shape != x.shape for condition in conditions):
+        lacks("conditions of another shape than the array's")
+    masks = [condition.astype(core.bool) for condition in conditions]
+    if len(funclist) == len(masks) + 1:
+        masks.append(~core.any(core.stack(masks), 0))
+    result = core.broadcast_to(zero_of(x), x.shape).copy()
+    for mask, piece in zip(masks, funclist, strict=True):
+        result[mask] = piece(x[mask], *args, **kw) if callable(piece) else piece
+    return result

@@ -1,0 +1,153 @@
+"""Sorting, searching, and arrays as sets."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from . import _core as core
+from ._common import as_array, as_arrays, axis_index, integers
+from ._core import ndarray
+from ._fallback import lacks, natively, numpy_function
+from ._unique import unique
+
+__all__ = [
+    "sort", "argsort", "lexsort", "partition", "argpartition", "searchsorted", "digitize", "isin",
+    "union1d", "intersect1d", "setdiff1d", "setxor1d",
+]  # fmt: skip
+
+# Up to this many candidates are each compared, which fuses. More are sorted and searched.
+_COMPARED = 8
+
+
+def _refuse_fields(order: Any) -> None:
+    if order is not None:
+        lacks("arrays with fields to order by")
+
+
+@natively(core.sort)
+def sort(
+    a: Any,
+    axis: int | None = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = None,
+) -> ndarray:
+    """The elements sorted along `axis`, or else all of them. NaNs are last in either direction."""
+    _refuse_fields(order)
+    return core.sort(a, axis, kind, descending=descending, stable=stable)
+
+
+@natively(core.argsort)
+def argsort(
+    a: Any,
+    axis: int | None = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = None,
+) -> ndarray:
+    """The positions along `axis` of the elements that `sort` gives. Equal ones keep their order."""
+    _refuse_fields(order)
+    return core.argsort(a, axis, kind, descending=descending, stable=stable)
+
+
+@numpy_function
+def lexsort(keys: Any, axis: int = -1) -> ndarray:
+    """The positions that sort by the last of `keys`, then by the one before, and so on."""
+    columns = as_arrays(*keys)
+    if not columns or any(key.shape != columns[0].shape or key.ndim == 0 for key in columns):
+        raise TypeError("lexsort: needs at least one key, and all of one shape")
+    order = core.argsort(columns[0], axis)
+    for key in columns[1:]:
+        _, order = core.sort_by_key(core.take_along_axis(key, order, axis), order, axis)
+    return order
+
+
+def _with_ranks(a: Any, kth: Any, axis: int | None) -> ndarray:
+    a = as_array(a)
+    length = a.size if axis is None else a.shape[axis_index(axis, a.ndim)]
+    if length and any(not -length <= rank < length for rank in integers(kth)):
+        raise ValueError(f"partition: kth {kth} is out of range for {length} elements")
+    return a
+
+
+@numpy_function
+def partition(a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect") -> ndarray:
+    """`a` with its `kth` least element in place, and none greater before it. It is sorted whole."""
+    return core.sort(_with_ranks(a, kth, axis), axis, stable=False)
+
+
+@numpy_function
+def argpartition(a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect") -> ndarray:
+    """The positions of the elements that `partition` gives."""
+    return core.argsort(_with_ranks(a, kth, axis), axis)
+
+
+@natively(core.searchsorted)
+def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> ndarray:
+    """Where each of `v` would go in the vector `a`, which is sorted, or is so by `sorter`."""
+    return core.searchsorted(a, v, side, sorter)
+
+
+@numpy_function
+def digitize(x: Any, bins: Any, right: bool = False) -> ndarray:
+    """The bin of each element, among edges that rise or fall. With `right`, bins end closed."""
+    values, edges = as_arrays(x, bins)
+    side: Any = "left" if right else "right"
+    if edges.ndim != 1 or core.all(edges[:-1] <= edges[1:]):
+        return core.searchsorted(edges, values, side)
+    if not core.all(edges[:-1] >= edges[1:]):
+        raise ValueError("digitize: the bins must rise or fall monotonically")
+    return edges.size - core.searchsorted(edges[::-1], values, side)
+
+
+@numpy_function
+def isin(
+    element: Any,
+    test_elements: Any,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    kind: Any = None,
+) -> ndarray:
+    """Whether each element is among `test_elements`, or with `invert` is not."""
+    values, candidates = as_arrays(element, test_elements)
+    candidates = candidates.ravel()
+    if candidates.size <= _COMPARED:
+        found = core.zeros_like(values, core.bool)
+        for at in range(candidates.size):
+            found |= values == candidates[at]
+    else:
+        ordered = core.sort(candidates, stable=False)
+        nearest = core.minimum(core.searchsorted(ordered, values), ordered.size - 1)
+        found = core.take(ordered, nearest) == values
+    return core.asarray(~found if invert else found)
+
+
+@numpy_function
+def union1d(ar1: Any, ar2: Any) -> Any:
+    """The distinct elements that are in either, in order."""
+    return unique(core.concat([ar1, ar2], None))
+
+
+@numpy_function
+def intersect1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> ndarray:
+    """The distinct elements that are in both, in order."""
+    both = core.sort(core.concat([unique(ar1), unique(ar2)]))
+    return both[:-1][both[1:] == both[:-1]]
+
+
+@numpy_function
+def setdiff1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> ndarray:
+    """The distinct elements of `ar1` that are not in `ar2`: in order, unless `assume_unique`."""
+    values: ndarray = as_array(ar1).ravel() if assume_unique else unique(ar1)
+    return values[isin(values, ar2, invert=True)]
+
+
+@numpy_function
+def setxor1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> ndarray:
+    """The distinct elements that are in exactly one, in order."""
+    return core.sort(core.concat([setdiff1d(ar1, ar2), setdiff1d(ar2, ar1)]))

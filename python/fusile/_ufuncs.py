@@ -1,0 +1,195 @@
+"""The keywords and methods of ufuncs. A plain call is native, and never comes here."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from . import _core as core
+from . import _reductions as reductions
+from ._common import (
+    along,
+    as_array,
+    as_arrays,
+    axis_index,
+    axis_indices,
+    check_cast,
+    is_weak,
+    positions,
+    store,
+    writable,
+)
+from ._core import ndarray, ufunc
+from ._fallback import lacks, retry
+
+_PREDICATES = {
+    "equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "isfinite", "isinf",
+    "isnan", "signbit", "logical_and", "logical_or", "logical_xor", "logical_not",
+}  # fmt: skip
+
+_REDUCTIONS: dict[str, Callable[..., ndarray]] = {
+    "add": reductions.sum,
+    "multiply": reductions.prod,
+    "maximum": reductions.max,
+    "minimum": reductions.min,
+    "logical_and": reductions.all,
+    "logical_or": reductions.any,
+}
+_SCANS = {
+    "add": core.cumulative_sum,
+    "multiply": core.cumulative_prod,
+    "maximum": core.cumulative_max,
+    "minimum": core.cumulative_min,
+}
+# These fold in any grouping, so a logarithmic number of array operations does it.
+_ASSOCIATIVE = {
+    "bitwise_and", "bitwise_or", "bitwise_xor", "logical_and", "logical_or", "logical_xor",
+    "logaddexp", "logaddexp2", "fmax", "fmin",
+}  # fmt: skip
+_IDENTITIES = {
+    "add": 0, "multiply": 1, "logical_and": True, "logical_or": False, "logical_xor": False,
+    "bitwise_and": -1, "bitwise_or": 0, "bitwise_xor": 0, "hypot": 0,
+    "logaddexp": float("-inf"), "logaddexp2": float("-inf"),
+}  # fmt: skip
+
+
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes `function` a method of ufuncs, which leaves to NumPy's the calls that it refuses."""
+    name = function.__name__
+
+    def otherwise(refusal: Exception, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        path = f"numpy.{arguments[0].__name__}" + ("" if name == "_call" else f".{name}")
+        return retry(path, refusal, arguments[1:], keywords)
+
+    setattr(ufunc, name, functools.update_wrapper(core._Function(function, otherwise), function))
+    return function
+
+
+ufunc.nout = 1  # type: ignore[misc]
+ufunc.identity = property(lambda self: _IDENTITIES.get(self.__name__))  # type: ignore[misc]
+
+
+@_method
+def _call(
+    self: ufunc,
+    *operands: Any,
+    out: Any = None,
+    where: Any = True,
+    dtype: Any = None,
+    casting: str = "same_kind",
+    order: Any = "K",
+    subok: bool = True,
+) -> ndarray:
+    if len(operands) == self.nin + 1 and out is None:
+        operands, out = operands[:-1], operands[-1]
+    if isinstance(out, tuple):
+        (out,) = out
+    if dtype is not None and self.__name__ not in _PREDICATES:
+        operands = tuple(_cast(operand, dtype, casting) for operand in operands)
+    result = self._apply(*operands)
+    if dtype is not None and result.dtype != dtype:
+        raise TypeError(f"{self.__name__}: cannot give {dtype} for these operands")
+    if out is None:
+        result = result if where is True else core.where(where, result, core.zeros_like(result))
+        return result if order == "K" else result.copy(order)
+    if where is not True:
+        check_cast(result.dtype, out.dtype, casting)
+        result = core.where(where, result.astype(out.dtype), out)
+    if result.shape != getattr(out, "shape", result.shape):
+        result = core.broadcast_to(result, out.shape)
+    return store(out, result, casting)
+
+
+def _cast(operand: Any, dtype: Any, casting: str) -> Any:
+    if is_weak(operand):
+        check_cast(core.result_type(operand, dtype), dtype, casting)
+        return core.result_type(dtype)(operand)
+    array = as_array(operand)
+    check_cast(array.dtype, dtype, casting)
+    return array.astype(dtype)
+
+
+@_method
+def outer(self: ufunc, A: Any, B: Any, /, **keywords: Any) -> ndarray:
+    """The function of each element of `A` with each element of `B`."""
+    if self.nin != 2:
+        raise ValueError(f"{self.__name__}.outer: only a function of two operands has it")
+    first, second = as_arrays(A, B)
+    return self(first.reshape(first.shape + (1,) * second.ndim), second, **keywords)
+
+
+@_method
+def reduce(
+    self: ufunc,
+    array: Any,
+    axis: Any = 0,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    **rare: Any,
+) -> ndarray:
+    """Folds the function over `axis`."""
+    name, values = self.__name__, as_array(array)
+    if name in ("add", "multiply"):
+        return _REDUCTIONS[name](values, axis, dtype, out, keepdims, **rare)
+    values = values if dtype is None else values.astype(dtype)
+    if name in _REDUCTIONS:
+        return _REDUCTIONS[name](values, axis, out, keepdims, **rare)
+    if name not in _ASSOCIATIVE or rare or values.size == 0:
+        lacks("this fold")
+    axes = axis_indices(axis, values.ndim)
+    values = _as_result(self, values)
+    for one in axes:
+        while (length := values.shape[one]) > 1:
+            half = length // 2
+            pairs = self(values[along(one, slice(half))], values[along(one, slice(half, 2 * half))])
+            odd = values[along(one, slice(2 * half, None))]
+            values = core.concat([pairs, odd], one) if length % 2 else pairs
+    return store(out, values if keepdims else core.squeeze(values, axes)[()])
+
+
+@_method
+def accumulate(
+    self: ufunc, array: Any, axis: int = 0, dtype: Any = None, out: Any = None
+) -> ndarray:
+    """The running fold of the function along `axis`."""
+    name, values = self.__name__, as_array(array)
+    if name in _SCANS:
+        return store(out, _SCANS[name](values, axis=axis, dtype=dtype))
+    if name not in _ASSOCIATIVE:
+        lacks("this fold")
+    values = _as_result(self, values if dtype is None else values.astype(dtype))
+    axis, span = axis_index(axis, values.ndim), 1
+    while span < values.shape[axis]:
+        rest = self(values[along(axis, slice(-span))], values[along(axis, slice(span, None))])
+        values, span = core.concat([values[along(axis, slice(span))], rest], axis), 2 * span
+    return store(out, values)
+
+
+def _as_result(function: ufunc, values: ndarray) -> ndarray:
+    return values.astype(function(values, values).dtype)
+
+
+@_method
+def reduceat(self: ufunc, *arguments: Any, **keywords: Any) -> ndarray:
+    """Folds the function over slices. It runs in NumPy."""
+    lacks("folds over slices")
+
+
+@_method
+def at(self: ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
+    """Updates `a[indices]` in place with `b`, once for each time that they name an element."""
+    target = writable(a)
+    if self is core.add:
+        core._add_at(target, indices, b)
+    elif self is core.subtract:
+        core._add_at(target, indices, -_cast(b, target.dtype, "same_kind"))
+    elif self in (core.maximum, core.minimum):
+        # The last write to an element wins, so the most extreme values go last.
+        places = positions(target.size, target).reshape(target.shape)[indices]
+        values = core.broadcast_to(core.asarray(b, device=target.device), places.shape).ravel()
+        values, places = core.sort_by_key(values, places.ravel(), descending=self is core.minimum)
+        core.put_along_axis(target, places, self(core.take(target, places), values), None)
+    else:
+        lacks("this update")
