@@ -115,7 +115,7 @@ def full_like(
     *,
     device: _Device = None,
 ) -> ndarray:
-    """An array with `fill_value` everywhere, and unless told otherwise the shape and dtype of `a`."""
+    """An array with `fill_value` everywhere, and by default the shape and dtype of `a`."""
     return _like(a, fill_value, dtype, order, shape, device)
 
 

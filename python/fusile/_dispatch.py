@@ -33,18 +33,24 @@ def _is_subclass(kind: type) -> bool:
     return kind is not ndarray and issubclass(kind, ndarray)
 
 
-def array_ufunc(self: Array, ufunc: Any, method: str, /, *inputs: Any, **keywords: Any) -> Any:
-    """`__array_ufunc__`."""
-    kinds = {type(operand) for operand in (*inputs, *keywords.get("out", ()))}
+@functools.lru_cache(maxsize=1024)
+def _for_ufunc(ufunc: Any, method: str, *kinds: type) -> Callable[..., Any]:
+    """What serves a ufunc's method for operands of these types, as in `numpy.float64(2) * x`."""
     if any(_is_foreign(kind, "__array_ufunc__") for kind in kinds):
-        return NotImplemented
+        return lambda *inputs, **keywords: NotImplemented
     name, is_call = ufunc.__name__, method == "__call__"
     is_numpys = getattr(sys.modules["numpy"], name, None) is ufunc
     ours = _ours("numpy", name) if is_numpys and not any(map(_is_subclass, kinds)) else None
-    if found := ours if is_call else getattr(ours, method, None):
-        return found(*inputs, **keywords)
+    found: Callable[..., Any] | None = ours if is_call else getattr(ours, method, None)
     name = ("numpy." if is_numpys else "") + name + ("" if is_call else f".{method}")
-    return _fallback.run(name, ufunc if is_call else getattr(ufunc, method), inputs, keywords)
+    theirs = ufunc if is_call else getattr(ufunc, method)
+    return found or (lambda *inputs, **keywords: _fallback.run(name, theirs, inputs, keywords))
+
+
+def array_ufunc(self: Array, ufunc: Any, method: str, /, *inputs: Any, **keywords: Any) -> Any:
+    """`__array_ufunc__`."""
+    kinds = map(type, inputs + keywords.get("out", ()))
+    return _for_ufunc(ufunc, method, *kinds)(*inputs, **keywords)
 
 
 def array_function(

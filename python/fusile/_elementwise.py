@@ -309,14 +309,14 @@ def where(condition: Any, x: Any = None, y: Any = None, /) -> Any:
 @natively(core.clip)
 def clip(
     a: Any,
-    a_min: Any = None,
-    a_max: Any = None,
-    out: Any = None,
-    *,
     min: Any = None,
     max: Any = None,
+    out: Any = None,
+    *,
+    a_min: Any = None,
+    a_max: Any = None,
 ) -> ndarray:
-    """The elements of `a`, limited to the range from `min` to `max`."""
+    """The elements of `a`, limited to the range from `min` to `max`, or `a_min` to `a_max`."""
     return store(out, core.clip(a, a_min if min is None else min, a_max if max is None else max))
 
 
@@ -337,7 +337,7 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
 
 @numpy_function
 def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> ndarray:
-    """Each function or constant of the elements where its condition holds. One more is the rest's."""
+    """Each function or constant, where its condition holds. One more serves for the rest."""
     x, *conditions = (
         as_arrays(x, *condlist) if isinstance(condlist, list) else as_arrays(x, condlist)
     )

@@ -76,7 +76,7 @@ def numpy_function(function: _F) -> _F:
 
 
 def natively(native: Callable[..., Any]) -> Callable[[_F], _F]:
-    """`numpy_function`, but calls that fit the signature of `native` go there, and run no Python."""
+    """`numpy_function`, but a call that `native` takes goes there, and runs no Python."""
 
     def decorate(function: _F) -> _F:
         general = numpy_function(function)

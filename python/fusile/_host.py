@@ -1,4 +1,4 @@
-"""Files, text and settings, which are NumPy's own: they are about the host, and fuse with nothing."""
+"""Files, text and settings, which are NumPy's own: they are the host's work in any case."""
 
 from __future__ import annotations
 

@@ -32,7 +32,7 @@ def matmul(
 
 @natively(core.dot)
 def dot(a: Any, b: Any, out: Any = None) -> ndarray:
-    """The sum of products over the last axis of `a` and the last but one of `b`, or its only one."""
+    """The sum of products over the last axis of `a` and the last but one, or only one, of `b`."""
     return store(out, core.dot(a, b), "no")
 
 

@@ -1,4 +1,4 @@
-"""The methods and attributes of arrays that are written in Python, and added to the native class."""
+"""The methods and attributes of arrays that are written in Python."""
 
 from __future__ import annotations
 

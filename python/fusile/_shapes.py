@@ -10,13 +10,14 @@ from . import _core as core
 from ._common import as_array, axis_index, axis_indices, integers
 from ._core import Array, ndarray
 from ._dtypes import generic
-from ._fallback import natively, numpy_function
+from ._fallback import natively, numpy_function, on_host
 
 __all__ = [
-    "shape", "ndim", "size", "isscalar", "iterable", "iscomplexobj", "isrealobj", "reshape", "ravel",
-    "transpose", "permute_dims", "swapaxes", "moveaxis", "rollaxis", "flip", "fliplr", "flipud",
-    "rot90", "expand_dims", "squeeze", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_to",
-    "broadcast_arrays", "broadcast_shapes", "real", "imag", "shares_memory", "may_share_memory",
+    "shape", "ndim", "size", "isscalar", "iterable", "iscomplexobj", "isrealobj", "reshape",
+    "ravel", "transpose", "permute_dims", "swapaxes", "moveaxis", "rollaxis", "flip", "fliplr",
+    "flipud", "rot90", "expand_dims", "squeeze", "atleast_1d", "atleast_2d", "atleast_3d",
+    "broadcast_to", "broadcast_arrays", "broadcast_shapes", "real", "imag", "shares_memory",
+    "may_share_memory",
 ]  # fmt: skip
 
 
@@ -41,7 +42,7 @@ def size(a: Any, axis: Any = None) -> int:
 
 def isscalar(element: object) -> bool:
     """Whether it is a number, a string or a scalar, and so not an array, even one with no axes."""
-    return isinstance(element, numbers.Number | str | bytes) or isinstance(element, generic)
+    return isinstance(element, (numbers.Number, str, bytes, generic))
 
 
 def iterable(y: Any) -> bool:
@@ -205,12 +206,24 @@ def imag(val: Any) -> ndarray:
 
 def may_share_memory(a: Any, b: Any, /, max_work: Any = None) -> bool:
     """Whether the two are views of one array, so that a write to one might show in the other."""
-    are_arrays = isinstance(a, ndarray) and isinstance(b, ndarray)
-    return are_arrays and core._share_base(a, b) and a.size > 0 and b.size > 0
+    if not (isinstance(a, Array) and isinstance(b, Array)):
+        return _ask_numpy("may_share_memory", a, b)
+    return core._share_base(a, b) and a.size > 0 and b.size > 0
+
+
+def _ask_numpy(name: str, a: Any, b: Any) -> bool:
+    """For another library's array, which can only share memory that is on the host."""
+    import numpy
+
+    if any(isinstance(x, Array) and x.device != "cpu" for x in (a, b)):
+        return False
+    return bool(on_host(getattr(numpy, name), (a, b), {}))
 
 
 def shares_memory(a: Any, b: Any, /, max_work: Any = None) -> bool:
     """Whether the two are views that have an element in common."""
+    if not (isinstance(a, Array) and isinstance(b, Array)):
+        return _ask_numpy("shares_memory", a, b)
     if not may_share_memory(a, b):
         return False
     is_in_a = core.zeros(core._base(a).size, core.bool, device=a.device)

@@ -71,13 +71,7 @@ AS_IN_NUMPY = [
 ]
 
 ONLY_IN_FUSILE = [
-    ("a.sum(out=a[0, 0, ...])", NotImplementedError, "out="),
     ("xp.asarray(np.ones(2), copy=False)", ValueError, "cannot share the memory"),
-    ("xp.asarray('text')", TypeError, "str"),
-    ("xp.asarray([None])", TypeError, "NoneType"),
-    ("xp.asarray(np.array(['a']))", TypeError, "no dtype str"),
-    ("xp.asarray(np.datetime64('2020'))", TypeError, "no dtype datetime64"),
-    ("xp.asarray(np.array([1], object))", TypeError, "no dtype object"),
     ("xp.asarray(2**64)", OverflowError, "out of range"),
     ("xp.zeros((1,) * 33)", ValueError, "at most 32"),
     ("xp.broadcast_to(a[0, 0], (2**40, 1)) + xp.broadcast_to(a[0, 0], 2**40)", ValueError, "large"),

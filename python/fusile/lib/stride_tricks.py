@@ -1,4 +1,4 @@
-"""Views whose elements overlap. They are read within the kernel that needs them, and never written."""
+"""Views whose elements overlap. They are read within the kernel that needs them."""
 
 from __future__ import annotations
 
