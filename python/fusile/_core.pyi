@@ -5,14 +5,15 @@ from typing import Any, Literal, Self, SupportsIndex, TypeAlias, final
 
 from numpy.typing import NDArray
 
-from . import _elementwise, _indexing, _joining, _matrices, _methods, _reductions, _sorting
+from . import _methods
 
 _Bool: TypeAlias = builtins.bool
 _Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 _Index: TypeAlias = SupportsIndex | slice | EllipsisType | Sequence[Any] | NDArray[Any] | None
-_Key: TypeAlias = _Index | tuple[_Index, ...]
+_Subscript: TypeAlias = _Index | tuple[_Index, ...]
 _Order: TypeAlias = Literal["C", "F", "A", "K"]
 _SortKind: TypeAlias = Literal["stable", "mergesort", "quicksort", "heapsort"]
+_Mode: TypeAlias = Literal["raise", "wrap", "clip"]
 _Side: TypeAlias = Literal["left", "right"]
 
 # What the package exports as it is. It gives the other functions the rest of NumPy's keywords.
@@ -80,7 +81,7 @@ class ufunc:
         self, array: object, axis: int = 0, dtype: object = None, out: object = None
     ) -> ndarray: ...
     def reduceat(self, array: object, indices: object, axis: int = 0) -> ndarray: ...
-    def at(self, a: ndarray, indices: _Key, b: object = None, /) -> None: ...
+    def at(self, a: ndarray, indices: _Subscript, b: object = None, /) -> None: ...
     @property
     def __name__(self) -> str: ...
     def _apply(self, *operands: object) -> ndarray: ...
@@ -149,32 +150,132 @@ class Array:
     def compress(
         self, condition: object, axis: int | None = None, out: object = None
     ) -> ndarray: ...
-    sum = _reductions.sum
-    prod = _reductions.prod
-    min = _reductions.min
-    max = _reductions.max
-    ptp = _reductions.ptp
-    argmin = _reductions.argmin
-    argmax = _reductions.argmax
-    all = _reductions.all
-    any = _reductions.any
-    mean = _reductions.mean
-    var = _reductions.var
-    std = _reductions.std
-    cumsum = _reductions.cumsum
-    cumprod = _reductions.cumprod
-    clip = _elementwise.clip
-    round = _elementwise.round
-    take = _indexing.take
-    nonzero = _indexing.nonzero
-    choose = _indexing.choose
-    put = _indexing.put
-    repeat = _joining.repeat
-    dot = _matrices.dot
-    trace = _matrices.trace
-    argsort = _sorting.argsort
-    argpartition = _sorting.argpartition
-    searchsorted = _sorting.searchsorted
+    def sum(
+        self,
+        axis: _Ints | None = None,
+        dtype: object = None,
+        out: object = None,
+        keepdims: _Bool = False,
+        initial: object = None,
+        where: object = True,
+    ) -> ndarray: ...
+    def prod(
+        self,
+        axis: _Ints | None = None,
+        dtype: object = None,
+        out: object = None,
+        keepdims: _Bool = False,
+        initial: object = None,
+        where: object = True,
+    ) -> ndarray: ...
+    def min(
+        self,
+        axis: _Ints | None = None,
+        out: object = None,
+        keepdims: _Bool = False,
+        initial: object = None,
+        where: object = True,
+    ) -> ndarray: ...
+    def max(
+        self,
+        axis: _Ints | None = None,
+        out: object = None,
+        keepdims: _Bool = False,
+        initial: object = None,
+        where: object = True,
+    ) -> ndarray: ...
+    def ptp(
+        self, axis: _Ints | None = None, out: object = None, keepdims: _Bool = False
+    ) -> ndarray: ...
+    def argmin(
+        self, axis: _Ints | None = None, out: object = None, *, keepdims: _Bool = False
+    ) -> ndarray: ...
+    def argmax(
+        self, axis: _Ints | None = None, out: object = None, *, keepdims: _Bool = False
+    ) -> ndarray: ...
+    def all(
+        self,
+        axis: _Ints | None = None,
+        out: object = None,
+        keepdims: _Bool = False,
+        *,
+        where: object = True,
+    ) -> ndarray: ...
+    def any(
+        self,
+        axis: _Ints | None = None,
+        out: object = None,
+        keepdims: _Bool = False,
+        *,
+        where: object = True,
+    ) -> ndarray: ...
+    def mean(
+        self,
+        axis: _Ints | None = None,
+        dtype: object = None,
+        out: object = None,
+        keepdims: _Bool = False,
+        *,
+        where: object = True,
+    ) -> ndarray: ...
+    def var(
+        self,
+        axis: _Ints | None = None,
+        dtype: object = None,
+        out: object = None,
+        ddof: float = 0,
+        keepdims: _Bool = False,
+        *,
+        where: object = True,
+        mean: object = None,
+        correction: float | None = None,
+    ) -> ndarray: ...
+    def std(
+        self,
+        axis: _Ints | None = None,
+        dtype: object = None,
+        out: object = None,
+        ddof: float = 0,
+        keepdims: _Bool = False,
+        *,
+        where: object = True,
+        mean: object = None,
+        correction: float | None = None,
+    ) -> ndarray: ...
+    def cumsum(
+        self, axis: int | None = None, dtype: object = None, out: object = None
+    ) -> ndarray: ...
+    def cumprod(
+        self, axis: int | None = None, dtype: object = None, out: object = None
+    ) -> ndarray: ...
+    def clip(self, min: object = None, max: object = None, out: object = None) -> ndarray: ...
+    def round(self, decimals: int = 0, out: object = None) -> ndarray: ...
+    def take(
+        self, indices: object, axis: int | None = None, out: object = None, mode: _Mode = "raise"
+    ) -> ndarray: ...
+    def nonzero(self) -> tuple[ndarray, ...]: ...
+    def choose(self, choices: object, out: object = None, mode: _Mode = "raise") -> ndarray: ...
+    def put(self, ind: object, v: object, mode: _Mode = "raise") -> None: ...
+    def repeat(self, repeats: object, axis: int | None = None) -> ndarray: ...
+    def dot(self, b: object, out: object = None) -> ndarray: ...
+    def trace(
+        self,
+        offset: int = 0,
+        axis1: int = 0,
+        axis2: int = 1,
+        dtype: object = None,
+        out: object = None,
+    ) -> ndarray: ...
+    def argsort(
+        self,
+        axis: int | None = -1,
+        kind: _SortKind | None = None,
+        *,
+        descending: _Bool = False,
+        stable: _Bool | None = None,
+    ) -> ndarray: ...
+    def argpartition(self, kth: _Ints, axis: int | None = -1) -> ndarray: ...
+    def searchsorted(self, v: object, side: _Side = "left", sorter: object = None) -> ndarray: ...
     def __add__(self, other: object, /) -> ndarray: ...
     def __radd__(self, other: object, /) -> ndarray: ...
     def __sub__(self, other: object, /) -> ndarray: ...
@@ -213,7 +314,7 @@ class Array:
     def __pos__(self) -> Self: ...
     def __abs__(self) -> Self: ...
     def __invert__(self) -> Self: ...
-    def __getitem__(self, key: _Key, /) -> ndarray: ...
+    def __getitem__(self, key: _Subscript, /) -> ndarray: ...
     def __iter__(self) -> Iterator[ndarray]: ...
     def __bool__(self) -> _Bool: ...
     def __int__(self) -> int: ...
@@ -249,7 +350,7 @@ class ndarray(Array):
     def partition(self, kth: _Ints, axis: int = -1, kind: str = "introselect") -> None: ...
     def __len__(self) -> int: ...
     def __contains__(self, value: object, /) -> _Bool: ...
-    def __setitem__(self, key: _Key, value: object, /) -> None: ...
+    def __setitem__(self, key: _Subscript, value: object, /) -> None: ...
     def __iadd__(self, other: object, /) -> Self: ...
     def __isub__(self, other: object, /) -> Self: ...
     def __imul__(self, other: object, /) -> Self: ...
@@ -608,7 +709,7 @@ def _isclose(x: object, reference: object, relative: object, absolute: object) -
 def _quantiles(
     x: object, fractions: object, axis: _Ints | None, keepdims: _Bool, method: str, skips_nan: _Bool
 ) -> ndarray: ...
-def _add_at(a: ndarray, indices: _Key, b: object) -> None: ...
+def _add_at(a: ndarray, indices: _Subscript, b: object) -> None: ...
 def _to_bytes(x: object) -> bytes: ...
 def _from_bytes(bytes: bytes, dtype: object, shape: _Ints) -> ndarray: ...
 def _flags(x: object) -> tuple[_Bool, _Bool, _Bool, _Bool]: ...

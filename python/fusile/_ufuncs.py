@@ -66,8 +66,8 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-ufunc.nout = 1  # type: ignore[misc]
-ufunc.identity = property(lambda self: _IDENTITIES.get(self.__name__))  # type: ignore[misc]
+ufunc.nout = 1
+ufunc.identity = property(lambda self: _IDENTITIES.get(self.__name__))
 
 
 @_method

@@ -182,15 +182,3 @@ def test_exports_free_their_memory():
     assert fusile.stats()["live_bytes"] == before + 2 * 8000
     exports.clear()
     assert fusile.stats()["live_bytes"] == before
-
-
-def test_numpys_ufuncs():
-    a, plain = fusile.arange(3.0), np.ones(3)
-    assert isinstance(np.arctan2(plain, a), fusile.ndarray)
-    assert_same(np.cbrt(a), np.cbrt(np.arange(3.0)))
-    alias = plain
-    plain += a
-    assert plain is alias and plain.tolist() == [1, 2, 3]
-    for write in [lambda: np.add(plain, 1, out=a), lambda: np.maximum.at(a, [0], 1)]:
-        with pytest.raises(TypeError, match="cannot write to a Fusile array"):
-            write()

@@ -58,7 +58,8 @@ np.digitize(v, [-1, 0, 1]), np.digitize(i, [4, 1, 0], right=True)
 np.isin(k, [1, 5]), np.isin(i, k, invert=True), np.isin(e, np.r_[e, v]), np.isin(i, [])
 np.union1d(i, k), np.intersect1d(i, k), np.setdiff1d(i, k), np.setxor1d(i, k), np.unique(i, axis=0)
 np.diag(v, 1), np.diag(i, -2), np.diag(m, 1), np.diagflat(k), np.trace(k), k.trace(1)
-np.tril(t, 1), np.triu(k, -1), np.triu(v), np.tri(2, 3), np.tril_indices(3), np.triu_indices(3, 1, 4)
+np.tril(t, 1), np.triu(k, -1), np.triu(v), np.tri(2, 3)
+np.tril_indices(3), np.triu_indices(3, 1, 4)
 np.kron(k, [1, 2]), np.cross(s, s[0]), np.cross(s, s.T, axis=0), np.vander(i, 3), np.inner(k, k)
 np.diff(m, 2), np.diff(i > 1), np.diff(m, axis=0, prepend=0), np.diff(v, 9), np.ediff1d(k, 1, [2])
 np.gradient(m), np.gradient(i, 0.5), np.gradient(f), np.polyval(i, v), np.polyval([1, 2], 3)
@@ -67,7 +68,8 @@ np.interp(i, [0, 4], [1, 2], -1, 9), np.interp(v, [1], [2]), np.interp(i, [1, 5]
 [np.convolve(i, i[:n], mode) for n in (1, 4) for mode in ('full', 'same', 'valid')]
 [np.correlate(i[:n], i[:4], mode) for n in (2, 3, 7) for mode in ('full', 'same', 'valid')]
 np.convolve(np.arange(90) % 7, np.arange(40), 'same'), np.convolve(i > 1, i < 4)
-np.median(v), np.median(k, 1), np.median(t, (0, 2), keepdims=True), np.median(n, 1), np.median(e[2:3])
+np.median(v), np.median(k, 1), np.median(t, (0, 2), keepdims=True), np.median(n, 1)
+np.median(e[2:3])
 np.quantile(m, [[0, 0.3], [0.8, 1]], 0), np.percentile(i, 25), np.quantile(f, 0.5)
 [np.quantile(i, [0.25, 0.9], method=x) for x in ('lower', 'higher', 'nearest', 'midpoint')]
 np.nanmedian(n, 1), np.nanpercentile(n, [10, 50], axis=1), np.ptp(k, 0), np.count_nonzero(k, 0)
@@ -77,13 +79,15 @@ np.max(m, 1, where=m < 0, initial=-9), np.min(m[:0], 0, initial=1), np.all(k, wh
 k.sum(0, out=m[0]), np.cumsum(i, out=v), np.clip(w, a_min=1.2, a_max=1.5, out=w), m, v, w
 np.dot(k, k.T, out=np.empty((3, 3), 'int8')), np.argmax(m, 0, np.zeros(4, int))
 np.add(v, 1, out=v) is v, np.multiply(i, 2, w), np.negative(1.0, out=(f,)), v, w, f
-np.divide(v, i, out=np.ones(7), where=i > 1), np.add(k, 100, dtype='int32'), np.sqrt(i * i, dtype='f')
+np.divide(v, i, out=np.ones(7), where=i > 1), np.add(k, 100, dtype='int32')
+np.sqrt(i * i, dtype='f')
 np.subtract.outer(v, m), np.add.reduce(k), np.maximum.reduce(m, None), np.multiply.accumulate(i)
 np.bitwise_xor.reduce(k, (0, 1)), np.logical_or.accumulate(i < 0), np.fmax.accumulate(n, 1)
 np.maximum.at(v, [0, 0, 1], [9, 5, -9]); np.minimum.at(m, ([0, 0], 1), [-9, -5]); v, m
 np.subtract.at(i, [0, 0], 2); i
-np.fmod(e, 5), np.fmod(i, -3), np.fmod(-7.5, 2), np.fmax(e, 1), np.fmin(1, e), np.heaviside(e, 0.5)
-np.cbrt(e[:6]), np.exp2(i), np.fabs(k), np.rint(v), np.deg2rad(v), np.degrees(f), np.modf(e), np.fix(v)
+np.fmod(e, 5), np.fmod(i, -3), np.fmod(-7.5, 2), np.fmax(e, 1), np.fmin(1, e)
+np.heaviside(e, 0.5), np.cbrt(e[:6])
+np.exp2(i), np.fabs(k), np.rint(v), np.deg2rad(v), np.degrees(f), np.modf(e), np.fix(v)
 np.round(v, 2), np.around(i * 7, -1), z.round(1), np.round(2.567, 1), np.divmod(i, 3), np.mod(i, 2)
 np.nan_to_num(e), np.nan_to_num(e, nan=1, posinf=2), np.isposinf(e), np.isneginf(e), np.isreal(z)
 np.isclose(e, e), np.isclose(e, e[::-1], equal_nan=True), np.isclose(f, 1, atol=1), np.isclose(1, 1)

@@ -107,7 +107,8 @@ def test_the_example_in_the_docstring():
 
 
 @pytest.mark.parametrize(
-    "page", ["guide.md", "devices.md", "kernels.md", "fields.md", "numpy-differences.md"]
+    "page",
+    ["guide.md", "devices.md", "kernels.md", "fields.md", "numpy.md", "numpy-differences.md"],
 )
 def test_the_examples_in_the_docs(page):
     text = (DOCS / page).read_text().replace("```", "")

@@ -11,13 +11,14 @@ pub fn remainder<'m, M: Machine>(a: Num<'m, M>, b: Num<'m, M>) -> Num<'m, M> {
 }
 
 /// `a // b`: the quotient that goes with [`remainder`], which `floor(a / b)` is not always.
+/// An infinity has no remainder, and stays infinite.
 pub fn floor_divide<'m, M: Machine>(a: Num<'m, M>, b: Num<'m, M>) -> Num<'m, M> {
     let truncated = fmod(a, b);
     let nearly_whole = (a - truncated) / b;
     let nearly_whole = nearly_whole.unless(signs_differ(truncated, b), nearly_whole - 1.0);
     let whole = nearly_whole.floor();
     let whole = whole.unless((nearly_whole - whole).gt(0.5), whole + 1.0);
-    whole.unless(b.eq(0.0), a / b).copysign(a).times_sign_of(b)
+    whole.unless(b.eq(0.0) | a.is_infinite(), a / b).copysign(a).times_sign_of(b)
 }
 
 fn signs_differ<'m, M: Machine>(remainder: Num<'m, M>, b: Num<'m, M>) -> Num<'m, M> {

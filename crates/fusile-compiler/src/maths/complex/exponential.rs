@@ -21,7 +21,8 @@ pub fn expm1<M: Machine>([x, y]: Parts<M>) -> Parts<M> {
     let [re, im] = exp([x, y]);
     let half_sine = sin(y * 0.5);
     let near_zero = exp::expm1(x).fma(cos(y), half_sine * half_sine * -2.0);
-    [x.abs().lt(1.0).select(near_zero, re - 1.0), im]
+    // Adding zero turns -0 into the +0 that the Array API asks for.
+    [x.abs().lt(1.0).select(near_zero + 0.0, re - 1.0), im]
 }
 
 pub fn sinh<M: Machine>([x, y]: Parts<M>) -> Parts<M> {
