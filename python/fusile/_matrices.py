@@ -122,7 +122,7 @@ def diag(v: Any, k: int = 0) -> ndarray:
     """A matrix's diagonal `k` above the main one, or the matrix that has a vector there."""
     v = as_array(v)
     if v.ndim == 2:
-        return v.diagonal(k)
+        return core.diagonal(v, k)
     if v.ndim != 1:
         raise ValueError(f"diag: needs a vector or a matrix, not the shape {v.shape}")
     is_on = core.eye(v.size + abs(k), k=k, dtype=core.bool, device=v.device)

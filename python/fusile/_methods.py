@@ -127,6 +127,11 @@ def tobytes(self: Array, order: Any = "C") -> bytes:
     return core._to_bytes(self.ravel(order))
 
 
+def to_numpy(self: Array) -> Any:
+    """`numpy.asarray` of it, under the name that Matplotlib looks for."""
+    return self.__array__()
+
+
 def tofile(self: Array, *arguments: Any, **keywords: Any) -> None:
     """Writes its raw elements to a file."""
     self.__array__().tofile(*arguments, **keywords)
@@ -168,7 +173,7 @@ def install() -> None:
         for module, names in _FUNCTIONS.items()
         for name in names.split()
     }
-    members |= {function.__name__: function for function in (view, tobytes, tofile, compress)}
+    members |= {function.__name__: function for function in (view, to_numpy, tobytes, tofile, compress)}
     members |= {
         "astype": _extended(_native_astype, _astype_rarely),
         "item": _extended(_native_item, _item_rarely),

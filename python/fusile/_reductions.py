@@ -18,9 +18,9 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _masked(a: Any, where: Any, neutral: Any) -> ndarray:
-    """`a`, with an element that changes no result where `where` is false."""
-    a = as_array(a)
+def _masked(values: Any, where: Any, neutral: Any) -> ndarray:
+    """`values`, with an element that changes no result where `where` is false."""
+    a = as_array(values)
     if where is True:
         return a
     neutral = core.asarray(neutral, a.dtype, device=a.device)

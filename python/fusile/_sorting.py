@@ -66,8 +66,8 @@ def lexsort(keys: Any, axis: int = -1) -> ndarray:
     return order
 
 
-def _with_ranks(a: Any, kth: Any, axis: int | None) -> ndarray:
-    a = as_array(a)
+def _with_ranks(values: Any, kth: Any, axis: int | None) -> ndarray:
+    a = as_array(values)
     length = a.size if axis is None else a.shape[axis_index(axis, a.ndim)]
     if length and any(not -length <= rank < length for rank in integers(kth)):
         raise ValueError(f"partition: kth {kth} is out of range for {length} elements")

@@ -12,6 +12,8 @@ from support import assert_same
         ("xp.pow([2, 1, -1], [-1, -1, -1])", np.array([0, 1, -1])),
         ("xp.reciprocal([0, 1, -1, 2])", np.array([0, 1, -1, 0])),
         ("xp.expm1([complex(xp.inf, 0), complex(-xp.inf, xp.nan)])", np.array([np.inf, -1 + 0j])),
+        ("xp.expm1([complex(-0.0, 0)])", np.array([0j])),
+        ("xp.inf // xp.asarray([2, -2, xp.inf])", np.array([np.inf, -np.inf, np.nan])),
         ("xp.asarray([True]) ** 2", np.array([1])),
         ("xp.asarray([True]) < 2**70", np.array([True])),
         ("xp.ones(1, 'bfloat16') + 1.5", np.array([2.5], "bfloat16")),

@@ -83,6 +83,8 @@ def specified(name, *operands):
         return a != 0
     if name in ("maximum", "minimum", "nextafter"):
         return (a != 0) | (b != 0)
+    if name == "floor_divide":
+        return ~np.isinf(a)  # NumPy gives NaN there, and the standard an infinity.
     if a.dtype.kind == "c" and name in ("sin", "sinh"):
         return np.isfinite(a.real) | np.isfinite(a.imag)  # Elsewhere C leaves a sign open.
     if a.dtype.kind == "c" and name in ("expm1", "log1p", "pow", "reciprocal"):

@@ -87,7 +87,7 @@ np.maximum.at(v, [0, 0, 1], [9, 5, -9]); np.minimum.at(m, ([0, 0], 1), [-9, -5])
 np.subtract.at(i, [0, 0], 2); i
 np.fmod(e, 5), np.fmod(i, -3), np.fmod(-7.5, 2), np.fmax(e, 1), np.fmin(1, e)
 np.heaviside(e, 0.5), np.cbrt(e[:6])
-np.exp2(i), np.fabs(k), np.rint(v), np.deg2rad(v), np.degrees(f), np.modf(e), np.fix(v)
+np.exp2(i), np.fabs(k), np.rint(v), np.deg2rad(v), np.degrees(v), np.modf(e), np.fix(v)
 np.round(v, 2), np.around(i * 7, -1), z.round(1), np.round(2.567, 1), np.divmod(i, 3), np.mod(i, 2)
 np.nan_to_num(e), np.nan_to_num(e, nan=1, posinf=2), np.isposinf(e), np.isneginf(e), np.isreal(z)
 np.isclose(e, e), np.isclose(e, e[::-1], equal_nan=True), np.isclose(f, 1, atol=1), np.isclose(1, 1)
@@ -98,7 +98,7 @@ x = np.lib.stride_tricks.sliding_window_view(v, 3); v[2] = 9; x, x.strides, x.fl
 np.lib.stride_tricks.as_strided(v, (3, 2, 2), (16, 0, 8))
 m.flat[::5] = 0; s.T.flat[[1, 2]] = [7, 8]; m, s, list(v.flat), m.T.flat[3], k.item(5), k.item(1, 2)
 m.T.flags.f_contiguous, m.T.flags['C_CONTIGUOUS'], m.T.tobytes(), m[1:].base.size, z.conjugate()
-v.view()[0] = 1; v, k.view('uint8'), i.astype(float, casting='safe'), v.dtype.type(1), np.float32()
+v.view()[0] = 1; v, k.view('uint8'), i.astype(float, casting='safe'), v.dtype.type(1) + v[0], np.float32()
 np.issubdtype(f.dtype, np.floating), np.issubdtype(int, np.inexact), np.issubdtype('i1', np.int8)
 isinstance(v[0], np.float64), isinstance(i[0], np.integer), isinstance(v, np.floating)
 np.dtype('f4') == f.dtype, isinstance(v.dtype, np.dtype), np.dtype(int).str, np.finfo('f').nmant

@@ -6,7 +6,7 @@ use crate::{import, number};
 use fusile::{DType, Kind, internal};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyString, PyTuple};
+use pyo3::types::{PyBool, PyComplex, PyDict, PyFloat, PyInt, PyString, PyTuple, PyType};
 
 /// The type of an array's elements. It equals NumPy's dtype of the same name, and calling it
 /// converts a value.
@@ -48,10 +48,14 @@ impl PyDType {
         py.import("fusile._numpy")?.call_method1("numpy_dtype", (self.0.name(),))
     }
 
-    /// What converts a value to it: itself.
-    #[getter(r#type)]
-    fn scalar_type(slf: Bound<Self>) -> Bound<Self> {
-        slf
+    /// Libraries such as xarray ask `isinstance(dtype, numpy.dtype)` before they use these
+    /// attributes, and Python lets a stand-in answer for what it stands in for.
+    #[getter]
+    fn __class__<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyType>> {
+        static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+        let is_loaded = MODULES.import(slf.py(), "sys", "modules")?.contains("numpy")?;
+        let equivalent = is_loaded.then(|| slf.get().dtype(slf.py()).ok()).flatten();
+        Ok(equivalent.map_or_else(|| slf.get_type(), |dtype| dtype.get_type()))
     }
 
     #[getter]
@@ -59,7 +63,7 @@ impl PyDType {
         self.0.name()
     }
 
-    /// The rarer attributes, such as `char` and `str`, are those of NumPy's equivalent.
+    /// The rarer attributes, such as `type` and `char`, are those of NumPy's equivalent.
     fn __getattr__<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
         if name.starts_with('_') {
             raise!(PyAttributeError, "a dtype has no attribute '{name}'");

@@ -197,7 +197,8 @@ def operator_for(p, a, b):
     if is_bfloat(a):
         return p.rng.choice("+-*/")
     exact = ["&", "|", "^", "<<", ">>"] if "f" not in kinds or p.chance(0.05) else []
-    return p.rng.choice([*"+++--***/", "//", "%", *exact])
+    floored = "%" if any(np.isinf(x).any() for x in (a, b) if kind(x) == "f") else "//"
+    return p.rng.choice([*"+++--***/", floored, "%", *exact])
 
 
 # The steps.
