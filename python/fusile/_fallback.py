@@ -182,7 +182,8 @@ def _adopt(value: Any, device: str | None) -> Any:
     if is_scalar:
         return array[()]
     # It may be a view of an argument, which a write to the copy would not reach.
-    return array if value.flags.writeable else _core.broadcast_to(array, array.shape)
+    _, is_read_only = value.__array_interface__["data"]
+    return _core.broadcast_to(array, array.shape) if is_read_only else array
 
 
 def _map(convert: Callable[[Any], Any], value: Any) -> Any:

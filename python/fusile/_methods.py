@@ -173,7 +173,9 @@ def install() -> None:
         for module, names in _FUNCTIONS.items()
         for name in names.split()
     }
-    members |= {function.__name__: function for function in (view, to_numpy, tobytes, tofile, compress)}
+    members |= {
+        function.__name__: function for function in (view, to_numpy, tobytes, tofile, compress)
+    }
     members |= {
         "astype": _extended(_native_astype, _astype_rarely),
         "item": _extended(_native_item, _item_rarely),

@@ -66,7 +66,7 @@ fn integers_agree_with_wide_arithmetic() {
 fn divmod(dtype: DType, a: f64, b: f64) -> [f64; 2] {
     let round = |x| rounded(dtype, x);
     let mut remainder = a % b;
-    if b == 0.0 {
+    if b == 0.0 || a.is_infinite() {
         return [a / b, remainder];
     }
     let mut quotient = round(round(a - remainder) / b);
