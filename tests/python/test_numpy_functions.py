@@ -98,7 +98,8 @@ x = np.lib.stride_tricks.sliding_window_view(v, 3); v[2] = 9; x, x.strides, x.fl
 np.lib.stride_tricks.as_strided(v, (3, 2, 2), (16, 0, 8))
 m.flat[::5] = 0; s.T.flat[[1, 2]] = [7, 8]; m, s, list(v.flat), m.T.flat[3], k.item(5), k.item(1, 2)
 m.T.flags.f_contiguous, m.T.flags['C_CONTIGUOUS'], m.T.tobytes(), m[1:].base.size, z.conjugate()
-v.view()[0] = 1; v, k.view('uint8'), i.astype(float, casting='safe'), v.dtype.type(1) + v[0], np.float32()
+v.view()[0] = 1; v, k.view('uint8'), i.astype(float, casting='safe')
+v.dtype.type(1) + v[0], np.float32()
 np.issubdtype(f.dtype, np.floating), np.issubdtype(int, np.inexact), np.issubdtype('i1', np.int8)
 isinstance(v[0], np.float64), isinstance(i[0], np.integer), isinstance(v, np.floating)
 np.dtype('f4') == f.dtype, isinstance(v.dtype, np.dtype), np.dtype(int).str, np.finfo('f').nmant

@@ -5,6 +5,7 @@ use crate::indexing::take::along_axis;
 use crate::operand::result_type;
 use crate::reduce::accumulator;
 use crate::{Array, DType, Padding, Result, Side, try_where};
+use std::ops::Range;
 
 /// The shifts at which a [convolution](Array::convolve) has an element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,9 +18,9 @@ pub enum Overlap {
     Valid,
 }
 
-/// A filter up to this long is written out as a sum of shifted reads, which vectorises along the
-/// signal. A longer one is a reduction over windows, which is recorded in a few operations.
-const UNROLLED_TAPS: usize = 32;
+/// So many taps of a filter are written out as a sum of shifted reads, which vectorises along the
+/// signal. A longer filter is a reduction over such sums, so its length adds no operations.
+const UNROLLED_TAPS: usize = 16;
 
 impl Array {
     fallible! {
@@ -108,12 +109,25 @@ fn convolve(a: &Array, b: &Array, overlap: Overlap) -> Result<Array> {
         Overlap::Valid => (0, 0),
     };
     let padded = signal.try_pad(&[margins], Padding::Constant(false.into()))?;
-    let len = padded.len() + 1 - taps;
-    let sum = if taps <= UNROLLED_TAPS {
-        let term = |tap| padded.stretch(0, tap, len).try_mul(filter.stretch(0, tap, 1));
-        (1..taps).try_fold(term(0)?, |sum, tap| sum.try_add(term(tap)?))?
-    } else {
-        padded.try_windows(taps, 0)?.try_mul(&filter)?.try_sum(-1)?
+    let shifted = padded.try_windows(padded.len() + 1 - taps, 0)?;
+    let filter = filter.try_expand_dims(1)?;
+    // The products for `count` taps from `first`, each a block after the one before.
+    let products = |first: usize, count: usize| {
+        let rows = |x: &Array| {
+            x.through(
+                x.lens.clone().map(|view| view.slice(0, first, UNROLLED_TAPS as isize, count)),
+            )
+        };
+        rows(&shifted).try_mul(rows(&filter))
     };
+    let total = |taps: Range<usize>, count: usize| {
+        let first = products(taps.start, count)?;
+        taps.skip(1).try_fold(first, |sum, tap| sum.try_add(products(tap, count)?))
+    };
+    let blocks = if taps > 2 * UNROLLED_TAPS { (taps - 1) / UNROLLED_TAPS } else { 0 };
+    let mut sum = total(blocks * UNROLLED_TAPS..taps, 1)?.try_squeeze(0)?;
+    if blocks > 0 {
+        sum = sum.try_add(total(0..UNROLLED_TAPS, blocks)?.try_sum(0)?)?;
+    }
     Ok(sum.astype(dtype))
 }
