@@ -369,6 +369,13 @@ impl View {
 
     /// The offset of its element at `index`, over a base with `base_strides`.
     pub fn offset_of(&self, base_strides: &[isize], index: &[usize]) -> usize {
+        if let [map] = &self.maps[..]
+            && map.coordinates.len() == base_strides.len()
+        {
+            let axes = map.coordinates.iter().zip(base_strides);
+            return axes.map(|(coordinate, stride)| coordinate.at(index) * stride).sum::<isize>()
+                as usize;
+        }
         let mut index = Shape::from_slice(index);
         for (layer, map) in self.maps.iter().enumerate().rev() {
             index = map.apply(self.source(layer), &index);

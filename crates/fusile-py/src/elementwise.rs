@@ -4,8 +4,8 @@ use crate::array::{Array, Object};
 use crate::error::Result;
 use crate::import::Input;
 use crate::{layout, selected};
-use fusile::Number;
-use fusile::internal::{self, AxisOrder, Elementwise, Function, Lazy};
+use fusile::internal::{self, AxisOrder, Elementwise, Function, Known, Lazy, Scalar};
+use fusile::{Device, Number};
 use pyo3::prelude::*;
 
 pub fn order_for(result: &fusile::Array, inputs: &[Input]) -> AxisOrder {
@@ -36,11 +36,29 @@ fn plain_arithmetic(function: Function, inputs: &[Input]) -> Option<Lazy> {
     Some(Lazy::elementwise(op, &[&value(a)?, &value(b)?]))
 }
 
+/// The result, if the inputs are scalars that need no computing, and it belongs on the CPU.
+#[inline]
+fn of_known<const N: usize>(function: Function, inputs: &[Input; N]) -> Option<Scalar> {
+    let mut operands = [Known::Weak(Number::Bool(false)); N];
+    for (operand, input) in operands.iter_mut().zip(inputs) {
+        *operand = match input {
+            Input::Array(array) => Known::Strong(array.get().as_known()?),
+            Input::Weak(number) => Known::Weak(*number),
+        };
+    }
+    let is_here = inputs.iter().any(|input| input.array().is_some())
+        || internal::default_device().is_ok_and(|device| device == Device::Cpu);
+    function.of_known(operands).filter(|_| is_here)
+}
+
 pub fn call<'py, const N: usize>(
     py: Python<'py>,
     function: Function,
     inputs: [Input; N],
 ) -> Result<Object<'py>> {
+    if let Some(result) = of_known(function, &inputs) {
+        return Ok(Bound::new(py, Array::known(result))?);
+    }
     if let Some(result) = selected::map(&inputs, |operands| internal::apply(function, operands))? {
         return result.wrap(py);
     }

@@ -34,6 +34,10 @@ impl From<fusile::Error> for Error {
             ErrorKind::Overflow => PyOverflowError::new_err(message),
             ErrorKind::Memory => PyMemoryError::new_err(message),
             ErrorKind::Io => PyOSError::new_err(message),
+            ErrorKind::Interrupted => Python::attach(|py| {
+                // The signal is still pending.
+                py.check_signals().err().unwrap_or_else(|| PyKeyboardInterrupt::new_err(()))
+            }),
             ErrorKind::Internal => PyRuntimeError::new_err(message),
             _ => PyValueError::new_err(message),
         })

@@ -135,6 +135,9 @@ pub fn integers(object: &Bound<PyAny>) -> Result<fusile::Array> {
 #[pymethods]
 impl Array {
     fn __getitem__<'py>(&self, key: &Bound<'py, PyAny>) -> Result<Object<'py>> {
+        if let Some(element) = self.get_element(key) {
+            return Ok(Bound::new(key.py(), Array::known(element))?);
+        }
         let (py, key) = (key.py(), Key::parse(key)?);
         self.form(py)?;
         if let Some(mask) = key.lone_mask().filter(|mask| mask.ndim() <= self.ndim()) {
@@ -159,6 +162,9 @@ impl Array {
 #[pymethods]
 impl NdArray {
     fn __setitem__(slf: &Bound<Self>, key: &Bound<PyAny>, value: &Bound<PyAny>) -> Result<()> {
+        if slf.as_super().get().set_element(key, value).is_some() {
+            return Ok(());
+        }
         let (py, array, key) = (slf.py(), slf.as_super().get(), Key::parse(key)?);
         array.form(py)?;
         if key.arrays.is_empty() {

@@ -6,6 +6,7 @@ use crate::array::{Array, NdArray, Object};
 use crate::elementwise::call;
 use crate::error::{Error, Result};
 use crate::import::Input;
+use crate::number::element;
 use fusile::internal::Elementwise::*;
 use fusile::internal::Function::{self, Core, Greater, GreaterEqual, Positive};
 use pyo3::exceptions::PyTypeError;
@@ -17,6 +18,9 @@ type Any<'py> = Bound<'py, PyAny>;
 /// `left function right`, or `NotImplemented` if one is nothing like an array, so that Python asks it.
 fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
     let py = left.py();
+    if let Some(result) = element::operate(function, left, right) {
+        return Ok(Bound::new(py, Array::known(result))?.into_any());
+    }
     match Input::of(left, None).and_then(|left| Ok([left, Input::of(right, None)?])) {
         Ok(inputs) => Ok(call(py, function, inputs)?.into_any()),
         Err(Error(error)) if error.is_instance_of::<PyTypeError>(py) => {

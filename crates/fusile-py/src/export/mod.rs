@@ -1,18 +1,22 @@
 //! An array's elements, for NumPy and for other libraries.
 
-mod dlpack;
+mod buffer;
+pub mod dlpack;
 mod print;
 
-use crate::array::Array;
+use crate::array::{Access, Array, lock};
 use crate::dtype::kind_code;
 use crate::error::Result;
 use fusile::internal;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-/// Computed elements that no later write changes. NumPy's array keeps this alive as its base.
+/// Computed elements. NumPy's array keeps this alive as its base.
 #[pyclass(frozen, module = "fusile._core")]
-pub struct Snapshot(internal::Snapshot);
+pub struct Snapshot {
+    elements: internal::Snapshot,
+    is_writable: bool,
+}
 
 fn first_element(snapshot: &internal::Snapshot) -> *const u8 {
     snapshot.memory.bytes().as_ptr().wrapping_add(snapshot.offset * snapshot.dtype.size())
@@ -23,15 +27,16 @@ impl Snapshot {
     /// NumPy's description of memory. It has no name for bfloat16, which appears as its bits.
     #[getter]
     fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let internal::Snapshot { dtype, shape, strides, .. } = &self.0;
+        let internal::Snapshot { dtype, shape, strides, .. } = &self.elements;
         let kind = if *dtype == fusile::DType::BFloat16 { 'u' } else { kind_code(*dtype) };
         let strides = strides.iter().map(|stride| stride * dtype.size() as isize);
-        let (interface, read_only) = (PyDict::new(py), true);
+        let (interface, read_only) = (PyDict::new(py), !self.is_writable);
         interface.set_item("version", 3)?;
         interface.set_item("typestr", format!("={kind}{}", dtype.size()))?;
         interface.set_item("shape", PyTuple::new(py, shape)?)?;
         interface.set_item("strides", PyTuple::new(py, strides)?)?;
-        interface.set_item("data", (first_element(&self.0).expose_provenance(), read_only))?;
+        interface
+            .set_item("data", (first_element(&self.elements).expose_provenance(), read_only))?;
         Ok(interface)
     }
 }
@@ -41,6 +46,34 @@ impl Array {
         self.form(py)?;
         let value = self.exportable();
         Ok(py.detach(|| internal::snapshot(&value))?)
+    }
+
+    /// Its own memory, which from now on it shares, if it is writable and strides describe it there.
+    fn writable_snapshot(&self, py: Python) -> Result<Option<internal::Snapshot>> {
+        if self.form(py)?.access != Access::Writable
+            || self.home() != fusile::Device::Cpu
+            || self.size() == 0
+        {
+            return Ok(None);
+        }
+        let mut contents = lock(self.contents());
+        if contents.sharing.is_none()
+            && !py.detach(|| internal::can_lend(&contents.value, &self.lens))?
+        {
+            return Ok(None);
+        }
+        contents.lend()?;
+        Ok(internal::in_place(&internal::assemble(contents.value.clone(), self.lens.clone()))?)
+    }
+
+    fn to_numpy<'py>(
+        py: Python<'py>,
+        snapshot: Snapshot,
+        dtype: Option<&Bound<'py, PyAny>>,
+        copy: Option<bool>,
+    ) -> Result<Bound<'py, PyAny>> {
+        let name = snapshot.elements.dtype.name();
+        Ok(py.import("fusile._numpy")?.call_method1("to_numpy", (snapshot, name, dtype, copy))?)
     }
 }
 
@@ -61,7 +94,21 @@ impl Array {
                 self.home()
             );
         }
-        let arguments = (Snapshot(self.snapshot(py)?), self.element_type().name(), dtype, copy);
-        Ok(py.import("fusile._numpy")?.call_method1("to_numpy", arguments)?)
+        Array::to_numpy(
+            py,
+            Snapshot { elements: self.snapshot(py)?, is_writable: false },
+            dtype,
+            copy,
+        )
+    }
+
+    /// What NumPy would have had in its place: as writable as it is, and in its memory if that can be.
+    fn _into_numpy<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        let (elements, is_writable) = match self.writable_snapshot(py)? {
+            Some(shared) => (shared, true),
+            None => (self.snapshot(py)?, false),
+        };
+        let copy = (!is_writable && self.access == Access::Writable).then_some(true);
+        Array::to_numpy(py, Snapshot { elements, is_writable }, None, copy)
     }
 }

@@ -1,10 +1,11 @@
-//! Copies from the buffer protocol, with any strides and either byte order.
+//! Reads the buffer protocol, with any strides and either byte order.
 
+use super::region::Region;
 use crate::array::Array;
 use crate::error::Result;
-use crate::layout;
-use fusile::internal::{self, AxisOrder, Shape, Strides};
+use fusile::internal::Shape;
 use fusile::{DType, Kind};
+use pyo3::types::PyMemoryView;
 use pyo3::{ffi, prelude::*};
 use std::ffi::CStr;
 
@@ -66,78 +67,41 @@ fn parse(format: &[u8], size: usize) -> Option<(DType, bool)> {
     Some((DType::of(kind, size)?, swapped))
 }
 
-/// A copy of `object`'s buffer, if it has one of numbers. Its bits are read as `dtype` if that is
-/// given, and of the same size.
-pub fn read(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<Option<Array>> {
-    // NumPy's scalars of other dtypes, such as dates, export their bytes as an array.
+/// Where `object`'s elements are while it is borrowed, if it has a buffer of numbers. Their bits
+/// are read as `dtype` if that is given, and of the same size.
+fn describe<'py>(
+    object: &Bound<'py, PyAny>,
+    dtype: Option<DType>,
+) -> Result<Option<(Region, Borrow<'py>)>> {
     let Some(borrow) = Borrow::of(object) else { return Ok(None) };
+    // NumPy's scalars of other dtypes, such as dates, export their bytes as an array.
     if borrow.buffer.ndim > 0
         && object.getattr_opt("ndim")?.is_some_and(|ndim| ndim.eq(0).unwrap_or(false))
     {
         return Ok(None);
     }
     let size = borrow.buffer.itemsize as usize;
-    let Some((parsed, swapped)) = parse(borrow.format(), size) else { return Ok(None) };
+    let Some((parsed, is_swapped)) = parse(borrow.format(), size) else { return Ok(None) };
     let dtype = dtype.filter(|dtype| dtype.size() == size).unwrap_or(parsed);
-    let shape: Shape = borrow
-        .per_axis(borrow.buffer.shape)
-        .unwrap_or_default()
-        .iter()
-        .map(|&n| n as usize)
-        .collect();
-    let strides: Strides = match borrow.per_axis(borrow.buffer.strides) {
-        Some(strides) => strides.into(),
-        None => AxisOrder::row_major(shape.len())
-            .strides(&shape)
-            .iter()
-            .map(|by| by * size as isize)
-            .collect(),
+    let extents = borrow.per_axis(borrow.buffer.shape).unwrap_or_default();
+    let shape: Shape = extents.iter().map(|&n| n as usize).collect();
+    let strides = borrow.per_axis(borrow.buffer.strides).map(Into::into);
+    let region = Region {
+        is_swapped,
+        is_writable: borrow.buffer.readonly == 0,
+        ..Region::new(borrow.buffer.buf.expose_provenance(), dtype, shape, strides)
     };
-    let order = layout::by_size(&strides);
-    let axes: Vec<_> = order.iter().map(|axis| (shape[axis], strides[axis])).collect();
-    let value = internal::from_bytes("asarray", dtype, &shape, order.clone(), |bytes| {
-        if !bytes.is_empty() {
-            // SAFETY: the exporter vouches for an element at every index of its shape.
-            unsafe { gather(borrow.buffer.buf.cast(), &axes, size, bytes) };
-        }
-        if swapped {
-            bytes.chunks_exact_mut(dtype.real().size()).for_each(<[u8]>::reverse);
-        }
-        Ok(())
-    })?;
-    Ok(Some(Array::new(value, order)))
+    Ok(Some((region, borrow)))
 }
 
-/// Fills `target` with elements of `size` bytes, along `axes`: pairs of an extent and a stride.
-///
-/// # Safety
-/// Each element that `axes` reach from `source` must be readable.
-unsafe fn gather(source: *const u8, axes: &[(usize, isize)], size: usize, target: &mut [u8]) {
-    let dense = |run: usize, &(extent, stride): &(usize, isize)| {
-        (extent == 1 || stride == run as isize).then_some(run * extent)
-    };
-    // SAFETY: every read is of elements that `axes` reach.
-    unsafe {
-        match axes {
-            _ if axes.iter().try_rfold(size, dense).is_some() => {
-                source.copy_to_nonoverlapping(target.as_mut_ptr(), target.len());
-            }
-            [(_, stride)] if size == 4 => gather_row::<4>(source, *stride, target),
-            [(_, stride)] if size == 8 => gather_row::<8>(source, *stride, target),
-            [(extent, stride), inner @ ..] => {
-                for (at, part) in target.chunks_exact_mut(target.len() / extent).enumerate() {
-                    gather(source.offset(at as isize * stride), inner, size, part);
-                }
-            }
-            [] => unreachable!("one element is dense"),
-        }
-    }
+/// A copy of `object`'s buffer, as [`describe`] finds it.
+pub fn read(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<Option<Array>> {
+    // SAFETY: the exporter vouches for the region while it is borrowed.
+    describe(object, dtype)?.map(|(region, _borrow)| unsafe { region.copy() }).transpose()
 }
 
-/// [`gather`] along one axis, with no call for each element.
-unsafe fn gather_row<const SIZE: usize>(source: *const u8, stride: isize, target: &mut [u8]) {
-    for (at, element) in target.as_chunks_mut::<SIZE>().0.iter_mut().enumerate() {
-        // SAFETY: the caller vouches for this element, and bytes need no alignment.
-        *element = unsafe { source.offset(at as isize * stride).cast::<[u8; SIZE]>().read() };
-    }
+/// `object`'s buffer, as [`describe`] finds it, and what keeps it there.
+pub fn hold(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<Option<(Region, Py<PyAny>)>> {
+    let Some((region, _borrow)) = describe(object, dtype)? else { return Ok(None) };
+    Ok(Some((region, PyMemoryView::from(object)?.into_any().unbind())))
 }

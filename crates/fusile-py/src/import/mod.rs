@@ -1,7 +1,13 @@
 //! Arrays from whatever Python has: numbers, nested sequences, buffers and other libraries' arrays.
 
+mod borrowed;
 mod buffer;
+mod dlpack;
 mod nested;
+mod region;
+mod share;
+
+pub use share::shared;
 
 use crate::array::{Array, NdArray, Object, warn_if_imaginary_is_lost};
 use crate::error::Result;
@@ -32,9 +38,13 @@ pub fn existing(object: &Bound<PyAny>) -> Result<Option<Array>> {
     if !object.hasattr("__array__")? && !object.hasattr("__array_interface__")? {
         return Ok(None);
     }
-    let (bits, dtype): (Bound<PyAny>, crate::dtype::Spec) =
-        object.py().import("fusile._numpy")?.call_method1("as_buffer", (object,))?.extract()?;
+    let (bits, dtype) = as_buffer(object)?;
     buffer::read(&bits, Some(dtype.0))
+}
+
+/// What NumPy makes of `object`, in a form that the buffer protocol can describe, and its dtype.
+fn as_buffer<'py>(object: &Bound<'py, PyAny>) -> PyResult<(Bound<'py, PyAny>, crate::dtype::Spec)> {
+    object.py().import("fusile._numpy")?.call_method1("as_buffer", (object,))?.extract()
 }
 
 pub fn cast(py: Python, array: Array, dtype: Option<DType>) -> Result<Array> {
@@ -140,4 +150,10 @@ impl<'py> FromPyObject<'_, 'py> for Input<'py> {
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         Ok(Input::of(&object, None)?)
     }
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    use dlpack::from_dlpack;
+    add_functions!(module, from_dlpack);
+    module.add_class::<borrowed::Borrowed>()
 }

@@ -2,13 +2,14 @@
 
 mod trace;
 
-use crate::array::{Array, lock};
+use crate::array::{Array, Contents, lock};
 use crate::error::Result;
 use crate::import::Input;
 use fusile::DType;
 use fusile::internal::{self, Lazy, Lens, Scalar};
 use fusile::kernel::{Argument, Kernel};
 use pyo3::prelude::*;
+use std::sync::MutexGuard;
 
 /// A kernel, for arguments of one signature.
 #[pyclass(frozen, name = "_Kernel", module = "fusile")]
@@ -90,7 +91,10 @@ fn overlap(a: &Lens, b: &Lens) -> fusile::Result<bool> {
 }
 
 /// Calls `run` with the arguments, while the slots that it may write are locked.
-fn launch<T>(detached: &mut [Detached], run: impl FnOnce(Vec<Argument>) -> T) -> T {
+fn launch<T>(
+    detached: &mut [Detached],
+    run: impl FnOnce(Vec<Argument>) -> fusile::Result<T>,
+) -> fusile::Result<T> {
     let written = |(at, argument): (usize, &Detached<'_>)| match argument {
         Detached::Written(array) => Some((std::ptr::from_ref(array.contents()), at)),
         _ => None,
@@ -98,10 +102,10 @@ fn launch<T>(detached: &mut [Detached], run: impl FnOnce(Vec<Argument>) -> T) ->
     let mut order: Vec<_> = detached.iter().enumerate().filter_map(written).collect();
     // Every thread locks in the same order, so none can wait for another in a circle.
     order.sort_unstable();
-    let mut guards: Vec<_> = detached.iter().map(|_| None).collect();
+    let mut guards: Vec<Option<MutexGuard<Contents>>> = detached.iter().map(|_| None).collect();
     for (_, at) in order {
         if let Detached::Written(array) = detached[at] {
-            guards[at] = Some(lock(array.contents()));
+            guards[at].insert(lock(array.contents())).begin_write();
         }
     }
     let arguments = detached.iter_mut().zip(&mut guards).map(|(argument, guard)| match argument {
@@ -115,7 +119,8 @@ fn launch<T>(detached: &mut [Detached], run: impl FnOnce(Vec<Argument>) -> T) ->
             internal::writable_argument(copy, lens)
         }
     });
-    run(arguments.collect())
+    let result = run(arguments.collect());
+    guards.iter_mut().flatten().fold(result, |result, contents| contents.end_write().and(result))
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

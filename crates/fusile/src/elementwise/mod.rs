@@ -2,11 +2,13 @@
 
 mod compare;
 mod function;
+mod known;
 mod methods;
 mod operators;
 mod rewrite;
 
 pub use function::Function;
+pub use known::Known;
 pub use methods::{try_where, where_};
 
 use crate::operand::{Operand, common_dtype};

@@ -96,6 +96,12 @@ impl Lens {
         self.read_through(&self.view, base)
     }
 
+    /// Its view, if it shows elements as they are.
+    #[inline]
+    pub fn plain_view(&self) -> Option<&View> {
+        (self.part == Part::Whole).then_some(&self.view)
+    }
+
     /// What it shows of `base`, broadcast to `shape` unless it has no axes.
     #[inline]
     pub(crate) fn read_broadcast(&self, base: &Lazy, shape: &[usize]) -> Lazy {

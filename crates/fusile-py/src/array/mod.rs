@@ -3,14 +3,18 @@
 //! A write replaces the value in the slot, so every view sees it, and every expression that has
 //! already read the old value keeps that.
 
+mod slot;
+
+pub use slot::{Contents, Sharing, Slot, lock};
+
 use crate::error::{Result, numpy_exception};
 use crate::selected::Selected;
 use crate::{dtype::PyDType, layout};
-use fusile::internal::{self, AxisOrder, Lazy, Lens, Operand, Strides};
+use fusile::internal::{self, AxisOrder, Lazy, Lens, Operand, Scalar, Strides};
 use fusile::{DType, Device, Selection};
 use pyo3::prelude::*;
 use pyo3::types::{PyTuple, PyWeakrefReference};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pyo3::create_exception!(
     fusile,
@@ -18,18 +22,6 @@ pyo3::create_exception!(
     pyo3::exceptions::PyUserWarning,
     "A write went to Fusile's copy of an array, where NumPy would have written to the original."
 );
-
-struct Slot {
-    /// How NumPy would have laid it out. The real storage is the compiler's choice.
-    order: AxisOrder,
-    contents: Mutex<Contents>,
-}
-
-pub struct Contents {
-    pub value: Lazy,
-    /// What this is a copy of where NumPy would have shared memory, until the first write.
-    source: Option<Py<PyWeakrefReference>>,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -51,11 +43,13 @@ enum State {
     Formed(Form),
     /// `x[mask]`, or a function of such, whose length nothing has needed yet.
     Selected(Box<Selected>),
+    /// A scalar that is known, on the CPU. Loops over elements make many, and few need a form.
+    Known(Scalar, OnceLock<Box<Form>>),
 }
 
 /// What an array is once its shape is known.
 pub struct Form {
-    slot: Arc<Slot>,
+    pub slot: Arc<Slot>,
     pub lens: Lens,
     pub access: Access,
     /// What `eval` computed for a view that no strides describe, and the version that it read.
@@ -68,11 +62,6 @@ pub struct NdArray;
 
 pub type Object<'py> = Bound<'py, Array>;
 
-/// No lock here is held while Python code runs, and none guards a half-made state.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Whatever looks at a selection's form gives it one. That computes the mask, so the common ways in
 /// call [`Array::form`] first, where a failure can be an ordinary exception.
 impl std::ops::Deref for Array {
@@ -82,6 +71,7 @@ impl std::ops::Deref for Array {
     fn deref(&self) -> &Form {
         match &self.0 {
             State::Formed(form) => form,
+            State::Known(scalar, form) => form.get_or_init(|| Form::of_scalar(*scalar)),
             State::Selected(selected) => selected.form().unwrap_or_else(|error| panic!("{error}")),
         }
     }
@@ -90,8 +80,13 @@ impl std::ops::Deref for Array {
 impl Form {
     #[inline]
     fn whole(value: Lazy, lens: Lens, order: AxisOrder, access: Access) -> Form {
-        let slot = Arc::new(Slot { order, contents: Mutex::new(Contents { value, source: None }) });
-        Form { slot, lens, access, gathered: Mutex::default() }
+        Form { slot: Slot::new(value, order), lens, access, gathered: Mutex::default() }
+    }
+
+    fn of_scalar(scalar: Scalar) -> Box<Form> {
+        let value = Lazy::scalar(scalar).adopted_by(Some(Device::Cpu));
+        let lens = Lens::whole(&value);
+        Box::new(Form::whole(value, lens, AxisOrder::row_major(0), Access::Scalar))
     }
 
     pub fn new(value: fusile::Array, order: AxisOrder, access: Access) -> Form {
@@ -126,7 +121,32 @@ impl Array {
     /// A new array as ufuncs and reductions return it: a scalar if it has no axes.
     pub fn result(value: fusile::Array, order: AxisOrder) -> Array {
         let access = if value.ndim() == 0 { Access::Scalar } else { Access::Writable };
-        Array(State::Formed(Form::new(value, order, access)))
+        match internal::known_on_cpu(&value) {
+            Some(scalar) => Array::known(scalar),
+            None => Array(State::Formed(Form::new(value, order, access))),
+        }
+    }
+
+    #[inline]
+    pub fn known(scalar: Scalar) -> Array {
+        Array(State::Known(scalar, OnceLock::new()))
+    }
+
+    /// What `lens` shows of `slot`.
+    pub fn of_slot(slot: Arc<Slot>, lens: Lens, access: Access) -> Array {
+        Array(State::Formed(Form { slot, lens, access, gathered: Mutex::default() }))
+    }
+
+    /// Its value, if it is a scalar that has been computed on the CPU.
+    #[inline]
+    pub fn as_known(&self) -> Option<Scalar> {
+        match &self.0 {
+            State::Known(scalar, _) => Some(*scalar),
+            State::Formed(Form { access: Access::Scalar, .. }) => {
+                internal::known_on_cpu(&self.value())
+            }
+            _ => None,
+        }
     }
 
     pub fn scalar(value: fusile::Array) -> Array {
@@ -145,8 +165,8 @@ impl Array {
     #[inline]
     pub fn as_selected(&self) -> Option<&Selected> {
         match &self.0 {
-            State::Formed(_) => None,
             State::Selected(selected) => Some(selected),
+            _ => None,
         }
     }
 
@@ -156,16 +176,11 @@ impl Array {
             let order = AxisOrder::row_major(lens.shape().len());
             return Array::result(self.through(lens), order);
         }
-        self.share(lens, self.access)
+        Array::of_slot(self.slot.clone(), lens, self.access)
     }
 
     pub fn read_only_view(&self, lens: Lens) -> Array {
-        self.share(lens, Access::ReadOnly)
-    }
-
-    fn share(&self, lens: Lens, access: Access) -> Array {
-        let slot = self.slot.clone();
-        Array(State::Formed(Form { slot, lens, access, gathered: Mutex::default() }))
+        Array::of_slot(self.slot.clone(), lens, Access::ReadOnly)
     }
 
     /// Gives it `device` or else the default one, unless it has one. Refuses it if it mixes two.
@@ -188,7 +203,9 @@ impl Array {
     /// The object for a converted operand, which goes to the device of the arrays that it meets.
     pub fn wrap_operand(self, py: Python<'_>) -> Result<Object<'_>> {
         Ok(match self.0 {
-            State::Formed(Form { access: Access::Scalar, .. }) => Bound::new(py, self)?,
+            State::Known(..) | State::Formed(Form { access: Access::Scalar, .. }) => {
+                Bound::new(py, self)?
+            }
             _ => Bound::new(py, PyClassInitializer::from(self).add_subclass(NdArray))?.into_super(),
         })
     }
@@ -217,6 +234,9 @@ impl Array {
     }
 
     pub fn element_type(&self) -> DType {
+        if let State::Known(scalar, _) = self.0 {
+            return scalar.dtype();
+        }
         self.selection().map_or_else(|| self.lens.dtype(), |selection| selection.values().dtype())
     }
 
@@ -265,7 +285,7 @@ impl Array {
             Access::Scalar => raise!(PyTypeError, "a scalar cannot be written to"),
             Access::ReadOnly => raise!(
                 PyValueError,
-                "the destination is read-only, as broadcasts and diagonals are. Write to a copy of it."
+                "the destination is read-only, as broadcasts, diagonals and views of read-only memory are. Write to a copy of it."
             ),
         }
     }
@@ -286,7 +306,7 @@ impl Array {
         write: impl FnOnce(&mut Lazy) -> fusile::Result<()>,
     ) -> Result<()> {
         self.warn_if_copy(py)?;
-        Ok(write(&mut lock(&self.slot.contents).value)?)
+        Ok(lock(&self.slot.contents).change(write)?)
     }
 
     /// Warns, before the first write, if NumPy would have had another array see it.
@@ -327,6 +347,9 @@ impl Array {
     /// How many axes it has.
     #[getter]
     pub fn ndim(&self) -> usize {
+        if let State::Known(..) = self.0 {
+            return 0;
+        }
         self.selection().map_or_else(|| self.extents().len(), |selection| selection.ndim())
     }
 

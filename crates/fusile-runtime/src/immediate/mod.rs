@@ -4,6 +4,10 @@
 //! recurrence over single elements must do neither. The arithmetic here is the compiler's own
 //! expansions, run directly, so the bits are the ones that a kernel would give.
 
+mod element;
+
+pub use element::compute_element;
+
 use crate::embedding::unlocked;
 use crate::lazy::node::{Data, Dense, Op, next_version};
 use crate::testing::{Immediate, options};

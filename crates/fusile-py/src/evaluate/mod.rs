@@ -1,5 +1,7 @@
 //! Evaluation and its settings. Other Python threads run while kernels compile and run.
 
+mod interpreter;
+
 use crate::array::{Array, Object, lock};
 use crate::error::Result;
 use fusile::internal::{self, Lens};
@@ -33,6 +35,7 @@ impl Array {
     /// Finishes a view that no strides describe, such as an adjoint, so that exporting it is free.
     fn gather(&self, py: Python, value: fusile::Array) -> Result<()> {
         if internal::is_on_host(&value)
+            && !self.base().is_lent()
             && internal::in_place(&value)?.is_none()
             && !self.is_gathered()
         {
@@ -125,6 +128,7 @@ fn get_num_threads() -> Result<usize> {
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    interpreter::install();
     add_functions!(module, eval, explain, emit, devices, stats, set_num_threads, get_num_threads);
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! Python's numbers, to and from arrays.
 
+pub mod element;
+
 use crate::array::{Access, Array};
 use crate::error::Result;
 use fusile::internal::{self, Scalar};
@@ -96,7 +98,7 @@ impl Array {
 impl Array {
     /// Its only element, as a Python number.
     fn item<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
-        Ok(to_python(py, element(py, &self.value())?)?)
+        Ok(to_python(py, self.as_known().map_or_else(|| element(py, &self.value()), Ok)?)?)
     }
 
     /// Its elements, as nested lists of Python numbers.
@@ -110,6 +112,9 @@ impl Array {
     }
 
     fn __bool__(&self, py: Python) -> Result<bool> {
+        if let Some(truth) = self.as_known().filter(|x| x.dtype() == fusile::DType::Bool) {
+            return Ok(truth.parts()[0] != 0);
+        }
         if self.size() != 1 {
             let size = self.size();
             raise!(

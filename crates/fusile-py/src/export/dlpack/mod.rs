@@ -1,55 +1,20 @@
 //! Export through DLPack.
 //!
-//! The memory is shared only with a consumer that speaks version 1, which can be told that it is
-//! read-only. Any other gets a copy of its own.
+//! An array that can be written to is shared, as NumPy's would be: not every consumer heeds the flag
+//! that says "read-only". Any other is shared only with one that speaks version 1, which has that flag.
+
+pub mod abi;
 
 use super::first_element;
 use crate::array::Array;
 use crate::error::Result;
+use abi::*;
 use fusile::Device;
 use fusile::internal::{self, Memory, Snapshot};
-use fusile::{DType, Kind};
+
 use pyo3::{ffi, prelude::*};
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
-
-const CPU: (i32, i32) = (1, 0);
-const READ_ONLY: u64 = 1;
-const IS_COPIED: u64 = 2;
-
-/// `DLTensor`.
-#[repr(C)]
-struct Tensor {
-    data: *const u8,
-    device: [i32; 2],
-    ndim: i32,
-    code: u8,
-    bits: u8,
-    lanes: u16,
-    shape: *const i64,
-    strides: *const i64,
-    byte_offset: u64,
-}
-
-type Deleter = unsafe extern "C" fn(*mut c_void);
-
-/// `DLManagedTensor`.
-#[repr(C)]
-struct Legacy {
-    tensor: Tensor,
-    context: usize,
-    deleter: Deleter,
-}
-
-/// `DLManagedTensorVersioned`.
-#[repr(C)]
-struct Versioned {
-    version: [u32; 2],
-    context: usize,
-    deleter: Deleter,
-    flags: u64,
-    tensor: Tensor,
-}
 
 trait Header {
     /// What its capsule is called until a consumer takes it.
@@ -62,7 +27,7 @@ impl Header for Legacy {
     const NAME: &CStr = c"dltensor";
 
     fn new(tensor: Tensor, _: u64, deleter: Deleter) -> Legacy {
-        Legacy { tensor, context: 0, deleter }
+        Legacy { tensor, context: 0, deleter: Some(deleter) }
     }
 }
 
@@ -70,7 +35,7 @@ impl Header for Versioned {
     const NAME: &CStr = c"dltensor_versioned";
 
     fn new(tensor: Tensor, flags: u64, deleter: Deleter) -> Versioned {
-        Versioned { version: [1, 0], context: 0, deleter, flags, tensor }
+        Versioned { version: [1, 0], context: 0, deleter: Some(deleter), flags, tensor }
     }
 }
 
@@ -104,19 +69,11 @@ fn capsule<H: Header>(
     let Snapshot { dtype, shape, strides, .. } = &snapshot;
     let shape_and_strides: Vec<i64> =
         shape.iter().map(|&n| n as i64).chain(strides.iter().map(|&by| by as i64)).collect();
-    let code = match dtype.kind() {
-        Kind::Signed => 0,
-        Kind::Unsigned => 1,
-        Kind::Float if *dtype == DType::BFloat16 => 4,
-        Kind::Float => 2,
-        Kind::Complex => 5,
-        Kind::Bool => 6,
-    };
     let tensor = Tensor {
         data: first_element(&snapshot),
         device: CPU.into(),
         ndim: shape.len() as i32,
-        code,
+        code: type_code(*dtype),
         bits: dtype.bits() as u8,
         lanes: 1,
         shape: shape_and_strides.as_ptr(),
@@ -137,8 +94,7 @@ fn capsule<H: Header>(
 /// The elements in a buffer that nothing else refers to.
 fn private_copy(value: &fusile::Array) -> fusile::Result<Snapshot> {
     let shared = internal::row_major(value)?;
-    let mut memory = Memory::new(shared.bytes().len())?;
-    memory.bytes_mut().copy_from_slice(shared.bytes());
+    let memory = Memory::copy_of(shared.bytes())?;
     Ok(Snapshot { memory: Arc::new(memory), offset: 0, ..shared })
 }
 
@@ -180,6 +136,14 @@ impl Array {
                 "__dlpack__: an array on '{}' can only be copied to the CPU. Ask for device='cpu', or move it with to_device.",
                 self.home()
             );
+        }
+        if copy != Some(true)
+            && let Some(shared) = self.writable_snapshot(py)?
+        {
+            return Ok(match max_version {
+                Some((1.., _)) => capsule::<Versioned>(py, shared, 0),
+                _ => capsule::<Legacy>(py, shared, 0),
+            }?);
         }
         let value = self.exportable();
         let copied = || py.detach(|| private_copy(&value));
