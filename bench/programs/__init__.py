@@ -30,7 +30,7 @@ def results(program: Program, **sizes: int) -> list[np.ndarray]:
 
 
 def check(got: list[np.ndarray], want: list[np.ndarray]) -> None:
-    """Integers exactly; floats to 1e-9 of their own size plus the array's, as sums are reordered."""
+    """Integers exactly; floats to 1e-9 of their size plus the array's, as sums are reordered."""
     for ours, theirs in zip(got, want, strict=True):
         if theirs.dtype.kind in "fc":
             scale = np.abs(theirs[np.isfinite(theirs)]).mean()

@@ -38,11 +38,19 @@ def survey(n=200_000):
 def options(n=1_000_000):
     def cdf(x):
         t = 1 / (1 + 0.2316419 * np.abs(x))
-        series = t * (0.3193815 + t * (-0.3565638 + t * (1.781478 + t * (-1.821256 + t * 1.330274))))
+        series = t * (
+            0.3193815 + t * (-0.3565638 + t * (1.781478 + t * (-1.821256 + t * 1.330274)))
+        )
         tail = np.exp(-0.5 * x * x) / np.sqrt(2 * np.pi) * series
         return np.where(x > 0, 1 - tail, tail)
 
-    spot, years, strike, rate, sigma = np.linspace(50, 150, n), np.linspace(2, 0.1, n), 100, 0.03, 0.2
+    spot, years, strike, rate, sigma = (
+        np.linspace(50, 150, n),
+        np.linspace(2, 0.1, n),
+        100,
+        0.03,
+        0.2,
+    )
     d1 = (np.log(spot / strike) + (rate + sigma**2 / 2) * years) / (sigma * np.sqrt(years))
     d2 = d1 - sigma * np.sqrt(years)
     call = spot * cdf(d1) - strike * np.exp(-rate * years) * cdf(d2)

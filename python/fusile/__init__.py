@@ -38,6 +38,7 @@ from ._host import *  # noqa: F403
 from ._indexing import *  # noqa: F403
 from ._inspection import __array_namespace_info__ as __array_namespace_info__
 from ._joining import *  # noqa: F403
+from ._fuse import fuse as fuse
 from ._kernel import Kernel as Kernel
 from ._kernel import KernelBody as KernelBody
 from ._kernel import KernelLocal as KernelLocal

@@ -10,7 +10,9 @@ from support import NUMPY_DTYPES, assert_same, computed, counting
 
 pytestmark = pytest.mark.cpu
 
-OPERATORS = "add sub mul truediv floordiv mod pow and_ xor lshift lt le gt ge eq ne".split()
+
+ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and_", "xor", "lshift"]
+COMPARISONS = ["lt", "le", "gt", "ge", "eq", "ne"]
 
 
 def outcome(function, *operands):
@@ -20,7 +22,7 @@ def outcome(function, *operands):
         return type(error)
 
 
-@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.parametrize("name", ARITHMETIC + COMPARISONS)
 def test_an_element_gets_what_an_array_gets(name):
     function = getattr(operator, name)
     arrays = [computed(np.array([3, -2, 2**62 + 1]).astype(dtype)) for dtype in NUMPY_DTYPES]

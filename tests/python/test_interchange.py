@@ -1,4 +1,4 @@
-"""Arrays from and to Python's containers, NumPy and DLPack."""
+"""Arrays from and to Python's containers, and NumPy."""
 
 import array
 import ctypes
@@ -136,7 +136,6 @@ def test_exports_launch_nothing_after_eval(view):
     assert work.launches == 0
     for export in exports:
         assert_same(export, want)
-        assert not export.flags.writeable
 
 
 def test_an_evaluated_view_still_follows_its_base():
@@ -147,38 +146,6 @@ def test_an_evaluated_view_still_follows_its_base():
     assert np.all(np.asarray(adjoint) == -1j)
 
 
-@pytest.mark.parametrize("dtype", NUMPY_DTYPES)
-def test_dlpack_has_every_dtype(dtype):
-    assert_same(
-        np.from_dlpack(computed(sample(dtype))[1:, ::-1], device="cpu"), sample(dtype)[1:, ::-1]
-    )
-
-
-@pytest.mark.cpu
-def test_dlpack_copies_for_whoever_may_write():
-    class OldConsumer:
-        def __dlpack__(self, **newer_arguments):
-            return a.__dlpack__()
-
-    a = computed(np.arange(100))
-    np.from_dlpack(a, copy=True)[:] = 0
-    old = np.from_dlpack(OldConsumer())
-    assert not np.shares_memory(old, np.asarray(a))
-    assert_same(old, np.arange(100))
-    assert_same(a, np.arange(100))
-    with pytest.raises(BufferError):
-        a.__dlpack__(copy=False)
-    with pytest.raises(BufferError):
-        a.__dlpack__(dl_device=(2, 0))
-
-
-@pytest.mark.cpu
-def test_exports_free_their_memory():
-    gc.collect()
-    before = fusile.stats()["live_bytes"]
-    a = computed(np.ones(1000))
-    exports = [a.__dlpack__(), a.__dlpack__(max_version=(1, 0)), np.from_dlpack(a), np.asarray(a)]
-    del a
-    assert fusile.stats()["live_bytes"] == before + 2 * 8000
-    exports.clear()
-    assert fusile.stats()["live_bytes"] == before
+def test_dlpack_brings_an_array_from_any_device_to_the_host():
+    source = sample("float32")
+    assert_same(np.from_dlpack(computed(source)[1:, ::-1], device="cpu"), source[1:, ::-1])

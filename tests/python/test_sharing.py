@@ -169,7 +169,12 @@ def test_an_export_needs_no_copy_and_frees_its_memory():
     before = fusile.stats()["live_bytes"]
     a = computed(np.ones(1000))
     with counting() as work:
-        exports = [a.__dlpack__(), a.__dlpack__(max_version=(1, 0)), np.from_dlpack(a), memoryview(a)]
+        exports = [
+            a.__dlpack__(),
+            a.__dlpack__(max_version=(1, 0)),
+            np.from_dlpack(a),
+            memoryview(a),
+        ]
     del a
     assert work.allocations == 0 and fusile.stats()["live_bytes"] == before + 8000
     exports.clear()

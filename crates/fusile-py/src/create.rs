@@ -11,7 +11,7 @@ use fusile::{DType, Device, Number};
 use pyo3::prelude::*;
 use pyo3::types::PyWeakrefReference;
 
-/// An array with the elements of `obj`. Memory of another library's is always copied.
+/// An array with the elements of `obj`. Another library's are copied, unless `copy` is false.
 #[pyfunction]
 #[pyo3(signature = (obj, /, dtype = None, *, device = None, copy = None, order = "K"))]
 pub fn asarray<'py>(
@@ -60,11 +60,9 @@ pub fn converted<'py>(
         Ok(_) if copy == Some(false) => {
             raise!(PyValueError, "asarray: this conversion needs a copy")
         }
-        Err(_) if copy == Some(false) => raise!(
-            PyValueError,
-            "asarray: Fusile cannot share the memory of a {}. Leave out copy=False to copy it.",
-            obj.get_type().name()?
-        ),
+        Err(_) if copy == Some(false) => {
+            return converted(import::shared(obj)?.wrap(py)?.as_any(), dtype, copy, order);
+        }
         _ => {}
     }
     let array = match import::existing(obj)? {

@@ -61,6 +61,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     fft::register(module)?;
     fields::register(module)?;
     function::register(module)?;
+    import::register(module)?;
     join::register(module)?;
     product::register(module)?;
     kernel::register(module)?;

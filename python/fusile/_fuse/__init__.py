@@ -45,7 +45,9 @@ def fuse(function: Callable[_Parameters, _Result], /) -> Callable[_Parameters, _
     return fused
 
 
-def _call(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def _call(
+    function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
     given = list(leaves((arguments, keywords)))
     stays_lazy = _is_inside.get() or any(isinstance(x, _core.Array) for x in given)
     sources = list({id(x): x for x in given if _can_borrow(x)}.values())
@@ -54,7 +56,9 @@ def _call(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: di
     stand_ins = {id(source): array for source, array in pairs}
     originals = {id(array): source for source, array in pairs}
     copied: list[tuple[Any, Any]] = []
-    arguments, keywords = map_leaves(lambda x: stand_ins.get(id(x), x), (arguments, keywords), copied)
+    arguments, keywords = map_leaves(
+        lambda x: stand_ins.get(id(x), x), (arguments, keywords), copied
+    )
 
     result, token = None, _is_inside.set(True)
     try:
@@ -71,7 +75,7 @@ def _call(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: di
                 originals[id(x)] = array if isinstance(x, _core.ndarray) else array[()]
             return originals.get(id(x), x)
 
-        # The function had its own copy of each list or dict that holds an array, and may have changed it.
+        # The function had a copy of each list or dict that holds an array, and may have changed it.
         for container, copy in copied:
             _refill(container, map_leaves(export, copy))
     return map_leaves(export, result)

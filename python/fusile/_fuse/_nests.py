@@ -28,8 +28,8 @@ def leaves(nest: Any) -> Iterator[Any]:
 def map_leaves(
     change: Callable[[Any], Any], nest: Any, copied: list[tuple[Any, Any]] | None = None
 ) -> Any:
-    """`nest` with each leaf changed. A part in which none changes stays the same object. Each list or
-    dict that does not is added to `copied`, beside its copy."""
+    """`nest` with each leaf changed. A part in which none changes stays the same object. Each
+    list or dict that does not is added to `copied`, beside its copy."""
     done: dict[int, Any] = {}
 
     def visit(one: Any) -> Any:

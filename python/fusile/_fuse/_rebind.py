@@ -63,7 +63,9 @@ class _Globals(dict[str, Any]):
             return function
         self.adopted[function] = function  # It may be in its own closure.
         cells = function.__closure__ and tuple(map(self.cell, function.__closure__))
-        twin = FunctionType(function.__code__, self, function.__name__, function.__defaults__, cells)
+        twin = FunctionType(
+            function.__code__, self, function.__name__, function.__defaults__, cells
+        )
         twin.__kwdefaults__, twin.__dict__ = function.__kwdefaults__, function.__dict__
         self.adopted[function] = twin
         return twin
@@ -79,7 +81,7 @@ class _Globals(dict[str, Any]):
 
 @functools.lru_cache(maxsize=1024)
 def _needs_real_globals(code: CodeType) -> bool:
-    """Whether it assigns to a global or has a class's body. Both go straight to the dict's storage."""
+    """Whether it assigns to a global or has a class's body, which both bypass `__missing__`."""
     inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
     used = {instruction.opname for instruction in dis.get_instructions(code)}
     direct = {"STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME"}
@@ -102,8 +104,10 @@ def _ours(name: str) -> ModuleType:
     return importlib.import_module(name.replace("numpy", "fusile"))
 
 
-def _import(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
-    # Compiled code imports through its caller's builtins too, with a list of no names, and needs NumPy.
+def _import(
+    name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+) -> Any:
+    # Compiled code imports through its caller's builtins too, passing a list, and needs NumPy.
     module = builtins.__import__(name, globals, locals, fromlist, level)
     return module if isinstance(fromlist, list) else _counterpart(module)
 
