@@ -12,6 +12,9 @@ const OLDEST: u32 = 18;
 /// System libraries are tried by name from this version down.
 const NEWEST: u32 = 30;
 
+/// Where `scripts/wheel` puts one, from the extension module.
+const IN_WHEEL: &str = "_llvm/lib";
+
 pub struct Llvm {
     pub api: Api,
     pub library: &'static Library,
@@ -30,8 +33,12 @@ pub fn locate() -> Result<Llvm, Error> {
             Error::Device(format!("FUSILE_LLVM names {}, but {reason}. Point it at libLLVM {OLDEST} or newer, or unset it.", path.display()))
         });
     }
-    let folders: [fn() -> Option<PathBuf>; 3] =
-        [own_folder, || Some(Path::new(option_env!("FUSILE_BUILD_SYSROOT")?).join("lib")), sysroot];
+    let folders: [fn() -> Option<PathBuf>; 4] = [
+        || Some(own_folder()?.join(IN_WHEEL)).filter(|folder| folder.is_dir()),
+        own_folder,
+        || Some(Path::new(option_env!("FUSILE_BUILD_SYSROOT")?).join("lib")),
+        sysroot,
+    ];
     let mut looked = Vec::new();
     for folder in folders.into_iter().filter_map(|folder| folder()) {
         match library_in(&folder).map(|path| open(&path)) {
