@@ -1,5 +1,6 @@
 """`fusile.linalg` against NumPy's. What is not unique is held to its defining equations instead."""
 
+import itertools
 import sys
 import threading
 
@@ -11,7 +12,7 @@ from support import assert_close, assert_same, computed, counting
 
 cpu = pytest.mark.cpu
 DTYPES = ["int16", "float32", "float64", "complex64", "complex128"]
-SQUARE = [(1, 1), (5, 5), (2, 3, 4, 4), (35, 35), (0, 0), (0, 3, 3), (2, 0, 0)]
+SQUARE = [(1, 1), (2, 2), (8, 8), (9, 9), (2, 3, 4, 4), (35, 35), (0, 0), (0, 3, 3), (2, 0, 0)]
 OBLONG = [(7, 3), (3, 7), (5, 4), (2, 4, 5), (60, 20), (4, 0), (0, 4)]
 
 
@@ -135,7 +136,7 @@ AWKWARD = {
     "zero": np.zeros((4, 4)),
     "identity": np.eye(4),
     "ones": np.ones((5, 5)),
-    "jordan": np.eye(4) + np.eye(4, k=1),
+    "jordan": np.eye(33) + np.eye(33, k=1),
     "nilpotent": np.eye(20, k=1),
     "cycle": np.roll(np.eye(6), 1, 0),
     "rotations": np.kron(np.eye(2), [[0.0, -1], [1, 0]]) + np.eye(4, k=2),
@@ -236,6 +237,8 @@ SINGULAR, NAN = [[1, 2], [2, 4]], np.full((3, 3), np.nan)
     ("name", "operands", "words"),
     [
         ("inv", [[np.eye(2), SINGULAR]], "Singular matrix"),
+        ("inv", [np.ones((9, 9))], "Singular matrix"),
+        ("cholesky", [-np.eye(9)], "Matrix is not positive definite"),
         ("solve", [SINGULAR, [1, 1]], "Singular matrix"),
         ("cholesky", [[[1, 2], [2, 1]]], "Matrix is not positive definite"),
         ("det", [np.ones((2, 3))], "must be square"),
@@ -255,8 +258,8 @@ def test_errors_are_numpys(name, operands, words):
 
 @cpu
 def test_what_is_not_finite_spoils_its_own_matrix():
-    for bad in [np.nan, np.inf]:
-        stack = np.stack([np.eye(3), np.full((3, 3), bad)])
+    for bad, side in itertools.product([np.nan, np.inf], [3, 9]):
+        stack = np.stack([np.eye(side), np.full((side, side), bad)])
         for name in ["inv", "det", "cholesky", "eigh", "qr"] + ["svd"] * (bad == np.inf):
             function = getattr(linalg, name)
             for both, alone in zip(

@@ -66,10 +66,28 @@ pub fn general<T: Entry>(
     balance(a.view_mut(), &mut weights);
     T::eigen(a.view(), values, vectors, stack).map_err(|_| Failure::NoConvergence)?;
 
-    values.iter_mut().for_each(|value| *value *= scale);
     if !vectors.is_empty() {
         let mut vectors = MatMut::from_row_major_slice_mut(vectors, n, n);
         (0..n).for_each(|j| normalise(vectors.rb_mut().subcols_mut(j, 1), &weights));
+        replace_overflowed(values, vectors)?;
+    }
+    values.iter_mut().for_each(|value| *value *= scale);
+    if values.iter().any(|value| value.is_nan()) { Err(Failure::NoConvergence) } else { Ok(()) }
+}
+
+/// In a long chain of equal eigenvalues, each vector is the last one over their difference, and
+/// `faer` lets that overflow. The vector of another such eigenvalue is then its limit. The matrix's
+/// largest entry is about 1.
+fn replace_overflowed(values: &[c64], mut vectors: MatMut<c64>) -> Result<(), Failure> {
+    let n = values.len();
+    let is_sound = |vectors: &MatMut<c64>, j: usize| (0..n).all(|i| vectors[(i, j)].is_finite());
+    for j in 0..n {
+        if !is_sound(&vectors, j) {
+            let is_equal = |k: usize| (values[k] - values[j]).norm() <= n as f64 * f64::EPSILON;
+            let twin = (0..n).find(|&k| is_equal(k) && is_sound(&vectors, k));
+            let twin = twin.ok_or(Failure::NoConvergence)?;
+            (0..n).for_each(|i| vectors[(i, j)] = vectors[(i, twin)]);
+        }
     }
     Ok(())
 }

@@ -8,6 +8,9 @@
 
 #![forbid(unsafe_code)]
 
+#[macro_use]
+mod small;
+
 mod eigen;
 mod matrix;
 mod orthogonal;
@@ -17,6 +20,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::{MatRef, c64};
 use matrix::Entry;
+use triangular::from_pivots;
 
 /// What to find of a matrix `A`, which has `m` rows and `n` columns. The lesser of the two is `k`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -146,8 +150,8 @@ impl Problem {
             Method::Eigh { .. } | Method::Svd(_) => (8.0, n),
             Method::Eig { .. } => (25.0, n),
         };
-        let per_entry = (20.0 + 0.2 * m.min(n)) * if self.is_complex { 3.0 } else { 1.0 };
-        passes * (300.0 + m * width * per_entry)
+        let per_entry = (10.0 + 0.2 * m.min(n)) * if self.is_complex { 3.0 } else { 1.0 };
+        passes * (50.0 + m * width * per_entry)
     }
 
     /// The working memory that [`run`](Self::run) needs, or the size that was refused.
@@ -210,16 +214,34 @@ impl Problem {
         stack: &mut MemStack,
     ) -> Result<(), Failure> {
         let [m, n] = self.shape;
-        let a = MatRef::<T>::from_row_major_slice(cast(a), m, n);
+        let (entries, a) = (cast::<T>(a), MatRef::<T>::from_row_major_slice(cast(a), m, n));
         match self.method {
-            Method::Cholesky => triangular::cholesky(a, cast_mut(x), stack)?,
-            Method::Solve { sides } => {
-                let b = MatRef::from_row_major_slice(cast(b), n, sides);
-                triangular::solve(a, Some(b), cast_mut(x), stack)?;
-            }
-            Method::Inverse => triangular::solve(a, None, cast_mut(x), stack)?,
+            Method::Cholesky => by_side!(
+                n,
+                N => small::cholesky::<T, N>(entries, cast_mut(x))?,
+                triangular::cholesky(a, cast_mut(x), stack)?
+            ),
+            Method::Solve { sides } => by_side!(
+                n,
+                N => small::Lu::<T, N>::of(entries)?.solve(Some(cast(b)), cast_mut(x)),
+                {
+                    let b = MatRef::from_row_major_slice(cast(b), n, sides);
+                    triangular::solve(a, Some(b), cast_mut(x), stack)?
+                }
+            ),
+            Method::Inverse => by_side!(
+                n,
+                N => small::Lu::<T, N>::of(entries)?.solve(None, cast_mut(x)),
+                triangular::solve(a, None, cast_mut(x), stack)?
+            ),
             Method::Determinant => {
-                (cast_mut(x)[0], cast_mut(y)[0], z[0]) = triangular::determinant(a, stack);
+                let found = by_side!(
+                    n,
+                    N => small::Lu::<T, N>::of(entries).ok().map(|lu| from_pivots(lu.pivots(), lu.swaps)),
+                    triangular::determinant(a, stack)
+                );
+                let singular = (T::from(0.0), T::from(0.0), f64::NEG_INFINITY);
+                (cast_mut(x)[0], cast_mut(y)[0], z[0]) = found.unwrap_or(singular);
             }
             Method::Qr(basis) => orthogonal::qr(a, basis, cast_mut(x), cast_mut(y), stack),
             Method::Svd(basis) => orthogonal::svd(a, basis, x, cast_mut(y), cast_mut(z), stack)?,

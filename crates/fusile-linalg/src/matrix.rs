@@ -76,7 +76,7 @@ pub fn take<T: Entry>(
     entry: impl Fn(usize, usize) -> T,
 ) -> (Scratch<'_, T>, &mut MemStack) {
     let ((mut matrix, rest), stride) = (zeros([rows, columns], stack), stride(rows));
-    in_tiles([rows, columns]).for_each(|[i, j]| matrix.entries[j * stride + i] = entry(i, j));
+    in_bands([rows, columns], |i, j| matrix.entries[j * stride + i] = entry(i, j));
     (matrix, rest)
 }
 
@@ -95,15 +95,17 @@ pub fn identity<T: Entry>(i: usize, j: usize) -> T {
 
 /// Fills a row-major matrix with `entry(row, column)`.
 pub fn store<T>(to: &mut [T], shape: [usize; 2], entry: impl Fn(usize, usize) -> T) {
-    in_tiles(shape).for_each(|[i, j]| to[i * shape[1] + j] = entry(i, j));
+    in_bands(shape, |i, j| to[i * shape[1] + j] = entry(i, j));
 }
 
-/// Every position, in an order that suits both rows and columns.
-fn in_tiles([rows, columns]: [usize; 2]) -> impl Iterator<Item = [usize; 2]> {
+/// Visits every position, in an order that suits both rows and columns.
+fn in_bands([rows, columns]: [usize; 2], mut visit: impl FnMut(usize, usize)) {
     const BAND: usize = 16;
-    (0..rows).step_by(BAND).flat_map(move |top| {
-        (0..columns).flat_map(move |j| (top..rows.min(top + BAND)).map(move |i| [i, j]))
-    })
+    for top in (0..rows).step_by(BAND) {
+        for j in 0..columns {
+            (top..rows.min(top + BAND)).for_each(|i| visit(i, j));
+        }
+    }
 }
 
 /// A matrix in scratch memory.
@@ -129,6 +131,7 @@ impl<T> Scratch<'_, T> {
 /// squares from overflowing or vanishing.
 pub fn scale_of<T: Entry>(shape: [usize; 2], entry: impl Fn(usize, usize) -> T) -> f64 {
     const EXPONENT: u64 = 0x7ff << 52;
-    let largest = in_tiles(shape).map(|[i, j]| entry(i, j).extent()).fold(0.0, f64::max);
+    let mut largest = 0f64;
+    in_bands(shape, |i, j| largest = largest.max(entry(i, j).extent()));
     f64::from_bits(largest.to_bits() & EXPONENT).clamp(f64::MIN_POSITIVE, f64::MAX)
 }

@@ -80,22 +80,29 @@ pub fn solve<T: Entry>(
     })
 }
 
-/// The determinant, its sign, and the logarithm of its magnitude.
-pub fn determinant<T: Entry>(a: MatRef<T>, stack: &mut MemStack) -> (T, T, f64) {
+pub fn determinant<T: Entry>(a: MatRef<T>, stack: &mut MemStack) -> Option<Determinant<T>> {
     with_lu(a, stack, |factors, _, swaps, _| {
-        if is_singular(factors) {
-            return (T::from(0.0), T::from(0.0), f64::NEG_INFINITY);
-        }
-        let pivots = || (0..factors.nrows()).map(|i| factors[(i, i)]);
-        let parity = T::from(if swaps % 2 == 0 { 1.0 } else { -1.0 });
-        let sign = pivots().fold(parity, |sign, pivot| sign * unit(pivot));
-        // The product is the more accurate, unless it leaves the normal range on its way.
-        let product = pivots().try_fold(1.0, |product: f64, pivot| {
-            Some(product * pivot.magnitude()).filter(|product| product.is_normal())
-        });
-        let logarithm = product.map_or_else(|| pivots().map(|x| x.magnitude().ln()).sum(), f64::ln);
-        (sign * product.unwrap_or_else(|| logarithm.exp()), sign, logarithm)
+        let pivots = (0..factors.nrows()).map(|i| factors[(i, i)]);
+        (!is_singular(factors)).then(|| from_pivots(pivots, swaps))
     })
+}
+
+/// A determinant, its sign, and the logarithm of its magnitude.
+pub type Determinant<T> = (T, T, f64);
+
+/// That of a matrix with these `pivots`, none of them zero.
+pub fn from_pivots<T: Entry>(
+    pivots: impl Iterator<Item = T> + Clone,
+    swaps: usize,
+) -> Determinant<T> {
+    let parity = T::from(if swaps.is_multiple_of(2) { 1.0 } else { -1.0 });
+    let sign = pivots.clone().fold(parity, |sign, pivot| sign * unit(pivot));
+    // The product is the more accurate, unless it leaves the normal range on its way.
+    let product = pivots.clone().try_fold(1.0, |product: f64, pivot| {
+        Some(product * pivot.magnitude()).filter(|product| product.is_normal())
+    });
+    let logarithm = product.map_or_else(|| pivots.map(|x| x.magnitude().ln()).sum(), f64::ln);
+    (sign * product.unwrap_or_else(|| logarithm.exp()), sign, logarithm)
 }
 
 /// `x / |x|`, also for a real infinity.
