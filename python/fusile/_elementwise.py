@@ -41,23 +41,15 @@ def _composed(function: Callable[..., Any]) -> ufunc:
     return made
 
 
-def _alike(*operands: Any, at_least: Any = core.bool) -> list[Any]:
-    """The real operands in their common dtype. Beside an array, a Python number stays one."""
-    if all(map(is_weak, operands)):
-        operands = tuple(map(as_array, operands))
-    values = [x if is_weak(x) else as_array(x) for x in operands]
-    dtype = core.result_type(core.result_type(*values), at_least)
-    if dtype.kind == "c":
-        raise TypeError("this function is not defined on complex numbers")
-    return [dtype(x) if is_weak(x) and dtype.kind == "f" else _cast(x, dtype) for x in values]
+def _as_in(function: ufunc, x1: Any, x2: Any) -> list[Any]:
+    """The operands in the dtype that `function` computes in. It refuses what that refuses."""
+    x1, x2 = (x if is_weak(x) else as_array(x) for x in (x1, x2))
+    dtype = function(x1, x2).dtype
+    return [dtype(x) if is_weak(x) else x.astype(dtype, copy=False) for x in (x1, x2)]
 
 
-def _cast(value: Any, dtype: Any) -> Any:
-    return value if is_weak(value) else value.astype(dtype, copy=False)
-
-
-def _floats(*operands: Any) -> list[Any]:
-    return _alike(*operands, at_least=core.float16)
+def _real_float(x: Any) -> Any:
+    return _as_in(core.copysign, as_array(x), True)[0]
 
 
 def _choose(condition: Any, x: Any, y: Any) -> ndarray:
@@ -76,7 +68,7 @@ def exp2(x: Any) -> Any:
 @_composed
 def cbrt(x: Any) -> Any:
     """The real cube root."""
-    (x,) = _floats(x)
+    x = _real_float(x)
     size = abs(x).astype(core.result_type(x, core.float32))
     # A third is not a float, and one step of Newton's method removes the error that this makes.
     root = size ** (1 / 3)
@@ -87,7 +79,7 @@ def cbrt(x: Any) -> Any:
 @_composed
 def fabs(x: Any) -> Any:
     """The absolute value of a real number, as a float."""
-    return abs(*_floats(x))
+    return abs(_real_float(x))
 
 
 @_composed
@@ -100,13 +92,13 @@ def rint(x: Any) -> Any:
 @_composed
 def deg2rad(x: Any) -> Any:
     """Degrees as radians."""
-    return _floats(x)[0] * (math.pi / 180)
+    return _real_float(x) * (math.pi / 180)
 
 
 @_composed
 def rad2deg(x: Any) -> Any:
     """Radians as degrees."""
-    return _floats(x)[0] * (180 / math.pi)
+    return _real_float(x) * (180 / math.pi)
 
 
 radians, degrees = deg2rad, rad2deg
@@ -115,26 +107,34 @@ radians, degrees = deg2rad, rad2deg
 @_composed
 def float_power(x1: Any, x2: Any) -> Any:
     """`x1` to the power `x2`, in `float64` or `complex128`."""
-    base = as_array(x1)
-    return core.pow(base.astype(core.result_type(base, core.float64)), x2)
+    x1, x2 = (x if is_weak(x) else as_array(x) for x in (x1, x2))
+    dtype = core.result_type(x1, x2, core.float64)
+    return core.pow(*(x * 1.0 if is_weak(x) else x.astype(dtype) for x in (x1, x2)))
+
+
+def _past_nan(extreme: ndarray, x1: Any, x2: Any) -> ndarray:
+    if extreme.dtype.kind not in "fc":
+        return extreme
+    x1, x2 = (x if is_weak(x) else as_array(x) for x in (x1, x2))
+    return _choose(x2 != x2, x1, core.where(x1 != x1, x2, extreme))
 
 
 @_composed
 def fmax(x1: Any, x2: Any) -> Any:
     """The greater of each pair, passing over a NaN."""
-    return _choose(core.greater_equal(x1, x2) | core.isnan(x2), x1, x2)
+    return _past_nan(core.maximum(x1, x2), x1, x2)
 
 
 @_composed
 def fmin(x1: Any, x2: Any) -> Any:
     """The lesser of each pair, passing over a NaN."""
-    return _choose(core.less_equal(x1, x2) | core.isnan(x2), x1, x2)
+    return _past_nan(core.minimum(x1, x2), x1, x2)
 
 
 @_composed
 def fmod(x1: Any, x2: Any) -> Any:
     """The remainder that has the sign of `x1`, as in C."""
-    x1, x2 = _alike(x1, x2)
+    x1, x2 = _as_in(core.remainder, x1, x2)
     floored = core.remainder(x1, x2)
     if floored.dtype.kind == "f":
         return core.copysign(abs(x1) % abs(x2), x1)
@@ -144,14 +144,14 @@ def fmod(x1: Any, x2: Any) -> Any:
 @_composed
 def heaviside(x1: Any, x2: Any) -> Any:
     """0 where `x1` is negative, 1 where it is positive, and `x2` where it is zero."""
-    x1, x2 = _floats(x1, x2)
+    x1, x2 = _as_in(core.copysign, x1, x2)
     return _choose(x1 == 0, x2, core.maximum(core.sign(x1), 0))
 
 
 @_composed
 def logaddexp2(x1: Any, x2: Any) -> Any:
     """`log2(2**x1 + 2**x2)`, without overflow."""
-    x1, x2 = _floats(x1, x2)
+    x1, x2 = _as_in(core.copysign, x1, x2)
     unequal = core.maximum(x1, x2) + core.log1p(2 ** -abs(x1 - x2)) * math.log2(math.e)
     return _choose(x1 == x2, x1 + 1, unequal)
 
@@ -165,7 +165,7 @@ def divmod(x1: Any, x2: Any, /) -> tuple[ndarray, ndarray]:
 @numpy_function
 def modf(x: Any, /) -> tuple[ndarray, ndarray]:
     """The fractional and the whole part, each with the sign of `x`."""
-    (x,) = _floats(x)
+    x = _real_float(x)
     whole = core.trunc(x)
     return core.copysign(core.where(core.isinf(x), 0, x - whole), x), whole
 

@@ -7,6 +7,7 @@ import fusile
 import ml_dtypes
 import numpy as np
 import pytest
+from fusile import _core
 from fusile._testing import options
 from support import (
     DTYPES,
@@ -19,12 +20,15 @@ from support import (
     parts,
 )
 
-FUNCTIONS = [name for name in dir(fusile) if isinstance(getattr(fusile, name), fusile.ufunc)]
-UNARY = [name for name in FUNCTIONS if getattr(fusile, name).nin == 1] + ["real", "imag"]
+UFUNCS = {value.__name__ for value in vars(fusile).values() if isinstance(value, fusile.ufunc)}
+FUNCTIONS = [name for name, value in vars(_core).items() if isinstance(value, fusile.ufunc)]
+COMPOSED = sorted(UFUNCS - set(FUNCTIONS))
+UNARY = [name for name in FUNCTIONS if getattr(_core, name).nin == 1] + ["real", "imag"]
 BINARY = [name for name in FUNCTIONS if name not in UNARY]
 
 APPROXIMATE = {
     *("exp", "expm1", "log", "log1p", "log2", "log10", "pow", "hypot", "atan2", "logaddexp"),
+    *("cbrt", "exp2", "float_power", "deg2rad", "rad2deg"),
     *(
         "sin",
         "cos",
@@ -81,7 +85,7 @@ def specified(name, *operands):
     a, b = np.broadcast_arrays(operands[0], operands[-1])
     if name == "reciprocal" and a.dtype.kind in "biu":
         return a != 0
-    if name in ("maximum", "minimum", "nextafter"):
+    if name in ("maximum", "minimum", "fmax", "fmin", "nextafter"):
         return (a != 0) | (b != 0)
     if name == "floor_divide":
         return ~np.isinf(a)  # NumPy gives NaN there, and the standard an infinity.
@@ -99,9 +103,9 @@ def unflushed(name, want, divisor):
         return np.ones(want.shape, bool)
     limits, sizes = ml_dtypes.finfo(want.dtype), np.abs(parts(want))
     is_kept = ~np.any((sizes > 0) & (sizes < float(limits.smallest_normal)), axis=-1)
-    if name in ("remainder", "floor_divide"):
+    if name in ("remainder", "fmod", "floor_divide"):
         is_kept &= ~((divisor != 0) & (abs(divisor) <= limits.smallest_normal))
-    if name == "logaddexp":  # It adds a term that may be subnormal.
+    if name.startswith("logaddexp"):  # It adds a term that may be subnormal.
         is_kept &= sizes[..., 0] >= float(limits.smallest_normal / limits.eps)
     return is_kept
 
@@ -110,7 +114,7 @@ def check(name, *operands):
     try:
         want = numpy_result(name, *operands)
     except TypeError:
-        with pytest.raises(TypeError, match=name):
+        with pytest.raises(TypeError, match=None if name in COMPOSED else name):
             getattr(fusile, name)(*map(computed, operands))
         return
     got = np.asarray(getattr(fusile, name)(*map(computed, operands)))
@@ -125,7 +129,7 @@ def check(name, *operands):
         a, b = (x[compared].astype(complex) for x in np.broadcast_arrays(*operands))
         condition = 1 + np.nan_to_num(np.abs(b * np.log(a)), posinf=0)
         assert_close(got, want, EPSILONS, np.abs(want) * condition)
-    elif name == "logaddexp":
+    elif name.startswith("logaddexp"):
         # Near zero the sum cancels, so the error is relative to the larger operand.
         larger = np.maximum(*(x.astype(float) for x in np.broadcast_arrays(*operands)))
         sizes = np.nan_to_num(np.abs([larger[compared], want.astype(float)]), posinf=0)
@@ -168,6 +172,16 @@ def test_binary(name, dtype, either_path):
     check(name, *pairs(name, dtype, dtype))
 
 
+@pytest.mark.cpu
+@pytest.mark.parametrize("name", COMPOSED)
+def test_composed(name):
+    """Their parts are tested above, so here nothing needs compiling."""
+    with options(immediate="always"):
+        for dtype in ["bool", "int8", "uint16", "int64", "float16", "float32", "float64"]:
+            is_unary = getattr(fusile, name).nin == 1
+            check(name, *([special_values(dtype)] if is_unary else pairs(name, dtype, dtype)))
+
+
 def outcome(function, *operands):
     try:
         return function(*operands).dtype.name
@@ -175,7 +189,7 @@ def outcome(function, *operands):
         return next(k for k in (TypeError, OverflowError, ValueError) if isinstance(error, k))
 
 
-@pytest.mark.parametrize("name", BINARY)
+@pytest.mark.parametrize("name", BINARY + [x for x in COMPOSED if getattr(fusile, x).nin == 2])
 def test_promotion_of_every_pair(name):
     arrays = [np.ones(2, dtype) for dtype in NUMPY_DTYPES]
     strong = [np.float64(1), np.float32(1), np.int8(1), np.array(1), np.True_]

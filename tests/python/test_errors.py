@@ -66,12 +66,11 @@ AS_IN_NUMPY = [
     ("xp.asarray([1, [2]])", ValueError, "ragged"),
     ("xp.asarray([[], 1])", ValueError, "ragged"),
     ("loop = []; loop.append(loop); xp.asarray(loop)", ValueError, "at most 32"),
-    ("xp.asarray([1], copy=False)", ValueError, "cannot share"),
+    ("xp.asarray([1], copy=False)", ValueError, "no memory to share"),
     ("xp.asarray(a, 'float32', copy=False)", ValueError, "needs a copy"),
 ]
 
 ONLY_IN_FUSILE = [
-    ("xp.asarray(np.ones(2), copy=False)", ValueError, "cannot share the memory"),
     ("xp.asarray(2**64)", OverflowError, "out of range"),
     ("xp.zeros((1,) * 33)", ValueError, "at most 32"),
     ("xp.broadcast_to(a[0, 0], (2**40, 1)) + xp.broadcast_to(a[0, 0], 2**40)", ValueError, "large"),

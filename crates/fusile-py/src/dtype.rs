@@ -53,8 +53,10 @@ impl PyDType {
     #[getter]
     fn __class__<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyType>> {
         static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
-        let is_loaded = MODULES.import(slf.py(), "sys", "modules")?.contains("numpy")?;
-        let equivalent = is_loaded.then(|| slf.get().dtype(slf.py()).ok()).flatten();
+        // Any failed `isinstance` comes here, so it must import nothing.
+        let numpy = MODULES.import(slf.py(), "sys", "modules")?.get_item("numpy")?;
+        let name = slf.get().0.name();
+        let equivalent = numpy.and_then(|numpy| numpy.call_method1("dtype", (name,)).ok());
         Ok(equivalent.map_or_else(|| slf.get_type(), |dtype| dtype.get_type()))
     }
 
