@@ -38,7 +38,8 @@ pub fn set_num_threads(count: usize) -> Result<(), Error> {
 }
 
 /// How many threads run a kernel, the caller's included. Unless it has been set, that is
-/// `FUSILE_NUM_THREADS`, or else as many as the affinity mask and the CPU quota allow.
+/// `FUSILE_NUM_THREADS`, or else as many as the affinity mask, the CPU quota and `OMP_NUM_THREADS`
+/// allow.
 pub fn num_threads() -> Result<usize, Error> {
     if THREADS.load(Relaxed) == 0 {
         let count = match std::env::var("FUSILE_NUM_THREADS") {
@@ -52,12 +53,19 @@ pub fn num_threads() -> Result<usize, Error> {
                         "FUSILE_NUM_THREADS must be a number from 1 to {MOST_THREADS}, not '{text}'"
                     ))
                 })?,
-            _ => available_threads(),
+            _ => available_threads().min(openmp_limit().unwrap_or(MOST_THREADS)),
         };
         // Losing the race means that someone has just set it.
         let _ = THREADS.compare_exchange(0, count, Relaxed, Relaxed);
     }
     Ok(THREADS.load(Relaxed))
+}
+
+/// Dask, joblib and the like give each of their processes its share of the cores this way. The
+/// variable is not Fusile's, so a value that makes no sense is ignored.
+fn openmp_limit() -> Option<usize> {
+    let levels = std::env::var("OMP_NUM_THREADS").ok()?;
+    levels.split(',').next()?.trim().parse().ok().map(NonZero::get)
 }
 
 /// How many threads the affinity mask and the CPU quota let run at once.
