@@ -33,12 +33,12 @@ from ._elementwise import *  # noqa: F403
 from ._explain import Explanation as Explanation
 from ._explain import explain as explain
 from ._fallback import FallbackWarning as FallbackWarning
+from ._fuse import fuse as fuse
 from ._grids import *  # noqa: F403
 from ._host import *  # noqa: F403
 from ._indexing import *  # noqa: F403
 from ._inspection import __array_namespace_info__ as __array_namespace_info__
 from ._joining import *  # noqa: F403
-from ._fuse import fuse as fuse
 from ._kernel import Kernel as Kernel
 from ._kernel import KernelBody as KernelBody
 from ._kernel import KernelLocal as KernelLocal

@@ -19,8 +19,19 @@ def as_array(value: Any) -> ndarray:
 
 def as_arrays(*values: Any) -> list[ndarray]:
     """Each value as an array. Those that have no device go to that of the others."""
-    device = next((value.device for value in values if isinstance(value, Array)), None)
+    device = device_of(*values)
     return [as_array(x) if isinstance(x, Array) else core.asarray(x, device=device) for x in values]
+
+
+def device_of(*values: Any) -> str | None:
+    """The device of the first of `values` that is Fusile's."""
+    return next((value.device for value in values if isinstance(value, Array)), None)
+
+
+def as_operands(*values: Any) -> list[Any]:
+    """`as_arrays`, but Python's own numbers stay as they are, and so stay weak."""
+    arrays = iter(as_arrays(*(x for x in values if not is_weak(x))))
+    return [x if is_weak(x) else next(arrays) for x in values]
 
 
 def is_weak(value: object) -> bool:
@@ -34,9 +45,9 @@ def inexact(value: Any) -> ndarray:
     return array if array.dtype.kind in "fc" else array.astype(core.float64)
 
 
-def zero_of(array: Array) -> Array:
-    """A zero that changes no dtype."""
-    return core.zeros((), array.dtype, device=array.device)
+def like(array: Array, value: Any) -> ndarray:
+    """`value` with the dtype of `array`, and on its device."""
+    return core.asarray(value, array.dtype, device=array.device)
 
 
 def positions(length: int, beside: Array) -> ndarray:

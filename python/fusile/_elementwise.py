@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _core as core
-from ._common import as_array, as_arrays, inexact, is_weak, store, zero_of
+from ._common import as_array, as_arrays, as_operands, device_of, inexact, is_weak, like, store
 from ._core import ndarray, ufunc
 from ._dtypes import finfo
 from ._fallback import lacks, natively, numpy_function
@@ -43,9 +43,9 @@ def _composed(function: Callable[..., Any]) -> ufunc:
 
 def _as_in(function: ufunc, x1: Any, x2: Any) -> list[Any]:
     """The operands in the dtype that `function` computes in. It refuses what that refuses."""
-    x1, x2 = (x if is_weak(x) else as_array(x) for x in (x1, x2))
-    dtype = function(x1, x2).dtype
-    return [dtype(x) if is_weak(x) else x.astype(dtype, copy=False) for x in (x1, x2)]
+    x1, x2 = as_operands(x1, x2)
+    result = function(x1, x2)
+    return [like(result, x) if is_weak(x) else x.astype(result.dtype) for x in (x1, x2)]
 
 
 def _real_float(x: Any) -> Any:
@@ -107,7 +107,7 @@ radians, degrees = deg2rad, rad2deg
 @_composed
 def float_power(x1: Any, x2: Any) -> Any:
     """`x1` to the power `x2`, in `float64` or `complex128`."""
-    x1, x2 = (x if is_weak(x) else as_array(x) for x in (x1, x2))
+    x1, x2 = as_operands(x1, x2)
     dtype = core.result_type(x1, x2, core.float64)
     return core.pow(*(x * 1.0 if is_weak(x) else x.astype(dtype) for x in (x1, x2)))
 
@@ -115,7 +115,7 @@ def float_power(x1: Any, x2: Any) -> Any:
 def _past_nan(extreme: ndarray, x1: Any, x2: Any) -> ndarray:
     if extreme.dtype.kind not in "fc":
         return extreme
-    x1, x2 = (x if is_weak(x) else as_array(x) for x in (x1, x2))
+    x1, x2 = as_operands(x1, x2)
     return _choose(x2 != x2, x1, core.where(x1 != x1, x2, extreme))
 
 
@@ -268,11 +268,12 @@ def iscomplex(x: Any) -> ndarray:
 @numpy_function
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> ndarray:
     """Whether each element of `a` is within `atol + rtol * abs(b)` of that of `b`."""
+    a, b = as_operands(a, b)
     if is_weak(a) != is_weak(b):
-        dtype = core.result_type(*(x if is_weak(x) else as_array(x) for x in (a, b)), 1.0)
-        a, b = (dtype(x) if is_weak(x) else x for x in (a, b))
+        dtype, device = core.result_type(a, b, 1.0), device_of(a, b)
+        a, b = (core.asarray(x, dtype, device=device) if is_weak(x) else x for x in (a, b))
     close = core._isclose(a, b, rtol, atol)
-    return close | (core.isnan(a) & core.isnan(b)) if equal_nan else close
+    return close | ((a != a) & (b != b)) if equal_nan else close
 
 
 @numpy_function
@@ -328,7 +329,7 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
     conditions = as_arrays(*condlist)
     if any(condition.dtype is not core.bool for condition in conditions):
         raise TypeError("select: the conditions must be arrays of bools")
-    choices = [x if is_weak(x) else as_array(x) for x in [*choicelist, default]]
+    _, *choices = as_operands(conditions[0], *choicelist, default)
     result = core.asarray(choices[-1], core.result_type(*choices), device=conditions[0].device)
     for condition, choice in zip(conditions[::-1], choices[-2::-1], strict=True):
         result = core.where(condition, choice, result)
@@ -346,7 +347,7 @@ def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: 
     masks = [condition.astype(core.bool) for condition in conditions]
     if len(funclist) == len(masks) + 1:
         masks.append(~core.any(core.stack(masks), 0))
-    result = core.broadcast_to(zero_of(x), x.shape).copy()
+    result = core.zeros_like(x)
     for mask, piece in zip(masks, funclist, strict=True):
         result[mask] = piece(x[mask], *args, **kw) if callable(piece) else piece
     return result

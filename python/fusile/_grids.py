@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from . import _core as core
-from ._common import as_array, as_arrays, is_weak
+from ._common import as_arrays, as_operands, device_of
 from ._core import ndarray
 from ._creation import array, meshgrid
 from ._fallback import numpy_function
@@ -13,12 +13,12 @@ from ._fallback import numpy_function
 __all__ = ["mgrid", "ogrid", "r_", "c_", "s_", "index_exp", "ix_"]
 
 
-def _range(key: slice) -> ndarray:
+def _range(key: slice, device: str | None = None) -> ndarray:
     """A slice's values. An imaginary step is their number, and then the stop is the last."""
     start, step = key.start or 0, 1 if key.step is None else key.step
     if isinstance(step, complex):
-        return core.linspace(start, key.stop, int(abs(step)))
-    return core.arange(start, key.stop, step)
+        return core.linspace(start, key.stop, int(abs(step)), device=device)
+    return core.arange(start, key.stop, step, device=device)
 
 
 class _Grid:
@@ -52,12 +52,11 @@ class _Joiner:
             given = [int(field) for field in items.pop(0).split(",")]
             settings = (*given, *settings[len(given) :])
         axis, rank, place = settings
-        items = [
-            _range(x) if isinstance(x, slice) else x if is_weak(x) else as_array(x) for x in items
-        ]
+        device = device_of(*items)
+        items = as_operands(*(_range(x, device) if isinstance(x, slice) else x for x in items))
         dtype, parts = core.result_type(*items), []
         for item in items:
-            part, own = array(item, dtype, ndmin=rank), getattr(item, "ndim", 0)
+            part, own = array(item, dtype, ndmin=rank, device=device), getattr(item, "ndim", 0)
             if own < rank:
                 first = place if place >= 0 else place + rank - own + 1
                 part = core.moveaxis(part, range(rank - own, rank), range(first, first + own))

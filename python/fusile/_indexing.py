@@ -8,7 +8,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import _core as core
-from ._common import as_array, as_arrays, axis_index, check_cast, integers, is_weak, store, writable
+from ._common import (
+    as_array,
+    as_arrays,
+    axis_index,
+    check_cast,
+    integers,
+    is_weak,
+    like,
+    store,
+    writable,
+)
 from ._core import ndarray
 from ._fallback import natively, numpy_function
 from ._joining import resize
@@ -37,6 +47,8 @@ def take(
     """The slices of `a` at `indices` along `axis`, or else its elements at those flat positions."""
     a = as_array(a)
     length = a.size if axis is None else a.shape[axis_index(axis, a.ndim)]
+    if mode != "raise":
+        indices = as_arrays(a, indices)[1]
     return store(out, core.take(a, _confined(indices, length, mode), axis))
 
 
@@ -56,7 +68,7 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Non
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
     """Sets the elements of `a` at the flat positions `ind` to `v`, repeated as needed."""
     target, places = as_arrays(writable(a), ind)
-    values = core.asarray(v, target.dtype, device=target.device)
+    values = like(target, v)
     if places.size and values.size:
         places = _confined(places.ravel(), target.size, mode)
         core.put_along_axis(target, places, resize(values, places.size), None)
@@ -66,7 +78,7 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
 def putmask(a: Any, /, mask: Any, values: Any) -> None:
     """Where `mask` is true, sets `a` to `values`, repeated to its size."""
     target = writable(a)
-    new = core.asarray(values, target.dtype, device=target.device)
+    new = like(target, values)
     if new.size:
         target[...] = core.where(
             core.reshape(mask, target.shape), resize(new, target.shape), target
@@ -88,7 +100,7 @@ def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) ->
         core.result_type(src, target) if is_weak(src) else source.dtype, target.dtype, casting
     )
     if where is not True:
-        source = core.where(where, core.asarray(source, target.dtype, device=target.device), target)
+        source = core.where(where, like(target, source), target)
     target[...] = source
 
 

@@ -26,8 +26,8 @@ class __array_namespace_info__:
         return core.empty(0, core.bool).device
 
     def devices(self) -> tuple[str, ...]:
-        """The devices that can be used."""
-        usable = [device.name for device in devices() if device.available]
+        """The default device, and the others that can be used and are not simulated."""
+        usable = [x.name for x in devices() if x.available and not x.name.startswith("sim:")]
         return tuple(dict.fromkeys([self.default_device(), *usable]))
 
     def default_dtypes(self, *, device: str | None = None) -> dict[str, DType]:

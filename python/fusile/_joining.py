@@ -98,16 +98,17 @@ def block(arrays: Any) -> ndarray:
             raise ValueError("block: the lists must be equally deep, and none can be empty")
         return depths.pop()
 
-    def rank(item: Any) -> int:
-        return max(map(rank, item)) if isinstance(item, list) else as_array(item).ndim
+    def blocks(item: Any) -> list[Any]:
+        return [x for inner in item for x in blocks(inner)] if isinstance(item, list) else [item]
 
     def join(item: Any, levels: int) -> ndarray:
         if levels == 0:
-            return array(item, ndmin=result_rank)
+            return array(next(converted), ndmin=rank)
         return core.concat([join(inner, levels - 1) for inner in item], -levels)
 
-    result_rank = max(depth(arrays), rank(arrays))
-    return join(arrays, depth(arrays))
+    levels, parts = depth(arrays), as_arrays(*blocks(arrays))
+    converted, rank = iter(parts), max(levels, *(part.ndim for part in parts))
+    return join(arrays, levels)
 
 
 @numpy_function

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from . import _core as core
-from ._common import as_array, as_arrays, positions, store, writable, zero_of
+from ._common import as_array, as_arrays, like, positions, store, writable
 from ._core import ndarray
 from ._creation import array
 from ._fallback import lacks, natively, numpy_function
@@ -126,7 +126,7 @@ def diag(v: Any, k: int = 0) -> ndarray:
     if v.ndim != 1:
         raise ValueError(f"diag: needs a vector or a matrix, not the shape {v.shape}")
     is_on = core.eye(v.size + abs(k), k=k, dtype=core.bool, device=v.device)
-    return core.where(is_on, core._pad(v, [(max(k, 0), max(-k, 0))], "constant", False), zero_of(v))
+    return core.where(is_on, core._pad(v, [(max(k, 0), max(-k, 0))], "constant", False), like(v, 0))
 
 
 @numpy_function
@@ -152,7 +152,7 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
     if wrap:
         lacks("wrap")
     places = positions(min(target.shape), target)
-    values = core.asarray(val, target.dtype, device=target.device)
+    values = like(target, val)
     if values.size:
         target[(places,) * target.ndim] = resize(values, places.size)
 

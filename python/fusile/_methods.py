@@ -185,6 +185,9 @@ def install() -> None:
         "flat": property(Flat, _set_flat, doc=Flat.__doc__),
         "__array_ufunc__": _dispatch.array_ufunc,
         "__array_function__": _dispatch.array_function,
+        # Libraries that hold arrays as chunks rank them by one, and weigh them by the other.
+        "__array_priority__": 1.0,
+        "__sizeof__": lambda self: object.__sizeof__(self) + self.nbytes,
         "__reduce__": _pickle.reduce,
         "__class_getitem__": classmethod(types.GenericAlias),
     }

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from . import _core as core
-from ._common import as_array, inexact, store
+from ._common import as_array, as_arrays, inexact, like, store
 from ._core import ndarray
 from ._fallback import natively, numpy_function
 
@@ -18,13 +18,16 @@ __all__ = [
 ]  # fmt: skip
 
 
+def _selected(a: ndarray, where: Any) -> ndarray:
+    return core.broadcast_to(as_arrays(a, where)[1], a.shape)
+
+
 def _masked(values: Any, where: Any, neutral: Any) -> ndarray:
     """`values`, with an element that changes no result where `where` is false."""
     a = as_array(values)
     if where is True:
         return a
-    neutral = core.asarray(neutral, a.dtype, device=a.device)
-    return core.where(core.broadcast_to(where, a.shape), a, neutral)
+    return core.where(_selected(a, where), a, like(a, neutral))
 
 
 @natively(core.sum)
@@ -39,7 +42,7 @@ def sum(
 ) -> ndarray:
     """The sum over `axis`, or else of all elements."""
     total = core.sum(_masked(a, where, 0), axis, _dtype(dtype, out), keepdims=bool(keepdims))
-    return store(out, total if initial is None else total + total.dtype(initial))
+    return store(out, total if initial is None else total + like(total, initial))
 
 
 @natively(core.prod)
@@ -54,7 +57,7 @@ def prod(
 ) -> ndarray:
     """The product over `axis`, or else of all elements."""
     total = core.prod(_masked(a, where, 1), axis, _dtype(dtype, out), keepdims=bool(keepdims))
-    return store(out, total if initial is None else total * total.dtype(initial))
+    return store(out, total if initial is None else total * like(total, initial))
 
 
 def _dtype(dtype: Any, out: Any) -> Any:
@@ -71,7 +74,7 @@ def _extreme(is_max: bool, a: Any, axis: Any, keepdims: bool, initial: Any, wher
         return fold(a, axis, keepdims=bool(keepdims))
     if a.size == 0:
         return core.full_like(core.any(a, axis, keepdims=bool(keepdims)), initial, a.dtype)[()]
-    return pair(fold(_masked(a, where, initial), axis, keepdims=bool(keepdims)), a.dtype(initial))
+    return pair(fold(_masked(a, where, initial), axis, keepdims=bool(keepdims)), like(a, initial))
 
 
 @natively(core.min)
@@ -147,7 +150,7 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> ndarra
 def _average(a: ndarray, axis: Any, keepdims: bool, where: Any, ddof: float = 0) -> ndarray:
     """The sum of the floats that `where` selects, over their number less `ddof`."""
     wide = core.result_type(a, core.float32)
-    count = core.sum(core.broadcast_to(where, a.shape), axis, keepdims=keepdims)
+    count = core.sum(_selected(a, where), axis, keepdims=keepdims)
     total = core.sum(_masked(a, where, 0), axis, wide, keepdims=keepdims)
     return (total / core.maximum(count.astype(total.real.dtype) - ddof, 0)).astype(a.dtype)
 

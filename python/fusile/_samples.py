@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from . import _core as core
-from ._common import along, as_array, as_arrays, axis_index, axis_indices, inexact, is_weak
+from ._common import along, as_array, as_arrays, axis_index, axis_indices, inexact, is_weak, like
 from ._core import ndarray
 from ._fallback import lacks, numpy_function
 from ._shapes import atleast_1d
@@ -34,7 +34,7 @@ def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> ndarray:
     """`diff` of all the elements, between `to_begin` and `to_end`."""
     steps = core._diff(core.reshape(ary, -1), 1, 0)
     parts = [part for part in (to_begin, steps, to_end) if part is not None]
-    return core.concat([core.astype(part, steps.dtype) for part in parts], None)
+    return core.concat([like(steps, part) for part in parts], None)
 
 
 @numpy_function

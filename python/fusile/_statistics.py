@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _core as core
-from ._common import as_array, as_arrays, axis_indices, inexact, is_weak, store
+from ._common import as_array, as_arrays, axis_indices, inexact, is_weak, like, store
 from ._core import ndarray
 from ._fallback import natively, numpy_function
 from ._shapes import atleast_2d
@@ -25,9 +25,10 @@ def average(
     if weights is None:
         a = as_array(a)
         mean = core.mean(a, axis, keepdims=keepdims)
-        total: Any = mean.dtype(a.size / max(mean.size, 1))
+        total: Any = like(mean, a.size / max(mean.size, 1))
     else:
-        a, weights = as_arrays(inexact(a), weights)
+        a, weights = as_arrays(a, weights)
+        a = inexact(a)
         if weights.shape != a.shape:
             axes = axis_indices(axis, a.ndim)
             if axis is None:
@@ -116,7 +117,9 @@ def cov(
     if fweights is None and aweights is None:
         centred = rows - core.mean(rows, 1, keepdims=True)
         return (centred @ centred.mH / max(rows.shape[1] - ddof, 0)).squeeze()
-    often, trusted = (1.0 if x is None else inexact(x) for x in (fweights, aweights))
+    often, trusted = (
+        1.0 if x is None else inexact(as_arrays(rows, x)[1]) for x in (fweights, aweights)
+    )
     weights = as_array(often * trusted)
     if core.any(weights < 0):
         raise ValueError("cov: the weights cannot be negative")

@@ -15,6 +15,7 @@ from ._common import (
     axis_index,
     axis_indices,
     check_cast,
+    device_of,
     is_weak,
     positions,
     store,
@@ -86,7 +87,8 @@ def _call(
     if isinstance(out, tuple):
         (out,) = out
     if dtype is not None and self.__name__ not in _PREDICATES:
-        operands = tuple(_cast(operand, dtype, casting) for operand in operands)
+        device = device_of(*operands, out)
+        operands = tuple(_cast(operand, dtype, casting, device) for operand in operands)
     result = self._apply(*operands)
     if dtype is not None and result.dtype != dtype:
         raise TypeError(f"{self.__name__}: cannot give {dtype} for these operands")
@@ -101,13 +103,10 @@ def _call(
     return store(out, result, casting)
 
 
-def _cast(operand: Any, dtype: Any, casting: str) -> Any:
-    if is_weak(operand):
-        check_cast(core.result_type(operand, dtype), dtype, casting)
-        return core.result_type(dtype)(operand)
-    array = as_array(operand)
-    check_cast(array.dtype, dtype, casting)
-    return array.astype(dtype)
+def _cast(operand: Any, dtype: Any, casting: str, device: str | None) -> ndarray:
+    own = core.result_type(operand, dtype) if is_weak(operand) else as_array(operand).dtype
+    check_cast(own, dtype, casting)
+    return core.asarray(operand, dtype, device=device)
 
 
 @_method
@@ -184,7 +183,7 @@ def at(self: ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
     if self is core.add:
         core._add_at(target, indices, b)
     elif self is core.subtract:
-        core._add_at(target, indices, -_cast(b, target.dtype, "same_kind"))
+        core._add_at(target, indices, -_cast(b, target.dtype, "same_kind", target.device))
     elif self in (core.maximum, core.minimum):
         # The last write to an element wins, so the most extreme values go last.
         places = positions(target.size, target).reshape(target.shape)[indices]

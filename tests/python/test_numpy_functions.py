@@ -199,3 +199,18 @@ def test_the_same_exception(line):
     public = next(kind for kind in theirs.type.__mro__ if "._" not in kind.__module__)
     with pytest.raises(public):
         run(line, fusile, fusile.array)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize(
+    "line",
+    [
+        "np.r_[1:4, 0, i], np.block([1, v]), np.ediff1d(k, 1), np.take(v, [9], mode='wrap')",
+        "k.sum(where=[True] * 4, initial=2), np.max(m, initial=9), np.add(k, 1, dtype=int)",
+        "np.fmod(i, -3), np.heaviside(v, 0.5), np.isclose(v, 1), np.select([v > 0], [[1] * 7])",
+    ],
+)
+def test_numbers_and_lists_go_to_the_device_of_the_arrays(line):
+    got = run(line, fusile, lambda operand: fusile.array(operand, device="sim:sm_80"))
+    assert {array.device for array in got} == {"sim:sm_80"}
+    compare(got, run(line, numpy, numpy.array), assert_same)
