@@ -19,7 +19,7 @@ from . import (
     _sorting,
 )
 from ._common import check_cast, positions
-from ._core import Array, ndarray
+from ._core import Array, DType, ndarray
 from ._fallback import retry, run
 
 # Each of these functions is also a method.
@@ -143,6 +143,11 @@ def item(self: Array, *index: Any) -> Any:
     return _native_item(self[key] if isinstance(key, tuple) else self.flatten()[key])
 
 
+def is_integer(self: Array) -> bool:
+    """Whether its only element is a whole number."""
+    return bool(self % 1 == 0)
+
+
 def compress(self: Array, condition: Any, axis: int | None = None, out: Any = None) -> ndarray:
     """Its slices along `axis`, or else its elements, for which `condition` is true."""
     return _indexing.compress(condition, self, axis, out)
@@ -174,7 +179,8 @@ def install() -> None:
         for name in names.split()
     }
     members |= {
-        function.__name__: function for function in (view, to_numpy, tobytes, tofile, compress)
+        function.__name__: function
+        for function in (view, to_numpy, tobytes, tofile, compress, is_integer)
     }
     members |= {
         "astype": _extended(_native_astype, _astype_rarely),
@@ -188,9 +194,13 @@ def install() -> None:
         # Libraries that hold arrays as chunks rank them by one, and weigh them by the other.
         "__array_priority__": 1.0,
         "__sizeof__": lambda self: object.__sizeof__(self) + self.nbytes,
+        "__reversed__": lambda self: iter(self[::-1]),
+        "__trunc__": lambda self: int(self),
         "__reduce__": _pickle.reduce,
         "__class_getitem__": classmethod(types.GenericAlias),
     }
     for name, member in members.items():
         setattr(Array, name, member)
     ndarray.partition = partition  # type: ignore[method-assign]
+    # NumPy's scalar types are classes, which annotations join with `|`.
+    DType.__or__ = DType.__ror__ = lambda self, other: self.type | other  # type: ignore[method-assign]

@@ -7,11 +7,14 @@ from typing import Any
 from . import _core as core
 from ._common import along, as_array, as_arrays, axis_index, axis_indices, inexact, is_weak, like
 from ._core import ndarray
+from ._dtypes import finfo
 from ._fallback import lacks, numpy_function
+from ._matrices import vander
 from ._shapes import atleast_1d
 
 __all__ = [
     "diff", "ediff1d", "gradient", "trapezoid", "interp", "convolve", "correlate", "polyval",
+    "polyfit",
 ]  # fmt: skip
 
 
@@ -145,3 +148,23 @@ def polyval(p: Any, x: Any) -> ndarray:
     for at in range(len(coefficients)):
         value = value * points + coefficients[at]
     return value
+
+
+@numpy_function
+def polyfit(x: Any, y: Any, deg: int, rcond: float | None = None, *, w: Any = None) -> ndarray:
+    """The coefficients, for `polyval`, of the polynomial of degree `deg` of least squared error."""
+    from .linalg import lstsq
+
+    points, values = map(inexact, as_arrays(x, y))
+    if deg < 0:
+        raise ValueError(f"polyfit: the degree cannot be {deg}")
+    if points.ndim != 1 or points.size == 0 or values.shape[:1] != points.shape:
+        raise TypeError(f"polyfit: {values.shape} is not a value for each of {points.shape} points")
+    powers = vander(points, deg + 1)
+    if w is not None:
+        powers, values = (powers.T * w).T, (values.T * w).T
+    # Columns of one length make the problem far better conditioned.
+    lengths = core.sqrt((powers * powers).sum(0))
+    rcond = points.size * finfo(points).eps if rcond is None else rcond
+    scaled: ndarray = lstsq(powers / lengths, values, rcond)[0]
+    return (scaled.T / lengths).T

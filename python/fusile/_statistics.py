@@ -9,11 +9,11 @@ from . import _core as core
 from ._common import as_array, as_arrays, axis_indices, inexact, is_weak, like, store
 from ._core import ndarray
 from ._fallback import natively, numpy_function
-from ._shapes import atleast_2d
+from ._shapes import atleast_2d, iterable
 
 __all__ = [
     "average", "median", "nanmedian", "quantile", "nanquantile", "percentile", "nanpercentile",
-    "cov", "corrcoef", "bincount", "histogram",
+    "cov", "corrcoef", "bincount", "histogram", "histogram2d",
 ]  # fmt: skip
 
 
@@ -151,4 +151,31 @@ def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
 ) -> tuple[ndarray, ndarray]:
     """How many elements fall in each bin, and the edges. `bins` is their number, or the edges."""
-    return core.histogram(a, bins, range, density, weights)
+    return core.histogram(a, bins, range, bool(density), weights)
+
+
+@numpy_function
+def histogram2d(
+    x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> tuple[ndarray, ndarray, ndarray]:
+    """`histogram` of points in the plane, and the edges on each axis. `bins` may be a pair."""
+    xs, ys = as_arrays(x, y)
+    if xs.ndim != 1 or xs.shape != ys.shape:
+        raise ValueError(f"histogram2d: needs vectors of one length, not {xs.shape} and {ys.shape}")
+    x_bins, y_bins = bins if iterable(bins) and len(bins) == 2 else (bins, bins)
+    x_range, y_range = (None, None) if range is None else range
+    (rows, x_edges), (columns, y_edges) = _bin(xs, x_bins, x_range), _bin(ys, y_bins, y_range)
+    # A border of bins takes the points that are outside.
+    height, width = x_edges.size + 1, y_edges.size + 1
+    counts = core.bincount(rows * width + columns, weights, height * width)
+    counts = counts.reshape(height, width)[1:-1, 1:-1].astype(core.float64)
+    if density:
+        areas = core.outer(core._diff(x_edges, 1, 0), core._diff(y_edges, 1, 0))
+        counts = counts / areas / counts.sum()
+    return counts, x_edges, y_edges
+
+
+def _bin(values: ndarray, bins: Any, range: Any) -> tuple[ndarray, ndarray]:
+    """How many edges each value has passed, the last bin being closed, and the edges."""
+    _, edges = core.histogram(values, bins, range)
+    return core.searchsorted(edges, values, "right") - (values == edges[-1]), edges

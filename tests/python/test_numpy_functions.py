@@ -103,6 +103,8 @@ v.dtype.type(1) + v[0], np.float32()
 np.issubdtype(f.dtype, np.floating), np.issubdtype(int, np.inexact), np.issubdtype('i1', np.int8)
 isinstance(v[0], np.float64), isinstance(i[0], np.integer), isinstance(v, np.floating)
 np.dtype('f4') == f.dtype, isinstance(v.dtype, np.dtype), np.dtype(int).str, np.finfo('f').nmant
+list(reversed(i)), v[0].is_integer(), i[0].__trunc__(), np.float32('1.5'), str(np.int8 | None)
+np.histogram2d(v, w, (2, 3)), np.histogram2d(i, i, [0, 3.0, 4], weights=i)
 np.can_cast(v.dtype, 'f', 'same_kind'), np.can_cast('i1', 'u8', 'same_kind'), np.intp == np.int64
 """
 
@@ -118,6 +120,7 @@ np.cov(m), np.cov(v, w), np.cov(m, rowvar=False, bias=True), np.cov(v), np.cov(z
 np.cov(m, fweights=[1, 2, 1, 3], aweights=w[:4]), np.corrcoef(m), np.corrcoef(v, i)
 np.gradient(v, w.cumsum()), np.gradient(m, 2, w[:4].cumsum(), edge_order=2)
 np.trapezoid(v), np.trapezoid(m, w[:3], axis=0), np.trapezoid(m, dx=0.1), np.vdot(z, z * 1j)
+np.histogram2d(v, w, 2, [[-1, 1], [1, 2]], True), np.histogram(i, density=1)
 np.convolve(v, w), np.correlate(z[:2], z, 'full'), np.matvec(m, z), np.vecmat(z[:3], m)
 """
 
@@ -190,6 +193,14 @@ def test_the_same_but_for_rounding(line):
         assert_close(got, want, 8, scale=numpy.nanmax(numpy.abs(want)))
 
     agree(line, check)
+
+
+@pytest.mark.cpu
+def test_polyfit():
+    def check(got, want):
+        assert_close(got, want, 64, scale=numpy.abs(want).max())
+
+    agree("np.polyfit(i, v, 2), np.polyfit(v[:3], m, 1, w=w[:3])", check)
 
 
 @pytest.mark.parametrize("line", MISTAKES.strip().splitlines())

@@ -90,7 +90,13 @@ impl PyDType {
         py: Python<'py>,
         value: Option<Bound<'py, PyAny>>,
     ) -> Result<Object<'py>> {
-        let value = &value.unwrap_or_else(|| PyInt::new(py, 0).into_any());
+        let value = &match value {
+            None => PyInt::new(py, 0).into_any(),
+            Some(text) if text.is_instance_of::<PyString>() => {
+                self.dtype(py)?.call_method1("type", (text,))?
+            }
+            Some(value) => value,
+        };
         let array = import::convert(value, Some(self.0))?;
         let array = if array.ndim() == 0 { Array::scalar(array.value()) } else { array };
         array.wrap(value.py())
