@@ -103,7 +103,7 @@ v.dtype.type(1) + v[0], np.float32()
 np.issubdtype(f.dtype, np.floating), np.issubdtype(int, np.inexact), np.issubdtype('i1', np.int8)
 isinstance(v[0], np.float64), isinstance(i[0], np.integer), isinstance(v, np.floating)
 np.dtype('f4') == f.dtype, isinstance(v.dtype, np.dtype), np.dtype(int).str, np.finfo('f').nmant
-list(reversed(i)), v[0].is_integer(), i[0].__trunc__(), np.float32('1.5'), str(np.int8 | None)
+list(reversed(i)), v[0].is_integer(), v[0].__trunc__(), np.float32('1.5'), str(np.int8 | None)
 np.histogram2d(v, w, (2, 3)), np.histogram2d(i, i, [0, 3.0, 4], weights=i)
 np.can_cast(v.dtype, 'f', 'same_kind'), np.can_cast('i1', 'u8', 'same_kind'), np.intp == np.int64
 """
