@@ -164,6 +164,7 @@ def test_bad_scaling_loses_no_digits():
     a += a.T
     values = np.sort(np.asarray(linalg.eigvals(a * weights / weights[:, None])).real)
     assert_near(values, np.linalg.eigvalsh(a), allowance(a))
+    assert_eigenpairs(sample((80, 80)) * np.logspace(0, -30, 80))
     # A second column that differs from the first by less than `rows` epsilons.
     tall = np.stack([np.ones(4000), 1 + 1e-12 * sample(4000)], 1)
     assert_like_numpy("svdvals", tall, epsilons=16)

@@ -45,6 +45,10 @@ pub fn hermitian<T: Entry>(
 }
 
 pub fn general_scratch<T: Entry>(n: usize, vectors: bool) -> StackReq {
+    attempt_scratch::<T>(n, vectors).or(attempt_scratch::<c64>(n, vectors))
+}
+
+fn attempt_scratch<T: Entry>(n: usize, vectors: bool) -> StackReq {
     StackReq::all_of(&[
         StackReq::new::<f64>(n),
         room::<T>(n, n),
@@ -61,18 +65,60 @@ pub fn general<T: Entry>(
     stack: &mut MemStack,
 ) -> Result<(), Failure> {
     let (n, scale) = (a.nrows(), scale_of([a.nrows(); 2], |i, j| a[(i, j)]));
-    let (mut weights, stack) = stack.make_with(n, |_| 1.0);
-    let (mut a, stack) = take([n, n], stack, |i, j| a[(i, j)] / scale);
-    balance(a.view_mut(), &mut weights);
-    T::eigen(a.view(), values, vectors, stack).map_err(|_| Failure::NoConvergence)?;
+    let entry = |i, j| a[(i, j)] / scale;
+    let mut outcome = attempt(entry, true, values, vectors, stack);
 
-    if !vectors.is_empty() {
-        let mut vectors = MatMut::from_row_major_slice_mut(vectors, n, n);
-        (0..n).for_each(|j| normalise(vectors.rb_mut().subcols_mut(j, 1), &weights));
-        replace_overflowed(values, vectors)?;
+    // The vectors can be poor, where `faer` solves a real matrix's 2×2 blocks that are nearly
+    // singular, and where balancing magnifies their errors. Then it goes without one, or both.
+    for balances in [true, false] {
+        if outcome.is_err() || !(vectors.is_empty() || are_accurate(entry, values, vectors)) {
+            outcome = attempt::<c64>(|i, j| entry(i, j).into(), balances, values, vectors, stack);
+        }
     }
     values.iter_mut().for_each(|value| *value *= scale);
-    if values.iter().any(|value| value.is_nan()) { Err(Failure::NoConvergence) } else { Ok(()) }
+    outcome
+}
+
+fn attempt<T: Entry>(
+    entry: impl Fn(usize, usize) -> T,
+    balances: bool,
+    values: &mut [c64],
+    vectors: &mut [c64],
+    stack: &mut MemStack,
+) -> Result<(), Failure> {
+    let n = values.len();
+    let (mut weights, stack) = stack.make_with(n, |_| 1.0);
+    let (mut a, stack) = take([n, n], stack, entry);
+    if balances {
+        balance(a.view_mut(), &mut weights);
+    }
+    let outcome = T::eigen(a.view(), values, vectors, stack);
+    if outcome.is_err() || values.iter().any(|value| value.is_nan()) {
+        return Err(Failure::NoConvergence);
+    }
+    if vectors.is_empty() {
+        return Ok(());
+    }
+    let mut vectors = MatMut::from_row_major_slice_mut(vectors, n, n);
+    (0..n).for_each(|j| normalise(vectors.rb_mut().subcols_mut(j, 1), &weights));
+    replace_overflowed(values, vectors)
+}
+
+/// Whether `A V = V Λ` to working precision, tried on one mixture of the vectors.
+fn are_accurate<T: Entry>(a: impl Fn(usize, usize) -> T, values: &[c64], vectors: &[c64]) -> bool {
+    let n = values.len();
+    let shares: Vec<c64> = (0..n).map(|j| c64::cis(j as f64)).collect();
+    let rows = || vectors.chunks_exact(n).map(|row| row.iter().zip(&shares).map(|(v, x)| v * x));
+    let mixture: Vec<c64> = rows().map(Iterator::sum).collect();
+    let (mut error, mut size) = (0.0, 0.0);
+    for (i, row) in rows().enumerate() {
+        let entries = (0..n).map(|j| Into::<c64>::into(a(i, j)));
+        let left: c64 = entries.clone().zip(&mixture).map(|(a, x)| a * x).sum();
+        let right: c64 = row.zip(values).map(|(x, value)| x * value).sum();
+        error += (left - right).norm_sqr();
+        size += entries.map(|a| a.norm_sqr()).sum::<f64>();
+    }
+    error.sqrt() <= 8.0 * n as f64 * f64::EPSILON * size.sqrt()
 }
 
 /// In a long chain of equal eigenvalues, each vector is the last one over their difference, and
