@@ -64,7 +64,7 @@ pub fn general<T: Entry>(
     vectors: &mut [c64],
     stack: &mut MemStack,
 ) -> Result<(), Failure> {
-    let (n, scale) = (a.nrows(), scale_of([a.nrows(); 2], |i, j| a[(i, j)]));
+    let scale = scale_of([a.nrows(); 2], |i, j| a[(i, j)]);
     let entry = |i, j| a[(i, j)] / scale;
     let mut outcome = attempt(entry, true, values, vectors, stack);
 
