@@ -51,7 +51,17 @@ def asarray(
     return core.asarray(a, dtype, device=device, copy=copy, order=order or "K")
 
 
-asanyarray = asarray
+@numpy_function
+def asanyarray(
+    a: Any,
+    dtype: Any = None,
+    order: Any = None,
+    *,
+    device: _Device = None,
+    copy: bool | None = None,
+) -> ndarray:
+    """`asarray`, but a subclass of NumPy's array stays what it is."""
+    return asarray(a, dtype, order, device=device, copy=copy)
 
 
 @numpy_function

@@ -22,11 +22,6 @@ def _ours(module: str, name: str) -> Any:
     return vars(importlib.import_module(module.replace("numpy", "fusile", 1))).get(name)
 
 
-def _is_foreign(kind: type, protocol: str) -> bool:
-    """Whether it is another library's array, which may know Fusile's better than the reverse."""
-    return hasattr(kind, protocol) and not issubclass(kind, Array | sys.modules["numpy"].ndarray)
-
-
 def _is_subclass(kind: type) -> bool:
     """Whether it is such as a masked array, whose meaning a conversion would lose."""
     ndarray = sys.modules["numpy"].ndarray
@@ -36,7 +31,7 @@ def _is_subclass(kind: type) -> bool:
 @functools.lru_cache(maxsize=1024)
 def _for_ufunc(ufunc: Any, method: str, *kinds: type) -> Callable[..., Any]:
     """What serves a ufunc's method for operands of these types, as in `numpy.float64(2) * x`."""
-    if any(_is_foreign(kind, "__array_ufunc__") for kind in kinds):
+    if any(_fallback.is_foreign(kind, "__array_ufunc__") for kind in kinds):
         return lambda *inputs, **keywords: NotImplemented
     name, is_call = ufunc.__name__, method == "__call__"
     is_numpys = getattr(sys.modules["numpy"], name, None) is ufunc
@@ -61,7 +56,7 @@ def array_function(
     keywords: dict[str, Any],
 ) -> Any:
     """`__array_function__`."""
-    if any(_is_foreign(kind, "__array_function__") for kind in types):
+    if any(_fallback.is_foreign(kind, "__array_function__") for kind in types):
         return NotImplemented
     name = f"{function.__module__}.{function.__name__}"
     ours = _ours(function.__module__, function.__name__)

@@ -21,6 +21,8 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 # These write to their first argument, as each ufunc's `at` does.
 _WRITERS = {"at", "copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
+# These take the elements of any library's array, where the others leave its meaning to it.
+_CONVERTERS = {"array", "asarray", "ascontiguousarray", "asfortranarray", "result_type"}
 # These compute nothing, so there is nothing to warn of.
 _INERT_MODULES = {"numpy.dtypes", "numpy.exceptions", "numpy.typing", "numpy.version"}
 
@@ -86,7 +88,8 @@ def natively(native: Callable[..., Any]) -> Callable[[_F], _F]:
 
 
 def _publish(function: _F, first: Callable[..., Any], otherwise: Callable[..., Any]) -> _F:
-    published: Any = functools.update_wrapper(_core._Function(first, otherwise), function)
+    native = _core._Function(first, otherwise, converts=function.__name__ in _CONVERTERS)
+    published: Any = functools.update_wrapper(native, function)
     published.__module__ = _public_module(function)
     return published  # type: ignore[no-any-return]
 
@@ -150,7 +153,8 @@ def on_host(
         return copies[id(value)] if id(value) in copies else snapshot(value)
 
     # The bare implementation cannot dispatch back here, whatever container hides an array.
-    call = getattr(function, "_implementation", function)
+    defers = any(is_foreign(type(x), "__array_function__") for x in arguments)
+    call = function if defers else getattr(function, "_implementation", function)
     result = call(*_map(export, arguments), **_map(export, dict(keywords)))
     for target in targets:
         target[...] = copies[id(target)]
@@ -163,6 +167,11 @@ def on_host(
         return _adopt(value, device)
 
     return _map(take_back, result)
+
+
+def is_foreign(kind: type, protocol: str) -> bool:
+    """Whether it is a third library's array, which has NumPy's `protocol` of its own."""
+    return hasattr(kind, protocol) and not issubclass(kind, Array | sys.modules["numpy"].ndarray)
 
 
 def snapshot(array: Array) -> Any:

@@ -47,10 +47,8 @@ def no_unexpected_fallback():
 def test_numpys_functions_stay_lazy_and_fuse(expression, kernels):
     source = np.arange(300.0)
     x = computed(source)
-    # NumPy does not dispatch this one by itself.
-    ours = expression.replace("np.lib", "fusile.lib")
     with counting() as work:
-        result = eval(ours, {"np": np, "fusile": fusile, "x": x})
+        result = eval(expression, {"np": np, "x": x})
     assert isinstance(result, fusile.Array) and work.launches == 0
     assert kernels is None or fusile.explain(result).kernels == kernels
     want = eval(expression, {"np": np, "x": source})
@@ -120,6 +118,13 @@ class TestFallingBack:
         assert fusile.arange(2).astype(str).tolist() == ["0", "1"]
         masked = np.add(fusile.ones(2), np.ma.array([1, 2], mask=[0, 1]))
         assert masked.mask.tolist() == [False, True]
+
+    def test_another_librarys_array_keeps_its_meaning(self):
+        masked = np.ma.array([1.0, 4, 100], mask=[0, 0, 1])
+        assert fusile.mean(masked) == 2.5 and fusile.sqrt(masked).tolist() == [1, 2, None]
+        assert fusile.asanyarray(masked) is masked
+        with warnings.catch_warnings(action="error"):
+            assert fusile.asarray(masked).tolist() == [1, 4, 100]
 
     def test_a_write_lands(self):
         x, plain = fusile.asarray([4, 6, 9]), np.zeros((2, 2))

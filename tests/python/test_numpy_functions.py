@@ -225,3 +225,20 @@ def test_numbers_and_lists_go_to_the_device_of_the_arrays(line):
     got = run(line, fusile, lambda operand: fusile.array(operand, device="sim:sm_80"))
     assert {array.device for array in got} == {"sim:sm_80"}
     compare(got, run(line, numpy, numpy.array), assert_same)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "x[1:-1] = windows(x, 3).sum(1); x",
+        "x[:-4] = windows(x, 5)[:, ::-2].max(1); x",
+        "g = x.reshape(29, 31); g[1:-1, 2:] = windows(g, (3, 3)).sum((2, 3)); g",
+        "windows(x[::-1] * 2, 7)[::3].T.reshape(-1) + 1",
+        "windows(x * 1.0, 6) @ np.ones((6, 5))",
+        "np.sort(windows(np.roll(x, 3), 5))",
+        "np.convolve(x, x[:70], 'same')",
+    ],
+)
+def test_kernels_read_overlapping_windows(line):
+    operand = "x = np.array([k * k % 97 for k in range(899)])"
+    agree(f"{operand}; windows = np.lib.stride_tricks.sliding_window_view; {line}", assert_same)

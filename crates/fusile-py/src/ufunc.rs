@@ -2,7 +2,7 @@
 
 use crate::elementwise::call;
 use crate::error::Result;
-use crate::function::is_refusal;
+use crate::function::{is_refusal, refuse_foreign};
 use crate::import::Input;
 use fusile::internal::{Elementwise, Function};
 use pyo3::prelude::*;
@@ -35,7 +35,10 @@ impl Ufunc {
         operands: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        if keywords.is_none() && operands.len() == slf.get().nin() {
+        if keywords.is_none()
+            && operands.len() == slf.get().nin()
+            && refuse_foreign(operands).is_ok()
+        {
             match slf.get()._apply(operands) {
                 Err(error) if is_refusal(slf.py(), &error.0) => {}
                 result => return Ok(result?),
