@@ -29,7 +29,7 @@ pub fn refuse_foreign(arguments: &Bound<PyTuple>) -> PyResult<()> {
         }
         let name = argument.get_type().name()?;
         if name != "ndarray" && name != "memmap" && !argument.is_instance_of::<PyType>() {
-            raise!(PyNotImplementedError, "a {name} has its own meaning for it");
+            raise!(PyNotImplementedError, "the type {name} gives it its own meaning");
         }
     }
     Ok(())
