@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -250,7 +251,7 @@ def geomspace(
     return core.asarray(values, dtype)
 
 
-@natively(core.eye)
+@numpy_function
 def eye(
     N: int,
     M: int | None = None,
@@ -261,7 +262,8 @@ def eye(
     device: _Device = None,
 ) -> ndarray:
     """A matrix with ones on the diagonal `k` above the main one, and zeros elsewhere."""
-    return core.eye(N, M, k, dtype, device=device).copy(order)
+    nearest = min(max(operator.index(k), -sys.maxsize), sys.maxsize)
+    return core.eye(N, M, nearest, dtype, device=device).copy(order)
 
 
 @numpy_function

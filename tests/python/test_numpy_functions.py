@@ -28,7 +28,7 @@ np.array([1, 2], ndmin=3), np.asarray(a=[1], dtype=float, order=None), np.copy(m
 np.ascontiguousarray(m.T).strides, np.asfortranarray(m).strides, np.identity(2, int)
 np.zeros_like(a=k, shape=(2,)), np.full_like(m, 2, shape=3), np.eye(N=2, M=3, order='F').strides
 np.arange(stop=3), np.arange(start=1, stop=4), np.linspace(0, 1, 5, retstep=True)
-np.linspace([0, 1], [2, 5], 3, axis=1), np.linspace(0, 5, 3, dtype=int)
+np.linspace([0, 1], [2, 5], 3, axis=1), np.linspace(0, 5, 3, dtype=int), np.eye(2, k=2**63)
 np.meshgrid(v, i, [1, 2]), np.meshgrid(v, i, indexing='ij', sparse=True), np.meshgrid(v)
 np.indices((2, 3)), np.fromfunction(lambda a, b: a - b, (2, 3))
 np.mgrid[:2, 0:1:3j], np.ogrid[1:3, :2], np.mgrid[1:6:2], m[np.ix_([0, 2], k[0] > 1)]
