@@ -53,6 +53,7 @@ np.unravel_index([5, 7], (3, 4)), np.unravel_index(m.argmax(), m.shape, 'F')
 np.ravel_multi_index(([1, 2], [3, 5]), (3, 4), mode='clip'), list(np.ndindex(2, 1))
 np.put(v, [0, 2], [8]); np.putmask(w, i > 1, [1, 2]); np.place(f, i > 1, [1, 2]); v, w, f
 np.copyto(m, 2, where=m > 0); np.fill_diagonal(s, [1, 2]); m, s
+m[i[:0] > 0] = 1; m, m[k[:, :0] > 0], m[i[:0] > 0].sum(0), t[:, i[:0] > 0]
 np.lexsort((v, i)), np.partition(v, 3)[3], v[np.argpartition(v, -2)[-2]], np.sort(a=v)
 np.digitize(v, [-1, 0, 1]), np.digitize(i, [4, 1, 0], right=True)
 np.isin(k, [1, 5]), np.isin(i, k, invert=True), np.isin(e, np.r_[e, v]), np.isin(i, [])

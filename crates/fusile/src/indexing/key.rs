@@ -102,11 +102,11 @@ impl Located {
                     }
                 }
                 Subscript::Array(array) => {
-                    check_array(array, shape, original_axis)?;
+                    let array = fitted(array, shape, original_axis)?;
                     let (array, span) = match consumes(item) {
                         // A lone bool is a mask over a new axis.
                         0 => (array.try_expand_dims(0)?, vec![Index::NewAxis]),
-                        axes => (array.clone(), vec![Index::from(..); axes]),
+                        axes => (array, vec![Index::from(..); axes]),
                     };
                     arrays.push(KeyArray { axis, original_axis, array });
                     basic.extend(&span);
@@ -156,15 +156,21 @@ impl Located {
     }
 }
 
-/// Checks that `array` can index `shape` from `axis` on.
-pub fn check_array(array: &Array, shape: &[usize], axis: usize) -> Result<()> {
-    match array.dtype() {
-        DType::Bool if !shape[axis..].starts_with(array.shape()) => {
-            let mask = array.shape();
-            fail!(Index, "a mask of shape {mask:?} does not match {shape:?} from axis {axis} on")
+/// `array`, if it can index `shape` from `axis` on. A mask's extent of 0 matches any other, so a
+/// mask that has one becomes one of the right shape that selects nothing.
+pub fn fitted(array: &Array, shape: &[usize], axis: usize) -> Result<Array> {
+    let (dtype, mask) = (array.dtype(), array.shape());
+    if dtype.is_integer() || (dtype == DType::Bool && shape[axis..].starts_with(mask)) {
+        return Ok(array.clone());
+    }
+    if dtype != DType::Bool {
+        fail!(Index, "an array of indices must hold integers or bools, not {dtype}");
+    }
+    match shape[axis..].get(..mask.len()) {
+        Some(covered) if mask.iter().zip(covered).all(|(&m, &n)| m == n || m == 0) => {
+            Ok(Array::splat(Scalar::from_i64(DType::Bool, 0), covered))
         }
-        dtype if dtype == DType::Bool || dtype.is_integer() => Ok(()),
-        dtype => fail!(Index, "an array of indices must hold integers or bools, not {dtype}"),
+        _ => fail!(Index, "a mask of shape {mask:?} does not match {shape:?} from axis {axis} on"),
     }
 }
 

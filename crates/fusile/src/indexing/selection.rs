@@ -1,6 +1,6 @@
 //! What a mask selects, before anyone has counted it.
 
-use super::key::{check_array, with_trailing_axes};
+use super::key::{fitted, with_trailing_axes};
 use super::write::Write;
 use crate::operand::Operand;
 use crate::reduce::{Statistic, keep, reduce, reduce_where};
@@ -83,9 +83,8 @@ impl Selection {
         if mask.ndim() == 0 {
             fail!(Shape, "select: a mask must have at least one axis");
         }
-        check_array(mask, values.shape(), 0)?;
         crate::device::common("select", [&values.base, &mask.base])?;
-        Ok(Selection { values: values.clone(), mask: mask.clone() })
+        Ok(Selection { values: values.clone(), mask: fitted(mask, values.shape(), 0)? })
     }
 
     /// The shape of what each element of the mask selects.
