@@ -60,3 +60,14 @@ def test_elements_of_views_and_of_arrays_that_others_read():
         computed(source)[5, 0]
     with pytest.raises(OverflowError):
         computed(source.astype("int8"))[0, 0] = 300
+
+
+def test_a_scalar_repeats_a_sequence():
+    count = (computed(np.arange(100)) < 2).sum()
+    assert ([0] * count, count * (1,)) == ([0, 0], (1, 1))
+
+
+def test_scalars_that_are_kept_keep_their_values():
+    a = computed(np.arange(100.0))
+    kept = [(a[i], a[i] + 1, (a[i] * 2).T) for i in range(100)]
+    assert [tuple(map(float, row)) for row in kept] == [(i, i + 1, 2 * i) for i in range(100)]

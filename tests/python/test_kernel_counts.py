@@ -189,3 +189,9 @@ def test_a_recurrence_over_elements_launches_nothing():
                 array[i] = array[i - 1] * 0.5 + 1
         assert_same(a, want)
     assert (work.launches, work.allocations) == (0, 0)
+
+
+def test_padding_that_is_read_in_windows_is_stored():
+    padded = fusile.pad(computed(np.ones((300, 300))), 2, mode="reflect")
+    windows = fusile.lib.stride_tricks.sliding_window_view(padded, (5, 5))
+    assert fusile.explain(windows.sum(axis=(2, 3))).kernels == 2

@@ -16,7 +16,9 @@ OURS, THEIRS = programs.load("fusile"), programs.load("numpy")
 SMALL = {"n": 40, "steps": 5, "levels": 12, "days": 30, "items": 10, "k": 3}
 
 
-@pytest.mark.parametrize("is_small", [True, pytest.param(False, marks=[pytest.mark.long, pytest.mark.cpu])])
+@pytest.mark.parametrize(
+    "is_small", [True, pytest.param(False, marks=[pytest.mark.long, pytest.mark.cpu])]
+)
 @pytest.mark.parametrize("name", THEIRS)
 def test_a_program_runs_unchanged(name, is_small):
     takes = inspect.signature(THEIRS[name]).parameters

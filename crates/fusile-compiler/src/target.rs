@@ -83,6 +83,15 @@ impl Cpu {
     /// Every class.
     pub const ALL: [Cpu; 4] = [Cpu::X86_64, Cpu::X86_64_V3, Cpu::X86_64_V4, Cpu::AARCH64];
 
+    /// The fewest bytes in an element that an instruction can load under a mask.
+    pub(crate) fn narrowest_masked(&self) -> usize {
+        match self.vector_bytes {
+            64 => 1,
+            32 => 4,
+            _ => usize::MAX,
+        }
+    }
+
     /// LLVM calls the C library where a multiply-add is not an instruction.
     pub(crate) fn abilities(&self) -> Abilities {
         Abilities { converts_float16: self.converts_float16, ..Abilities::EXACT }

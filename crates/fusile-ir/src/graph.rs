@@ -8,6 +8,7 @@ use crate::{
     AxisOrder, AxisSet, Coordinate, DType, Elementwise, Format, Picks, Reduction, Routine,
 };
 use smallvec::SmallVec;
+use std::hash::{Hash, Hasher};
 
 /// A node's position in its graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -22,12 +23,22 @@ impl NodeId {
 }
 
 /// An extent, offset or step: a small constant, or a symbol plus one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Param {
     /// The symbol's number.
     pub symbol: Option<u32>,
     /// The constant.
     pub plus: i32,
+}
+
+/// Every evaluation hashes its graph, at a cost for each word.
+impl Hash for Param {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(
+            u64::from(self.symbol.unwrap_or(u32::MAX)) << 32 | u64::from(self.plus as u32),
+        );
+    }
 }
 
 /// The values of a graph's symbols in one evaluation.
@@ -113,7 +124,7 @@ pub enum Interest {
 }
 
 /// One array in the graph. None is empty.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Node {
     /// What it computes.
     pub op: Op,
@@ -125,6 +136,21 @@ pub struct Node {
     pub operands: SmallVec<[NodeId; 4]>,
     /// What must become of it.
     pub interest: Interest,
+}
+
+impl Hash for Node {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let kind = (self.dtype as u64) << 2 | self.interest as u64;
+        state.write_u64(
+            self.operands.iter().fold(kind, |word, id| word.rotate_left(12) ^ u64::from(id.0)),
+        );
+        self.op.hash(state);
+        // The shape of elementwise work follows from its operands'.
+        if !matches!(self.op, Op::Elementwise(_)) {
+            self.shape.iter().for_each(|extent| extent.hash(state));
+        }
+    }
 }
 
 /// The nodes of one evaluation. Pending ones come in the order that the program made them.

@@ -61,10 +61,9 @@ impl IndexMap {
         let coordinate = |(axis, &extent): (usize, &usize)| {
             if extent == 1 { Coordinate::fixed(0) } else { Coordinate::along(axis, 0, 1) }
         };
-        IndexMap {
-            shape: shape.into(),
-            coordinates: shape.iter().enumerate().map(coordinate).collect(),
-        }
+        let mut map = IndexMap { shape: Shape::from_slice(shape), coordinates: SmallVec::new() };
+        shape.iter().enumerate().for_each(|axis| map.coordinates.push(coordinate(axis)));
+        map
     }
 
     /// Reads `source` in row-major order as `shape`, flattening as few axes together as possible.
@@ -92,6 +91,20 @@ impl IndexMap {
             coordinates.push(Coordinate { span: from - first_from, offset: 0, steps });
         }
         IndexMap { shape: shape.into(), coordinates }
+    }
+
+    /// Has its `axis` begin at `start`, and go `step` times as far.
+    fn narrow(&mut self, axis: usize, start: usize, step: isize) {
+        for coordinate in &mut self.coordinates {
+            let Some(at) = coordinate.steps.iter().position(|step| step.0 == axis) else {
+                continue;
+            };
+            coordinate.offset += coordinate.steps[at].1 * start as isize;
+            coordinate.steps[at].1 *= step;
+            if step == 0 {
+                coordinate.steps.remove(at);
+            }
+        }
     }
 
     /// Each coordinate with the source axes that it covers.
@@ -242,10 +255,30 @@ impl View {
             self.maps.pop();
             next = joined;
         }
-        if next.shape[..] != *self.shape() || next != IndexMap::identity(&next.shape) {
-            self.maps.push(next);
+        self.maps.push(next);
+        self.without_identity()
+    }
+
+    /// Drops the last map if it changes nothing.
+    fn without_identity(mut self) -> View {
+        let last = self.maps.len() - 1;
+        let map = &self.maps[last];
+        if map.shape[..] == *self.source(last) && *map == IndexMap::identity(&map.shape) {
+            self.maps.pop();
         }
         self
+    }
+
+    /// Its map, unless it has several or no elements. Indexing is common, and changing that map
+    /// is much cheaper than composing it with another.
+    fn only_map(&mut self) -> Option<&mut IndexMap> {
+        if self.maps.len() > 1 || self.shape().contains(&0) {
+            return None;
+        }
+        if self.is_whole() {
+            self.maps = vec![IndexMap::identity(&self.base)];
+        }
+        self.maps.first_mut()
     }
 
     /// A view of `shape`, where `coordinate` gives the position along each present axis.
@@ -255,7 +288,14 @@ impl View {
     }
 
     /// Keeps `len` elements of `axis`, from `start`, `step` apart.
-    pub fn slice(self, axis: usize, start: usize, step: isize, len: usize) -> View {
+    pub fn slice(mut self, axis: usize, start: usize, step: isize, len: usize) -> View {
+        if (1..self.shape()[axis]).contains(&len)
+            && let Some(map) = self.only_map()
+        {
+            map.narrow(axis, start, if len > 1 { step } else { 0 });
+            map.shape[axis] = len;
+            return self.without_identity();
+        }
         let mut shape = Shape::from_slice(self.shape());
         shape[axis] = len;
         self.remap(shape, |k| {
@@ -274,7 +314,14 @@ impl View {
     }
 
     /// Removes `axis`, keeping the elements at `position` along it.
-    pub fn index(self, axis: usize, position: usize) -> View {
+    pub fn index(mut self, axis: usize, position: usize) -> View {
+        if let Some(map) = self.only_map() {
+            map.narrow(axis, position, 0);
+            map.shape.remove(axis);
+            let steps = map.coordinates.iter_mut().flat_map(|coordinate| &mut coordinate.steps);
+            steps.filter(|step| step.0 > axis).for_each(|step| step.0 -= 1);
+            return self.without_identity();
+        }
         let mut shape = Shape::from_slice(self.shape());
         shape.remove(axis);
         self.remap(shape, |k| {

@@ -13,18 +13,22 @@ pub fn order_for(result: &fusile::Array, inputs: &[Input]) -> AxisOrder {
 }
 
 /// The commonest operations, which need no promotion, broadcasting or layout: `+`, `-` and `*` on
-/// whole row-major float arrays of one dtype and shape, and real numbers.
+/// whole row-major float arrays of one dtype and shape, and real numbers that are known.
 #[inline]
 fn plain_arithmetic(function: Function, inputs: &[Input]) -> Option<Lazy> {
     use Elementwise::{Add, Multiply, Subtract};
     let (Function::Core(op @ (Add | Subtract | Multiply)), [a, b]) = (function, inputs) else {
         return None;
     };
-    let like = a.array().or(b.array())?;
+    let like = [a, b].into_iter().filter_map(Input::array).find(|array| array.ndim() > 0)?;
     let dtype = Some(like.element_type()).filter(|dtype| dtype.is_float())?;
     let value = |input: &Input| match *input {
         Input::Array(ref array) => {
             let array = array.get();
+            if let Some(scalar) = array.as_known() {
+                return (scalar.dtype() == dtype && like.home() == Device::Cpu)
+                    .then(|| Lazy::scalar(scalar));
+            }
             let is_alike = array.element_type() == dtype && array.extents() == like.extents();
             (is_alike && array.lens.is_whole() && array.is_plain()).then(|| array.base())
         }
@@ -57,13 +61,19 @@ pub fn call<'py, const N: usize>(
     inputs: [Input; N],
 ) -> Result<Object<'py>> {
     if let Some(result) = of_known(function, &inputs) {
-        return Ok(Bound::new(py, Array::known(result))?);
+        return Ok(Array::wrap_known(py, result)?);
     }
     if let Some(result) = selected::map(&inputs, |operands| internal::apply(function, operands))? {
         return result.wrap(py);
     }
     if let Some(result) = plain_arithmetic(function, &inputs) {
-        return Array::plain(result).wrap(py);
+        // Its operands gave it a device.
+        let is_placed = matches!(result.device(), Ok(Some(_)));
+        return if is_placed {
+            Array::plain(result).wrap_operand(py)
+        } else {
+            Array::plain(result).wrap(py)
+        };
     }
     let result = internal::apply(function, &inputs.each_ref().map(Input::operand))?;
     let order = order_for(&result, &inputs);

@@ -136,7 +136,7 @@ pub fn integers(object: &Bound<PyAny>) -> Result<fusile::Array> {
 impl Array {
     fn __getitem__<'py>(&self, key: &Bound<'py, PyAny>) -> Result<Object<'py>> {
         if let Some(element) = self.get_element(key) {
-            return Ok(Bound::new(key.py(), Array::known(element))?);
+            return Ok(Array::wrap_known(key.py(), element)?);
         }
         let (py, key) = (key.py(), Key::parse(key)?);
         self.form(py)?;
@@ -251,14 +251,34 @@ impl Array {
 
 #[pymethods]
 impl Array {
-    fn __iter__<'py>(slf: &Object<'py>) -> Result<Bound<'py, PyAny>> {
+    fn __iter__(slf: &Object) -> Result<Parts> {
         if slf.get().ndim() == 0 {
             raise!(PyTypeError, "cannot iterate over an array with no axes");
         }
         // Each part is about to be read, which is cheaper done all at once.
-        let value = slf.get().value();
-        slf.py().detach(move || fusile::try_eval(&[value]))?;
-        // SAFETY: the object is alive, and the call gives a new reference or sets an exception.
-        Ok(unsafe { Bound::from_owned_ptr_or_err(slf.py(), ffi::PySeqIter_New(slf.as_ptr())) }?)
+        slf.get().form(slf.py())?;
+        fusile::try_eval(&[slf.get().value()])?;
+        Ok(Parts { positions: 0..slf.get().extents()[0], array: slf.clone().unbind() })
+    }
+}
+
+/// An array's parts along its first axis.
+#[pyclass(name = "_Parts", module = "fusile._core")]
+struct Parts {
+    array: Py<Array>,
+    positions: std::ops::Range<usize>,
+}
+
+#[pymethods]
+impl Parts {
+    fn __iter__(slf: Bound<Self>) -> Bound<Self> {
+        slf
+    }
+
+    fn __next__<'py>(&mut self, py: Python<'py>) -> Result<Option<Object<'py>>> {
+        self.positions
+            .next()
+            .map(|at| self.array.get().__getitem__(&PyInt::new(py, at)))
+            .transpose()
     }
 }

@@ -12,6 +12,7 @@ use fusile::internal::Function::{self, Core, Greater, GreaterEqual, Positive};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pyclass::CompareOp;
+use pyo3::types::{PyList, PyTuple};
 
 type Any<'py> = Bound<'py, PyAny>;
 
@@ -19,7 +20,11 @@ type Any<'py> = Bound<'py, PyAny>;
 fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
     let py = left.py();
     if let Some(result) = element::operate(function, left, right) {
-        return Ok(Bound::new(py, Array::known(result))?.into_any());
+        return Ok(Array::wrap_known(py, result)?.into_any());
+    }
+    // Python then repeats the sequence, as it does for NumPy's scalars.
+    if function == Core(Multiply) && (repeats(left, right) || repeats(right, left)) {
+        return Ok(py.NotImplemented().into_bound(py));
     }
     match Input::of(left, None).and_then(|left| Ok([left, Input::of(right, None)?])) {
         Ok(inputs) => Ok(call(py, function, inputs)?.into_any()),
@@ -28,6 +33,12 @@ fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<
         }
         Err(error) => Err(error),
     }
+}
+
+#[inline]
+fn repeats(sequence: &Any, count: &Any) -> bool {
+    (sequence.is_instance_of::<PyList>() || sequence.is_instance_of::<PyTuple>())
+        && count.is_exact_instance_of::<Array>()
 }
 
 fn divmod<'py>(left: &Any<'py>, right: &Any<'py>) -> Result<(Object<'py>, Object<'py>)> {

@@ -1,6 +1,7 @@
 //! What an interpreter that embeds the runtime needs of it: its lock, and its interrupts.
 
 use crate::Error;
+use std::cell::Cell;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -17,15 +18,28 @@ pub struct Hooks {
 
 static HOOKS: OnceLock<Hooks> = OnceLock::new();
 
+thread_local! {
+    static IS_UNLOCKED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Clears [`IS_UNLOCKED`], also after a panic.
+struct Relock;
+
+impl Drop for Relock {
+    fn drop(&mut self) {
+        IS_UNLOCKED.set(false);
+    }
+}
+
 /// Installs the hooks, unless some are installed.
 pub fn install(hooks: Hooks) {
     HOOKS.get_or_init(|| hooks);
 }
 
-/// Does `work`, which may be slow, where the caller had no reason to expect that.
+/// Does `work`, which may be slow, while the interpreter's other threads run.
 pub fn unlocked<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    let Some(hooks) = HOOKS.get() else { return work() };
-    let (mut work, mut result) = (Some(work), None);
+    let Some(hooks) = HOOKS.get().filter(|_| !IS_UNLOCKED.replace(true)) else { return work() };
+    let (mut work, mut result, _relock) = (Some(work), None, Relock);
     (hooks.unlocked)(&mut || result = work.take().map(|work| work()));
     result.expect("the hook calls its argument")
 }

@@ -110,7 +110,8 @@ impl Fuser<'_, '_> {
         kernels.dedup();
         let passes = (kernels.len() as f64).min(evaluations / volume).max(1.0);
 
-        let exposed = (effort.instructions - cost::HIDDEN).max(0.0);
+        let exposed =
+            (effort.instructions + self.unsettled_choices(node, &uses) - cost::HIDDEN).max(0.0);
         let repeats = (evaluations / volume - 1.0).max(0.0);
         let mut inlined =
             repeats * exposed + (passes - 1.0) * effort.loads * self.thresholds.traffic;
@@ -134,6 +135,16 @@ impl Fuser<'_, '_> {
             _ if stored < inlined => Placement::Store(Reason::Reused),
             _ => Placement::Inline,
         }
+    }
+
+    /// What a concatenation costs besides, if it is read in windows. No box of the loops then lies in
+    /// one piece, so every piece is loaded everywhere, under a mask.
+    fn unsettled_choices(&self, node: NodeId, uses: &[&Use]) -> f64 {
+        let Op::Concat(axis) = self.graph[node].op else { return 0.0 };
+        let slides = |this: &&Use| this.index[axis].terms.len() > 1;
+        f64::from(uses.iter().any(slides))
+            * cost::PIECEWISE
+            * self.graph[node].operands.len() as f64
     }
 
     fn uses(&self, node: NodeId) -> Vec<&Use> {

@@ -16,7 +16,9 @@ pub struct FunctionPrinter<'a> {
     pub vendor: Option<Vendor>,
     /// On a GPU, how many slots are the entry's parameters.
     pub by_value: usize,
-    declarations: &'a mut BTreeSet<String>,
+    /// The narrowest element that the processor can load under a mask, in bytes.
+    pub narrowest_masked: usize,
+    pub declarations: &'a mut BTreeSet<String>,
     text: String,
     /// How each value is written as an operand: a register, or a constant.
     spellings: Vec<String>,
@@ -41,6 +43,7 @@ impl<'a> FunctionPrinter<'a> {
             function,
             vendor,
             by_value: 0,
+            narrowest_masked: 1,
             declarations,
             text: String::new(),
             spellings,
@@ -51,6 +54,7 @@ impl<'a> FunctionPrinter<'a> {
     }
 
     pub fn entry(mut self, name: &str) -> String {
+        self.line(format!("%lanes = alloca [{} x i8], align 8", super::masked::WIDEST));
         for (number, _) in
             self.kernel.slots.iter().enumerate().filter(|slot| *slot.1 == Slot::Buffer)
         {

@@ -118,6 +118,9 @@ impl FunctionPrinter<'_> {
         }
         let Masked { suffix, data_type, pointer_type, mask_type, mask } =
             self.masked(index, mask, ty);
+        if !gathers && self.lacks_masks(ty) {
+            return self.load_lanes(pointer, &mask, ty);
+        }
         let loaded = self.call(
             &data_type,
             &format!("masked.{}.{suffix}", if gathers { "gather" } else { "load" }),
@@ -161,6 +164,9 @@ impl FunctionPrinter<'_> {
         }
         let Masked { suffix, data_type, pointer_type, mask_type, mask } =
             self.masked(access.index, access.mask, ty);
+        if !scatters && self.lacks_masks(ty) {
+            return self.store_lanes(&pointer, &data, &mask, ty);
+        }
         if ty.lanes == 1 {
             data = self.instruction(format!("bitcast {name} {data} to {data_type}"));
         }

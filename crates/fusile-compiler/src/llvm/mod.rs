@@ -5,12 +5,13 @@
 
 mod function;
 mod gpu;
+mod masked;
 mod matrix;
 mod memory;
 mod pure;
 mod types;
 
-use crate::{Gpu, Target, Vendor};
+use crate::{Cpu, Gpu, Target, Vendor};
 use function::FunctionPrinter;
 use fusile_ir::kernel::Kernel;
 use std::collections::BTreeSet;
@@ -19,10 +20,12 @@ use std::collections::BTreeSet;
 pub const ENTRY: &str = "fusile";
 
 /// A module that defines `void name(const u64 *arguments, u8 *scratch, i64 first, i64 end)`.
-pub fn print(kernel: &Kernel, name: &str) -> String {
+pub fn print(kernel: &Kernel, name: &str, cpu: &Cpu) -> String {
     // Without these, x86 splits 512-bit vectors in two on processors that merely prefer less.
-    functions(kernel, None, |printer| printer.entry(name))
-        + "attributes #0 = { nounwind \"min-legal-vector-width\"=\"512\" \"prefer-vector-width\"=\"512\" }\n"
+    functions(kernel, None, |mut printer| {
+        printer.narrowest_masked = cpu.narrowest_masked();
+        printer.entry(name)
+    }) + "attributes #0 = { nounwind \"min-legal-vector-width\"=\"512\" \"prefer-vector-width\"=\"512\" }\n"
 }
 
 /// A module that defines [`ENTRY`], for a `target` that has a [vendor](Target::vendor).

@@ -3,6 +3,7 @@
 //! A write replaces the value in the slot, so every view sees it, and every expression that has
 //! already read the old value keeps that.
 
+mod known;
 mod slot;
 
 pub use slot::{Contents, Sharing, Slot, lock};
@@ -12,9 +13,10 @@ use crate::selected::Selected;
 use crate::{dtype::PyDType, layout};
 use fusile::internal::{self, AxisOrder, Lazy, Lens, Operand, Scalar, Strides};
 use fusile::{DType, Device, Selection};
+use known::Known;
 use pyo3::prelude::*;
 use pyo3::types::{PyTuple, PyWeakrefReference};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 pyo3::create_exception!(
     fusile,
@@ -36,7 +38,7 @@ pub enum Access {
 ///
 /// Where NumPy gives a scalar, Fusile gives an immutable `Array` with no axes. Every other array is
 /// an `ndarray`, the subclass that can be written to.
-#[pyclass(frozen, subclass, weakref, module = "fusile")]
+#[pyclass(frozen, subclass, module = "fusile")]
 pub struct Array(State);
 
 enum State {
@@ -44,7 +46,7 @@ enum State {
     /// `x[mask]`, or a function of such, whose length nothing has needed yet.
     Selected(Box<Selected>),
     /// A scalar that is known, on the CPU. Loops over elements make many, and few need a form.
-    Known(Scalar, OnceLock<Box<Form>>),
+    Known(Known),
 }
 
 /// What an array is once its shape is known.
@@ -57,7 +59,7 @@ pub struct Form {
 }
 
 /// An array with NumPy's views, assignment and in-place operators.
-#[pyclass(frozen, extends = Array, name = "ndarray", module = "fusile")]
+#[pyclass(frozen, extends = Array, sequence, weakref, name = "ndarray", module = "fusile")]
 pub struct NdArray;
 
 pub type Object<'py> = Bound<'py, Array>;
@@ -71,7 +73,7 @@ impl std::ops::Deref for Array {
     fn deref(&self) -> &Form {
         match &self.0 {
             State::Formed(form) => form,
-            State::Known(scalar, form) => form.get_or_init(|| Form::of_scalar(*scalar)),
+            State::Known(known) => known.form(),
             State::Selected(selected) => selected.form().unwrap_or_else(|error| panic!("{error}")),
         }
     }
@@ -81,12 +83,6 @@ impl Form {
     #[inline]
     fn whole(value: Lazy, lens: Lens, order: AxisOrder, access: Access) -> Form {
         Form { slot: Slot::new(value, order), lens, access, gathered: Mutex::default() }
-    }
-
-    fn of_scalar(scalar: Scalar) -> Box<Form> {
-        let value = Lazy::scalar(scalar).adopted_by(Some(Device::Cpu));
-        let lens = Lens::whole(&value);
-        Box::new(Form::whole(value, lens, AxisOrder::row_major(0), Access::Scalar))
     }
 
     pub fn new(value: fusile::Array, order: AxisOrder, access: Access) -> Form {
@@ -129,7 +125,7 @@ impl Array {
 
     #[inline]
     pub fn known(scalar: Scalar) -> Array {
-        Array(State::Known(scalar, OnceLock::new()))
+        Array(State::Known(Known::new(scalar)))
     }
 
     /// What `lens` shows of `slot`.
@@ -141,7 +137,7 @@ impl Array {
     #[inline]
     pub fn as_known(&self) -> Option<Scalar> {
         match &self.0 {
-            State::Known(scalar, _) => Some(*scalar),
+            State::Known(known) => Some(known.get()),
             State::Formed(Form { access: Access::Scalar, .. }) => {
                 internal::known_on_cpu(&self.value())
             }
@@ -234,8 +230,8 @@ impl Array {
     }
 
     pub fn element_type(&self) -> DType {
-        if let State::Known(scalar, _) = self.0 {
-            return scalar.dtype();
+        if let State::Known(known) = &self.0 {
+            return known.get().dtype();
         }
         self.selection().map_or_else(|| self.lens.dtype(), |selection| selection.values().dtype())
     }

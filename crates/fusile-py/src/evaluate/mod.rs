@@ -21,7 +21,7 @@ fn eval(arrays: &Bound<PyTuple>) -> Result<()> {
         array.get().form(py)?;
         values.push(array.get().value());
     }
-    py.detach(|| fusile::try_eval(&values))?;
+    fusile::try_eval(&values)?;
     for (array, value) in arrays.iter_borrowed().zip(values) {
         let array = array.cast::<Array>().map_err(PyErr::from)?;
         if !array.get().lens.is_whole() {

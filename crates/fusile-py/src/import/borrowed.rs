@@ -113,6 +113,6 @@ impl Borrowed {
         values.extend(self.slots.iter().map(|slot| lock(&slot.contents).aimed()));
         values.retain(|value| !value.is_computed());
         let values: Vec<&Lazy> = values.iter().collect();
-        Ok(py.detach(|| internal::evaluate(&values)).map_err(fusile::Error::from)?)
+        Ok(internal::evaluate(&values).map_err(fusile::Error::from)?)
     }
 }

@@ -2,10 +2,11 @@
 
 use crate::error::Result;
 use crate::number;
-use fusile::internal::{self, AxisOrder, MAX_RANK, Shape};
+use fusile::internal::{self, AxisOrder, Known, MAX_RANK, Scalar, Shape};
 use fusile::{DType, Device, Number};
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PySequence, PyString, PyTuple};
+use pyo3::types::{PyInt, PyList, PySequence, PyString, PyTuple};
+use smallvec::SmallVec;
 
 /// Whether it is a list, a tuple or one of Python's own numbers, and so surely no array.
 pub fn is_plain(object: &Bound<PyAny>) -> PyResult<bool> {
@@ -16,6 +17,7 @@ pub fn is_plain(object: &Bound<PyAny>) -> PyResult<bool> {
 
 enum Leaf {
     Number(Number),
+    Known(Scalar),
     Array(Box<fusile::Array>),
 }
 
@@ -28,6 +30,7 @@ impl Leaf {
     fn dtype(&self) -> DType {
         match self {
             Leaf::Array(array) => array.dtype(),
+            Leaf::Known(scalar) => scalar.dtype(),
             Leaf::Number(Number::Integer(integer)) if *integer > i64::MAX.into() => DType::UInt64,
             Leaf::Number(number) => {
                 internal::result_type(std::iter::empty(), std::iter::once(*number))
@@ -46,7 +49,10 @@ struct Walk {
 
 impl Walk {
     fn visit(&mut self, object: &Bound<PyAny>, depth: usize) -> Result<()> {
-        if let Some(array) = super::existing(object)? {
+        if let Some(Known::Strong(scalar)) = number::element::known(object) {
+            self.reach(depth, &[], true)?;
+            self.leaves.push(Leaf::Known(scalar));
+        } else if let Some(array) = super::existing(object)? {
             self.reach(depth, array.extents(), true)?;
             self.leaves.push(Leaf::Array(array.value().into()));
         } else if let Some(number) = number::any(object)? {
@@ -87,7 +93,25 @@ impl Walk {
     }
 }
 
+/// Its items, if it is the commonest kind of sequence: a flat list that begins with a `Float64`.
+fn doubles(object: &Bound<PyAny>) -> Option<SmallVec<[f64; 16]>> {
+    let list = object.cast_exact::<PyList>().ok()?;
+    let mut doubles = SmallVec::new();
+    for item in list {
+        if doubles.is_empty() && item.is_exact_instance_of::<PyInt>() {
+            return None;
+        }
+        doubles.push(number::element::real(&item)?);
+    }
+    Some(doubles)
+}
+
 pub fn read(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<fusile::Array> {
+    if dtype.is_none_or(|dtype| dtype == DType::Float64)
+        && let Some(doubles) = doubles(object)
+    {
+        return Ok(fusile::Array::try_from_slice(doubles.len(), &doubles)?);
+    }
     let mut walk = Walk::default();
     walk.visit(object, 0)?;
     let Walk { shape, leaves, .. } = walk;
@@ -107,15 +131,17 @@ pub fn read(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<fusile::Array
                 Leaf::Number(number) => {
                     internal::to_scalar("asarray", *number, Some(dtype))?.write(next(1))
                 }
+                Leaf::Known(scalar) if scalar.dtype() == dtype => scalar.write(next(1)),
+                Leaf::Known(scalar) => {
+                    internal::item(&internal::from_scalar(*scalar).astype(dtype))?.write(next(1))
+                }
                 Leaf::Array(array) => next(array.len())
                     .copy_from_slice(internal::row_major(&array.astype(dtype))?.bytes()),
             }
         }
         Ok(())
     };
-    let build =
-        || internal::from_bytes("asarray", dtype, &shape, AxisOrder::row_major(shape.len()), fill);
-    Ok(object.py().detach(build)?)
+    Ok(internal::from_bytes("asarray", dtype, &shape, AxisOrder::row_major(shape.len()), fill)?)
 }
 
 /// The leaves' elements end to end, left on their GPU.
@@ -125,6 +151,7 @@ fn joined(leaves: &[Leaf], dtype: DType) -> fusile::Result<fusile::Array> {
             internal::from_scalar(internal::to_scalar("asarray", *number, Some(dtype))?)
                 .try_reshape(1)
         }
+        Leaf::Known(scalar) => internal::from_scalar(*scalar).astype(dtype).try_reshape(1),
         Leaf::Array(array) => array.astype(dtype).try_reshape(-1),
     };
     fusile::try_concat(&leaves.iter().map(flat).collect::<fusile::Result<Vec<_>>>()?, 0)

@@ -1,7 +1,7 @@
 //! The short ways for a loop over single elements, where NumPy takes some tens of nanoseconds a step.
 
 use super::weak;
-use crate::array::{Access, Array, lock};
+use crate::array::{Access, Array, NdArray, lock};
 use fusile::DType;
 use fusile::internal::Elementwise::*;
 use fusile::internal::{Function, Known, Scalar, Shape};
@@ -18,9 +18,7 @@ pub fn known(object: &Bound<PyAny>) -> Option<Known> {
     if let Ok(array) = object.cast_exact::<Array>() {
         return array.get().as_known().map(Known::Strong);
     }
-    if object.is_exact_instance_of::<crate::array::NdArray>() {
-        return None;
-    }
+
     let numpys = || Some(Known::Strong(double(object.cast::<PyFloat>().ok()?.value())));
     weak(object).ok()?.map(Known::Weak).or_else(numpys)
 }
@@ -28,20 +26,29 @@ pub fn known(object: &Bound<PyAny>) -> Option<Known> {
 /// `left function right`, if both are known, and one is Fusile's.
 #[inline]
 pub fn operate(function: Function, left: &Bound<PyAny>, right: &Bound<PyAny>) -> Option<Scalar> {
-    let operands = [known(left)?, known(right)?];
-    in_double(function, operands).or_else(|| function.of_known(operands))
+    if left.is_exact_instance_of::<NdArray>() || right.is_exact_instance_of::<NdArray>() {
+        return None;
+    }
+    in_double(function, left, right).or_else(|| function.of_known([known(left)?, known(right)?]))
+}
+
+/// Its value, if that is known and leaves a `Float64` as it is.
+#[inline(always)]
+pub fn real(object: &Bound<PyAny>) -> Option<f64> {
+    if let Ok(array) = object.cast_exact::<Array>() {
+        let scalar = array.get().as_known().filter(|x| x.dtype() == DType::Float64)?;
+        Some(f64::from_bits(scalar.parts()[0]))
+    } else if let Ok(float) = object.cast_exact::<PyFloat>() {
+        Some(float.value())
+    } else {
+        Some(object.cast_exact::<PyInt>().ok()?.extract::<i64>().ok()? as f64)
+    }
 }
 
 /// The commonest cases, which are the hardware's own.
 #[inline]
-fn in_double(function: Function, operands: [Known; 2]) -> Option<Scalar> {
-    let real = |operand| match operand {
-        Known::Strong(x) if x.dtype() == DType::Float64 => Some(f64::from_bits(x.parts()[0])),
-        Known::Weak(fusile::Number::Float(real)) => Some(real),
-        Known::Weak(fusile::Number::Integer(n)) => i64::try_from(n).ok().map(|n| n as f64),
-        _ => None,
-    };
-    let (a, b) = (real(operands[0])?, real(operands[1])?);
+fn in_double(function: Function, left: &Bound<PyAny>, right: &Bound<PyAny>) -> Option<Scalar> {
+    let (a, b) = (real(left)?, real(right)?);
     let truth = |holds: bool| Scalar::from_parts(DType::Bool, [holds.into(), 0]);
     Some(match function {
         Function::Core(Add) => double(a + b),
@@ -95,7 +102,9 @@ impl Array {
     #[inline]
     pub fn set_element(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> Option<()> {
         let index = self.locate(key).filter(|_| self.access == Access::Writable)?;
-        let (view, value) = (self.lens.plain_view()?, known(value)?.cast(self.lens.dtype())?);
+        let (view, dtype) = (self.lens.plain_view()?, self.lens.dtype());
+        let double = real(value).filter(|_| dtype == DType::Float64).map(double);
+        let value = double.or_else(|| known(value)?.cast(dtype))?;
         let mut contents = lock(self.contents());
         (contents.source.is_none() && contents.value.set_element(view, &index, value)).then_some(())
     }

@@ -62,7 +62,7 @@ fn to_python(py: Python<'_>, scalar: Scalar) -> PyResult<Bound<'_, PyAny>> {
 /// The only element of `value`.
 pub fn element(py: Python, value: &fusile::Array) -> Result<Scalar> {
     let read = || internal::item(value);
-    Ok(if internal::is_on_host(value) { read() } else { py.detach(read) }?)
+    Ok(if value.device() == fusile::Device::Cpu { read() } else { py.detach(read) }?)
 }
 
 fn nest<'py>(

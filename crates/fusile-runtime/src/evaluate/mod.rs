@@ -16,10 +16,14 @@ pub use explain::{Explanation, assembly, explain};
 pub use keep::{Occasion, leads_only_to_small};
 pub use plans::Ready;
 
+use crate::embedding::unlocked;
 use crate::{Device, Error, Lazy, default_device};
 use fusile_ir::DType;
 use snapshot::Snapshot;
 use walk::{Visit, Walk};
+
+/// Work on so few elements keeps the interpreter's lock, which could take far longer to get back.
+const BRIEF: usize = 16 << 10;
 
 /// Computes `roots` together, or has GPUs start to. After a failure, what was not computed is
 /// still pending.
@@ -33,7 +37,10 @@ pub fn evaluate(roots: &[&Lazy]) -> Result<(), Error> {
 /// Waits until the GPUs of `roots` have done all that they were given.
 pub fn wait_for(roots: &[&Lazy]) -> Result<(), Error> {
     for root in roots.iter().filter(|root| !root.is_on_host()) {
-        device_for(&[root])?.open()?.iter().try_for_each(|gpu| gpu.backend.finish())?;
+        device_for(&[root])?
+            .open()?
+            .iter()
+            .try_for_each(|gpu| unlocked(|| gpu.backend.finish()))?;
     }
     Ok(())
 }
@@ -67,7 +74,7 @@ pub(crate) fn prepare_for(device: Device, value: &Lazy) -> Result<(), Error> {
     {
         return Ok(());
     }
-    crate::embedding::unlocked(|| evaluate_on(Device::Cpu, Occasion::Read, &[value]))
+    evaluate_on(Device::Cpu, Occasion::Read, &[value])
 }
 
 #[inline]
@@ -77,9 +84,13 @@ fn evaluate_on(device: Device, occasion: Occasion, roots: &[&Lazy]) -> Result<()
         // Another thread has just computed them.
         return Ok(());
     }
-    let gpu = device.open()?;
-    let (plan, symbols) = plans::find(&snapshot.graph, &snapshot.symbols, gpu)?;
-    execute::run(&plan, &symbols, &mut snapshot, gpu)
+    let is_brief = device == Device::Cpu && snapshot.elements <= BRIEF;
+    let mut run = || {
+        let gpu = device.open()?;
+        let (plan, symbols) = plans::find(&snapshot.graph, &snapshot.symbols, gpu)?;
+        execute::run(&plan, &symbols, &mut snapshot, gpu)
+    };
+    if is_brief { run() } else { unlocked(run) }
 }
 
 /// The bytes of the buffers behind `root` that only pending work holds.

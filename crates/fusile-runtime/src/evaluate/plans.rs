@@ -66,8 +66,10 @@ pub fn find(
         return Ok(found);
     }
 
-    let (plan, symbols) = make(graph, symbols, gpu.map(|gpu| (gpu.backend.gpu(), gpu.device)))?;
-    let plan = Arc::new(plan.try_map(|kernel| Ready::new(kernel, gpu))?);
+    let (plan, symbols) = crate::embedding::unlocked(|| {
+        let (plan, symbols) = make(graph, symbols, gpu.map(|gpu| (gpu.backend.gpu(), gpu.device)))?;
+        Ok::<_, Error>((Arc::new(plan.try_map(|kernel| Ready::new(kernel, gpu))?), symbols))
+    })?;
     stats::count(Counter::Plans, 1);
     let mut cache = lock(&PLANS);
     let plans = cache.grow(graph.clone(), weight);

@@ -23,6 +23,8 @@ pub struct Snapshot {
     pub symbols: Symbols,
     pub scalars: SmallVec<[Scalar; 8]>,
     pub bindings: Vec<Binding>,
+    /// How many its nodes have in all.
+    pub elements: usize,
     _claim: Option<Claim>,
 }
 
@@ -39,6 +41,7 @@ impl Snapshot {
             symbols: Symbols::default(),
             scalars: SmallVec::new(),
             bindings: Vec::with_capacity(2 * visits.len()),
+            elements: 0,
             _claim: None,
         };
         let mut ids: Vec<Option<NodeId>> = vec![None; visits.len()];
@@ -63,6 +66,7 @@ impl Snapshot {
                 }
             }
             let op = snapshot.op(&pending.op);
+            snapshot.elements = snapshot.elements.saturating_add(visit.node.size());
             let interest = if visit.is_root { Interest::Wanted } else { interest(visit.is_held()) };
             ids[at] = Some(snapshot.add(&visit.node, op, operands, interest, None));
         }
@@ -112,6 +116,7 @@ impl Snapshot {
         let (memory, order) =
             visit.node.0.data.get().and_then(Storage::of).expect("it is a computed array");
         let interest = interest(visit.is_held() || memory.holders() > 2);
+        self.elements = self.elements.saturating_add(visit.node.size());
         self.add(&visit.node, Op::Input(order.clone()), SmallVec::new(), interest, Some(memory))
     }
 

@@ -5,10 +5,10 @@
 //! expansions, run directly, so the bits are the ones that a kernel would give.
 
 mod element;
+mod flat;
 
 pub use element::compute_element;
 
-use crate::embedding::unlocked;
 use crate::lazy::node::{Data, Dense, Op, next_version};
 use crate::testing::{Immediate, options};
 use crate::{Device, Lazy, Memory, evaluate, routines};
@@ -76,6 +76,12 @@ pub fn compute(dtype: DType, shape: &[usize], op: &Op, operands: &[&Lazy]) -> Op
     }
     if !is_tiny(element_count(shape)) {
         return None;
+    }
+    if let Op::Elementwise(op) = *op
+        && !shape.is_empty()
+        && let Some(data) = flat::compute(op, dtype, shape, operands)
+    {
+        return Some(data);
     }
     let sources: SmallVec<[Source; 3]> =
         operands.iter().map(|x| Source::of(x)).collect::<Option<_>>()?;
@@ -173,8 +179,7 @@ pub fn assign(target: &mut Lazy, view: &View, value: &Lazy) -> bool {
     // Waiting would turn a loop over elements into a kernel for each. An error is met again on reading.
     if !is_tiny(element_count(view.shape()))
         || !matches!(target.device(), Ok(None | Some(Device::Cpu)))
-        || !(target.is_computed() && value.is_computed())
-            && unlocked(|| evaluate(&[target, value])).is_err()
+        || !(target.is_computed() && value.is_computed()) && evaluate(&[target, value]).is_err()
         || Arc::strong_count(&target.0) > 1
     {
         return false;

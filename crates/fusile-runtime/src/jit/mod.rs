@@ -73,7 +73,7 @@ fn with_engine<T>(work: impl FnOnce(&mut Engine) -> Result<T, String>) -> Result
 
 /// Compiles a verified kernel for `cpu`, whose code this machine can run.
 pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Result<Code, Error> {
-    compile_for(cpu, |name| llvm::print(kernel, name))
+    compile_for(cpu, |name| llvm::print(kernel, name, cpu))
 }
 
 /// Compiles the module that `write` makes for the host, given a name for its [`Entry`].
@@ -93,7 +93,7 @@ fn compile_for(cpu: &Cpu, write: impl FnOnce(&str) -> String) -> Result<Code, Er
 /// The assembly of a verified kernel, for any `cpu`.
 pub fn assembly(kernel: &Kernel, cpu: &Cpu) -> Result<String, Error> {
     let text = with_engine(|engine| {
-        engine.generate(&llvm::print(kernel, "kernel"), cpu, Output::Assembly)
+        engine.generate(&llvm::print(kernel, "kernel", cpu), cpu, Output::Assembly)
     })?;
     Ok(String::from_utf8_lossy(&text).into_owned())
 }

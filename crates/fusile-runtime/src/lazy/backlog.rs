@@ -7,7 +7,7 @@
 
 use super::Lazy;
 use super::node::{Node, Op};
-use crate::embedding::unlocked;
+
 use crate::evaluate::{self, Occasion};
 use fusile_ir::Routine;
 use rustc_hash::FxBuildHasher;
@@ -163,6 +163,6 @@ impl Lazy {
 
     fn settle(&self) {
         // After a failure the value is still pending, and fails again when someone reads it.
-        let _ = unlocked(|| evaluate::evaluate_for(Occasion::Backlog, &[self]));
+        let _ = evaluate::evaluate_for(Occasion::Backlog, &[self]);
     }
 }

@@ -168,7 +168,7 @@ impl Lazy {
         let op = Op::Elementwise(Elementwise::Cast(self.dtype()));
         let copy = Node::pending(self.dtype(), self.shape().into(), self.0.home, op, &[self]);
         // A failure is met again when it is read.
-        let _ = crate::embedding::unlocked(|| evaluate(&[&copy]));
+        let _ = evaluate(&[&copy]);
         copy
     }
 

@@ -175,12 +175,18 @@ impl Drop for Node {
             return;
         }
         let mut orphans = self.take_operands();
-        while let Some(Lazy(operand)) = orphans.pop() {
-            if operand.data.get().is_none()
-                && let Some(mut node) = Arc::into_inner(operand)
-            {
-                node.take_operands().into_iter().for_each(|operand| orphans.push(operand));
+        while let Some(Lazy(mut operand)) = orphans.pop() {
+            if operand.data.get().is_some() {
+                continue;
             }
+            // Weak references stop the first way, and the second has to move the node.
+            let behind = match Arc::get_mut(&mut operand) {
+                Some(node) => node.take_operands(),
+                None => Arc::into_inner(operand)
+                    .map(|mut node| node.take_operands())
+                    .unwrap_or_default(),
+            };
+            behind.into_iter().for_each(|operand| orphans.push(operand));
         }
     }
 }

@@ -16,6 +16,9 @@ const MOST_WEIGHT: f64 = 2000.0;
 /// The least share of the iterations that earns a region.
 const LEAST_SHARE: f64 = 1.0 / 32.0;
 
+/// A smaller one is earned too, if no span of it is thinner than this.
+const THICK: f64 = 128.0;
+
 impl Emitter<'_> {
     /// The regions of the loop over `var`, in its order. Each keeps it and the open loops to some spans.
     pub(super) fn regions(&self, var: Var, roots: &[ExprId]) -> Vec<Vec<Span>> {
@@ -31,7 +34,7 @@ impl Emitter<'_> {
             })
             .collect();
 
-        let mut regions = vec![(Vec::new(), 1.0)];
+        let mut regions = vec![(Vec::new(), 1.0, true)];
         for var in self.bindings.iter().map(|binding| binding.0).chain([var]) {
             let mut cuts: Vec<Size> =
                 edges.iter().filter(|edge| edge.0 == var).map(|edge| edge.1).collect();
@@ -44,16 +47,20 @@ impl Emitter<'_> {
             let lens: Vec<f64> =
                 cuts.windows(2).map(|cut| sizes.estimate(sizes.sub(cut[1], cut[0]))).collect();
             let total: f64 = lens.iter().sum();
-            let refine = |(spans, share): (Vec<Span>, f64)| {
+            let refine = |(spans, share, is_thick): (Vec<Span>, f64, bool)| {
                 cuts.windows(2).zip(&lens).map(move |(cut, len)| {
                     let span = Span { var, start: cut[0], end: cut[1] };
-                    (spans.iter().copied().chain([span]).collect(), share * len / total)
+                    (
+                        spans.iter().copied().chain([span]).collect(),
+                        share * len / total,
+                        is_thick && *len >= THICK,
+                    )
                 })
             };
             regions = regions
                 .into_iter()
                 .flat_map(refine)
-                .filter(|region| region.1 >= LEAST_SHARE)
+                .filter(|region| region.1 >= LEAST_SHARE || region.2)
                 .collect();
         }
 
