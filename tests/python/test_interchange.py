@@ -149,3 +149,8 @@ def test_an_evaluated_view_still_follows_its_base():
 def test_dlpack_brings_an_array_from_any_device_to_the_host():
     source = sample("float32")
     assert_same(np.from_dlpack(computed(source)[1:, ::-1], device="cpu"), source[1:, ::-1])
+
+
+def test_operators_leave_a_masked_array_its_mask():
+    total = fusile.ones(2, device="cpu") + np.ma.array([1, 2], mask=[False, True])
+    assert total.tolist() == [2, None]

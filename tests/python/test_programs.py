@@ -14,12 +14,14 @@ import programs  # noqa: E402
 
 OURS, THEIRS = programs.load("fusile"), programs.load("numpy")
 SMALL = {"n": 40, "steps": 5, "levels": 12, "days": 30, "items": 10, "k": 3}
+# A GPU has no kernel for its `solve`.
+NAMES = [pytest.param(name, marks=[pytest.mark.cpu] * (name == "survey")) for name in THEIRS]
 
 
 @pytest.mark.parametrize(
     "is_small", [True, pytest.param(False, marks=[pytest.mark.long, pytest.mark.cpu])]
 )
-@pytest.mark.parametrize("name", THEIRS)
+@pytest.mark.parametrize("name", NAMES)
 def test_a_program_runs_unchanged(name, is_small):
     takes = inspect.signature(THEIRS[name]).parameters
     sizes = {key: size for key, size in SMALL.items() if is_small and key in takes}

@@ -204,3 +204,8 @@ def test_the_buffer_protocol():
     assert pending.max() == 1
     with pytest.raises(BufferError):
         memoryview(fusile.ones(2, "bfloat16"))
+
+
+def test_an_empty_array_needs_no_copy():
+    assert np.from_dlpack(fusile.zeros(0), copy=False).shape == (0,)
+    assert "dltensor" in repr(fusile.zeros(0).__dlpack__(copy=False))

@@ -12,7 +12,7 @@ use fusile::internal::Function::{self, Core, Greater, GreaterEqual, Positive};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pyclass::CompareOp;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::types::{PyFloat, PyInt, PyList, PyTuple};
 
 type Any<'py> = Bound<'py, PyAny>;
 
@@ -22,8 +22,7 @@ fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<
     if let Some(result) = element::operate(function, left, right) {
         return Ok(Array::wrap_known(py, result)?.into_any());
     }
-    // Python then repeats the sequence, as it does for NumPy's scalars.
-    if function == Core(Multiply) && (repeats(left, right) || repeats(right, left)) {
+    if defers(function, left, right) || defers(function, right, left) {
         return Ok(py.NotImplemented().into_bound(py));
     }
     match Input::of(left, None).and_then(|left| Ok([left, Input::of(right, None)?])) {
@@ -35,10 +34,24 @@ fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<
     }
 }
 
+/// Whether `other` is to be asked instead, as NumPy would: a sequence that a scalar repeats, or
+/// something that means more than its elements, as a masked array does.
 #[inline]
-fn repeats(sequence: &Any, count: &Any) -> bool {
-    (sequence.is_instance_of::<PyList>() || sequence.is_instance_of::<PyTuple>())
-        && count.is_exact_instance_of::<Array>()
+fn defers(function: Function, ours: &Any, other: &Any) -> bool {
+    if other.is_exact_instance_of::<NdArray>()
+        || other.is_instance_of::<PyFloat>()
+        || other.is_instance_of::<PyInt>()
+        || other.is_exact_instance_of::<Array>()
+    {
+        return false;
+    }
+    if other.is_instance_of::<PyList>() || other.is_instance_of::<PyTuple>() {
+        return function == Core(Multiply) && ours.is_exact_instance_of::<Array>();
+    }
+    let priority = other.getattr_opt("__array_priority__").ok().flatten();
+    priority
+        .and_then(|priority| priority.extract::<f64>().ok())
+        .is_some_and(|priority| priority > 1.0)
 }
 
 fn divmod<'py>(left: &Any<'py>, right: &Any<'py>) -> Result<(Object<'py>, Object<'py>)> {

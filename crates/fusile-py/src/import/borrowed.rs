@@ -51,7 +51,7 @@ impl Borrowed {
     fn new(py: Python, sources: Vec<Bound<PyAny>>) -> Result<Borrowed> {
         let held = sources.iter().map(share::hold).collect::<Result<Vec<_>>>()?;
         let (regions, owners): (Vec<Region>, Vec<Py<PyAny>>) = held.into_iter().unzip();
-        let device = internal::default_device().map_err(fusile::Error::from)?;
+        let device = internal::default_device()?;
         let (mut arrays, mut slots, mut copies) = (Vec::new(), Vec::new(), Vec::new());
         for group in overlapping(&regions) {
             let members: Vec<&Region> = group.iter().map(|&at| &regions[at]).collect();

@@ -150,7 +150,7 @@ impl Array {
         Ok(match (max_version, copy) {
             (Some((1.., _)), Some(true)) => capsule::<Versioned>(py, copied()?, IS_COPIED),
             (Some((1.., _)), _) => capsule::<Versioned>(py, self.snapshot(py)?, READ_ONLY),
-            (_, Some(false)) => raise!(
+            (_, Some(false)) if self.size() > 0 => raise!(
                 PyBufferError,
                 "__dlpack__: the memory is read-only, which needs version 1 of DLPack. Allow a copy."
             ),
