@@ -104,11 +104,11 @@ def test_the_example_in_the_docstring():
     assert doctest.testmod(fusile) == (0, 3)
     assert doctest.testmod(fusile._kernel) == (0, 5)
     assert doctest.testmod(fusile.fields) == (0, 6)
+    assert doctest.testmod(fusile._fuse) == (0, 4)
 
 
 @pytest.mark.parametrize(
-    "page",
-    ["guide.md", "devices.md", "kernels.md", "fields.md", "numpy.md", "numpy-differences.md"],
+    "page", sorted(x.name for x in DOCS.glob("*.md") if ">>>" in x.read_text())
 )
 def test_the_examples_in_the_docs(page):
     text = (DOCS / page).read_text().replace("```", "")

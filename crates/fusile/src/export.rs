@@ -1,6 +1,6 @@
 //! An array's elements in memory, with as little computing and copying as will do.
 
-pub use crate::elementwise::Known;
+
 use crate::view::{Lens, Part};
 use crate::{Array, DType, Device, Result};
 use fusile_ir::{AxisOrder, Scalar, Shape, Strides, element_count};
