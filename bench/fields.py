@@ -52,7 +52,9 @@ def race(calls: dict[str, Callable[[], object]]) -> None:
 def in_new_process(*arguments: object) -> list[float]:
     """The medians of what `first_evaluation` prints."""
     command = [sys.executable, __file__, "--first", *map(str, arguments)]
-    runs = [subprocess.check_output(command).split() for _ in range(3)]
+    # Each compiles its kernels, as it can keep none.
+    uncached = os.environ | {"FUSILE_CACHE_DIR": os.devnull}
+    runs = [subprocess.check_output(command, env=uncached).split() for _ in range(3)]
     return [statistics.median(map(float, column)) for column in zip(*runs, strict=True)]
 
 

@@ -115,3 +115,15 @@ def test_the_examples_in_the_docs(page):
     runner = doctest.DocTestRunner()
     failed, attempted = runner.run(doctest.DocTestParser().get_doctest(text, {}, page, page, 0))
     assert attempted and not failed
+
+
+@pytest.mark.cpu
+def test_a_second_process_compiles_nothing_unless_the_files_are_damaged(tmp_path):
+    def run(folder=tmp_path):
+        source = "print(int((fusile.arange(1000) ** 2).sum()), fusile.stats()['compiles'])"
+        return run_python(source, FUSILE_CACHE_DIR=str(folder))
+
+    assert (run(), run()) == ("332833500 1", "332833500 0")
+    (file,) = (tmp_path / "kernels").iterdir()
+    file.write_bytes(file.read_bytes()[:-1])
+    assert (run(), run(), run("/dev/null")) == ("332833500 1", "332833500 0", "332833500 1")

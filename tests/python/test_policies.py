@@ -77,10 +77,10 @@ PREDICT = """
 def test_calibration_is_kept_and_a_damaged_file_is_ignored(tmp_path):
     cache = {"FUSILE_CACHE_DIR": str(tmp_path / "new")}
     usual = run_python(PREDICT, **cache)
-    assert not (tmp_path / "new").exists()
+    assert not list(tmp_path.glob("new/rates-*"))
     measured = run_python("    assert fusile.calibrate()" + PREDICT, **cache)
     assert run_python(PREDICT, **cache) == measured != usual
-    (file,) = (tmp_path / "new").iterdir()
+    (file,) = tmp_path.glob("new/rates-*")
     file.write_bytes(file.read_bytes()[:-9])
     assert run_python(PREDICT, **cache) == usual
     assert run_python("print(fusile.calibrate())", FUSILE_CACHE_DIR=str(file)) == "True"
@@ -91,8 +91,8 @@ def test_an_idle_process_calibrates_by_itself(tmp_path):
         import os, time
         fusile.eval(fusile.sin(fusile.arange(4e6)))
         for _ in range(1200):
-            if not os.listdir(os.environ["FUSILE_CACHE_DIR"]):
+            if len(os.listdir(os.environ["FUSILE_CACHE_DIR"])) < 2:
                 time.sleep(0.05)
     """
     run_python(source, FUSILE_CACHE_DIR=str(tmp_path), FUSILE_NUM_THREADS="2")
-    assert len(os.listdir(tmp_path)) == 1
+    assert len(list(tmp_path.glob("rates-*"))) == 1

@@ -1,7 +1,7 @@
 //! Kernels that are ready to run, shared among all the plans that have them.
 
 use crate::cache::Cache;
-use crate::stats::{self, Counter};
+
 use crate::{Error, jit, lock};
 use fusile_compiler::{Cpu, KernelCost};
 use fusile_ir::kernel::{Kernel, verify};
@@ -53,7 +53,7 @@ pub fn prepare(kernel: Kernel, cpu: &Cpu, interpret: bool) -> Result<Arc<Runnabl
     }
     let runnable =
         Runnable::new(KernelCost::of(&key.0, cpu), Form::Compiled(jit::compile(&key.0, cpu)?));
-    stats::count(Counter::Compiles, 1);
+
     *lock(&COMPILED).grow(key, weight) = Some(runnable.clone());
     Ok(runnable)
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
-    /// Kernels compiled to machine code.
+    /// Kernels compiled to machine code. One of the CPU's that was found on disk is not counted.
     pub compiles: u64,
     /// Kernels run.
     pub launches: u64,

@@ -1,6 +1,5 @@
 //! An array's elements in memory, with as little computing and copying as will do.
 
-
 use crate::view::{Lens, Part};
 use crate::{Array, DType, Device, Result};
 use fusile_ir::{AxisOrder, Scalar, Shape, Strides, element_count};

@@ -55,6 +55,6 @@ fn print(kernel: &Kernel, gpu: &Gpu) -> Result<Vec<u8>, Error> {
     Ok(match gpu.target {
         Target::Spirv => bytemuck::cast_slice(&spirv::module(kernel, gpu)).to_vec(),
         Target::Msl => msl::source(kernel, gpu).into(),
-        target => jit::assemble(kernel, target)?.code,
+        target => jit::assemble(kernel, target)?,
     })
 }

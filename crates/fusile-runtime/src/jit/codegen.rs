@@ -28,6 +28,8 @@ pub struct Generator {
     passes: Option<&'static CStr>,
     /// LLVM's name for the processor.
     pub processor: String,
+    /// All that it was made with.
+    pub settings: String,
 }
 
 /// # Safety
@@ -125,7 +127,9 @@ impl Generator {
                 SMALL_CODE_MODEL,
             );
             let layout = (api.LLVMCreateTargetDataLayout)(machine);
-            Ok(Generator { machine, layout, triple, passes, processor: text(processor) })
+            let levels = [DEFAULT_OPTIMISATION, POSITION_INDEPENDENT, SMALL_CODE_MODEL];
+            let settings = format!("{triple:?} {processor:?} {features:?} {passes:?} {levels:?}");
+            Ok(Generator { machine, layout, triple, passes, processor: text(processor), settings })
         }
     }
 

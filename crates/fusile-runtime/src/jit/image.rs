@@ -1,39 +1,34 @@
 //! Compiles a kernel to what CUDA or HIP loads, and finds out what that takes of a GPU.
 
 use super::codegen::Output;
-use super::with_engine;
-use crate::Error;
+use super::{Processor, generate, identity, with_engine};
+use crate::{Error, disk};
 use fusile_compiler::{Target, Usage, Vendor, llvm};
 use fusile_ir::kernel::Kernel;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// A kernel as a driver takes it.
-pub struct Image {
-    /// PTX with no NUL at its end, or a linked code object.
-    pub code: Vec<u8>,
-}
-
-/// Compiles a verified kernel for a `target` that has a vendor.
-pub fn assemble(kernel: &Kernel, target: Target) -> Result<Image, Error> {
+/// Compiles a verified kernel for a `target` that has a vendor, to PTX with no NUL at its end, or
+/// to a linked code object.
+pub fn assemble(kernel: &Kernel, target: Target) -> Result<Vec<u8>, Error> {
     assemble_text(&llvm::gpu_module(kernel, target), target)
 }
 
 /// Compiles a [module](llvm::gpu_module) for its `target`.
-pub fn assemble_text(module: &str, target: Target) -> Result<Image, Error> {
+pub fn assemble_text(module: &str, target: Target) -> Result<Vec<u8>, Error> {
     let is_amd = target.vendor() == Some(Vendor::Amd);
     let output = if is_amd { Output::Object } else { Output::Assembly };
-    let (code, library) = with_engine(|engine| {
-        Ok((engine.generate_for_gpu(module, target, output)?, engine.llvm.path.clone()))
-    })?;
-    Ok(Image {
-        code: if is_amd { link(&code, library.parent().unwrap_or(&library))? } else { code },
+    let processor = Processor::Gpu(target);
+    disk::kept_or_made(&identity(processor)?, module, || {
+        let code = generate(module, processor, output)?;
+        let library = with_engine(|engine| Ok(engine.llvm.path.clone()))?;
+        if is_amd { link(&code, library.parent().unwrap_or(&library)) } else { Ok(code) }
     })
 }
 
-/// What `image` takes of a GPU. For PTX only `ptxas` can tell, and there may be none.
-pub fn usage(Image { code }: &Image, target: Target) -> Result<Option<Usage>, Error> {
+/// What `code` takes of a GPU. For PTX only `ptxas` can tell, and there may be none.
+pub fn usage(code: &[u8], target: Target) -> Result<Option<Usage>, Error> {
     let usage = if target.vendor() == Some(Vendor::Amd) {
         Usage::of_code_object(code)
     } else {

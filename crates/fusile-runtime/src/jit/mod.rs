@@ -7,7 +7,8 @@ mod locate;
 
 pub use image::{assemble, assemble_text, usage};
 
-use crate::{Error, lock};
+use crate::stats::{self, Counter};
+use crate::{Error, disk, lock};
 use api::{Api, Ref};
 use codegen::{Generator, Output};
 use fusile_compiler::{Cpu, Target, llvm};
@@ -32,10 +33,19 @@ unsafe impl Send for Code {}
 // SAFETY: as above.
 unsafe impl Sync for Code {}
 
+#[derive(Clone, Copy, PartialEq)]
+enum Processor {
+    Cpu(Cpu),
+    Gpu(Target),
+}
+
+/// What a kernel is called until it is loaded. It has the length of the names that replace it.
+const UNNAMED: &str = "kernel_with_no_name_yet";
+
 struct Engine {
     llvm: Llvm,
-    generators: Vec<(Cpu, Generator)>,
-    gpu_generators: Vec<(Target, Generator)>,
+    /// The host's comes first.
+    generators: Vec<(Processor, Generator)>,
     jit: Ref,
     kernels_named: u64,
 }
@@ -71,38 +81,60 @@ fn with_engine<T>(work: impl FnOnce(&mut Engine) -> Result<T, String>) -> Result
     work(engine).map_err(Error::Compiler)
 }
 
-/// Compiles a verified kernel for `cpu`, whose code this machine can run.
+/// Compiles a verified kernel for `cpu`, whose code this machine can run, unless that is on disk.
 pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Result<Code, Error> {
-    compile_for(cpu, |name| llvm::print(kernel, name, cpu))
+    let (module, processor) = (llvm::print(kernel, UNNAMED, cpu), Processor::Cpu(*cpu));
+    load(disk::kept_or_made(&identity(processor)?, &module, || {
+        generate(&module, processor, Output::Object).inspect(|_| stats::count(Counter::Compiles, 1))
+    })?)
 }
 
 /// Compiles the module that `write` makes for the host, given a name for its [`Entry`].
 pub fn compile_text(write: impl FnOnce(&str) -> String) -> Result<Code, Error> {
-    compile_for(&host(), write)
+    load(generate(&write(UNNAMED), Processor::Cpu(host()), Output::Object)?)
 }
 
-fn compile_for(cpu: &Cpu, write: impl FnOnce(&str) -> String) -> Result<Code, Error> {
+/// Names the entry of `object` apart from every other in the process, and maps it.
+fn load(mut object: Vec<u8>) -> Result<Code, Error> {
     with_engine(|engine| {
         engine.kernels_named += 1;
-        let name = format!("kernel{}", engine.kernels_named);
-        let object = engine.generate(&write(&name), cpu, Output::Object)?;
+        let name = format!("kernel_{:016x}", engine.kernels_named);
+        for at in 0..object.len() {
+            if object[at..].starts_with(UNNAMED.as_bytes()) {
+                object[at..][..UNNAMED.len()].copy_from_slice(name.as_bytes());
+            }
+        }
         engine.load(&object, &CString::new(name).expect("no NUL"))
     })
 }
 
 /// The assembly of a verified kernel, for any `cpu`.
 pub fn assembly(kernel: &Kernel, cpu: &Cpu) -> Result<String, Error> {
-    let text = with_engine(|engine| {
-        engine.generate(&llvm::print(kernel, "kernel", cpu), cpu, Output::Assembly)
-    })?;
-    Ok(String::from_utf8_lossy(&text).into_owned())
+    listing(&llvm::print(kernel, "kernel", cpu), Processor::Cpu(*cpu))
 }
 
 /// The assembly of a verified kernel, for a `target` that has a vendor.
 pub fn gpu_assembly(kernel: &Kernel, target: Target) -> Result<String, Error> {
-    let module = llvm::gpu_module(kernel, target);
-    let text = with_engine(|engine| engine.generate_for_gpu(&module, target, Output::Assembly))?;
-    Ok(String::from_utf8_lossy(&text).into_owned())
+    listing(&llvm::gpu_module(kernel, target), Processor::Gpu(target))
+}
+
+fn listing(module: &str, processor: Processor) -> Result<String, Error> {
+    Ok(String::from_utf8_lossy(&generate(module, processor, Output::Assembly)?).into_owned())
+}
+
+fn generate(module: &str, processor: Processor, output: Output) -> Result<Vec<u8>, Error> {
+    with_engine(|engine| {
+        let (llvm, generator) = engine.generator(processor)?;
+        generator.generate(&llvm.api, module, output)
+    })
+}
+
+/// All that decides the code for `processor`, besides the module.
+fn identity(processor: Processor) -> Result<String, Error> {
+    with_engine(|engine| {
+        let (llvm, generator) = engine.generator(processor)?;
+        Ok(format!("LLVM {} from {} {}", llvm.version, llvm.path.display(), generator.settings))
+    })
 }
 
 /// The processor, and the LLVM that compiles for it.
@@ -145,34 +177,24 @@ impl Engine {
             .map_err(unusable)?;
         Ok(Engine {
             llvm,
-            generators: vec![(host(), generator)],
-            gpu_generators: Vec::new(),
+            generators: vec![(Processor::Cpu(host()), generator)],
             jit,
             kernels_named: 0,
         })
     }
 
-    fn generate(&mut self, source: &str, cpu: &Cpu, output: Output) -> Result<Vec<u8>, String> {
-        if self.generators.iter().all(|known| known.0 != *cpu) {
-            self.generators.push((*cpu, Generator::for_cpu(&self.llvm, cpu, &host())?));
-        }
-        let (_, generator) =
-            self.generators.iter_mut().find(|known| known.0 == *cpu).expect("just made");
-        generator.generate(&self.llvm.api, source, output)
-    }
-
-    fn generate_for_gpu(
-        &mut self,
-        source: &str,
-        target: Target,
-        output: Output,
-    ) -> Result<Vec<u8>, String> {
-        let generators = &mut self.gpu_generators;
-        let at = generators.iter().position(|known| known.0 == target).unwrap_or(generators.len());
+    fn generator(&mut self, processor: Processor) -> Result<(&Llvm, &mut Generator), String> {
+        let Engine { llvm, generators, .. } = self;
+        let at =
+            generators.iter().position(|known| known.0 == processor).unwrap_or(generators.len());
         if at == generators.len() {
-            generators.push((target, Generator::for_gpu(&self.llvm, target)?));
+            let generator = match processor {
+                Processor::Cpu(cpu) => Generator::for_cpu(llvm, &cpu, &host()),
+                Processor::Gpu(target) => Generator::for_gpu(llvm, target),
+            };
+            generators.push((processor, generator?));
         }
-        generators[at].1.generate(&self.llvm.api, source, output)
+        Ok((llvm, &mut generators[at].1))
     }
 
     fn load(&mut self, object: &[u8], name: &CStr) -> Result<Code, String> {

@@ -1,5 +1,9 @@
 //! Files that outlast the process, and that other processes may be reading.
 
+mod shelf;
+
+pub use shelf::{hash, kept_or_made};
+
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fs, io, process};
