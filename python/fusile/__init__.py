@@ -46,6 +46,7 @@ from ._kernel import KernelParameter as KernelParameter
 from ._kernel import kernel as kernel
 from ._matrices import *  # noqa: F403
 from ._pad import pad as pad
+from ._partition import *  # noqa: F403
 from ._profile import Profile as Profile
 from ._profile import ProfileEvent as ProfileEvent
 from ._profile import profile as profile
@@ -77,8 +78,16 @@ newaxis = None
 _methods.install()
 
 
+def _starred() -> list[str]:
+    """What `from fusile import *` binds: all but `eval`, which would hide Python's own."""
+    ours = {name for name in globals() if not name.startswith("_")} - {"eval", "fields"}
+    return sorted(ours | {"linalg", "random", "testing"})
+
+
 def __getattr__(name: str) -> _Any:
     """A submodule, which is imported on first use, or else what NumPy has of this name."""
+    if name == "__all__":
+        return _starred()
     if name.isidentifier() and _importlib_util.find_spec(f"{__name__}.{name}"):
         return _importlib.import_module(f"{__name__}.{name}")
     return _fallback.missing("numpy", name)

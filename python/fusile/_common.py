@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
 from typing import Any
 
 from . import _core as core
@@ -20,18 +19,25 @@ def as_array(value: Any) -> ndarray:
 def as_arrays(*values: Any) -> list[ndarray]:
     """Each value as an array. Those that have no device go to that of the others."""
     device = device_of(*values)
-    return [as_array(x) if isinstance(x, Array) else core.asarray(x, device=device) for x in values]
+    return [x if isinstance(x, ndarray) else _on(device, x) for x in values]
+
+
+def _on(device: str | None, value: Any) -> ndarray:
+    return as_array(value) if isinstance(value, Array) else core.asarray(value, device=device)
 
 
 def device_of(*values: Any) -> str | None:
     """The device of the first of `values` that is Fusile's."""
-    return next((value.device for value in values if isinstance(value, Array)), None)
+    for value in values:
+        if isinstance(value, Array):
+            return value.device
+    return None
 
 
 def as_operands(*values: Any) -> list[Any]:
     """`as_arrays`, but Python's own numbers stay as they are, and so stay weak."""
-    arrays = iter(as_arrays(*(x for x in values if not is_weak(x))))
-    return [x if is_weak(x) else next(arrays) for x in values]
+    device = device_of(*values)
+    return [x if isinstance(x, Array) or is_weak(x) else _on(device, x) for x in values]
 
 
 def is_weak(value: object) -> bool:
@@ -67,8 +73,12 @@ def axis_index(axis: Any, rank: int) -> int:
 
 def integers(value: Any) -> tuple[int, ...]:
     """One integer or a sequence of them, as a tuple."""
-    is_sequence = isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
-    return tuple(map(operator.index, value if is_sequence else [value]))
+    return tuple(map(operator.index, value if is_sequence(value) else [value]))
+
+
+def is_sequence(value: Any) -> bool:
+    """Whether it can be iterated over, which an array with no axes cannot."""
+    return hasattr(value, "__iter__") and getattr(value, "ndim", 1) > 0
 
 
 def axis_indices(axis: Any, rank: int) -> tuple[int, ...]:

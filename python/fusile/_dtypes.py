@@ -13,14 +13,15 @@ __all__ = [
     "can_cast", "finfo", "iinfo", "isdtype", "issubdtype", "promote_types", "result_type", "dtype",
     "generic", "number", "integer", "signedinteger", "unsignedinteger", "inexact", "floating",
     "complexfloating", "bool_", "byte", "ubyte", "short", "ushort", "intc", "uintc", "int_", "uint",
-    "intp", "uintp", "longlong", "ulonglong", "half", "single", "double", "csingle", "cdouble",
+    "intp", "uintp", "long", "ulong", "longlong", "ulonglong", "half", "single", "double",
+    "csingle", "cdouble",
 ]  # fmt: skip
 
 bool_ = _core.bool
 byte, short, intc = _core.int8, _core.int16, _core.int32
 ubyte, ushort, uintc = _core.uint8, _core.uint16, _core.uint32
-int_ = intp = longlong = _core.int64
-uint = uintp = ulonglong = _core.uint64
+int_ = intp = long = longlong = _core.int64
+uint = uintp = ulong = ulonglong = _core.uint64
 half, single, double = _core.float16, _core.float32, _core.float64
 csingle, cdouble = _core.complex64, _core.complex128
 

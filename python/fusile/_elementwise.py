@@ -49,7 +49,15 @@ def _as_in(function: ufunc, x1: Any, x2: Any) -> list[Any]:
 
 
 def _real_float(x: Any) -> Any:
-    return _as_in(core.copysign, as_array(x), True)[0]
+    x = as_array(x)
+    if x.dtype.kind == "c":
+        raise TypeError(f"this function needs real numbers, not {x.dtype}")
+    return _at_least_half(x)
+
+
+def _at_least_half(x: ndarray) -> ndarray:
+    """Integers as the narrowest floats that hold them, which is what ufuncs compute in."""
+    return x if x.dtype.kind in "fc" else x.astype(core.result_type(x, core.float16))
 
 
 def _choose(condition: Any, x: Any, y: Any) -> ndarray:
@@ -61,8 +69,7 @@ def _choose(condition: Any, x: Any, y: Any) -> ndarray:
 @_composed
 def exp2(x: Any) -> Any:
     """2 to the power `x`."""
-    x = as_array(x)
-    return core.pow(2, x.astype(core.result_type(x, core.float16)))
+    return core.pow(2, _at_least_half(as_array(x)))
 
 
 @_composed
@@ -85,8 +92,7 @@ def fabs(x: Any) -> Any:
 @_composed
 def rint(x: Any) -> Any:
     """The nearest integer, as a float. Ties go to the even one."""
-    x = as_array(x)
-    return core.round(x.astype(core.result_type(x, core.float16)))
+    return core.round(_at_least_half(as_array(x)))
 
 
 @_composed
@@ -300,11 +306,11 @@ def array_equiv(a1: Any, a2: Any) -> bool:
 
 
 @natively(core.where)
-def where(condition: Any, x: Any = None, y: Any = None, /) -> Any:
-    """`x` where `condition` is true and `y` elsewhere; or, given neither, `nonzero(condition)`."""
-    if (x is None) != (y is None):
-        raise ValueError("where: give both x and y, or neither")
-    return core.nonzero(condition) if x is None else core.where(condition, x, y)
+def where(condition: Any, /, *choices: Any) -> Any:
+    """The first of two choices where `condition` is true, else the second; or else `nonzero`."""
+    if len(choices) == 1:
+        raise ValueError("where: give both choices, or neither")
+    return core.where(condition, *choices) if choices else core.nonzero(condition)
 
 
 @natively(core.clip)

@@ -11,6 +11,7 @@ from ._fallback import on_host
 __all__ = [
     "save", "savez", "savez_compressed", "savetxt", "load", "loadtxt", "genfromtxt", "fromfile",
     "fromiter", "fromstring", "frombuffer", "array2string", "array_repr", "array_str",
+    "binary_repr", "base_repr", "format_float_positional", "format_float_scientific",
     "set_printoptions", "get_printoptions", "printoptions", "errstate", "seterr", "geterr",
 ]  # fmt: skip
 
@@ -37,6 +38,10 @@ fromstring = _from_numpy("fromstring", "A vector of the numbers in a string.")
 array2string = _from_numpy("array2string", "An array as text.")
 array_repr = _from_numpy("array_repr", "An array's `repr`.")
 array_str = _from_numpy("array_str", "An array's `str`.")
+binary_repr = _from_numpy("binary_repr", "An integer's bits as text.")
+base_repr = _from_numpy("base_repr", "An integer's digits in any base.")
+format_float_positional = _from_numpy("format_float_positional", "A float as text, in full.")
+format_float_scientific = _from_numpy("format_float_scientific", "A float as text, with a power.")
 set_printoptions = _from_numpy("set_printoptions", "Sets how both libraries print arrays.")
 get_printoptions = _from_numpy("get_printoptions", "How arrays are printed.")
 printoptions = _from_numpy("printoptions", "`set_printoptions`, for a `with` block.")

@@ -9,11 +9,21 @@ from collections.abc import Iterable
 from typing import Any
 
 from . import _core as core
-from ._common import along, as_array, as_arrays, axis_index, check_cast, integers, positions, store
+from ._common import (
+    along,
+    as_array,
+    as_arrays,
+    axis_index,
+    check_cast,
+    integers,
+    is_sequence,
+    positions,
+    store,
+)
 from ._core import ndarray
 from ._creation import array
 from ._fallback import lacks, natively, numpy_function
-from ._shapes import atleast_1d, atleast_2d, atleast_3d
+from ._shapes import atleast_3d
 
 __all__ = [
     "concat", "concatenate", "stack", "hstack", "vstack", "dstack", "column_stack", "block",
@@ -64,14 +74,15 @@ def stack(
 @numpy_function
 def hstack(tup: Iterable[Any], *, dtype: Any = None, casting: str = "same_kind") -> ndarray:
     """Joins vectors end to end, and other arrays along axis 1."""
-    parts = [atleast_1d(part) for part in _parts(tup, dtype, casting)]
+    parts = [part if part.ndim else part[None] for part in _parts(tup, dtype, casting)]
     return core.concat(parts, 0 if parts and parts[0].ndim == 1 else 1)
 
 
 @numpy_function
 def vstack(tup: Iterable[Any], *, dtype: Any = None, casting: str = "same_kind") -> ndarray:
     """Joins arrays along axis 0, each vector being a row."""
-    return core.concat([atleast_2d(part) for part in _parts(tup, dtype, casting)], 0)
+    parts = _parts(tup, dtype, casting)
+    return core.concat([x if x.ndim > 1 else x.reshape(1, x.size) for x in parts], 0)
 
 
 @numpy_function
@@ -123,7 +134,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[ndarr
     """Views of `ary` cut at these positions along `axis`, or into so many nearly equal parts."""
     whole = as_array(ary)
     axis = axis_index(axis, whole.ndim)
-    if _is_count(indices_or_sections):
+    if not is_sequence(indices_or_sections):
         count = int(indices_or_sections)
         if count <= 0:
             raise ValueError(f"array_split: cannot make {count} parts")
@@ -134,15 +145,11 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[ndarr
     return [whole[along(axis, slice(*ends))] for ends in itertools.pairwise([0, *cuts, None])]
 
 
-def _is_count(value: Any) -> bool:
-    return not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0
-
-
 @numpy_function
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[ndarray]:
     """`array_split`, but a number of parts must divide the extent."""
     parts = array_split(ary, indices_or_sections, axis)
-    if _is_count(indices_or_sections) and parts[0].shape != parts[-1].shape:
+    if not is_sequence(indices_or_sections) and parts[0].shape != parts[-1].shape:
         raise ValueError(f"split: {len(parts)} parts cannot be equal. Use array_split.")
     return parts
 

@@ -154,7 +154,7 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
     places = positions(min(target.shape), target)
     values = like(target, val)
     if values.size:
-        target[(places,) * target.ndim] = resize(values, places.size)
+        target[(places,) * target.ndim] = resize(values, places.size) if values.ndim else values
 
 
 @numpy_function

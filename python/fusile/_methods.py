@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import functools
+import operator
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from . import _core as core
 from . import (
+    _creation,
     _dispatch,
     _elementwise,
     _indexing,
     _joining,
     _matrices,
+    _partition,
     _pickle,
     _reductions,
     _sorting,
@@ -29,7 +32,8 @@ _FUNCTIONS = {
     _indexing: "take nonzero choose put",
     _joining: "repeat",
     _matrices: "dot trace",
-    _sorting: "argsort argpartition searchsorted",
+    _sorting: "argsort searchsorted",
+    _partition: "argpartition",
 }
 
 
@@ -57,6 +61,10 @@ class Flags(NamedTuple):
         return getattr(self, short.get(name, name.lower()))
 
 
+def _flattened(compare: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda self, other: compare(self.base.ravel(), other)
+
+
 class Flat:
     """An array's elements in row-major order, to iterate over, index and assign to."""
 
@@ -80,6 +88,10 @@ class Flat:
 
     def __array__(self, dtype: Any = None, *, copy: bool | None = None) -> Any:
         return self.base.ravel().__array__(dtype, copy=copy)
+
+    __eq__, __ne__ = _flattened(operator.eq), _flattened(operator.ne)
+    __lt__, __le__ = _flattened(operator.lt), _flattened(operator.le)
+    __gt__, __ge__ = _flattened(operator.gt), _flattened(operator.ge)
 
 
 def _set_flat(self: Array, value: Any) -> None:
@@ -148,6 +160,22 @@ def is_integer(self: Array) -> bool:
     return bool(self % 1 == 0)
 
 
+def _round(self: Array, digits: int | None = None) -> Any:
+    """`round`. NumPy scales a float to round it, so 2.675 gives 2.68 where Python gives 2.67."""
+    if digits is None:
+        return _native_round(self)
+    if self.dtype.kind != "f" or self.ndim:
+        return _native_round(self, digits)
+    rounded = _elementwise.round(self, digits)
+    # NumPy's `float64` is a `float`, and a rounded one is often on its way to `json`.
+    return float(rounded) if self.dtype is core.float64 else rounded
+
+
+def _allocate(cls: type, shape: Any, dtype: Any = float, *, order: Any = None) -> ndarray:
+    """`ndarray(shape)` is `empty(shape)`."""
+    return _creation.empty(shape, dtype, order)
+
+
 def compress(self: Array, condition: Any, axis: int | None = None, out: Any = None) -> ndarray:
     """Its slices along `axis`, or else its elements, for which `condition` is true."""
     return _indexing.compress(condition, self, axis, out)
@@ -155,10 +183,10 @@ def compress(self: Array, condition: Any, axis: int | None = None, out: Any = No
 
 def partition(self: ndarray, kth: Any, axis: int = -1, kind: str = "introselect") -> None:
     """`fusile.partition`, in place."""
-    self[...] = _sorting.partition(self, kth, axis, kind)
+    self[...] = _partition.partition(self, kth, axis, kind)
 
 
-_native_astype, _native_item = Array.astype, Array.item
+_native_astype, _native_item, _native_round = Array.astype, Array.item, Array.__round__
 
 
 def _item_rarely(refusal: Exception, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -195,12 +223,14 @@ def install() -> None:
         "__array_priority__": 1.0,
         "__sizeof__": lambda self: object.__sizeof__(self) + self.nbytes,
         "__reversed__": lambda self: iter(self[::-1]),
+        "__round__": _round,
         "__trunc__": lambda self: int(self),
         "__reduce__": _pickle.reduce,
         "__class_getitem__": classmethod(types.GenericAlias),
     }
     for name, member in members.items():
         setattr(Array, name, member)
+    ndarray.__new__ = staticmethod(_allocate)  # type: ignore[method-assign,assignment]
     ndarray.partition = partition  # type: ignore[method-assign]
     # NumPy's scalar types are classes, which annotations join with `|`.
     DType.__or__ = DType.__ror__ = lambda self, other: self.type | other  # type: ignore[method-assign]

@@ -7,7 +7,7 @@ import numbers
 from typing import Any
 
 from . import _core as core
-from ._common import as_array, axis_index, axis_indices, integers
+from ._common import as_array, axis_index, axis_indices, integers, is_weak
 from ._core import Array, ndarray
 from ._dtypes import generic
 from ._fallback import natively, numpy_function, on_host
@@ -192,16 +192,16 @@ def broadcast_shapes(*args: Any) -> tuple[int, ...]:
     return core.broadcast_arrays(*empties)[0].shape
 
 
-@natively(core.real)
-def real(val: Any) -> ndarray:
-    """A view of the real part."""
-    return core.real(val)
+@numpy_function
+def real(val: Any) -> Any:
+    """A view of the real part. A Python number gives a Python number."""
+    return val.real if is_weak(val) else core.real(val)
 
 
-@natively(core.imag)
-def imag(val: Any) -> ndarray:
-    """A view of the imaginary part; read-only zeros for a real array."""
-    return core.imag(val)
+@numpy_function
+def imag(val: Any) -> Any:
+    """As `real`, for the imaginary part. That of a real array is read-only zeros."""
+    return val.imag if is_weak(val) else core.imag(val)
 
 
 def may_share_memory(a: Any, b: Any, /, max_work: Any = None) -> bool:

@@ -5,18 +5,20 @@ from __future__ import annotations
 from typing import Any
 
 from . import _core as core
-from ._common import as_array, as_arrays, axis_index, integers
+from ._common import as_array, as_arrays
 from ._core import ndarray
 from ._fallback import lacks, natively, numpy_function
 from ._unique import unique
 
 __all__ = [
-    "sort", "argsort", "lexsort", "partition", "argpartition", "searchsorted", "digitize", "isin",
-    "union1d", "intersect1d", "setdiff1d", "setxor1d",
+    "sort", "argsort", "lexsort", "searchsorted", "digitize", "isin", "union1d",
+    "intersect1d", "setdiff1d", "setxor1d",
 ]  # fmt: skip
 
-# Up to this many candidates are each compared, which fuses. More are sorted and searched.
-_COMPARED = 8
+# Up to this many candidates are each compared, which fuses. More are looked up or searched for.
+_COMPARED = 32
+# A table of integers may have this many entries for each element that makes or reads it.
+_SPARSENESS = 8
 
 
 def _refuse_fields(order: Any) -> None:
@@ -66,26 +68,6 @@ def lexsort(keys: Any, axis: int = -1) -> ndarray:
     return order
 
 
-def _with_ranks(values: Any, kth: Any, axis: int | None) -> ndarray:
-    a = as_array(values)
-    length = a.size if axis is None else a.shape[axis_index(axis, a.ndim)]
-    if length and any(not -length <= rank < length for rank in integers(kth)):
-        raise ValueError(f"partition: kth {kth} is out of range for {length} elements")
-    return a
-
-
-@numpy_function
-def partition(a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect") -> ndarray:
-    """`a` with its `kth` least element in place, and none greater before it. It is sorted whole."""
-    return core.sort(_with_ranks(a, kth, axis), axis, stable=False)
-
-
-@numpy_function
-def argpartition(a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect") -> ndarray:
-    """The positions of the elements that `partition` gives."""
-    return core.argsort(_with_ranks(a, kth, axis), axis)
-
-
 @natively(core.searchsorted)
 def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> ndarray:
     """Where each of `v` would go in the vector `a`, which is sorted, or is so by `sorter`."""
@@ -117,14 +99,28 @@ def isin(
     values, candidates = as_arrays(element, test_elements)
     candidates = candidates.ravel()
     if candidates.size <= _COMPARED:
-        found = core.zeros_like(values, core.bool)
-        for at in range(candidates.size):
-            found |= values == candidates[at]
+        found = core.any(values == candidates.reshape(candidates.size, *[1] * values.ndim), 0)
+    elif (looked_up := _in_table(values, candidates)) is not None:
+        found = looked_up
     else:
         ordered = core.sort(candidates, stable=False)
         nearest = core.minimum(core.searchsorted(ordered, values), ordered.size - 1)
         found = core.take(ordered, nearest) == values
     return core.asarray(~found if invert else found)
+
+
+def _in_table(values: ndarray, candidates: ndarray) -> ndarray | None:
+    """`isin` by a flag for each integer in the candidates' range, unless there are too many."""
+    dtype = core.result_type(values, candidates, core.int32)
+    if dtype.kind != "i":
+        return None
+    least, greatest = int(candidates.min()), int(candidates.max())
+    if greatest - least > min(_SPARSENESS * (values.size + candidates.size), 2**31 - 1):
+        return None
+    table = core.zeros(greatest - least + 1, core.bool, device=values.device)
+    table[candidates.astype(dtype) - least] = True
+    nearest = core.clip(values.astype(dtype), least, greatest)
+    return core.take(table, nearest - least) & (nearest == values)
 
 
 @numpy_function

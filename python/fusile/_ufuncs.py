@@ -130,11 +130,13 @@ def reduce(
 ) -> ndarray:
     """Folds the function over `axis`."""
     name, values = self.__name__, as_array(array)
+    # A call with no `out` is native.
+    keywords = rare if out is None else rare | {"out": out}
     if name in ("add", "multiply"):
-        return _REDUCTIONS[name](values, axis, dtype, out, keepdims, **rare)
+        return _REDUCTIONS[name](values, axis, dtype, keepdims=keepdims, **keywords)
     values = values if dtype is None else values.astype(dtype)
     if name in _REDUCTIONS:
-        return _REDUCTIONS[name](values, axis, out, keepdims, **rare)
+        return _REDUCTIONS[name](values, axis, keepdims=keepdims, **keywords)
     if name not in _ASSOCIATIVE or rare or values.size == 0:
         lacks("this fold")
     axes = axis_indices(axis, values.ndim)

@@ -1,7 +1,5 @@
 """NumPy's `testing`, whose assertions here take Fusile's arrays as NumPy's, from any device."""
 
-from __future__ import annotations
-
 import functools as _functools
 from typing import Any as _Any
 

@@ -56,7 +56,9 @@ np.copyto(m, 2, where=m > 0); np.fill_diagonal(s, [1, 2]); m, s
 m[i[:0] > 0] = 1; m, m[k[:, :0] > 0], m[i[:0] > 0].sum(0), t[:, i[:0] > 0]
 np.lexsort((v, i)), np.partition(v, 3)[3], v[np.argpartition(v, -2)[-2]], np.sort(a=v)
 np.digitize(v, [-1, 0, 1]), np.digitize(i, [4, 1, 0], right=True)
-np.isin(k, [1, 5]), np.isin(i, k, invert=True), np.isin(e, np.r_[e, v]), np.isin(i, [])
+np.isin(k, [1, 5]), np.isin(i, k, invert=True), np.isin(e, np.tile(e, 5)), np.isin(i, [])
+x = np.tile(k, 3); np.isin(i * 25, x * -25), np.isin(k, x * i[1] << 40), np.isin(i[1], x - 1)
+x = np.arange(40) + (2**63 - 40); np.isin(x + 3, x), np.isin(-x, x), np.isin(k.astype('u8'), x % 9)
 np.union1d(i, k), np.intersect1d(i, k), np.setdiff1d(i, k), np.setxor1d(i, k), np.unique(i, axis=0)
 np.diag(v, 1), np.diag(i, -2), np.diag(m, 1), np.diagflat(k), np.trace(k), k.trace(1)
 np.tril(t, 1), np.triu(k, -1), np.triu(v), np.tri(2, 3)
@@ -105,6 +107,9 @@ np.issubdtype(f.dtype, np.floating), np.issubdtype(int, np.inexact), np.issubdty
 isinstance(v[0], np.float64), isinstance(i[0], np.integer), isinstance(v, np.floating)
 np.dtype('f4') == f.dtype, isinstance(v.dtype, np.dtype), np.dtype(int).str, np.finfo('f').nmant
 list(reversed(i)), v[0].is_integer(), v[0].__trunc__(), np.float32('1.5'), str(np.int8 | None)
+float(round(np.float64(2.675), 2)), round(np.float32(2.675), 2), round(v[0]), int(round(i[5], -1))
+x = np.ndarray(shape=(2, 3), dtype=int, order='F'); x[:] = 1; x, x.strides, np.ndarray(2).dtype.name
+k.flat == 3, 3 < k.T.flat, np.real(1j), np.imag(2), np.binary_repr(i[0], 4), np.long(1), np.ulong(1)
 np.histogram2d(v, w, (2, 3)), np.histogram2d(i, i, [0, 3.0, 4], weights=i)
 np.can_cast(v.dtype, 'f', 'same_kind'), np.can_cast('i1', 'u8', 'same_kind'), np.intp == np.int64
 """
@@ -133,6 +138,8 @@ np.max(v, where=v > 0)
 np.sum(v, colour=1)
 np.subtract(v > 0, v < 0)
 np.where(v, 1)
+np.fabs(z)
+round(v, 1)
 np.median(m, 2)
 np.quantile(v, 2)
 np.split(v, 2)
@@ -194,6 +201,20 @@ def test_the_same_but_for_rounding(line):
         assert_close(got, want, 8, scale=numpy.nanmax(numpy.abs(want)))
 
     agree(line, check)
+
+
+@pytest.mark.parametrize("kth", [5, (0, 2), -6])
+@pytest.mark.parametrize("nans", [0, 3, 9])
+def test_a_partition_near_an_end(kth, nans):
+    x = numpy.random.default_rng(nans).normal(size=2**15).astype("float32")
+    x[[1, 900, -2, -900]] = -9, -numpy.inf, 9, numpy.inf
+    x[7 : 7 + nans] = numpy.nan
+    order = numpy.asarray(fusile.argpartition(x, kth))
+    assert_same(numpy.sort(order), numpy.arange(x.size))
+    assert_same(fusile.partition(x, kth), x[order])
+    for rank in numpy.atleast_1d(kth):
+        assert_same(numpy.sort(x[order][:rank]), numpy.sort(x)[:rank])
+        assert_same(x[order][rank], numpy.sort(x)[rank])
 
 
 @pytest.mark.cpu

@@ -39,6 +39,23 @@ def test_the_module_is_the_namespace():
     assert (a.shape, a.ndim, a.size, a.itemsize, a.nbytes) == ((2,), 1, 2, 8, 16)
 
 
+def test_the_names_that_numpy_lacks():
+    documented = """
+        Array CopyWarning DType DeviceReport EmittedKernel Explanation FallbackWarning Kernel
+        KernelBody KernelLocal KernelParameter Profile ProfileEvent adjoint bfloat16 calibrate
+        cumulative_max cumulative_min devices emit eval explain fields fuse get_num_threads kernel
+        profile set_num_threads set_policy sort_by_key stats top_k
+    """
+    ours = {name for name in dir(fusile) if not name.startswith("_") and not hasattr(np, name)}
+    assert ours == set(documented.split())
+
+
+def test_a_star_import_has_the_submodules_and_leaves_eval_alone():
+    scope = {}
+    exec("from fusile import *", scope)
+    assert {"sin", "pi", "fft", "linalg", "random"} <= scope.keys() and "eval" not in scope
+
+
 def test_explain_describes_without_computing():
     x = computed(np.ones(1000))
     y = fusile.exp(x) + 1
