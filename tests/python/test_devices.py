@@ -243,3 +243,8 @@ def test_emitted_modules_are_valid(source):
 def test_emit_names_the_targets_that_it_has():
     with pytest.raises(ValueError, match="spirv, msl, sm_80"):
         fusile.emit(fusile.ones(100) + 1, "abacus")
+
+
+def test_a_list_of_floats_goes_to_the_array_that_it_meets():
+    total = fusile.ones(2, device=GPU) + [0.5, 1]
+    assert (total.device, total.tolist()) == (GPU, [1.5, 2])

@@ -48,12 +48,28 @@ impl Coordinate {
 }
 
 /// An affine map from a view's indices to its source's.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct IndexMap {
     /// The view's shape.
     pub shape: Shape,
     /// Together they cover the source's axes, in order.
     pub coordinates: SmallVec<[Coordinate; 2]>,
+}
+
+/// The derived clone of a small vector goes through an iterator, which is slow.
+impl Clone for IndexMap {
+    fn clone(&self) -> IndexMap {
+        let mut map =
+            IndexMap { shape: Shape::from_slice(&self.shape), coordinates: SmallVec::new() };
+        for Coordinate { span, offset, steps } in &self.coordinates {
+            map.coordinates.push(Coordinate {
+                span: *span,
+                offset: *offset,
+                steps: SmallVec::from_slice(steps),
+            });
+        }
+        map
+    }
 }
 
 impl IndexMap {

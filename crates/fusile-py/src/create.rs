@@ -73,7 +73,10 @@ pub fn converted<'py>(
             return array.wrap_operand(py);
         }
         Some(array) => import::cast(py, array, dtype)?,
-        None => import::convert(obj, dtype)?,
+        None if matches!(order, "K" | "C") => {
+            return import::from_items(obj, dtype)?.wrap_operand(py);
+        }
+        None => import::from_items(obj, dtype)?,
     };
     Array::new(array.value(), layout::named(order, array.ndim(), Some(&array))?).wrap_operand(py)
 }

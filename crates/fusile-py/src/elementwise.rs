@@ -1,43 +1,47 @@
 //! Records an elementwise function of Python's operands.
 
-use crate::array::{Array, Object};
+use crate::array::{Array, NdArray, Object};
 use crate::error::Result;
 use crate::import::Input;
+use crate::number::element;
 use crate::{layout, selected};
 use fusile::internal::{self, AxisOrder, Elementwise, Function, Known, Lazy, Scalar};
-use fusile::{Device, Number};
+use fusile::{DType, Device, Number};
 use pyo3::prelude::*;
 
 pub fn order_for(result: &fusile::Array, inputs: &[Input]) -> AxisOrder {
     layout::elementwise(result.ndim(), inputs.iter().filter_map(Input::array))
 }
 
-/// The commonest operations, which need no promotion, broadcasting or layout: `+`, `-` and `*` on
-/// whole row-major float arrays of one dtype and shape, and real numbers that are known.
+/// The commonest operators, which need no promotion, broadcasting or layout: arithmetic on whole
+/// row-major float arrays of one dtype and shape, and real numbers that are known.
 #[inline]
-fn plain_arithmetic(function: Function, inputs: &[Input]) -> Option<Lazy> {
-    use Elementwise::{Add, Multiply, Subtract};
-    let (Function::Core(op @ (Add | Subtract | Multiply)), [a, b]) = (function, inputs) else {
-        return None;
+pub fn plain_arithmetic(function: Function, operands: [&Bound<PyAny>; 2]) -> Option<Lazy> {
+    use Elementwise::{Add, Divide, Multiply, Subtract};
+    let Function::Core(op @ (Add | Subtract | Multiply | Divide)) = function else { return None };
+    let whole =
+        |object: &Bound<PyAny>| object.cast_exact::<NdArray>().ok()?.as_super().get().as_plain();
+    let number = |object: &Bound<PyAny>, beside: &Lazy| {
+        let is_weak = !object.is_exact_instance_of::<Array>();
+        let suits =
+            is_weak || beside.dtype() == DType::Float64 && beside.device() == Ok(Some(Device::Cpu));
+        Some(Lazy::scalar(Scalar::from_f64(
+            beside.dtype(),
+            element::real(object).filter(|_| suits)?,
+        )))
     };
-    let like = [a, b].into_iter().filter_map(Input::array).find(|array| array.ndim() > 0)?;
-    let dtype = Some(like.element_type()).filter(|dtype| dtype.is_float())?;
-    let value = |input: &Input| match *input {
-        Input::Array(ref array) => {
-            let array = array.get();
-            if let Some(scalar) = array.as_known() {
-                return (scalar.dtype() == dtype && like.home() == Device::Cpu)
-                    .then(|| Lazy::scalar(scalar));
-            }
-            let is_alike = array.element_type() == dtype && array.extents() == like.extents();
-            (is_alike && array.lens.is_whole() && array.is_plain()).then(|| array.base())
+    let [a, b] = match [whole(operands[0]), whole(operands[1])] {
+        [Some(a), Some(b)] if a.dtype() == b.dtype() && a.shape().iter().eq(b.shape()) => [a, b],
+        [None, Some(b)] => [number(operands[0], &b)?, b],
+        // Dividing by a number has cheaper forms.
+        [Some(a), None] if op != Divide => {
+            let b = number(operands[1], &a)?;
+            [a, b]
         }
-        Input::Weak(Number::Complex(_)) => None,
-        Input::Weak(number) => {
-            internal::to_scalar(op.name(), number, Some(dtype)).ok().map(Lazy::scalar)
-        }
+        _ => return None,
     };
-    Some(Lazy::elementwise(op, &[&value(a)?, &value(b)?]))
+    let is_placed = matches!(Lazy::common_device(&[&a, &b]), Ok(Some(_)));
+    (is_placed && a.dtype().is_float()).then(|| Lazy::elementwise(op, &[&a, &b]))
 }
 
 /// The result, if the inputs are scalars that need no computing, and it belongs on the CPU.
@@ -65,15 +69,6 @@ pub fn call<'py, const N: usize>(
     }
     if let Some(result) = selected::map(&inputs, |operands| internal::apply(function, operands))? {
         return result.wrap(py);
-    }
-    if let Some(result) = plain_arithmetic(function, &inputs) {
-        // Its operands gave it a device.
-        let is_placed = matches!(result.device(), Ok(Some(_)));
-        return if is_placed {
-            Array::plain(result).wrap_operand(py)
-        } else {
-            Array::plain(result).wrap(py)
-        };
     }
     let result = internal::apply(function, &inputs.each_ref().map(Input::operand))?;
     let order = order_for(&result, &inputs);

@@ -8,6 +8,7 @@
 #[macro_use]
 mod error;
 
+mod allocator;
 mod arguments;
 mod array;
 mod choose;
@@ -42,10 +43,6 @@ mod ufunc;
 mod views;
 
 use pyo3::prelude::*;
-
-/// Recording an operation makes several small allocations, which this serves faster than the C library.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 // `array::known` relies on the interpreter's lock.
 #[pymodule(gil_used = true)]

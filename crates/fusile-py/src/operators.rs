@@ -3,7 +3,7 @@
 #![allow(unsafe_op_in_unsafe_fn, reason = "PyO3's slots take the edition of the macro around them")]
 
 use crate::array::{Array, NdArray, Object};
-use crate::elementwise::call;
+use crate::elementwise::{call, plain_arithmetic};
 use crate::error::{Error, Result};
 use crate::import::Input;
 use crate::number::element;
@@ -21,6 +21,9 @@ fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<
     let py = left.py();
     if let Some(result) = element::operate(function, left, right) {
         return Ok(Array::wrap_known(py, result)?.into_any());
+    }
+    if let Some(result) = plain_arithmetic(function, [left, right]) {
+        return Ok(Array::plain(result).wrap_operand(py)?.into_any());
     }
     if defers(function, left, right) || defers(function, right, left) {
         return Ok(py.NotImplemented().into_bound(py));

@@ -34,6 +34,7 @@ impl<'m, M: Machine> Operand<'m, M> for Num<'m, M> {
 }
 
 impl<'m, M: Machine> Operand<'m, M> for f64 {
+    #[inline]
     fn beside(self, other: Num<'m, M>) -> Num<'m, M> {
         debug_assert!(other.dtype().is_float());
         other.constant(other.dtype(), primitive::float_bits(other.dtype(), self))

@@ -101,12 +101,19 @@ impl Array {
         Array(State::Formed(Form::new(value, order, Access::Writable)))
     }
 
-    /// The row-major [result](Self::result) that `value` is all of.
+    /// The row-major array that `value` is all of.
     #[inline]
     pub fn plain(value: Lazy) -> Array {
         let (lens, order) = (Lens::whole(&value), AxisOrder::row_major(value.shape().len()));
-        let access = if value.shape().is_empty() { Access::Scalar } else { Access::Writable };
-        Array(State::Formed(Form::whole(value, lens, order, access)))
+        Array(State::Formed(Form::whole(value, lens, order, Access::Writable)))
+    }
+
+    /// Its value, if it has axes and is [plain](Self::plain).
+    #[inline]
+    pub fn as_plain(&self) -> Option<Lazy> {
+        let State::Formed(Form { slot, lens, .. }) = &self.0 else { return None };
+        (lens.is_whole() && !lens.shape().is_empty() && slot.order.iter().is_sorted())
+            .then(|| lock(&slot.contents).value.clone())
     }
 
     pub fn row_major(value: fusile::Array) -> Array {

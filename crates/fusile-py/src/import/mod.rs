@@ -20,8 +20,13 @@ use pyo3::prelude::*;
 pub fn convert(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<Array> {
     match existing(object)? {
         Some(array) => cast(object.py(), array, dtype),
-        None => Ok(Array::row_major(nested::read(object, dtype)?)),
+        None => from_items(object, dtype),
     }
+}
+
+/// [`convert`], for what is no array.
+pub fn from_items(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<Array> {
+    Ok(Array::row_major(nested::read(object, dtype)?))
 }
 
 /// A copy of `object`, if it is an array of any library's.

@@ -110,7 +110,17 @@ pub fn read(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<fusile::Array
     if dtype.is_none_or(|dtype| dtype == DType::Float64)
         && let Some(doubles) = doubles(object)
     {
-        return Ok(fusile::Array::try_from_slice(doubles.len(), &doubles)?);
+        let fill = |bytes: &mut [u8]| {
+            bytes
+                .as_chunks_mut()
+                .0
+                .iter_mut()
+                .zip(&doubles)
+                .for_each(|(slot, x)| *slot = x.to_ne_bytes());
+            Ok(())
+        };
+        let (shape, order) = ([doubles.len()], AxisOrder::row_major(1));
+        return Ok(internal::from_bytes("asarray", DType::Float64, &shape, order, fill)?);
     }
     let mut walk = Walk::default();
     walk.visit(object, 0)?;

@@ -83,9 +83,9 @@ impl Walk {
     fn explore(&mut self, mut next: usize) -> bool {
         let mut found = SmallVec::<[Lazy; 4]>::new();
         while let Some(Visit { node, .. }) = self.visits.get(next) {
-            let mut places = SmallVec::new();
             let mut is_free = true;
             if !node.is_computed() {
+                let mut places = SmallVec::new();
                 let links = lock(&node.0.links);
                 let operands = links.pending.iter().flat_map(|pending| &pending.operands);
                 for operand in operands.filter(|operand| operand.known_scalar().is_none()) {
@@ -94,9 +94,10 @@ impl Walk {
                         None => is_free = false,
                     }
                 }
+                drop(links);
+                self.visits[next].operands = places;
+                self.admit(&mut found);
             }
-            self.visits[next].operands = places;
-            self.admit(&mut found);
             if !is_free {
                 return false;
             }
@@ -120,8 +121,10 @@ impl Walk {
     }
 
     fn admit(&mut self, found: &mut SmallVec<[Lazy; 4]>) {
-        let visit = |node| Visit { node, edges: 0, operands: SmallVec::new(), is_root: false };
-        self.visits.extend(found.drain(..).map(visit));
+        found.reverse();
+        while let Some(node) = found.pop() {
+            self.visits.push(Visit { node, edges: 0, operands: SmallVec::new(), is_root: false });
+        }
     }
 
     pub fn has_reached(&self, node: &Lazy) -> bool {

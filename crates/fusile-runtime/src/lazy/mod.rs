@@ -60,7 +60,7 @@ impl Lazy {
         assert!(op.accepts(dtype) && values.iter().all(|value| value.dtype() == dtype));
         let mut shapes = operands.iter().map(|x| x.shape()).filter(|shape| !shape.is_empty());
         let shape = shapes.next().unwrap_or_default();
-        assert!(shapes.all(|other| other == shape));
+        assert!(shapes.all(|other| other.iter().eq(shape)));
         if op == Elementwise::Cast(dtype) {
             return values[0].clone();
         }
