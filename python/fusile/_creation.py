@@ -263,7 +263,8 @@ def eye(
 ) -> ndarray:
     """A matrix with ones on the diagonal `k` above the main one, and zeros elsewhere."""
     nearest = min(max(operator.index(k), -sys.maxsize), sys.maxsize)
-    return core.eye(N, M, nearest, dtype, device=device).copy(order)
+    matrix = core.eye(N, M, nearest, dtype, device=device)
+    return matrix if order == "C" else matrix.copy(order)
 
 
 @numpy_function

@@ -116,7 +116,7 @@ def cov(
     ddof = int(not bias) if ddof is None else ddof
     if fweights is None and aweights is None:
         centred = rows - core.mean(rows, 1, keepdims=True)
-        return (centred @ centred.mH / max(rows.shape[1] - ddof, 0)).squeeze()
+        return (_products(centred, centred) / max(rows.shape[1] - ddof, 0)).squeeze()
     often, trusted = (
         1.0 if x is None else inexact(as_arrays(rows, x)[1]) for x in (fweights, aweights)
     )
@@ -125,7 +125,12 @@ def cov(
         raise ValueError("cov: the weights cannot be negative")
     centred, total = rows - average(rows, 1, weights, keepdims=True), core.sum(weights)
     freedom = core.maximum(total - ddof * core.sum(weights * trusted) / total, 0)
-    return core.squeeze(centred @ (centred * weights).mH / freedom)
+    return core.squeeze(_products(centred, centred * weights) / freedom)
+
+
+def _products(rows: ndarray, others: ndarray) -> ndarray:
+    """`rows @ others.mH`. So few rows would leave most of a matrix kernel's tile empty."""
+    return core.vecdot(others, rows[:, None]) if len(rows) <= 4 else rows @ others.mH
 
 
 @numpy_function

@@ -43,6 +43,7 @@ _SCANS = {
     "maximum": core.cumulative_max,
     "minimum": core.cumulative_min,
 }
+_BOOLEAN_SCANS = {"logical_and": core.cumulative_min, "logical_or": core.cumulative_max}
 # These fold in any grouping, so a logarithmic number of array operations does it.
 _ASSOCIATIVE = {
     "bitwise_and", "bitwise_or", "bitwise_xor", "logical_and", "logical_or", "logical_xor",
@@ -161,6 +162,8 @@ def accumulate(
     if name not in _ASSOCIATIVE:
         lacks("this fold")
     values = _as_result(self, values if dtype is None else values.astype(dtype))
+    if name in _BOOLEAN_SCANS:
+        return store(out, _BOOLEAN_SCANS[name](values, axis=axis))
     axis, span = axis_index(axis, values.ndim), 1
     while span < values.shape[axis]:
         rest = self(values[along(axis, slice(-span))], values[along(axis, slice(span, None))])

@@ -122,6 +122,21 @@ def test_arrays_that_it_makes_are_fusiles():
     assert type(np.zeros(3)) is np.ndarray and type(helper(sample())[0]) is np.ndarray
 
 
+def test_types_are_told_apart_as_under_numpy():
+    def kinds(x):
+        import numbers
+
+        from numpy import ndarray
+
+        smooth = scipy.ndimage.uniform_filter(x, 3)
+        values = x, smooth, x.sum(), x.argmax(), x.any(), x.astype("f").max(), [x]
+        classes = np.ndarray, (list, ndarray), np.ndarray | None, float, int, numbers.Integral
+        return [[isinstance(value, kind) for kind in classes] for value in values]
+
+    assert fusile.fuse(kinds)(sample()) == kinds(sample())
+    assert fusile.fuse(lambda x: x.dtype)(sample()) is sample().dtype
+
+
 def count():
     global calls
     calls += 1

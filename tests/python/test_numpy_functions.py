@@ -87,7 +87,7 @@ np.sqrt(i * i, dtype='f')
 np.subtract.outer(v, m), np.add.reduce(k), np.maximum.reduce(m, None), np.multiply.accumulate(i)
 np.bitwise_xor.reduce(k, (0, 1)), np.logical_or.accumulate(i < 0), np.fmax.accumulate(n, 1)
 np.maximum.at(v, [0, 0, 1], [9, 5, -9]); np.minimum.at(m, ([0, 0], 1), [-9, -5]); v, m
-np.subtract.at(i, [0, 0], 2); i
+np.subtract.at(i, [0, 0], 2); i, np.logical_and.accumulate(k - 5, 1)
 np.fmod(e, 5), np.fmod(i, -3), np.fmod(-7.5, 2), np.fmax(e, 1), np.fmin(1, e)
 np.heaviside(e, 0.5), np.cbrt(e[:6])
 np.exp2(i), np.fabs(k), np.rint(v), np.deg2rad(v), np.degrees(v), np.modf(e), np.fix(v)
@@ -124,6 +124,7 @@ np.nanmean(n, 1), np.nanstd(n, 1, ddof=1), np.nanvar(n), np.nanmean(i), np.nanme
 np.average(i), np.average(m, 0, w[:3], returned=True), np.average(v, weights=i)
 np.cov(m), np.cov(v, w), np.cov(m, rowvar=False, bias=True), np.cov(v), np.cov(z, z * z)
 np.cov(m, fweights=[1, 2, 1, 3], aweights=w[:4]), np.corrcoef(m), np.corrcoef(v, i)
+np.cov(np.outer(v, z) + z), np.cov(t.reshape(6, 4), aweights=w[:4])
 np.gradient(v, w.cumsum()), np.gradient(m, 2, w[:4].cumsum(), edge_order=2)
 np.trapezoid(v), np.trapezoid(m, w[:3], axis=0), np.trapezoid(m, dx=0.1), np.vdot(z, z * 1j)
 np.histogram2d(v, w, 2, [[-1, 1], [1, 2]], True), np.histogram(i, density=1)

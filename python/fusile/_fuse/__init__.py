@@ -70,6 +70,8 @@ def _call(
         borrowed.finish([] if stays_lazy and not sources else outputs)
 
         def export(x: Any) -> Any:
+            if isinstance(x, _core.DType) and not stays_lazy:
+                return x.dtype
             if id(x) not in originals and isinstance(x, _core.Array) and not stays_lazy:
                 array = x._into_numpy()
                 originals[id(x)] = array if isinstance(x, _core.ndarray) else array[()]

@@ -13,7 +13,9 @@ import importlib
 import sys
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, get_args
+
+from .._core import Array, bfloat16, ndarray
 
 # The modules of NumPy that Fusile has, or can find names for.
 _MODULES = ("numpy", "numpy.linalg", "numpy.fft", "numpy.random")
@@ -112,6 +114,24 @@ def _import(
     return module if isinstance(fromlist, list) else _counterpart(module)
 
 
-_BUILTINS = vars(builtins) | {"__import__": _import}
+def _isinstance(value: Any, kinds: Any, /) -> bool:
+    """The answer that NumPy's objects would give, whichever library made `value` or `kinds`."""
+    if isinstance(value, kinds):
+        return True
+    import numpy
+
+    if isinstance(value, ndarray):
+        return isinstance(numpy.empty(0), kinds)
+    if isinstance(value, Array):
+        return value.dtype is not bfloat16 and isinstance(value.dtype.type(0), kinds)
+    return isinstance(value, numpy.ndarray) and _has_ndarray(kinds)
+
+
+def _has_ndarray(kinds: Any) -> bool:
+    members = kinds if isinstance(kinds, tuple) else get_args(kinds)
+    return kinds is ndarray or any(map(_has_ndarray, members))
+
+
+_BUILTINS = vars(builtins) | {"__import__": _import, "isinstance": _isinstance}
 # What the interpreter reads from a function's globals without going through `__missing__`.
 _IDENTITY = ("__name__", "__package__", "__spec__", "__file__", "__loader__")
