@@ -1,11 +1,13 @@
 //! Records an elementwise function of Python's operands.
 
-use crate::array::{Array, NdArray, Object};
+use crate::array::{Array, NdArray, Object, lock};
 use crate::error::Result;
 use crate::import::Input;
 use crate::number::element;
 use crate::{layout, selected};
-use fusile::internal::{self, AxisOrder, Elementwise, Function, Known, Lazy, Scalar};
+use fusile::internal::{
+    self, AxisOrder, Elementwise, Function, Known, Lazy, Row, Scalar, compute_rows,
+};
 use fusile::{DType, Device, Number};
 use pyo3::prelude::*;
 
@@ -22,13 +24,9 @@ pub fn plain_arithmetic(function: Function, operands: [&Bound<PyAny>; 2]) -> Opt
     let whole =
         |object: &Bound<PyAny>| object.cast_exact::<NdArray>().ok()?.as_super().get().as_plain();
     let number = |object: &Bound<PyAny>, beside: &Lazy| {
-        let is_weak = !object.is_exact_instance_of::<Array>();
-        let suits =
-            is_weak || beside.dtype() == DType::Float64 && beside.device() == Ok(Some(Device::Cpu));
-        Some(Lazy::scalar(Scalar::from_f64(
-            beside.dtype(),
-            element::real(object).filter(|_| suits)?,
-        )))
+        let is_near =
+            !object.is_exact_instance_of::<Array>() || beside.device() == Ok(Some(Device::Cpu));
+        number(object, beside.dtype()).filter(|_| is_near).map(Lazy::scalar)
     };
     let [a, b] = match [whole(operands[0]), whole(operands[1])] {
         [Some(a), Some(b)] if a.dtype() == b.dtype() && a.shape().iter().eq(b.shape()) => [a, b],
@@ -42,6 +40,33 @@ pub fn plain_arithmetic(function: Function, operands: [&Bound<PyAny>; 2]) -> Opt
     };
     let is_placed = matches!(Lazy::common_device(&[&a, &b]), Ok(Some(_)));
     (is_placed && a.dtype().is_float()).then(|| Lazy::elementwise(op, &[&a, &b]))
+}
+
+/// Arithmetic on [short rows](compute_rows), which NumPy would lay out in row-major order.
+#[inline]
+pub fn short_arithmetic(function: Function, operands: [&Bound<PyAny>; 2]) -> Option<Lazy> {
+    use Elementwise::{Add, Divide, Multiply, Subtract};
+    let Function::Core(op @ (Add | Subtract | Multiply | Divide)) = function else { return None };
+    let arrays = operands.map(|x| x.cast_exact::<NdArray>().ok().map(|x| x.as_super().get()));
+    let arrays = arrays.map(|array| array.filter(|x| x.as_selected().is_none()));
+    let is_looping = |array: &&Array| lock(array.contents()).value.is_in_short_loop();
+    let dtype = arrays.into_iter().flatten().find(is_looping)?.element_type();
+    let bases = arrays.map(|array| array.map(Array::base));
+    let row = |side: usize| match arrays[side].zip(bases[side].as_ref()) {
+        Some((array, base)) if (array.is_plain() || layout::like(array).iter().is_sorted()) => {
+            Some(Row::Of(base, array.lens.plain_view()?))
+        }
+        Some(_) => None,
+        None => number(operands[side], dtype).map(Row::Scalar),
+    };
+    compute_rows(op, [row(0)?, row(1)?])
+}
+
+/// `object`, if it is a real number that is known, and leaves a float array its `dtype`.
+#[inline]
+fn number(object: &Bound<PyAny>, dtype: DType) -> Option<Scalar> {
+    let suits = dtype == DType::Float64 || !object.is_exact_instance_of::<Array>();
+    Some(Scalar::from_f64(dtype, element::real(object).filter(|_| suits)?))
 }
 
 /// The result, if the inputs are scalars that need no computing, and it belongs on the CPU.

@@ -3,7 +3,7 @@
 #![allow(unsafe_op_in_unsafe_fn, reason = "PyO3's slots take the edition of the macro around them")]
 
 use crate::array::{Array, NdArray, Object};
-use crate::elementwise::{call, plain_arithmetic};
+use crate::elementwise::{call, plain_arithmetic, short_arithmetic};
 use crate::error::{Error, Result};
 use crate::import::Input;
 use crate::number::element;
@@ -22,7 +22,10 @@ fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<
     if let Some(result) = element::operate(function, left, right) {
         return Ok(Array::wrap_known(py, result)?.into_any());
     }
-    if let Some(result) = plain_arithmetic(function, [left, right]) {
+    let operands = [left, right];
+    if let Some(result) =
+        short_arithmetic(function, operands).or_else(|| plain_arithmetic(function, operands))
+    {
         return Ok(Array::plain(result).wrap_operand(py)?.into_any());
     }
     if defers(function, left, right) || defers(function, right, left) {
@@ -63,7 +66,12 @@ fn divmod<'py>(left: &Any<'py>, right: &Any<'py>) -> Result<(Object<'py>, Object
 }
 
 fn in_place(function: Function, target: &Bound<NdArray>, other: &Any) -> Result<()> {
-    let (py, target, other) = (target.py(), target.as_super().get(), Input::of(other, None)?);
+    let result = short_arithmetic(function, [target.as_any(), other]);
+    let (py, target) = (target.py(), target.as_super().get());
+    if let Some(result) = result {
+        return target.check_writable().and_then(|()| target.store(py, &target.lens, result));
+    }
+    let other = Input::of(other, None)?;
     if target.as_selected().map_or(Ok(false), |selected| selected.update(function, &other))? {
         return Ok(());
     }
@@ -155,6 +163,10 @@ impl Array {
             CompareOp::Gt => Greater,
             CompareOp::Ge => GreaterEqual,
         };
+        // No element is `None`, and NumPy says so of each.
+        if other.is_none() && matches!(op, CompareOp::Eq | CompareOp::Ne) {
+            return binary(function, slf, &PyFloat::new(slf.py(), f64::NAN));
+        }
         binary(function, slf, other)
     }
 

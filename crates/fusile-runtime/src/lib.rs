@@ -31,7 +31,7 @@ pub use device::{Device, DeviceReport, default_device, devices, set_default_devi
 pub use error::Error;
 pub use evaluate::{EmittedKernel, Explanation, emit, evaluate, explain, wait_for};
 pub use fusile_compiler::Target;
-pub use immediate::compute_element;
+pub use immediate::{Row, compute_element, compute_rows};
 pub use lazy::{Dense, Lazy, Loan};
 pub use memory::{Memory, Owner};
 pub use profile::{Profile, ProfileEvent, Profiler};

@@ -23,7 +23,9 @@ pub use crate::view::write::{fit, replacing, store, updated};
 pub use fusile_ir::{
     AxisOrder, Elementwise, MAX_RANK, Pick, Reduction, Routine, Scalar, Shape, Strides, View,
 };
-pub use fusile_runtime::{Lazy, Loan, Memory, embedding, evaluate, target_named, testing};
+pub use fusile_runtime::{
+    Lazy, Loan, Memory, Row, compute_rows, embedding, evaluate, target_named, testing,
+};
 
 use crate::kernel::{Argument, Kernel, Passed};
 use crate::{Array, DType, Error, ErrorKind, Number, Result};

@@ -12,6 +12,10 @@ fn double(value: f64) -> Scalar {
     Scalar::from_parts(DType::Float64, [value.to_bits(), 0])
 }
 
+fn truth(holds: bool) -> Scalar {
+    Scalar::from_parts(DType::Bool, [holds.into(), 0])
+}
+
 /// Its value, if it is a scalar that needs no computing.
 #[inline]
 pub fn known(object: &Bound<PyAny>) -> Option<Known> {
@@ -29,7 +33,9 @@ pub fn operate(function: Function, left: &Bound<PyAny>, right: &Bound<PyAny>) ->
     if left.is_exact_instance_of::<NdArray>() || right.is_exact_instance_of::<NdArray>() {
         return None;
     }
-    in_double(function, left, right).or_else(|| function.of_known([known(left)?, known(right)?]))
+    in_double(function, left, right)
+        .or_else(|| in_integer(function, left, right))
+        .or_else(|| function.of_known([known(left)?, known(right)?]))
 }
 
 /// Its value, if that is known and leaves a `Float64` as it is.
@@ -49,12 +55,34 @@ pub fn real(object: &Bound<PyAny>) -> Option<f64> {
 #[inline]
 fn in_double(function: Function, left: &Bound<PyAny>, right: &Bound<PyAny>) -> Option<Scalar> {
     let (a, b) = (real(left)?, real(right)?);
-    let truth = |holds: bool| Scalar::from_parts(DType::Bool, [holds.into(), 0]);
+
     Some(match function {
         Function::Core(Add) => double(a + b),
         Function::Core(Subtract) => double(a - b),
         Function::Core(Multiply) => double(a * b),
         Function::Core(Divide) => double(a / b),
+        Function::Core(Less) => truth(a < b),
+        Function::Greater => truth(a > b),
+        _ => return None,
+    })
+}
+
+/// Likewise for `Int64`.
+#[inline]
+fn in_integer(function: Function, left: &Bound<PyAny>, right: &Bound<PyAny>) -> Option<Scalar> {
+    let integer = |object: &Bound<PyAny>| match object.cast_exact::<Array>() {
+        Ok(array) => {
+            Some(array.get().as_known().filter(|x| x.dtype() == DType::Int64)?.parts()[0] as i64)
+        }
+        Err(_) => object.cast_exact::<PyInt>().ok()?.extract().ok(),
+    };
+    let (a, b) = (integer(left)?, integer(right)?);
+    let whole = |value: i64| Scalar::from_parts(DType::Int64, [value as u64, 0]);
+    Some(match function {
+        Function::Core(Add) => whole(a.wrapping_add(b)),
+        Function::Core(Subtract) => whole(a.wrapping_sub(b)),
+        Function::Core(Multiply) => whole(a.wrapping_mul(b)),
+        Function::Core(Equal) => truth(a == b),
         Function::Core(Less) => truth(a < b),
         Function::Greater => truth(a > b),
         _ => return None,

@@ -128,8 +128,9 @@ pub fn add_roots(walk: &mut Walk, occasion: Occasion) {
             || spent >= size
             || spent == 0 && is_regrown[at]
             || size <= threatened[at];
-        // A fill or a range is as cheap to make as to load.
-        let is_trivial = node.0.backlog.depth == 1 && visit.operands.is_empty();
+        // A fill or a range is as cheap to make as to load, but a stored element needs no kernel at all.
+        let is_picked_at = needs[at] <= crate::immediate::TINY && spent >= size;
+        let is_trivial = node.0.backlog.depth == 1 && visit.operands.is_empty() && !is_picked_at;
         is_regrown[at] = !visit.is_held() && (is_regrown[at] || spent > 0);
         if is_due && is_candidate(visit) && !is_trivial && !node.is_inflated() {
             walk.visits[at].is_root = true;

@@ -6,8 +6,10 @@
 
 mod element;
 mod flat;
+mod rows;
 
 pub use element::compute_element;
+pub use rows::{Row, SHORT_ROW, compute_rows};
 
 use crate::lazy::node::{Data, Dense, Op, next_version};
 use crate::testing::{Immediate, options};
@@ -20,7 +22,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 /// The most elements that are worth computing without a kernel.
-const TINY: usize = 16;
+pub const TINY: usize = 16;
 
 fn is_tiny(elements: usize) -> bool {
     match options().immediate {

@@ -9,7 +9,8 @@ use super::Lazy;
 use super::node::{Node, Op};
 
 use crate::evaluate::{self, Occasion};
-use fusile_ir::Routine;
+use crate::immediate::SHORT_ROW;
+use fusile_ir::{Routine, element_count};
 use rustc_hash::FxBuildHasher;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -51,6 +52,8 @@ pub struct Backlog {
     /// Sixteen bits for the node's operation, and as many for each of three levels behind it.
     signature: u64,
     pub is_write: bool,
+    /// How many short slices have been written in turn on the way to it. This outlasts the pending work.
+    pub short_writes: u32,
     /// Whether a [symbol](super::symbol) is behind it, so that it can never be computed.
     pub is_symbolic: bool,
     /// The size of the largest array behind it that no broadcast has inflated.
@@ -62,6 +65,11 @@ pub struct Backlog {
 }
 
 impl Backlog {
+    /// That of a value that was computed at once, after so many `short_writes`.
+    pub fn after(short_writes: u32) -> Backlog {
+        Backlog { short_writes, ..Backlog::default() }
+    }
+
     pub fn of(op: &Op, size: usize, operands: &[&Lazy]) -> Backlog {
         let mut sum = Backlog {
             is_write: matches!(op, Op::Update(_) | Op::Call(Routine::Scatter { .. })),
@@ -71,6 +79,7 @@ impl Backlog {
         for operand in operands.iter().filter(|operand| operand.known_scalar().is_none()) {
             let theirs = &operand.0.backlog;
             sum.is_symbolic |= theirs.is_symbolic;
+            sum.short_writes = sum.short_writes.max(theirs.short_writes);
             let (footprint, newest, bytes) = if operand.is_computed() {
                 (operand.size(), operand.version(), operand.bytes())
             } else {
@@ -84,6 +93,8 @@ impl Backlog {
             sum.footprint = sum.footprint.max(footprint);
             sum.newest = sum.newest.max(newest);
         }
+        let is_short_write =
+            matches!(op, Op::Update(view) if element_count(view.shape()) <= SHORT_ROW);
         let (kind, inherits_footprint) = match op {
             Op::Elementwise(op) => (FxBuildHasher.hash_one(op), true),
             // A broadcast scalar is an array of the user's, as `zeros` makes.
@@ -92,6 +103,7 @@ impl Backlog {
         };
         Backlog {
             depth: sum.depth + 1,
+            short_writes: sum.short_writes.saturating_add(is_short_write.into()),
             signature: sum.signature << 16 | kind & 0xffff,
             footprint: if inherits_footprint { sum.footprint.min(size) } else { size },
             pinned: pinned.into(),

@@ -3,7 +3,7 @@
 //! This is the whole interface between the arrays that users hold and the compiler. Callers have
 //! already checked shapes and promoted dtypes, and the functions here only assert as much.
 
-mod backlog;
+pub(crate) mod backlog;
 pub(crate) mod home;
 mod loan;
 pub(crate) mod node;
@@ -172,7 +172,7 @@ impl Lazy {
         if view.is_whole() || self.size() == 1 {
             let all = View::whole(value.shape()).broadcast(view.shape()).reshape(self.shape());
             *self = value.view(&all).given(self.0.home);
-        } else if !immediate::assign(self, view, value) {
+        } else if !self.assign_row(view, value) && !immediate::assign(self, view, value) {
             let shape = Shape::from_slice(self.shape());
             *self =
                 Lazy::record(self.dtype(), shape, Op::Update(view.clone().into()), &[self, value]);

@@ -80,7 +80,7 @@ pub struct Node {
     pub shape: Shape,
     pub home: Home,
     pub data: OnceLock<Data>,
-    /// Meaningful only while there is no data.
+    /// Most of it is meaningful only while there is no data.
     pub backlog: Backlog,
     pub links: Mutex<Links>,
     pub mark: Mark,

@@ -49,21 +49,52 @@ impl Search<'_> {
         let (sorted, piece) = (self.sorted.elements(), PIECE / 16);
         let pieces = counts.chunks_mut(piece).zip(self.queries.elements().chunks(piece));
         team::share(self.threads, pieces, |(counts, queries)| {
+            let mut last = 0;
             for (counts, queries) in counts.chunks_mut(GROUP).zip(queries.chunks(GROUP)) {
                 let mut wanted = [R::default(); GROUP];
                 wanted.iter_mut().zip(queries).for_each(|(wanted, &query)| *wanted = rank(query));
+                let wanted = &wanted[..queries.len()];
                 match self.after_equals {
-                    true => descend(sorted, &wanted, counts, move |x, wanted| rank(x) <= wanted),
-                    false => descend(sorted, &wanted, counts, move |x, wanted| rank(x) < wanted),
+                    true => follow(sorted, wanted, counts, &mut last, move |x, wanted| {
+                        rank(x) <= wanted
+                    }),
+                    false => {
+                        follow(sorted, wanted, counts, &mut last, move |x, wanted| rank(x) < wanted)
+                    }
                 }
             }
         });
     }
 }
 
+/// Queries are often in order. If all of a group's answers lie just after the `last`, only that
+/// stretch is searched.
+fn follow<T: Copy, R: Copy>(
+    sorted: &[T],
+    wanted: &[R],
+    counts: &mut [i64],
+    last: &mut usize,
+    is_before: impl Fn(T, R) -> bool,
+) {
+    let is_within = |end: usize| {
+        wanted.iter().all(|&x| {
+            (*last == 0 || is_before(sorted[*last - 1], x))
+                && sorted.get(end).is_none_or(|&y| !is_before(y, x))
+        })
+    };
+    let near = [1, 2 * GROUP]
+        .map(|reach| sorted.len().min(*last + reach))
+        .into_iter()
+        .find(|&end| is_within(end));
+    let stretch = near.map_or(0..sorted.len(), |end| *last..end);
+    descend(&sorted[stretch.clone()], wanted, counts, is_before);
+    counts.iter_mut().for_each(|count| *count += stretch.start as i64);
+    *last = counts[counts.len() - 1] as usize;
+}
+
 fn descend<T: Copy, R: Copy>(
     sorted: &[T],
-    wanted: &[R; GROUP],
+    wanted: &[R],
     counts: &mut [i64],
     is_before: impl Fn(T, R) -> bool,
 ) {
