@@ -18,7 +18,7 @@ from support import assert_same
         ("xp.asarray([True]) < 2**70", np.array([True])),
         ("xp.ones(1, 'bfloat16') + 1.5", np.array([2.5], "bfloat16")),
         ("xp.ones(1, 'bfloat16') + xp.ones(1, 'float16')", np.float32([2])),
-        ("xp.ones(1) == None", False),
+        ("xp.ones(1) == 'one'", False),
         ("xp.empty(2)", np.zeros(2)),
         ("xp.argmax(xp.eye(3, k=1)[None], (1, 2))", np.array([1])),
     ],

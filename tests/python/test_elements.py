@@ -1,4 +1,4 @@
-"""Loops over single elements, which take short ways round the graph."""
+"""Loops over single elements and short slices, which take short ways round the graph."""
 
 import itertools
 import operator
@@ -6,6 +6,7 @@ import operator
 import fusile
 import numpy as np
 import pytest
+from fusile._testing import options
 from support import NUMPY_DTYPES, assert_same, computed, counting
 
 pytestmark = pytest.mark.cpu
@@ -71,3 +72,54 @@ def test_scalars_that_are_kept_keep_their_values():
     a = computed(np.arange(100.0))
     kept = [(a[i], a[i] + 1, (a[i] * 2).T) for i in range(100)]
     assert [tuple(map(float, row)) for row in kept] == [(i, i + 1, 2 * i) for i in range(100)]
+
+
+def test_nothing_equals_none():
+    assert_same(fusile.arange(3) == None, np.zeros(3, bool))  # noqa: E711
+    assert_same(fusile.arange(3) != None, np.ones(3, bool))  # noqa: E711
+
+
+def test_a_sweep_over_arrays_that_were_never_computed_stops_launching():
+    def sweep(xp):
+        a, b, d = xp.full(3000, -1.0), xp.full(3000, 4.0), xp.arange(3000.0)
+        for i in range(1, 3000):
+            w = a[i] / b[i - 1]
+            b[i] -= w * a[i - 1]
+            d[i] -= w * d[i - 1]
+        return d
+
+    with counting() as work:
+        assert_same(sweep(fusile), sweep(np))
+    assert work.launches <= 20
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_loop_over_short_slices_stops_launching(dtype, order):
+    def eliminate(xp):
+        a = xp.array(np.random.default_rng(0).random((70, 70)) + 9 * np.eye(70), dtype, order=order)
+        kept = []
+        for k in range(12):
+            for i in range(k + 1, 70):
+                a[i, k:] -= a[i, k] / a[k, k] * a[k, k:]
+                a[::-3, i] = 0.99 * a[:24, k] / 3 + a[::-3, i]
+            kept += [a.copy(), 1 - a[:3], a[:5, :5] * a[:5, :5].T]
+        return [a, *kept]
+
+    with counting() as work:
+        results = eliminate(fusile)
+    for got, want in zip(results, eliminate(np), strict=True):
+        assert_same(got, want)
+    assert work.launches <= 200
+
+
+@pytest.mark.parametrize("shapes", [[(3,), (3,)], [(2, 8), (8,)], [(5,), (5, 4)], [(4, 7), (7, 4)]])
+def test_a_tiny_product_has_the_bits_of_a_kernels(shapes):
+    a, b = (computed(np.random.default_rng(1).normal(size=shape[::-1])).T for shape in shapes)
+    with counting() as work:
+        at_once = np.asarray(a @ b), np.asarray(fusile.dot(a, b))
+    with options(immediate="never"):
+        compiled = np.asarray(a @ b)
+    assert work.launches == 0
+    for product in at_once:
+        assert_same(product, compiled)

@@ -1,7 +1,6 @@
 """Policies, calibration and the profiler."""
 
 import json
-import os
 import re
 
 import fusile

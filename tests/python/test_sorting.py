@@ -245,3 +245,12 @@ def test_mistakes(call, error, words):
 def test_rows_whose_buckets_need_a_second_round(dtype):
     x = np.random.default_rng(0).normal(size=70_000_000).astype(dtype)
     assert np.array_equal(fusile.sort(computed(x)), np.sort(x))
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("count", [3, 300, 30_000])
+def test_searches_for_queries_in_order(count, side):
+    rng = np.random.default_rng(0)
+    knots, queries = np.sort(rng.integers(0, 900, count)), np.sort(rng.integers(-9, 909, 5000))
+    for wanted in [queries, queries[::-1], np.tile(queries[::50], 9)]:
+        assert_same(fusile.searchsorted(knots, wanted, side), np.searchsorted(knots, wanted, side))

@@ -62,11 +62,13 @@ pub fn short_arithmetic(function: Function, operands: [&Bound<PyAny>; 2]) -> Opt
     compute_rows(op, [row(0)?, row(1)?])
 }
 
-/// `object`, if it is a real number that is known, and leaves a float array its `dtype`.
+/// `object`, if it is a known scalar of the float `dtype`, or a real number of Python's.
 #[inline]
 fn number(object: &Bound<PyAny>, dtype: DType) -> Option<Scalar> {
-    let suits = dtype == DType::Float64 || !object.is_exact_instance_of::<Array>();
-    Some(Scalar::from_f64(dtype, element::real(object).filter(|_| suits)?))
+    match object.cast_exact::<Array>() {
+        Ok(array) => array.get().as_known().filter(|scalar| scalar.dtype() == dtype),
+        Err(_) => Some(Scalar::from_f64(dtype, element::real(object)?)),
+    }
 }
 
 /// The result, if the inputs are scalars that need no computing, and it belongs on the CPU.

@@ -11,7 +11,8 @@ mod rows;
 pub use element::compute_element;
 pub use rows::{Row, SHORT_ROW, compute_rows};
 
-use crate::lazy::node::{Data, Dense, Op, next_version};
+use crate::lazy::backlog::Backlog;
+use crate::lazy::node::{Data, Dense, Node, Op, next_version};
 use crate::testing::{Immediate, options};
 use crate::{Device, Lazy, Memory, evaluate, routines};
 use fusile_compiler::{SHORT, maths};
@@ -176,20 +177,28 @@ fn call(
     Some(Data::of(dtype, Arc::new(memory), AxisOrder::row_major(shape.len())))
 }
 
+pub fn is_tiny_write(target: &Lazy, view: &View) -> bool {
+    is_tiny(element_count(view.shape())) && matches!(target.device(), Ok(None | Some(Device::Cpu)))
+}
+
+/// The node of `value`, if nothing else refers to it.
+fn exclusive(value: &mut Lazy) -> Option<&mut Node> {
+    if Arc::strong_count(&value.0) == 1 && Arc::weak_count(&value.0) > 0 {
+        // Those of its operands that tracked their readers still refer to it weakly.
+        let Node { dtype, shape, home, data, backlog, .. } = &*value.0;
+        let (data, backlog) = (data.get()?.clone().into(), Backlog::after(backlog.short_writes));
+        *value = Node::without_operands(*dtype, shape.clone(), *home, data, backlog);
+    }
+    Arc::get_mut(&mut value.0)
+}
+
 /// Writes a tiny `value` straight into `target`'s buffer, if nothing else can see that buffer.
 pub fn assign(target: &mut Lazy, view: &View, value: &Lazy) -> bool {
     // Waiting would turn a loop over elements into a kernel for each. An error is met again on reading.
-    if !is_tiny(element_count(view.shape()))
-        || !matches!(target.device(), Ok(None | Some(Device::Cpu)))
-        || !(target.is_computed() && value.is_computed()) && evaluate(&[target, value]).is_err()
-        || Arc::strong_count(&target.0) > 1
-    {
+    if !is_tiny_write(target, view) || evaluate(&[target, value]).is_err() {
         return false;
     }
-    let Some(source) = Source::of(value) else { return false };
-    // Its readers are all finished, but their weak references would stop `get_mut`.
-    crate::lock(&target.0.links).readers.clear();
-    let Some(node) = Arc::get_mut(&mut target.0) else { return false };
+    let (Some(source), Some(node)) = (Source::of(value), exclusive(target)) else { return false };
     let written = write(node.data.get_mut().expect("it is computed"), view, &source);
     if written {
         node.version = next_version();

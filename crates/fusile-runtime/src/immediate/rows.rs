@@ -4,11 +4,11 @@
 //! arithmetic, and a write ends the kernel before much can be fused. So what descends from many short
 //! writes is computed at once. A program that is not such a loop never comes here, and stays lazy.
 
-use super::is_tiny;
+use super::{exclusive, is_tiny};
 use crate::lazy::backlog::Backlog;
 use crate::lazy::home::Home;
 use crate::lazy::node::{Data, Dense, Node, next_version};
-use crate::{Device, Lazy, Memory, evaluate};
+use crate::{Device, Lazy, Memory};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fusile_ir::{AxisOrder, DType, Elementwise, Scalar, View, element_count};
 use std::ops::{Add, Div, Mul, Sub};
@@ -67,13 +67,6 @@ struct Source<'a, T> {
 }
 
 impl<'a> Row<'a> {
-    fn short_writes(self) -> u32 {
-        match self {
-            Row::Scalar(_) => 0,
-            Row::Of(base, _) => base.0.backlog.short_writes,
-        }
-    }
-
     /// Its elements, if they have this dtype and shape and are at hand. A scalar is put in `spare`.
     fn source<T: Pod>(
         self,
@@ -109,24 +102,19 @@ fn is_short(shape: &[usize]) -> bool {
 /// `op` of `operands`, if they are short rows of a loop, of one float dtype, and at hand.
 #[inline]
 pub fn compute_rows(op: Elementwise, operands: [Row; 2]) -> Option<Lazy> {
-    let short_writes = operands[0].short_writes().max(operands[1].short_writes());
+    let is_looping =
+        operands.iter().any(|row| matches!(row, Row::Of(base, _) if base.is_in_short_loop()));
     let ([Row::Of(base, view), _] | [_, Row::Of(base, view)]) = operands else { return None };
     let (dtype, shape) = (base.dtype(), view.shape());
     let memory = match dtype {
-        _ if short_writes < A_LOOP || !is_short(shape) => None,
+        _ if !is_looping || !is_short(shape) => None,
         DType::Float64 => arithmetic::<f64>(op, dtype, shape, operands),
         DType::Float32 => arithmetic::<f32>(op, dtype, shape, operands),
         _ => None,
     }?;
     let data =
         Data::Dense(Dense { memory: Arc::new(memory), order: AxisOrder::row_major(shape.len()) });
-    Some(Node::without_operands(
-        dtype,
-        shape.into(),
-        ON_CPU,
-        data.into(),
-        Backlog::after(short_writes),
-    ))
+    Some(Node::without_operands(dtype, shape.into(), ON_CPU, data.into(), Backlog::after(A_LOOP)))
 }
 
 fn arithmetic<T>(op: Elementwise, dtype: DType, shape: &[usize], [a, b]: [Row; 2]) -> Option<Memory>
@@ -168,29 +156,19 @@ impl Lazy {
         self.0.backlog.short_writes >= A_LOOP
     }
 
-    /// Writes `value` through `view` and returns true, if it is a short row of a loop, is at hand, and
-    /// nothing else can see this buffer.
-    pub(crate) fn assign_row(&mut self, view: &View, value: &Lazy) -> bool {
-        if !value.is_in_short_loop()
-            || !is_short(view.shape())
-            || value.shape().is_empty()
-            || self.0.home != ON_CPU
-        {
-            return false;
-        }
-        // A pending write makes all that follows it pending, so now and then the loop is caught up with.
-        if value.is_computed() || value.0.backlog.short_writes.is_multiple_of(A_LOOP) {
-            let _ = evaluate(&[self, value]);
-        }
-        let Some(Data::Dense(Dense { memory: source, order })) = value.0.data.get() else {
-            return false;
-        };
-        order.iter().is_sorted()
-            && self.write_row(view, source.bytes(), value.0.backlog.short_writes).is_some()
+    /// Whether this write of a loop's is one to compute now. A pending write makes all that follows it
+    /// pending, so now and then a few in a row are, which may be to several arrays.
+    pub(crate) fn is_to_catch_up(&self) -> bool {
+        self.0.home == ON_CPU && (A_LOOP..A_LOOP + 8).contains(&(self.0.backlog.short_writes % 128))
     }
 
-    fn write_row(&mut self, view: &View, row: &[u8], short_writes: u32) -> Option<()> {
-        let node = Arc::get_mut(&mut self.0)?;
+    /// Writes `value` through `view`, if it is a short row of a loop, both are at hand, and nothing
+    /// else can see this buffer.
+    pub(crate) fn assign_row(&mut self, view: &View, value: &Lazy) -> Option<()> {
+        let Data::Dense(Dense { memory: row, order }) = value.0.data.get()? else { return None };
+        let suits = value.is_in_short_loop() && is_short(view.shape()) && order.iter().is_sorted();
+        let row = (suits && self.0.home == ON_CPU).then(|| row.bytes())?;
+        let node = exclusive(self)?;
         let Data::Dense(Dense { memory, order }) = node.data.get_mut()? else { return None };
         let (steps, size) = (Steps::of(view, order)?, node.dtype.size());
         let target = Arc::get_mut(memory).filter(|memory| !memory.is_protected())?.bytes_mut();
@@ -200,7 +178,7 @@ impl Lazy {
                 target[steps.at(at) * size..][..size].copy_from_slice(element);
             }),
         }
-        (node.version, node.backlog.short_writes) = (next_version(), short_writes);
+        (node.version, node.backlog.short_writes) = (next_version(), A_LOOP);
         Some(())
     }
 }

@@ -52,7 +52,8 @@ pub struct Backlog {
     /// Sixteen bits for the node's operation, and as many for each of three levels behind it.
     signature: u64,
     pub is_write: bool,
-    /// How many short slices have been written in turn on the way to it. This outlasts the pending work.
+    /// How many short slices have been written on the way to it, with no larger work between. This
+    /// outlasts the pending work.
     pub short_writes: u32,
     /// Whether a [symbol](super::symbol) is behind it, so that it can never be computed.
     pub is_symbolic: bool,
@@ -93,8 +94,13 @@ impl Backlog {
             sum.footprint = sum.footprint.max(footprint);
             sum.newest = sum.newest.max(newest);
         }
-        let is_short_write =
-            matches!(op, Op::Update(view) if element_count(view.shape()) <= SHORT_ROW);
+        let short_writes = match op {
+            Op::Update(view) if element_count(view.shape()) <= SHORT_ROW => {
+                sum.short_writes.saturating_add(1)
+            }
+            _ if size <= SHORT_ROW => sum.short_writes,
+            _ => 0,
+        };
         let (kind, inherits_footprint) = match op {
             Op::Elementwise(op) => (FxBuildHasher.hash_one(op), true),
             // A broadcast scalar is an array of the user's, as `zeros` makes.
@@ -103,7 +109,7 @@ impl Backlog {
         };
         Backlog {
             depth: sum.depth + 1,
-            short_writes: sum.short_writes.saturating_add(is_short_write.into()),
+            short_writes,
             signature: sum.signature << 16 | kind & 0xffff,
             footprint: if inherits_footprint { sum.footprint.min(size) } else { size },
             pinned: pinned.into(),

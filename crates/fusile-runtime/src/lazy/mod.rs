@@ -172,10 +172,21 @@ impl Lazy {
         if view.is_whole() || self.size() == 1 {
             let all = View::whole(value.shape()).broadcast(view.shape()).reshape(self.shape());
             *self = value.view(&all).given(self.0.home);
-        } else if !self.assign_row(view, value) && !immediate::assign(self, view, value) {
-            let shape = Shape::from_slice(self.shape());
-            *self =
-                Lazy::record(self.dtype(), shape, Op::Update(view.clone().into()), &[self, value]);
+            return;
+        }
+        let follows_a_write = self.0.backlog.is_write && !self.is_computed();
+        if self.assign_row(view, value).is_some() || immediate::assign(self, view, value) {
+            return;
+        }
+        let shape = Shape::from_slice(self.shape());
+        *self = Lazy::record(self.dtype(), shape, Op::Update(view.clone().into()), &[self, value]);
+        // Elements read from a pending write are pending too, and would keep the next one from being done at once.
+        let is_short = written <= immediate::SHORT_ROW;
+        if follows_a_write && immediate::is_tiny_write(self, view)
+            || is_short && self.is_to_catch_up()
+        {
+            // An error is met again on reading.
+            let _ = evaluate(&[self]);
         }
     }
 
