@@ -103,6 +103,16 @@ def test_results_are_related_as_numpys_are():
     assert np.shares_memory(part, x)
 
 
+@pytest.mark.cpu
+def test_results_have_numpys_layout():
+    def layouts(x):
+        return np.ascontiguousarray(x.T), (x.T * 2).copy(), np.asfortranarray(x + 1)[1:], x.T + 1
+
+    for got, want in zip(fusile.fuse(layouts)(sample()), layouts(sample()), strict=True):
+        assert_same(got, want)
+        assert got.strides == want.strides
+
+
 def helper(x):
     return np.empty(x.shape), zeros_like(x)
 

@@ -195,3 +195,13 @@ def test_padding_that_is_read_in_windows_is_stored():
     padded = fusile.pad(computed(np.ones((300, 300))), 2, mode="reflect")
     windows = fusile.lib.stride_tricks.sliding_window_view(padded, (5, 5))
     assert fusile.explain(windows.sum(axis=(2, 3))).kernels == 2
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("join", ["array", "stack", "concatenate"])
+def test_many_computed_rows_are_joined_with_no_kernel(join):
+    source = np.arange(100 * 50).reshape(100, 50)
+    rows = list(computed(source))[::-1]
+    with counting() as work:
+        assert_same(getattr(fusile, join)(rows), getattr(np, join)(list(source)[::-1]))
+    assert work.launches == 0

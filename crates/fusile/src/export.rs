@@ -2,7 +2,7 @@
 
 use crate::view::{Lens, Part};
 use crate::{Array, DType, Device, Result};
-use fusile_ir::{AxisOrder, Scalar, Shape, Strides, element_count};
+use fusile_ir::{AxisOrder, Scalar, Shape, Strides, View, element_count};
 use fusile_runtime::{Lazy, Memory};
 use std::sync::Arc;
 
@@ -59,6 +59,21 @@ pub fn in_place(array: &Array) -> Result<Option<Snapshot>> {
 pub fn can_lend(base: &Lazy, lens: &Lens) -> Result<bool> {
     let array = Array { base: base.clone(), lens: lens.clone() };
     Ok(!base.shape().is_empty() && in_place(&array)?.is_some())
+}
+
+/// Computes `base`, which is on the CPU, and has it lie in `order`.
+pub fn lay_out(base: &mut Lazy, order: &AxisOrder) -> Result<()> {
+    let whole = Array::whole(base.clone());
+    if computed(&whole)?.is_dense(order) {
+        return Ok(());
+    }
+    let axes: Shape = order.iter().collect();
+    let flat = base.view(&View::whole(base.shape()).permute(&axes).reshape(&[whole.len()]));
+    let memory = flat.dense()?.memory;
+    drop(flat);
+    let memory = Arc::try_unwrap(memory).or_else(|shared| Memory::copy_of(shared.bytes()))?;
+    *base = Lazy::from_memory(base.dtype(), base.shape(), order.clone(), memory).beside(base);
+    Ok(())
 }
 
 /// The element of `array`, if it has no axes and has been computed on the CPU.

@@ -7,7 +7,9 @@ pub use crate::convert::from_bytes;
 pub use crate::create::{arange, eye, filled, linspace};
 pub use crate::device::{default_device, place, set_default_device};
 pub use crate::elementwise::{Function, Known, apply, clip};
-pub use crate::export::{Snapshot, can_lend, in_place, item, known_on_cpu, row_major, snapshot};
+pub use crate::export::{
+    Snapshot, can_lend, in_place, item, known_on_cpu, lay_out, row_major, snapshot,
+};
 pub use crate::indexing::{positions::flat_nonzero, take::put_along_axis, write::Write};
 pub use crate::kernel::trace::{LocalId, Tracer};
 pub use crate::operand::{Operand, result_type};

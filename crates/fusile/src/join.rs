@@ -1,13 +1,18 @@
 //! Arrays made of pieces. Each is a piecewise read, so nothing is copied to join them.
 
 use crate::arguments::resolve_axis;
+use crate::convert::from_bytes;
 use crate::elementwise::cast;
+use crate::export::{Snapshot, in_place};
 use crate::operand::result_type;
 use crate::shape::check_shape;
-use crate::{Array, Axes, Integers, Result};
-use fusile_ir::{AxisSet, Shape};
+use crate::{Array, Axes, DType, Device, Integers, Result};
+use fusile_ir::{AxisOrder, AxisSet, Shape};
 use fusile_runtime::Lazy;
 use std::borrow::Borrow;
+
+/// No kernel chooses among so many, and each would get one of its own. Those at hand are just copied.
+const MANY_PARTS: usize = 32;
 
 fallible! {
     /// Joins arrays along `axis`, the only one on which their shapes may differ.
@@ -63,8 +68,32 @@ pub(crate) fn join(operation: &str, arrays: &[impl Borrow<Array>], axis: isize) 
     check_shape(operation, &joined)?;
     crate::device::common(operation, arrays.clone().map(|array| &array.base))?;
     let dtype = result_type(arrays.clone().map(Array::dtype), std::iter::empty());
+    if axis == 0
+        && arrays.len() >= MANY_PARTS
+        && let Some(runs) = arrays.clone().map(|x| as_run(x, dtype)).collect::<Option<Vec<_>>>()
+    {
+        return end_to_end(operation, &runs, &joined);
+    }
     let parts: Vec<Lazy> = arrays.map(|array| cast(array.value(), dtype)).collect();
     Ok(Array::whole(Lazy::concat(axis, &parts.iter().collect::<Vec<_>>())))
+}
+
+/// The elements of `array`, if they have `dtype`, and lie on the CPU in row-major order.
+fn as_run(array: &Array, dtype: DType) -> Option<Snapshot> {
+    let is_at_hand = array.base.is_on_host() && array.base.device() == Ok(Some(Device::Cpu));
+    let run = (is_at_hand && array.dtype() == dtype).then(|| in_place(array))?.ok()??;
+    run.is_dense(&AxisOrder::row_major(array.ndim())).then_some(run)
+}
+
+fn end_to_end(operation: &str, runs: &[Snapshot], shape: &[usize]) -> Result<Array> {
+    let order = AxisOrder::row_major(shape.len());
+    let joined = from_bytes(operation, runs[0].dtype, shape, order, |mut rest| {
+        for run in runs.iter().map(Snapshot::bytes) {
+            rest.split_off_mut(..run.len()).expect("room for each").copy_from_slice(run);
+        }
+        Ok(())
+    })?;
+    Ok(Array::whole(joined.base.adopted_by(Some(Device::Cpu))))
 }
 
 fn pile(arrays: &[impl Borrow<Array>], axis: isize) -> Result<Array> {

@@ -102,8 +102,15 @@ impl Array {
         )
     }
 
-    /// What NumPy would have had in its place: as writable as it is, and in its memory if that can be.
+    /// What NumPy would have had in its place: with its strides, as writable as it is, and in its
+    /// memory if that can be.
     fn _into_numpy<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        if self.form(py)?.access == Access::Writable && self.home() == fusile::Device::Cpu {
+            let mut contents = lock(self.contents());
+            if contents.sharing.is_none() {
+                internal::lay_out(&mut contents.value, &self.slot.order)?;
+            }
+        }
         let (elements, is_writable) = match self.writable_snapshot(py)? {
             Some(shared) => (shared, true),
             None => (self.snapshot(py)?, false),

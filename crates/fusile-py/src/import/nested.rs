@@ -1,5 +1,6 @@
 //! Arrays from numbers and nested sequences.
 
+use crate::array::Array;
 use crate::error::Result;
 use crate::number;
 use fusile::internal::{self, AxisOrder, Known, MAX_RANK, Scalar, Shape};
@@ -52,6 +53,9 @@ impl Walk {
         if let Some(Known::Strong(scalar)) = number::element::known(object) {
             self.reach(depth, &[], true)?;
             self.leaves.push(Leaf::Known(scalar));
+        } else if let Ok(array) = object.cast::<Array>() {
+            self.reach(depth, array.get().form(object.py())?.lens.shape(), true)?;
+            self.leaves.push(Leaf::Array(array.get().value().into()));
         } else if let Some(array) = super::existing(object)? {
             self.reach(depth, array.extents(), true)?;
             self.leaves.push(Leaf::Array(array.value().into()));
@@ -145,8 +149,12 @@ pub fn read(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<fusile::Array
                 Leaf::Known(scalar) => {
                     internal::item(&internal::from_scalar(*scalar).astype(dtype))?.write(next(1))
                 }
-                Leaf::Array(array) => next(array.len())
-                    .copy_from_slice(internal::row_major(&array.astype(dtype))?.bytes()),
+                Leaf::Array(array) => {
+                    let cast = (array.dtype() != dtype).then(|| array.astype(dtype));
+                    next(array.len()).copy_from_slice(
+                        internal::row_major(cast.as_ref().unwrap_or(array))?.bytes(),
+                    )
+                }
             }
         }
         Ok(())
