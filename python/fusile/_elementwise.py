@@ -306,11 +306,11 @@ def array_equiv(a1: Any, a2: Any) -> bool:
 
 
 @natively(core.where)
-def where(condition: Any, /, *choices: Any) -> Any:
-    """The first of two choices where `condition` is true, else the second; or else `nonzero`."""
-    if len(choices) == 1:
+def where(condition: Any, x1: Any = ..., x2: Any = ..., /) -> Any:
+    """`x1` where `condition` is true, and `x2` elsewhere. With neither, it is `nonzero`."""
+    if x1 is not ... and x2 is ...:
         raise ValueError("where: give both choices, or neither")
-    return core.where(condition, *choices) if choices else core.nonzero(condition)
+    return core.nonzero(condition) if x1 is ... else core.where(condition, x1, x2)
 
 
 @natively(core.clip)
