@@ -10,6 +10,7 @@ use fusile::internal::{
 };
 use fusile::{DType, Device, Number};
 use pyo3::prelude::*;
+use std::cell::RefCell;
 
 pub fn order_for(result: &fusile::Array, inputs: &[Input]) -> AxisOrder {
     layout::elementwise(result.ndim(), inputs.iter().filter_map(Input::array))
@@ -26,7 +27,7 @@ pub fn plain_arithmetic(function: Function, operands: [&Bound<PyAny>; 2]) -> Opt
     let number = |object: &Bound<PyAny>, beside: &Lazy| {
         let is_near =
             !object.is_exact_instance_of::<Array>() || beside.device() == Ok(Some(Device::Cpu));
-        number(object, beside.dtype()).filter(|_| is_near).map(Lazy::scalar)
+        number(object, beside.dtype()).filter(|_| is_near).map(constant)
     };
     let [a, b] = match [whole(operands[0]), whole(operands[1])] {
         [Some(a), Some(b)] if a.dtype() == b.dtype() && a.shape().iter().eq(b.shape()) => [a, b],
@@ -39,7 +40,21 @@ pub fn plain_arithmetic(function: Function, operands: [&Bound<PyAny>; 2]) -> Opt
         _ => return None,
     };
     let is_placed = matches!(Lazy::common_device(&[&a, &b]), Ok(Some(_)));
-    (is_placed && a.dtype().is_float()).then(|| Lazy::elementwise(op, &[&a, &b]))
+    let is_looping = a.is_in_short_loop() || b.is_in_short_loop();
+    (is_placed && !is_looping && a.dtype().is_float()).then(|| Lazy::elementwise(op, &[&a, &b]))
+}
+
+/// A node for `scalar`. A loop's constants come round again, so the latest are kept.
+#[inline]
+fn constant(scalar: Scalar) -> Lazy {
+    thread_local! {
+        static LATEST: RefCell<[Option<Lazy>; 31]> = const { RefCell::new([const { None }; 31]) };
+    }
+    LATEST.with_borrow_mut(|latest| {
+        let place = &mut latest[scalar.parts()[0] as usize % latest.len()];
+        place.take_if(|node| node.known_scalar() != Some(scalar));
+        place.get_or_insert_with(|| Lazy::scalar(scalar)).clone()
+    })
 }
 
 /// Arithmetic on [short rows](compute_rows), which NumPy would lay out in row-major order.

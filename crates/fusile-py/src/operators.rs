@@ -24,7 +24,7 @@ fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<
     }
     let operands = [left, right];
     if let Some(result) =
-        short_arithmetic(function, operands).or_else(|| plain_arithmetic(function, operands))
+        plain_arithmetic(function, operands).or_else(|| short_arithmetic(function, operands))
     {
         return Ok(Array::plain(result).wrap_operand(py)?.into_any());
     }

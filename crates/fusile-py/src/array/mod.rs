@@ -59,7 +59,7 @@ pub struct Form {
 }
 
 /// An array with NumPy's views, assignment and in-place operators.
-#[pyclass(frozen, extends = Array, sequence, weakref, name = "ndarray", module = "fusile")]
+#[pyclass(frozen, extends = Array, freelist = 32, sequence, weakref, name = "ndarray", module = "fusile")]
 pub struct NdArray;
 
 pub type Object<'py> = Bound<'py, Array>;

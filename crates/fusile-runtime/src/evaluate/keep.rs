@@ -58,6 +58,7 @@ pub fn leads_only_to_small(node: &Lazy, size: usize) -> bool {
 }
 
 /// The visit of the array that the visit `at` writes to, and whether most of it is left alone.
+#[inline]
 fn write_target(walk: &Walk, at: usize) -> Option<(usize, bool)> {
     let visit = &walk.visits[at];
     if !visit.node.0.backlog.is_write {
@@ -167,8 +168,9 @@ fn needs(walk: &Walk, order: &[usize]) -> Vec<usize> {
 
 /// The pending visits, in the order that the program made them.
 pub fn pending_in_order(walk: &Walk) -> Vec<usize> {
-    let mut order: Vec<usize> =
-        (0..walk.visits.len()).filter(|&at| !walk.visits[at].node.is_computed()).collect();
+    // A walk goes from the newest back, so in reverse little is left to sort.
+    let mut order = Vec::with_capacity(walk.visits.len());
+    order.extend((0..walk.visits.len()).rev().filter(|&at| !walk.visits[at].node.is_computed()));
     order.sort_unstable_by_key(|&at| walk.visits[at].node.version());
     order
 }

@@ -6,7 +6,7 @@ use crate::lazy::node;
 use crate::storage::Storage;
 use crate::{Error, Lazy, lock};
 use fusile_ir::graph::{Graph, Interest, Map, Node, NodeId, Op, Symbols};
-use fusile_ir::{Coordinate, Elementwise, Scalar, View};
+use fusile_ir::{Coordinate, DType, Elementwise, Scalar, View};
 use smallvec::SmallVec;
 
 /// What a node of the graph stands for.
@@ -44,12 +44,13 @@ impl Snapshot {
             elements: 0,
             _claim: None,
         };
-        let mut ids: Vec<Option<NodeId>> = vec![None; visits.len()];
+        let mut ids: SmallVec<[Option<NodeId>; 16]> = SmallVec::from_elem(None, visits.len());
         for at in keep::pending_in_order(&walk) {
             let visit = &visits[at];
             let links = lock(&visit.node.0.links);
             let pending = links.pending.as_ref().expect("it is claimed");
-            let (mut arrays, mut operands) = (visit.operands.iter(), SmallVec::new());
+            let (mut arrays, mut operands) =
+                (visit.operands.iter(), SmallVec::<[NodeId; 4]>::new());
             for operand in &pending.operands {
                 // Inputs are numbered as they are first read, which is the same every time round a loop.
                 operands.push(match operand.known_scalar() {
@@ -65,10 +66,18 @@ impl Snapshot {
                     *id = snapshot.in_row_major(*id, operand);
                 }
             }
-            let op = snapshot.op(&pending.op);
             snapshot.elements = snapshot.elements.saturating_add(visit.node.size());
             let interest = if visit.is_root { Interest::Wanted } else { interest(visit.is_held()) };
-            ids[at] = Some(snapshot.add(&visit.node, op, operands, interest, None));
+            let id = match pending.op {
+                node::Op::Elementwise(op) => {
+                    snapshot.add(&visit.node, || Op::Elementwise(op), &operands, interest)
+                }
+                _ => {
+                    let op = snapshot.op(&pending.op);
+                    snapshot.add(&visit.node, || op, &operands, interest)
+                }
+            };
+            ids[at] = Some(id);
         }
         let (claim, visits) = walk.claim();
         for (visit, id) in
@@ -80,28 +89,30 @@ impl Snapshot {
         Ok(snapshot)
     }
 
-    #[inline]
+    /// The node is filled in where it lies, since moving one that has just been written stalls the processor.
+    #[inline(always)]
     fn add(
         &mut self,
         like: &Lazy,
-        op: Op,
-        operands: SmallVec<[NodeId; 4]>,
+        op: impl FnOnce() -> Op,
+        operands: &[NodeId],
         interest: Interest,
-        memory: Option<Storage>,
     ) -> NodeId {
-        self.bindings.push(Binding { memory, pending: None });
-        self.graph.nodes.push(Node {
-            op,
-            dtype: like.dtype(),
-            shape: SmallVec::new(),
-            operands,
-            interest,
-        });
-        let id = self.bindings.len() - 1;
-        for &extent in like.shape() {
-            self.graph.nodes[id].shape.push(self.symbols.param(extent as i64));
-        }
-        NodeId(id as u32)
+        const BLANK: Node = Node {
+            op: Op::Iota,
+            dtype: DType::Bool,
+            shape: SmallVec::new_const(),
+            operands: SmallVec::new_const(),
+            interest: Interest::None,
+        };
+        let id = NodeId(self.bindings.len() as u32);
+        self.bindings.push(Binding::default());
+        self.graph.nodes.push(BLANK);
+        let node = &mut self.graph.nodes[id.index()];
+        (node.op, node.dtype, node.interest) = (op(), like.dtype(), interest);
+        operands.iter().for_each(|&operand| node.operands.push(operand));
+        like.shape().iter().for_each(|&extent| node.shape.push(self.symbols.param(extent as i64)));
+        id
     }
 
     fn add_scalar(&mut self, like: &Lazy, value: Scalar) -> NodeId {
@@ -109,7 +120,7 @@ impl Snapshot {
             self.scalars.push(value);
             self.scalars.len() - 1
         });
-        self.add(like, Op::Scalar(number as u32), SmallVec::new(), Interest::None, None)
+        self.add(like, || Op::Scalar(number as u32), &[], Interest::None)
     }
 
     fn add_input(&mut self, visit: &Visit) -> NodeId {
@@ -117,7 +128,9 @@ impl Snapshot {
             visit.node.0.data.get().and_then(Storage::of).expect("it is a computed array");
         let interest = interest(visit.is_held() || memory.holders() > 2);
         self.elements = self.elements.saturating_add(visit.node.size());
-        self.add(&visit.node, Op::Input(order.clone()), SmallVec::new(), interest, Some(memory))
+        let id = self.add(&visit.node, || Op::Input(order.clone()), &[], interest);
+        self.bindings[id.index()].memory = Some(memory);
+        id
     }
 
     /// The node `id`, or a copy of it if the planner could not give it a row-major buffer.
@@ -131,8 +144,7 @@ impl Snapshot {
             Op::Scalar(_) => {}
             _ => return id,
         }
-        let copy = Op::Elementwise(Elementwise::Cast(like.dtype()));
-        self.add(like, copy, [id][..].into(), Interest::None, None)
+        self.add(like, || Op::Elementwise(Elementwise::Cast(like.dtype())), &[id], Interest::None)
     }
 
     fn op(&mut self, op: &node::Op) -> Op {

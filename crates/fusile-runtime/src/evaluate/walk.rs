@@ -120,6 +120,7 @@ impl Walk {
         Some(mark.at.load(Relaxed))
     }
 
+    #[inline(always)]
     fn admit(&mut self, found: &mut SmallVec<[Lazy; 4]>) {
         found.reverse();
         while let Some(node) = found.pop() {

@@ -71,6 +71,7 @@ impl Backlog {
         Backlog { short_writes, ..Backlog::default() }
     }
 
+    #[inline]
     pub fn of(op: &Op, size: usize, operands: &[&Lazy]) -> Backlog {
         let mut sum = Backlog {
             is_write: matches!(op, Op::Update(_) | Op::Call(Routine::Scatter { .. })),

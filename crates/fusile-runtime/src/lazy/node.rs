@@ -113,26 +113,37 @@ impl Node {
         data: OnceLock<Data>,
         backlog: Backlog,
     ) -> Lazy {
-        let (version, links, mark) = (next_version(), Mutex::default(), Mark::default());
-        Lazy(Arc::new(Node { version, dtype, shape, home, data, backlog, links, mark }))
+        Node::build(dtype, &shape, home, |node| (node.data, node.backlog) = (data, backlog))
+    }
+
+    /// A new node, which `finish` is given where it will stay. Made elsewhere and moved, its small
+    /// fields would be read back in wide words, and that stalls the processor.
+    #[inline(always)]
+    fn build(dtype: DType, shape: &[usize], home: Home, finish: impl FnOnce(&mut Node)) -> Lazy {
+        let (version, mut room) = (next_version(), Arc::new_uninit());
+        let node = Arc::get_mut(&mut room).expect("it is new").write(Node {
+            version,
+            dtype,
+            shape: Shape::new(),
+            home,
+            data: OnceLock::new(),
+            backlog: Backlog::default(),
+            links: Mutex::default(),
+            mark: Mark::default(),
+        });
+        shape.iter().for_each(|&extent| node.shape.push(extent));
+        finish(node);
+        // SAFETY: it has just been written.
+        Lazy(unsafe { room.assume_init() })
     }
 
     #[inline]
     pub fn pending(dtype: DType, shape: Shape, home: Home, op: Op, operands: &[&Lazy]) -> Lazy {
-        let backlog = Backlog::of(&op, element_count(&shape), operands);
-        let mut pending = Pending { op, operands: Operands::new(), spent: 0 };
-        operands.iter().for_each(|&operand| pending.operands.push(operand.clone()));
-        let (version, links) =
-            (next_version(), Mutex::new(Links { pending: Some(pending), ..Links::default() }));
-        let node = Arc::new(Node {
-            version,
-            dtype,
-            shape,
-            home,
-            data: OnceLock::new(),
-            backlog,
-            links,
-            mark: Mark::default(),
+        let Lazy(node) = Node::build(dtype, &shape, home, |node| {
+            node.backlog = Backlog::of(&op, element_count(&shape), operands);
+            let links = node.links.get_mut().expect("it is new");
+            let pending = links.pending.insert(Pending { op, operands: Operands::new(), spent: 0 });
+            operands.iter().for_each(|&operand| pending.operands.push(operand.clone()));
         });
         for operand in
             operands.iter().filter(|operand| operand.is_weighty() && !node.backlog.is_symbolic)
