@@ -181,6 +181,21 @@ def test_an_export_needs_no_copy_and_frees_its_memory():
     assert fusile.stats()["live_bytes"] == before
 
 
+def test_an_array_is_lazy_again_when_its_exports_have_gone():
+    a = computed(np.zeros(100_000))
+    export = np.from_dlpack(a)
+    pending = a + 1
+    a[::2] = 5
+    assert export[0] == 5
+    earlier = a * 2
+    del export
+    with counting() as work:
+        a[1:] += 1
+        a *= 2
+    assert work.launches == 0
+    assert [x[:3].tolist() for x in (a, earlier, pending)] == [[10, 2, 12], [10, 0, 10], [1, 1, 1]]
+
+
 def test_read_only_arrays_export_as_such():
     a = computed(np.arange(100))
     wide = fusile.broadcast_to(a, (2, 100))

@@ -85,7 +85,11 @@ impl Contents {
 
     #[inline]
     pub fn begin_write(&mut self) {
-        self.sharing.iter().for_each(|sharing| sharing.loan.open());
+        let Some(Sharing { loan, .. }) = self.sharing.as_deref() else { return };
+        match loan.reclaim(&self.value) {
+            Some(own) => (self.value, self.sharing) = (own, None),
+            None => loan.open(),
+        }
     }
 
     #[inline]

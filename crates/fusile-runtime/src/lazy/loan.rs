@@ -59,6 +59,14 @@ impl Loan {
         Ok(loan)
     }
 
+    /// `value` in its own buffer again, if that was [lent out](Self::of) and every borrower has gone.
+    pub fn reclaim(&self, value: &Lazy) -> Option<Lazy> {
+        self.buffer_of(value).filter(|memory| Arc::strong_count(memory) == 1)?;
+        let data =
+            Data::Dense(Dense { memory: self.lease.sole_owner()?, order: self.order.clone() });
+        Some(Node::computed(self.dtype, self.shape.clone(), value.0.home, data))
+    }
+
     /// Lets kernels overwrite the memory, until it is [settled](Self::settle).
     pub fn open(&self) {
         self.lease.set_open(!self.writable.is_empty());

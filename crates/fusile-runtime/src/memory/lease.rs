@@ -45,6 +45,11 @@ impl Lease {
         Memory { start, len, is_counted: false, lease: Some(self.clone()) }
     }
 
+    /// The buffer whose bytes it lends, if that is Fusile's own, and has no other lease.
+    pub fn sole_owner(&self) -> Option<Arc<Memory>> {
+        (Arc::strong_count(&self.owner) == 1).then(|| self.owner.clone().downcast().ok())?
+    }
+
     pub fn set_open(&self, is_open: bool) {
         self.is_open.store(is_open, Relaxed);
     }
