@@ -124,9 +124,15 @@ def test_the_example_in_the_docstring():
     assert doctest.testmod(fusile._fuse) == (0, 4)
 
 
-@pytest.mark.parametrize(
-    "page", sorted(x.name for x in DOCS.glob("*.md") if ">>>" in x.read_text())
-)
+# Decompositions and falling back to NumPy are errors on a GPU.
+PAGES = [
+    pytest.param(page.name, marks=[pytest.mark.cpu] * (page.name in ("linalg.md", "numpy.md")))
+    for page in sorted(DOCS.glob("*.md"))
+    if ">>>" in page.read_text()
+]
+
+
+@pytest.mark.parametrize("page", PAGES)
 def test_the_examples_in_the_docs(page):
     text = (DOCS / page).read_text().replace("```", "")
     runner = doctest.DocTestRunner()
