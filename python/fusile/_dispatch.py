@@ -15,7 +15,7 @@ _MODULES = {"numpy", "numpy.fft", "numpy.linalg", "numpy.lib.stride_tricks"}
 
 
 @functools.cache
-def _ours(module: str, name: str) -> Any:
+def own_version(module: str, name: str) -> Any:
     """Fusile's own version of a function of NumPy's, if it has one."""
     if module not in _MODULES:
         return None
@@ -35,7 +35,7 @@ def _for_ufunc(ufunc: Any, method: str, *kinds: type) -> Callable[..., Any]:
         return lambda *inputs, **keywords: NotImplemented
     name, is_call = ufunc.__name__, method == "__call__"
     is_numpys = getattr(sys.modules["numpy"], name, None) is ufunc
-    ours = _ours("numpy", name) if is_numpys and not any(map(_is_subclass, kinds)) else None
+    ours = own_version("numpy", name) if is_numpys and not any(map(_is_subclass, kinds)) else None
     found: Callable[..., Any] | None = ours if is_call else getattr(ours, method, None)
     name = ("numpy." if is_numpys else "") + name + ("" if is_call else f".{method}")
     theirs = ufunc if is_call else getattr(ufunc, method)
@@ -59,7 +59,7 @@ def array_function(
     if any(_fallback.is_foreign(kind, "__array_function__") for kind in types):
         return NotImplemented
     name = f"{function.__module__}.{function.__name__}"
-    ours = _ours(function.__module__, function.__name__)
+    ours = own_version(function.__module__, function.__name__)
     if ours is None or any(map(_is_subclass, types)):
         return _fallback.run(name, function, arguments, keywords)
     try:

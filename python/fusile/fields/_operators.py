@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
+from .._dispatch import own_version
 
 if TYPE_CHECKING:
     from ._field import Field
@@ -50,9 +51,7 @@ class Operators:
     __hash__ = object.__hash__
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: object, **keywords: object) -> Any:
-        from .._numpy import _STANDARD_NAMES
-
-        name = _STANDARD_NAMES.get(ufunc.__name__, ufunc.__name__)
+        name = getattr(own_version("numpy", ufunc.__name__), "__name__", "")
         is_ours = isinstance(getattr(_core, name, None), _core.ufunc)
         if not is_ours or method != "__call__" or keywords:
             return NotImplemented
