@@ -86,6 +86,9 @@ pub struct Gpu {
     pub argument_bytes: usize,
     /// Whether it promises to keep subnormals if asked, for `Float32` and for `Float64`.
     pub keeps_subnormals: [bool; 2],
+    /// Whether it may load from an address that all of a subgroup agree on, though none of them takes
+    /// the branch or enters the loop that the load is in. Lavapipe does.
+    pub strays_on_uniform_loads: bool,
     /// What its arithmetic can be trusted with.
     pub abilities: Abilities,
     /// Its matrix instructions. Of two that are as good, the first is used.
@@ -103,6 +106,7 @@ impl Gpu {
             shared_bytes: 48 << 10,
             argument_bytes: 4096,
             keeps_subnormals: [true; 2],
+            strays_on_uniform_loads: false,
             abilities: exact,
             matrix_cores: MatrixCore::all_of(target),
         };
@@ -123,6 +127,7 @@ impl Gpu {
                 shared_bytes: 16 << 10,
                 argument_bytes: 128,
                 keeps_subnormals: [false; 2],
+                strays_on_uniform_loads: true,
                 abilities: Abilities {
                     converts_float16: false,
                     fuses: [false; 2],

@@ -2,6 +2,7 @@
 
 use super::memory::Globals;
 use super::writer::{Writer, ids};
+use crate::Gpu;
 use fusile_ir::DType::{self, UInt32, UInt64};
 use fusile_ir::kernel::{self, Block, Function, Statement, Type, Value};
 use fusile_ir::primitive::Binary;
@@ -20,6 +21,8 @@ pub struct FunctionPrinter<'a> {
     pub tables: FxHashMap<usize, Word>,
     /// The type of each value that is a cooperative matrix.
     pub matrix_types: FxHashMap<Value, Word>,
+    /// An index that is zero, though the driver must take it to differ from thread to thread.
+    pub varying_zero: Option<Word>,
     values: Vec<Word>,
 }
 
@@ -32,6 +35,7 @@ impl<'a> FunctionPrinter<'a> {
             function,
             tables: FxHashMap::default(),
             matrix_types: FxHashMap::default(),
+            varying_zero: None,
             values,
         }
     }
@@ -95,7 +99,7 @@ impl<'a> FunctionPrinter<'a> {
         self.out.builder.type_struct(members)
     }
 
-    pub fn entry(mut self, subgroup: usize) -> Word {
+    pub fn entry(mut self, gpu: &Gpu) -> Word {
         let void = self.out.builder.type_void();
         let (id, _) = self.begin(void, &[]);
         let [group, grid] =
@@ -105,13 +109,19 @@ impl<'a> FunctionPrinter<'a> {
         // Vulkan does not say that consecutive invocations make up a subgroup.
         let [team, lane] =
             [BuiltIn::SubgroupId, BuiltIn::SubgroupLocalInvocationId].map(|x| self.input(x, 1));
-        let width = self.out.word(subgroup as u32);
+        let width = self.out.word(gpu.subgroup as u32);
         let index = self.globals.kernel.index_type().dtype;
         let numbers = [[row, columns, column], [team, width, lane]].map(|parts| {
             let [high, radix, low] = parts.map(|part| self.convert(UInt32, index, part));
             let start = self.out.compute(Op::IMul, index, &[high, radix]);
             self.out.compute(Op::IAdd, index, &[start, low])
         });
+        if gpu.strays_on_uniform_loads {
+            // No grid has a third axis, but only the launch says so.
+            let layer = self.out.extract(UInt32, group, 2);
+            let zero = self.out.compute(Op::BitwiseAnd, UInt32, &[layer, lane]);
+            self.varying_zero = Some(self.convert(UInt32, index, zero));
+        }
         self.define(&self.function.parameters, numbers.into());
         self.block(&self.function.body);
         self.end(Op::Return, &[]);

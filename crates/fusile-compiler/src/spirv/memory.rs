@@ -96,7 +96,11 @@ impl FunctionPrinter<'_> {
     }
 
     pub fn pointer_to(&mut self, access: &Access, ty: Type) -> Word {
-        let (index, index_dtype) = (self.id(access.index), self.dtype(access.index));
+        let (mut index, index_dtype) = (self.id(access.index), self.dtype(access.index));
+        // An address that seems to vary is used only by the threads that are running.
+        if let Some(zero) = self.varying_zero {
+            index = self.out.compute(Op::IAdd, index_dtype, &[index, zero]);
+        }
         match access.place {
             Place::Buffer(slot) => {
                 let (base, index) = (self.slot(slot), self.convert(index_dtype, Int64, index));
@@ -105,15 +109,14 @@ impl FunctionPrinter<'_> {
                 self.pointer_at(base, offset, ty)
             }
             Place::Shared(number) => {
-                let array = self.globals.arrays[number];
-                self.element(StorageClass::Workgroup, array, ty.dtype, access.index)
+                let index = self.convert(index_dtype, UInt32, index);
+                self.element(StorageClass::Workgroup, self.globals.arrays[number], ty.dtype, index)
             }
             Place::Scratch => unreachable!("scratch memory is for CPUs"),
         }
     }
 
-    fn element(&mut self, class: StorageClass, array: Word, dtype: DType, index: Value) -> Word {
-        let index = self.convert(self.dtype(index), UInt32, self.id(index));
+    fn element(&mut self, class: StorageClass, array: Word, dtype: DType, index: Word) -> Word {
         let element = self.out.scalar(dtype);
         let pointer = self.out.pointer(class, element);
         self.out.instruction(Op::AccessChain, pointer, ids(&[array, index]))
@@ -172,6 +175,7 @@ impl FunctionPrinter<'_> {
             let initial = self.out.builder.constant_composite(ty, entries);
             self.out.local(ty, initial)
         });
+        let index = self.convert(self.dtype(index), UInt32, self.id(index));
         let entry = self.element(StorageClass::Function, table, UInt64, index);
         self.out.compute(Op::Load, UInt64, &[entry])
     }

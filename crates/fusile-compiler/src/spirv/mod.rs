@@ -32,7 +32,7 @@ pub fn module(kernel: &Kernel, gpu: &Gpu) -> Vec<u32> {
         let id = FunctionPrinter::new(&mut out, &globals, subroutine).subroutine();
         globals.subroutines.push(id);
     }
-    let main = FunctionPrinter::new(&mut out, &globals, &kernel.entry).entry(gpu.subgroup);
+    let main = FunctionPrinter::new(&mut out, &globals, &kernel.entry).entry(gpu);
     out.builder.entry_point(ExecutionModel::GLCompute, main, "main", &out.interface);
     out.builder.execution_mode(main, ExecutionMode::LocalSize, [workgroup.threads as u32, 1, 1]);
     forbid_fast_math(&mut out, main, gpu);

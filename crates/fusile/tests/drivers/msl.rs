@@ -42,6 +42,7 @@ fn kernels_run() {
     threads::cooperate(&*backend);
     threads::loop_branch_and_call(&*backend);
     threads::reverse_with_vectors(&*backend);
+    threads::skipped_loads_touch_nothing(&*backend);
 }
 
 #[test]

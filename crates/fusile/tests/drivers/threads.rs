@@ -126,6 +126,37 @@ pub fn reverse_with_vectors(backend: &dyn Backend) {
     }
 }
 
+/// Under a mask, in a branch or past a loop's last turn, at an address that all threads share and that
+/// no system has mapped.
+pub fn skipped_loads_touch_nothing(backend: &dyn Backend) {
+    const FAR: i64 = 1 << 57;
+    let (ty, threads) = (Type::scalar(Int64), backend.gpu().threads);
+    let code = Builder::for_workgroup(threads, Int64);
+    let [far, one] = [2, 3].map(|slot| code.pure(ty, Pure::Argument(slot)));
+    let (thread, zero) = (code.thread()[1], code.index(0));
+    let mut sum = zero;
+    for never in [thread, one].map(|x| code.compare(Comparison::Lt, far, x)) {
+        sum = code.add(sum, code.load(ty, Access { mask: Some(never), ..at(0, far) }));
+        let load = || Values::from_elem(code.load(ty, at(0, far)), 1);
+        sum = code.add(sum, code.when(never, false, &[zero], load)[0]);
+    }
+    for end in [zero, thread].map(|x| code.binary(Binary::Min, code.add(x, one), one)) {
+        sum = code.count([zero, end], code.index(1), &[sum], |turn, sum| {
+            Values::from_elem(code.add(sum[0], code.load(ty, at(0, code.mul(turn, far)))), 1)
+        })[0];
+    }
+    code.store(at(1, thread), sum);
+    let layout = [[kernel::Slot::Buffer; 2], [kernel::Slot::Scalar(Int64); 2]].concat();
+    let code = compile(backend, code, layout);
+
+    let (from, to) = (upload(backend, Int64, &[21]), backend.allocate(8 * threads).unwrap());
+    let slots =
+        [Slot::Buffer(&*from, 0), Slot::Buffer(&*to, 0), Slot::Scalar(FAR as u64), Slot::Scalar(1)];
+    // SAFETY: the only loads that a thread reaches are of the first element.
+    unsafe { backend.launch(&*code, 1, &slots) }.unwrap();
+    assert_eq!(download(backend, Int64, &*to, threads), vec![42; threads]);
+}
+
 /// Some drivers end a loop after 65,535 turns.
 pub fn long_loops_run_to_their_end(backend: &dyn Backend) {
     let turns = 200_000;

@@ -30,6 +30,7 @@ fn kernels_run() {
         threads::loop_branch_and_call(&*backend);
         threads::long_loops_run_to_their_end(&*backend);
         threads::reverse_with_vectors(&*backend);
+        threads::skipped_loads_touch_nothing(&*backend);
     }
 }
 

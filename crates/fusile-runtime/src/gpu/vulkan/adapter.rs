@@ -171,6 +171,7 @@ impl Adapter {
             threads: if offers.most_threads >= 256 { 256 } else { 128 },
             shared_bytes: self.properties.limits.max_compute_shared_memory_size as usize,
             keeps_subnormals: offers.keeps_subnormals,
+            strays_on_uniform_loads: offers.is_lavapipe,
             ..Gpu::of(Target::Spirv)
         };
         gpu.abilities.has_float64 = offers.has_float64;
