@@ -17,9 +17,10 @@ def options(
     interpret: bool = False,
     cpu: str | None = None,
     miniature: bool = False,
+    fence: str | None = None,
 ) -> Iterator[None]:
     """Runs a block under these options, which the runtime's `testing::Options` describes."""
-    old = _set_options(immediate, interpret, cpu, miniature)
+    old = _set_options(immediate, interpret, cpu, miniature, fence)
     try:
         yield
     finally:

@@ -1,13 +1,17 @@
 //! The runtime's switches for Fusile's own tests, behind `fusile._testing`.
 
 use crate::error::Result;
-use fusile::internal::testing::{self, Immediate, Options};
+use fusile::internal::testing::{self, Fence, Immediate, Options};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 const IMMEDIATE: [(&str, Immediate); 3] =
     [("never", Immediate::Never), ("tiny", Immediate::Tiny), ("always", Immediate::Always)];
+const FENCES: [(Option<&str>, Option<Fence>); 3] =
+    [(None, None), (Some("before"), Some(Fence::Before)), (Some("after"), Some(Fence::After))];
 const CPUS: [&str; 4] = ["x86-64", "x86-64-v3", "x86-64-v4", "aarch64"];
+
+type Name = &'static str;
 
 /// Replaces this thread's options, and returns the old ones.
 #[pyfunction(name = "_set_options")]
@@ -16,7 +20,8 @@ fn set_options(
     interpret: bool,
     cpu: Option<&str>,
     miniature: bool,
-) -> Result<(&'static str, bool, Option<&'static str>, bool)> {
+    fence: Option<&str>,
+) -> Result<(Name, bool, Option<Name>, bool, Option<Name>)> {
     let Some((_, immediate)) = IMMEDIATE.into_iter().find(|mode| mode.0 == immediate) else {
         raise!(PyValueError, "immediate must be never, tiny or always, not '{immediate}'");
     };
@@ -24,9 +29,13 @@ fn set_options(
     if known != cpu {
         raise!(PyValueError, "cpu must be one of {CPUS:?}");
     }
-    let old = testing::set_options(Options { immediate, interpret, cpu: known, miniature });
+    let Some((_, fence)) = FENCES.into_iter().find(|side| side.0 == fence) else {
+        raise!(PyValueError, "fence must be before, after or None");
+    };
+    let old = testing::set_options(Options { immediate, interpret, cpu: known, miniature, fence });
     let mode = IMMEDIATE.into_iter().find(|mode| mode.1 == old.immediate).expect("each has a name");
-    Ok((mode.0, old.interpret, old.cpu, old.miniature))
+    let side = FENCES.into_iter().find(|side| side.1 == old.fence).expect("each has a name");
+    Ok((mode.0, old.interpret, old.cpu, old.miniature, side.0))
 }
 
 /// This thread's share of `stats()`.

@@ -6,7 +6,7 @@ use crate::policy::{Choice, Machine, Work};
 use crate::threads::Split;
 use crate::{Error, Memory};
 use fusile_compiler::KernelCost;
-use fusile_ir::kernel::{Binding, Kernel, interpret};
+use fusile_ir::kernel::{Binding, Kernel};
 use fusile_ir::{DType, primitive};
 use smallvec::SmallVec;
 use std::cell::Cell;
@@ -150,6 +150,7 @@ impl<'a> Launch<'a> {
         // Uneven tasks in reverse order expose any that depends on another, or on where it starts.
         let Loop { units, scratch_bytes, .. } = self.shape;
         let cuts = [units, units * 2 / 3, units / 4, 0];
+        let interpret = crate::testing::INTERPRETER.get();
         let task = |cut: &[i64]| interpret(kernel, &bindings, scratch_bytes, cut[1]..cut[0]);
         cuts.windows(2).filter(|cut| cut[1] < cut[0]).try_for_each(task).map_err(Error::Compiler)
     }

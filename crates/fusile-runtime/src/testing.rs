@@ -2,10 +2,12 @@
 
 pub use crate::evaluate::assembly;
 pub use crate::gpu::register_backend;
-pub use crate::jit::{Code, compile_text};
+pub use crate::jit::{Code, Foreign, compile_text};
 pub use crate::stats::thread_stats;
 use fusile_compiler::{Cpu, Thresholds};
+use fusile_ir::kernel::{Binding, Kernel, interpret};
 use std::cell::Cell;
+use std::ops::Range;
 
 /// How recorded work is carried out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -20,7 +22,21 @@ pub struct Options {
     /// Shrinks the sizes at which work is tiled, split and streamed, so that small arrays take the
     /// paths that large ones do.
     pub miniature: bool,
+    /// Puts each new buffer and scratch area of the host's against a page that cannot be touched.
+    pub fence: Option<Fence>,
 }
+
+/// Which end of a buffer lies against a forbidden page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fence {
+    /// Its first byte.
+    Before,
+    /// Its last byte, or for one that kernels fill, its last cache line.
+    After,
+}
+
+/// Something that does as [`interpret`] does.
+pub type Interpreter = fn(&Kernel, &[Binding], usize, Range<i64>) -> Result<(), String>;
 
 impl Options {
     pub(crate) fn target(&self) -> (Cpu, &'static Thresholds) {
@@ -52,6 +68,7 @@ pub enum Immediate {
 
 thread_local! {
     static OPTIONS: Cell<Options> = Cell::new(Options::default());
+    pub(crate) static INTERPRETER: Cell<Interpreter> = const { Cell::new(interpret) };
 }
 
 /// The options in force.
@@ -63,4 +80,9 @@ pub fn options() -> Options {
 /// Replaces the options, and returns the old ones.
 pub fn set_options(options: Options) -> Options {
     OPTIONS.replace(options)
+}
+
+/// Replaces what runs kernels under [`Options::interpret`], and returns the old one.
+pub fn set_interpreter(interpreter: Interpreter) -> Interpreter {
+    INTERPRETER.replace(interpreter)
 }

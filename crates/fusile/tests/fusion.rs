@@ -279,7 +279,12 @@ fn a_cached_plan_is_right_for_every_size_that_passes_its_guards() {
             let [want, got] = [Immediate::Always, Immediate::Never].map(|immediate| {
                 set_options(Options { immediate: Immediate::Always, ..Options::default() });
                 let input = sample(&[rows, columns as usize], DType::Int64);
-                set_options(Options { immediate, interpret: true, miniature: true, cpu: None });
+                set_options(Options {
+                    immediate,
+                    interpret: true,
+                    miniature: true,
+                    ..Options::default()
+                });
                 program(input, k, columns).to_vec::<i64>()
             });
             assert_eq!(got, want, "{rows} by {columns}, with {k}");

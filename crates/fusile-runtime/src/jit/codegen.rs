@@ -1,5 +1,6 @@
 //! Turns LLVM text into an object file, or into assembly to read.
 
+use super::Foreign;
 use super::api::{Api, Message, Ref};
 use super::locate::Llvm;
 use fusile_compiler::{Architecture, Cpu, Target};
@@ -65,14 +66,22 @@ impl Names {
             [triple, processor, features].map(|word| CString::new(word).expect("no NUL"));
         Names { family, triple, processor, features }
     }
+
+    fn of_cpu(cpu: &Cpu, triple: &str, processor: &str) -> Names {
+        let family = match cpu.architecture {
+            Architecture::X86 => "X86",
+            Architecture::Arm => "AArch64",
+        };
+        Names::new(family, triple, processor, "")
+    }
 }
 
 impl Generator {
     /// For exactly this machine if `cpu` is the host's class, and otherwise for the class.
     pub fn for_cpu(llvm: &Llvm, cpu: &Cpu, host: &Cpu) -> Result<Generator, String> {
         let mut names = match cpu.architecture {
-            Architecture::X86 => Names::new("X86", "x86_64-unknown-linux-gnu", cpu.name, ""),
-            Architecture::Arm => Names::new("AArch64", "aarch64-unknown-linux-gnu", "generic", ""),
+            Architecture::X86 => Names::of_cpu(cpu, "x86_64-unknown-linux-gnu", cpu.name),
+            Architecture::Arm => Names::of_cpu(cpu, "aarch64-unknown-linux-gnu", "generic"),
         };
         let api = &llvm.api;
         // SAFETY: each of these functions takes nothing, and hands over a message.
@@ -85,6 +94,10 @@ impl Generator {
             names.features = ask(api.LLVMGetHostCPUFeatures);
         }
         Generator::new(llvm, names, None)
+    }
+
+    pub fn for_foreign(llvm: &Llvm, machine: &Foreign) -> Result<Generator, String> {
+        Generator::new(llvm, Names::of_cpu(&machine.cpu, machine.triple, machine.processor), None)
     }
 
     /// For a `target` that has a vendor. Every LLVM that Fusile accepts knows all of those.

@@ -2,9 +2,11 @@
 
 mod api;
 mod codegen;
+mod foreign;
 mod image;
 mod locate;
 
+pub use foreign::Foreign;
 pub use image::{assemble, assemble_text, usage};
 
 use crate::stats::{self, Counter};
@@ -36,6 +38,7 @@ unsafe impl Sync for Code {}
 #[derive(Clone, Copy, PartialEq)]
 enum Processor {
     Cpu(Cpu),
+    Foreign(Foreign),
     Gpu(Target),
 }
 
@@ -190,6 +193,7 @@ impl Engine {
         if at == generators.len() {
             let generator = match processor {
                 Processor::Cpu(cpu) => Generator::for_cpu(llvm, &cpu, &host()),
+                Processor::Foreign(machine) => Generator::for_foreign(llvm, &machine),
                 Processor::Gpu(target) => Generator::for_gpu(llvm, target),
             };
             generators.push((processor, generator?));

@@ -42,7 +42,7 @@ impl Lease {
     /// The buffer that it lends. It is asked for once.
     pub fn memory(self: &Arc<Lease>) -> Memory {
         let (start, len) = (self.bytes.cast(), self.bytes.len());
-        Memory { start, len, is_counted: false, lease: Some(self.clone()) }
+        Memory { start, len, is_counted: false, lease: Some(self.clone()), fenced: None }
     }
 
     /// The buffer whose bytes it lends, if that is Fusile's own, and has no other lease.

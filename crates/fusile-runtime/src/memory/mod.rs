@@ -1,5 +1,6 @@
 //! Host memory for arrays.
 
+mod fence;
 mod lease;
 mod pages;
 mod pool;
@@ -7,7 +8,8 @@ mod pool;
 pub(crate) use lease::Lease;
 pub use lease::Owner;
 
-use crate::{Error, stats};
+use crate::{Error, stats, testing};
+use fence::Fenced;
 use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -26,6 +28,7 @@ pub struct Memory {
     /// Whether it holds an array, and so shows in the statistics.
     is_counted: bool,
     lease: Option<Arc<Lease>>,
+    fenced: Option<Box<Fenced>>,
 }
 
 // SAFETY: a `Memory` owns its bytes, as a `Box<[u8]>` does.
@@ -38,7 +41,7 @@ impl Memory {
     pub fn new(len: usize) -> Result<Memory, Error> {
         // SAFETY: a pooled buffer is always initialised, and any other is cleared here.
         unsafe {
-            let memory = Memory::uninitialised(len)?;
+            let memory = Memory::allocate(len, 1)?.counted();
             if len < POOLED_FROM {
                 memory.start.write_bytes(0, len);
             }
@@ -50,7 +53,7 @@ impl Memory {
     pub fn copy_of(bytes: &[u8]) -> Result<Memory, Error> {
         // SAFETY: the new buffer has that length, and all of it is written here.
         unsafe {
-            let memory = Memory::uninitialised(bytes.len())?;
+            let memory = Memory::allocate(bytes.len(), 1)?.counted();
             memory.start.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
             Ok(memory)
         }
@@ -59,22 +62,35 @@ impl Memory {
     /// # Safety
     /// Every byte must be written before it is read.
     pub(crate) unsafe fn uninitialised(len: usize) -> Result<Memory, Error> {
-        let mut memory = Memory::scratch(len)?;
-        stats::count_allocation(len);
-        memory.is_counted = true;
-        Ok(memory)
+        Ok(Memory::scratch(len)?.counted())
+    }
+
+    fn counted(mut self) -> Memory {
+        stats::count_allocation(self.len);
+        self.is_counted = true;
+        self
     }
 
     /// Working memory for a kernel, to be reached only through [`raw`](Self::raw).
     pub(crate) fn scratch(len: usize) -> Result<Memory, Error> {
-        let start = if len < POOLED_FROM {
+        Memory::allocate(len, ALIGNMENT)
+    }
+
+    /// Only behind a test's fence is it aligned as little as `least_alignment` and its length allow.
+    #[inline]
+    fn allocate(len: usize, least_alignment: usize) -> Result<Memory, Error> {
+        let mut fenced = None;
+        let start = if let Some(fence) = testing::options().fence {
+            fenced = Fenced::map(len, least_alignment, fence).map(Box::new);
+            fenced.as_deref().map(Fenced::start)
+        } else if len < POOLED_FROM {
             // SAFETY: the layout's size is not zero.
             NonNull::new(unsafe { std::alloc::alloc(small_layout(len)) })
         } else {
             pool::take(len)
         };
         let start = start.ok_or(Error::OutOfMemory { bytes: len })?;
-        Ok(Memory { start, len, is_counted: false, lease: None })
+        Ok(Memory { start, len, is_counted: false, lease: None, fenced })
     }
 
     /// Working memory that starts out as zeros.
@@ -114,6 +130,9 @@ impl Drop for Memory {
         }
         if self.is_counted {
             stats::count_release(self.len);
+        }
+        if self.fenced.is_some() {
+            return;
         }
         // SAFETY: the buffer goes back where it came from, with the size that was asked for.
         unsafe {

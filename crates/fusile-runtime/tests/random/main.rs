@@ -5,7 +5,7 @@
 mod program;
 
 use fusile_ir::Scalar;
-use fusile_runtime::testing::{Immediate, Options, runnable_cpus, set_options};
+use fusile_runtime::testing::{Fence, Immediate, Options, runnable_cpus, set_options};
 use program::{Floats, Program};
 use std::ops::Range;
 
@@ -59,7 +59,18 @@ fn eager() -> Options {
 fn kernels(seed: u64, cpus: &[&'static str]) -> Options {
     let cpu = Some(cpus[seed as usize / 4 % cpus.len()]);
     let immediate = if seed.is_multiple_of(5) { Immediate::Tiny } else { Immediate::Never };
-    Options { immediate, interpret: false, cpu, miniature: !seed.is_multiple_of(4) }
+    Options {
+        immediate,
+        interpret: false,
+        cpu,
+        miniature: !seed.is_multiple_of(4),
+        fence: fence(seed),
+    }
+}
+
+/// Two programs in three have their buffers against forbidden pages.
+fn fence(seed: u64) -> Option<Fence> {
+    [None, Some(Fence::Before), Some(Fence::After)][seed as usize / 7 % 3]
 }
 
 fn schedules_keep_the_meaning(seeds: Range<u64>) {
@@ -77,7 +88,9 @@ fn compiled_code_agrees(seeds: Range<u64>) {
 }
 
 fn large_arrays_agree(seeds: Range<u64>) {
-    compare(seeds, Floats::Whole, 150_000, |_| [eager(), Options::default()]);
+    compare(seeds, Floats::Whole, 150_000, |seed| {
+        [eager(), Options { fence: fence(seed), ..Options::default() }]
+    });
 }
 
 #[test]
