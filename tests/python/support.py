@@ -34,8 +34,7 @@ def is_inexact(dtype):
 
 def parts(array):
     """The real and imaginary parts side by side, exactly, as float64."""
-    wide = np.asarray(array).astype(np.complex128)
-    return np.stack([wide.real, wide.imag], axis=-1)
+    return np.asarray(array).astype(np.complex128, order="C")[..., None].view(np.float64)
 
 
 def _require(right, got, want):
@@ -59,6 +58,8 @@ def _alike(got, want):
 def assert_same(got, want):
     """The same shape, dtype and bits, apart from those of NaNs."""
     got, want = _alike(got, want)
+    if got.tobytes() == want.tobytes():
+        return None
     if not is_inexact(want.dtype):
         return _require(np.asarray(got == want), got, want)
     with np.errstate(all="ignore"):

@@ -1,31 +1,11 @@
 """Seeded random programs agree with NumPy, however they are carried out."""
 
 import pytest
-from differential import check_random_program, replay
+from differential import find_disagreement, replay
+from differential.configurations import CONFIGURATIONS, fenced
 from differential.run import Disagreement
 from support import DEVICE
 
-# The scale of the arrays, how many programs to run, and the testing options.
-CONFIGURATIONS = [
-    ("tiny", 300, {"immediate": "always"}),
-    ("tiny", 150, {}),
-    ("tiny", 100, {"immediate": "never"}),
-    ("tiny", 100, {"immediate": "never", "miniature": True}),
-    ("odd", 100, {}),
-    ("odd", 150, {"miniature": True}),
-    ("odd", 50, {"immediate": "never", "miniature": True}),
-    ("threaded", 30, {}),
-    ("threaded", 10, {"immediate": "never", "miniature": True}),
-]
-if DEVICE != "cpu":
-    # A GPU has no immediate path to speak of, and takes longer over each program.
-    CONFIGURATIONS = [
-        ("tiny", 40, {}),
-        ("tiny", 40, {"immediate": "never", "miniature": True}),
-        ("odd", 40, {}),
-        ("odd", 80, {"miniature": True}),
-        ("threaded", 5, {}),
-    ]
 BATCH = 5
 
 
@@ -40,7 +20,8 @@ def batches(first_round, rounds):
 @pytest.mark.parametrize(("start", "scale", "settings"), list(batches(0, 1)))
 def test_random_programs(start, scale, settings):
     for seed in range(start, start + BATCH):
-        check_random_program(seed, scale, **settings)
+        if report := find_disagreement(seed, scale, fenced(seed, settings)):
+            pytest.fail(report, pytrace=False)
 
 
 @pytest.mark.long

@@ -5,7 +5,8 @@ adding a function to `steps`.
 """
 
 from . import products, scans, selecting  # noqa: F401  (They register their steps.)
-from .program import check_random_program
+from .configurations import configuration_of
+from .program import find_disagreement
 from .run import replay
 
-__all__ = ["check_random_program", "replay"]
+__all__ = ["configuration_of", "find_disagreement", "replay"]

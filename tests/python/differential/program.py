@@ -7,11 +7,10 @@ import random
 import warnings
 
 import numpy as np
-import pytest
 from fusile._testing import options
 from support import DTYPES, FLUSHES
 
-from .run import ERRORS, Disagreement, Run, script, shrink
+from .run import ERRORS, Disagreement, Run, compiled, script, shrink
 from .steps import STEPS, Unsuitable, create
 
 # The extents to draw from, and the fewest and most elements of a new array.
@@ -23,12 +22,12 @@ SCALES = {
 
 
 class Program:
-    def __init__(self, seed, scale):
+    def __init__(self, seed, scale, before_each=None):
         self.rng = random.Random(f"{seed} {scale}")
         self.extents, self.fewest, self.most = SCALES[scale]
         # A few dtypes, so that operands often meet without a cast.
         self.dtypes = self.rng.sample(DTYPES, 2) + [self.rng.choice(["float32", "float64"])]
-        self.run = Run()
+        self.run = Run(before_each, may_be_large=scale != "tiny")
         self.variables = []
         self.final_checks = []
         self._names = (f"v{number}" for number in itertools.count())
@@ -57,7 +56,7 @@ class Program:
         with warnings.catch_warnings(), np.errstate(under="raise" if FLUSHES else "ignore"):
             warnings.simplefilter("ignore")
             try:
-                return eval(expression, self.run.numpy)
+                return eval(compiled(expression, "eval"), self.run.numpy)
             except (*ERRORS, ZeroDivisionError):
                 return None
             except (MemoryError, FloatingPointError):
@@ -93,12 +92,11 @@ class Program:
             self.run.step(check)
 
 
-def check_random_program(seed, scale, **settings):
-    """Writes and runs one program under these testing options."""
-    program = Program(seed, scale)
+def find_disagreement(seed, scale, settings, before_each=None):
+    """Writes and runs one program under these testing options, and reports on it if it fails."""
+    program = Program(seed, scale, before_each)
     try:
         with options(**settings):
             return program.write(length=30)
     except Disagreement as error:
-        report = f"seed {seed}: {error}\n\n{script(shrink(program.run.lines, settings), settings)}"
-    pytest.fail(report, pytrace=False)
+        return f"seed {seed}: {error}\n\n{script(shrink(program.run.lines, settings), settings)}"

@@ -13,6 +13,7 @@ In a line, `xp` is the library, and these are defined:
 """
 
 import ast
+import functools
 import re
 import warnings
 
@@ -30,10 +31,15 @@ class Disagreement(AssertionError):
 
 def data(seed, shape, dtype):
     """For an even seed, small multiples of 1/2, whose sums are exact. For an odd one, anything."""
+    return _data(seed, shape, dtype).copy()
+
+
+@functools.lru_cache(16)
+def _data(seed, shape, dtype):
     rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
     if dtype.kind == "c":
         result = np.empty(shape, dtype)
-        result.real, result.imag = data(seed, shape, "f8"), data(seed + 2, shape, "f8")
+        result.real, result.imag = _data(seed, shape, "f8"), _data(seed + 2, shape, "f8")
         return result
     if dtype.kind in "biu":
         low, high = (0, 2) if dtype.kind == "b" else (-(2**63), 2**63) if seed % 2 else (-9, 10)
@@ -53,21 +59,31 @@ def running(xp, name, x, axis):
     return getattr(xp, f"cumulative_{name}")(x, axis=axis)
 
 
+@functools.lru_cache(256)
+def compiled(source, mode):
+    return compile(source, "<program>", mode)
+
+
 def naming_operands(line):
     """`line` with a name bound to each operand. NumPy may write a result into a large operand that
     has none, depending on the platform, and the result then has that operand's layout."""
+    if not re.search(r" [-+*/%&|^<>@]+ ", line):
+        return compiled(line, "exec")
     tree = ast.parse(line)
     for node in ast.walk(tree):
         if isinstance(node, ast.BinOp):
             for side in ["left", "right"]:
                 name = ast.Name(f"_{side}{node.col_offset}_{node.end_col_offset}", ast.Store())
-                setattr(node, side, ast.NamedExpr(name, getattr(node, side)))
-    return compile(ast.fix_missing_locations(tree), "<program>", "exec")
+                named = ast.NamedExpr(ast.copy_location(name, node), getattr(node, side))
+                setattr(node, side, ast.copy_location(named, node))
+    return compile(tree, "<program>", "exec")
 
 
 class Run:
-    def __init__(self):
+    def __init__(self, before_each=None, may_be_large=True):
         self.lines = []
+        self.may_be_large = may_be_large
+        self.before_each = before_each
         wanted = []
         self.numpy = {
             "xp": np,
@@ -93,11 +109,14 @@ class Run:
     def step(self, line):
         """Runs `line` in both, which must raise the same error or none."""
         self.lines.append(line)
+        if self.before_each:
+            self.before_each(line)
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
             expected = ()
             try:
-                exec(naming_operands(line), self.numpy)
+                code = naming_operands(line) if self.may_be_large else compiled(line, "exec")
+                exec(code, self.numpy)
             except ERRORS as error:
                 expected = next(kind for kind in ERRORS if isinstance(error, kind))
             try:
@@ -109,7 +128,7 @@ class Run:
 
     def _follow(self, line, expected):
         try:
-            exec(line, self.fusile)
+            exec(compiled(line, "exec"), self.fusile)
         except expected:
             return
         if expected:
@@ -118,12 +137,17 @@ class Run:
             assert_same_form(self.fusile[target[1]], self.numpy[target[1]])
 
 
+@functools.lru_cache(typed=True)
+def name_of(dtype):
+    return str(dtype)
+
+
 def assert_same_form(got, want):
     """Compares all that can be seen without evaluating, and that decides between view and copy."""
 
     def form(x, is_array):
         strides = [by for by, extent in zip(x.strides, x.shape, strict=True) if extent > 1]
-        return "array" if is_array else "scalar", str(x.dtype), x.shape, x.size and strides
+        return "array" if is_array else "scalar", name_of(x.dtype), x.shape, x.size and strides
 
     got, want = form(got, isinstance(got, fusile.ndarray)), form(want, isinstance(want, np.ndarray))
     if got != want:
@@ -150,9 +174,14 @@ def shrink(lines, settings):
             pass
         return False
 
+    return without_needless(lines, disagrees)
+
+
+def without_needless(lines, fails):
+    """`lines`, less each one before the last that it still `fails` without."""
     for _ in range(2):
         for at in reversed(range(len(lines) - 1)):
-            if disagrees(fewer := lines[:at] + lines[at + 1 :]):
+            if fails(fewer := lines[:at] + lines[at + 1 :]):
                 lines = fewer
     return lines
 

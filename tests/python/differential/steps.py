@@ -7,6 +7,7 @@ results nothing else reads.
 
 import math
 
+import ml_dtypes
 import numpy as np
 from support import DTYPES, is_inexact, parts
 
@@ -36,7 +37,7 @@ def kind(value):
 
 def is_bfloat(value):
     """NumPy's bfloat16 is an add-on, whose promotion and reductions are not NumPy's own."""
-    return np.asarray(value).dtype.name == "bfloat16"
+    return np.asarray(value).dtype.type is ml_dtypes.bfloat16
 
 
 def is_tame(value, largest):
