@@ -1,7 +1,7 @@
 //! Compiles a kernel to what CUDA or HIP loads, and finds out what that takes of a GPU.
 
 use super::codegen::Output;
-use super::{Processor, generate, identity, with_engine};
+use super::{Processor, generate, identity, locate, with_engine};
 use crate::{Error, disk};
 use fusile_compiler::{Target, Usage, Vendor, llvm};
 use fusile_ir::kernel::Kernel;
@@ -41,22 +41,27 @@ pub fn usage(code: &[u8], target: Target) -> Result<Option<Usage>, Error> {
     usage.map(Some).ok_or_else(|| Error::Compiler("a kernel's registers were not reported".into()))
 }
 
-/// Links with the first LLD that lies near the LLVM in `folder`, in ROCm, or on the path.
+/// Links with the first LLD that lies near the LLVM in `folder`, in ROCm, on the path, or in a
+/// Rust toolchain.
 fn link(object: &[u8], folder: &Path) -> Result<Vec<u8>, Error> {
-    let toolchains = folder.join("rustlib").read_dir().into_iter().flatten().flatten();
+    let in_toolchain = |folder: PathBuf| {
+        let targets = folder.join("rustlib").read_dir().into_iter().flatten().flatten();
+        targets.map(|entry| entry.path().join("bin/rust-lld"))
+    };
     let rocm = std::env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into());
     let near = ["rust-lld", "../bin/ld.lld"].map(|name| folder.join(name));
-    let candidates = (toolchains.map(|entry| entry.path().join("bin/rust-lld")).chain(near))
+    let candidates = (in_toolchain(folder.into()).chain(near))
         .filter(|path| path.is_absolute() && path.is_file())
-        .chain([Path::new(&rocm).join("llvm/bin/ld.lld"), "ld.lld".into()]);
+        .chain([Path::new(&rocm).join("llvm/bin/ld.lld"), "ld.lld".into()])
+        .chain(locate::toolchains().flat_map(in_toolchain));
     // Otherwise a misspelt intrinsic would link.
     let flags = ["-flavor", "gnu", "-shared", "--no-undefined"];
     let linked = run("FUSILE_LLD", candidates, &flags, object)?.map(|run| run.output);
     linked.ok_or_else(|| {
         Error::Device(
-            "code for AMD's GPUs needs LLVM's linker, and there is none beside LLVM, in ROCm or on \
-             the path. Install one (rustup's toolchain has it, as does Debian's lld), or set \
-             FUSILE_LLD to its path."
+            "code for AMD's GPUs needs LLVM's linker, and there is none beside LLVM, in ROCm, on \
+             the path or in Rust's toolchain. Install one (rustup's toolchain has it, as does \
+             Debian's lld), or set FUSILE_LLD to its path."
                 .into(),
         )
     })

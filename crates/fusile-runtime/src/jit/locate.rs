@@ -33,14 +33,10 @@ pub fn locate() -> Result<Llvm, Error> {
             Error::Device(format!("FUSILE_LLVM names {}, but {reason}. Point it at libLLVM {OLDEST} or newer, or unset it.", path.display()))
         });
     }
-    let folders: [fn() -> Option<PathBuf>; 4] = [
-        || Some(own_folder()?.join(IN_WHEEL)).filter(|folder| folder.is_dir()),
-        own_folder,
-        || Some(Path::new(option_env!("FUSILE_BUILD_SYSROOT")?).join("lib")),
-        sysroot,
-    ];
+    let own = own_folder();
+    let in_wheel = own.as_ref().map(|own| own.join(IN_WHEEL)).filter(|folder| folder.is_dir());
     let mut looked = Vec::new();
-    for folder in folders.into_iter().filter_map(|folder| folder()) {
+    for folder in in_wheel.into_iter().chain(own).chain(toolchains()) {
         match library_in(&folder).map(|path| open(&path)) {
             Some(Ok(llvm)) => return Ok(llvm),
             Some(Err(reason)) => looked.push(format!("{} ({reason})", folder.display())),
@@ -103,6 +99,12 @@ fn own_folder() -> Option<PathBuf> {
     let path = Path::new(name.to_str().ok()?);
     let path = if path.is_absolute() { path.into() } else { std::env::current_exe().ok()? };
     path.parent().map(Path::to_path_buf)
+}
+
+/// The libraries' folders of the Rust toolchain that built this, and of the one on the path.
+pub fn toolchains() -> impl Iterator<Item = PathBuf> {
+    let built_by = option_env!("FUSILE_BUILD_SYSROOT").map(|root| Path::new(root).join("lib"));
+    built_by.into_iter().chain(std::iter::once_with(sysroot).flatten())
 }
 
 fn sysroot() -> Option<PathBuf> {
