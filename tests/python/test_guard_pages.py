@@ -3,6 +3,9 @@
 import ctypes
 import mmap
 import platform
+import signal
+import subprocess
+import sys
 
 import fusile
 import numpy as np
@@ -45,3 +48,36 @@ def test_no_access_strays(dtype, shape, cpu):
             for got, want in zip(results, program(np, theirs), strict=True):
                 assert_same(got, want)
         assert_same(ours, theirs)
+
+
+def routines(xp, x):
+    """What precompiled code does, in scratch memory of its own."""
+    flat, counts = x.reshape(-1), xp.zeros(200, "int64")
+    xp.add.at(counts, flat.astype("int64") % 200, 1)
+    ordered = xp.sort(flat)
+    sorts = [xp.sort(x, axis=1), xp.argsort(x, axis=1, stable=True), ordered]
+    return [*sorts, xp.searchsorted(ordered, x[0]), xp.nonzero(flat)[0], counts]
+
+
+@pytest.mark.parametrize("fence", ["before", "after"])
+@pytest.mark.parametrize("shape", [(37, 13), (3, 1001), (1, 70_001)])
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "int64"])
+def test_no_routine_strays(dtype, shape, fence):
+    source = np.random.default_rng(0).integers(0, 30_000, shape).astype(dtype)
+    with options(fence=fence):
+        results = routines(fusile, fusile.asarray(source, copy=True))
+        for got, want in zip(results, routines(np, source), strict=True):
+            assert_same(got, want)
+
+
+@pytest.mark.parametrize(("fence", "offset"), [("before", -1), ("after", 100)])
+def test_a_fence_stops_a_stray_read(fence, offset):
+    program = f"""
+import ctypes, fusile._testing, numpy
+with fusile._testing.options(fence="{fence}"):
+    x = numpy.asarray(fusile.asarray(numpy.ones(100, "uint8"), copy=True))
+print(ctypes.string_at(x.ctypes.data, 100).count(1), flush=True)
+ctypes.string_at(x.ctypes.data + {offset}, 1)
+"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert run.stdout == "100\n" and -run.returncode in (signal.SIGSEGV, signal.SIGBUS)

@@ -204,8 +204,9 @@ def compare(seed, **settings):
 def sweep(seeds, compiled):
     for seed in seeds:
         cpu = ["x86-64-v4", "x86-64-v3", "aarch64"][seed % 3]
+        fence = ["before", "after"][seed // 2 % 2]
         try:
-            compare(seed) if compiled else compare(seed, interpret=True, cpu=cpu)
+            compare(seed, fence=fence) if compiled else compare(seed, interpret=True, cpu=cpu)
         except BaseException as error:
             error.add_note(f"seed {seed}")
             raise
