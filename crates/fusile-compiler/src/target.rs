@@ -141,6 +141,11 @@ impl Thresholds {
         ..Thresholds::USUAL
     };
 
+    /// A tile of this size stays in a core's share of the last-level cache.
+    pub(crate) fn outer_tile(&self) -> f64 {
+        8.0 * self.tile
+    }
+
     /// A GPU's threads have no cache of their own to keep tiles in, and far more arithmetic for each
     /// byte, so they compute again what a CPU would keep.
     pub(crate) fn on(&self, processor: &Processor) -> Thresholds {

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
 
 /// Totals since the process started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -9,6 +10,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 pub struct Stats {
     /// Kernels compiled to machine code. One of the CPU's that was found on disk is not counted.
     pub compiles: u64,
+    /// The time spent on fusing, scheduling and compiling, in nanoseconds.
+    pub compile_nanoseconds: u64,
     /// Kernels run.
     pub launches: u64,
     /// Graphs that were fused and scheduled because no cached plan fitted.
@@ -34,6 +37,7 @@ impl Stats {
     pub fn entries(&self) -> impl Iterator<Item = (&'static str, u64)> + use<> {
         [
             ("compiles", self.compiles),
+            ("compile_nanoseconds", self.compile_nanoseconds),
             ("launches", self.launches),
             ("plans", self.plans),
             ("allocations", self.allocations),
@@ -50,6 +54,7 @@ impl Stats {
     fn gather(total: impl Fn(usize) -> u64) -> Stats {
         Stats {
             compiles: total(Counter::Compiles as usize),
+            compile_nanoseconds: total(Counter::CompileNanoseconds as usize),
             launches: total(Counter::Launches as usize),
             plans: total(Counter::Plans as usize),
             allocations: total(Counter::Allocations as usize),
@@ -66,6 +71,7 @@ impl Stats {
 #[derive(Clone, Copy)]
 pub(crate) enum Counter {
     Compiles,
+    CompileNanoseconds,
     Launches,
     Plans,
     Allocations,
@@ -87,6 +93,13 @@ thread_local! {
 pub(crate) fn count(counter: Counter, amount: u64) {
     TOTALS[counter as usize].fetch_add(amount, Relaxed);
     THREAD_TOTALS.with(|totals| totals[counter as usize].update(|total| total + amount));
+}
+
+/// Runs `work`, and counts its time as compiling.
+pub(crate) fn count_compiling<T>(work: impl FnOnce() -> T) -> T {
+    let (start, result) = (Instant::now(), work());
+    count(Counter::CompileNanoseconds, start.elapsed().as_nanos() as u64);
+    result
 }
 
 pub(crate) fn count_allocation(bytes: usize) {

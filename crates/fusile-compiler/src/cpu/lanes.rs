@@ -6,14 +6,26 @@
 
 use super::{Context, instructions, reshape};
 use crate::fuse::SHORT;
-use crate::nest::{Expr, ExprId, Index, Method, Nest, Var, VarSet, Vars};
+use crate::nest::{Expr, ExprId, Index, Method, Nest, Tile, Var, VarSet, Vars};
 use crate::schedule::fast_var;
 use fusile_ir::DType;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 
-/// Combining a vector's lanes into one.
-const HORIZONTAL: f64 = 8.0;
+/// Starting a list of loops, and leaving it.
+const ENTERING: f64 = 10.0;
+
+/// One step of a fold, which waits for the one before.
+const FOLDING: f64 = 4.0;
+
+/// Combining a vector's lanes into one, which little else can overlap.
+const HORIZONTAL: f64 = 30.0;
+
+/// A tile longer than this, with a copy for each lane, would crowd the nearest cache.
+const LONGEST_COPIED: f64 = 64.0;
+
+/// The part of a vector that a loop's ragged end costs, beyond its size class.
+const RAGGED: f64 = 0.75;
 
 /// One lane of a gather or a scatter.
 const SCATTERED: f64 = 2.5;
@@ -78,15 +90,24 @@ impl<'a> Chooser<'a> {
 
     /// Whether `fold`, which varies across `choice`, is cheaper one lane at a time.
     pub fn prefers_along(&self, fold: ExprId, choice: Choice) -> bool {
-        choice.width as f64 * self.inner_cost(fold, None) < self.inner_cost(fold, Some(choice))
+        !self.has_copies(fold, choice.var)
+            && choice.width as f64 * self.inner_cost(fold, None)
+                < self.inner_cost(fold, Some(choice))
+    }
+
+    /// Whether `fold` reads a tile that each lane of `var` has a copy of, and so must stay across them.
+    pub fn has_copies(&self, fold: ExprId, var: Var) -> bool {
+        let nest = self.nest;
+        let is_copied = |id| matches!(nest[id], Expr::Tile(_)) && nest.free(id).contains(var);
+        nest.reachable(&[fold]).into_iter().any(is_copied)
     }
 
     fn best(&self, body: &Body) -> (Option<Choice>, f64) {
         let nest = self.nest;
         let exprs = nest.reachable(&body.roots);
-        let tiles = exprs.iter().filter(|&&id| matches!(nest[id], Expr::Tile(_)));
-        // A tile has one element at each address, not a vector.
-        let barred: VarSet = tiles.map(|&id| nest.free(id)).collect();
+        let is_single =
+            |&&id: &&ExprId| matches!(&nest[id], Expr::Tile(x) if !self.suits_each_lane(x));
+        let barred: VarSet = exprs.iter().filter(is_single).map(|&id| nest.free(id)).collect();
         let is_plain = exprs.iter().all(|&id| nest[id].loops().is_empty());
         let candidates =
             body.loops.iter().rev().filter(|&&var| !barred.contains(var) && !nest.is_block(var));
@@ -109,15 +130,30 @@ impl<'a> Chooser<'a> {
         best
     }
 
-    /// As many lanes as fill a register with the widest type that is computed.
-    fn width(&self, var: Var, exprs: &[ExprId]) -> usize {
+    /// Whether each lane can have a copy of `tile`, with all of them in the nearest cache.
+    fn suits_each_lane(&self, tile: &Tile) -> bool {
+        tile.method == Method::Direct
+            && self.context.is_large
+            && tile.vars.iter().all(|&var| !self.nest.is_tiled(var))
+            && self.nest.sizes.estimate(tile.len) <= LONGEST_COPIED
+    }
+
+    /// As many lanes as fill a register with the widest type that is computed, or as the loop fills.
+    pub fn width(&self, var: Var, exprs: &[ExprId]) -> usize {
         let nest = self.nest;
         let is_data = |id: ExprId| !matches!(nest[id], Expr::Position(_) | Expr::Found(_));
         let varying = exprs.iter().filter(|&&id| nest.free(id).contains(var) && is_data(id));
         let size = |dtype: DType| if dtype.is_half() { 4 } else { dtype.real().size() };
         let widest = varying.map(|&id| size(nest.dtype(id))).max();
         let any = || exprs.last().map_or(8, |&id| size(nest.dtype(id)));
-        self.context.cpu.vector_bytes / widest.unwrap_or_else(any)
+        let mut width = self.context.cpu.vector_bytes / widest.unwrap_or_else(any);
+        while self.context.is_large
+            && width > SHORT as usize
+            && nest.sizes.less(nest.extent(var), width as i64)
+        {
+            width /= 2;
+        }
+        width
     }
 
     /// The instructions in one run of `body`. `is_own` says whether `choice` is one of its loops.
@@ -127,7 +163,11 @@ impl<'a> Chooser<'a> {
             let depth =
                 body.loops.iter().rposition(|&var| vars.contains(var)).map_or(0, |last| last + 1);
             let trips = |&var: &Var| match choice {
-                Some(choice) if choice.var == var => (nest.trips(var) / choice.width as f64).ceil(),
+                Some(choice) if choice.var == var => {
+                    // A size class is centred on whole vectors, but most of its members have a ragged end.
+                    let is_ragged = nest.extent(var).constant().is_none();
+                    (nest.trips(var) / choice.width as f64).ceil() + RAGGED * f64::from(is_ragged)
+                }
                 _ => nest.trips(var),
             };
             body.loops[..depth].iter().map(trips).product::<f64>()
@@ -158,9 +198,11 @@ impl<'a> Chooser<'a> {
                 (Expr::Load { address, .. } | Expr::Gather { address, .. }, Some(choice)) => {
                     self.access(address, choice)
                 }
-                (Expr::Fold(_), Some(choice)) if is_innermost && self.context.is_large => self
-                    .inner_cost(id, Some(choice))
-                    .min(choice.width as f64 * self.inner_cost(id, None)),
+                (Expr::Fold(_), Some(choice))
+                    if is_innermost && self.context.is_large && self.prefers_along(id, choice) =>
+                {
+                    choice.width as f64 * self.inner_cost(id, None)
+                }
                 // It is the same whatever is chosen, and would drown the differences.
                 (Expr::Tile(tile), _)
                     if matches!(tile.method, Method::Scan | Method::Product(_)) =>
@@ -178,7 +220,8 @@ impl<'a> Chooser<'a> {
             .iter()
             .map(|address| choice.map_or(1.0, |x| self.access(address, x)))
             .sum();
-        computing + times(VarSet::of(&body.loops)) * (writing + 1.0)
+        let stepping = if body.is_fold { FOLDING } else { 1.0 };
+        ENTERING + computing + times(VarSet::of(&body.loops)) * (writing + stepping)
     }
 
     fn inner_cost(&self, owner: ExprId, across: Option<Choice>) -> f64 {

@@ -6,6 +6,7 @@
 mod emit;
 mod lanes;
 mod loops;
+mod narrow;
 mod product;
 mod redirect;
 mod reshape;
@@ -47,6 +48,9 @@ pub fn schedule(mut nest: Nest, fresh: &[Buffer], cpu: &Cpu, thresholds: &Thresh
         // A product's tiles have the same layout for all sizes, which must be part of its code.
         let is_large = points(&nest) >= thresholds.large || !products::products(&nest).is_empty();
         let context = Context { is_large, ..context };
+        if is_large {
+            narrow::narrow_folds(&mut nest);
+        }
         let (mut ready, mut settled) = product::stage(&mut nest, &mut partials, context);
         settled.extend(scan::stage(&mut nest, context));
         let widths = stage::vectorise(&mut nest, settled, context);

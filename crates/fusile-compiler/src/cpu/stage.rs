@@ -8,7 +8,9 @@
 use super::lanes::{Body, Choice, Chooser};
 use super::{Context, reshape, transpose, weight};
 use crate::nest::{Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet};
+use crate::schedule::fast_var;
 use crate::size::Size;
+use fusile_ir::DType;
 use rustc_hash::FxHashMap;
 
 /// The lanes of each vector loop. Within another vector loop, it runs as a scalar one.
@@ -17,8 +19,17 @@ pub type Widths = FxHashMap<Var, usize>;
 /// The prefetcher follows this many rows at once.
 pub const SWEPT_ROWS: i64 = 8;
 
-/// A loop lighter than this waits on latency, unless it works on two registers at a time.
+/// A loop lighter than this is cheap to compile for two registers at a time.
 const LIGHT: f64 = 400.0;
+
+/// A chain this long outlasts what a core can look ahead over.
+const LONG_CHAIN: f64 = 60.0;
+
+/// Work that repays longer code has this many instructions for each element of large work.
+const REPAYING: f64 = 400.0;
+
+/// With more, a vector of flags is taken apart wherever it crosses a branch.
+const MOST_FLAGS: usize = 32;
 
 /// `widths` has the loops that are already settled, with 1 for those that stay scalar.
 pub(super) fn vectorise(nest: &mut Nest, mut widths: Widths, context: Context) -> Widths {
@@ -33,7 +44,7 @@ pub(super) fn vectorise(nest: &mut Nest, mut widths: Widths, context: Context) -
         widths.insert(choice.var, interleaved(nest, &body, choice, context));
         if context.is_large && is_scalar && body.loops.last() == Some(&choice.var) {
             let swept = stage_folds(nest, &body, choice, context);
-            widths.extend(swept.map(|var| (var, choice.width)));
+            widths.extend(swept);
             if nest.var_count() == first_new {
                 transpose::stage(nest, &body, context);
             }
@@ -60,20 +71,40 @@ fn next_body(nest: &Nest, decided: VarSet) -> Option<(Body, VarSet)> {
     Some((Body::of(nest, &owners), owners.iter().map(|&id| nest.free(id)).collect()))
 }
 
+/// The lanes of several registers, if the loop would wait on latency with one.
 fn interleaved(nest: &Nest, body: &Body, Choice { var, width }: Choice, context: Context) -> usize {
-    let is_long = context.is_large && nest.trips(var) >= 16.0 * width as f64;
-    let is_busy = body.is_fold || weight(nest, &body.roots) > crate::cost::TRAFFIC * 2.0;
-    let has_room = weight(nest, &body.roots) < LIGHT && body.roots.len() <= 2 && width <= 32;
-    if is_long && is_busy && has_room { 2 * width } else { width }
+    let (exprs, weight) = (nest.reachable(&body.roots), weight(nest, &body.roots));
+    let fills = |registers: usize| nest.trips(var) >= (8 * registers * width) as f64;
+    let is_busy = body.is_fold || weight > crate::cost::TRAFFIC * 2.0;
+    let is_flag = |&id: &ExprId| body.is_fold && nest.dtype(id) == DType::Bool;
+    let most = if body.roots.iter().any(is_flag) { MOST_FLAGS } else { 64 };
+    if !context.is_large || !is_busy || !fills(2) || body.roots.len() > 2 || 2 * width > most {
+        return width;
+    }
+    // More code takes longer to compile, and makes wider edges.
+    let vectors =
+        exprs.iter().map(|&id| nest.reach(nest.free(id))).fold(0.0, f64::max) / width as f64;
+    let repays = vectors * weight >= REPAYING * context.thresholds.large;
+    let is_chain = weight >= LONG_CHAIN
+        && exprs.iter().all(|&id| nest[id].bounds().is_empty())
+        && exprs.iter().all(|&id| !nest.free(id).contains(var) || !nest.dtype(id).is_integer());
+    match weight < LIGHT {
+        true if repays && is_chain && fills(4) && 4 * width <= most => 4 * width,
+        false if !repays => width,
+        _ => 2 * width,
+    }
 }
 
 /// Whether `fold` walks across `var` through more memory than stays in cache.
 pub(super) fn wants_sweep(nest: &Nest, fold: ExprId, var: Var, context: Context) -> bool {
     let vars = nest[fold].loops();
+    // Each lane then has a stream of its own.
+    let is_along = |id| fast_var(nest, id, var).is_some_and(|fast| vars.contains(&fast));
     let streams = |id: ExprId| {
         matches!(nest[id], Expr::Load { source: Source::Buffer(_), .. })
             && nest.free(id).contains(var)
             && nest.free(id).meets(VarSet::of(vars))
+            && !is_along(id)
             && nest.reach(nest.free(id)) >= context.thresholds.tile
     };
     nest.volume(vars) > SWEPT_ROWS as f64 && nest.reachable(&[fold]).into_iter().any(streams)
@@ -84,8 +115,13 @@ pub(super) fn block_len(context: Context) -> i64 {
     (context.thresholds.tile / 16.0) as i64
 }
 
-/// Returns the vector loop of the sweeps, if it made any.
-fn stage_folds(nest: &mut Nest, body: &Body, choice: Choice, context: Context) -> Option<Var> {
+/// Returns the vector loop of the sweeps and its lanes, if it made any.
+fn stage_folds(
+    nest: &mut Nest,
+    body: &Body,
+    choice: Choice,
+    context: Context,
+) -> Option<(Var, usize)> {
     let (var, surface) = (choice.var, nest.surface(&body.roots));
     let len = Size::from(block_len(context));
     let mut groups: Vec<(Method, ExprId, Vec<ExprId>)> = Vec::new();
@@ -98,7 +134,9 @@ fn stage_folds(nest: &mut Nest, body: &Body, choice: Choice, context: Context) -
         };
         let method = match () {
             _ if chooser.prefers_along(fold, choice) => Method::Direct,
-            _ if wants_sweep(nest, fold, var, context) => Method::Sweep,
+            _ if wants_sweep(nest, fold, var, context) && !chooser.has_copies(fold, var) => {
+                Method::Sweep
+            }
             _ => continue,
         };
         match groups.iter_mut().find(|x| x.0 == method && nest[x.1].loops() == nest[fold].loops()) {
@@ -109,6 +147,19 @@ fn stage_folds(nest: &mut Nest, body: &Body, choice: Choice, context: Context) -
     if groups.is_empty() || !nest.can_strip_mine(var, len) {
         return None;
     }
+
+    let sweeps = groups.iter().filter(|group| group.0 == Method::Sweep);
+    let sweeps: Vec<ExprId> = sweeps.flat_map(|group| group.2.clone()).collect();
+    let width = (!sweeps.is_empty()).then(|| {
+        let width = chooser.width(var, &nest.reachable(&sweeps));
+        let has_room =
+            sweeps.len() <= 2 && weight(nest, &sweeps) < LIGHT && 2 * width <= MOST_FLAGS;
+        if has_room && !nest.sizes.less(nest.extent(var), 2 * width as i64) {
+            2 * width
+        } else {
+            width
+        }
+    });
 
     let block = nest.strip_mine(var, len);
     let [one_by_one, swept] = [(); 2].map(|()| nest.new_var(nest.extent(var), nest.window(var)));
@@ -137,5 +188,5 @@ fn stage_folds(nest: &mut Nest, body: &Body, choice: Choice, context: Context) -
         }
     }
     nest.substitute(&change);
-    groups.iter().any(|group| group.0 == Method::Sweep).then_some(swept)
+    width.map(|width| (swept, width))
 }

@@ -21,6 +21,9 @@ const MOST_NESTED_DIGITS: usize = 3;
 /// The most parts of a concatenation that one kernel chooses among.
 const MOST_PIECES: usize = 8;
 
+/// Enough independent pieces of work to keep a large machine busy.
+pub const MANY_ROWS: f64 = 64.0;
+
 /// How far back to look for a kernel to share.
 const SIBLINGS_TRIED: usize = 16;
 
@@ -93,7 +96,9 @@ impl Fuser<'_, '_> {
             return Placement::Inline;
         }
         if let Some(reason) = self.obstacle(node, &uses) {
-            return Placement::Store(reason);
+            let slab =
+                (reason == Reason::AgainstTheGrain).then(|| self.slab(node, &uses)).flatten();
+            return slab.map_or(Placement::Store(reason), Placement::Tile);
         }
         if let Some(axis) = self.scanned_axis(node) {
             return self.place_scan(node, axis, &uses);
@@ -135,6 +140,14 @@ impl Fuser<'_, '_> {
             _ if stored < inlined => Placement::Store(Reason::Reused),
             _ => Placement::Inline,
         }
+    }
+
+    /// A row tile for the reduction `node`, if its users then find what it reduced still in cache.
+    fn slab(&self, node: NodeId, uses: &[&Use]) -> Option<TileShape> {
+        let shape = self.tile_shape(node, uses)?;
+        let (rows, operand) = (shape.rows()?, self.graph[node].operands[0].index());
+        let fits = self.survey.volumes[operand] / rows <= self.thresholds.outer_tile();
+        (fits && rows >= MANY_ROWS).then_some(shape)
     }
 
     /// What a concatenation costs besides, if it is read in windows. No box of the loops then lies in
@@ -233,7 +246,7 @@ impl Fuser<'_, '_> {
         let operand = self.graph[this.node].operands[0].index();
         let len = self.survey.volumes[operand] / self.survey.volumes[this.node.index()];
         let rows: f64 = scope.iter().map(|&var| self.sizes.estimate(nest.extent(var))).product();
-        if len > self.thresholds.large && rows < 64.0 {
+        if len > self.thresholds.large && rows < MANY_ROWS {
             return Some(Reason::NeededWhole);
         }
         let strides = &self.survey.grains[operand].strides;

@@ -5,11 +5,12 @@
 //! exponentials do. A **band** tile holds a few rows of the outermost loop and a margin on each
 //! side, for a stencil of a stencil; the margins are computed twice.
 
+use super::placement::MANY_ROWS;
 use super::uses::{Recipe, Use, UseId};
 use super::{Effect, Fuser};
 use crate::nest::{Atom, Index, Var, VarSet, Vars, Window};
 use crate::size::Size;
-use fusile_ir::graph::NodeId;
+use fusile_ir::graph::{NodeId, Op};
 
 /// More would not fit in the second-level cache together.
 const MOST_BANDS: usize = 3;
@@ -24,6 +25,12 @@ pub struct TileShape {
 }
 
 impl TileShape {
+    /// How many times a row tile is filled, if it computes each element once.
+    pub fn rows(&self) -> Option<f64> {
+        let Kind::Row { rows, .. } = self.kind else { return None };
+        (self.repeats < 1.0).then_some(rows)
+    }
+
     /// Whether it holds one line along `axis` of an array of `shape`, and computes each line once.
     pub fn is_line(&self, axis: usize, shape: &[Size]) -> bool {
         let Kind::Row { fixed, .. } = &self.kind else { return false };
@@ -33,9 +40,10 @@ impl TileShape {
 }
 
 enum Kind {
-    /// The loops that select the row, and the axes that they fix.
+    /// The loops that select the row, their trips together, and the axes that they fix.
     Row {
         scope: Vars,
+        rows: f64,
         fixed: Vec<bool>,
     },
     Band {
@@ -73,6 +81,7 @@ impl Fuser<'_, '_> {
 
     fn row(&self, node: NodeId, uses: &[&Use], scope: &[Var]) -> Option<TileShape> {
         let (nest, outer, first) = (self.nest(uses[0].kernel), VarSet::of(scope), &uses[0].index);
+        let used: VarSet = first.iter().map(|index| nest.vars_of(index)).collect();
         let fixed: Vec<bool> = first.iter().map(|index| nest.vars_of(index).meets(outer)).collect();
         let agrees = |this: &&Use| {
             let axis_agrees = |axis: usize| match nest.vars_of(&this.index[axis]) {
@@ -82,12 +91,22 @@ impl Fuser<'_, '_> {
             this.scope.starts_with(scope) && (0..first.len()).all(axis_agrees)
         };
         let free = self.shape(node).iter().zip(&fixed).filter(|(_, fixed)| !**fixed);
+        let exact_len = self.sizes.product(free.clone().map(|(&extent, _)| extent));
         let len: f64 = free.map(|(&extent, _)| self.sizes.estimate(extent)).product();
-        let rows: f64 = scope.iter().map(|&var| self.sizes.estimate(nest.extent(var))).product();
-        let fits = len > super::SHORT as f64 && len <= 2.0 * self.thresholds.tile;
+        let volume = |vars: &[Var]| {
+            vars.iter().map(|&var| self.sizes.estimate(nest.extent(var))).product::<f64>()
+        };
+        // It is hoisted out of the loops that it does not depend on, which threads then cannot share.
+        let hoisted = &scope[..scope.iter().rposition(|&var| used.contains(var))? + 1];
+        let scope = if volume(hoisted) >= MANY_ROWS { hoisted } else { scope };
+        let rows = volume(scope);
+        // A short row is written out instead, but a fold in it would still lie inside the loops between.
+        let is_fold = matches!(self.graph[node].op, Op::Reduce(..)) && !self.is_unrolled(node);
+        let least = if is_fold { 1 } else { super::SHORT };
+        let fits = self.sizes.less(least.into(), exact_len) && len <= 2.0 * self.thresholds.tile;
         (fits && fixed.contains(&true) && uses.iter().all(agrees)).then(|| TileShape {
             repeats: (rows * len / self.survey.volumes[node.index()] - 1.0).max(0.0),
-            kind: Kind::Row { scope: scope.into(), fixed },
+            kind: Kind::Row { scope: scope.into(), rows, fixed },
         })
     }
 
@@ -112,13 +131,22 @@ impl Fuser<'_, '_> {
         }
         let (volume, height) =
             (self.survey.volumes[node.index()], self.sizes.estimate(self.shape(node)[axis]));
+        let (margin, row_len) = (reach[1] - reach[0], volume / height);
         let rows = match nest.window(sweeping[0]) {
             Some(window) => window.len.constant()?,
-            None => (self.thresholds.tile * height / volume).min(self.thresholds.tile / 8.0) as i64,
+            None => {
+                let usual = (self.thresholds.tile / row_len).min(self.thresholds.tile / 8.0) as i64;
+                usual.max(BAND_TO_MARGIN * margin.max(1))
+            }
         };
-        let margin = reach[1] - reach[0];
         let kernel_height = self.sizes.estimate(nest.extent(sweeping[0]));
-        let fits = volume / height * rows as f64 <= self.thresholds.tile
+        // A farther cache is worth using only in place of memory.
+        let room = if volume >= self.thresholds.streamed {
+            self.thresholds.outer_tile()
+        } else {
+            self.thresholds.tile
+        };
+        let fits = row_len * rows as f64 <= room
             && rows >= BAND_TO_MARGIN * margin.max(1)
             && kernel_height >= 8.0 * rows as f64;
         // A kernel that writes in place cannot have other tasks reading the margins.
@@ -136,7 +164,7 @@ impl Fuser<'_, '_> {
         let first = self.uses[readers[0].0].clone();
         let (sizes, extents) = (self.sizes, self.shape(node));
         let (mut scope, fixed, band) = match shape.kind {
-            Kind::Row { scope, fixed } => (scope, fixed, None),
+            Kind::Row { scope, fixed, .. } => (scope, fixed, None),
             Kind::Band { axis, rows, reach } => {
                 let window =
                     Window { block: self.band_block(first.kernel, rows), len: rows.into(), reach };

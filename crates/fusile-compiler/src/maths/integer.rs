@@ -48,24 +48,25 @@ pub fn binary<'m, M: Machine>(op: Elementwise, a: Num<'m, M>, b: Num<'m, M>) -> 
 
 /// The floored quotient and the remainder; both are 0 for a divisor of 0.
 ///
-/// No vector unit divides integers, but all divide floats, and the floor of a rounded quotient is
-/// exact while the operands fit the significand.
+/// No vector unit divides integers, but all divide floats, which is exact enough while the operands
+/// fit the significand.
 fn divide<'m, M: Machine>(a: Num<'m, M>, b: Num<'m, M>) -> [Num<'m, M>; 2] {
-    let dtype = a.dtype();
-    let by_zero = b.eq(0);
-    let (a, b) = (a.unless(by_zero, 0), b.unless(by_zero, 1));
-    let abilities = a.machine.abilities();
-    if abilities.divides_integers || !abilities.has_float64 {
-        return divide_wide(a, b);
+    let (dtype, by_zero, abilities) = (a.dtype(), b.eq(0), a.machine.abilities());
+    let (dividend, divisor) = (a.unless(by_zero, 0), b.unless(by_zero, 1));
+    match dtype.size() {
+        _ if abilities.divides_integers || !abilities.has_float64 => divide_wide(dividend, divisor),
+        8 => divide_64(dividend, divisor),
+        size => {
+            let [x, y] = [a, divisor].map(|n| n.convert(if size == 4 { Float64 } else { Float32 }));
+            // A divisor that stays the same is thus divided by only once, outside the loop.
+            let reciprocal = (y.like(1.0) / y).unless(by_zero, 0.0);
+            // This moves the fractions that can occur to either side of the floor, and clear of ties.
+            let bias = (y.like(1.0).times_sign_of(y) - y) * 0.5;
+            let rounded = (x + bias).fma(reciprocal, x.shifter());
+            let quotient = rounded.bits().convert(dtype);
+            [quotient, dividend - quotient * b]
+        }
     }
-    let through = |float, b: Num<'m, M>| (a.convert(float) / b.convert(float)).floor();
-    let quotient = match dtype {
-        Int64 | UInt64 => return divide_64(a, b),
-        UInt32 => through(Float64, b).convert(dtype),
-        Int32 => through(Float64, b.unless(b.eq(-1), 1)).convert(dtype).unless(b.eq(-1), -a),
-        _ => through(Float32, b).convert(Int32).convert(dtype),
-    };
-    [quotient, a - quotient * b]
 }
 
 fn divide_64<'m, M: Machine>(a: Num<'m, M>, b: Num<'m, M>) -> [Num<'m, M>; 2] {

@@ -23,7 +23,7 @@ enum Form {
     /// The extreme of the numbers, and then a NaN if one was seen. Kept apart, neither waits on the other.
     Extreme,
     /// The best value, and then its position.
-    Search { in_order: bool },
+    Search { in_order: bool, position: DType },
 }
 
 /// Gives the state of two runs of elements together.
@@ -51,6 +51,7 @@ impl<'a> Accumulator<'a> {
                 Form::Search {
                     in_order: rises
                         && fold.vars.iter().filter(|&&x| !nest.is_block(x)).count() == 1,
+                    position: nest.dtype(position),
                 }
             }
             (Reduction::Sum, _) if in_blocks && dtype.kind() >= Kind::Float => Form::Compensated,
@@ -81,7 +82,7 @@ impl<'a> Accumulator<'a> {
             Form::Compensated => state.extend(state.clone()),
             Form::Extreme => state.push(code.constant(Type::scalar(self.dtype), 0)),
             // If nothing beats the identity, every element equals it, and the first is the answer.
-            Form::Search { .. } => state.push(code.constant(Type::INDEX, 0)),
+            Form::Search { position, .. } => state.push(code.constant(Type::scalar(position), 0)),
         }
         state.into_iter().map(|value| code.splat(value, lanes)).collect()
     }
@@ -114,7 +115,12 @@ impl<'a> Accumulator<'a> {
             Form::Search { .. } => single.extend(self.fold.position.map(|x| element(x).real())),
             Form::Plain | Form::Compensated => {}
         }
-        let next = self.combine(math, state, &single, self.form == Form::Search { in_order: true });
+        let next = self.combine(
+            math,
+            state,
+            &single,
+            matches!(self.form, Form::Search { in_order: true, .. }),
+        );
         let keep = |(next, &old): (Value, &Value)| {
             mask.map_or(next, |mask| math.code.select(mask, next, old))
         };

@@ -243,13 +243,14 @@ impl Builder {
         }
     }
 
-    /// The bits of `a` as `to`, which has the same size.
+    /// The bits of `a` as `to`, in as many lanes as they fill.
     pub fn bitcast(&self, to: DType, a: Value) -> Value {
-        let ty = self.type_of(a);
+        let from = self.type_of(a);
+        let ty = Type { dtype: to, lanes: from.bytes() / to.size() };
         match self.known(a) {
-            _ if ty.dtype == to => a,
-            Some(bits) => self.constant(ty.of(to), bits),
-            None => self.pure(ty.of(to), Pure::Bitcast(a)),
+            _ if from == ty => a,
+            Some(bits) if from.lanes == ty.lanes => self.constant(ty, bits),
+            _ => self.pure(ty, Pure::Bitcast(a)),
         }
     }
 
@@ -273,6 +274,12 @@ impl Builder {
             Some(_) => value,
             None => self.pure(self.type_of(value), Pure::Hint(value, hint)),
         }
+    }
+
+    /// `value`, as one that exists only in the innermost open block. So nothing that is computed from
+    /// it is hoisted out of a branch.
+    pub fn pin(&self, value: Value) -> Value {
+        self.append(Op::Pure(Pure::Hint(value, Hint::Pinned)), &[self.type_of(value)])[0]
     }
 
     /// `table[index]`, lane by lane.
@@ -333,6 +340,17 @@ impl Builder {
             then();
             Values::new()
         });
+    }
+
+    /// `if condition { write(true) } else { write(false) }`, for its effects.
+    pub fn either(&self, condition: Value, mut write: impl FnMut(bool)) {
+        let arms = [true, false].map(|holds| {
+            self.block(|| {
+                write(holds);
+                Values::new()
+            })
+        });
+        self.append(Op::If { condition, rare: false, arms }, &[]);
     }
 
     /// `for at in (start..end).step_by(step) { state = body(at, state) }`, giving the last state.

@@ -129,7 +129,12 @@ impl<'a> Interpreter<'a> {
             Pure::Fma([a, b, c]) => primitive::fma(ty.dtype, at(a), at(b), at(c)),
             Pure::Select([condition, a, b]) => at(if at(condition) != 0 { a } else { b }),
             Pure::Convert(a) => primitive::convert(type_of(a).dtype, ty.dtype, at(a)),
-            Pure::Bitcast(a) | Pure::Hint(a, _) => at(a),
+            Pure::Hint(a, _) => at(a),
+            Pure::Bitcast(a) => {
+                let (from, to) = (type_of(a).dtype.size(), ty.dtype.size());
+                let byte = |k: usize| frame.lane(*a, k / from).to_le_bytes()[k % from];
+                (lane * to..(lane + 1) * to).rfold(0, |bits, k| bits << 8 | u64::from(byte(k)))
+            }
             Pure::Splat(a) => frame.lane(*a, 0),
             Pure::Pack(scalars) => frame.lane(scalars[lane], 0),
             Pure::Shuffle(pair, picks) => {

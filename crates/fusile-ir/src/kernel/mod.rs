@@ -124,7 +124,7 @@ pub enum Pure {
     Select([Value; 3]),
     /// A conversion to the result's dtype.
     Convert(Value),
-    /// The same bits, as the result's type.
+    /// The same bits, as the result's type. On a CPU its lanes may be more or fewer, low bits first.
     Bitcast(Value),
     /// A scalar in every lane.
     Splat(Value),
@@ -147,6 +147,8 @@ pub enum Hint {
     Usually(u64),
     /// The value is the result of one of the user's operations, as it was before expansion.
     Finishes(Operation),
+    /// The value is needed only in the block where it stands.
+    Pinned,
 }
 
 /// The kinds of operation that a coarse cost model tells apart.

@@ -265,7 +265,7 @@ impl Verifier<'_> {
             Pure::Select(_) => first == ty.of(DType::Bool) && all(&operands[1..], ty),
             Pure::Convert(_) => first.lanes == ty.lanes && converts(first.dtype, ty.dtype),
             Pure::Bitcast(_) => {
-                first.lanes == ty.lanes
+                (first.lanes == ty.lanes || self.kernel.workgroup.is_none())
                     && first.bytes() == ty.bytes()
                     && ![first.dtype, ty.dtype].contains(&DType::Bool)
             }

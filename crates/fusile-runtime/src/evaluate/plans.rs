@@ -66,10 +66,11 @@ pub fn find(
         return Ok(found);
     }
 
-    let (plan, symbols) = crate::embedding::unlocked(|| {
+    let compile = || {
         let (plan, symbols) = make(graph, symbols, gpu.map(|gpu| (gpu.backend.gpu(), gpu.device)))?;
         Ok::<_, Error>((Arc::new(plan.try_map(|kernel| Ready::new(kernel, gpu))?), symbols))
-    })?;
+    };
+    let (plan, symbols) = crate::embedding::unlocked(|| stats::count_compiling(compile))?;
     stats::count(Counter::Plans, 1);
     let mut cache = lock(&PLANS);
     let plans = cache.grow(graph.clone(), weight);

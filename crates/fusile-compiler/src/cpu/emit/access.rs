@@ -1,7 +1,6 @@
 //! Loads and stores, each by the cheapest means that its stride along the vector loop allows.
 //!
-//! A small stride means records, such as complex numbers or the rows of an N×3 array. They are
-//! moved as whole vectors and sorted into fields in registers. Only what is left is gathered.
+//! A small stride means [records](super::records). Only what is left is gathered.
 
 use super::{Emitter, Lanes, shuffle};
 use crate::cpu::Context;
@@ -11,16 +10,11 @@ use crate::maths::Element;
 use crate::nest::{Buffer, Expr, ExprId, Index, Nest, Source, Store, Var};
 use crate::size::Size;
 use fusile_ir::DType;
-use fusile_ir::kernel::{Access, Op, Place, Pure, Type, Value, Values};
+use fusile_ir::kernel::{Access, Place, Pure, Type, Value, Values};
 use fusile_ir::primitive::Binary;
 
 /// Rows shorter than this, in cache lines, are mostly the ragged ends that cannot be streamed.
 const SHORTEST_STREAM: f64 = 16.0;
-
-/// The records that a group of loads reads: their source, the first field's address, and the
-/// number of elements from there to the last field.
-#[derive(Clone, PartialEq)]
-pub struct Record(Source, Index, i64);
 
 /// An address that is ready to be emitted, counted in real elements.
 #[derive(Clone, Copy)]
@@ -30,7 +24,7 @@ pub struct Cursor<'b> {
     start: Value,
     address: &'b Index,
     /// 2 for a complex dtype, and otherwise 1.
-    parts: usize,
+    pub parts: usize,
 }
 
 /// The buffers of `fresh` that are too large to stay in cache, and are written in sequence.
@@ -137,6 +131,13 @@ impl Emitter<'_> {
         let (code, nest, dtype) = (self.code, self.nest, self.nest.dtype(id));
         let Expr::Load { source, address, guard } = &nest[id] else { unreachable!("it is a load") };
         let guard = self.test(guard);
+        if let &Source::Tile(tile, number) = source
+            && let lanes @ 2.. = self.copies(tile)
+        {
+            let accesses = self.across_copies((tile, number), dtype, address, guard);
+            let part = |access| code.load(Type { dtype: dtype.real(), lanes }, access);
+            return Element::from_parts(&accesses.into_iter().map(part).collect::<Values>());
+        }
         let Some(lanes) = self.lanes_of(nest.free(id)) else {
             let cursor = self.cursor(*source, dtype, address);
             let part = |part| {
@@ -214,74 +215,12 @@ impl Emitter<'_> {
         Element::from_parts(&(0..cursor.parts).map(part).collect::<Values>())
     }
 
-    fn load_field(&mut self, id: ExprId, stride: i64, lanes: Lanes) -> Values {
-        let (code, nest, dtype) = (self.code, self.nest, self.nest.dtype(id));
-        let Expr::Load { source, address, .. } = &nest[id] else { unreachable!("it is a load") };
-        // Only a neighbour with no guard is known to be in range here.
-        let gap = |other: ExprId| match &nest[other] {
-            Expr::Load { source: theirs, address: at, guard }
-                if theirs == source && guard.is_empty() =>
-            {
-                nest.gap(address, at).filter(|gap| gap.abs() < stride.abs())
-            }
-            _ => None,
-        };
-        let gaps: Vec<i64> =
-            nest.reachable(&nest.roots()).into_iter().filter_map(gap).chain([0]).collect();
-        let first = *gaps.iter().min().expect("it has its own");
-        let last =
-            *gaps.iter().filter(|&&gap| gap - first < stride.abs()).max().expect("it has its own");
-
-        let record = Record(*source, nest.shifted(address, first), last - first + 1);
-        let parts = dtype.size() / dtype.real().size();
-        let vectors = match self.records.iter().find(|known| known.0 == record) {
-            Some(known) => known.1.clone(),
-            None => {
-                let cursor = self.cursor(*source, dtype, &record.1);
-                let used = record.2 * parts as i64;
-                let vectors =
-                    self.load_records(cursor, dtype.real(), [stride * parts as i64, used], lanes);
-                self.records.push((record, vectors.clone()));
-                vectors
-            }
-        };
-        let field = |part| shuffle::field(code, &vectors, -first as usize * parts + part);
-        (0..parts)
-            .map(field)
-            .map(|x| if stride < 0 { shuffle::reverse(code, x) } else { x })
-            .collect()
-    }
-
-    /// A record for each lane, in the order of memory. Nothing is read after the last one's `used` fields.
-    fn load_records(
-        &mut self,
-        cursor: Cursor,
-        dtype: DType,
-        [stride, used]: [i64; 2],
-        lanes: Lanes,
-    ) -> Values {
-        let (code, width, fields) = (self.code, lanes.width as i64, stride.abs());
-        let (ty, lowest) = (Type { dtype, lanes: lanes.width }, stride.min(0) * (width - 1));
-        let vector = |number: i64| {
-            let skip = number * width;
-            if let Some(count) = lanes.count {
-                let left =
-                    code.add(code.mul(count, code.index(fields)), code.index(used - fields - skip));
-                return code.load(
-                    ty,
-                    self.consecutive(cursor, skip, Some(self.lanes_before(left, lanes.width))),
-                );
-            }
-            let excess = (skip + width - (width * fields + used - fields)).max(0);
-            let moved_back = code.load(ty, self.consecutive(cursor, lowest + skip - excess, None));
-            let picks = (0..width).map(|lane| ((lane + excess) % width) as usize);
-            if excess == 0 { moved_back } else { code.shuffle(moved_back, moved_back, picks) }
-        };
-        (0..fields).map(vector).collect()
-    }
-
     /// Emits the nest's stores, whose values are ready.
     pub(super) fn store(&mut self) {
+        self.storing(!self.is_in_place, Self::store_lanes);
+    }
+
+    fn store_lanes(&mut self, may_stream: bool) {
         let nest = self.nest;
         let mut left: Vec<&Store> = nest.stores.iter().collect();
         while let Some(&any) = left.first() {
@@ -308,7 +247,7 @@ impl Emitter<'_> {
             });
             let address = nest.shifted(&any.address, first);
             let cursor = self.cursor(Source::Buffer(any.buffer), nest.dtype(any.value), &address);
-            self.write(cursor, &fields, self.streamed.contains(&any.buffer));
+            self.write(cursor, &fields, may_stream && self.streamed.contains(&any.buffer));
         }
     }
 
@@ -337,33 +276,7 @@ impl Emitter<'_> {
         let stride = self.small_stride(cursor.address, lanes);
         let is_whole = parts.iter().all(Option::is_some);
         if stride == Some(fields.len() as i64) && (is_whole || self.context.cpu.cheap_masks) {
-            let filler = present().next().expect("something is written").1;
-            let fields: Vec<Value> =
-                parts.iter().map(|part| code.splat(part.unwrap_or(filler), width)).collect();
-            for (number, vector) in shuffle::records(code, &fields).into_iter().enumerate() {
-                let skip = number * width;
-                let left = |count| {
-                    code.sub(
-                        code.mul(count, code.index(parts.len() as i64)),
-                        code.index(skip as i64),
-                    )
-                };
-                let tail = lanes.count.map(|count| self.lanes_before(left(count), width));
-                let [no, yes] =
-                    [0, 1].map(|bit| code.constant(Type { dtype: DType::Bool, lanes: width }, bit));
-                let picks = (0..width)
-                    .map(|lane| width * usize::from(parts[(skip + lane) % parts.len()].is_some()));
-                let mask = self.both(tail, (!is_whole).then(|| code.shuffle(no, yes, picks)));
-                let access = self.consecutive(cursor, skip as i64, mask);
-                code.append(
-                    if streams && mask.is_none() {
-                        Op::Stream(access, vector)
-                    } else {
-                        Op::Store(access, vector)
-                    },
-                    &[],
-                );
-            }
+            self.write_records(cursor, &parts, lanes, streams);
         } else if let (Some(-1), [Some(only)]) = (stride, &parts[..]) {
             let access = self.consecutive(
                 cursor,

@@ -50,13 +50,11 @@ impl<'a> Team<'a> {
                     .lanes
                     .filter(|lanes| lanes.var == var)
                     .and_then(|lanes| emitter.active(lanes));
-                self.members
-                    .iter()
-                    .zip(regroup(&state, &entered))
-                    .flat_map(|(x, state)| {
+                let next =
+                    self.members.iter().zip(regroup(&state, &entered)).flat_map(|(x, state)| {
                         x.step(emitter.math, |id| emitter.known.element(id), &state, mask)
-                    })
-                    .collect()
+                    });
+                emitter.own_state(var, &state, next.collect())
             });
         let states = totals.iter().zip(regroup(&blocks, &entered));
         self.members

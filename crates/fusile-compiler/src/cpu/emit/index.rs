@@ -21,14 +21,15 @@ impl Emitter<'_> {
         self.positions_from(offset, index)
     }
 
-    /// `index` in every lane, with `start` in place of its offset.
+    /// `index` in every lane, with `start` in place of its offset. It has the dtype of `start`.
     pub(super) fn positions_from(&mut self, start: Value, index: &Index) -> Value {
-        let first = self.first_from(start, index);
+        let (code, dtype) = (self.code, self.code.type_of(start).dtype);
+        let first = code.convert(dtype, self.first_from(code.convert(DType::Int64, start), index));
         let Some(Lanes { var, width, .. }) = self.lanes_of(self.nest.vars_of(index)) else {
             return first;
         };
-        let step = self.arguments.size(index.step(var));
-        self.code.add(first, self.code.mul(self.lane_numbers(DType::Int64, width), step))
+        let step = code.convert(dtype, self.arguments.size(index.step(var)));
+        code.add(first, code.mul(self.lane_numbers(dtype, width), step))
     }
 
     /// Like [`positions_from`](Self::positions_from), but with the vector loop's own term as in the first lane.
@@ -133,11 +134,6 @@ impl Emitter<'_> {
         } else {
             self.lanes_before(code.add(first, code.index(1)), width)
         }
-    }
-
-    /// The active lanes, unless all are.
-    pub(super) fn active(&self, lanes: Lanes) -> Option<Value> {
-        lanes.count.map(|count| self.lanes_before(count, lanes.width))
     }
 
     /// Where both masks hold; `None` is everywhere.

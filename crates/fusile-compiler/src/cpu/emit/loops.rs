@@ -1,17 +1,13 @@
-//! Loops: over a task's share of the work, over a list of variables, and over vectors.
+//! Loops: over a task's share of the work, and over a list of variables.
 
 use super::{Emitter, Lanes};
-use crate::cpu::weight;
-use crate::nest::{ExprId, Span, Var, VarSet};
+use crate::nest::{ExprId, Var, VarSet};
 use crate::size::Size;
 use fusile_ir::kernel::{Hint, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
 
 /// Outer loops are flattened until they offer threads this many units of work.
 const ENOUGH_UNITS: f64 = 256.0;
-
-/// A loop this heavy hides the cost of masks, and is not worth compiling twice.
-const HEAVY: f64 = 200.0;
 
 /// Emits one iteration, given the loop's state, and returns the next state.
 pub type Iteration<'b, 'a> = dyn FnMut(&mut Emitter<'a>, Values) -> Values + 'b;
@@ -167,9 +163,7 @@ impl<'a> Emitter<'a> {
         self.hoist(roots);
         match self.width(var) {
             1 => self.scalar_loop(var, range, state, iteration),
-            width => {
-                self.vector_loop(Lanes { var, width, count: None }, range, roots, state, iteration)
-            }
+            width => self.vector_loop(Lanes::all(var, width), range, roots, state, iteration),
         }
     }
 
@@ -202,7 +196,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// `while at < end`, where `body` returns the next `at`.
-    fn advancing(
+    pub(super) fn advancing(
         &mut self,
         [start, end]: [Value; 2],
         state: Values,
@@ -215,96 +209,12 @@ impl<'a> Emitter<'a> {
             |x| join(self.scoped(|emitter| body(emitter, x[0], x[1..].into()))),
         ))
     }
-
-    /// Whole vectors in each [region](super::regions), and one masked version for all the rest.
-    fn vector_loop(
-        &mut self,
-        lanes: Lanes,
-        [start, end]: [Value; 2],
-        roots: &[ExprId],
-        state: Values,
-        iteration: &mut Iteration<'_, 'a>,
-    ) -> Values {
-        let code = self.code;
-        let streams = self.streams_along(lanes.var);
-        let is_heavy = self.context.cpu.cheap_masks && weight(self.nest, roots) > HEAVY;
-        let regions =
-            if is_heavy && !streams { Vec::new() } else { self.regions(lanes.var, roots) };
-        let is_uniform = regions == [Vec::new()] && !streams;
-
-        let mut round = |emitter: &mut Self, mut at: Value, mut state: Values| {
-            for region in &regions {
-                let stop = emitter.region_end(region, lanes, [at, end]);
-                (at, state) = emitter.scoped(|emitter| {
-                    emitter.spans.extend(region);
-                    let last = code.sub(stop, code.index(lanes.width as i64 - 1));
-                    emitter.stepped([at, last], lanes.width as i64, state, |emitter, at, state| {
-                        emitter.vector(lanes, at, state, iteration)
-                    })
-                });
-            }
-            let mut partial = |emitter: &mut Self, state| {
-                let room =
-                    emitter.lanes_to_alignment(lanes, at).unwrap_or(code.index(lanes.width as i64));
-                let count = code.binary(Binary::Min, code.sub(end, at), room);
-                let lanes = Lanes { count: Some(count), ..lanes };
-                (code.add(at, count), emitter.scoped(|x| x.vector(lanes, at, state, iteration)))
-            };
-            if regions.is_empty() {
-                return partial(emitter, state);
-            }
-            let is_left = code.compare(Comparison::Lt, at, end);
-            split(
-                &code.when(is_left, false, &join((at, state.clone())), || {
-                    join(partial(emitter, state))
-                }),
-            )
-        };
-        if is_uniform {
-            round(self, start, state).1
-        } else {
-            self.advancing([start, end], state, round).1
-        }
-    }
-
-    /// One iteration of a vector loop.
-    pub(super) fn vector(
-        &mut self,
-        lanes: Lanes,
-        at: Value,
-        state: Values,
-        iteration: &mut Iteration<'_, 'a>,
-    ) -> Values {
-        self.bindings.push((lanes.var, at));
-        self.lanes = Some(lanes);
-        iteration(self, state)
-    }
-
-    /// How far whole vectors can run from `at` within `region`: nowhere, unless `at` is in it.
-    fn region_end(&mut self, region: &[Span], lanes: Lanes, [at, mut end]: [Value; 2]) -> Value {
-        let code = self.code;
-        let mut inside = self
-            .lanes_to_alignment(lanes, at)
-            .map(|room| code.compare(Comparison::Eq, room, code.index(self.alignment(lanes))))
-            .map(|is_aligned| code.hint(is_aligned, Hint::Usually(1)));
-        for span in region {
-            let value = if span.var == lanes.var { at } else { self.binding(span.var) };
-            let [first, after] = [span.start, span.end].map(|edge| self.arguments.size(edge));
-            inside = self.both(inside, Some(code.compare(Comparison::Le, first, value)));
-            if span.var == lanes.var {
-                end = code.binary(Binary::Min, end, after);
-            } else {
-                inside = self.both(inside, Some(code.compare(Comparison::Lt, value, after)));
-            }
-        }
-        inside.map_or(end, |inside| code.select(inside, end, at))
-    }
 }
 
-fn join((at, state): (Value, Values)) -> Values {
+pub(super) fn join((at, state): (Value, Values)) -> Values {
     [at].into_iter().chain(state).collect()
 }
 
-fn split(joined: &[Value]) -> (Value, Values) {
+pub(super) fn split(joined: &[Value]) -> (Value, Values) {
     (joined[0], joined[1..].into())
 }

@@ -9,10 +9,12 @@ mod index;
 mod loops;
 mod prefetch;
 mod product;
+mod records;
 mod regions;
 mod scan;
 pub(super) mod shuffle;
 mod tile;
+mod vector;
 
 use super::Context;
 use super::stage::Widths;
@@ -25,15 +27,7 @@ use fusile_ir::DType;
 use fusile_ir::kernel::{Builder, Op, Type, Value, Values};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-
-/// The vector loop that is being emitted.
-#[derive(Clone, Copy)]
-struct Lanes {
-    var: Var,
-    width: usize,
-    /// How many lanes are active, unless all are.
-    count: Option<Value>,
-}
+use vector::{Lanes, Share};
 
 struct Emitter<'a> {
     nest: &'a Nest<'a>,
@@ -49,14 +43,17 @@ struct Emitter<'a> {
     spans: Vec<Span>,
     known: Known<'a>,
     /// Loads of the fields of records, by what they read.
-    records: Vec<(access::Record, Values)>,
+    records: Vec<(records::Record, Values)>,
     /// The digits that have been worked out, by their number.
     digits: Vec<(usize, Values)>,
-    /// Where each array of each tile starts in scratch memory, in cache lines.
-    arrays: FxHashMap<(ExprId, usize), Size>,
+    /// Where each array of each tile starts in scratch memory, in cache lines, by how many lanes
+    /// have a copy of it.
+    arrays: FxHashMap<(ExprId, usize, usize), Size>,
     scratch_lines: Size,
     /// The buffers that are written past the cache.
     streamed: Vec<Buffer>,
+    /// Whether it stores into a buffer that it may also read.
+    is_in_place: bool,
     /// Whether the factors of a matrix product are being copied.
     is_packing: bool,
 }
@@ -79,6 +76,8 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
         arrays: FxHashMap::default(),
         scratch_lines: Size::ZERO,
         is_packing: false,
+        is_in_place: (nest.stores.iter())
+            .any(|x| matches!(x.buffer, Buffer::Node(_)) && !fresh.contains(&x.buffer)),
         streamed: access::worth_streaming(nest, widths, fresh, context),
     };
     let (units, grain) = emitter.tasks();
@@ -167,7 +166,10 @@ impl Emitter<'_> {
         match &self.nest[id] {
             Expr::Constant(value) => self.math.constant(*value),
             Expr::Scalar(number) => self.arguments.scalar(*number, dtype),
-            Expr::Position(index) => Element::Real(self.position(index)),
+            Expr::Position(index) => {
+                let offset = code.convert(dtype, self.arguments.size(index.offset));
+                Element::Real(self.positions_from(offset, index))
+            }
             Expr::Load { .. } => self.load(id),
             Expr::Gather { .. } => self.load_indexed(id),
             Expr::Apply(op, operands) => self.math.apply(

@@ -29,13 +29,18 @@ impl Emitter<'_> {
     pub(super) fn prefetch(&mut self, load: ExprId, access: Access, ty: Type, lanes: Lanes) {
         let (code, nest, size) = (self.code, self.nest, ty.dtype.size());
         let Expr::Load { source, address, .. } = &nest[load] else { unreachable!("it is a load") };
-        // Of a stencil's loads, one is enough to fetch each row.
-        let is_twin = |&id: &ExprId| {
-            matches!(&nest[id], Expr::Load { source: theirs, address: at, .. }
-                if theirs == source && nest.gap(address, at).is_some())
+        // Of a stencil's loads, the foremost brings in what the others read later.
+        let is_ahead = |id: ExprId| {
+            matches!(&nest[id], Expr::Load { source: theirs, address: at, guard }
+                if theirs == source
+                    && at.terms == address.terms
+                    && self.undecided(guard).is_some_and(|open| open.is_empty())
+                    && nest.sizes.less(address.offset, at.offset))
         };
         let is_packed = self.is_packing && matches!(source, Source::Buffer(_));
-        if !(self.is_from_memory(load) || is_packed) || self.known.trail().iter().any(is_twin) {
+        if !(self.is_from_memory(load) || is_packed)
+            || nest.reachable(&nest.roots()).into_iter().any(is_ahead)
+        {
             return;
         }
         let outside =

@@ -85,8 +85,7 @@ impl<'a> Product<'a> {
         emitter.scoped(|emitter| {
             emitter.bindings.push((self.vars[side], at));
             if side == 1 {
-                emitter.lanes =
-                    Some(Lanes { var: self.vars[1], width: self.patch.lanes, count: None });
+                emitter.lanes = Some(Lanes::all(self.vars[1], self.patch.lanes));
             }
             write(emitter)
         })

@@ -59,7 +59,7 @@ struct Relay<'a> {
 impl<'a> Emitter<'a> {
     pub(super) fn scan(&mut self, id: ExprId, tile: &'a Tile) {
         let (nest, var, vector) = (self.nest, tile.vars[0], tile.vars[tile.vars.len() - 1]);
-        let lanes = Lanes { var: vector, width: self.width(vector), count: None };
+        let lanes = Lanes::all(vector, self.width(vector));
         let block = BLOCK * lanes.width as i64;
         let is_one_block =
             self.context.is_large && nest.window(var).is_none() && nest.trips(var) <= block as f64;

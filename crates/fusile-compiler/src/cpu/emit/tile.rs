@@ -5,32 +5,64 @@ use super::loops::Iteration;
 use super::{Emitter, Lanes, shuffle};
 use crate::cpu::stage::SWEPT_ROWS;
 use crate::cpu::transpose::MARGIN;
-use crate::maths::Element;
-use crate::nest::{Atom, Bound, Expr, ExprId, Method, Source, Tile, Var};
-use crate::schedule::{Accumulator, flatten, regroup};
+use crate::maths::{Element, parts};
+use crate::nest::{Atom, Bound, Expr, ExprId, Index, Method, Source, Tile, Var};
+use crate::schedule::{Accumulator, BLOCK, flatten, regroup};
 use crate::size::Size;
 use fusile_ir::DType;
-use fusile_ir::kernel::{Access, Op, Type, Value, Values};
+use fusile_ir::kernel::{Access, Op, Place, Type, Value, Values};
 use fusile_ir::primitive::Binary;
 
+/// The room on each side of an array. A vector may overhang into it, and it keeps arrays of round
+/// sizes from sharing cache sets, or seeming to overlap.
+const SPARE_LINES: i64 = 25;
+
+/// The prefetcher sees any number of rows this short as one stream.
+const SHORT_ROW_BYTES: f64 = 512.0;
+
 impl<'a> Emitter<'a> {
+    /// How many copies of the tile there are: one for each lane, if it varies across them.
+    pub(super) fn copies(&self, tile: ExprId) -> usize {
+        self.lanes_of(self.nest.free(tile)).map_or(1, |lanes| lanes.width)
+    }
+
     /// The index in scratch memory of the tile's array with this number, which holds `dtype`.
     pub(super) fn array(&mut self, id: ExprId, number: usize, dtype: DType) -> Value {
         let (sizes, Expr::Tile(tile)) = (self.nest.sizes, &self.nest[id]) else {
             unreachable!("it is a tile")
         };
-        let per_line = 64 / dtype.size() as i64;
-        let start = *self.arrays.entry((id, number)).or_insert_with(|| {
-            // Spare lines keep arrays of round sizes from sharing cache sets, or seeming to overlap.
-            let end =
-                sizes.add(self.scratch_lines, sizes.add(sizes.div_ceil(tile.len, per_line), 25));
-            std::mem::replace(&mut self.scratch_lines, end)
+        let (per_line, copies) = (64 / dtype.size() as i64, self.copies(id));
+        let start = *self.arrays.entry((id, number, copies)).or_insert_with(|| {
+            let start = if self.scratch_lines == Size::ZERO {
+                SPARE_LINES.into()
+            } else {
+                self.scratch_lines
+            };
+            let lines = sizes.div_ceil(sizes.mul(tile.len, copies as i64), per_line);
+            self.scratch_lines = sizes.add(start, sizes.add(lines, SPARE_LINES));
+            start
         });
         self.code.mul(self.arguments.size(start), self.code.index(per_line))
     }
 
+    /// Each part of the element at `address` in all the lanes' copies of a tile. They lie side by side.
+    pub(super) fn across_copies(
+        &mut self,
+        (id, number): (ExprId, usize),
+        dtype: DType,
+        address: &Index,
+        mask: Option<Value>,
+    ) -> Vec<Access> {
+        let (code, copies, parts) = (self.code, self.copies(id) as i64, parts(dtype) as i64);
+        let (array, position) = (self.array(id, number, dtype), self.position(address));
+        let first = code.add(array, code.mul(position, code.index(copies)));
+        let index = |part| code.add(code.mul(first, code.index(parts)), code.index(part * copies));
+        (0..parts).map(|part| Access { place: Place::Scratch, index: index(part), mask }).collect()
+    }
+
     pub(super) fn fill(&mut self, id: ExprId, tile: &'a Tile) {
-        let outside = self.lanes.take();
+        let outside = self.lanes;
+        self.lanes = self.lanes_of(self.nest.free(id));
         match tile.method {
             Method::Direct | Method::Pack => {
                 let was_packing =
@@ -59,8 +91,15 @@ impl<'a> Emitter<'a> {
 
     pub(super) fn put(&mut self, id: ExprId, number: usize, dtype: DType, value: Element<Value>) {
         let Expr::Tile(tile) = &self.nest[id] else { unreachable!("it is a tile") };
+        if let copies @ 2.. = self.copies(id) {
+            let accesses = self.across_copies((id, number), dtype, &tile.address, None);
+            for (access, part) in accesses.into_iter().zip(value.parts()) {
+                self.code.store(access, self.code.splat(part, copies));
+            }
+            return;
+        }
         let cursor = self.cursor(Source::Tile(id, number), dtype, &tile.address);
-        self.write(cursor, &[Some(value)], false);
+        self.storing(true, |emitter, _| emitter.write(cursor, &[Some(value)], false));
     }
 
     /// Takes a few rows of the folds at a time, across the whole tile.
@@ -76,21 +115,20 @@ impl<'a> Emitter<'a> {
         let team =
             Team::new(folds.iter().map(|&fold| Accumulator::new(nest, fold, true)).collect());
         let (&row, outer) = nest[folds[0]].loops().split_last().expect("a fold has a loop");
-        let lanes = Lanes { var, width: self.width(var), count: None };
+        let lanes = Lanes::all(var, self.width(var));
         let start = team.start(self, lanes.width);
 
         // The states are arrays of the tile too, numbered after its values.
         let types: Vec<Type> =
             flatten(&start).into_iter().map(|value| code.type_of(value)).collect();
         let places = |emitter: &mut Self| -> Vec<(Type, Access)> {
-            let mask = emitter.lanes.and_then(|lanes| emitter.active(lanes));
             let place = |(number, &ty): (usize, &Type)| {
                 let cursor = emitter.cursor(
                     Source::Tile(id, tile.values.len() + number),
                     ty.dtype,
                     &tile.address,
                 );
-                (ty, emitter.consecutive(cursor, 0, mask))
+                (ty, emitter.consecutive(cursor, 0, None))
             };
             types.iter().enumerate().map(place).collect()
         };
@@ -108,24 +146,25 @@ impl<'a> Emitter<'a> {
             Values::new()
         };
 
-        self.masked_loop(lanes, &mut |emitter, _| keep(emitter, &start));
+        let row_bytes = nest.trips(var) * nest.dtype(folds[0]).size() as f64;
+        let height = if row_bytes <= SHORT_ROW_BYTES { BLOCK } else { SWEPT_ROWS };
+        self.overhanging_loop(lanes, &mut |emitter, _| keep(emitter, &start));
         self.scalar_nested(outer, &team.roots, Values::new(), &mut |emitter, state| {
             let (rows, columns) = (emitter.range(row), emitter.range(var));
             emitter
-                .stepped(rows, SWEPT_ROWS, state, |emitter, at, state| {
-                    let rows = [
-                        at,
-                        code.binary(Binary::Min, code.add(at, code.index(SWEPT_ROWS)), rows[1]),
-                    ];
+                .stepped(rows, height, state, |emitter, at, state| {
+                    let rows =
+                        [at, code.binary(Binary::Min, code.add(at, code.index(height)), rows[1])];
                     emitter.run(var, columns, &team.roots, state, &mut |emitter, _| {
-                        let totals = fetch(emitter);
-                        let totals = team.block(emitter, row, rows, &totals);
-                        keep(emitter, &totals)
+                        let old = fetch(emitter);
+                        let new = flatten(&team.block(emitter, row, rows, &old));
+                        let new = emitter.own_state(var, &flatten(&old), new);
+                        keep(emitter, &regroup(&new, &start))
                     })
                 })
                 .1
         });
-        self.masked_loop(lanes, &mut |emitter, state| {
+        self.overhanging_loop(lanes, &mut |emitter, state| {
             for (member, total) in team.members.iter().zip(fetch(emitter)) {
                 let result = member.finish(emitter.math, &total, |state, _| state);
                 emitter.known.insert(member.id, result);
@@ -135,12 +174,11 @@ impl<'a> Emitter<'a> {
         });
     }
 
-    /// A vector loop that runs too seldom to deserve an unmasked version.
-    fn masked_loop(&mut self, lanes: Lanes, iteration: &mut Iteration<'_, 'a>) {
+    /// A loop of whole vectors, over arrays in scratch memory alone.
+    fn overhanging_loop(&mut self, lanes: Lanes, iteration: &mut Iteration<'_, 'a>) {
         let range = self.range(lanes.var);
         self.stepped(range, lanes.width as i64, Values::new(), |emitter, at, state| {
-            let count = Some(emitter.code.sub(range[1], at));
-            emitter.vector(Lanes { count, ..lanes }, at, state, iteration)
+            emitter.vector(lanes, at, state, iteration)
         });
     }
 
