@@ -53,7 +53,7 @@ fn link(object: &[u8], folder: &Path) -> Result<Vec<u8>, Error> {
     let candidates = (in_toolchain(folder.into()).chain(near))
         .filter(|path| path.is_absolute() && path.is_file())
         .chain([Path::new(&rocm).join("llvm/bin/ld.lld"), "ld.lld".into()])
-        .chain(locate::toolchains().flat_map(in_toolchain));
+        .chain(locate::toolchains().flat_map(in_toolchain).filter(|path| path.is_file()));
     // Otherwise a misspelt intrinsic would link.
     let flags = ["-flavor", "gnu", "-shared", "--no-undefined"];
     let linked = run("FUSILE_LLD", candidates, &flags, object)?.map(|run| run.output);
