@@ -33,7 +33,7 @@ pub use evaluate::{EmittedKernel, Explanation, emit, evaluate, explain, wait_for
 pub use fusile_compiler::Target;
 pub use immediate::{Row, compute_element, compute_rows};
 pub use lazy::{Dense, Lazy, Loan};
-pub use memory::{Memory, Owner};
+pub use memory::{Memory, Owner, require_room};
 pub use profile::{Profile, ProfileEvent, Profiler};
 pub use routines::batch::Batch;
 pub use stats::{Stats, stats};

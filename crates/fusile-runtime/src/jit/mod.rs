@@ -10,7 +10,7 @@ pub use foreign::Foreign;
 pub use image::{assemble, assemble_text, usage};
 
 use crate::stats::{self, Counter};
-use crate::{Error, disk, lock};
+use crate::{Error, disk, lock, require_room};
 use api::{Api, Ref};
 use codegen::{Generator, Output};
 use fusile_compiler::{Cpu, Target, llvm};
@@ -45,6 +45,10 @@ enum Processor {
 /// What a kernel is called until it is loaded. It has the length of the names that replace it.
 const UNNAMED: &str = "kernel_with_no_name_yet";
 
+/// LLVM ends the process if it runs out of memory, so it is given work only when so many bytes are free.
+const ROOM_TO_START: usize = 224 << 20;
+const ROOM_TO_WORK: usize = 24 << 20;
+
 struct Engine {
     llvm: Llvm,
     /// The host's comes first.
@@ -77,6 +81,7 @@ pub fn host() -> Cpu {
 
 fn with_engine<T>(work: impl FnOnce(&mut Engine) -> Result<T, String>) -> Result<T, Error> {
     let mut engine = lock(&ENGINE);
+    require_room(1, if engine.is_some() { ROOM_TO_WORK } else { ROOM_TO_START })?;
     let engine = match &mut *engine {
         Some(engine) => engine,
         absent => absent.insert(Engine::start()?),

@@ -4,9 +4,11 @@ mod fence;
 mod lease;
 mod pages;
 mod pool;
+mod room;
 
 pub(crate) use lease::Lease;
 pub use lease::Owner;
+pub use room::require_room;
 
 use crate::{Error, stats, testing};
 use fence::Fenced;

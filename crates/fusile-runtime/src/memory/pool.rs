@@ -4,6 +4,7 @@
 //! adds little to the most memory that the program has needed.
 
 use super::pages::{HUGE_PAGE, PAGE, Pages};
+use super::room::{HEADROOM, is_free};
 use crate::lock;
 use std::collections::VecDeque;
 use std::ptr::NonNull;
@@ -54,9 +55,13 @@ impl Pool {
     fn map(&mut self, len: usize) -> Option<Pages> {
         let peak = self.peak_lent_bytes;
         self.shrink_to((peak + peak / 2).saturating_sub(self.lent_bytes + len) + ALLOWANCE);
-        Pages::map(len).or_else(|| {
+        // The smallest may use half of the headroom, so that a full process can still do small work.
+        let map = || {
+            Pages::map(len).filter(|_| is_free(HEADROOM.min(HEADROOM / 2 + len.saturating_mul(8))))
+        };
+        map().or_else(|| {
             self.shrink_to(0);
-            Pages::map(len)
+            map()
         })
     }
 }
@@ -80,6 +85,11 @@ pub fn take(len: usize) -> Option<NonNull<u8>> {
     pool.lead = (pool.lead + STAGGER) % ALIAS_PERIOD;
     // SAFETY: the size class has a page to spare.
     Some(unsafe { std::mem::ManuallyDrop::new(pages).start.add(pool.lead) })
+}
+
+/// Gives the spare buffers back to the system.
+pub fn empty() {
+    lock(&POOL).shrink_to(0);
 }
 
 /// # Safety
