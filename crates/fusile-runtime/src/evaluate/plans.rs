@@ -85,6 +85,9 @@ pub fn make(
     symbols: &Symbols,
     gpu: Option<(Gpu, impl Display)>,
 ) -> Result<(Plan, Symbols), Error> {
+    /// Planning takes up to about so many bytes for each node, and cannot fail for the lack of them.
+    const BYTES_A_NODE: usize = 24 << 10;
+    crate::require_room(graph.nodes.len(), BYTES_A_NODE)?;
     let (cpu, thresholds) = options().target();
     if let Some((_, name)) = gpu.as_ref().filter(|gpu| !gpu.0.abilities.has_float64)
         && let Some(node) = graph.nodes.iter().find(|node| node.dtype.real() == DType::Float64)
