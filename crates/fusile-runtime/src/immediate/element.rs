@@ -39,9 +39,10 @@ impl Lazy {
     pub fn set_element(&mut self, view: &View, index: &[usize], value: Scalar) -> bool {
         let is_here = self.0.home == Home::On(Device::Cpu) && is_tiny(1);
         let Some(node) = Arc::get_mut(&mut self.0).filter(|_| is_here) else { return false };
-        let Some(Data::Dense(Dense { memory, order })) = node.data.get_mut() else { return false };
-        let Some(memory) = Arc::get_mut(memory).filter(|x| !x.is_protected()) else { return false };
-        value.write(&mut memory.bytes_mut()[position(view, order, index) * node.dtype.size()..]);
+        let Some((bytes, order)) = node.data.get_mut().and_then(Data::writable) else {
+            return false;
+        };
+        value.write(&mut bytes[position(view, order, index) * node.dtype.size()..]);
         node.version = next_version();
         true
     }

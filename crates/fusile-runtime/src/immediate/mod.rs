@@ -4,20 +4,22 @@
 //! recurrence over single elements must do neither. The arithmetic here is the compiler's own
 //! expansions, run directly, so the bits are the ones that a kernel would give.
 
+mod arithmetic;
 mod element;
 mod flat;
 mod rows;
+mod write;
 
 pub use element::compute_element;
 pub use rows::{Row, SHORT_ROW, compute_rows};
+pub use write::{assign, is_tiny_write};
 
-use crate::lazy::backlog::Backlog;
-use crate::lazy::node::{Data, Dense, Node, Op, next_version};
+use crate::lazy::node::{Data, Dense, Op};
 use crate::testing::{Immediate, options};
-use crate::{Device, Lazy, Memory, evaluate, routines};
+use crate::{Lazy, Memory, routines};
 use fusile_compiler::{SHORT, maths};
 use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Kind, Reduction, Scalar, Shape, Strides};
-use fusile_ir::{Pick, Routine, View, element_count, for_each_index};
+use fusile_ir::{Pick, Routine, element_count, for_each_index};
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -129,7 +131,7 @@ pub fn compute(dtype: DType, shape: &[usize], op: &Op, operands: &[&Lazy]) -> Op
         }),
         Op::Update(view) => {
             let mut data = tabulate(dtype, shape, |index| sources[0].at(index))?;
-            write(&mut data, view, &sources[1]).then_some(data)
+            write::write(&mut data, view, &sources[1]).then_some(data)
         }
         Op::Gather(picks) => tabulate(dtype, shape, |index| {
             let mut indices = sources[1..].iter().map(|x| x.at(index).parts()[0]);
@@ -175,54 +177,6 @@ fn call(
     )
     .ok()?;
     Some(Data::of(dtype, Arc::new(memory), AxisOrder::row_major(shape.len())))
-}
-
-pub fn is_tiny_write(target: &Lazy, view: &View) -> bool {
-    is_tiny(element_count(view.shape())) && matches!(target.device(), Ok(None | Some(Device::Cpu)))
-}
-
-/// The node of `value`, if nothing else refers to it.
-fn exclusive(value: &mut Lazy) -> Option<&mut Node> {
-    if Arc::strong_count(&value.0) == 1 && Arc::weak_count(&value.0) > 0 {
-        // Those of its operands that tracked their readers still refer to it weakly.
-        let Node { dtype, shape, home, data, backlog, .. } = &*value.0;
-        let (data, backlog) = (data.get()?.clone().into(), Backlog::after(backlog.short_writes));
-        *value = Node::without_operands(*dtype, shape.clone(), *home, data, backlog);
-    }
-    Arc::get_mut(&mut value.0)
-}
-
-/// Writes a tiny `value` straight into `target`'s buffer, if nothing else can see that buffer.
-pub fn assign(target: &mut Lazy, view: &View, value: &Lazy) -> bool {
-    // Waiting would turn a loop over elements into a kernel for each. An error is met again on reading.
-    if !is_tiny_write(target, view) || evaluate(&[target, value]).is_err() {
-        return false;
-    }
-    let (Some(source), Some(node)) = (Source::of(value), exclusive(target)) else { return false };
-    let written = write(node.data.get_mut().expect("it is computed"), view, &source);
-    if written {
-        node.version = next_version();
-    }
-    written
-}
-
-fn write(target: &mut Data, view: &View, value: &Source) -> bool {
-    match target {
-        Data::Scalar(only) => *only = value.read(|_| 0),
-        Data::Remote(..) => return false,
-        Data::Dense(Dense { memory, order }) => {
-            let Some(memory) = Arc::get_mut(memory).filter(|x| !x.is_protected()) else {
-                return false;
-            };
-            let strides = order.strides(view.base_shape());
-            for_each_index(view.shape(), |index| {
-                let element = value.at(index);
-                let start = view.offset_of(&strides, index) * element.dtype().size();
-                element.write(&mut memory.bytes_mut()[start..]);
-            });
-        }
-    }
-    true
 }
 
 fn tabulate(

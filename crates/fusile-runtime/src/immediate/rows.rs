@@ -4,14 +4,14 @@
 //! arithmetic, and a write ends the kernel before much can be fused. So what descends from many short
 //! writes is computed at once. A program that is not such a loop never comes here, and stays lazy.
 
-use super::{exclusive, is_tiny};
+use super::arithmetic::{self, Run, Steps};
+use super::is_tiny;
+use super::write::exclusive;
 use crate::lazy::backlog::Backlog;
 use crate::lazy::home::Home;
 use crate::lazy::node::{Data, Dense, Node, next_version};
-use crate::{Device, Lazy, Memory};
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use crate::{Device, Lazy};
 use fusile_ir::{AxisOrder, DType, Elementwise, Scalar, View, element_count};
-use std::ops::{Add, Div, Mul, Sub};
 use std::sync::Arc;
 
 /// The most elements that are computed faster here than by a kernel.
@@ -31,64 +31,18 @@ pub enum Row<'a> {
     Of(&'a Lazy, &'a View),
 }
 
-/// Elements at regular steps.
-#[derive(Clone, Copy)]
-struct Steps {
-    start: isize,
-    step: isize,
-}
-
-impl Steps {
-    /// Those of `view` in row-major order, over a base that lies in `order`, if they are regular.
-    fn of(view: &View, order: &AxisOrder) -> Option<Steps> {
-        if view.is_whole() && order.iter().is_sorted() {
-            return Some(Steps { start: 0, step: 1 });
-        }
-        let (start, strides) = view.strides_over(&order.strides(view.base_shape()))?;
-        let mut moving =
-            view.shape().iter().zip(&strides).rev().filter(|axis| *axis.0 > 1).peekable();
-        let step = moving.peek().map_or(1, |axis| *axis.1);
-        moving.try_fold(step, |due, (&extent, &stride)| {
-            (stride == due).then(|| due * extent as isize)
-        })?;
-        Some(Steps { start, step })
-    }
-
-    #[inline]
-    fn at(self, position: usize) -> usize {
-        (self.start + position as isize * self.step) as usize
-    }
-}
-
-/// Elements to read. One that is repeated has a step of 0.
-struct Source<'a, T> {
-    elements: &'a [T],
-    steps: Steps,
-}
-
 impl<'a> Row<'a> {
-    /// Its elements, if they have this dtype and shape and are at hand. A scalar is put in `spare`.
-    fn source<T: Pod>(
-        self,
-        dtype: DType,
-        shape: &[usize],
-        spare: &'a mut [T; 1],
-    ) -> Option<Source<'a, T>> {
+    /// Its elements, if they have this dtype and shape and are at hand.
+    fn run(self, dtype: DType, shape: &[usize]) -> Option<Run<'a>> {
         match self {
-            Row::Scalar(value) if value.dtype() == dtype => {
-                value.write(cast_slice_mut(spare));
-                Some(Source { elements: spare, steps: Steps { start: 0, step: 0 } })
-            }
+            Row::Scalar(value) if value.dtype() == dtype => Some(Run::Repeated(value)),
             Row::Of(base, view)
                 if base.dtype() == dtype
                     && view.shape().iter().eq(shape)
                     && base.0.home == ON_CPU =>
             {
                 let Data::Dense(Dense { memory, order }) = base.0.data.get()? else { return None };
-                Some(Source {
-                    elements: cast_slice(memory.bytes()),
-                    steps: Steps::of(view, order)?,
-                })
+                Some(Run::Of(memory.bytes(), Steps::of(view, order)?))
             }
             _ => None,
         }
@@ -106,47 +60,14 @@ pub fn compute_rows(op: Elementwise, operands: [Row; 2]) -> Option<Lazy> {
         operands.iter().any(|row| matches!(row, Row::Of(base, _) if base.is_in_short_loop()));
     let ([Row::Of(base, view), _] | [_, Row::Of(base, view)]) = operands else { return None };
     let (dtype, shape) = (base.dtype(), view.shape());
-    let memory = match dtype {
-        _ if !is_looping || !is_short(shape) => None,
-        DType::Float64 => arithmetic::<f64>(op, dtype, shape, operands),
-        DType::Float32 => arithmetic::<f32>(op, dtype, shape, operands),
-        _ => None,
-    }?;
+    if !(is_looping && is_short(shape) && arithmetic::accepts(op, dtype)) {
+        return None;
+    }
+    let runs = [operands[0].run(dtype, shape)?, operands[1].run(dtype, shape)?];
+    let memory = arithmetic::compute(op, dtype, element_count(shape), runs)?;
     let data =
         Data::Dense(Dense { memory: Arc::new(memory), order: AxisOrder::row_major(shape.len()) });
     Some(Node::without_operands(dtype, shape.into(), ON_CPU, data.into(), Backlog::after(A_LOOP)))
-}
-
-fn arithmetic<T>(op: Elementwise, dtype: DType, shape: &[usize], [a, b]: [Row; 2]) -> Option<Memory>
-where
-    T: Pod + Add<Output = T> + Sub<Output = T> + Mul<Output = T> + Div<Output = T>,
-{
-    let [left, right] = &mut [[T::zeroed()]; 2];
-    let sources = [a.source(dtype, shape, left)?, b.source(dtype, shape, right)?];
-    let mut memory = Memory::new(element_count(shape) * dtype.size()).ok()?;
-    let results = cast_slice_mut(memory.bytes_mut());
-    match op {
-        Elementwise::Add => fill(results, sources, T::add),
-        Elementwise::Subtract => fill(results, sources, T::sub),
-        Elementwise::Multiply => fill(results, sources, T::mul),
-        Elementwise::Divide => fill(results, sources, T::div),
-        _ => return None,
-    }
-    Some(memory)
-}
-
-/// The first three arms are ones that Rust vectorises.
-fn fill<T: Copy>(results: &mut [T], [a, b]: [Source<T>; 2], function: impl Fn(T, T) -> T) {
-    let [left, right] = [&a, &b].map(|x| &x.elements[x.steps.at(0)..]);
-    let (results, [x, y]) = (results.iter_mut(), [left[0], right[0]]);
-    match [a.steps.step, b.steps.step] {
-        [1, 1] => results.zip(left.iter().zip(right)).for_each(|(z, (&x, &y))| *z = function(x, y)),
-        [1, 0] => results.zip(left).for_each(|(z, &x)| *z = function(x, y)),
-        [0, 1] => results.zip(right).for_each(|(z, &y)| *z = function(x, y)),
-        _ => results.enumerate().for_each(|(at, z)| {
-            *z = function(a.elements[a.steps.at(at)], b.elements[b.steps.at(at)]);
-        }),
-    }
 }
 
 impl Lazy {
@@ -169,9 +90,8 @@ impl Lazy {
         let suits = value.is_in_short_loop() && is_short(view.shape()) && order.iter().is_sorted();
         let row = (suits && self.0.home == ON_CPU).then(|| row.bytes())?;
         let node = exclusive(self)?;
-        let Data::Dense(Dense { memory, order }) = node.data.get_mut()? else { return None };
+        let (target, order) = node.data.get_mut()?.writable()?;
         let (steps, size) = (Steps::of(view, order)?, node.dtype.size());
-        let target = Arc::get_mut(memory).filter(|memory| !memory.is_protected())?.bytes_mut();
         match steps.step {
             1 => target[steps.at(0) * size..][..row.len()].copy_from_slice(row),
             _ => row.chunks_exact(size).enumerate().for_each(|(at, element)| {

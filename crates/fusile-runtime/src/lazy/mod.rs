@@ -13,8 +13,8 @@ mod symbol;
 pub use loan::Loan;
 pub use node::Dense;
 
+use crate::embedding::unlocked;
 use crate::{Error, Memory, evaluate, immediate};
-
 use fusile_ir::element_count;
 use fusile_ir::{
     AxisOrder, AxisSet, DType, Elementwise, Format, Pick, Reduction, Routine, Scalar, Shape, View,
@@ -244,7 +244,7 @@ impl Lazy {
         match self.0.data.get().expect("just evaluated") {
             Data::Dense(dense) => Ok(dense.clone()),
             Data::Remote(buffer, order) => {
-                Ok(Dense { memory: buffer.download()?.into(), order: order.clone() })
+                Ok(Dense { memory: unlocked(|| buffer.download())?.into(), order: order.clone() })
             }
             Data::Scalar(value) => {
                 let mut memory = Memory::new(value.dtype().size())?;

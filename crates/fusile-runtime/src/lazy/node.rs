@@ -39,6 +39,14 @@ impl Data {
             _ => Data::Dense(Dense { memory, order }),
         }
     }
+
+    /// Its bytes and how they lie, if they are on the host and nothing else can see them.
+    #[inline]
+    pub fn writable(&mut self) -> Option<(&mut [u8], &AxisOrder)> {
+        let Data::Dense(Dense { memory, order }) = self else { return None };
+        let memory = Arc::get_mut(memory).filter(|memory| !memory.is_protected())?;
+        Some((memory.bytes_mut(), order))
+    }
 }
 
 #[derive(Debug)]
