@@ -6,6 +6,8 @@ mod bindings;
 mod call;
 mod emit;
 mod functions;
+#[cfg(test)]
+mod fuzz;
 mod indexing;
 mod mistake;
 mod operators;
@@ -49,7 +51,7 @@ enum Command {
     Emit {
         #[command(flatten)]
         program: Program,
-        /// spirv or msl
+        /// spirv, msl, sm_80, sm_90, gfx908, gfx90a or gfx942
         #[arg(long)]
         target: String,
         /// The folder to write to

@@ -1,5 +1,8 @@
 //! What only Rust's interface has. The semantics, which Python shares, are tested there on each device.
 
+#[path = "../../../tests/rust/damaged_files.rs"]
+mod damaged_files;
+
 use fusile::{Array, ErrorKind, Result, array};
 use fusile_fields::Axis::{X, Z};
 use fusile_fields::*;
@@ -74,4 +77,46 @@ fn an_operator_panics_where_apply_fails() {
     let (a, b) = (ring(array![1.0]), ring(array![1.0, 2.0]));
     assert_eq!(Operation::ADD.apply([&a, &b]).unwrap_err().kind(), ErrorKind::Value);
     let _ = a + b;
+}
+
+/// A mutant is refused, and not for want of memory, or has fields that the file has room for.
+fn fuzz_netcdf(cases: u64) -> Result<()> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let depths = Dimension::stretched(Topology::Bounded, [0.0, 1.0, 3.0]);
+    let cells = [Dimension::periodic(2, 0.0..360.0), Dimension::flat(), depths];
+    let mut samples = Vec::new();
+    for grid in [Grid::rectilinear(cells.clone())?, Grid::latitude_longitude(cells, 5.0)?] {
+        let w = Field::new(&grid, [Center, Center, Face], 1.0)?;
+        let fields = [("w", &w), ("top", &w.window(Z, 1..3)?)];
+        netcdf::save(&file, &fields)?;
+        samples.push(std::fs::read(&file).unwrap());
+        let mut writer = netcdf::Writer::create(&file, &fields)?;
+        (0..2).try_for_each(|step| writer.append(step.into()))?;
+        samples.push(std::fs::read(&file).unwrap());
+    }
+    let words = ["time", "x_face", "z_face", "y_center", "flat", "bounded", "regular", "float32"];
+    damaged_files::fuzz(cases, &samples, &words, |path| {
+        let read = || {
+            let file = netcdf::Reader::open(path)?;
+            file.times()?;
+            file.names()?.iter().try_for_each(|name| {
+                let points: usize = file.field(name, -1)?.shape().iter().product();
+                assert!(points as u64 <= std::fs::metadata(path).unwrap().len());
+                Result::<()>::Ok(())
+            })
+        };
+        read().inspect_err(|error| assert_ne!(error.kind(), ErrorKind::Memory, "{error}")).is_ok()
+    });
+    Ok(())
+}
+
+#[test]
+fn mutated_files_are_read_or_refused() -> Result<()> {
+    fuzz_netcdf(3_000)
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn many_mutated_files_are_read_or_refused() -> Result<()> {
+    fuzz_netcdf(300_000)
 }

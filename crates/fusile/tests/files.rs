@@ -1,5 +1,8 @@
 //! `.npy` and `.npz` files: as people have them, as they get damaged, and as they are replaced.
 
+#[path = "../../../tests/rust/damaged_files.rs"]
+mod damaged_files;
+
 use fusile::{Array, Complex, Compression, DType, ErrorKind, Npz, Result, array, s};
 use std::fs;
 
@@ -114,6 +117,72 @@ fn damage_to_an_archive_never_gives_other_values() {
             assert!(load().ok().is_none_or(|loaded| loaded == x), "byte {at}");
         }
     }
+}
+
+/// A mutant is refused by name, or is an array that the file has room for.
+fn fuzz_arrays(cases: u64) {
+    let data: Vec<u8> = (0..96).collect();
+    let samples = [
+        npy(1, &dict("'<f8'", "(2, 3)"), &data),
+        npy(2, &dict("'>c8'", "(0, 3)"), &[]),
+        npy(3, &dict("'|b1'", "()"), &data),
+        npy(1, r#"{"shape":(2L,2L,3),u'fortran_order':True,'descr':'<V2'}"#, &data),
+    ];
+    let words = "( ) , ' { } [ : 0 9 - L é True shape descr <f2 >i4 |u1 c16 4294967296 \
+                 9223372036854775807 18446744073709551616 1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,";
+    damaged_files::fuzz(cases, &samples, &Vec::from_iter(words.split(' ')), |path| {
+        match Array::load(path) {
+            Ok(array) => {
+                let bytes = (array.len() * array.dtype().size()) as u64;
+                assert!(bytes < fs::metadata(path).unwrap().len());
+                assert!(!array.to_string().contains("cannot be read"));
+            }
+            Err(error) => {
+                assert!(matches!(error.kind(), ErrorKind::Format | ErrorKind::Shape), "{error}");
+                assert!(error.to_string().contains(path.to_str().unwrap()));
+                return false;
+            }
+        }
+        true
+    });
+}
+
+/// Whatever member of a mutant can be read has the values of one that was saved.
+fn fuzz_archives(cases: u64) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let members = [("x", array![[1i16, 2], [3, 4]]), ("größe", array![5i16])];
+    let samples = [Compression::Stored, Compression::Deflated].map(|compression| {
+        Npz::save(&file, &members, compression).unwrap();
+        fs::read(&file).unwrap()
+    });
+    let words = ["PK\x01\x02", "PK\x03\x04", "PK\x05\x06", "PK\x06\x06", "PK\x06\x07", "/"];
+    damaged_files::fuzz(cases, &samples, &words, |path| {
+        let Ok(mut archive) = Npz::open(path) else { return false };
+        let names: Vec<String> = archive.names().map(String::from).collect();
+        names.iter().all(|name| match archive.load(name) {
+            Ok(array) => {
+                assert!(members.iter().any(|member| member.1 == array), "{array}");
+                true
+            }
+            Err(error) => {
+                assert_ne!(error.kind(), ErrorKind::Memory, "{error}");
+                false
+            }
+        })
+    });
+}
+
+#[test]
+fn mutated_files_are_read_or_refused() {
+    fuzz_arrays(20_000);
+    fuzz_archives(5_000);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn many_mutated_files_are_read_or_refused() {
+    fuzz_arrays(1_000_000);
+    fuzz_archives(500_000);
 }
 
 #[test]
