@@ -106,3 +106,11 @@ def test_functions_do_not_overflow_on_the_way(n):
 def test_a_product_keeps_its_precision():
     a = fusile.full((256, 256), 1 + 2**-20, "float32")
     assert (a @ fusile.eye(256, dtype="float32") == a).all()
+
+
+@sizes
+@pytest.mark.heavy
+def test_nan_does_not_break_the_order(n):
+    source = repeated([3, np.nan, 1, 2], n)
+    assert_same(fusile.sort(computed(source)), np.sort(source))
+    assert_same(fusile.argsort(computed(source)), np.argsort(source, stable=True))

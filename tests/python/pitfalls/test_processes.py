@@ -1,7 +1,9 @@
 """Threads and processes."""
 
 import os
+import subprocess
 import sys
+from pathlib import Path
 
 import fusile
 import numpy as np
@@ -41,6 +43,45 @@ def test_no_more_threads_than_the_affinity_mask_allows():
         print(fusile.get_num_threads(), {COUNT_THREADS})
     """
     assert run_python(source) == "1 1"
+
+
+@linux
+@pytest.mark.parametrize("cores", [1, 2])
+def test_no_more_threads_than_the_cgroups_quota_allows(cores, tmp_path):
+    # Making a cgroup takes privileges, so the process is shown these files instead.
+    for name, text in {
+        "proc/self/cgroup": "0::/job",
+        "sys/fs/cgroup/job/cgroup.controllers": "cpu",
+        "sys/fs/cgroup/job/cpu.max": f"{cores}00000 100000",
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    shim, stand_in = Path(__file__).with_name("other_cgroup.c"), tmp_path / "other_cgroup.so"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", f'-DROOT="{tmp_path}"', shim, "-o", stand_in], check=True
+    )
+    source = f"""
+        import os
+        fusile.eval(fusile.sin(fusile.arange(4e6)))
+        print(fusile.get_num_threads(), {COUNT_THREADS})
+    """
+    allowed = min(cores, len(os.sched_getaffinity(0)))
+    unset = {"FUSILE_NUM_THREADS": "", "OMP_NUM_THREADS": ""}
+    assert run_python(source, LD_PRELOAD=str(stand_in), **unset) == f"{allowed} {allowed}"
+
+
+def test_work_is_shared_only_in_tasks_that_repay_it(tmp_path):
+    # `bench/threads.py` has the times. An empty cache leaves the machine's rates the usual ones.
+    source = """
+        for power in range(2, 8):
+            with fusile.profile() as profile:
+                fusile.eval(fusile.ones(10**power) * 2 + 1)
+            print(*[f"{x.workers},{x.iterations // x.tasks}" for x in profile.events])
+    """
+    printed = run_python(source, FUSILE_NUM_THREADS="4", FUSILE_CACHE_DIR=str(tmp_path))
+    splits = [tuple(map(int, split.split(","))) for split in printed.split()]
+    assert [workers for workers, _ in splits[:3]] == [1, 1, 1] and splits[-1][0] > 1
+    assert all(workers == 1 or task >= 1000 for workers, task in splits)
 
 
 @linux

@@ -51,4 +51,7 @@ def test_an_index_out_of_range_is_never_clamped(index):
 def test_products_of_reversed_and_empty_operands():
     assert fusile.arange(6.0).reshape(3, 2)[::-1, 0] @ [1.0, 2, 3] == 8
     assert (fusile.ones((2, 0)) @ fusile.ones((0, 2))).tolist() == [[0, 0], [0, 0]]
+
+
+def test_more_products_than_a_grid_has_workgroups():
     assert (fusile.ones((70_000, 2, 2)) @ fusile.ones((70_000, 2, 2)) == 2).all()

@@ -37,6 +37,16 @@ def test_a_write_makes_no_second_buffer():
     assert a.sum() == 300_007 + 6
 
 
+@pytest.mark.cpu
+def test_a_write_costs_what_it_writes():
+    a = computed(np.zeros(300_007))
+    with fusile.profile() as profile:
+        a[5] = 1
+        a[100:2100] += 1
+        fusile.eval(a)
+    assert 0 < sum(event.iterations for event in profile.events) <= 2001 and a.sum() == 2001
+
+
 @pytest.mark.parametrize("n", [4, 67, 100_003])
 def test_a_cached_plan_meets_other_offsets(n):
     for i, j in [(n, 0), (1, 0), (0, 1), (0, n), (0, 0), (n - 1, 0)]:

@@ -1,0 +1,33 @@
+"""A long loop does the same work at each step, in the same memory. The benchmark has its times."""
+
+import sys
+from pathlib import Path
+
+import fusile
+import pytest
+from support import counting
+
+sys.path.append(str(Path(__file__).parents[3] / "bench"))
+
+from endurance import LOOPS, advance, resident_bytes  # noqa: E402
+
+pytestmark = [pytest.mark.cpu, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
+
+
+@pytest.mark.parametrize("steps", [40_000, pytest.param(1_000_000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("start", LOOPS)
+def test_a_long_loop_is_flat(start, steps):
+    loop, quarters, live, resident = start(), [], [], []
+    for _ in range(4):
+        with counting() as work:
+            array = advance(loop, steps // 4)
+        quarters.append(work)
+        live.append(fusile.stats()["live_bytes"])
+        resident.append(resident_bytes())
+    assert array.min() == steps == array.max()
+    _, second, _, last = quarters
+    assert last.compiles <= 2 and last.plans <= steps // 2000
+    assert last.launches <= 1.1 * second.launches
+    assert last.allocated_bytes <= 1.1 * second.allocated_bytes + 8 * array.nbytes
+    # Over the long run's second half, this is 8 bytes a step.
+    assert live[3] <= live[1] + 8 * array.nbytes and resident[3] <= resident[1] + (4 << 20)
