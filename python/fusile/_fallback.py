@@ -16,6 +16,7 @@ from typing import Any, NoReturn, TypeVar
 
 from . import _core
 from ._core import Array, DType
+from ._nests import leaves, map_leaves
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -155,18 +156,18 @@ def on_host(
     # The bare implementation cannot dispatch back here, whatever container hides an array.
     defers = any(is_foreign(type(x), "__array_function__") for x in arguments)
     call = function if defers else getattr(function, "_implementation", function)
-    result = call(*_map(export, arguments), **_map(export, dict(keywords)))
+    result = call(*map_leaves(export, arguments), **map_leaves(export, dict(keywords)))
     for target in targets:
         target[...] = copies[id(target)]
     device = "cpu" if _arrays_in((arguments, keywords)) else None
-    given = {id(value) for value in _leaves(keywords.get("out"))}
+    given = {id(value) for value in leaves(keywords.get("out"))}
 
     def take_back(value: Any) -> Any:
         if id(value) in originals or id(value) in given:
             return originals.get(id(value), value)
         return _adopt(value, device)
 
-    return _map(take_back, result)
+    return map_leaves(take_back, result)
 
 
 def is_foreign(kind: type, protocol: str) -> bool:
@@ -195,24 +196,8 @@ def _adopt(value: Any, device: str | None) -> Any:
     return _core.broadcast_to(array, array.shape) if is_read_only else array
 
 
-def _map(convert: Callable[[Any], Any], value: Any) -> Any:
-    if type(value) is dict:
-        return {key: _map(convert, item) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)([_map(convert, item) for item in value])
-    if isinstance(value, tuple) and hasattr(value, "_make"):
-        return value._make([_map(convert, item) for item in value])
-    return convert(value)
-
-
-def _leaves(value: Any) -> list[Any]:
-    leaves: list[Any] = []
-    _map(leaves.append, value)
-    return leaves
-
-
 def _arrays_in(value: Any) -> list[Any]:
-    return [leaf for leaf in _leaves(value) if isinstance(leaf, Array)]
+    return [leaf for leaf in leaves(value) if isinstance(leaf, Array)]
 
 
 def _require_host(name: str, arguments: Any) -> None:

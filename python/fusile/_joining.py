@@ -139,7 +139,8 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[ndarr
         if count <= 0:
             raise ValueError(f"array_split: cannot make {count} parts")
         each, extra = divmod(whole.shape[axis], count)
-        cuts = [part * each + min(part, extra) for part in range(1, count)]
+        lengths = [each + 1] * extra + [each] * (count - extra)
+        cuts = list(itertools.accumulate(lengths[:-1]))
     else:
         cuts = list(integers(indices_or_sections))
     return [whole[along(axis, slice(*ends))] for ends in itertools.pairwise([0, *cuts, None])]
@@ -148,10 +149,12 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[ndarr
 @numpy_function
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[ndarray]:
     """`array_split`, but a number of parts must divide the extent."""
-    parts = array_split(ary, indices_or_sections, axis)
-    if not is_sequence(indices_or_sections) and parts[0].shape != parts[-1].shape:
-        raise ValueError(f"split: {len(parts)} parts cannot be equal. Use array_split.")
-    return parts
+    whole = as_array(ary)
+    if not is_sequence(indices_or_sections):
+        count = int(indices_or_sections)
+        if count > 0 and whole.shape[axis_index(axis, whole.ndim)] % count:
+            raise ValueError(f"split: {count} parts cannot be equal. Use array_split.")
+    return array_split(whole, indices_or_sections, axis)
 
 
 @numpy_function

@@ -120,6 +120,12 @@ def test_calling_a_dtype_converts():
     assert_same(fusile.int8([1, 2]), np.int8([1, 2]))
 
 
+def test_a_complex_dtype_takes_two_parts():
+    assert_same(fusile.complex64(1, 2), np.complex64(1, 2))
+    with pytest.raises(TypeError, match="one value"):
+        fusile.float64(1, 2)
+
+
 def test_result_type_and_can_cast():
     for a, b in itertools.product(NUMPY_DTYPES, repeat=2):
         assert fusile.can_cast(a, b) == np.can_cast(a, b)

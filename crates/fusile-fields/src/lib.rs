@@ -47,6 +47,7 @@ mod poisson;
 mod reduce;
 mod region;
 mod relocate;
+mod room;
 mod stencil;
 mod storage;
 

@@ -13,6 +13,9 @@ use crate::{Axis, Field, reduce, stencil};
 use fusile::{Array, Result};
 use rustc_hash::FxHashMap;
 
+/// Lowering takes up to about so many bytes for each node.
+const BYTES_A_NODE: usize = 2048;
+
 impl Field {
     /// Its values now, as a lazy array of its [shape](Self::shape), indexed `[x, y, z]`.
     ///
@@ -30,6 +33,7 @@ impl Field {
             let is_settled = store.is_computed() && state.is_ok();
             &field.0.operands[..field.0.operands.len() - usize::from(is_settled)]
         });
+        crate::room::require(order.len(), BYTES_A_NODE)?;
         let is_stale = |field: &Field| stored.get(&field.0.id).is_some_and(Result::is_err);
         let stale: Vec<&Store> =
             order.iter().filter(|x| is_stale(x)).filter_map(|x| x.store()).collect();

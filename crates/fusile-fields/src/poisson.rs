@@ -6,6 +6,7 @@
 
 use crate::location::with;
 use crate::region::WHOLE;
+use crate::room::{list_for, listed};
 use crate::{Axis, Center, Face, Field, Grid, Operation, Topology, divergence};
 use fusile::fft::{self, Norm, Transform};
 use fusile::kernel::Kernel;
@@ -65,7 +66,7 @@ impl Poisson {
 
         // The eigenvalues of minus the Laplacian along each axis.
         let mut scale = 1.0;
-        let spectra = Axis::ALL.map(|axis| {
+        let [x, y, z] = Axis::ALL.map(|axis| {
             let (cells, at) = (grid[axis].cells(), axis as usize);
             let (period, modes) = match bounded.contains(&at) {
                 true => (2 * cells, cells),
@@ -77,8 +78,9 @@ impl Poisson {
             let wavenumber = |mode| {
                 2.0 * (PI * mode as f64 / period as f64).sin() / grid[axis].spacing(Center, 0)
             };
-            (0..modes).map(|mode| wavenumber(mode).powi(2)).collect::<Vec<f64>>()
+            listed((0..modes).map(|mode| wavenumber(mode).powi(2)))
         });
+        let spectra = [x?, y?, z?];
         let modes = match stretched {
             Some(axis) => Modes::Tridiagonal(Sweeps::new(
                 grid,
@@ -198,13 +200,9 @@ impl Sweeps {
         let coupling = |face| {
             if dimension.is_wall(Face, face) { 0.0 } else { dimension.spacing(Face, face).recip() }
         };
-        let couplings: Vec<f64> = (0..=levels as isize).map(coupling).collect();
-        let widths: Vec<f64> =
-            (0..levels as isize).map(|cell| dimension.spacing(Center, cell)).collect();
-        let mut pivots: Vec<f64> = Vec::new();
-        if pivots.try_reserve_exact(levels.saturating_mul(modes)).is_err() {
-            fail!(Memory, "Poisson: out of memory for {levels} levels of {modes} modes");
-        }
+        let couplings = listed((0..levels as isize + 1).map(coupling))?;
+        let widths = listed((0..levels as isize).map(|cell| dimension.spacing(Center, cell)))?;
+        let mut pivots: Vec<f64> = list_for(levels.saturating_mul(modes))?;
         let sums = x.iter().flat_map(|x| y.iter().map(move |y| x + y));
         let eigenvalues = sums.flat_map(|sum| z.iter().map(move |z| sum + z - shift));
         for level in 0..levels {
@@ -217,7 +215,7 @@ impl Sweeps {
                 pivots.push(if is_free { 0.0 } else { pivot.recip() });
             }
         }
-        let weights: Vec<f64> = widths.iter().map(|width| width * scale).collect();
+        let weights = listed(widths.iter().map(|width| width * scale))?;
         let real = grid.dtype();
         Ok(Sweeps {
             axis,

@@ -6,6 +6,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyTuple};
 use smallvec::{SmallVec, smallvec};
 
+/// Far more than any array has axes. An iterable that is given by mistake may never end.
+const MOST_INTEGERS: usize = 1024;
+
 /// One integer, or a sequence of them.
 pub struct Integers(SmallVec<[isize; 4]>);
 
@@ -24,7 +27,15 @@ impl FromPyObject<'_, '_> for Integers {
         if !object.is_instance_of::<PyInt>()
             && let Ok(items) = object.try_iter()
         {
-            return items.map(|item| item?.extract()).collect::<PyResult<_>>().map(Integers);
+            let items = items.take(MOST_INTEGERS + 1).map(|item| item?.extract());
+            let integers = Integers(items.collect::<PyResult<_>>()?);
+            if integers.len() > MOST_INTEGERS {
+                raise!(
+                    PyValueError,
+                    "a shape or a list of axes cannot have over {MOST_INTEGERS} items"
+                );
+            }
+            return Ok(integers);
         }
         Ok(Integers(smallvec![object.extract()?]))
     }
@@ -40,6 +51,11 @@ impl Integers {
 /// `None` means every axis.
 pub fn axes(axis: Option<&Integers>) -> Axes {
     axis.map_or(Axes::from(..), |axes| Axes::from(&axes[..]))
+}
+
+/// [`axes`], for a reduction that may keep them.
+pub fn reduced_axes(axis: Option<&Integers>, keepdims: bool) -> Axes {
+    if keepdims { fusile::keepdims(axes(axis)) } else { axes(axis) }
 }
 
 /// The device with this name, if there is a name.

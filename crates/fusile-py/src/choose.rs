@@ -8,11 +8,14 @@ use crate::selected;
 use fusile::internal::{self, Elementwise, Function, Operand};
 use pyo3::prelude::*;
 
+type Any<'py> = Bound<'py, PyAny>;
+
 /// `x1` where `condition` is true, and `x2` elsewhere.
 #[pyfunction]
 #[pyo3(name = "where", signature = (condition, x1, x2, /))]
-fn choose<'py>(py: Python<'py>, condition: Input, x1: Input, x2: Input) -> Result<Object<'py>> {
-    let inputs = [condition, x1, x2];
+fn choose<'py>(condition: &Any<'py>, x1: &Any<'py>, x2: &Any<'py>) -> Result<Object<'py>> {
+    let py = condition.py();
+    let inputs = [Input::of(condition, None)?, Input::of(x1, None)?, Input::of(x2, None)?];
     let choose =
         |operands: &[Operand]| internal::apply(Function::Core(Elementwise::Where), operands);
     if let Some(result) = selected::map(&inputs, choose)? {
@@ -28,12 +31,14 @@ fn choose<'py>(py: Python<'py>, condition: Input, x1: Input, x2: Input) -> Resul
 #[pyo3(signature = (x, /, min = None, max = None))]
 fn clip<'py>(
     x: MaybeSelected<'py>,
-    min: Option<Input<'py>>,
-    max: Option<Input<'py>>,
+    min: Option<&Any<'py>>,
+    max: Option<&Any<'py>>,
 ) -> Result<Object<'py>> {
     let (ArrayLike(x), has_min, has_max) = (x.0, min.is_some(), max.is_some());
     let py = x.py();
-    let inputs: Vec<Input> = [Some(Input::Array(x)), min, max].into_iter().flatten().collect();
+    let bounds = [min, max].into_iter().flatten().map(|bound| Input::of(bound, None));
+    let inputs: Vec<Input> =
+        [Ok(Input::Array(x))].into_iter().chain(bounds).collect::<Result<_>>()?;
     let clip = |operands: &[Operand]| {
         let [Operand::Array(x), bounds @ ..] = operands else { unreachable!("it is an array") };
         let (min, max) = (bounds.first().filter(|_| has_min), bounds.last().filter(|_| has_max));

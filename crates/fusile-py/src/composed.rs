@@ -1,16 +1,15 @@
 //! The `fusile` crate's composed functions. The package's Python gives them NumPy's signatures.
 
-use crate::arguments::{Integers, axes};
+use crate::arguments::{Integers, reduced_axes};
 use crate::array::{Array, Object};
 use crate::error::Result;
 use crate::import::{ArrayLike, Input};
 use fusile::Overlap;
-use fusile::internal::{self, AxisOrder, Between};
+use fusile::internal::{self, Between};
 use pyo3::prelude::*;
 
 fn result<'py>(beside: &ArrayLike<'py>, value: fusile::Array) -> Result<Object<'py>> {
-    let order = AxisOrder::row_major(value.ndim());
-    Array::result(value, order).wrap(beside.0.py())
+    Array::plain_result(value).wrap(beside.0.py())
 }
 
 #[pyfunction]
@@ -81,8 +80,7 @@ fn _quantiles<'py>(
         "midpoint" => Between::Midpoint,
         _ => raise!(PyNotImplementedError, "it lacks the method '{method}'"),
     };
-    let over = axes(axis.as_ref());
-    let over = if keepdims { fusile::keepdims(over) } else { over };
+    let over = reduced_axes(axis.as_ref(), keepdims);
     result(&x, internal::quantiles(&x.value(), &fractions.value(), &over, between, skips_nan)?)
 }
 

@@ -51,7 +51,7 @@ pub fn converted<'py>(
             && (matches!(order, "K" | "A") || layout::is_dense(array, &layout)))
     };
     match obj.cast::<Array>() {
-        Ok(array) if copy != Some(true) && suits(array.get())? => {
+        Ok(array) if copy != Some(true) && suits(array.get().formed()?)? => {
             return match array.get().access {
                 Access::Scalar => Array::row_major(array.get().value()).wrap(py),
                 _ => Ok(array.clone()),
@@ -125,8 +125,7 @@ impl Array {
     pub fn on(array: Object, device: Option<Device>) -> Result<Object> {
         let (py, this) = (array.py(), array.get());
         let Some(device) = device.filter(|&device| device != this.home()) else { return Ok(array) };
-        this.form(py)?;
-        let value = this.value();
+        let value = this.formed()?.value();
         this.sibling(py, py.detach(|| internal::place(value, device))?, "K")
     }
 
@@ -144,7 +143,7 @@ impl Array {
         order: &str,
     ) -> Result<Object<'py>> {
         match self.access {
-            Access::Scalar => Array::scalar(value),
+            Access::Scalar => Array::plain_result(value),
             _ => Array::new(value, layout::named(order, self.ndim(), Some(self))?),
         }
         .wrap(py)
@@ -165,13 +164,13 @@ impl Array {
             let values = selection.values().astype(dtype.0);
             return Array::selected(selection.with_values(values)).wrap(py);
         }
-        array.sibling(py, array.value().astype(dtype.0), order)
+        array.sibling(py, array.formed()?.value().astype(dtype.0), order)
     }
 
     /// An array with the same elements, which no write to this one reaches.
     #[pyo3(signature = (order = "C"))]
     fn copy<'py>(&self, py: Python<'py>, order: &str) -> Result<Object<'py>> {
-        self.sibling(py, self.value(), order)
+        self.sibling(py, self.formed()?.value(), order)
     }
 
     fn __copy__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {

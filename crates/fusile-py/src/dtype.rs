@@ -84,21 +84,28 @@ impl PyDType {
         }
     }
 
-    #[pyo3(signature = (value = None, /))]
+    #[pyo3(signature = (value = None, imaginary = None, /))]
     fn __call__<'py>(
         &self,
         py: Python<'py>,
         value: Option<Bound<'py, PyAny>>,
+        imaginary: Option<f64>,
     ) -> Result<Object<'py>> {
-        let value = &match value {
-            None => PyInt::new(py, 0).into_any(),
-            Some(text) if text.is_instance_of::<PyString>() => {
+        let value = &match (value, imaginary) {
+            (Some(real), Some(imaginary)) if self.0.is_complex() => {
+                PyComplex::from_doubles(py, real.extract()?, imaginary).into_any()
+            }
+            (_, Some(_)) => {
+                raise!(PyTypeError, "{}: takes one value, or a complex dtype two parts", self.0)
+            }
+            (None, _) => PyInt::new(py, 0).into_any(),
+            (Some(text), _) if text.is_instance_of::<PyString>() => {
                 self.dtype(py)?.call_method1("type", (text,))?
             }
-            Some(value) => value,
+            (Some(value), _) => value,
         };
         let array = import::convert(value, Some(self.0))?;
-        let array = if array.ndim() == 0 { Array::scalar(array.value()) } else { array };
+        let array = if array.ndim() == 0 { Array::plain_result(array.value()) } else { array };
         array.wrap(value.py())
     }
 

@@ -121,8 +121,7 @@ fn index_array(item: &Bound<PyAny>) -> Result<fusile::Array> {
 /// `object` as an array. An empty sequence, which has no dtype to go by, holds integers.
 pub fn integers(object: &Bound<PyAny>) -> Result<fusile::Array> {
     if let Ok(array) = object.cast::<Array>() {
-        array.get().form(object.py())?;
-        return Ok(array.get().value());
+        return Ok(array.get().formed()?.value());
     }
     let array = import::convert(object, None)?.value();
     Ok(if array.is_empty() && !object.hasattr("dtype")? {
@@ -139,17 +138,16 @@ impl Array {
             return Ok(Array::wrap_known(key.py(), element)?);
         }
         let (py, key) = (key.py(), Key::parse(key)?);
-        self.form(py)?;
+        self.form()?;
         if let Some(mask) = key.lone_mask().filter(|mask| mask.ndim() <= self.ndim()) {
             return Array::selected(self.value().try_select(mask)?).wrap(py);
         }
         if !key.arrays.is_empty() {
-            let (value, key) = (self.value(), key.subscripts());
-            return Array::row_major(py.detach(|| value.try_get(key))?).wrap(py);
+            return Array::row_major(self.value().try_get(key.subscripts())?).wrap(py);
         }
         let lens = key.select(self)?;
         if lens.shape().is_empty() && !key.indices.contains(&Index::Ellipsis) {
-            return Array::scalar(self.through(lens)).wrap(py);
+            return Array::plain_result(self.through(lens)).wrap(py);
         }
         let view = self.view(lens);
         if key.copies || view.access == crate::array::Access::Scalar {
@@ -166,7 +164,7 @@ impl NdArray {
             return Ok(());
         }
         let (py, array, key) = (slf.py(), slf.as_super().get(), Key::parse(key)?);
-        array.form(py)?;
+        array.form()?;
         if key.arrays.is_empty() {
             return array.set(&key.select(array)?, value);
         }
@@ -186,26 +184,22 @@ impl NdArray {
     }
 
     fn __len__(slf: &Bound<Self>) -> Result<usize> {
-        match slf.as_super().get().form(slf.py())?.lens.shape().first() {
+        match slf.as_super().get().form()?.lens.shape().first() {
             Some(&extent) => Ok(extent),
             None => raise!(PyTypeError, "an array with no axes has no length"),
         }
     }
 
-    fn __contains__(slf: &Bound<Self>, value: &Bound<PyAny>) -> Result<bool> {
-        let found = slf
-            .as_super()
-            .get()
-            .value()
-            .try_equal(Input::of(value, None)?.operand())?
-            .try_any(..)?;
-        Ok(slf.py().detach(|| found.try_item())?)
+    fn __contains__(slf: &Bound<Self>, value: Input) -> Result<bool> {
+        let elements = slf.as_super().get().formed()?.value();
+        Ok(elements.try_equal(value.operand())?.try_any(..)?.try_item()?)
     }
 
     /// Sets every element to `value`.
     fn fill(slf: &Bound<Self>, value: &Bound<PyAny>) -> Result<()> {
-        let array = slf.as_super().get();
+        let array = slf.as_super().get().formed()?;
         let value = Input::of(value, Some(array.element_type()))?;
+        value.form()?;
         if let Some(value) = value.array().filter(|value| value.ndim() > 0) {
             raise!(
                 PyValueError,
@@ -229,19 +223,18 @@ impl Array {
         self.write(py, &Input::of(value, None)?, |lens, value| Write::add(lens, &key, value))
     }
 
-    /// Makes the write of `value` that `prepare` gives for its lens. Other threads run meanwhile,
-    /// since that may compute the indices.
+    /// Makes the write of `value` that `prepare` gives for its lens.
     pub fn write(
         &self,
         py: Python,
         value: &Input,
-        prepare: impl FnOnce(&Lens, &Operand) -> fusile::Result<Write> + Send,
+        prepare: impl FnOnce(&Lens, &Operand) -> fusile::Result<Write>,
     ) -> Result<()> {
-        let lens = &self.form(py)?.lens;
+        let lens = &self.form()?.lens;
         self.check_writable()?;
         value.form()?;
         let value = value.operand();
-        let write = py.detach(|| prepare(lens, &value))?;
+        let write = prepare(lens, &value)?;
         if let Some(dtype) = value.dtype() {
             warn_if_imaginary_is_lost(py, dtype, lens.dtype())?;
         }
@@ -256,8 +249,7 @@ impl Array {
             raise!(PyTypeError, "cannot iterate over an array with no axes");
         }
         // Each part is about to be read, which is cheaper done all at once.
-        slf.get().form(slf.py())?;
-        fusile::try_eval(&[slf.get().value()])?;
+        fusile::try_eval(&[slf.get().formed()?.value()])?;
         Ok(Parts { positions: 0..slf.get().extents()[0], array: slf.clone().unbind() })
     }
 }

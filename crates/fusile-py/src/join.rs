@@ -6,10 +6,20 @@ use crate::error::Result;
 use crate::import::{ArrayLike, Input};
 use crate::layout;
 use fusile::Padding;
+use fusile::internal::{BYTES_A_PART, require_room};
 use pyo3::prelude::*;
 
-fn parts<'py>(arrays: &Bound<'py, PyAny>) -> PyResult<Vec<ArrayLike<'py>>> {
-    arrays.try_iter()?.map(|item| item?.extract()).collect()
+fn parts<'py>(arrays: &Bound<'py, PyAny>) -> Result<Vec<ArrayLike<'py>>> {
+    let mut parts = Vec::new();
+    require_room(arrays.len().unwrap_or(0), BYTES_A_PART)?;
+    for item in arrays.try_iter()? {
+        // An iterator has no length, and may have no end.
+        if parts.len() == parts.capacity() {
+            require_room(parts.len(), 2 * BYTES_A_PART)?;
+        }
+        parts.push(item?.extract()?);
+    }
+    Ok(parts)
 }
 
 /// Joins arrays along `axis`, or else their flattened elements.

@@ -10,6 +10,7 @@ mod error;
 
 mod allocator;
 mod arguments;
+mod arithmetic;
 mod array;
 mod choose;
 mod composed;

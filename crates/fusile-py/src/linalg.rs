@@ -1,12 +1,11 @@
 //! The functions behind `fusile.linalg`. Other Python threads run during a decomposition.
 
-use crate::arguments::{Integers, axes};
+use crate::arguments::{Integers, reduced_axes};
 use crate::array::{Array, Object};
 use crate::error::{Error, Result};
 use crate::import::ArrayLike;
-use fusile::internal::AxisOrder;
+use fusile::ErrorKind;
 use fusile::linalg::{self, Eigen, LeastSquares, LogDeterminant, MatrixNorm, Qr, Svd};
-use fusile::{ErrorKind, keepdims};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -49,7 +48,7 @@ fn call<'py>(
     let (py, operands) = (operands.py(), operands.extract::<Vec<ArrayLike>>()?);
     let values: Vec<_> = operands.iter().map(|operand| operand.value()).collect();
     let results = py.detach(|| dispatch(name, &values, option))?;
-    results.into_iter().map(|result| wrap(py, result)).collect()
+    results.into_iter().map(|result| Array::plain_result(result).wrap(py)).collect()
 }
 
 fn dispatch(
@@ -106,11 +105,6 @@ fn exception(error: fusile::Error) -> Error {
     })
 }
 
-fn wrap(py: Python<'_>, result: fusile::Array) -> Result<Object<'_>> {
-    let order = AxisOrder::row_major(result.ndim());
-    Array::result(result, order).wrap(py)
-}
-
 #[pyfunction(name = "_vector_norm")]
 #[pyo3(signature = (x, order, along, keep))]
 fn vector_norm<'py>(
@@ -119,8 +113,8 @@ fn vector_norm<'py>(
     along: Option<Integers>,
     keep: bool,
 ) -> Result<Object<'py>> {
-    let axes = if keep { keepdims(axes(along.as_ref())) } else { axes(along.as_ref()) };
-    wrap(x.0.py(), linalg::try_vector_norm(&x.value(), order, axes)?)
+    let axes = reduced_axes(along.as_ref(), keep);
+    Array::plain_result(linalg::try_vector_norm(&x.value(), order, axes)?).wrap(x.0.py())
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

@@ -2,8 +2,9 @@
 
 #![allow(unsafe_op_in_unsafe_fn, reason = "PyO3's slots take the edition of the macro around them")]
 
+use crate::arithmetic;
 use crate::array::{Array, NdArray, Object};
-use crate::elementwise::{call, plain_arithmetic, short_arithmetic};
+use crate::elementwise::call;
 use crate::error::{Error, Result};
 use crate::import::Input;
 use crate::number::element;
@@ -23,8 +24,9 @@ fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<
         return Ok(Array::wrap_known(py, result)?.into_any());
     }
     let operands = [left, right];
-    if let Some(result) =
-        plain_arithmetic(function, operands).or_else(|| short_arithmetic(function, operands))
+    if let Some(op) = arithmetic::operation(function)
+        && let Some(result) =
+            arithmetic::record(op, operands).or_else(|| arithmetic::compute(op, operands))
     {
         return Ok(Array::plain(result).wrap_operand(py)?.into_any());
     }
@@ -66,7 +68,8 @@ fn divmod<'py>(left: &Any<'py>, right: &Any<'py>) -> Result<(Object<'py>, Object
 }
 
 fn in_place(function: Function, target: &Bound<NdArray>, other: &Any) -> Result<()> {
-    let result = short_arithmetic(function, [target.as_any(), other]);
+    let result = arithmetic::operation(function)
+        .and_then(|op| arithmetic::compute(op, [target.as_any(), other]));
     let (py, target) = (target.py(), target.as_super().get());
     if let Some(result) = result {
         return target.check_writable().and_then(|()| target.store(py, &target.lens, result));
@@ -75,7 +78,7 @@ fn in_place(function: Function, target: &Bound<NdArray>, other: &Any) -> Result<
     if target.as_selected().map_or(Ok(false), |selected| selected.update(function, &other))? {
         return Ok(());
     }
-    target.form(py)?;
+    target.form()?;
     other.form()?;
     target.check_writable()?;
     let elements = fusile::internal::updated(function, target.value(), other.operand())?;

@@ -5,17 +5,12 @@ use crate::array::{Array, NdArray, Object};
 use crate::dtype::{Spec, chosen};
 use crate::error::{Error, Result};
 use crate::import::ArrayLike;
-use fusile::internal::{self, AxisOrder};
+use fusile::internal;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 type Any<'py> = Bound<'py, PyAny>;
-
-fn result(py: Python<'_>, product: fusile::Array) -> Result<Object<'_>> {
-    let order = AxisOrder::row_major(product.ndim());
-    Array::result(product, order).wrap(py)
-}
 
 /// The matrix product over the last two axes. With `dtype`, it is accumulated and returned in that.
 /// With `tf32`, a GPU that has that format may round `float32` operands to its 11 significant bits.
@@ -27,28 +22,29 @@ fn matmul<'py>(
     dtype: Option<Spec>,
     tf32: bool,
 ) -> Result<Object<'py>> {
-    result(x1.0.py(), internal::matmul(&x1.value(), &x2.value(), chosen(dtype), tf32)?)
+    Array::plain_result(internal::matmul(&x1.value(), &x2.value(), chosen(dtype), tf32)?)
+        .wrap(x1.0.py())
 }
 
 /// The sum of products over the last axis of `a` and the last but one of `b`, or its only one.
 #[pyfunction]
 #[pyo3(signature = (a, b, /))]
 fn dot<'py>(a: ArrayLike<'py>, b: ArrayLike) -> Result<Object<'py>> {
-    result(a.0.py(), a.value().try_dot(&b.value())?)
+    Array::plain_result(a.value().try_dot(&b.value())?).wrap(a.0.py())
 }
 
 /// The inner products of the vectors along `axis`, those of `x1` being conjugated.
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /, *, axis = -1))]
 fn vecdot<'py>(x1: ArrayLike<'py>, x2: ArrayLike, axis: isize) -> Result<Object<'py>> {
-    result(x1.0.py(), x1.value().try_vecdot(&x2.value(), axis)?)
+    Array::plain_result(x1.value().try_vecdot(&x2.value(), axis)?).wrap(x1.0.py())
 }
 
 /// The matrix of the products of each element of `x1` with each of `x2`.
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /))]
 fn outer<'py>(x1: ArrayLike<'py>, x2: ArrayLike) -> Result<Object<'py>> {
-    result(x1.0.py(), x1.value().try_outer(&x2.value())?)
+    Array::plain_result(x1.value().try_outer(&x2.value())?).wrap(x1.0.py())
 }
 
 /// The sum of products over the last `axes` axes of `x1` and the first of `x2`, or over a pair of
@@ -77,7 +73,8 @@ fn einsum<'py>(
 ) -> Result<Object<'py>> {
     let arrays = operands.iter().map(|x| Ok(x.extract::<ArrayLike>()?.value()));
     let arrays: Vec<fusile::Array> = arrays.collect::<Result<_>>()?;
-    result(operands.py(), internal::einsum_as(subscripts, &arrays, chosen(dtype))?)
+    Array::plain_result(internal::einsum_as(subscripts, &arrays, chosen(dtype))?)
+        .wrap(operands.py())
 }
 
 /// `left @ right`, or `NotImplemented` if one is nothing like an array, so that Python asks it.
@@ -106,7 +103,7 @@ impl Array {
 #[pymethods]
 impl NdArray {
     fn __imatmul__(slf: &Bound<Self>, other: ArrayLike) -> Result<()> {
-        let target = slf.as_super().get();
+        let target = slf.as_super().get().formed()?;
         target.check_writable()?;
         let product = internal::matmul(&target.value(), &other.value(), None, false)?;
         let elements = internal::replacing("matmul", target.value(), product)?;

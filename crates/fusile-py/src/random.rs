@@ -4,7 +4,6 @@ use crate::arguments::{self, Integers};
 use crate::array::{Array, Object};
 use crate::dtype::Spec;
 use crate::error::Result;
-use fusile::internal::AxisOrder;
 use pyo3::prelude::*;
 
 #[pyclass(name = "_Key", module = "fusile._core", frozen)]
@@ -41,7 +40,7 @@ impl Key {
             "normal" => key.try_normal(&shape[..], dtype.0),
             _ => raise!(PyValueError, "there is no distribution named '{name}'"),
         };
-        wrap(py, numbers?)
+        Array::plain_result(numbers?).wrap(py)
     }
 
     fn integers<'py>(
@@ -53,7 +52,7 @@ impl Key {
         dtype: Spec,
         device: Option<&str>,
     ) -> Result<Object<'py>> {
-        wrap(py, self.on(device)?.try_integers(low..high, &shape[..], dtype.0)?)
+        Array::plain_result(self.on(device)?.try_integers(low..high, &shape[..], dtype.0)?).wrap(py)
     }
 }
 
@@ -61,11 +60,6 @@ impl Key {
     fn on(&self, device: Option<&str>) -> Result<fusile::random::Key> {
         Ok(arguments::device(device)?.map_or(self.0, |device| self.0.on(device)))
     }
-}
-
-fn wrap(py: Python<'_>, numbers: fusile::Array) -> Result<Object<'_>> {
-    let order = AxisOrder::row_major(numbers.ndim());
-    Array::result(numbers, order).wrap(py)
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

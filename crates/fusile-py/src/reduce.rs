@@ -1,6 +1,6 @@
 //! Reductions. `fusile._reductions` adds the rarer of NumPy's keywords.
 
-use crate::arguments::{Integers, axes};
+use crate::arguments::{Integers, reduced_axes};
 use crate::array::{Array, Object};
 use crate::dtype::{Spec, chosen};
 use crate::error::Result;
@@ -17,12 +17,9 @@ impl Array {
         axis: Option<Integers>,
         keepdims: bool,
     ) -> Result<Object<'py>> {
-        let over = axes(axis.as_ref());
-        let over = if keepdims { fusile::keepdims(over) } else { over };
+        let over = reduced_axes(axis.as_ref(), keepdims);
         if let Some(selection) = self.selection() {
-            let result = py.detach(|| selection.reduce(statistic, &over))?;
-            let order = AxisOrder::row_major(result.ndim());
-            return Array::result(result, order).wrap(py);
+            return Array::plain_result(selection.reduce(statistic, &over)?).wrap(py);
         }
         let result = internal::reduce(statistic, &self.value(), &over)?;
         let rank = self.ndim() as isize;

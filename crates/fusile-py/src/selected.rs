@@ -8,7 +8,6 @@ use crate::error::Result;
 use crate::import::Input;
 use fusile::Selection;
 use fusile::internal::{self, AxisOrder, Function, Lens, Operand};
-use pyo3::prelude::*;
 use std::sync::{Mutex, OnceLock};
 
 /// It has either a selection or a form.
@@ -51,14 +50,17 @@ impl Array {
         lock(&self.as_selected()?.selection).clone()
     }
 
-    /// Its form. Other threads run while a selection's mask is computed.
+    /// Its form. A selection's mask is computed for that, which can fail.
     #[inline]
-    pub fn form(&self, py: Python) -> Result<&Form> {
+    pub fn form(&self) -> Result<&Form> {
         let Some(selected) = self.as_selected() else { return Ok(self) };
-        if let Some(selection) = self.selection() {
-            py.detach(|| fusile::try_eval(&[selection.mask()]))?;
-        }
         Ok(selected.form()?)
+    }
+
+    /// Itself, once it has a [form](Self::form).
+    #[inline]
+    pub fn formed(&self) -> Result<&Array> {
+        self.form().map(|_| self)
     }
 }
 

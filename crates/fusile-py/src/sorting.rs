@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::import::ArrayLike;
 use crate::index::integers;
 use crate::layout;
-use fusile::internal::{self, AxisOrder};
+use fusile::internal;
 use fusile::{Side, SortOrder};
 use pyo3::prelude::*;
 
@@ -122,17 +122,16 @@ fn searchsorted<'py>(
                 sorted.shape()
             );
         }
-        sorted = py.detach(|| sorted.try_take(&sorter, 0))?;
+        sorted = sorted.try_take(&sorter, 0)?;
     }
-    Array::result(sorted.try_searchsorted(&x2.value(), side)?, AxisOrder::row_major(x2.ndim()))
-        .wrap(py)
+    Array::plain_result(sorted.try_searchsorted(&x2.value(), side)?).wrap(py)
 }
 
 /// The values, indices, inverse and counts behind the `unique` functions.
 #[pyfunction(name = "_unique")]
 fn unique<'py>(x: ArrayLike<'py>, equal_nan: bool) -> Result<(Pair<'py>, Pair<'py>)> {
     let (py, value) = (x.0.py(), x.value());
-    let unique = py.detach(|| internal::unique(&value, equal_nan))?;
+    let unique = internal::unique(&value, equal_nan)?;
     Ok((pair(py, (unique.values, unique.indices))?, pair(py, (unique.inverse, unique.counts))?))
 }
 
@@ -148,7 +147,7 @@ impl NdArray {
         stable: Option<bool>,
     ) -> Result<()> {
         let (py, array) = (slf.py(), slf.as_super().get());
-        let lens = &array.form(py)?.lens;
+        let lens = &array.form()?.lens;
         array.check_writable()?;
         let sorted =
             internal::sort(&array.value(), order(axis, descending), is_stable(kind, stable)?)?;

@@ -13,9 +13,12 @@ use pyo3::types::PyBytes;
 /// Its elements in row-major order.
 #[pyfunction]
 fn _to_bytes(x: ArrayLike<'_>) -> Result<Bound<'_, PyBytes>> {
-    let (py, value) = (x.0.py(), x.exportable());
-    let dense = py.detach(|| internal::row_major(&value))?;
-    Ok(PyBytes::new(py, &dense.bytes()[..x.size() * x.element_type().size()]))
+    let dense = internal::row_major(&x.exportable()?)?;
+    let fill = |bytes: &mut [u8]| {
+        bytes.copy_from_slice(dense.bytes());
+        Ok(())
+    };
+    Ok(PyBytes::new_with(x.0.py(), dense.bytes().len(), fill)?)
 }
 
 /// The inverse of `_to_bytes`.

@@ -1,4 +1,4 @@
-//! The functions that read, write or count at positions. Other threads run while those are computed.
+//! The functions that read, write or count at positions.
 
 use crate::array::{Array, NdArray, Object};
 use crate::error::Result;
@@ -6,7 +6,7 @@ use crate::import::{ArrayLike, Input};
 use crate::index::integers;
 use crate::sorting::{along, pair};
 use fusile::Histogram;
-use fusile::internal::{self, AxisOrder};
+use fusile::internal;
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple};
 
@@ -19,9 +19,7 @@ fn take<'py>(
     axis: Option<isize>,
 ) -> Result<Object<'py>> {
     let (py, indices, (value, axis)) = (x.0.py(), integers(indices)?, along(&x, axis)?);
-    let taken = py.detach(|| value.try_take(&indices, axis))?;
-    let order = AxisOrder::row_major(taken.ndim());
-    Array::result(taken, order).wrap(py)
+    Array::plain_result(value.try_take(&indices, axis)?).wrap(py)
 }
 
 /// From each line of `x` along `axis`, the elements that the matching line of `indices` names.
@@ -33,7 +31,7 @@ fn take_along_axis<'py>(
     axis: Option<isize>,
 ) -> Result<Object<'py>> {
     let (py, indices, (value, axis)) = (x.0.py(), integers(indices)?, along(&x, axis)?);
-    Array::row_major(py.detach(|| value.try_take_along_axis(&indices, axis))?).wrap(py)
+    Array::row_major(value.try_take_along_axis(&indices, axis)?).wrap(py)
 }
 
 /// Sets the elements of `x` that `take_along_axis` would read.
@@ -57,7 +55,7 @@ fn put_along_axis(
 #[pyo3(signature = (x, /))]
 fn nonzero(x: ArrayLike<'_>) -> Result<Bound<'_, PyTuple>> {
     let (py, value) = (x.0.py(), x.value());
-    let positions = py.detach(|| value.try_nonzero())?.into_iter();
+    let positions = value.try_nonzero()?.into_iter();
     let arrays: Vec<Object> =
         positions.map(|x| Array::row_major(x).wrap(py)).collect::<Result<_>>()?;
     Ok(PyTuple::new(py, arrays)?)
@@ -68,7 +66,7 @@ fn nonzero(x: ArrayLike<'_>) -> Result<Bound<'_, PyTuple>> {
 #[pyo3(signature = (x, /))]
 fn flatnonzero(x: ArrayLike) -> Result<Object> {
     let (py, value) = (x.0.py(), x.value());
-    Array::row_major(py.detach(|| internal::flat_nonzero(&value))?).wrap(py)
+    Array::row_major(internal::flat_nonzero(&value)?).wrap(py)
 }
 
 /// Each slice of `x` along `axis`, or else each element, as many times as `repeats` says.
@@ -80,7 +78,7 @@ fn repeat<'py>(
     axis: Option<isize>,
 ) -> Result<Object<'py>> {
     let (py, repeats, (value, axis)) = (x.0.py(), integers(repeats)?, along(&x, axis)?);
-    Array::row_major(py.detach(|| value.try_repeat(repeats, axis))?).wrap(py)
+    Array::row_major(value.try_repeat(repeats, axis)?).wrap(py)
 }
 
 /// How often each of 0, 1, 2 and so on occurs in the vector `x`, or else the sum of its `weights`.
@@ -95,7 +93,7 @@ fn bincount<'py>(
         raise!(PyValueError, "bincount: minlength cannot be negative");
     };
     let (py, x, weights) = (x.py(), integers(x)?, weights.map(|weights| weights.value()));
-    Array::row_major(py.detach(|| x.try_bincount(weights.as_ref(), min_len))?).wrap(py)
+    Array::row_major(x.try_bincount(weights.as_ref(), min_len)?).wrap(py)
 }
 
 /// How many elements of `x` fall in each bin, and the bins' edges. `bins` is a number of equal bins
@@ -120,7 +118,7 @@ fn histogram<'py>(
         how = how.density();
     }
     let (py, value) = (x.0.py(), x.value());
-    pair(py, py.detach(|| value.try_histogram(&how))?)
+    pair(py, value.try_histogram(&how)?)
 }
 
 fn bins_from(bins: &Bound<PyAny>) -> Result<Histogram> {

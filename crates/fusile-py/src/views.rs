@@ -10,12 +10,13 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 impl Array {
+    #[inline]
     fn derive<'py>(
         &self,
         py: Python<'py>,
         change: impl FnOnce(Lens) -> fusile::Result<Lens>,
     ) -> Result<Object<'py>> {
-        self.view(change(self.lens.clone())?).wrap(py)
+        self.view(change(self.form()?.lens.clone())?).wrap(py)
     }
 
     fn reshaped(&self, shape: &[isize], copy: Option<bool>) -> Result<Array> {
@@ -61,7 +62,7 @@ impl Array {
     /// A view with all axes in reverse order.
     #[getter(T)]
     fn transposed<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        self.view(self.lens.clone().t()).wrap(py)
+        self.derive(py, |lens| Ok(lens.t()))
     }
 
     /// A view with the last two axes exchanged.
@@ -79,18 +80,18 @@ impl Array {
     /// A view of the real part.
     #[getter]
     fn real<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        self.view(self.lens.clone().real()).wrap(py)
+        self.derive(py, |lens| Ok(lens.real()))
     }
 
     #[setter]
     fn set_real(&self, value: &Bound<PyAny>) -> Result<()> {
-        self.set(&self.lens.clone().real(), value)
+        self.set(&self.form()?.lens.clone().real(), value)
     }
 
     /// A view of the imaginary part; read-only zeros for a real array.
     #[getter]
     fn imag<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        let lens = self.lens.clone().imag();
+        let lens = self.form()?.lens.clone().imag();
         if self.element_type().is_complex() || self.access == crate::array::Access::Scalar {
             return self.view(lens).wrap(py);
         }
@@ -104,7 +105,7 @@ impl Array {
         if !self.element_type().is_complex() {
             raise!(PyTypeError, "a {} array has no imaginary part to set", self.element_type());
         }
-        self.set(&self.lens.clone().imag(), value)
+        self.set(&self.form()?.lens.clone().imag(), value)
     }
 
     /// A view with these axes, or else with all in reverse order.
@@ -138,7 +139,7 @@ impl Array {
         axis1: isize,
         axis2: isize,
     ) -> Result<Object<'py>> {
-        self.read_only_view(self.lens.clone().diagonal(offset, axis1, axis2)?).wrap(py)
+        self.read_only_view(self.form()?.lens.clone().diagonal(offset, axis1, axis2)?).wrap(py)
     }
 
     /// Its elements as `shape`, both read in `order`: a view if NumPy would give one.
@@ -149,13 +150,13 @@ impl Array {
         order: &str,
         copy: Option<bool>,
     ) -> Result<Object<'py>> {
-        self.reshaped_in(order, &Integers::spread(shape)?, copy)?.wrap(shape.py())
+        self.formed()?.reshaped_in(order, &Integers::spread(shape)?, copy)?.wrap(shape.py())
     }
 
     /// Its elements in `order`, along one axis: a view if NumPy would have them in that order.
     #[pyo3(signature = (order = "C"))]
     fn ravel<'py>(&self, py: Python<'py>, order: &str) -> Result<Object<'py>> {
-        let ordered = self.in_order(order)?;
+        let ordered = self.formed()?.in_order(order)?;
         let dense = layout::is_dense(&ordered, &AxisOrder::row_major(self.ndim()));
         ordered.reshaped(&[-1], Some(!dense))?.wrap(py)
     }
@@ -163,7 +164,7 @@ impl Array {
     /// A copy of its elements in `order`, along one axis.
     #[pyo3(signature = (order = "C"))]
     fn flatten<'py>(&self, py: Python<'py>, order: &str) -> Result<Object<'py>> {
-        self.in_order(order)?.reshaped(&[-1], Some(true))?.wrap(py)
+        self.formed()?.in_order(order)?.reshaped(&[-1], Some(true))?.wrap(py)
     }
 }
 
@@ -197,7 +198,7 @@ fn moveaxis<'py>(
 #[pyo3(signature = (x, /, axis = None))]
 fn flip<'py>(x: ArrayLike<'py>, axis: Option<Integers>) -> Result<Object<'py>> {
     let lens = x.lens.clone().flip(axes(axis.as_ref()))?;
-    if x.ndim() == 0 { Array::scalar(x.value()) } else { x.view(lens) }.wrap(x.0.py())
+    if x.ndim() == 0 { Array::plain_result(x.value()) } else { x.view(lens) }.wrap(x.0.py())
 }
 
 /// A view with new axes of extent 1, at these places in the result.

@@ -120,7 +120,7 @@ pub(crate) fn position(index: isize, len: usize) -> Option<usize> {
 }
 
 /// The axis that `axis` names among `rank`.
-pub fn resolve_axis(operation: &str, axis: isize, rank: usize) -> Result<usize> {
+pub(crate) fn resolve_axis(operation: &str, axis: isize, rank: usize) -> Result<usize> {
     match position(axis, rank) {
         Some(axis) => Ok(axis),
         None => fail!(Axis, "{operation}: axis {axis} is out of range for an array of rank {rank}"),

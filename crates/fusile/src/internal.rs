@@ -2,7 +2,6 @@
 //!
 //! Nothing here is stable: it may change in any release.
 
-pub use crate::arguments::resolve_axis;
 pub use crate::convert::from_bytes;
 pub use crate::create::{arange, eye, filled, linspace};
 pub use crate::device::{default_device, place, set_default_device};
@@ -11,6 +10,7 @@ pub use crate::export::{
     Snapshot, can_lend, in_place, item, known_on_cpu, lay_out, row_major, snapshot,
 };
 pub use crate::indexing::{positions::flat_nonzero, take::put_along_axis, write::Write};
+pub use crate::join::BYTES_A_PART;
 pub use crate::kernel::trace::{LocalId, Tracer};
 pub use crate::operand::{Operand, result_type};
 pub use crate::print::{python_tuple, to_repr, to_str};
@@ -35,6 +35,12 @@ use crate::{Array, DType, Error, ErrorKind, Number, Result};
 /// An error with this message.
 pub fn error(kind: ErrorKind, message: impl std::fmt::Display) -> Error {
     Error::new(kind, message)
+}
+
+/// Checks that there is memory for `count` things of `size` bytes, ahead of code that cannot fail.
+#[inline]
+pub fn require_room(count: usize, size: usize) -> Result<()> {
+    Ok(fusile_runtime::require_room(count, size)?)
 }
 
 /// What `lens` shows of `base`.

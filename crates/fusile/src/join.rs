@@ -8,11 +8,14 @@ use crate::operand::result_type;
 use crate::shape::check_shape;
 use crate::{Array, Axes, DType, Device, Integers, Result};
 use fusile_ir::{AxisOrder, AxisSet, Shape};
-use fusile_runtime::Lazy;
+use fusile_runtime::{Lazy, require_room};
 use std::borrow::Borrow;
 
 /// No kernel chooses among so many, and each would get one of its own. Those at hand are just copied.
 const MANY_PARTS: usize = 32;
+
+/// Recording takes up to about so many bytes for each part.
+pub const BYTES_A_PART: usize = 4096;
 
 fallible! {
     /// Joins arrays along `axis`, the only one on which their shapes may differ.
@@ -45,6 +48,7 @@ impl Array {
 }
 
 pub(crate) fn join(operation: &str, arrays: &[impl Borrow<Array>], axis: isize) -> Result<Array> {
+    require_room(arrays.len(), BYTES_A_PART)?;
     let arrays = arrays.iter().map(Borrow::borrow);
     let Some(first) = arrays.clone().next().map(Array::shape) else {
         fail!(Value, "{operation}: needs at least one array");
@@ -97,6 +101,7 @@ fn end_to_end(operation: &str, runs: &[Snapshot], shape: &[usize]) -> Result<Arr
 }
 
 fn pile(arrays: &[impl Borrow<Array>], axis: isize) -> Result<Array> {
+    require_room(arrays.len(), BYTES_A_PART)?;
     let raise = |array: &Array| {
         let (first, shape) = (arrays[0].borrow().shape(), array.shape());
         if shape != first {

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
 
 from .. import _core
-from ._nests import leaves, map_leaves
+from .._nests import leaves, map_leaves
 from ._rebind import call_with_fusile_as_numpy
 
 _Parameters = ParamSpec("_Parameters")

@@ -8,6 +8,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .. import _core
@@ -34,6 +35,8 @@ class Field(Operators):
     """
 
     _native: _core._Field
+    # The keywords that it was made with, if it is a stored field.
+    _keywords: dict[str, Any] | None = None
 
     def __init__(
         self,
@@ -47,6 +50,11 @@ class Field(Operators):
     ) -> None:
         if not isinstance(grid, Grid):
             raise TypeError(f"Field: needs a Grid first, not {grid!r}")
+        self._keywords = {
+            "name": name,
+            "boundary": dict(boundary or {}),
+            "window": dict(window or {}),
+        }
         settings = options(name, boundary, window)
         self._native = _core._Field(
             grid._native, place_numbers(location), operand(values), settings
@@ -213,6 +221,14 @@ class Field(Operators):
         if self.shape != (1, 1, 1):
             raise TypeError(f"a field of shape {self.shape} is not one value. Reduce it first.")
         return self.values.item()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        if self._keywords is None:
+            raise TypeError(
+                "only a stored field can be pickled or copied. Store this one with "
+                "Field(field.grid, field.location, field)."
+            )
+        return partial(Field, **self._keywords), (self.grid, self.location, self.values)
 
     def __repr__(self) -> str:
         return repr(self._native)

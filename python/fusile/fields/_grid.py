@@ -38,6 +38,8 @@ Faces: TypeAlias = Iterable[float] | Callable[[int], float] | None
 
 LOCATIONS = (Center, Face, None)
 
+_PICKLE_VERSION = 1
+
 
 def place_numbers(location: Place) -> list[int]:
     if not isinstance(location, Sequence) or len(location) != 3 or set(location) - set(LOCATIONS):
@@ -148,6 +150,9 @@ class Grid:
         points = self._native.points(axis_number(axis), Location(location).value)
         return _core.asarray(points[column], device="cpu")
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return restore_grid, (_PICKLE_VERSION, self._native.axes(), self.radius, self.dtype.name)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Grid) and self._native == other._native
 
@@ -156,6 +161,15 @@ class Grid:
 
     def __repr__(self) -> str:
         return repr(self._native)
+
+
+def restore_grid(
+    version: int, axes: list[tuple[int, int, list[float]]], radius: float | None, dtype: str
+) -> Grid:
+    """The grid that `__reduce__` described, on the default device. Stored pickles name this."""
+    if version != _PICKLE_VERSION:
+        raise ValueError(f"this grid was pickled in format {version}. Upgrade Fusile to read it.")
+    return Grid._wrap(_core._Grid(axes, radius, dtype, None))
 
 
 def _by_axis(

@@ -1,9 +1,22 @@
 """NetCDF files come back as they were written, and are what xarray and xgcm expect."""
 
+import pickle
+
 import numpy as np
 import pytest
 from fusile import fields
-from fusile.fields import Flat, Grid, NetCDFReader, NetCDFWriter, average, dz, save_netcdf
+from fusile.fields import (
+    Field,
+    Flat,
+    Grid,
+    NetCDFReader,
+    NetCDFWriter,
+    Value,
+    average,
+    dz,
+    laplacian,
+    save_netcdf,
+)
 
 from .common import CCC, CCF, CFC, B, P, assert_values, noise, values, velocity
 
@@ -117,6 +130,17 @@ def test_bad_files_and_names(path):
     xarray.Dataset({"c": ("x", [1.0])}).to_netcdf(path, format="NETCDF3_64BIT")
     with pytest.raises(ValueError, match="lacks a valid attribute 'fusile_fields_format'"):
         NetCDFReader(path)
+
+
+@pytest.mark.parametrize("grid", [Grid(*BOX), Grid.latitude_longitude((4, 3), (0, 360), (0, 60))])
+def test_grids_and_stored_fields_can_be_pickled(grid):
+    walls = {"north": Value(2)} if grid.radius else {"top": Value(2)}
+    c = Field(grid, CCC, noise(grid, CCC), name="c", boundary=walls)
+    restored = pickle.loads(pickle.dumps(c))
+    assert (restored.grid, restored.name) == (grid, "c")
+    assert_values(laplacian(restored), values(laplacian(c)), 0)
+    with pytest.raises(TypeError, match="only a stored field"):
+        pickle.dumps(c + 1)
 
 
 def test_the_first_format_still_opens():

@@ -6,6 +6,7 @@
 use super::Grid;
 use crate::location::with;
 use crate::region::{Region, Span};
+use crate::room::listed;
 use crate::{Axis, Location};
 use fusile::{Array, Result};
 use rustc_hash::FxHashMap;
@@ -132,7 +133,7 @@ impl Grid {
         if let Some(table) = tables.get(&key) {
             return Ok(table.clone());
         }
-        let entries: Vec<f64> = span.map(|at| self.entry(factor, axis, location, at)).collect();
+        let entries = listed(span.map(|at| self.entry(factor, axis, location, at)))?;
         let table = self.array(&with([1; 3], axis, entries.len()), &entries)?;
         if tables.len() == MOST_TABLES {
             tables.clear();

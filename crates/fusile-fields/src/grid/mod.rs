@@ -7,6 +7,7 @@ pub use dimension::{Dimension, Topology};
 pub(crate) use metric::Measure;
 pub use metric::Metric;
 
+use crate::room::listed;
 use crate::{Axis, Location};
 use fusile::{Array, DType, Device, Result};
 use std::fmt;
@@ -121,9 +122,9 @@ impl Grid {
     /// `values` in an array of its dtype, on its device.
     pub(crate) fn array(&self, shape: &[usize], values: &[f64]) -> Result<Array> {
         // Rounding here spares a device that has no `Float64`.
-        let rounded = || values.iter().map(|&value| value as f32).collect::<Vec<_>>();
+        let rounded = || listed(values.iter().map(|&value| value as f32));
         let array = match self.dtype() {
-            DType::Float32 => Array::try_from_slice(shape, &rounded())?,
+            DType::Float32 => Array::try_from_slice(shape, &rounded()?)?,
             _ => Array::try_from_slice(shape, values)?,
         };
         array.try_to_device(self.device())

@@ -1,9 +1,10 @@
 //! Reads fields back, also from files that other tools have added to, reordered or packed.
 
 use super::{FORMAT, TIME, dimension_name, fault, word};
+use crate::room::{self, listed};
 use crate::{Axis, Center, Dimension, Face, Field, Grid, Location, Options, Reduced, Topology};
 use fusile::{Array, DType, Device, Error, ErrorKind, Result};
-use netcdf_reader::{NcAttrValue, NcFile, NcSliceInfo, NcSliceInfoElem, NcVariable};
+use netcdf_reader::{NcAttrValue, NcDimension, NcFile, NcSliceInfo, NcSliceInfoElem, NcVariable};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
@@ -97,13 +98,14 @@ impl Reader {
             axes.push(axis);
         }
 
+        open.require_room(dimensions.iter().filter(|dimension| dimension.name != TIME))?;
         let values = open
             .file
             .read_variable_slice_unpacked_masked(name, &slice)
             .map_err(|error| open.bad(error))?;
         axes.extend(Axis::ALL.into_iter().filter(|axis| !axes.contains(axis)).collect::<Vec<_>>());
         let shape = [0, 1, 2].map(|at| values.shape().get(at).copied().unwrap_or(1));
-        let array: Array = self.grid.array(&shape, &values.iter().copied().collect::<Vec<_>>())?;
+        let array: Array = self.grid.array(&shape, &listed(values.iter().copied())?)?;
         let places: Vec<usize> = axes.into_iter().map(|axis| axis as usize).collect();
         Field::with(&self.grid, location, array.try_move_axes([0, 1, 2], places)?, options)
     }
@@ -126,12 +128,14 @@ fn named<T: Copy + std::fmt::Debug>(choices: &[T], name: &str) -> Option<T> {
 
 struct Open<'a> {
     path: &'a Path,
+    bytes: u64,
     file: NcFile,
 }
 
 impl Open<'_> {
     fn new(path: &Path) -> Result<Open<'_>> {
-        std::fs::File::open(path).map_err(|error| fault(ErrorKind::Io, path, error))?;
+        let facts = std::fs::File::open(path).and_then(|file| file.metadata());
+        let bytes = facts.map_err(|error| fault(ErrorKind::Io, path, error))?.len();
         let unreadable = |error| {
             let cause = format!(
                 "is not a whole classic NetCDF file ({error}). If it is NetCDF-4, save it again, in \
@@ -139,7 +143,7 @@ impl Open<'_> {
             );
             fault(ErrorKind::Format, path, cause)
         };
-        Ok(Open { path, file: NcFile::open(path).map_err(unreadable)? })
+        Ok(Open { path, bytes, file: NcFile::open(path).map_err(unreadable)? })
     }
 
     fn bad(&self, cause: impl Display) -> Error {
@@ -156,7 +160,20 @@ impl Open<'_> {
         })
     }
 
+    /// Checks that a variable with these dimensions could be in the file, and fits in memory as it is
+    /// read, unpacked and converted.
+    fn require_room<'d>(&self, dimensions: impl Iterator<Item = &'d NcDimension>) -> Result<()> {
+        let count = dimensions.fold(1u64, |count, dimension| count.saturating_mul(dimension.size));
+        if count > self.bytes {
+            let bytes = self.bytes;
+            return Err(self.bad(format!("claims {count} values, but has only {bytes} bytes")));
+        }
+        room::require(count as usize, 3 * size_of::<f64>())
+    }
+
     fn numbers(&self, name: &str) -> Result<Vec<f64>> {
+        let variable = self.file.variable(name).map_err(|error| self.bad(error))?;
+        self.require_room(variable.dimensions().iter())?;
         let numbers = self.file.read_variable_as_f64(name).map_err(|error| self.bad(error))?;
         Ok(numbers.into_iter().collect())
     }

@@ -2,6 +2,7 @@
 
 use super::{FORMAT, TIME, dimension_name, fault, word};
 use crate::region::Span;
+use crate::room::{self, list_for};
 use crate::{Axis, Center, Face, Field, Grid, Location};
 use fusile::{Array, DType, ErrorKind, Result};
 use netcdf_writer::NcAttrValue::{Chars, Doubles, Ints};
@@ -22,6 +23,8 @@ pub fn save(path: impl AsRef<Path>, fields: &[(&str, &Field)]) -> Result<()> {
     for (values, &variable) in
         snapshot(fields.iter().map(|entry| entry.1))?.iter().zip(&layout.variables)
     {
+        // Our copy, and the writer's as it encodes and keeps them.
+        room::require(values.len(), 3 * size_of::<f64>())?;
         let written = match values.dtype() {
             DType::Float32 => layout.file.write_variable(variable, &values.try_to_vec::<f32>()?),
             _ => layout.file.write_variable(variable, &values.try_to_vec::<f64>()?),
@@ -54,8 +57,11 @@ impl Writer {
     /// Adds the fields' present values, as those at `time`.
     pub fn append(&mut self, time: f64) -> Result<()> {
         // `netcdf-writer` cannot append, but a record is only its variables' numbers in a row.
-        let mut record = time.to_be_bytes().to_vec();
-        for values in snapshot(&self.fields)? {
+        let arrays = snapshot(&self.fields)?;
+        let bytes: usize = arrays.iter().map(|values| values.len() * values.dtype().size()).sum();
+        let mut record = list_for(size_of_val(&time) + bytes)?;
+        record.extend(time.to_be_bytes());
+        for values in arrays {
             match values.dtype() {
                 DType::Float32 => record
                     .extend(values.try_to_vec::<f32>()?.into_iter().flat_map(f32::to_be_bytes)),
@@ -99,6 +105,13 @@ impl<'a> Layout<'a> {
             fail!(Value, "{}: needs at least one field to write", path.display());
         };
         fields.iter().try_for_each(|entry| entry.1.check_grid("netcdf", grid))?;
+        let extents = fields.iter().flat_map(|entry| entry.1.indices()).map(|span| span.len());
+        let cells = Axis::ALL.map(|axis| grid[axis].cells());
+        // Each coordinate is listed, encoded and kept.
+        room::require(
+            extents.chain(cells).chain(cells).fold(0, usize::saturating_add),
+            3 * size_of::<f64>(),
+        )?;
         let mut layout = Layout {
             grid,
             file: NcFileBuilder::new(),

@@ -13,22 +13,22 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 const KEPT: usize = 16;
 
-/// Each is null, or owns a reference to an [`Array`] that is a [`Known`].
+/// Each is null, or owns a reference to an [`Array`] that is a [`ScalarCell`].
 static LATEST: [AtomicPtr<ffi::PyObject>; KEPT] =
     [const { AtomicPtr::new(std::ptr::null_mut()) }; KEPT];
 static NEXT: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Default)]
-pub struct Known {
+pub struct ScalarCell {
     dtype: AtomicUsize,
     parts: [AtomicU64; 2],
     /// Few ever need one.
     form: OnceLock<Box<Form>>,
 }
 
-impl Known {
-    pub fn new(scalar: Scalar) -> Known {
-        let known = Known::default();
+impl ScalarCell {
+    pub fn new(scalar: Scalar) -> ScalarCell {
+        let known = ScalarCell::default();
         known.set(scalar);
         known
     }

@@ -3,27 +3,22 @@
 //! A write replaces the value in the slot, so every view sees it, and every expression that has
 //! already read the old value keeps that.
 
+mod attributes;
 mod known;
 mod slot;
+mod write;
 
 pub use slot::{Contents, Sharing, Slot, lock};
+pub use write::{CopyWarning, warn_if_imaginary_is_lost};
 
-use crate::error::{Result, numpy_exception};
+use crate::error::Result;
 use crate::selected::Selected;
-use crate::{dtype::PyDType, layout};
-use fusile::internal::{self, AxisOrder, Lazy, Lens, Operand, Scalar, Strides};
+use fusile::internal::{self, AxisOrder, Lazy, Lens, Scalar, Strides};
 use fusile::{DType, Device, Selection};
-use known::Known;
+use known::ScalarCell;
 use pyo3::prelude::*;
-use pyo3::types::{PyTuple, PyWeakrefReference};
+use pyo3::types::PyWeakrefReference;
 use std::sync::{Arc, Mutex};
-
-pyo3::create_exception!(
-    fusile,
-    CopyWarning,
-    pyo3::exceptions::PyUserWarning,
-    "A write went to Fusile's copy of an array, where NumPy would have written to the original."
-);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -46,7 +41,7 @@ enum State {
     /// `x[mask]`, or a function of such, whose length nothing has needed yet.
     Selected(Box<Selected>),
     /// A scalar that is known, on the CPU. Loops over elements make many, and few need a form.
-    Known(Known),
+    Known(ScalarCell),
 }
 
 /// What an array is once its shape is known.
@@ -64,8 +59,8 @@ pub struct NdArray;
 
 pub type Object<'py> = Bound<'py, Array>;
 
-/// Whatever looks at a selection's form gives it one. That computes the mask, so the common ways in
-/// call [`Array::form`] first, where a failure can be an ordinary exception.
+/// Whatever looks at a selection's form gives it one. That computes the mask, so every way in from
+/// Python calls [`Array::form`] first, where a failure can be an ordinary exception.
 impl std::ops::Deref for Array {
     type Target = Form;
 
@@ -132,7 +127,7 @@ impl Array {
 
     #[inline]
     pub fn known(scalar: Scalar) -> Array {
-        Array(State::Known(Known::new(scalar)))
+        Array(State::Known(ScalarCell::new(scalar)))
     }
 
     /// What `lens` shows of `slot`.
@@ -152,8 +147,10 @@ impl Array {
         }
     }
 
-    pub fn scalar(value: fusile::Array) -> Array {
-        Array::result(value, AxisOrder::row_major(0))
+    /// A [result](Self::result) in row-major order.
+    pub fn plain_result(value: fusile::Array) -> Array {
+        let order = AxisOrder::row_major(value.ndim());
+        Array::result(value, order)
     }
 
     pub fn read_only(self) -> Array {
@@ -176,8 +173,7 @@ impl Array {
     /// Another view of the same slot. A scalar has no views, so it gives a copy.
     pub fn view(&self, lens: Lens) -> Array {
         if self.access == Access::Scalar {
-            let order = AxisOrder::row_major(lens.shape().len());
-            return Array::result(self.through(lens), order);
+            return Array::plain_result(self.through(lens));
         }
         Array::of_slot(self.slot.clone(), lens, self.access)
     }
@@ -204,18 +200,25 @@ impl Array {
     }
 
     /// The object for a converted operand, which goes to the device of the arrays that it meets.
+    #[inline]
     pub fn wrap_operand(self, py: Python<'_>) -> Result<Object<'_>> {
-        Ok(match self.0 {
+        let object = match self.0 {
             State::Known(..) | State::Formed(Form { access: Access::Scalar, .. }) => {
                 Bound::new(py, self)?
             }
             _ => Bound::new(py, PyClassInitializer::from(self).add_subclass(NdArray))?.into_super(),
-        })
+        };
+        crate::allocator::check_reserve().map(|()| object)
     }
 
     pub fn home(&self) -> Device {
         self.selection()
             .map_or_else(|| self.value().device(), |selection| selection.values().device())
+    }
+
+    /// Its slot's contents, which its views share.
+    pub fn contents(&self) -> &Mutex<Contents> {
+        &self.slot.contents
     }
 
     /// What the slot holds now.
@@ -234,6 +237,10 @@ impl Array {
 
     pub fn extents(&self) -> &[usize] {
         self.lens.shape()
+    }
+
+    pub fn count(&self) -> usize {
+        self.extents().iter().product()
     }
 
     pub fn element_type(&self) -> DType {
@@ -262,153 +269,5 @@ impl Array {
 
     pub fn remember_source(&self, source: Py<PyWeakrefReference>) {
         lock(&self.slot.contents).source = Some(source);
-    }
-
-    /// Writes `value` through `lens`, which is its own or a narrower one.
-    pub fn assign(&self, py: Python, lens: &Lens, value: &crate::import::Input) -> Result<()> {
-        self.check_writable()?;
-        value.form()?;
-        // `a[i:j] += b` ends by assigning the view, which has been written already, to itself.
-        if value.array().is_some_and(|x| Arc::ptr_eq(&x.slot, &self.slot) && x.lens == *lens) {
-            return Ok(());
-        }
-        let operand = value.operand();
-        if let Operand::Array(array) = &operand {
-            warn_if_imaginary_is_lost(py, array.dtype(), lens.dtype())?;
-        }
-        let elements = internal::fit(lens, &operand)?;
-        // If it is a view of this slot, holding it would stop a write in place.
-        drop(operand);
-        self.store(py, lens, elements)
-    }
-
-    pub fn check_writable(&self) -> Result<()> {
-        match self.access {
-            Access::Writable => Ok(()),
-            Access::Scalar => raise!(PyTypeError, "a scalar cannot be written to"),
-            Access::ReadOnly => raise!(
-                PyValueError,
-                "the destination is read-only, as broadcasts, diagonals and views of read-only memory are. Write to a copy of it."
-            ),
-        }
-    }
-
-    /// Its slot's contents, which its views share.
-    pub fn contents(&self) -> &Mutex<Contents> {
-        &self.slot.contents
-    }
-
-    pub fn store(&self, py: Python, lens: &Lens, elements: Lazy) -> Result<()> {
-        self.change(py, |base| internal::store(base, lens, elements))
-    }
-
-    /// Has `write` make a new version of what the slot holds.
-    pub fn change(
-        &self,
-        py: Python,
-        write: impl FnOnce(&mut Lazy) -> fusile::Result<()>,
-    ) -> Result<()> {
-        self.warn_if_copy(py)?;
-        Ok(lock(&self.slot.contents).change(write)?)
-    }
-
-    /// Warns, before the first write, if NumPy would have had another array see it.
-    pub fn warn_if_copy(&self, py: Python) -> Result<()> {
-        let source = lock(&self.slot.contents).source.take();
-        if source.is_some_and(|source| source.bind(py).upgrade().is_some()) {
-            let message =
-                c"this array is a copy that asarray made, so its source will not see the \
-                write. Pass copy=True to say that a copy is what you want.";
-            PyErr::warn(py, &py.get_type::<CopyWarning>(), message, 1)?;
-        }
-        Ok(())
-    }
-}
-
-pub fn warn_if_imaginary_is_lost(py: Python, from: DType, to: DType) -> PyResult<()> {
-    if !from.is_complex() || to.is_complex() || to == DType::Bool {
-        return Ok(());
-    }
-    let message = c"casting complex values to real discards the imaginary part";
-    PyErr::warn(py, numpy_exception(py, "ComplexWarning")?.as_any(), message, 1)
-}
-
-#[pymethods]
-impl Array {
-    /// The extent of each axis.
-    #[getter]
-    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, self.form(py)?.lens.shape())
-    }
-
-    /// The type of its elements.
-    #[getter]
-    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDType>> {
-        PyDType::object(py, self.element_type())
-    }
-
-    /// How many axes it has.
-    #[getter]
-    pub fn ndim(&self) -> usize {
-        if let State::Known(..) = self.0 {
-            return 0;
-        }
-        self.selection().map_or_else(|| self.extents().len(), |selection| selection.ndim())
-    }
-
-    /// How many elements it has.
-    #[getter]
-    pub fn size(&self) -> usize {
-        self.extents().iter().product()
-    }
-
-    /// The bytes in one element.
-    #[getter]
-    fn itemsize(&self) -> usize {
-        self.element_type().size()
-    }
-
-    /// The bytes in all its elements, were they stored.
-    #[getter]
-    fn nbytes(&self) -> usize {
-        self.size() * self.itemsize()
-    }
-
-    /// The strides in bytes that NumPy would give it, and 0 along an axis that is never stepped.
-    #[getter]
-    fn strides<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, layout::byte_strides(self))
-    }
-
-    /// The name of its device.
-    #[getter]
-    fn device(&self) -> String {
-        self.home().to_string()
-    }
-
-    /// The array on `device`: itself if it is there, and otherwise a copy.
-    #[pyo3(signature = (device, /, *, stream = None))]
-    fn to_device<'py>(
-        slf: Object<'py>,
-        device: &str,
-        stream: Option<&Bound<PyAny>>,
-    ) -> Result<Object<'py>> {
-        if stream.is_some() {
-            raise!(PyValueError, "to_device: Fusile has no streams to choose among");
-        }
-        Array::on(slf, crate::arguments::device(Some(device))?)
-    }
-
-    #[pyo3(signature = (*, api_version = None))]
-    fn __array_namespace__<'py>(
-        &self,
-        py: Python<'py>,
-        api_version: Option<&str>,
-    ) -> Result<Bound<'py, PyModule>> {
-        const VERSIONS: [&str; 5] = ["2021.12", "2022.12", "2023.12", "2024.12", "2025.12"];
-        if let Some(version) = api_version.filter(|version| !VERSIONS.contains(version)) {
-            raise!(PyValueError, "version {version} of the Array API is not one of {VERSIONS:?}");
-        }
-        Ok(py.import("fusile")?)
     }
 }

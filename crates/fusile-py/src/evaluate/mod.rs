@@ -15,17 +15,16 @@ use std::borrow::Cow;
 #[pyfunction]
 #[pyo3(signature = (*arrays))]
 fn eval(arrays: &Bound<PyTuple>) -> Result<()> {
-    let (py, mut values) = (arrays.py(), SmallVec::<[fusile::Array; 2]>::new());
+    let mut values = SmallVec::<[fusile::Array; 2]>::new();
     for array in arrays.iter_borrowed() {
         let array = array.cast::<Array>().map_err(PyErr::from)?;
-        array.get().form(py)?;
-        values.push(array.get().value());
+        values.push(array.get().formed()?.value());
     }
     fusile::try_eval(&values)?;
     for (array, value) in arrays.iter_borrowed().zip(values) {
         let array = array.cast::<Array>().map_err(PyErr::from)?;
         if !array.get().lens.is_whole() {
-            array.get().gather(py, value)?;
+            array.get().gather(value)?;
         }
     }
     Ok(())
@@ -33,14 +32,14 @@ fn eval(arrays: &Bound<PyTuple>) -> Result<()> {
 
 impl Array {
     /// Finishes a view that no strides describe, such as an adjoint, so that exporting it is free.
-    fn gather(&self, py: Python, value: fusile::Array) -> Result<()> {
+    fn gather(&self, value: fusile::Array) -> Result<()> {
         if internal::is_on_host(&value)
             && !self.base().is_lent()
             && internal::in_place(&value)?.is_none()
             && !self.is_gathered()
         {
             let copy = value.copy();
-            py.detach(|| fusile::try_eval(&[&copy]))?;
+            fusile::try_eval(&[&copy])?;
             let (base, elements) = (internal::disassemble(value).0, internal::disassemble(copy).0);
             *lock(&self.gathered) = Some((base.version(), elements));
         }
@@ -54,18 +53,19 @@ impl Array {
     }
 
     /// Its elements as they are now, in the form that is cheapest to export.
-    pub fn exportable(&self) -> fusile::Array {
-        match self.is_gathered().then(|| lock(&self.gathered).clone()).flatten() {
+    pub fn exportable(&self) -> Result<fusile::Array> {
+        Ok(match self.formed()?.is_gathered().then(|| lock(&self.gathered).clone()).flatten() {
             Some((_, elements)) => internal::assemble(elements.clone(), Lens::whole(&elements)),
             None => self.value(),
-        }
+        })
     }
 }
 
 /// The plan's text, and how many kernels it has.
 #[pyfunction(name = "_explain")]
 fn explain(py: Python, arrays: Vec<Object>) -> Result<(String, usize)> {
-    let values: Vec<_> = arrays.iter().map(|array| array.get().value()).collect();
+    let value = |array: &Object| Ok(array.get().formed()?.value());
+    let values: Vec<_> = arrays.iter().map(value).collect::<Result<_>>()?;
     let plan = py.detach(|| fusile::try_explain(&values))?;
     Ok((plan.to_string(), plan.kernels()))
 }
@@ -75,7 +75,7 @@ type Emitted = (String, Cow<'static, [u8]>, usize, usize, Vec<String>, usize, u6
 
 #[pyfunction(name = "_emit")]
 fn emit(py: Python, array: Object, target: &str) -> Result<Vec<Emitted>> {
-    array.get().form(py)?;
+    array.get().form()?;
     let (value, target) =
         (array.get().value().copy(), internal::target_named(target).map_err(fusile::Error::from)?);
     let fields = |x: EmittedKernel| {
@@ -114,11 +114,11 @@ fn stats(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
 /// Sets how many threads run a kernel, the caller's included. Results do not depend on it.
 #[pyfunction]
 #[pyo3(signature = (n, /))]
-fn set_num_threads(py: Python, n: isize) -> Result<()> {
+fn set_num_threads(n: isize) -> Result<()> {
     let Ok(count) = n.try_into() else {
         raise!(PyValueError, "set_num_threads: needs at least one thread, not {n}");
     };
-    Ok(py.detach(|| fusile::try_set_num_threads(count))?)
+    Ok(fusile::try_set_num_threads(count)?)
 }
 
 /// How many threads run a kernel, the caller's included.

@@ -38,7 +38,7 @@ fn format(dtype: DType) -> Option<&'static CStr> {
 
 impl Array {
     /// Its elements, laid out as a request with these `flags` needs them.
-    fn buffer_for(&self, py: Python, flags: c_int) -> Result<Snapshot> {
+    fn buffer_for(&self, flags: c_int) -> Result<Snapshot> {
         let asks = |flag| flags & flag == flag;
         if self.home() != Device::Cpu {
             raise!(
@@ -48,8 +48,8 @@ impl Array {
             );
         }
         let snapshot = match asks(ffi::PyBUF_WRITABLE) {
-            true => self.writable_snapshot(py)?,
-            false => Some(self.snapshot(py)?),
+            true => self.writable_snapshot()?,
+            false => Some(self.snapshot()?),
         };
         let Some(snapshot) = snapshot else { raise!(PyBufferError, "the array is read-only") };
         let [by_rows, by_columns] = [AxisOrder::row_major, AxisOrder::column_major]
@@ -65,8 +65,7 @@ impl Array {
         if asks(ffi::PyBUF_WRITABLE) {
             raise!(PyBufferError, "the array is not in row-major order");
         }
-        let value = self.value();
-        Ok(py.detach(|| internal::row_major(&value))?)
+        Ok(internal::row_major(&self.value())?)
     }
 }
 
@@ -87,10 +86,8 @@ impl Array {
         let Some(format) = format(dtype) else {
             raise!(PyBufferError, "the buffer protocol has no format for {dtype}");
         };
-        let snapshot = slf
-            .get()
-            .buffer_for(slf.py(), flags)
-            .map_err(|error| keep_interrupt(slf.py(), error))?;
+        let snapshot =
+            slf.get().buffer_for(flags).map_err(|error| keep_interrupt(slf.py(), error))?;
         let (rank, size) = (snapshot.shape.len(), dtype.size() as isize);
         // An axis that is never stepped has any stride, and consumers expect the row-major one.
         let usual = AxisOrder::row_major(rank).strides(&snapshot.shape);
@@ -109,7 +106,7 @@ impl Array {
             });
         let filled = ffi::Py_buffer {
             buf: first_element(&export.snapshot).cast_mut().cast(),
-            len: slf.get().size() as isize * size,
+            len: slf.get().count() as isize * size,
             itemsize: size,
             readonly: (!asks(ffi::PyBUF_WRITABLE)).into(),
             ndim: if asks(ffi::PyBUF_ND) { rank as c_int } else { 1 },

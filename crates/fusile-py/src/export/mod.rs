@@ -42,24 +42,20 @@ impl Snapshot {
 }
 
 impl Array {
-    fn snapshot(&self, py: Python) -> Result<internal::Snapshot> {
-        self.form(py)?;
-        let value = self.exportable();
-        Ok(py.detach(|| internal::snapshot(&value))?)
+    fn snapshot(&self) -> Result<internal::Snapshot> {
+        Ok(internal::snapshot(&self.exportable()?)?)
     }
 
     /// Its own memory, which from now on it shares, if it is writable and strides describe it there.
-    fn writable_snapshot(&self, py: Python) -> Result<Option<internal::Snapshot>> {
-        if self.form(py)?.access != Access::Writable
+    fn writable_snapshot(&self) -> Result<Option<internal::Snapshot>> {
+        if self.form()?.access != Access::Writable
             || self.home() != fusile::Device::Cpu
-            || self.size() == 0
+            || self.count() == 0
         {
             return Ok(None);
         }
         let mut contents = lock(self.contents());
-        if contents.sharing.is_none()
-            && !py.detach(|| internal::can_lend(&contents.value, &self.lens))?
-        {
+        if contents.sharing.is_none() && !internal::can_lend(&contents.value, &self.lens)? {
             return Ok(None);
         }
         contents.lend()?;
@@ -96,7 +92,7 @@ impl Array {
         }
         Array::to_numpy(
             py,
-            Snapshot { elements: self.snapshot(py)?, is_writable: false },
+            Snapshot { elements: self.snapshot()?, is_writable: false },
             dtype,
             copy,
         )
@@ -105,15 +101,15 @@ impl Array {
     /// What NumPy would have had in its place: with its strides, as writable as it is, and in its
     /// memory if that can be.
     fn _into_numpy<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
-        if self.form(py)?.access == Access::Writable && self.home() == fusile::Device::Cpu {
+        if self.form()?.access == Access::Writable && self.home() == fusile::Device::Cpu {
             let mut contents = lock(self.contents());
             if contents.sharing.is_none() {
                 internal::lay_out(&mut contents.value, &self.slot.order)?;
             }
         }
-        let (elements, is_writable) = match self.writable_snapshot(py)? {
+        let (elements, is_writable) = match self.writable_snapshot()? {
             Some(shared) => (shared, true),
-            None => (self.snapshot(py)?, false),
+            None => (self.snapshot()?, false),
         };
         let copy = (!is_writable && self.access == Access::Writable).then_some(true);
         Array::to_numpy(py, Snapshot { elements, is_writable }, None, copy)

@@ -16,12 +16,11 @@ impl Array {
         if let Some(text) = customised(slf, "str")? {
             return Ok(text);
         }
-        let (py, value) = (slf.py(), slf.get().exportable());
-        Ok(py.detach(|| internal::to_str(&value, None))?)
+        Ok(internal::to_str(&slf.get().exportable()?, None)?)
     }
 
     fn __repr__(slf: &Bound<Self>) -> Result<String> {
-        let (py, array) = (slf.py(), slf.get());
+        let array = slf.get().formed()?;
         if let Some(text) = customised(slf, "repr")? {
             return Ok(text);
         }
@@ -33,8 +32,7 @@ impl Array {
                 text.trim_matches(['(', ')'])
             ));
         }
-        let value = array.exportable();
-        Ok(py.detach(|| internal::to_repr(&value, None))?)
+        Ok(internal::to_repr(&array.exportable()?, None)?)
     }
 
     fn __format__(slf: &Bound<Self>, spec: &str) -> Result<String> {

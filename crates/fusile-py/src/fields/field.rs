@@ -15,6 +15,7 @@ use pyo3::prelude::*;
 pub struct Field(pub fusile_fields::Field);
 
 fn wrap(result: fusile::Result<fusile_fields::Field>) -> Result<Field> {
+    crate::allocator::check_reserve()?;
     Ok(Field(result?))
 }
 

@@ -3,10 +3,14 @@
 use super::{LOCATIONS, axis, position};
 use crate::dtype::{PyDType, Spec};
 use crate::error::Result;
-use fusile_fields::{Axis, Dimension, Topology};
+use fusile::internal::require_room;
+use fusile_fields::{Axis, Dimension, Face, Topology};
 use pyo3::prelude::*;
 
 const TOPOLOGIES: [Topology; 3] = [Topology::Periodic, Topology::Bounded, Topology::Flat];
+
+/// A number in a vector, and again as an object in a list.
+const BYTES_A_FLOAT: usize = 48;
 
 #[pyclass(frozen, eq, name = "_Grid", module = "fusile._core")]
 #[derive(PartialEq)]
@@ -56,17 +60,36 @@ impl Grid {
         self.0.device().to_string()
     }
 
-    /// The coordinate and the spacing of each point along an axis.
-    fn points(&self, along: usize, location: usize) -> (Vec<f64>, Vec<f64>) {
-        let (cells, location) = (&self.0[axis(along)], LOCATIONS[location]);
-        let point = |index| (cells.coordinate(location, index), cells.spacing(location, index));
-        (0..cells.points(location) as isize).map(point).unzip()
+    /// The arguments of `new` for each axis.
+    fn axes(&self) -> [(usize, usize, Vec<f64>); 3] {
+        Axis::ALL.map(|axis| {
+            let (dimension, cells) = (&self.0[axis], self.0[axis].cells());
+            let face = |index| dimension.coordinate(Face, index);
+            let mut faces = vec![dimension.interval().start];
+            faces.extend((1..cells as isize).take_while(|_| !dimension.is_regular()).map(face));
+            faces.push(dimension.interval().end);
+            (position(&TOPOLOGIES, dimension.topology()), cells, faces)
+        })
     }
 
-    fn coordinates(&self, along: usize, location: usize, start: isize, stop: isize) -> Vec<f64> {
-        (start..stop)
-            .map(|index| self.0[axis(along)].coordinate(LOCATIONS[location], index))
-            .collect()
+    /// The coordinate and the spacing of each point along an axis.
+    fn points(&self, along: usize, location: usize) -> Result<(Vec<f64>, Vec<f64>)> {
+        let (cells, location) = (&self.0[axis(along)], LOCATIONS[location]);
+        require_room(cells.points(location), 2 * BYTES_A_FLOAT)?;
+        let point = |index| (cells.coordinate(location, index), cells.spacing(location, index));
+        Ok((0..cells.points(location) as isize).map(point).unzip())
+    }
+
+    fn coordinates(
+        &self,
+        along: usize,
+        location: usize,
+        start: isize,
+        stop: isize,
+    ) -> Result<Vec<f64>> {
+        require_room((start..stop).len(), BYTES_A_FLOAT)?;
+        let coordinate = |index| self.0[axis(along)].coordinate(LOCATIONS[location], index);
+        Ok((start..stop).map(coordinate).collect())
     }
 
     fn __repr__(&self) -> String {

@@ -86,7 +86,7 @@ impl Borrowed {
 
     /// Computes `results` and the writes to the arguments together, and gives the memory back.
     fn finish(&self, py: Python, results: Vec<Object>) -> Result<()> {
-        let computed = self.compute(py, &results);
+        let computed = self.compute(&results);
         // Each is given back, whatever becomes of the others.
         let landed: Vec<_> =
             self.slots.iter().map(|slot| lock(&slot.contents).give_back()).collect();
@@ -105,10 +105,10 @@ impl Borrowed {
 }
 
 impl Borrowed {
-    fn compute(&self, py: Python, results: &[Object]) -> Result<()> {
+    fn compute(&self, results: &[Object]) -> Result<()> {
         let mut values: Vec<Lazy> = Vec::new();
         for result in results {
-            values.push(result.get().form(py).map(|_| result.get().base())?);
+            values.push(result.get().formed()?.base());
         }
         values.extend(self.slots.iter().map(|slot| lock(&slot.contents).aimed()));
         values.retain(|value| !value.is_computed());

@@ -3,7 +3,7 @@
 use super::region::Region;
 use crate::array::Array;
 use crate::error::Result;
-use fusile::internal::Shape;
+use fusile::internal::{Shape, check_shape};
 use fusile::{DType, Kind};
 use pyo3::types::PyMemoryView;
 use pyo3::{ffi, prelude::*};
@@ -85,6 +85,7 @@ fn describe<'py>(
     let dtype = dtype.filter(|dtype| dtype.size() == size).unwrap_or(parsed);
     let extents = borrow.per_axis(borrow.buffer.shape).unwrap_or_default();
     let shape: Shape = extents.iter().map(|&n| n as usize).collect();
+    check_shape("asarray", &shape)?;
     let strides = borrow.per_axis(borrow.buffer.strides).map(Into::into);
     let region = Region {
         is_swapped,

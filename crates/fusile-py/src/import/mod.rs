@@ -32,7 +32,8 @@ pub fn from_items(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<Array> 
 /// A copy of `object`, if it is an array of any library's.
 pub fn existing(object: &Bound<PyAny>) -> Result<Option<Array>> {
     if let Ok(array) = object.cast::<Array>() {
-        return Ok(Some(Array::new(array.get().value(), layout::like(array.get()))));
+        let array = array.get().formed()?;
+        return Ok(Some(Array::new(array.value(), layout::like(array))));
     }
     if nested::is_plain(object)? {
         return Ok(None);
@@ -68,7 +69,7 @@ impl<'py> FromPyObject<'_, 'py> for ArrayLike<'py> {
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         let MaybeSelected(array) = object.extract()?;
-        array.form(object.py())?;
+        array.form()?;
         Ok(array)
     }
 }
@@ -126,7 +127,7 @@ impl<'py> Input<'py> {
     /// Gives it a [form](Array::form), if it is an array.
     pub fn form(&self) -> Result<()> {
         match self {
-            Input::Array(array) => array.get().form(array.py()).map(drop),
+            Input::Array(array) => array.get().form().map(drop),
             Input::Weak(_) => Ok(()),
         }
     }
@@ -141,19 +142,20 @@ impl<'py> Input<'py> {
     /// Its value, if it has one element.
     pub fn number(&self) -> Result<Number> {
         Ok(match self {
-            Input::Array(array) => {
-                internal::to_number(number::element(array.py(), &array.get().value())?)
-            }
+            Input::Array(array) => internal::to_number(array.get().only()?),
             Input::Weak(number) => *number,
         })
     }
 }
 
+/// As an argument, it has a [form](Array::form).
 impl<'py> FromPyObject<'_, 'py> for Input<'py> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        Ok(Input::of(&object, None)?)
+        let input = Input::of(&object, None)?;
+        input.form()?;
+        Ok(input)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Arrays from numbers and nested sequences.
 
+use crate::allocator::check_reserve;
 use crate::array::Array;
 use crate::error::Result;
 use crate::number;
@@ -28,6 +29,26 @@ impl Leaf {
         internal::disassemble(fusile::Array::clone(array)).0.device().ok().flatten()
     }
 
+    /// It as an element of `dtype`, if that needs no array.
+    #[inline(always)]
+    fn scalar(&self, dtype: DType) -> fusile::Result<Option<Scalar>> {
+        Ok(match self {
+            Leaf::Number(number) => Some(internal::to_scalar("asarray", *number, Some(dtype))?),
+            Leaf::Known(scalar) => Known::Strong(*scalar).cast(dtype),
+            Leaf::Array(_) => None,
+        })
+    }
+
+    fn array(&self, dtype: DType) -> fusile::Result<fusile::Array> {
+        Ok(match self {
+            Leaf::Number(number) => {
+                internal::from_scalar(internal::to_scalar("asarray", *number, Some(dtype))?)
+            }
+            Leaf::Known(scalar) => internal::from_scalar(*scalar).astype(dtype),
+            Leaf::Array(array) => array.astype(dtype),
+        })
+    }
+
     fn dtype(&self) -> DType {
         match self {
             Leaf::Array(array) => array.dtype(),
@@ -51,17 +72,14 @@ struct Walk {
 impl Walk {
     fn visit(&mut self, object: &Bound<PyAny>, depth: usize) -> Result<()> {
         if let Some(Known::Strong(scalar)) = number::element::known(object) {
-            self.reach(depth, &[], true)?;
-            self.leaves.push(Leaf::Known(scalar));
+            self.add(depth, &[], Leaf::Known(scalar))?;
         } else if let Ok(array) = object.cast::<Array>() {
-            self.reach(depth, array.get().form(object.py())?.lens.shape(), true)?;
-            self.leaves.push(Leaf::Array(array.get().value().into()));
+            let extents = array.get().form()?.lens.shape();
+            self.add(depth, extents, Leaf::Array(array.get().value().into()))?;
         } else if let Some(array) = super::existing(object)? {
-            self.reach(depth, array.extents(), true)?;
-            self.leaves.push(Leaf::Array(array.value().into()));
+            self.add(depth, array.extents(), Leaf::Array(array.value().into()))?;
         } else if let Some(number) = number::any(object)? {
-            self.reach(depth, &[], true)?;
-            self.leaves.push(Leaf::Number(number));
+            self.add(depth, &[], Leaf::Number(number))?;
         } else if let Some(items) =
             object.cast::<PySequence>().ok().filter(|_| !object.is_instance_of::<PyString>())
         {
@@ -70,9 +88,8 @@ impl Walk {
             }
             let len = items.len()?;
             self.reach(depth, &[len], len == 0)?;
-            if self.leaves.try_reserve(len).is_err() {
-                raise!(PyMemoryError, "asarray: no memory for a sequence of {len} items");
-            }
+            // Lists that share their parts can be far longer to walk than they were to make.
+            object.py().check_signals()?;
             (0..len).try_for_each(|at| self.visit(&items.get_item(at)?, depth + 1))?;
         } else {
             raise!(PyTypeError, "cannot make an array of a {}", object.get_type().name()?);
@@ -80,11 +97,32 @@ impl Walk {
         Ok(())
     }
 
+    /// Makes room for `count` more leaves.
+    #[inline]
+    fn reserve(&mut self, count: usize) -> Result<()> {
+        if self.leaves.try_reserve(count).is_err() {
+            raise!(PyMemoryError, "asarray: no memory for a sequence of shape {:?}", self.shape);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add(&mut self, depth: usize, extents: &[usize], leaf: Leaf) -> Result<()> {
+        self.reach(depth, extents, true)?;
+        self.reserve(1)?;
+        self.leaves.push(leaf);
+        check_reserve()
+    }
+
     /// Meets axes of these `extents` at `depth`, which may be the `last`.
     fn reach(&mut self, depth: usize, extents: &[usize], last: bool) -> Result<()> {
         if !self.complete {
             self.shape.extend_from_slice(extents);
             self.complete = last;
+            if last {
+                internal::check_shape("asarray", &self.shape)?;
+                self.reserve(self.shape[..depth].iter().product())?;
+            }
         }
         let expected = &self.shape[depth..];
         if !expected.starts_with(extents) || (last && expected.len() != extents.len()) {
@@ -102,10 +140,13 @@ fn doubles(object: &Bound<PyAny>) -> Option<SmallVec<[f64; 16]>> {
     let list = object.cast_exact::<PyList>().ok()?;
     let mut doubles = SmallVec::new();
     for item in list {
-        if doubles.is_empty() && item.is_exact_instance_of::<PyInt>() {
+        let double = number::element::real(&item)?;
+        if doubles.is_empty()
+            && (item.is_exact_instance_of::<PyInt>() || doubles.try_reserve(list.len()).is_err())
+        {
             return None;
         }
-        doubles.push(number::element::real(&item)?);
+        doubles.push(double);
     }
     Some(doubles)
 }
@@ -141,19 +182,11 @@ pub fn read(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<fusile::Array
         let mut next =
             |count| rest.split_off_mut(..count * dtype.size()).expect("room for each leaf");
         for leaf in &leaves {
-            match leaf {
-                Leaf::Number(number) => {
-                    internal::to_scalar("asarray", *number, Some(dtype))?.write(next(1))
-                }
-                Leaf::Known(scalar) if scalar.dtype() == dtype => scalar.write(next(1)),
-                Leaf::Known(scalar) => {
-                    internal::item(&internal::from_scalar(*scalar).astype(dtype))?.write(next(1))
-                }
-                Leaf::Array(array) => {
-                    let cast = (array.dtype() != dtype).then(|| array.astype(dtype));
-                    next(array.len()).copy_from_slice(
-                        internal::row_major(cast.as_ref().unwrap_or(array))?.bytes(),
-                    )
+            match leaf.scalar(dtype)? {
+                Some(scalar) => scalar.write(next(1)),
+                None => {
+                    let array = leaf.array(dtype)?;
+                    next(array.len()).copy_from_slice(internal::row_major(&array)?.bytes())
                 }
             }
         }
@@ -164,13 +197,7 @@ pub fn read(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<fusile::Array
 
 /// The leaves' elements end to end, left on their GPU.
 fn joined(leaves: &[Leaf], dtype: DType) -> fusile::Result<fusile::Array> {
-    let flat = |leaf: &Leaf| match leaf {
-        Leaf::Number(number) => {
-            internal::from_scalar(internal::to_scalar("asarray", *number, Some(dtype))?)
-                .try_reshape(1)
-        }
-        Leaf::Known(scalar) => internal::from_scalar(*scalar).astype(dtype).try_reshape(1),
-        Leaf::Array(array) => array.astype(dtype).try_reshape(-1),
-    };
+    internal::require_room(leaves.len(), internal::BYTES_A_PART)?;
+    let flat = |leaf: &Leaf| leaf.array(dtype)?.try_reshape(-1);
     fusile::try_concat(&leaves.iter().map(flat).collect::<fusile::Result<Vec<_>>>()?, 0)
 }

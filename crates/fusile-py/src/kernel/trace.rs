@@ -22,7 +22,7 @@ fn operands(inputs: &[Input]) -> Vec<Operand<'static>> {
 }
 
 fn values(py: Python<'_>, values: Vec<fusile::Array>) -> Result<Vec<Object<'_>>> {
-    values.into_iter().map(|value| Array::scalar(value).wrap(py)).collect()
+    values.into_iter().map(|value| Array::plain_result(value).wrap(py)).collect()
 }
 
 impl Tracer {
@@ -51,7 +51,7 @@ impl Tracer {
     }
 
     fn scalar<'py>(&mut self, py: Python<'py>, name: &str, dtype: Spec) -> Result<Object<'py>> {
-        Array::scalar(self.open()?.scalar(name, dtype.0)?).wrap(py)
+        Array::plain_result(self.open()?.scalar(name, dtype.0)?).wrap(py)
     }
 
     fn array<'py>(
@@ -74,7 +74,7 @@ impl Tracer {
     }
 
     fn get<'py>(&mut self, py: Python<'py>, local: &Local) -> Result<Object<'py>> {
-        Array::scalar(self.open()?.get(local.0)?).wrap(py)
+        Array::plain_result(self.open()?.get(local.0)?).wrap(py)
     }
 
     fn set(&mut self, local: &Local, value: Input) -> Result<()> {
@@ -87,7 +87,7 @@ impl Tracer {
         array: usize,
         indices: Vec<Input>,
     ) -> Result<Object<'py>> {
-        Array::scalar(self.open()?.load(array, &operands(&indices))?).wrap(py)
+        Array::plain_result(self.open()?.load(array, &operands(&indices))?).wrap(py)
     }
 
     fn store(
@@ -124,7 +124,7 @@ impl Tracer {
         step: i64,
     ) -> Result<(usize, Object<'py>)> {
         let (token, counter) = self.open()?.begin_for(&start.operand(), &end.operand(), step)?;
-        Ok((token, Array::scalar(counter).wrap(py)?))
+        Ok((token, Array::plain_result(counter).wrap(py)?))
     }
 
     fn begin_while(&mut self) -> Result<usize> {

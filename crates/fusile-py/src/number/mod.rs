@@ -59,10 +59,16 @@ fn to_python(py: Python<'_>, scalar: Scalar) -> PyResult<Bound<'_, PyAny>> {
     }
 }
 
-/// The only element of `value`.
-pub fn element(py: Python, value: &fusile::Array) -> Result<Scalar> {
-    let read = || internal::item(value);
-    Ok(if value.device() == fusile::Device::Cpu { read() } else { py.detach(read) }?)
+/// PyO3 panics when Python cannot make an object.
+fn require_room_for_lists(shape: &[usize]) -> fusile::Result<()> {
+    const LIST_BYTES: usize = 112;
+    const NUMBER_BYTES: usize = 48;
+    let (mut lists, mut items) = (0usize, 1);
+    for extent in shape {
+        (lists, items) = (lists.saturating_add(items), items * extent);
+    }
+    let bytes = lists.saturating_mul(LIST_BYTES).saturating_add(items.saturating_mul(NUMBER_BYTES));
+    internal::require_room(bytes, 1)
 }
 
 fn nest<'py>(
@@ -81,10 +87,18 @@ fn nest<'py>(
 }
 
 impl Array {
+    /// Its only element.
+    pub fn only(&self) -> Result<Scalar> {
+        match self.as_known() {
+            Some(known) => Ok(known),
+            None => Ok(internal::item(&self.formed()?.value())?),
+        }
+    }
+
     /// Its element, for the built-in function `name` to convert.
     fn convert<'py>(&self, py: Python<'py>, name: &str) -> Result<Bound<'py, PyAny>> {
         if self.ndim() > 0 {
-            let shape = self.extents();
+            let shape = self.formed()?.extents();
             raise!(
                 PyTypeError,
                 "{name}: the shape {shape:?} is not a scalar's. Index the array, or use item()."
@@ -98,14 +112,13 @@ impl Array {
 impl Array {
     /// Its only element, as a Python number.
     fn item<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
-        Ok(to_python(py, self.as_known().map_or_else(|| element(py, &self.value()), Ok)?)?)
+        Ok(to_python(py, self.only()?)?)
     }
 
     /// Its elements, as nested lists of Python numbers.
     fn tolist<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
-        self.form(py)?;
-        let (value, dtype) = (self.exportable(), self.element_type());
-        let dense = py.detach(|| internal::row_major(&value))?;
+        let (dense, dtype) = (internal::row_major(&self.exportable()?)?, self.element_type());
+        require_room_for_lists(self.extents())?;
         let mut elements =
             dense.bytes().chunks_exact(dtype.size()).map(|bytes| Scalar::read(dtype, bytes));
         Ok(nest(py, self.extents(), &mut elements)?)
@@ -115,8 +128,8 @@ impl Array {
         if let Some(truth) = self.as_known().filter(|x| x.dtype() == fusile::DType::Bool) {
             return Ok(truth.parts()[0] != 0);
         }
-        if self.size() != 1 {
-            let size = self.size();
+        let size = self.formed()?.count();
+        if size != 1 {
             raise!(
                 PyValueError,
                 "the truth value of {size} elements is ambiguous. Use any() or all()."
@@ -150,7 +163,7 @@ impl Array {
     }
 
     fn __hash__(&self, py: Python) -> Result<isize> {
-        if self.access != Access::Scalar {
+        if self.ndim() > 0 || self.access != Access::Scalar {
             raise!(PyTypeError, "unhashable type: 'fusile.ndarray'");
         }
         Ok(self.item(py)?.hash()?)

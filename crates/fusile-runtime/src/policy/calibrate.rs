@@ -38,7 +38,10 @@ struct Bench<'a>(&'a dyn Fn() -> bool);
 impl Bench<'_> {
     fn rates(&self) -> Option<Rates> {
         let threads = available_threads().min(MOST_THREADS);
-        let memory = self.memory(WORKING_SETS[WORKING_SETS.len() - 1])?;
+        let largest = WORKING_SETS[WORKING_SETS.len() - 1];
+        // It runs unasked, so it must not take memory that the program is short of.
+        crate::require_room(threads + 4, largest).ok()?;
+        let memory = self.memory(largest)?;
         let mut rates = Rates::usual(threads);
         rates.cycle = self.best(8, || Some(cycle_time()))?;
         for (bandwidth, &size) in rates.bandwidth.iter_mut().zip(&WORKING_SETS) {

@@ -8,7 +8,7 @@
 //! its own, and offers its seats first to the workers that earlier jobs did not ask for.
 
 use super::MOST_THREADS;
-use crate::{lock, policy, stats};
+use crate::{lock, policy, require_room, stats};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -22,6 +22,10 @@ pub const SPIN: Duration = Duration::from_micros(200);
 
 /// With more callers than this at once, the rest run alone.
 const BOARDS: usize = 64;
+
+/// A worker is started only if this much is free. Besides its stack, the C library reserves 64 MiB
+/// of addresses for it, and a thread that runs out while it starts ends the process.
+const ROOM_TO_START: usize = 192 << 20;
 
 /// After this long with nothing launched, the machine is calibrated, if it never has been.
 const LULL: Duration = Duration::from_millis(250);
@@ -192,10 +196,11 @@ impl Pool {
         if self.started.load(SeqCst) < wanted {
             let mut is_exhausted = lock(&self.is_exhausted);
             for number in self.started.load(SeqCst)..wanted {
+                if *is_exhausted || require_room(1, ROOM_TO_START).is_err() {
+                    break;
+                }
                 let builder = thread::Builder::new().name(format!("fusile-{}", number + 1));
-                let worker =
-                    (!*is_exhausted).then(|| builder.spawn(move || self.serve(number)).ok());
-                let Some(worker) = worker.flatten() else {
+                let Ok(worker) = builder.spawn(move || self.serve(number)) else {
                     *is_exhausted = true;
                     break;
                 };

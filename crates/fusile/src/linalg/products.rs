@@ -58,6 +58,7 @@ fn chain(factors: &[&Array]) -> Result<Array> {
     };
     let sides = factors.iter().enumerate().map(sides).collect::<Result<Vec<_>>>()?;
 
+    fusile_runtime::require_room(count.saturating_mul(count), size_of::<(f64, usize)>())?;
     // For the factors from `first` to `last`: their least cost, and the last of their left half.
     let mut best = vec![vec![(0.0, 0); count]; count];
     for (first, last) in

@@ -137,7 +137,10 @@ impl From<Error> for Fault {
 
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Fault {
-        Fault::io(error)
+        match error.kind() {
+            io::ErrorKind::OutOfMemory => Fault(Error::new(ErrorKind::Memory, error)),
+            _ => Fault::io(error),
+        }
     }
 }
 

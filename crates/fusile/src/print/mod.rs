@@ -6,7 +6,8 @@ mod layout;
 
 use crate::export::{in_place, snapshot};
 use crate::{Array, DType, Result, ViewMut, try_concat};
-use fusile_ir::{Scalar, Shape, for_each_index};
+use fusile_ir::{Scalar, Shape, element_count, for_each_index};
+use fusile_runtime::require_room;
 use layout::{Layout, last_line};
 use std::fmt;
 
@@ -15,6 +16,8 @@ const LINE_WIDTH: usize = 75;
 /// An array with more elements than this shows only the ends of its long axes.
 const THRESHOLD: usize = 1000;
 const EDGE_ITEMS: usize = 3;
+/// An element that is shown takes at most about so many bytes, as digits, as a word and in the text.
+const BYTES_AN_ELEMENT: usize = 512;
 
 /// NumPy's `str`. A precision, as in `{:.3}`, limits the digits after the point.
 ///
@@ -122,6 +125,8 @@ fn is_cut(extent: usize) -> bool {
 fn shown_elements(array: &Array) -> Result<Vec<Scalar>> {
     let most = if array.len() > THRESHOLD { 2 * EDGE_ITEMS } else { usize::MAX };
     let shown: Shape = array.shape().iter().map(|&extent| extent.min(most)).collect();
+    // Even the edges of an array with many axes are many.
+    require_room(element_count(&shown), BYTES_AN_ELEMENT)?;
     let stored = if array.base.is_on_host() { in_place(array)? } else { None };
     let source = stored.map_or_else(|| snapshot(&edges(array, &shown)?), Ok)?;
 

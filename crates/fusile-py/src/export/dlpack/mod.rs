@@ -138,19 +138,19 @@ impl Array {
             );
         }
         if copy != Some(true)
-            && let Some(shared) = self.writable_snapshot(py)?
+            && let Some(shared) = self.writable_snapshot()?
         {
             return Ok(match max_version {
                 Some((1.., _)) => capsule::<Versioned>(py, shared, 0),
                 _ => capsule::<Legacy>(py, shared, 0),
             }?);
         }
-        let value = self.exportable();
+        let value = self.exportable()?;
         let copied = || py.detach(|| private_copy(&value));
         Ok(match (max_version, copy) {
             (Some((1.., _)), Some(true)) => capsule::<Versioned>(py, copied()?, IS_COPIED),
-            (Some((1.., _)), _) => capsule::<Versioned>(py, self.snapshot(py)?, READ_ONLY),
-            (_, Some(false)) if self.size() > 0 => raise!(
+            (Some((1.., _)), _) => capsule::<Versioned>(py, self.snapshot()?, READ_ONLY),
+            (_, Some(false)) if self.count() > 0 => raise!(
                 PyBufferError,
                 "__dlpack__: the memory is read-only, which needs version 1 of DLPack. Allow a copy."
             ),

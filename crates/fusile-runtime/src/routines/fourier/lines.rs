@@ -4,7 +4,7 @@
 //! used whole, and no axis needs a pass of its own to be moved last.
 
 use super::super::{Operand, Output, team};
-use crate::{Error, Memory};
+use crate::{Error, Memory, require_room};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fusile_ir::element_count;
 
@@ -108,6 +108,8 @@ impl<'a> Lines<'a> {
             return Ok(());
         }
 
+        // Each thread lists its strip's rows.
+        require_room(len_out, (2 * threads + 3) * size_of::<&[O]>())?;
         let width = stride.div_ceil(pieces.div_ceil(slabs)).next_multiple_of(batch);
         let strips = output.chunks_mut(len_out * stride).enumerate().flat_map(|(slab, output)| {
             let mut rows: Vec<_> =

@@ -4,7 +4,7 @@ mod lines;
 
 use super::{Operand, Output};
 use crate::cache::Cache;
-use crate::{Error, lock};
+use crate::{Error, lock, require_room};
 use bytemuck::Pod;
 use fusile_fourier::{Plan, Real};
 use fusile_ir::{DType, Fourier};
@@ -40,7 +40,7 @@ pub fn transform(
 fn run<T: Real + Pod>(key @ (kind, _, len): Key, lines: Lines) -> Result<(), Error> {
     const FITS: &str = "the buffers have the plan's lengths";
     let half = len / 2 + 1;
-    match &*plan::<T>(key) {
+    match &*plan::<T>(key)? {
         Plan::Complex(plan) => lines.map(plan.get_outofplace_scratch_len(), |from, to, scratch| {
             plan.process_outofplace_with_scratch(from, to, scratch)
         }),
@@ -75,16 +75,29 @@ fn run<T: Real + Pod>(key @ (kind, _, len): Key, lines: Lines) -> Result<(), Err
     }
 }
 
-fn plan<T: Real>(key @ (kind, _, len): Key) -> Arc<Plan<T>> {
+fn plan<T: Real>(key @ (kind, _, len): Key) -> Result<Arc<Plan<T>>, Error> {
     let weight = len + OVERHEAD;
-    let known = lock(&PLANS).read(&key, |_| weight, |plan| plan.clone()?.downcast().ok());
-    known.unwrap_or_else(|| {
-        let plan = Arc::new(match kind {
-            Fourier::Forward | Fourier::Backward => T::plan_complex(len, kind == Fourier::Backward),
-            Fourier::FromReal | Fourier::ToReal => T::plan_real(len, kind == Fourier::ToReal),
-            Fourier::Cosine2 | Fourier::Cosine3 => T::plan_cosine(len),
-        });
-        *lock(&PLANS).grow(key, weight) = Some(plan.clone());
-        plan
-    })
+    if let Some(known) = lock(&PLANS).read(&key, |_| weight, |plan| plan.clone()?.downcast().ok()) {
+        return Ok(known);
+    }
+    require_room(planning_elements(len), size_of::<Complex<T>>())?;
+    let plan = Arc::new(match kind {
+        Fourier::Forward | Fourier::Backward => T::plan_complex(len, kind == Fourier::Backward),
+        Fourier::FromReal | Fourier::ToReal => T::plan_real(len, kind == Fourier::ToReal),
+        Fourier::Cosine2 | Fourier::Cosine3 => T::plan_cosine(len),
+    });
+    *lock(&PLANS).grow(key, weight) = Some(plan.clone());
+    Ok(plan)
+}
+
+/// At most how many complex numbers planning allocates. What is left of a length without its small
+/// factors becomes a convolution of up to four times the size, with several tables.
+fn planning_elements(len: usize) -> usize {
+    let mut rest = len;
+    for factor in [2, 3, 5, 7, 11] {
+        while rest % factor == 0 {
+            rest /= factor;
+        }
+    }
+    4 * len + 16 * rest
 }

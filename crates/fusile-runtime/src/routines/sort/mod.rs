@@ -77,8 +77,7 @@ pub fn argsort(x: &Operand, descending: bool, output: Output, threads: usize) ->
         return order::order(ranks, positions, len, threads);
     }
     if top::suits(ranks, len, kept) {
-        top::first(ranks, positions, len, kept, threads);
-        return Ok(());
+        return top::first(ranks, positions, len, kept, threads);
     }
     let mut all = Memory::new(ranks.len() * size_of::<i64>())?;
     order::order(ranks, cast_slice_mut(all.bytes_mut()), len, threads)?;

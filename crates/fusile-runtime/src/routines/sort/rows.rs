@@ -6,7 +6,7 @@ use super::partition::{self, Job};
 use super::workspace::{Workspace, bytes_for, capacity};
 use crate::routines::team::{self, PIECE};
 use crate::routines::word::Word;
-use crate::{Error, Memory};
+use crate::{Error, Memory, require_room};
 use bytemuck::cast_slice_mut;
 
 /// All the memory that a sort needs, so that it cannot fail once it has begun to write.
@@ -29,11 +29,10 @@ impl Sorter {
             let threads = team::threads_for(4 * rows * len, threads).min(rows.div_ceil(together));
             (threads, (together * row_bytes).max(bytes_for::<W>(len)), 0)
         };
-        Ok(Sorter {
-            threads,
-            spares: Memory::new(threads * spare)?,
-            scratch: Memory::new(scratch)?,
-        })
+        let (spares, scratch) = (Memory::new(threads * spare)?, Memory::new(scratch)?);
+        // For the ends of the buckets, and the signs of the zeros.
+        require_room(rows * len / 4, 1)?;
+        Ok(Sorter { threads, spares, scratch })
     }
 
     /// A workspace for each thread, and the scratch memory.

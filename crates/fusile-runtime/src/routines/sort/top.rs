@@ -7,6 +7,7 @@
 use super::ranks::Ranks;
 use super::workspace::extremes;
 use crate::routines::team::{self, PIECE};
+use crate::{Error, require_room};
 
 const BLOCK: usize = 128;
 
@@ -19,8 +20,15 @@ pub fn suits(ranks: Ranks, len: usize, kept: usize) -> bool {
 }
 
 /// Fills each row of `positions` with those of the `kept` least of `len` ranks, in order.
-pub fn first(ranks: Ranks, positions: &mut [i64], len: usize, kept: usize, threads: usize) {
+pub fn first(
+    ranks: Ranks,
+    positions: &mut [i64],
+    len: usize,
+    kept: usize,
+    threads: usize,
+) -> Result<(), Error> {
     let threads = team::threads_for(ranks.len() / 2, threads);
+    require_room(3 * kept * threads.min(ranks.len() / (64 * kept)), size_of::<Candidate>())?;
     let finish = |mut candidates: Vec<Candidate>, positions: &mut [i64]| {
         candidates.sort_unstable();
         positions.iter_mut().zip(candidates).for_each(|(position, best)| *position = best.1);
@@ -28,11 +36,12 @@ pub fn first(ranks: Ranks, positions: &mut [i64], len: usize, kept: usize, threa
     let rows_a_batch = PIECE.div_ceil(len);
     if positions.len() / kept >= threads * rows_a_batch {
         let batches = positions.chunks_mut(rows_a_batch * kept).enumerate();
-        return team::share(threads, batches, |(batch, positions)| {
+        team::share(threads, batches, |(batch, positions)| {
             for (row, positions) in (batch * rows_a_batch..).zip(positions.chunks_mut(kept)) {
                 finish(sift(ranks.after(row * len), 0, len, kept), positions);
             }
         });
+        return Ok(());
     }
     let parts = team::threads_for(len, threads.min(len / (64 * kept)));
     for (row, positions) in positions.chunks_mut(kept).enumerate() {
@@ -40,6 +49,7 @@ pub fn first(ranks: Ranks, positions: &mut [i64], len: usize, kept: usize, threa
         let sift = |part| sift(ranks.after(row * len), edge(part), edge(part + 1), kept);
         finish(team::map(parts, 0..parts, sift).concat(), positions);
     }
+    Ok(())
 }
 
 /// The `kept` least from `start` up to `end`, in no order.
