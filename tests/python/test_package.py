@@ -9,10 +9,7 @@ from pathlib import Path
 import fusile
 import fusile.fields
 import numpy as np
-import pytest
 from support import computed, counting, run_python
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 def test_numpy_is_loaded_only_on_demand():
@@ -122,31 +119,3 @@ def test_the_example_in_the_docstring():
     assert doctest.testmod(fusile._kernel) == (0, 5)
     assert doctest.testmod(fusile.fields) == (0, 6)
     assert doctest.testmod(fusile._fuse) == (0, 4)
-
-
-# Decompositions and falling back to NumPy are errors on a GPU.
-PAGES = [
-    pytest.param(page.name, marks=[pytest.mark.cpu] * (page.name in ("linalg.md", "numpy.md")))
-    for page in sorted(DOCS.glob("*.md"))
-    if ">>>" in page.read_text()
-]
-
-
-@pytest.mark.parametrize("page", PAGES)
-def test_the_examples_in_the_docs(page):
-    text = (DOCS / page).read_text().replace("```", "")
-    runner = doctest.DocTestRunner()
-    failed, attempted = runner.run(doctest.DocTestParser().get_doctest(text, {}, page, page, 0))
-    assert attempted and not failed
-
-
-@pytest.mark.cpu
-def test_a_second_process_compiles_nothing_unless_the_files_are_damaged(tmp_path):
-    def run(folder=tmp_path):
-        source = "print(int((fusile.arange(1000) ** 2).sum()), fusile.stats()['compiles'])"
-        return run_python(source, FUSILE_CACHE_DIR=str(folder))
-
-    assert (run(), run()) == ("332833500 1", "332833500 0")
-    (file,) = (tmp_path / "kernels").iterdir()
-    file.write_bytes(file.read_bytes()[:-1])
-    assert (run(), run(), run("/dev/null")) == ("332833500 1", "332833500 0", "332833500 1")

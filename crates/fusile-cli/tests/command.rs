@@ -264,3 +264,71 @@ fn runs_on_a_gpu_and_emits_for_one() {
     assert!(String::from_utf8(read("kernel1.metal")).unwrap().contains("kernel void"));
     assert!(folder.complains(&["emit", "--target=abacus", "1"]).contains("There are spirv, msl"));
 }
+
+/// Whether `text` is `pattern`, in which `...` stands for anything.
+fn matches(text: &str, pattern: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once("...") else { return text == pattern };
+    let Some(text) = text.strip_prefix(start) else { return false };
+    (0..=text.len()).filter_map(|at| text.get(at..)).any(|tail| matches(tail, rest))
+}
+
+#[test]
+fn the_manuals_commands_print_what_it_says() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let (folder, mut commands) = (Folder::new(), 0);
+    let arguments = |line: &str| {
+        let mut programs = ["fusile ", "cargo run --release -- "].into_iter();
+        shlex::split(programs.find_map(|program| line.strip_prefix(program))?)
+    };
+    for page in
+        docs.chain([root.join("README.md")]).filter(|x| x.extension() == Some("md".as_ref()))
+    {
+        for block in fs::read_to_string(page).unwrap().split("```").skip(1).step_by(2) {
+            let script = block.strip_prefix("sh\n").unwrap_or_default();
+            for words in script.lines().filter_map(arguments) {
+                folder.prints(&Vec::from_iter(words.iter().map(String::as_str)));
+                commands += 1;
+            }
+            for example in block.strip_prefix("console").unwrap_or_default().split("\n$ ").skip(1) {
+                let (line, want) = example.split_once('\n').unwrap_or((example, ""));
+                let words = arguments(line).expect("a command of Fusile's");
+                let output = folder.command(&[]).args(words).output().unwrap();
+                let got = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+                assert!(matches(got.trim_end(), want.trim_end()), "{line}\n{got}");
+                commands += 1;
+            }
+        }
+    }
+    assert!(commands >= 6);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn under_any_cap_on_memory_it_answers_or_refuses() {
+    let run = |mebibytes: u32, expression: &str| {
+        let script = format!("ulimit -v {}; exec \"$0\" run \"$1\"", mebibytes << 10);
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_fusile"), expression]);
+        let output =
+            shell.env_remove("FUSILE_DEVICE").env("FUSILE_NUM_THREADS", "64").output().unwrap();
+        let complaint = String::from_utf8(output.stderr).unwrap();
+        match output.status.code() {
+            Some(0) => Some(String::from_utf8(output.stdout).unwrap()),
+            Some(1) if complaint.contains("out of memory") => None,
+            _ => panic!("{expression} in {mebibytes} MiB: {}: {complaint}", output.status),
+        }
+    };
+    let caps = (150..600).step_by(45).chain([2000]);
+    let results = Vec::from_iter(caps.map(|cap| run(cap, "sort(-arange(4 * 10**6))[0]")));
+    assert!(results[0].is_none() && results[results.len() - 1].is_some());
+    assert!(results.iter().flatten().all(|text| text == "-3999999\n"));
+    for expression in [
+        "sort(arange(10**9))",
+        "bincount([10**9])",
+        "repeat([1, 2], [10**9, 1])",
+        "broadcast_to(1, (6, 6, 6, 6, 6, 6, 6, 6, 6, 6, 6, 6))",
+    ] {
+        assert_eq!(run(1000, expression), None, "{expression}");
+    }
+}
