@@ -121,3 +121,14 @@ def test_each_lane_has_its_own_tile(dtype, cpu):
 
     with options(cpu=cpu, interpret=True, miniature=True):
         agrees(program, sample((101, 19), dtype))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "complex128"])
+@pytest.mark.parametrize("shape", [(41, 37, 70), (700, 67, 3)])
+def test_the_ends_of_short_rows(dtype, shape):
+    def program(xp, x):
+        x[1:-1, 2:-1] = x[2:, 3:] + x[:-2, :-3]
+        x[1:-1, :, 1:-1] = x[2:, :, 2:] + x[:-2, :, :-2]
+        return xp.roll(x, 1, 2) + xp.roll(x, -2, 1) + xp.concatenate([x[30:], x[:30] * 2])
+
+    agrees(program, sample(shape, dtype))

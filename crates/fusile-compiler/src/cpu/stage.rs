@@ -78,7 +78,7 @@ fn interleaved(nest: &Nest, body: &Body, Choice { var, width }: Choice, context:
     let is_busy = body.is_fold || weight > crate::cost::TRAFFIC * 2.0;
     let is_flag = |&id: &ExprId| body.is_fold && nest.dtype(id) == DType::Bool;
     let most = if body.roots.iter().any(is_flag) { MOST_FLAGS } else { 64 };
-    if !context.is_large || !is_busy || !fills(2) || body.roots.len() > 2 || 2 * width > most {
+    if !context.is_large || !is_busy || !fills(2) || body.roots.len() > 3 || 2 * width > most {
         return width;
     }
     // More code takes longer to compile, and makes wider edges.
@@ -101,7 +101,7 @@ pub(super) fn wants_sweep(nest: &Nest, fold: ExprId, var: Var, context: Context)
     // Each lane then has a stream of its own.
     let is_along = |id| fast_var(nest, id, var).is_some_and(|fast| vars.contains(&fast));
     let streams = |id: ExprId| {
-        matches!(nest[id], Expr::Load { source: Source::Buffer(_), .. })
+        matches!(nest[id], Expr::Load { source: Source::Buffer(_), .. } | Expr::Gather { .. })
             && nest.free(id).contains(var)
             && nest.free(id).meets(VarSet::of(vars))
             && !is_along(id)

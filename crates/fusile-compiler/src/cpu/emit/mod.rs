@@ -56,6 +56,8 @@ struct Emitter<'a> {
     is_in_place: bool,
     /// Whether the factors of a matrix product are being copied.
     is_packing: bool,
+    /// The loop over the rows of a sweep that takes a whole block of short ones at a time.
+    swept_rows: Option<Var>,
 }
 
 pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Context) -> Pass {
@@ -76,6 +78,7 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
         arrays: FxHashMap::default(),
         scratch_lines: Size::ZERO,
         is_packing: false,
+        swept_rows: None,
         is_in_place: (nest.stores.iter())
             .any(|x| matches!(x.buffer, Buffer::Node(_)) && !fresh.contains(&x.buffer)),
         streamed: access::worth_streaming(nest, widths, fresh, context),

@@ -7,6 +7,7 @@ use super::{Emitter, Lanes};
 use crate::cost;
 use crate::cpu::weight;
 use crate::nest::{Buffer, Expr, ExprId, Source};
+use crate::schedule::BLOCK;
 use crate::size::Size;
 use fusile_ir::kernel::{Access, Op, Type};
 
@@ -48,7 +49,10 @@ impl Emitter<'_> {
         let row_stride =
             outside.map(|binding| address.step(binding.0)).find(|&step| step != Size::ZERO);
         let follows_a_pass = self.known.trail().iter().any(|&id| !nest[id].loops().is_empty());
-        let distance = match row_stride {
+        let distance = match self.swept_rows.map(|row| address.step(row)).or(row_stride) {
+            Some(stride) if self.swept_rows.is_some() => {
+                code.mul(self.arguments.size(stride), code.index(BLOCK))
+            }
             Some(stride) if is_packed => {
                 code.mul(self.arguments.size(stride), code.index(ROWS_AHEAD))
             }

@@ -1,11 +1,12 @@
 //! Finds the large boxes of a piecewise loop nest inside which every choice is settled.
 //!
 //! Each gets code of its own, with no tests and no masks. The thin remainder shares one general
-//! version with the loop's tail, so that code does not multiply with the number of edges.
+//! version with the loop's tail, so that code does not multiply with the number of edges. Only the ends of
+//! short rows, which come round too often for that, get scalar code of their own.
 
-use super::Emitter;
+use super::{Emitter, Lanes};
 use crate::cpu::weight;
-use crate::nest::{Atom, ExprId, Span, Var};
+use crate::nest::{Atom, Bound, ExprId, Nest, Span, Var};
 use crate::size::Size;
 
 const MOST_REGIONS: usize = 8;
@@ -19,31 +20,21 @@ const LEAST_SHARE: f64 = 1.0 / 32.0;
 /// A smaller one is earned too, if no span of it is thinner than this.
 const THICK: f64 = 128.0;
 
+/// A loop with no more vectors than this is slowed by a masked one at each end.
+const FEW_VECTORS: f64 = 64.0;
+
+const SLIVER: i64 = 3;
+
 impl Emitter<'_> {
     /// The regions of the loop over `var`, in its order. Each keeps it and the open loops to some spans.
     pub(super) fn regions(&self, var: Var, roots: &[ExprId]) -> Vec<Vec<Span>> {
         let (nest, sizes) = (self.nest, self.nest.sizes);
-        let exprs = nest.walk(roots, |id| self.needs(id));
-        let bounds =
-            exprs.iter().filter(|&&id| !self.known.has(id)).flat_map(|&id| nest[id].bounds());
-        let edges: Vec<(Var, Size)> = bounds
-            .filter_map(|bound| match bound.0.terms[..] {
-                [(Atom::Var(var), Size::ONE)] => Some((var, sizes.mul(bound.0.offset, -1))),
-                [(Atom::Var(var), _)] => Some((var, sizes.add(bound.0.offset, 1))),
-                _ => None,
-            })
-            .collect();
-
         let mut regions = vec![(Vec::new(), 1.0, true)];
         for var in self.bindings.iter().map(|binding| binding.0).chain([var]) {
-            let mut cuts: Vec<Size> =
-                edges.iter().filter(|edge| edge.0 == var).map(|edge| edge.1).collect();
+            let cuts = self.cuts(var, roots);
             if cuts.is_empty() {
                 continue;
             }
-            cuts.extend([Size::ZERO, nest.extent(var)]);
-            cuts.sort_by(|&a, &b| sizes.compare(a, b));
-            cuts.dedup_by(|a, b| sizes.equal(*a, *b));
             let lens: Vec<f64> =
                 cuts.windows(2).map(|cut| sizes.estimate(sizes.sub(cut[1], cut[0]))).collect();
             let total: f64 = lens.iter().sum();
@@ -72,4 +63,58 @@ impl Emitter<'_> {
         }
         regions.into_iter().map(|region| region.0).collect()
     }
+
+    /// Where in the loop over `var` a choice in `roots` changes, and its two ends. With no choice, nowhere.
+    fn cuts(&self, var: Var, roots: &[ExprId]) -> Vec<Size> {
+        let (nest, sizes) = (self.nest, self.nest.sizes);
+        let exprs = nest.walk(roots, |id| self.needs(id));
+        let bounds =
+            exprs.iter().filter(|&&id| !self.known.has(id)).flat_map(|&id| nest[id].bounds());
+        let edge = |bound: &Bound| match bound.0.terms[..] {
+            [(atom, _)] if atom != Atom::Var(var) => None,
+            [(_, Size::ONE)] => Some(sizes.mul(bound.0.offset, -1)),
+            [_] => Some(sizes.add(bound.0.offset, 1)),
+            _ => None,
+        };
+        let mut cuts: Vec<Size> = bounds.filter_map(edge).collect();
+        if !cuts.is_empty() {
+            cuts.extend([Size::ZERO, nest.extent(var)]);
+        }
+        cuts.sort_by(|&a, &b| sizes.compare(a, b));
+        cuts.dedup_by(|a, b| sizes.equal(*a, *b));
+        cuts
+    }
+
+    /// The stretches that make up the whole loop, if its edges would otherwise take much of its time,
+    /// and each is a [sliver](is_sliver) or fills a vector.
+    pub(super) fn stretches(
+        &self,
+        lanes: Lanes,
+        roots: &[ExprId],
+        boxes: usize,
+    ) -> Option<Vec<Span>> {
+        let (nest, var) = (self.nest, lanes.var);
+        let mut cuts = self.cuts(var, roots);
+        if cuts.is_empty() {
+            cuts = vec![Size::ZERO, nest.extent(var)];
+        }
+        let spans: Vec<Span> =
+            cuts.windows(2).map(|cut| Span { var, start: cut[0], end: cut[1] }).collect();
+        let fits = |span: &Span| {
+            is_sliver(nest, span)
+                || !nest.sizes.less(nest.sizes.sub(span.end, span.start), lanes.width as i64)
+        };
+        let versions = spans.len() * boxes;
+        (self.context.is_large
+            && nest.trips(var) <= FEW_VECTORS * lanes.width as f64
+            && (1..=MOST_REGIONS).contains(&versions)
+            && versions as f64 * weight(nest, roots) <= MOST_WEIGHT
+            && spans.iter().all(fits))
+        .then_some(spans)
+    }
+}
+
+/// Whether `span` is best taken an element at a time.
+pub(super) fn is_sliver(nest: &Nest, span: &Span) -> bool {
+    nest.sizes.sub(span.end, span.start).constant().is_some_and(|len| len <= SLIVER)
 }

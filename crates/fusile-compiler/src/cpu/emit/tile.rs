@@ -17,7 +17,7 @@ use fusile_ir::primitive::Binary;
 /// sizes from sharing cache sets, or seeming to overlap.
 const SPARE_LINES: i64 = 25;
 
-/// The prefetcher sees any number of rows this short as one stream.
+/// A whole block of rows this short stays in the nearest cache.
 const SHORT_ROW_BYTES: f64 = 512.0;
 
 impl<'a> Emitter<'a> {
@@ -146,9 +146,10 @@ impl<'a> Emitter<'a> {
             Values::new()
         };
 
-        let row_bytes = nest.trips(var) * nest.dtype(folds[0]).size() as f64;
-        let height = if row_bytes <= SHORT_ROW_BYTES { BLOCK } else { SWEPT_ROWS };
+        let is_short = nest.trips(var) * nest.dtype(folds[0]).size() as f64 <= SHORT_ROW_BYTES;
+        let height = if is_short { BLOCK } else { SWEPT_ROWS };
         self.overhanging_loop(lanes, &mut |emitter, _| keep(emitter, &start));
+        let outside = std::mem::replace(&mut self.swept_rows, is_short.then_some(row));
         self.scalar_nested(outer, &team.roots, Values::new(), &mut |emitter, state| {
             let (rows, columns) = (emitter.range(row), emitter.range(var));
             emitter
@@ -164,6 +165,7 @@ impl<'a> Emitter<'a> {
                 })
                 .1
         });
+        self.swept_rows = outside;
         self.overhanging_loop(lanes, &mut |emitter, state| {
             for (member, total) in team.members.iter().zip(fetch(emitter)) {
                 let result = member.finish(emitter.math, &total, |state, _| state);

@@ -6,6 +6,7 @@
 
 use super::Emitter;
 use super::loops::{Iteration, join, split};
+use super::regions::is_sliver;
 use crate::cpu::{instructions, weight};
 use crate::nest::{Expr, ExprId, Method, Source, Span, Var};
 use crate::size::Size;
@@ -75,12 +76,27 @@ impl<'a> Emitter<'a> {
         let nest = self.nest;
         let mut regions = self.regions(lanes.var, roots);
         let is_short = nest.sizes.less(nest.extent(lanes.var), lanes.width as i64);
-        if !is_short && regions == [Vec::new()] && self.may_overlap(lanes.var, roots) {
-            let is_brief = self.context.is_large
-                && !self.streams_along(lanes.var)
-                && nest.trips(lanes.var) / lanes.width as f64 * self.own_weight(roots) < BRIEF;
-            let run = if is_brief { Self::with_last_apart } else { Self::in_rounds };
-            return run(self, lanes, range, state, iteration);
+        if !is_short && self.may_overlap(lanes.var, roots) {
+            if regions == [Vec::new()] {
+                return self.overlapping(
+                    lanes,
+                    range,
+                    nest.extent(lanes.var),
+                    roots,
+                    state,
+                    iteration,
+                );
+            }
+            let mut boxes: Vec<Vec<Span>> = regions.clone();
+            boxes.iter_mut().for_each(|spans| spans.retain(|span| span.var != lanes.var));
+            boxes.dedup();
+            if state.is_empty()
+                && self.only_stores(lanes.var, roots)
+                && let Some(stretches) = self.stretches(lanes, roots, boxes.len())
+            {
+                self.by_stretches(lanes, range, roots, (&boxes, &stretches), iteration);
+                return state;
+            }
         }
         let is_heavy = self.context.cpu.cheap_masks && weight(nest, roots) > HEAVY;
         if is_short || is_heavy && !self.streams_along(lanes.var) {
@@ -92,7 +108,6 @@ impl<'a> Emitter<'a> {
     /// Whether `roots` can be computed for values of `var` that are another iteration's.
     fn may_overlap(&self, var: Var, roots: &[ExprId]) -> bool {
         let (nest, is_windowed) = (self.nest, self.nest.window(var).is_some());
-        let is_scanning = |id: ExprId| matches!(&nest[id], Expr::Tile(x) if x.method == Method::Scan && x.vars.contains(&var));
         let is_harmless = |id: ExprId| match &nest[id] {
             // Just outside its window a tile holds anything, and so does an overwritten buffer.
             Expr::Gather { offset, .. } if nest.free(*offset).contains(var) => {
@@ -103,8 +118,84 @@ impl<'a> Emitter<'a> {
             }
             _ => true,
         };
-        !nest.reachable(&nest.roots()).into_iter().any(is_scanning)
-            && nest.reachable(roots).into_iter().all(is_harmless)
+        self.method(var) != Some(Method::Scan) && nest.reachable(roots).into_iter().all(is_harmless)
+    }
+
+    /// That of the tile whose loop `var` is, if any.
+    fn method(&self, var: Var) -> Option<Method> {
+        self.nest.reachable(&self.nest.roots()).into_iter().find_map(|id| match &self.nest[id] {
+            Expr::Tile(tile) if tile.vars.contains(&var) => Some(tile.method),
+            _ => None,
+        })
+    }
+
+    /// Whether an iteration over `var` has no loops or running results, and so may as well be scalar.
+    fn only_stores(&self, var: Var, roots: &[ExprId]) -> bool {
+        let is_plain = |id: ExprId| self.known.has(id) || self.nest[id].loops().is_empty();
+        matches!(self.method(var), None | Some(Method::Direct))
+            && self.nest.walk(roots, |id| self.needs(id)).into_iter().all(is_plain)
+    }
+
+    /// Inside each of the outer loops' `boxes`, all the `stretches` in turn. Elsewhere, masked vectors.
+    fn by_stretches(
+        &mut self,
+        lanes: Lanes,
+        range @ [start, end]: [Value; 2],
+        roots: &[ExprId],
+        (boxes, stretches): (&[Vec<Span>], &[Span]),
+        iteration: &mut Iteration<'_, 'a>,
+    ) {
+        let (code, none) = (self.code, Values::new);
+        let Some((spans, others)) = boxes.split_first() else {
+            self.by_regions(lanes, range, &[], none(), iteration);
+            return;
+        };
+        let is_inside = self.is_within(spans, lanes.var, start);
+        let mut version = |is_inside: bool| {
+            if !is_inside {
+                return self.by_stretches(lanes, range, roots, (others, stretches), iteration);
+            }
+            for stretch in stretches {
+                self.scoped(|emitter| {
+                    emitter.spans.extend(spans.iter().chain([stretch]));
+                    let [first, after] =
+                        [stretch.start, stretch.end].map(|x| emitter.arguments.size(x));
+                    let range = [
+                        code.binary(Binary::Max, start, first),
+                        code.binary(Binary::Min, end, after),
+                    ];
+                    match is_sliver(emitter.nest, stretch) {
+                        true => emitter.scalar_loop(lanes.var, range, none(), iteration),
+                        false => {
+                            emitter.overlapping(lanes, range, stretch.end, roots, none(), iteration)
+                        }
+                    }
+                });
+            }
+        };
+        match is_inside {
+            Some(is_inside) => code.either(is_inside, version),
+            None => version(true),
+        }
+    }
+
+    /// A loop whose vectors may overlap, but all lie before `limit`.
+    fn overlapping(
+        &mut self,
+        lanes: Lanes,
+        range: [Value; 2],
+        limit: Size,
+        roots: &[ExprId],
+        state: Values,
+        iteration: &mut Iteration<'_, 'a>,
+    ) -> Values {
+        let (code, vectors) = (self.code, self.nest.trips(lanes.var) / lanes.width as f64);
+        let latest = code.sub(self.arguments.size(limit), code.index(lanes.width as i64));
+        let is_brief = self.context.is_large
+            && !self.streams_along(lanes.var)
+            && vectors * self.own_weight(roots) < BRIEF;
+        let run = if is_brief { Self::with_last_apart } else { Self::in_rounds };
+        run(self, lanes, range, latest, state, iteration)
     }
 
     /// Roughly the instructions that are still to be run for `roots`, with each inner loop as a long one.
@@ -118,17 +209,12 @@ impl<'a> Emitter<'a> {
         .sum()
     }
 
-    /// Where a vector that would start at `at` must start, to stay within the extent.
-    fn moved_back(&mut self, lanes: Lanes, at: Value) -> Value {
-        let (code, extent) = (self.code, self.arguments.size(self.nest.extent(lanes.var)));
-        code.binary(Binary::Min, at, code.sub(extent, code.index(lanes.width as i64)))
-    }
-
-    /// Whole vectors, and then a copy of their code for one that overlaps.
+    /// Whole vectors, and then a copy of their code for one that overlaps. None starts after `latest`.
     fn with_last_apart(
         &mut self,
         lanes: Lanes,
         [start, end]: [Value; 2],
+        latest: Value,
         state: Values,
         iteration: &mut Iteration<'_, 'a>,
     ) -> Values {
@@ -146,7 +232,7 @@ impl<'a> Emitter<'a> {
         );
         code.when(is_left, false, &state.clone(), || {
             let at = code.sub(end, left);
-            let first = self.moved_back(lanes, at);
+            let first = code.binary(Binary::Min, at, latest);
             let share =
                 Share::Overlapping { is_whole: None, own: [at, end].map(|x| code.sub(x, first)) };
             self.scoped(|x| x.vector(Lanes { share, ..lanes }, first, state, iteration))
@@ -158,6 +244,7 @@ impl<'a> Emitter<'a> {
         &mut self,
         lanes: Lanes,
         [start, end]: [Value; 2],
+        latest: Value,
         state: Values,
         iteration: &mut Iteration<'_, 'a>,
     ) -> Values {
@@ -167,7 +254,7 @@ impl<'a> Emitter<'a> {
                 code.sub(emitter.region_end(&[], lanes, [at, end]), code.index(width - 1));
             let is_whole = code.compare(Comparison::Lt, at, whole_stop);
             let (first, partial_end) =
-                (emitter.moved_back(lanes, at), emitter.partial_end(lanes, [at, end]));
+                (code.binary(Binary::Min, at, latest), emitter.partial_end(lanes, [at, end]));
             let own = [at, partial_end].map(|x| code.sub(x, first));
             let lanes =
                 Lanes { share: Share::Overlapping { is_whole: Some(is_whole), own }, ..lanes };
@@ -301,20 +388,28 @@ impl<'a> Emitter<'a> {
     /// How far whole vectors can run from `at` within `region`: nowhere, unless `at` is in it.
     fn region_end(&mut self, region: &[Span], lanes: Lanes, [at, mut end]: [Value; 2]) -> Value {
         let code = self.code;
-        let mut inside = self
+        let is_aligned = self
             .lanes_to_alignment(lanes, at)
             .map(|room| code.compare(Comparison::Eq, room, code.index(self.alignment(lanes))))
             .map(|is_aligned| code.hint(is_aligned, Hint::Usually(1)));
-        for span in region {
-            let value = if span.var == lanes.var { at } else { self.binding(span.var) };
+        for span in region.iter().filter(|span| span.var == lanes.var) {
+            end = code.binary(Binary::Min, end, self.arguments.size(span.end));
+        }
+        let is_inside = self.is_within(region, lanes.var, at);
+        self.both(is_aligned, is_inside).map_or(end, |inside| code.select(inside, end, at))
+    }
+
+    /// Whether the open loops are within `spans`, and the loop over `var` has reached its own by `at`.
+    fn is_within(&mut self, spans: &[Span], var: Var, at: Value) -> Option<Value> {
+        let (code, mut inside) = (self.code, None);
+        for span in spans {
+            let value = if span.var == var { at } else { self.binding(span.var) };
             let [first, after] = [span.start, span.end].map(|edge| self.arguments.size(edge));
             inside = self.both(inside, Some(code.compare(Comparison::Le, first, value)));
-            if span.var == lanes.var {
-                end = code.binary(Binary::Min, end, after);
-            } else {
+            if span.var != var {
                 inside = self.both(inside, Some(code.compare(Comparison::Lt, value, after)));
             }
         }
-        inside.map_or(end, |inside| code.select(inside, end, at))
+        inside
     }
 }
