@@ -33,7 +33,7 @@ const SCATTERED: f64 = 2.5;
 /// A load that goes through a transposed tile.
 const TRANSPOSED: f64 = 8.0;
 
-/// Staying scalar makes simpler code, so vectors must win by this factor.
+/// Staying scalar, or else in the innermost loop, makes simpler code. The rest must win by this factor.
 const CLEAR_GAIN: f64 = 1.1;
 
 /// A list of loops, and what is computed and written inside it.
@@ -123,7 +123,7 @@ impl<'a> Chooser<'a> {
             if is_usual && (!self.context.is_large || cost < best.1) {
                 return (Some(choice), cost);
             }
-            if cost * CLEAR_GAIN < best.1 {
+            if cost * if is_plain || best.0.is_some() { CLEAR_GAIN } else { 1.0 } < best.1 {
                 best = (Some(choice), cost);
             }
         }

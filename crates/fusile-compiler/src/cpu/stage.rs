@@ -78,7 +78,14 @@ fn interleaved(nest: &Nest, body: &Body, Choice { var, width }: Choice, context:
     let is_busy = body.is_fold || weight > crate::cost::TRAFFIC * 2.0;
     let is_flag = |&id: &ExprId| body.is_fold && nest.dtype(id) == DType::Bool;
     let most = if body.roots.iter().any(is_flag) { MOST_FLAGS } else { 64 };
-    if !context.is_large || !is_busy || !fills(2) || body.roots.len() > 3 || 2 * width > most {
+    // Registers run short sooner if every result is computed in this very loop.
+    let most_roots = if exprs.iter().all(|&id| nest[id].loops().is_empty()) { 2 } else { 3 };
+    if !context.is_large
+        || !is_busy
+        || !fills(2)
+        || body.roots.len() > most_roots
+        || 2 * width > most
+    {
         return width;
     }
     // More code takes longer to compile, and makes wider edges.
