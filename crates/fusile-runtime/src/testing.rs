@@ -8,6 +8,7 @@ use fusile_compiler::{Cpu, Thresholds};
 use fusile_ir::kernel::{Binding, Kernel, interpret};
 use std::cell::Cell;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// How recorded work is carried out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -77,8 +78,18 @@ pub fn options() -> Options {
     OPTIONS.get()
 }
 
+/// Whether any thread has asked for a fence. Each allocation reads it, which is quicker than the options.
+static HAS_FENCED: AtomicBool = AtomicBool::new(false);
+
+/// The fence in force.
+#[inline]
+pub(crate) fn fence() -> Option<Fence> {
+    if HAS_FENCED.load(Relaxed) { options().fence } else { None }
+}
+
 /// Replaces the options, and returns the old ones.
 pub fn set_options(options: Options) -> Options {
+    HAS_FENCED.fetch_or(options.fence.is_some(), Relaxed);
     OPTIONS.replace(options)
 }
 

@@ -50,6 +50,7 @@ impl Fenced {
 }
 
 impl Drop for Fenced {
+    #[cold]
     fn drop(&mut self) {
         // SAFETY: nothing uses the buffer any more, and this is the range that `map` mapped.
         let is_intact = unsafe {

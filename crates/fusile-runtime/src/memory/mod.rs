@@ -81,17 +81,23 @@ impl Memory {
     /// Only behind a test's fence is it aligned as little as `least_alignment` and its length allow.
     #[inline]
     fn allocate(len: usize, least_alignment: usize) -> Result<Memory, Error> {
-        let mut fenced = None;
-        let start = if let Some(fence) = testing::options().fence {
-            fenced = Fenced::map(len, least_alignment, fence).map(Box::new);
-            fenced.as_deref().map(Fenced::start)
-        } else if len < POOLED_FROM {
+        if let Some(fence) = testing::fence() {
+            return Memory::against(fence, len, least_alignment);
+        }
+        let start = if len < POOLED_FROM {
             // SAFETY: the layout's size is not zero.
             NonNull::new(unsafe { std::alloc::alloc(small_layout(len)) })
         } else {
             pool::take(len)
         };
         let start = start.ok_or(Error::OutOfMemory { bytes: len })?;
+        Ok(Memory { start, len, is_counted: false, lease: None, fenced: None })
+    }
+
+    #[cold]
+    fn against(fence: testing::Fence, len: usize, alignment: usize) -> Result<Memory, Error> {
+        let fenced = Fenced::map(len, alignment, fence).ok_or(Error::OutOfMemory { bytes: len })?;
+        let (start, fenced) = (fenced.start(), Some(Box::new(fenced)));
         Ok(Memory { start, len, is_counted: false, lease: None, fenced })
     }
 
