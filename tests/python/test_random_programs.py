@@ -1,5 +1,10 @@
 """Seeded random programs agree with NumPy, however they are carried out."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 from differential import find_disagreement, replay
 from differential.configurations import CONFIGURATIONS, fenced
@@ -45,3 +50,27 @@ def test_many_more_random_programs(start, scale, settings):
 def test_the_runner_notices_a_difference(program):
     with pytest.raises(Disagreement):
         replay(program)
+
+
+SABOTAGE = """
+import os, sys
+
+def sabotage(event, arguments):
+    if event == "compile" and isinstance(arguments[0], bytes) and arguments[0].startswith(b"v1 = "):
+        os.abort()
+
+sys.addaudithook(sabotage)
+"""
+
+
+@pytest.mark.long
+@pytest.mark.cpu
+def test_a_campaign_outlives_and_shrinks_each_crash(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SABOTAGE)
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    command = [sys.executable, Path(__file__).with_name("campaign.py"), "cpu", "2", "7"]
+    run = subprocess.run(
+        command, env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True
+    )
+    assert run.returncode == 1 and "0 agreed, 0 disagreed, 2 crashed" in run.stdout, run.stdout
+    assert run.stdout.count('replay("""\nv1 = ') == 2

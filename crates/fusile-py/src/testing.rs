@@ -13,6 +13,9 @@ const CPUS: [&str; 4] = ["x86-64", "x86-64-v3", "x86-64-v4", "aarch64"];
 
 type Name = &'static str;
 
+/// The options, in the order of [`set_options`]' parameters.
+type Named = (Name, bool, Option<Name>, bool, Option<Name>);
+
 /// Replaces this thread's options, and returns the old ones.
 #[pyfunction(name = "_set_options")]
 fn set_options(
@@ -21,7 +24,7 @@ fn set_options(
     cpu: Option<&str>,
     miniature: bool,
     fence: Option<&str>,
-) -> Result<(Name, bool, Option<Name>, bool, Option<Name>)> {
+) -> Result<Named> {
     let Some((_, immediate)) = IMMEDIATE.into_iter().find(|mode| mode.0 == immediate) else {
         raise!(PyValueError, "immediate must be never, tiny or always, not '{immediate}'");
     };
