@@ -138,18 +138,30 @@ pub fn plan(
 }
 
 impl<K> Plan<K> {
-    /// The same plan, with each kernel passed through `convert`.
-    pub fn try_map<L, E>(self, mut convert: impl FnMut(K) -> Result<L, E>) -> Result<Plan<L>, E> {
-        let mut pass = |Pass { kernel, arguments, units, grain, scratch_bytes, notes }| {
-            Ok(Pass { kernel: convert(kernel)?, arguments, units, grain, scratch_bytes, notes })
+    /// The same plan, with the kernels that `convert` makes of all its own, in their order.
+    pub fn try_map<L, E>(
+        self,
+        convert: impl FnOnce(Vec<K>) -> Result<Vec<L>, E>,
+    ) -> Result<Plan<L>, E> {
+        let mut kernels = Vec::new();
+        let bare = self.map(|kernel| kernels.push(kernel));
+        let mut converted = convert(kernels)?.into_iter();
+        Ok(bare.map(|()| converted.next().expect("there is one for each")))
+    }
+
+    fn map<L>(self, mut convert: impl FnMut(K) -> L) -> Plan<L> {
+        let mut pass = |Pass { kernel, arguments, units, grain, scratch_bytes, notes }| Pass {
+            kernel: convert(kernel),
+            arguments,
+            units,
+            grain,
+            scratch_bytes,
+            notes,
         };
         let step = |Step { allocates, partials, passes, call, completes, releases, account }| {
-            let passes = Vec::into_iter(passes).map(&mut pass).collect::<Result<_, E>>()?;
-            Ok(Step { allocates, partials, passes, call, completes, releases, account })
+            let passes = Vec::into_iter(passes).map(&mut pass).collect();
+            Step { allocates, partials, passes, call, completes, releases, account }
         };
-        Ok(Plan {
-            guards: self.guards,
-            steps: self.steps.into_iter().map(step).collect::<Result<_, E>>()?,
-        })
+        Plan { guards: self.guards, steps: self.steps.into_iter().map(step).collect() }
     }
 }

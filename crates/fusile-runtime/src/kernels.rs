@@ -1,10 +1,13 @@
 //! Kernels that are ready to run, shared among all the plans that have them.
 
 use crate::cache::Cache;
-
-use crate::{Error, jit, lock};
+use crate::routines::team;
+use crate::stats::{self, Counter};
+use crate::{Error, jit, lock, num_threads};
 use fusile_compiler::{Cpu, KernelCost};
 use fusile_ir::kernel::{Kernel, verify};
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
@@ -40,22 +43,38 @@ pub fn weight(kernel: &Kernel) -> usize {
     kernel.entry.types.len().max(LEAST_WEIGHT)
 }
 
-/// Verifies `kernel`, and compiles it unless that is done already or it is to be interpreted.
-pub fn prepare(kernel: Kernel, cpu: &Cpu, interpret: bool) -> Result<Arc<Runnable>, Error> {
-    verify(&kernel).map_err(Error::Compiler)?;
+/// Verifies `kernels`, and compiles those that are new side by side, unless they are to be interpreted.
+pub fn prepare(
+    kernels: Vec<Kernel>,
+    cpu: &Cpu,
+    interpret: bool,
+) -> Result<Vec<Arc<Runnable>>, Error> {
+    kernels.iter().try_for_each(verify).map_err(Error::Compiler)?;
     if interpret {
-        return Ok(Runnable::new(KernelCost::of(&kernel, cpu), Form::Interpreted(kernel)));
+        let wrap = |kernel| Runnable::new(KernelCost::of(&kernel, cpu), Form::Interpreted(kernel));
+        return Ok(kernels.into_iter().map(wrap).collect());
     }
-    let weight = weight(&kernel);
-    let key = (kernel, *cpu);
-    if let Some(known) = lock(&COMPILED).read(&key, |_| weight, |known| known.clone()) {
-        return Ok(known);
+    let keys: Vec<(Kernel, Cpu)> = kernels.into_iter().map(|kernel| (kernel, *cpu)).collect();
+    let (mut ready, mut missing) = (FxHashMap::default(), Vec::new());
+    for key in &keys {
+        ready.entry(key).or_insert_with(|| {
+            let known = lock(&COMPILED).read(key, |_| weight(&key.0), |known| known.clone());
+            missing.extend(known.is_none().then_some(key));
+            known
+        });
     }
-    let runnable =
-        Runnable::new(KernelCost::of(&key.0, cpu), Form::Compiled(jit::compile(&key.0, cpu)?));
 
-    *lock(&COMPILED).grow(key, weight) = Some(runnable.clone());
-    Ok(runnable)
+    missing.sort_by_key(|key| Reverse(weight(&key.0)));
+    let threads = jit::room_for(missing.len().min(num_threads()?));
+    let compiled = team::map(threads, missing.iter(), |(kernel, _)| jit::compile(kernel, cpu));
+    for (key, outcome) in missing.into_iter().zip(compiled) {
+        let (code, is_new) = outcome?;
+        stats::count(Counter::Compiles, is_new.into());
+        let runnable = Some(Runnable::new(KernelCost::of(&key.0, cpu), Form::Compiled(code)));
+        lock(&COMPILED).grow(key.clone(), weight(&key.0)).clone_from(&runnable);
+        ready.insert(key, runnable);
+    }
+    Ok(keys.iter().map(|key| ready[key].clone().expect("it was found or compiled")).collect())
 }
 
 /// Runs part of the compiler. That is pure, so a panic in it has broken nothing, and is an error.

@@ -25,12 +25,12 @@ pub enum Ready {
 }
 
 impl Ready {
-    /// For `gpu`, or else for the CPU.
-    pub fn new(kernel: Kernel, gpu: Option<&Accelerator>) -> Result<Ready, Error> {
+    /// Each of `kernels` for `gpu`, or else for the CPU.
+    pub fn all(kernels: Vec<Kernel>, gpu: Option<&Accelerator>) -> Result<Vec<Ready>, Error> {
         match gpu {
-            Some(gpu) => gpu.prepare(kernel).map(Ready::Gpu),
-            None => kernels::prepare(kernel, &options().target().0, options().interpret)
-                .map(Ready::Host),
+            Some(gpu) => kernels.into_iter().map(|x| gpu.prepare(x).map(Ready::Gpu)).collect(),
+            None => kernels::prepare(kernels, &options().target().0, options().interpret)
+                .map(|all| all.into_iter().map(Ready::Host).collect()),
         }
     }
 }
@@ -68,7 +68,7 @@ pub fn find(
 
     let compile = || {
         let (plan, symbols) = make(graph, symbols, gpu.map(|gpu| (gpu.backend.gpu(), gpu.device)))?;
-        Ok::<_, Error>((Arc::new(plan.try_map(|kernel| Ready::new(kernel, gpu))?), symbols))
+        Ok::<_, Error>((Arc::new(plan.try_map(|kernels| Ready::all(kernels, gpu))?), symbols))
     };
     let (plan, symbols) = crate::embedding::unlocked(|| stats::count_compiling(compile))?;
     stats::count(Counter::Plans, 1);

@@ -9,7 +9,6 @@ mod locate;
 pub use foreign::Foreign;
 pub use image::{assemble, assemble_text, usage};
 
-use crate::stats::{self, Counter};
 use crate::{Error, disk, lock, require_room};
 use api::{Api, Ref};
 use codegen::{Generator, Output};
@@ -50,14 +49,14 @@ const ROOM_TO_START: usize = 224 << 20;
 const ROOM_TO_WORK: usize = 24 << 20;
 
 struct Engine {
-    llvm: Llvm,
-    /// The host's comes first.
+    llvm: &'static Llvm,
+    /// Those that no thread is using.
     generators: Vec<(Processor, Generator)>,
     jit: Ref,
     kernels_named: u64,
 }
 
-// SAFETY: LLVM's objects may move between threads, and `ENGINE` lets one at a time use them.
+// SAFETY: LLVM's objects may move between threads, and `ENGINE` lets one at a time use or borrow them.
 unsafe impl Send for Engine {}
 
 static ENGINE: Mutex<Option<Engine>> = Mutex::new(None);
@@ -90,11 +89,20 @@ fn with_engine<T>(work: impl FnOnce(&mut Engine) -> Result<T, String>) -> Result
 }
 
 /// Compiles a verified kernel for `cpu`, whose code this machine can run, unless that is on disk.
-pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Result<Code, Error> {
+/// Also returns whether it had to.
+pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Result<(Code, bool), Error> {
     let (module, processor) = (llvm::print(kernel, UNNAMED, cpu), Processor::Cpu(*cpu));
-    load(disk::kept_or_made(&identity(processor)?, &module, || {
-        generate(&module, processor, Output::Object).inspect(|_| stats::count(Counter::Compiles, 1))
-    })?)
+    let mut is_new = false;
+    let object = disk::kept_or_made(&identity(processor)?, &module, || {
+        is_new = true;
+        generate(&module, processor, Output::Object)
+    })?;
+    Ok((load(object)?, is_new))
+}
+
+/// How many threads may compile at once, of those `wanted`.
+pub fn room_for(wanted: usize) -> usize {
+    if wanted > 1 && require_room(wanted, ROOM_TO_START).is_ok() { wanted } else { 1 }
 }
 
 /// Compiles the module that `write` makes for the host, given a name for its [`Entry`].
@@ -130,30 +138,32 @@ fn listing(module: &str, processor: Processor) -> Result<String, Error> {
     Ok(String::from_utf8_lossy(&generate(module, processor, Output::Assembly)?).into_owned())
 }
 
+/// Runs `work` outside the engine's lock, with a generator that no other thread has.
+fn with_generator<T>(
+    processor: Processor,
+    work: impl FnOnce(&Llvm, &mut Generator) -> Result<T, String>,
+) -> Result<T, Error> {
+    let (llvm, mut generator) = with_engine(|engine| Ok((engine.llvm, engine.lend(processor)?)))?;
+    let result = work(llvm, &mut generator);
+    lock(&ENGINE).as_mut().expect("it has started").generators.push((processor, generator));
+    result.map_err(Error::Compiler)
+}
+
 fn generate(module: &str, processor: Processor, output: Output) -> Result<Vec<u8>, Error> {
-    with_engine(|engine| {
-        let (llvm, generator) = engine.generator(processor)?;
-        generator.generate(&llvm.api, module, output)
-    })
+    with_generator(processor, |llvm, generator| generator.generate(&llvm.api, module, output))
 }
 
 /// All that decides the code for `processor`, besides the module.
 fn identity(processor: Processor) -> Result<String, Error> {
-    with_engine(|engine| {
-        let (llvm, generator) = engine.generator(processor)?;
+    with_generator(processor, |llvm, generator| {
         Ok(format!("LLVM {} from {} {}", llvm.version, llvm.path.display(), generator.settings))
     })
 }
 
 /// The processor, and the LLVM that compiles for it.
 pub fn describe() -> Result<String, Error> {
-    with_engine(|Engine { llvm, generators, .. }| {
-        Ok(format!(
-            "{}, LLVM {} from {}",
-            generators[0].1.processor,
-            llvm.version,
-            llvm.path.display()
-        ))
+    with_generator(Processor::Cpu(host()), |llvm, generator| {
+        Ok(format!("{}, LLVM {} from {}", generator.processor, llvm.version, llvm.path.display()))
     })
 }
 
@@ -184,26 +194,22 @@ impl Engine {
         unsafe { check(&llvm.api, (llvm.api.LLVMOrcCreateLLJIT)(&mut jit, null_mut())) }
             .map_err(unusable)?;
         Ok(Engine {
-            llvm,
+            llvm: Box::leak(llvm.into()),
             generators: vec![(Processor::Cpu(host()), generator)],
             jit,
             kernels_named: 0,
         })
     }
 
-    fn generator(&mut self, processor: Processor) -> Result<(&Llvm, &mut Generator), String> {
-        let Engine { llvm, generators, .. } = self;
-        let at =
-            generators.iter().position(|known| known.0 == processor).unwrap_or(generators.len());
-        if at == generators.len() {
-            let generator = match processor {
-                Processor::Cpu(cpu) => Generator::for_cpu(llvm, &cpu, &host()),
-                Processor::Foreign(machine) => Generator::for_foreign(llvm, &machine),
-                Processor::Gpu(target) => Generator::for_gpu(llvm, target),
-            };
-            generators.push((processor, generator?));
+    fn lend(&mut self, processor: Processor) -> Result<Generator, String> {
+        if let Some(at) = self.generators.iter().rposition(|idle| idle.0 == processor) {
+            return Ok(self.generators.swap_remove(at).1);
         }
-        Ok((llvm, &mut generators[at].1))
+        match processor {
+            Processor::Cpu(cpu) => Generator::for_cpu(self.llvm, &cpu, &host()),
+            Processor::Foreign(machine) => Generator::for_foreign(self.llvm, &machine),
+            Processor::Gpu(target) => Generator::for_gpu(self.llvm, target),
+        }
     }
 
     fn load(&mut self, object: &[u8], name: &CStr) -> Result<Code, String> {

@@ -9,7 +9,7 @@ mod fourier;
 mod positions;
 mod scatter;
 mod sort;
-mod team;
+pub mod team;
 mod vector;
 mod word;
 

@@ -134,10 +134,12 @@ impl UserKernel {
                 return Ok(variants[0].1.clone());
             }
         }
-        let Lowered { kernel, arguments, checks } =
-            kernels::compiling(|| user::lower(&self.program, variant, &call.processor()))?;
-        let ready =
-            Arc::new(Lowered { kernel: Ready::new(kernel, call.venue.gpu)?, arguments, checks });
+        let ready = stats::count_compiling(|| {
+            let Lowered { kernel, arguments, checks } =
+                kernels::compiling(|| user::lower(&self.program, variant, &call.processor()))?;
+            let kernel = Ready::all(vec![kernel], call.venue.gpu)?.remove(0);
+            Ok::<_, Error>(Arc::new(Lowered { kernel, arguments, checks }))
+        })?;
         let mut variants = lock(&self.variants);
         variants.insert(0, ((options, device, variant.clone()), ready.clone()));
         variants.truncate(MOST_VARIANTS);
