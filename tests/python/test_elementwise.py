@@ -259,6 +259,25 @@ def test_powers_and_quotients_by_scalars(dtype, either_path):
             assert_same(computed(x) / divisor, x / divisor)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.subnormal
+def test_whole_and_half_powers_from_underflow_to_overflow(dtype):
+    limits, rng = np.finfo(dtype), np.random.default_rng(0)
+    for exponent in [n / 2 for n in range(-32, 33) if n not in (0, 1)]:
+        results = np.exp2(
+            rng.uniform(limits.minexp - 60, limits.maxexp + 9, 500), dtype=np.longdouble
+        )
+        edge = (np.longdouble(limits.max) ** (1 / np.longdouble(exponent))).astype(dtype)
+        beside = edge * (1 + np.arange(-4, 5, dtype=dtype) * limits.eps / 2)
+        x = np.concatenate([(results ** (1 / exponent)).astype(dtype), beside])
+        x = np.concatenate([x, -x, special_values(dtype)])
+        got, want = computed(x) ** exponent, (x.astype(np.longdouble) ** exponent).astype(dtype)
+        # Infinity is the next number after the greatest.
+        clipped = [np.clip(np.asarray(each), limits.min, limits.max) for each in (got, want)]
+        assert_close(*clipped, 3)
+        assert_same(np.signbit(np.asarray(got))[want == 0], np.signbit(want)[want == 0])
+
+
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_integer_powers_wrap(dtype, both_paths):
     x = special_values(dtype)

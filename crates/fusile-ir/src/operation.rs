@@ -52,6 +52,8 @@ pub enum Elementwise {
     Acosh,
     /// The inverse hyperbolic tangent.
     Atanh,
+    /// A real float to the power of so many halves, which are not 0.
+    PowHalves(i8),
     /// Rounds down.
     Floor,
     /// Rounds up.
@@ -131,7 +133,7 @@ pub enum Elementwise {
 use Elementwise::*;
 
 impl Elementwise {
-    /// Every operation but the casts.
+    /// Every operation that has no parameter.
     pub const ALL: [Elementwise; 59] = [
         Abs,
         Negative,
@@ -238,7 +240,7 @@ impl Elementwise {
             Divide => "divide",
             FloorDivide => "floor_divide",
             Remainder => "remainder",
-            Pow => "pow",
+            Pow | PowHalves(_) => "pow",
             Atan2 => "atan2",
             Hypot => "hypot",
             Copysign => "copysign",
@@ -284,6 +286,7 @@ impl Elementwise {
             Signbit | Floor | Ceil | Trunc | Atan2 | Hypot | Copysign | NextAfter | LogAddExp => {
                 dtype.is_float()
             }
+            PowHalves(_) => dtype.is_float(),
             Complex => dtype.is_float() && !dtype.is_half(),
             Conj | Real | Imag => dtype.is_complex(),
             _ => kind >= Kind::Float,

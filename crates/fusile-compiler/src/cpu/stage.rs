@@ -7,8 +7,10 @@
 
 use super::lanes::{Body, Choice, Chooser};
 use super::{Context, reshape, transpose, weight};
-use crate::nest::{Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet};
-use crate::schedule::fast_var;
+use crate::nest::{
+    Atom, Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet,
+};
+use crate::schedule::{BLOCK, fast_var};
 use crate::size::Size;
 use fusile_ir::DType;
 use rustc_hash::FxHashMap;
@@ -72,10 +74,19 @@ fn next_body(nest: &Nest, decided: VarSet) -> Option<(Body, VarSet)> {
 }
 
 /// The lanes of several registers, if the loop would wait on latency with one.
-fn interleaved(nest: &Nest, body: &Body, Choice { var, width }: Choice, context: Context) -> usize {
+fn interleaved(nest: &Nest, body: &Body, choice: Choice, context: Context) -> usize {
+    let Choice { var, width } = choice;
     let (exprs, weight) = (nest.reachable(&body.roots), weight(nest, &body.roots));
     let fills = |registers: usize| nest.trips(var) >= (8 * registers * width) as f64;
-    let is_busy = body.is_fold || weight > crate::cost::TRAFFIC * 2.0;
+    let chooser = Chooser::new(nest, context);
+    let sums_across = |&id: &ExprId| {
+        matches!(nest[id], Expr::Fold(_))
+            && nest.free(id).contains(var)
+            && !wants_sweep(nest, id, var, context)
+            && !chooser.prefers_along(id, choice)
+    };
+    let is_busy =
+        body.is_fold || exprs.iter().any(sums_across) || weight > crate::cost::TRAFFIC * 2.0;
     let is_flag = |&id: &ExprId| body.is_fold && nest.dtype(id) == DType::Bool;
     let most = if body.roots.iter().any(is_flag) { MOST_FLAGS } else { 64 };
     // Registers run short sooner if every result is computed in this very loop.
@@ -92,7 +103,7 @@ fn interleaved(nest: &Nest, body: &Body, Choice { var, width }: Choice, context:
     let vectors =
         exprs.iter().map(|&id| nest.reach(nest.free(id))).fold(0.0, f64::max) / width as f64;
     let repays = vectors * weight >= REPAYING * context.thresholds.large;
-    let is_chain = weight >= LONG_CHAIN
+    let is_chain = (weight >= LONG_CHAIN || body.roots.len() == 1 && exprs.iter().any(sums_across))
         && exprs.iter().all(|&id| nest[id].bounds().is_empty())
         && exprs.iter().all(|&id| !nest.free(id).contains(var) || !nest.dtype(id).is_integer());
     match weight < LIGHT {
@@ -102,19 +113,33 @@ fn interleaved(nest: &Nest, body: &Body, Choice { var, width }: Choice, context:
     }
 }
 
-/// Whether `fold` walks across `var` through more memory than stays in cache.
+/// Whether `fold` walks across `var` through more memory than stays in cache, and can be taken a few
+/// rows at a time.
 pub(super) fn wants_sweep(nest: &Nest, fold: ExprId, var: Var, context: Context) -> bool {
-    let vars = nest[fold].loops();
+    let (vars, exprs) = (nest[fold].loops(), nest.reachable(&nest[fold].operands()));
+    let (own, rows) = (VarSet::of(vars), nest.volume(vars));
     // Each lane then has a stream of its own.
     let is_along = |id| fast_var(nest, id, var).is_some_and(|fast| vars.contains(&fast));
-    let streams = |id: ExprId| {
-        matches!(nest[id], Expr::Load { source: Source::Buffer(_), .. } | Expr::Gather { .. })
+    // The window before has brought in all but a row of this one.
+    let slides = |address: &Index| {
+        let steps = |of_fold| {
+            let is_kept = move |term: &&(Atom, Size)| matches!(term.0, Atom::Var(x) if own.contains(x) == of_fold);
+            address.terms.iter().filter(is_kept).map(|term| term.1)
+        };
+        rows <= BLOCK as f64 && steps(true).any(|step| steps(false).any(|other| other == step))
+    };
+    let streams = |&id: &ExprId| {
+        matches!(&nest[id], Expr::Load { source: Source::Buffer(_), address, .. } | Expr::Gather { address, .. } if !slides(address))
             && nest.free(id).contains(var)
-            && nest.free(id).meets(VarSet::of(vars))
+            && nest.free(id).meets(own)
             && !is_along(id)
             && nest.reach(nest.free(id)) >= context.thresholds.tile
     };
-    nest.volume(vars) > SWEPT_ROWS as f64 && nest.reachable(&[fold]).into_iter().any(streams)
+    // A sweep would run these again for every few rows.
+    let is_hoisted = |&id: &ExprId| {
+        !nest[id].loops().is_empty() && nest.free(id).contains(var) && !nest.free(id).meets(own)
+    };
+    rows > SWEPT_ROWS as f64 && exprs.iter().any(streams) && !exprs.iter().any(is_hoisted)
 }
 
 /// How much of the vector loop one tile of folds covers.
@@ -141,9 +166,7 @@ fn stage_folds(
         };
         let method = match () {
             _ if chooser.prefers_along(fold, choice) => Method::Direct,
-            _ if wants_sweep(nest, fold, var, context) && !chooser.has_copies(fold, var) => {
-                Method::Sweep
-            }
+            _ if wants_sweep(nest, fold, var, context) => Method::Sweep,
             _ => continue,
         };
         match groups.iter_mut().find(|x| x.0 == method && nest[x.1].loops() == nest[fold].loops()) {

@@ -5,6 +5,7 @@ use super::exp::precise_exp;
 use super::format::{INFINITY, NAN, two_to};
 use super::log::precise_log;
 use super::num::{Num, patch};
+use super::pair::Pair;
 
 /// `e^(y log|x|)` in twice the precision, since the exponential magnifies the logarithm's error.
 pub fn pow<'m, M: Machine>(x: Num<'m, M>, y: Num<'m, M>) -> Num<'m, M> {
@@ -25,6 +26,46 @@ fn special_power<'m, M: Machine>(
         .unless(odd, magnitude.times_sign_of(x))
         .unless(!whole & x.lt(0.0) & x.is_finite(), NAN)
         .unless(y.eq(0.0) | x.eq(1.0) | (x.eq(-1.0) & y.is_infinite()), 1.0)
+}
+
+/// `x^(halves / 2)`, by products and a square root. Each only moves toward the result, so none
+/// overflows before it.
+pub fn pow_halves<M: Machine>(x: Num<M>, halves: i8) -> Num<M> {
+    let (count, has_root) = (halves.unsigned_abs() / 2, halves % 2 != 0);
+    // Unlike a square root, such a power takes the sign off zero and infinity.
+    let x = if has_root { (x + 0.0).unless(x.eq(-INFINITY), INFINITY) } else { x };
+    let mut base = Pair { high: x, low: x.like(0.0) };
+    if halves < 0 {
+        let high = x.like(1.0) / x;
+        base = Pair { high, low: (-high).fma(x, 1.0) * high };
+    }
+    // Three roundings err by under 3 ULP, and need no low part.
+    let roundings = count.saturating_sub(1) + count * u8::from(halves < 0) + 2 * u8::from(has_root);
+    let whole = match count {
+        0 => x.like(1.0),
+        _ if roundings <= 3 => raised(base, count).high,
+        _ => {
+            // Halving keeps a high part that is a little too large from overflowing.
+            let lesser = raised(base, count / 2);
+            let half =
+                lesser.map(|part| part * 0.5) * if count % 2 == 1 { lesser * base } else { lesser };
+            half.rounded().abs().gt(0.0).select(half.rounded(), half.high) * 2.0
+        }
+    };
+    match has_root {
+        false => whole,
+        true if halves < 0 => whole / x.sqrt(),
+        true => whole * x.sqrt(),
+    }
+}
+
+/// `base` to a positive power, by squaring.
+fn raised<M: Machine>(base: Pair<M>, count: u8) -> Pair<M> {
+    if count == 1 {
+        return base;
+    }
+    let lesser = raised(base, count / 2);
+    if count % 2 == 1 { lesser * lesser * base } else { lesser * lesser }
 }
 
 pub fn hypot<'m, M: Machine>(x: Num<'m, M>, y: Num<'m, M>) -> Num<'m, M> {

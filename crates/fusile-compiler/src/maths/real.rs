@@ -15,6 +15,7 @@ pub fn unary<M: Machine>(op: Elementwise, x: Num<M>) -> Num<M> {
         Sign => x.abs().gt(0.0).select(x.like(1.0).times_sign_of(x), x.abs()),
         Signbit => x.is_sign_negative(),
         Sqrt => x.sqrt(),
+        PowHalves(halves) => pow::pow_halves(x, halves),
         Exp => exp::exp(x),
         Expm1 => exp::expm1(x),
         Log => log::log(x),

@@ -5,11 +5,14 @@
 
 use super::{Function, binary, constant, unary};
 use crate::{Kind, Result};
-use fusile_ir::Elementwise::{Divide, Multiply, Pow, Sqrt};
+use fusile_ir::Elementwise::{Divide, Multiply, Pow, PowHalves, Sqrt};
 use fusile_ir::Scalar;
 use fusile_runtime::Lazy;
 
-/// NumPy has the same shortcuts, but for cubes and fourth powers, which err by under 3 ULP.
+/// Each whole or half power up to this one has code of its own.
+const HIGHEST_WRITTEN_OUT: f64 = 16.0;
+
+/// NumPy has the same shortcuts from -1 to 2. The others err by under 3.5 ULP.
 pub(super) fn power(base: Lazy, exponent: Lazy) -> Result<Lazy> {
     let Some(known) = exponent.known_scalar().filter(|known| known.im() == 0.0) else {
         return Ok(binary(Pow, &base, &exponent));
@@ -26,6 +29,12 @@ pub(super) fn power(base: Lazy, exponent: Lazy) -> Result<Lazy> {
         2.0 => square(base),
         3.0 => binary(Multiply, &square(base.clone()), &base),
         4.0 => square(square(base)),
+        n if base.dtype().is_float()
+            && n.abs() <= HIGHEST_WRITTEN_OUT
+            && (2.0 * n).fract() == 0.0 =>
+        {
+            Lazy::elementwise(PowHalves((2.0 * n) as i8), &[&base])
+        }
         _ => binary(Pow, &base, &exponent),
     })
 }
