@@ -6,7 +6,9 @@
 mod access;
 mod fold;
 mod index;
+mod lanes;
 mod loops;
+mod overlap;
 mod prefetch;
 mod product;
 mod records;
@@ -25,9 +27,9 @@ use crate::schedule::{Arguments, Arithmetic, Known};
 use crate::size::Size;
 use fusile_ir::DType;
 use fusile_ir::kernel::{Builder, Op, Type, Value, Values};
+use lanes::{Lanes, Share};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use vector::{Lanes, Share};
 
 struct Emitter<'a> {
     nest: &'a Nest<'a>,

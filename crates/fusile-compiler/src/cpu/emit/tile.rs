@@ -147,7 +147,10 @@ impl<'a> Emitter<'a> {
         };
 
         let is_short = nest.trips(var) * nest.dtype(folds[0]).size() as f64 <= SHORT_ROW_BYTES;
-        let height = if is_short { BLOCK } else { SWEPT_ROWS };
+        let exprs = nest.reachable(&team.roots).into_iter();
+        let arrays =
+            exprs.filter(|&id| nest.free(id).contains(row) && self.is_from_memory(id)).count();
+        let height = if is_short { BLOCK } else { SWEPT_ROWS / arrays.clamp(1, 2) as i64 };
         self.overhanging_loop(lanes, &mut |emitter, _| keep(emitter, &start));
         let outside = std::mem::replace(&mut self.swept_rows, is_short.then_some(row));
         self.scalar_nested(outer, &team.roots, Values::new(), &mut |emitter, state| {
