@@ -4,7 +4,7 @@ use crate::cache::Cache;
 use crate::routines::team;
 use crate::stats::{self, Counter};
 use crate::{Error, jit, lock, num_threads};
-use fusile_compiler::{Cpu, KernelCost};
+use fusile_compiler::{Cpu, Estimate, KernelCost};
 use fusile_ir::kernel::{Kernel, verify};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -17,6 +17,8 @@ pub struct Runnable {
     pub cost: KernelCost,
     /// The bits of an `f64`: how many times its guessed cycles the last launch took.
     pub correction: AtomicU64,
+    /// The slots' numbers and the units of the last launch, and what they cost.
+    last: Mutex<(Vec<f64>, i64, Estimate)>,
 }
 
 pub enum Form {
@@ -26,7 +28,19 @@ pub enum Form {
 
 impl Runnable {
     fn new(cost: KernelCost, form: Form) -> Arc<Runnable> {
-        Arc::new(Runnable { form, cost, correction: 1f64.to_bits().into() })
+        Arc::new(Runnable { form, cost, correction: 1f64.to_bits().into(), last: Mutex::default() })
+    }
+
+    /// What all `units` cost. A launch is mostly like the one before, and a brief one would notice the formula.
+    #[inline]
+    pub fn estimate(&self, numbers: &[f64], units: i64) -> Estimate {
+        let estimate = || self.cost.estimate(numbers, 0..units);
+        let Ok(mut last) = self.last.try_lock() else { return estimate() };
+        if (&last.0[..], last.1) != (numbers, units) {
+            numbers.clone_into(&mut last.0);
+            (last.1, last.2) = (units, estimate());
+        }
+        last.2
     }
 }
 

@@ -5,7 +5,7 @@ use crate::kernels::{Form, Runnable};
 use crate::policy::{Choice, Machine, Work};
 use crate::threads::Split;
 use crate::{Error, Memory};
-use fusile_compiler::KernelCost;
+use fusile_compiler::{Estimate, KernelCost};
 use fusile_ir::kernel::{Binding, Kernel};
 use fusile_ir::{DType, primitive};
 use smallvec::SmallVec;
@@ -28,7 +28,11 @@ pub enum Slot<'a> {
 
 /// What a scalar is to the cost model, which ignores floats.
 pub fn scalar_number(dtype: DType, bits: u64) -> f64 {
-    if dtype.is_signed() { primitive::sign_extend(dtype, bits) as f64 } else { bits as f64 }
+    match dtype {
+        _ if dtype.is_float() => 0.0,
+        _ if dtype.is_signed() => primitive::sign_extend(dtype, bits) as f64,
+        _ => bits as f64,
+    }
 }
 
 /// A kernel's parallel loop.
@@ -43,12 +47,22 @@ pub struct Loop {
 
 impl Loop {
     /// What it costs, given each slot's [number](KernelCost).
-    #[inline]
     pub fn work<'a>(&self, cost: &'a KernelCost, numbers: &'a [f64]) -> Work<'a> {
+        self.work_at(cost.estimate(numbers, 0..self.units), cost, numbers)
+    }
+
+    /// The same, where the `estimate` is known.
+    #[inline]
+    fn work_at<'a>(
+        &self,
+        estimate: Estimate,
+        cost: &'a KernelCost,
+        numbers: &'a [f64],
+    ) -> Work<'a> {
         Work {
             iterations: self.units as u64,
             grain: self.grain as u64,
-            estimate: cost.estimate(numbers, 0..self.units),
+            estimate,
             formula: Some((cost, numbers)),
         }
     }
@@ -78,7 +92,9 @@ impl<'a> Launch<'a> {
             Slot::Buffer(memory, _) => memory.raw().len() as f64,
         };
         let numbers: SmallVec<[f64; 16]> = slots.iter().map(number).collect();
-        let (mut work, machine) = (shape.work(&kernel.cost, &numbers), Machine::host()?);
+        let estimate = kernel.estimate(&numbers, shape.units);
+        let (mut work, machine) =
+            (shape.work_at(estimate, &kernel.cost, &numbers), Machine::host()?);
         let guess = work.is_data_dependent().then(|| {
             let guessed = work.estimate;
             work.estimate.cycles *= f64::from_bits(kernel.correction.load(Relaxed));
