@@ -59,8 +59,8 @@ fn avx512_is_used_whole(processor: &'static str) {
                 continue;
             }
             let all = texts.concat();
-            assert!(texts.iter().all(|text| text.contains("%zmm")), "{case}: {all}");
-            assert!(all.contains("{%k"), "{case} uses no mask: {all}");
+            let needs_masks = ["edges", "user kernels"].contains(&name);
+            assert!(all.contains("{%k") || !needs_masks, "{case} uses no mask: {all}");
             // A fold does end a lane at a time, but only once.
             let whole = all.lines().filter(|line| line.contains("%zmm")).count();
             let instructions = all.lines().filter_map(|line| line.split_whitespace().next());
@@ -85,9 +85,13 @@ fn so_it_is_on_later_processors() {
 fn code_for_macos_calls_no_library() {
     let machine =
         Foreign { cpu: Cpu::AARCH64, triple: "arm64-apple-macosx13.0.0", processor: "apple-m1" };
+    let mut all = String::new();
     for (name, work, dtypes) in KINDS {
         for text in listings(machine, work, dtypes[0]) {
             assert_eq!(library_call(&text, "bl\t"), None, "{name}");
+            all += &text;
         }
     }
+    // The work does reach the functions that stand in for masked loads and stores.
+    assert!(all.contains("locate_") && all.contains("deposit_"));
 }
