@@ -3,7 +3,7 @@
 import numpy as np
 from support import is_inexact, parts
 
-from .steps import is_bfloat, require, shaped, step, viewed
+from .steps import is_bfloat, require, shaped, spread, step, viewed
 
 
 def factor(p):
@@ -35,6 +35,9 @@ def matmul(p):
     matrix = [inner, int(free)][:: 1 if on_left else -1]
     y = shaped(p, [inner] if p.chance(0.2) else [*stack, *matrix], value)
     expression = f"{x} @ {y}" if on_left else f"{y} @ {x}"
+    # The result's size is judged here, before NumPy makes it.
+    columns = free if p.peek(y).ndim > 1 else 1
+    require(spread([*value.shape, columns]) // max(inner, 1) <= 4 * p.most)
     define_product(p, expression, value, p.peek(y), inner)
 
 
@@ -58,4 +61,6 @@ def contract(p):
     expression = p.rng.choice(choices)
     other = value if "vecdot" in expression else p.peek(y)
     require(value.size * other.size <= 100 * p.most**1.2)
+    if expression.startswith("xp.dot"):
+        require(spread(value.shape + other.shape) // spread(value.shape[-1:]) ** 2 <= 4 * p.most)
     define_product(p, expression, value, other, 11 * value.size)

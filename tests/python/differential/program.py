@@ -11,7 +11,7 @@ from fusile._testing import options
 from support import DTYPES, FLUSHES
 
 from .run import ERRORS, Disagreement, Run, compiled, script, shrink
-from .steps import STEPS, Unsuitable, create
+from .steps import STEPS, Unsuitable, create, spread
 
 # The extents to draw from, and the fewest and most elements of a new array.
 SCALES = {
@@ -64,7 +64,7 @@ class Program:
 
     def name(self, expression):
         """Binds `expression` to a new name, and returns that unless it was an error."""
-        if np.size(self.peek(expression)) > 4 * self.most:
+        if spread(np.shape(self.peek(expression))) > 4 * self.most:
             raise Unsuitable
         name = next(self._names)
         self.run.step(f"{name} = {expression}")

@@ -40,6 +40,11 @@ def is_bfloat(value):
     return np.asarray(value).dtype.type is ml_dtypes.bfloat16
 
 
+def spread(shape):
+    """The size of `shape` with its empty axes left out, as a sum or a product may leave them."""
+    return math.prod(extent or 1 for extent in shape)
+
+
 def is_tame(value, largest):
     """Whether it holds only small multiples of 1/16, on which arithmetic is exact."""
     values = parts(value) * 16
