@@ -9,7 +9,7 @@ from support import run_python
 pytestmark = [pytest.mark.cpu, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
 
 PRELUDE = """
-import itertools, pickle, resource, warnings
+import itertools, resource, warnings
 import numpy as np, fusile as xp
 from fusile.fields import *
 
@@ -26,6 +26,14 @@ def nested(leaf, depth):
 
 def line(cells):
     return Grid(cells, x=(0, 1), topology=(Periodic, Flat, Flat))
+
+@xp.kernel
+def vast(k, out):
+    i = k.parallel(len(kept))
+    value = out[i]
+    for term in range(40_000):
+        value = value * 1.5 + term
+    out[i] = value
 
 def outcome(source):
     try:
@@ -83,6 +91,7 @@ PAST_THE_CAP = [
     "xp.stack([kept[:2]] * 50_000, 1)",
     "xp.array_split(kept, 2**40)",
     "kept + nested(0, 31)",
+    "vast(kept.copy())",
     "line(2**31 - 1).nodes('x', Center)",
     "Field(line(2**31 - 1), (Center,) * 3, lambda x: x)",
     "Poisson(line(2**31 - 1))",

@@ -47,6 +47,7 @@ const UNNAMED: &str = "kernel_with_no_name_yet";
 /// LLVM ends the process if it runs out of memory, so it is given work only when so many bytes are free.
 const ROOM_TO_START: usize = 224 << 20;
 const ROOM_TO_WORK: usize = 24 << 20;
+const ROOM_FOR_EACH_BYTE_OF_TEXT: usize = 80;
 
 struct Engine {
     llvm: &'static Llvm,
@@ -150,6 +151,7 @@ fn with_generator<T>(
 }
 
 fn generate(module: &str, processor: Processor, output: Output) -> Result<Vec<u8>, Error> {
+    require_room(module.len(), ROOM_FOR_EACH_BYTE_OF_TEXT)?;
     with_generator(processor, |llvm, generator| generator.generate(&llvm.api, module, output))
 }
 

@@ -25,6 +25,9 @@ use std::sync::{Arc, Mutex};
 
 const MOST_VARIANTS: usize = 32;
 
+/// Lowering and printing take up to about so many bytes for each of a program's values.
+const BYTES_A_VALUE: usize = 4096;
+
 /// What a launch gives one parameter. It has the parameter's dtype and rank.
 pub enum UserOperand<'a> {
     /// A scalar.
@@ -100,7 +103,7 @@ impl UserKernel {
             });
         };
         let (variant, processor) = (call.variant(), call.processor());
-        let lowered = kernels::compiling(|| user::lower(&self.program, &variant, &processor))?;
+        let lowered = self.lower(&variant, &processor)?;
         let [spread, details] = match &processor {
             Processor::Cpu(cpu) => call.describe_on_host(cpu, &lowered, &variant)?,
             Processor::Gpu(_) => call.describe_on_gpu(&variant),
@@ -124,6 +127,11 @@ impl UserKernel {
         Ok(Explanation { kernels: 1, text, code: format!("\n\n{}", lowered.kernel) })
     }
 
+    fn lower(&self, variant: &Variant, processor: &Processor) -> Result<Lowered, Error> {
+        crate::require_room(self.program.values.len(), BYTES_A_VALUE)?;
+        kernels::compiling(|| user::lower(&self.program, variant, processor))
+    }
+
     fn compiled(&self, call: &Call, variant: &Variant) -> Result<Arc<Lowered<Ready>>, Error> {
         let (options, device) = (options(), call.venue.device);
         {
@@ -135,8 +143,7 @@ impl UserKernel {
             }
         }
         let ready = stats::count_compiling(|| {
-            let Lowered { kernel, arguments, checks } =
-                kernels::compiling(|| user::lower(&self.program, variant, &call.processor()))?;
+            let Lowered { kernel, arguments, checks } = self.lower(variant, &call.processor())?;
             let kernel = Ready::all(vec![kernel], call.venue.gpu)?.remove(0);
             Ok::<_, Error>(Arc::new(Lowered { kernel, arguments, checks }))
         })?;

@@ -95,7 +95,7 @@ fn plan<T: Real>(key @ (kind, _, len): Key) -> Result<Arc<Plan<T>>, Error> {
 fn planning_elements(len: usize) -> usize {
     let mut rest = len;
     for factor in [2, 3, 5, 7, 11] {
-        while rest % factor == 0 {
+        while rest.is_multiple_of(factor) {
             rest /= factor;
         }
     }

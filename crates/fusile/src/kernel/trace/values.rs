@@ -69,6 +69,10 @@ impl Tracer {
             if self.known(&top).is_none() {
                 let Some(id) = self.translate(&top, &mut stack)? else { continue };
                 self.open[self.depths[id]].known.insert(top.version(), id);
+                if id.is_power_of_two() {
+                    // The tables double before they are looked at again.
+                    fusile_runtime::require_room(id, 2048)?;
+                }
             }
             stack.pop();
         }
