@@ -1,5 +1,6 @@
 """A long loop does the same work at each step, in the same memory. The benchmark has its times."""
 
+import ctypes
 import sys
 from pathlib import Path
 
@@ -12,6 +13,15 @@ sys.path.append(str(Path(__file__).parents[3] / "bench"))
 from endurance import LOOPS, advance, resident_bytes  # noqa: E402
 
 pytestmark = [pytest.mark.cpu, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
+
+
+@pytest.fixture(autouse=True)
+def small_pages():
+    """Linux merges pages into huge ones when it likes, and each time seems to add 2 MiB."""
+    prctl, set_thp_disable = ctypes.CDLL(None).prctl, 41
+    assert prctl(set_thp_disable, 1, 0, 0, 0) == 0
+    yield
+    prctl(set_thp_disable, 0, 0, 0, 0)
 
 
 @pytest.mark.parametrize("steps", [40_000, pytest.param(1_000_000, marks=pytest.mark.long)])
