@@ -4,6 +4,7 @@
 //! whatever would specialise the code, so that one compiled kernel serves all small sizes.
 
 mod emit;
+mod interleave;
 mod lanes;
 mod loops;
 mod narrow;

@@ -6,13 +6,10 @@
 //! reads whole rows in turn and keeps its running results in scratch memory.
 
 use super::lanes::{Body, Choice, Chooser};
-use super::{Context, reshape, transpose, weight};
-use crate::nest::{
-    Atom, Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet,
-};
+use super::{Context, interleave, reshape, transpose};
+use crate::nest::{Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet};
 use crate::schedule::{BLOCK, fast_var};
 use crate::size::Size;
-use fusile_ir::DType;
 use rustc_hash::FxHashMap;
 
 /// The lanes of each vector loop. Within another vector loop, it runs as a scalar one.
@@ -20,18 +17,6 @@ pub type Widths = FxHashMap<Var, usize>;
 
 /// The prefetcher follows this many rows at once.
 pub const SWEPT_ROWS: i64 = 8;
-
-/// A loop lighter than this is cheap to compile for two registers at a time.
-const LIGHT: f64 = 400.0;
-
-/// A chain this long outlasts what a core can look ahead over.
-const LONG_CHAIN: f64 = 60.0;
-
-/// Work that repays longer code has this many instructions for each element of large work.
-const REPAYING: f64 = 400.0;
-
-/// With more, a vector of flags is taken apart wherever it crosses a branch.
-const MOST_FLAGS: usize = 32;
 
 /// `widths` has the loops that are already settled, with 1 for those that stay scalar.
 pub(super) fn vectorise(nest: &mut Nest, mut widths: Widths, context: Context) -> Widths {
@@ -43,7 +28,7 @@ pub(super) fn vectorise(nest: &mut Nest, mut widths: Widths, context: Context) -
         let choice = Chooser::new(nest, context).choose(&body);
         decided = decided | VarSet::of(&body.loops);
         let Some(choice) = choice else { continue };
-        widths.insert(choice.var, interleaved(nest, &body, choice, context));
+        widths.insert(choice.var, interleave::in_loop(nest, &body, choice, context));
         if context.is_large && is_scalar && body.loops.last() == Some(&choice.var) {
             let swept = stage_folds(nest, &body, choice, context);
             widths.extend(swept);
@@ -73,46 +58,6 @@ fn next_body(nest: &Nest, decided: VarSet) -> Option<(Body, VarSet)> {
     Some((Body::of(nest, &owners), owners.iter().map(|&id| nest.free(id)).collect()))
 }
 
-/// The lanes of several registers, if the loop would wait on latency with one.
-fn interleaved(nest: &Nest, body: &Body, choice: Choice, context: Context) -> usize {
-    let Choice { var, width } = choice;
-    let (exprs, weight) = (nest.reachable(&body.roots), weight(nest, &body.roots));
-    let fills = |registers: usize| nest.trips(var) >= (8 * registers * width) as f64;
-    let chooser = Chooser::new(nest, context);
-    let sums_across = |&id: &ExprId| {
-        matches!(nest[id], Expr::Fold(_))
-            && nest.free(id).contains(var)
-            && !wants_sweep(nest, id, var, context)
-            && !chooser.prefers_along(id, choice)
-    };
-    let is_busy =
-        body.is_fold || exprs.iter().any(sums_across) || weight > crate::cost::TRAFFIC * 2.0;
-    let is_flag = |&id: &ExprId| body.is_fold && nest.dtype(id) == DType::Bool;
-    let most = if body.roots.iter().any(is_flag) { MOST_FLAGS } else { 64 };
-    // Registers run short sooner if every result is computed in this very loop.
-    let most_roots = if exprs.iter().all(|&id| nest[id].loops().is_empty()) { 2 } else { 3 };
-    if !context.is_large
-        || !is_busy
-        || !fills(2)
-        || body.roots.len() > most_roots
-        || 2 * width > most
-    {
-        return width;
-    }
-    // More code takes longer to compile, and makes wider edges.
-    let vectors =
-        exprs.iter().map(|&id| nest.reach(nest.free(id))).fold(0.0, f64::max) / width as f64;
-    let repays = vectors * weight >= REPAYING * context.thresholds.large;
-    let is_chain = (weight >= LONG_CHAIN || body.roots.len() == 1 && exprs.iter().any(sums_across))
-        && exprs.iter().all(|&id| nest[id].bounds().is_empty())
-        && exprs.iter().all(|&id| !nest.free(id).contains(var) || !nest.dtype(id).is_integer());
-    match weight < LIGHT {
-        true if repays && is_chain && fills(4) && 4 * width <= most => 4 * width,
-        false if !repays => width,
-        _ => 2 * width,
-    }
-}
-
 /// Whether `fold` walks across `var` through more memory than stays in cache, and can be taken a few
 /// rows at a time.
 pub(super) fn wants_sweep(nest: &Nest, fold: ExprId, var: Var, context: Context) -> bool {
@@ -122,14 +67,17 @@ pub(super) fn wants_sweep(nest: &Nest, fold: ExprId, var: Var, context: Context)
     let is_along = |id| fast_var(nest, id, var).is_some_and(|fast| vars.contains(&fast));
     // The window before has brought in all but a row of this one.
     let slides = |address: &Index| {
-        let steps = |of_fold| {
-            let is_kept = move |term: &&(Atom, Size)| matches!(term.0, Atom::Var(x) if own.contains(x) == of_fold);
-            address.terms.iter().filter(is_kept).map(|term| term.1)
-        };
-        rows <= BLOCK as f64 && steps(true).any(|step| steps(false).any(|other| other == step))
+        let is_own = |atom| nest.vars_of(&Index::of(atom)).meets(own);
+        let others = || address.terms.iter().filter(|term| !is_own(term.0));
+        rows <= BLOCK as f64 && vars.iter().any(|&x| others().any(|term| term.1 == address.step(x)))
     };
     let streams = |&id: &ExprId| {
-        matches!(&nest[id], Expr::Load { source: Source::Buffer(_), address, .. } | Expr::Gather { address, .. } if !slides(address))
+        let (Expr::Load { source: Source::Buffer(_), address, .. } | Expr::Gather { address, .. }) =
+            &nest[id]
+        else {
+            return false;
+        };
+        !slides(address)
             && nest.free(id).contains(var)
             && nest.free(id).meets(own)
             && !is_along(id)
@@ -182,13 +130,7 @@ fn stage_folds(
     let sweeps: Vec<ExprId> = sweeps.flat_map(|group| group.2.clone()).collect();
     let width = (!sweeps.is_empty()).then(|| {
         let width = chooser.width(var, &nest.reachable(&sweeps));
-        let has_room =
-            sweeps.len() <= 2 && weight(nest, &sweeps) < LIGHT && 2 * width <= MOST_FLAGS;
-        if has_room && !nest.sizes.less(nest.extent(var), 2 * width as i64) {
-            2 * width
-        } else {
-            width
-        }
+        interleave::in_sweep(nest, &sweeps, Choice { var, width })
     });
 
     let block = nest.strip_mine(var, len);

@@ -48,7 +48,7 @@ impl<'a> Deriver<'a> {
             trip.add(Meter::Cycles, once, (self.waiting(state, body, busy) - busy).max(0.0));
         }
 
-        // A loop whose steps vary is taken to make them all like the middle one.
+        // A loop whose steps vary is taken to make them all like the middle one, and so not a whole number.
         let step = step.or_else(|| {
             let (at, next) = (self.value(*state.first()?)?, self.value(body.yields[0])?);
             let step = self.terms.apply(Sub, next, at);
@@ -60,7 +60,11 @@ impl<'a> Deriver<'a> {
             return tally.include(trip, guess, &mut self.terms);
         };
         let terms = &mut self.terms;
-        let trips = trips(terms, range, step);
+        let trips = counted.unwrap_or_else(|| {
+            let length = terms.apply(Sub, range[1], range[0]);
+            let trips = terms.apply(Div, length, step);
+            terms.with(Max, trips, 0.0)
+        });
         tally.include(trip, trips, terms);
         let covered = terms.apply(Mul, trips, step);
         self.values[results[0].index()] = Some(terms.apply(Add, range[0], covered));
