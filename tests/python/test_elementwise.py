@@ -278,6 +278,12 @@ def test_whole_and_half_powers_from_underflow_to_overflow(dtype):
         assert_same(np.signbit(np.asarray(got))[want == 0], np.signbit(want)[want == 0])
 
 
+@pytest.mark.subnormal
+def test_whole_powers_are_exact_down_to_the_least_subnormal():
+    x = np.array([2.0**-179, 3 * 2.0**-179, 10, -7, 2.0**170])
+    assert_same(computed(x) ** 6, np.array([2.0**-1074, 729 * 2.0**-1074, 1e6, 7**6, 2.0**1020]))
+
+
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_integer_powers_wrap(dtype, both_paths):
     x = special_values(dtype)

@@ -47,9 +47,11 @@ pub fn pow_halves<M: Machine>(x: Num<M>, halves: i8) -> Num<M> {
         _ => {
             // Halving keeps a high part that is a little too large from overflowing.
             let lesser = raised(base, count / 2);
-            let half =
-                lesser.map(|part| part * 0.5) * if count % 2 == 1 { lesser * base } else { lesser };
-            half.rounded().abs().gt(0.0).select(half.rounded(), half.high) * 2.0
+            let is_large = lesser.high.abs().gt(1.0);
+            let [down, up] = [0.5, 2.0].map(|scale| x.like(1.0).unless(is_large, scale));
+            let greater = if count % 2 == 1 { lesser * base } else { lesser };
+            let power = lesser.map(|part| part * down) * greater;
+            power.rounded().abs().gt(0.0).select(power.rounded(), power.high) * up
         }
     };
     match has_root {
