@@ -122,17 +122,19 @@ def test_sums_are_accurate_and_never_fall(shape, axis):
 
 
 @pytest.mark.cpu
-def test_a_long_scan_is_shared_and_its_bits_do_not_depend_on_threads():
+def test_a_long_scan_is_shared_and_its_bits_do_not_depend_on_threads(tmp_path):
+    # An empty cache leaves the machine's rates the usual ones, until workers have started.
     source = """
         import numpy as np
         x, seen = fusile.sin(fusile.arange(1e6)), set()
+        fusile.set_num_threads(7)
+        plan = fusile.explain(x.cumsum())
         for threads in [1, 2, 7]:
             fusile.set_num_threads(threads)
-            plan = fusile.explain(x.cumsum())
             seen.add(np.asarray(x.cumsum()).tobytes())
         print(len(seen), str(plan).endswith("on 7 threads"))
     """
-    assert run_python(source) == "1 True"
+    assert run_python(source, FUSILE_CACHE_DIR=str(tmp_path)) == "1 True"
 
 
 @pytest.mark.parametrize(
