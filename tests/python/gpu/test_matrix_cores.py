@@ -39,6 +39,15 @@ def test_any_size(dtype, shape):
     check(lambda mm, a, b: mm(a, b), integers((m, k), dtype), integers((k, n), dtype))
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+@pytest.mark.parametrize("inner", [8, 16, 32])
+def test_a_sum_over_two_axes_is_cut_into_blocks(dtype, inner):
+    """The simulator adds spare workgroups, whose blocks of the inner axis are empty."""
+    a, b = integers((inner + 1, 9, 4, inner), dtype), integers(((inner + 1) * inner, 5), dtype)
+    with options(miniature=True):
+        check(lambda mm, a, b: mm(a.transpose(1, 2, 0, 3).reshape(36, -1), b), a, b)
+
+
 VIEWS = {
     "left transposed": lambda mm, a, b: mm(a.T, b),
     "right transposed": lambda mm, a, b: mm(a, b.T),

@@ -86,7 +86,10 @@ impl Emitter<'_> {
 
     /// Binds `vars` to position `flat` of a row-major walk of their `ranges`.
     pub(super) fn bind(&mut self, vars: &[Var], ranges: &[[Value; 2]], flat: Value) {
-        let lens: Vec<Value> = ranges.iter().map(|range| range[1]).collect();
+        // A spare workgroup's block is empty, and a division may be hoisted out of its guard.
+        let divisor =
+            |range: &[Value; 2]| self.code.binary(Binary::Max, range[1], self.constant(1));
+        let lens: Vec<Value> = ranges.iter().map(divisor).collect();
         for ((&var, range), at) in vars.iter().zip(ranges).zip(self.math.unravel(flat, &lens)) {
             self.bindings.push((var, self.code.add(range[0], at)));
         }
