@@ -1,4 +1,4 @@
-//! What LLVM makes of kernels for AVX-512 and for macOS, which no test here can run.
+//! What LLVM makes of kernels for AVX-512 and for macOS, which this machine may be unable to run.
 
 use crate::work::{KINDS, Work, results};
 use crate::{scheduled_for, through};
