@@ -174,7 +174,22 @@ def shrink(lines, settings):
             pass
         return False
 
-    return without_needless(lines, disagrees)
+    return without_needless(forcing_fewer(lines, disagrees), disagrees)
+
+
+def forcing_fewer(lines, fails):
+    """`lines`, less each name in a closing `force` that it still `fails` without."""
+    if not (call := re.fullmatch(r"force\((.*)\)", lines[-1])):
+        return lines
+
+    def forcing(names):
+        return [*lines[:-1], f"force({', '.join(names)})"]
+
+    names = call[1].split(", ")
+    for name in list(names):
+        if fails(forcing(fewer := [other for other in names if other != name])):
+            names = fewer
+    return forcing(names)
 
 
 def without_needless(lines, fails):
