@@ -190,6 +190,8 @@ fn through_tile<'a>(
     let ([rows, columns, inner], change) = packer.copied([sides[0], sides[1], deepest]);
     let nest = &mut *packer.nest;
     let mut vars: Vars = fold.vars.iter().copied().filter(|&var| var != deepest.var).collect();
+    // The micro-kernel steps through these itself, so no later pass may vectorise or tile them.
+    packer.widths.extend(vars.iter().map(|&var| (var, 1)));
     vars.extend([nest.strip_mine(inner.var, inner.most.into()), inner.var]);
     let [a, b] = nest.rewrite(&factors, &change)[..] else { unreachable!("two were rewritten") };
     let is_direct =
