@@ -3,11 +3,11 @@
 import math
 import random
 
-import fusile
 import numpy as np
 import pytest
+from exact_products import check, whole
 from fusile._testing import options
-from support import DEVICE, assert_same, computed
+from support import DEVICE
 
 EXTENTS = [1, 2, 3, 3, 4, 5, 8, 9, 16, 20, 33, 40, 70, 300]
 MOST_MULTIPLICATIONS = 3_000_000 if DEVICE == "cpu" else 200_000
@@ -17,12 +17,6 @@ BATCH = 10
 CROPS = [np.s_[:-1], np.s_[1:], np.s_[:0:-1]]
 PROLOGUES = ["{}", "{}", "{}", "abs({})", "xp.roll({}, 1, -1)"]
 EPILOGUES = ["{}", "{}", "{} * 2 + 1", "{}.sum(-1)", "{}[..., ::-1] - 1", "{}.reshape(-1) + 1"]
-
-
-def whole(seed, shape, dtype):
-    """Small whole numbers, on which every order of adding gives the same bits."""
-    re, im = np.random.default_rng(seed).integers(-2, 3, (2, *shape))
-    return (re + 1j * im if dtype.startswith("complex") else re).astype(dtype)
 
 
 def random_contraction(seed):
@@ -44,7 +38,7 @@ def random_contraction(seed):
     arrays, operands = {}, []
     for name, axes in [("a", left), ("b", right)]:
         is_cropped = rng.random() < 0.3
-        arrays[name] = whole(seed + len(arrays), [extents[x] + is_cropped for x in axes], dtype)
+        arrays[name] = whole([extents[x] + is_cropped for x in axes], dtype, seed + len(arrays))
         view = f"{name}[{tuple(rng.choices(CROPS, k=len(axes)))}]" if is_cropped else name
         operands.append(view if dtype == "complex64" else rng.choice(PROLOGUES).format(view))
     product = f"xp.einsum('{left},{right}->{result}', {', '.join(operands)})"
@@ -54,17 +48,9 @@ def random_contraction(seed):
     return rng.choice(EPILOGUES).format(product), arrays
 
 
-def check(source, **arrays):
-    """Adding 0 hides the sign of a zero."""
-    print(source, {name: (x.shape, x.dtype.name) for name, x in arrays.items()})
-    want = eval(source, {"xp": np, **arrays})
-    got = eval(source, {"xp": fusile, **{name: computed(x) for name, x in arrays.items()}})
-    assert_same(np.asarray(got) + 0, want + 0)
-
-
 @pytest.mark.parametrize(("rows", "columns"), [(9, 5), (40, 20)])
 def test_summed_axes_in_another_order_than_in_memory(rows, columns):
-    a, b = whole(0, (3, 33, rows), "float32"), whole(1, (33, 3, columns), "float32")
+    a, b = whole((3, 33, rows), "float32"), whole((33, 3, columns), "float32")
     check("xp.tensordot(a, b, ([1, 0], [0, 1]))", a=a, b=b)
 
 
@@ -75,5 +61,6 @@ def test_summed_axes_in_another_order_than_in_memory(rows, columns):
 def test_random_contractions(first):
     for seed in range(first, first + BATCH):
         source, arrays = random_contraction(seed)
+        print(seed, source, {name: (x.shape, x.dtype.name) for name, x in arrays.items()})
         with options(miniature=seed % 2 == 0):
             check(source, **arrays)

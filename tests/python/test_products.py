@@ -5,23 +5,9 @@ import itertools
 import fusile
 import numpy as np
 import pytest
+from exact_products import check, whole
 from fusile._testing import options
 from support import DTYPES, assert_close, assert_same, computed, counting, run_python
-
-
-def whole(shape, dtype="float64", seed=0):
-    """Small whole numbers, on which every order of adding gives the same bits."""
-    re, im = np.random.default_rng([seed, *shape]).integers(-3, 4, (2, *shape))
-    return np.asarray(re + 1j * im if dtype.startswith("complex") else re).astype(dtype)
-
-
-def check(source, **arrays):
-    """`source` gives the same in both libraries. Adding 0 hides the sign of a zero."""
-    want = eval(source, {"xp": np, **arrays})
-    got = eval(source, {"xp": fusile, **{name: computed(x) for name, x in arrays.items()}})
-    assert isinstance(got, fusile.ndarray) == isinstance(want, np.ndarray)
-    fusile.eval(got)
-    assert_same(np.asarray(got) + want.dtype.type(0), want + want.dtype.type(0))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
