@@ -1,6 +1,11 @@
+import os
+
 import numpy as np
 import pytest
 from fusile._testing import options
+
+# Measured rates would let the machine and its load decide how many threads a test sees.
+os.environ["FUSILE_CALIBRATE"] = "0"
 
 pytest.register_assert_rewrite("support")
 

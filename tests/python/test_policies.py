@@ -41,7 +41,6 @@ def test_explain_shows_the_cost_and_the_split(threads):
     assert re.search(
         r"64.0 MB and .* cycles; predicted .*s, bound by memory", fusile.explain(x + 1)
     )
-    # This reads so little that no machine's calibration makes memory the bound.
     assert "bound by compute" in fusile.explain(fusile.tan(x[:2000, None] * x[:2000]).sum())
     assert "100 iterations as 1 task on 1 thread" in fusile.explain(x[:100] + 1)
     fusile.set_policy(1000)
@@ -75,24 +74,27 @@ PREDICT = """
 
 
 def test_calibration_is_kept_and_a_damaged_file_is_ignored(tmp_path):
-    cache = {"FUSILE_CACHE_DIR": str(tmp_path / "new")}
+    cache = {"FUSILE_CACHE_DIR": str(tmp_path / "new"), "FUSILE_CALIBRATE": ""}
     usual = run_python(PREDICT, **cache)
     assert not list(tmp_path.glob("new/rates-*"))
     measured = run_python("    assert fusile.calibrate()" + PREDICT, **cache)
     assert run_python(PREDICT, **cache) == measured != usual
+    assert run_python(PREDICT, **cache | {"FUSILE_CALIBRATE": "0"}) == usual
     (file,) = tmp_path.glob("new/rates-*")
     file.write_bytes(file.read_bytes()[:-9])
     assert run_python(PREDICT, **cache) == usual
     assert run_python("print(fusile.calibrate())", FUSILE_CACHE_DIR=str(file)) == "True"
 
 
-def test_an_idle_process_calibrates_by_itself(tmp_path):
-    source = """
+@pytest.mark.parametrize(("switch", "seconds", "files"), [("", 60, 1), ("0", 2, 0)])
+def test_an_idle_process_calibrates_by_itself_unless_forbidden(switch, seconds, files, tmp_path):
+    source = f"""
         import os, time
         fusile.eval(fusile.sin(fusile.arange(4e6)))
-        for _ in range(1200):
+        for _ in range({20 * seconds}):
             if len(os.listdir(os.environ["FUSILE_CACHE_DIR"])) < 2:
                 time.sleep(0.05)
     """
-    run_python(source, FUSILE_CACHE_DIR=str(tmp_path), FUSILE_NUM_THREADS="2")
-    assert len(list(tmp_path.glob("rates-*"))) == 1
+    environment = {"FUSILE_CACHE_DIR": str(tmp_path), "FUSILE_NUM_THREADS": "2"}
+    run_python(source, FUSILE_CALIBRATE=switch, **environment)
+    assert len(list(tmp_path.glob("rates-*"))) == files

@@ -122,8 +122,7 @@ def test_sums_are_accurate_and_never_fall(shape, axis):
 
 
 @pytest.mark.cpu
-def test_a_long_scan_is_shared_and_its_bits_do_not_depend_on_threads(tmp_path):
-    # An empty cache leaves the machine's rates the usual ones, until workers have started.
+def test_a_long_scan_is_shared_and_its_bits_do_not_depend_on_threads():
     source = """
         import numpy as np
         x, seen = fusile.sin(fusile.arange(1e6)), set()
@@ -134,7 +133,7 @@ def test_a_long_scan_is_shared_and_its_bits_do_not_depend_on_threads(tmp_path):
             seen.add(np.asarray(x.cumsum()).tobytes())
         print(len(seen), str(plan).endswith("on 7 threads"))
     """
-    assert run_python(source, FUSILE_CACHE_DIR=str(tmp_path)) == "1 True"
+    assert run_python(source) == "1 True"
 
 
 @pytest.mark.parametrize(

@@ -70,15 +70,15 @@ def test_no_more_threads_than_the_cgroups_quota_allows(cores, tmp_path):
     assert run_python(source, LD_PRELOAD=str(stand_in), **unset) == f"{allowed} {allowed}"
 
 
-def test_work_is_shared_only_in_tasks_that_repay_it(tmp_path):
-    # `bench/threads.py` has the times. An empty cache leaves the machine's rates the usual ones.
+def test_work_is_shared_only_in_tasks_that_repay_it():
+    # `bench/threads.py` has the times.
     source = """
         for power in range(2, 8):
             with fusile.profile() as profile:
                 fusile.eval(fusile.ones(10**power) * 2 + 1)
             print(*[f"{x.workers},{x.iterations // x.tasks}" for x in profile.events])
     """
-    printed = run_python(source, FUSILE_NUM_THREADS="4", FUSILE_CACHE_DIR=str(tmp_path))
+    printed = run_python(source, FUSILE_NUM_THREADS="4")
     splits = [tuple(map(int, split.split(","))) for split in printed.split()]
     assert [workers for workers, _ in splits[:3]] == [1, 1, 1] and splits[-1][0] > 1
     assert all(workers == 1 or task >= 1000 for workers, task in splits)

@@ -2,6 +2,8 @@
 //!
 //! Nothing waits for it: a worker does it once the process has been idle for a while, and gives up
 //! if work arrives. Other processes can only make a sample slower, so the best of several counts.
+//! A sample that outlasts a time slice is the median of many parts, since on a busy machine every
+//! such sample is interrupted.
 
 use super::machine::{Rates, WORKING_SETS};
 use super::store;
@@ -15,6 +17,9 @@ use std::time::{Duration, Instant};
 /// More threads than this add little to any memory's bandwidth, and would fit it in their caches.
 const MOST_THREADS: usize = 32;
 
+/// Reading this many bytes takes a small part of a time slice, and many ticks of the clock.
+const PIECE: usize = 256 << 10;
+
 /// What posting a job, dealing out its tasks and waiting for them takes, apart from cache misses.
 const BOOKKEEPING_NS: f64 = 550.0;
 
@@ -24,8 +29,8 @@ pub fn calibrate() -> bool {
     calibrate_unless(|| false)
 }
 
-pub fn is_calibrated() -> bool {
-    store::is_measured()
+pub fn is_calibration_due() -> bool {
+    store::is_due()
 }
 
 /// Like [`calibrate`], but gives up as soon as `is_disturbed`.
@@ -94,12 +99,24 @@ fn cycle_time() -> f64 {
     nanoseconds(|| (0..ROUNDS).for_each(|_| chain())) / (256 * ROUNDS) as f64
 }
 
+fn median(times: impl Iterator<Item = f64>) -> f64 {
+    let mut times: Vec<f64> = times.collect();
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}
+
 /// The time for each byte, when the equal halves of `memory` are compared again and again. The C
 /// library does that, with the widest vectors, however this crate was optimised.
 fn read_time(memory: &[u8]) -> f64 {
-    let (half, rounds) = (memory.len() / 2, ((4 << 20) / memory.len()).max(1));
-    let compare = |_| _ = black_box(black_box(&memory[..half]) == &memory[half..2 * half]);
-    nanoseconds(|| (0..rounds).for_each(compare)) / (rounds * memory.len()) as f64
+    let half = memory.len() / 2;
+    let pieces = || memory[..half].chunks(PIECE / 2).zip(memory[half..2 * half].chunks(PIECE / 2));
+    let repeats = (PIECE / memory.len()).max(1);
+    let time = |(left, right): (&[u8], &[u8])| {
+        let compare = |_| _ = black_box(black_box(left) == right);
+        nanoseconds(|| (0..repeats).for_each(compare)) / (repeats * 2 * left.len()) as f64
+    };
+    let rounds = ((4 << 20) / (repeats * memory.len())).max(1);
+    median((0..rounds).flat_map(|_| pieces()).map(time))
 }
 
 fn shared_read_time(memory: &[u8], threads: usize) -> Option<f64> {
@@ -159,8 +176,6 @@ fn round_trip(calls: u32, rest: Option<Duration>) -> Option<f64> {
                 wait_for(2 * call + 2, spin_loop);
             })
         };
-        let mut times: Vec<f64> = (0..calls).map(call).collect();
-        times.sort_by(f64::total_cmp);
-        Some(times[times.len() / 2])
+        Some(median((0..calls).map(call)))
     })
 }

@@ -6,7 +6,7 @@ mod shipped;
 mod store;
 
 pub use calibrate::calibrate;
-pub(crate) use calibrate::{calibrate_unless, is_calibrated};
+pub(crate) use calibrate::{calibrate_unless, is_calibration_due};
 pub use fusile_compiler::OperationCounts;
 pub use machine::{Bound, Machine, Prediction};
 pub use shipped::{DefaultPolicy, FixedTaskSize, ReferencePolicy};

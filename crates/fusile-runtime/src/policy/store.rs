@@ -15,15 +15,16 @@ use std::ptr::null_mut;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-/// Changes whenever the numbers change their meaning.
-const FORMAT: &str = "fusile-rates-1";
+/// Changes whenever the numbers change their meaning, or how they are measured.
+const FORMAT: &str = "fusile-rates-2";
 
 /// No machine's rate is more than this many times from the usual one.
 const MOST_SURPRISE: f64 = 16.0;
 
 struct Known {
     rates: Rates,
-    is_measured: bool,
+    /// Whether they should be measured when there is time.
+    is_due: bool,
 }
 
 /// No lock guards it, since a launch must not wait, nor a forked child inherit one that is held.
@@ -43,8 +44,11 @@ fn publish(known: Known) -> &'static Known {
 
 #[cold]
 fn load() -> &'static Known {
+    if std::env::var_os("FUSILE_CALIBRATE").is_some_and(|value| value == "0") {
+        return publish(Known { rates: usual(), is_due: false });
+    }
     let stored = path().and_then(|path| parse(&fs::read_to_string(path).ok()?));
-    publish(Known { rates: stored.unwrap_or_else(usual), is_measured: stored.is_some() })
+    publish(Known { rates: stored.unwrap_or_else(usual), is_due: stored.is_none() })
 }
 
 fn usual() -> Rates {
@@ -56,8 +60,8 @@ pub fn rates() -> Rates {
     known().rates
 }
 
-pub fn is_measured() -> bool {
-    known().is_measured
+pub fn is_due() -> bool {
+    known().is_due
 }
 
 /// Puts `rates` in force, and saves them if it can.
@@ -65,7 +69,7 @@ pub fn keep(mut rates: Rates) {
     for (rate, usual) in numbers(&mut rates).zip(numbers(&mut usual())) {
         *rate = rate.max(*usual / MOST_SURPRISE).min(*usual * MOST_SURPRISE);
     }
-    publish(Known { rates, is_measured: true });
+    publish(Known { rates, is_due: false });
     let Some(path) = path() else { return };
     let _ = disk::replace(&path, print(rates).as_bytes());
 }

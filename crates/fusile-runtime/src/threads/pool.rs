@@ -224,7 +224,7 @@ impl Pool {
                 }
             };
             mark(true);
-            if attempts > 0 && !policy::is_calibrated() {
+            if attempts > 0 && policy::is_calibration_due() {
                 attempts -= usize::from(self.calibrate_in_a_lull());
             } else {
                 thread::park();
