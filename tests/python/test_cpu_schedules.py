@@ -1,5 +1,9 @@
 """Each of the CPU's ways to arrange a loop, at sizes on both sides of where it begins."""
 
+import ctypes.util
+import math
+import platform
+
 import fusile
 import numpy as np
 import pytest
@@ -109,6 +113,47 @@ def test_a_middle_axis_is_reduced_twice_while_it_is_in_cache():
     x = sample((67, 64, 35), "float64")
     assert fusile.explain(computed(x).var(1)).kernels == 1
     agrees(lambda xp, x: x.var(1), x)
+
+
+def test_a_slab_is_not_cut_from_short_stretches():
+    assert "row tile" not in str(fusile.explain(computed(sample((2048, 100, 3), "f4")).var(0)))
+    assert "row tile" in str(fusile.explain(computed(sample((64, 100, 100), "f4")).var(0)))
+
+
+@pytest.mark.parametrize("shape", [(100, 20_000), (1500, 1300), (50_000, 40), (12, 500, 300)])
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda xp, x: x.sum(-1),
+        lambda xp, x: x.argmax(-1),
+        lambda xp, x: xp.sqrt(((x - x.max(-1, keepdims=True)) ** 2).sum(-1)) / 3,
+    ],
+    ids=["sum", "argmax", "two passes"],
+)
+def test_many_threads_can_share_a_reduction_of_rows(program, shape):
+    x = sample(shape, "float64")
+    with fusile.profile() as profile:
+        agrees(program, x)
+    assert max(profile.events, key=lambda event: event.predicted).iterations >= 32
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86's flags")
+@pytest.mark.parametrize(("dtype", "least"), [("float32", -104), ("float64", -745.2)])
+def test_a_vanishing_exponential_does_not_underflow(dtype, least):
+    # A masked softmax would be five to ten times slower on Intel's processors if it did.
+    libm, flag = ctypes.CDLL(ctypes.util.find_library("m")), 0x10
+
+    def underflows(function, values):
+        x = computed(np.resize(values, 99).astype(dtype))
+        fusile.eval(function(x))
+        libm.feclearexcept(flag)
+        result = function(x)
+        fusile.eval(result)
+        return bool(libm.fetestexcept(flag)), bool(result.any())
+
+    for function in [fusile.exp, lambda x: math.e**x]:
+        assert underflows(function, [least - 1, 2 * least, -1e9, -np.inf]) == (False, False)
+        assert underflows(function, [least + 1]) == (True, True)
 
 
 @pytest.mark.parametrize("cpu", ["x86-64", "x86-64-v3", "x86-64-v4", "aarch64"])

@@ -36,6 +36,9 @@ const TRANSPOSED: f64 = 8.0;
 /// Staying scalar, or else in the innermost loop, makes simpler code. The rest must win by this factor.
 const CLEAR_GAIN: f64 = 1.1;
 
+/// Around long folds, lanes that save less than this are not worth taking rows in blocks for.
+const SLIGHT_GAIN: f64 = 1.02;
+
 /// A list of loops, and what is computed and written inside it.
 pub struct Body {
     pub loops: Vars,
@@ -123,7 +126,7 @@ impl<'a> Chooser<'a> {
             if is_usual && (!self.context.is_large || cost < best.1) {
                 return (Some(choice), cost);
             }
-            if cost * if is_plain || best.0.is_some() { CLEAR_GAIN } else { 1.0 } < best.1 {
+            if cost * if is_plain || best.0.is_some() { CLEAR_GAIN } else { SLIGHT_GAIN } < best.1 {
                 best = (Some(choice), cost);
             }
         }

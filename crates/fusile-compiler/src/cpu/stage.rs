@@ -28,9 +28,10 @@ pub(super) fn vectorise(nest: &mut Nest, mut widths: Widths, context: Context) -
         let choice = Chooser::new(nest, context).choose(&body);
         decided = decided | VarSet::of(&body.loops);
         let Some(choice) = choice else { continue };
-        widths.insert(choice.var, interleave::in_loop(nest, &body, choice, context));
+        let lanes = interleave::in_loop(nest, &body, choice, context);
+        widths.insert(choice.var, lanes);
         if context.is_large && is_scalar && body.loops.last() == Some(&choice.var) {
-            let swept = stage_folds(nest, &body, choice, context);
+            let swept = stage_folds(nest, &body, choice, lanes, context);
             widths.extend(swept);
             if nest.var_count() == first_new {
                 transpose::stage(nest, &body, context);
@@ -95,15 +96,25 @@ pub(super) fn block_len(context: Context) -> i64 {
     (context.thresholds.tile / 16.0) as i64
 }
 
+/// How much of it a tile covers whose `folds` are computed one by one. A tile is the least that a
+/// thread can take, so long folds get a short one, though never of less than its reader's `lanes`.
+fn one_by_one_len(nest: &Nest, folds: &[ExprId], var: Var, lanes: usize, context: Context) -> i64 {
+    let inside = nest.reachable(folds).into_iter().filter(|&id| nest.free(id).contains(var));
+    let outside = nest.free(folds[0]);
+    let longest = inside.map(|id| nest.reach(nest.free(id) | outside)).fold(1.0, f64::max);
+    let count = (context.thresholds.large * nest.reach(outside) / longest) as usize;
+    block_len(context).min(count.max(lanes).next_power_of_two() as i64)
+}
+
 /// Returns the vector loop of the sweeps and its lanes, if it made any.
 fn stage_folds(
     nest: &mut Nest,
     body: &Body,
     choice: Choice,
+    lanes: usize,
     context: Context,
 ) -> Option<(Var, usize)> {
     let (var, surface) = (choice.var, nest.surface(&body.roots));
-    let len = Size::from(block_len(context));
     let mut groups: Vec<(Method, ExprId, Vec<ExprId>)> = Vec::new();
     let chooser = Chooser::new(nest, context);
     for &id in surface.iter().filter(|&&id| nest.free(id).contains(var)) {
@@ -122,7 +133,12 @@ fn stage_folds(
             None => groups.push((method, fold, vec![id])),
         }
     }
-    if groups.is_empty() || !nest.can_strip_mine(var, len) {
+    let len_of = |(method, _, members): &(Method, ExprId, Vec<ExprId>)| match method {
+        Method::Sweep => block_len(context),
+        _ => one_by_one_len(nest, members, var, lanes, context),
+    };
+    let len = Size::from(groups.iter().map(len_of).max()?);
+    if !nest.can_strip_mine(var, len) {
         return None;
     }
 

@@ -24,6 +24,9 @@ const MOST_PIECES: usize = 8;
 /// Enough independent pieces of work to keep a large machine busy.
 pub const MANY_ROWS: f64 = 64.0;
 
+/// Where a slab lies in shorter stretches than this, much of each cache line is another slab's.
+const SHORTEST_RUN: f64 = 64.0;
+
 /// How far back to look for a kernel to share.
 const SIBLINGS_TRIED: usize = 16;
 
@@ -146,8 +149,14 @@ impl Fuser<'_, '_> {
     fn slab(&self, node: NodeId, uses: &[&Use]) -> Option<TileShape> {
         let shape = self.tile_shape(node, uses)?;
         let (rows, operand) = (shape.rows()?, self.graph[node].operands[0].index());
-        let fits = self.survey.volumes[operand] / rows <= self.thresholds.outer_tile();
-        (fits && rows >= MANY_ROWS).then_some(shape)
+        let Op::Reduce(_, axes) = self.graph[node].op else { return None };
+        let (survey, len) = (self.survey, self.survey.volumes[operand] / rows);
+        let spans = survey.grains[operand].strides.iter().zip(&survey.shapes[operand]).enumerate();
+        let is_compact = spans
+            .filter(|&(axis, _)| axes.contains(axis))
+            .all(|(_, (stride, &extent))| stride * self.sizes.estimate(extent) <= 2.0 * len);
+        let has_runs = is_compact || survey.volumes[node.index()] / rows >= SHORTEST_RUN;
+        (has_runs && len <= self.thresholds.outer_tile() && rows >= MANY_ROWS).then_some(shape)
     }
 
     /// What a concatenation costs besides, if it is read in windows. No box of the loops then lies in

@@ -1,7 +1,8 @@
 //! Exponentials: `e^x = 2^n e^r`, where `r = x - n log(2)` is small enough for a polynomial.
 //!
 //! Arguments are clamped and `2^n` is applied in two factors, so overflow, underflow and subnormal
-//! results fall out of the usual path. Softmax lives there.
+//! results fall out of the usual path. Softmax lives there. Where the result is 0, so is a factor,
+//! since Intel's processors take a hundred cycles or more over a product that underflows.
 
 use super::Machine;
 use super::coefficients::{EXPM1, LN_2};
@@ -46,7 +47,7 @@ pub fn exp_times<'m, M: Machine, const N: usize>(
     let e = Exponential::of(x.clamp((saturation(x).0, x.by_width(196.0, 1460.0))));
     let boosted = x.gt(NEGLIGIBLE);
     let [plain, lowered] = [shift, shift - boost].map(|shift| e.power.times_two_to(shift).0);
-    let [first, second] = PowerOfTwo(boosted.select(lowered, plain)).factors();
+    let [first, second] = PowerOfTwo(boosted.select(lowered, plain)).even_factors();
     let magnitude = e.excess.fma(first, first);
     factors.map(|factor| factor.unless(boosted, factor * two_to(boost)) * magnitude * second)
 }
@@ -54,9 +55,10 @@ pub fn exp_times<'m, M: Machine, const N: usize>(
 /// Past this, `e^-x` is lost beside 1.
 pub const NEGLIGIBLE: f64 = 40.0;
 
-/// Below and above these, `e^x` and its half are 0 and infinity.
+/// Below and above these, `e^x` and its half are 0 and infinity. The first is also the least that
+/// [`PowerOfTwo::factors`] allows.
 pub fn saturation<M: Machine>(x: Num<M>) -> (f64, f64) {
-    x.by_width((-110.0, 89.45), (-750.0, 710.5))
+    x.by_width((-105.0, 89.45), (-746.0, 710.5))
 }
 
 /// `e^x` as `power * (1 + excess)`.
@@ -103,8 +105,16 @@ impl<'m, M: Machine> PowerOfTwo<'m, M> {
         (self.0 - self.0.bias()).as_exponent()
     }
 
-    /// Two normal floats whose product it is.
+    /// Two normal floats whose product it is. But if it is a quarter or an eighth of the least
+    /// subnormal, the second is 0.
     fn factors(&self) -> [Num<'m, M>; 2] {
+        let eighth_of_least = self.0.bias() - self.0.fraction_bits() - 2;
+        let lesser = (self.0 - eighth_of_least) >> 1;
+        [self.0 - lesser, lesser].map(Num::as_exponent)
+    }
+
+    /// Two normal floats of about the same size whose product it is.
+    fn even_factors(&self) -> [Num<'m, M>; 2] {
         let half = self.0 >> 1;
         [half, self.0 - half].map(Num::as_exponent)
     }
