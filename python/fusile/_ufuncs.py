@@ -17,7 +17,6 @@ from ._common import (
     check_cast,
     device_of,
     is_weak,
-    positions,
     store,
     writable,
 )
@@ -190,10 +189,6 @@ def at(self: ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
     elif self is core.subtract:
         core._add_at(target, indices, -_cast(b, target.dtype, "same_kind", target.device))
     elif self in (core.maximum, core.minimum):
-        # The last write to an element wins, so the most extreme values go last.
-        places = positions(target.size, target).reshape(target.shape)[indices]
-        values = core.broadcast_to(core.asarray(b, device=target.device), places.shape).ravel()
-        values, places = core.sort_by_key(values, places.ravel(), descending=self is core.minimum)
-        core.put_along_axis(target, places, self(core.take(target, places), values), None)
+        core._extreme_at(target, indices, b, self is core.maximum)
     else:
         lacks("this update")

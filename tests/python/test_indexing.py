@@ -110,6 +110,38 @@ def test_every_dtype(dtype):
     assert_same(ours, x)
 
 
+@pytest.mark.parametrize("name", ["maximum", "minimum"])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "uint64", "float16", "float64"])
+@pytest.mark.parametrize("count", [67, pytest.param(200_000, marks=pytest.mark.heavy)])
+def test_extremes_at_indices(name, dtype, count):
+    rng = np.random.default_rng(0)
+    x, values = (rng.integers(-999, 999, size).astype(dtype) for size in [60, count])
+    if x.dtype.kind == "f":
+        x[1], values[3] = np.nan, np.nan
+    ours, at = computed(x), rng.integers(-20, 30, count)
+    getattr(fusile, name).at(ours, at, values)
+    getattr(np, name).at(x, at, values)
+    assert_same(ours, x)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("target", "values"),
+    [
+        (np.array([100, -5], "int8"), np.array([300, -200])),
+        (np.array([1, 2], "float32"), np.array([1 + 1e-9, 1e300])),
+        pytest.param(np.array([1, 2, 2**60 + 1]), np.array([3.5, -0.5]), marks=pytest.mark.cpu),
+        pytest.param(np.array([1j, 2]), np.array([2j, 1]), marks=pytest.mark.cpu),
+    ],
+)
+def test_extremes_are_found_before_they_are_cast(target, values):
+    for name in ["maximum", "minimum"]:
+        got, want = computed(target), target.copy()
+        getattr(fusile, name).at(got, [0, 1], values)
+        getattr(np, name).at(want, [0, 1], values)
+        assert_same(got, want)
+
+
 @pytest.fixture
 def restore_threads():
     usual = fusile.get_num_threads()

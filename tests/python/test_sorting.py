@@ -254,3 +254,34 @@ def test_searches_for_queries_in_order(count, side):
     knots, queries = np.sort(rng.integers(0, 900, count)), np.sort(rng.integers(-9, 909, 5000))
     for wanted in [queries, queries[::-1], np.tile(queries[::50], 9)]:
         assert_same(fusile.searchsorted(knots, wanted, side), np.searchsorted(knots, wanted, side))
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize(
+    "knots",
+    [
+        np.linspace(-1, 1, 101),
+        np.geomspace(1e-30, 1e30, 500, dtype="float32"),
+        np.repeat([-np.inf, 0, 1, np.inf, np.nan], 9),
+        np.array([-1.7e308, *range(20), 1.7e308]),
+        np.full(20, 7),
+        np.arange(-40, 40) + 2**62,
+        np.arange(40, dtype="uint64") << 58,
+    ],
+    ids=["even", "crowded", "infinite", "vast", "constant", "close", "unsigned"],
+)
+def test_many_searches_at_and_beside_the_elements(knots, side):
+    if knots.dtype.kind == "f":
+        beside = [np.nextafter(knots, knots.dtype.type(end)) for end in [-np.inf, np.inf]]
+    else:
+        beside = [knots - 1, knots + 1]
+    wanted = np.random.default_rng(0).choice(np.concatenate([knots, *beside]), 3000)
+    assert_same(fusile.searchsorted(knots, wanted, side), np.searchsorted(knots, wanted, side))
+
+
+def test_a_search_of_what_is_not_sorted_stays_in_range():
+    knots = np.random.default_rng(0).normal(size=100)
+    for table in [knots, knots[::-1]]:
+        found = fusile.searchsorted(table, np.tile(knots, 9))
+        assert found.min() >= 0 and found.max() <= 100

@@ -36,8 +36,8 @@ pub enum Routine {
     Scatter {
         /// How many leading axes, taken together, number the rows.
         axes: u8,
-        /// How it merges the rows, which it cannot do to halves. A CPU can only add. If it does not
-        /// merge them, the last write to a row wins.
+        /// How it merges the rows, which it cannot do to halves. A CPU cannot multiply, nor compare
+        /// complex numbers. If it does not merge them, the last write to a row wins.
         combine: Option<Combine>,
     },
     /// A transform of each line along an axis, with no scaling. Only a CPU has it: for a GPU,

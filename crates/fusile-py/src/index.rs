@@ -217,10 +217,15 @@ impl Array {
         self.assign(value.py(), lens, &Input::of(value, Some(lens.dtype()))?)
     }
 
-    /// `add.at`.
-    pub fn add_at(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> Result<()> {
+    /// A ufunc's `at`, by the write that `prepare` gives.
+    pub fn merge_at(
+        &self,
+        key: &Bound<PyAny>,
+        value: &Bound<PyAny>,
+        prepare: impl Fn(&Lens, &[Subscript], &Operand) -> fusile::Result<Write> + Send + Sync,
+    ) -> Result<()> {
         let (py, key) = (key.py(), Key::parse(key)?.subscripts());
-        self.write(py, &Input::of(value, None)?, |lens, value| Write::add(lens, &key, value))
+        self.write(py, &Input::of(value, None)?, |lens, value| prepare(lens, &key, value))
     }
 
     /// Makes the write of `value` that `prepare` gives for its lens.

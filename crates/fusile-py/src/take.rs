@@ -6,7 +6,7 @@ use crate::import::{ArrayLike, Input};
 use crate::index::integers;
 use crate::sorting::{along, pair};
 use fusile::Histogram;
-use fusile::internal;
+use fusile::internal::{self, Write};
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple};
 
@@ -138,11 +138,22 @@ fn bins_from(bins: &Bound<PyAny>) -> Result<Histogram> {
 /// Adds `b` to `a[indices]`, once for each time that they name an element.
 #[pyfunction]
 fn _add_at(a: &Bound<NdArray>, indices: &Bound<PyAny>, b: &Bound<PyAny>) -> Result<()> {
-    a.as_super().get().add_at(indices, b)
+    a.as_super().get().merge_at(indices, b, Write::add)
+}
+
+/// Leaves in `a[indices]` the greatest, or else the least, of what it held and of `b`.
+#[pyfunction]
+fn _extreme_at(
+    a: &Bound<NdArray>,
+    indices: &Bound<PyAny>,
+    b: &Bound<PyAny>,
+    is_max: bool,
+) -> Result<()> {
+    a.as_super().get().merge_at(indices, b, |lens, key, b| Write::extreme(lens, key, b, is_max))
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     add_functions!(module, take, take_along_axis, put_along_axis, nonzero, flatnonzero, repeat);
-    add_functions!(module, bincount, histogram, _add_at);
+    add_functions!(module, bincount, histogram, _add_at, _extreme_at);
     Ok(())
 }

@@ -15,7 +15,6 @@ mod word;
 
 use crate::Error;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use fusile_ir::program::Combine;
 use fusile_ir::{DType, Routine, Shape};
 
 /// An array to read, in row-major order.
@@ -64,14 +63,18 @@ pub fn run_on(
         Routine::Sort { descending, stable } => sort::sort(x, descending, stable, output, threads)?,
         Routine::ArgSort { descending } => sort::argsort(x, descending, output, threads)?,
         Routine::SearchSorted { after_equals } => {
-            sort::search(x, &operands[1], after_equals, cast_slice_mut(output.bytes), threads);
+            sort::search(x, &operands[1], after_equals, cast_slice_mut(output.bytes), threads)?;
         }
         Routine::Nonzero => positions::nonzero(x.bytes, cast_slice_mut(output.bytes), threads),
         Routine::Repeat => positions::repeat(x.elements(), cast_slice_mut(output.bytes), threads),
         Routine::Scatter { axes, combine } => {
-            let adds = combine.is_some();
-            assert!(combine.is_none_or(|combine| combine == Combine::Add), "a CPU can only add");
-            scatter::scatter([x, &operands[1], &operands[2]], axes.into(), adds, output, threads)?;
+            scatter::scatter(
+                [x, &operands[1], &operands[2]],
+                axes.into(),
+                combine,
+                output,
+                threads,
+            )?;
         }
         Routine::Fourier(kind, axis) => fourier::transform(kind, x, axis.into(), output, threads)?,
     }

@@ -1,8 +1,8 @@
-//! Writes or adds rows at indices.
+//! Writes rows at indices, or merges them with what is there.
 //!
 //! No two threads touch one row, so there are no atomics, and each row meets its values in their
-//! order. A large target is cut into ranges, and each thread picks out the indices in its own. Sums
-//! into a small one are made in blocks whose number follows from the sizes alone.
+//! order. A large target is cut into ranges, and each thread picks out the indices in its own. A small
+//! one is merged into in blocks, whose number follows from the sizes alone.
 
 use super::team;
 use super::vector::{prefetch_one, vectorised};
@@ -10,7 +10,9 @@ use super::word::{Word, with_word};
 use super::{Operand, Output};
 use crate::{Error, Memory};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fusile_ir::program::Combine;
 use fusile_ir::{DType, element_count};
+use std::hint::select_unpredictable;
 use std::ops::{Add, BitOr};
 
 /// A target below this size is in cache, where picking out an index costs as much as using it.
@@ -32,23 +34,28 @@ const MOST_BLOCKS: usize = 64;
 pub fn scatter(
     [target, indices, values]: [&Operand; 3],
     axes: usize,
-    adds: bool,
+    combine: Option<Combine>,
     output: Output,
     threads: usize,
 ) -> Result<(), Error> {
     let part = output.dtype.real();
     let width = element_count(&output.shape[axes..]) * output.dtype.size() / part.size();
     let job = Job { target, indices: indices.elements(), values, width, output, threads };
-    match part {
-        _ if !adds => with_word!(part.size(), W => job.run(None, |_, new: W| new)),
-        DType::Bool => job.run(Some(0), u8::bitor),
-        DType::Float32 => job.run(Some(-0.0), f32::add),
-        DType::Float64 => job.run(Some(-0.0), f64::add),
-        _ => {
-            assert!(part.is_integer(), "cannot add to {part}");
-            with_word!(part.size(), W => job.run(Some(W::ZERO), W::plus))
-        }
+    match combine {
+        None => with_word!(part.size(), W => job.run(None, |_, new: W| new)),
+        Some(Combine::Add) => job.add(part),
+        Some(Combine::Max) => job.keep_extreme(true),
+        Some(Combine::Min) => job.keep_extreme(false),
+        Some(other) => unreachable!("a CPU has no scatter for {other:?}"),
     }
+}
+
+/// The greater or the lesser of two floats, or one that is NaN.
+#[inline(always)]
+fn extreme<T: Copy + PartialOrd>(is_max: bool, old: T, new: T) -> T {
+    let (is_beyond, is_nan) =
+        (if is_max { new > old } else { new < old }, new.partial_cmp(&new).is_none());
+    select_unpredictable(is_beyond | is_nan, new, old)
 }
 
 struct Job<'a> {
@@ -62,7 +69,34 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// If `combine` is a sum, it has a `neutral` value.
+    fn add(self, part: DType) -> Result<(), Error> {
+        match part {
+            DType::Bool => self.run(Some(0), u8::bitor),
+            DType::Float32 => self.run(Some(-0.0), f32::add),
+            DType::Float64 => self.run(Some(-0.0), f64::add),
+            _ => {
+                assert!(part.is_integer(), "cannot add to {part}");
+                with_word!(part.size(), W => self.run(Some(W::ZERO), W::plus))
+            }
+        }
+    }
+
+    fn keep_extreme(self, is_max: bool) -> Result<(), Error> {
+        let neutral = if is_max { f32::NEG_INFINITY } else { f32::INFINITY };
+        match self.output.dtype {
+            DType::Float32 => self.run(Some(neutral), move |a, b| extreme(is_max, a, b)),
+            DType::Float64 => self.run(Some(f64::from(neutral)), move |a, b| extreme(is_max, a, b)),
+            dtype => with_word!(dtype.size(), W => {
+                assert!(dtype.is_integer() || dtype == DType::Bool, "cannot compare {dtype}");
+                // With these bits flipped, the one to keep is the greater signed word.
+                let unsigned = if dtype.is_signed() { W::ZERO } else { W::MIN };
+                let flip = if is_max { unsigned } else { !unsigned };
+                self.run(Some(W::MIN ^ flip), move |a: W, b: W| (a ^ flip).max(b ^ flip) ^ flip)
+            }),
+        }
+    }
+
+    /// If `combine` may be regrouped, it has a `neutral` value.
     fn run<T: Pod + Send + Sync>(
         self,
         neutral: Option<T>,

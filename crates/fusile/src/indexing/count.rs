@@ -8,6 +8,7 @@ use crate::export::item;
 use crate::shape::check_shape;
 use crate::{Array, DType, Device, Kind, Result, Side, try_eval, try_where};
 use fusile_ir::Scalar;
+use fusile_ir::program::Combine;
 use fusile_runtime::Lazy;
 
 /// The bins of a histogram, and how it counts. Each bin holds its lower edge, and the last its
@@ -85,7 +86,11 @@ fn tally(bins: &Array, weights: Option<(&Array, DType)>, len: usize) -> Lazy {
         None => Lazy::scalar(Scalar::from_i64(DType::Int64, 1)),
     };
     let zeros = Array::splat(Scalar::from_i64(values.dtype(), 0), &[len]).value();
-    if bins.is_empty() { zeros.beside(&bins.base) } else { scatter(&zeros, 1, bins, &values, true) }
+    if bins.is_empty() {
+        zeros.beside(&bins.base)
+    } else {
+        scatter(&zeros, 1, bins, &values, Some(Combine::Add))
+    }
 }
 
 fn check_weights(operation: &str, x: &Array, weights: Option<&Array>) -> Result<()> {

@@ -22,7 +22,7 @@ enum Form {
     /// `value` where `mask` is true, or else everywhere. Each has the lens's shape or no axes.
     Choice { lens: Lens, mask: Option<Lazy>, value: Lazy },
     /// `values` has the shape that the key selects, or no axes.
-    Scatter { key: Resolved, values: Lazy, adds: bool },
+    Scatter { key: Resolved, values: Lazy, combine: Option<Combine> },
 }
 
 impl Write {
@@ -51,7 +51,7 @@ impl Write {
         }
         let key = located.resolve()?;
         let values = fit_to(&key.shape(), lens.dtype(), value)?;
-        Ok(Write(Form::Scatter { key, values, adds: false }))
+        Ok(Write(Form::Scatter { key, values, combine: None }))
     }
 
     /// Sets what `lens` shows to `value` where `mask` is true. Both broadcast to its shape.
@@ -62,9 +62,7 @@ impl Write {
 
     /// Adds to what `key` selects through `lens`.
     pub fn add(lens: &Lens, key: &[Subscript], value: &Operand) -> Result<Write> {
-        let key = Located::new(lens.clone(), key)?.resolve()?;
-        let (target, zero) = (lens.dtype(), Array::splat(Scalar::from_i64(lens.dtype(), 0), &[]));
-        let sum = common_dtype(&[zero.operand(), value.operand()]);
+        let (target, sum) = (lens.dtype(), merged_dtype(lens, value));
         // Signed and unsigned integers wrap alike.
         if sum.kind() > target.kind() && !(sum.is_integer() && target.is_integer()) {
             fail!(
@@ -72,8 +70,32 @@ impl Write {
                 "add_at: cannot add {sum} values to an array of {target}. Cast them with astype."
             );
         }
-        let dtype = if target.is_half() { DType::Float32 } else { target };
-        Ok(Write(Form::Scatter { values: fit_to(&key.shape(), dtype, value)?, key, adds: true }))
+        Write::merge(lens, key, value, target, Combine::Add)
+    }
+
+    /// Keeps the greater, or else the lesser, of `value` and what `key` selects through `lens`.
+    pub fn extreme(lens: &Lens, key: &[Subscript], value: &Operand, is_max: bool) -> Result<Write> {
+        let (target, common) = (lens.dtype(), merged_dtype(lens, value));
+        // Rounding keeps the order of floats, but wrapping does not keep that of integers.
+        let dtype = match (target.is_float(), common.is_float() || common.is_complex()) {
+            (true, _) if !common.is_complex() => target,
+            (false, false) => common,
+            _ => fail!(Type, "cannot compare {common} values with those of an array of {target}"),
+        };
+        Write::merge(lens, key, value, dtype, if is_max { Combine::Max } else { Combine::Min })
+    }
+
+    fn merge(
+        lens: &Lens,
+        key: &[Subscript],
+        value: &Operand,
+        dtype: DType,
+        combine: Combine,
+    ) -> Result<Write> {
+        let key = Located::new(lens.clone(), key)?.resolve()?;
+        let dtype = if dtype.is_half() { DType::Float32 } else { dtype };
+        let values = fit_to(&key.shape(), dtype, value)?;
+        Ok(Write(Form::Scatter { key, values, combine: Some(combine) }))
     }
 
     /// Makes `base` the version that has been written to.
@@ -85,11 +107,11 @@ impl Write {
                 lens.write("assign", base, new)
             }
             Form::Scatter { key, .. } if key.shape().contains(&0) => Ok(()),
-            Form::Scatter { mut key, values, adds } => {
+            Form::Scatter { mut key, values, combine } => {
                 if values.dtype() == base.dtype()
                     && let Some(rows) = Rows::of(&key)?
                 {
-                    let changed = rows.scatter(base, &key, values, adds)?;
+                    let changed = rows.scatter(base, &key, values, combine)?;
                     crate::device::common("assign", [&changed])?;
                     *base = changed;
                     return Ok(());
@@ -98,11 +120,17 @@ impl Write {
                 let part = cast(key.lens.read(base), values.dtype());
                 let lens = std::mem::replace(&mut key.lens, Lens::whole(&part));
                 let rows = Rows::of(&key)?.expect("a whole array has strides");
-                let changed = cast(rows.scatter(&part, &key, values, adds)?, lens.dtype());
+                let changed = cast(rows.scatter(&part, &key, values, combine)?, lens.dtype());
                 lens.write("assign", base, changed)
             }
         }
     }
+}
+
+/// The dtype of arithmetic between `value` and what `lens` shows.
+fn merged_dtype(lens: &Lens, value: &Operand) -> DType {
+    let zero = Array::splat(Scalar::from_i64(lens.dtype(), 0), &[]);
+    common_dtype(&[zero.operand(), value.operand()])
 }
 
 /// What a key selects, as rows of its base.
@@ -171,7 +199,13 @@ impl Rows {
         Ok(Some(Rows { rank, numbers: numbers.unwrap_or_else(|| Array::scalar(0i64)) }))
     }
 
-    fn scatter(&self, base: &Lazy, key: &Resolved, values: Lazy, adds: bool) -> Result<Lazy> {
+    fn scatter(
+        &self,
+        base: &Lazy,
+        key: &Resolved,
+        values: Lazy,
+        combine: Option<Combine>,
+    ) -> Result<Lazy> {
         let axes = base.shape().len() - self.rank;
         let values = Array::whole(values);
         let values = if values.ndim() == 0 {
@@ -181,15 +215,19 @@ impl Rows {
             let placed: Shape = block.iter().map(|axis| axis + key.place).collect();
             values.try_move_axes(&placed[..], &block[..])?
         };
-        Ok(scatter(base, axes, &self.numbers, &values.value(), adds))
+        Ok(scatter(base, axes, &self.numbers, &values.value(), combine))
     }
 }
 
 /// [`Routine::Scatter`], which needs at least one index.
-pub fn scatter(target: &Lazy, axes: usize, indices: &Array, values: &Lazy, adds: bool) -> Lazy {
-    let (routine, indices) = (
-        Routine::Scatter { axes: axes as u8, combine: adds.then_some(Combine::Add) },
-        cast(indices.value(), DType::Int64),
-    );
+pub fn scatter(
+    target: &Lazy,
+    axes: usize,
+    indices: &Array,
+    values: &Lazy,
+    combine: Option<Combine>,
+) -> Lazy {
+    let (routine, indices) =
+        (Routine::Scatter { axes: axes as u8, combine }, cast(indices.value(), DType::Int64));
     Lazy::call(routine, target.dtype(), target.shape(), &[target, &indices, values])
 }

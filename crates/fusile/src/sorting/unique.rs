@@ -61,7 +61,7 @@ pub fn unique(x: &Array, equal_nan: bool) -> Result<Unique> {
     let ends = try_concat(&[starts.stretch(0, 1, starts.len() - 1), integers(len, 1)], 0)?;
     let counts = ends.try_sub(&starts)?;
     let runs = repeated(&counts, len).value();
-    let inverse = scatter(&integers(0, len).value(), 1, &order, &runs, false);
+    let inverse = scatter(&integers(0, len).value(), 1, &order, &runs, None);
     Ok(Unique {
         values: along_axis(&sorted, &starts, 0),
         indices: along_axis(&order, &starts, 0),

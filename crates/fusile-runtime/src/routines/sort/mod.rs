@@ -13,6 +13,7 @@ mod bitonic;
 mod codec;
 mod counting;
 mod few;
+mod guide;
 mod lanes;
 mod model;
 mod network;

@@ -1,12 +1,15 @@
 //! Binary searches, many at once.
 //!
-//! Every search of one vector takes the same number of steps. So a group of them goes in step, with
-//! no branch to mispredict, and their misses of the cache overlap.
+//! A group of searches goes in step, with no branch to mispredict, and their misses of the cache
+//! overlap. They start just after the last group's answers if they can, or else where a [`Guide`] says.
 
+use super::guide::Guide;
 use super::ranks::Ranker;
+use crate::Error;
 use crate::routines::Operand;
 use crate::routines::team::{self, PIECE};
-use crate::routines::word::with_word;
+use crate::routines::word::{Word, with_word};
+use fusile_ir::DType;
 use std::hint::select_unpredictable;
 
 const GROUP: usize = 32;
@@ -18,19 +21,26 @@ pub fn search(
     after_equals: bool,
     counts: &mut [i64],
     threads: usize,
-) {
+) -> Result<(), Error> {
     let (dtype, search) = (sorted.dtype, Search { sorted, queries, after_equals, threads });
     with_word!(dtype.real().size(), W => {
         let ranker = Ranker::<W>::new(dtype.real(), false);
         if dtype.is_complex() {
             let both = move |z| (i128::from(ranker.complex(z, 0)) << 64) + i128::from(ranker.complex(z, 1));
-            search.run(counts, both);
+            search.run(counts, both, move |z| ranker.complex(z, 0) as f64)
         } else if dtype.is_float() {
-            search.run(counts, move |x| ranker.float(x));
+            let value = move |x: W| match dtype {
+                DType::Float64 => f64::from_bits(x.unsigned()),
+                DType::Float32 => f32::from_bits(x.unsigned() as u32).into(),
+                _ => ranker.float(x) as f64,
+            };
+            search.run(counts, move |x| ranker.float(x), value)
         } else {
-            search.run(counts, move |x| ranker.integer(x));
+            let is_signed = dtype.is_signed();
+            let value = move |x: W| if is_signed { x.signed() as f64 } else { x.unsigned() as f64 };
+            search.run(counts, move |x| ranker.integer(x), value)
         }
-    });
+    })
 }
 
 struct Search<'a> {
@@ -41,12 +51,17 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    /// `rank` orders the elements exactly, and `value` places them roughly.
     fn run<T: bytemuck::Pod + Sync, R: Ord + Copy + Default>(
         &self,
         counts: &mut [i64],
         rank: impl Fn(T) -> R + Copy + Sync,
-    ) {
+        value: impl Fn(T) -> f64 + Copy + Sync,
+    ) -> Result<(), Error> {
         let (sorted, piece) = (self.sorted.elements(), PIECE / 16);
+        let guide = Guide::new(sorted, counts.len(), value)?;
+        let is_before =
+            |x, wanted| if self.after_equals { rank(x) <= wanted } else { rank(x) < wanted };
         let pieces = counts.chunks_mut(piece).zip(self.queries.elements().chunks(piece));
         team::share(self.threads, pieces, |(counts, queries)| {
             let mut last = 0;
@@ -54,53 +69,53 @@ impl Search<'_> {
                 let mut wanted = [R::default(); GROUP];
                 wanted.iter_mut().zip(queries).for_each(|(wanted, &query)| *wanted = rank(query));
                 let wanted = &wanted[..queries.len()];
-                match self.after_equals {
-                    true => follow(sorted, wanted, counts, &mut last, move |x, wanted| {
-                        rank(x) <= wanted
-                    }),
-                    false => {
-                        follow(sorted, wanted, counts, &mut last, move |x, wanted| rank(x) < wanted)
+                let reach = match (reach_after(last, sorted, wanted, is_before), &guide) {
+                    (Some(reach), _) => {
+                        counts.fill(last as i64);
+                        reach
                     }
+                    (None, Some(guide)) => guide.start(counts, queries.iter().map(|&x| value(x))),
+                    (None, None) => {
+                        counts.fill(0);
+                        sorted.len()
+                    }
+                };
+                match self.after_equals {
+                    true => descend(sorted, wanted, counts, reach, move |x, y| rank(x) <= y),
+                    false => descend(sorted, wanted, counts, reach, move |x, y| rank(x) < y),
                 }
+                last = counts[counts.len() - 1] as usize;
             }
         });
+        Ok(())
     }
 }
 
-/// Queries are often in order. If all of a group's answers lie just after the `last`, only that
-/// stretch is searched.
-fn follow<T: Copy, R: Copy>(
+/// Queries are often in order. If all of a group's answers lie just after the `last`, this is how far.
+fn reach_after<T: Copy, R: Copy>(
+    last: usize,
     sorted: &[T],
     wanted: &[R],
-    counts: &mut [i64],
-    last: &mut usize,
     is_before: impl Fn(T, R) -> bool,
-) {
-    let is_within = |end: usize| {
+) -> Option<usize> {
+    let covers_all = |&reach: &usize| {
         wanted.iter().all(|&x| {
-            (*last == 0 || is_before(sorted[*last - 1], x))
-                && sorted.get(end).is_none_or(|&y| !is_before(y, x))
+            (last == 0 || is_before(sorted[last - 1], x))
+                && sorted.get(last + reach).is_none_or(|&y| !is_before(y, x))
         })
     };
-    let near = [1, 2 * GROUP]
-        .map(|reach| sorted.len().min(*last + reach))
-        .into_iter()
-        .find(|&end| is_within(end));
-    let stretch = near.map_or(0..sorted.len(), |end| *last..end);
-    descend(&sorted[stretch.clone()], wanted, counts, is_before);
-    counts.iter_mut().for_each(|count| *count += stretch.start as i64);
-    *last = counts[counts.len() - 1] as usize;
+    [1, 2 * GROUP].map(|reach| reach.min(sorted.len() - last)).into_iter().find(covers_all)
 }
 
+/// Raises each count to its answer, which is at most `reach` more.
 fn descend<T: Copy, R: Copy>(
     sorted: &[T],
     wanted: &[R],
     counts: &mut [i64],
+    reach: usize,
     is_before: impl Fn(T, R) -> bool,
 ) {
-    counts.fill(0);
-    // Each answer is one of this many, from its count so far.
-    let mut possible = sorted.len() + 1;
+    let mut possible = reach + 1;
     while possible > 1 {
         // A little off centre, or a length near a power of two would put all probes in one cache set.
         let step = possible / 2 - possible / 128;
