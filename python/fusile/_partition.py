@@ -1,4 +1,4 @@
-"""Partial sorts. A rank near either end of a vector is selected; otherwise lines are sorted."""
+"""Partial sorts. A rank near either end of the lines is selected; otherwise they are sorted."""
 
 from __future__ import annotations
 
@@ -11,61 +11,72 @@ from ._fallback import numpy_function
 
 __all__ = ["partition", "argpartition"]
 
-# Selecting pays when the vector is this many times longer than what is selected, and than `_FEW`.
-_RARITY = 1024
-_FEW = 32
+# Selecting pays when a line is this many times longer than what is selected, and there is much.
+_RARITY = 256
+_LARGE = 32768
 
 
 @numpy_function
 def partition(a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect") -> ndarray:
     """`a` with its `kth` least element in place, and none greater before it."""
     a = as_array(a)
-    order = _by_selection(a, _ranks(a, kth, axis))
-    return core.sort(a, axis, stable=False) if order is None else core.take(a, order)
+    # Short lines are sorted faster than their positions are found and followed.
+    order = _by_selection(a, kth, axis, shortest=_LARGE)
+    if order is None:
+        return core.sort(a, axis, stable=False)
+    return core.take_along_axis(a, order, axis)
 
 
 @numpy_function
 def argpartition(a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect") -> ndarray:
     """The positions of the elements that `partition` gives."""
     a = as_array(a)
-    order = _by_selection(a, _ranks(a, kth, axis))
+    order = _by_selection(a, kth, axis)
     return core.argsort(a, axis) if order is None else order
 
 
-def _ranks(a: ndarray, kth: Any, axis: int | None) -> list[int]:
-    length, ranks = a.size if axis is None else a.shape[axis_index(axis, a.ndim)], integers(kth)
+def _ranks(kth: Any, length: int) -> list[int]:
+    ranks = integers(kth)
     if length and any(not -length <= rank < length for rank in ranks):
         raise ValueError(f"partition: kth {kth} is out of range for {length} elements")
     return [rank + length if rank < 0 else rank for rank in ranks]
 
 
-def _by_selection(a: ndarray, ranks: list[int]) -> ndarray | None:
-    """An order in which only one end of a vector is sorted, if that is little and has `ranks`."""
-    if a.ndim != 1 or a.dtype.kind == "c" or not ranks:
+def _by_selection(a: ndarray, kth: Any, axis: int | None, shortest: int = 0) -> ndarray | None:
+    """An order in which only one end of each line is sorted, if that is little and has `kth`."""
+    a, axis = (a.ravel(), 0) if axis is None else (a, axis_index(axis, a.ndim))
+    length = a.shape[axis]
+    ranks = _ranks(kth, length)
+    if a.size < _LARGE or length < shortest or a.dtype.kind == "c" or not ranks:
         return None
-    least, greatest, last = max(ranks) + 1, a.size - min(ranks), a.size - 1
-    if max(min(least, greatest), _FEW) * _RARITY > a.size:
+    least, greatest, last = max(ranks) + 1, length - min(ranks), length - 1
+    if min(least, greatest) * _RARITY > length:
         return None
+    lines = core.moveaxis(a, axis, -1)
     if least <= greatest:
-        return _led_by(core.top_k(a, least, mode="smallest")[1], a.size)
-    return last - _led_by(last - _greatest(a, greatest), a.size)[::-1]
+        order = _led_by(core.top_k(lines, least, mode="smallest")[1], length)
+    else:
+        order = last - _led_by(last - _greatest(lines, greatest), length)[..., ::-1]
+    return core.moveaxis(order, -1, axis)
 
 
-def _greatest(a: ndarray, count: int) -> ndarray:
-    """The positions of the last elements in sorted order, the very last first."""
-    _, numbers = core.top_k(a, count)
-    if a.dtype.kind != "f":
+def _greatest(lines: ndarray, count: int) -> ndarray:
+    """The positions of each line's last elements in sorted order, the very last first."""
+    _, numbers = core.top_k(lines, count)
+    if lines.dtype.kind != "f":
         return numbers
     # NaNs sort above the numbers, but `top_k` takes them after.
-    is_nan, nans = core.top_k(core.isnan(a).astype(core.int32), count)
-    return core.where(is_nan, nans, numbers[core.maximum(positions(count, a) - is_nan.sum(), 0)])
+    is_nan, nans = core.top_k(core.isnan(lines).astype(core.int32), count)
+    after_nans = core.maximum(positions(count, lines) - is_nan.sum(-1, keepdims=True), 0)
+    return core.where(is_nan, nans, core.take_along_axis(numbers, after_nans, -1))
 
 
 def _led_by(leaders: ndarray, length: int) -> ndarray:
-    """A permutation that starts with `leaders`. What they displace takes the places they leave."""
-    order, count = positions(length, leaders), leaders.size
-    is_displaced = core.ones(count + 1, core.bool, device=leaders.device)
-    is_displaced[core.minimum(leaders, count)] = False
-    order[core.sort(leaders)] = core.argsort(is_displaced[:count])
-    order[:count] = leaders
+    """Permutations that start with `leaders`. What they displace takes the places they leave."""
+    *stack, count = leaders.shape
+    order = core.broadcast_to(positions(length, leaders), (*stack, length)).copy()
+    is_displaced = core.ones((*stack, count + 1), core.bool, device=leaders.device)
+    core.put_along_axis(is_displaced, core.minimum(leaders, count), False, -1)
+    core.put_along_axis(order, core.sort(leaders), core.argsort(is_displaced[..., :count]), -1)
+    order[..., :count] = leaders
     return order

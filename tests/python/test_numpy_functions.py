@@ -218,6 +218,20 @@ def test_a_partition_near_an_end(kth, nans):
         assert_same(x[order][rank], numpy.sort(x)[rank])
 
 
+@pytest.mark.parametrize(("kth", "axis"), [(2, 1), (-3, 1), (7, None), (-1, 0)])
+@pytest.mark.parametrize("dtype", ["int16", "float32"])
+def test_many_lines_are_partitioned_near_an_end(kth, axis, dtype):
+    x = numpy.random.default_rng(0).integers(-999, 999, (5, 1000, 7)).astype(dtype)
+    if dtype == "float32":
+        x[1, 5, 2], x[3, :4, 0], x[4, :, 6] = numpy.nan, numpy.nan, numpy.nan
+    order = numpy.asarray(fusile.argpartition(x, kth, axis))
+    assert (numpy.diff(numpy.sort(order, axis), axis=axis or 0) == 1).all()
+    want = numpy.sort(x, axis)
+    for got in [numpy.take_along_axis(x, order, axis), fusile.partition(x, kth, axis)]:
+        parts = numpy.split(numpy.asarray(got), [kth, kth + 1 or len(x)], axis or 0)
+        assert_same(numpy.concatenate([numpy.sort(p, axis) for p in parts], axis or 0), want)
+
+
 @pytest.mark.cpu
 def test_polyfit():
     def check(got, want):
