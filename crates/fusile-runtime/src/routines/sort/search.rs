@@ -59,7 +59,9 @@ impl Search<'_> {
         value: impl Fn(T) -> f64 + Copy + Sync,
     ) -> Result<(), Error> {
         let (sorted, piece) = (self.sorted.elements(), PIECE / 16);
-        let guide = Guide::new(sorted, counts.len(), value)?;
+        let seem_in_order =
+            self.queries.elements().iter().take(GROUP).is_sorted_by_key(|&x| rank(x));
+        let guide = if seem_in_order { None } else { Guide::new(sorted, counts.len(), value)? };
         let is_before =
             |x, wanted| if self.after_equals { rank(x) <= wanted } else { rank(x) < wanted };
         let pieces = counts.chunks_mut(piece).zip(self.queries.elements().chunks(piece));
