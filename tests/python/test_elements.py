@@ -113,6 +113,21 @@ def test_a_loop_over_short_slices_stops_launching(dtype, order):
     assert work.launches <= 200
 
 
+@pytest.mark.parametrize("is_pending", [False, True])
+def test_a_loop_that_scales_another_arrays_rows_stops_launching(is_pending):
+    def smooth(xp, x):
+        x = x + 1 if is_pending else x
+        mean = xp.zeros_like(x)
+        for row in range(1, len(x)):
+            mean[row] = 0.9 * mean[row - 1] + 0.1 * x[row]
+        return np.asarray(mean)
+
+    x = np.random.default_rng(0).random((2000, 100))
+    with counting() as work:
+        assert_same(smooth(fusile, computed(x)), smooth(np, x))
+    assert work.launches <= 400
+
+
 @pytest.mark.parametrize("shapes", [[(3,), (3,)], [(2, 8), (8,)], [(5,), (5, 4)], [(4, 7), (7, 4)]])
 def test_a_tiny_product_has_the_bits_of_a_kernels(shapes):
     a, b = (computed(np.random.default_rng(1).normal(size=shape[::-1])).T for shape in shapes)

@@ -13,7 +13,7 @@ mod walk;
 
 pub use emit::{EmittedKernel, emit};
 pub use explain::{Explanation, assembly, explain};
-pub use keep::{Occasion, leads_only_to_small};
+pub use keep::{Occasion, is_orphan, leads_only_to_small};
 pub use plans::Ready;
 
 use crate::embedding::unlocked;
@@ -93,10 +93,8 @@ fn evaluate_on(device: Device, occasion: Occasion, roots: &[&Lazy]) -> Result<()
     if is_brief { run() } else { unlocked(run) }
 }
 
-/// The bytes of the buffers behind `root` that only pending work holds.
-pub(crate) fn orphaned_bytes(root: &Lazy) -> usize {
+/// Shows `look` each computed array behind `root`. It must not evaluate anything.
+pub(crate) fn for_each_buffer(root: &Lazy, look: impl FnMut(&Lazy)) {
     let walk = Walk::from(&[root]);
-    let orphans =
-        walk.visits.iter().filter(|visit| visit.node.is_computed() && keep::is_orphan(&visit.node));
-    orphans.map(|visit| visit.node.bytes()).sum()
+    walk.visits.iter().map(|visit| &visit.node).filter(|node| node.is_computed()).for_each(look);
 }

@@ -2,17 +2,19 @@
 //!
 //! Recording, planning and launching cost about a microsecond an operation, which is more than a short row's
 //! arithmetic, and a write ends the kernel before much can be fused. So what descends from many short
-//! writes is computed at once. A program that is not such a loop never comes here, and stays lazy.
+//! writes, or was read for them, is computed at once. A program that is not such a loop never comes here, and stays lazy.
 
 use super::arithmetic::{self, Run, Steps};
 use super::is_tiny;
 use super::write::exclusive;
+use crate::evaluate::for_each_buffer;
 use crate::lazy::backlog::Backlog;
 use crate::lazy::home::Home;
 use crate::lazy::node::{Data, Dense, Node, next_version};
 use crate::{Device, Lazy};
 use fusile_ir::{AxisOrder, DType, Elementwise, Scalar, View, element_count};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The most elements that are computed faster here than by a kernel.
 pub const SHORT_ROW: usize = 1024;
@@ -71,10 +73,15 @@ pub fn compute_rows(op: Elementwise, operands: [Row; 2]) -> Option<Lazy> {
 }
 
 impl Lazy {
-    /// Whether it descends from a loop over short slices.
+    /// Whether it descends from a loop over short slices, or feeds one.
     #[inline]
     pub fn is_in_short_loop(&self) -> bool {
-        self.0.backlog.short_writes >= A_LOOP
+        self.0.backlog.short_writes >= A_LOOP || self.0.backlog.feeds_a_loop.load(Relaxed)
+    }
+
+    /// Notes that a loop reads the arrays behind this value, so that it finds their rows at hand.
+    pub(crate) fn feed_a_loop(&self) {
+        for_each_buffer(self, |source| source.0.backlog.feeds_a_loop.store(true, Relaxed));
     }
 
     /// Whether this write of a loop's is one to compute now. A pending write makes all that follows it

@@ -15,7 +15,7 @@ use rustc_hash::FxBuildHasher;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 /// From this depth, a chain is cut at a write, or at a place like an earlier cut.
@@ -55,6 +55,8 @@ pub struct Backlog {
     /// How many short slices have been written on the way to it, with no larger work between. This
     /// outlasts the pending work.
     pub short_writes: u32,
+    /// Whether a loop of such writes has read this computed value.
+    pub feeds_a_loop: AtomicBool,
     /// Whether a [symbol](super::symbol) is behind it, so that it can never be computed.
     pub is_symbolic: bool,
     /// The size of the largest array behind it that no broadcast has inflated.
@@ -63,6 +65,14 @@ pub struct Backlog {
     newest: u64,
     /// At most this many bytes of buffers are behind it, not counting those found to have other holders.
     pinned: AtomicUsize,
+    /// A hash set of those that were found so. A loop that reads one at every step counts it only
+    /// once, and so does not walk its whole history each time.
+    held: AtomicU64,
+}
+
+/// The bit of the buffer with this `version`, in a hash set.
+fn bit(version: u64) -> u64 {
+    1 << (FxBuildHasher.hash_one(version) % 64)
 }
 
 impl Backlog {
@@ -77,6 +87,7 @@ impl Backlog {
             is_write: matches!(op, Op::Update(_) | Op::Call(Routine::Scatter { .. })),
             ..Backlog::default()
         };
+        let held = operands.iter().fold(0, |set, operand| set | operand.found_held());
         let mut pinned = 0usize;
         for operand in operands.iter().filter(|operand| operand.known_scalar().is_none()) {
             let theirs = &operand.0.backlog;
@@ -89,6 +100,8 @@ impl Backlog {
                 sum.signature = sum.signature.wrapping_mul(31).wrapping_add(theirs.signature);
                 (theirs.footprint, theirs.newest, theirs.pinned.load(Relaxed))
             };
+            let is_held = held != 0 && held & !operand.found_held() & bit(newest) != 0;
+            let bytes = if is_held { 0 } else { bytes };
             // Operands that end in the same buffer mostly share the others too.
             pinned =
                 if newest == sum.newest { pinned.max(bytes) } else { pinned.saturating_add(bytes) };
@@ -114,6 +127,7 @@ impl Backlog {
             signature: sum.signature << 16 | kind & 0xffff,
             footprint: if inherits_footprint { sum.footprint.min(size) } else { size },
             pinned: pinned.into(),
+            held: held.into(),
             ..sum
         }
     }
@@ -173,11 +187,24 @@ impl Lazy {
     }
 
     fn pins_more_than(&self, bytes: usize) -> bool {
-        let pinned = &self.0.backlog.pinned;
+        let Backlog { pinned, held, .. } = &self.0.backlog;
         if pinned.load(Relaxed) > bytes {
-            pinned.store(evaluate::orphaned_bytes(self), Relaxed);
+            let (mut orphaned, mut others) = (0, 0);
+            evaluate::for_each_buffer(self, |buffer| match evaluate::is_orphan(buffer) {
+                true => orphaned += buffer.bytes(),
+                false if buffer.bytes() >= WATCHED_BYTES => others |= bit(buffer.version()),
+                false => {}
+            });
+            pinned.store(orphaned, Relaxed);
+            held.store(others, Relaxed);
         }
         pinned.load(Relaxed) > bytes
+    }
+
+    /// The hash set of the buffers behind it that were found to have other holders.
+    #[inline]
+    fn found_held(&self) -> u64 {
+        if self.is_computed() { 0 } else { self.0.backlog.held.load(Relaxed) }
     }
 
     fn settle(&self) {

@@ -181,10 +181,11 @@ impl Lazy {
         let shape = Shape::from_slice(self.shape());
         *self = Lazy::record(self.dtype(), shape, Op::Update(view.clone().into()), &[self, value]);
         // Elements read from a pending write are pending too, and would keep the next one from being done at once.
-        let is_short = written <= immediate::SHORT_ROW;
-        if follows_a_write && immediate::is_tiny_write(self, view)
-            || is_short && self.is_to_catch_up()
-        {
+        let catches_up = written <= immediate::SHORT_ROW && self.is_to_catch_up();
+        if catches_up {
+            value.feed_a_loop();
+        }
+        if catches_up || follows_a_write && immediate::is_tiny_write(self, view) {
             // An error is met again on reading.
             let _ = evaluate(&[self]);
         }
