@@ -50,6 +50,19 @@ def test_arrays_that_are_held_do_not_hide_those_that_are_not():
     assert total == 301 * 150 and peak_in_arrays <= 21
 
 
+@pytest.mark.cpu
+@pytest.mark.long
+def test_a_list_of_pending_windows_is_not_quadratic():
+    # If each step looked at all the array's readers, this would not end for hours.
+    source = """
+        x = fusile.arange(600_000.0)
+        fusile.eval(x)
+        sums = [x[start : start + 100].sum() for start in range(500_000)]
+        print(sums[-1])
+    """
+    assert float(run_python(source)) == sum(range(499_999, 500_099))
+
+
 @pytest.mark.huge
 @pytest.mark.heavy
 def test_pending_products_do_not_pin_memory():

@@ -8,6 +8,7 @@ use crate::lazy::node::Op;
 use crate::{Lazy, lock};
 use fusile_ir::element_count;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The most pending nodes that are looked at to free one buffer.
 const MOST_READERS: usize = 64;
@@ -41,7 +42,7 @@ fn readers(node: &Lazy) -> Vec<Lazy> {
 /// Whether only pending work holds `node`, apart from the caller's one reference. The readers of
 /// a small node are not tracked, so one that has any is never found to be so.
 pub fn is_orphan(node: &Lazy) -> bool {
-    Arc::strong_count(&node.0) <= readers(node).len() + 1
+    Arc::strong_count(&node.0) <= node.0.pending_readers.load(Relaxed) + 1
 }
 
 /// Whether the pending work that builds on `node` has at most `size` elements in any one array.

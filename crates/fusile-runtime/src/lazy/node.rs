@@ -71,6 +71,17 @@ pub struct Pending {
     pub operands: Operands,
     /// Roughly what evaluations have spent on it without keeping it, counted in its elements.
     pub spent: usize,
+    /// Whether its operands count it among their [`pending_readers`](Node::pending_readers).
+    is_counted: bool,
+}
+
+impl Pending {
+    fn into_operands(self) -> Operands {
+        if self.is_counted {
+            self.operands.iter().for_each(|x| _ = x.0.pending_readers.fetch_sub(1, Relaxed));
+        }
+        self.operands
+    }
 }
 
 #[derive(Default)]
@@ -91,6 +102,8 @@ pub struct Node {
     /// Most of it is meaningful only while there is no data.
     pub backlog: Backlog,
     pub links: Mutex<Links>,
+    /// How many operands of pending nodes it is. Those with little data at stake are left out.
+    pub pending_readers: AtomicUsize,
     pub mark: Mark,
 }
 
@@ -137,6 +150,7 @@ impl Node {
             data: OnceLock::new(),
             backlog: Backlog::default(),
             links: Mutex::default(),
+            pending_readers: AtomicUsize::new(0),
             mark: Mark::default(),
         });
         shape.iter().for_each(|&extent| node.shape.push(extent));
@@ -147,16 +161,24 @@ impl Node {
 
     #[inline]
     pub fn pending(dtype: DType, shape: Shape, home: Home, op: Op, operands: &[&Lazy]) -> Lazy {
+        let is_counted = operands.iter().any(|operand| operand.is_weighty())
+            && !operands.iter().any(|operand| operand.is_symbolic());
         let Lazy(node) = Node::build(dtype, &shape, home, |node| {
             node.backlog = Backlog::of(&op, element_count(&shape), operands);
             let links = node.links.get_mut().expect("it is new");
-            let pending = links.pending.insert(Pending { op, operands: Operands::new(), spent: 0 });
+            let pending = links.pending.insert(Pending {
+                op,
+                operands: Operands::new(),
+                spent: 0,
+                is_counted,
+            });
             operands.iter().for_each(|&operand| pending.operands.push(operand.clone()));
         });
-        for operand in
-            operands.iter().filter(|operand| operand.is_weighty() && !node.backlog.is_symbolic)
-        {
-            operand.0.add_reader(Arc::downgrade(&node));
+        for operand in operands.iter().filter(|_| is_counted) {
+            operand.0.pending_readers.fetch_add(1, Relaxed);
+            if operand.is_weighty() {
+                operand.0.add_reader(Arc::downgrade(&node));
+            }
         }
         Lazy(node)
     }
@@ -178,12 +200,12 @@ impl Node {
             self.data.get_or_init(|| data);
             links.pending.take()
         };
-        drop(history);
+        drop(history.map(Pending::into_operands));
     }
 
     fn take_operands(&mut self) -> Operands {
         let links = self.links.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner);
-        links.pending.take().map(|pending| pending.operands).unwrap_or_default()
+        links.pending.take().map(Pending::into_operands).unwrap_or_default()
     }
 }
 
