@@ -115,6 +115,14 @@ def test_a_middle_axis_is_reduced_twice_while_it_is_in_cache():
     agrees(lambda xp, x: x.var(1), x)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "uint8"])
+def test_a_search_down_columns_of_bytes_reads_whole_rows(dtype):
+    x = (sample((2001, 1003), "uint8") // 251 * 9).astype(dtype)
+    first_pass = str(fusile.explain(computed(x).argmax(0))).split("pass")[1]
+    assert "reduction by rows" in first_pass
+    agrees(lambda xp, x: x.argmax(0), x)
+
+
 def test_a_slab_is_not_cut_from_short_stretches():
     assert "row tile" not in str(fusile.explain(computed(sample((2048, 100, 3), "f4")).var(0)))
     assert "row tile" in str(fusile.explain(computed(sample((64, 100, 100), "f4")).var(0)))

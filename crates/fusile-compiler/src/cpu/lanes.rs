@@ -4,10 +4,9 @@
 //! is vectorised either **along** its own loop, and combined across lanes at the end, or **across**
 //! a loop around it, with one result in each lane.
 
-use super::{Context, instructions, reshape};
+use super::{Context, instructions, reshape, transpose};
 use crate::fuse::SHORT;
 use crate::nest::{Expr, ExprId, Index, Method, Nest, Tile, Var, VarSet, Vars};
-use crate::schedule::fast_var;
 use fusile_ir::DType;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
@@ -30,7 +29,7 @@ const RAGGED: f64 = 0.75;
 /// One lane of a gather or a scatter.
 const SCATTERED: f64 = 2.5;
 
-/// A load that goes through a transposed tile.
+/// A load that goes through a transposed tile, for each block that is turned in registers.
 const TRANSPOSED: f64 = 8.0;
 
 /// Staying scalar, or else in the innermost loop, makes simpler code. The rest must win by this factor.
@@ -182,9 +181,9 @@ impl<'a> Chooser<'a> {
                 (Expr::Load { .. }, Some(choice))
                     if is_innermost
                         && self.context.is_large
-                        && fast_var(nest, id, choice.var).is_some() =>
+                        && transpose::applies(nest, id, body, choice.var) =>
                 {
-                    TRANSPOSED
+                    TRANSPOSED * choice.width.div_ceil(transpose::MARGIN as usize) as f64
                 }
                 (Expr::Load { .. }, Some(_))
                     if is_innermost

@@ -19,6 +19,12 @@ use crate::size::Size;
 /// around the two axes that are swapped, where a block at the edge of the array may land.
 pub const MARGIN: i64 = 16;
 
+/// Whether `load` could go through a tile, if `vector` were the last loop of `body`. Strips are whole rows.
+pub(super) fn applies(nest: &Nest, load: ExprId, body: &Body, vector: Var) -> bool {
+    fast_var(nest, load, vector)
+        .is_some_and(|fast| body.loops.contains(&fast) || nest.window(vector).is_none())
+}
+
 /// Stages the loads that disagree with the last loop of `body`.
 pub(super) fn stage(nest: &mut Nest, body: &Body, context: Context) {
     let vector = body.loops[body.loops.len() - 1];
