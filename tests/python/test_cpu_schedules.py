@@ -159,7 +159,7 @@ def test_a_vanishing_exponential_does_not_underflow(dtype, least):
         fusile.eval(result)
         return bool(libm.fetestexcept(flag)), bool(result.any())
 
-    for function in [fusile.exp, lambda x: math.e**x]:
+    for function in [fusile.exp, lambda x: math.e**x, lambda x: fusile.exp(x + 0.1j)]:
         assert underflows(function, [least - 1, 2 * least, -1e9, -np.inf]) == (False, False)
         assert underflows(function, [least + 1]) == (True, True)
 

@@ -47,7 +47,9 @@ pub fn exp_times<'m, M: Machine, const N: usize>(
     let e = Exponential::of(x.clamp((saturation(x).0, x.by_width(196.0, 1460.0))));
     let boosted = x.gt(NEGLIGIBLE);
     let [plain, lowered] = [shift, shift - boost].map(|shift| e.power.times_two_to(shift).0);
-    let [first, second] = PowerOfTwo(boosted.select(lowered, plain)).even_factors();
+    let power = PowerOfTwo(boosted.select(lowered, plain));
+    // The greatest powers need factors of one size.
+    let [first, second] = power.split(boosted.select(lowered, plain - power.vanishing()));
     let magnitude = e.excess.fma(first, first);
     factors.map(|factor| factor.unless(boosted, factor * two_to(boost)) * magnitude * second)
 }
@@ -108,14 +110,17 @@ impl<'m, M: Machine> PowerOfTwo<'m, M> {
     /// Two normal floats whose product it is. But if it is a quarter or an eighth of the least
     /// subnormal, the second is 0.
     fn factors(&self) -> [Num<'m, M>; 2] {
-        let eighth_of_least = self.0.bias() - self.0.fraction_bits() - 2;
-        let lesser = (self.0 - eighth_of_least) >> 1;
-        [self.0 - lesser, lesser].map(Num::as_exponent)
+        self.split(self.0 - self.vanishing())
     }
 
-    /// Two normal floats of about the same size whose product it is.
-    fn even_factors(&self) -> [Num<'m, M>; 2] {
-        let half = self.0 >> 1;
-        [half, self.0 - half].map(Num::as_exponent)
+    /// How an eighth of the least subnormal is held.
+    fn vanishing(&self) -> i64 {
+        self.0.bias() - self.0.fraction_bits() - 2
+    }
+
+    /// Two factors, of which the second has half of `doubled` for its biased exponent.
+    fn split(&self, doubled: Num<'m, M>) -> [Num<'m, M>; 2] {
+        let second = doubled >> 1;
+        [self.0 - second, second].map(Num::as_exponent)
     }
 }
