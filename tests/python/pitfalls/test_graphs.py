@@ -37,14 +37,15 @@ def test_pending_work_does_not_pin_memory():
 
 
 @pytest.mark.cpu
-def test_arrays_that_are_held_do_not_hide_those_that_are_not():
-    source = """
+@pytest.mark.parametrize("used", [1000, 1 << 20])
+def test_arrays_that_are_held_do_not_hide_those_that_are_not(used):
+    source = f"""
         import numpy as np
-        total, held = fusile.zeros(1 << 20), [fusile.asarray(np.ones(1 << 20)) for _ in range(5)]
+        total, held = fusile.zeros({used}), [fusile.asarray(np.ones(1 << 20)) for _ in range(5)]
         for k in range(300):
             frame = fusile.asarray(np.ones(1 << 20))
-            total = total + held[k % 5] + frame * k
-        print(total[-1], fusile.stats()["peak_bytes"] / total.nbytes)
+            total = total + held[k % 5][:{used}] + frame[:{used}] * k
+        print(total[-1], fusile.stats()["peak_bytes"] / frame.nbytes)
     """
     total, peak_in_arrays = map(float, run_python(source).split())
     assert total == 301 * 150 and peak_in_arrays <= 21

@@ -65,14 +65,9 @@ pub struct Backlog {
     newest: u64,
     /// At most this many bytes of buffers are behind it, not counting those found to have other holders.
     pinned: AtomicUsize,
-    /// A hash set of those that were found so. A loop that reads one at every step counts it only
-    /// once, and so does not walk its whole history each time.
-    held: AtomicU64,
-}
-
-/// The bit of the buffer with this `version`, in a hash set.
-fn bit(version: u64) -> u64 {
-    1 << (FxBuildHasher.hash_one(version) % 64)
+    /// The version of the newest that was found so. Slices of it and of older buffers are not counted
+    /// again, or a loop that reads one at each step would walk its whole history each time.
+    newest_held: AtomicU64,
 }
 
 impl Backlog {
@@ -87,7 +82,7 @@ impl Backlog {
             is_write: matches!(op, Op::Update(_) | Op::Call(Routine::Scatter { .. })),
             ..Backlog::default()
         };
-        let held = operands.iter().fold(0, |set, operand| set | operand.found_held());
+        let newest_held = operands.iter().map(|x| x.newest_held()).max().unwrap_or(0);
         let mut pinned = 0usize;
         for operand in operands.iter().filter(|operand| operand.known_scalar().is_none()) {
             let theirs = &operand.0.backlog;
@@ -100,8 +95,8 @@ impl Backlog {
                 sum.signature = sum.signature.wrapping_mul(31).wrapping_add(theirs.signature);
                 (theirs.footprint, theirs.newest, theirs.pinned.load(Relaxed))
             };
-            let is_held = held != 0 && held & !operand.found_held() & bit(newest) != 0;
-            let bytes = if is_held { 0 } else { bytes };
+            let is_known = newest <= newest_held && operand.newest_held() < newest_held;
+            let bytes = if is_known && operand.bytes() <= bytes / 16 { 0 } else { bytes };
             // Operands that end in the same buffer mostly share the others too.
             pinned =
                 if newest == sum.newest { pinned.max(bytes) } else { pinned.saturating_add(bytes) };
@@ -127,7 +122,7 @@ impl Backlog {
             signature: sum.signature << 16 | kind & 0xffff,
             footprint: if inherits_footprint { sum.footprint.min(size) } else { size },
             pinned: pinned.into(),
-            held: held.into(),
+            newest_held: newest_held.into(),
             ..sum
         }
     }
@@ -187,24 +182,22 @@ impl Lazy {
     }
 
     fn pins_more_than(&self, bytes: usize) -> bool {
-        let Backlog { pinned, held, .. } = &self.0.backlog;
+        let Backlog { pinned, newest_held, .. } = &self.0.backlog;
         if pinned.load(Relaxed) > bytes {
-            let (mut orphaned, mut others) = (0, 0);
+            let (mut orphaned, mut held) = (0, 0);
             evaluate::for_each_buffer(self, |buffer| match evaluate::is_orphan(buffer) {
                 true => orphaned += buffer.bytes(),
-                false if buffer.bytes() >= WATCHED_BYTES => others |= bit(buffer.version()),
-                false => {}
+                false => held = held.max(buffer.version()),
             });
             pinned.store(orphaned, Relaxed);
-            held.store(others, Relaxed);
+            newest_held.store(held, Relaxed);
         }
         pinned.load(Relaxed) > bytes
     }
 
-    /// The hash set of the buffers behind it that were found to have other holders.
     #[inline]
-    fn found_held(&self) -> u64 {
-        if self.is_computed() { 0 } else { self.0.backlog.held.load(Relaxed) }
+    fn newest_held(&self) -> u64 {
+        if self.is_computed() { 0 } else { self.0.backlog.newest_held.load(Relaxed) }
     }
 
     fn settle(&self) {
