@@ -33,6 +33,7 @@ def test_every_dtype(dtype):
     ],
     ids=str,
 )
+@pytest.mark.heavy
 def test_blocks_and_edges(shape, dtype):
     rows, inner, columns = shape
     check("a @ b", a=whole((rows, inner), dtype), b=whole((inner, columns), dtype))

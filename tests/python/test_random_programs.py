@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from math import ceil
 from pathlib import Path
 
 import pytest
@@ -14,15 +15,18 @@ from support import DEVICE
 BATCH = 5
 
 
-def batches(first_round, rounds):
+def batches(since, until):
+    """Each configuration's batches between two multiples of its count of programs."""
     for number, (scale, count, settings) in enumerate(CONFIGURATIONS):
-        first = number * 1_000_000 + first_round * count
+        first, end = (
+            number * 1_000_000 + BATCH * ceil(at * count / BATCH) for at in (since, until)
+        )
         label = "-".join([scale, *(f"{name}={value}" for name, value in settings.items())])
-        for start in range(first, first + rounds * count, BATCH):
+        for start in range(first, end, BATCH):
             yield pytest.param(start, scale, settings, id=f"{label}-{start}")
 
 
-@pytest.mark.parametrize(("start", "scale", "settings"), list(batches(0, 1)))
+@pytest.mark.parametrize(("start", "scale", "settings"), list(batches(0, 0.5)))
 def test_random_programs(start, scale, settings):
     for seed in range(start, start + BATCH):
         if report := find_disagreement(seed, scale, fenced(seed, settings)):
@@ -31,7 +35,7 @@ def test_random_programs(start, scale, settings):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("start", "scale", "settings"), list(batches(1, 10 if DEVICE == "cpu" else 4))
+    ("start", "scale", "settings"), list(batches(0.5, 11 if DEVICE == "cpu" else 5))
 )
 def test_many_more_random_programs(start, scale, settings):
     test_random_programs(start, scale, settings)

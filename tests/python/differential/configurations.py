@@ -4,7 +4,7 @@ import random
 
 from support import DEVICE
 
-# The scale of the arrays, how many programs the test suite runs, and the testing options.
+# The scale of the arrays, a count of programs (the usual tests run half), and the testing options.
 CONFIGURATIONS = [
     ("tiny", 300, {"immediate": "always"}),
     ("tiny", 150, {}),

@@ -95,23 +95,23 @@ fn large_arrays_agree(seeds: Range<u64>) {
 
 #[test]
 fn interpreted_kernels_agree_with_eager_evaluation() {
-    schedules_keep_the_meaning(0..2500);
+    schedules_keep_the_meaning(0..1200);
 }
 
 #[test]
 fn compiled_kernels_agree_with_the_interpreter() {
-    compiled_code_agrees(0..400);
+    compiled_code_agrees(0..200);
 }
 
 #[test]
 fn threaded_kernels_agree_with_eager_evaluation() {
-    large_arrays_agree(0..60);
+    large_arrays_agree(0..30);
 }
 
 #[test]
 #[ignore = "long"]
 fn many_more_programs_agree() {
-    schedules_keep_the_meaning(2500..30_000);
-    compiled_code_agrees(400..3000);
-    large_arrays_agree(60..500);
+    schedules_keep_the_meaning(1200..30_000);
+    compiled_code_agrees(200..3000);
+    large_arrays_agree(30..500);
 }
