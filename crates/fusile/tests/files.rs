@@ -66,6 +66,34 @@ fn reads_files_as_people_have_them() {
 }
 
 #[test]
+fn reads_each_spelling_of_a_dtype() {
+    for (dtype, spellings) in [
+        (DType::Bool, "? |? b1 bool bool_"),
+        (DType::Int8, "b |b i1 int8 byte"),
+        (DType::Int16, "h <h =i2 int16 short"),
+        (DType::Int32, "i <i int32 intc"),
+        (DType::Int64, "l <q n p int64 int int_ intp long longlong"),
+        (DType::UInt8, "B |B uint8 ubyte"),
+        (DType::UInt16, "H uint16 ushort"),
+        (DType::UInt32, "I uint32 uintc"),
+        (DType::UInt64, "L Q N P uint64 uint uintp ulong ulonglong"),
+        (DType::Float16, "e float16 half"),
+        (DType::Float32, "f <f float32 single"),
+        (DType::Float64, "d <d =d |f8 float64 float double"),
+        (DType::Complex64, "F complex64 csingle"),
+        (DType::Complex128, "D <D complex128 complex cdouble"),
+    ] {
+        for spelling in spellings.split(' ') {
+            for descr in [format!("'{spelling}'"), format!("('{spelling}', ())")] {
+                let loaded = load(&npy(1, &dict(&descr, "(1,)"), &vec![0; dtype.size()]));
+                assert_eq!(loaded.map(|array| array.dtype()), Ok(dtype), "{descr}");
+            }
+        }
+    }
+    assert_eq!(load(&npy(1, &dict("'>d'", "(1,)"), &1.5f64.to_be_bytes())).unwrap(), array![1.5]);
+}
+
+#[test]
 fn a_bad_file_is_named_with_the_cause() {
     let with = |descr, shape| npy(1, &dict(descr, shape), &[0; 8]);
     for (bytes, cause) in [

@@ -16,6 +16,23 @@ const KINDS: [(char, Kind); 5] = [
     ('f', Kind::Float),
     ('c', Kind::Complex),
 ];
+/// NumPy's letters and names for C's types, with the sizes that those have on a 64-bit Unix.
+const ALIASES: [(DType, &[&str]); 14] = [
+    (DType::Bool, &["?", "bool_"]),
+    (DType::Int8, &["b", "byte"]),
+    (DType::Int16, &["h", "short"]),
+    (DType::Int32, &["i", "intc"]),
+    (DType::Int64, &["l", "q", "n", "p", "int", "int_", "intp", "long", "longlong"]),
+    (DType::UInt8, &["B", "ubyte"]),
+    (DType::UInt16, &["H", "ushort"]),
+    (DType::UInt32, &["I", "uintc"]),
+    (DType::UInt64, &["L", "Q", "N", "P", "uint", "uintp", "ulong", "ulonglong"]),
+    (DType::Float16, &["e", "half"]),
+    (DType::Float32, &["f", "single"]),
+    (DType::Float64, &["d", "float", "double"]),
+    (DType::Complex64, &["F", "csingle"]),
+    (DType::Complex128, &["D", "complex", "cdouble"]),
+];
 const NATIVE_ORDER: char = if cfg!(target_endian = "big") { '>' } else { '<' };
 
 #[derive(Debug, PartialEq)]
@@ -61,8 +78,7 @@ impl Header {
             let key = text.string()?;
             text.expect(":")?;
             match key {
-                "descr" if text.eat("[") || text.eat("(") => return Err(unsupported("structured")),
-                "descr" => descr = Some(parse_descr(text.string()?)?),
+                "descr" => descr = Some(parse_descr(text.type_string()?)?),
                 "fortran_order" => fortran_order = Some(text.truth()?),
                 "shape" => shape = Some(text.shape()?),
                 _ => return Err(format!("its header has the unknown key {key:?}")),
@@ -115,16 +131,16 @@ fn foreign(start: &[u8]) -> &'static str {
     }
 }
 
-/// The dtype of a type string such as `<f4`, and whether its bytes are swapped.
+/// The dtype of a type string such as `<f4`, `<f` or `float32`, and whether its bytes are swapped.
 fn parse_descr(descr: &str) -> Result<(DType, bool), String> {
     let code = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
     let has_order = descr.starts_with(['<', '>']);
-    let number = KINDS
-        .iter()
-        .find_map(|&(letter, kind)| DType::of(kind, code.strip_prefix(letter)?.parse().ok()?));
-    let dtype = match (number, code.chars().next()) {
+    let number = KINDS.iter().find_map(|&(letter, kind)| {
+        DType::of(kind, code.strip_prefix(letter)?.trim_start().parse().ok()?)
+    });
+    let aliased = ALIASES.iter().find(|(_, names)| names.contains(&code)).map(|alias| alias.0);
+    let dtype = match (number.or(aliased).or_else(|| DType::from_name(code)), code.chars().next()) {
         (Some(dtype), _) => dtype,
-        _ if code == "?" => DType::Bool,
         // How `ml_dtypes` writes bfloat16. Plain bytes have no order: they are `|V2`.
         _ if code == "V2" && has_order => DType::BFloat16,
         (_, Some('O')) => return Err(unsupported("object")),
@@ -166,6 +182,19 @@ impl<'a> Cursor<'a> {
         let split = quote.and_then(|quote| self.0.split_once(quote));
         let string;
         (string, self.0) = split.ok_or_else(|| self.damaged("a string"))?;
+        Ok(string)
+    }
+
+    /// A type string, alone or paired with the shape of one element, which must have no axes.
+    fn type_string(&mut self) -> Result<&'a str, String> {
+        let is_pair = self.eat("(");
+        if self.eat("[") {
+            return Err(unsupported("structured"));
+        }
+        let string = self.string()?;
+        if is_pair && ![",", "(", ")", ")"].into_iter().all(|token| self.eat(token)) {
+            return Err(unsupported("structured"));
+        }
         Ok(string)
     }
 
