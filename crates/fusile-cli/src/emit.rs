@@ -1,7 +1,7 @@
 //! `fusile emit`: a file for each kernel, and their argument layouts on standard output.
 
 use crate::value::FromValue;
-use crate::{Outcome, Program, print};
+use crate::{Outcome, Program, print, write};
 use fusile::{Array, Target, internal};
 use std::path::{Path, PathBuf};
 
@@ -18,8 +18,8 @@ pub fn emit(program: &Program, target: &str, folder: &Path) -> Outcome {
     if kernels.is_empty() {
         return print("no kernels: the result is already computed");
     }
-    let failed = |path: &Path, error| format!("cannot write {}: {error}", path.display());
-    std::fs::create_dir_all(folder).map_err(|error| failed(folder, error))?;
+    std::fs::create_dir_all(folder)
+        .map_err(|error| format!("cannot write {}: {error}", folder.display()))?;
 
     // The passes of a sort launch the same few kernels again and again.
     let mut written: Vec<(&[u8], PathBuf)> = Vec::new();
@@ -28,7 +28,7 @@ pub fn emit(program: &Program, target: &str, folder: &Path) -> Outcome {
             written.iter().position(|known| known.0 == kernel.code).unwrap_or(written.len());
         if number == written.len() {
             let path = folder.join(format!("kernel{}.{extension}", number + 1));
-            std::fs::write(&path, &kernel.code).map_err(|error| failed(&path, error))?;
+            write(&path, &kernel.code)?;
             written.push((&kernel.code, path));
         }
         print(&format!(

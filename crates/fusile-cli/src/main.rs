@@ -92,6 +92,7 @@ const EXAMPLES: &str = "Examples:
   fusile emit --target msl 'cumsum(x * x)' x=x.npy -o kernels";
 
 fn main() -> ExitCode {
+    internal::clean_up_on_signals();
     let outcome = match Command::parse() {
         Command::Run { program, output, time, profiling } => {
             profiling.around(|is_on| run(&program, output.as_deref(), time, is_on))
@@ -135,10 +136,7 @@ impl Profiling {
         if self.profile {
             let _ = writeln!(io::stderr(), "{profile}");
         }
-        self.trace.iter().try_for_each(|path| {
-            let written = std::fs::write(path, profile.chrome_trace());
-            written.map_err(|error| format!("cannot write {}: {error}", path.display()).into())
-        })
+        self.trace.iter().try_for_each(|path| write(path, profile.chrome_trace().as_bytes()))
     }
 }
 
@@ -183,6 +181,11 @@ fn save(array: &Array, path: &Path) -> fusile::Result<()> {
     } else {
         array.save(path)
     }
+}
+
+fn write(path: &Path, bytes: &[u8]) -> Outcome {
+    internal::replace_file(path, |file| file.write_all(bytes))
+        .map_err(|error| format!("cannot write {}: {error}", path.display()).into())
 }
 
 fn explain(program: &Program) -> Outcome {

@@ -1,8 +1,11 @@
 //! Runs the command as its users do.
 
 use fusile::{Array, Compression, DType, Npz, array};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 use std::io::Write;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Output, Stdio};
 use tempfile::TempDir;
 
@@ -18,6 +21,11 @@ impl Folder {
         Npz::save(folder.path().join("d.npz"), &[("x", a), ("y z", b)], Compression::Deflated)
             .unwrap();
         Folder(folder)
+    }
+
+    fn contents(&self) -> BTreeMap<OsString, Vec<u8>> {
+        let entries = fs::read_dir(&self.0).unwrap().map(Result::unwrap);
+        entries.map(|entry| (entry.file_name(), fs::read(entry.path()).unwrap())).collect()
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
@@ -330,5 +338,54 @@ fn under_any_cap_on_memory_it_answers_or_refuses() {
         "broadcast_to(1, (6, 6, 6, 6, 6, 6, 6, 6, 6, 6, 6, 6))",
     ] {
         assert_eq!(run(1000, expression), None, "{expression}");
+    }
+}
+
+#[test]
+fn a_write_that_fails_or_is_killed_leaves_the_old_file_and_nothing_else() {
+    let folder = Folder::new();
+    let before = folder.contents();
+    for output in ["-o a.npy", "-o d.npz", "-o new.npy", "--trace a.npy"] {
+        // The limit on a file's size is an error if its signal is ignored, and otherwise fatal.
+        for (trap, signal) in [("trap '' XFSZ;", None), ("", Some(libc::SIGXFSZ))] {
+            let line = format!("{trap} ulimit -c 0; ulimit -f 0; exec $0 run 'eye(9)' {output}");
+            let mut shell = Command::new("sh");
+            shell.args(["-c", &line, env!("CARGO_BIN_EXE_fusile")]).current_dir(&folder.0);
+            let status = shell.output().unwrap().status;
+            assert_eq!((status.success(), status.signal()), (false, signal), "{line}");
+            assert_eq!(folder.contents(), before, "{line}");
+        }
+    }
+}
+
+#[test]
+fn a_signal_during_a_save_leaves_no_temporary_file() {
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+        let folder = Folder::new();
+        let count = || fs::read_dir(&folder.0).unwrap().count();
+        let mut command = folder.command(&["run", "arange(2e7)", "-o", "a.npy"]);
+        // SAFETY: `signal` is async-signal-safe. A background job inherits some as ignored.
+        unsafe {
+            command.pre_exec(move || {
+                libc::signal(signal, libc::SIG_DFL);
+                Ok(())
+            })
+        };
+        let mut child = command.spawn().unwrap();
+        while count() == 3 {
+            assert_eq!(
+                child.try_wait().unwrap(),
+                None,
+                "it ended before a temporary file was seen"
+            );
+            std::thread::yield_now();
+        }
+        // SAFETY: `kill` takes no pointer, and the child has not been waited for, so the id is its own.
+        unsafe { libc::kill(child.id() as libc::pid_t, signal) };
+        let status = child.wait().unwrap();
+        let elements = Array::load(folder.0.path().join("a.npy")).unwrap().len();
+        assert_eq!(count(), 3);
+        // The save may have finished first.
+        assert!(elements == 20_000_000 || (elements, status.signal()) == (6, Some(signal)));
     }
 }

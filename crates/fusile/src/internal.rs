@@ -26,7 +26,8 @@ pub use fusile_ir::{
     AxisOrder, Elementwise, MAX_RANK, Pick, Reduction, Routine, Scalar, Shape, Strides, View,
 };
 pub use fusile_runtime::{
-    Lazy, Loan, Memory, Row, compute_rows, embedding, evaluate, target_named, testing,
+    Lazy, Loan, Memory, Row, clean_up_on_signals, compute_rows, embedding, evaluate, replace_file,
+    target_named, testing,
 };
 
 use crate::kernel::{Argument, Kernel, Passed};

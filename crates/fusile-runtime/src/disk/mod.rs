@@ -1,12 +1,15 @@
 //! Files that outlast the process, and that other processes may be reading.
 
+mod replace;
 mod shelf;
+mod signals;
 
+pub use replace::replace_file;
 pub use shelf::{hash, kept_or_made};
+pub use signals::clean_up_on_signals;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::{fs, io, process};
+use std::{fs, io};
 
 /// The path in an environment variable, unless that is unset or empty.
 pub fn named_by(variable: &str) -> Option<PathBuf> {
@@ -20,11 +23,6 @@ pub fn cache_directory() -> Option<PathBuf> {
 
 /// Writes a file, and its folder if need be, so that nobody sees a part of it.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    static WRITES: AtomicU64 = AtomicU64::new(0);
-    let temporary =
-        path.with_extension(format!("{}-{}", process::id(), WRITES.fetch_add(1, Relaxed)));
-    fs::create_dir_all(path.with_file_name(""))
-        .and_then(|()| fs::write(&temporary, bytes))
-        .and_then(|()| fs::rename(&temporary, path))
-        .inspect_err(|_| drop(fs::remove_file(&temporary)))
+    fs::create_dir_all(path.with_file_name(""))?;
+    replace_file(path, |file| file.write_all(bytes))
 }

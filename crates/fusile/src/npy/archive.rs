@@ -1,12 +1,13 @@
 //! `.npz` archives: zip files of `.npy` files.
 
-use super::{Fault, read_array, replace_file, write_array};
+use super::{Fault, read_array, write_array};
 use crate::export::row_major;
 use crate::{Array, Result, try_eval};
+use fusile_runtime::replace_file;
 use std::borrow::Borrow;
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
 use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
@@ -114,16 +115,19 @@ impl Npz {
                 Compression::Stored => CompressionMethod::Stored,
                 Compression::Deflated => CompressionMethod::Deflated,
             });
-        let write = |file: &mut File| {
-            try_eval(&arrays)?;
-            let mut zip = ZipWriter::new_stream(BufWriter::new(file));
+        let write = |file: &mut dyn Write| {
+            let mut zip = ZipWriter::new_stream(file);
             for (name, array) in names.iter().zip(&arrays) {
                 zip.start_file(format!("{name}.npy"), options).map_err(Fault::io)?;
                 write_array(&mut zip, &row_major(array)?)?;
             }
-            Ok(zip.finish().map_err(Fault::io)?.flush()?)
+            zip.finish().map(drop).map_err(Fault::io)
         };
-        replace_file(path, write).map_err(|fault| fault.about("save", path.display()))
+        let save = || {
+            try_eval(&arrays)?;
+            replace_file(path, write)
+        };
+        save().map_err(|fault| fault.about("save", path.display()))
     }
 }
 

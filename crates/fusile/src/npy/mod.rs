@@ -2,7 +2,6 @@
 
 mod archive;
 mod header;
-mod replace;
 
 pub use archive::{Compression, Npz};
 
@@ -11,8 +10,8 @@ use crate::device::placed;
 use crate::export::{Snapshot, row_major};
 use crate::{Array, Error, ErrorKind, Result};
 use fusile_ir::AxisOrder;
+use fusile_runtime::replace_file;
 use header::Header;
-use replace::replace_file;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -97,7 +96,7 @@ fn read_data(header: &Header, mut source: impl Read, available: u64) -> Result<A
 }
 
 /// Writes `elements`, which are dense in row-major order.
-fn write_array(sink: &mut impl Write, elements: &Snapshot) -> Result<(), Fault> {
+fn write_array(sink: &mut dyn Write, elements: &Snapshot) -> Result<(), Fault> {
     let shape = elements.shape.to_vec();
     let header = Header { dtype: elements.dtype, swapped: false, fortran_order: false, shape };
     sink.write_all(&header.to_bytes())?;
