@@ -50,3 +50,15 @@ def test_a_file_is_only_for_its_own_kernel_version_and_processor(tmp_path):
     for file, contents in zip(files, reversed(files.values()), strict=True):
         file.write_bytes(contents)
     assert (compiles(tmp_path, SQUARES), compiles(tmp_path, DOUBLES)) == (1, 1)
+
+
+def test_trimming_removes_old_kernels_and_spares_the_files_of_others(tmp_path):
+    assert compiles(tmp_path, SQUARES) == 1
+    (kernel,) = (tmp_path / "kernels").iterdir()
+    theirs = [kernel.with_name("results.bin"), kernel.with_name("0123456789abcdef")]
+    for path in [kernel, *theirs]:
+        with open(path, "ab") as file:
+            file.truncate(300 << 20)
+    assert compiles(tmp_path, DOUBLES) == 1
+    assert not kernel.exists() and all(path.exists() for path in theirs)
+    assert compiles(tmp_path, DOUBLES) == 0

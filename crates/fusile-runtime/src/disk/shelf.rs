@@ -11,8 +11,10 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::SystemTime;
 
-/// The most bytes that the folder is left with.
+/// The most bytes of kernels that the folder is left with.
 const CAP: u64 = 256 << 20;
+/// Tells kernels from the files of others, who may have a folder of the same name.
+const EXTENSION: &str = "fusile-kernel";
 
 /// What `make` gives, or once gave, for `module` and the code `generator` so described.
 pub fn kept_or_made(
@@ -37,7 +39,7 @@ struct Shelf {
 
 impl Shelf {
     fn path(&self, key: &str) -> PathBuf {
-        self.folder.join(format!("{:016x}", hash(key.as_bytes())))
+        self.folder.join(format!("{:016x}.{EXTENSION}", hash(key.as_bytes())))
     }
 
     fn get(&self, key: &str) -> Option<Vec<u8>> {
@@ -61,11 +63,13 @@ impl Shelf {
         }
     }
 
-    /// Removes the files that were used longest ago, until only `room` bytes are left.
+    /// Removes the kernels that were used longest ago, until only `room` bytes of them are left.
     fn trim(&self, room: u64) {
         let files = self.folder.read_dir().into_iter().flatten().flatten().filter_map(|entry| {
+            let path =
+                Some(entry.path()).filter(|path| path.extension() == Some(EXTENSION.as_ref()))?;
             let facts = entry.metadata().ok()?;
-            Some((facts.modified().ok()?, facts.len(), entry.path()))
+            Some((facts.modified().ok()?, facts.len(), path))
         });
         let (mut files, mut total): (Vec<_>, u64) = (files.collect(), 0);
         files.sort();
