@@ -96,7 +96,7 @@ def main() -> None:
     vorticity = dz(model.u) - dx(model.w)
     worst_divergence = abs(divergence(model.u, model.v, model.w)).max()
     fields = {"u": model.u, "w": model.w, "b": model.b, "vorticity": vorticity}
-    output = NetCDFWriter(options.output.with_suffix(".nc"), fields)
+    output = NetCDFWriter(options.output.with_suffix(".nc"), fields, mode="w")
 
     records, start = 10, time.perf_counter()
     steps = math.ceil(options.time / records / (0.6 * spacing))

@@ -2,7 +2,7 @@
 
 use clap::Parser;
 use fusile::{DType, Device, s, where_};
-use fusile_fields::netcdf::Writer;
+use fusile_fields::netcdf::{Mode, Writer};
 use fusile_fields::{
     Axis, Center, Condition, Dimension, Face, Field, Formula, Grid, Options, Poisson, Topology,
     divergence, dx, dz,
@@ -117,7 +117,7 @@ fn run(Arguments { device, levels, time, output }: Arguments) -> Result<()> {
 
     let (vorticity, sources) = (dz(u) - dx(w), divergence(u, v, w)?.abs());
     let fields = [("u", u), ("w", w), ("b", b), ("vorticity", &vorticity)];
-    let mut file = Writer::create(output.with_extension("nc"), &fields)?;
+    let mut file = Writer::open(output.with_extension("nc"), &fields, Mode::Overwrite)?;
 
     let (records, start) = (10, std::time::Instant::now());
     let interval = time / f64::from(records);

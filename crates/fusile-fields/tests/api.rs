@@ -79,6 +79,21 @@ fn an_operator_panics_where_apply_fails() {
     let _ = a + b;
 }
 
+#[test]
+fn a_restart_keeps_the_earlier_records_unless_asked() -> Result<()> {
+    use netcdf::{Mode, Reader, Writer};
+    let (file, c) = (tempfile::NamedTempFile::new().unwrap(), ring(array![1.0, 2.0]));
+    let fields = [("c", &c)];
+    Writer::create(&file, &fields)?.append(1.0)?;
+    let refusal = Writer::create(&file, &fields).err().unwrap().to_string();
+    assert!(refusal.contains("Mode::Append or Mode::Overwrite"), "{refusal}");
+    Writer::open(&file, &fields, Mode::Append)?.append(2.0)?;
+    assert_eq!(Reader::open(&file)?.times()?, [1.0, 2.0]);
+    Writer::open(&file, &fields, Mode::Overwrite)?.append(3.0)?;
+    assert_eq!(Reader::open(&file)?.times()?, [3.0]);
+    Ok(())
+}
+
 /// A mutant is refused, and not for want of memory, or has fields that the file has room for.
 fn fuzz_netcdf(cases: u64) -> Result<()> {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -88,9 +103,10 @@ fn fuzz_netcdf(cases: u64) -> Result<()> {
     for grid in [Grid::rectilinear(cells.clone())?, Grid::latitude_longitude(cells, 5.0)?] {
         let w = Field::new(&grid, [Center, Center, Face], 1.0)?;
         let fields = [("w", &w), ("top", &w.window(Z, 1..3)?)];
+        std::fs::remove_file(&file).unwrap();
         netcdf::save(&file, &fields)?;
         samples.push(std::fs::read(&file).unwrap());
-        let mut writer = netcdf::Writer::create(&file, &fields)?;
+        let mut writer = netcdf::Writer::open(&file, &fields, netcdf::Mode::Overwrite)?;
         (0..2).try_for_each(|step| writer.append(step.into()))?;
         samples.push(std::fs::read(&file).unwrap());
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from os import PathLike
+from typing import Literal
 
 from .. import _core
 from ._field import Field, native, wrap
@@ -15,15 +16,29 @@ def _named(fields: Mapping[str, Field]) -> list[tuple[str, _core._Field]]:
 
 
 def save_netcdf(path: str | PathLike[str], fields: Mapping[str, Field]) -> None:
-    """Writes the present values of `fields`, under their keys, to a new file."""
+    """Writes the present values of `fields`, under their keys.
+
+    A file that is already there is replaced in one step, so it is left whole if saving fails. One
+    that has records, as a `NetCDFWriter` adds them, is refused.
+    """
     _core._Writer.save(path, _named(fields))
 
 
 class NetCDFWriter:
-    """A new file that gains a record of `fields` at each time. It is complete after each."""
+    """A file that gains a record of `fields` at each time. It is complete after each.
 
-    def __init__(self, path: str | PathLike[str], fields: Mapping[str, Field]) -> None:
-        self._native = _core._Writer(path, _named(fields))
+    `mode` says what becomes of a file that already holds data: "x" refuses it, "a" adds records
+    after its own, and "w" replaces it.
+    """
+
+    def __init__(
+        self,
+        path: str | PathLike[str],
+        fields: Mapping[str, Field],
+        *,
+        mode: Literal["x", "a", "w"] = "x",
+    ) -> None:
+        self._native = _core._Writer(path, _named(fields), mode)
 
     def append(self, time: float) -> None:
         """Adds the fields' present values, as those at `time`."""
@@ -53,4 +68,4 @@ class NetCDFReader:
 
     def field(self, name: str, record: int = -1) -> Field:
         """A stored field, with default boundary conditions, that has the values in one record."""
-        return wrap(self._native.field(name, record))
+        return wrap(self._native.field(name, record), is_stored=True)

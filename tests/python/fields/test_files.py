@@ -107,6 +107,36 @@ def test_a_file_that_xarray_has_changed(path):
             NetCDFReader(path).field("v")
 
 
+def test_packed_times_and_coordinates_are_unpacked(path):
+    grid = Grid((4, 3, 3), [0, 0.1, 0.2, 0.4, 0.7], (0, 0.6), [0, 1, 3, 7])
+    c = noise(grid, CCC)
+    NetCDFWriter(path, {"c": c}).append(3600)
+    data = xarray.load_dataset(path)
+    packed = {
+        name: {"dtype": "i2", "scale_factor": 0.05, "_FillValue": -99} for name in data.coords
+    }
+    packed["time"] |= {"scale_factor": 60.0, "add_offset": 600.0}
+    data.to_netcdf(path, format="NETCDF3_64BIT", encoding=packed)
+    assert NetCDFReader(path).times == [3600]
+    assert_values(dz(NetCDFReader(path).field("c")), values(dz(c)))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"])
+def test_cells_that_were_never_written_are_nan(dtype, path):
+    netCDF4 = pytest.importorskip("netCDF4")
+    save_netcdf(path, {"c": noise(Grid(*BOX), CCC)})
+    xarray.load_dataset(path).to_netcdf(path, format="NETCDF3_64BIT_DATA", engine="netcdf4")
+    default = netCDF4.default_fillvals[dtype]
+    with netCDF4.Dataset(path, "a") as data:
+        data.createVariable("plain", dtype, ["z_center"])[1] = 5
+        data.createVariable("own", dtype, ["z_center"], fill_value=7)[1] = default
+        scaled = data.createVariable("scaled", dtype, ["z_center"])
+        scaled.scale_factor = 0.5
+        scaled[1] = 5
+    for name, middle in {"plain": 5, "own": float(default), "scaled": 5}.items():
+        assert_values(NetCDFReader(path).field(name), [np.nan, middle, np.nan], 0)
+
+
 def test_bad_files_and_names(path):
     c = noise(Grid(*BOX), CCC)
     with pytest.raises(OSError, match="fields.nc"):

@@ -20,11 +20,13 @@
 //! # Ok::<(), fusile::Error>(())
 //! ```
 
+mod decode;
+mod layout;
 mod read;
 mod write;
 
 pub use read::Reader;
-pub use write::{Writer, save};
+pub use write::{Mode, Writer, save};
 
 use crate::{Axis, Location};
 use fusile::{Error, ErrorKind};

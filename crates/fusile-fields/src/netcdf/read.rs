@@ -1,12 +1,16 @@
 //! Reads fields back, also from files that other tools have added to, reordered or packed.
 
+use super::decode::decoded;
 use super::{FORMAT, TIME, dimension_name, fault, word};
-use crate::room::{self, listed};
+use crate::room;
 use crate::{Axis, Center, Dimension, Face, Field, Grid, Location, Options, Reduced, Topology};
 use fusile::{Array, DType, Device, Error, ErrorKind, Result};
 use netcdf_reader::{NcAttrValue, NcDimension, NcFile, NcSliceInfo, NcSliceInfoElem, NcVariable};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+
+/// How far packing or single precision may have moved a coordinate, as a share of the spacing there.
+const ROUNDING: f64 = 1e-3;
 
 /// A file of fields. It is not kept open, so a run can go on adding records to it.
 pub struct Reader {
@@ -99,13 +103,11 @@ impl Reader {
         }
 
         open.require_room(dimensions.iter().filter(|dimension| dimension.name != TIME))?;
-        let values = open
-            .file
-            .read_variable_slice_unpacked_masked(name, &slice)
-            .map_err(|error| open.bad(error))?;
+        let (shape, values) =
+            decoded(&open.file, variable, &slice).map_err(|error| open.bad(error))?;
         axes.extend(Axis::ALL.into_iter().filter(|axis| !axes.contains(axis)).collect::<Vec<_>>());
-        let shape = [0, 1, 2].map(|at| values.shape().get(at).copied().unwrap_or(1));
-        let array: Array = self.grid.array(&shape, &listed(values.iter().copied())?)?;
+        let shape = [0, 1, 2].map(|at| shape.get(at).copied().unwrap_or(1));
+        let array: Array = self.grid.array(&shape, &values)?;
         let places: Vec<usize> = axes.into_iter().map(|axis| axis as usize).collect();
         Field::with(&self.grid, location, array.try_move_axes([0, 1, 2], places)?, options)
     }
@@ -174,8 +176,8 @@ impl Open<'_> {
     fn numbers(&self, name: &str) -> Result<Vec<f64>> {
         let variable = self.file.variable(name).map_err(|error| self.bad(error))?;
         self.require_room(variable.dimensions().iter())?;
-        let numbers = self.file.read_variable_as_f64(name).map_err(|error| self.bad(error))?;
-        Ok(numbers.into_iter().collect())
+        let all = NcSliceInfo::all(variable.dimensions().len());
+        Ok(decoded(&self.file, variable, &all).map_err(|error| self.bad(error))?.1)
     }
 
     fn names(&self) -> Result<Vec<String>> {
@@ -217,6 +219,14 @@ impl Open<'_> {
         let name = dimension_name(axis, Face);
         let mut faces = self.numbers(&name)?;
         faces.extend((topology == Topology::Periodic).then_some(end));
+        // The attribute has the ends exactly, even if the coordinates were rounded.
+        if let Some(last) = faces.len().checked_sub(1).filter(|&last| last > 0) {
+            for (at, inner, exact) in [(0, 1, start), (last, last - 1, end)] {
+                if (faces[at] - exact).abs() < ROUNDING * (faces[inner] - exact).abs() {
+                    faces[at] = exact;
+                }
+            }
+        }
         let dimension = match &*self
             .attribute(&format!("{axis}_spacing"), NcAttrValue::as_string)?
         {
@@ -242,7 +252,7 @@ impl Open<'_> {
         let (coordinates, count) = (self.numbers(name)?, cells.cells() as isize);
         let is_at = |index, coordinate: &f64| {
             (coordinate - cells.coordinate(location, index)).abs()
-                < 1e-3 * cells.spacing(location, index)
+                < ROUNDING * cells.spacing(location, index)
         };
         let fits = |first: &isize| (*first..).zip(&coordinates).all(|(index, x)| is_at(index, x));
         match (-count..=2 * count).find(fits) {

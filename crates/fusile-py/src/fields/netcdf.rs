@@ -20,8 +20,14 @@ pub struct Writer(netcdf::Writer);
 #[pymethods]
 impl Writer {
     #[new]
-    fn new(path: PathBuf, fields: Named) -> Result<Writer> {
-        Ok(Writer(netcdf::Writer::create(path, &borrowed(&fields))?))
+    fn new(path: PathBuf, fields: Named, mode: &str) -> Result<Writer> {
+        let mode = match mode {
+            "x" => netcdf::Mode::Create,
+            "a" => netcdf::Mode::Append,
+            "w" => netcdf::Mode::Overwrite,
+            _ => raise!(PyValueError, "NetCDFWriter: mode is 'x', 'a' or 'w', not '{mode}'"),
+        };
+        Ok(Writer(netcdf::Writer::open(path, &borrowed(&fields), mode)?))
     }
 
     #[staticmethod]
