@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Protocol
+
 from . import _core
+
+
+class NamesArray(Protocol):
+    """What `eval` and `explain` take in place of an array, such as a field."""
+
+    def __fusile_array__(self) -> _core.Array: ...
 
 
 class Explanation(str):
@@ -21,6 +29,6 @@ class Explanation(str):
         return str(self)
 
 
-def explain(*arrays: _core.Array) -> Explanation:
+def explain(*arrays: _core.Array | NamesArray) -> Explanation:
     """How `eval` would compute the arrays: its kernels, and why each boundary is there."""
     return Explanation._of(*_core._explain(arrays))

@@ -94,11 +94,11 @@ class Poisson:
 
     def solve(self, b: Field) -> Field:
         """A new stored field that solves the equation for what `b` is now."""
-        return wrap(self._native.solve(native(b)))
+        return wrap(self._native.solve(native(b)), is_stored=True)
 
     def project(self, u: Field, v: Field, w: Field) -> Field:
         """Takes from the stored velocities the gradient that leaves them with no divergence.
 
         Returns its potential: the pressure times the time step.
         """
-        return wrap(self._native.project(native(u), native(v), native(w)))
+        return wrap(self._native.project(native(u), native(v), native(w)), is_stored=True)

@@ -15,6 +15,7 @@ from .. import _core
 from .._core import ndarray
 from ._boundary import Boundary, walls
 from ._grid import LOCATIONS, Grid, Location, Place, axis_number, place_numbers
+from ._masks import unmasked, with_unmasked_result
 from ._operators import Operators
 
 if TYPE_CHECKING:
@@ -31,10 +32,13 @@ class Field(Operators):
     `boundary` maps an axis to one condition or a (low, high) pair, or a wall ("west", "east",
     "south", "north", "bottom", "top") to one. `window` maps an axis to the indices to store.
 
-    An expression reads what its fields hold at the time when its `values` are asked for.
+    An expression reads what its fields hold at the time when its `values` are asked for. For a
+    stored field or a window on one, `c += x` is `c.set(c + x)`; otherwise it is `c = c + x`.
     """
 
     _native: _core._Field
+    # Whether `+=` sets it. The native field cannot say: `c.at(c.location)` may be `c` itself.
+    _is_stored = False
     # The keywords that it was made with, if it is a stored field.
     _keywords: dict[str, Any] | None = None
 
@@ -59,6 +63,7 @@ class Field(Operators):
         self._native = _core._Field(
             grid._native, place_numbers(location), operand(values), settings
         )
+        self._is_stored = True
 
     @property
     def grid(self) -> Grid:
@@ -125,7 +130,7 @@ class Field(Operators):
         native = self._native
         for span in spans(indices):
             native = native.window(*span)
-        return wrap(native)
+        return wrap(native, is_stored=self._is_stored)
 
     def section(self, **index: int) -> Field:
         """Its values at one index along `x`, `y` or `z`, where it then has no location."""
@@ -170,7 +175,8 @@ class Field(Operators):
     def _over(self, axes: Iterable[str], where: object) -> tuple[list[int], object]:
         if callable(where):
             indices = [self.metric(index) for index in (Metric.I, Metric.J, Metric.K)]
-            where = wrap(self._native.apply("where", where, [x._native for x in indices]))
+            select = with_unmasked_result(where)
+            where = wrap(self._native.apply("where", select, [x._native for x in indices]))
         return list(map(axis_number, axes)), None if where is None else operand(where)
 
     @staticmethod
@@ -214,6 +220,15 @@ class Field(Operators):
     def __float__(self) -> float:
         return float(self._item())
 
+    def __int__(self) -> int:
+        return int(self._item())
+
+    def __round__(self, digits: int | None = None) -> float:
+        return round(float(self), digits)
+
+    def __format__(self, spec: str) -> str:
+        return format(self._item(), spec) if spec else str(self)
+
     def __bool__(self) -> bool:
         return bool(self._item())
 
@@ -221,6 +236,9 @@ class Field(Operators):
         if self.shape != (1, 1, 1):
             raise TypeError(f"a field of shape {self.shape} is not one value. Reduce it first.")
         return self.values.item()
+
+    def __fusile_array__(self) -> ndarray:
+        return self.values
 
     def __reduce__(self) -> tuple[object, ...]:
         if self._keywords is None:
@@ -280,13 +298,14 @@ class Formula:
             located = [x for x in position if x.ndim or not math.isnan(x)]
             needs_flat = len(located) > len(varying) and not _takes(function, *varying, *values)
             try:
-                return function(*(located if needs_flat else varying), *values)
+                result = function(*(located if needs_flat else varying), *values)
             except (TypeError, ValueError) as error:
                 error.add_note(
                     f"A function of position is given whole arrays, here {len(varying)} of "
                     "coordinates. Write it with Fusile's or NumPy's functions."
                 )
                 raise
+            return unmasked(result)
 
         self._native = _core._Formula(sample, list(map(native, parameters)))
 
@@ -305,9 +324,9 @@ def _takes(function: Callable[..., object], *arguments: object) -> bool:
     return True
 
 
-def wrap(inner: _core._Field) -> Field:
+def wrap(inner: _core._Field, *, is_stored: bool = False) -> Field:
     field = object.__new__(Field)
-    field._native = inner
+    field._native, field._is_stored = inner, is_stored
     return field
 
 
@@ -320,7 +339,9 @@ def native(field: object) -> _core._Field:
 def operand(value: object) -> object:
     if isinstance(value, Field | Formula):
         return value._native
-    return Formula(value)._native if isinstance(value, Metric) or callable(value) else value
+    if isinstance(value, Metric) or callable(value):
+        return Formula(value)._native
+    return unmasked(value)
 
 
 def spans(window: Window) -> Iterable[tuple[int, int, int]]:

@@ -10,6 +10,7 @@ from .._kernel import Kernel
 from ._boundary import Boundary
 from ._field import Field, Formula, Index, native, operand, options, wrap
 from ._grid import Grid, Place, place_numbers
+from ._masks import with_unmasked_result
 
 
 def apply(function: Callable[..., object], *operands: object) -> Field:
@@ -17,7 +18,7 @@ def apply(function: Callable[..., object], *operands: object) -> Field:
 
     Its operands are brought to one location as those of `+` are.
     """
-    return _apply(getattr(function, "__name__", "apply"), function, operands)
+    return _apply(getattr(function, "__name__", "apply"), with_unmasked_result(function), operands)
 
 
 def kernel_function(
@@ -55,7 +56,7 @@ def from_arrays(
         function(result, *arrays)
         return result
 
-    whole = launch if isinstance(function, Kernel) else function
+    whole = launch if isinstance(function, Kernel) else with_unmasked_result(function)
     fields, settings = list(map(native, arguments)), options(name, boundary, None)
     place = place_numbers(location)
     return wrap(_core._Field.from_arrays(grid._native, place, fields, whole, settings))

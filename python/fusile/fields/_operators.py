@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
@@ -10,6 +10,16 @@ from .._dispatch import own_version
 
 if TYPE_CHECKING:
     from ._field import Field
+
+# NumPy's functions that say something of all of a field's values.
+_SUMMARIES = {
+    "sum", "prod", "mean", "average", "std", "var", "min", "max", "amin", "amax", "ptp", "median",
+    "percentile", "quantile", "argmin", "argmax", "all", "any", "count_nonzero", "nansum",
+    "nanprod", "nanmean", "nanstd", "nanvar", "nanmin", "nanmax", "nanmedian", "nanpercentile",
+    "nanquantile", "nanargmin", "nanargmax", "norm", "vector_norm", "histogram", "allclose",
+    "array_equal", "shape", "ndim", "size",
+}  # fmt: skip
+_NOT_AN_ARRAY = "a field is not an array. Take its values, or use the functions of fusile.fields."
 
 
 def _unary(name: str) -> Callable[[Operators], Field]:
@@ -28,6 +38,34 @@ def _reflected(name: str) -> Callable[[Operators, object], Field]:
     return lambda self, other: self._apply(name, other, self)
 
 
+def _augmented(name: str) -> Callable[[Any, object], Field]:
+    binary = _binary(name)
+
+    def operator(self: Any, other: object) -> Any:
+        result = binary(self, other)
+        if result is NotImplemented or not self._is_stored:
+            return result
+        self.set(result)
+        return self
+
+    return operator
+
+
+def _of_values(function: Callable[..., Any], arguments: Any, keywords: dict[str, Any]) -> Any:
+    """What `function` gives for the present values of the fields among its arguments."""
+    fields: list[Any] = [x for x in (*arguments, *keywords.values()) if isinstance(x, Operators)]
+    if len({(field.location, field.indices) for field in fields}) > 1:
+        raise ValueError(
+            f"{function.__name__}: the fields do not have the same points. Interpolate them to one "
+            "location first."
+        )
+
+    def values(x: Any) -> Any:
+        return x.values if any(x is field for field in fields) else x
+
+    return function(*map(values, arguments), **{key: values(x) for key, x in keywords.items()})
+
+
 class Operators:
     """Each is one of Fusile's elementwise functions."""
 
@@ -43,6 +81,11 @@ class Operators:
     __and__, __rand__ = _binary("logical_and"), _reflected("logical_and")
     __or__, __ror__ = _binary("logical_or"), _reflected("logical_or")
     __xor__, __rxor__ = _binary("logical_xor"), _reflected("logical_xor")
+    __iadd__, __isub__ = _augmented("add"), _augmented("subtract")
+    __imul__, __itruediv__ = _augmented("multiply"), _augmented("divide")
+    __ifloordiv__, __imod__ = _augmented("floor_divide"), _augmented("remainder")
+    __ipow__, __ixor__ = _augmented("pow"), _augmented("logical_xor")
+    __iand__, __ior__ = _augmented("logical_and"), _augmented("logical_or")
     __lt__, __le__ = _binary("less"), _binary("less_equal")
     __gt__, __ge__ = _binary("greater"), _binary("greater_equal")
     __eq__, __ne__ = _binary("equal"), _binary("not_equal")  # type: ignore[assignment]
@@ -51,13 +94,24 @@ class Operators:
     __hash__ = object.__hash__
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: object, **keywords: object) -> Any:
+        if method == "reduce":
+            return _of_values(ufunc.reduce, inputs, keywords)
         name = getattr(own_version("numpy", ufunc.__name__), "__name__", "")
         is_ours = isinstance(getattr(_core, name, None), _core.ufunc)
         if not is_ours or method != "__call__" or keywords:
             return NotImplemented
         return self._apply(name, *inputs)
 
+    def __array_function__(
+        self,
+        function: Callable[..., Any],
+        types: Collection[type],
+        arguments: tuple[Any, ...],
+        keywords: dict[str, Any],
+    ) -> Any:
+        if function.__name__ not in _SUMMARIES:
+            raise TypeError(f"{function.__name__}: {_NOT_AN_ARRAY}")
+        return _of_values(function, arguments, keywords)
+
     def __array__(self, *arguments: object, **keywords: object) -> Any:
-        raise TypeError(
-            "a field is not an array. Take its values, or use the functions of fusile.fields."
-        )
+        raise TypeError(_NOT_AN_ARRAY)

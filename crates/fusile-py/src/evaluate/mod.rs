@@ -1,6 +1,7 @@
 //! Evaluation and its settings. Other Python threads run while kernels compile and run.
 
 mod interpreter;
+mod protocol;
 
 use crate::array::{Array, Object, lock};
 use crate::error::Result;
@@ -15,14 +16,13 @@ use std::borrow::Cow;
 #[pyfunction]
 #[pyo3(signature = (*arrays))]
 fn eval(arrays: &Bound<PyTuple>) -> Result<()> {
+    let arrays = arrays.iter().map(protocol::array_of).collect::<PyResult<SmallVec<[_; 2]>>>()?;
     let mut values = SmallVec::<[fusile::Array; 2]>::new();
-    for array in arrays.iter_borrowed() {
-        let array = array.cast::<Array>().map_err(PyErr::from)?;
+    for array in &arrays {
         values.push(array.get().formed()?.value());
     }
     fusile::try_eval(&values)?;
-    for (array, value) in arrays.iter_borrowed().zip(values) {
-        let array = array.cast::<Array>().map_err(PyErr::from)?;
+    for (array, value) in arrays.iter().zip(values) {
         if !array.get().lens.is_whole() {
             array.get().gather(value)?;
         }
@@ -63,7 +63,8 @@ impl Array {
 
 /// The plan's text, and how many kernels it has.
 #[pyfunction(name = "_explain")]
-fn explain(py: Python, arrays: Vec<Object>) -> Result<(String, usize)> {
+fn explain(py: Python, arrays: Vec<Bound<PyAny>>) -> Result<(String, usize)> {
+    let arrays = arrays.into_iter().map(protocol::array_of).collect::<PyResult<Vec<_>>>()?;
     let value = |array: &Object| Ok(array.get().formed()?.value());
     let values: Vec<_> = arrays.iter().map(value).collect::<Result<_>>()?;
     let plan = py.detach(|| fusile::try_explain(&values))?;
