@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import dis
 import functools
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from . import _core
 from ._core import Array, ndarray
 from ._explain import Explanation
+from ._kernel_watch import Watch
 
 _NUMBERS = (bool, int, float, complex)
 
@@ -81,11 +84,29 @@ class KernelLocal:
         self._tracer.set(self._local, value)
 
 
+class KernelRange:
+    """What `KernelBody.range` returns."""
+
+    def __init__(self, counters: Iterator[Array]) -> None:
+        self._counters = counters
+
+    def __iter__(self) -> Iterator[Array]:
+        # `enumerate`, `zip` and `list` would see one iteration, however many the kernel runs.
+        caller = sys._getframe(1)
+        instruction = dis.opname[caller.f_code.co_code[caller.f_lasti]]
+        if instruction not in ("GET_ITER", "GET_YIELD_FROM_ITER", "FOR_ITER"):
+            raise TypeError(
+                "k.range goes straight into a `for` statement. To count its iterations, use its "
+                "counter or a local. For a number of them that Python knows, use Python's range."
+            )
+        return self._counters
+
+
 class KernelBody:
     """The first argument of a kernel's function, which records its loops, branches and locals."""
 
-    def __init__(self, tracer: _core._Tracer) -> None:
-        self._tracer = tracer
+    def __init__(self, tracer: _core._Tracer, watch: Watch) -> None:
+        self._tracer, self._watch = tracer, watch
 
     def parallel(self, extents: object) -> Any:
         """Starts the parallel loop, which lasts to the end of the function.
@@ -100,26 +121,34 @@ class KernelBody:
         """A local that starts as `value`, and has its dtype unless one is given."""
         return KernelLocal(self._tracer, value, dtype)
 
-    def range(self, start: object, stop: object = None, step: int = 1) -> Iterator[Array]:
+    def range(self, start: object, stop: object = None, step: int = 1) -> Iterable[Array]:
         """For a `for` statement, as the built-in is. The bounds may be values of the kernel."""
         start, stop = (0, start) if stop is None else (start, stop)
+        return KernelRange(self._count(start, stop, step))
+
+    def _count(self, start: object, stop: object, step: int) -> Iterator[Array]:
         token, counter = self._tracer.begin_for(start, stop, step)
-        yield counter
+        with self._block(token, is_loop=True):
+            yield counter
+
+    @contextmanager
+    def _block(self, token: int, *, is_loop: bool) -> Iterator[None]:
+        end_block = self._watch.begin_block(is_loop=is_loop)
+        yield
         self._tracer.end(token)
+        end_block()
 
     @contextmanager
     def if_(self, condition: object) -> Iterator[None]:
         """For a `with` statement, whose block runs if `condition` is true."""
-        token = self._tracer.begin_if(condition)
-        yield
-        self._tracer.end(token)
+        with self._block(self._tracer.begin_if(condition), is_loop=False):
+            yield
 
     @contextmanager
     def else_(self) -> Iterator[None]:
         """For a `with` statement straight after that of an `if_`."""
-        token = self._tracer.begin_else()
-        yield
-        self._tracer.end(token)
+        with self._block(self._tracer.begin_else(), is_loop=False):
+            yield
 
     @contextmanager
     def while_(self, condition: Callable[[], object]) -> Iterator[None]:
@@ -127,9 +156,9 @@ class KernelBody:
         if not callable(condition):
             raise TypeError("while_ takes a function, such as `lambda: n.value < limit`")
         token = self._tracer.begin_while()
-        self._tracer.begin_while_body(token, condition())
-        yield
-        self._tracer.end(token)
+        with self._block(token, is_loop=True):
+            self._tracer.begin_while_body(token, condition())
+            yield
 
 
 class Kernel:
@@ -159,7 +188,8 @@ class Kernel:
         )
         traced = self._traced.get(signature)
         if traced is None:
-            traced = self._traced[signature] = self._trace(operands)
+            watch = Watch(self._name)
+            traced = self._traced[signature] = watch.checked(lambda: self._trace(operands, watch))
         for given, operand, is_written in zip(arguments, operands, traced.written, strict=True):
             if is_written and given is not operand:
                 raise TypeError(
@@ -168,7 +198,7 @@ class Kernel:
                 )
         return traced, operands
 
-    def _trace(self, operands: Sequence[Any]) -> _core._Kernel:
+    def _trace(self, operands: Sequence[Any], watch: Watch) -> _core._Kernel:
         import inspect
 
         tracer = _core._Tracer(self._name)
@@ -183,7 +213,7 @@ class Kernel:
                 parameters.append(KernelParameter(tracer, name, operand))
             else:
                 parameters.append(tracer.scalar(name, getattr(operand, "dtype", type(operand))))
-        if self._function(KernelBody(tracer), *parameters) is not None:
+        if self._function(KernelBody(tracer, watch), *parameters) is not None:
             raise TypeError(f"{self._name}: a kernel returns nothing, and stores to its arguments")
         return tracer.finish()
 
@@ -196,8 +226,10 @@ def _convert(argument: object) -> Any:
 def kernel(function: Callable[..., None]) -> Kernel:
     """Makes a parallel loop of `function`, for what array operations cannot say.
 
-    The function is called once for each combination of dtypes and ranks, to record the loop. It
-    gets a `KernelBody`, and then a `KernelParameter` for each array and a scalar for each number.
+    The function is called to record the loop, once or twice for each combination of dtypes and
+    ranks. It gets a `KernelBody`, and then a `KernelParameter` for each array and a scalar for each
+    number. Only a local carries a value round a loop or out of a block: a plain variable that would
+    do so is an error.
 
     >>> import fusile
     >>> @fusile.kernel

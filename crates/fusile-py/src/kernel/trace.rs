@@ -44,6 +44,12 @@ impl Tracer {
         Tracer(Some(internal::Tracer::new(name)))
     }
 
+    /// A number that changes when `array` is written in place.
+    #[staticmethod]
+    fn version(array: Object) -> u64 {
+        array.get().base().version()
+    }
+
     fn finish(&mut self) -> Result<Traced> {
         self.open()?;
         let (kernel, is_written) = internal::finish_kernel(self.0.take().expect("it is open"))?;

@@ -12,6 +12,21 @@ use std::cell::RefCell;
 ///
 /// Its values are [`Array`]s with no axes, so they have the operators, the elementwise functions and
 /// the promotion of any array, but they cannot be read. A mistake panics at the line that made it.
+///
+/// The closure of a loop or a branch is called once, to record it, so a variable that it changed would
+/// have one value however often the block ran. So it is an [`Fn`]: it borrows the values around it,
+/// and only a [`Local`] carries one round a loop or out of a block.
+///
+/// ```compile_fail,E0594
+/// # use fusile::{DType, kernel::Kernel};
+/// Kernel::new("count", |k| {
+///     let out = k.array("out", DType::Int64, 1);
+///     let [i] = k.parallel([out.extent(0)]);
+///     let mut count = 0; // It must be `k.local(0)`.
+///     k.for_(0, &i, |_| count += 1);
+///     out.store(&i, count);
+/// });
+/// ```
 pub struct Body(pub(super) RefCell<Tracer>);
 
 /// An array parameter of a kernel.
@@ -86,19 +101,14 @@ impl Body {
 
     /// `if condition { then() }`.
     #[track_caller]
-    pub fn if_(&self, condition: impl IntoOperand, then: impl FnOnce()) {
+    pub fn if_(&self, condition: impl IntoOperand, then: impl Fn()) {
         let token = or_panic(self.0.borrow_mut().begin_if(&condition.operand()));
         self.block(token, then);
     }
 
     /// `if condition { then() } else { otherwise() }`.
     #[track_caller]
-    pub fn if_else(
-        &self,
-        condition: impl IntoOperand,
-        then: impl FnOnce(),
-        otherwise: impl FnOnce(),
-    ) {
+    pub fn if_else(&self, condition: impl IntoOperand, then: impl Fn(), otherwise: impl Fn()) {
         self.if_(condition, then);
         let token = or_panic(self.0.borrow_mut().begin_else());
         self.block(token, otherwise);
@@ -106,7 +116,7 @@ impl Body {
 
     /// `for counter in start..end { body(counter) }`.
     #[track_caller]
-    pub fn for_(&self, start: impl IntoOperand, end: impl IntoOperand, body: impl FnOnce(Array)) {
+    pub fn for_(&self, start: impl IntoOperand, end: impl IntoOperand, body: impl Fn(Array)) {
         self.for_step(start, end, 1, body);
     }
 
@@ -117,7 +127,7 @@ impl Body {
         start: impl IntoOperand,
         end: impl IntoOperand,
         step: i64,
-        body: impl FnOnce(Array),
+        body: impl Fn(Array),
     ) {
         let (token, counter) =
             or_panic(self.0.borrow_mut().begin_for(&start.operand(), &end.operand(), step));
@@ -126,7 +136,7 @@ impl Body {
 
     /// `while condition() { body() }`.
     #[track_caller]
-    pub fn while_(&self, condition: impl FnOnce() -> Array, body: impl FnOnce()) {
+    pub fn while_(&self, condition: impl Fn() -> Array, body: impl Fn()) {
         let token = or_panic(self.0.borrow_mut().begin_while());
         let condition = condition();
         or_panic(self.0.borrow_mut().begin_while_body(token, &condition.operand()));
