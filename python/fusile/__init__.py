@@ -20,7 +20,7 @@ from ._core import __version__ as __version__
 
 # isort: split
 # These come second, since they give some of the native functions the rest of NumPy's keywords.
-from . import _fallback, _methods, _ufunc_docs, _ufuncs  # noqa: F401
+from . import _fallback, _methods, _shuffle, _ufunc_docs, _ufuncs  # noqa: F401
 from . import fft as fft
 from . import lib as lib
 from ._creation import *  # noqa: F403
@@ -76,18 +76,21 @@ pi = _math.pi
 newaxis = None
 
 _methods.install()
+_shuffle.install()
 
 
 def _starred() -> list[str]:
     """What `from fusile import *` binds: all but `eval`, which would hide Python's own."""
     ours = {name for name in globals() if not name.startswith("_")} - {"eval", "fields"}
-    return sorted(ours | {"linalg", "random", "testing"})
+    return sorted(ours | {"bfloat16", "linalg", "random", "testing"})
 
 
 def __getattr__(name: str) -> _Any:
     """A submodule, which is imported on first use, or else what NumPy has of this name."""
     if name == "__all__":
         return _starred()
+    if name == "bfloat16":
+        return _importlib.import_module("ml_dtypes").bfloat16
     if name.isidentifier() and _importlib_util.find_spec(f"{__name__}.{name}"):
         return _importlib.import_module(f"{__name__}.{name}")
     return _fallback.missing("numpy", name)

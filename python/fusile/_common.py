@@ -5,25 +5,27 @@ from __future__ import annotations
 import operator
 from typing import Any
 
+import numpy
+
 from . import _core as core
-from ._core import Array, DType, ndarray
-from ._dtypes import can_cast
-from ._fallback import lacks
+from ._core import Array, ndarray
+from ._dtypes import DType, can_cast, kind_of
+from ._fallback import leave_to_numpy
 
 
 def as_array(value: Any) -> ndarray:
     """`value` itself if it is Fusile's, so that a scalar or a selection stays one."""
-    return value if isinstance(value, Array) else core.asarray(value)  # type: ignore[return-value]
+    return value if isinstance(value, Array) else core._array_like(value)  # type: ignore[return-value]
 
 
 def as_arrays(*values: Any) -> list[ndarray]:
     """Each value as an array. Those that have no device go to that of the others."""
     device = device_of(*values)
-    return [x if isinstance(x, ndarray) else _on(device, x) for x in values]
+    return [_on(device, x) for x in values]
 
 
 def _on(device: str | None, value: Any) -> ndarray:
-    return as_array(value) if isinstance(value, Array) else core.asarray(value, device=device)
+    return value if isinstance(value, Array) else core._array_like(value, device)  # type: ignore[return-value]
 
 
 def device_of(*values: Any) -> str | None:
@@ -48,7 +50,7 @@ def is_weak(value: object) -> bool:
 def inexact(value: Any) -> ndarray:
     """`value` as an array of floating point: `float64` if it holds integers."""
     array = as_array(value)
-    return array if array.dtype.kind in "fc" else array.astype(core.float64)
+    return array if kind_of(array) in "fc" else array.astype(core.float64)
 
 
 def like(array: Array, value: Any) -> ndarray:
@@ -65,9 +67,7 @@ def axis_index(axis: Any, rank: int) -> int:
     """The axis that `axis` names among `rank`."""
     index = operator.index(axis)
     if not -rank <= index < rank:
-        from numpy.exceptions import AxisError
-
-        raise AxisError(index, rank)
+        raise numpy.exceptions.AxisError(index, rank)
     return index % rank
 
 
@@ -92,15 +92,15 @@ def along(axis: int, index: Any) -> tuple[Any, ...]:
 
 
 def writable(target: Any) -> ndarray:
-    """`target`, unless it is another library's, which Fusile could only write to a copy of."""
-    if not isinstance(target, ndarray):
-        lacks(f"a way to write to a {type(target).__name__}")
+    """`target`, if it is Fusile's. NumPy writes to any other."""
+    if type(target) is not ndarray:
+        leave_to_numpy(f"it writes to a {type(target).__name__} that is not Fusile's")
     return target
 
 
 def check_cast(from_: DType, to: Any, casting: str) -> None:
     """Refuses a cast that breaks the rule `casting`."""
-    if from_ is not to and not can_cast(from_, to, casting):
+    if from_ != to and not can_cast(from_, to, casting):
         raise TypeError(f"cannot cast {from_} to {to} under the rule '{casting}'")
 
 
@@ -111,10 +111,10 @@ def store(out: Any, result: ndarray, casting: str = "same_kind") -> ndarray:
     if isinstance(out, tuple):
         (only,) = out
         return store(only, result, casting)
-    if not hasattr(out, "__setitem__") or not hasattr(out, "dtype"):
+    if not isinstance(out, numpy.ndarray):
         raise TypeError(f"out must be an array, not a {type(out).__name__}")
     if out.shape != result.shape:
-        raise ValueError(f"out has the shape {out.shape}, but the result has {result.shape}")
+        leave_to_numpy(f"out has the shape {out.shape}, but the result has {result.shape}")
     check_cast(result.dtype, out.dtype, casting)
     out[...] = result
     return out  # type: ignore[no-any-return]

@@ -11,7 +11,7 @@ from typing import Any
 from . import _core as core
 from ._common import as_array, as_arrays, integers, is_weak, positions
 from ._core import ndarray
-from ._fallback import natively, numpy_function
+from ._fallback import committed, natively, numpy_function
 
 __all__ = [
     "array", "asarray", "asanyarray", "ascontiguousarray", "asfortranarray", "astype", "copy",
@@ -48,7 +48,7 @@ def asarray(
     device: _Device = None,
     copy: bool | None = None,
 ) -> ndarray:
-    """An array with the elements of `a`. Another library's memory is copied unless `copy=False`."""
+    """An array with the elements of `a`. It shares the memory of an array that needs no conversion."""
     return core.asarray(a, dtype, device=device, copy=copy, order=order or "K")
 
 
@@ -303,7 +303,9 @@ def fromfunction(
 ) -> Any:
     """`function` of the `indices` of a grid of this shape."""
     lines = (core.arange(n, dtype=dtype) for n in integers(shape))
-    return function(*meshgrid(*lines, indexing="ij"), **keywords)
+    grids = meshgrid(*lines, indexing="ij")
+    with committed():
+        return function(*grids, **keywords)
 
 
 def _window(length: int, shape: Callable[[ndarray], ndarray]) -> ndarray:

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import functools
 import importlib
-import sys
 from collections.abc import Callable, Collection
 from typing import Any
 
-from . import _fallback
-from ._core import Array, DType
+import numpy
+
+from . import _core, _fallback
+from ._core import Array, ndarray
+from ._nests import leaves
 
 _MODULES = {"numpy", "numpy.fft", "numpy.linalg", "numpy.lib.stride_tricks"}
+# These take a device. The other functions that take `like` make their array and then move it.
+_PLACED = {"arange", "array", "asanyarray", "asarray", "empty", "eye", "full", "ones", "zeros"}
+
+OWN_UFUNCS: dict[Any, _core.ufunc] = {}
+"""Fusile's ufunc for each of NumPy's that has been asked for, so that a plain call runs no Python."""
 
 
 @functools.cache
@@ -22,30 +29,25 @@ def own_version(module: str, name: str) -> Any:
     return vars(importlib.import_module(module.replace("numpy", "fusile", 1))).get(name)
 
 
-def _is_subclass(kind: type) -> bool:
-    """Whether it is such as a masked array, whose meaning a conversion would lose."""
-    ndarray = sys.modules["numpy"].ndarray
-    return kind is not ndarray and issubclass(kind, ndarray)
-
-
-@functools.lru_cache(maxsize=1024)
-def _for_ufunc(ufunc: Any, method: str, *kinds: type) -> Callable[..., Any]:
-    """What serves a ufunc's method for operands of these types, as in `numpy.float64(2) * x`."""
-    if any(_fallback.is_foreign(kind, "__array_ufunc__") for kind in kinds):
-        return lambda *inputs, **keywords: NotImplemented
-    name, is_call = ufunc.__name__, method == "__call__"
-    is_numpys = getattr(sys.modules["numpy"], name, None) is ufunc
-    ours = own_version("numpy", name) if is_numpys and not any(map(_is_subclass, kinds)) else None
-    found: Callable[..., Any] | None = ours if is_call else getattr(ours, method, None)
-    name = ("numpy." if is_numpys else "") + name + ("" if is_call else f".{method}")
-    theirs = ufunc if is_call else getattr(ufunc, method)
-    return found or (lambda *inputs, **keywords: _fallback.run(name, theirs, inputs, keywords))
-
-
-def array_ufunc(self: Array, ufunc: Any, method: str, /, *inputs: Any, **keywords: Any) -> Any:
+def array_ufunc(
+    ufunc: Any, method: str, inputs: tuple[Any, ...], keywords: dict[str, Any] | None
+) -> Any:
     """`__array_ufunc__`."""
-    kinds = map(type, inputs + keywords.get("out", ()))
-    return _for_ufunc(ufunc, method, *kinds)(*inputs, **keywords)
+    keywords, name, is_call = keywords or {}, ufunc.__name__, method == "__call__"
+    is_numpys = getattr(numpy, name, None) is ufunc
+    path = ("numpy." if is_numpys else "") + name + ("" if is_call else f".{method}")
+    theirs = ufunc if is_call else getattr(ufunc, method)
+    for operand in (*inputs, *keywords.get("out", ())):
+        if _fallback.is_foreign(type(operand), "__array_ufunc__"):
+            result = operand.__array_ufunc__(ufunc, method, *inputs, **keywords)
+            # A library may know only NumPy's arrays, as Dask does.
+            is_declined = result is NotImplemented
+            return _fallback.run(path, theirs, inputs, keywords, None) if is_declined else result
+    ours = own_version("numpy", name) if is_numpys else None
+    if isinstance(ours, _core.ufunc):
+        OWN_UFUNCS[ufunc] = ours
+    found = ours if is_call else getattr(ours, method, None)
+    return found(*inputs, **keywords) if found else _fallback.run(path, theirs, inputs, keywords)
 
 
 def array_function(
@@ -56,14 +58,24 @@ def array_function(
     keywords: dict[str, Any],
 ) -> Any:
     """`__array_function__`."""
-    if any(_fallback.is_foreign(kind, "__array_function__") for kind in types):
-        return NotImplemented
     name = f"{function.__module__}.{function.__name__}"
+    for kind in types:
+        if _fallback.is_foreign(kind, "__array_function__"):
+            other = next((x for x in leaves((arguments, keywords)) if type(x) is kind), None)
+            if other is None:
+                return NotImplemented
+            result = other.__array_function__(function, types, arguments, keywords)
+            is_declined = result is NotImplemented
+            return (
+                _fallback.run(name, function, arguments, keywords, None) if is_declined else result
+            )
     ours = own_version(function.__module__, function.__name__)
-    if ours is None or any(map(_is_subclass, types)):
-        return _fallback.run(name, function, arguments, keywords)
-    try:
+    # Only a function that makes arrays is called with no dispatcher, and `self` is its `like`.
+    is_like = not hasattr(function, "_implementation")
+    if ours is None:
+        result = _fallback.run(name, function, arguments, keywords)
+    elif is_like and function.__name__ in _PLACED:
+        return ours(*arguments, **{"device": self.device, **keywords})
+    else:
         result = ours(*arguments, **keywords)
-    except (TypeError, NotImplementedError) as refusal:
-        return _fallback.retry(name, refusal, arguments, keywords)
-    return result.dtype if isinstance(result, DType) else result
+    return result.to_device(self.device) if is_like and type(result) is ndarray else result

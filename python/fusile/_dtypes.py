@@ -1,12 +1,45 @@
-"""Questions about dtypes."""
+"""Questions about dtypes. Those are NumPy's own, and `ml_dtypes` adds `bfloat16`."""
 
 from __future__ import annotations
 
-import math
+import builtins
+import functools
 from typing import Any
 
+import numpy
+from numpy import (
+    bool_,
+    byte,
+    cdouble,
+    complexfloating,
+    csingle,
+    double,
+    dtype,
+    floating,
+    generic,
+    half,
+    inexact,
+    int_,
+    intc,
+    integer,
+    intp,
+    long,
+    longlong,
+    number,
+    short,
+    signedinteger,
+    single,
+    ubyte,
+    uint,
+    uintc,
+    uintp,
+    ulong,
+    ulonglong,
+    unsignedinteger,
+    ushort,
+)  # fmt: skip
+
 from . import _core
-from ._core import Array, DType
 from ._fallback import natively, numpy_function
 
 __all__ = [
@@ -17,26 +50,17 @@ __all__ = [
     "csingle", "cdouble",
 ]  # fmt: skip
 
-bool_ = _core.bool
-byte, short, intc = _core.int8, _core.int16, _core.int32
-ubyte, ushort, uintc = _core.uint8, _core.uint16, _core.uint32
-int_ = intp = long = longlong = _core.int64
-uint = uintp = ulong = ulonglong = _core.uint64
-half, single, double = _core.float16, _core.float32, _core.float64
-csingle, cdouble = _core.complex64, _core.complex128
+DType = numpy.dtype[Any]
 
-# The bits of exponent and of fraction.
-_FORMATS = {"float16": (5, 10), "bfloat16": (8, 7), "float32": (8, 23), "float64": (11, 52)}
-_PARTS = {"complex64": _core.float32, "complex128": _core.float64}
-_KINDS = {
-    "bool": "b",
-    "signed integer": "i",
-    "unsigned integer": "u",
-    "integral": "iu",
-    "real floating": "f",
-    "complex floating": "c",
-    "numeric": "iufc",
-}
+
+def kind_of(typed: Any) -> str:
+    """NumPy's letter for the family of a dtype that Fusile has, or of an array's: b, u, i, f or c."""
+    kind: str = getattr(typed, "dtype", typed).kind
+    return "f" if kind == "V" else kind
+
+
+def _is_bfloat16(given: Any) -> bool:
+    return builtins.str(getattr(given, "__name__", given)) == "bfloat16"
 
 
 @natively(_core.result_type)
@@ -45,146 +69,109 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
     return _core.result_type(*arrays_and_dtypes)
 
 
-class _AnyDType(type):
-    def __instancecheck__(cls, value: object) -> bool:
-        import numpy
-
-        return isinstance(value, DType | numpy.dtype)
-
-    def __getitem__(cls, parameter: object) -> _AnyDType:
-        return cls
-
-
-class dtype(metaclass=_AnyDType):
-    """The dtype that a string or a type names: Fusile's if it has one, and otherwise NumPy's."""
-
-    def __new__(cls, dtype: Any, *arguments: Any, **keywords: Any) -> Any:
-        if isinstance(dtype, DType):
-            return dtype
-        import numpy
-
-        found = numpy.dtype(dtype, *arguments, **keywords)
-        ours = getattr(_core, found.name, None)
-        return ours if isinstance(ours, DType) and found.isnative else found
-
-
-class _Family(type):
-    """One of NumPy's abstract scalar types. Its instances are the scalars of its `kinds`."""
-
-    kinds: str
-
-    def __instancecheck__(cls, value: object) -> bool:
-        if isinstance(value, Array):
-            return not isinstance(value, _core.ndarray) and value.dtype.kind in cls.kinds
-        import numpy
-
-        return isinstance(value, getattr(numpy, cls.__name__))
-
-    def __subclasscheck__(cls, other: Any) -> bool:
-        return issubdtype(other, cls)
-
-    def __getitem__(cls, parameter: object) -> _Family:
-        return cls
-
-
-def _family(name: str, kinds: str, what: str) -> _Family:
-    doc = f"The {what}, for `issubdtype` and `isinstance`."
-    return _Family(name, (), {"kinds": kinds, "__doc__": doc, "__module__": "fusile"})
-
-
-generic = _family("generic", "biufc", "scalars of any dtype")
-number = _family("number", "iufc", "numbers")
-integer = _family("integer", "iu", "integers")
-signedinteger = _family("signedinteger", "i", "signed integers")
-unsignedinteger = _family("unsignedinteger", "u", "unsigned integers")
-inexact = _family("inexact", "fc", "real and complex floating-point numbers")
-floating = _family("floating", "f", "real floating-point numbers")
-complexfloating = _family("complexfloating", "c", "complex numbers")
-
-
-def issubdtype(arg1: Any, arg2: Any) -> bool:
-    """Whether the dtype `arg1` is `arg2`, or is of a family such as `floating`."""
-    if isinstance(arg1, DType) and isinstance(arg2, _Family):
-        return arg1.kind in arg2.kinds
-    import numpy
-
-    both = [getattr(numpy, x.__name__) if isinstance(x, _Family) else x for x in (arg1, arg2)]
-    return numpy.issubdtype(*both)
-
-
-class finfo:
-    """The limits of a floating-point dtype, or of an array's; for a complex one, of each part."""
-
-    def __init__(self, type: object, /) -> None:
-        dtype = _core.result_type(type)
-        self.dtype: DType = _PARTS.get(dtype.name, dtype)
-        if self.dtype.name not in _FORMATS:
-            raise ValueError(f"finfo: {dtype} is not a floating-point dtype. Use iinfo.")
-        exponent, fraction = _FORMATS[self.dtype.name]
-        bias = 2 ** (exponent - 1) - 1
-        self.bits: int = 1 + exponent + fraction
-        self.eps: float = 2.0**-fraction
-        self.max: float = (2 - self.eps) * 2.0**bias
-        self.min: float = -self.max
-        self.smallest_normal: float = 2.0 ** (1 - bias)
-        self.smallest_subnormal: float = self.smallest_normal * self.eps
-        self.tiny: float = self.smallest_normal
-        self.epsneg: float = self.eps / 2
-        self.nexp: int = exponent
-        self.nmant: int = fraction
-        self.maxexp: int = bias + 1
-        self.minexp: int = 1 - bias
-        self.precision: int = int(-math.log10(self.eps))
-        self.resolution: float = 10.0**-self.precision
-
-    def __repr__(self) -> str:
-        return f"finfo(eps={self.eps}, max={self.max}, dtype={self.dtype})"
-
-
-class iinfo:
-    """The limits of an integer dtype, or of an array's."""
-
-    def __init__(self, type: object, /) -> None:
-        self.dtype: DType = _core.result_type(type)
-        if self.dtype.kind not in "iu":
-            raise ValueError(f"iinfo: {self.dtype} is not an integer dtype. Use finfo.")
-        self.bits: int = 8 * self.dtype.itemsize
-        self.min: int = -(2 ** (self.bits - 1)) if self.dtype.kind == "i" else 0
-        self.max: int = self.min + 2**self.bits - 1
-
-    def __repr__(self) -> str:
-        return f"iinfo(min={self.min}, max={self.max}, dtype={self.dtype})"
-
-
 @numpy_function
 def promote_types(type1: Any, type2: Any, /) -> DType:
     """The smallest dtype that both can safely be cast to."""
+    if not (_is_bfloat16(type1) or _is_bfloat16(type2)):
+        return numpy.promote_types(type1, type2)
     return _core.result_type(type1, type2)
 
 
 @numpy_function
-def can_cast(from_: Any, to: Any, casting: str = "safe") -> bool:
+def can_cast(from_: Any, to: Any, casting: Any = "safe") -> bool:
     """Whether the rule `casting` allows the cast. "safe" allows what promotion does."""
-    source, target = _core.result_type(from_), _core.result_type(to)
-    is_safe = _core.result_type(source, target) is target
-    match casting:
-        case "no" | "equiv":
-            return source is target
-        case "safe":
-            return is_safe
-        case "same_kind":
-            return "buifc".index(source.kind) <= "buifc".index(target.kind)
-        case "unsafe":
-            return True
-    raise ValueError(f"casting must be no, equiv, safe, same_kind or unsafe, not '{casting}'")
+    source = from_.dtype if isinstance(from_, _core.Array) else from_
+    if not (_is_bfloat16(source) or _is_bfloat16(to)):
+        return numpy.can_cast(source, to, casting)
+    source, target = _core.result_type(source), _core.result_type(to)
+    if casting == "safe":
+        return _core.result_type(source, target) == target
+    if casting == "same_kind":
+        return "buifc".index(kind_of(source)) <= "buifc".index(kind_of(target))
+    return numpy.can_cast(source, target, casting)
 
 
-def isdtype(dtype: object, kind: object) -> bool:
+def issubdtype(arg1: Any, arg2: Any) -> bool:
+    """Whether the dtype `arg1` is `arg2`, or is of a family such as `floating`."""
+    is_a_family_of_floats = any(arg2 is family for family in (floating, inexact, number))
+    return is_a_family_of_floats and _is_bfloat16(arg1) or numpy.issubdtype(arg1, arg2)
+
+
+def isdtype(dtype: Any, kind: Any) -> bool:
     """Whether `dtype` is `kind`: a dtype, a name such as "integral", or any in a tuple of them."""
-    if isinstance(kind, tuple):
-        return any(isdtype(dtype, one) for one in kind)
-    if not isinstance(kind, str):
-        return result_type(dtype) is result_type(kind)
-    if kind not in _KINDS:
-        raise ValueError(f"isdtype: the kinds are {', '.join(_KINDS)}, not '{kind}'")
-    return result_type(dtype).kind in _KINDS[kind]
+    if not _is_bfloat16(dtype):
+        return numpy.isdtype(dtype, kind if isinstance(kind, tuple) else (kind,))
+    kinds = kind if isinstance(kind, tuple) else (kind,)
+    is_float = numpy.isdtype(numpy.dtype("f"), tuple(x for x in kinds if isinstance(x, str)))
+    return is_float or any(map(_is_bfloat16, kinds))
+
+
+def _dtype_of(typed: Any) -> Any:
+    return typed.dtype if isinstance(typed, numpy.ndarray | _core.Array) else typed
+
+
+@functools.cache
+def _also_a_float(scalar_type: type) -> type:
+    """NumPy's limits have their dtype, and the Array API's are instances of `float`. These are both."""
+    members = {"__class__": property(lambda _: numpy.float64), "__reduce__": _reduce_limit}
+    return type(scalar_type.__name__, (scalar_type,), members)
+
+
+def _reduce_limit(limit: Any) -> Any:
+    return limit.dtype.type, (limit.item(),)
+
+
+class _Limits(type):
+    """Lets NumPy's `finfo` and `iinfo` objects pass for instances of these classes."""
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, getattr(numpy, cls.__name__))
+
+
+class _NarrowLimits:
+    """NumPy's `finfo` of a dtype that is narrower than Python's `float`."""
+
+    def __init__(self, limits: Any) -> None:
+        self._limits = limits
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(object.__getattribute__(self, "_limits"), name)
+        return _also_a_float(type(value))(value) if isinstance(value, floating) else value
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return numpy.finfo
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self._limits == getattr(other, "_limits", other))
+
+    def __hash__(self) -> int:
+        return hash(self._limits)
+
+    def __reduce__(self) -> Any:
+        return finfo, (self._limits.dtype,)
+
+    def __repr__(self) -> str:
+        return repr(self._limits)
+
+    def __str__(self) -> str:
+        return str(self._limits)
+
+
+class finfo(metaclass=_Limits):
+    """The limits of a floating-point dtype, or of an array's; for a complex one, of each part."""
+
+    def __new__(cls, dtype: Any) -> Any:
+        if _is_bfloat16(dtype := _dtype_of(dtype)):
+            import ml_dtypes
+
+            return ml_dtypes.finfo(ml_dtypes.bfloat16)
+        limits = numpy.finfo(dtype)
+        return _NarrowLimits(limits) if limits.bits < 64 else limits
+
+
+class iinfo(metaclass=_Limits):
+    """The limits of an integer dtype, or of an array's."""
+
+    def __new__(cls, int_type: Any) -> Any:
+        return numpy.iinfo(_dtype_of(int_type))

@@ -9,8 +9,8 @@ from typing import Any
 from . import _core as core
 from ._common import as_array, as_arrays, as_operands, device_of, inexact, is_weak, like, store
 from ._core import ndarray, ufunc
-from ._dtypes import finfo
-from ._fallback import lacks, natively, numpy_function
+from ._dtypes import finfo, kind_of
+from ._fallback import committed, lacks, natively, numpy_function
 
 __all__ = [
     "absolute", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
@@ -57,7 +57,7 @@ def _real_float(x: Any) -> Any:
 
 def _at_least_half(x: ndarray) -> ndarray:
     """Integers as the narrowest floats that hold them, which is what ufuncs compute in."""
-    return x if x.dtype.kind in "fc" else x.astype(core.result_type(x, core.float16))
+    return x if kind_of(x) in "fc" else x.astype(core.result_type(x, core.float16))
 
 
 def _choose(condition: Any, x: Any, y: Any) -> ndarray:
@@ -119,7 +119,7 @@ def float_power(x1: Any, x2: Any) -> Any:
 
 
 def _past_nan(extreme: ndarray, x1: Any, x2: Any) -> ndarray:
-    if extreme.dtype.kind not in "fc":
+    if kind_of(extreme) not in "fc":
         return extreme
     x1, x2 = as_operands(x1, x2)
     return _choose(x2 != x2, x1, core.where(x1 != x1, x2, extreme))
@@ -142,7 +142,7 @@ def fmod(x1: Any, x2: Any) -> Any:
     """The remainder that has the sign of `x1`, as in C."""
     x1, x2 = _as_in(core.remainder, x1, x2)
     floored = core.remainder(x1, x2)
-    if floored.dtype.kind == "f":
+    if kind_of(floored) == "f":
         return core.copysign(abs(x1) % abs(x2), x1)
     return _choose((floored != 0) & ((x1 < 0) != (x2 < 0)), floored - x2, floored)
 
@@ -218,7 +218,7 @@ def sinc(x: Any) -> ndarray:
 @numpy_function
 def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = math.tau) -> ndarray:
     """`p` with multiples of `period` added, so that no step exceeds `discont` or half of it."""
-    if core.result_type(as_array(p), period).kind != "f":
+    if kind_of(core.result_type(as_array(p), period)) != "f":
         lacks("integer periods")
     phases, half = core.moveaxis(inexact(p), axis, -1), period / 2
     steps = core._diff(phases, 1, -1)
@@ -235,10 +235,8 @@ def nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> ndarray:
     """`x` with `nan` for NaN, and for each infinity a given number or the dtype's limit."""
-    if not copy and not isinstance(x, ndarray) and hasattr(x, "__array__"):
-        lacks("a way to write to another library's array")
     result = core.array(x) if copy else core.asarray(x)
-    if result.dtype.kind in "fc":
+    if kind_of(result) in "fc":
         limits = finfo(result)
         for part in [result.real, result.imag] if result.dtype.kind == "c" else [result]:
             finite = core.where(part == math.inf, limits.max if posinf is None else posinf, part)
@@ -333,7 +331,7 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
     if len(condlist) != len(choicelist) or len(condlist) == 0:
         raise ValueError("select: needs at least one condition, and a choice for each")
     conditions = as_arrays(*condlist)
-    if any(condition.dtype is not core.bool for condition in conditions):
+    if any(condition.dtype != core.bool for condition in conditions):
         raise TypeError("select: the conditions must be arrays of bools")
     _, *choices = as_operands(conditions[0], *choicelist, default)
     result = core.asarray(choices[-1], core.result_type(*choices), device=conditions[0].device)
@@ -354,6 +352,7 @@ def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: 
     if len(funclist) == len(masks) + 1:
         masks.append(~core.any(core.stack(masks), 0))
     result = core.zeros_like(x)
-    for mask, piece in zip(masks, funclist, strict=True):
-        result[mask] = piece(x[mask], *args, **kw) if callable(piece) else piece
+    with committed():
+        for mask, piece in zip(masks, funclist, strict=True):
+            result[mask] = piece(x[mask], *args, **kw) if callable(piece) else piece
     return result

@@ -1,31 +1,36 @@
-"""What Fusile lacks runs in NumPy, with one warning that names it.
+"""What Fusile lacks runs in NumPy, on aliases of Fusile's arrays.
 
-NumPy is given read-only snapshots, so a write that nobody expected is an error. What it is known
-to write to is a copy, which is then assigned back.
+A function hands a call over by raising `Unsupported` before it has done anything. NumPy then gives
+the result or the error, so an odd argument needs no check of Fusile's own.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import sys
 import warnings
-from collections.abc import Callable, Mapping
-from types import ModuleType
+from collections.abc import Callable, Iterator, Mapping
+from types import FrameType, ModuleType
 from typing import Any, NoReturn, TypeVar
 
+import numpy
+
 from . import _core
-from ._core import Array, DType
+from ._core import Array, ndarray
+from ._core import _LeftToNumPy as LeftToNumPy
+from ._core import _Unsupported as Unsupported
 from ._nests import leaves, map_leaves
+from ._origin import is_library, package
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+_Arguments = tuple[Any, ...]
 
-# These write to their first argument, as each ufunc's `at` does.
-_WRITERS = {"at", "copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
 # These take the elements of any library's array, where the others leave its meaning to it.
 _CONVERTERS = {"array", "asarray", "ascontiguousarray", "asfortranarray", "result_type"}
-# These compute nothing, so there is nothing to warn of.
-_INERT_MODULES = {"numpy.dtypes", "numpy.exceptions", "numpy.typing", "numpy.version"}
+# These do no arithmetic to trap, and NumPy's would order ties differently.
+_SORTS = {"sort", "argsort", "partition", "argpartition", "unique_values"}
 
 _announced: set[str] = set()
 
@@ -36,21 +41,185 @@ class FallbackWarning(UserWarning):
     __module__ = "fusile"
 
 
+class _NotOnHost(TypeError, ValueError):
+    """Only NumPy could take the call, or say what is wrong with it, but its arrays are on a GPU."""
+
+
+def lacks(what: str) -> NoReturn:
+    """Leaves the present call to NumPy, with a warning: another call might have been fused."""
+    raise Unsupported(f"it lacks {what}")
+
+
+def leave_to_numpy(reason: str) -> NoReturn:
+    """Leaves the present call to NumPy, in silence: its user has nothing to change."""
+    raise LeftToNumPy(reason)
+
+
+@contextlib.contextmanager
+def committed() -> Iterator[None]:
+    """A block that calls the user's code or writes, after which NumPy must not start again."""
+    try:
+        yield
+    except Unsupported as refusal:
+        raise TypeError(*refusal.args) from refusal
+
+
+def numpy_function(function: _F) -> _F:
+    """Makes `function` Fusile's version of NumPy's of its name, which takes the calls it cannot."""
+    return publish(function, [function])
+
+
+def natively(native: Callable[..., Any]) -> Callable[[_F], _F]:
+    """`numpy_function`, but a call that `native` takes goes there, and runs no Python."""
+    return lambda function: publish(function, [native, function])
+
+
+def publish(function: _F, forms: list[Callable[..., Any]], name: str | None = None) -> _F:
+    """What stands for `function`: it tries `forms`, and then NumPy's function of this `name`."""
+    module = (getattr(function, "__module__", None) or "fusile").partition("._")[0]
+    name = name or f"{module.replace('fusile', 'numpy', 1)}.{function.__name__}"
+    theirs = _find(name)
+    published: Any = _core._Function(
+        forms,
+        functools.partial(retry, name),
+        converts=function.__name__ in _CONVERTERS,
+        binds=hasattr(type(theirs), "__get__"),
+    )
+    functools.update_wrapper(published, function).__module__ = module
+    return published  # type: ignore[no-any-return]
+
+
+def retry(
+    name: str,
+    ours: Callable[..., Any],
+    refusal: Exception,
+    arguments: _Arguments,
+    keywords: Mapping[str, Any],
+) -> Any:
+    """Gives NumPy's function of this `name` a call that `ours` refused."""
+    theirs = _find(name)
+    if _core._is_trapping():
+        return trapped(
+            ours, None if name.rpartition(".")[2] in _SORTS else theirs, arguments, keywords
+        )
+    if theirs is None:
+        raise TypeError(*refusal.args)
+    reason = None if isinstance(refusal, LeftToNumPy) else f"Fusile's refused this call ({refusal})"
+    require_host(name, (arguments, keywords), str(refusal))
+    try:
+        return run(name, theirs, arguments, keywords, reason)
+    except TypeError as error:
+        error.add_note(f"Fusile had left this call to NumPy: {refusal}")
+        raise
+
+
+def trapped(
+    ours: Callable[..., Any],
+    theirs: Callable[..., Any] | None,
+    arguments: _Arguments,
+    keywords: Mapping[str, Any],
+) -> Any:
+    """A call under an `errstate` that traps. NumPy does it, or for a GPU first tries it on copies."""
+    # A `TypeError` may be about one of Fusile's own keywords.
+    with contextlib.suppress(TypeError):
+        if theirs and "device" not in keywords and not _on_gpus((arguments, keywords)):
+            return on_host(theirs, arguments, keywords)
+        if theirs:
+            on_host(theirs, *map_leaves(_copied, (arguments, {**keywords})))
+    with numpy.errstate(all="ignore"):
+        return ours(*arguments, **keywords)
+
+
+def _copied(value: Any) -> Any:
+    return value.__array__(copy=True) if type(value) is ndarray else value
+
+
+def run(
+    name: str,
+    function: Callable[..., Any],
+    arguments: _Arguments,
+    keywords: Mapping[str, Any],
+    reason: str | None = "Fusile lacks it",
+) -> Any:
+    """Calls NumPy's `function`. With a `reason`, it warns if that cost Fusile's arrays a fusion."""
+    require_host(name, (arguments, keywords), reason or "Fusile cannot hold an operand")
+    result = on_host(function, arguments, keywords)
+    if reason and name not in _announced and ndarray in map(type, leaves((arguments, keywords))):
+        # Nothing could have fused with a mere fact, or with what only NumPy can hold.
+        outputs = [x for x in leaves(result) if isinstance(x, Array | numpy.number)]
+        if outputs or result is None:
+            _announce(name, reason)
+    return result
+
+
+def on_host(
+    function: Callable[..., Any], arguments: _Arguments, keywords: Mapping[str, Any]
+) -> Any:
+    """Calls NumPy's `function`, converting the arrays that go in and come out."""
+    # What each array that NumPy is given stands for. It is held too, so that its id is not reused.
+    given: dict[int, tuple[Any, Any]] = {}
+    exports: dict[int, Any] = {}
+
+    def export(value: Any) -> Any:
+        if not isinstance(value, numpy.ndarray | Array):
+            return numpy.ndarray if value is ndarray else value
+        if id(value) not in exports:
+            theirs = exports[id(value)] = for_numpy(value)
+            given[id(theirs)] = theirs, value
+        return exports[id(value)]
+
+    arguments, keywords = map_leaves(export, (arguments, {**keywords}))
+    # The bare implementation cannot dispatch back here, whatever container hides an array.
+    if not any(is_foreign(type(x), "__array_function__") for x in leaves((arguments, keywords))):
+        function = getattr(function, "_implementation", function)
+    result = function(*arguments, **keywords)
+    devices = {value.device for _, value in given.values() if type(value) is ndarray}
+    device = "cpu" if devices == {"cpu"} else None
+    return map_leaves(lambda x: given[id(x)][1] if id(x) in given else adopt(x, device), result)
+
+
+def for_numpy(value: Any) -> Any:
+    """What NumPy would have in place of Fusile's array or scalar. Anything else stays as it is."""
+    if not isinstance(value, Array):
+        return value
+    return value.__array__() if type(value) is ndarray else value.__array__()[()]
+
+
+def adopt(value: Any, device: str | None = None) -> Any:
+    """Fusile's alias of NumPy's array, unless only NumPy can hold that."""
+    return _core._adopt(value, device) if type(value) is numpy.ndarray else value
+
+
+def is_foreign(kind: type, protocol: str) -> bool:
+    """Whether it has NumPy's `protocol` of its own, as a third library's array does."""
+    found = getattr(kind, protocol, None)
+    return not (
+        found is None or found is getattr(numpy.ndarray, protocol) or issubclass(kind, Array)
+    )
+
+
+def _on_gpus(arguments: Any) -> list[ndarray]:
+    return [x for x in leaves(arguments) if type(x) is ndarray and x.device != "cpu"]
+
+
+def require_host(name: str, arguments: Any, reason: str) -> None:
+    """Refuses arrays on a GPU, which are never copied to the host in silence."""
+    for array in _on_gpus(arguments):
+        raise _NotOnHost(
+            f"{name}: Fusile has no version of this for '{array.device}' ({reason}), and NumPy's "
+            "runs on the host. Move the arrays there with to_device('cpu')."
+        )
+
+
 def missing(numpy_module_name: str, name: str) -> Any:
     """What stands for NumPy's attribute `name`, for a module's `__getattr__` to return."""
-    found = None if name.startswith("_") else _find(numpy_module_name, name)
+    full_name = f"{numpy_module_name}.{name}"
+    found = None if name.startswith("_") else _find(full_name)
     if found is None:
         ours = numpy_module_name.replace("numpy", "fusile", 1)
         raise AttributeError(f"module '{ours}' has no attribute '{name}'")
-    full_name = f"{numpy_module_name}.{name}"
-    if isinstance(found, type | ModuleType):
-        inert = (BaseException, sys.modules["numpy"].generic)
-        if not (
-            issubclass(found, inert) if isinstance(found, type) else full_name in _INERT_MODULES
-        ):
-            _announce(full_name, "Fusile lacks it")
-        return found
-    return _InNumPy(full_name, found) if callable(found) else found
+    is_function = callable(found) and not isinstance(found, type | ModuleType)
+    return _in_numpy(full_name) if is_function else found
 
 
 class _InNumPy:
@@ -67,157 +236,34 @@ class _InNumPy:
         if name.startswith("_"):
             raise AttributeError(name)
         found = getattr(self.__wrapped__, name)
-        return _InNumPy(f"{self._name}.{name}", found) if callable(found) else found
+        return _in_numpy(f"{self._name}.{name}") if callable(found) else found
 
     def __repr__(self) -> str:
         return f"<{self._name}, for Fusile's arrays>"
 
-
-def numpy_function(function: _F) -> _F:
-    """Makes `function` Fusile's version of NumPy's of its name, which takes the calls it cannot."""
-    return _publish(function, function, functools.partial(retry, _numpy_name(function)))
+    def __reduce__(self) -> Any:
+        return _in_numpy, (self._name,)
 
 
-def natively(native: Callable[..., Any]) -> Callable[[_F], _F]:
-    """`numpy_function`, but a call that `native` takes goes there, and runs no Python."""
-
-    def decorate(function: _F) -> _F:
-        general = numpy_function(function)
-        return _publish(function, native, lambda _, given, named: general(*given, **named))
-
-    return decorate
+@functools.cache
+def _in_numpy(name: str) -> _InNumPy:
+    return _InNumPy(name, _find(name))
 
 
-def _publish(function: _F, first: Callable[..., Any], otherwise: Callable[..., Any]) -> _F:
-    native = _core._Function(first, otherwise, converts=function.__name__ in _CONVERTERS)
-    published: Any = functools.update_wrapper(native, function)
-    published.__module__ = _public_module(function)
-    return published  # type: ignore[no-any-return]
-
-
-def _public_module(function: Callable[..., Any]) -> str:
-    return function.__module__.partition("._")[0]
-
-
-def _numpy_name(function: Callable[..., Any]) -> str:
-    return f"{_public_module(function).replace('fusile', 'numpy', 1)}.{function.__name__}"
-
-
-def retry(
-    name: str, refusal: Exception, arguments: tuple[Any, ...], keywords: Mapping[str, Any]
-) -> Any:
-    """Gives NumPy a call that Fusile refused. If NumPy refuses it too, it was a mistake."""
-    try:
-        function = functools.reduce(getattr, name.split(".")[1:], importlib.import_module("numpy"))
-        assert callable(function)
-        _require_host(name, (arguments, keywords))
-        result = on_host(function, arguments, keywords)
-    except Exception as error:
-        if isinstance(refusal, NotImplementedError):
-            raise error from refusal
-        raise refusal from None
-    _announce(name, f"Fusile's refused this call ({refusal})")
-    return result
-
-
-def run(
-    name: str, function: Callable[..., Any], arguments: tuple[Any, ...], keywords: Mapping[str, Any]
-) -> Any:
-    """Calls NumPy's `function`, which Fusile lacks."""
-    _require_host(name, (arguments, keywords))
-    _announce(name, "Fusile lacks it")
-    return on_host(function, arguments, keywords)
-
-
-def lacks(what: str) -> NoReturn:
-    """Leaves the present call of a `numpy_function` to NumPy."""
-    raise NotImplementedError(f"it lacks {what}")
-
-
-def on_host(
-    function: Callable[..., Any], arguments: tuple[Any, ...], keywords: Mapping[str, Any]
-) -> Any:
-    """Calls NumPy's `function`, converting the arrays that go in and come out."""
-    import numpy
-
-    targets = _arrays_in(keywords.get("out"))
-    if isinstance(function, numpy.ufunc):
-        targets += _arrays_in(arguments[function.nin :])
-    elif getattr(function, "__name__", "") in _WRITERS:
-        targets += _arrays_in(arguments[:1])
-    copies = {id(target): numpy.array(target) for target in targets}
-    originals = {id(copies[id(target)]): target for target in targets}
-
-    def export(value: Any) -> Any:
-        if not isinstance(value, Array):
-            return value.dtype if isinstance(value, DType) else value
-        return copies[id(value)] if id(value) in copies else snapshot(value)
-
-    # The bare implementation cannot dispatch back here, whatever container hides an array.
-    defers = any(is_foreign(type(x), "__array_function__") for x in arguments)
-    call = function if defers else getattr(function, "_implementation", function)
-    result = call(*map_leaves(export, arguments), **map_leaves(export, dict(keywords)))
-    for target in targets:
-        target[...] = copies[id(target)]
-    device = "cpu" if _arrays_in((arguments, keywords)) else None
-    given = {id(value) for value in leaves(keywords.get("out"))}
-
-    def take_back(value: Any) -> Any:
-        if id(value) in originals or id(value) in given:
-            return originals.get(id(value), value)
-        return _adopt(value, device)
-
-    return map_leaves(take_back, result)
-
-
-def is_foreign(kind: type, protocol: str) -> bool:
-    """Whether it is a third library's array, which has NumPy's `protocol` of its own."""
-    return hasattr(kind, protocol) and not issubclass(kind, Array | sys.modules["numpy"].ndarray)
-
-
-def snapshot(array: Array) -> Any:
-    """`array` as NumPy would have it: a read-only array, or a scalar."""
-    exported = importlib.import_module("numpy").asarray(array)
-    return exported if isinstance(array, _core.ndarray) else exported[()]
-
-
-def _adopt(value: Any, device: str | None) -> Any:
-    numpy = sys.modules["numpy"]
-    is_scalar = isinstance(value, numpy.generic)
-    if not (is_scalar or type(value) is numpy.ndarray):
-        return value
-    if not isinstance(getattr(_core, value.dtype.name, None), DType):
-        return value
-    array = _core.asarray(value, copy=True, device=device)
-    if is_scalar:
-        return array[()]
-    # It may be a view of an argument, which a write to the copy would not reach.
-    _, is_read_only = value.__array_interface__["data"]
-    return _core.broadcast_to(array, array.shape) if is_read_only else array
-
-
-def _arrays_in(value: Any) -> list[Any]:
-    return [leaf for leaf in leaves(value) if isinstance(leaf, Array)]
-
-
-def _require_host(name: str, arguments: Any) -> None:
-    for array in _arrays_in(arguments):
-        if array.device != "cpu":
-            raise ValueError(
-                f"{name}: Fusile has no version of this for '{array.device}', and NumPy's runs on "
-                "the host. Move the arrays there with to_device('cpu')."
-            )
-
-
-def _find(module_name: str, name: str) -> Any:
-    return getattr(importlib.import_module(module_name), name, None)
+def _find(name: str) -> Any:
+    """What has this dotted name in NumPy, if anything does."""
+    found = importlib.import_module("numpy")
+    for part in name.split(".")[1:]:
+        found = getattr(found, part, None)  # type: ignore[assignment]
+    return found
 
 
 def _announce(name: str, reason: str) -> None:
-    if name in _announced:
-        return
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "fusile":
-        frame, level = frame.f_back, level + 1
-    warnings.warn(f"{name} runs in NumPy, unfused: {reason}", FallbackWarning, stacklevel=level)
-    _announced.add(name)
+    """Warns at the line that made the call, unless that is a library's, which its user cannot change."""
+    frame: FrameType | None = sys._getframe()
+    level, caller = 0, "fusile"
+    while frame and caller == "fusile":
+        caller, frame, level = package(frame.f_globals.get("__name__")), frame.f_back, level + 1
+    if not is_library(caller):
+        warnings.warn(f"{name} runs in NumPy, unfused: {reason}", FallbackWarning, stacklevel=level)
+        _announced.add(name)

@@ -85,5 +85,5 @@ def ix_(*args: Any) -> tuple[ndarray, ...]:
     lines = as_arrays(*args)
     if any(line.ndim != 1 for line in lines):
         raise ValueError("ix_: each index must have one axis")
-    lines = [core.flatnonzero(x) if x.dtype is core.bool or x.size == 0 else x for x in lines]
+    lines = [core.flatnonzero(x) if x.dtype == core.bool or x.size == 0 else x for x in lines]
     return meshgrid(*lines, sparse=True, indexing="ij")

@@ -80,9 +80,8 @@ def putmask(a: Any, /, mask: Any, values: Any) -> None:
     target = writable(a)
     new = like(target, values)
     if new.size:
-        target[...] = core.where(
-            core.reshape(mask, target.shape), resize(new, target.shape), target
-        )
+        chosen = core.reshape(core.astype(mask, bool), target.shape)
+        core._assign_where(target, chosen, resize(new, target.shape))
 
 
 @numpy_function
@@ -99,9 +98,10 @@ def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) ->
     check_cast(
         core.result_type(src, target) if is_weak(src) else source.dtype, target.dtype, casting
     )
-    if where is not True:
-        source = core.where(where, like(target, source), target)
-    target[...] = source
+    if where is True:
+        target[...] = source
+    else:
+        core._assign_where(target, where, source)
 
 
 @numpy_function

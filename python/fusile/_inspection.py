@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from . import _core as core
-from ._core import DType
 from ._devices import devices
-from ._dtypes import isdtype
+from ._dtypes import DType, isdtype
 
 _STANDARD = (
     "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128"

@@ -227,7 +227,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> ndarray:
     whole, axis = _line(arr, axis)
     length, shape = whole.shape[axis], list(whole.shape)
     places = positions(length, whole)[obj] if isinstance(obj, slice) else as_arrays(whole, obj)[1]
-    places = core.flatnonzero(places) if places.dtype is core.bool else places
+    places = core.flatnonzero(places) if places.dtype == core.bool else places
     if places.ndim > 1:
         raise ValueError("insert: the positions must be one integer or a vector")
     new = array(values, whole.dtype, ndmin=whole.ndim, device=whole.device)

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
+import numpy
+
 from . import _core
 from ._core import Array, ndarray
 from ._explain import Explanation
@@ -189,11 +191,14 @@ class Kernel:
         traced = self._traced.get(signature)
         if traced is None:
             watch = Watch(self._name)
-            traced = self._traced[signature] = watch.checked(lambda: self._trace(operands, watch))
+            # A traced value has no elements for NumPy to check.
+            with numpy.errstate(all="ignore"):
+                traced = watch.checked(lambda: self._trace(operands, watch))
+            self._traced[signature] = traced
         for given, operand, is_written in zip(arguments, operands, traced.written, strict=True):
-            if is_written and given is not operand:
+            if is_written and not isinstance(given, numpy.ndarray | Array):
                 raise TypeError(
-                    f"{self._name}: an argument that is stored to must be Fusile's own array, "
+                    f"{self._name}: an argument that is stored to must be an array, "
                     f"not {type(given).__name__}"
                 )
         return traced, operands
@@ -209,7 +214,7 @@ class Kernel:
                 number < len(named) and named[number].kind != inspect.Parameter.VAR_POSITIONAL
             )
             name = named[number].name if is_named else f"argument {number + 1}"
-            if isinstance(operand, ndarray):
+            if type(operand) is ndarray:
                 parameters.append(KernelParameter(tracer, name, operand))
             else:
                 parameters.append(tracer.scalar(name, getattr(operand, "dtype", type(operand))))
@@ -219,6 +224,9 @@ class Kernel:
 
 
 def _convert(argument: object) -> Any:
+    if isinstance(argument, numpy.ndarray) and not argument.dtype.isnative:
+        argument = argument.astype(argument.dtype.newbyteorder("="))
+        argument.flags.writeable = False
     array = _core.asarray(argument)
     return array[()] if array.ndim == 0 else array
 

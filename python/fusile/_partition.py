@@ -7,6 +7,7 @@ from typing import Any
 from . import _core as core
 from ._common import as_array, axis_index, integers, positions
 from ._core import ndarray
+from ._dtypes import kind_of
 from ._fallback import numpy_function
 
 __all__ = ["partition", "argpartition"]
@@ -63,7 +64,7 @@ def _by_selection(a: ndarray, kth: Any, axis: int | None, shortest: int = 0) -> 
 def _greatest(lines: ndarray, count: int) -> ndarray:
     """The positions of each line's last elements in sorted order, the very last first."""
     _, numbers = core.top_k(lines, count)
-    if lines.dtype.kind != "f":
+    if kind_of(lines) != "f":
         return numbers
     # NaNs sort above the numbers, but `top_k` takes them after.
     is_nan, nans = core.top_k(core.isnan(lines).astype(core.int32), count)

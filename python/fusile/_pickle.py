@@ -18,9 +18,7 @@ _VERSION = 1
 def reduce(array: Array) -> tuple[Any, ...]:
     """`__reduce__`."""
     by_rows, by_columns, *_ = core._flags(array)
-    layout = (
-        "scalar" if not isinstance(array, ndarray) else "F" if by_columns and not by_rows else "C"
-    )
+    layout = "scalar" if type(array) is not ndarray else "F" if by_columns and not by_rows else "C"
     elements = core._to_bytes(array.T if layout == "F" else array)
     return restore, (_VERSION, array.dtype.name, array.shape, layout, elements)
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import builtins
-import sys
+
+import numpy
 
 from ._core import Array
-from ._fallback import snapshot
+from ._fallback import for_numpy
 
 _DEFAULTS = {
     "edgeitems": 3, "threshold": 1000, "floatmode": "maxprec", "precision": 8, "suppress": False,
@@ -16,10 +17,9 @@ _DEFAULTS = {
 
 def customised(array: Array, form: str) -> str | None:
     """What the built-in function `form` gives for `array`, if an option has been changed."""
-    numpy = sys.modules.get("numpy")
-    if numpy is None or array.ndim == 0:
+    if array.ndim == 0:
         return None
     options = numpy.get_printoptions()
     if all(options[name] == default for name, default in _DEFAULTS.items()):
         return None
-    return str(getattr(builtins, form)(snapshot(array)))
+    return str(getattr(builtins, form)(for_numpy(array)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -49,5 +50,9 @@ def profile(trace: str | os.PathLike[str] | None = None) -> Iterator[Profile]:
         events, result._table, json = profiler.finish()
         result.events = [ProfileEvent(*event) for event in events]
         if trace is not None:
-            with open(trace, "w", encoding="utf-8") as file:
-                file.write(json)
+            _core._replace_file(trace, functools.partial(_write, json))
+
+
+def _write(text: str, descriptor: int) -> None:
+    with open(descriptor, "w", encoding="utf-8", closefd=False) as file:
+        file.write(text)

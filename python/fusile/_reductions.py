@@ -8,6 +8,7 @@ from typing import Any
 from . import _core as core
 from ._common import as_array, as_arrays, inexact, like, store
 from ._core import ndarray
+from ._dtypes import kind_of
 from ._fallback import natively, numpy_function
 
 __all__ = [
@@ -263,7 +264,7 @@ def cumulative_prod(
 
 def _without_nan(a: Any, neutral: float) -> ndarray:
     a = as_array(a)
-    return core.where(core.isnan(a), neutral, a) if a.dtype.kind in "fc" else a
+    return core.where(core.isnan(a), neutral, a) if kind_of(a) in "fc" else a
 
 
 @numpy_function
@@ -329,7 +330,7 @@ def nanmax(
 
 def _with_a_number(a: Any, axis: Any, neutral: float) -> ndarray:
     a = as_array(a)
-    if a.size and a.dtype.kind in "fc" and core.any(core.all(core.isnan(a), axis)):
+    if a.size and kind_of(a) in "fc" and core.any(core.all(core.isnan(a), axis)):
         raise ValueError("a line holds nothing but NaN, so no position is its extreme's")
     return _without_nan(a, neutral)
 

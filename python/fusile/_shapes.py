@@ -6,6 +6,8 @@ import math
 import numbers
 from typing import Any
 
+import numpy
+
 from . import _core as core
 from ._common import as_array, axis_index, axis_indices, integers, is_weak
 from ._core import Array, ndarray
@@ -206,26 +208,28 @@ def imag(val: Any) -> Any:
 
 def may_share_memory(a: Any, b: Any, /, max_work: Any = None) -> bool:
     """Whether the two are views of one array, so that a write to one might show in the other."""
-    if not (isinstance(a, Array) and isinstance(b, Array)):
+    if not (_is_private(a) and _is_private(b)):
         return _ask_numpy("may_share_memory", a, b)
     return core._share_base(a, b) and a.size > 0 and b.size > 0
 
 
+def _is_private(x: Any) -> bool:
+    return isinstance(x, Array) and not core._is_shared(x)
+
+
 def _ask_numpy(name: str, a: Any, b: Any) -> bool:
     """For another library's array, which can only share memory that is on the host."""
-    import numpy
-
-    if any(isinstance(x, Array) and x.device != "cpu" for x in (a, b)):
+    if any(_is_private(x) and x.device != "cpu" for x in (a, b)):
         return False
     return bool(on_host(getattr(numpy, name), (a, b), {}))
 
 
 def shares_memory(a: Any, b: Any, /, max_work: Any = None) -> bool:
     """Whether the two are views that have an element in common."""
-    if not (isinstance(a, Array) and isinstance(b, Array)):
+    if not (_is_private(a) and _is_private(b)):
         return _ask_numpy("shares_memory", a, b)
     if not may_share_memory(a, b):
         return False
-    is_in_a = core.zeros(core._base(a).size, core.bool, device=a.device)
+    is_in_a = core.zeros(core._slot_size(a), core.bool, device=a.device)
     is_in_a[core._positions(a)] = True
     return bool(core.any(is_in_a[core._positions(b)]))

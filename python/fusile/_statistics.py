@@ -8,6 +8,7 @@ from typing import Any
 from . import _core as core
 from ._common import as_array, as_arrays, axis_indices, inexact, is_weak, like, store
 from ._core import ndarray
+from ._dtypes import kind_of
 from ._fallback import natively, numpy_function
 from ._shapes import atleast_2d, iterable
 
@@ -76,7 +77,7 @@ def _quantile_function(name: str, whole: int, skips_nan: bool, doc: str) -> Call
         fractions = (q if is_weak(q) else as_arrays(a, q)[1]) / whole
         if not core.all((fractions >= 0) & (fractions <= 1)):
             raise ValueError(f"{name}: q must be from 0 to {whole}")
-        if a.dtype.kind == "f" and method in ("linear", "midpoint"):
+        if kind_of(a) == "f" and method in ("linear", "midpoint"):
             a = a.astype(core.result_type(a, fractions))
         return store(out, core._quantiles(a, fractions, axis, keepdims, method, skips_nan))
 

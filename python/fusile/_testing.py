@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ._core import _set_options
+from ._core import _keep_scalars_lazy, _set_options
 from ._core import _thread_stats as thread_stats
 
-__all__ = ["options", "thread_stats"]
+__all__ = ["lazy_scalars", "options", "thread_stats"]
 
 
 @contextmanager
@@ -25,3 +25,13 @@ def options(
         yield
     finally:
         _set_options(*old)
+
+
+@contextmanager
+def lazy_scalars() -> Iterator[None]:
+    """Runs a block in which reductions to one number stay pending, as they do under `fuse`."""
+    old = _keep_scalars_lazy(True)
+    try:
+        yield
+    finally:
+        _keep_scalars_lazy(old)

@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy
+
 from . import _core as core
 from . import _reductions as reductions
 from ._common import (
@@ -59,15 +61,22 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     """Makes `function` a method of ufuncs, which leaves to NumPy's the calls that it refuses."""
     name = function.__name__
 
-    def otherwise(refusal: Exception, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        path = f"numpy.{arguments[0].__name__}" + ("" if name == "_call" else f".{name}")
-        return retry(path, refusal, arguments[1:], keywords)
+    def otherwise(ours: Any, refusal: Exception, given: tuple[Any, ...], named: Any) -> Any:
+        self, *operands = given
+        path = f"numpy.{self.__name__}" + ("" if name == "_call" else f".{name}")
+        return retry(path, functools.partial(ours, self), refusal, tuple(operands), named)
 
-    setattr(ufunc, name, functools.update_wrapper(core._Function(function, otherwise), function))
+    setattr(ufunc, name, functools.update_wrapper(core._Function([function], otherwise), function))
     return function
 
 
 ufunc.nout = 1
+for _name in ("nargs", "ntypes", "signature", "types", "resolve_dtypes"):
+    setattr(
+        ufunc,
+        _name,
+        property(lambda self, name=_name: getattr(getattr(numpy, self.__name__), name)),
+    )  # type: ignore[misc]
 ufunc.identity = property(lambda self: _IDENTITIES.get(self.__name__))
 
 
@@ -86,18 +95,21 @@ def _call(
         operands, out = operands[:-1], operands[-1]
     if isinstance(out, tuple):
         (out,) = out
+    if out is not None and device_of(*operands) in (None, "cpu"):
+        writable(out)
     if dtype is not None and self.__name__ not in _PREDICATES:
         device = device_of(*operands, out)
         operands = tuple(_cast(operand, dtype, casting, device) for operand in operands)
     result = self._apply(*operands)
     if dtype is not None and result.dtype != dtype:
-        raise TypeError(f"{self.__name__}: cannot give {dtype} for these operands")
+        lacks(f"a loop that gives {dtype} for these operands")
     if out is None:
         result = result if where is True else core.where(where, result, core.zeros_like(result))
         return result if order == "K" else result.copy(order)
     if where is not True:
-        check_cast(result.dtype, out.dtype, casting)
-        result = core.where(where, result.astype(out.dtype), out)
+        check_cast(result.dtype, writable(out).dtype, casting)
+        core._assign_where(out, where, result)
+        return out  # type: ignore[no-any-return]
     if result.shape != getattr(out, "shape", result.shape):
         result = core.broadcast_to(result, out.shape)
     return store(out, result, casting)

@@ -1,11 +1,12 @@
 //! The short ways for `+ - * /` on floats, which need no promotion, broadcasting or layout.
 
-use crate::array::{Array, NdArray, lock};
+use crate::array::{Array, NdArray};
 use crate::layout;
-use crate::number::element;
+use crate::number::{element, scalar};
+use fusile::DType;
 use fusile::internal::{Elementwise, Function, Lazy, Row, Scalar, compute_rows};
-use fusile::{DType, Device};
 use pyo3::prelude::*;
+use pyo3::types::{PyFloat, PyInt};
 use std::cell::RefCell;
 
 /// `function`, if it is one of the four.
@@ -21,11 +22,8 @@ pub fn operation(function: Function) -> Option<Elementwise> {
 pub fn record(op: Elementwise, operands: [&Bound<PyAny>; 2]) -> Option<Lazy> {
     let whole =
         |object: &Bound<PyAny>| object.cast_exact::<NdArray>().ok()?.as_super().get().as_plain();
-    let number = |object: &Bound<PyAny>, beside: &Lazy| {
-        let is_near =
-            !object.is_exact_instance_of::<Array>() || beside.device() == Ok(Some(Device::Cpu));
-        number(object, beside.dtype()).filter(|_| is_near).map(constant)
-    };
+    let number =
+        |object: &Bound<PyAny>, beside: &Lazy| number(object, beside.dtype()).map(constant);
     let [a, b] = match [whole(operands[0]), whole(operands[1])] {
         [Some(a), Some(b)] if a.dtype() == b.dtype() && a.shape().iter().eq(b.shape()) => [a, b],
         [None, Some(b)] => [number(operands[0], &b)?, b],
@@ -59,7 +57,7 @@ fn constant(scalar: Scalar) -> Lazy {
 pub fn compute(op: Elementwise, operands: [&Bound<PyAny>; 2]) -> Option<Lazy> {
     let arrays = operands.map(|x| x.cast_exact::<NdArray>().ok().map(|x| x.as_super().get()));
     let arrays = arrays.map(|array| array.filter(|x| x.as_selected().is_none()));
-    let is_looping = |array: &&Array| lock(array.contents()).value.is_in_short_loop();
+    let is_looping = |array: &&Array| array.slot.enter().lazy().is_none_or(Lazy::is_in_short_loop);
     let dtype = arrays.into_iter().flatten().find(is_looping)?.element_type();
     let bases = arrays.map(|array| array.map(Array::base));
     let row = |side: usize| match arrays[side].zip(bases[side].as_ref()) {
@@ -72,11 +70,11 @@ pub fn compute(op: Elementwise, operands: [&Bound<PyAny>; 2]) -> Option<Lazy> {
     compute_rows(op, [row(0)?, row(1)?])
 }
 
-/// `object`, if it is a known scalar of the float `dtype`, or a real number of Python's.
+/// `object`, if it is NumPy's scalar of the float `dtype`, or a real number of Python's.
 #[inline]
 fn number(object: &Bound<PyAny>, dtype: DType) -> Option<Scalar> {
-    match object.cast_exact::<Array>() {
-        Ok(array) => array.get().as_known().filter(|scalar| scalar.dtype() == dtype),
-        Err(_) => Some(Scalar::from_f64(dtype, element::real(object)?)),
+    if object.is_exact_instance_of::<PyFloat>() || object.is_exact_instance_of::<PyInt>() {
+        return Some(Scalar::from_f64(dtype, element::real(object)?));
     }
+    scalar::from_numpy(object).filter(|scalar| scalar.dtype() == dtype)
 }

@@ -1,6 +1,6 @@
 //! `where` and `clip`, which are elementwise but no ufuncs.
 
-use crate::array::{Array, Object};
+use crate::array::{Array, Object, Value};
 use crate::elementwise::{call, order_for};
 use crate::error::Result;
 use crate::import::{ArrayLike, Input, MaybeSelected};
@@ -13,7 +13,7 @@ type Any<'py> = Bound<'py, PyAny>;
 /// `x1` where `condition` is true, and `x2` elsewhere.
 #[pyfunction]
 #[pyo3(name = "where", signature = (condition, x1, x2, /))]
-fn choose<'py>(condition: &Any<'py>, x1: &Any<'py>, x2: &Any<'py>) -> Result<Object<'py>> {
+fn choose<'py>(condition: &Any<'py>, x1: &Any<'py>, x2: &Any<'py>) -> Result<Value<'py>> {
     let py = condition.py();
     let inputs = [Input::of(condition, None)?, Input::of(x1, None)?, Input::of(x2, None)?];
     let choose =
@@ -33,7 +33,7 @@ fn clip<'py>(
     x: MaybeSelected<'py>,
     min: Option<&Any<'py>>,
     max: Option<&Any<'py>>,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let (ArrayLike(x), has_min, has_max) = (x.0, min.is_some(), max.is_some());
     let py = x.py();
     let bounds = [min, max].into_iter().flatten().map(|bound| Input::of(bound, None));
@@ -55,9 +55,9 @@ fn clip<'py>(
 #[pymethods]
 impl Array {
     /// The complex conjugate, as a new array. A real array is its own.
-    fn conj(slf: Object) -> Result<Object> {
+    fn conj(slf: Object) -> Result<Value> {
         if !slf.get().element_type().is_complex() {
-            return Ok(slf);
+            return Ok(slf.into_any());
         }
         call(slf.py(), Function::Core(Elementwise::Conj), [Input::Array(slf)])
     }

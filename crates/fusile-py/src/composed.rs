@@ -1,49 +1,49 @@
 //! The `fusile` crate's composed functions. The package's Python gives them NumPy's signatures.
 
 use crate::arguments::{Integers, reduced_axes};
-use crate::array::{Array, Object};
+use crate::array::{Array, Value};
 use crate::error::Result;
 use crate::import::{ArrayLike, Input};
 use fusile::Overlap;
 use fusile::internal::{self, Between};
 use pyo3::prelude::*;
 
-fn result<'py>(beside: &ArrayLike<'py>, value: fusile::Array) -> Result<Object<'py>> {
+fn result<'py>(beside: &ArrayLike<'py>, value: fusile::Array) -> Result<Value<'py>> {
     Array::plain_result(value).wrap(beside.0.py())
 }
 
 #[pyfunction]
-fn _tril(x: ArrayLike, offset: isize) -> Result<Object> {
+fn _tril(x: ArrayLike, offset: isize) -> Result<Value> {
     result(&x, x.value().try_tril(offset)?)
 }
 
 #[pyfunction]
-fn _triu(x: ArrayLike, offset: isize) -> Result<Object> {
+fn _triu(x: ArrayLike, offset: isize) -> Result<Value> {
     result(&x, x.value().try_triu(offset)?)
 }
 
 #[pyfunction]
-fn _tile(x: ArrayLike, repetitions: Integers) -> Result<Object> {
+fn _tile(x: ArrayLike, repetitions: Integers) -> Result<Value> {
     Array::row_major(x.value().try_tile(&repetitions[..])?).wrap(x.0.py())
 }
 
 #[pyfunction]
-fn _windows(x: ArrayLike, len: usize, axis: isize) -> Result<Object> {
+fn _windows(x: ArrayLike, len: usize, axis: isize) -> Result<Value> {
     x.read_only_view(x.lens.clone().windows(len, axis)?).wrap(x.0.py())
 }
 
 #[pyfunction]
-fn _diff(x: ArrayLike, order: usize, axis: isize) -> Result<Object> {
+fn _diff(x: ArrayLike, order: usize, axis: isize) -> Result<Value> {
     result(&x, x.value().try_diff(order, axis)?)
 }
 
 #[pyfunction]
-fn _interp<'py>(x: ArrayLike<'py>, knots: ArrayLike, values: ArrayLike) -> Result<Object<'py>> {
+fn _interp<'py>(x: ArrayLike<'py>, knots: ArrayLike, values: ArrayLike) -> Result<Value<'py>> {
     result(&x, x.value().try_interp(&knots.value(), &values.value())?)
 }
 
 #[pyfunction]
-fn _convolve<'py>(a: ArrayLike<'py>, b: ArrayLike, mode: &str) -> Result<Object<'py>> {
+fn _convolve<'py>(a: ArrayLike<'py>, b: ArrayLike, mode: &str) -> Result<Value<'py>> {
     let overlap = match mode {
         "full" => Overlap::Full,
         "same" => Overlap::Same,
@@ -59,7 +59,7 @@ fn _isclose<'py>(
     reference: ArrayLike,
     relative: Input,
     absolute: Input,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     result(&x, x.value().try_isclose(&reference.value(), relative.operand(), absolute.operand())?)
 }
 
@@ -71,14 +71,14 @@ fn _quantiles<'py>(
     keepdims: bool,
     method: &str,
     skips_nan: bool,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let between = match method {
         "linear" => Between::Linear,
         "lower" => Between::Lower,
         "higher" => Between::Higher,
         "nearest" => Between::Nearest,
         "midpoint" => Between::Midpoint,
-        _ => raise!(PyNotImplementedError, "it lacks the method '{method}'"),
+        _ => raise!(PyTypeError, "it lacks the method '{method}'"),
     };
     let over = reduced_axes(axis.as_ref(), keepdims);
     result(&x, internal::quantiles(&x.value(), &fractions.value(), &over, between, skips_nan)?)

@@ -1,39 +1,48 @@
 //! Creation functions, copies and casts.
 
 use crate::arguments::{self, Integers};
-use crate::array::{Access, Array, Object};
+use crate::array::{Access, Array, Object, Value};
 use crate::dtype::{Spec, chosen};
 use crate::error::Result;
-use crate::import::{self, ArrayLike, Input, MaybeSelected};
-use crate::layout;
-use fusile::internal::{self, Scalar};
+use crate::import::{self, ArrayLike, Input, MaybeSelected, Source};
+use crate::layout::{self, Order};
+use crate::region::Region;
+use fusile::internal::{self, Scalar, embedding::unlocked};
 use fusile::{DType, Device, Number};
+use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::PyWeakrefReference;
 
-/// An array with the elements of `obj`. Another library's are copied, unless `copy` is false.
+/// An array with the elements of `obj`, in its memory if no conversion is needed.
 #[pyfunction]
-#[pyo3(signature = (obj, /, dtype = None, *, device = None, copy = None, order = "K"))]
+#[pyo3(signature = (obj, /, dtype = None, *, device = None, copy = None, order = None))]
 pub fn asarray<'py>(
     obj: &Bound<'py, PyAny>,
     dtype: Option<Spec>,
     device: Option<&str>,
     copy: Option<bool>,
-    order: &str,
+    order: Option<Order>,
 ) -> Result<Object<'py>> {
-    let own = obj.cast::<Array>().ok().map(|array| array.get().home());
-    let device = arguments::device(device)?;
-    if copy == Some(false) && own.zip(device).is_some_and(|(own, device)| own != device) {
+    let (dtype, order) = (chosen(dtype), order.unwrap_or(Order::Kept));
+    let (own, device) = (obj.cast::<Array>().ok(), arguments::device(device)?);
+    let home = own.map_or(Device::Cpu, |array| array.get().home());
+    let moves = device.is_some_and(|device| device != home);
+    if moves && copy == Some(false) {
         raise!(PyValueError, "asarray: moving to another device needs a copy");
     }
-    let dtype = chosen(dtype);
-    let array = match obj.cast::<Array>() {
-        Ok(array) => {
+    let array = match (own, obj.cast::<PyUntypedArray>()) {
+        (Some(array), _) => {
             converted(Array::fit_for(array.clone(), dtype, device)?.as_any(), dtype, copy, order)?
         }
-        Err(_) => converted(obj, dtype, copy, order)?,
+        // A GPU has one byte order.
+        (_, Ok(source)) if moves => converted(
+            import::copy(source, dtype)?.wrap_operand(obj.py())?.as_any(),
+            dtype,
+            None,
+            order,
+        )?,
+        _ => converted(obj, dtype, copy.or(moves.then_some(true)), order)?,
     };
-    array.get().settle(device)?;
+    array.get().settle(device.or((copy == Some(false)).then_some(home)))?;
     Array::on(array, device)
 }
 
@@ -42,63 +51,60 @@ pub fn converted<'py>(
     obj: &Bound<'py, PyAny>,
     dtype: Option<DType>,
     copy: Option<bool>,
-    order: &str,
+    order: Order,
 ) -> Result<Object<'py>> {
     let py = obj.py();
-    let suits = |array: &Array| -> Result<bool> {
-        let layout = layout::named(order, array.ndim(), Some(array))?;
-        Ok(dtype.is_none_or(|dtype| dtype == array.element_type())
-            && (matches!(order, "K" | "A") || layout::is_dense(array, &layout)))
+    let suits = |array: &Array| {
+        dtype.is_none_or(|dtype| dtype == array.element_type())
+            && (matches!(order, Order::Kept | Order::Either)
+                || layout::is_dense(array, &order.of(array.ndim(), None)))
     };
-    match obj.cast::<Array>() {
-        Ok(array) if copy != Some(true) && suits(array.get().formed()?)? => {
-            return match array.get().access {
-                Access::Scalar => Array::row_major(array.get().value()).wrap(py),
-                _ => Ok(array.clone()),
-            };
-        }
-        Ok(_) if copy == Some(false) => {
-            raise!(PyValueError, "asarray: this conversion needs a copy")
-        }
-        Err(_) if copy == Some(false) => {
-            return converted(import::shared(obj)?.wrap(py)?.as_any(), dtype, copy, order);
-        }
-        _ => {}
-    }
-    let array = match import::existing(obj)? {
-        Some(array) if copy.is_none() && suits(&array)? => {
-            if let Some(source) = owner(obj)? {
-                array.remember_source(source);
+    let (array, is_new) = match Source::of(obj, dtype)? {
+        Source::Ours(array) => {
+            let own = array.get().formed()?;
+            if copy != Some(true) && !own.is_scalar() && suits(own) {
+                return Ok(array);
             }
-            return array.wrap_operand(py);
+            (own.read_only_view(own.lens.clone()), false)
         }
-        Some(array) => import::cast(py, array, dtype)?,
-        None if matches!(order, "K" | "C") => {
-            return import::from_items(obj, dtype)?.wrap_operand(py);
-        }
-        None => import::from_items(obj, dtype)?,
+        Source::NumPys(source) => match Region::of(&source) {
+            Some(region) if copy != Some(true) && region.can_be_shared() => {
+                let alias = import::alias(&source, &region)?;
+                if suits(&alias) {
+                    return alias.wrap_operand(py);
+                }
+                (alias, false)
+            }
+            Some(_) if copy == Some(true) => (import::copy(&source, dtype)?, true),
+            _ => leave_to_numpy!(
+                "Fusile has no array in the memory of this one, of {}",
+                source.dtype()
+            ),
+        },
+        Source::Items => (import::from_items(obj, dtype)?, true),
     };
-    Array::new(array.value(), layout::named(order, array.ndim(), Some(&array))?).wrap_operand(py)
-}
-
-/// What keeps the memory of `source` alive, if it can be written to and referred to weakly.
-fn owner(source: &Bound<PyAny>) -> PyResult<Option<Py<PyWeakrefReference>>> {
-    if !source.hasattr("__setitem__")? {
-        return Ok(None);
+    if copy == Some(false) {
+        raise!(
+            PyValueError,
+            "asarray: Unable to avoid copy in this conversion. Leave out copy=False."
+        );
     }
-    let base = source.getattr_opt("base")?.filter(|base| base.get_type().is(source.get_type()));
-    Ok(PyWeakrefReference::new(base.as_ref().unwrap_or(source)).ok().map(Bound::unbind))
+    if is_new && suits(&array) && order != Order::Either {
+        return array.wrap_operand(py);
+    }
+    let layout = order.of(array.ndim(), Some(&array));
+    Array::new(import::cast(py, array, dtype)?.value(), layout).wrap_operand(py)
 }
 
 /// A new array with the elements of `obj`.
 #[pyfunction]
-#[pyo3(signature = (obj, /, dtype = None, *, device = None, copy = Some(true), order = "K"))]
+#[pyo3(signature = (obj, /, dtype = None, *, device = None, copy = Some(true), order = None))]
 fn array<'py>(
     obj: &Bound<'py, PyAny>,
     dtype: Option<Spec>,
     device: Option<&str>,
     copy: Option<bool>,
-    order: &str,
+    order: Option<Order>,
 ) -> Result<Object<'py>> {
     asarray(obj, dtype, device, copy, order)
 }
@@ -111,13 +117,13 @@ fn astype<'py>(
     dtype: Spec,
     copy: bool,
     device: Option<&str>,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let device = arguments::device(device)?;
     if device.is_some() {
         x.0.settle(Some(Device::Cpu))?;
     }
     let x = Array::fit_for(x.0.0, Some(dtype.0), device)?;
-    Array::on(Array::astype(x, dtype, "K", copy)?, device)
+    Array::finished(Array::on(Array::cast(x, dtype.0, Order::Kept, copy)?, device)?)
 }
 
 impl Array {
@@ -126,7 +132,16 @@ impl Array {
         let (py, this) = (array.py(), array.get());
         let Some(device) = device.filter(|&device| device != this.home()) else { return Ok(array) };
         let value = this.formed()?.value();
-        this.sibling(py, py.detach(|| internal::place(value, device))?, "K")
+        this.sibling(unlocked(|| internal::place(value, device))?, Order::Kept).wrap_operand(py)
+    }
+
+    /// What the user gets for `array`, which may be a scalar.
+    pub fn finished(array: Object) -> Result<Value> {
+        if array.get().is_scalar() {
+            return Array::plain_result(array.get().value()).wrap(array.py());
+        }
+        array.get().settle(None)?;
+        Ok(array.into_any())
     }
 
     /// `array`, moved to `device` now if it cannot be cast to `dtype` where it is.
@@ -136,60 +151,67 @@ impl Array {
     }
 
     /// A new array of `value`, which is a scalar if this is.
-    fn sibling<'py>(
-        &self,
-        py: Python<'py>,
-        value: fusile::Array,
-        order: &str,
-    ) -> Result<Object<'py>> {
+    fn sibling(&self, value: fusile::Array, order: Order) -> Array {
         match self.access {
             Access::Scalar => Array::plain_result(value),
-            _ => Array::new(value, layout::named(order, self.ndim(), Some(self))?),
+            _ => Array::new(value, order.of(self.ndim(), Some(self))),
         }
-        .wrap(py)
+    }
+
+    fn cast(slf: Object, dtype: DType, order: Order, copy: bool) -> Result<Object> {
+        let (py, array) = (slf.py(), slf.get());
+        let is_laid_out = || -> Result<bool> {
+            let dense =
+                |order: Order| layout::is_dense(array, &order.of(array.ndim(), Some(array)));
+            Ok(order == Order::Kept || array.form().map(|_| dense(order))?)
+        };
+        if !copy && dtype == array.element_type() && is_laid_out()? {
+            return Ok(slf);
+        }
+        crate::array::warn_if_imaginary_is_lost(py, array.element_type(), dtype)?;
+        if let Some(selection) = array.selection().filter(|_| order == Order::Kept) {
+            let values = selection.values().astype(dtype);
+            return Array::selected(selection.with_values(values)).wrap_operand(py);
+        }
+        array.sibling(array.formed()?.value().astype(dtype), order).wrap_operand(py)
     }
 }
 
 #[pymethods]
 impl Array {
     /// Its elements as `dtype`.
-    #[pyo3(signature = (dtype, order = "K", *, copy = true))]
-    fn astype<'py>(slf: Object<'py>, dtype: Spec, order: &str, copy: bool) -> Result<Object<'py>> {
-        let (py, array) = (slf.py(), slf.get());
-        if !copy && dtype.0 == array.element_type() && order == "K" {
-            return Ok(slf);
-        }
-        crate::array::warn_if_imaginary_is_lost(py, array.element_type(), dtype.0)?;
-        if let Some(selection) = array.selection().filter(|_| order == "K") {
-            let values = selection.values().astype(dtype.0);
-            return Array::selected(selection.with_values(values)).wrap(py);
-        }
-        array.sibling(py, array.formed()?.value().astype(dtype.0), order)
+    #[pyo3(signature = (dtype, order = None, *, copy = true))]
+    fn astype(slf: Object, dtype: Spec, order: Option<Order>, copy: bool) -> Result<Value> {
+        Array::finished(Array::cast(slf, dtype.0, order.unwrap_or(Order::Kept), copy)?)
     }
 
     /// An array with the same elements, which no write to this one reaches.
-    #[pyo3(signature = (order = "C"))]
-    fn copy<'py>(&self, py: Python<'py>, order: &str) -> Result<Object<'py>> {
-        self.sibling(py, self.formed()?.value(), order)
+    #[pyo3(signature = (order = None))]
+    fn copy<'py>(&self, py: Python<'py>, order: Option<Order>) -> Result<Value<'py>> {
+        self.sibling(self.formed()?.value(), order.unwrap_or(Order::Rows)).wrap(py)
     }
 
-    fn __copy__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        self.copy(py, "K")
+    fn __copy__<'py>(&self, py: Python<'py>) -> Result<Value<'py>> {
+        self.copy(py, Some(Order::Kept))
     }
 
-    fn __deepcopy__<'py>(&self, memo: &Bound<'py, PyAny>) -> Result<Object<'py>> {
-        self.copy(memo.py(), "K")
+    fn __deepcopy__<'py>(&self, memo: &Bound<'py, PyAny>) -> Result<Value<'py>> {
+        self.__copy__(memo.py())
     }
 }
 
+/// A new array of `value`. With no `order` it lies as its `prototype` does, or else in rows.
 fn filled<'py>(
     py: Python<'py>,
     value: fusile::Array,
-    order: &str,
+    order: Option<Order>,
     prototype: Option<&Array>,
     device: Option<&str>,
-) -> Result<Object<'py>> {
-    let order = layout::named(order, value.ndim(), prototype)?;
+) -> Result<Value<'py>> {
+    if prototype.is_none() && matches!(order, Some(Order::Either | Order::Kept)) {
+        raise!(PyValueError, "only 'C' or 'F' order is permitted");
+    }
+    let order = order.unwrap_or(Order::Kept).of(value.ndim(), prototype);
     let value = match arguments::device(device)?.or(prototype.map(Array::home)) {
         Some(device) => internal::place(value, device)?,
         None => value,
@@ -201,16 +223,16 @@ macro_rules! constants {
     ($($name:ident, $like:ident = $value:literal, $what:literal;)*) => {$(
         #[doc = concat!("An array of ", $what, ".")]
         #[pyfunction]
-        #[pyo3(signature = (shape, dtype = None, order = "C", *, device = None))]
-        fn $name<'py>(py: Python<'py>, shape: Integers, dtype: Option<Spec>, order: &str, device: Option<&str>) -> Result<Object<'py>> {
+        #[pyo3(signature = (shape, dtype = None, order = None, *, device = None))]
+        fn $name<'py>(py: Python<'py>, shape: Integers, dtype: Option<Spec>, order: Option<Order>, device: Option<&str>) -> Result<Value<'py>> {
             let dtype = chosen(dtype).unwrap_or(DType::Float64);
             filled(py, internal::filled(stringify!($name), &shape[..], Scalar::from_i64(dtype, $value))?, order, None, device)
         }
 
         #[doc = concat!("An array of ", $what, ", with the shape and dtype of `x`.")]
         #[pyfunction]
-        #[pyo3(signature = (x, /, dtype = None, order = "K", *, device = None))]
-        fn $like<'py>(x: ArrayLike<'py>, dtype: Option<Spec>, order: &str, device: Option<&str>) -> Result<Object<'py>> {
+        #[pyo3(signature = (x, /, dtype = None, order = None, *, device = None))]
+        fn $like<'py>(x: ArrayLike<'py>, dtype: Option<Spec>, order: Option<Order>, device: Option<&str>) -> Result<Value<'py>> {
             let dtype = chosen(dtype).unwrap_or(x.element_type());
             filled(x.0.py(), internal::filled(stringify!($like), x.extents(), Scalar::from_i64(dtype, $value))?, order, Some(&x), device)
         }
@@ -225,28 +247,28 @@ constants! {
 
 /// An array with `fill_value` everywhere.
 #[pyfunction]
-#[pyo3(signature = (shape, fill_value, dtype = None, order = "C", *, device = None))]
+#[pyo3(signature = (shape, fill_value, dtype = None, order = None, *, device = None))]
 fn full<'py>(
     shape: Integers,
     fill_value: &Bound<'py, PyAny>,
     dtype: Option<Spec>,
-    order: &str,
+    order: Option<Order>,
     device: Option<&str>,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let value = import::convert(fill_value, chosen(dtype))?.value();
     filled(fill_value.py(), value.try_broadcast_to(&shape[..])?, order, None, device)
 }
 
 /// An array with `fill_value` everywhere, and the shape and dtype of `x`.
 #[pyfunction]
-#[pyo3(signature = (x, /, fill_value, dtype = None, order = "K", *, device = None))]
+#[pyo3(signature = (x, /, fill_value, dtype = None, order = None, *, device = None))]
 fn full_like<'py>(
     x: ArrayLike<'py>,
     fill_value: &Bound<'py, PyAny>,
     dtype: Option<Spec>,
-    order: &str,
+    order: Option<Order>,
     device: Option<&str>,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let value = import::convert(fill_value, chosen(dtype).or(Some(x.element_type())))?.value();
     filled(x.0.py(), value.try_broadcast_to(x.extents())?, order, Some(&x), device)
 }
@@ -261,13 +283,13 @@ fn arange<'py>(
     step: Option<Input>,
     dtype: Option<Spec>,
     device: Option<&str>,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let step = step.map_or(Ok(Number::from(1)), |step| step.number())?;
     let numbers = match stop {
         Some(stop) => [start.number()?, stop.number()?, step],
         None => [0.into(), start.number()?, step],
     };
-    filled(py, internal::arange(numbers, chosen(dtype))?, "C", None, device)
+    filled(py, internal::arange(numbers, chosen(dtype))?, None, None, device)
 }
 
 /// `num` evenly spaced values from `start` to `stop`.
@@ -281,7 +303,7 @@ fn linspace<'py>(
     endpoint: bool,
     dtype: Option<Spec>,
     device: Option<&str>,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let strong = [&start, &stop].into_iter().filter_map(Input::array).map(Array::element_type);
     let ends = [start.number()?, stop.number()?];
     let natural = internal::result_type(strong, ends.into_iter().chain([0.0.into()]));
@@ -289,7 +311,7 @@ fn linspace<'py>(
     filled(
         py,
         internal::linspace(ends, count("linspace", num)?, endpoint, Some(dtype))?,
-        "C",
+        None,
         None,
         device,
     )
@@ -305,9 +327,15 @@ fn eye<'py>(
     k: isize,
     dtype: Option<Spec>,
     device: Option<&str>,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let shape = [count("eye", n_rows)?, count("eye", n_cols.unwrap_or(n_rows))?];
-    filled(py, internal::eye(shape, k, chosen(dtype).unwrap_or(DType::Float64))?, "C", None, device)
+    filled(
+        py,
+        internal::eye(shape, k, chosen(dtype).unwrap_or(DType::Float64))?,
+        None,
+        None,
+        device,
+    )
 }
 
 fn count(operation: &str, value: isize) -> Result<usize> {

@@ -1,18 +1,19 @@
 //! Records an elementwise function of Python's operands.
 
-use crate::array::{Array, Object};
+use crate::array::{Array, Value};
 use crate::error::Result;
 use crate::import::Input;
+use crate::number::scalar;
 use crate::{layout, selected};
-use fusile::internal::{self, AxisOrder, Function, Known, Scalar};
-use fusile::{Device, Number};
+use fusile::internal::{self, AxisOrder, Elementwise, Function, Known, Scalar};
+use fusile::{Kind, Number};
 use pyo3::prelude::*;
 
 pub fn order_for(result: &fusile::Array, inputs: &[Input]) -> AxisOrder {
     layout::elementwise(result.ndim(), inputs.iter().filter_map(Input::array))
 }
 
-/// The result, if the inputs are scalars that need no computing, and it belongs on the CPU.
+/// The result, if the inputs are scalars that need no computing.
 #[inline]
 fn of_known<const N: usize>(function: Function, inputs: &[Input; N]) -> Option<Scalar> {
     let mut operands = [Known::Weak(Number::Bool(false)); N];
@@ -22,19 +23,42 @@ fn of_known<const N: usize>(function: Function, inputs: &[Input; N]) -> Option<S
             Input::Weak(number) => Known::Weak(*number),
         };
     }
-    let is_here = inputs.iter().any(|input| input.array().is_some())
-        || internal::default_device().is_ok_and(|device| device == Device::Cpu);
-    function.of_known(operands).filter(|_| is_here)
+    function.of_known(operands)
+}
+
+/// Refuses an array of negative exponents for integers, which it computes the least of for that.
+pub fn check_exponents(function: Function, inputs: &[Input]) -> Result<()> {
+    let (Function::Core(Elementwise::Pow), [base, Input::Array(exponents)]) = (function, inputs)
+    else {
+        return Ok(());
+    };
+    let exponents = exponents.get();
+    if !exponents.element_type().is_signed() {
+        return Ok(());
+    }
+    let weak = if let Input::Weak(number) = base { Some(*number) } else { None };
+    let strong = base.array().into_iter().chain([exponents]).map(Array::element_type);
+    if internal::result_type(strong, weak.into_iter()).kind() < Kind::Float
+        && !exponents.formed()?.base().is_symbolic()
+        && exponents.value().try_less(0)?.try_any(..)?.try_item()?
+    {
+        raise!(
+            PyValueError,
+            "pow: cannot raise integers to a negative power. Cast them to a float first."
+        );
+    }
+    Ok(())
 }
 
 pub fn call<'py, const N: usize>(
     py: Python<'py>,
     function: Function,
     inputs: [Input; N],
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     if let Some(result) = of_known(function, &inputs) {
-        return Ok(Array::wrap_known(py, result)?);
+        return Ok(scalar::to_numpy(py, result)?);
     }
+    check_exponents(function, &inputs)?;
     if let Some(result) = selected::map(&inputs, |operands| internal::apply(function, operands))? {
         return result.wrap(py);
     }

@@ -6,6 +6,19 @@ use pyo3::prelude::*;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+pyo3::create_exception!(
+    fusile._core,
+    Unsupported,
+    PyTypeError,
+    "Fusile does not take this call, and has done nothing. NumPy may take it."
+);
+pyo3::create_exception!(
+    fusile._core,
+    LeftToNumPy,
+    Unsupported,
+    "Only NumPy can give this call its meaning, so its user has nothing to change."
+);
+
 /// An exception that `?` can make of one of Fusile's errors, which a `PyErr` cannot be.
 pub struct Error(pub PyErr);
 
@@ -34,10 +47,7 @@ impl From<fusile::Error> for Error {
             ErrorKind::Overflow => PyOverflowError::new_err(message),
             ErrorKind::Memory => PyMemoryError::new_err(message),
             ErrorKind::Io => PyOSError::new_err(message),
-            ErrorKind::Interrupted => Python::attach(|py| {
-                // The signal is still pending.
-                py.check_signals().err().unwrap_or_else(|| PyKeyboardInterrupt::new_err(()))
-            }),
+            ErrorKind::Interrupted => Python::attach(crate::evaluate::interruption),
             ErrorKind::Internal => PyRuntimeError::new_err(message),
             _ => PyValueError::new_err(message),
         })
@@ -58,9 +68,16 @@ macro_rules! raise {
     };
 }
 
+/// Returns [`LeftToNumPy`], with a formatted message.
+macro_rules! leave_to_numpy {
+    ($($message:tt)+) => {
+        return Err($crate::error::LeftToNumPy::new_err(format!($($message)+)).into())
+    };
+}
+
 /// Adds functions to a module.
 macro_rules! add_functions {
     ($module:expr, $($function:ident),* $(,)?) => {
-        $($module.add_function(pyo3::wrap_pyfunction!($function, $module)?)?;)*
+        $($crate::function::add($module, pyo3::wrap_pyfunction!($function, $module)?)?;)*
     };
 }

@@ -1,7 +1,7 @@
 //! The transforms behind `fusile.fft`.
 
 use crate::arguments::{Integers, axes};
-use crate::array::{Array, Object};
+use crate::array::{Array, Value};
 use crate::error::Result;
 use crate::import::ArrayLike;
 use fusile::fft::{self, Norm, Transform};
@@ -16,7 +16,7 @@ fn transform<'py>(
     along: Option<Integers>,
     norm: Option<&str>,
     kind: u8,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let norm = match norm {
         None | Some("backward") => Norm::Backward,
         Some("ortho") => Norm::Ortho,

@@ -1,10 +1,11 @@
 //! Indexing, assignment and iteration.
 
-use crate::array::{Array, NdArray, Object, warn_if_imaginary_is_lost};
-use crate::error::Result;
+use crate::array::{Array, NdArray, Object, Value, warn_if_imaginary_is_lost};
+use crate::error::{Error, Result, Unsupported};
 use crate::import::{self, Input};
-use crate::layout;
-use fusile::internal::{Lens, Operand, Write};
+use crate::number::scalar;
+use crate::{dtype, errstate, layout};
+use fusile::internal::{self, Lens, Operand, Write};
 use fusile::{DType, Index, Selection, Subscript};
 use pyo3::types::{PyBool, PyEllipsis, PyInt, PyList, PyRange, PySlice, PyTuple};
 use pyo3::{ffi, prelude::*};
@@ -123,7 +124,12 @@ pub fn integers(object: &Bound<PyAny>) -> Result<fusile::Array> {
     if let Ok(array) = object.cast::<Array>() {
         return Ok(array.get().formed()?.value());
     }
-    let array = import::convert(object, None)?.value();
+    let array = match import::convert(object, None) {
+        Err(Error(error)) if error.is_instance_of::<Unsupported>(object.py()) => {
+            raise!(PyIndexError, "arrays used as indices must be of integer (or boolean) type")
+        }
+        converted => converted?.value(),
+    };
     Ok(if array.is_empty() && !object.hasattr("dtype")? {
         array.astype(DType::Int64)
     } else {
@@ -131,11 +137,28 @@ pub fn integers(object: &Bound<PyAny>) -> Result<fusile::Array> {
     })
 }
 
+/// `value` as an operand to assign to elements of `dtype`. A scalar is checked as a Python number is,
+/// where an array would wrap: NaN is no integer.
+fn assigned<'py>(value: &Bound<'py, PyAny>, dtype: DType) -> Result<Input<'py>> {
+    let (py, input) = (value.py(), Input::of(value, Some(dtype))?);
+    let is_narrowed = |x: &&Array| {
+        let common =
+            internal::result_type([x.element_type(), dtype].into_iter(), std::iter::empty());
+        x.is_scalar() && dtype.is_integer() && common != dtype
+    };
+    let Some(narrowed) = input.array().filter(is_narrowed).map(Array::only).transpose()? else {
+        return Ok(input);
+    };
+    let element = py.import("numpy")?.call_method1("zeros", ((), dtype::descr(py, dtype)?))?;
+    element.set_item((), scalar::to_numpy(py, narrowed)?)?;
+    Input::of(&element, None)
+}
+
 #[pymethods]
 impl Array {
-    fn __getitem__<'py>(&self, key: &Bound<'py, PyAny>) -> Result<Object<'py>> {
+    fn __getitem__<'py>(&self, key: &Bound<'py, PyAny>) -> Result<Value<'py>> {
         if let Some(element) = self.get_element(key) {
-            return Ok(Array::wrap_known(key.py(), element)?);
+            return Ok(scalar::to_numpy(key.py(), element)?);
         }
         let (py, key) = (key.py(), Key::parse(key)?);
         self.form()?;
@@ -163,23 +186,12 @@ impl NdArray {
         if slf.as_super().get().set_element(key, value).is_some() {
             return Ok(());
         }
-        let (py, array, key) = (slf.py(), slf.as_super().get(), Key::parse(key)?);
-        array.form()?;
-        if key.arrays.is_empty() {
-            return array.set(&key.select(array)?, value);
-        }
-        array.check_writable()?;
-        let value = Input::of(value, Some(array.element_type()))?;
-        let (selection, shape) = (value.array().and_then(Array::selection), array.extents());
-        let is_by_mask = |x: &Selection| key.lone_mask().is_some_and(|mask| x.is_by(mask, shape));
-        match selection.filter(is_by_mask) {
-            Some(selection) => {
-                warn_if_imaginary_is_lost(py, selection.values().dtype(), array.element_type())?;
-                array.change(py, |base| selection.write(&array.lens)?.to(base))
+        match slf.as_super().get().set_item(key, value) {
+            Err(Error(error)) if error.is_instance_of::<Unsupported>(slf.py()) => {
+                let operators = slf.py().import("fusile._operators")?;
+                Ok(operators.call_method1("operate", ("setitem", (slf, key, value))).map(drop)?)
             }
-            None => {
-                array.write(py, &value, |lens, value| Write::set(lens, &key.subscripts(), value))
-            }
+            result => result,
         }
     }
 
@@ -190,15 +202,14 @@ impl NdArray {
         }
     }
 
-    fn __contains__(slf: &Bound<Self>, value: Input) -> Result<bool> {
-        let elements = slf.as_super().get().formed()?.value();
-        Ok(elements.try_equal(value.operand())?.try_any(..)?.try_item()?)
+    fn __contains__(slf: &Bound<Self>, value: &Bound<PyAny>) -> PyResult<bool> {
+        slf.rich_compare(value, pyo3::pyclass::CompareOp::Eq)?.call_method0("any")?.is_truthy()
     }
 
     /// Sets every element to `value`.
     fn fill(slf: &Bound<Self>, value: &Bound<PyAny>) -> Result<()> {
         let array = slf.as_super().get().formed()?;
-        let value = Input::of(value, Some(array.element_type()))?;
+        let value = assigned(value, array.element_type())?;
         value.form()?;
         if let Some(value) = value.array().filter(|value| value.ndim() > 0) {
             raise!(
@@ -212,9 +223,35 @@ impl NdArray {
 }
 
 impl Array {
+    fn set_item(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> Result<()> {
+        let (py, key, dtype) = (key.py(), Key::parse(key)?, self.form()?.lens.dtype());
+        let is_cast = || value.cast::<Array>().ok().is_none_or(|x| x.get().element_type() != dtype);
+        if errstate::is_trapping(py)? && is_cast() {
+            leave_to_numpy!("only NumPy detects floating-point errors");
+        }
+        if key.arrays.is_empty() {
+            return self.set(&key.select(self)?, value);
+        }
+        self.check_writable()?;
+        let value = Input::of(value, Some(dtype))?;
+        let selection = value.array().and_then(Array::selection);
+        let is_by_mask =
+            |x: &Selection| key.lone_mask().is_some_and(|mask| x.is_by(mask, self.extents()));
+        match selection.filter(is_by_mask) {
+            Some(selection) => {
+                self.refuse_inexact_write()?;
+                warn_if_imaginary_is_lost(py, selection.values().dtype(), dtype)?;
+                self.change_some(|base| selection.write(&self.lens)?.to(base))
+            }
+            None => {
+                self.write(py, &value, |lens, value| Write::set(lens, &key.subscripts(), value))
+            }
+        }
+    }
+
     /// Writes whatever `value` is through `lens`.
     pub fn set(&self, lens: &Lens, value: &Bound<PyAny>) -> Result<()> {
-        self.assign(value.py(), lens, &Input::of(value, Some(lens.dtype()))?)
+        self.assign(value.py(), lens, &assigned(value, lens.dtype())?)
     }
 
     /// A ufunc's `at`, by the write that `prepare` gives.
@@ -237,13 +274,14 @@ impl Array {
     ) -> Result<()> {
         let lens = &self.form()?.lens;
         self.check_writable()?;
+        self.refuse_inexact_write()?;
         value.form()?;
         let value = value.operand();
         let write = prepare(lens, &value)?;
         if let Some(dtype) = value.dtype() {
             warn_if_imaginary_is_lost(py, dtype, lens.dtype())?;
         }
-        self.change(py, |base| write.to(base))
+        self.change_some(|base| write.to(base))
     }
 }
 
@@ -272,7 +310,7 @@ impl Parts {
         slf
     }
 
-    fn __next__<'py>(&mut self, py: Python<'py>) -> Result<Option<Object<'py>>> {
+    fn __next__<'py>(&mut self, py: Python<'py>) -> Result<Option<Value<'py>>> {
         self.positions
             .next()
             .map(|at| self.array.get().__getitem__(&PyInt::new(py, at)))

@@ -1,10 +1,10 @@
 //! Arrays made of pieces.
 
 use crate::arguments::{Integers, axes};
-use crate::array::{Array, Object};
+use crate::array::{Array, Value};
 use crate::error::Result;
 use crate::import::{ArrayLike, Input};
-use crate::layout;
+use crate::layout::{self, Order};
 use fusile::Padding;
 use fusile::internal::{BYTES_A_PART, require_room};
 use pyo3::prelude::*;
@@ -25,7 +25,7 @@ fn parts<'py>(arrays: &Bound<'py, PyAny>) -> Result<Vec<ArrayLike<'py>>> {
 /// Joins arrays along `axis`, or else their flattened elements.
 #[pyfunction]
 #[pyo3(signature = (arrays, /, axis = Some(0)))]
-fn concat<'py>(arrays: &Bound<'py, PyAny>, axis: Option<isize>) -> Result<Object<'py>> {
+fn concat<'py>(arrays: &Bound<'py, PyAny>, axis: Option<isize>) -> Result<Value<'py>> {
     let parts = parts(arrays)?;
     let values = parts.iter().map(|part| part.value());
     let Some(axis) = axis else {
@@ -41,7 +41,7 @@ fn concat<'py>(arrays: &Bound<'py, PyAny>, axis: Option<isize>) -> Result<Object
 /// Joins arrays of one shape along a new `axis`.
 #[pyfunction]
 #[pyo3(signature = (arrays, /, axis = 0))]
-fn stack<'py>(arrays: &Bound<'py, PyAny>, axis: isize) -> Result<Object<'py>> {
+fn stack<'py>(arrays: &Bound<'py, PyAny>, axis: isize) -> Result<Value<'py>> {
     let parts = parts(arrays)?;
     let stacked =
         fusile::try_stack(&parts.iter().map(|part| part.value()).collect::<Vec<_>>(), axis)?;
@@ -54,7 +54,7 @@ fn stack<'py>(arrays: &Bound<'py, PyAny>, axis: isize) -> Result<Object<'py>> {
 /// The elements of `x` moved `shift` places along `axis`, or else in row-major order, cyclically.
 #[pyfunction]
 #[pyo3(signature = (x, /, shift, axis = None))]
-fn roll<'py>(x: ArrayLike<'py>, shift: Integers, axis: Option<Integers>) -> Result<Object<'py>> {
+fn roll<'py>(x: ArrayLike<'py>, shift: Integers, axis: Option<Integers>) -> Result<Value<'py>> {
     let rolled = x.value().try_roll(&shift[..], axes(axis.as_ref()))?;
     if axis.is_some() { Array::new(rolled, layout::like(&x)) } else { Array::row_major(rolled) }
         .wrap(x.0.py())
@@ -67,7 +67,7 @@ fn pad<'py>(
     widths: Vec<(usize, usize)>,
     mode: &str,
     constant: Input,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let padding = match mode {
         "constant" => Padding::Constant(constant.number()?),
         "edge" => Padding::Edge,
@@ -79,7 +79,7 @@ fn pad<'py>(
             "pad: the modes are constant, edge, reflect, symmetric and wrap, not '{mode}'"
         ),
     };
-    Array::new(x.value().try_pad(&widths, padding)?, layout::named("A", x.ndim(), Some(&x))?)
+    Array::new(x.value().try_pad(&widths, padding)?, Order::Either.of(x.ndim(), Some(&x)))
         .wrap(x.0.py())
 }
 

@@ -4,13 +4,14 @@
 //! through that reaches the array. NumPy has three rules for following its operands ("K" order).
 
 use crate::array::Array;
-use crate::error::Result;
 use fusile::internal::{AxisOrder, Shape, Strides};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyString};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 
 pub fn byte_strides(array: &Array) -> Strides {
-    let size = array.base().dtype().size() as isize;
+    let size = array.lens.base_dtype().size() as isize;
     array.steps().iter().map(|stride| stride * size).collect()
 }
 
@@ -21,17 +22,56 @@ pub fn is_dense(array: &Array, order: &AxisOrder) -> bool {
     shape.contains(&0) || strides.zip(shape).all(|((have, want), &n)| n == 1 || have == want * size)
 }
 
-/// The order that NumPy's `order` argument means for an array like `prototype`.
-pub fn named(order: &str, rank: usize, prototype: Option<&Array>) -> Result<AxisOrder> {
-    let prototype = prototype.filter(|array| array.ndim() == rank);
-    let (rows, columns) = (AxisOrder::row_major(rank), AxisOrder::column_major(rank));
-    Ok(match (order, prototype) {
-        ("F", _) => columns,
-        ("K", Some(array)) => like(array),
-        ("A", Some(array)) if is_dense(array, &columns) && !is_dense(array, &rows) => columns,
-        ("C" | "A" | "K", _) => rows,
-        _ => raise!(PyValueError, "order must be 'C', 'F', 'A' or 'K', not '{order}'"),
-    })
+/// NumPy's `order` argument.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    /// "C".
+    Rows,
+    /// "F".
+    Columns,
+    /// "A": columns if the prototype lies so, and otherwise rows.
+    Either,
+    /// "K": as the prototype lies.
+    Kept,
+}
+
+impl FromPyObject<'_, '_> for Order {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<PyAny>) -> PyResult<Order> {
+        let name = match object.cast::<PyBytes>() {
+            Ok(bytes) => bytes.as_bytes().to_vec(),
+            Err(_) => object.cast::<PyString>()?.to_str()?.into(),
+        };
+        Ok(match &name.to_ascii_uppercase()[..] {
+            b"C" => Order::Rows,
+            b"F" => Order::Columns,
+            b"A" => Order::Either,
+            b"K" => Order::Kept,
+            _ => raise!(
+                PyValueError,
+                "order must be one of 'C', 'F', 'A', or 'K' (got {})",
+                object.repr()?
+            ),
+        })
+    }
+}
+
+impl Order {
+    /// What it means for an array of `rank` that is like `prototype`.
+    pub fn of(self, rank: usize, prototype: Option<&Array>) -> AxisOrder {
+        let (rows, columns) = (AxisOrder::row_major(rank), AxisOrder::column_major(rank));
+        let is_by_columns = |array: &Array| {
+            let dense = |order: fn(usize) -> AxisOrder| is_dense(array, &order(array.ndim()));
+            dense(AxisOrder::column_major) && !dense(AxisOrder::row_major)
+        };
+        match (self, prototype) {
+            (Order::Columns, _) => columns,
+            (Order::Kept, Some(array)) if array.ndim() == rank => like(array),
+            (Order::Either, Some(array)) if is_by_columns(array) => columns,
+            _ => rows,
+        }
+    }
 }
 
 /// For a copy or a cast of `array`.

@@ -17,10 +17,12 @@ mod composed;
 mod create;
 mod dtype;
 mod elementwise;
+mod errstate;
 mod evaluate;
 mod export;
 mod fft;
 mod fields;
+mod files;
 mod function;
 mod import;
 mod index;
@@ -34,6 +36,7 @@ mod policy;
 mod product;
 mod random;
 mod reduce;
+mod region;
 mod scan;
 mod selected;
 mod sorting;
@@ -45,20 +48,20 @@ mod views;
 
 use pyo3::prelude::*;
 
-// `array::known` relies on the interpreter's lock.
+// Telling who holds shared memory relies on reference counts, and so on the interpreter's lock.
 #[pymodule(gil_used = true)]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    module.add_class::<array::Array>()?;
-    module.add_class::<array::NdArray>()?;
-    module.add("CopyWarning", module.py().get_type::<array::CopyWarning>())?;
+    array::register(module)?;
     choose::register(module)?;
     composed::register(module)?;
     create::register(module)?;
     dtype::register(module)?;
+    errstate::register(module)?;
     evaluate::register(module)?;
     fft::register(module)?;
     fields::register(module)?;
+    files::register(module)?;
     function::register(module)?;
     import::register(module)?;
     join::register(module)?;

@@ -1,7 +1,7 @@
 //! The functions behind `fusile.linalg`. Other Python threads run during a decomposition.
 
 use crate::arguments::{Integers, reduced_axes};
-use crate::array::{Array, Object};
+use crate::array::{Array, Value};
 use crate::error::{Error, Result};
 use crate::import::ArrayLike;
 use fusile::ErrorKind;
@@ -44,10 +44,10 @@ fn call<'py>(
     name: &str,
     operands: &Bound<'py, PyTuple>,
     option: Option<Setting>,
-) -> Result<Vec<Object<'py>>> {
+) -> Result<Vec<Value<'py>>> {
     let (py, operands) = (operands.py(), operands.extract::<Vec<ArrayLike>>()?);
     let values: Vec<_> = operands.iter().map(|operand| operand.value()).collect();
-    let results = py.detach(|| dispatch(name, &values, option))?;
+    let results = fusile::internal::embedding::unlocked(|| dispatch(name, &values, option))?;
     results.into_iter().map(|result| Array::plain_result(result).wrap(py)).collect()
 }
 
@@ -112,7 +112,7 @@ fn vector_norm<'py>(
     order: f64,
     along: Option<Integers>,
     keep: bool,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let axes = reduced_axes(along.as_ref(), keep);
     Array::plain_result(linalg::try_vector_norm(&x.value(), order, axes)?).wrap(x.0.py())
 }

@@ -3,86 +3,99 @@
 #![allow(unsafe_op_in_unsafe_fn, reason = "PyO3's slots take the edition of the macro around them")]
 
 use crate::arithmetic;
-use crate::array::{Array, NdArray, Object};
-use crate::elementwise::call;
-use crate::error::{Error, Result};
+use crate::array::{Array, NdArray, Object, Value};
+use crate::elementwise::{call, check_exponents};
+use crate::error::{Error, Result, Unsupported};
+use crate::function::{is_ordinary, refuse_traps};
 use crate::import::Input;
-use crate::number::element;
+use fusile::DType;
 use fusile::internal::Elementwise::*;
-use fusile::internal::Function::{self, Core, Greater, GreaterEqual, Positive};
-use pyo3::exceptions::PyTypeError;
+use fusile::internal::Function::{self, Core, Greater, GreaterEqual, Positive, Square};
 use pyo3::prelude::*;
 use pyo3::pyclass::CompareOp;
 use pyo3::types::{PyFloat, PyInt, PyList, PyTuple};
 
 type Any<'py> = Bound<'py, PyAny>;
 
-/// `left function right`, or `NotImplemented` if one is nothing like an array, so that Python asks it.
-fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
-    let py = left.py();
-    if let Some(result) = element::operate(function, left, right) {
-        return Ok(Array::wrap_known(py, result)?.into_any());
+/// What `ours` gives, or if that is unsupported, what NumPy's operator does. It goes by the `name`
+/// of its ufunc, which for one in place has an "i" in front.
+#[inline]
+pub fn or_in_numpy<'py, const N: usize>(
+    name: impl FnOnce() -> String,
+    operands: [&Any<'py>; N],
+    ours: impl FnOnce() -> Result<Any<'py>>,
+) -> Result<Any<'py>> {
+    let py = operands[0].py();
+    let admit = || -> Result<()> {
+        if let Some(other) = operands.into_iter().find(|operand| !is_ordinary(operand)) {
+            leave_to_numpy!("a {} has its own operators", other.get_type().name()?);
+        }
+        Ok(refuse_traps(py)?)
+    };
+    match admit().and_then(|()| ours()) {
+        Err(Error(error)) if error.is_instance_of::<Unsupported>(py) => {
+            let arguments = (name(), PyTuple::new(py, operands)?);
+            Ok(py.import("fusile._operators")?.call_method1("operate", arguments)?)
+        }
+        result => result,
     }
-    let operands = [left, right];
+}
+
+/// `function` of two operands, by the shortest way that there is.
+#[inline]
+pub fn apply<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
+    let (py, operands) = (left.py(), [left, right]);
     if let Some(op) = arithmetic::operation(function)
         && let Some(result) =
             arithmetic::record(op, operands).or_else(|| arithmetic::compute(op, operands))
     {
-        return Ok(Array::plain(result).wrap_operand(py)?.into_any());
+        return Ok(Array::plain(result).wrap_isolated(py)?.into_any());
     }
-    if defers(function, left, right) || defers(function, right, left) {
-        return Ok(py.NotImplemented().into_bound(py));
-    }
-    match Input::of(left, None).and_then(|left| Ok([left, Input::of(right, None)?])) {
-        Ok(inputs) => Ok(call(py, function, inputs)?.into_any()),
-        Err(Error(error)) if error.is_instance_of::<PyTypeError>(py) => {
-            Ok(py.NotImplemented().into_bound(py))
-        }
-        Err(error) => Err(error),
-    }
+    call(py, function, [Input::of(left, None)?, Input::of(right, None)?])
 }
 
-/// Whether `other` is to be asked instead, as NumPy would: a sequence that a scalar repeats, or
-/// something that means more than its elements, as a masked array does.
-#[inline]
-fn defers(function: Function, ours: &Any, other: &Any) -> bool {
-    if other.is_exact_instance_of::<NdArray>()
-        || other.is_instance_of::<PyFloat>()
-        || other.is_instance_of::<PyInt>()
-        || other.is_exact_instance_of::<Array>()
-    {
-        return false;
+fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
+    let repeats = |count: &Any, items: &Any| {
+        count.is_exact_instance_of::<Array>()
+            && (items.is_instance_of::<PyList>() || items.is_instance_of::<PyTuple>())
+    };
+    if function == Core(Multiply) && (repeats(left, right) || repeats(right, left)) {
+        return Ok(left.py().NotImplemented().into_bound(left.py()));
     }
-    if other.is_instance_of::<PyList>() || other.is_instance_of::<PyTuple>() {
-        return function == Core(Multiply) && ours.is_exact_instance_of::<Array>();
-    }
-    let priority = other.getattr_opt("__array_priority__").ok().flatten();
-    priority
-        .and_then(|priority| priority.extract::<f64>().ok())
-        .is_some_and(|priority| priority > 1.0)
+    or_in_numpy(|| function.name().into(), [left, right], || apply(function, left, right))
 }
 
-fn divmod<'py>(left: &Any<'py>, right: &Any<'py>) -> Result<(Object<'py>, Object<'py>)> {
-    let part = |op| call(left.py(), Core(op), [Input::of(left, None)?, Input::of(right, None)?]);
-    Ok((part(FloorDivide)?, part(Remainder)?))
+fn unary(function: Function, x: Object) -> Result<Value> {
+    let ours = || call(x.py(), function, [Input::Array(x.clone())]);
+    or_in_numpy(|| function.name().into(), [x.as_any()], ours)
+}
+
+fn divmod<'py>(left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
+    let part = |op| apply(Core(op), left, right);
+    let both = || Ok(PyTuple::new(left.py(), [part(FloorDivide)?, part(Remainder)?])?.into_any());
+    or_in_numpy(|| "divmod".into(), [left, right], both)
 }
 
 fn in_place(function: Function, target: &Bound<NdArray>, other: &Any) -> Result<()> {
+    let ours = || update(function, target, other).map(|()| target.clone().into_any());
+    or_in_numpy(|| format!("i{}", function.name()), [target.as_any(), other], ours).map(drop)
+}
+
+fn update(function: Function, object: &Bound<NdArray>, other: &Any) -> Result<()> {
+    let target = object.as_super().get();
     let result = arithmetic::operation(function)
-        .and_then(|op| arithmetic::compute(op, [target.as_any(), other]));
-    let (py, target) = (target.py(), target.as_super().get());
+        .and_then(|op| arithmetic::compute(op, [object.as_any(), other]));
     if let Some(result) = result {
-        return target.check_writable().and_then(|()| target.store(py, &target.lens, result));
+        return target.check_writable().and_then(|()| target.store(&target.lens, result));
     }
-    let other = Input::of(other, None)?;
+    let inputs = [Input::Array(object.as_super().clone()), Input::of(other, None)?];
+    check_exponents(function, &inputs)?;
+    let [_, other] = inputs;
     if target.as_selected().map_or(Ok(false), |selected| selected.update(function, &other))? {
         return Ok(());
     }
-    target.form()?;
     other.form()?;
-    target.check_writable()?;
-    let elements = fusile::internal::updated(function, target.value(), other.operand())?;
-    target.store(py, &target.lens, elements)
+    target.update(other.operand(), |old, other| fusile::internal::updated(function, old, other))
 }
 
 macro_rules! operators {
@@ -137,6 +150,11 @@ impl Array {
         modulus: Option<&Any>,
     ) -> Result<Any<'py>> {
         refuse_modulus(modulus)?;
+        // NumPy's operator squares, and for bools that gives another dtype than `pow` does.
+        let is_two = || other.is_exact_instance_of::<PyInt>() && other.eq(2).unwrap_or(false);
+        if !slf.get().is_scalar() && is_two() && slf.get().element_type() == DType::Bool {
+            return unary(Square, slf.clone());
+        }
         binary(Core(Pow), slf, other)
     }
 
@@ -149,11 +167,11 @@ impl Array {
         binary(Core(Pow), other, slf)
     }
 
-    fn __divmod__<'py>(slf: &Object<'py>, other: &Any<'py>) -> Result<(Object<'py>, Object<'py>)> {
+    fn __divmod__<'py>(slf: &Object<'py>, other: &Any<'py>) -> Result<Any<'py>> {
         divmod(slf, other)
     }
 
-    fn __rdivmod__<'py>(slf: &Object<'py>, other: &Any<'py>) -> Result<(Object<'py>, Object<'py>)> {
+    fn __rdivmod__<'py>(slf: &Object<'py>, other: &Any<'py>) -> Result<Any<'py>> {
         divmod(other, slf)
     }
 
@@ -173,20 +191,20 @@ impl Array {
         binary(function, slf, other)
     }
 
-    fn __neg__(slf: Object) -> Result<Object> {
-        call(slf.py(), Core(Negative), [Input::Array(slf)])
+    fn __neg__(slf: Object) -> Result<Value> {
+        unary(Core(Negative), slf)
     }
 
-    fn __pos__(slf: Object) -> Result<Object> {
-        call(slf.py(), Positive, [Input::Array(slf)])
+    fn __pos__(slf: Object) -> Result<Value> {
+        unary(Positive, slf)
     }
 
-    fn __abs__(slf: Object) -> Result<Object> {
-        call(slf.py(), Core(Abs), [Input::Array(slf)])
+    fn __abs__(slf: Object) -> Result<Value> {
+        unary(Core(Abs), slf)
     }
 
-    fn __invert__(slf: Object) -> Result<Object> {
-        call(slf.py(), Core(Invert), [Input::Array(slf)])
+    fn __invert__(slf: Object) -> Result<Value> {
+        unary(Core(Invert), slf)
     }
 }
 

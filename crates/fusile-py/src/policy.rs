@@ -27,8 +27,8 @@ fn set_policy(policy: &Bound<PyAny>) -> Result<()> {
 /// Measures this machine now, rather than when the process is next idle, and keeps the result for
 /// later processes. Returns whether it could.
 #[pyfunction]
-fn calibrate(py: Python) -> bool {
-    py.detach(policy::calibrate)
+fn calibrate() -> bool {
+    fusile::internal::embedding::unlocked(policy::calibrate)
 }
 
 /// The fields of `fusile.ProfileEvent`.

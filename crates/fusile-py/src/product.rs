@@ -1,12 +1,12 @@
 //! Matrix products, and the other products that sum over axes.
 
 use crate::arguments::Integers;
-use crate::array::{Array, NdArray, Object};
+use crate::array::{Array, NdArray, Object, Value};
 use crate::dtype::{Spec, chosen};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::import::ArrayLike;
+use crate::operators::or_in_numpy;
 use fusile::internal;
-use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -21,7 +21,7 @@ fn matmul<'py>(
     x2: ArrayLike,
     dtype: Option<Spec>,
     tf32: bool,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     Array::plain_result(internal::matmul(&x1.value(), &x2.value(), chosen(dtype), tf32)?)
         .wrap(x1.0.py())
 }
@@ -29,21 +29,21 @@ fn matmul<'py>(
 /// The sum of products over the last axis of `a` and the last but one of `b`, or its only one.
 #[pyfunction]
 #[pyo3(signature = (a, b, /))]
-fn dot<'py>(a: ArrayLike<'py>, b: ArrayLike) -> Result<Object<'py>> {
+fn dot<'py>(a: ArrayLike<'py>, b: ArrayLike) -> Result<Value<'py>> {
     Array::plain_result(a.value().try_dot(&b.value())?).wrap(a.0.py())
 }
 
 /// The inner products of the vectors along `axis`, those of `x1` being conjugated.
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /, *, axis = -1))]
-fn vecdot<'py>(x1: ArrayLike<'py>, x2: ArrayLike, axis: isize) -> Result<Object<'py>> {
+fn vecdot<'py>(x1: ArrayLike<'py>, x2: ArrayLike, axis: isize) -> Result<Value<'py>> {
     Array::plain_result(x1.value().try_vecdot(&x2.value(), axis)?).wrap(x1.0.py())
 }
 
 /// The matrix of the products of each element of `x1` with each of `x2`.
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /))]
-fn outer<'py>(x1: ArrayLike<'py>, x2: ArrayLike) -> Result<Object<'py>> {
+fn outer<'py>(x1: ArrayLike<'py>, x2: ArrayLike) -> Result<Value<'py>> {
     Array::plain_result(x1.value().try_outer(&x2.value())?).wrap(x1.0.py())
 }
 
@@ -51,7 +51,7 @@ fn outer<'py>(x1: ArrayLike<'py>, x2: ArrayLike) -> Result<Object<'py>> {
 /// lists of axes.
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /, axes = None), text_signature = "(x1, x2, /, axes=2)")]
-fn tensordot<'py>(x1: ArrayLike<'py>, x2: ArrayLike, axes: Option<&Any>) -> Result<Object<'py>> {
+fn tensordot<'py>(x1: ArrayLike<'py>, x2: ArrayLike, axes: Option<&Any>) -> Result<Value<'py>> {
     let (a, b) = (x1.value(), x2.value());
     let product = match axes.map(|axes| (axes, axes.extract::<[Integers; 2]>())) {
         Some((_, Ok([ours, theirs]))) => a.try_tensordot(&b, &ours[..], &theirs[..]),
@@ -70,23 +70,16 @@ fn einsum<'py>(
     operands: &Bound<'py, PyTuple>,
     dtype: Option<Spec>,
     #[allow(unused_variables, reason = "NumPy's programs pass it")] optimize: Option<&Any>,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let arrays = operands.iter().map(|x| Ok(x.extract::<ArrayLike>()?.value()));
     let arrays: Vec<fusile::Array> = arrays.collect::<Result<_>>()?;
     Array::plain_result(internal::einsum_as(subscripts, &arrays, chosen(dtype))?)
         .wrap(operands.py())
 }
 
-/// `left @ right`, or `NotImplemented` if one is nothing like an array, so that Python asks it.
 fn operator<'py>(left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
-    let py = left.py();
-    match left.extract().and_then(|left| Ok((left, right.extract()?))) {
-        Ok((left, right)) => Ok(matmul(left, right, None, false)?.into_any()),
-        Err(error) if error.is_instance_of::<PyTypeError>(py) => {
-            Ok(py.NotImplemented().into_bound(py))
-        }
-        Err(error) => Err(Error(error)),
-    }
+    let ours = || matmul(left.extract()?, right.extract()?, None, false);
+    or_in_numpy(|| "matmul".into(), [left, right], ours)
 }
 
 #[pymethods]
@@ -102,12 +95,15 @@ impl Array {
 
 #[pymethods]
 impl NdArray {
-    fn __imatmul__(slf: &Bound<Self>, other: ArrayLike) -> Result<()> {
-        let target = slf.as_super().get().formed()?;
-        target.check_writable()?;
-        let product = internal::matmul(&target.value(), &other.value(), None, false)?;
-        let elements = internal::replacing("matmul", target.value(), product)?;
-        target.store(slf.py(), &target.lens, elements)
+    fn __imatmul__(slf: &Bound<Self>, other: &Any) -> Result<()> {
+        let ours = || {
+            let (target, other) = (slf.as_super().get().formed()?, other.extract::<ArrayLike>()?);
+            target.check_writable()?;
+            let product = internal::matmul(&target.value(), &other.value(), None, false)?;
+            target.store(&target.lens, internal::replacing("matmul", target.value(), product)?)?;
+            Ok(slf.clone().into_any())
+        };
+        or_in_numpy(|| "imatmul".into(), [slf.as_any(), other], ours).map(drop)
     }
 }
 

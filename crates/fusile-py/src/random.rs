@@ -1,7 +1,7 @@
 //! The counter-based generator behind `fusile.random.Key`.
 
 use crate::arguments::{self, Integers};
-use crate::array::{Array, Object};
+use crate::array::{Array, Value};
 use crate::dtype::Spec;
 use crate::error::Result;
 use pyo3::prelude::*;
@@ -32,7 +32,7 @@ impl Key {
         shape: Integers,
         dtype: Spec,
         device: Option<&str>,
-    ) -> Result<Object<'py>> {
+    ) -> Result<Value<'py>> {
         let key = self.on(device)?;
         let numbers = match name {
             "bits" => key.try_bits(&shape[..], dtype.0),
@@ -51,7 +51,7 @@ impl Key {
         shape: Integers,
         dtype: Spec,
         device: Option<&str>,
-    ) -> Result<Object<'py>> {
+    ) -> Result<Value<'py>> {
         Array::plain_result(self.on(device)?.try_integers(low..high, &shape[..], dtype.0)?).wrap(py)
     }
 }

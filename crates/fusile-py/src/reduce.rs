@@ -1,7 +1,7 @@
 //! Reductions. `fusile._reductions` adds the rarer of NumPy's keywords.
 
 use crate::arguments::{Integers, reduced_axes};
-use crate::array::{Array, Object};
+use crate::array::{Array, Value};
 use crate::dtype::{Spec, chosen};
 use crate::error::Result;
 use crate::import::MaybeSelected;
@@ -16,7 +16,7 @@ impl Array {
         statistic: Statistic,
         axis: Option<Integers>,
         keepdims: bool,
-    ) -> Result<Object<'py>> {
+    ) -> Result<Value<'py>> {
         let over = reduced_axes(axis.as_ref(), keepdims);
         if let Some(selection) = self.selection() {
             return Array::plain_result(selection.reduce(statistic, &over)?).wrap(py);
@@ -58,7 +58,7 @@ macro_rules! reductions {
                 $($early: Option<$early_type>,)*
                 $($late: Option<$late_type>,)*
                 keepdims: bool,
-            ) -> Result<Object<'py>> {
+            ) -> Result<Value<'py>> {
                 x.0.reduce(x.0.0.py(), $statistic, axis, keepdims)
             }
         )*

@@ -1,6 +1,6 @@
 //! Scans, under the Array API's names and NumPy's.
 
-use crate::array::{Array, Object};
+use crate::array::{Array, Value};
 use crate::dtype::{Spec, chosen};
 use crate::error::Result;
 use crate::import::ArrayLike;
@@ -8,7 +8,7 @@ use crate::layout;
 use fusile::internal::{self, AxisOrder, Reduction, ScanOptions};
 use pyo3::prelude::*;
 
-fn cumulative(op: Reduction, x: ArrayLike, options: ScanOptions) -> Result<Object> {
+fn cumulative(op: Reduction, x: ArrayLike, options: ScanOptions) -> Result<Value> {
     let result = internal::cumulative(op, &x.value(), options)?;
     let order = match x.ndim() {
         0 => AxisOrder::row_major(1),
@@ -23,7 +23,7 @@ fn flattening(
     x: ArrayLike,
     axis: Option<isize>,
     dtype: Option<Spec>,
-) -> Result<Object> {
+) -> Result<Value> {
     let options = ScanOptions { axis, dtype: chosen(dtype), ..ScanOptions::default() };
     if axis.is_some() {
         return cumulative(op, x, options);
@@ -47,7 +47,7 @@ macro_rules! scans {
                 include_initial: bool,
                 exclusive: bool,
                 reverse: bool,
-            ) -> Result<Object> {
+            ) -> Result<Value> {
                 let dtype = chosen(dtype);
                 cumulative(Reduction::$op, x, ScanOptions { axis, dtype, include_initial, exclusive, reverse })
             }
@@ -57,7 +57,7 @@ macro_rules! scans {
             $(#[$old_doc])*
             #[pyfunction]
             #[pyo3(signature = (x, /, axis = None, dtype = None))]
-            fn $old(x: ArrayLike, axis: Option<isize>, dtype: Option<Spec>) -> Result<Object> {
+            fn $old(x: ArrayLike, axis: Option<isize>, dtype: Option<Spec>) -> Result<Value> {
                 flattening(Reduction::$old_op, x, axis, dtype)
             }
         )*

@@ -3,7 +3,7 @@
 //! Elementwise work on it gives another, from the whole arrays. So when it ends in a reduction or in
 //! a write by the same mask, that is one kernel. Anything else gives it a [`Form`], for good.
 
-use crate::array::{Access, Array, Form, lock};
+use crate::array::{Access, Array, Form, Writing, lock};
 use crate::error::Result;
 use crate::import::Input;
 use fusile::Selection;
@@ -21,12 +21,19 @@ impl Selected {
         Selected { selection: Mutex::new(Some(selection)), form: OnceLock::new() }
     }
 
-    #[cold]
     pub fn form(&self) -> fusile::Result<&Form> {
+        self.form.get().map_or_else(|| self.gather(), Ok)
+    }
+
+    #[cold]
+    fn gather(&self) -> fusile::Result<&Form> {
+        let _writing = Writing::begin();
         let mut selection = lock(&self.selection);
         if let Some(array) = selection.as_ref().map(Selection::try_to_array).transpose()? {
             let order = AxisOrder::row_major(array.ndim());
-            self.form.get_or_init(|| Form::new(array, order, Access::Writable));
+            let form = Form::new(array, order, Access::Writable);
+            form.slot.isolate()?;
+            self.form.get_or_init(|| form);
             *selection = None;
         }
         Ok(self.form.get().expect("it has one or the other"))
@@ -37,6 +44,7 @@ impl Selected {
         let Some(old) = lock(&self.selection).clone() else { return Ok(false) };
         let Some(other) = operand_beside(&old, other) else { return Ok(false) };
         let values = internal::updated(function, old.values().clone(), other)?;
+        values.isolate().map_err(fusile::Error::from)?;
         let values = internal::assemble(values.clone(), Lens::whole(&values));
         *lock(&self.selection) = Some(old.with_values(values));
         Ok(true)

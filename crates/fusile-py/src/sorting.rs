@@ -1,15 +1,15 @@
 //! Sorting, searching and the `unique` family.
 
-use crate::array::{Array, NdArray, Object};
+use crate::array::{Array, NdArray, Value};
 use crate::error::Result;
 use crate::import::ArrayLike;
 use crate::index::integers;
-use crate::layout;
+use crate::layout::Order;
 use fusile::internal;
 use fusile::{Side, SortOrder};
 use pyo3::prelude::*;
 
-type Pair<'py> = (Object<'py>, Object<'py>);
+type Pair<'py> = (Value<'py>, Value<'py>);
 
 /// Two new arrays.
 pub fn pair(py: Python<'_>, (a, b): (fusile::Array, fusile::Array)) -> Result<Pair<'_>> {
@@ -51,10 +51,10 @@ fn sort<'py>(
     kind: Option<&str>,
     descending: bool,
     stable: Option<bool>,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let (value, axis) = along(&x, axis)?;
     let sorted = internal::sort(&value, order(axis, descending), is_stable(kind, stable)?)?;
-    let layout = layout::named("K", sorted.ndim(), Some(&x))?;
+    let layout = Order::Kept.of(sorted.ndim(), Some(&x));
     Array::new(sorted, layout).wrap(x.0.py())
 }
 
@@ -67,7 +67,7 @@ fn argsort<'py>(
     kind: Option<&str>,
     descending: bool,
     stable: Option<bool>,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     is_stable(kind, stable)?;
     let (value, axis) = along(&x, axis.filter(|&axis| x.ndim() > 0 || !matches!(axis, -1 | 0)))?;
     Array::row_major(value.try_argsort(order(axis, descending))?).wrap(x.0.py())
@@ -107,7 +107,7 @@ fn searchsorted<'py>(
     x2: ArrayLike<'py>,
     side: &str,
     sorter: Option<&Bound<PyAny>>,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let side = match side {
         "left" => Side::Left,
         "right" => Side::Right,
@@ -146,12 +146,12 @@ impl NdArray {
         descending: bool,
         stable: Option<bool>,
     ) -> Result<()> {
-        let (py, array) = (slf.py(), slf.as_super().get());
+        let array = slf.as_super().get();
         let lens = &array.form()?.lens;
         array.check_writable()?;
         let sorted =
             internal::sort(&array.value(), order(axis, descending), is_stable(kind, stable)?)?;
-        array.store(py, lens, internal::fit(lens, &sorted.into())?)
+        array.store(lens, internal::fit(lens, &sorted.into())?)
     }
 }
 

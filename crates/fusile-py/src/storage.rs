@@ -1,14 +1,16 @@
 //! An array as NumPy would have stored it: its bytes, its flags, and what it shares.
 
 use crate::arguments::Integers;
-use crate::array::{Access, Array, Object};
+use crate::array::{Access, Array, Value};
 use crate::dtype::Spec;
 use crate::error::Result;
 use crate::import::ArrayLike;
 use crate::layout;
 use fusile::internal::{self, AxisOrder, Lazy, Lens};
-use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use pyo3::{ffi, prelude::*};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Its elements in row-major order.
 #[pyfunction]
@@ -28,7 +30,7 @@ fn _from_bytes<'py>(
     bytes: &[u8],
     dtype: Spec,
     shape: Integers,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let like = internal::filled("unpickle", &shape[..], internal::Scalar::from_i64(dtype.0, 0))?;
     let (dtype, shape) = (dtype.0, like.shape());
     if like.len().checked_mul(dtype.size()) != Some(bytes.len()) {
@@ -46,42 +48,77 @@ fn _from_bytes<'py>(
     Array::row_major(value).wrap(py)
 }
 
-/// Whether it is row-major, column-major, writable, and all of what it views.
+/// Whether it is row-major, column-major, and writable.
 #[pyfunction]
-fn _flags(x: ArrayLike) -> (bool, bool, bool, bool) {
+fn _flags(x: ArrayLike) -> (bool, bool, bool) {
     let is_dense = |order: fn(usize) -> AxisOrder| layout::is_dense(&x, &order(x.ndim()));
-    let is_writable = x.access == Access::Writable;
     (
         is_dense(AxisOrder::row_major),
         is_dense(AxisOrder::column_major),
-        is_writable,
-        x.lens.is_whole(),
+        x.access == Access::Writable,
     )
 }
 
-/// All of what it views.
+/// The object that owns its memory, unless it does itself.
 #[pyfunction]
-fn _base(x: ArrayLike) -> Result<Object> {
-    x.view(Lens::whole(&x.base())).wrap(x.0.py())
+fn _base(x: ArrayLike) -> Result<Option<Value>> {
+    let py = x.0.py();
+    if let Some(base) =
+        x.source(py).map(|x| x.getattr("base")).transpose()?.filter(|x| !x.is_none())
+    {
+        return Ok(Some(base));
+    }
+    // SAFETY: an owner clears the pointer as it is freed, and until then it is an object.
+    let owner = unsafe { Borrowed::from_ptr_or_opt(py, x.slot.owner.load(Relaxed)) };
+    // SAFETY: likewise.
+    Ok(match owner.filter(|owner| unsafe { ffi::Py_REFCNT(owner.as_ptr()) } > 0) {
+        Some(owner) => (!owner.is(&x.0)).then(|| owner.to_owned()),
+        None if x.lens.is_whole() => None,
+        None => Some(x.view(Lens::whole(&x.base())).wrap(py)?),
+    })
 }
 
-/// Whether they are views of one base.
+/// Whether they are views of one slot.
 #[pyfunction]
 fn _share_base(a: ArrayLike, b: ArrayLike) -> bool {
-    std::ptr::eq(a.contents(), b.contents())
+    Arc::ptr_eq(&a.slot, &b.slot)
+}
+
+/// How many elements it and its views choose among.
+#[pyfunction]
+fn _slot_size(x: ArrayLike) -> usize {
+    x.lens.view().base_shape().iter().product()
+}
+
+/// Whether another library has its memory too.
+#[pyfunction]
+fn _is_shared(x: ArrayLike) -> bool {
+    x.slot.enter().is_shared()
 }
 
 /// Where each of its elements lies in its base, in row-major order.
 #[pyfunction]
-fn _positions(x: ArrayLike) -> Result<Object> {
+fn _positions(x: ArrayLike) -> Result<Value> {
     let view = x.lens.view();
     let all = Lazy::iota(view.base_shape().iter().product());
     let positions = all.view(Lens::whole(&all).reshape(view.base_shape())?.view()).view(view);
     let lens = Lens::whole(&positions);
-    Array::row_major(internal::assemble(positions, lens)).wrap_operand(x.0.py())
+    Array::row_major(internal::assemble(positions, lens))
+        .wrap_operand(x.0.py())
+        .map(Bound::into_any)
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    add_functions!(module, _to_bytes, _from_bytes, _flags, _base, _share_base, _positions);
+    add_functions!(
+        module,
+        _to_bytes,
+        _from_bytes,
+        _flags,
+        _base,
+        _share_base,
+        _is_shared,
+        _slot_size,
+        _positions
+    );
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The functions that read, write or count at positions.
 
-use crate::array::{Array, NdArray, Object};
+use crate::array::{Array, NdArray, Value};
 use crate::error::Result;
 use crate::import::{ArrayLike, Input};
 use crate::index::integers;
@@ -13,11 +13,7 @@ use pyo3::types::{PyString, PyTuple};
 /// The slices of `x` at `indices` along `axis`, or else its elements at those flat positions.
 #[pyfunction]
 #[pyo3(signature = (x, indices, /, axis = None))]
-fn take<'py>(
-    x: ArrayLike<'py>,
-    indices: &Bound<PyAny>,
-    axis: Option<isize>,
-) -> Result<Object<'py>> {
+fn take<'py>(x: ArrayLike<'py>, indices: &Bound<PyAny>, axis: Option<isize>) -> Result<Value<'py>> {
     let (py, indices, (value, axis)) = (x.0.py(), integers(indices)?, along(&x, axis)?);
     Array::plain_result(value.try_take(&indices, axis)?).wrap(py)
 }
@@ -29,7 +25,7 @@ fn take_along_axis<'py>(
     x: ArrayLike<'py>,
     indices: &Bound<PyAny>,
     axis: Option<isize>,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let (py, indices, (value, axis)) = (x.0.py(), integers(indices)?, along(&x, axis)?);
     Array::row_major(value.try_take_along_axis(&indices, axis)?).wrap(py)
 }
@@ -56,7 +52,7 @@ fn put_along_axis(
 fn nonzero(x: ArrayLike<'_>) -> Result<Bound<'_, PyTuple>> {
     let (py, value) = (x.0.py(), x.value());
     let positions = value.try_nonzero()?.into_iter();
-    let arrays: Vec<Object> =
+    let arrays: Vec<Value> =
         positions.map(|x| Array::row_major(x).wrap(py)).collect::<Result<_>>()?;
     Ok(PyTuple::new(py, arrays)?)
 }
@@ -64,7 +60,7 @@ fn nonzero(x: ArrayLike<'_>) -> Result<Bound<'_, PyTuple>> {
 /// The row-major positions of the non-zero elements of `x`.
 #[pyfunction]
 #[pyo3(signature = (x, /))]
-fn flatnonzero(x: ArrayLike) -> Result<Object> {
+fn flatnonzero(x: ArrayLike) -> Result<Value> {
     let (py, value) = (x.0.py(), x.value());
     Array::row_major(internal::flat_nonzero(&value)?).wrap(py)
 }
@@ -76,7 +72,7 @@ fn repeat<'py>(
     x: ArrayLike<'py>,
     repeats: &Bound<PyAny>,
     axis: Option<isize>,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let (py, repeats, (value, axis)) = (x.0.py(), integers(repeats)?, along(&x, axis)?);
     Array::row_major(value.try_repeat(repeats, axis)?).wrap(py)
 }
@@ -88,7 +84,7 @@ fn bincount<'py>(
     x: &Bound<'py, PyAny>,
     weights: Option<ArrayLike>,
     minlength: isize,
-) -> Result<Object<'py>> {
+) -> Result<Value<'py>> {
     let Ok(min_len) = minlength.try_into() else {
         raise!(PyValueError, "bincount: minlength cannot be negative");
     };
@@ -106,7 +102,7 @@ fn histogram<'py>(
     range: Option<[f64; 2]>,
     density: Option<bool>,
     weights: Option<ArrayLike>,
-) -> Result<(Object<'py>, Object<'py>)> {
+) -> Result<(Value<'py>, Value<'py>)> {
     let mut how = bins.map_or(Ok(Histogram::equal(10)), bins_from)?;
     if let Some([first, last]) = range {
         how = how.range(first, last);
@@ -123,10 +119,7 @@ fn histogram<'py>(
 
 fn bins_from(bins: &Bound<PyAny>) -> Result<Histogram> {
     if bins.is_instance_of::<PyString>() {
-        raise!(
-            PyNotImplementedError,
-            "histogram: give the number of bins or their edges, not a rule"
-        );
+        raise!(PyTypeError, "histogram: give the number of bins or their edges, not a rule");
     }
     let edges: ArrayLike = bins.extract()?;
     Ok(match edges.ndim() {
@@ -152,8 +145,23 @@ fn _extreme_at(
     a.as_super().get().merge_at(indices, b, |lens, key, b| Write::extreme(lens, key, b, is_max))
 }
 
+/// Sets `target` to `value` where `mask` is true, in one step that other threads cannot come between.
+#[pyfunction]
+fn _assign_where(target: &Bound<NdArray>, mask: ArrayLike, value: Input) -> Result<()> {
+    let (py, target) = (target.py(), target.as_super().get());
+    if mask.element_type() != fusile::DType::Bool {
+        raise!(PyTypeError, "where must hold bools, not {}", mask.element_type());
+    }
+    target.write(py, &value, |lens, value| {
+        let (mask, value) =
+            (mask.value().try_broadcast_to(lens.shape())?, internal::fit(lens, value)?);
+        let value = internal::assemble(value.clone(), internal::Lens::whole(&value));
+        Ok(Write::choice(lens.clone(), &mask, &value))
+    })
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     add_functions!(module, take, take_along_axis, put_along_axis, nonzero, flatnonzero, repeat);
-    add_functions!(module, bincount, histogram, _add_at, _extreme_at);
+    add_functions!(module, bincount, histogram, _add_at, _extreme_at, _assign_where);
     Ok(())
 }

@@ -1,10 +1,10 @@
 //! Views, and the reshapes that NumPy's strides cannot express, which are copies.
 
 use crate::arguments::{Integers, axes};
-use crate::array::{Array, Object};
+use crate::array::{Array, Value};
 use crate::error::Result;
 use crate::import::ArrayLike;
-use crate::layout;
+use crate::layout::{self, Order};
 use fusile::internal::{self, AxisOrder, Lens};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -15,7 +15,7 @@ impl Array {
         &self,
         py: Python<'py>,
         change: impl FnOnce(Lens) -> fusile::Result<Lens>,
-    ) -> Result<Object<'py>> {
+    ) -> Result<Value<'py>> {
         self.view(change(self.form()?.lens.clone())?).wrap(py)
     }
 
@@ -32,17 +32,17 @@ impl Array {
     }
 
     /// The view whose row-major order is what NumPy's `order` means for this array.
-    fn in_order(&self, order: &str) -> Result<Array> {
-        let axes: Vec<usize> = layout::named(order, self.ndim(), Some(self))?.iter().collect();
+    fn in_order(&self, order: Option<Order>) -> Result<Array> {
+        let axes: Vec<usize> =
+            order.unwrap_or(Order::Rows).of(self.ndim(), Some(self)).iter().collect();
         Ok(self.view(self.lens.clone().permute_dims(axes)?))
     }
 
-    fn reshaped_in(&self, order: &str, shape: &[isize], copy: Option<bool>) -> Result<Array> {
+    fn reshaped_in(&self, order: Order, shape: &[isize], copy: Option<bool>) -> Result<Array> {
         let is_by_columns = match order {
-            "C" => false,
-            "F" => true,
-            "A" => !layout::named(order, self.ndim(), Some(self))?.iter().is_sorted(),
-            _ => raise!(PyValueError, "reshape: order must be 'C', 'F' or 'A', not '{order}'"),
+            Order::Kept => raise!(PyValueError, "reshape: order must be 'C', 'F' or 'A', not 'K'"),
+            Order::Either => !order.of(self.ndim(), Some(self)).iter().is_sorted(),
+            _ => order == Order::Columns,
         };
         if !is_by_columns {
             return self.reshaped(shape, copy);
@@ -52,7 +52,7 @@ impl Array {
         Ok(transposed.view(transposed.lens.clone().t()))
     }
 
-    fn broadcast<'py>(&self, py: Python<'py>, shape: impl fusile::Integers) -> Result<Object<'py>> {
+    fn broadcast<'py>(&self, py: Python<'py>, shape: impl fusile::Integers) -> Result<Value<'py>> {
         self.read_only_view(self.lens.clone().broadcast_to(shape)?).wrap(py)
     }
 }
@@ -61,25 +61,25 @@ impl Array {
 impl Array {
     /// A view with all axes in reverse order.
     #[getter(T)]
-    fn transposed<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+    fn transposed<'py>(&self, py: Python<'py>) -> Result<Value<'py>> {
         self.derive(py, |lens| Ok(lens.t()))
     }
 
     /// A view with the last two axes exchanged.
     #[getter(mT)]
-    fn matrix_transposed<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+    fn matrix_transposed<'py>(&self, py: Python<'py>) -> Result<Value<'py>> {
         self.derive(py, Lens::matrix_transpose)
     }
 
     /// The conjugate of `mT`, as a view. What is written through it is conjugated.
     #[getter(mH)]
-    fn adjoint<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+    fn adjoint<'py>(&self, py: Python<'py>) -> Result<Value<'py>> {
         self.derive(py, Lens::adjoint)
     }
 
     /// A view of the real part.
     #[getter]
-    fn real<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+    fn real<'py>(&self, py: Python<'py>) -> Result<Value<'py>> {
         self.derive(py, |lens| Ok(lens.real()))
     }
 
@@ -90,12 +90,12 @@ impl Array {
 
     /// A view of the imaginary part; read-only zeros for a real array.
     #[getter]
-    fn imag<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+    fn imag<'py>(&self, py: Python<'py>) -> Result<Value<'py>> {
         let lens = self.form()?.lens.clone().imag();
         if self.element_type().is_complex() || self.access == crate::array::Access::Scalar {
             return self.view(lens).wrap(py);
         }
-        Array::new(self.through(lens), layout::named("A", self.ndim(), Some(self))?)
+        Array::new(self.through(lens), Order::Either.of(self.ndim(), Some(self)))
             .read_only()
             .wrap(py)
     }
@@ -110,7 +110,7 @@ impl Array {
 
     /// A view with these axes, or else with all in reverse order.
     #[pyo3(signature = (*axes))]
-    fn transpose<'py>(&self, axes: &Bound<'py, PyTuple>) -> Result<Object<'py>> {
+    fn transpose<'py>(&self, axes: &Bound<'py, PyTuple>) -> Result<Value<'py>> {
         let py = axes.py();
         if axes.is_empty() || (axes.len() == 1 && axes.get_item(0)?.is_none()) {
             return self.transposed(py);
@@ -120,13 +120,13 @@ impl Array {
     }
 
     /// A view with two axes exchanged.
-    fn swapaxes<'py>(&self, py: Python<'py>, axis1: isize, axis2: isize) -> Result<Object<'py>> {
+    fn swapaxes<'py>(&self, py: Python<'py>, axis1: isize, axis2: isize) -> Result<Value<'py>> {
         self.derive(py, |lens| lens.swap_axes(axis1, axis2))
     }
 
     /// A view without these axes of extent 1, or else without all such.
     #[pyo3(signature = (axis = None))]
-    fn squeeze<'py>(&self, py: Python<'py>, axis: Option<Integers>) -> Result<Object<'py>> {
+    fn squeeze<'py>(&self, py: Python<'py>, axis: Option<Integers>) -> Result<Value<'py>> {
         self.derive(py, |lens| lens.squeeze(axes(axis.as_ref())))
     }
 
@@ -138,32 +138,34 @@ impl Array {
         offset: isize,
         axis1: isize,
         axis2: isize,
-    ) -> Result<Object<'py>> {
+    ) -> Result<Value<'py>> {
         self.read_only_view(self.form()?.lens.clone().diagonal(offset, axis1, axis2)?).wrap(py)
     }
 
     /// Its elements as `shape`, both read in `order`: a view if NumPy would give one.
-    #[pyo3(signature = (*shape, order = "C", copy = None))]
+    #[pyo3(signature = (*shape, order = None, copy = None))]
     fn reshape<'py>(
         &self,
         shape: &Bound<'py, PyTuple>,
-        order: &str,
+        order: Option<Order>,
         copy: Option<bool>,
-    ) -> Result<Object<'py>> {
-        self.formed()?.reshaped_in(order, &Integers::spread(shape)?, copy)?.wrap(shape.py())
+    ) -> Result<Value<'py>> {
+        self.formed()?
+            .reshaped_in(order.unwrap_or(Order::Rows), &Integers::spread(shape)?, copy)?
+            .wrap(shape.py())
     }
 
     /// Its elements in `order`, along one axis: a view if NumPy would have them in that order.
-    #[pyo3(signature = (order = "C"))]
-    fn ravel<'py>(&self, py: Python<'py>, order: &str) -> Result<Object<'py>> {
+    #[pyo3(signature = (order = None))]
+    fn ravel<'py>(&self, py: Python<'py>, order: Option<Order>) -> Result<Value<'py>> {
         let ordered = self.formed()?.in_order(order)?;
         let dense = layout::is_dense(&ordered, &AxisOrder::row_major(self.ndim()));
         ordered.reshaped(&[-1], Some(!dense))?.wrap(py)
     }
 
     /// A copy of its elements in `order`, along one axis.
-    #[pyo3(signature = (order = "C"))]
-    fn flatten<'py>(&self, py: Python<'py>, order: &str) -> Result<Object<'py>> {
+    #[pyo3(signature = (order = None))]
+    fn flatten<'py>(&self, py: Python<'py>, order: Option<Order>) -> Result<Value<'py>> {
         self.formed()?.in_order(order)?.reshaped(&[-1], Some(true))?.wrap(py)
     }
 }
@@ -171,32 +173,28 @@ impl Array {
 /// The elements of `x` in row-major order, as `shape`: a view if NumPy would give one.
 #[pyfunction]
 #[pyo3(signature = (x, /, shape, *, copy = None))]
-fn reshape<'py>(x: ArrayLike<'py>, shape: Integers, copy: Option<bool>) -> Result<Object<'py>> {
+fn reshape<'py>(x: ArrayLike<'py>, shape: Integers, copy: Option<bool>) -> Result<Value<'py>> {
     x.reshaped(&shape, copy)?.wrap(x.0.py())
 }
 
 /// A view whose axis `k` is axis `axes[k]` of `x`.
 #[pyfunction]
 #[pyo3(signature = (x, /, axes))]
-fn permute_dims<'py>(x: ArrayLike<'py>, axes: Integers) -> Result<Object<'py>> {
+fn permute_dims<'py>(x: ArrayLike<'py>, axes: Integers) -> Result<Value<'py>> {
     x.derive(x.0.py(), |lens| lens.permute_dims(&axes[..]))
 }
 
 /// A view with the axes `source` at the places `destination`.
 #[pyfunction]
 #[pyo3(signature = (x, source, destination, /))]
-fn moveaxis<'py>(
-    x: ArrayLike<'py>,
-    source: Integers,
-    destination: Integers,
-) -> Result<Object<'py>> {
+fn moveaxis<'py>(x: ArrayLike<'py>, source: Integers, destination: Integers) -> Result<Value<'py>> {
     x.derive(x.0.py(), |lens| lens.move_axes(&source[..], &destination[..]))
 }
 
 /// A view with the elements in reverse order along `axis`, or else along every axis.
 #[pyfunction]
 #[pyo3(signature = (x, /, axis = None))]
-fn flip<'py>(x: ArrayLike<'py>, axis: Option<Integers>) -> Result<Object<'py>> {
+fn flip<'py>(x: ArrayLike<'py>, axis: Option<Integers>) -> Result<Value<'py>> {
     let lens = x.lens.clone().flip(axes(axis.as_ref()))?;
     if x.ndim() == 0 { Array::plain_result(x.value()) } else { x.view(lens) }.wrap(x.0.py())
 }
@@ -204,21 +202,21 @@ fn flip<'py>(x: ArrayLike<'py>, axis: Option<Integers>) -> Result<Object<'py>> {
 /// A view with new axes of extent 1, at these places in the result.
 #[pyfunction]
 #[pyo3(signature = (x, /, axis))]
-fn expand_dims<'py>(x: ArrayLike<'py>, axis: Integers) -> Result<Object<'py>> {
+fn expand_dims<'py>(x: ArrayLike<'py>, axis: Integers) -> Result<Value<'py>> {
     x.derive(x.0.py(), |lens| lens.expand_dims(&axis[..]))
 }
 
 /// A view without these axes of extent 1, or else without all such.
 #[pyfunction]
 #[pyo3(signature = (x, /, axis = None))]
-fn squeeze<'py>(x: ArrayLike<'py>, axis: Option<Integers>) -> Result<Object<'py>> {
+fn squeeze<'py>(x: ArrayLike<'py>, axis: Option<Integers>) -> Result<Value<'py>> {
     x.squeeze(x.0.py(), axis)
 }
 
 /// A read-only view of the diagonal of two axes, which comes last.
 #[pyfunction]
 #[pyo3(signature = (x, /, offset = 0, axis1 = 0, axis2 = 1))]
-fn diagonal(x: ArrayLike, offset: isize, axis1: isize, axis2: isize) -> Result<Object> {
+fn diagonal(x: ArrayLike, offset: isize, axis1: isize, axis2: isize) -> Result<Value> {
     x.diagonal(x.0.py(), offset, axis1, axis2)
 }
 
@@ -227,7 +225,7 @@ macro_rules! properties {
         #[doc = $doc]
         #[pyfunction]
         #[pyo3(signature = (x, /))]
-        fn $name(x: ArrayLike) -> Result<Object> {
+        fn $name(x: ArrayLike) -> Result<Value> {
             x.$property(x.0.py())
         }
     )*};
@@ -243,7 +241,7 @@ properties! {
 /// A read-only view that repeats the elements of `x` to fill `shape`.
 #[pyfunction]
 #[pyo3(signature = (x, /, shape))]
-fn broadcast_to<'py>(x: ArrayLike<'py>, shape: Integers) -> Result<Object<'py>> {
+fn broadcast_to<'py>(x: ArrayLike<'py>, shape: Integers) -> Result<Value<'py>> {
     x.broadcast(x.0.py(), &shape[..])
 }
 
@@ -256,7 +254,11 @@ fn broadcast_arrays<'py>(
 ) -> Result<Bound<'py, PyTuple>> {
     let shape = internal::broadcast_shapes("broadcast_arrays", arrays.iter().map(|x| x.extents()))?;
     let stretch = |x: &ArrayLike<'py>| {
-        if x.extents() == &shape[..] { Ok(x.0.clone()) } else { x.broadcast(py, &shape[..]) }
+        if x.extents() == &shape[..] {
+            Array::finished(x.0.clone())
+        } else {
+            x.broadcast(py, &shape[..])
+        }
     };
     Ok(PyTuple::new(py, arrays.iter().map(stretch).collect::<Result<Vec<_>>>()?)?)
 }

@@ -1,8 +1,10 @@
-//! What an interpreter that embeds the runtime needs of it: its lock, and its interrupts.
+//! What an interpreter that embeds the runtime needs of it: its lock, its signals, and its forks.
 
 use crate::Error;
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 /// How long work goes on between two looks at whether it should stop.
@@ -12,22 +14,27 @@ const PATIENCE: Duration = Duration::from_millis(40);
 pub struct Hooks {
     /// Calls its argument with the interpreter's lock released, whether or not this thread has it.
     pub unlocked: fn(&mut (dyn FnMut() + Send)),
-    /// Whether the user has asked this thread to stop.
+    /// Whether this thread should stop. It may run signal handlers, and those may evaluate.
     pub is_interrupted: fn() -> bool,
 }
 
 static HOOKS: OnceLock<Hooks> = OnceLock::new();
 
+/// How many threads are in a [`Section`], and how many are about to fork.
+static IN_SECTIONS: AtomicUsize = AtomicUsize::new(0);
+static FORKING: AtomicUsize = AtomicUsize::new(0);
+
 thread_local! {
     static IS_UNLOCKED: Cell<bool> = const { Cell::new(false) };
+    static SECTION_DEPTH: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Clears [`IS_UNLOCKED`], also after a panic.
-struct Relock;
+/// Puts [`IS_UNLOCKED`] back, also after a panic.
+struct Restore(bool);
 
-impl Drop for Relock {
+impl Drop for Restore {
     fn drop(&mut self) {
-        IS_UNLOCKED.set(false);
+        IS_UNLOCKED.set(self.0);
     }
 }
 
@@ -38,10 +45,68 @@ pub fn install(hooks: Hooks) {
 
 /// Does `work`, which may be slow, while the interpreter's other threads run.
 pub fn unlocked<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    let _section = Section::enter();
+    release_lock(work)
+}
+
+fn release_lock<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     let Some(hooks) = HOOKS.get().filter(|_| !IS_UNLOCKED.replace(true)) else { return work() };
-    let (mut work, mut result, _relock) = (Some(work), None, Relock);
+    let (mut work, mut result, _restore) = (Some(work), None, Restore(false));
     (hooks.unlocked)(&mut || result = work.take().map(|work| work()));
     result.expect("the hook calls its argument")
+}
+
+/// Work that holds locks or half-written buffers. A forked child would never see it end, so a fork
+/// waits for the sections of other threads, and no new one begins meanwhile.
+pub struct Section(PhantomData<*const ()>);
+
+impl Section {
+    /// Begins one. Unless it lies within another, the thread must hold no lock of Fusile's.
+    #[inline]
+    pub fn enter() -> Section {
+        if SECTION_DEPTH.replace(SECTION_DEPTH.get() + 1) == 0 {
+            IN_SECTIONS.fetch_add(1, SeqCst);
+            while FORKING.load(SeqCst) > 0 {
+                IN_SECTIONS.fetch_sub(1, SeqCst);
+                wait_until(|| FORKING.load(SeqCst) == 0);
+                IN_SECTIONS.fetch_add(1, SeqCst);
+            }
+        }
+        Section(PhantomData)
+    }
+}
+
+impl Drop for Section {
+    #[inline]
+    fn drop(&mut self) {
+        if SECTION_DEPTH.replace(SECTION_DEPTH.get() - 1) == 1 {
+            IN_SECTIONS.fetch_sub(1, SeqCst);
+        }
+    }
+}
+
+#[cold]
+fn wait_until(is_done: impl Fn() -> bool + Sync) {
+    while !is_done() {
+        release_lock(|| std::thread::sleep(Duration::from_micros(200)));
+    }
+}
+
+/// Waits until this thread can fork. [`after_fork`] must follow, in the parent and in the child.
+pub fn before_fork() {
+    FORKING.fetch_add(1, SeqCst);
+    let own = SECTION_DEPTH.get().min(1);
+    wait_until(|| IN_SECTIONS.load(SeqCst) == own);
+}
+
+/// Lets sections begin again.
+pub fn after_fork(is_child: bool) {
+    if is_child {
+        FORKING.store(0, SeqCst);
+        IN_SECTIONS.store(SECTION_DEPTH.get().min(1), SeqCst);
+    } else {
+        FORKING.fetch_sub(1, SeqCst);
+    }
 }
 
 /// Looks now and then at whether an evaluation should stop.
@@ -58,7 +123,10 @@ impl Watch {
         if now - *self.last_look.get_or_insert(now) < PATIENCE {
             return Ok(());
         }
-        self.last_look = Some(now);
-        if (hooks.is_interrupted)() { Err(Error::Interrupted) } else { Ok(()) }
+        // A signal handler has the interpreter's lock again.
+        let _restore = Restore(IS_UNLOCKED.replace(false));
+        let is_interrupted = (hooks.is_interrupted)();
+        self.last_look = Some(Instant::now());
+        if is_interrupted { Err(Error::Interrupted) } else { Ok(()) }
     }
 }

@@ -28,7 +28,7 @@ mod threads;
 mod user;
 
 pub use device::{Device, DeviceReport, default_device, devices, set_default_device, target_named};
-pub use disk::{clean_up_on_signals, replace_file};
+pub use disk::{clean_up_on_signals, replace_file, replace_through};
 pub use error::Error;
 pub use evaluate::{EmittedKernel, Explanation, emit, evaluate, explain, wait_for};
 pub use fusile_compiler::Target;

@@ -96,10 +96,7 @@ pub fn from_bytes(
     check_shape(operation, shape)?;
     let mut memory = Memory::new(element_count(shape) * dtype.size())?;
     fill(memory.bytes_mut())?;
-    if dtype == DType::Bool {
-        memory.bytes_mut().iter_mut().for_each(|byte| *byte = (*byte != 0).into());
-    }
-    Ok(Array::whole(Lazy::from_memory(dtype, shape, order, memory)))
+    Ok(Array::whole(Lazy::from_memory(dtype, shape, order, memory.with_bools_mended(dtype))))
 }
 
 pub(crate) fn from_elements<T: Element>(

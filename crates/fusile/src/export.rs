@@ -1,9 +1,9 @@
 //! An array's elements in memory, with as little computing and copying as will do.
 
-use crate::view::{Lens, Part};
-use crate::{Array, DType, Device, Result};
+use crate::view::Part;
+use crate::{Array, DType, Result};
 use fusile_ir::{AxisOrder, Scalar, Shape, Strides, View, element_count};
-use fusile_runtime::{Lazy, Memory};
+use fusile_runtime::{Dense, Lazy, Memory};
 use std::sync::Arc;
 
 /// Computed elements at regular steps in a buffer, which does not change while this exists.
@@ -37,28 +37,13 @@ impl Snapshot {
 
 /// Computes the base of `array`, and finds the elements in it if strides can describe them.
 pub fn in_place(array: &Array) -> Result<Option<Snapshot>> {
-    let (parts, part) = match array.lens.part {
-        Part::Whole => (1, 0),
-        Part::Real => (2, 0),
-        Part::Imaginary => (2, 1),
-        Part::Conjugate | Part::NegatedImaginary | Part::Zero => return Ok(None),
-    };
-
-    let dense = array.base.dense()?;
-    let found = array.lens.view.strides_over(&dense.order.strides(array.base.shape()));
-    Ok(found.map(|(offset, strides)| Snapshot {
-        memory: dense.memory,
-        dtype: array.dtype(),
-        shape: array.shape().into(),
-        offset: if array.is_empty() { 0 } else { (offset * parts + part) as usize },
-        strides: strides.iter().map(|stride| stride * parts).collect(),
-    }))
-}
-
-/// Whether `base` has a buffer in which strides describe what `lens` shows. That computes it.
-pub fn can_lend(base: &Lazy, lens: &Lens) -> Result<bool> {
-    let array = Array { base: base.clone(), lens: lens.clone() };
-    Ok(!base.shape().is_empty() && in_place(&array)?.is_some())
+    if matches!(array.lens.part, Part::Conjugate | Part::NegatedImaginary | Part::Zero) {
+        return Ok(None);
+    }
+    let Dense { memory, order } = array.base.dense()?;
+    let (dtype, shape) = (array.dtype(), array.shape().into());
+    let found = array.lens.strides_over(&order);
+    Ok(found.map(|(offset, strides)| Snapshot { memory, dtype, shape, offset, strides }))
 }
 
 /// Computes `base`, which is on the CPU, and has it lie in `order`.
@@ -74,16 +59,6 @@ pub fn lay_out(base: &mut Lazy, order: &AxisOrder) -> Result<()> {
     let memory = Arc::try_unwrap(memory).or_else(|shared| Memory::copy_of(shared.bytes()))?;
     *base = Lazy::from_memory(base.dtype(), base.shape(), order.clone(), memory).beside(base);
     Ok(())
-}
-
-/// The element of `array`, if it has no axes and has been computed on the CPU.
-#[inline]
-pub fn known_on_cpu(array: &Array) -> Option<Scalar> {
-    if array.ndim() > 0 || !array.base.is_on_host() || array.base.device() != Ok(Some(Device::Cpu))
-    {
-        return None;
-    }
-    array.value().known_scalar()
 }
 
 fn computed(array: &Array) -> Result<Snapshot> {

@@ -6,9 +6,7 @@ pub use crate::convert::from_bytes;
 pub use crate::create::{arange, eye, filled, linspace};
 pub use crate::device::{default_device, place, set_default_device};
 pub use crate::elementwise::{Function, Known, apply, clip};
-pub use crate::export::{
-    Snapshot, can_lend, in_place, item, known_on_cpu, lay_out, row_major, snapshot,
-};
+pub use crate::export::{Snapshot, in_place, item, lay_out, row_major, snapshot};
 pub use crate::indexing::{positions::flat_nonzero, take::put_along_axis, write::Write};
 pub use crate::join::BYTES_A_PART;
 pub use crate::kernel::trace::{LocalId, Tracer};
@@ -26,8 +24,8 @@ pub use fusile_ir::{
     AxisOrder, Elementwise, MAX_RANK, Pick, Reduction, Routine, Scalar, Shape, Strides, View,
 };
 pub use fusile_runtime::{
-    Lazy, Loan, Memory, Row, clean_up_on_signals, compute_rows, embedding, evaluate, replace_file,
-    target_named, testing,
+    Lazy, Loan, Memory, Owner, Row, clean_up_on_signals, compute_rows, embedding, evaluate,
+    replace_file, replace_through, target_named, testing,
 };
 
 use crate::kernel::{Argument, Kernel, Passed};

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
 from .. import _core
-from .._core import DType, ndarray
+from .._core import ndarray
+from .._dtypes import DType
 
 
 class _Word(enum.Enum):

@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy
 
-from .. import _core
 from .._core import Array
-from .._fallback import snapshot
+from .._fallback import adopt, for_numpy
 
 # Where each method that writes to an array takes it: by this keyword, or at this position.
 _TARGETS = {
@@ -26,33 +25,22 @@ _TARGETS = {
 }
 
 
-def _export(value: Any) -> Any:
-    return snapshot(value) if isinstance(value, Array) else value
-
-
-def _adopt(result: Any) -> Any:
-    """An array of numbers becomes Fusile's. A choice among strings, say, cannot."""
-    if type(result) is numpy.ndarray and result.dtype.char in "?bBhHiIlLqQefdFD":
-        return _core.asarray(result, copy=True)
-    return result
-
-
 def _draw(
     name: str, draw: Callable[..., Any], given: tuple[Any, ...], named: dict[str, Any]
 ) -> Any:
-    """Calls NumPy's method of this name, on arguments among which there is a Fusile array."""
+    """Calls NumPy's method of this name, on arguments among which there is an array."""
     keyword, position = _TARGETS.get(name, ("", len(given)))
-    target = given[position] if position < len(given) else named.get(keyword)
-    copy = numpy.array(target) if isinstance(target, _core.ndarray) else None
+    target: Any = given[position] if position < len(given) else named.get(keyword)
+    is_on_gpu = isinstance(target, Array) and target.device != "cpu"
+    written = numpy.array(target) if is_on_gpu else for_numpy(target)
 
     def export(value: Any) -> Any:
-        return copy if value is target and copy is not None else _export(value)
+        return written if value is target else for_numpy(value)
 
     result = draw(*map(export, given), **{key: export(value) for key, value in named.items()})
-    if copy is None or target is None:
-        return result if result is target else _adopt(result)
-    target[...] = copy
-    return None if result is None else target
+    if is_on_gpu:
+        target[...] = written
+    return target if result is written and result is not None else adopt(result)
 
 
 def _call(
@@ -61,8 +49,7 @@ def _call(
     for value in (*given, *named.values()) if named else given:
         if isinstance(value, (Array, numpy.ndarray)):
             return _draw(name, draw, given, named)
-    result = draw(*given, **named)
-    return _adopt(result) if type(result) is numpy.ndarray else result
+    return adopt(draw(*given, **named))
 
 
 def function(name: str, draw: Callable[..., Any]) -> Callable[..., Any]:
@@ -115,7 +102,7 @@ class RandomState(_Adapter, numpy.random.RandomState):
     """`numpy.random.RandomState`, with the same stream."""
 
     def __init__(self, seed: Any = None) -> None:
-        self._plain = numpy.random.RandomState(_export(seed))
+        self._plain = numpy.random.RandomState(for_numpy(seed))
         super().__init__(self._plain._bit_generator)
 
     def __reduce__(self) -> Any:
@@ -130,4 +117,4 @@ def default_rng(seed: Any = None) -> Generator:
     """A generator with the stream of `numpy.random.default_rng(seed)`."""
     if isinstance(seed, Generator):
         return seed
-    return Generator(numpy.random.default_rng(_export(seed)).bit_generator)
+    return Generator(numpy.random.default_rng(for_numpy(seed)).bit_generator)

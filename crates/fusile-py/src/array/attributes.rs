@@ -1,11 +1,11 @@
 //! What an array says of itself: its shape, dtype, strides and device.
 
-use super::{Array, Object, State};
-use crate::dtype::PyDType;
+use super::{Array, Object, Value};
 use crate::error::Result;
-use crate::layout;
+use crate::{dtype, layout};
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyTuple, PyType};
 
 #[pymethods]
 impl Array {
@@ -17,16 +17,42 @@ impl Array {
 
     /// The type of its elements.
     #[getter]
-    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDType>> {
-        PyDType::object(py, self.element_type())
+    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDescr>> {
+        dtype::descr(py, self.element_type()).cloned()
+    }
+
+    #[setter]
+    fn set_dtype(slf: &Object, dtype: &Bound<PyAny>) -> PyResult<()> {
+        slf.call_method1("_become", (slf.call_method1("_viewed_as", (dtype,))?,)).map(drop)
+    }
+
+    #[setter]
+    fn set_shape(slf: &Object, shape: crate::arguments::Integers) -> Result<()> {
+        let array = slf.get().formed()?;
+        let lens = array.lens.clone().reshape(&shape[..])?;
+        if array.is_scalar() || array.strides_of(&lens).is_none() {
+            raise!(
+                PyAttributeError,
+                "Incompatible shape for in-place modification. Use `.reshape()` to make a copy with the desired shape."
+            );
+        }
+        array._become(&array.view(lens))
+    }
+
+    /// NumPy's class for it. Libraries tell masks from lists, and numbers from objects, by
+    /// `isinstance`, and Python lets a stand-in answer for what it stands in for.
+    #[getter]
+    fn __class__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyType>> {
+        Ok(if self.is_scalar() {
+            self.dtype(py)?.typeobj()
+        } else {
+            py.get_type::<PyUntypedArray>()
+        })
     }
 
     /// How many axes it has.
     #[getter]
     pub fn ndim(&self) -> usize {
-        if let State::Known(..) = self.0 {
-            return 0;
-        }
         self.selection().map_or_else(|| self.extents().len(), |selection| selection.ndim())
     }
 
@@ -48,10 +74,14 @@ impl Array {
         Ok(self.size()? * self.itemsize())
     }
 
-    /// The strides in bytes that NumPy would give it, and 0 along an axis that is never stepped.
+    /// The strides in bytes that NumPy would give it, but 0 along an axis of a view that is never stepped.
     #[getter]
     fn strides<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, layout::byte_strides(self.formed()?))
+        if !self.form()?.lens.is_whole() || self.count() == 0 {
+            return PyTuple::new(py, layout::byte_strides(self));
+        }
+        let size = self.itemsize() as isize;
+        PyTuple::new(py, self.slot.order.strides(self.extents()).iter().map(|step| step * size))
     }
 
     /// The name of its device.
@@ -66,11 +96,11 @@ impl Array {
         slf: Object<'py>,
         device: &str,
         stream: Option<&Bound<PyAny>>,
-    ) -> Result<Object<'py>> {
+    ) -> Result<Value<'py>> {
         if stream.is_some() {
             raise!(PyValueError, "to_device: Fusile has no streams to choose among");
         }
-        Array::on(slf, crate::arguments::device(Some(device))?)
+        Array::finished(Array::on(slf, crate::arguments::device(Some(device))?)?)
     }
 
     #[pyo3(signature = (*, api_version = None))]

@@ -4,20 +4,21 @@
 //! already read the old value keeps that.
 
 mod attributes;
-mod known;
+mod reform;
 mod slot;
+mod wrap;
 mod write;
 
-pub use slot::{Contents, Sharing, Slot, lock};
-pub use write::{CopyWarning, warn_if_imaginary_is_lost};
+pub use slot::{Borrower, Contents, Slot, Writing, lock};
+pub use wrap::register;
+pub use write::warn_if_imaginary_is_lost;
 
-use crate::error::Result;
 use crate::selected::Selected;
 use fusile::internal::{self, AxisOrder, Lazy, Lens, Scalar, Strides};
 use fusile::{DType, Device, Selection};
-use known::ScalarCell;
 use pyo3::prelude::*;
-use pyo3::types::PyWeakrefReference;
+use reform::Reforms;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,17 +32,18 @@ pub enum Access {
 
 /// An array whose elements may not have been computed yet.
 ///
-/// Where NumPy gives a scalar, Fusile gives an immutable `Array` with no axes. Every other array is
-/// an `ndarray`, the subclass that can be written to.
+/// An `Array` itself is an immutable scalar, on a GPU or inside a fused function; elsewhere scalars
+/// are NumPy's own. Every other array is an `ndarray`, the subclass that can be written to.
 #[pyclass(frozen, subclass, module = "fusile")]
-pub struct Array(State);
+pub struct Array {
+    state: State,
+    reforms: Reforms,
+}
 
 enum State {
     Formed(Form),
     /// `x[mask]`, or a function of such, whose length nothing has needed yet.
     Selected(Box<Selected>),
-    /// A scalar that is known, on the CPU. Loops over elements make many, and few need a form.
-    Known(ScalarCell),
 }
 
 /// What an array is once its shape is known.
@@ -49,6 +51,8 @@ pub struct Form {
     pub slot: Arc<Slot>,
     pub lens: Lens,
     pub access: Access,
+    /// Whether the slot was made for it, so that its object is the slot's owner.
+    is_first: bool,
     /// What `eval` computed for a view that no strides describe, and the version that it read.
     pub gathered: Mutex<Option<(u64, Lazy)>>,
 }
@@ -59,6 +63,9 @@ pub struct NdArray;
 
 pub type Object<'py> = Bound<'py, Array>;
 
+/// What the user gets: an [`Object`], or one of NumPy's scalars.
+pub type Value<'py> = Bound<'py, PyAny>;
+
 /// Whatever looks at a selection's form gives it one. That computes the mask, so every way in from
 /// Python calls [`Array::form`] first, where a failure can be an ordinary exception.
 impl std::ops::Deref for Array {
@@ -66,18 +73,19 @@ impl std::ops::Deref for Array {
 
     #[inline]
     fn deref(&self) -> &Form {
-        match &self.0 {
-            State::Formed(form) => form,
-            State::Known(known) => known.form(),
-            State::Selected(selected) => selected.form().unwrap_or_else(|error| panic!("{error}")),
+        match (self.reforms.latest(), &self.state) {
+            (Some(form), _) | (_, State::Formed(form)) => form,
+            (_, State::Selected(selected)) => {
+                selected.form().unwrap_or_else(|error| panic!("{error}"))
+            }
         }
     }
 }
 
 impl Form {
     #[inline]
-    fn whole(value: Lazy, lens: Lens, order: AxisOrder, access: Access) -> Form {
-        Form { slot: Slot::new(value, order), lens, access, gathered: Mutex::default() }
+    fn of(slot: Arc<Slot>, lens: Lens, access: Access, is_first: bool) -> Form {
+        Form { slot, lens, access, is_first, gathered: Mutex::default() }
     }
 
     pub fn new(value: fusile::Array, order: AxisOrder, access: Access) -> Form {
@@ -86,29 +94,43 @@ impl Form {
             value = lens.read(&value);
             lens = Lens::whole(&value);
         }
-        Form::whole(value, lens, order, access)
+        Form::of(Slot::new(value, order), lens, access, true)
+    }
+}
+
+impl Drop for Form {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_first {
+            self.slot.owner.store(std::ptr::null_mut(), Relaxed);
+        }
     }
 }
 
 impl Array {
+    #[inline]
+    fn of(form: Form) -> Array {
+        Array { state: State::Formed(form), reforms: Reforms::default() }
+    }
+
     /// A new array that shares nothing, which NumPy would lay out in `order`.
     pub fn new(value: fusile::Array, order: AxisOrder) -> Array {
-        Array(State::Formed(Form::new(value, order, Access::Writable)))
+        Array::of(Form::new(value, order, Access::Writable))
     }
 
     /// The row-major array that `value` is all of.
     #[inline]
     pub fn plain(value: Lazy) -> Array {
         let (lens, order) = (Lens::whole(&value), AxisOrder::row_major(value.shape().len()));
-        Array(State::Formed(Form::whole(value, lens, order, Access::Writable)))
+        Array::of(Form::of(Slot::new(value, order), lens, Access::Writable, true))
     }
 
-    /// Its value, if it has axes and is [plain](Self::plain).
+    /// Its value, if it has axes, is [plain](Self::plain), and is not exposed.
     #[inline]
     pub fn as_plain(&self) -> Option<Lazy> {
-        let State::Formed(Form { slot, lens, .. }) = &self.0 else { return None };
+        let Form { slot, lens, .. } = self.as_selected().is_none().then(|| &**self)?;
         (lens.is_whole() && !lens.shape().is_empty() && slot.order.iter().is_sorted())
-            .then(|| lock(&slot.contents).value.clone())
+            .then(|| slot.enter().lazy().cloned())?
     }
 
     pub fn row_major(value: fusile::Array) -> Array {
@@ -119,32 +141,7 @@ impl Array {
     /// A new array as ufuncs and reductions return it: a scalar if it has no axes.
     pub fn result(value: fusile::Array, order: AxisOrder) -> Array {
         let access = if value.ndim() == 0 { Access::Scalar } else { Access::Writable };
-        match internal::known_on_cpu(&value) {
-            Some(scalar) => Array::known(scalar),
-            None => Array(State::Formed(Form::new(value, order, access))),
-        }
-    }
-
-    #[inline]
-    pub fn known(scalar: Scalar) -> Array {
-        Array(State::Known(ScalarCell::new(scalar)))
-    }
-
-    /// What `lens` shows of `slot`.
-    pub fn of_slot(slot: Arc<Slot>, lens: Lens, access: Access) -> Array {
-        Array(State::Formed(Form { slot, lens, access, gathered: Mutex::default() }))
-    }
-
-    /// Its value, if it is a scalar that has been computed on the CPU.
-    #[inline]
-    pub fn as_known(&self) -> Option<Scalar> {
-        match &self.0 {
-            State::Known(known) => Some(known.get()),
-            State::Formed(Form { access: Access::Scalar, .. }) => {
-                internal::known_on_cpu(&self.value())
-            }
-            _ => None,
-        }
+        Array::of(Form::new(value, order, access))
     }
 
     /// A [result](Self::result) in row-major order.
@@ -153,19 +150,47 @@ impl Array {
         Array::result(value, order)
     }
 
+    /// A scalar that has no device.
+    pub fn scalar(scalar: Scalar) -> Array {
+        Array::plain_result(internal::from_scalar(scalar))
+    }
+
+    /// What `lens` shows of `slot`.
+    pub fn of_slot(slot: Arc<Slot>, lens: Lens, access: Access) -> Array {
+        Array::of(Form::of(slot, lens, access, false))
+    }
+
+    /// [`of_slot`](Self::of_slot), for a slot that no other array has.
+    pub fn owning(slot: Arc<Slot>, lens: Lens, access: Access) -> Array {
+        Array::of(Form::of(slot, lens, access, true))
+    }
+
+    #[inline]
+    pub fn is_scalar(&self) -> bool {
+        matches!(self.state, State::Formed(Form { access: Access::Scalar, .. }))
+    }
+
+    /// Its value, if it is a scalar that is known and belongs to no GPU.
+    #[inline]
+    pub fn as_known(&self) -> Option<Scalar> {
+        let value = self.is_scalar().then(|| self.base())?;
+        value.known_scalar().filter(|_| matches!(value.device(), Ok(None | Some(Device::Cpu))))
+    }
+
     pub fn read_only(self) -> Array {
         self.read_only_view(self.lens.clone())
     }
 
     pub fn selected(selection: Selection) -> Array {
-        Array(State::Selected(Box::new(Selected::new(selection))))
+        let state = State::Selected(Box::new(Selected::new(selection)));
+        Array { state, reforms: Reforms::default() }
     }
 
     /// Its state as a selection, if it started as one.
     #[inline]
     pub fn as_selected(&self) -> Option<&Selected> {
-        match &self.0 {
-            State::Selected(selected) => Some(selected),
+        match &self.state {
+            State::Selected(selected) if self.reforms.latest().is_none() => Some(selected),
             _ => None,
         }
     }
@@ -182,53 +207,30 @@ impl Array {
         Array::of_slot(self.slot.clone(), lens, Access::ReadOnly)
     }
 
-    /// Gives it `device` or else the default one, unless it has one. Refuses it if it mixes two.
-    #[inline]
-    pub fn settle(&self, device: Option<Device>) -> fusile::Result<()> {
-        let State::Formed(form) = &self.0 else { return Ok(()) };
-        let value = &mut lock(&form.slot.contents).value;
-        if value.device()?.is_none() && !value.is_symbolic() {
-            value.move_to(device.map_or_else(internal::default_device, Ok)?)?;
-        }
-        Ok(())
-    }
-
-    /// The object that the user gets. If no operand gave it a device, it goes to the default one.
-    pub fn wrap(self, py: Python<'_>) -> Result<Object<'_>> {
-        self.settle(None)?;
-        self.wrap_operand(py)
-    }
-
-    /// The object for a converted operand, which goes to the device of the arrays that it meets.
-    #[inline]
-    pub fn wrap_operand(self, py: Python<'_>) -> Result<Object<'_>> {
-        let object = match self.0 {
-            State::Known(..) | State::Formed(Form { access: Access::Scalar, .. }) => {
-                Bound::new(py, self)?
-            }
-            _ => Bound::new(py, PyClassInitializer::from(self).add_subclass(NdArray))?.into_super(),
-        };
-        crate::allocator::check_reserve().map(|()| object)
-    }
-
     pub fn home(&self) -> Device {
         self.selection()
             .map_or_else(|| self.value().device(), |selection| selection.values().device())
     }
 
-    /// Its slot's contents, which its views share.
-    pub fn contents(&self) -> &Mutex<Contents> {
-        &self.slot.contents
-    }
-
     /// What the slot holds now.
     pub fn base(&self) -> Lazy {
-        lock(&self.slot.contents).value.clone()
+        self.slot.read()
     }
 
-    /// Its elements as they are now.
+    /// Its elements as they are now. Only a slot may keep what is made of them: see [`Slot::read`].
     pub fn value(&self) -> fusile::Array {
         self.through(self.lens.clone())
+    }
+
+    /// Its elements as they are now, for anything to keep.
+    pub fn isolated(&self) -> fusile::Result<fusile::Array> {
+        let base = self.base();
+        if !base.reads_shared() {
+            return Ok(internal::assemble(base, self.lens.clone()));
+        }
+        let copy = self.lens.read(&base);
+        copy.isolate()?;
+        Ok(internal::assemble(copy.clone(), Lens::whole(&copy)))
     }
 
     pub fn through(&self, lens: Lens) -> fusile::Array {
@@ -244,9 +246,6 @@ impl Array {
     }
 
     pub fn element_type(&self) -> DType {
-        if let State::Known(known) = &self.0 {
-            return known.get().dtype();
-        }
         self.selection().map_or_else(|| self.lens.dtype(), |selection| selection.values().dtype())
     }
 
@@ -265,9 +264,5 @@ impl Array {
     /// Whether it is so plainly in row-major order that its strides need no working out.
     pub fn is_plain(&self) -> bool {
         self.extents().len() < 2 || (self.lens.is_whole() && self.slot.order.iter().is_sorted())
-    }
-
-    pub fn remember_source(&self, source: Py<PyWeakrefReference>) {
-        lock(&self.slot.contents).source = Some(source);
     }
 }

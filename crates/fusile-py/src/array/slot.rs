@@ -1,113 +1,343 @@
-//! What an array and its views share.
+//! What an array and its views share: their current version, and who else can reach its memory.
+//!
+//! | State | Other holders | Reads | Writes |
+//! |---|---|---|---|
+//! | private | none | lazy | lazy |
+//! | exposed | may write at any time | at their line | land at once |
+//! | borrowed | are waiting for a fused function | lazy | land when it returns |
+//!
+//! Each use looks again, so a slot is private as soon as its last other holder has gone.
 
+use crate::import::{self, borrowed};
 use fusile::Device;
-use fusile::internal::{AxisOrder, Lazy, Loan, embedding::unlocked};
-use pyo3::prelude::*;
-use pyo3::sync::MutexExt;
-use pyo3::types::PyWeakrefReference;
+use fusile::internal::embedding::{Section, unlocked};
+use fusile::internal::{self, AxisOrder, Lazy, Loan, Owner, Scalar, View};
+use pyo3::ffi;
+use std::cell::Cell;
+use std::sync::atomic::AtomicPtr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub struct Slot {
-    /// How NumPy would have laid it out. The real storage is the compiler's choice.
+    /// How NumPy would have laid it out. Until it is lent, the real storage is the compiler's choice.
     pub order: AxisOrder,
-    pub contents: Mutex<Contents>,
+    /// The object that was made with it, while that lives. Its views name it as their `base`.
+    pub owner: AtomicPtr<ffi::PyObject>,
+    contents: Mutex<Contents>,
 }
 
 pub struct Contents {
-    pub value: Lazy,
-    /// What this is a copy of where NumPy would have shared memory, until the first write.
-    pub source: Option<Py<PyWeakrefReference>>,
-    pub sharing: Option<Box<Sharing>>,
+    /// There is none while it is exposed: only the memory knows.
+    version: Option<Lazy>,
+    sharing: Option<Box<Sharing>>,
 }
 
-/// Memory that another library can see, and that writes must therefore reach.
-pub struct Sharing {
-    pub loan: Loan,
-    /// A fused function is running, and they need not get there until it returns.
-    pub is_deferred: bool,
+struct Sharing {
+    loan: Loan,
+    borrower: Option<Borrower>,
+    /// A ticket that is never returned, for a consumer that will not say when it has finished.
+    pin: Option<Owner>,
+}
+
+/// The fused function that has the memory.
+#[derive(Clone, Copy)]
+pub struct Borrower {
+    pub device: Device,
+    /// Other threads are alive, and may be writing the elements that it leaves alone.
+    pub has_rivals: bool,
+}
+
+thread_local! {
+    static WRITES_UNDER_WAY: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Work that may evaluate while it has a slot locked.
+pub struct Writing(#[allow(dead_code, reason = "it acts when dropped")] Section);
+
+impl Writing {
+    #[inline]
+    pub fn begin() -> Writing {
+        let section = Section::enter();
+        WRITES_UNDER_WAY.set(WRITES_UNDER_WAY.get() + 1);
+        Writing(section)
+    }
+
+    /// Whether Python code that ran on this thread now could wait for ever on a slot.
+    pub fn is_under_way() -> bool {
+        WRITES_UNDER_WAY.get() > 0
+    }
+}
+
+impl Drop for Writing {
+    #[inline]
+    fn drop(&mut self) {
+        WRITES_UNDER_WAY.set(WRITES_UNDER_WAY.get() - 1);
+    }
 }
 
 impl Slot {
     #[inline]
     pub fn new(value: Lazy, order: AxisOrder) -> Arc<Slot> {
-        // A copy of shared memory must not see what the other library writes later.
-        let contents = Contents { value: value.own(), source: None, sharing: None };
-        Arc::new(Slot { order, contents: Mutex::new(contents) })
+        Slot::of(Contents { version: Some(value), sharing: None }, order)
     }
 
-    pub fn shared(value: Lazy, order: AxisOrder, sharing: Sharing) -> Arc<Slot> {
-        let contents = Contents { value, source: None, sharing: Some(sharing.into()) };
-        Arc::new(Slot { order, contents: Mutex::new(contents) })
+    pub fn shared(loan: Loan, order: AxisOrder, borrower: Option<Borrower>) -> Arc<Slot> {
+        let sharing = Some(Box::new(Sharing { loan, borrower, pin: None }));
+        Slot::of(Contents { version: None, sharing }, order)
+    }
+
+    #[inline]
+    fn of(contents: Contents, order: AxisOrder) -> Arc<Slot> {
+        Arc::new(Slot { order, owner: AtomicPtr::default(), contents: Mutex::new(contents) })
+    }
+
+    /// Its contents, in the state that its other holders leave them in now.
+    #[inline]
+    pub fn enter(&self) -> MutexGuard<'_, Contents> {
+        let contents = lock(&self.contents);
+        if contents.version.is_some() { contents } else { self.enter_exposed(contents) }
+    }
+
+    #[cold]
+    fn enter_exposed<'a>(
+        &'a self,
+        mut contents: MutexGuard<'a, Contents>,
+    ) -> MutexGuard<'a, Contents> {
+        contents.resume();
+        if contents.version.is_some() || !borrowed::is_any() {
+            return contents;
+        }
+        // A fused function may have this memory by another route, with writes yet to land.
+        let span = contents.loan().span();
+        drop(contents);
+        borrowed::recall(span, Some(self));
+        lock(&self.contents)
+    }
+
+    /// What it holds now. If it is exposed, what is made of this must be isolated before it is kept.
+    #[inline]
+    pub fn read(&self) -> Lazy {
+        let contents = self.enter();
+        contents.version.clone().unwrap_or_else(|| contents.loan().read())
+    }
+
+    /// Makes a new slot independent of the shared memory that its value was read from.
+    #[inline]
+    pub fn isolate(&self) -> fusile::Result<()> {
+        let reader = lock(&self.contents).version.as_ref().filter(|x| x.reads_shared()).cloned();
+        Ok(reader.iter().try_for_each(Lazy::isolate)?)
+    }
+
+    /// Gives it `device` or else the default one, unless it has one. Refuses it if it mixes two.
+    #[inline]
+    pub fn settle(&self, device: Option<Device>) -> fusile::Result<()> {
+        let device = || device.map_or_else(internal::default_device, Ok);
+        match &mut *lock(&self.contents) {
+            Contents { version: Some(value), .. } => {
+                if value.device()?.is_none() && !value.is_symbolic() {
+                    value.move_to(device()?)?;
+                }
+            }
+            // A GPU reads shared memory anew each time, as it does an operand with no device.
+            Contents { sharing: Some(sharing), .. } if device()? == Device::Cpu => {
+                sharing.loan.keep_on_cpu()
+            }
+            Contents { .. } => {}
+        }
+        Ok(())
+    }
+
+    /// Has `write` make a new version, in which at least so many elements are `written`.
+    #[inline]
+    pub fn change(
+        &self,
+        written: usize,
+        write: impl FnOnce(&mut Lazy) -> fusile::Result<()>,
+    ) -> fusile::Result<()> {
+        let _writing = Writing::begin();
+        let mut contents = self.enter();
+        let lands_at_once = contents.begin_write(written)?;
+        let result = write(contents.version());
+        contents.end_write(lands_at_once, result)
+    }
+
+    /// The address of its memory, which from now on it shares, and the ticket for that. With `pins`,
+    /// the memory stays there and shared for as long as the slot lives.
+    pub fn lend(&self, pins: bool) -> fusile::Result<(usize, Owner)> {
+        // Signal handlers can run during this, since nothing is locked yet.
+        self.pending().into_iter().try_for_each(|value| internal::evaluate(&[&value]))?;
+
+        let _writing = Writing::begin();
+        let mut contents = self.enter();
+        if contents.sharing.is_none() {
+            internal::lay_out(contents.version(), &self.order)?;
+            let loan = Loan::of(contents.version())?;
+            let sharing = Some(Box::new(Sharing { loan, borrower: None, pin: None }));
+            *contents = Contents { version: None, sharing };
+        }
+        contents.close()?;
+        let Sharing { loan, pin, .. } = contents.sharing.as_deref_mut().expect("it has been lent");
+        if pins {
+            *pin = Some(loan.ticket());
+        }
+        Ok((loan.span().start, loan.ticket()))
+    }
+
+    /// Ends its loan to a fused function. A view that outlives the function still shares the memory.
+    pub fn give_back(&self) -> fusile::Result<()> {
+        let _writing = Writing::begin();
+        let mut contents = lock(&self.contents);
+        contents.close()?;
+        contents.sharing.iter_mut().for_each(|sharing| sharing.borrower = None);
+        Ok(())
+    }
+
+    /// Its version, if that has yet to be computed.
+    pub fn pending(&self) -> Option<Lazy> {
+        lock(&self.contents).version.as_ref().filter(|value| !value.is_computed()).cloned()
+    }
+
+    /// The last version of a borrowed slot, which is about to be computed.
+    pub fn aimed(&self) -> Option<Lazy> {
+        let _writing = Writing::begin();
+        let Contents { version: Some(value), sharing: Some(sharing) } = &mut *lock(&self.contents)
+        else {
+            return None;
+        };
+        sharing.loan.aim(value);
+        Some(value.clone())
     }
 }
 
 impl Contents {
-    /// Has `write` make a new version.
+    /// The loan of a slot that is exposed.
+    fn loan(&self) -> &Loan {
+        &self.sharing.as_ref().expect("it has a version or a loan").loan
+    }
+
+    /// Its version, unless it is exposed.
     #[inline]
-    pub fn change(
+    pub fn lazy(&self) -> Option<&Lazy> {
+        self.version.as_ref()
+    }
+
+    /// Its version, while a write is under way or it is not exposed.
+    #[inline]
+    pub fn version(&mut self) -> &mut Lazy {
+        self.version.as_mut().expect("it is not exposed")
+    }
+
+    /// What keeps its memory alive, if another library has that too and no fused function does.
+    pub fn lender(&self) -> Option<&Owner> {
+        self.sharing.as_ref().filter(|x| x.borrower.is_none()).map(|sharing| sharing.loan.owner())
+    }
+
+    /// Whether another library has its memory too.
+    pub fn is_shared(&self) -> bool {
+        self.sharing.is_some()
+    }
+
+    /// Whether its memory may be written.
+    pub fn is_writable(&self) -> bool {
+        self.sharing.as_ref().is_none_or(|sharing| sharing.loan.writable_elements() > 0)
+    }
+
+    /// Whether a write to so many elements must land at once and touch no others.
+    pub fn needs_exact_write(&self, written: usize) -> bool {
+        let is_contested = |Sharing { borrower, loan, .. }: &Sharing| {
+            borrower.is_some_and(|x| x.has_rivals) && written < loan.writable_elements()
+        };
+        self.version.is_none() || self.sharing.as_deref().is_some_and(is_contested)
+    }
+
+    /// Makes an exposed slot lazy again, if no other holder is left that could write.
+    fn resume(&mut self) {
+        let Some(sharing) = self.sharing.as_deref_mut().filter(|x| !x.loan.is_in_use()) else {
+            return;
+        };
+        if let Some(Borrower { device, .. }) = sharing.borrower {
+            self.version = sharing.loan.open_on(device).ok();
+        } else if import::is_sole_holder(sharing.loan.owner()) {
+            let loan = self.sharing.take().expect("it is shared").loan;
+            // SAFETY: no ticket is out, and the memory is Fusile's own or an allocation that only it holds.
+            let value = unsafe { loan.reclaim() };
+            self.version = Some(value.adopted_by(internal::default_device().ok()));
+        }
+    }
+
+    /// Lands its version in the shared memory, and leaves it exposed.
+    fn close(&mut self) -> fusile::Result<()> {
+        if let Contents { version: Some(value), sharing: Some(sharing) } = self {
+            sharing.loan.close(value)?;
+            self.version = None;
+        }
+        Ok(())
+    }
+
+    /// Gives it a version to write to, and returns whether the write must land at once.
+    #[inline]
+    pub fn begin_write(&mut self, written: usize) -> fusile::Result<bool> {
+        if !self.needs_exact_write(written) {
+            return Ok(false);
+        }
+        self.close()?;
+        self.version = self.sharing.as_deref_mut().map(|sharing| sharing.loan.open());
+        Ok(true)
+    }
+
+    #[inline]
+    pub fn end_write(
         &mut self,
-        write: impl FnOnce(&mut Lazy) -> fusile::Result<()>,
+        lands_at_once: bool,
+        result: fusile::Result<()>,
     ) -> fusile::Result<()> {
-        self.begin_write();
-        let written = write(&mut self.value);
-        written.and(self.end_write())
-    }
-
-    /// Moves a borrowed value to `device`.
-    pub fn bring(&mut self, device: Device) -> fusile::Result<()> {
-        Ok(self.sharing.iter_mut().try_for_each(|x| x.loan.bring(&mut self.value, device))?)
-    }
-
-    /// The value of a borrowed argument, which is about to be computed for the last time.
-    pub fn aimed(&mut self) -> Lazy {
-        self.sharing.iter_mut().for_each(|sharing| sharing.loan.aim(&mut self.value));
-        self.value.clone()
-    }
-
-    /// Lands the deferred writes. A view that outlives the function still shares the memory.
-    pub fn give_back(&mut self) -> fusile::Result<()> {
-        self.sharing.iter_mut().for_each(|sharing| sharing.is_deferred = false);
-        self.end_write()
-    }
-
-    /// Makes its buffer one that another library may write to, unless it is that already.
-    pub fn lend(&mut self) -> fusile::Result<()> {
-        match self.sharing.as_deref_mut() {
-            None => {
-                let loan = unlocked(|| Loan::of(&mut self.value))?;
-                self.sharing = Some(Sharing { loan, is_deferred: false }.into());
-                Ok(())
-            }
-            Some(Sharing { is_deferred: true, .. }) => self.give_back(),
-            Some(_) => Ok(()),
+        if !lands_at_once {
+            let isolated = self.version().isolate();
+            return result.and(Ok(isolated?));
         }
+        let landed = result.and_then(|()| self.close());
+        self.version = None;
+        landed
     }
 
+    /// The element of `view` at `index`, if it has been computed on the CPU.
     #[inline]
-    pub fn begin_write(&mut self) {
-        let Some(Sharing { loan, .. }) = self.sharing.as_deref() else { return };
-        match loan.reclaim(&self.value) {
-            Some(own) => (self.value, self.sharing) = (own, None),
-            None => loan.open(),
+    pub fn element(&self, view: &View, index: &[usize]) -> Option<Scalar> {
+        match &self.version {
+            Some(value) => value.element(view, index),
+            None => Some(self.loan().element(view, index)),
         }
     }
 
+    /// Sets that element and returns true, if it can simply be stored.
+    ///
+    /// # Safety
+    /// The view is that of a writable array.
     #[inline]
-    pub fn end_write(&mut self) -> fusile::Result<()> {
-        match self.sharing.as_deref_mut() {
-            Some(Sharing { loan, is_deferred: false }) => {
-                Ok(unlocked(|| loan.settle(&mut self.value))?)
-            }
-            _ => Ok(()),
+    pub unsafe fn set_element(&mut self, view: &View, index: &[usize], element: Scalar) -> bool {
+        if self.version.is_some() && !self.needs_exact_write(1) {
+            return self.version().set_element(view, index, element);
         }
+        let sharing = self.sharing.as_deref_mut().expect("only shared memory needs that");
+        if let Some(value) = &mut self.version {
+            return sharing.loan.holds(value) && value.set_element(view, index, element);
+        }
+        // SAFETY: as the caller promises.
+        unsafe { sharing.loan.set_element(view, index, element) };
+        true
     }
 }
 
 /// Whoever has a lock may be evaluating, and will want the interpreter back. So that is let go of
 /// while waiting. No lock here guards a half-made state.
 #[inline]
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.try_lock().unwrap_or_else(|_| {
-        Python::attach(|py| mutex.lock_py_attached(py)).unwrap_or_else(PoisonError::into_inner)
-    })
+pub fn lock<T: Send>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    loop {
+        match mutex.try_lock() {
+            Ok(guard) => return guard,
+            Err(std::sync::TryLockError::Poisoned(poisoned)) => {
+                return PoisonError::into_inner(poisoned);
+            }
+            Err(std::sync::TryLockError::WouldBlock) => unlocked(|| drop(mutex.lock())),
+        }
+    }
 }

@@ -1,19 +1,12 @@
-//! Writes, which put a new version in the slot, and the warnings that NumPy's users need of them.
+//! Writes, which put a new version in the slot.
 
-use super::{Access, Array, lock};
+use super::{Access, Array};
 use crate::error::{Result, numpy_exception};
 use crate::import::Input;
 use fusile::DType;
 use fusile::internal::{self, Lazy, Lens, Operand};
 use pyo3::prelude::*;
 use std::sync::Arc;
-
-pyo3::create_exception!(
-    fusile,
-    CopyWarning,
-    pyo3::exceptions::PyUserWarning,
-    "A write went to Fusile's copy of an array, where NumPy would have written to the original."
-);
 
 impl Array {
     /// Writes `value` through `lens`, which is its own or a narrower one.
@@ -31,7 +24,7 @@ impl Array {
         let elements = internal::fit(lens, &operand)?;
         // If it is a view of this slot, holding it would stop a write in place.
         drop(operand);
-        self.store(py, lens, elements)
+        self.store(lens, elements)
     }
 
     pub fn check_writable(&self) -> Result<()> {
@@ -45,28 +38,44 @@ impl Array {
         }
     }
 
-    pub fn store(&self, py: Python, lens: &Lens, elements: Lazy) -> Result<()> {
-        self.change(py, |base| internal::store(base, lens, elements))
+    pub fn store(&self, lens: &Lens, elements: Lazy) -> Result<()> {
+        // Signal handlers cannot run while the slot is locked.
+        elements.settle_if_due();
+        let written = lens.shape().iter().product();
+        Ok(self.slot.change(written, |base| internal::store(base, lens, elements))?)
     }
 
-    /// Has `write` make a new version of what the slot holds.
-    pub fn change(
+    /// Replaces its elements by what `update` makes of them and `other`.
+    pub fn update(
         &self,
-        py: Python,
-        write: impl FnOnce(&mut Lazy) -> fusile::Result<()>,
+        other: Operand,
+        update: impl FnOnce(fusile::Array, Operand) -> fusile::Result<Lazy>,
     ) -> Result<()> {
-        self.warn_if_copy(py)?;
-        Ok(lock(&self.slot.contents).change(write)?)
+        self.check_writable()?;
+        if !self.slot.enter().needs_exact_write(self.count()) {
+            return self.store(&self.lens, update(self.value(), other)?);
+        }
+        // Shared memory is updated in one pass only if it is read as the version that is written.
+        let other = match other {
+            Operand::Array(array) => array.copy().into(),
+            number => number,
+        };
+        Ok(self.slot.change(self.count(), |base| {
+            let elements = update(internal::assemble(base.clone(), self.lens.clone()), other)?;
+            internal::store(base, &self.lens, elements)
+        })?)
     }
 
-    /// Warns, before the first write, if NumPy would have had another array see it.
-    pub fn warn_if_copy(&self, py: Python) -> Result<()> {
-        let source = lock(&self.slot.contents).source.take();
-        if source.is_some_and(|source| source.bind(py).upgrade().is_some()) {
-            let message =
-                c"this array is a copy that asarray made, so its source will not see the \
-                write. Pass copy=True to say that a copy is what you want.";
-            PyErr::warn(py, &py.get_type::<CopyWarning>(), message, 1)?;
+    /// Has `write` make a new version, in which data decides the elements that change. Fusile would
+    /// store the others too, so it leaves that to NumPy if somebody else may be writing them.
+    pub fn change_some(&self, write: impl FnOnce(&mut Lazy) -> fusile::Result<()>) -> Result<()> {
+        self.refuse_inexact_write()?;
+        Ok(self.slot.change(0, write)?)
+    }
+
+    pub fn refuse_inexact_write(&self) -> Result<()> {
+        if self.form()?.slot.enter().needs_exact_write(0) {
+            leave_to_numpy!("its memory is shared");
         }
         Ok(())
     }
@@ -76,6 +85,6 @@ pub fn warn_if_imaginary_is_lost(py: Python, from: DType, to: DType) -> PyResult
     if !from.is_complex() || to.is_complex() || to == DType::Bool {
         return Ok(());
     }
-    let message = c"casting complex values to real discards the imaginary part";
+    let message = c"Casting complex values to real discards the imaginary part";
     PyErr::warn(py, numpy_exception(py, "ComplexWarning")?.as_any(), message, 1)
 }

@@ -3,9 +3,11 @@
 mod interpreter;
 mod protocol;
 
+pub use interpreter::interruption;
+
 use crate::array::{Array, Object, lock};
 use crate::error::Result;
-use fusile::internal::{self, Lens};
+use fusile::internal::{self, Lens, embedding::unlocked};
 use fusile::{DeviceReport, EmittedKernel, Stats};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyTuple};
@@ -16,7 +18,7 @@ use std::borrow::Cow;
 #[pyfunction]
 #[pyo3(signature = (*arrays))]
 fn eval(arrays: &Bound<PyTuple>) -> Result<()> {
-    let arrays = arrays.iter().map(protocol::array_of).collect::<PyResult<SmallVec<[_; 2]>>>()?;
+    let arrays = protocol::arrays_in(arrays)?;
     let mut values = SmallVec::<[fusile::Array; 2]>::new();
     for array in &arrays {
         values.push(array.get().formed()?.value());
@@ -34,7 +36,7 @@ impl Array {
     /// Finishes a view that no strides describe, such as an adjoint, so that exporting it is free.
     fn gather(&self, value: fusile::Array) -> Result<()> {
         if internal::is_on_host(&value)
-            && !self.base().is_lent()
+            && !self.slot.enter().is_shared()
             && internal::in_place(&value)?.is_none()
             && !self.is_gathered()
         {
@@ -63,11 +65,11 @@ impl Array {
 
 /// The plan's text, and how many kernels it has.
 #[pyfunction(name = "_explain")]
-fn explain(py: Python, arrays: Vec<Bound<PyAny>>) -> Result<(String, usize)> {
-    let arrays = arrays.into_iter().map(protocol::array_of).collect::<PyResult<Vec<_>>>()?;
+fn explain(arrays: &Bound<PyTuple>) -> Result<(String, usize)> {
+    let arrays = protocol::arrays_in(arrays)?;
     let value = |array: &Object| Ok(array.get().formed()?.value());
     let values: Vec<_> = arrays.iter().map(value).collect::<Result<_>>()?;
-    let plan = py.detach(|| fusile::try_explain(&values))?;
+    let plan = unlocked(|| fusile::try_explain(&values))?;
     Ok((plan.to_string(), plan.kernels()))
 }
 
@@ -75,7 +77,7 @@ fn explain(py: Python, arrays: Vec<Bound<PyAny>>) -> Result<(String, usize)> {
 type Emitted = (String, Cow<'static, [u8]>, usize, usize, Vec<String>, usize, u64);
 
 #[pyfunction(name = "_emit")]
-fn emit(py: Python, array: Object, target: &str) -> Result<Vec<Emitted>> {
+fn emit(array: Object, target: &str) -> Result<Vec<Emitted>> {
     array.get().form()?;
     let (value, target) =
         (array.get().value().copy(), internal::target_named(target).map_err(fusile::Error::from)?);
@@ -90,16 +92,16 @@ fn emit(py: Python, array: Object, target: &str) -> Result<Vec<Emitted>> {
             x.workgroups,
         )
     };
-    Ok(py.detach(|| fusile::try_emit(&[value], target))?.into_iter().map(fields).collect())
+    Ok(unlocked(|| fusile::try_emit(&[value], target))?.into_iter().map(fields).collect())
 }
 
 /// Each device's name, whether it can be used, and what it is or why it cannot.
 #[pyfunction(name = "_devices")]
-fn devices(py: Python) -> Vec<(String, bool, String)> {
+fn devices() -> Vec<(String, bool, String)> {
     let fields = |x: DeviceReport| {
         (x.device.to_string(), x.status.is_ok(), x.status.unwrap_or_else(|error| error.to_string()))
     };
-    py.detach(fusile::devices).into_iter().map(fields).collect()
+    unlocked(fusile::devices).into_iter().map(fields).collect()
 }
 
 pub fn to_dict(py: Python<'_>, stats: Stats) -> PyResult<Bound<'_, PyDict>> {
@@ -129,7 +131,7 @@ fn get_num_threads() -> Result<usize> {
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    interpreter::install();
+    interpreter::install(module.py())?;
     add_functions!(module, eval, explain, emit, devices, stats, set_num_threads, get_num_threads);
     Ok(())
 }

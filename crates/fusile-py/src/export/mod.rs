@@ -1,81 +1,148 @@
 //! An array's elements, for NumPy and for other libraries.
+//!
+//! On the CPU every export is an alias, even one that is flagged read-only, since SciPy and PyTorch
+//! write regardless. What cannot be an alias is a copy that nothing else refers to.
 
-mod buffer;
 pub mod dlpack;
 mod print;
 
-use crate::array::{Access, Array, lock};
-use crate::dtype::kind_code;
+use crate::array::{Access, Array, Object, Slot};
 use crate::error::Result;
-use fusile::internal;
-use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use crate::import::Sources;
+use crate::region::Region;
+use fusile::internal::{self, Lens, Memory, Owner, Strides};
+use fusile::{Device, ErrorKind};
+use pyo3::types::PyDict;
+use pyo3::{ffi, prelude::*};
+use std::ffi::c_int;
+use std::sync::Arc;
 
-/// Computed elements. NumPy's array keeps this alive as its base.
-#[pyclass(frozen, module = "fusile._core")]
-pub struct Snapshot {
-    elements: internal::Snapshot,
-    is_writable: bool,
+/// Elements that have been handed out. NumPy's array keeps this alive as its base.
+#[pyclass(frozen, name = "_Exported", module = "fusile._core")]
+pub struct Exported {
+    pub region: Region,
+    /// The view that it is an alias of, unless it is a copy.
+    alias: Option<(Arc<Slot>, Lens)>,
+    _keeper: Owner,
 }
 
-fn first_element(snapshot: &internal::Snapshot) -> *const u8 {
-    snapshot.memory.bytes().as_ptr().wrapping_add(snapshot.offset * snapshot.dtype.size())
-}
+impl Exported {
+    pub fn is_copy(&self) -> bool {
+        self.alias.is_none()
+    }
 
-#[pymethods]
-impl Snapshot {
-    /// NumPy's description of memory. It has no name for bfloat16, which appears as its bits.
-    #[getter]
-    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let internal::Snapshot { dtype, shape, strides, .. } = &self.elements;
-        let kind = if *dtype == fusile::DType::BFloat16 { 'u' } else { kind_code(*dtype) };
-        let strides = strides.iter().map(|stride| stride * dtype.size() as isize);
-        let (interface, read_only) = (PyDict::new(py), !self.is_writable);
-        interface.set_item("version", 3)?;
-        interface.set_item("typestr", format!("={kind}{}", dtype.size()))?;
-        interface.set_item("shape", PyTuple::new(py, shape)?)?;
-        interface.set_item("strides", PyTuple::new(py, strides)?)?;
-        interface
-            .set_item("data", (first_element(&self.elements).expose_provenance(), read_only))?;
-        Ok(interface)
+    /// Another view of the array that was exported, if `region` is the same.
+    pub fn array_in(&self, region: &Region) -> Option<Array> {
+        let (slot, lens) = self.alias.clone().filter(|_| self.region == *region)?;
+        let access = if region.is_writable { Access::Writable } else { Access::ReadOnly };
+        Some(Array::of_slot(slot, lens, access))
     }
 }
 
 impl Array {
-    fn snapshot(&self) -> Result<internal::Snapshot> {
-        Ok(internal::snapshot(&self.exportable()?)?)
+    /// Whether an export would be an alias. A GPU's memory, a scalar and an adjoint cannot be.
+    pub fn can_be_lent(&self) -> Result<bool> {
+        let form = self.form()?;
+        Ok(form.access != Access::Scalar
+            && self.count() > 0
+            && form.lens.strides_over(&form.slot.order).is_some()
+            && (self.home() == Device::Cpu || form.slot.enter().lazy().is_none()))
     }
 
-    /// Its own memory, which from now on it shares, if it is writable and strides describe it there.
-    fn writable_snapshot(&self) -> Result<Option<internal::Snapshot>> {
-        if self.form()?.access != Access::Writable
-            || self.home() != fusile::Device::Cpu
-            || self.count() == 0
-        {
-            return Ok(None);
-        }
-        let mut contents = lock(self.contents());
-        if contents.sharing.is_none() && !internal::can_lend(&contents.value, &self.lens)? {
-            return Ok(None);
-        }
-        contents.lend()?;
-        Ok(internal::in_place(&internal::assemble(contents.value.clone(), self.lens.clone()))?)
+    /// Does the work behind an array on the CPU.
+    fn compute(&self) -> fusile::Result<()> {
+        self.as_selected().map(|selected| selected.form()).transpose()?;
+        let pending = self.slot.pending().filter(|_| self.home() == Device::Cpu);
+        Ok(pending.iter().try_for_each(|value| internal::evaluate(&[value]))?)
     }
 
-    fn to_numpy<'py>(
-        py: Python<'py>,
-        snapshot: Snapshot,
-        dtype: Option<&Bound<'py, PyAny>>,
-        copy: Option<bool>,
-    ) -> Result<Bound<'py, PyAny>> {
-        let name = snapshot.elements.dtype.name();
-        Ok(py.import("fusile._numpy")?.call_method1("to_numpy", (snapshot, name, dtype, copy))?)
+    /// Its own memory. With `pins`, that stays shared for as long as any view of it lives.
+    fn lend(&self, pins: bool) -> Result<Exported> {
+        let (offset, steps) = self.lens.strides_over(&self.slot.order).expect("it can be lent");
+        let ((start, ticket), dtype) = (self.slot.lend(pins)?, self.element_type());
+        let strides: Strides = steps.iter().map(|step| step * dtype.size() as isize).collect();
+        let region =
+            Region::new(start + offset * dtype.size(), dtype, self.extents(), Some(&strides));
+        Ok(Exported {
+            region: Region { is_writable: self.access == Access::Writable, ..region },
+            alias: Some((self.slot.clone(), self.lens.clone())),
+            _keeper: ticket,
+        })
+    }
+
+    /// A writable copy of its elements, in the layout that NumPy would give one.
+    pub fn export_copy(&self) -> Result<Exported> {
+        let (order, dtype) = (crate::layout::like(self.formed()?), self.element_type());
+        let axes: Vec<usize> = order.iter().collect();
+        let dense = internal::row_major(&self.exportable()?.try_permute_dims(axes)?)?;
+        let size = dtype.size() as isize;
+        let strides: Strides =
+            order.strides(self.extents()).iter().map(|step| step * size).collect();
+        let memory = match Arc::strong_count(&dense.memory) {
+            1 if dense.bytes().len() == dense.memory.bytes().len()
+                && !dense.memory.is_foreign() =>
+            {
+                dense.memory
+            }
+            _ => Memory::copy_of(dense.bytes()).map_err(fusile::Error::from)?.into(),
+        };
+        let address = memory.address();
+        let region = Region::new(address, dtype, self.extents(), Some(&strides));
+        Ok(Exported {
+            region: Region { is_writable: true, ..region },
+            alias: None,
+            _keeper: memory,
+        })
+    }
+
+    /// An alias if there can be one, and otherwise a copy, to which a write would be lost.
+    pub fn export(&self, pins: bool) -> Result<Exported> {
+        if self.can_be_lent()? {
+            return self.lend(pins);
+        }
+        let mut copy = self.export_copy()?;
+        copy.region.is_writable = self.count() == 0 && self.access == Access::Writable;
+        Ok(copy)
+    }
+
+    /// NumPy's array for an [export](Self::export).
+    pub fn to_numpy<'py>(&self, py: Python<'py>, pins: bool) -> Result<Bound<'py, PyAny>> {
+        self.hand_over(py, self.export(pins)?)
+    }
+
+    fn hand_over<'py>(&self, py: Python<'py>, exported: Exported) -> Result<Bound<'py, PyAny>> {
+        let region = exported.region.clone();
+        // NumPy shortens a chain of its own views, but could not see through one of ours.
+        let keeper = match self.source(py).filter(|_| !exported.is_copy()) {
+            Some(source) => source,
+            None => Bound::new(py, exported)?.into_any(),
+        };
+        // SAFETY: both the export and the source keep the memory where it is.
+        Ok(unsafe { region.to_numpy(keeper) }?)
+    }
+
+    /// The NumPy array in whose memory it lies, unless a fused function has borrowed that.
+    pub fn source<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyAny>> {
+        let contents = self.slot.enter();
+        let Sources(sources) = contents.lender()?.downcast_ref()?;
+        Some(sources[0].bind(py).clone()).filter(|x| x.is_instance_of::<numpy::PyUntypedArray>())
+    }
+
+    /// Makes sure that there is an alias to describe by a bare address.
+    fn pinned<'py>(&self, py: Python<'py>, name: &str) -> Result<Bound<'py, PyAny>> {
+        if !self.can_be_lent()? && self.count() > 0 {
+            raise!(
+                PyAttributeError,
+                "only an array in the CPU's memory has {name}. Take a copy with numpy.array."
+            );
+        }
+        Ok(self.to_numpy(py, true)?.getattr(name)?)
     }
 }
 
 #[pymethods]
 impl Array {
-    /// A read-only NumPy array of its elements as they are now, which shares their memory.
+    /// A NumPy array that shares its memory. That of a GPU array is a read-only copy.
     #[pyo3(signature = (dtype = None, *, copy = None))]
     fn __array__<'py>(
         &self,
@@ -83,35 +150,63 @@ impl Array {
         dtype: Option<&Bound<'py, PyAny>>,
         copy: Option<bool>,
     ) -> Result<Bound<'py, PyAny>> {
-        if copy == Some(false) && self.home() != fusile::Device::Cpu {
+        if copy == Some(false) && self.home() != Device::Cpu && !self.can_be_lent()? {
+            let device = self.home();
             raise!(
                 PyValueError,
-                "NumPy can only copy an array on '{}'. Leave out copy=False.",
-                self.home()
+                "NumPy can only copy an array on '{device}'. Leave out copy=False."
             );
         }
-        Array::to_numpy(
-            py,
-            Snapshot { elements: self.snapshot()?, is_writable: false },
-            dtype,
-            copy,
-        )
+        let exported = if copy == Some(true) { self.export_copy()? } else { self.export(false)? };
+        let array = self.hand_over(py, exported)?;
+        let Some(dtype) = dtype else { return Ok(array) };
+        let keywords = PyDict::new(py);
+        keywords.set_item("copy", copy.filter(|copy| !copy))?;
+        Ok(py.import("numpy")?.call_method("asarray", (array, dtype), Some(&keywords))?)
     }
 
-    /// What NumPy would have had in its place: with its strides, as writable as it is, and in its
-    /// memory if that can be.
-    fn _into_numpy<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
-        if self.form()?.access == Access::Writable && self.home() == fusile::Device::Cpu {
-            let mut contents = lock(self.contents());
-            if contents.sharing.is_none() {
-                internal::lay_out(&mut contents.value, &self.slot.order)?;
-            }
+    /// NumPy's description of its memory, which is shared from then on.
+    #[getter]
+    fn __array_interface__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        if self.element_type() == fusile::DType::BFloat16 {
+            raise!(PyAttributeError, "__array_interface__ cannot describe bfloat16");
         }
-        let (elements, is_writable) = match self.writable_snapshot()? {
-            Some(shared) => (shared, true),
-            None => (self.snapshot()?, false),
-        };
-        let copy = (!is_writable && self.access == Access::Writable).then_some(true);
-        Array::to_numpy(py, Snapshot { elements, is_writable }, None, copy)
+        self.pinned(py, "__array_interface__")
     }
+
+    /// Its memory for `ctypes`, which is shared from then on.
+    #[getter]
+    fn ctypes<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        self.pinned(py, "ctypes")
+    }
+
+    /// NumPy's alias is the exporter, so formats and layouts are refused just as NumPy would.
+    unsafe fn __getbuffer__(slf: Object, view: *mut ffi::Py_buffer, flags: c_int) -> Result<()> {
+        let (py, array) = (slf.py(), slf.get());
+        // NumPy discards an exporter's error and tries another way, so a signal's is left pending.
+        if array.compute().is_err_and(|error| error.kind() == ErrorKind::Interrupted) {
+            raise!(PyBufferError, "interrupted");
+        }
+        if !array.can_be_lent()? && array.count() > 0 {
+            raise!(
+                PyBufferError,
+                "only an array in the CPU's memory has a buffer. Take a copy with numpy.array, or a number with item()."
+            );
+        }
+        if array.element_type() == fusile::DType::BFloat16 && flags & ffi::PyBUF_FORMAT != 0 {
+            raise!(PyBufferError, "the buffer protocol has no format for bfloat16");
+        }
+        // Only `numpy.ndarray(buffer=x)` asks so. It releases the buffer at once, and keeps `x` instead.
+        let pins = flags & !ffi::PyBUF_WRITABLE == ffi::PyBUF_ANY_CONTIGUOUS;
+        let alias = array.to_numpy(py, pins)?;
+        // SAFETY: Python passes a buffer for the exporter to fill.
+        match unsafe { ffi::PyObject_GetBuffer(alias.as_ptr(), view, flags) } {
+            0 => Ok(()),
+            _ => Err(PyErr::fetch(py).into()),
+        }
+    }
+
+    /// Never called, since the buffer is the alias's. But `numpy.frombuffer` holds a buffer only if
+    /// its exporter has this.
+    unsafe fn __releasebuffer__(&self, _view: *mut ffi::Py_buffer) {}
 }

@@ -1,7 +1,8 @@
 //! `str`, `repr` and `format`.
 
-use crate::array::{Access, Array};
+use crate::array::Array;
 use crate::error::Result;
+use crate::number::scalar;
 use fusile::internal;
 use pyo3::prelude::*;
 
@@ -21,16 +22,11 @@ impl Array {
 
     fn __repr__(slf: &Bound<Self>) -> Result<String> {
         let array = slf.get().formed()?;
+        if array.is_scalar() {
+            return Ok(scalar::to_numpy(slf.py(), array.only()?)?.repr()?.to_string());
+        }
         if let Some(text) = customised(slf, "repr")? {
             return Ok(text);
-        }
-        if array.access == Access::Scalar {
-            let text = Array::__str__(slf)?;
-            return Ok(format!(
-                "fusile.{}({})",
-                array.element_type(),
-                text.trim_matches(['(', ')'])
-            ));
         }
         Ok(internal::to_repr(&array.exportable()?, None)?)
     }

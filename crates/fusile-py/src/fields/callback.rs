@@ -2,9 +2,9 @@
 
 use crate::array::Array;
 use crate::error::{Error, Result};
-use crate::import::ArrayLike;
+use crate::import;
 use fusile::ErrorKind;
-use pyo3::marker::Ungil;
+use fusile::internal::embedding::unlocked;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use std::cell::Cell;
@@ -21,7 +21,8 @@ pub fn call<'a>(
     let result: Result<_> = Python::attach(|py| {
         let wrap = |array: &fusile::Array| Array::row_major(array.clone()).wrap_operand(py);
         let arguments = arrays.into_iter().map(wrap).collect::<Result<Vec<_>>>()?;
-        Ok(function.bind(py).call1(PyTuple::new(py, arguments)?)?.extract::<ArrayLike>()?.value())
+        let result = function.bind(py).call1(PyTuple::new(py, arguments)?)?;
+        Ok(import::convert(&result, None)?.isolated()?)
     });
     result.map_err(|Error(exception)| {
         RAISED.set(Some(exception));
@@ -30,9 +31,6 @@ pub fn call<'a>(
 }
 
 /// Does work that may compute, and [`call`] functions, while other Python threads run.
-pub fn detached<T>(py: Python, work: impl Ungil + FnOnce() -> fusile::Result<T>) -> Result<T>
-where
-    fusile::Result<T>: Ungil,
-{
-    py.detach(work).map_err(|error| RAISED.take().map_or_else(|| error.into(), Error))
+pub fn detached<T: Send>(work: impl Send + FnOnce() -> fusile::Result<T>) -> Result<T> {
+    unlocked(work).map_err(|error| RAISED.take().map_or_else(|| error.into(), Error))
 }

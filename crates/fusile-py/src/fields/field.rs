@@ -4,7 +4,7 @@ use super::callback::{self, detached};
 use super::grid::Grid;
 use super::operand::{Operand, Options};
 use super::{LOCATIONS, axis, location, position};
-use crate::array::{Array, Object};
+use crate::array::{Array, Value};
 use crate::error::Result;
 use fusile::DType;
 use fusile::internal::{self, Elementwise, Function};
@@ -49,15 +49,9 @@ fn over(axes: Vec<usize>, condition: Option<Operand>, fill: Option<f64>) -> Over
 #[pymethods]
 impl Field {
     #[new]
-    fn new(
-        py: Python,
-        grid: &Grid,
-        place: [usize; 3],
-        values: Operand,
-        options: Options,
-    ) -> Result<Field> {
+    fn new(grid: &Grid, place: [usize; 3], values: Operand, options: Options) -> Result<Field> {
         let options = options.build()?;
-        detached(py, || fusile_fields::Field::with(&grid.0, location(place), values.0, options))
+        detached(|| fusile_fields::Field::with(&grid.0, location(place), values.0, options))
             .map(Field)
     }
 
@@ -110,12 +104,12 @@ impl Field {
         self.0.name()
     }
 
-    fn values<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        Array::row_major(detached(py, || self.0.values())?).read_only().wrap(py)
+    fn values<'py>(&self, py: Python<'py>) -> Result<Value<'py>> {
+        Array::row_major(detached(|| self.0.values())?).read_only().wrap(py)
     }
 
-    fn set(&self, py: Python, values: Operand) -> Result<()> {
-        detached(py, || self.0.set(values.0))
+    fn set(&self, values: Operand) -> Result<()> {
+        detached(|| self.0.set(values.0))
     }
 
     fn computed(&self, host: Option<&Field>, options: Options) -> Result<Field> {
@@ -206,15 +200,15 @@ pub struct Poisson(fusile_fields::Poisson);
 #[pymethods]
 impl Poisson {
     #[new]
-    fn new(py: Python, grid: &Grid, shift: f64) -> Result<Poisson> {
-        detached(py, || fusile_fields::Poisson::shifted(&grid.0, shift)).map(Poisson)
+    fn new(grid: &Grid, shift: f64) -> Result<Poisson> {
+        detached(|| fusile_fields::Poisson::shifted(&grid.0, shift)).map(Poisson)
     }
 
-    fn solve(&self, py: Python, b: &Field) -> Result<Field> {
-        detached(py, || self.0.solve(&b.0)).map(Field)
+    fn solve(&self, b: &Field) -> Result<Field> {
+        detached(|| self.0.solve(&b.0)).map(Field)
     }
 
-    fn project(&self, py: Python, u: &Field, v: &Field, w: &Field) -> Result<Field> {
-        detached(py, || self.0.project(&u.0, &v.0, &w.0)).map(Field)
+    fn project(&self, u: &Field, v: &Field, w: &Field) -> Result<Field> {
+        detached(|| self.0.project(&u.0, &v.0, &w.0)).map(Field)
     }
 }

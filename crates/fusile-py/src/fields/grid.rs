@@ -1,7 +1,7 @@
 //! Grids.
 
 use super::{LOCATIONS, axis, position};
-use crate::dtype::{PyDType, Spec};
+use crate::dtype::{self, Spec};
 use crate::error::Result;
 use fusile::internal::require_room;
 use fusile_fields::{Axis, Dimension, Face, Topology};
@@ -52,8 +52,8 @@ impl Grid {
         self.0.radius()
     }
 
-    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDType>> {
-        PyDType::object(py, self.0.dtype())
+    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, numpy::PyArrayDescr>> {
+        dtype::descr(py, self.0.dtype()).cloned()
     }
 
     fn device(&self) -> String {

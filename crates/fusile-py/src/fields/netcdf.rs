@@ -31,13 +31,13 @@ impl Writer {
     }
 
     #[staticmethod]
-    fn save(py: Python, path: PathBuf, fields: Named) -> Result<()> {
+    fn save(path: PathBuf, fields: Named) -> Result<()> {
         let fields = borrowed(&fields);
-        detached(py, || netcdf::save(path, &fields))
+        detached(|| netcdf::save(path, &fields))
     }
 
-    fn append(&mut self, py: Python, time: f64) -> Result<()> {
-        detached(py, || self.0.append(time))
+    fn append(&mut self, time: f64) -> Result<()> {
+        detached(|| self.0.append(time))
     }
 }
 
@@ -65,7 +65,7 @@ impl Reader {
         Ok(self.0.times()?)
     }
 
-    fn field(&self, py: Python, name: &str, record: isize) -> Result<Field> {
-        detached(py, || self.0.field(name, record)).map(Field)
+    fn field(&self, name: &str, record: isize) -> Result<Field> {
+        detached(|| self.0.field(name, record)).map(Field)
     }
 }

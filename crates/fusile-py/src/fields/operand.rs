@@ -4,7 +4,7 @@ use super::field::Field;
 use super::grid::Grid;
 use super::{axis, callback, location};
 use crate::error::Result;
-use crate::import::ArrayLike;
+use crate::import;
 use fusile_fields::{Condition, Metric, Side};
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt};
@@ -52,7 +52,7 @@ impl FromPyObject<'_, '_> for Operand {
         } else if object.is_instance_of::<PyFloat>() || object.is_exact_instance_of::<PyInt>() {
             object.extract::<f64>()?.into()
         } else {
-            object.extract::<ArrayLike>()?.value().into()
+            import::convert(&object, None)?.isolated().map_err(crate::error::Error::from)?.into()
         }))
     }
 }

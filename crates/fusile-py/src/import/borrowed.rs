@@ -1,106 +1,142 @@
-//! The NumPy arguments of a fused function, for as long as it runs.
+//! The NumPy arrays that a fused function reaches, for as long as it runs.
 
-use super::region::Region;
 use super::share;
-use crate::array::{Access, Array, Object, Slot, lock};
+use crate::array::{Array, Borrower, Object, Slot, lock};
 use crate::error::Result;
+use crate::region::{self, Region};
 use fusile::Device;
 use fusile::internal::{self, Lazy};
+use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
-/// An array that is sparser than this in its span is copied. It is read no faster where it is,
-/// and a write that could not be done in place would copy the whole span.
+/// An array that is sparser than this in its span is shared rather than borrowed. A write to it that
+/// could not be done in place would copy the whole span.
 const SPARSEST: usize = 16;
 
-#[pyclass(frozen, name = "_Borrowed", module = "fusile._core")]
-pub struct Borrowed {
-    /// One for each source, in order.
-    #[pyo3(get)]
-    arrays: Vec<Py<Array>>,
-    slots: Vec<Arc<Slot>>,
-    copies: Vec<Copy>,
+/// Every slot that a running fused function has borrowed, and its addresses. No two overlap.
+static ON_LOAN: Mutex<Vec<(Range<usize>, Arc<Slot>)>> = Mutex::new(Vec::new());
+static COUNT: AtomicUsize = AtomicUsize::new(0);
+
+#[inline]
+pub fn is_any() -> bool {
+    COUNT.load(Relaxed) > 0
 }
 
-/// An argument that could not be shared, and is copied back if it changes.
-struct Copy {
-    at: usize,
-    source: Py<PyAny>,
-    version: u64,
+fn update(change: impl FnOnce(&mut Vec<(Range<usize>, Arc<Slot>)>)) {
+    let mut on_loan = lock(&ON_LOAN);
+    change(&mut on_loan);
+    COUNT.store(on_loan.len(), Relaxed);
 }
 
-/// The numbers of `regions`, in groups whose spans overlap.
-fn overlapping(regions: &[Region]) -> Vec<Vec<usize>> {
-    let mut order: Vec<usize> = (0..regions.len()).collect();
-    order.sort_by_key(|&at| (regions[at].len() > 0, regions[at].span().start));
-    let (mut groups, mut end) = (Vec::<Vec<usize>>::new(), 0);
+fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+/// Ends the loans that overlap `span`, since it is being reached by a route that they do not cover.
+/// Returns whether there were any.
+pub fn recall(span: Range<usize>, except: Option<&Slot>) -> bool {
+    let is_meant = |(theirs, slot): &&(Range<usize>, Arc<Slot>)| {
+        overlap(theirs, &span) && except.is_none_or(|own| !std::ptr::eq(own, &**slot))
+    };
+    let slots: Vec<_> = lock(&ON_LOAN).iter().filter(is_meant).map(|x| x.1.clone()).collect();
+    // After a failure the function's own end tries again, and raises it.
+    slots.iter().for_each(|slot| _ = give_back(slot));
+    !slots.is_empty()
+}
+
+fn give_back(slot: &Arc<Slot>) -> fusile::Result<()> {
+    let landed = slot.give_back();
+    update(|on_loan| on_loan.retain(|entry| !Arc::ptr_eq(&entry.1, slot)));
+    landed
+}
+
+fn span_of(array: &Bound<PyUntypedArray>) -> Range<usize> {
+    // SAFETY: the array is alive.
+    let address = unsafe { (*array.as_array_ptr()).fields.data }.addr();
+    region::span(address, array.dtype().itemsize(), array.shape(), array.strides())
+}
+
+/// The numbers of `spans`, in groups that overlap, and the span of each group.
+fn overlapping(spans: &[Range<usize>]) -> Vec<(Vec<usize>, Range<usize>)> {
+    let mut order: Vec<usize> = (0..spans.len()).filter(|&at| !spans[at].is_empty()).collect();
+    order.sort_by_key(|&at| spans[at].start);
+    let mut groups: Vec<(Vec<usize>, Range<usize>)> = Vec::new();
     for at in order {
-        let span = regions[at].span();
-        match groups.last_mut().filter(|_| span.start < end) {
-            Some(group) => group.push(at),
-            None => groups.push(vec![at]),
+        match groups.last_mut().filter(|group| spans[at].start < group.1.end) {
+            Some((members, span)) => {
+                members.push(at);
+                span.end = span.end.max(spans[at].end);
+            }
+            None => groups.push((vec![at], spans[at].clone())),
         }
-        end = if span.is_empty() { end } else { end.max(span.end) };
     }
     groups
 }
 
+#[pyclass(frozen, name = "_Borrowed", module = "fusile._core")]
+pub struct Borrowed {
+    /// What stands for each source, in order. One that Fusile cannot hold stands for itself.
+    #[pyo3(get)]
+    arrays: Vec<Py<PyAny>>,
+    slots: Vec<Arc<Slot>>,
+}
+
 #[pymethods]
 impl Borrowed {
+    /// Borrows `sources`, except that those are only shared which overlap what the function can reach
+    /// as NumPy's: the `exposed` arrays, and the sources that Fusile cannot hold.
     #[new]
-    fn new(py: Python, sources: Vec<Bound<PyAny>>) -> Result<Borrowed> {
-        let held = sources.iter().map(share::hold).collect::<Result<Vec<_>>>()?;
-        let (regions, owners): (Vec<Region>, Vec<Py<PyAny>>) = held.into_iter().unzip();
+    fn new(
+        py: Python,
+        sources: Vec<Bound<PyUntypedArray>>,
+        exposed: Vec<Bound<PyUntypedArray>>,
+        has_rivals: bool,
+    ) -> Result<Borrowed> {
         let device = internal::default_device()?;
-        let (mut arrays, mut slots, mut copies) = (Vec::new(), Vec::new(), Vec::new());
-        for group in overlapping(&regions) {
-            let members: Vec<&Region> = group.iter().map(|&at| &regions[at]).collect();
-            let keepers = group.iter().map(|&at| owners[at].clone_ref(py)).collect();
-            let is_sparse =
-                matches!(members[..], [x] if x.span().len() > SPARSEST * x.len() * x.dtype.size());
-            // SAFETY: the owners keep the regions, and a group's spans overlap.
-            let shared = (!is_sparse).then(|| unsafe { share::together(&members, keepers, true) });
-            if let Some(views) = shared.flatten() {
-                lock(views[0].contents()).bring(device)?;
-                slots.push(views[0].slot.clone());
-                arrays.extend(group.iter().copied().zip(views));
-                continue;
-            }
-            for (&at, region) in group.iter().zip(&members) {
-                // SAFETY: its owner is alive.
-                let mut copy = unsafe { region.copy() }?;
-                copy.settle(Some(device))?;
-                // Copies of overlapping arguments would not see each other's writes.
-                if !region.is_writable || region.may_repeat() || group.len() > 1 {
-                    copy = copy.read_only();
-                }
-                let (source, version) = (sources[at].clone().unbind(), copy.base().version());
-                copies.push(Copy { at, source, version });
-                arrays.push((at, copy));
+        let borrower = Borrower { device, has_rivals: has_rivals && device == Device::Cpu };
+        let regions: Vec<_> =
+            sources.iter().map(|x| Region::of(x).filter(Region::can_be_shared)).collect();
+        let spans: Vec<_> = sources.iter().chain(&exposed).map(span_of).collect();
+        let mut arrays: Vec<_> = sources.iter().map(|x| x.clone().into_any().unbind()).collect();
+        let mut loans = Vec::new();
+        for (group, span) in overlapping(&spans) {
+            let region = |&at: &usize| Some((at, regions.get(at)?.as_ref()?));
+            let (places, members): (Vec<usize>, Vec<&Region>) =
+                group.iter().filter_map(region).unzip();
+            let bytes: usize = members.iter().map(|x| x.len() * x.dtype.size()).sum();
+            let views = if members.len() == group.len()
+                && share::can_be_together(&members)
+                && span.len() <= SPARSEST * bytes
+                && !recall(span.clone(), None)
+            {
+                let keepers = places.iter().map(|&at| arrays[at].clone_ref(py)).collect();
+                // SAFETY: the sources keep the regions, and a group's spans overlap.
+                let views = unsafe { share::together(&members, keepers, Some(borrower)) };
+                loans.push((span, views[0].slot.clone()));
+                views
+            } else {
+                let alias = |(&at, region): (&usize, &&Region)| share::alias(&sources[at], region);
+                places.iter().zip(&members).map(alias).collect::<Result<Vec<Array>>>()?
+            };
+            for (at, view) in places.into_iter().zip(views) {
+                arrays[at] = view.wrap(py)?.unbind();
             }
         }
-        arrays.sort_by_key(|entry| entry.0);
-        let wrap = |(_, array): (usize, Array)| Ok(array.wrap(py)?.unbind());
-        Ok(Borrowed { arrays: arrays.into_iter().map(wrap).collect::<Result<_>>()?, slots, copies })
+        let slots = loans.iter().map(|loan| loan.1.clone()).collect();
+        update(|on_loan| on_loan.extend(loans));
+        Ok(Borrowed { arrays, slots })
     }
 
-    /// Computes `results` and the writes to the arguments together, and gives the memory back.
-    fn finish(&self, py: Python, results: Vec<Object>) -> Result<()> {
+    /// Computes `results` and the writes to the borrowed arrays together, and gives the memory back.
+    fn finish(&self, results: Vec<Object>) -> Result<()> {
         let computed = self.compute(&results);
         // Each is given back, whatever becomes of the others.
-        let landed: Vec<_> =
-            self.slots.iter().map(|slot| lock(&slot.contents).give_back()).collect();
+        let landed: Vec<_> = self.slots.iter().map(give_back).collect();
         computed?;
-        landed.into_iter().collect::<fusile::Result<()>>()?;
-        for Copy { at, source, version } in &self.copies {
-            let array = self.arrays[*at].bind(py);
-            if array.get().access == Access::Writable && array.get().base().version() != *version {
-                let elements =
-                    Array::on(array.clone(), Some(Device::Cpu))?.call_method0("__array__")?;
-                source.bind(py).set_item(py.Ellipsis(), elements)?;
-            }
-        }
-        Ok(())
+        Ok(landed.into_iter().collect::<fusile::Result<()>>()?)
     }
 }
 
@@ -108,9 +144,9 @@ impl Borrowed {
     fn compute(&self, results: &[Object]) -> Result<()> {
         let mut values: Vec<Lazy> = Vec::new();
         for result in results {
-            values.push(result.get().formed()?.base());
+            values.extend(result.get().form()?.slot.pending());
         }
-        values.extend(self.slots.iter().map(|slot| lock(&slot.contents).aimed()));
+        values.extend(self.slots.iter().filter_map(|slot| slot.aimed()));
         values.retain(|value| !value.is_computed());
         let values: Vec<&Lazy> = values.iter().collect();
         Ok(internal::evaluate(&values).map_err(fusile::Error::from)?)

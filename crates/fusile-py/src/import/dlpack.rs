@@ -1,13 +1,14 @@
 //! Import through DLPack.
 
-use super::region::Region;
-use super::share::{self, UNFIT};
+use super::share;
 use crate::arguments;
 use crate::array::{Array, Object};
 use crate::error::Result;
 use crate::export::dlpack::abi::*;
+use crate::region::Region;
 use fusile::internal::{Shape, Strides};
 use fusile::{DType, Device};
+use numpy::PyUntypedArray;
 use pyo3::exceptions::PyTypeError;
 use pyo3::types::PyDict;
 use pyo3::{ffi, prelude::*};
@@ -59,7 +60,7 @@ fn request<'py>(
 }
 
 /// Where the elements of `source` are on the host, and what keeps them there.
-pub fn hold(
+fn hold(
     source: &Bound<PyAny>,
     device: Option<Device>,
     copy: Option<bool>,
@@ -94,7 +95,8 @@ unsafe fn describe(tensor: &Tensor) -> Result<Region> {
     if !ON_HOST.contains(&device[0]) {
         raise!(
             PyBufferError,
-            "from_dlpack: only the CPU's memory can be shared. Pass a device, to have it copied."
+            "from_dlpack: only the CPU's memory can be shared. Move the array there with its own library, \
+             or pass a device if that has version 1 of DLPack, to have it copied."
         );
     }
     let is_meant =
@@ -111,7 +113,7 @@ unsafe fn describe(tensor: &Tensor) -> Result<Region> {
     let strides: Option<Strides> =
         (!tensor.strides.is_null()).then(|| per_axis(tensor.strides).map(in_bytes).collect());
     let address = tensor.data.expose_provenance() + tensor.byte_offset as usize;
-    Ok(Region::new(address, dtype, shape, strides))
+    Ok(Region::new(address, dtype, &shape, strides.as_deref()))
 }
 
 /// An array that shares the memory of `x`, which is any library's. It is on the CPU, unless it is
@@ -124,26 +126,32 @@ pub fn from_dlpack<'py>(
     copy: Option<bool>,
 ) -> Result<Object<'py>> {
     if x.is_instance_of::<Array>() {
-        return crate::create::asarray(x, None, device, copy, "K");
+        return crate::create::asarray(x, None, device, copy, None);
     }
     let device = arguments::device(device)?;
     let moves = device.is_some_and(|device| device != Device::Cpu);
     if moves && copy == Some(false) {
         raise!(PyBufferError, "from_dlpack: moving to another device needs a copy");
     }
-    let (region, owner) = hold(x, device, copy)?;
+    // An array of NumPy's is shared as `asarray` would, which can tell when it has let go.
+    let found = x
+        .cast::<PyUntypedArray>()
+        .ok()
+        .and_then(Region::of)
+        .map(|region| (region, x.clone().unbind()));
+    let (region, owner) = found.map_or_else(|| hold(x, device, copy), Ok)?;
     // SAFETY: the owner keeps the region, and is alive until this returns.
     let array = unsafe {
-        let shares = !moves && copy != Some(true);
-        match shares.then(|| share::alone(&region, owner.clone_ref(x.py()))).transpose()?.flatten()
-        {
-            Some(array) => array,
-            None if copy == Some(false) => {
-                raise!(PyBufferError, "from_dlpack: {UNFIT} Allow a copy.")
-            }
-            None => region.copy()?,
+        match copy {
+            _ if moves || copy == Some(true) => region.copy()?,
+            _ if region.can_be_shared() => share::alone(&region, owner)?,
+            Some(_) => raise!(
+                PyBufferError,
+                "from_dlpack: only aligned elements that do not overlap can be shared. Allow a copy."
+            ),
+            None => region.copy()?.read_only(),
         }
     };
     array.settle(device.or(Some(Device::Cpu)))?;
-    array.wrap(x.py())
+    array.wrap_operand(x.py())
 }

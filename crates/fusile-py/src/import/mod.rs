@@ -1,56 +1,99 @@
 //! Arrays from whatever Python has: numbers, nested sequences, buffers and other libraries' arrays.
 
-mod borrowed;
-mod buffer;
+pub mod borrowed;
 mod dlpack;
 mod nested;
-mod region;
 mod share;
 
-pub use share::shared;
+pub use share::{Sources, alias, is_sole_holder};
 
 use crate::array::{Array, NdArray, Object, warn_if_imaginary_is_lost};
 use crate::error::Result;
-use crate::{layout, number};
+use crate::layout::Order;
+use crate::number::{self, scalar};
+use crate::region::Region;
+use crate::{dtype, layout};
 use fusile::internal::{self, Operand};
 use fusile::{DType, Number};
+use numpy::PyUntypedArray;
 use pyo3::prelude::*;
 
-/// A new array with the elements of `object`, as `dtype` if one is given.
+/// An operand of up to so many bytes is copied, which is quicker than sharing it.
+const COPIED_BYTES: usize = 4096;
+
+/// What an object is to an array library.
+pub enum Source<'py> {
+    Ours(Object<'py>),
+    /// NumPy's array, or what NumPy makes of the object.
+    NumPys(Bound<'py, PyUntypedArray>),
+    /// A number, or a list or a tuple.
+    Items,
+}
+
+impl<'py> Source<'py> {
+    /// An object that makes its own array is asked for `dtype`, if one is given.
+    pub fn of(object: &Bound<'py, PyAny>, dtype: Option<DType>) -> Result<Source<'py>> {
+        let py = object.py();
+        Ok(if let Ok(array) = object.cast::<Array>() {
+            Source::Ours(array.clone())
+        } else if let Ok(array) = object.cast::<PyUntypedArray>() {
+            Source::NumPys(array.clone())
+        } else if nested::is_plain(object)? {
+            Source::Items
+        } else {
+            let dtype = dtype.map(|dtype| dtype::descr(py, dtype)).transpose()?;
+            Source::of(
+                &py.import("fusile._numpy")?.call_method1("as_array", (object, dtype))?,
+                None,
+            )?
+        })
+    }
+}
+
+/// The elements of `object`, as `dtype` if one is given, in an array that is only to be read.
 pub fn convert(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<Array> {
-    match existing(object)? {
-        Some(array) => cast(object.py(), array, dtype),
-        None => from_items(object, dtype),
+    let array = match Source::of(object, dtype)? {
+        Source::Ours(array) => {
+            let array = array.get().formed()?;
+            Array::new(array.value(), layout::like(array))
+        }
+        Source::NumPys(source) => match Region::of(&source) {
+            Some(x) if x.len() * x.dtype.size() > COPIED_BYTES && x.can_be_shared() => {
+                alias(&source, &x)?
+            }
+            _ => copy(&source, dtype)?,
+        },
+        Source::Items => return from_items(object, dtype),
+    };
+    cast(object.py(), array, dtype)
+}
+
+/// A copy of NumPy's `source`. If Fusile lacks its dtype, NumPy first converts it to `dtype`, or else
+/// to this machine's byte order.
+pub fn copy(source: &Bound<PyUntypedArray>, dtype: Option<DType>) -> Result<Array> {
+    if let Some(region) = Region::of(source) {
+        // SAFETY: NumPy's array keeps its elements where they are.
+        return unsafe { region.copy() };
+    }
+    let (py, given) = (source.py(), source.getattr("dtype")?);
+    let wanted = match dtype {
+        Some(dtype) => dtype::descr(py, dtype)?.clone().into_any(),
+        None if given.getattr("isnative")?.is_truthy()? => given,
+        None => given.call_method1("newbyteorder", ("=",))?,
+    };
+    let dtype::Spec(dtype) = wanted.extract()?;
+    let converted =
+        py.import("numpy")?.call_method1("asarray", (source, dtype::descr(py, dtype)?))?;
+    match Region::of(converted.cast().map_err(PyErr::from)?) {
+        // SAFETY: as above.
+        Some(region) => unsafe { region.copy() },
+        None => leave_to_numpy!("an array can have at most {} axes", internal::MAX_RANK),
     }
 }
 
 /// [`convert`], for what is no array.
 pub fn from_items(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<Array> {
     Ok(Array::row_major(nested::read(object, dtype)?))
-}
-
-/// A copy of `object`, if it is an array of any library's.
-pub fn existing(object: &Bound<PyAny>) -> Result<Option<Array>> {
-    if let Ok(array) = object.cast::<Array>() {
-        let array = array.get().formed()?;
-        return Ok(Some(Array::new(array.value(), layout::like(array))));
-    }
-    if nested::is_plain(object)? {
-        return Ok(None);
-    }
-    if let Some(array) = buffer::read(object, None)? {
-        return Ok(Some(array));
-    }
-    if !object.hasattr("__array__")? && !object.hasattr("__array_interface__")? {
-        return Ok(None);
-    }
-    let (bits, dtype) = as_buffer(object)?;
-    buffer::read(&bits, Some(dtype.0))
-}
-
-/// What NumPy makes of `object`, in a form that the buffer protocol can describe, and its dtype.
-fn as_buffer<'py>(object: &Bound<'py, PyAny>) -> PyResult<(Bound<'py, PyAny>, crate::dtype::Spec)> {
-    object.py().import("fusile._numpy")?.call_method1("as_buffer", (object,))?.extract()
 }
 
 pub fn cast(py: Python, array: Array, dtype: Option<DType>) -> Result<Array> {
@@ -83,7 +126,10 @@ impl<'py> FromPyObject<'_, 'py> for MaybeSelected<'py> {
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         Ok(MaybeSelected(ArrayLike(match object.cast::<Array>() {
             Ok(array) => array.to_owned(),
-            Err(_) => crate::create::converted(&object, None, None, "K")?,
+            Err(_) => match scalar::from_numpy(&object) {
+                Some(scalar) => Array::scalar(scalar).wrap_operand(object.py())?,
+                None => crate::create::converted(&object, None, None, Order::Kept)?,
+            },
         })))
     }
 }
@@ -113,7 +159,11 @@ impl<'py> Input<'py> {
         }
         Ok(Input::Array(match object.cast::<Array>() {
             Ok(array) => array.clone(),
-            Err(_) => convert(object, dtype)?.wrap_operand(object.py())?,
+            Err(_) => match scalar::from_numpy(object) {
+                Some(scalar) => Array::scalar(scalar),
+                None => convert(object, dtype)?,
+            }
+            .wrap_operand(object.py())?,
         }))
     }
 
@@ -159,8 +209,31 @@ impl<'py> FromPyObject<'_, 'py> for Input<'py> {
     }
 }
 
+/// `object` as an array. Unlike `asarray`, it leaves a scalar or a selection as it is.
+#[pyfunction]
+#[pyo3(signature = (object, device = None))]
+fn _array_like<'py>(object: MaybeSelected<'py>, device: Option<&str>) -> Result<Object<'py>> {
+    object.0.settle(crate::arguments::device(device)?)?;
+    Ok(object.0.0)
+}
+
+/// Fusile's array in the memory of NumPy's `source`, or `source` itself if there can be none.
+#[pyfunction]
+#[pyo3(signature = (source, device = None))]
+fn _adopt<'py>(
+    source: Bound<'py, PyUntypedArray>,
+    device: Option<&str>,
+) -> Result<Bound<'py, PyAny>> {
+    let Some(region) = Region::of(&source).filter(Region::can_be_shared) else {
+        return Ok(source.into_any());
+    };
+    let array = alias(&source, &region)?;
+    array.settle(crate::arguments::device(device)?)?;
+    array.wrap(source.py())
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     use dlpack::from_dlpack;
-    add_functions!(module, from_dlpack);
+    add_functions!(module, from_dlpack, _array_like, _adopt);
     module.add_class::<borrowed::Borrowed>()
 }

@@ -7,14 +7,15 @@ use crate::number;
 use fusile::internal::{self, AxisOrder, Known, MAX_RANK, Scalar, Shape};
 use fusile::{DType, Device, Number};
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyList, PySequence, PyString, PyTuple};
+use pyo3::types::{PyInt, PyList, PySequence, PyTuple};
 use smallvec::SmallVec;
 
-/// Whether it is a list, a tuple or one of Python's own numbers, and so surely no array.
+/// Whether it is a list, a tuple or a number that Fusile has a dtype for, and so surely no array.
 pub fn is_plain(object: &Bound<PyAny>) -> PyResult<bool> {
     Ok(object.is_exact_instance_of::<PyList>()
         || object.is_exact_instance_of::<PyTuple>()
-        || number::weak(object)?.is_some())
+        || number::any(object)?.is_some()
+        || number::scalar::from_numpy(object).is_some())
 }
 
 enum Leaf {
@@ -49,6 +50,20 @@ impl Leaf {
         })
     }
 
+    /// Whether only NumPy can say what it becomes in an array of `dtype`: an object, or an error.
+    fn is_beyond(&self, dtype: Option<DType>) -> bool {
+        match (self, dtype) {
+            (Leaf::Number(Number::Huge(_)), None) => true,
+            (Leaf::Number(Number::Integer(x)), None) => {
+                !(i64::MIN.into()..=u64::MAX.into()).contains(x)
+            }
+            (Leaf::Known(scalar), Some(dtype)) if dtype.is_integer() => {
+                internal::to_scalar("", internal::to_number(*scalar), Some(dtype)).is_err()
+            }
+            _ => false,
+        }
+    }
+
     fn dtype(&self) -> DType {
         match self {
             Leaf::Array(array) => array.dtype(),
@@ -71,18 +86,12 @@ struct Walk {
 
 impl Walk {
     fn visit(&mut self, object: &Bound<PyAny>, depth: usize) -> Result<()> {
-        if let Some(Known::Strong(scalar)) = number::element::known(object) {
-            self.add(depth, &[], Leaf::Known(scalar))?;
-        } else if let Ok(array) = object.cast::<Array>() {
-            let extents = array.get().form()?.lens.shape();
-            self.add(depth, extents, Leaf::Array(array.get().value().into()))?;
-        } else if let Some(array) = super::existing(object)? {
-            self.add(depth, array.extents(), Leaf::Array(array.value().into()))?;
+        if let Some(scalar) = number::element::strong(object) {
+            self.add(depth, &[], Leaf::Known(scalar))
         } else if let Some(number) = number::any(object)? {
-            self.add(depth, &[], Leaf::Number(number))?;
-        } else if let Some(items) =
-            object.cast::<PySequence>().ok().filter(|_| !object.is_instance_of::<PyString>())
-        {
+            self.add(depth, &[], Leaf::Number(number))
+        } else if is_plain(object)? {
+            let items = object.cast::<PySequence>().map_err(PyErr::from)?;
             if depth == MAX_RANK {
                 raise!(PyValueError, "asarray: an array can have at most {MAX_RANK} axes");
             }
@@ -90,11 +99,19 @@ impl Walk {
             self.reach(depth, &[len], len == 0)?;
             // Lists that share their parts can be far longer to walk than they were to make.
             object.py().check_signals()?;
-            (0..len).try_for_each(|at| self.visit(&items.get_item(at)?, depth + 1))?;
+            (0..len).try_for_each(|at| self.visit(&items.get_item(at)?, depth + 1))
+        } else if let Ok(array) = object.cast::<Array>() {
+            let extents = array.get().form()?.lens.shape();
+            self.add(depth, extents, Leaf::Array(array.get().value().into()))
+        } else if crate::function::is_plain(object)? {
+            let array = super::convert(object, None)?;
+            self.add(depth, array.extents(), Leaf::Array(array.value().into()))
         } else {
-            raise!(PyTypeError, "cannot make an array of a {}", object.get_type().name()?);
+            leave_to_numpy!(
+                "asarray: a {} has its own meaning in a list",
+                object.get_type().name()?
+            )
         }
-        Ok(())
     }
 
     /// Makes room for `count` more leaves.
@@ -167,9 +184,19 @@ pub fn read(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<fusile::Array
         let (shape, order) = ([doubles.len()], AxisOrder::row_major(1));
         return Ok(internal::from_bytes("asarray", DType::Float64, &shape, order, fill)?);
     }
+    if let Some(scalar) = number::scalar::from_numpy(object) {
+        let array = Array::row_major(internal::from_scalar(scalar));
+        return Ok(super::cast(object.py(), array, dtype)?.value());
+    }
     let mut walk = Walk::default();
     walk.visit(object, 0)?;
     let Walk { shape, leaves, .. } = walk;
+    if leaves.iter().any(|leaf| leaf.is_beyond(dtype)) {
+        leave_to_numpy!(
+            "asarray: a number is beyond the range of {}",
+            dtype.map_or("uint64", DType::name)
+        );
+    }
     let dtype = dtype.unwrap_or_else(|| match leaves[..] {
         [] => DType::Float64,
         _ => internal::result_type(leaves.iter().map(Leaf::dtype), std::iter::empty()),

@@ -1,78 +1,113 @@
 //! Arrays that stay in another library's memory.
 
-use super::region::{Region, pointer};
-use super::{as_buffer, buffer};
-use crate::array::{Access, Array, Sharing, Slot};
+use crate::array::{Access, Array, Borrower, Slot};
 use crate::error::Result;
-use fusile::internal::{AxisOrder, Lens, Loan, Strides, View};
-use pyo3::prelude::*;
+use crate::export::Exported;
+use crate::region::{Region, pointer};
+use fusile::internal::{AxisOrder, Lens, Loan, Memory, Owner, Strides, View};
+use numpy::npyffi::NPY_ARRAY_OWNDATA;
+use numpy::{PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::types::{PyBytes, PyMemoryView};
+use pyo3::{ffi, prelude::*};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-/// An array in the memory of `object`, whose writes land there at once.
-pub fn shared(object: &Bound<PyAny>) -> Result<Array> {
-    let name = object.get_type().name()?;
-    let found = match buffer::hold(object, None)? {
-        None if object.hasattr("__array_interface__")? => Some(hold(object)?),
-        None if object.hasattr("__dlpack__")? => Some(super::dlpack::hold(object, None, None)?),
-        found => found,
-    };
-    let Some((region, owner)) = found else {
-        raise!(PyValueError, "asarray: a {name} has no memory to share. Leave out copy=False.");
-    };
-    // SAFETY: the owner keeps the region there.
-    match unsafe { alone(&region, owner) }? {
+/// The objects whose memory a slot lies in.
+pub struct Sources(pub Vec<Py<PyAny>>);
+
+/// Whether nothing but `owner` can reach the memory that it keeps.
+pub fn is_sole_holder(owner: &Owner) -> bool {
+    match owner.downcast_ref::<Sources>() {
+        Some(Sources(sources)) => {
+            Python::attach(|py| sources.iter().all(|source| is_held_once(source.bind(py))))
+        }
+        None => owner.is::<Memory>(),
+    }
+}
+
+/// Whether `object` and each base behind it have one reference, and the last owns its bytes. A
+/// mapped file never is: writes must go on reaching it.
+fn is_held_once(object: &Bound<PyAny>) -> bool {
+    // SAFETY: the object is alive, and keeps its base so.
+    unsafe {
+        if ffi::Py_REFCNT(object.as_ptr()) > 1 {
+            return false;
+        }
+        let Ok(array) = object.cast::<PyUntypedArray>() else {
+            return object.is_exact_instance_of::<PyBytes>();
+        };
+        let fields = &(*array.as_array_ptr()).fields;
+        fields.weakreflist.is_null()
+            && match Borrowed::from_ptr_or_opt(object.py(), fields.base) {
+                Some(base) => is_held_once(&base),
+                None => fields.flags & NPY_ARRAY_OWNDATA != 0,
+            }
+    }
+}
+
+/// The array that `source` is an export of, if it shows just that.
+fn round_trip(source: &Bound<PyUntypedArray>, region: &Region) -> PyResult<Option<Array>> {
+    let mut keeper = source.clone().into_any();
+    loop {
+        keeper = if let Ok(array) = keeper.cast::<PyUntypedArray>() {
+            // SAFETY: the array is alive, and keeps its base so.
+            match unsafe {
+                Bound::from_borrowed_ptr_or_opt(array.py(), (*array.as_array_ptr()).fields.base)
+            } {
+                Some(base) => base,
+                None => return Ok(None),
+            }
+        } else if keeper.is_exact_instance_of::<PyMemoryView>() {
+            keeper.getattr("obj")?
+        } else {
+            return Ok(keeper.cast::<Exported>().ok().and_then(|x| x.get().array_in(region)));
+        }
+    }
+}
+
+/// An array in the memory of NumPy's `source`, which `region` describes and [can be shared](Region::can_be_shared).
+pub fn alias(source: &Bound<PyUntypedArray>, region: &Region) -> Result<Array> {
+    match round_trip(source, region)? {
         Some(array) => Ok(array),
-        None => raise!(PyValueError, "asarray: {UNFIT} Leave out copy=False."),
+        // SAFETY: NumPy's array keeps its elements where they are.
+        None => unsafe { alone(region, source.clone().into_any().unbind()) },
     }
 }
 
-pub const UNFIT: &str = "only aligned elements in this machine's byte order can be shared.";
-
-/// Where the elements of a NumPy array are, and what keeps them there.
-pub fn hold(array: &Bound<PyAny>) -> Result<(Region, Py<PyAny>)> {
-    if let Some(found) = buffer::hold(array, None)? {
-        return Ok(found);
-    }
-    let (bits, dtype) = as_buffer(array)?;
-    Ok(buffer::hold(&bits, Some(dtype.0))?.expect("NumPy exports every dtype that Fusile has"))
-}
-
-/// An array in `region`, if it can be there.
+/// An array in `region`, which [can be shared](Region::can_be_shared).
 ///
 /// # Safety
-/// `owner` keeps the region as it is described.
-pub unsafe fn alone(region: &Region, owner: Py<PyAny>) -> Result<Option<Array>> {
+/// `source` keeps the region as it is described.
+pub unsafe fn alone(region: &Region, source: Py<PyAny>) -> Result<Array> {
     // SAFETY: as the caller promises.
     unsafe {
-        if region.len() == 0 {
-            return region.copy().map(Some);
+        if region.len() > 0 {
+            return Ok(together(&[region], vec![source], None).remove(0));
         }
-        Ok(together(&[region], vec![owner], false).and_then(|mut arrays| arrays.pop()))
+        region.copy().map(|empty| if region.is_writable { empty } else { empty.read_only() })
     }
 }
 
-/// Views of one slot, which spans all of `regions`, if they can be that.
+/// Whether `regions`, which have elements and [can be shared](Region::can_be_shared), can be views of one slot.
+pub fn can_be_together(regions: &[&Region]) -> bool {
+    let Region { address, dtype, .. } = *regions[0];
+    regions
+        .iter()
+        .all(|x| x.dtype == dtype && x.address.abs_diff(address).is_multiple_of(dtype.size()))
+}
+
+/// Views of one slot, which spans all of `regions`. They [can be that](can_be_together).
 ///
 /// # Safety
-/// `owners` keep the regions as they are described, and the spans of those leave no gap.
+/// `sources` keep the regions as they are described, and the spans of those leave no gap.
 pub unsafe fn together(
     regions: &[&Region],
-    owners: Vec<Py<PyAny>>,
-    is_deferred: bool,
-) -> Option<Vec<Array>> {
+    sources: Vec<Py<PyAny>>,
+    borrower: Option<Borrower>,
+) -> Vec<Array> {
     let (first, size) = (regions[0], regions[0].dtype.size());
-    let start = regions.iter().map(|region| region.span().start).min()?;
-    let len = (regions.iter().map(|region| region.span().end).max()? - start) / size;
-    let fits = |region: &&Region| {
-        region.dtype == first.dtype
-            && (region.address - start).is_multiple_of(size)
-            // SAFETY: as the caller promises.
-            && unsafe { region.suits_kernels() }
-    };
-    if !regions.iter().all(fits) {
-        return None;
-    }
+    let spans = regions.iter().map(|region| region.span());
+    let span = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).expect("there is one");
     // The planner does better with an array that has its own axes than with a view of a vector.
     let own_axes = first.dense_order().filter(|_| regions.iter().all(|&region| region == first));
     let view = |region: &Region| {
@@ -80,28 +115,23 @@ pub unsafe fn together(
             return View::whole(&region.shape);
         }
         let steps: Strides = region.strides.iter().map(|stride| stride / size as isize).collect();
-        View::strided(len, ((region.address - start) / size) as isize, &region.shape, &steps)
+        let offset = ((region.address - span.start) / size) as isize;
+        View::strided(span.len() / size, offset, &region.shape, &steps)
     };
-    let is_writable = |region: &Region| region.is_writable && !region.may_repeat();
     let mut writable: Vec<View> =
-        regions.iter().filter(|region| is_writable(region)).map(|region| view(region)).collect();
+        regions.iter().filter(|region| region.is_writable).map(|region| view(region)).collect();
     writable.dedup();
     let (base, order) = (view(first), own_axes.clone().unwrap_or(AxisOrder::row_major(1)));
+    let start = NonNull::new(pointer(span.start)).expect("elements have an address");
     let array = (first.dtype, base.base_shape(), order.clone());
     // SAFETY: the base is the regions' spans, which are aligned, and only writable ones are written.
-    let (loan, value) =
-        unsafe { Loan::new(NonNull::new(pointer(start))?, Arc::new(owners), array, writable) };
-    if is_deferred {
-        loan.open();
-    }
-    let slot = Slot::shared(value.clone(), order, Sharing { loan, is_deferred });
+    let loan = unsafe { Loan::new(start, Arc::new(Sources(sources)), array, writable) };
+    let slot = Slot::shared(loan, order, borrower);
     let array = |region: &&Region| {
-        let access = if is_writable(region) { Access::Writable } else { Access::ReadOnly };
-        Array::of_slot(
-            slot.clone(),
-            Lens::through(&value, view(region), region.may_repeat()),
-            access,
-        )
+        let access = if region.is_writable { Access::Writable } else { Access::ReadOnly };
+        let lens = Lens::through(first.dtype, view(region), region.may_repeat());
+        let make = if regions.len() == 1 { Array::owning } else { Array::of_slot };
+        make(slot.clone(), lens, access)
     };
-    Some(regions.iter().map(array).collect())
+    regions.iter().map(array).collect()
 }

@@ -2,14 +2,14 @@
 
 mod trace;
 
-use crate::array::{Array, Contents, lock};
+use crate::array::{Array, Contents, Writing};
 use crate::error::Result;
 use crate::import::Input;
 use fusile::DType;
-use fusile::internal::{self, Lazy, Lens, Scalar};
+use fusile::internal::{self, Lazy, Lens, Scalar, embedding::unlocked};
 use fusile::kernel::{Argument, Kernel};
 use pyo3::prelude::*;
-use std::sync::MutexGuard;
+use std::sync::{Arc, MutexGuard};
 
 /// A kernel, for arguments of one signature.
 #[pyclass(frozen, name = "_Kernel", module = "fusile")]
@@ -34,44 +34,47 @@ impl Traced {
         self.is_written.clone()
     }
 
-    fn run(&self, py: Python, arguments: Vec<Input>) -> Result<()> {
-        let mut detached = self.detach(py, &arguments)?;
-        py.detach(|| launch(&mut detached, |arguments| self.kernel.try_run(arguments)))?;
+    fn run(&self, arguments: Vec<Input>) -> Result<()> {
+        let mut detached = self.detach(&arguments)?;
+        unlocked(|| launch(&mut detached, |arguments| self.kernel.try_run(arguments)))?;
         detached.into_iter().try_for_each(|argument| match argument {
-            Detached::Staged(array, copy) => array.store(py, &array.lens, copy),
+            Detached::Staged(array, copy) => array.store(&array.lens, copy),
             _ => Ok(()),
         })
     }
 
-    fn explain(&self, py: Python, arguments: Vec<Input>) -> Result<(String, usize)> {
-        let mut detached = self.detach(py, &arguments)?;
+    fn explain(&self, arguments: Vec<Input>) -> Result<(String, usize)> {
+        let mut detached = self.detach(&arguments)?;
         let plan =
-            py.detach(|| launch(&mut detached, |arguments| self.kernel.try_explain(arguments)))?;
+            unlocked(|| launch(&mut detached, |arguments| self.kernel.try_explain(arguments)))?;
         Ok((plan.to_string(), plan.kernels()))
     }
 }
 
 impl Traced {
-    fn detach<'a>(&self, py: Python, arguments: &'a [Input]) -> Result<Vec<Detached<'a>>> {
+    fn detach<'a>(&self, arguments: &'a [Input]) -> Result<Vec<Detached<'a>>> {
         let written =
             |at: usize| arguments[at].array().filter(|_| self.is_written.get(at) == Some(&true));
+        let writes_shared =
+            (0..arguments.len()).filter_map(written).any(|array| array.slot.enter().is_shared());
         let detach = |at: usize| {
             let Some(array) = written(at) else {
                 return Ok(Detached::Given(match &arguments[at] {
+                    // The kernel's checks could not see that two slots share memory.
+                    Input::Array(array) if writes_shared => array.get().isolated()?.into(),
                     Input::Array(array) => array.get().value().into(),
                     Input::Weak(number) => (*number).into(),
                 }));
             };
             array.check_writable()?;
-            array.warn_if_copy(py)?;
             let others = (0..arguments.len()).filter(|&other| other != at).filter_map(written);
             let mut siblings =
-                others.filter(|other| std::ptr::eq(other.contents(), array.contents())).peekable();
+                others.filter(|other| Arc::ptr_eq(&other.slot, &array.slot)).peekable();
             if siblings.peek().is_none() {
                 return Ok(Detached::Written(array));
             }
             for sibling in siblings {
-                if py.detach(|| overlap(&array.lens, &sibling.lens))? {
+                if unlocked(|| overlap(&array.lens, &sibling.lens))? {
                     raise!(PyValueError, "two arguments that the kernel stores to share elements");
                 }
             }
@@ -96,22 +99,27 @@ fn launch<T>(
     run: impl FnOnce(Vec<Argument>) -> fusile::Result<T>,
 ) -> fusile::Result<T> {
     let written = |(at, argument): (usize, &Detached<'_>)| match argument {
-        Detached::Written(array) => Some((std::ptr::from_ref(array.contents()), at)),
+        Detached::Written(array) => Some((Arc::as_ptr(&array.slot), at)),
         _ => None,
     };
     let mut order: Vec<_> = detached.iter().enumerate().filter_map(written).collect();
     // Every thread locks in the same order, so none can wait for another in a circle.
     order.sort_unstable();
-    let mut guards: Vec<Option<MutexGuard<Contents>>> = detached.iter().map(|_| None).collect();
-    for (_, at) in order {
-        if let Detached::Written(array) = detached[at] {
-            guards[at].insert(lock(array.contents())).begin_write();
-        }
-    }
+    let _writing = Writing::begin();
+    // Each with whether its write lands at once.
+    let mut guards: Vec<Option<(MutexGuard<Contents>, bool)>> =
+        detached.iter().map(|_| None).collect();
+    let begun = order.into_iter().try_for_each(|(_, at)| {
+        let Detached::Written(array) = detached[at] else { unreachable!("it is written") };
+        let mut contents = array.slot.enter();
+        let lands_at_once = contents.begin_write(0)?;
+        guards[at] = Some((contents, lands_at_once));
+        Ok(())
+    });
     let arguments = detached.iter_mut().zip(&mut guards).map(|(argument, guard)| match argument {
         Detached::Given(given) => std::mem::replace(given, false.into()),
         Detached::Written(array) => internal::writable_argument(
-            &mut guard.as_mut().expect("it is locked").value,
+            guard.as_mut().expect("it is locked").0.version(),
             array.lens.clone(),
         ),
         Detached::Staged(_, copy) => {
@@ -119,8 +127,12 @@ fn launch<T>(
             internal::writable_argument(copy, lens)
         }
     });
-    let result = run(arguments.collect());
-    guards.iter_mut().flatten().fold(result, |result, contents| contents.end_write().and(result))
+    let result = begun.and_then(|()| run(arguments.collect()));
+    let end = |result: fusile::Result<T>,
+               (contents, lands_at_once): &mut (MutexGuard<Contents>, bool)| {
+        contents.end_write(*lands_at_once, Ok(())).and(result)
+    };
+    guards.iter_mut().flatten().fold(result, end)
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

@@ -1,7 +1,7 @@
 //! The `fusile` crate's tracer, method for method. A value is a scalar array.
 
 use super::Traced;
-use crate::array::{Array, Object};
+use crate::array::{Array, Object, Value};
 use crate::dtype::{self, Spec};
 use crate::error::Result;
 use crate::import::Input;
@@ -21,7 +21,7 @@ fn operands(inputs: &[Input]) -> Vec<Operand<'static>> {
     inputs.iter().map(Input::operand).collect()
 }
 
-fn values(py: Python<'_>, values: Vec<fusile::Array>) -> Result<Vec<Object<'_>>> {
+fn values(py: Python<'_>, values: Vec<fusile::Array>) -> Result<Vec<Value<'_>>> {
     values.into_iter().map(|value| Array::plain_result(value).wrap(py)).collect()
 }
 
@@ -56,7 +56,7 @@ impl Tracer {
         Ok(Traced { kernel, is_written })
     }
 
-    fn scalar<'py>(&mut self, py: Python<'py>, name: &str, dtype: Spec) -> Result<Object<'py>> {
+    fn scalar<'py>(&mut self, py: Python<'py>, name: &str, dtype: Spec) -> Result<Value<'py>> {
         Array::plain_result(self.open()?.scalar(name, dtype.0)?).wrap(py)
     }
 
@@ -66,12 +66,12 @@ impl Tracer {
         name: &str,
         dtype: Spec,
         rank: usize,
-    ) -> Result<(usize, Vec<Object<'py>>)> {
+    ) -> Result<(usize, Vec<Value<'py>>)> {
         let (number, shape) = self.open()?.array(name, dtype.0, rank)?;
         Ok((number, values(py, shape)?))
     }
 
-    fn parallel<'py>(&mut self, py: Python<'py>, extents: Vec<Input>) -> Result<Vec<Object<'py>>> {
+    fn parallel<'py>(&mut self, py: Python<'py>, extents: Vec<Input>) -> Result<Vec<Value<'py>>> {
         values(py, self.open()?.parallel(&operands(&extents))?)
     }
 
@@ -79,7 +79,7 @@ impl Tracer {
         Ok(Local(self.open()?.local(&value.operand(), dtype::chosen(dtype))?))
     }
 
-    fn get<'py>(&mut self, py: Python<'py>, local: &Local) -> Result<Object<'py>> {
+    fn get<'py>(&mut self, py: Python<'py>, local: &Local) -> Result<Value<'py>> {
         Array::plain_result(self.open()?.get(local.0)?).wrap(py)
     }
 
@@ -92,7 +92,7 @@ impl Tracer {
         py: Python<'py>,
         array: usize,
         indices: Vec<Input>,
-    ) -> Result<Object<'py>> {
+    ) -> Result<Value<'py>> {
         Array::plain_result(self.open()?.load(array, &operands(&indices))?).wrap(py)
     }
 
@@ -128,7 +128,7 @@ impl Tracer {
         start: Input,
         end: Input,
         step: i64,
-    ) -> Result<(usize, Object<'py>)> {
+    ) -> Result<(usize, Value<'py>)> {
         let (token, counter) = self.open()?.begin_for(&start.operand(), &end.operand(), step)?;
         Ok((token, Array::plain_result(counter).wrap(py)?))
     }

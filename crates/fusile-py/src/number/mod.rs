@@ -1,6 +1,7 @@
 //! Python's numbers, to and from arrays.
 
 pub mod element;
+pub mod scalar;
 
 use crate::array::{Access, Array};
 use crate::error::Result;
@@ -8,7 +9,7 @@ use fusile::internal::{self, Scalar};
 use fusile::{Complex, Number};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyTuple};
+use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList};
 
 /// Its value, if it is one of Python's own numbers. A subclass, such as `numpy.float64`, is not.
 #[inline]
@@ -155,11 +156,6 @@ impl Array {
             raise!(PyTypeError, "a {} array cannot be used as an integer", self.element_type());
         }
         self.convert(py, "index")
-    }
-
-    #[pyo3(signature = (*digits))]
-    fn __round__<'py>(&self, digits: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyAny>> {
-        Ok(self.convert(digits.py(), "round")?.call_method1("__round__", digits)?)
     }
 
     fn __hash__(&self, py: Python) -> Result<isize> {

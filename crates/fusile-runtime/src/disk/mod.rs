@@ -4,7 +4,7 @@ mod replace;
 mod shelf;
 mod signals;
 
-pub use replace::replace_file;
+pub use replace::{replace_file, replace_through};
 pub use shelf::{hash, kept_or_made};
 pub use signals::clean_up_on_signals;
 

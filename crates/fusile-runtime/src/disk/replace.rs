@@ -16,10 +16,22 @@ pub fn replace_file<E: From<io::Error>>(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
 ) -> Result<(), E> {
+    replace_through(path, |file, replaces| {
+        fill(file, write)?;
+        // The old contents must not go before the new are safe.
+        Ok(if replaces { file.sync_data() } else { Ok(()) }?)
+    })
+}
+
+/// [`replace_file`], for a writer that needs the file itself. It is told whether that replaces another.
+pub fn replace_through<E: From<io::Error>>(
+    path: &Path,
+    write: impl FnOnce(&File, bool) -> Result<(), E>,
+) -> Result<(), E> {
     let existing = fs::metadata(path).ok();
     let target = follow_links(path)?;
     let Some(target) = target.filter(|_| existing.as_ref().is_none_or(|old| old.is_file())) else {
-        return fill(&OpenOptions::new().append(true).open(path)?, write);
+        return write(&OpenOptions::new().append(true).open(path)?, false);
     };
     if let Some(old) = &existing {
         // A rename asks only the folder's permission, and the superuser can open any file.
@@ -31,11 +43,7 @@ pub fn replace_file<E: From<io::Error>>(
     // Declared first, so that it ends after the temporary file has been renamed or removed.
     let _deferral = Deferral::begin()?;
     let temporary = create_beside(&target, existing.as_ref())?;
-    fill(temporary.as_file(), write)?;
-    if existing.is_some() {
-        // The old contents must not go before the new are safe.
-        temporary.as_file().sync_data()?;
-    }
+    write(temporary.as_file(), existing.is_some())?;
     temporary.persist(&target).map_err(io::Error::from)?;
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use super::keep::Occasion;
 use super::snapshot::Snapshot;
-use super::{device_for, execute, host, plans};
+use super::{device_for, execute, for_each_buffer, host, plans};
 use crate::launch::scalar_number;
 use crate::policy::Machine;
 use crate::testing::options;
@@ -12,6 +12,9 @@ use fusile_ir::kernel::{Kernel, verify};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::fmt;
+
+const SHARING: &str = "sharing stopped a fusion: work that reads or writes memory which another \
+    library can write is done at its line.\nDrop the other library's arrays, or work on a copy.";
 
 /// A plan, in words: its kernels, why each ends where it does, and how it is run.
 ///
@@ -47,6 +50,10 @@ impl fmt::Debug for Explanation {
 pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
     let device = device_for(roots)?;
     let gpu = device.open()?.map(|gpu| gpu.backend.gpu());
+    let mut is_cut_by_sharing = roots.iter().any(|root| root.is_cut_by_sharing());
+    for root in roots {
+        for_each_buffer(root, |input| is_cut_by_sharing |= input.is_cut_by_sharing());
+    }
     let (snapshot, machine) = (Snapshot::take(Occasion::Explain, roots)?, Machine::host()?);
     let (plan, symbols) =
         plans::make(&snapshot.graph, &snapshot.symbols, gpu.map(|gpu| (gpu, device)))?;
@@ -82,6 +89,9 @@ pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
     let (mut text, mut code) = (String::new(), String::new());
     plan.explain(&mut text, &snapshot.graph, &symbols, device, cost)
         .expect("a string takes any text");
+    if is_cut_by_sharing {
+        text = format!("{}\n{SHARING}", text.trim_end());
+    }
     for (number, step) in plan.steps.iter().enumerate() {
         code.extend(
             step.passes.iter().map(|pass| format!("\n\nkernel {}: {}", number + 1, pass.kernel)),

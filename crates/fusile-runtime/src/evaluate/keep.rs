@@ -4,9 +4,10 @@
 //! storing it would undo the fusion. It is kept when that would otherwise cost more later.
 
 use super::walk::{Visit, Walk};
-use crate::lazy::node::Op;
-use crate::{Lazy, lock};
-use fusile_ir::element_count;
+use crate::lazy::home::Home;
+use crate::lazy::node::{Data, Op};
+use crate::{Device, Error, Lazy, Memory, lock};
+use fusile_ir::{AxisOrder, element_count};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -14,7 +15,11 @@ use std::sync::atomic::Ordering::Relaxed;
 const MOST_READERS: usize = 64;
 
 /// An evaluation costs about as much as computing this many elements.
-const LAUNCH_ELEMENTS: usize = 8192;
+pub const LAUNCH_ELEMENTS: usize = 8192;
+
+/// From this size the C library gives NumPy untouched pages too. Below it, filling a spare buffer is
+/// faster than taking page faults.
+const FRESH_ZEROS_BYTES: usize = 32 << 20;
 
 /// Why values are being evaluated.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,6 +81,27 @@ fn write_target(walk: &Walk, at: usize) -> Option<(usize, bool)> {
         }
         _ => None,
     }
+}
+
+/// Gives untouched pages to each large array of zeros that would otherwise be filled only to be
+/// stored, or to have a small part written. As with `calloc`, the rest then takes no memory.
+pub fn map_zeros(walk: &Walk) -> Result<(), Error> {
+    for (at, visit) in walk.visits.iter().enumerate() {
+        let node = &visit.node;
+        if node.bytes() < FRESH_ZEROS_BYTES || node.0.home != Home::On(Device::Cpu) {
+            continue;
+        }
+        let is_zeros = lock(&node.0.links).pending.as_ref().is_some_and(|pending| {
+            matches!(pending.op, Op::View(_))
+                && pending.operands[0].known_scalar().is_some_and(|x| x.parts() == [0, 0])
+        });
+        let is_hardly_written = |writer| write_target(walk, writer) == Some((at, true));
+        if is_zeros && (visit.is_root || (0..walk.visits.len()).any(is_hardly_written)) {
+            let (memory, rank) = (Memory::fresh_zeros(node.bytes())?, node.shape().len());
+            node.0.complete(Data::of(node.dtype(), memory.into(), AxisOrder::row_major(rank)));
+        }
+    }
+    Ok(())
 }
 
 /// Adds roots to `walk`, for the sake of later evaluations or of writing in place.
@@ -176,6 +202,27 @@ pub fn pending_in_order(walk: &Walk) -> Vec<usize> {
     order
 }
 
+/// The pending values whose evaluation would let go of `node`, unless there are very many. They are
+/// those that the program holds, or that are much smaller. Readers that are `skipped` are left out.
+pub fn results_of(node: &Lazy, skipped: impl Fn(&Lazy) -> bool) -> Option<Vec<Lazy>> {
+    let (mut stack, mut seen, mut results) = (readers(node), Vec::new(), Vec::new());
+    while let Some(reader) = stack.pop() {
+        if skipped(&reader) || seen.contains(&reader.version()) {
+            continue;
+        }
+        seen.push(reader.version());
+        stack.retain(|other| other.version() != reader.version());
+        if seen.len() > MOST_READERS {
+            return None;
+        } else if reader.size() <= node.size() / 4 || !is_orphan(&reader) {
+            results.push(reader);
+        } else {
+            stack.extend(readers(&reader));
+        }
+    }
+    Some(results)
+}
+
 /// If only pending work outside the walk still holds the visit `at`, and that work's results are
 /// `ratio` times smaller, makes them roots.
 fn finish_readers(walk: &mut Walk, at: usize, ratio: usize) {
@@ -183,22 +230,8 @@ fn finish_readers(walk: &mut Walk, at: usize, ratio: usize) {
     if !visit.is_held() || !is_orphan(&visit.node) {
         return;
     }
-    let (size, mut results) = (visit.node.size(), Vec::<Lazy>::new());
-    let (mut stack, mut seen) = (readers(&visit.node), Vec::new());
-    while let Some(reader) = stack.pop() {
-        if walk.has_reached(&reader) || seen.contains(&reader.version()) {
-            continue;
-        }
-        seen.push(reader.version());
-        stack.retain(|other| other.version() != reader.version());
-        if seen.len() > MOST_READERS {
-            return;
-        } else if reader.size() <= size / 4 || !is_orphan(&reader) {
-            results.push(reader);
-        } else {
-            stack.extend(readers(&reader));
-        }
-    }
+    let size = visit.node.size();
+    let Some(results) = results_of(&visit.node, |reader| walk.has_reached(reader)) else { return };
     // The readers of a value that goes anywhere may be on other devices.
     let home = walk.visits[0].node.0.home;
     if results.iter().all(|result| result.size() <= size / ratio && result.0.home == home) {

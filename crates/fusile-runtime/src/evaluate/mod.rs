@@ -13,10 +13,10 @@ mod walk;
 
 pub use emit::{EmittedKernel, emit};
 pub use explain::{Explanation, assembly, explain};
-pub use keep::{Occasion, is_orphan, leads_only_to_small};
+pub use keep::{LAUNCH_ELEMENTS, Occasion, is_orphan, leads_only_to_small};
 pub use plans::Ready;
 
-use crate::embedding::unlocked;
+use crate::embedding::{Section, unlocked};
 use crate::{Device, Error, Lazy, default_device};
 use fusile_ir::DType;
 use snapshot::Snapshot;
@@ -32,6 +32,15 @@ pub fn evaluate(roots: &[&Lazy]) -> Result<(), Error> {
         Err(Error::OutOfMemory { .. }) => evaluate_for(Occasion::Scarcity, roots),
         result => result,
     }
+}
+
+/// Computes the pending work that reads `value`, if that is cheaper than giving it a copy.
+pub(crate) fn release(value: &Lazy) -> Result<(), Error> {
+    let results = keep::results_of(value, |_| false).unwrap_or_default();
+    if results.iter().map(Lazy::bytes).sum::<usize>() > value.bytes() {
+        return Ok(());
+    }
+    evaluate(&results.iter().collect::<Vec<_>>())
 }
 
 /// Waits until the GPUs of `roots` have done all that they were given.
@@ -79,6 +88,7 @@ pub(crate) fn prepare_for(device: Device, value: &Lazy) -> Result<(), Error> {
 
 #[inline]
 fn evaluate_on(device: Device, occasion: Occasion, roots: &[&Lazy]) -> Result<(), Error> {
+    let _section = Section::enter();
     let mut snapshot = Snapshot::take(occasion, roots)?;
     if snapshot.graph.nodes.is_empty() {
         // Another thread has just computed them.

@@ -34,6 +34,9 @@ impl Snapshot {
             return Err(Error::Symbolic);
         }
         let mut walk = Walk::from(roots);
+        if occasion != Occasion::Explain {
+            keep::map_zeros(&walk)?;
+        }
         keep::add_roots(&mut walk, occasion);
         let visits = &walk.visits;
         let mut snapshot = Snapshot {
@@ -133,13 +136,17 @@ impl Snapshot {
         id
     }
 
-    /// The node `id`, or a copy of it if the planner could not give it a row-major buffer.
+    /// The node `id`, or a copy of it if the planner could not give it a row-major buffer, or if it
+    /// has another library's bools: a routine needs each to be 0 or 1.
     fn in_row_major(&mut self, id: NodeId, like: &Lazy) -> NodeId {
-        let mut owner = &self.graph[id];
-        while let Op::Update(_) = owner.op {
-            owner = &self.graph[owner.operands[0]];
+        let mut owner = id;
+        while let Op::Update(_) = self.graph[owner].op {
+            owner = self.graph[owner].operands[0];
         }
-        match &owner.op {
+        let memory = &self.bindings[owner.index()].memory;
+        let is_foreign = matches!(memory, Some(Storage::Host(memory)) if memory.is_foreign());
+        match &self.graph[owner].op {
+            Op::Input(_) if is_foreign && like.dtype() == DType::Bool => {}
             Op::Input(order) if !order.iter().filter(|&k| like.shape()[k] > 1).is_sorted() => {}
             Op::Scalar(_) => {}
             _ => return id,

@@ -3,6 +3,8 @@
 //! An evaluation may overwrite a buffer that only its own nodes read, so no two may share a pending
 //! node. Walks take turns under one lock, which is not held while kernels compile or run. A walk
 //! that meets another evaluation's node waits for that evaluation to end, and starts again.
+//! A signal handler need not wait for its own thread's: that has stopped where every node is computed
+//! or computable, and it holds the buffers that it still reads.
 
 use crate::{Lazy, lock};
 use smallvec::SmallVec;
@@ -12,8 +14,8 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 struct Registry {
     walks_begun: u64,
     claims_ended: u64,
-    /// The walks whose claims stand.
-    running: Vec<u64>,
+    /// The walks whose claims stand, and the thread of each.
+    running: Vec<(u64, usize)>,
     waiting: usize,
 }
 
@@ -110,7 +112,10 @@ impl Walk {
     fn reach(&self, node: &Lazy, found: &mut SmallVec<[Lazy; 4]>) -> Option<usize> {
         let mark = &node.0.mark;
         if !self.has_reached(node) {
-            if self.registry.running.contains(&mark.walk.load(Relaxed)) && !node.is_computed() {
+            let is_anothers = |claim: &(u64, usize)| {
+                claim.0 == mark.walk.load(Relaxed) && claim.1 != this_thread()
+            };
+            if self.registry.running.iter().any(is_anothers) && !node.is_computed() {
                 return None;
             }
             mark.walk.store(self.number, Relaxed);
@@ -134,9 +139,15 @@ impl Walk {
 
     /// Lets other walks begin.
     pub fn claim(mut self) -> (Claim, Vec<Visit>) {
-        self.registry.running.push(self.number);
+        self.registry.running.push((self.number, this_thread()));
         (Claim(self.number), self.visits)
     }
+}
+
+/// A number that no other running thread has.
+fn this_thread() -> usize {
+    thread_local!(static MARKER: u8 = const { 0 });
+    MARKER.with(|marker| std::ptr::from_ref(marker).addr())
 }
 
 fn wait_for_a_claim_to_end(seen: u64) {
@@ -156,7 +167,13 @@ impl Visit {
 impl Drop for Claim {
     fn drop(&mut self) {
         let mut registry = lock(&REGISTRY);
-        registry.running.retain(|&walk| walk != self.0);
+        // A signal handler's walk has marked nodes of the evaluation that it interrupted, so its claim
+        // stands until that one ends.
+        let thread = this_thread();
+        if registry.running.iter().any(|claim| claim.1 == thread && claim.0 < self.0) {
+            return;
+        }
+        registry.running.retain(|claim| claim.1 != thread);
         registry.claims_ended += 1;
         if registry.waiting > 0 {
             ENDED.notify_all();

@@ -16,7 +16,7 @@ pub fn compute_element(op: Elementwise, operands: &[Scalar]) -> Option<Scalar> {
 
 /// Where the element of `view` at `index` is, in a base that lies in `order`.
 #[inline]
-fn position(view: &View, order: &AxisOrder, index: &[usize]) -> usize {
+pub fn position(view: &View, order: &AxisOrder, index: &[usize]) -> usize {
     let shape = view.base_shape();
     match view.is_whole() {
         true => order.iter().fold(0, |position, axis| position * shape[axis] + index[axis]),

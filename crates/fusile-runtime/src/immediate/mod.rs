@@ -10,8 +10,8 @@ mod flat;
 mod rows;
 mod write;
 
-pub use element::compute_element;
-pub use rows::{Row, SHORT_ROW, compute_rows};
+pub use element::{compute_element, position};
+pub use rows::{A_LOOP, Row, SHORT_ROW, compute_rows};
 pub use write::{assign, is_tiny_write};
 
 use crate::lazy::node::{Data, Dense, Op};

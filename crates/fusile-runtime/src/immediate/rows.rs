@@ -20,7 +20,7 @@ use std::sync::atomic::Ordering::Relaxed;
 pub const SHORT_ROW: usize = 1024;
 
 /// So many short writes in turn are a loop.
-const A_LOOP: u32 = 32;
+pub const A_LOOP: u32 = 32;
 
 const ON_CPU: Home = Home::On(Device::Cpu);
 

@@ -59,6 +59,10 @@ pub struct Backlog {
     pub feeds_a_loop: AtomicBool,
     /// Whether a [symbol](super::symbol) is behind it, so that it can never be computed.
     pub is_symbolic: bool,
+    /// Whether memory is behind it that another library may write.
+    pub reads_shared: AtomicBool,
+    /// Whether it was evaluated for that reason.
+    pub is_cut_by_sharing: AtomicBool,
     /// The size of the largest array behind it that no broadcast has inflated.
     footprint: usize,
     /// The version of the newest buffer behind it.
@@ -87,6 +91,7 @@ impl Backlog {
         for operand in operands.iter().filter(|operand| operand.known_scalar().is_none()) {
             let theirs = &operand.0.backlog;
             sum.is_symbolic |= theirs.is_symbolic;
+            *sum.reads_shared.get_mut() |= operand.reads_shared();
             sum.short_writes = sum.short_writes.max(theirs.short_writes);
             let (footprint, newest, bytes) = if operand.is_computed() {
                 (operand.size(), operand.version(), operand.bytes())
@@ -142,7 +147,7 @@ impl Lazy {
     }
 
     /// Evaluates this value, which is about to be an operand, if too much is pending behind it.
-    pub(super) fn settle_if_due(&self) {
+    pub fn settle_if_due(&self) {
         if self.is_computed() || self.is_symbolic() {
             return;
         }

@@ -1,32 +1,45 @@
-//! An array whose current version must end up in memory that another library can see.
+//! An array that lies in memory which another library can see.
 //!
-//! The graph stays pure: the lent memory is the buffer of one version, and a write makes another. Mostly
-//! the planner reuses the buffer, and there is nothing left to do. If it could not, whoever still
-//! holds the old version is given a copy of it, and the new one is written into the lent memory.
+//! The graph stays pure, since no node outlives the bytes that it stands for:
+//!
+//! - While the other library may write, each operation takes a new [reading](Loan::read), and
+//!   [isolates](Lazy::isolate) its result from that before it returns.
+//! - While only Fusile writes, the loan is [open](Loan::open): the memory is the buffer of one
+//!   version, and a write makes another. [Closing](Loan::close) it puts the last version there. Mostly
+//!   the planner has reused the buffer. If it could not, whoever still holds the old version is given a
+//!   copy, and a kernel writes the new one.
 
 use super::Lazy;
+use super::backlog::Backlog;
 use super::home::Home;
 use super::node::{Data, Dense, Node, Op};
-use crate::memory::{Lease, Owner};
+use crate::memory::{Lease, Owner, Terms};
 use crate::{Device, Error, Memory, evaluate, immediate};
-use fusile_ir::{AxisOrder, DType, Elementwise, Shape, View, element_count};
+use fusile_ir::{AxisOrder, DType, Scalar, Shape, View, element_count};
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 /// Memory that Fusile shares with another library, and the array that lies in it.
 pub struct Loan {
-    lease: Arc<Lease>,
+    bytes: NonNull<[u8]>,
+    /// Readings and exports each hold a clone, so its count tells whether any is left.
+    ticket: Arc<Owner>,
     dtype: DType,
     shape: Shape,
     order: AxisOrder,
+    home: Home,
     /// The parts that may be written. What lies between them may be another thread's.
     writable: Vec<View>,
-    /// The version that the memory was last known to hold.
-    version: u64,
+    /// While it is open: the lease of the version in the memory, and that version's number.
+    tenant: Option<(Arc<Lease>, u64)>,
 }
 
+// SAFETY: the owner keeps the bytes alive for any thread.
+unsafe impl Send for Loan {}
+
 impl Loan {
-    /// Borrows the dense array at `start`, which has axes and elements, and gives its first version.
+    /// Borrows the dense array at `start`, which has elements. It is read wherever it is needed.
     ///
     /// # Safety
     /// While `owner` lives the array is aligned and readable, and the `writable` views are writable.
@@ -35,79 +48,168 @@ impl Loan {
         owner: Owner,
         (dtype, shape, order): (DType, &[usize], AxisOrder),
         writable: Vec<View>,
-    ) -> (Loan, Lazy) {
+    ) -> Loan {
         let bytes = NonNull::slice_from_raw_parts(start, element_count(shape) * dtype.size());
-        // SAFETY: as the caller promises; `open` looks at `writable`.
-        let lease = unsafe { Lease::new(bytes, owner) };
-        let mut loan = Loan { lease, dtype, shape: shape.into(), order, writable, version: 0 };
-        let value = loan.occupy();
-        (loan, value)
+        let (ticket, home) = (Arc::new(owner), Home::Anywhere);
+        Loan { bytes, ticket, dtype, shape: shape.into(), order, home, writable, tenant: None }
     }
 
-    /// Lends out the buffer of `value`, which is on the CPU and has axes and elements. If anything
-    /// else can see that buffer, `value` first gets a copy.
-    pub fn of(value: &mut Lazy) -> Result<Loan, Error> {
+    /// Lends out the buffer of `value`, which is on the CPU and has elements, or a copy if anything
+    /// else can see that buffer. The caller must then drop `value`.
+    pub fn of(value: &Lazy) -> Result<Loan, Error> {
+        evaluate(&[value])?;
+        evaluate::release(value)?;
         let Dense { mut memory, order } = value.dense()?;
-        if Arc::strong_count(&value.0) > 1 || Arc::strong_count(&memory) > 2 || value.is_lent() {
+        if Arc::strong_count(&value.0) > 1
+            || Arc::strong_count(&memory) > 2
+            || memory.is_protected()
+            || memory.lease().is_some_and(|lease| Arc::strong_count(lease) > 1)
+        {
             memory = Memory::copy_of(memory.bytes())?.into();
         }
         let (start, all) = (memory.raw().cast(), vec![View::whole(value.shape())]);
+        let array = (value.dtype(), value.shape(), order);
         // SAFETY: the buffer is its own owner, and only the loan will reach it.
-        let (loan, lent) =
-            unsafe { Loan::new(start, memory, (value.dtype(), value.shape(), order), all) };
-        *value = lent;
-        Ok(loan)
+        Ok(Loan { home: Home::On(Device::Cpu), ..unsafe { Loan::new(start, memory, array, all) } })
     }
 
-    /// `value` in its own buffer again, if that was [lent out](Self::of) and every borrower has gone.
-    pub fn reclaim(&self, value: &Lazy) -> Option<Lazy> {
-        self.buffer_of(value).filter(|memory| Arc::strong_count(memory) == 1)?;
-        let data =
-            Data::Dense(Dense { memory: self.lease.sole_owner()?, order: self.order.clone() });
-        Some(Node::computed(self.dtype, self.shape.clone(), value.0.home, data))
+    /// What keeps the memory alive.
+    pub fn owner(&self) -> &Owner {
+        &self.ticket
     }
 
-    /// Lets kernels overwrite the memory, until it is [settled](Self::settle).
-    pub fn open(&self) {
-        self.lease.set_open(!self.writable.is_empty());
+    /// Keeps the memory alive for another library, and the loan [in use](Self::is_in_use).
+    pub fn ticket(&self) -> Owner {
+        self.ticket.clone()
+    }
+
+    /// Whether a ticket or a reading is still about.
+    #[inline]
+    pub fn is_in_use(&self) -> bool {
+        Arc::strong_count(&self.ticket) > 1
+    }
+
+    /// The memory's addresses.
+    pub fn span(&self) -> Range<usize> {
+        let start = self.bytes.as_ptr().expose_provenance();
+        start..start + self.bytes.len()
+    }
+
+    /// Makes the array the CPU's.
+    pub fn keep_on_cpu(&mut self) {
+        self.home = Home::On(Device::Cpu);
+    }
+
+    /// Whether the version `value` of an open loan lies in the memory.
+    pub fn holds(&self, value: &Lazy) -> bool {
+        self.buffer_of(value).is_some()
+    }
+
+    /// How many of its elements may be written.
+    pub fn writable_elements(&self) -> usize {
+        self.writable.iter().map(|view| element_count(view.shape())).sum()
+    }
+
+    /// What the memory holds, for one operation to read.
+    pub fn read(&self) -> Lazy {
+        let data = self.data(&self.lease(self.ticket(), Terms::Volatile));
+        // Short rows are computed faster than they could be copied and recorded.
+        let backlog = Backlog::after(immediate::A_LOOP);
+        Node::without_operands(self.dtype, self.shape.clone(), self.home, data.into(), backlog)
+    }
+
+    /// The address of the element of `view` at `index`, which is in range.
+    #[inline]
+    fn place(&self, view: &View, index: &[usize]) -> NonNull<[u8]> {
+        let size = self.dtype.size();
+        let offset = immediate::position(view, &self.order, index) * size;
+        assert!(view.base_shape() == &self.shape[..] && offset + size <= self.bytes.len());
+        // SAFETY: the element lies within the bytes.
+        NonNull::slice_from_raw_parts(unsafe { self.bytes.cast::<u8>().add(offset) }, size)
+    }
+
+    /// The element of `view` at `index`. The loan is closed.
+    #[inline]
+    pub fn element(&self, view: &View, index: &[usize]) -> Scalar {
+        // SAFETY: the owner keeps the bytes readable.
+        Scalar::read(self.dtype, unsafe { self.place(view, index).as_ref() })
+    }
+
+    /// Sets that element to `value`.
+    ///
+    /// # Safety
+    /// The element is one that may be written.
+    #[inline]
+    pub unsafe fn set_element(&mut self, view: &View, index: &[usize], value: Scalar) {
+        // SAFETY: as the caller promises.
+        value.write(unsafe { self.place(view, index).as_mut() });
+    }
+
+    /// The array as Fusile's alone.
+    ///
+    /// # Safety
+    /// Nothing else can reach the memory any more, and all of it is writable.
+    pub unsafe fn reclaim(self) -> Lazy {
+        let data = match self.owner().clone().downcast::<Memory>() {
+            Ok(own) => Data::of(self.dtype, own, self.order.clone()),
+            Err(owner) => self.data(&self.lease(owner, Terms::Exclusive)),
+        };
+        Node::computed(self.dtype, self.shape.clone(), self.home, data)
+    }
+
+    /// The version that the memory holds, which kernels may overwrite. Nothing else may write to the
+    /// memory until the loan is [closed](Self::close).
+    pub fn open(&mut self) -> Lazy {
+        let terms = if self.writable.is_empty() { Terms::ReadOnly } else { Terms::Exclusive };
+        let lease = self.lease(self.owner().clone(), terms);
+        let value = Node::computed(self.dtype, self.shape.clone(), self.home, self.data(&lease));
+        self.tenant = Some((lease, value.version()));
+        value
+    }
+
+    /// [`open`](Self::open), with the version moved to `device`.
+    pub fn open_on(&mut self, device: Device) -> Result<Lazy, Error> {
+        let mut value = self.open();
+        value.move_to(device)?;
+        self.tenant.iter_mut().for_each(|tenant| tenant.1 = value.version());
+        Ok(value)
     }
 
     /// Has the pending `value` computed straight into the memory, if nothing there is still needed.
     pub fn aim(&mut self, value: &mut Lazy) {
-        if !self.lease.is_occupied()
-            && !value.is_computed()
-            && value.0.home == Home::On(Device::Cpu)
-        {
+        if !self.is_occupied() && !value.is_computed() && value.0.home == Home::On(Device::Cpu) {
             *value = self.overwritten_by(value);
         }
     }
 
-    /// Makes the memory hold `value`, and leaves nothing else depending on it.
-    pub fn settle(&mut self, value: &mut Lazy) -> Result<(), Error> {
-        let landed = if value.version() == self.version { Ok(()) } else { self.land(value) };
-        self.lease.set_open(false);
-        landed?;
-        if !self.is_held_only_by(value) {
-            self.lease.evict()?;
-            *value = self.occupy();
+    /// Makes the memory hold `value`, and leaves nothing else depending on it. The caller must then
+    /// drop `value`, unless this fails.
+    pub fn close(&mut self, value: &mut Lazy) -> Result<(), Error> {
+        if self.tenant.as_ref().is_some_and(|tenant| tenant.1 != value.version()) {
+            self.land(value)?;
         }
-        self.version = value.version();
-        Ok(())
-    }
-
-    /// `value`, which the memory holds, as `device` needs it.
-    pub fn bring(&mut self, value: &mut Lazy, device: Device) -> Result<(), Error> {
-        value.move_to(device)?;
-        self.version = value.version();
+        if self.holds(value) {
+            evaluate::release(value)?;
+        }
+        if !self.is_held_only_by(value) {
+            self.evict()?;
+        }
+        self.tenant = None;
         Ok(())
     }
 
     fn land(&mut self, value: &mut Lazy) -> Result<(), Error> {
+        if self.shape.is_empty() {
+            let element = Scalar::read(self.dtype, value.dense()?.memory.bytes());
+            // SAFETY: only a writable array gets another version.
+            unsafe { self.set_element(&View::whole(&[]), &[], element) };
+            return Ok(());
+        }
         self.aim(value);
         evaluate(&[value])?;
-        if self.buffer_of(value).is_none() {
+        if !self.holds(value) {
             value.move_to(Device::Cpu)?;
-            self.lease.evict()?;
+            self.evict()?;
             *value = self.overwritten_by(value);
             evaluate(&[value])?;
         }
@@ -116,32 +218,33 @@ impl Loan {
             .ok_or_else(|| Error::Compiler("a write to shared memory was not done in place".into()))
     }
 
-    /// A new value for what the memory holds. No earlier one is still there.
-    fn occupy(&mut self) -> Lazy {
-        self.lease = self.lease.renew();
-        let data =
-            Data::Dense(Dense { memory: self.lease.memory().into(), order: self.order.clone() });
-        let value = Node::computed(self.dtype, self.shape.clone(), Home::On(Device::Cpu), data);
-        self.version = value.version();
-        value
+    fn lease(&self, owner: Owner, terms: Terms) -> Arc<Lease> {
+        // SAFETY: the owner is the loan's or holds it, and only a writable loan gives exclusive terms.
+        unsafe { Lease::new(self.bytes, owner, terms) }
+    }
+
+    fn data(&self, lease: &Arc<Lease>) -> Data {
+        Data::of(self.dtype, lease.memory().into(), self.order.clone())
+    }
+
+    fn is_occupied(&self) -> bool {
+        self.tenant.as_ref().is_some_and(|tenant| tenant.0.is_occupied())
+    }
+
+    fn evict(&self) -> Result<(), Error> {
+        self.tenant.iter().filter(|_| self.is_occupied()).try_for_each(|tenant| tenant.0.evict())
     }
 
     /// The memory's next version, in which its writable parts are those of `value`.
     fn overwritten_by(&mut self, value: &Lazy) -> Lazy {
-        let mut target = self.occupy();
-        self.open();
+        let mut target = self.open().adopted_by(Some(Device::Cpu));
         for view in &self.writable {
             let part = value.view(view);
             if !immediate::assign(&mut target, view, &part) {
                 // An assignment would drop the target, if it is to all of it.
                 let op = Op::Update(view.clone().spelt_out().into());
-                target = Node::pending(
-                    self.dtype,
-                    self.shape.clone(),
-                    target.0.home,
-                    op,
-                    &[&target, &part],
-                );
+                let (shape, home) = (self.shape.clone(), target.0.home);
+                target = Node::pending(self.dtype, shape, home, op, &[&target, &part]);
             }
         }
         target
@@ -152,37 +255,12 @@ impl Loan {
         let Data::Dense(Dense { memory, order }) = value.0.data.get()? else { return None };
         let moving =
             |order: &AxisOrder| order.iter().filter(|&k| self.shape[k] > 1).collect::<Shape>();
-        (Arc::ptr_eq(memory.lease()?, &self.lease) && moving(order) == moving(&self.order))
-            .then_some(memory)
+        let is_tenant = Arc::ptr_eq(memory.lease()?, &self.tenant.as_ref()?.0);
+        (is_tenant && moving(order) == moving(&self.order)).then_some(memory)
     }
 
     fn is_held_only_by(&self, value: &Lazy) -> bool {
         Arc::strong_count(&value.0) == 1
             && self.buffer_of(value).is_some_and(|memory| Arc::strong_count(memory) == 1)
-    }
-}
-
-impl Lazy {
-    /// The same elements. If another library could change them at any time, they are copied now.
-    #[inline]
-    pub fn own(self) -> Lazy {
-        match self.0.data.get() {
-            Some(Data::Dense(dense)) if dense.memory.is_protected() => self.copied(),
-            _ => self,
-        }
-    }
-
-    fn copied(&self) -> Lazy {
-        let op = Op::Elementwise(Elementwise::Cast(self.dtype()));
-        let copy = Node::pending(self.dtype(), self.shape().into(), self.0.home, op, &[self]);
-        // A failure is met again when it is read.
-        let _ = evaluate(&[&copy]);
-        copy
-    }
-
-    /// Whether its elements are in memory that another library can see.
-    #[inline]
-    pub fn is_lent(&self) -> bool {
-        matches!(self.0.data.get(), Some(Data::Dense(dense)) if dense.memory.lease().is_some())
     }
 }

@@ -5,6 +5,7 @@
 
 pub(crate) mod backlog;
 pub(crate) mod home;
+mod isolate;
 mod loan;
 pub(crate) mod node;
 mod same;

@@ -1,23 +1,33 @@
-//! Memory that belongs to another library.
+//! Buffers whose bytes belong to another library.
 
 use super::Memory;
-use crate::Error;
+use crate::{Error, lock};
 use std::any::Any;
+use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// Whatever keeps lent memory alive.
 pub type Owner = Arc<dyn Any + Send + Sync>;
+
+/// What kernels may assume of leased bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Terms {
+    /// The other library may change them after the present operation.
+    Volatile,
+    /// Nobody changes them.
+    ReadOnly,
+    /// Only Fusile changes them, so kernels may overwrite them like any buffer's.
+    Exclusive,
+}
 
 /// The terms on which one [`Memory`] stands for another library's bytes.
 #[derive(Debug)]
 pub struct Lease {
     bytes: NonNull<[u8]>,
-    owner: Owner,
-    /// Whether kernels may overwrite the bytes.
-    is_open: AtomicBool,
-    /// Where the buffer went when the bytes were needed for something else.
+    owner: Mutex<Option<Owner>>,
+    terms: Terms,
+    /// The copy to which the buffer was evicted.
     refuge: OnceLock<Memory>,
 }
 
@@ -28,15 +38,9 @@ unsafe impl Sync for Lease {}
 
 impl Lease {
     /// # Safety
-    /// `bytes` can be read while `owner` lives, and written too if the lease is ever opened.
-    pub unsafe fn new(bytes: NonNull<[u8]>, owner: Owner) -> Arc<Lease> {
-        Arc::new(Lease { bytes, owner, is_open: false.into(), refuge: OnceLock::new() })
-    }
-
-    /// A closed lease of the same bytes, for another buffer.
-    pub fn renew(&self) -> Arc<Lease> {
-        // SAFETY: the bytes and their owner are the ones that `new` was given.
-        unsafe { Lease::new(self.bytes, self.owner.clone()) }
+    /// `bytes` can be read while `owner` lives, and written too if the terms are exclusive.
+    pub unsafe fn new(bytes: NonNull<[u8]>, owner: Owner, terms: Terms) -> Arc<Lease> {
+        Arc::new(Lease { bytes, owner: Some(owner).into(), terms, refuge: OnceLock::new() })
     }
 
     /// The buffer that it lends. It is asked for once.
@@ -45,28 +49,30 @@ impl Lease {
         Memory { start, len, is_counted: false, lease: Some(self.clone()), fenced: None }
     }
 
-    /// The buffer whose bytes it lends, if that is Fusile's own, and has no other lease.
-    pub fn sole_owner(&self) -> Option<Arc<Memory>> {
-        (Arc::strong_count(&self.owner) == 1).then(|| self.owner.clone().downcast().ok())?
-    }
-
-    pub fn set_open(&self, is_open: bool) {
-        self.is_open.store(is_open, Relaxed);
-    }
-
     /// Whether its buffer still exists, and is still in the lender's bytes.
     pub fn is_occupied(self: &Arc<Lease>) -> bool {
         Arc::strong_count(self) > 1 && self.refuge.get().is_none()
     }
 
     /// Moves its buffer to a copy, so that whoever holds that no longer depends on the lender.
-    pub fn evict(self: &Arc<Lease>) -> Result<(), Error> {
-        if self.is_occupied() {
+    pub fn evict(&self) -> Result<(), Error> {
+        if self.refuge.get().is_none() {
             // SAFETY: the owner keeps the bytes alive.
             let copy = Memory::copy_of(unsafe { self.bytes.as_ref() })?;
             self.refuge.get_or_init(|| copy);
         }
+        // Only one operation sees a volatile buffer, but another thread's kernel may be in any other.
+        if self.terms == Terms::Volatile {
+            let owner = lock(&self.owner).take();
+            drop(owner);
+        }
         Ok(())
+    }
+
+    /// The addresses of the lender's bytes.
+    pub fn span(&self) -> Range<usize> {
+        let start = self.bytes.addr().get();
+        start..start + self.bytes.len()
     }
 
     /// The first byte of its buffer, wherever that is now.
@@ -82,9 +88,20 @@ impl Memory {
         self.lease.as_ref().filter(|lease| lease.refuge.get().is_none())
     }
 
+    /// Whether its bytes came from another library, whose bools need not be 0 or 1.
+    pub fn is_foreign(&self) -> bool {
+        self.lease.is_some()
+    }
+
     /// Whether it is another library's, and must not be overwritten.
     #[inline]
     pub(crate) fn is_protected(&self) -> bool {
-        self.lease().is_some_and(|lease| !lease.is_open.load(Relaxed))
+        self.lease().is_some_and(|lease| lease.terms != Terms::Exclusive)
+    }
+
+    /// Whether another library may change it after the present operation.
+    #[inline]
+    pub(crate) fn is_volatile(&self) -> bool {
+        self.lease().is_some_and(|lease| lease.terms == Terms::Volatile)
     }
 }

@@ -5,13 +5,15 @@ mod lease;
 mod pages;
 mod pool;
 mod room;
+mod strided;
 
-pub(crate) use lease::Lease;
 pub use lease::Owner;
+pub(crate) use lease::{Lease, Terms};
 pub use room::require_room;
 
 use crate::{Error, stats, testing};
 use fence::Fenced;
+use fusile_ir::DType;
 use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -59,6 +61,21 @@ impl Memory {
             memory.start.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
             Ok(memory)
         }
+    }
+
+    /// A buffer of zeros in new pages, which take no memory until they are written.
+    pub(crate) fn fresh_zeros(len: usize) -> Result<Memory, Error> {
+        assert!(len >= POOLED_FROM);
+        let start = pool::take_fresh(len).ok_or(Error::OutOfMemory { bytes: len })?;
+        Ok(Memory { start, len, is_counted: false, lease: None, fenced: None }.counted())
+    }
+
+    /// The same elements of `dtype`. If they are bools from another library, each is now 0 or 1.
+    pub fn with_bools_mended(mut self, dtype: DType) -> Memory {
+        if dtype == DType::Bool {
+            self.bytes_mut().iter_mut().for_each(|byte| *byte = (*byte).min(1));
+        }
+        self
     }
 
     /// # Safety
@@ -121,6 +138,11 @@ impl Memory {
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: it owns `len` initialised bytes, and the borrow is exclusive.
         unsafe { self.raw().as_mut() }
+    }
+
+    /// The address of its first byte, for another library to read and write.
+    pub fn address(&self) -> usize {
+        self.raw().as_ptr().expose_provenance()
     }
 
     /// The address of its first byte, and how many there are.

@@ -74,12 +74,21 @@ fn size_class(len: usize) -> usize {
 
 /// The start of at least `len` initialised bytes.
 pub fn take(len: usize) -> Option<NonNull<u8>> {
+    lend(len, |pool, len| pool.reuse(len).or_else(|| pool.map(len)))
+}
+
+/// [`take`], of pages that have never been used, and so are zeros.
+pub fn take_fresh(len: usize) -> Option<NonNull<u8>> {
+    lend(len, Pool::map)
+}
+
+fn lend(len: usize, find: impl FnOnce(&mut Pool, usize) -> Option<Pages>) -> Option<NonNull<u8>> {
     if len > isize::MAX as usize / 2 {
         return None;
     }
     let len = size_class(len);
     let mut pool = lock(&POOL);
-    let pages = pool.reuse(len).or_else(|| pool.map(len))?;
+    let pages = find(&mut pool, len)?;
     pool.lent_bytes += len;
     pool.peak_lent_bytes = pool.peak_lent_bytes.max(pool.lent_bytes);
     pool.lead = (pool.lead + STAGGER) % ALIAS_PERIOD;

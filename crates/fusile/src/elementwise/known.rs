@@ -28,6 +28,9 @@ impl Known {
                 Some(Scalar::from_parts(dtype, [real.to_bits(), 0]))
             }
             Known::Strong(scalar) if scalar.dtype().is_complex() => None,
+            Known::Strong(scalar) if dtype.is_integer() => {
+                Number::of(scalar).to_scalar("", dtype).ok()
+            }
             Known::Strong(scalar) => compute_element(Cast(dtype), &[scalar]),
             Known::Weak(number) => number.to_scalar("", dtype).ok(),
         }

@@ -64,8 +64,7 @@ impl Bounds {
             let value = |x| item(x).map(|scalar| scalar.parts()[0] as i64);
             Bounds { least: value(&extremes[0])?, greatest: value(&extremes[1])? }
         };
-        // Another library may change lent indices, and leave their version as it is.
-        if indices.lens.is_whole() && !indices.base.is_lent() {
+        if indices.lens.is_whole() {
             bounds.hold_for(indices.base.clone());
         }
         Ok(bounds)

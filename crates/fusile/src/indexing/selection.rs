@@ -108,6 +108,11 @@ impl Selection {
         &self.mask
     }
 
+    /// Whether it would change if another library wrote to the memory that it shares.
+    pub fn reads_shared(&self) -> bool {
+        self.values.base.reads_shared() || self.mask.base.reads_shared()
+    }
+
     /// How many axes it has as an array.
     pub fn ndim(&self) -> usize {
         1 + self.row_shape().len()

@@ -55,7 +55,7 @@ impl Write {
     }
 
     /// Sets what `lens` shows to `value` where `mask` is true. Both broadcast to its shape.
-    pub(super) fn choice(lens: Lens, mask: &Array, value: &Array) -> Write {
+    pub fn choice(lens: Lens, mask: &Array, value: &Array) -> Write {
         let [mask, value] = [mask, value].map(|x| x.lens.read_broadcast(&x.base, lens.shape()));
         Write(Form::Choice { mask: Some(mask), value: cast(value, lens.dtype()), lens })
     }

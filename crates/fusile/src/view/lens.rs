@@ -1,7 +1,7 @@
 //! What an array shows of its base, and how to read and write through that.
 
 use crate::{DType, Result};
-use fusile_ir::{Elementwise, Scalar, View};
+use fusile_ir::{AxisOrder, Elementwise, Scalar, Strides, View};
 use fusile_runtime::Lazy;
 
 /// What is shown of each element.
@@ -34,9 +34,9 @@ impl Lens {
         Lens { view, part: Part::Whole, base_dtype: base.dtype(), broadcast: false }
     }
 
-    /// What `view` selects of `base`. It `repeats` if it may show an element more than once.
-    pub fn through(base: &Lazy, view: View, repeats: bool) -> Lens {
-        Lens { view, broadcast: repeats, ..Lens::whole(base) }
+    /// What `view` selects of a base. It `repeats` if it may show an element more than once.
+    pub fn through(base_dtype: DType, view: View, repeats: bool) -> Lens {
+        Lens { view, part: Part::Whole, base_dtype, broadcast: repeats }
     }
 
     /// Whether it shows its base as it is, to read and to write.
@@ -64,6 +64,30 @@ impl Lens {
             Part::Whole | Part::Conjugate => self.base_dtype,
             _ => self.base_dtype.real(),
         }
+    }
+
+    /// Where its first element lies and its strides, in its own elements, over a base that lies in
+    /// `order`. There are none if it changes the elements, or if strides cannot describe it.
+    pub fn strides_over(&self, order: &AxisOrder) -> Option<(usize, Strides)> {
+        let (parts, part) = match self.part {
+            Part::Whole => (1, 0),
+            Part::Real => (2, 0),
+            Part::Imaginary => (2, 1),
+            Part::Conjugate | Part::NegatedImaginary | Part::Zero => return None,
+        };
+        let (offset, strides) = self.view.strides_over(&order.strides(self.view.base_shape()))?;
+        let first = if self.shape().contains(&0) { 0 } else { offset * parts + part };
+        Some((first as usize, strides.iter().map(|stride| stride * parts).collect()))
+    }
+
+    /// The dtype of its base.
+    pub fn base_dtype(&self) -> DType {
+        self.base_dtype
+    }
+
+    /// Whether it may show an element more than once.
+    pub fn repeats(&self) -> bool {
+        self.broadcast
     }
 
     /// Conjugates each element.
@@ -143,6 +167,7 @@ impl Lens {
         use Elementwise::{Complex, Conj, Imag, Negative, Real};
         self.check_writable(operation)?;
         crate::device::common(operation, [&*base, &value])?;
+        value.isolate_from(base)?;
         let old = |part| Lazy::elementwise(part, &[&base.view(&self.view)]);
         let elements = match self.part {
             Part::Whole => value,

@@ -4,8 +4,9 @@ use fusile::{DType, Kind};
 use std::ffi::c_void;
 
 pub const CPU: (i32, i32) = (1, 0);
-/// The kinds of device whose memory is the host's: the CPU, and CUDA's and ROCm's pinned memory.
-pub const ON_HOST: [i32; 3] = [1, 3, 11];
+/// The kinds of device whose memory is the host's: the CPU, CUDA's and ROCm's pinned memory, and CUDA's
+/// managed memory.
+pub const ON_HOST: [i32; 4] = [1, 3, 11, 13];
 pub const READ_ONLY: u64 = 1;
 pub const IS_COPIED: u64 = 2;
 

@@ -1,20 +1,18 @@
 //! Export through DLPack.
 //!
-//! An array that can be written to is shared, as NumPy's would be: not every consumer heeds the flag
-//! that says "read-only". Any other is shared only with one that speaks version 1, which has that flag.
+//! An array on the CPU is shared, as NumPy's would be. A read-only one is shared only with a consumer
+//! of version 1, which can be told so.
 
 pub mod abi;
 
-use super::first_element;
+use super::Exported;
 use crate::array::Array;
 use crate::error::Result;
+use crate::region::{Region, pointer};
 use abi::*;
 use fusile::Device;
-use fusile::internal::{self, Memory, Snapshot};
-
 use pyo3::{ffi, prelude::*};
 use std::ffi::{CStr, c_void};
-use std::sync::Arc;
 
 trait Header {
     /// What its capsule is called until a consumer takes it.
@@ -44,7 +42,7 @@ impl Header for Versioned {
 struct Export<H> {
     header: H,
     shape_and_strides: Vec<i64>,
-    memory: Arc<Memory>,
+    _elements: Exported,
 }
 
 unsafe extern "C" fn delete<H>(export: *mut c_void) {
@@ -63,14 +61,14 @@ unsafe extern "C" fn delete_if_untaken<H: Header>(capsule: *mut ffi::PyObject) {
 
 fn capsule<H: Header>(
     py: Python<'_>,
-    snapshot: Snapshot,
+    elements: Exported,
     flags: u64,
 ) -> PyResult<Bound<'_, PyAny>> {
-    let Snapshot { dtype, shape, strides, .. } = &snapshot;
-    let shape_and_strides: Vec<i64> =
-        shape.iter().map(|&n| n as i64).chain(strides.iter().map(|&by| by as i64)).collect();
+    let Region { address, dtype, shape, strides, .. } = &elements.region;
+    let steps = strides.iter().map(|stride| (stride / dtype.size() as isize) as i64);
+    let shape_and_strides: Vec<i64> = shape.iter().map(|&n| n as i64).chain(steps).collect();
     let tensor = Tensor {
-        data: first_element(&snapshot),
+        data: pointer(*address),
         device: CPU.into(),
         ndim: shape.len() as i32,
         code: type_code(*dtype),
@@ -81,21 +79,13 @@ fn capsule<H: Header>(
         byte_offset: 0,
     };
     let header = H::new(tensor, flags, delete::<H>);
-    let export =
-        Box::into_raw(Box::new(Export { header, shape_and_strides, memory: snapshot.memory }));
+    let export = Box::into_raw(Box::new(Export { header, shape_and_strides, _elements: elements }));
     // SAFETY: the name is static, and the capsule owns the export unless it could not be made.
     unsafe {
         let capsule =
             ffi::PyCapsule_New(export.cast(), H::NAME.as_ptr(), Some(delete_if_untaken::<H>));
         Bound::from_owned_ptr_or_err(py, capsule).inspect_err(|_| delete::<H>(export.cast()))
     }
-}
-
-/// The elements in a buffer that nothing else refers to.
-fn private_copy(value: &fusile::Array) -> fusile::Result<Snapshot> {
-    let shared = internal::row_major(value)?;
-    let memory = Memory::copy_of(shared.bytes())?;
-    Ok(Snapshot { memory: Arc::new(memory), offset: 0, ..shared })
 }
 
 #[pymethods]
@@ -121,9 +111,6 @@ impl Array {
         dl_device: Option<(i32, i32)>,
         copy: Option<bool>,
     ) -> Result<Bound<'py, PyAny>> {
-        if stream.is_some() {
-            raise!(PyValueError, "__dlpack__: Fusile has no streams to choose among");
-        }
         if let Some(device) = dl_device.filter(|&device| device != CPU) {
             raise!(
                 PyBufferError,
@@ -133,28 +120,29 @@ impl Array {
         if self.home() != Device::Cpu && (dl_device.is_none() || copy == Some(false)) {
             raise!(
                 PyBufferError,
-                "__dlpack__: an array on '{}' can only be copied to the CPU. Ask for device='cpu', or move it with to_device.",
+                "__dlpack__: an array on '{}' can only be copied to the CPU. Move it there first, with to_device('cpu').",
                 self.home()
             );
         }
-        if copy != Some(true)
-            && let Some(shared) = self.writable_snapshot()?
-        {
-            return Ok(match max_version {
-                Some((1.., _)) => capsule::<Versioned>(py, shared, 0),
-                _ => capsule::<Legacy>(py, shared, 0),
-            }?);
+        if stream.is_some() {
+            raise!(PyValueError, "__dlpack__: the CPU has no streams to choose among");
         }
-        let value = self.exportable()?;
-        let copied = || py.detach(|| private_copy(&value));
-        Ok(match (max_version, copy) {
-            (Some((1.., _)), Some(true)) => capsule::<Versioned>(py, copied()?, IS_COPIED),
-            (Some((1.., _)), _) => capsule::<Versioned>(py, self.snapshot()?, READ_ONLY),
-            (_, Some(false)) if self.count() > 0 => raise!(
+        let is_versioned = matches!(max_version, Some((1.., _)));
+        let can_share = self.can_be_lent()? && (is_versioned || self.check_writable().is_ok());
+        if copy == Some(false) && !can_share && self.count() > 0 {
+            raise!(
                 PyBufferError,
-                "__dlpack__: the memory is read-only, which needs version 1 of DLPack. Allow a copy."
-            ),
-            _ => capsule::<Legacy>(py, copied()?, IS_COPIED),
-        }?)
+                "__dlpack__: this array cannot be shared, or is read-only, which needs version 1 of DLPack. Allow a copy."
+            );
+        }
+        let elements =
+            if can_share && copy != Some(true) { self.export(false)? } else { self.export_copy()? };
+        let flags = match &elements {
+            copied if copied.is_copy() && self.count() > 0 => IS_COPIED,
+            shared if !shared.region.is_writable => READ_ONLY,
+            _ => 0,
+        };
+        let make = if is_versioned { capsule::<Versioned> } else { capsule::<Legacy> };
+        Ok(make(py, elements, flags)?)
     }
 }
