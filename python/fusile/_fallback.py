@@ -199,7 +199,9 @@ def is_foreign(kind: type, protocol: str) -> bool:
 
 
 def _on_gpus(arguments: Any) -> list[ndarray]:
-    return [x for x in leaves(arguments) if type(x) is ndarray and x.device != "cpu"]
+    """The arrays whose memory is a GPU's. An alias of NumPy's array is computed there, but is not."""
+    arrays = [x for x in leaves(arguments) if type(x) is ndarray]
+    return [x for x in arrays if x.device != "cpu" and not _core._is_shared(x)]
 
 
 def require_host(name: str, arguments: Any, reason: str) -> None:

@@ -195,7 +195,7 @@ class Kernel:
             with numpy.errstate(all="ignore"):
                 traced = watch.checked(lambda: self._trace(operands, watch))
             self._traced[signature] = traced
-        for given, operand, is_written in zip(arguments, operands, traced.written, strict=True):
+        for given, is_written in zip(arguments, traced.written, strict=True):
             if is_written and not isinstance(given, numpy.ndarray | Array):
                 raise TypeError(
                     f"{self._name}: an argument that is stored to must be an array, "

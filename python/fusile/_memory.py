@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dis
 import functools
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -123,6 +125,19 @@ def tobytes(self: Array, order: Any = "C") -> bytes:
     return core._to_bytes(self.ravel(order))
 
 
+def _data(self: Array) -> memoryview:
+    """A buffer of its memory."""
+    # netCDF4 takes whatever has this for NumPy's array, and fails in `variable[:] = x`. With no
+    # `data` it converts. It is compiled, so the innermost line of Python is that assignment.
+    frame = sys._getframe(1)
+    if dis.opname[frame.f_code.co_code[frame.f_lasti]] in ("STORE_SUBSCR", "STORE_SLICE"):
+        raise AttributeError("data")
+    try:
+        return memoryview(self)  # type: ignore[arg-type]
+    except BufferError as error:
+        raise AttributeError(*error.args) from None
+
+
 def _array_wrap(self: Array, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
     """Fusile's array for what a function of NumPy's has made of this one."""
     return array[()] if return_scalar and array.ndim == 0 else adopt(numpy.asarray(array))
@@ -146,7 +161,7 @@ MEMBERS: dict[str, Any] = {
     **{name: _by_numpy(name, writes=True) for name in ("byteswap", "getfield", "setfield")},
     **{name: _by_numpy(name, writes=False) for name in ("dump", "dumps", "tofile")},
     "base": property(core._base, doc="The array that owns its memory, unless it does itself."),
-    "data": property(memoryview, doc="A buffer of its memory."),
+    "data": property(_data),
     "flags": property(Flags, doc=Flags.__doc__),
     "__array_wrap__": _array_wrap,
 }

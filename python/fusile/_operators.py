@@ -10,6 +10,7 @@ import numpy
 
 from . import _core, _fallback
 from ._core import Array
+from ._nests import map_leaves
 
 # Each by the name of its ufunc.
 _PLAIN: dict[str, Callable[..., Any]] = {
@@ -28,7 +29,11 @@ _PLAIN: dict[str, Callable[..., Any]] = {
 def operate(name: str, operands: tuple[Any, ...]) -> Any:
     """What NumPy's operator would do. `name` is its ufunc's, with an "i" before it if in place."""
     if name == "setitem":
-        return _in_numpy(name, operator.setitem, operands)
+        target, key, value = operands
+        # What is written to the host's memory has to come there, from whatever device.
+        is_on_host = target.device == "cpu" or _core._is_shared(target)
+        rest = map_leaves(_fallback.for_numpy, (key, value)) if is_on_host else (key, value)
+        return _in_numpy(name, operator.setitem, (target, *rest))
     if name not in _PLAIN:
         return _in_place(name[1:], *operands)
     for other in operands:

@@ -1,9 +1,9 @@
 """Makes NumPy's own generators shuffle Fusile's arrays rightly.
 
-`shuffle` tests for an array in C, and has no protocol for any other. It takes the rest for lists, and
-swaps their items by `x[i], x[j] = x[j], x[i]`, which duplicates rows when those are views. No answer
-of the array's can prevent that, so this is the one place where Fusile changes NumPy: each `shuffle`
-is wrapped, to hand it an alias of Fusile's array and anything else as it is.
+`shuffle` tests for an array in C, and has no protocol for any other. It takes the rest for lists,
+and swaps their items by `x[i], x[j] = x[j], x[i]`, which duplicates rows when those are views. No
+answer of the array's can prevent that, so this is the one place where Fusile changes NumPy: each
+`shuffle` is wrapped, to hand it an alias of Fusile's array and anything else as it is.
 """
 
 from __future__ import annotations

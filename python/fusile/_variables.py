@@ -12,6 +12,8 @@ from functools import partial
 from types import FrameType, FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
+import numpy
+
 from . import _core
 
 # The attributes of their objects, such as a logger's, are not the program's variables.
@@ -130,11 +132,9 @@ def _state(value: Any) -> object:
         return repr(value)
     if issubclass(kind, tuple):
         return tuple(map(_state, value))
-    import numpy
-
     if issubclass(kind, numpy.generic):
         return kind, value.tobytes()
-    if issubclass(kind, _core.ndarray):
+    if kind is _core.ndarray:
         return id(value), _core._Tracer.version(value)
     if issubclass(kind, numpy.ndarray):
         return id(value), numpy.asarray(value).flat[:_COMPARED_ELEMENTS].tobytes()

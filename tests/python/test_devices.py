@@ -131,7 +131,7 @@ def test_an_array_that_is_overwritten_stays_on_its_device():
     "source",
     [
         "a + b",
-        "a.sum() * b",
+        "a.sum(keepdims=True) * b",
         "xp.where(a > 1, b, 0)",
         "xp.clip(a, b, 9)",
         "a @ b",

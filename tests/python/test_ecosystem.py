@@ -45,7 +45,7 @@ def test_xarray(expression):
         return eval(expression, {"np": np, "x": x}).data
 
     got = result(computed(TABLE))
-    assert isinstance(got, fusile.ndarray)
+    assert type(got) is fusile.ndarray
     assert_close(got, result(TABLE), 16, scale=1)
 
 

@@ -1,7 +1,6 @@
 """Loops over single elements and short slices, which take short ways round the graph."""
 
 import itertools
-import operator
 
 import fusile
 import numpy as np
@@ -12,8 +11,10 @@ from support import NUMPY_DTYPES, assert_same, computed, counting
 pytestmark = pytest.mark.cpu
 
 
-ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and_", "xor", "lshift"]
-COMPARISONS = ["lt", "le", "gt", "ge", "eq", "ne"]
+ARITHMETIC = (
+    "add subtract multiply divide floor_divide remainder pow bitwise_and bitwise_xor left_shift"
+)
+COMPARISONS = "less less_equal greater greater_equal equal not_equal"
 
 
 def outcome(function, *operands):
@@ -23,9 +24,10 @@ def outcome(function, *operands):
         return type(error)
 
 
-@pytest.mark.parametrize("name", ARITHMETIC + COMPARISONS)
+@pytest.mark.parametrize("name", [*ARITHMETIC.split(), *COMPARISONS.split()])
 def test_an_element_gets_what_an_array_gets(name):
-    function = getattr(operator, name)
+    # The operators of a scalar are NumPy's own, so the ufunc is what has a short way.
+    function = getattr(fusile, name)
     arrays = [computed(np.array([3, -2, 2**62 + 1]).astype(dtype)) for dtype in NUMPY_DTYPES]
     for a, b in itertools.product(arrays, [*arrays, True, 2, -300, 2**62, 0.1, 2j, np.float64(3)]):
         for at in range(3):

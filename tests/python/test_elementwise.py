@@ -326,12 +326,14 @@ def test_unary_operators_and_divmod():
     assert_same(fusile.stack(divmod(9, computed(a + 8))), np.stack(divmod(9, a + 8)))
 
 
-def test_unknown_operands_get_their_turn():
+def test_an_operand_that_asks_for_its_turn_gets_it():
     class Other:
         def __radd__(self, array):
             return "mine"
 
-    assert fusile.ones(2) + Other() == "mine"
+    for wish in [{"__array_ufunc__": None}, {"__array_priority__": 10}]:
+        assert fusile.ones(2) + type("Asking", (Other,), wish)() == "mine"
+    assert (fusile.ones(2, device="cpu") + Other()).tolist() == ["mine", "mine"]
     with pytest.raises(TypeError):
         fusile.ones(2) * "text"
 

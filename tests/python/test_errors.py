@@ -66,7 +66,7 @@ AS_IN_NUMPY = [
     ("xp.asarray([1, [2]])", ValueError, "ragged"),
     ("xp.asarray([[], 1])", ValueError, "ragged"),
     ("loop = []; loop.append(loop); xp.asarray(loop)", ValueError, "at most 32"),
-    ("xp.asarray([1], copy=False)", ValueError, "no memory to share"),
+    ("xp.asarray([1], copy=False)", ValueError, "Unable to avoid copy"),
     ("xp.asarray(a, 'float32', copy=False)", ValueError, "needs a copy"),
 ]
 

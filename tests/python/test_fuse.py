@@ -8,7 +8,7 @@ import fusile
 import numpy as np
 import pytest
 import scipy.ndimage
-from numpy import zeros_like
+from numpy import ones, zeros_like
 from support import assert_same, counting
 
 SCALE = 2.0
@@ -122,10 +122,7 @@ def test_arrays_that_it_makes_are_fusiles():
 
     @fusile.fuse
     def makes(x):
-        import numpy
-        from numpy import ones
-
-        made = np.zeros(3), *helper(x), enclosed.eye(2), numpy.arange(3), ones(2), np.random.rand(2)
+        made = np.zeros(3), *helper(x), enclosed.eye(2), np.mgrid[:3], ones(2), np.random.rand(2)
         return [type(array) for array in made]
 
     assert makes(sample()) == [fusile.ndarray] * 7
@@ -227,12 +224,23 @@ def test_awkward_arguments(make):
     assert np.array_equal(fusile.fuse(bump)(ours), bump(theirs)) and np.array_equal(ours, theirs)
 
 
-def test_a_write_that_could_not_land_is_refused():
-    frozen, z = sample(), np.ones(4, complex)
+def test_a_read_only_argument_stays_so():
+    frozen = sample()
     frozen.flags.writeable = False
-    for arguments in [(frozen, frozen), (z.real, z)]:
-        with pytest.raises(ValueError, match="read-only"):
-            fusile.fuse(shift)(*arguments)
+    with pytest.raises(ValueError, match="read-only"):
+        fusile.fuse(shift)(frozen, frozen)
+
+
+def test_arguments_that_overlap_in_other_dtypes_see_each_others_writes():
+    def bump(part, whole):
+        before = whole * 2
+        part[1:] += part[:-1]
+        whole *= 1j
+        return before + part
+
+    ours, theirs = sample() * (1 + 2j), sample() * (1 + 2j)
+    assert_same(fusile.fuse(bump)(ours.real, ours), bump(theirs.real, theirs))
+    assert_same(ours, theirs)
 
 
 @fusile.fuse

@@ -3,7 +3,6 @@
 import array
 import ctypes
 import enum
-import gc
 
 import fusile
 import numpy as np
@@ -35,18 +34,20 @@ def test_round_trip_through_numpy(dtype, layout):
 
 
 @pytest.mark.parametrize("dtype", NUMPY_DTYPES)
-def test_either_byte_order_and_any_alignment(dtype):
+def test_another_byte_order_or_alignment_stays_numpys_and_can_be_an_operand(dtype):
     source = sample(dtype)
-    assert_same(
-        fusile.asarray(source.astype(source.dtype.newbyteorder())[:, ::-2]), source[:, ::-2]
-    )
     packed = np.zeros(source.shape, [("pad", "u1"), ("value", dtype)])
     packed["value"] = source
-    assert_same(fusile.asarray(packed["value"]), source)
+    for odd in [source.astype(source.dtype.newbyteorder()), packed["value"]]:
+        assert (fusile.asarray(odd) is odd) == (odd.itemsize > 1)
+        assert_same(fusile.zeros(1, dtype) + odd, source)
+        assert_same(fusile.array(odd, dtype), source)
 
 
 def test_any_nonzero_byte_is_true():
-    assert fusile.asarray(np.uint8([0, 1, 2, 255]).view(bool)).sum() == 3
+    source = np.tile(np.uint8([0, 1, 2, 255]), 5000).view(bool)
+    for flags in [fusile.asarray(source), fusile.array(source)]:
+        assert flags.sum() == len(flags.nonzero()[0]) == fusile.sort(flags).sum() == 15_000
 
 
 def test_other_buffers_and_array_likes():
@@ -84,24 +85,6 @@ def test_sequences_of_fusile_arrays():
     assert fusile.asarray([a[:2], [a[3], 1]]).tolist() == [[0, 2], [6, 1]]
 
 
-@pytest.mark.cpu
-def test_numpy_gets_a_read_only_snapshot():
-    a = computed(np.arange(100.0))
-    with counting() as work:
-        snapshot, part = np.asarray(a), np.asarray(a[::-3])
-    assert work.allocations == 0 and np.shares_memory(snapshot, part)
-    assert not snapshot.flags.writeable
-    with pytest.raises(ValueError):
-        snapshot.flags.writeable = True
-    a[0] = 7
-    a += 1
-    fusile.eval(a)
-    assert a[0] == 8
-    del a
-    gc.collect()
-    assert_same(snapshot, np.arange(100.0))
-
-
 def test_numpy_may_ask_for_a_copy_or_a_dtype():
     a = fusile.arange(3)
     np.array(a)[0] = 9
@@ -118,12 +101,12 @@ VIEWS = [
     "x.mH",
     "x.mH.imag[1]",
     "x.T.reshape(-1)",
-    "x[1, 2, 3]",
+    "x[1, 2, 3, ...]",
 ]
 
 
 @pytest.mark.parametrize(
-    "view", [*VIEWS, "(x.T + x.T.copy()).reshape(-1)[::2]", "x.sum()", "x[:0]"]
+    "view", [*VIEWS, "(x.T + x.T.copy()).reshape(-1)[::2]", "x.sum(keepdims=True)", "x[:0]"]
 )
 @pytest.mark.cpu
 def test_exports_launch_nothing_after_eval(view):

@@ -62,11 +62,36 @@ def test_an_interrupted_array_can_still_be_read(threads):
     assert np.allclose(np.asarray(y)[::500], np.sin(x[::500, None] * x).sum(axis=1))
 
 
-def test_a_handler_of_the_programs_own_waits_and_may_read_the_array():
-    y, seen = endless(fusile.linspace(0, 1, 12_000)), []
-    signal.signal(signal.SIGINT, lambda *_: seen.append(float(y[0])))
-    timer = threading.Timer(0.02, signal.raise_signal, [signal.SIGINT])
-    timer.start()
-    fusile.eval(y)
-    timer.join()
-    assert seen == [0]
+@pytest.mark.parametrize(
+    "read",
+    [lambda x: fusile.eval(endless(x)), lambda x: np.asarray(endless(x)), deep],
+    ids=["eval", "numpy", "implicit"],
+)
+def test_any_handlers_exception_stops_an_evaluation(read):
+    def ring(*_):
+        raise TimeoutError
+
+    x, handler = computed(np.linspace(0, 1, 150_000)), signal.signal(signal.SIGUSR1, ring)
+    with counting() as work, pytest.raises(TimeoutError):
+        threading.Timer(0.2, signal.raise_signal, [signal.SIGUSR1]).start()
+        read(x)
+    signal.signal(signal.SIGUSR1, handler)
+    assert work.launches == 0
+
+
+def test_a_handler_runs_during_an_evaluation_and_may_read_its_arrays():
+    class Enough(Exception):
+        pass
+
+    def checkpoint(*_):
+        seen.append(y[0])
+        if len(seen) == 2:
+            raise Enough
+        threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
+
+    y, seen = endless(computed(np.linspace(0, 1, 150_000))), []
+    signal.signal(signal.SIGINT, checkpoint)
+    with pytest.raises(Enough):
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+        fusile.eval(y)
+    assert seen == [0, 0] and fusile.explain(y).kernels == 1

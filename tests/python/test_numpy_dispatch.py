@@ -9,10 +9,11 @@ import fusile
 import numpy as np
 import pytest
 from fusile import FallbackWarning
-from support import DTYPES, assert_close, assert_same, computed, counting, run_python
+from fusile._testing import lazy_scalars
+from support import DTYPES, assert_close, assert_same, computed, counting
 
 OUR_OWN = """
-    Array CopyWarning DType DeviceReport EmittedKernel Explanation FallbackWarning Kernel KernelBody
+    Array DeviceReport EmittedKernel Explanation FallbackWarning Kernel KernelBody
     KernelLocal KernelParameter Profile ProfileEvent adjoint bfloat16 calibrate cumulative_max
     cumulative_min devices emit eval explain fields fuse get_num_threads kernel profile
     set_num_threads set_policy sort_by_key stats top_k
@@ -47,7 +48,7 @@ def no_unexpected_fallback():
 def test_numpys_functions_stay_lazy_and_fuse(expression, kernels):
     source = np.arange(300.0)
     x = computed(source)
-    with counting() as work:
+    with counting() as work, lazy_scalars():
         result = eval(expression, {"np": np, "x": x})
     assert isinstance(result, fusile.Array) and work.launches == 0
     assert kernels is None or fusile.explain(result).kernels == kernels
@@ -58,7 +59,7 @@ def test_numpys_functions_stay_lazy_and_fuse(expression, kernels):
 @pytest.mark.cpu
 def test_linalg_is_found_by_its_path():
     solution = np.linalg.solve(fusile.asarray([[2.0, 0], [0, 4]]), np.ones(2))
-    assert isinstance(solution, fusile.ndarray) and solution.tolist() == [0.5, 0.25]
+    assert type(solution) is fusile.ndarray and solution.tolist() == [0.5, 0.25]
 
 
 def test_numpys_arrays_as_out_and_dtypes_as_results():
@@ -93,7 +94,6 @@ def test_another_library_gets_its_turn():
         ("np.pad(x, 1, 'mean')", "numpy.pad"),
         ("xp.unique(x.reshape(2, 2), axis=0)", "numpy.unique"),
         ("xp.histogram(x, 'sturges')[0]", "numpy.histogram"),
-        ("x.view('int64')", "numpy.ndarray.view"),
     ],
 )
 def test_what_is_missing_runs_in_numpy_with_one_warning(expression, name):
@@ -102,7 +102,7 @@ def test_what_is_missing_runs_in_numpy_with_one_warning(expression, name):
     with pytest.warns(FallbackWarning, match=name) as caught:
         results = [eval(expression, scope) for _ in range(2)]
     assert [warning.filename for warning in caught] == ["<string>"]
-    assert isinstance(results[1], fusile.Array)
+    assert type(results[1]) is fusile.ndarray or np.isscalar(results[1])
     assert_same(results[1], eval(expression, {"np": np, "xp": np, "x": source}))
 
 
@@ -134,13 +134,53 @@ class TestFallingBack:
         fusile.fill_diagonal(plain, x[:2])
         assert (x.tolist(), plain.tolist()) == ([16, 6, 6], [[16, 0], [0, 6]])
 
-    def test_or_else_it_is_an_error(self):
+    def test_so_does_one_by_a_callback_or_through_a_view_that_numpy_returns(self):
         x = fusile.ones((2, 2))
-        with pytest.raises(ValueError, match="read-only"):
-            np.apply_along_axis(lambda line: line.fill(0), 0, x)
-        with pytest.raises(ValueError, match="read-only"):
-            np.real_if_close(x)[0] = 5
-        assert x.sum() == 4
+        np.apply_along_axis(lambda line: line.fill(0), 0, x)
+        fusile.real_if_close(x)[0] = 5
+        assert x.tolist() == [[5, 5], [0, 0]]
+
+    def test_a_mask_is_kept_when_it_is_passed_by_keyword_or_in_a_list(self):
+        masked = np.ma.masked_equal([1.0, -999, 3], -999)
+        assert fusile.mean(a=masked) == 2
+        assert type(fusile.concatenate([masked, masked])) is np.ma.MaskedArray
+
+    def test_a_callback_that_raises_runs_once(self):
+        calls = []
+
+        def piece(x):
+            calls.append(1)
+            raise TypeError("the user's own")
+
+        with pytest.raises(TypeError, match="own"):
+            fusile.piecewise(fusile.arange(4.0), [fusile.arange(4) > 1], [piece])
+        assert calls == [1]
+
+    def test_a_mistake_in_a_composition_is_not_hidden(self, monkeypatch):
+        monkeypatch.setattr(fusile._reductions, "store", lambda *_: None + 1)
+        with pytest.raises(TypeError, match="NoneType"):
+            fusile.ptp(fusile.ones(3))
+
+    def test_an_update_costs_what_it_touches(self):
+        x = computed(np.ones(10**6))
+        with counting() as work:
+            for i in range(20):
+                fusile.multiply.at(x, [i], 2)
+        assert work.allocated_bytes == 0 and x.sum() == 10**6 + 20
+
+
+@pytest.mark.cpu
+def test_there_is_no_warning_where_the_user_has_nothing_to_change():
+    x = fusile.ones((2, 2))
+    assert fusile.array(["a"]).dtype == "U1" and fusile.ma is np.ma and not fusile.isfortran(x)
+    assert fusile.gcd(4, 6) == 2 and x.astype(">f8").dtype == ">f8" and x.view("i8").ndim == 2
+    assert (x + np.ma.array([1, 2], mask=[0, 1])).count() == 2
+
+
+def test_like_gives_the_device():
+    like = fusile.ones(1, device="sim:sm_80")
+    made = np.zeros(3, like=like), np.asarray([1, 2], like=like), np.identity(2, like=like)
+    assert {x.device for x in made} == {"sim:sm_80"}
 
 
 def test_an_array_on_a_gpu_is_not_moved_to_the_host():
@@ -150,19 +190,11 @@ def test_an_array_on_a_gpu_is_not_moved_to_the_host():
             call(x)
 
 
-def test_floating_point_traps_are_refused():
-    with fusile.errstate(divide="ignore", invalid="warn"):
-        assert fusile.geterr()["invalid"] == "warn"
-    for trap in [lambda: fusile.errstate(all="raise"), lambda: fusile.seterr(over="raise")]:
-        with pytest.raises(NotImplementedError, match="isfinite"):
-            trap()
-
-
 def test_files_printing_and_testing(tmp_path):
     x = fusile.asarray([1 / 3, 1e-9])
     fusile.save(tmp_path / "x.npy", x)
     loaded = fusile.load(tmp_path / "x.npy")
-    assert isinstance(loaded, fusile.ndarray)
+    assert type(loaded) is fusile.ndarray
     fusile.testing.assert_equal(loaded, [1 / 3, 1e-9])
     with pytest.raises(AssertionError):
         fusile.testing.assert_allclose(loaded, 1 / 3)
@@ -174,7 +206,7 @@ def test_files_printing_and_testing(tmp_path):
 @pytest.mark.parametrize("name", DTYPES)
 def test_pickles_and_hashes(name):
     dtype = getattr(fusile, name)
-    assert {np.dtype(name): "found"}[dtype] == "found"
+    assert dtype is np.dtype(name).type
     x = fusile.arange(6).astype(dtype).reshape(2, 3)
     for array in [x, x.T, x[:, ::2], x[0, 1], x[0, 1, ...], x[:0], x[x != 0]]:
         for twin in [pickle.loads(pickle.dumps(array)), copy.deepcopy(array)]:
@@ -203,13 +235,3 @@ def test_the_public_surface_is_deliberate_and_documented():
         if isinstance(value, fusile.ufunc):
             assert value.__doc__ != fusile.ufunc.__doc__, name
     assert "keepdims" in inspect.signature(fusile.sum).parameters
-
-
-@pytest.mark.cpu
-def test_the_common_names_need_no_numpy():
-    source = """
-        import sys
-        x = fusile.linspace(0, 1, 5)
-        print(fusile.median(fusile.hstack([x, fusile.add(x, 1, out=x)])), "numpy" in sys.modules)
-    """
-    assert run_python(source) == "1.5 False"

@@ -1,4 +1,4 @@
-"""Memory that Fusile and another library both see: DLPack, buffers and `asarray(copy=False)`."""
+"""Memory that Fusile and another library both see: DLPack, buffers and `asarray`."""
 
 import array
 import gc
@@ -13,7 +13,7 @@ from support import NUMPY_DTYPES, assert_same, computed, counting
 
 pytestmark = pytest.mark.cpu
 
-SHARERS = {"dlpack": fusile.from_dlpack, "buffer": lambda x: fusile.asarray(x, copy=False)}
+SHARERS = {"dlpack": fusile.from_dlpack, "asarray": fusile.asarray}
 VIEWS = ["x", "x.T", "x[::-1, 1:, ::2]", "x[1, 2, 3, ...]", "x[:, :0]", "x[:, None, 1]"]
 
 
@@ -89,16 +89,15 @@ def test_shared_memory_is_never_taken_for_a_result():
     assert not ours.any()
 
 
-def test_the_source_lives_as_long_as_it_is_needed():
+def test_the_source_lives_as_long_as_its_alias_and_no_longer():
     for share in SHARERS.values():
         ours = np.ones(1000)
-        alive, pending = weakref.ref(ours), share(ours) + 1
+        alive, alias = weakref.ref(ours), share(ours)
+        pending = alias + 1
         del ours
-        gc.collect()
-        assert alive() is not None and pending.sum() == 2000
-        del pending
-        fusile.zeros(1)
-        assert alive() is None
+        assert alive() is not None
+        del alias
+        assert alive() is None and pending.sum() == 2000
 
 
 def test_what_cannot_be_written_is_read_only():
@@ -113,9 +112,8 @@ def test_what_cannot_be_written_is_read_only():
 
 def test_what_cannot_be_shared_is_refused_or_copied():
     unaligned = np.zeros(81, "u1")[1:].view("f8")
-    for source in [unaligned, np.ones(3, ">f8"), [1, 2]]:
-        with pytest.raises(ValueError, match="copy=False"):
-            fusile.asarray(source, copy=False)
+    with pytest.raises(ValueError, match="copy=False"):
+        fusile.asarray([1, 2], copy=False)
     with pytest.raises(BufferError):
         fusile.from_dlpack(unaligned, copy=False)
     assert_same(fusile.from_dlpack(unaligned), unaligned)
@@ -153,7 +151,7 @@ def test_every_dtype_goes_both_ways(dtype):
 @pytest.mark.parametrize("wrap", [lambda a: a, OldProducer])
 def test_an_export_shares_with_its_array_alone(wrap):
     a = computed(np.arange(100))
-    pending, copy, snapshot = a + 1, a.copy(), np.asarray(a)
+    pending, copy, snapshot = a + 1, a.copy(), np.array(a)
     export = np.from_dlpack(wrap(a[::2]))
     a[2] = -1
     a *= 2
@@ -210,8 +208,8 @@ def test_read_only_arrays_export_as_such():
 
 def test_the_buffer_protocol():
     a, want = computed(sample()) * 2, sample() * 2
-    assert memoryview(a).readonly and memoryview(a.T).tolist() == want.T.tolist()
-    assert hashlib.sha1(a[0, :, 1]).digest() == hashlib.sha1(want[0, :, 1].copy()).digest()
+    assert not memoryview(a).readonly and memoryview(a.T).tolist() == want.T.tolist()
+    assert hashlib.sha1(a[1]).digest() == hashlib.sha1(want[1]).digest()
     target = fusile.zeros(want.shape)
     pending = target + 1
     io.BytesIO(want.tobytes()).readinto(target)

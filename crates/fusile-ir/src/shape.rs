@@ -89,6 +89,13 @@ impl AxisOrder {
         (0..rank).rev().collect()
     }
 
+    /// The axes from the longest of these `strides` to the shortest.
+    pub fn by_strides(strides: &[isize]) -> AxisOrder {
+        let mut axes: Shape = (0..strides.len()).collect();
+        axes.sort_by_key(|&axis| std::cmp::Reverse(strides[axis].unsigned_abs()));
+        axes.into_iter().collect()
+    }
+
     /// The axes, slowest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator {
         self.0.iter().map(|&axis| usize::from(axis))

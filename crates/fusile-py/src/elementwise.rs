@@ -56,7 +56,7 @@ pub fn call<'py, const N: usize>(
     inputs: [Input; N],
 ) -> Result<Value<'py>> {
     if let Some(result) = of_known(function, &inputs) {
-        return Ok(scalar::to_numpy(py, result)?);
+        return scalar::result(py, result);
     }
     check_exponents(function, &inputs)?;
     if let Some(result) = selected::map(&inputs, |operands| internal::apply(function, operands))? {

@@ -158,7 +158,7 @@ fn assigned<'py>(value: &Bound<'py, PyAny>, dtype: DType) -> Result<Input<'py>> 
 impl Array {
     fn __getitem__<'py>(&self, key: &Bound<'py, PyAny>) -> Result<Value<'py>> {
         if let Some(element) = self.get_element(key) {
-            return Ok(scalar::to_numpy(key.py(), element)?);
+            return scalar::result(key.py(), element);
         }
         let (py, key) = (key.py(), Key::parse(key)?);
         self.form()?;

@@ -8,7 +8,6 @@ use fusile::internal::{AxisOrder, Shape, Strides};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 use smallvec::SmallVec;
-use std::cmp::Reverse;
 
 pub fn byte_strides(array: &Array) -> Strides {
     let size = array.lens.base_dtype().size() as isize;
@@ -76,14 +75,11 @@ impl Order {
 
 /// For a copy or a cast of `array`.
 pub fn like(array: &Array) -> AxisOrder {
-    if array.is_plain() { AxisOrder::row_major(array.ndim()) } else { by_size(&array.steps()) }
-}
-
-/// The axes from the longest stride to the shortest.
-pub fn by_size(strides: &[isize]) -> AxisOrder {
-    let mut axes: Shape = (0..strides.len()).collect();
-    axes.sort_by_key(|&axis| Reverse(strides[axis].unsigned_abs()));
-    axes.into_iter().collect()
+    if array.is_plain() {
+        AxisOrder::row_major(array.ndim())
+    } else {
+        AxisOrder::by_strides(&array.steps())
+    }
 }
 
 /// For a function of `operands`, broadcast to `rank`.

@@ -1,8 +1,8 @@
 //! Elements where they lie in the host's memory, as NumPy and DLPack describe them.
 
 use crate::array::Array;
+use crate::dtype;
 use crate::error::Result;
-use crate::{dtype, layout};
 use fusile::DType;
 use fusile::internal::{self, AxisOrder, Lazy, Lens, Memory, Shape, Strides};
 use numpy::npyffi::{NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, get_type_object};
@@ -102,7 +102,7 @@ impl Region {
     pub fn dense_order(&self) -> Option<AxisOrder> {
         let is_dense = self.span() == (self.address..self.address + self.len() * self.dtype.size());
         (is_dense && !self.may_repeat() && !self.shape.is_empty())
-            .then(|| layout::by_size(&self.strides))
+            .then(|| AxisOrder::by_strides(&self.strides))
     }
 
     /// Whether an array can lie in it and do all that NumPy's could. Kernels need whole, aligned
@@ -120,10 +120,10 @@ impl Region {
     /// They are readable.
     pub unsafe fn copy(&self) -> Result<Array> {
         let Region { dtype, shape, strides, .. } = self;
+        let (first, order) = (pointer(self.address), AxisOrder::by_strides(strides));
         // SAFETY: as the caller promises.
-        let gathered =
-            unsafe { Memory::gather(pointer(self.address), dtype.size(), shape, strides) };
-        let (memory, order) = gathered.map_err(fusile::Error::from)?;
+        let gathered = unsafe { Memory::gather(first, dtype.size(), (shape, strides), &order) };
+        let memory = gathered.map_err(fusile::Error::from)?;
         let value =
             Lazy::from_memory(*dtype, shape, order.clone(), memory.with_bools_mended(*dtype));
         let lens = Lens::whole(&value);

@@ -65,7 +65,7 @@ impl Ufunc {
             (Definition::Core(function), 1) => {
                 let x = operands.get_borrowed_item(0)?;
                 match element::known(&x).and_then(|x| function.of_known([x])) {
-                    Some(result) => scalar::to_numpy(py, result)?,
+                    Some(result) => scalar::result(py, result)?,
                     None => call(py, *function, [Input::of(&x, None)?])?,
                 }
             }
@@ -73,7 +73,7 @@ impl Ufunc {
                 let [a, b] = [operands.get_borrowed_item(0)?, operands.get_borrowed_item(1)?];
                 let known = element::known(&a).and_then(|a| Some([a, element::known(&b)?]));
                 match known.and_then(|known| function.of_known(known)) {
-                    Some(result) => scalar::to_numpy(py, result)?,
+                    Some(result) => scalar::result(py, result)?,
                     None => operators::apply(*function, &a, &b)?,
                 }
             }

@@ -2,8 +2,8 @@
 
 use crate::view::Part;
 use crate::{Array, DType, Result};
-use fusile_ir::{AxisOrder, Scalar, Shape, Strides, View, element_count};
-use fusile_runtime::{Dense, Lazy, Memory};
+use fusile_ir::{AxisOrder, Scalar, Shape, Strides, element_count};
+use fusile_runtime::{Dense, Memory};
 use std::sync::Arc;
 
 /// Computed elements at regular steps in a buffer, which does not change while this exists.
@@ -44,21 +44,6 @@ pub fn in_place(array: &Array) -> Result<Option<Snapshot>> {
     let (dtype, shape) = (array.dtype(), array.shape().into());
     let found = array.lens.strides_over(&order);
     Ok(found.map(|(offset, strides)| Snapshot { memory, dtype, shape, offset, strides }))
-}
-
-/// Computes `base`, which is on the CPU, and has it lie in `order`.
-pub fn lay_out(base: &mut Lazy, order: &AxisOrder) -> Result<()> {
-    let whole = Array::whole(base.clone());
-    if computed(&whole)?.is_dense(order) {
-        return Ok(());
-    }
-    let axes: Shape = order.iter().collect();
-    let flat = base.view(&View::whole(base.shape()).permute(&axes).reshape(&[whole.len()]));
-    let memory = flat.dense()?.memory;
-    drop(flat);
-    let memory = Arc::try_unwrap(memory).or_else(|shared| Memory::copy_of(shared.bytes()))?;
-    *base = Lazy::from_memory(base.dtype(), base.shape(), order.clone(), memory).beside(base);
-    Ok(())
 }
 
 fn computed(array: &Array) -> Result<Snapshot> {

@@ -6,7 +6,7 @@ pub use crate::convert::from_bytes;
 pub use crate::create::{arange, eye, filled, linspace};
 pub use crate::device::{default_device, place, set_default_device};
 pub use crate::elementwise::{Function, Known, apply, clip};
-pub use crate::export::{Snapshot, in_place, item, lay_out, row_major, snapshot};
+pub use crate::export::{Snapshot, in_place, item, row_major, snapshot};
 pub use crate::indexing::{positions::flat_nonzero, take::put_along_axis, write::Write};
 pub use crate::join::BYTES_A_PART;
 pub use crate::kernel::trace::{LocalId, Tracer};

@@ -33,8 +33,8 @@ def call(
     finally:
         is_inside.reset(token)
         _core._keep_scalars_lazy(was_lazy)
-        if swap.originals or not returns_ours:
-            swap.swap_out(Reach([function, given, results], home), results, returns_ours)
+        if swap.originals or not is_nested:
+            swap.swap_out(Reach([function, given, results], home), results, is_nested, returns_ours)
     return results[0]
 
 
@@ -78,17 +78,23 @@ class _Swap:
             self.originals[id(new)] = value
         return self._stand_ins.get(id(value), value)
 
-    def swap_out(self, reach: Reach, results: list[Any], returns_ours: bool) -> None:
-        """Lands the writes, and leaves NumPy's arrays in the places and in `results`."""
+    def swap_out(
+        self, reach: Reach, results: list[Any], is_nested: bool, returns_ours: bool
+    ) -> None:
+        """Lands the writes, and leaves NumPy's arrays and scalars in the places and in `results`."""
         returned = [x for x in leaves(results) if isinstance(x, Array)]
-        # An object that had Fusile's arrays before goes on having them.
-        left = [] if returns_ours or self._holds_ours else reach.found.values()
-        outputs = [x for x in (*returned, *left) if isinstance(x, Array)]
+        left = [x for x in reach.found.values() if isinstance(x, Array)]
+        if is_nested:
+            exports = []
+        else:
+            # An object that had Fusile's arrays before goes on having them.
+            arrays = [] if returns_ours else returned if self._holds_ours else returned + left
+            exports = arrays + [x for x in left if type(x) is Array and x.device == "cpu"]
         try:
-            self._borrowed.finish([] if returns_ours and not self._arrays else outputs)
+            self._borrowed.finish(exports + (returned if self._arrays else []))
             self._land_other_threads()
-            for output in [] if returns_ours else outputs:
-                self._export(output)
+            for array in exports:
+                self._export(array)
         finally:
             for source, stand_in in self._arrays:
                 del _ON_LOAN[id(stand_in)]

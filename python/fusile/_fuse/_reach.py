@@ -30,17 +30,60 @@ from ._places import ATTRIBUTE, CLASS_ATTRIBUTE, ENTRY, ITEMS, SLOT, Access, Pla
 
 # Code that uses one of these may look under any name.
 _REFLECTIVE = frozenset(
-    ["getattr", "vars", "globals", "eval", "exec", "__dict__", "attrgetter", "asdict", "astuple", "deepcopy", "dump", "dumps"]
+    [
+        "getattr",
+        "vars",
+        "globals",
+        "eval",
+        "exec",
+        "__dict__",
+        "attrgetter",
+        "asdict",
+        "astuple",
+        "deepcopy",
+        "dump",
+        "dumps",
+    ]
 )
 # These neither keep arrays nor mind a scalar that is still pending.
 _TRUSTED = frozenset(
-    ["builtins", "numpy", "fusile", "math", "cmath", "operator", "_operator", "itertools", "functools", "_functools", "collections", "dataclasses", "types", "typing", "enum", "abc", "contextlib", "time", "warnings"]
+    [
+        "builtins",
+        "numpy",
+        "fusile",
+        "math",
+        "cmath",
+        "operator",
+        "_operator",
+        "itertools",
+        "functools",
+        "_functools",
+        "collections",
+        "dataclasses",
+        "types",
+        "typing",
+        "enum",
+        "abc",
+        "contextlib",
+        "time",
+        "warnings",
+    ]
 )
 # These keep no arrays, and their objects lead to a great many others.
 _INERT = frozenset(["logging", "_io", "io", "pathlib", "re", "os", "sys"])
 # With these, code may wait for another thread or process to read or write an array.
 _CONCURRENT = frozenset(
-    ["threading", "_thread", "queue", "_queue", "multiprocessing", "concurrent", "asyncio", "_asyncio", "mpi4py"]
+    [
+        "threading",
+        "_thread",
+        "queue",
+        "_queue",
+        "multiprocessing",
+        "concurrent",
+        "asyncio",
+        "_asyncio",
+        "mpi4py",
+    ]
 )
 # Past so many of libraries' objects, looking costs more than deferring could save.
 _MOST_OPAQUE = 2000

@@ -4,7 +4,7 @@
 adding a function to `steps`.
 """
 
-from . import products, scans, selecting  # noqa: F401  (They register their steps.)
+from . import products, scans, selecting, sharing  # noqa: F401  (They register their steps.)
 from .configurations import configuration_of
 from .program import find_disagreement
 from .run import replay

@@ -6,13 +6,17 @@ In a line, `xp` is the library, and these are defined:
 - `running(xp, name, array, axis)`: its running minimum or maximum
 - `s_[...]`: the key between the brackets
 - `force(*arrays)`: evaluates them
-- `whole(array)`: the array, but in NumPy a copy, since that overwrites what it has yet to read when
-  it assigns between overlapping one-axis views with unequal steps
+- `whole(array, target)`: the array, but a copy if the target is NumPy's, since that overwrites what
+  it has yet to read when it assigns between overlapping one-axis views with unequal steps
+- `numpy`: NumPy itself, whose arrays and exports are mixed in
 - `check(array)`: its elements must have NumPy's bits
 - `check_close(array, epsilons, scale)`: they must be near NumPy's
+
+Fusile runs the lines from `begin_fuse()` to `end_fuse()` as the body of one fused function.
 """
 
 import ast
+import collections
 import functools
 import re
 import warnings
@@ -21,6 +25,8 @@ import fusile
 import numpy as np
 from fusile._testing import options
 from support import FLUSHES, assert_close, assert_same
+
+from .fused import call_fused
 
 ERRORS = (IndexError, OverflowError, TypeError, ValueError)
 
@@ -36,6 +42,8 @@ def data(seed, shape, dtype):
 
 @functools.lru_cache(16)
 def _data(seed, shape, dtype):
+    import numpy as np  # In a fused function, the module's own `np` would make Fusile's arrays.
+
     rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
     if dtype.kind == "c":
         result = np.empty(shape, dtype)
@@ -64,19 +72,31 @@ def compiled(source, mode):
     return compile(source, "<program>", mode)
 
 
-def naming_operands(line):
-    """`line` with a name bound to each operand. NumPy may write a result into a large operand that
-    has none, depending on the platform, and the result then has that operand's layout."""
+def whole(array, target):
+    return array if type(target) is fusile.ndarray else array.__array__().copy()
+
+
+_OPERANDS = collections.deque(maxlen=8)
+
+
+def kept(operand):
+    if type(operand) is np.ndarray and operand.base is None:
+        _OPERANDS.append(operand)
+    return operand
+
+
+def keeping_operands(line):
+    """`line` with each of NumPy's operands `kept`. NumPy may write a result into a large operand that
+    nothing refers to, depending on the platform, and the result then has that operand's layout."""
     if not re.search(r" [-+*/%&|^<>@]+ ", line):
-        return compiled(line, "exec")
+        return line
     tree = ast.parse(line)
     for node in ast.walk(tree):
         if isinstance(node, ast.BinOp):
-            for side in ["left", "right"]:
-                name = ast.Name(f"_{side}{node.col_offset}_{node.end_col_offset}", ast.Store())
-                named = ast.NamedExpr(ast.copy_location(name, node), getattr(node, side))
-                setattr(node, side, ast.copy_location(named, node))
-    return compile(tree, "<program>", "exec")
+            node.left, node.right = (
+                ast.Call(ast.Name("kept", ast.Load()), [x], []) for x in (node.left, node.right)
+            )
+    return ast.unparse(tree)
 
 
 class Run:
@@ -84,6 +104,7 @@ class Run:
         self.lines = []
         self.may_be_large = may_be_large
         self.before_each = before_each
+        self.body = None
         wanted = []
         self.numpy = {
             "xp": np,
@@ -91,7 +112,10 @@ class Run:
             "running": running,
             "s_": np.s_,
             "force": lambda *arrays: None,
-            "whole": np.array,
+            "end_fuse": lambda: None,
+            "numpy": np,
+            "kept": kept,
+            "whole": whole,
             "check": lambda x: wanted.append(np.array(x)),
             "check_close": lambda x, epsilons, scale: wanted.append(np.array(x)),
         }
@@ -101,7 +125,9 @@ class Run:
             "running": running,
             "s_": np.s_,
             "force": fusile.eval,
-            "whole": lambda x: x,
+            "numpy": np,
+            "kept": kept,
+            "whole": whole,
             "check": lambda x: assert_same(x, wanted.pop()),
             "check_close": lambda x, *tolerance: assert_close(x, wanted.pop(), *tolerance),
         }
@@ -111,30 +137,40 @@ class Run:
         self.lines.append(line)
         if self.before_each:
             self.before_each(line)
+        if line == "begin_fuse()":
+            self.body = self.body or []
+            return
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
-            expected = ()
+            source, expected = keeping_operands(line) if self.may_be_large else line, ()
             try:
-                code = naming_operands(line) if self.may_be_large else compiled(line, "exec")
-                exec(code, self.numpy)
+                exec(compiled(source, "exec"), self.numpy)
             except ERRORS as error:
                 expected = next(kind for kind in ERRORS if isinstance(error, kind))
             try:
-                self._follow(line, expected)
+                self._follow(source, expected)
             except KeyboardInterrupt:
                 raise
             except BaseException as error:  # A panic is not an `Exception`.
                 raise Disagreement(f"{line}\n  {type(error).__name__}: {error}") from None
 
     def _follow(self, line, expected):
-        try:
-            exec(compiled(line, "exec"), self.fusile)
-        except expected:
-            return
-        if expected:
-            raise AssertionError(f"NumPy raised {expected.__name__}")
-        if target := re.match(r"(v\d+) \S*= ", line):
-            assert_same_form(self.fusile[target[1]], self.numpy[target[1]])
+        if line == "end_fuse()":
+            steps, self.body = self.body or [], None
+            call_fused(steps, self.fusile)
+        elif self.body is not None:
+            return self.body.append((line, expected))
+        else:
+            steps = [(line, expected)]
+            try:
+                exec(compiled(line, "exec"), self.fusile)
+            except expected:
+                return
+            if expected:
+                raise AssertionError(f"NumPy raised {expected.__name__}")
+        for line, expected in steps:
+            if not expected and (target := re.match(r"(v\d+) \S*= ", line)):
+                assert_same_form(self.fusile[target[1]], self.numpy[target[1]])
 
 
 @functools.lru_cache(typed=True)
@@ -145,11 +181,13 @@ def name_of(dtype):
 def assert_same_form(got, want):
     """Compares all that can be seen without evaluating, and that decides between view and copy."""
 
-    def form(x, is_array):
+    def form(x):
         strides = [by for by, extent in zip(x.strides, x.shape, strict=True) if extent > 1]
-        return "array" if is_array else "scalar", name_of(x.dtype), x.shape, x.size and strides
+        kind = "array" if isinstance(x, np.ndarray) else "scalar"
+        return kind, name_of(x.dtype), x.shape, x.size and strides
 
-    got, want = form(got, isinstance(got, fusile.ndarray)), form(want, isinstance(want, np.ndarray))
+    assert type(got) is not fusile.Array or got.device != "cpu", "a scalar is not NumPy's"
+    got, want = form(got), form(want)
     if got != want:
         raise AssertionError(f"got {got}, want {want}")
 

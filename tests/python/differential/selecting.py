@@ -126,7 +126,7 @@ def scatter(p):
     elements = np.asarray(p.peek(other))
     require(casts_exactly(elements, value.dtype))
     # NumPy reads a source that overlaps the target as it writes, and follows its layout in memory.
-    other = f"whole({other}.copy())" if elements.ndim else other
+    other = f"whole({other}.copy(), {x})" if elements.ndim else other
     if p.chance(0.3):
         require(elements.dtype == value.dtype)
         exact = (

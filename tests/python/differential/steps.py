@@ -353,10 +353,8 @@ def assign(p):
         other = partner(p, value)
         source = f"{source} {operator_for(p, p.peek(source), p.peek(other))} {other}"
     require((elements := p.peek(source)) is not None and casts_exactly(elements, value.dtype))
-    # NumPy checks the range of its own scalars, whose values Fusile may not know yet.
-    require(not isinstance(elements, np.generic) or np.can_cast(elements.dtype, value.dtype))
     if value.ndim == 1 and np.may_share_memory(value, elements):
-        source = f"whole({source})"
+        source = f"whole({source}, {place})"
     p.run.step(f"{place} = {source}")
 
 

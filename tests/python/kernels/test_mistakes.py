@@ -131,7 +131,7 @@ def test_what_is_stored_to_must_be_writable():
     def body(k, out, x, i):
         out[i] = 1
 
-    with pytest.raises(TypeError, match="Fusile's own array, not ndarray"):
-        run(body, np.zeros(40))
+    with pytest.raises(TypeError, match="must be an array, not list"):
+        run(body, [0.0] * 40)
     with pytest.raises(ValueError, match="read-only"):
         run(body, fusile.broadcast_to(fusile.ones(1), (40,)))

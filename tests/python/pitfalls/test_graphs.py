@@ -72,7 +72,8 @@ def test_pending_products_do_not_pin_memory():
         fusile.eval(a, total)
         for k in range(2000):
             total += (a * k) @ a
-        print(total[-1, -1], fusile.stats()["peak_bytes"] / a.nbytes, fusile.stats()["compiles"])
+        stats = fusile.stats()
+        print(total[-1, -1], stats["peak_bytes"] / a.nbytes, stats["compiles"])
     """
     total, peak_in_arrays, compiles = map(float, run_python(source).split())
     assert total == 128 * 1999 * 1000 and peak_in_arrays <= 8 and compiles <= 20

@@ -15,6 +15,11 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 COUNT_THREADS = "len(os.listdir('/proc/self/task'))"
 
 
+@pytest.fixture(autouse=True)
+def no_threads_of_numpys(monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_child_forked_after_threads_have_started_can_compute():
     source = """

@@ -5,7 +5,19 @@ use crate::error::Result;
 use crate::{dtype, layout};
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray};
 use pyo3::prelude::*;
-use pyo3::types::{PyTuple, PyType};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyString, PyTuple, PyType};
+
+/// Whether the innermost Python code is the package's own, or there is none.
+fn is_called_by_fusile(py: Python) -> bool {
+    // SAFETY: the result is null, or borrowed from a frame that outlasts this call.
+    let globals = unsafe { Borrowed::from_ptr_or_opt(py, pyo3::ffi::PyEval_GetGlobals()) };
+    globals.is_none_or(|globals| {
+        let name = globals.get_item(pyo3::intern!(py, "__name__")).ok();
+        let name = name.as_ref().and_then(|name| name.cast::<PyString>().ok()?.to_str().ok());
+        name.is_some_and(|name| name.starts_with("fusile."))
+    })
+}
 
 #[pymethods]
 impl Array {
@@ -42,12 +54,15 @@ impl Array {
     /// NumPy's class for it. Libraries tell masks from lists, and numbers from objects, by
     /// `isinstance`, and Python lets a stand-in answer for what it stands in for.
     #[getter]
-    fn __class__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyType>> {
-        Ok(if self.is_scalar() {
-            self.dtype(py)?.typeobj()
-        } else {
-            py.get_type::<PyUntypedArray>()
-        })
+    fn __class__<'py>(slf: &Object<'py>) -> PyResult<Bound<'py, PyType>> {
+        static CONVERTS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        let (py, array) = (slf.py(), slf.get());
+        if array.is_scalar() {
+            return Ok(array.dtype(py)?.typeobj());
+        }
+        let asker_converts = || CONVERTS.import(py, "fusile._classes", "asker_converts")?.call0();
+        let is_truthful = !is_called_by_fusile(py) && asker_converts()?.is_truthy()?;
+        Ok(if is_truthful { slf.get_type() } else { py.get_type::<PyUntypedArray>() })
     }
 
     /// How many axes it has.
@@ -113,6 +128,7 @@ impl Array {
         if let Some(version) = api_version.filter(|version| !VERSIONS.contains(version)) {
             raise!(PyValueError, "version {version} of the Array API is not one of {VERSIONS:?}");
         }
+        crate::number::scalar::note_consumer(py)?;
         Ok(py.import("fusile")?)
     }
 }

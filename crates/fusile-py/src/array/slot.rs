@@ -169,8 +169,7 @@ impl Slot {
         let _writing = Writing::begin();
         let mut contents = self.enter();
         if contents.sharing.is_none() {
-            internal::lay_out(contents.version(), &self.order)?;
-            let loan = Loan::of(contents.version())?;
+            let loan = Loan::of(contents.version(), self.order.clone())?;
             let sharing = Some(Box::new(Sharing { loan, borrower: None, pin: None }));
             *contents = Contents { version: None, sharing };
         }

@@ -30,7 +30,7 @@ impl Array {
             let is_due = value.is_computed() || !(KEEPS_SCALARS_LAZY.get() || value.is_symbolic());
             if is_due && value.device() == Ok(Some(Device::Cpu)) {
                 drop(value);
-                return Ok(scalar::to_numpy(py, internal::item(&self.value())?)?);
+                return scalar::result(py, internal::item(&self.value())?);
             }
         }
         Ok(self.wrap_operand(py)?.into_any())

@@ -39,8 +39,10 @@ impl Array {
     }
 
     pub fn store(&self, lens: &Lens, elements: Lazy) -> Result<()> {
-        // Signal handlers cannot run while the slot is locked.
-        elements.settle_if_due();
+        if !lens.is_whole() {
+            // The write would do this with the slot locked, when signal handlers cannot run.
+            self.slot.pending().iter().chain([&elements]).for_each(Lazy::settle_if_due);
+        }
         let written = lens.shape().iter().product();
         Ok(self.slot.change(written, |base| internal::store(base, lens, elements))?)
     }

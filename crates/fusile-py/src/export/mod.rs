@@ -46,7 +46,7 @@ impl Array {
         Ok(form.access != Access::Scalar
             && self.count() > 0
             && form.lens.strides_over(&form.slot.order).is_some()
-            && (self.home() == Device::Cpu || form.slot.enter().lazy().is_none()))
+            && (self.home() == Device::Cpu || form.slot.enter().is_shared()))
     }
 
     /// Does the work behind an array on the CPU.

@@ -142,11 +142,10 @@ impl Borrowed {
 
 impl Borrowed {
     fn compute(&self, results: &[Object]) -> Result<()> {
-        let mut values: Vec<Lazy> = Vec::new();
+        let mut values: Vec<Lazy> = self.slots.iter().filter_map(|slot| slot.aimed()).collect();
         for result in results {
             values.extend(result.get().form()?.slot.pending());
         }
-        values.extend(self.slots.iter().filter_map(|slot| slot.aimed()));
         values.retain(|value| !value.is_computed());
         let values: Vec<&Lazy> = values.iter().collect();
         Ok(internal::evaluate(&values).map_err(fusile::Error::from)?)

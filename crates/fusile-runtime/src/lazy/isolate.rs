@@ -14,7 +14,7 @@ use super::node::{Data, Dense, Op};
 use crate::evaluate::{LAUNCH_ELEMENTS, evaluate};
 use crate::memory::Lease;
 use crate::{Error, Memory, lock};
-use fusile_ir::{Routine, Strides, element_count};
+use fusile_ir::{AxisOrder, Routine, Strides, element_count};
 use smallvec::SmallVec;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -65,8 +65,9 @@ impl Read {
         };
         let bytes = source.host_buffer().expect("it is computed").memory.bytes();
         let (first, size) = (bytes.as_ptr().wrapping_offset(*offset), view.dtype().size());
+        let order = AxisOrder::by_strides(strides);
         // SAFETY: a view's elements lie within its source.
-        let (memory, order) = unsafe { Memory::gather(first, size, view.shape(), strides) }?;
+        let memory = unsafe { Memory::gather(first, size, (view.shape(), strides), &order) }?;
         view.0.complete(Data::of(
             view.dtype(),
             memory.with_bools_mended(view.dtype()).into(),

@@ -15,7 +15,7 @@ use super::home::Home;
 use super::node::{Data, Dense, Node, Op};
 use crate::memory::{Lease, Owner, Terms};
 use crate::{Device, Error, Memory, evaluate, immediate};
-use fusile_ir::{AxisOrder, DType, Scalar, Shape, View, element_count};
+use fusile_ir::{AxisOrder, DType, Scalar, Shape, Strides, View, element_count};
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -54,18 +54,23 @@ impl Loan {
         Loan { bytes, ticket, dtype, shape: shape.into(), order, home, writable, tenant: None }
     }
 
-    /// Lends out the buffer of `value`, which is on the CPU and has elements, or a copy if anything
-    /// else can see that buffer. The caller must then drop `value`.
-    pub fn of(value: &Lazy) -> Result<Loan, Error> {
+    /// Lends out the buffer of `value`, which is on the CPU and has elements. It lends a copy if that
+    /// buffer is not in `order`, or if anything else can see it. The caller must then drop `value`.
+    pub fn of(value: &Lazy, order: AxisOrder) -> Result<Loan, Error> {
         evaluate(&[value])?;
         evaluate::release(value)?;
-        let Dense { mut memory, order } = value.dense()?;
+        let (Dense { mut memory, order: stored }, shape) = (value.dense()?, value.shape());
         if Arc::strong_count(&value.0) > 1
             || Arc::strong_count(&memory) > 2
             || memory.is_protected()
             || memory.lease().is_some_and(|lease| Arc::strong_count(lease) > 1)
+            || !lie_alike(shape, &stored, &order)
         {
-            memory = Memory::copy_of(memory.bytes())?.into();
+            let (first, size) = (memory.bytes().as_ptr(), value.dtype().size());
+            let strides: Strides =
+                stored.strides(shape).iter().map(|by| by * size as isize).collect();
+            // SAFETY: those are the strides of the buffer's own elements.
+            memory = unsafe { Memory::gather(first, size, (shape, &strides), &order) }?.into();
         }
         let (start, all) = (memory.raw().cast(), vec![View::whole(value.shape())]);
         let array = (value.dtype(), value.shape(), order);
@@ -253,14 +258,18 @@ impl Loan {
     /// The buffer of `value`, if that is the lent memory, laid out as the lender has it.
     fn buffer_of<'a>(&self, value: &'a Lazy) -> Option<&'a Arc<Memory>> {
         let Data::Dense(Dense { memory, order }) = value.0.data.get()? else { return None };
-        let moving =
-            |order: &AxisOrder| order.iter().filter(|&k| self.shape[k] > 1).collect::<Shape>();
         let is_tenant = Arc::ptr_eq(memory.lease()?, &self.tenant.as_ref()?.0);
-        (is_tenant && moving(order) == moving(&self.order)).then_some(memory)
+        (is_tenant && lie_alike(&self.shape, order, &self.order)).then_some(memory)
     }
 
     fn is_held_only_by(&self, value: &Lazy) -> bool {
         Arc::strong_count(&value.0) == 1
             && self.buffer_of(value).is_some_and(|memory| Arc::strong_count(memory) == 1)
     }
+}
+
+/// Whether the two orders put the elements of `shape` in the same places.
+fn lie_alike(shape: &[usize], a: &AxisOrder, b: &AxisOrder) -> bool {
+    let is_stepped = |&axis: &usize| shape[axis] > 1;
+    a.iter().filter(is_stepped).eq(b.iter().filter(is_stepped))
 }

@@ -2,31 +2,27 @@
 
 use super::Memory;
 use crate::Error;
-use fusile_ir::{AxisOrder, Shape, element_count};
-use std::cmp::Reverse;
+use fusile_ir::{AxisOrder, element_count};
 
 impl Memory {
-    /// A copy of the elements of `size` bytes that lie at these byte `strides` from `first`. It
-    /// keeps their order in memory, which is returned with it.
+    /// A copy in `order` of the elements of `size` bytes that lie at these byte `strides` from `first`.
     ///
     /// # Safety
     /// Each of the elements is readable.
     pub unsafe fn gather(
         first: *const u8,
         size: usize,
-        shape: &[usize],
-        strides: &[isize],
-    ) -> Result<(Memory, AxisOrder), Error> {
-        let mut order: Shape = (0..shape.len()).collect();
-        order.sort_by_key(|&axis| Reverse(strides[axis].unsigned_abs()));
+        (shape, strides): (&[usize], &[isize]),
+        order: &AxisOrder,
+    ) -> Result<Memory, Error> {
         let axes: smallvec::SmallVec<[(usize, isize); 4]> =
-            order.iter().map(|&axis| (shape[axis], strides[axis])).collect();
+            order.iter().map(|axis| (shape[axis], strides[axis])).collect();
         let mut memory = Memory::new(element_count(shape).saturating_mul(size))?;
         if !memory.bytes().is_empty() {
             // SAFETY: as the caller promises.
             unsafe { gather(first, &axes, size, memory.bytes_mut()) };
         }
-        Ok((memory, order.into_iter().collect()))
+        Ok(memory)
     }
 }
 

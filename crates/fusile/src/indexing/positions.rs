@@ -36,7 +36,7 @@ pub fn flat_nonzero(x: &Array) -> Result<Array> {
     fusile_runtime::evaluate(&[&flags])?;
     let count = if flags.is_on_host() {
         // Sums of bytes that cannot overflow are the ones that vectorise well.
-        let count = |flags: &[u8]| usize::from(flags.iter().sum::<u8>());
+        let count = |flags: &[u8]| usize::from(flags.iter().map(|&flag| flag.min(1)).sum::<u8>());
         flags.dense()?.memory.bytes().chunks(128).map(count).sum()
     } else {
         item(&Array::whole(flags.clone()).try_sum(..)?)?.parts()[0] as usize
