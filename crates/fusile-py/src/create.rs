@@ -77,7 +77,7 @@ pub fn converted<'py>(
             }
             Some(_) if copy == Some(true) => (import::copy(&source, dtype)?, true),
             _ => leave_to_numpy!(
-                "Fusile has no array in the memory of this one, of {}",
+                "only NumPy can hold this array of {}. Convert it with astype to a plain dtype, in a copy.",
                 source.dtype()
             ),
         },

@@ -109,9 +109,10 @@ impl Region {
     /// elements, and cannot write to one element twice.
     pub fn can_be_shared(&self) -> bool {
         let size = self.dtype.size();
-        self.address.is_multiple_of(self.dtype.real().size())
-            && self.moving_axes().iter().all(|axis| axis.1.unsigned_abs().is_multiple_of(size))
-            && !(self.is_writable && self.may_repeat())
+        self.len() == 0
+            || self.address.is_multiple_of(self.dtype.real().size())
+                && self.moving_axes().iter().all(|axis| axis.1.unsigned_abs().is_multiple_of(size))
+                && !(self.is_writable && self.may_repeat())
     }
 
     /// A new array of its elements.

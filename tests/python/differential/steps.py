@@ -353,6 +353,8 @@ def assign(p):
         other = partner(p, value)
         source = f"{source} {operator_for(p, p.peek(source), p.peek(other))} {other}"
     require((elements := p.peek(source)) is not None and casts_exactly(elements, value.dtype))
+    # `ml_dtypes` takes only NumPy's own array with no axes for a number.
+    require(not (is_bfloat(value) and isinstance(elements, np.ndarray) and elements.ndim == 0))
     if value.ndim == 1 and np.may_share_memory(value, elements):
         source = f"whole({source}, {place})"
     p.run.step(f"{place} = {source}")

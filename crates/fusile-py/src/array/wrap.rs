@@ -1,10 +1,10 @@
 //! The last step of every operation: the object that the user gets.
 
-use super::{Array, NdArray, Object, State, Value};
+use super::{Array, Form, NdArray, Object, State, Value};
 use crate::error::Result;
 use crate::number::scalar;
-use fusile::Device;
 use fusile::internal;
+use fusile::{DType, Device};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 use std::cell::Cell;
@@ -33,7 +33,21 @@ impl Array {
                 return scalar::result(py, internal::item(&self.value())?);
             }
         }
+        if self.is_empty_mask() {
+            return self.to_numpy(py, false);
+        }
         Ok(self.wrap_operand(py)?.into_any())
+    }
+
+    /// NumPy takes an empty index for integers unless it is its own array, so a mask over several
+    /// axes would select another shape. Such a mask has nothing to fuse, and is simply NumPy's.
+    #[inline]
+    fn is_empty_mask(&self) -> bool {
+        let State::Formed(Form { lens, .. }) = &self.state else { return false };
+        lens.dtype() == DType::Bool
+            && lens.shape().len() > 1
+            && lens.shape().contains(&0)
+            && self.home() == Device::Cpu
     }
 
     /// The object for a converted operand, which goes to the device of the arrays that it meets.
