@@ -18,7 +18,7 @@ _MODULES = {"numpy", "numpy.fft", "numpy.linalg", "numpy.lib.stride_tricks"}
 _PLACED = {"arange", "array", "asanyarray", "asarray", "empty", "eye", "full", "ones", "zeros"}
 
 OWN_UFUNCS: dict[Any, _core.ufunc] = {}
-"""Fusile's ufunc for each of NumPy's that has been asked for, so that a plain call runs no Python."""
+"""Fusile's ufunc for each of NumPy's that has been met, so that a plain call runs no Python."""
 
 
 @functools.cache

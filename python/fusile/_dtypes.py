@@ -54,7 +54,7 @@ DType = numpy.dtype[Any]
 
 
 def kind_of(typed: Any) -> str:
-    """NumPy's letter for the family of a dtype that Fusile has, or of an array's: b, u, i, f or c."""
+    """NumPy's letter for the family of a dtype of Fusile's, or of an array's: b, u, i, f or c."""
     kind: str = getattr(typed, "dtype", typed).kind
     return "f" if kind == "V" else kind
 
@@ -112,7 +112,7 @@ def _dtype_of(typed: Any) -> Any:
 
 @functools.cache
 def _also_a_float(scalar_type: type) -> type:
-    """NumPy's limits have their dtype, and the Array API's are instances of `float`. These are both."""
+    """A limit that has its dtype, as in NumPy, and is a `float`, as in the Array API."""
     members = {"__class__": property(lambda _: numpy.float64), "__reduce__": _reduce_limit}
     return type(scalar_type.__name__, (scalar_type,), members)
 

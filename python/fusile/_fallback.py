@@ -119,7 +119,7 @@ def trapped(
     arguments: _Arguments,
     keywords: Mapping[str, Any],
 ) -> Any:
-    """A call under an `errstate` that traps. NumPy does it, or for a GPU first tries it on copies."""
+    """A call while `errstate` traps. NumPy does it, or for a GPU first tries it on copies."""
     # A `TypeError` may be about one of Fusile's own keywords.
     with contextlib.suppress(TypeError):
         if theirs and "device" not in keywords and not _on_gpus((arguments, keywords)):
@@ -199,7 +199,7 @@ def is_foreign(kind: type, protocol: str) -> bool:
 
 
 def _on_gpus(arguments: Any) -> list[ndarray]:
-    """The arrays whose memory is a GPU's. An alias of NumPy's array is computed there, but is not."""
+    """The arrays whose memory is a GPU's, which that of an alias of NumPy's array never is."""
     arrays = [x for x in leaves(arguments) if type(x) is ndarray]
     return [x for x in arrays if x.device != "cpu" and not _core._is_shared(x)]
 
@@ -261,7 +261,7 @@ def _find(name: str) -> Any:
 
 
 def _announce(name: str, reason: str) -> None:
-    """Warns at the line that made the call, unless that is a library's, which its user cannot change."""
+    """Warns at the calling line, unless that is a library's, which its user cannot change."""
     frame: FrameType | None = sys._getframe()
     level, caller = 0, "fusile"
     while frame and caller == "fusile":

@@ -35,7 +35,7 @@ def _from_numpy(name: str, doc: str) -> Callable[..., Any]:
 
 
 def _saver(name: str, suffix: str, doc: str) -> Callable[..., Any]:
-    """NumPy's function, except that a failure leaves the old file. With no `suffix` it writes text."""
+    """NumPy's function, but a failure leaves the old file. With no `suffix` it writes text."""
     theirs, keyword = getattr(numpy, name), "file" if suffix else "fname"
 
     def save(*arguments: Any, **keywords: Any) -> None:

@@ -1,4 +1,4 @@
-"""What is an alias in NumPy is one in Fusile, in both directions, and sharing costs only what it must."""
+"""An alias in NumPy is one in Fusile, in both directions, and sharing costs only what it must."""
 
 import ctypes
 import gc

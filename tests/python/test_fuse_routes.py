@@ -1,4 +1,4 @@
-"""Under `fuse` an array is the same array by every route, and Python's own things stay as they are."""
+"""Under `fuse` an array is the same by every route, and Python's own things stay as they are."""
 
 import collections
 import dataclasses

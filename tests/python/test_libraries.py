@@ -1,5 +1,8 @@
 """One-line uses of other libraries give the same whether `np` is NumPy or Fusile."""
 
+# A use is a line, however long.
+# ruff: noqa: E501
+
 import datetime
 import decimal
 import fractions

@@ -173,7 +173,8 @@ def test_a_mask_that_cannot_be_computed_is_an_ordinary_error_for_every_use():
     mask, small = fusile.arange(2**55) % 3 > 0, fusile.ones(3)
     selection = fusile.broadcast_to(fusile.ones(1), mask.shape)[mask]
     # Reductions never store the mask, and would go through all of it. The last two write a file.
-    skipped = {*["min", "max", "ptp", "sum", "prod", "mean", "var", "std", "all", "any", "__contains__"], "tofile", "dump"}
+    reductions = {"min", "max", "ptp", "sum", "prod", "mean", "var", "std", "all", "any"}
+    skipped = reductions | {"__contains__", "tofile", "dump"}
     refused = set()
 
     def attempt(name, use, *arguments):

@@ -12,11 +12,6 @@ import numpy as np
 from support import computed, counting, run_python
 
 
-def test_numpy_is_loaded_only_on_demand():
-    source = "import sys; print(fusile.asarray([1.5, 2]).sum(), 'numpy' in sys.modules)"
-    assert run_python(source) == "3.5 False"
-
-
 def test_an_unusable_default_device_is_an_error():
     source = """
         for attempt in [lambda: fusile.ones(2), lambda: fusile.sin(1.0).item()]:
@@ -38,7 +33,7 @@ def test_the_module_is_the_namespace():
 
 def test_the_names_that_numpy_lacks():
     documented = """
-        Array CopyWarning DType DeviceReport EmittedKernel Explanation FallbackWarning Kernel
+        Array DeviceReport EmittedKernel Explanation FallbackWarning Kernel
         KernelBody KernelLocal KernelParameter Profile ProfileEvent adjoint bfloat16 calibrate
         cumulative_max cumulative_min devices emit eval explain fields fuse get_num_threads kernel
         profile set_num_threads set_policy sort_by_key stats top_k

@@ -81,7 +81,7 @@ class _Swap:
     def swap_out(
         self, reach: Reach, results: list[Any], is_nested: bool, returns_ours: bool
     ) -> None:
-        """Lands the writes, and leaves NumPy's arrays and scalars in the places and in `results`."""
+        """Lands the writes, and leaves NumPy's arrays and scalars in the places and `results`."""
         returned = [x for x in leaves(results) if isinstance(x, Array)]
         left = [x for x in reach.found.values() if isinstance(x, Array)]
         if is_nested:
@@ -103,19 +103,16 @@ class _Swap:
         results[0] = map_leaves(self._original, results[0])
 
     def _land_other_threads(self) -> None:
-        """Another thread's call has these on loan, but what this one wrote to them must land now."""
+        """Another thread's call has these on loan, but this call's writes must land now."""
+        this_thread = _thread.get_ident()
         for key, array in self._others.items():
-            if (
-                _ON_LOAN.get(key, _thread.get_ident()) != _thread.get_ident()
-                and array.device == "cpu"
-            ):
+            if _ON_LOAN.get(key, this_thread) != this_thread and array.device == "cpu":
                 array.__array__()
 
     def _export(self, array: Array) -> None:
         if not (id(array) in self.originals or id(array) in self._others or id(array) in _ON_LOAN):
-            can_share = type(array) is ndarray and (
-                array.device == "cpu" or _core._is_shared(array)
-            )
+            is_on_host = array.device == "cpu" or _core._is_shared(array)
+            can_share = type(array) is ndarray and is_on_host
             exported = array.__array__(copy=None if can_share else True)
             self.originals[id(array)] = exported if type(array) is ndarray else exported[()]
             self._kept.append(array)
@@ -127,7 +124,7 @@ class _Swap:
         return self.originals.get(id(value), value)
 
     def _restore(self, reach: Reach) -> None:
-        # The second walk misses places that are no longer reached, and the stand-ins for NumPy's names.
+        # The second walk misses places that are no longer reached, and stand-ins for NumPy's names.
         for place in self._places:
             place.replace(self._stand_in(place.value), place.value)
         for place in reach.places:

@@ -15,6 +15,8 @@ from typing import Any
 
 import numpy
 
+from .._origin import package
+
 is_inside: ContextVar[bool] = ContextVar("is_inside_a_fused_function", default=False)
 
 _MODULES = ("numpy", "numpy.linalg", "numpy.fft", "numpy.random")
@@ -23,7 +25,7 @@ _RANGES = {"linspace", "logspace", "geomspace"}
 
 
 class _Module:
-    """Stands for one of NumPy's modules. Other threads may see it, and to them it is still NumPy."""
+    """Stands for one of NumPy's modules. To other threads, which may see it, it is still NumPy."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -58,6 +60,9 @@ def counterpart(value: Any) -> Any:
     """What replaces one of NumPy's modules or functions, if `value` is such and anything does."""
     if type(value) is ModuleType:
         return _STAND_INS.get(value.__name__)
+    # Asking any other object for its name could run the user's code.
+    if package(getattr(type(value), "__module__", None)) not in ("builtins", "numpy"):
+        return None
     name, home = getattr(value, "__name__", None), getattr(value, "__module__", None)
     if isinstance(name, str) and home in _MODULES and vars(sys.modules[home]).get(name) is value:
         return _replacement(home, name)

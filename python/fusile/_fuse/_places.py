@@ -1,7 +1,7 @@
 """The places in which a program keeps its arrays.
 
-They are read and written beneath any `__setattr__` or `__setitem__` of the user's, since a swap is no
-change that the program made: a frozen dataclass must allow it, and an observer must not hear of it.
+They are read and written beneath any `__setattr__` or `__setitem__` of the user's, since a swap is
+no change of the program's: a frozen dataclass must allow it, and an observer must not hear of it.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """Finds the arrays that a call can reach, and the places that hold them.
 
 NumPy's own operators cannot be intercepted, so a write that `fuse` defers would be missed by any
-code that still had the NumPy array. The walk therefore follows every route that the user's code has:
+code that still had the NumPy array. So the walk follows every route that the user's code has:
 arguments, attributes, containers, closures, globals, and the functions and classes among those. It
 looks in a module, a class or an object only under the names that the code which it has met uses.
 
@@ -29,62 +29,23 @@ from ._namespace import counterpart
 from ._places import ATTRIBUTE, CLASS_ATTRIBUTE, ENTRY, ITEMS, SLOT, Access, Place
 
 # Code that uses one of these may look under any name.
-_REFLECTIVE = frozenset(
-    [
-        "getattr",
-        "vars",
-        "globals",
-        "eval",
-        "exec",
-        "__dict__",
-        "attrgetter",
-        "asdict",
-        "astuple",
-        "deepcopy",
-        "dump",
-        "dumps",
-    ]
-)
+_REFLECTIVE = {
+    "getattr", "vars", "globals", "eval", "exec", "__dict__", "attrgetter", "asdict", "astuple",
+    "deepcopy", "dump", "dumps",
+}  # fmt: skip
 # These neither keep arrays nor mind a scalar that is still pending.
-_TRUSTED = frozenset(
-    [
-        "builtins",
-        "numpy",
-        "fusile",
-        "math",
-        "cmath",
-        "operator",
-        "_operator",
-        "itertools",
-        "functools",
-        "_functools",
-        "collections",
-        "dataclasses",
-        "types",
-        "typing",
-        "enum",
-        "abc",
-        "contextlib",
-        "time",
-        "warnings",
-    ]
-)
+_TRUSTED = {
+    "builtins", "numpy", "fusile", "math", "cmath", "operator", "_operator", "itertools",
+    "functools", "_functools", "collections", "dataclasses", "types", "typing", "enum", "abc",
+    "contextlib", "time", "warnings",
+}  # fmt: skip
 # These keep no arrays, and their objects lead to a great many others.
-_INERT = frozenset(["logging", "_io", "io", "pathlib", "re", "os", "sys"])
+_INERT = {"logging", "_io", "io", "pathlib", "re", "os", "sys"}
 # With these, code may wait for another thread or process to read or write an array.
-_CONCURRENT = frozenset(
-    [
-        "threading",
-        "_thread",
-        "queue",
-        "_queue",
-        "multiprocessing",
-        "concurrent",
-        "asyncio",
-        "_asyncio",
-        "mpi4py",
-    ]
-)
+_CONCURRENT = {
+    "threading", "_thread", "queue", "_queue", "multiprocessing", "concurrent", "asyncio",
+    "_asyncio", "mpi4py",
+}  # fmt: skip
 # Past so many of libraries' objects, looking costs more than deferring could save.
 _MOST_OPAQUE = 2000
 
@@ -146,10 +107,9 @@ class Reach:
             self.found[id(value)] = value
             if value.dtype.kind != "O":
                 return is_open
-        elif is_open and package(getattr(kind, "__module__", None)) in ("builtins", "numpy"):
-            if counterpart(value) is not None:
-                self.found[id(value)] = value
-                return True
+        elif is_open and counterpart(value) is not None:
+            self.found[id(value)] = value
+            return True
         if id(value) not in self._seen:
             self._waiting.append((value, is_open))
         return False
@@ -190,11 +150,10 @@ class Reach:
         names, imports = _names_in(function.__code__)
         module = function.__globals__.get("__name__")
         is_users = self._is_users(module)
+        access = ATTRIBUTE if is_users else None
         for cell in function.__closure__ or ():
             with contextlib.suppress(ValueError):
-                self._meet(
-                    ATTRIBUTE if is_users else None, cell, "cell_contents", cell.cell_contents
-                )
+                self._meet(access, cell, "cell_contents", cell.cell_contents)
         if not is_users:
             if self._meet_library(module):
                 held = [function.__globals__.get(name) for name in names]
@@ -264,9 +223,8 @@ class Reach:
     def _look_under_names(self) -> None:
         is_reflective = not self._names.isdisjoint(_REFLECTIVE)
         for access, holder, unvisited in self._namespaces:
-            for name in (
-                list(unvisited) if is_reflective and access else self._names & unvisited.keys()
-            ):
+            names = list(unvisited) if is_reflective and access else self._names & unvisited.keys()
+            for name in names:
                 value = unvisited.pop(name)
                 if name == "__init__" or not name.startswith("__"):
                     self._meet(access, holder, name, value)
@@ -274,9 +232,8 @@ class Reach:
     def _enter_library_object(self, value: Any) -> None:
         kind = type(value)
         name = package(kind.__module__)
-        if kind.__module__.startswith(("numpy.random", "fusile")) or hasattr(
-            kind, "_implementation"
-        ):
+        is_numpy_function = hasattr(kind, "_implementation")
+        if is_numpy_function or kind.__module__.startswith(("numpy.random", "fusile")):
             return
         if name in _TRUSTED or self._meet_library(name):
             self._expose_memory_of(value)

@@ -86,8 +86,8 @@ def kept(operand):
 
 
 def keeping_operands(line):
-    """`line` with each of NumPy's operands `kept`. NumPy may write a result into a large operand that
-    nothing refers to, depending on the platform, and the result then has that operand's layout."""
+    """`line` with each of NumPy's operands `kept`. On some platforms NumPy writes a result into a
+    large operand that nothing refers to, and the result then has that operand's layout."""
     if not re.search(r" [-+*/%&|^<>@]+ ", line):
         return line
     tree = ast.parse(line)
