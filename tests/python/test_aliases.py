@@ -118,8 +118,9 @@ def test_frombuffer_follows_shared_memory():
 
 
 @cpu
-def test_an_alias_is_lazy_once_it_is_the_only_holder():
-    source = np.ones((300, 400))
+@pytest.mark.parametrize("shape", [(300, 400), (1, 100)])
+def test_an_alias_is_lazy_once_it_is_the_only_holder(shape):
+    source = np.ones(shape)
     a, other_view = fusile.asarray(source.T), source[0]
     del source
     assert "sharing stopped a fusion" in fusile.explain(a * 2 + 1)

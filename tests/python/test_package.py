@@ -97,7 +97,8 @@ def test_threads_share_pending_arrays():
 def declared(body):
     names = {node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)}
     names |= {node.target.id for node in body if isinstance(node, ast.AnnAssign)}
-    return {name for name in names if not name.startswith("_")}
+    names |= {x.asname for node in body if isinstance(node, ast.ImportFrom) for x in node.names}
+    return {name for name in names - {None} if not name.startswith("_")}
 
 
 def test_the_stubs_declare_what_exists():

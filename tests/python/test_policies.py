@@ -41,7 +41,8 @@ def test_explain_shows_the_cost_and_the_split(threads):
     assert re.search(
         r"64.0 MB and .* cycles; predicted .*s, bound by memory", fusile.explain(x + 1)
     )
-    assert "bound by compute" in fusile.explain(fusile.tan(x[:2000, None] * x[:2000]).sum())
+    pairs = fusile.tan(x[:2000, None] * x[:2000])
+    assert "bound by compute" in fusile.explain(pairs.sum(keepdims=True))
     assert "100 iterations as 1 task on 1 thread" in fusile.explain(x[:100] + 1)
     fusile.set_policy(1000)
     assert "as 4000 tasks of 1000 on 3 threads" in fusile.explain(x + 1)

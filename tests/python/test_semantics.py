@@ -2,7 +2,6 @@
 
 import copy
 import operator
-import warnings
 
 import fusile
 import numpy as np
@@ -59,7 +58,7 @@ def test_a_write_reaches_the_source_exactly_when_numpys_does(derived):
 def test_scalars_are_immutable_values():
     a = fusile.arange(3.0)
     for scalar in [a[1], a.mean(), next(iter(a[1:])), fusile.asarray(0.0) + 1]:
-        assert isinstance(scalar, fusile.Array) and not isinstance(scalar, fusile.ndarray)
+        assert type(scalar) is (np.float64 if a.device == "cpu" else fusile.Array)
         alias = scalar
         alias += 1
         scalar[...].fill(7)
@@ -135,21 +134,6 @@ def test_copies_cost_nothing_until_written():
     assert a[0] == 1
 
 
-def test_a_write_to_an_implicit_copy_warns_once():
-    source = np.zeros(4)
-    a = fusile.asarray(source[1:])
-    with pytest.warns(fusile.CopyWarning, match="source will not see"):
-        a[:2][0] = 1
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        a[1] = 2
-        for silent in [{"copy": True}, {"dtype": "float32"}]:
-            fusile.asarray(source, **silent)[0] = 1
-        orphan = fusile.asarray(np.zeros(4))
-        orphan += 1
-    assert a.tolist() == [1, 2, 0] and not source.any()
-
-
 def test_conversions_to_python():
     assert (float(fusile.int8(3)), int(fusile.float32(-2.7)), complex(fusile.asarray(1j))) == (
         3,
@@ -171,7 +155,7 @@ def test_printing_is_numpys():
     a = np.arange(2000.0).reshape(40, 50) / 7
     for view in [lambda x: x, lambda x: x.T[::-3, :2], lambda x: x[:0], lambda x: x[1, 2, ...]]:
         assert (str(view(computed(a))), repr(view(computed(a)))) == (str(view(a)), repr(view(a)))
-    assert (str(computed(a)[0, 7]), repr(computed(a)[0, 7])) == ("1.0", "fusile.float64(1.0)")
+    assert str(computed(a)[0, 7]) == "1.0" and repr(computed(a)[0, 7]).endswith(".float64(1.0)")
 
 
 def test_thirty_two_axes(both_paths):

@@ -19,7 +19,7 @@ pub enum Error {
     /// A value of a user's kernel was read while the kernel was being built.
     #[error(
         "a value inside a kernel is not known until the kernel runs. Branch and loop with the \
-         kernel's own statements, and index only arrays that are its parameters."
+         kernel's own statements, cast with astype, and index only arrays that are its parameters."
     )]
     Symbolic,
     /// A user's kernel used an index that is out of range.

@@ -2,7 +2,7 @@
 //!
 //! Recording, planning and launching cost about a microsecond an operation, which is more than a short row's
 //! arithmetic, and a write ends the kernel before much can be fused. So what descends from many short
-//! writes, or was read for them, is computed at once. A program that is not such a loop never comes here, and stays lazy.
+//! writes, or was read for them, is computed at once, as is a row of shared memory. A program that is not such a loop never comes here, and stays lazy.
 
 use super::arithmetic::{self, Run, Steps};
 use super::is_tiny;
@@ -69,7 +69,10 @@ pub fn compute_rows(op: Elementwise, operands: [Row; 2]) -> Option<Lazy> {
     let memory = arithmetic::compute(op, dtype, element_count(shape), runs)?;
     let data =
         Data::Dense(Dense { memory: Arc::new(memory), order: AxisOrder::row_major(shape.len()) });
-    Some(Node::without_operands(dtype, shape.into(), ON_CPU, data.into(), Backlog::after(A_LOOP)))
+    let mut backlog = Backlog::after(A_LOOP);
+    *backlog.is_cut_by_sharing.get_mut() =
+        operands.iter().any(|row| matches!(row, Row::Of(base, _) if base.is_cut_by_sharing()));
+    Some(Node::without_operands(dtype, shape.into(), ON_CPU, data.into(), backlog))
 }
 
 impl Lazy {
