@@ -285,6 +285,9 @@ fn arange<'py>(
     device: Option<&str>,
 ) -> Result<Value<'py>> {
     let step = step.map_or(Ok(Number::from(1)), |step| step.number())?;
+    if step == Number::from(0) || step == Number::from(0.0) {
+        leave_to_numpy!("the step cannot be zero");
+    }
     let numbers = match stop {
         Some(stop) => [start.number()?, stop.number()?, step],
         None => [0.into(), start.number()?, step],
