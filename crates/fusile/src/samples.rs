@@ -1,10 +1,12 @@
 //! Functions of sampled signals: differences, interpolation and convolution.
 
 use crate::arguments::resolve_axis;
+use crate::elementwise::{Function, apply};
 use crate::indexing::take::along_axis;
 use crate::operand::result_type;
 use crate::reduce::accumulator;
-use crate::{Array, DType, Padding, Result, Side, try_where};
+use crate::{Array, DType, Kind, Padding, Result, Side, try_where};
+use fusile_ir::{Elementwise, Scalar};
 use std::ops::Range;
 
 /// The shifts at which a [convolution](Array::convolve) has an element.
@@ -42,7 +44,8 @@ impl Array {
         /// ```
         fn interp / try_interp(&self, knots: &Array, values: &Array) -> Array =
             interp(self, knots, values);
-        /// The discrete convolution of two vectors.
+        /// The discrete convolution of two vectors. If it has margins, this computes whether the
+        /// shorter is finite.
         ///
         /// ```
         /// # use fusile::{Overlap, array};
@@ -76,22 +79,32 @@ fn interp(x: &Array, knots: &Array, values: &Array) -> Result<Array> {
     crate::device::common("interp", [&x.base, &knots.base, &values.base])?;
     let (points, knots) = (x.astype(DType::Float64).try_reshape(-1)?, knots.astype(DType::Float64));
     let values = values.astype(values.dtype().promote(DType::Float64));
-    let passed = knots.try_searchsorted(&points, Side::Right)?;
-    let (left, right) =
-        (passed.try_sub(1)?.try_maximum(0)?, passed.try_minimum(knots.len() as i64 - 1)?);
+    let last = knots.len() as i64 - 1;
+    if last == 0 {
+        return Ok(values.try_squeeze(0)?.try_broadcast_to(x.shape())?.copy());
+    }
+    let left = knots.try_searchsorted(&points, Side::Right)?.try_sub(1)?.try_maximum(0)?;
+    let right = left.try_add(1)?.try_minimum(last)?;
     let [x0, x1] = [&left, &right].map(|at| along_axis(&knots, at, 0));
-    let [y0, y1] = [&left, &right].map(|at| along_axis(&values, at, 0));
+    let is_on_a_knot = left.try_equal(last)?.try_logical_or(points.try_less_equal(&x0)?)?;
 
-    let slope = y1.try_sub(&y0)?.try_div(x1.try_sub(&x0)?)?;
-    let from = |x0: &Array, y0: &Array| slope.try_mul(points.try_sub(x0)?)?.try_add(y0);
-    // Beside an infinite value, the line can only be followed from its other end.
-    let forward = from(&x0, &y0)?;
-    let line = try_where(forward.isnan(), from(&x1, &y1)?, &forward)?;
-    let is_flat = left
-        .try_equal(&right)?
-        .try_logical_or(points.try_equal(&x0)?)?
-        .try_logical_or(y0.try_equal(&y1)?)?;
-    try_where(points.isnan(), &points, try_where(is_flat, &y0, line)?)?.try_reshape(x.shape())
+    let part = |values: &Array, for_nan: f64| {
+        let [y0, y1] = [&left, &right].map(|at| along_axis(values, at, 0));
+        let slope = y1.try_sub(&y0)?.try_div(x1.try_sub(&x0)?)?;
+        let from = |x0: &Array, y0: &Array| slope.try_mul(points.try_sub(x0)?)?.try_add(y0);
+        // Beside an infinite value, the line can only be followed from its other end.
+        let forward = from(&x0, &y0)?;
+        let line = try_where(forward.isnan(), from(&x1, &y1)?, &forward)?;
+        let is_flat = is_on_a_knot.try_logical_or(y0.try_equal(&y1)?)?;
+        try_where(points.isnan(), for_nan, try_where(is_flat, &y0, line)?)
+    };
+    let mut result = part(&values.real(), f64::NAN)?;
+    if values.dtype().is_complex() {
+        // Part by part, so that an infinity in one leaves the other alone.
+        let parts = [result.into(), part(&values.imag(), 0.0)?.into()];
+        result = apply(Function::Core(Elementwise::Complex), &parts)?;
+    }
+    result.try_reshape(x.shape())
 }
 
 fn convolve(a: &Array, b: &Array, overlap: Overlap) -> Result<Array> {
@@ -108,9 +121,23 @@ fn convolve(a: &Array, b: &Array, overlap: Overlap) -> Result<Array> {
         Overlap::Same => (taps / 2, (taps - 1) / 2),
         Overlap::Valid => (0, 0),
     };
-    let padded = signal.try_pad(&[margins], Padding::Constant(false.into()))?;
-    let shifted = padded.try_windows(padded.len() + 1 - taps, 0)?;
-    let filter = filter.try_expand_dims(1)?;
+    let shifts = |x: &Array| {
+        let padded = x.try_pad(&[margins], Padding::Constant(false.into()))?;
+        padded.try_windows(padded.len() + 1 - taps, 0)
+    };
+    // A tap that is not finite would make NaN of the padding's zeros. Masking those for every filter
+    // would double the time or worse, so the taps are looked at now.
+    let is_masked = margins != (0, 0)
+        && dtype.kind() >= Kind::Float
+        && !filter.isfinite().try_all(..)?.try_item::<bool>()?;
+    let everywhere = || Array::splat(Scalar::from_i64(DType::Bool, 1), signal.shape());
+    let is_inside = is_masked.then(|| shifts(&everywhere())).transpose()?;
+    Ok(filtered(&shifts(&signal)?, &filter, is_inside.as_ref())?.astype(dtype))
+}
+
+/// The sum of the rows of `shifted`, each times its tap of `filter`, where `is_inside` is true.
+fn filtered(shifted: &Array, filter: &Array, is_inside: Option<&Array>) -> Result<Array> {
+    let (taps, filter) = (filter.len(), filter.try_expand_dims(1)?);
     // The products for `count` taps from `first`, each a block after the one before.
     let products = |first: usize, count: usize| {
         let rows = |x: &Array| {
@@ -118,16 +145,17 @@ fn convolve(a: &Array, b: &Array, overlap: Overlap) -> Result<Array> {
                 x.lens.clone().map(|view| view.slice(0, first, UNROLLED_TAPS as isize, count)),
             )
         };
-        rows(&shifted).try_mul(rows(&filter))
+        let product = rows(shifted).try_mul(rows(&filter))?;
+        match is_inside {
+            Some(is_inside) => try_where(rows(is_inside), product, 0),
+            None => Ok(product),
+        }
     };
     let total = |taps: Range<usize>, count: usize| {
         let first = products(taps.start, count)?;
         taps.skip(1).try_fold(first, |sum, tap| sum.try_add(products(tap, count)?))
     };
     let blocks = if taps > 2 * UNROLLED_TAPS { (taps - 1) / UNROLLED_TAPS } else { 0 };
-    let mut sum = total(blocks * UNROLLED_TAPS..taps, 1)?.try_squeeze(0)?;
-    if blocks > 0 {
-        sum = sum.try_add(total(0..UNROLLED_TAPS, blocks)?.try_sum(0)?)?;
-    }
-    Ok(sum.astype(dtype))
+    let sum = total(blocks * UNROLLED_TAPS..taps, 1)?.try_squeeze(0)?;
+    if blocks == 0 { Ok(sum) } else { sum.try_add(total(0..UNROLLED_TAPS, blocks)?.try_sum(0)?) }
 }

@@ -111,17 +111,25 @@ fn scan(op: Reduction, x: &Array, along: Along, dtype: Option<DType>) -> Result<
     let dtype = dtype.unwrap_or(if is_total { widened(x.dtype()) } else { x.dtype() });
     let turned = |x: Array| if along.is_reversed { x.try_flip(axis) } else { Ok(x) };
 
-    let (mut x, len) = (turned(x.clone())?.astype(dtype), x.shape()[axis]);
-    if along.has_initial && (along.has_total || len > 0) {
+    let (x, len) = (turned(x.clone())?.astype(dtype), x.shape()[axis]);
+    let after_identity = |rest: Array| {
         let mut shape = Shape::from_slice(x.shape());
         shape[axis] = 1;
-        let rest = x.stretch(axis, 0, len - usize::from(!along.has_total));
-        x = join(&name, &[Array::splat(op.identity(dtype), &shape), rest], axis as isize)?;
-    }
-    let (op, working) = match (op, dtype) {
+        join(&name, &[Array::splat(op.identity(dtype), &shape), rest], axis as isize)
+    };
+    let (step, working) = match (op, dtype) {
         (Reduction::Sum | Reduction::Max, DType::Bool) => (Reduction::Max, DType::UInt8),
         (_, DType::Bool) => (Reduction::Min, DType::UInt8),
         _ => (op, accumulator(dtype)),
     };
-    turned(Array::whole(cast(cast(x.value(), working).scan(op, axis), dtype)))
+    let scanned = |x: &Array| Array::whole(cast(cast(x.value(), working).scan(step, axis), dtype));
+    // Scanning the identity too saves a pass. But `0 + -0.0` and `1 * (inf + 0j)` are not their
+    // second operands, which NumPy's `include_initial` keeps.
+    let is_identity_exact = !(dtype.is_complex() || dtype.is_float() && op == Reduction::Sum);
+    turned(match (along.has_initial, along.has_total) {
+        (true, true) if is_identity_exact => scanned(&after_identity(x.clone())?),
+        (true, true) => after_identity(scanned(&x))?,
+        (true, false) if len > 0 => scanned(&after_identity(x.stretch(axis, 0, len - 1))?),
+        _ => scanned(&x),
+    })
 }

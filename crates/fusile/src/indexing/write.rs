@@ -10,7 +10,7 @@ use crate::elementwise::cast;
 use crate::operand::{Operand, common_dtype};
 use crate::view::write::fit_to;
 use crate::view::{Lens, Part};
-use crate::{Array, DType, IntoOperand, Result, try_where};
+use crate::{Array, DType, IntoOperand, Kind, Result, try_where};
 use fusile_ir::program::Combine;
 use fusile_ir::{AxisOrder, Elementwise, Routine, Scalar, Shape, element_count};
 use fusile_runtime::Lazy;
@@ -70,7 +70,9 @@ impl Write {
                 "add_at: cannot add {sum} values to an array of {target}. Cast them with astype."
             );
         }
-        Write::merge(lens, key, value, target, Combine::Add)
+        // Rounding a wider float first could lose all of a sum that cancels.
+        let dtype = if target.kind() >= Kind::Float { sum } else { target };
+        Write::merge(lens, key, value, dtype, Combine::Add)
     }
 
     /// Keeps the greater, or else the lesser, of `value` and what `key` selects through `lens`.

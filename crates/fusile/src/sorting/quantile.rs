@@ -2,6 +2,7 @@
 
 use super::sort;
 use crate::indexing::take::along_axis;
+use crate::reduce::accumulator;
 use crate::{Array, Axes, DType, Result, try_where};
 use fusile_ir::Shape;
 
@@ -16,8 +17,10 @@ pub enum Between {
     Higher,
     /// The nearer, or the one at an even position.
     Nearest,
-    /// Their mean.
+    /// Halfway along the line through them.
     Midpoint,
+    /// Their mean, which is `Midpoint` but for rounding and infinities.
+    Mean,
 }
 
 impl Array {
@@ -31,7 +34,7 @@ impl Array {
         /// assert_eq!(x.quantile(0.1, ..).item::<f64>(), 1.5);
         /// ```
         fn median / try_median(&self, axes: impl Into<Axes>) -> Array =
-            one(self, 0.5, &axes.into(), Between::Midpoint);
+            one(self, 0.5, &axes.into(), Between::Mean);
         /// The value that is `fraction` of the way through the sorted elements over `axes`,
         /// interpolated linearly, or NaN if there is one.
         fn quantile / try_quantile(&self, fraction: f64, axes: impl Into<Axes>) -> Array =
@@ -87,15 +90,22 @@ pub fn quantiles(
         Ok(along_axis(&sorted, &place.try_broadcast_to([lines, fractions.len()])?, 1))
     };
     let (below, above) = (place.try_floor()?, place.try_ceil()?);
-    let (low, high) = (at(&below)?.astype(inexact), at(&above)?.astype(inexact));
+    let next = below.try_add(1)?.try_minimum(&last)?;
+    let line = |weight: Array| {
+        interpolate(&at(&below)?.astype(inexact), &at(&next)?.astype(inexact), &weight)
+    };
     let mut values = match between {
         Between::Lower => at(&below)?,
         Between::Higher => at(&above)?,
         Between::Nearest => at(&place.round())?,
-        Between::Midpoint => {
-            try_where(below.try_equal(&above)?, &low, low.try_add(&high)?.try_div(2)?)?
+        Between::Mean => {
+            let wide = accumulator(inexact);
+            let (low, high) = (at(&below)?.astype(wide), at(&above)?.astype(wide));
+            try_where(below.try_equal(&above)?, &low, low.try_add(high)?.try_div(2)?)?
+                .astype(inexact)
         }
-        Between::Linear => interpolate(&low, &high, &place.try_sub(&below)?)?,
+        Between::Midpoint => line(above.try_sub(&below)?.try_div(2)?)?,
+        Between::Linear => line(place.try_sub(&below)?)?,
     };
     if x.dtype().is_float() && !skips_nan {
         let greatest = sorted.stretch(1, len - 1, 1);
