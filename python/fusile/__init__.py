@@ -45,6 +45,7 @@ from ._kernel import KernelLocal as KernelLocal
 from ._kernel import KernelParameter as KernelParameter
 from ._kernel import kernel as kernel
 from ._matrices import *  # noqa: F403
+from ._nan import *  # noqa: F403
 from ._pad import pad as pad
 from ._partition import *  # noqa: F403
 from ._profile import Profile as Profile

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
+import sys
+import warnings
 from typing import Any
 
 import numpy
@@ -11,6 +14,11 @@ from . import _core as core
 from ._core import Array, ndarray
 from ._dtypes import DType, can_cast, kind_of
 from ._fallback import leave_to_numpy
+
+UNSET: Any = numpy._NoValue  # type: ignore[attr-defined]
+"""An argument that was left out. Libraries pass NumPy's own on to its functions."""
+
+_CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
 
 
 def as_array(value: Any) -> ndarray:
@@ -65,15 +73,32 @@ def positions(length: int, beside: Array) -> ndarray:
 
 def axis_index(axis: Any, rank: int) -> int:
     """The axis that `axis` names among `rank`."""
-    index = operator.index(axis)
+    index = integer(axis)
     if not -rank <= index < rank:
+        if rank == 0:
+            leave_to_numpy("an array with no axes has no axis to name")
         raise numpy.exceptions.AxisError(index, rank)
     return index % rank
 
 
+def integer(value: Any) -> int:
+    """`value` as an `int`. NumPy knows which of its functions take a bool or a float for one."""
+    if type(value) is int:
+        return value
+    if not isinstance(value, bool):
+        with contextlib.suppress(TypeError):
+            return operator.index(value)
+    leave_to_numpy(f"it needs an integer, not a {type(value).__name__}")
+
+
+def flag(value: Any) -> bool:
+    """A keyword such as `keepdims`, which may be unset."""
+    return value is not UNSET and bool(value)
+
+
 def integers(value: Any) -> tuple[int, ...]:
     """One integer or a sequence of them, as a tuple."""
-    return tuple(map(operator.index, value if is_sequence(value) else [value]))
+    return tuple(map(integer, value if is_sequence(value) else [value]))
 
 
 def is_sequence(value: Any) -> bool:
@@ -83,7 +108,10 @@ def is_sequence(value: Any) -> bool:
 
 def axis_indices(axis: Any, rank: int) -> tuple[int, ...]:
     """The axes that `axis` names; `None` names them all."""
-    return tuple(range(rank) if axis is None else (axis_index(x, rank) for x in integers(axis)))
+    axes = tuple(range(rank) if axis is None else (axis_index(x, rank) for x in integers(axis)))
+    if len(set(axes)) < len(axes):
+        leave_to_numpy(f"the axes {axis} repeat")
+    return axes
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:
@@ -100,21 +128,41 @@ def writable(target: Any) -> ndarray:
 
 def check_cast(from_: DType, to: Any, casting: str) -> None:
     """Refuses a cast that breaks the rule `casting`."""
+    if casting not in _CASTINGS:
+        leave_to_numpy(f"it has no rule of casting named {casting!r}")
     if from_ != to and not can_cast(from_, to, casting):
-        raise TypeError(f"cannot cast {from_} to {to} under the rule '{casting}'")
+        leave_to_numpy(f"cannot cast {from_} to {to} under the rule '{casting}'")
 
 
-def store(out: Any, result: ndarray, casting: str = "same_kind") -> ndarray:
-    """Gives `result`, or else writes it to `out`, which may be NumPy's, and gives that."""
+def store(out: Any, result: ndarray, casting: str = "safe") -> ndarray:
+    """Gives `result`, or else writes it to `out`, which may be NumPy's, and gives that.
+
+    Each of NumPy's functions has its own way with an `out` of another shape or a narrower dtype.
+    """
     if out is None:
         return result
-    if isinstance(out, tuple):
-        (only,) = out
-        return store(only, result, casting)
     if not isinstance(out, numpy.ndarray):
-        raise TypeError(f"out must be an array, not a {type(out).__name__}")
+        leave_to_numpy(f"out must be an array, not a {type(out).__name__}")
     if out.shape != result.shape:
         leave_to_numpy(f"out has the shape {out.shape}, but the result has {result.shape}")
     check_cast(result.dtype, out.dtype, casting)
     out[...] = result
     return out  # type: ignore[no-any-return]
+
+
+def laid_out_like(prototype: ndarray, new: ndarray) -> ndarray:
+    """`new`, in columns if `prototype` is, and otherwise in rows."""
+    return core.asarray(new, order="F" if prototype.ndim > 1 and prototype.flags.fnc else "C")
+
+
+def is_known(condition: Any) -> bool:
+    """Whether `condition` is true and already computed. No warning is worth an evaluation."""
+    return type(condition) in (bool, numpy.bool) and bool(condition)
+
+
+def warn_of(trouble: str, category: type[Warning] = RuntimeWarning) -> None:
+    """Gives one of NumPy's warnings, at the line that called a function of this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(trouble, category, stacklevel=level)

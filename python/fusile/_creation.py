@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-import operator
 import sys
 from collections.abc import Callable
 from typing import Any
 
+import numpy
+
 from . import _core as core
-from ._common import as_array, as_arrays, integers, is_weak, positions
+from ._common import UNSET, as_array, as_arrays, as_operands, device_of, integer, integers, is_weak
 from ._core import ndarray
-from ._fallback import committed, natively, numpy_function
+from ._dtypes import kind_of
+from ._fallback import committed, lacks, leave_to_numpy, natively, numpy_function
 
 __all__ = [
     "array", "asarray", "asanyarray", "ascontiguousarray", "asfortranarray", "astype", "copy",
@@ -35,8 +37,16 @@ def array(
     device: _Device = None,
 ) -> ndarray:
     """A new array with the elements of `object`, and at least `ndmin` axes."""
+    if not 0 <= integer(ndmin) <= 32:
+        leave_to_numpy(f"an array cannot have {ndmin} axes")
+    if subok and _is_subclass(object):
+        leave_to_numpy("a subclass stays NumPy's")
     made = core.array(object, dtype, device=device, copy=copy, order=order or "K")
     return made[(None,) * (ndmin - made.ndim)] if ndmin > made.ndim else made
+
+
+def _is_subclass(value: Any) -> bool:
+    return isinstance(value, numpy.ndarray) and type(value) not in (ndarray, numpy.ndarray)
 
 
 @natively(core.asarray)
@@ -48,7 +58,7 @@ def asarray(
     device: _Device = None,
     copy: bool | None = None,
 ) -> ndarray:
-    """An array with the elements of `a`. It shares the memory of an array that needs no conversion."""
+    """An array with the elements of `a`. It shares the memory of one that needs no conversion."""
     return core.asarray(a, dtype, device=device, copy=copy, order=order or "K")
 
 
@@ -133,7 +143,15 @@ def full_like(
 def _like(a: Any, fill_value: Any, dtype: Any, order: Any, shape: Any, device: _Device) -> ndarray:
     like = as_array(a)
     if shape is not None:
-        like = core.empty(shape, like.dtype, device=like.device)
+        extents = integers(shape)
+        # The axes from the slowest to the fastest: those of `a` if it has as many.
+        axes = [*range(len(extents))]
+        if order in ("A", "a"):
+            order = "F" if like.flags.fnc else "C"
+        elif len(axes) == like.ndim and not like.flags.c_contiguous:
+            axes.sort(key=lambda axis: -(axis if like.flags.fnc else abs(like.strides[axis])))
+        like = core.empty([extents[axis] for axis in axes], like.dtype, device=like.device)
+        like = core.moveaxis(like, range(len(axes)), axes)
     return core.full_like(like, fill_value, dtype, order or "K", device=device)
 
 
@@ -181,9 +199,12 @@ def empty_like(
 
 @natively(core.arange)
 def arange(
-    start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: _Device = None
+    start: Any = 0, stop: Any = UNSET, step: Any = 1, dtype: Any = None, *, device: _Device = None
 ) -> ndarray:
     """The values from `start` up to but not including `stop`, `step` apart."""
+    if stop is UNSET:
+        # The native form takes a lone positional end, so this is a lone `start=`, or nothing.
+        leave_to_numpy("it needs a stop")
     return core.arange(start, stop, step, dtype, device=device)
 
 
@@ -200,24 +221,36 @@ def linspace(
     device: _Device = None,
 ) -> Any:
     """`num` evenly spaced values from `start` to `stop`, and with `retstep` their spacing."""
-    start, stop = (end if is_weak(end) else as_array(end) for end in (start, stop))
-    intervals = operator.index(num) - bool(endpoint)
-    if all(is_weak(end) or end.ndim == 0 for end in (start, stop)):
-        values = core.linspace(start, stop, num, bool(endpoint), dtype=dtype, device=device)
-    elif num < 0:
-        raise ValueError(f"linspace: an extent cannot be {num}")
+    start, stop = as_operands(start, stop)
+    num, endpoint, natural = integer(num), bool(endpoint), core.result_type(start, stop, 1.0)
+    intervals = num - endpoint
+    if num < 0:
+        leave_to_numpy(f"an extent cannot be {num}")
+    is_line = axis in (0, -1) and all(is_weak(end) or end.ndim == 0 for end in (start, stop))
+    # The native form counts in `float64`. NumPy counts in the ends' dtype, but has no `bfloat16`.
+    if is_line and (natural == core.float64 or natural.kind == "V"):
+        values = core.linspace(start, stop, num, endpoint, dtype=dtype, device=device)
     else:
-        span = core.subtract(stop * 1.0, start)
-        counts = positions(num, span).astype(span.dtype).reshape(num, *[1] * span.ndim)
-        values = counts * (span / max(intervals, 1)) + start
+        home = device or device_of(start, stop)
+        first, last = (core.asarray(end, natural, device=home) for end in (start, stop))
+        values = _ramp(first, last, num, max(intervals, 1))
         if endpoint and num > 1:
-            values[-1] = stop
+            values[-1] = last
         if dtype is not None and core.result_type(dtype).kind in "iu":
             values = core.floor(values)
-        values = core.asarray(core.moveaxis(values, 0, axis), dtype, device=device)
+        values = core.asarray(core.moveaxis(values, 0, axis), dtype)
     if not retstep:
         return values
-    return values, core.subtract(stop * 1.0, start) / intervals if intervals > 0 else math.nan
+    span = core.subtract(stop, start, dtype=natural)
+    return values, core.divide(span, intervals) if intervals > 0 else math.nan
+
+
+def _ramp(first: ndarray, last: ndarray, count: int, intervals: int) -> ndarray:
+    span = core.subtract(last, first)
+    numbers = core.arange(count, device=first.device).astype(first.dtype)
+    numbers, step = numbers.reshape(count, *[1] * span.ndim), core.divide(span, intervals)
+    # A span so small that its step is zero must be divided last.
+    return core.where(core.any(step == 0), numbers / intervals * span, numbers * step) + first
 
 
 @numpy_function
@@ -226,29 +259,34 @@ def logspace(
     stop: Any,
     num: int = 50,
     endpoint: bool = True,
-    base: float = 10.0,
+    base: Any = 10.0,
     dtype: Any = None,
     axis: int = 0,
 ) -> ndarray:
     """`base` to the powers that `linspace` gives."""
-    powers = linspace(start, stop, num, endpoint, axis=axis)
-    return core.asarray(core.pow(float(base), powers), dtype)
+    if not is_weak(base) and as_array(base).ndim:
+        lacks("several bases")
+    return core.asarray(core.pow(base, linspace(start, stop, num, endpoint, axis=axis)), dtype)
 
 
 @numpy_function
 def geomspace(
-    start: float, stop: float, num: int = 50, endpoint: bool = True, dtype: Any = None
+    start: Any, stop: Any, num: int = 50, endpoint: bool = True, dtype: Any = None, axis: int = 0
 ) -> ndarray:
     """`num` values from `start` to `stop`, each a constant multiple of the one before."""
-    start, stop = float(start), float(stop)
-    if start == 0 or stop == 0:
-        raise ValueError("geomspace: a geometric sequence cannot include zero")
-    sign = math.copysign(1, start)
-    values = sign * logspace(core.log10(sign * start), core.log10(sign * stop), num, endpoint)
-    values[:1] = start
+    first, last = as_arrays(start, stop)
+    natural = core.result_type(first, last, core.float64 if dtype is None else dtype, 1.0)
+    if kind_of(natural) == "c":
+        lacks("complex sequences")
+    if core.any((first == 0) | (last == 0)):
+        leave_to_numpy("a geometric sequence cannot include zero")
+    sign = core.sign(first.astype(natural))
+    first, last = (core.multiply(end, sign, dtype=natural) for end in (first, last))
+    values = logspace(core.log10(first), core.log10(last), num, endpoint)
+    values[:1] = first
     if endpoint and num > 1:
-        values[-1] = stop
-    return core.asarray(values, dtype)
+        values[-1] = last
+    return core.asarray(core.moveaxis(values * sign, 0, axis), dtype)
 
 
 @numpy_function
@@ -262,9 +300,11 @@ def eye(
     device: _Device = None,
 ) -> ndarray:
     """A matrix with ones on the diagonal `k` above the main one, and zeros elsewhere."""
-    nearest = min(max(operator.index(k), -sys.maxsize), sys.maxsize)
+    nearest = min(max(integer(k), -sys.maxsize), sys.maxsize)
     matrix = core.eye(N, M, nearest, dtype, device=device)
-    return matrix if order == "C" else matrix.copy(order)
+    if order not in ("C", "F"):
+        leave_to_numpy(f"the order must be 'C' or 'F', not {order!r}")
+    return core.asarray(matrix, order=order)
 
 
 @numpy_function
@@ -279,7 +319,7 @@ def meshgrid(
 ) -> tuple[ndarray, ...]:
     """Each vector along its own axis of the grid that they span. "xy" exchanges the first two."""
     if indexing not in ("xy", "ij"):
-        raise ValueError(f"meshgrid: indexing must be 'xy' or 'ij', not '{indexing}'")
+        leave_to_numpy(f"indexing must be 'xy' or 'ij', not '{indexing}'")
     axes = [*range(len(xi))]
     if indexing == "xy":
         axes[:2] = axes[1::-1]
@@ -292,7 +332,9 @@ def meshgrid(
 @numpy_function
 def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
     """For each axis of a grid of this shape, every element's position along it."""
-    shape = integers(dimensions)
+    shape = integers(tuple(dimensions))
+    if min(shape, default=0) < 0:
+        leave_to_numpy(f"the extents {shape} cannot be negative")
     grids = meshgrid(*(core.arange(n, dtype=dtype) for n in shape), sparse=sparse, indexing="ij")
     return grids if sparse else core.stack(grids) if grids else core.empty(0, dtype)
 
@@ -302,15 +344,16 @@ def fromfunction(
     function: Callable[..., Any], shape: Any, *, dtype: Any = float, **keywords: Any
 ) -> Any:
     """`function` of the `indices` of a grid of this shape."""
-    lines = (core.arange(n, dtype=dtype) for n in integers(shape))
-    grids = meshgrid(*lines, indexing="ij")
+    if "like" in keywords:
+        leave_to_numpy("`like` names the library to use")
+    grids = meshgrid(*indices(shape, dtype, sparse=True), indexing="ij")
     with committed():
         return function(*grids, **keywords)
 
 
 def _window(length: int, shape: Callable[[ndarray], ndarray]) -> ndarray:
     """`shape` of `length` points from -1 to 1."""
-    if length < 2:
+    if (length := integer(length)) < 2:
         return core.ones(max(length, 0))
     return shape(core.arange(1.0 - length, length, 2) / (length - 1))
 

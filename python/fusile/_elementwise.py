@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _core as core
-from ._common import as_array, as_arrays, as_operands, device_of, inexact, is_weak, like, store
+from ._common import (
+    UNSET,
+    as_array,
+    as_arrays,
+    as_operands,
+    check_cast,
+    device_of,
+    integer,
+    is_weak,
+    like,
+    store,
+    warn_of,
+)
 from ._core import ndarray, ufunc
 from ._dtypes import finfo, kind_of
-from ._fallback import committed, lacks, natively, numpy_function
+from ._fallback import committed, lacks, leave_to_numpy, natively, numpy_function
 
 __all__ = [
     "absolute", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
@@ -51,7 +64,7 @@ def _as_in(function: ufunc, x1: Any, x2: Any) -> list[Any]:
 def _real_float(x: Any) -> Any:
     x = as_array(x)
     if x.dtype.kind == "c":
-        raise TypeError(f"this function needs real numbers, not {x.dtype}")
+        leave_to_numpy(f"it needs real numbers, not {x.dtype}")
     return _at_least_half(x)
 
 
@@ -76,10 +89,10 @@ def exp2(x: Any) -> Any:
 def cbrt(x: Any) -> Any:
     """The real cube root."""
     x = _real_float(x)
-    size = abs(x).astype(core.result_type(x, core.float32))
+    size = core.abs(x).astype(core.result_type(x, core.float32))
     # A third is not a float, and one step of Newton's method removes the error that this makes.
-    root = size ** (1 / 3)
-    refined = root - (root - size / (root * root)) / 3
+    root = core.pow(size, 1 / 3)
+    refined = root - core.subtract(root, core.divide(size, root * root)) / 3
     return core.copysign(core.where(core.isnan(refined), root, refined).astype(x.dtype), x)
 
 
@@ -143,8 +156,8 @@ def fmod(x1: Any, x2: Any) -> Any:
     x1, x2 = _as_in(core.remainder, x1, x2)
     floored = core.remainder(x1, x2)
     if kind_of(floored) == "f":
-        return core.copysign(abs(x1) % abs(x2), x1)
-    return _choose((floored != 0) & ((x1 < 0) != (x2 < 0)), floored - x2, floored)
+        return core.copysign(core.remainder(abs(x1), abs(x2)), x1)
+    return _choose((floored != 0) & ((x1 < 0) != (x2 < 0)), core.subtract(floored, x2), floored)
 
 
 @_composed
@@ -158,7 +171,9 @@ def heaviside(x1: Any, x2: Any) -> Any:
 def logaddexp2(x1: Any, x2: Any) -> Any:
     """`log2(2**x1 + 2**x2)`, without overflow."""
     x1, x2 = _as_in(core.copysign, x1, x2)
-    unequal = core.maximum(x1, x2) + core.log1p(2 ** -abs(x1 - x2)) * math.log2(math.e)
+    unequal = core.maximum(x1, x2) + core.log1p(2 ** -abs(core.subtract(x1, x2))) * math.log2(
+        math.e
+    )
     return _choose(x1 == x2, x1 + 1, unequal)
 
 
@@ -173,22 +188,24 @@ def modf(x: Any, /) -> tuple[ndarray, ndarray]:
     """The fractional and the whole part, each with the sign of `x`."""
     x = _real_float(x)
     whole = core.trunc(x)
-    return core.copysign(core.where(core.isinf(x), 0, x - whole), x), whole
+    return core.copysign(core.where(core.isinf(x), 0, core.subtract(x, whole)), x), whole
 
 
 @numpy_function
 def round(a: Any, decimals: int = 0, out: Any = None) -> ndarray:
     """Each element rounded to so many `decimals`, with ties going to the even one."""
-    a = as_array(a)
+    a, decimals = as_array(a), integer(decimals)
+    if a.dtype.kind == "b" and decimals or abs(decimals) > 308:
+        leave_to_numpy(f"{a.dtype} cannot be rounded to {decimals} decimals")
     if decimals == 0 or (decimals > 0 and a.dtype.kind in "iu"):
-        return store(out, core.round(a))
+        return store(out, core.round(a), "no")
     if a.dtype.kind == "c":
         rounded = a.copy("K") if a.ndim else core.array(a)
         rounded.real, rounded.imag = round(a.real, decimals), round(a.imag, decimals)
-        return store(out, rounded if a.ndim else rounded[()])
+        return store(out, rounded if a.ndim else rounded[()], "no")
     scale = 10.0 ** abs(decimals)
     rounded = core.round(a * scale) / scale if decimals > 0 else core.round(a / scale) * scale
-    return store(out, rounded.astype(a.dtype))
+    return store(out, rounded.astype(a.dtype), "no")
 
 
 around = round
@@ -197,7 +214,7 @@ around = round
 @numpy_function
 def fix(x: Any, out: Any = None) -> ndarray:
     """Each element rounded toward zero."""
-    return store(out, core.trunc(x))
+    return core.trunc(x, out=out)
 
 
 @numpy_function
@@ -211,23 +228,25 @@ def angle(z: Any, deg: bool = False) -> ndarray:
 @numpy_function
 def sinc(x: Any) -> ndarray:
     """`sin(pi x) / (pi x)`, and 1 at 0."""
-    turned = inexact(x) * math.pi
-    return _choose(turned == 0, 1, core.sin(turned) / turned)
+    turned = core.multiply(as_array(x), math.pi)
+    return _choose(turned == 0, 1, core.divide(core.sin(turned), turned))
 
 
 @numpy_function
 def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = math.tau) -> ndarray:
     """`p` with multiples of `period` added, so that no step exceeds `discont` or half of it."""
-    if kind_of(core.result_type(as_array(p), period)) != "f":
-        lacks("integer periods")
-    phases, half = core.moveaxis(inexact(p), axis, -1), period / 2
+    p, period = as_operands(as_array(p), period)
+    dtype = core.result_type(p, period)
+    if kind_of(dtype) != "f" or kind_of(p) in "bu" or p.size == 0 or getattr(period, "ndim", 0):
+        lacks("integer periods, and unsigned or empty phases")
+    phases, half = core.moveaxis(p, axis, -1), period / 2
     steps = core._diff(phases, 1, -1)
     shortest = (steps + half) % period - half
     shortest = core.where((shortest == -half) & (steps > 0), half, shortest)
     jumps = core.where(abs(steps) < (half if discont is None else discont), 0, shortest - steps)
-    return core.moveaxis(
-        phases + core.cumulative_sum(jumps, axis=-1, include_initial=True), -1, axis
-    )
+    result = core.array(phases, dtype)
+    result[..., 1:] += core.cumulative_sum(jumps, axis=-1)
+    return core.moveaxis(result, -1, axis)
 
 
 @numpy_function
@@ -235,12 +254,15 @@ def nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> ndarray:
     """`x` with `nan` for NaN, and for each infinity a given number or the dtype's limit."""
-    result = core.array(x) if copy else core.asarray(x)
+    result = core.array(x, copy=copy)
     if kind_of(result) in "fc":
+        for given in as_operands(*(x for x in (nan, posinf, neginf) if x is not None)):
+            check_cast(core.result_type(given), result.real.dtype, "same_kind")
         limits = finfo(result)
         for part in [result.real, result.imag] if result.dtype.kind == "c" else [result]:
-            finite = core.where(part == math.inf, limits.max if posinf is None else posinf, part)
-            finite = core.where(part == -math.inf, limits.min if neginf is None else neginf, finite)
+            high = float(limits.max) if posinf is None else posinf
+            low = float(limits.min) if neginf is None else neginf
+            finite = core.where(part == -math.inf, low, core.where(part == math.inf, high, part))
             part[...] = core.where(core.isnan(part), nan, finite)
     return result if result.ndim else result[()]
 
@@ -260,7 +282,7 @@ def isneginf(x: Any, out: Any = None) -> ndarray:
 @numpy_function
 def isreal(x: Any) -> ndarray:
     """Whether each element's imaginary part is zero."""
-    return core.imag(x) == 0
+    return (x.imag if is_weak(x) else core.imag(x)) == 0  # type: ignore[no-any-return]
 
 
 @numpy_function
@@ -273,6 +295,8 @@ def iscomplex(x: Any) -> ndarray:
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> ndarray:
     """Whether each element of `a` is within `atol + rtol * abs(b)` of that of `b`."""
     a, b = as_operands(a, b)
+    if not all(math.isfinite(x) for x in (rtol, atol) if isinstance(x, float)):
+        warn_of(f"One of rtol or atol is not valid, atol: {atol}, rtol: {rtol}")
     if is_weak(a) != is_weak(b):
         dtype, device = core.result_type(a, b, 1.0), device_of(a, b)
         a, b = (core.asarray(x, dtype, device=device) if is_weak(x) else x for x in (a, b))
@@ -304,40 +328,48 @@ def array_equiv(a1: Any, a2: Any) -> bool:
 
 
 @natively(core.where)
-def where(condition: Any, x1: Any = ..., x2: Any = ..., /) -> Any:
-    """`x1` where `condition` is true, and `x2` elsewhere. With neither, it is `nonzero`."""
-    if x1 is not ... and x2 is ...:
-        raise ValueError("where: give both choices, or neither")
-    return core.nonzero(condition) if x1 is ... else core.where(condition, x1, x2)
+def where(condition: Any, x: Any = UNSET, y: Any = UNSET, /) -> Any:
+    """`x` where `condition` is true, and `y` elsewhere. With neither, it is `nonzero`."""
+    if x is not UNSET and y is UNSET:
+        leave_to_numpy("give both choices, or neither")
+    return core.nonzero(condition) if x is UNSET else core.where(condition, x, y)
 
 
 @natively(core.clip)
 def clip(
     a: Any,
-    min: Any = None,
-    max: Any = None,
+    a_min: Any = UNSET,
+    a_max: Any = UNSET,
     out: Any = None,
     *,
-    a_min: Any = None,
-    a_max: Any = None,
+    min: Any = UNSET,
+    max: Any = UNSET,
 ) -> ndarray:
-    """The elements of `a`, limited to the range from `min` to `max`, or `a_min` to `a_max`."""
-    return store(out, core.clip(a, a_min if min is None else min, a_max if max is None else max))
+    """The elements of `a`, limited to the range from `a_min` to `a_max`, or `min` to `max`."""
+    if a_min is UNSET and a_max is UNSET:
+        a_min, a_max = (None if bound is UNSET else bound for bound in (min, max))
+    elif a_min is UNSET or a_max is UNSET or min is not UNSET or max is not UNSET:
+        leave_to_numpy("give both a_min and a_max, or else min or max by name")
+    return store(out, core.clip(a, a_min, a_max), "same_kind")
+
+
+# The Array API standard looks for its own names in these places.
+clip.__signature__ = inspect.signature(lambda a, min=None, max=None, out=None: None)  # type: ignore[attr-defined]
 
 
 @numpy_function
 def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> ndarray:
     """At each position, the choice of the first condition that holds, or else `default`."""
     if len(condlist) != len(choicelist) or len(condlist) == 0:
-        raise ValueError("select: needs at least one condition, and a choice for each")
+        leave_to_numpy("it needs at least one condition, and a choice for each")
     conditions = as_arrays(*condlist)
     if any(condition.dtype != core.bool for condition in conditions):
-        raise TypeError("select: the conditions must be arrays of bools")
+        leave_to_numpy("the conditions must be arrays of bools")
     _, *choices = as_operands(conditions[0], *choicelist, default)
     result = core.asarray(choices[-1], core.result_type(*choices), device=conditions[0].device)
     for condition, choice in zip(conditions[::-1], choices[-2::-1], strict=True):
         result = core.where(condition, choice, result)
-    return result
+    return core.asarray(result, order="C")
 
 
 @numpy_function
@@ -346,13 +378,19 @@ def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: 
     x, *conditions = (
         as_arrays(x, *condlist) if isinstance(condlist, list) else as_arrays(x, condlist)
     )
-    if x.ndim == 0 or any(condition.shape != x.shape for condition in conditions):
+    if x.ndim == 0 or not conditions or any(condition.shape != x.shape for condition in conditions):
         lacks("conditions of another shape than the array's")
     masks = [condition.astype(core.bool) for condition in conditions]
     if len(funclist) == len(masks) + 1:
         masks.append(~core.any(core.stack(masks), 0))
+    if len(funclist) != len(masks):
+        leave_to_numpy(f"{len(funclist)} functions do not suit {len(masks)} conditions")
     result = core.zeros_like(x)
     with committed():
         for mask, piece in zip(masks, funclist, strict=True):
-            result[mask] = piece(x[mask], *args, **kw) if callable(piece) else piece
+            if not callable(piece):
+                result[mask] = piece
+            # A function may fail on no elements, as one that takes their maximum does.
+            elif (chosen := x[mask]).size:
+                result[mask] = piece(chosen, *args, **kw)
     return result

@@ -2,55 +2,103 @@
 
 from __future__ import annotations
 
+import abc
+import math
+import re
 from typing import Any
 
+from numpy import index_exp, s_
+
 from . import _core as core
-from ._common import as_arrays, as_operands, device_of
+from ._common import as_arrays, as_operands, device_of, is_weak
 from ._core import ndarray
 from ._creation import array, meshgrid
-from ._fallback import numpy_function
+from ._fallback import lacks, leave_to_numpy, numpy_function, publish
 
 __all__ = ["mgrid", "ogrid", "r_", "c_", "s_", "index_exp", "ix_"]
 
 
+class _Indexed(abc.ABC):
+    """Fusile's version of NumPy's object of this name, which takes the keys that it cannot."""
+
+    def __init__(self, name: str) -> None:
+        self._index = publish(self._make, [self._make], f"numpy.{name}.__getitem__")
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._index(key)
+
+    @abc.abstractmethod
+    def _make(self, key: Any) -> Any: ...
+
+
+def _numbers(key: Any) -> tuple[Any, Any, Any]:
+    """A slice's start, stop and step, as Python's numbers."""
+    if not isinstance(key, slice) or key.stop is None:
+        leave_to_numpy("it needs slices that have a stop")
+    given = 0 if key.start is None else key.start, key.stop, 1 if key.step is None else key.step
+    if not all(is_weak(x) or x.ndim == 0 and x.dtype.char in "lqdD" for x in as_operands(*given)):
+        lacks("slices of narrow numbers")
+    start, stop, step = (x if is_weak(x) else x.item() for x in given)
+    if step == 0 or complex in (type(start), type(stop)):
+        leave_to_numpy("a slice needs real ends, and a step other than zero")
+    return start, stop, step
+
+
 def _range(key: slice, device: str | None = None) -> ndarray:
     """A slice's values. An imaginary step is their number, and then the stop is the last."""
-    start, step = key.start or 0, 1 if key.step is None else key.step
+    start, stop, step = _numbers(key)
     if isinstance(step, complex):
-        return core.linspace(start, key.stop, int(abs(step)), device=device)
-    return core.arange(start, key.stop, step, device=device)
+        return core.linspace(start, stop, int(abs(step)), device=device)
+    return core.arange(start, stop, step, device=device)
 
 
-class _Grid:
+def _grid_line(key: slice) -> ndarray:
+    """`_range`, rounded as in NumPy's grids, which multiply out every value."""
+    start, stop, step = _numbers(key)
+    if isinstance(step, complex):
+        count = int(abs(step))
+        step = (stop - start) / (count - 1) if count != 1 else 1.0
+    elif (count := math.ceil((stop - start) / step)) < 0:
+        leave_to_numpy("a slice steps away from its stop")
+    return core.arange(count, dtype=core.result_type(start, stop, step, 0)) * step + start
+
+
+class _Grid(_Indexed):
     """Indexed by slices, gives each one's values along its own axis of the grid that they span."""
 
-    def __init__(self, sparse: bool) -> None:
-        self._sparse = sparse
+    def __init__(self, name: str, sparse: bool) -> None:
+        super().__init__(name)
+        self.sparse = sparse
 
-    def __getitem__(self, key: slice | tuple[slice, ...]) -> Any:
-        if isinstance(key, slice):
-            return _range(key)
-        lines = [_range(one) for one in key]
+    def _make(self, key: Any) -> Any:
+        if not isinstance(key, tuple) or not key:
+            return _grid_line(key) if isinstance(_numbers(key)[2], complex) else _range(key)
+        lines = [_grid_line(one) for one in key]
         dtype = core.result_type(*lines)
-        grids = meshgrid(*(x.astype(dtype) for x in lines), sparse=self._sparse, indexing="ij")
-        return grids if self._sparse else core.stack(grids)
+        grids = meshgrid(*(x.astype(dtype) for x in lines), sparse=self.sparse, indexing="ij")
+        return grids if self.sparse else core.stack(grids)
 
 
-class _Joiner:
+class _Joiner(_Indexed):
     """Indexed by arrays, numbers and slices, joins them.
 
     A leading string "axis,rank,place" says along which axis, how many axes each gets, and where its
     own go among those.
     """
 
-    def __init__(self, *settings: int) -> None:
+    def __init__(self, name: str, *settings: int) -> None:
+        super().__init__(name)
         self._settings = settings
 
-    def __getitem__(self, key: Any) -> ndarray:
+    def _make(self, key: Any) -> ndarray:
         items, settings = list(key) if isinstance(key, tuple) else [key], self._settings
         if items and isinstance(items[0], str):
+            if not re.fullmatch(r"-?\d+(, ?-?\d+){0,2}", items[0]):
+                leave_to_numpy("only NumPy makes matrices")
             given = [int(field) for field in items.pop(0).split(",")]
             settings = (*given, *settings[len(given) :])
+        if not items:
+            leave_to_numpy("it has nothing to join")
         axis, rank, place = settings
         device = device_of(*items)
         items = as_operands(*(_range(x, device) if isinstance(x, slice) else x for x in items))
@@ -64,19 +112,8 @@ class _Joiner:
         return core.concat(parts, axis)
 
 
-class _Key:
-    """Gives back what it is indexed by."""
-
-    def __init__(self, as_tuple: bool) -> None:
-        self._as_tuple = as_tuple
-
-    def __getitem__(self, key: Any) -> Any:
-        return (key,) if self._as_tuple and not isinstance(key, tuple) else key
-
-
-mgrid, ogrid = _Grid(sparse=False), _Grid(sparse=True)
-r_, c_ = _Joiner(0, 1, -1), _Joiner(-1, 2, 0)
-s_, index_exp = _Key(as_tuple=False), _Key(as_tuple=True)
+mgrid, ogrid = _Grid("mgrid", sparse=False), _Grid("ogrid", sparse=True)
+r_, c_ = _Joiner("r_", 0, 1, -1), _Joiner("c_", -1, 2, 0)
 
 
 @numpy_function
@@ -84,6 +121,11 @@ def ix_(*args: Any) -> tuple[ndarray, ...]:
     """The key that selects every combination of these vectors' positions."""
     lines = as_arrays(*args)
     if any(line.ndim != 1 for line in lines):
-        raise ValueError("ix_: each index must have one axis")
-    lines = [core.flatnonzero(x) if x.dtype == core.bool or x.size == 0 else x for x in lines]
-    return meshgrid(*lines, sparse=True, indexing="ij")
+        leave_to_numpy("each index must have one axis")
+    lines = [
+        core.flatnonzero(x)
+        if x.dtype == core.bool or not (x.size or hasattr(given, "dtype"))
+        else x
+        for x, given in zip(lines, args, strict=True)
+    ]
+    return meshgrid(*lines, copy=False, sparse=True, indexing="ij")

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-import itertools
 import math
+import sys
 from collections.abc import Iterator
 from typing import Any
+
+import numpy
+from numpy import ndindex
 
 from . import _core as core
 from ._common import (
     as_array,
     as_arrays,
+    as_operands,
     axis_index,
     check_cast,
     integers,
@@ -19,8 +23,8 @@ from ._common import (
     store,
     writable,
 )
-from ._core import ndarray
-from ._fallback import natively, numpy_function
+from ._core import Array, ndarray
+from ._fallback import leave_to_numpy, natively, numpy_function
 from ._joining import resize
 
 __all__ = [
@@ -30,12 +34,14 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _confined(indices: Any, length: int, mode: str) -> Any:
+def _confined(indices: ndarray, length: int, mode: str) -> ndarray:
     """`indices` brought into range as `mode` says. With "raise", their use checks them."""
     if mode not in ("raise", "wrap", "clip"):
-        raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not '{mode}'")
+        leave_to_numpy(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
+    if indices.dtype.kind not in "biu" or length == 0:
+        leave_to_numpy("the indices must be integers, and the array must have elements")
     if mode == "raise":
-        return indices.astype(int) if getattr(indices, "dtype", None) == core.bool else indices
+        return indices.astype(int) if indices.dtype == core.bool else indices
     wide = core.astype(indices, core.int64)
     return wide % length if mode == "wrap" else core.clip(wide, 0, length - 1)
 
@@ -47,9 +53,7 @@ def take(
     """The slices of `a` at `indices` along `axis`, or else its elements at those flat positions."""
     a = as_array(a)
     length = a.size if axis is None else a.shape[axis_index(axis, a.ndim)]
-    if mode != "raise":
-        indices = as_arrays(a, indices)[1]
-    return store(out, core.take(a, _confined(indices, length, mode), axis))
+    return store(out, core.take(a, _confined(as_arrays(a, indices)[1], length, mode), axis), "no")
 
 
 @natively(core.take_along_axis)
@@ -64,13 +68,24 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Non
     core.put_along_axis(writable(arr), indices, values, axis)
 
 
+def _values_for(target: ndarray, values: Any, casting: str) -> ndarray:
+    """`values` in the dtype of `target`. Only those with a dtype must keep to `casting`."""
+    if isinstance(values, numpy.ndarray):
+        check_cast(values.dtype, target.dtype, casting)
+    return like(target, values)
+
+
 @numpy_function
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
     """Sets the elements of `a` at the flat positions `ind` to `v`, repeated as needed."""
     target, places = as_arrays(writable(a), ind)
-    values = like(target, v)
+    values = _values_for(target, v, "unsafe")
+    places = _confined(
+        places.ravel() if places.size or hasattr(ind, "dtype") else places.astype(int),
+        target.size,
+        mode,
+    )
     if places.size and values.size:
-        places = _confined(places.ravel(), target.size, mode)
         core.put_along_axis(target, places, resize(values, places.size), None)
 
 
@@ -78,16 +93,19 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
 def putmask(a: Any, /, mask: Any, values: Any) -> None:
     """Where `mask` is true, sets `a` to `values`, repeated to its size."""
     target = writable(a)
-    new = like(target, values)
+    new = _values_for(target, values, "safe")
+    chosen = core.reshape(core.astype(mask, bool), target.shape)
     if new.size:
-        chosen = core.reshape(core.astype(mask, bool), target.shape)
         core._assign_where(target, chosen, resize(new, target.shape))
 
 
 @numpy_function
 def place(arr: Any, mask: Any, vals: Any) -> None:
     """Sets the elements of `arr` where `mask` is true to `vals` in turn, repeated as needed."""
-    put(arr, core.flatnonzero(core.reshape(mask, writable(arr).shape)), vals)
+    values = _values_for(writable(arr), vals, "safe")
+    if values.size == 0:
+        leave_to_numpy("it has no values to place")
+    put(arr, core.flatnonzero(core.reshape(mask, arr.shape)), values)
 
 
 @numpy_function
@@ -95,9 +113,13 @@ def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) ->
     """Sets `dst` to `src`, broadcast to its shape, where `where` is true."""
     target = writable(dst)
     source = src if is_weak(src) else as_arrays(target, src)[1]
-    check_cast(
-        core.result_type(src, target) if is_weak(src) else source.dtype, target.dtype, casting
-    )
+    if is_weak(src) and casting not in ("same_kind", "unsafe"):
+        leave_to_numpy(f"it has no rule '{casting}' for Python's numbers")
+    own = core.result_type(src, target) if is_weak(src) else source.dtype
+    check_cast(own, target.dtype, casting)
+    if not is_weak(src) and source.ndim == 0:
+        # It wraps as an array does, where an assignment would check its range.
+        source = like(target, source)
     if where is True:
         target[...] = source
     else:
@@ -107,11 +129,18 @@ def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) ->
 @numpy_function
 def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> ndarray:
     """At each position, the element of the choice that `a` names."""
-    index, *options = core.broadcast_arrays(*as_arrays(a, *choices))
+    if not isinstance(choices, list | tuple | numpy.ndarray) or not 0 < len(choices) < 64:
+        leave_to_numpy("it needs a sequence of 1 to 63 choices")
+    index, *options = as_operands(a, *choices)
+    index, dtype = as_arrays(index, *options)[0], core.result_type(*options)
+    if not numpy.can_cast(index.dtype, numpy.intp):
+        leave_to_numpy(f"it cannot index with {index.dtype}")
+    options = [core.asarray(option, dtype, device=index.device) for option in options]
+    index, *options = core.broadcast_arrays(index, *options)
     if mode == "raise" and core.any((index < 0) | (index >= len(options))):
-        raise ValueError(f"choose: an index is not among the {len(options)} choices")
+        leave_to_numpy(f"an index is not among the {len(options)} choices")
     index = _confined(index, len(options), mode)
-    return store(out, core.take_along_axis(core.stack(options), index[None], 0)[0])
+    return store(out, core.take_along_axis(core.stack(options), index[None], 0)[0].copy(), "no")
 
 
 @numpy_function
@@ -119,8 +148,8 @@ def compress(condition: Any, a: Any, axis: int | None = None, out: Any = None) -
     """The slices of `a` along `axis`, or else its elements, for which `condition` is true."""
     flags, values = as_arrays(condition, a)
     if flags.ndim != 1:
-        raise ValueError("compress: the condition must have one axis")
-    return store(out, core.take(values, core.flatnonzero(flags), axis))
+        leave_to_numpy("the condition must have one axis")
+    return store(out, core.take(values, core.flatnonzero(flags), axis), "no")
 
 
 @numpy_function
@@ -145,21 +174,23 @@ def flatnonzero(a: Any) -> ndarray:
 def argwhere(a: Any) -> ndarray:
     """The index of each non-zero element of `a`, as a row."""
     a = as_array(a)
-    return core.stack(core.nonzero(a), 1) if a.ndim else argwhere(a[None])[:, :0]
+    return core.stack(core.nonzero(a)).T if a.ndim else argwhere(a[None])[:, :0]
 
 
 def _strides(shape: tuple[int, ...], order: str) -> list[int]:
     if order not in ("C", "F"):
-        raise ValueError(f"order must be 'C' or 'F', not '{order}'")
+        leave_to_numpy(f"order must be 'C' or 'F', not {order!r}")
+    if not shape or min(shape) <= 0 or math.prod(shape) > sys.maxsize:
+        leave_to_numpy(f"no element of the shape {shape} has a position")
     return [math.prod(shape[:k] if order == "F" else shape[k + 1 :]) for k in range(len(shape))]
 
 
-def _checked(name: str, indices: Any, length: int) -> ndarray:
+def _checked(indices: Any, length: int) -> ndarray:
     found = as_array(indices)
     if found.dtype.kind not in "biu":
-        raise TypeError(f"{name}: the indices must be integers")
+        leave_to_numpy("the indices must be integers")
     if core.any((found < 0) | (found >= length)):
-        raise ValueError(f"{name}: an index is out of range for {length} elements")
+        leave_to_numpy(f"an index is out of range for {length} elements")
     return found.astype(core.int64)
 
 
@@ -167,7 +198,7 @@ def _checked(name: str, indices: Any, length: int) -> ndarray:
 def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[ndarray, ...]:
     """For each axis of `shape`, the positions along it of these flat positions."""
     extents = integers(shape)
-    flat = _checked("unravel_index", indices, math.prod(extents))
+    flat = _checked(indices, math.prod(extents))
     return tuple(flat // by % n for by, n in zip(_strides(extents, order), extents, strict=True))
 
 
@@ -177,20 +208,18 @@ def ravel_multi_index(
 ) -> ndarray:
     """The inverse of `unravel_index`."""
     extents = integers(dims)
-    modes = [mode] * len(extents) if isinstance(mode, str) else mode
+    modes = mode if isinstance(mode, list | tuple) else [mode] * len(extents)
+    if not hasattr(multi_index, "__len__") or not len(multi_index) == len(modes) == len(extents):
+        leave_to_numpy(f"it needs an index and a mode for each axis of {extents}")
     flat: Any = 0
-    for at, n, how, by in zip(multi_index, extents, modes, _strides(extents, order), strict=True):
-        within = _checked("ravel_multi_index", at, n) if how == "raise" else _confined(at, n, how)
-        flat = flat + within * by
-    return as_array(flat)
+    lines, strides = as_arrays(*multi_index), _strides(extents, order)
+    for at, n, how, by in zip(lines, extents, modes, strides, strict=True):
+        flat = flat + (_checked(at, n) if how == "raise" else _confined(at, n, how)) * by
+    return flat  # type: ignore[no-any-return]
 
 
-def ndindex(*shape: Any) -> Iterator[tuple[int, ...]]:
-    """Each index of an array of this shape, in row-major order."""
-    return itertools.product(*map(range, integers(shape[0] if len(shape) == 1 else shape)))
-
-
-def ndenumerate(arr: Any) -> Iterator[tuple[tuple[int, ...], ndarray]]:
+def ndenumerate(arr: Any) -> Iterator[tuple[tuple[int, ...], Any]]:
     """Each index of `arr`, with its element."""
-    array = as_array(arr)
-    return zip(ndindex(array.shape), array.ravel(), strict=True)
+    if not isinstance(arr, Array):
+        return numpy.ndenumerate(arr)
+    return zip(ndindex(arr.shape), arr.flat, strict=True)

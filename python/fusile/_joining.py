@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import operator
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,16 +12,22 @@ from ._common import (
     along,
     as_array,
     as_arrays,
+    as_operands,
     axis_index,
     check_cast,
+    device_of,
+    integer,
     integers,
     is_sequence,
+    is_weak,
+    laid_out_like,
+    like,
     positions,
     store,
 )
 from ._core import ndarray
 from ._creation import array
-from ._fallback import lacks, natively, numpy_function
+from ._fallback import lacks, leave_to_numpy, natively, numpy_function
 from ._shapes import atleast_3d
 
 __all__ = [
@@ -32,13 +37,21 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _parts(arrays: Iterable[Any], dtype: Any, casting: str) -> list[ndarray]:
-    parts = as_arrays(*arrays)
-    if dtype is None:
+def _parts(
+    arrays: Any, dtype: Any = None, casting: str = "same_kind", out: Any = None
+) -> list[ndarray]:
+    """The arrays, cast to `dtype` or to that of `out` if there is either."""
+    if not hasattr(arrays, "__getitem__"):
+        raise TypeError("arrays to stack must be in a list or a tuple")
+    if out is not None and dtype is not None:
+        leave_to_numpy("give at most one of out and dtype")
+    parts, dtype = as_arrays(*arrays), getattr(out, "dtype", dtype)
+    if not parts or dtype is None and casting == "same_kind":
         return parts
+    dtype = core.result_type(*parts) if dtype is None else dtype
     for part in parts:
         check_cast(part.dtype, dtype, casting)
-    return [part.astype(dtype) for part in parts]
+    return [core.astype(part, dtype) for part in parts]
 
 
 @natively(core.concat)
@@ -52,7 +65,14 @@ def concatenate(
     casting: str = "same_kind",
 ) -> ndarray:
     """Joins arrays along `axis`, or else their flattened elements."""
-    return store(out, core.concat(_parts(arrays, dtype, casting), axis), casting)
+    if axis is None and isinstance(arrays, list | tuple) and any(map(is_weak, arrays)):
+        operands = as_operands(*arrays)
+        common = core.result_type(*operands)
+        arrays = [
+            core.asarray(x, common, device=device_of(*operands)) if is_weak(x) else x
+            for x in operands
+        ]
+    return store(out, core.concat(_parts(arrays, dtype, casting, out), axis))
 
 
 concat = concatenate
@@ -68,7 +88,7 @@ def stack(
     casting: str = "same_kind",
 ) -> ndarray:
     """Joins arrays of one shape along a new `axis`."""
-    return store(out, core.stack(_parts(arrays, dtype, casting), axis), casting)
+    return store(out, core.stack(_parts(arrays, dtype, casting, out), axis))
 
 
 @numpy_function
@@ -88,13 +108,13 @@ def vstack(tup: Iterable[Any], *, dtype: Any = None, casting: str = "same_kind")
 @numpy_function
 def dstack(tup: Iterable[Any]) -> ndarray:
     """Joins arrays along axis 2, after `atleast_3d`."""
-    return core.concat([atleast_3d(part) for part in as_arrays(*tup)], 2)
+    return core.concat([atleast_3d(part) for part in _parts(tup)], 2)
 
 
 @numpy_function
 def column_stack(tup: Iterable[Any]) -> ndarray:
     """Joins arrays along axis 1, each vector being a column."""
-    return core.concat([x.reshape(x.size, 1) if x.ndim < 2 else x for x in as_arrays(*tup)], 1)
+    return core.concat([x.reshape(x.size, 1) if x.ndim < 2 else x for x in _parts(tup)], 1)
 
 
 @numpy_function
@@ -103,10 +123,10 @@ def block(arrays: Any) -> ndarray:
 
     def depth(item: Any) -> int:
         if isinstance(item, tuple):
-            raise TypeError("block: only lists arrange blocks, not tuples")
+            leave_to_numpy("only lists arrange blocks, not tuples")
         depths = {depth(inner) + 1 for inner in item} if isinstance(item, list) else {0}
         if len(depths) != 1:
-            raise ValueError("block: the lists must be equally deep, and none can be empty")
+            leave_to_numpy("the lists must be equally deep, and none can be empty")
         return depths.pop()
 
     def blocks(item: Any) -> list[Any]:
@@ -119,12 +139,14 @@ def block(arrays: Any) -> ndarray:
 
     levels, parts = depth(arrays), as_arrays(*blocks(arrays))
     converted, rank = iter(parts), max(levels, *(part.ndim for part in parts))
-    return join(arrays, levels)
+    return join(arrays, levels) if levels else core.array(parts[0], order="C")
 
 
 @numpy_function
 def unstack(x: Any, /, *, axis: int = 0) -> tuple[ndarray, ...]:
     """The views of `x` at each position along `axis`."""
+    if as_array(x).ndim == 0:
+        leave_to_numpy("it needs an array with an axis")
     slices = core.moveaxis(x, axis, 0)
     return tuple(slices[at] for at in range(len(slices)))
 
@@ -137,7 +159,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[ndarr
     if not is_sequence(indices_or_sections):
         count = int(indices_or_sections)
         if count <= 0:
-            raise ValueError(f"array_split: cannot make {count} parts")
+            leave_to_numpy(f"cannot make {count} parts")
         each, extra = divmod(whole.shape[axis], count)
         lengths = [each + 1] * extra + [each] * (count - extra)
         cuts = list(itertools.accumulate(lengths[:-1]))
@@ -152,27 +174,33 @@ def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[ndarray]:
     whole = as_array(ary)
     if not is_sequence(indices_or_sections):
         count = int(indices_or_sections)
-        if count > 0 and whole.shape[axis_index(axis, whole.ndim)] % count:
-            raise ValueError(f"split: {count} parts cannot be equal. Use array_split.")
+        if count <= 0 or whole.shape[axis_index(axis, whole.ndim)] % indices_or_sections:
+            leave_to_numpy(f"{count} parts cannot be equal. Use array_split.")
     return array_split(whole, indices_or_sections, axis)
+
+
+def _with_axes(ary: Any, least: int) -> ndarray:
+    if (whole := as_array(ary)).ndim < least:
+        leave_to_numpy(f"it needs an array with at least {least} axes")
+    return whole
 
 
 @numpy_function
 def hsplit(ary: Any, indices_or_sections: Any) -> list[ndarray]:
     """`split` along axis 1, or a vector's only one."""
-    return split(ary, indices_or_sections, int(as_array(ary).ndim != 1))
+    return split(_with_axes(ary, 1), indices_or_sections, int(as_array(ary).ndim != 1))
 
 
 @numpy_function
 def vsplit(ary: Any, indices_or_sections: Any) -> list[ndarray]:
     """`split` along axis 0."""
-    return split(ary, indices_or_sections, 0)
+    return split(_with_axes(ary, 2), indices_or_sections, 0)
 
 
 @numpy_function
 def dsplit(ary: Any, indices_or_sections: Any) -> list[ndarray]:
     """`split` along axis 2."""
-    return split(ary, indices_or_sections, 2)
+    return split(_with_axes(ary, 3), indices_or_sections, 2)
 
 
 @numpy_function
@@ -206,7 +234,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> ndarray:
 @numpy_function
 def append(arr: Any, values: Any, axis: int | None = None) -> ndarray:
     """`arr` and then `values`, along `axis` or else flattened."""
-    return core.concat([arr, values], axis)
+    return core.concat(as_arrays(arr, values), axis)
 
 
 def _line(arr: Any, axis: int | None) -> tuple[ndarray, int]:
@@ -215,10 +243,14 @@ def _line(arr: Any, axis: int | None) -> tuple[ndarray, int]:
 
 
 def _position(index: Any, length: int, limit: int) -> int:
-    position = operator.index(index)
+    position = integer(index)
     if not -length <= position < limit:
-        raise IndexError(f"index {position} is out of range for an axis of extent {length}")
+        raise IndexError(f"index {position} is out of bounds for an axis of extent {length}")
     return position + length if position < 0 else position
+
+
+def _is_empty_list(obj: Any) -> bool:
+    return isinstance(obj, list | tuple | range) and not obj
 
 
 @numpy_function
@@ -227,16 +259,20 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> ndarray:
     whole, axis = _line(arr, axis)
     length, shape = whole.shape[axis], list(whole.shape)
     places = positions(length, whole)[obj] if isinstance(obj, slice) else as_arrays(whole, obj)[1]
-    places = core.flatnonzero(places) if places.dtype == core.bool else places
-    if places.ndim > 1:
-        raise ValueError("insert: the positions must be one integer or a vector")
-    new = array(values, whole.dtype, ndmin=whole.ndim, device=whole.device)
+    if places.ndim == 1 and places.dtype == core.bool and hasattr(obj, "ndim"):
+        places = core.flatnonzero(places)
+    if places.ndim > 1 or places.dtype.kind not in "iu" and not _is_empty_list(obj):
+        leave_to_numpy("the positions must be one integer or a vector of them")
+    new = array(like(whole, values), ndmin=whole.ndim)
+    if new.ndim > whole.ndim:
+        leave_to_numpy("the values have more axes than the array")
     if places.size == 1:
         at = _position(places.item(), length, length + 1)
         new = core.moveaxis(new, 0, axis) if places.ndim == 0 else new
         shape[axis] = new.shape[axis]
         before, after = whole[along(axis, slice(at))], whole[along(axis, slice(at, None))]
-        return core.concat([before, core.broadcast_to(new, shape), after], axis)
+        joined = core.concat([before, core.broadcast_to(new, shape), after], axis)
+        return laid_out_like(whole, joined)
     places = core.where(places < 0, places + length, places).astype(core.int64)
     places = places + core.argsort(core.argsort(places))
     shape[axis] += places.size
@@ -245,7 +281,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> ndarray:
     result = core.empty(shape, whole.dtype, device=whole.device)
     result[along(axis, places)] = new
     result[along(axis, is_old)] = whole
-    return result
+    return laid_out_like(whole, result)
 
 
 @numpy_function
@@ -253,20 +289,33 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> ndarray:
     """`arr` without the positions `obj` along `axis`, or else flattened."""
     whole, axis = _line(arr, axis)
     length = whole.shape[axis]
-    if type(obj) is int:
-        at = _position(obj, length, length)
-        sides = [slice(at), slice(at + 1, None)]
-        return core.concat([whole[along(axis, side)] for side in sides], axis)
     is_kept = core.ones(length, core.bool, device=whole.device)
-    is_kept[obj,] = False
-    return core.take(whole, core.flatnonzero(is_kept), axis)
+    if isinstance(obj, slice):
+        is_kept[obj] = False
+        return laid_out_like(whole, core.take(whole, core.flatnonzero(is_kept), axis))
+    if type(obj) is not int:
+        places = as_arrays(whole, obj)[1]
+        is_mask = places.dtype == core.bool and places.shape == (length,)
+        if not (is_mask or places.dtype.kind in "iu" or _is_empty_list(obj)):
+            leave_to_numpy("the positions must be integers, or a bool for each")
+        if is_mask or places.size != 1:
+            is_kept[obj,] = False
+            return core.take(whole, core.flatnonzero(is_kept), axis)
+        obj = places.item()
+    at = _position(obj, length, length)
+    sides = [whole[along(axis, side)] for side in (slice(at), slice(at + 1, None))]
+    return laid_out_like(whole, core.concat(sides, axis))
 
 
 @numpy_function
-def trim_zeros(filt: Any, trim: str = "fb") -> Any:
+def trim_zeros(filt: Any, trim: str = "fb", axis: Any = None) -> Any:
     """A vector without the zeros at its front ("f"), its back ("b") or both."""
-    (found,) = core.nonzero(filt) if as_array(filt).ndim == 1 else lacks("more axes than one")
+    if trim not in ("f", "b", "fb", "bf"):
+        leave_to_numpy(f"trim must be 'f', 'b' or 'fb', not {trim!r}")
+    if as_array(filt).ndim != 1 or axis not in (None, 0, -1):
+        lacks("more axes than one")
+    (found,) = core.nonzero(filt)
     if found.size == 0:
         return filt[:0]
-    start = int(found[0]) if "f" in trim.lower() else None
-    return filt[start : int(found[-1]) + 1 if "b" in trim.lower() else None]
+    start = int(found[0]) if "f" in trim else None
+    return filt[start : int(found[-1]) + 1 if "b" in trim else None]

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import string
 from typing import Any
 
 from . import _core as core
-from ._common import as_array, as_arrays, like, positions, store, writable
+from ._common import as_array, as_arrays, check_cast, integer, like, positions, store, writable
 from ._core import ndarray
 from ._creation import array
-from ._fallback import lacks, natively, numpy_function
+from ._fallback import lacks, leave_to_numpy, natively, numpy_function
 from ._joining import resize
+from ._reductions import sum
 
 __all__ = [
     "matmul", "dot", "vecdot", "vdot", "inner", "outer", "tensordot", "einsum", "matvec", "vecmat",
     "kron", "cross", "diagonal", "diag", "diagflat", "trace", "fill_diagonal", "diag_indices",
     "diag_indices_from", "tri", "tril", "triu", "tril_indices", "triu_indices", "tril_indices_from",
-    "triu_indices_from", "vander",
+    "triu_indices_from", "vander", "matrix_transpose",
 ]  # fmt: skip
+
+_LABELS = string.ascii_uppercase + string.ascii_lowercase
 
 
 @natively(core.matmul)
@@ -27,19 +31,21 @@ def matmul(
 
     With `tf32`, a GPU that has that format may round `float32` operands to its 11 significant bits.
     """
-    return store(out, core.matmul(x1, x2, dtype=dtype, tf32=tf32))
+    return store(out, core.matmul(x1, x2, dtype=dtype, tf32=tf32), "same_kind")
 
 
 @natively(core.dot)
 def dot(a: Any, b: Any, out: Any = None) -> ndarray:
     """The sum of products over the last axis of `a` and the last but one, or only one, of `b`."""
+    if isinstance(out, ndarray) and not out.flags.c_contiguous:
+        leave_to_numpy("out must be contiguous")
     return store(out, core.dot(a, b), "no")
 
 
 @natively(core.vecdot)
 def vecdot(x1: Any, x2: Any, /, out: Any = None, *, axis: int = -1) -> ndarray:
     """The inner products of the vectors along `axis`, those of `x1` being conjugated."""
-    return store(out, core.vecdot(x1, x2, axis=axis))
+    return store(out, core.vecdot(x1, x2, axis=axis), "same_kind")
 
 
 @numpy_function
@@ -52,13 +58,13 @@ def vdot(a: Any, b: Any, /) -> ndarray:
 def inner(a: Any, b: Any, /) -> ndarray:
     """The sum of products over the last axis of each."""
     x, y = as_arrays(a, b)
-    return core.tensordot(x, y, (-1, -1))[()] if x.ndim and y.ndim else x * y
+    return core.tensordot(x, y, (-1, -1))[()] if x.ndim and y.ndim else core.multiply(x, y)
 
 
 @natively(core.outer)
 def outer(a: Any, b: Any, out: Any = None) -> ndarray:
     """The matrix of the products of each element of `a` with each of `b`."""
-    return store(out, core.outer(a, b))
+    return store(out, core.outer(a, b), "same_kind")
 
 
 @natively(core.tensordot)
@@ -69,28 +75,71 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> ndarray:
 
 @natively(core.einsum)
 def einsum(
-    subscripts: Any, /, *operands: Any, out: Any = None, dtype: Any = None, optimize: Any = None
+    subscripts: Any,
+    /,
+    *operands: Any,
+    out: Any = None,
+    dtype: Any = None,
+    order: Any = "K",
+    casting: str = "safe",
+    optimize: Any = None,
 ) -> ndarray:
     """The sum of products that `subscripts` describes. Its order is always optimised."""
-    return store(out, core.einsum(subscripts, *operands, dtype=dtype), "safe")
+    if not isinstance(subscripts, str):
+        subscripts, operands = _spelled(subscripts, *operands)
+    if order not in ("K", "C", "F") or casting != "safe":
+        lacks(f"the order {order!r} with the rule {casting!r}")
+    arrays = as_arrays(*operands)
+    # NumPy accumulates in a dtype that `out` takes part in.
+    if dtype is None and hasattr(out, "dtype"):
+        dtype = core.result_type(*arrays, out)
+    for operand in arrays if dtype is not None else ():
+        check_cast(operand.dtype, dtype, casting)
+    result = core.einsum(subscripts, *arrays, dtype=dtype)
+    is_new = len(arrays) > 1 or not core._share_base(result, arrays[0])
+    return store(out, core.asarray(result, order=order) if is_new and result.ndim else result)
+
+
+def _spelled(*interleaved: Any) -> tuple[str, tuple[Any, ...]]:
+    """The subscripts and operands of `einsum(a, [0, 1], b, [1, 2], [0, 2])`."""
+
+    def word(labels: Any) -> str:
+        if not isinstance(labels, list | tuple) or not all(
+            x is ... or 0 <= integer(x) < len(_LABELS) for x in labels
+        ):
+            leave_to_numpy(f"subscripts must be lists of integers below {len(_LABELS)}")
+        return "".join("..." if x is ... else _LABELS[x] for x in labels)
+
+    words = [word(labels) for labels in interleaved[1::2]]
+    result = f"->{word(interleaved[-1])}" if len(interleaved) % 2 else ""
+    return ",".join(words) + result, interleaved[: 2 * len(words) : 2]
+
+
+def _require_ranks(first: Any, least: int, second: Any, other_least: int) -> None:
+    if as_array(first).ndim < least or as_array(second).ndim < other_least:
+        leave_to_numpy(f"the operands need at least {least} and {other_least} axes")
 
 
 @numpy_function
 def matvec(x1: Any, x2: Any, /, out: Any = None) -> ndarray:
     """Each matrix of `x1` times each vector of `x2`."""
-    return store(out, core.matmul(x1, core.expand_dims(x2, -1))[..., 0])
+    _require_ranks(x1, 2, x2, 1)
+    return store(out, core.matmul(x1, core.expand_dims(x2, -1))[..., 0], "same_kind")
 
 
 @numpy_function
 def vecmat(x1: Any, x2: Any, /, out: Any = None) -> ndarray:
     """Each vector of `x1`, conjugated, times each matrix of `x2`."""
-    return store(out, core.matmul(core.expand_dims(x1, -2).conj(), x2)[..., 0, :])
+    _require_ranks(x1, 1, x2, 2)
+    return store(out, core.matmul(core.expand_dims(x1, -2).conj(), x2)[..., 0, :], "same_kind")
 
 
 @numpy_function
 def kron(a: Any, b: Any) -> ndarray:
     """The Kronecker product: a block `b` for each element of `a`, scaled by it."""
     x, y = as_arrays(a, b)
+    if x.ndim == 0 or y.ndim == 0:
+        return core.multiply(x, y)
     rank = max(x.ndim, y.ndim)
     x, y = array(x, ndmin=rank), array(y, ndmin=rank)
     blocks = core.expand_dims(x, range(1, 2 * rank, 2)) * core.expand_dims(y, range(0, 2 * rank, 2))
@@ -105,10 +154,19 @@ def cross(
     if axis is not None:
         axisa = axisb = axisc = axis
     x, y = as_arrays(a, b)
+    _require_ranks(x, 1, y, 1)
     x, y = core.moveaxis(x, axisa, 0), core.moveaxis(y, axisb, 0)
     if len(x) != 3 or len(y) != 3:
         lacks("cross products of vectors that have not three elements")
-    return core.stack([x[i] * y[j] - x[j] * y[i] for i, j in [(1, 2), (2, 0), (0, 1)]], axisc)
+    pairs = [(1, 2), (2, 0), (0, 1)]
+    parts = [core.subtract(x[i, ...] * y[j, ...], x[j, ...] * y[i, ...]) for i, j in pairs]
+    return core.moveaxis(core.asarray(core.stack(parts, -1), order="C"), -1, axisc)
+
+
+@natively(core.matrix_transpose)
+def matrix_transpose(x: Any, /) -> ndarray:
+    """A view with the last two axes exchanged."""
+    return core.matrix_transpose(x)
 
 
 @natively(core.diagonal)
@@ -120,11 +178,11 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> ndarray
 @numpy_function
 def diag(v: Any, k: int = 0) -> ndarray:
     """A matrix's diagonal `k` above the main one, or the matrix that has a vector there."""
-    v = as_array(v)
+    v, k = as_array(v), integer(k)
     if v.ndim == 2:
         return core.diagonal(v, k)
     if v.ndim != 1:
-        raise ValueError(f"diag: needs a vector or a matrix, not the shape {v.shape}")
+        leave_to_numpy(f"it needs a vector or a matrix, not the shape {v.shape}")
     is_on = core.eye(v.size + abs(k), k=k, dtype=core.bool, device=v.device)
     return core.where(is_on, core._pad(v, [(max(k, 0), max(-k, 0))], "constant", False), like(v, 0))
 
@@ -140,7 +198,7 @@ def trace(
     a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: Any = None
 ) -> ndarray:
     """The sum along a diagonal."""
-    return store(out, core.sum(core.diagonal(a, offset, axis1, axis2), -1, dtype))
+    return sum(core.diagonal(a, offset, axis1, axis2), -1, dtype, out)
 
 
 @numpy_function
@@ -148,7 +206,7 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
     """Sets the main diagonal of `a` to `val`, repeated as needed."""
     target = writable(a)
     if target.ndim < 2 or (target.ndim > 2 and len(set(target.shape)) > 1):
-        raise ValueError(f"fill_diagonal: needs a matrix or equal extents, not {target.shape}")
+        leave_to_numpy(f"it needs a matrix or equal extents, not {target.shape}")
     if wrap:
         lacks("wrap")
     places = positions(min(target.shape), target)
@@ -167,7 +225,7 @@ def diag_indices(n: int, ndim: int = 2) -> tuple[ndarray, ...]:
 def diag_indices_from(arr: Any) -> tuple[ndarray, ...]:
     """`diag_indices` for `arr`."""
     if arr.ndim < 2 or len(set(arr.shape)) > 1:
-        raise ValueError(f"diag_indices_from: needs two or more equal extents, not {arr.shape}")
+        leave_to_numpy(f"it needs two or more equal extents, not {arr.shape}")
     return diag_indices(arr.shape[0], arr.ndim)
 
 
@@ -186,7 +244,8 @@ def triu(m: Any, k: int = 0) -> ndarray:
 @numpy_function
 def tri(N: int, M: int | None = None, k: int = 0, dtype: Any = float) -> ndarray:
     """`tril` of a matrix of ones."""
-    return core._tril(core.ones((N, N if M is None else M), dtype), k)
+    shape = integer(N), integer(N if M is None else M)
+    return core._tril(core.ones([max(extent, 0) for extent in shape], dtype), k)
 
 
 @numpy_function
@@ -220,7 +279,7 @@ def vander(x: Any, N: int | None = None, increasing: bool = False) -> ndarray:
     """The matrix whose columns are `N` powers of the vector `x`, down to the zeroth."""
     x = as_array(x)
     if x.ndim != 1:
-        raise ValueError(f"vander: needs a vector, not the shape {x.shape}")
+        leave_to_numpy(f"it needs a vector, not the shape {x.shape}")
     factors = core.broadcast_to(x[:, None], (x.size, x.size if N is None else N))
     dtype = core.result_type(x, core.int64)
     powers = core.cumulative_prod(factors, axis=1, dtype=dtype, exclusive=True)

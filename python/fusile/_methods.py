@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import operator
 import types
-from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import (
     _classes,
     _dispatch,
     _elementwise,
+    _flat,
     _indexing,
     _joining,
     _matrices,
@@ -21,15 +21,15 @@ from . import (
     _sorting,
 )
 from . import _core as core
-from ._common import check_cast, positions
+from ._common import check_cast, integers
 from ._core import Array, ndarray
-from ._fallback import for_numpy, lacks, publish
+from ._fallback import for_numpy, leave_to_numpy, publish
 
 # Each of these functions is also a method.
 _FUNCTIONS = {
     _reductions: "sum prod min max ptp argmin argmax all any mean var std cumsum cumprod",
-    _elementwise: "clip round",
-    _indexing: "take nonzero choose put",
+    _elementwise: "round",
+    _indexing: "take nonzero put",
     _joining: "repeat",
     _matrices: "dot trace",
     _sorting: "argsort searchsorted",
@@ -37,47 +37,13 @@ _FUNCTIONS = {
 }
 
 
-def _flattened(compare: Callable[[Any, Any], Any]) -> Callable[..., Any]:
-    return lambda self, other: compare(self.base.ravel(), other)
-
-
-class Flat:
-    """An array's elements in row-major order, to iterate over, index and assign to."""
-
-    def __init__(self, base: Array) -> None:
-        self.base = base
-
-    def __len__(self) -> int:
-        return self.base.size
-
-    def __iter__(self) -> Iterator[ndarray]:
-        return iter(self.base.ravel())
-
-    def __getitem__(self, key: Any) -> ndarray:
-        return self.base.flatten()[key]
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        if self.base.flags.c_contiguous and not core.asarray(value).ndim:
-            self.base.ravel()[key] = value
-        else:
-            _indexing.put(self.base, positions(len(self), self.base)[key], value)
-
-    def __array__(self, dtype: Any = None, *, copy: bool | None = None) -> Any:
-        return self.base.ravel().__array__(dtype, copy=copy)
-
-    __eq__, __ne__ = _flattened(operator.eq), _flattened(operator.ne)
-    __lt__, __le__ = _flattened(operator.lt), _flattened(operator.le)
-    __gt__, __ge__ = _flattened(operator.gt), _flattened(operator.ge)
-
-
-def _set_flat(self: Array, value: Any) -> None:
-    Flat(self)[:] = value
-
-
 def item(self: Array, *index: Any) -> Any:
     """The element at a flat position or an index, or else its only one, as a Python number."""
     (key,) = index if len(index) == 1 else (index,)
-    return _native_item(self[key] if isinstance(key, tuple) else self.flatten()[key])
+    places = integers(key)
+    if len(places) not in (1, self.ndim):
+        leave_to_numpy(f"it needs one position, or an index of {self.ndim}")
+    return (self[places] if len(places) == self.ndim else self.flat[places[0]]).item()
 
 
 def is_integer(self: Array) -> bool:
@@ -95,9 +61,23 @@ def compress(self: Array, condition: Any, axis: int | None = None, out: Any = No
     return _indexing.compress(condition, self, axis, out)
 
 
-def partition(self: ndarray, kth: Any, axis: int = -1, kind: str = "introselect") -> None:
+def choose(self: Array, *choices: Any, out: Any = None, mode: str = "raise") -> ndarray:
+    """At each position, the element of the choice that it names. They may be one sequence."""
+    return _indexing.choose(self, choices[0] if len(choices) == 1 else choices, out, mode)
+
+
+def clip(
+    self: Array, min: Any = None, max: Any = None, out: Any = None, **keywords: Any
+) -> ndarray:
+    """Its elements, limited to the range from `min` to `max`."""
+    return _elementwise.clip(self, min, max, out, **keywords)
+
+
+def partition(
+    self: ndarray, kth: Any, axis: int = -1, kind: str = "introselect", order: Any = None
+) -> None:
     """`fusile.partition`, in place."""
-    self[...] = _partition.partition(self, kth, axis, kind)
+    self[...] = _partition.partition(self, kth, operator.index(axis), kind, order)
 
 
 def astype(
@@ -109,8 +89,6 @@ def astype(
     copy: bool = True,
 ) -> Any:
     """Its elements as `dtype`."""
-    if casting not in ("no", "equiv", "safe", "same_kind", "unsafe"):
-        lacks("this rule of casting")
     check_cast(self.dtype, core.result_type(dtype), casting)
     return _native_astype(self, dtype, order, copy=bool(copy))
 
@@ -132,10 +110,12 @@ def install() -> None:
     members |= _memory.MEMBERS | {
         "astype": _extended(_native_astype, astype),
         "item": _extended(_native_item, item),
+        "clip": _extended(core.clip, clip),
+        "choose": choose,
         "compress": compress,
         "conjugate": Array.conj,
         "is_integer": is_integer,
-        "flat": property(Flat, _set_flat, doc=Flat.__doc__),
+        "flat": _flat.flat,
         "__array_function__": _dispatch.array_function,
         # Libraries that hold arrays as chunks rank them by one, and weigh them by the other.
         "__array_priority__": 1.0,

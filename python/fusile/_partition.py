@@ -8,7 +8,7 @@ from . import _core as core
 from ._common import as_array, axis_index, integers, positions
 from ._core import ndarray
 from ._dtypes import kind_of
-from ._fallback import numpy_function
+from ._fallback import leave_to_numpy, numpy_function
 
 __all__ = ["partition", "argpartition"]
 
@@ -18,28 +18,40 @@ _LARGE = 32768
 
 
 @numpy_function
-def partition(a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect") -> ndarray:
+def partition(
+    a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+) -> ndarray:
     """`a` with its `kth` least element in place, and none greater before it."""
-    a = as_array(a)
+    a = _plain(a, kind, order)
     # Short lines are sorted faster than their positions are found and followed.
-    order = _by_selection(a, kth, axis, shortest=_LARGE)
-    if order is None:
+    places = _by_selection(a, kth, axis, shortest=_LARGE)
+    if places is None:
         return core.sort(a, axis, stable=False)
-    return core.take_along_axis(a, order, axis)
+    return core.take_along_axis(a, places, axis)
 
 
 @numpy_function
-def argpartition(a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect") -> ndarray:
+def argpartition(
+    a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+) -> ndarray:
     """The positions of the elements that `partition` gives."""
-    a = as_array(a)
-    order = _by_selection(a, kth, axis)
-    return core.argsort(a, axis) if order is None else order
+    a = _plain(a, kind, order)
+    places = _by_selection(a, kth, axis)
+    return core.argsort(a, axis) if places is None else places
+
+
+def _plain(a: Any, kind: str, order: Any) -> ndarray:
+    if kind != "introselect" or order is not None:
+        leave_to_numpy("the only kind is 'introselect', and there are no fields to order by")
+    return as_array(a)
 
 
 def _ranks(kth: Any, length: int) -> list[int]:
     ranks = integers(kth)
+    if not ranks:
+        leave_to_numpy("it needs a kth")
     if length and any(not -length <= rank < length for rank in ranks):
-        raise ValueError(f"partition: kth {kth} is out of range for {length} elements")
+        leave_to_numpy(f"kth {kth} is out of range for {length} elements")
     return [rank + length if rank < 0 else rank for rank in ranks]
 
 
@@ -48,7 +60,7 @@ def _by_selection(a: ndarray, kth: Any, axis: int | None, shortest: int = 0) -> 
     a, axis = (a.ravel(), 0) if axis is None else (a, axis_index(axis, a.ndim))
     length = a.shape[axis]
     ranks = _ranks(kth, length)
-    if a.size < _LARGE or length < shortest or a.dtype.kind == "c" or not ranks:
+    if a.size < _LARGE or length < shortest or a.dtype.kind == "c":
         return None
     least, greatest, last = max(ranks) + 1, length - min(ranks), length - 1
     if min(least, greatest) * _RARITY > length:

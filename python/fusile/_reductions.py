@@ -1,26 +1,41 @@
-"""Reductions and scans with all of NumPy's keywords, and those that pass over NaN."""
+"""Reductions and scans with all of NumPy's keywords."""
 
 from __future__ import annotations
 
 import math
 from typing import Any
 
+import numpy
+
 from . import _core as core
-from ._common import as_array, as_arrays, inexact, like, store
+from ._common import (
+    UNSET,
+    as_array,
+    as_arrays,
+    axis_indices,
+    check_cast,
+    flag,
+    inexact,
+    is_known,
+    like,
+    store,
+    warn_of,
+)
 from ._core import ndarray
 from ._dtypes import kind_of
-from ._fallback import natively, numpy_function
+from ._fallback import lacks, leave_to_numpy, natively, numpy_function
 
 __all__ = [
     "sum", "prod", "min", "max", "amin", "amax", "ptp", "argmin", "argmax", "all", "any", "mean",
     "var", "std", "count_nonzero", "cumsum", "cumprod", "cumulative_sum", "cumulative_prod",
-    "nansum", "nanprod", "nanmin", "nanmax", "nanargmin", "nanargmax", "nanmean", "nanvar",
-    "nanstd", "nancumsum", "nancumprod",
 ]  # fmt: skip
 
 
 def _selected(a: ndarray, where: Any) -> ndarray:
-    return core.broadcast_to(as_arrays(a, where)[1], a.shape)
+    mask = as_arrays(a, where)[1]
+    if mask.dtype != core.bool:
+        leave_to_numpy(f"where must hold bools, not {mask.dtype}")
+    return core.broadcast_to(mask, a.shape)
 
 
 def _masked(values: Any, where: Any, neutral: Any) -> ndarray:
@@ -38,12 +53,13 @@ def sum(
     dtype: Any = None,
     out: Any = None,
     keepdims: bool = False,
-    initial: Any = None,
+    initial: Any = UNSET,
     where: Any = True,
 ) -> ndarray:
     """The sum over `axis`, or else of all elements."""
-    total = core.sum(_masked(a, where, 0), axis, _dtype(dtype, out), keepdims=bool(keepdims))
-    return store(out, total if initial is None else total + like(total, initial))
+    if initial is not UNSET and _has_negative_zero(initial):
+        lacks("sums that start from -0.0")
+    return _total(core.sum, core.add, _masked(a, where, 0), axis, dtype, out, keepdims, initial)
 
 
 @natively(core.prod)
@@ -53,29 +69,54 @@ def prod(
     dtype: Any = None,
     out: Any = None,
     keepdims: bool = False,
-    initial: Any = None,
+    initial: Any = UNSET,
     where: Any = True,
 ) -> ndarray:
     """The product over `axis`, or else of all elements."""
-    total = core.prod(_masked(a, where, 1), axis, _dtype(dtype, out), keepdims=bool(keepdims))
-    return store(out, total if initial is None else total * like(total, initial))
+    a = _masked(a, where, 1)
+    return _total(core.prod, core.multiply, a, axis, dtype, out, keepdims, initial)
 
 
-def _dtype(dtype: Any, out: Any) -> Any:
-    """NumPy accumulates in the dtype of `out`, unless it is told another."""
-    return getattr(out, "dtype", None) if dtype is None else dtype
+def _total(
+    fold: Any, pair: Any, a: ndarray, axis: Any, dtype: Any, out: Any, keepdims: bool, initial: Any
+) -> ndarray:
+    total = fold(a, axis, _accumulator(a, dtype, out), keepdims=flag(keepdims))
+    return store(out, total if initial is UNSET else pair(total, _initial(total, initial)))
 
 
-def _extreme(is_max: bool, a: Any, axis: Any, keepdims: bool, initial: Any, where: Any) -> ndarray:
+def _has_negative_zero(number: Any) -> bool:
+    parts = (
+        (number.real, number.imag) if isinstance(number, float | complex | numpy.inexact) else ()
+    )
+    return True in [part == 0 and math.copysign(1, part) < 0 for part in parts]
+
+
+def _initial(total: ndarray, initial: Any) -> ndarray:
+    if initial is None or (start := like(total, initial)).ndim:
+        leave_to_numpy("initial must be one number")
+    return start
+
+
+def _accumulator(a: Any, dtype: Any, out: Any) -> Any:
+    """With no `dtype`, NumPy accumulates in the one that `a` and `out` have in common."""
+    if dtype is not None or not isinstance(out, numpy.ndarray):
+        return dtype
+    check_cast(as_array(a).dtype, out.dtype, "safe")
+    return out.dtype
+
+
+def extreme(is_max: bool, a: Any, axis: Any, keepdims: bool, initial: Any, where: Any) -> ndarray:
+    """`max` or `min`, with no `out`."""
     a = as_array(a)
     fold, pair = (core.max, core.maximum) if is_max else (core.min, core.minimum)
-    if initial is None:
+    if initial is UNSET or initial is None:
         if where is not True:
-            raise ValueError(f"{fold.__name__}: where needs initial, for when it selects nothing")
-        return fold(a, axis, keepdims=bool(keepdims))
+            leave_to_numpy("where needs initial, for when it selects nothing")
+        return fold(a, axis, keepdims=flag(keepdims))
+    initial = _initial(a, initial)
     if a.size == 0:
-        return core.full_like(core.any(a, axis, keepdims=bool(keepdims)), initial, a.dtype)[()]
-    return pair(fold(_masked(a, where, initial), axis, keepdims=bool(keepdims)), like(a, initial))
+        return core.full_like(core.any(a, axis, keepdims=flag(keepdims)), initial, a.dtype)[()]
+    return pair(fold(_masked(a, where, initial), axis, keepdims=flag(keepdims)), initial)
 
 
 @natively(core.min)
@@ -84,11 +125,11 @@ def min(
     axis: Any = None,
     out: Any = None,
     keepdims: bool = False,
-    initial: Any = None,
+    initial: Any = UNSET,
     where: Any = True,
 ) -> ndarray:
     """The least element, or NaN if there is one."""
-    return store(out, _extreme(False, a, axis, keepdims, initial, where), "unsafe")
+    return store(out, extreme(False, a, axis, keepdims, initial, where))
 
 
 @natively(core.max)
@@ -97,11 +138,11 @@ def max(
     axis: Any = None,
     out: Any = None,
     keepdims: bool = False,
-    initial: Any = None,
+    initial: Any = UNSET,
     where: Any = True,
 ) -> ndarray:
     """The greatest element, or NaN if there is one."""
-    return store(out, _extreme(True, a, axis, keepdims, initial, where), "unsafe")
+    return store(out, extreme(True, a, axis, keepdims, initial, where))
 
 
 amin, amax = min, max
@@ -111,19 +152,21 @@ amin, amax = min, max
 def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> ndarray:
     """The greatest element less the least."""
     a = as_array(a)
-    return store(out, max(a, axis, keepdims=keepdims) - min(a, axis, keepdims=keepdims))
+    return store(
+        out, core.subtract(max(a, axis, None, keepdims), min(a, axis, None, keepdims)), "no"
+    )
 
 
 @natively(core.argmin)
 def argmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> ndarray:
     """The position of the first least element, or of the first NaN."""
-    return store(out, core.argmin(a, axis, keepdims=bool(keepdims)))
+    return store(out, core.argmin(a, axis, keepdims=flag(keepdims)), "no")
 
 
 @natively(core.argmax)
 def argmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> ndarray:
     """The position of the first greatest element, or of the first NaN."""
-    return store(out, core.argmax(a, axis, keepdims=bool(keepdims)))
+    return store(out, core.argmax(a, axis, keepdims=flag(keepdims)), "no")
 
 
 @natively(core.all)
@@ -131,7 +174,7 @@ def all(
     a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> ndarray:
     """Whether every element is non-zero."""
-    return store(out, core.all(_masked(a, where, 1), axis, keepdims=bool(keepdims)))
+    return store(out, core.all(_masked(a, where, 1), axis, keepdims=flag(keepdims)))
 
 
 @natively(core.any)
@@ -139,21 +182,38 @@ def any(
     a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> ndarray:
     """Whether any element is non-zero."""
-    return store(out, core.any(_masked(a, where, 0), axis, keepdims=bool(keepdims)))
+    return store(out, core.any(_masked(a, where, 0), axis, keepdims=flag(keepdims)))
 
 
 @numpy_function
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> ndarray:
     """How many elements are non-zero."""
-    return core.sum(core.astype(a, core.bool), axis, keepdims=keepdims)
+    return core.sum(core.astype(a, core.bool), axis, keepdims=flag(keepdims))
 
 
-def _average(a: ndarray, axis: Any, keepdims: bool, where: Any, ddof: float = 0) -> ndarray:
-    """The sum of the floats that `where` selects, over their number less `ddof`."""
+def _average(
+    a: ndarray, axis: Any, keepdims: bool, where: Any, ddof: float = 0, trouble: str = ""
+) -> ndarray:
+    """The sum of the floats that `where` selects, over their number less `ddof`.
+
+    It warns of `trouble` if it can tell with no evaluation that there are too few.
+    """
     wide = core.result_type(a, core.float32)
     count = core.sum(_selected(a, where), axis, keepdims=keepdims)
+    most = math.prod(a.shape[one] for one in axis_indices(axis, a.ndim))
+    if trouble and (most <= ddof and count.size or not count.ndim and is_known(count <= ddof)):
+        warn_of(trouble)
     total = core.sum(_masked(a, where, 0), axis, wide, keepdims=keepdims)
-    return (total / core.maximum(count.astype(total.real.dtype) - ddof, 0)).astype(a.dtype)
+    freedom = core.maximum(count.astype(total.real.dtype) - ddof, 0)
+    return core.divide(total, freedom).astype(a.dtype)
+
+
+def _floats(a: Any, dtype: Any) -> ndarray:
+    """`a` in the dtype of its mean."""
+    values = inexact(a) if dtype is None else core.astype(a, dtype)
+    if kind_of(values) not in "fc":
+        lacks("integer averages with where or mean")
+    return values
 
 
 @natively(core.mean)
@@ -167,10 +227,11 @@ def mean(
     where: Any = True,
 ) -> ndarray:
     """The arithmetic mean over `axis`, or else of all elements."""
+    dtype = _accumulator(inexact(a), dtype, out)
     if where is True:
-        return store(out, core.mean(a, axis, dtype, keepdims=bool(keepdims)), "unsafe")
-    values = inexact(a) if dtype is None else core.astype(a, dtype)
-    return store(out, _average(values, axis, bool(keepdims), where), "unsafe")
+        return store(out, core.mean(a, axis, dtype, keepdims=flag(keepdims)))
+    values = _floats(a, dtype)
+    return store(out, _average(values, axis, flag(keepdims), where, 0, "Mean of empty slice"))
 
 
 @natively(core.var)
@@ -183,17 +244,33 @@ def var(
     keepdims: bool = False,
     *,
     where: Any = True,
-    mean: Any = None,
-    correction: float | None = None,
+    mean: Any = UNSET,
+    correction: Any = UNSET,
 ) -> ndarray:
     """The sum of squared deviations from the mean, over `n - ddof`. `correction` is `ddof`."""
-    ddof, keepdims = ddof if correction is None else correction, bool(keepdims)
-    if where is True and mean is None:
-        return store(out, core.var(a, axis, dtype, ddof=ddof, keepdims=keepdims), "unsafe")
-    values = inexact(a) if dtype is None else core.astype(a, dtype)
-    deviations = values - (_average(values, axis, True, where) if mean is None else mean)
-    squares = (deviations * deviations.conj()).real
-    return store(out, _average(squares, axis, keepdims, where, ddof), "unsafe")
+    ddof, keepdims = degrees_lost(ddof, correction), flag(keepdims)
+    is_centred = mean is not UNSET and mean is not None
+    if where is True and not is_centred:
+        return store(out, core.var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
+    values = _floats(a, dtype)
+    if dtype is not None and "c" in (kind_of(values), kind_of(as_array(a))):
+        lacks("a dtype for the variance of complex numbers")
+    deviations = core.subtract(values, mean if is_centred else _average(values, axis, True, where))
+    if deviations.shape != values.shape or kind_of(deviations) != kind_of(values):
+        leave_to_numpy("the mean must broadcast to the array's shape, and be real if that is")
+    squares = core.multiply(deviations, deviations.conj()).real
+    squares = squares if dtype is None else squares.astype(dtype)
+    trouble = "Degrees of freedom <= 0 for slice."
+    return store(out, _average(squares, axis, keepdims, where, ddof, trouble))
+
+
+def degrees_lost(ddof: Any, correction: Any) -> Any:
+    """`ddof`, or `correction`, which is the Array API's name for it."""
+    if correction is UNSET or correction is None:
+        return ddof
+    if ddof != 0:
+        leave_to_numpy("give either ddof or correction, which mean the same")
+    return correction
 
 
 @natively(core.std)
@@ -206,26 +283,33 @@ def std(
     keepdims: bool = False,
     *,
     where: Any = True,
-    mean: Any = None,
-    correction: float | None = None,
+    mean: Any = UNSET,
+    correction: Any = UNSET,
 ) -> ndarray:
     """The square root of `var`."""
     variance = var(
         a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction
     )
-    return store(out, core.sqrt(variance), "unsafe")
+    return store(out, core.sqrt(variance))
+
+
+def scan_accumulator(a: Any, dtype: Any, out: Any) -> Any:
+    """The dtype to scan in. It refuses an `out` with no axes, which would crash NumPy."""
+    if getattr(out, "ndim", 1) == 0:
+        raise ValueError("out must have the shape of the running results, which have an axis")
+    return _accumulator(a, dtype, out)
 
 
 @natively(core.cumsum)
 def cumsum(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) -> ndarray:
     """The running sum along `axis`, or else of all elements."""
-    return store(out, core.cumsum(a, axis, _dtype(dtype, out)), "unsafe")
+    return store(out, core.cumsum(a, axis, scan_accumulator(a, dtype, out)))
 
 
 @natively(core.cumprod)
 def cumprod(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) -> ndarray:
     """The running product along `axis`, or else of all elements."""
-    return store(out, core.cumprod(a, axis, _dtype(dtype, out)), "unsafe")
+    return store(out, core.cumprod(a, axis, scan_accumulator(a, dtype, out)))
 
 
 @natively(core.cumulative_sum)
@@ -240,8 +324,9 @@ def cumulative_sum(
     **order: bool,
 ) -> ndarray:
     """The running sum along `axis`. It takes `exclusive` and `reverse` as `cumulative_min` does."""
+    dtype = scan_accumulator(x, dtype, out)
     sums = core.cumulative_sum(x, axis=axis, dtype=dtype, include_initial=include_initial, **order)
-    return store(out, sums, "unsafe")
+    return store(out, sums)
 
 
 @natively(core.cumulative_prod)
@@ -256,128 +341,8 @@ def cumulative_prod(
     **order: bool,
 ) -> ndarray:
     """The running product along `axis`. It takes what `cumulative_sum` does."""
+    dtype = scan_accumulator(x, dtype, out)
     found = core.cumulative_prod(
         x, axis=axis, dtype=dtype, include_initial=include_initial, **order
     )
-    return store(out, found, "unsafe")
-
-
-def _without_nan(a: Any, neutral: float) -> ndarray:
-    a = as_array(a)
-    return core.where(core.isnan(a), neutral, a) if kind_of(a) in "fc" else a
-
-
-@numpy_function
-def nansum(a: Any, *arguments: Any, **keywords: Any) -> ndarray:
-    """`sum`, passing over NaN."""
-    return sum(_without_nan(a, 0), *arguments, **keywords)
-
-
-@numpy_function
-def nanprod(a: Any, *arguments: Any, **keywords: Any) -> ndarray:
-    """`prod`, passing over NaN."""
-    return prod(_without_nan(a, 1), *arguments, **keywords)
-
-
-@numpy_function
-def nancumsum(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) -> ndarray:
-    """`cumsum`, passing over NaN."""
-    return cumsum(_without_nan(a, 0), axis, dtype, out)
-
-
-@numpy_function
-def nancumprod(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) -> ndarray:
-    """`cumprod`, passing over NaN."""
-    return cumprod(_without_nan(a, 1), axis, dtype, out)
-
-
-def _nan_extreme(
-    is_max: bool, a: Any, axis: Any, keepdims: bool, initial: Any, where: Any
-) -> ndarray:
-    a = as_array(a)
-    numbers = _without_nan(a, -math.inf if is_max else math.inf)
-    found = _extreme(is_max, numbers, axis, keepdims, initial, where)
-    if numbers is a or initial is not None:
-        return found
-    return core.where(core.all(core.isnan(a), axis, keepdims=keepdims), math.nan, found)[()]
-
-
-@numpy_function
-def nanmin(
-    a: Any,
-    axis: Any = None,
-    out: Any = None,
-    keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-) -> ndarray:
-    """The least element that is not NaN, or NaN if there is none."""
-    return store(out, _nan_extreme(False, a, axis, keepdims, initial, where), "unsafe")
-
-
-@numpy_function
-def nanmax(
-    a: Any,
-    axis: Any = None,
-    out: Any = None,
-    keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-) -> ndarray:
-    """The greatest element that is not NaN, or NaN if there is none."""
-    return store(out, _nan_extreme(True, a, axis, keepdims, initial, where), "unsafe")
-
-
-def _with_a_number(a: Any, axis: Any, neutral: float) -> ndarray:
-    a = as_array(a)
-    if a.size and kind_of(a) in "fc" and core.any(core.all(core.isnan(a), axis)):
-        raise ValueError("a line holds nothing but NaN, so no position is its extreme's")
-    return _without_nan(a, neutral)
-
-
-@numpy_function
-def nanargmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> ndarray:
-    """`argmin`, passing over NaN. It computes whether a line holds nothing else, an error."""
-    return argmin(_with_a_number(a, axis, math.inf), axis, out, keepdims=keepdims)
-
-
-@numpy_function
-def nanargmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> ndarray:
-    """`argmax`, passing over NaN. It computes whether a line holds nothing else, an error."""
-    return argmax(_with_a_number(a, axis, -math.inf), axis, out, keepdims=keepdims)
-
-
-@numpy_function
-def nanmean(a: Any, *arguments: Any, where: Any = True, **keywords: Any) -> ndarray:
-    """`mean`, passing over NaN."""
-    a = as_array(a)
-    return mean(a, *arguments, where=~core.isnan(a) & where, **keywords)
-
-
-@numpy_function
-def nanvar(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: float = 0,
-    keepdims: bool = False,
-    *,
-    where: Any = True,
-    mean: Any = None,
-    correction: float | None = None,
-) -> ndarray:
-    """`var`, passing over NaN. It is NaN where no more than `ddof` elements are left."""
-    a, ddof = as_array(a), ddof if correction is None else correction
-    counted = ~core.isnan(a) & where
-    variance = var(a, axis, dtype, None, ddof, keepdims, where=counted, mean=mean)
-    is_enough = core.sum(counted, axis, keepdims=keepdims) > ddof
-    return store(out, core.where(is_enough, variance, math.nan)[()], "unsafe")
-
-
-@numpy_function
-def nanstd(
-    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, *arguments: Any, **keywords: Any
-) -> ndarray:
-    """The square root of `nanvar`."""
-    return store(out, core.sqrt(nanvar(a, axis, dtype, None, *arguments, **keywords)), "unsafe")
+    return store(out, found)

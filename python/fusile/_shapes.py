@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import math
-import numbers
+import types
 from typing import Any
 
 import numpy
 
 from . import _core as core
-from ._common import as_array, axis_index, axis_indices, integers, is_weak
+from ._common import as_array, axis_index, integer, integers, is_weak
 from ._core import Array, ndarray
-from ._dtypes import generic
-from ._fallback import natively, numpy_function, on_host
+from ._fallback import leave_to_numpy, natively, numpy_function, on_host
 
 __all__ = [
     "shape", "ndim", "size", "isscalar", "iterable", "iscomplexobj", "isrealobj", "reshape",
@@ -22,57 +20,56 @@ __all__ = [
     "may_share_memory",
 ]  # fmt: skip
 
+_MADE_UP_ADDRESS = 4096
 
-@numpy_function
+
+def _described(a: Any) -> Any:
+    """`a`, with an array of NumPy's that takes no memory in the place of each of Fusile's."""
+    if isinstance(a, Array):
+        return numpy.broadcast_to(numpy.empty((), a.dtype), a.shape)
+    is_nested = type(a) in (list, tuple) and a and not is_weak(a[0])
+    return [_described(item) for item in a] if is_nested else a
+
+
 def shape(a: Any) -> tuple[int, ...]:
     """The extent of each axis."""
-    return tuple((a if hasattr(a, "shape") else as_array(a)).shape)
+    return a.shape if isinstance(a, Array) else numpy.shape(_described(a))
 
 
-@numpy_function
 def ndim(a: Any) -> int:
     """How many axes it has."""
-    return a.ndim if isinstance(a, Array) else len(shape(a))
+    return a.ndim if isinstance(a, Array) else numpy.ndim(_described(a))
 
 
-@numpy_function
 def size(a: Any, axis: Any = None) -> int:
     """How many elements it has, or how many along `axis`."""
-    extents = shape(a)
-    return math.prod(extents[one] for one in axis_indices(axis, len(extents)))
+    return a.size if isinstance(a, Array) and axis is None else numpy.size(_described(a), axis)
 
 
 def isscalar(element: object) -> bool:
     """Whether it is a number, a string or a scalar, and so not an array, even one with no axes."""
-    return isinstance(element, (numbers.Number, str, bytes, generic))
+    return type(element) is Array or numpy.isscalar(element)
 
 
 def iterable(y: Any) -> bool:
     """Whether it can be iterated over."""
-    try:
-        return y.ndim > 0 if isinstance(y, Array) else iter(y) is not None
-    except TypeError:
-        return False
+    return y.ndim > 0 if isinstance(y, Array) else numpy.iterable(y)
 
 
-@numpy_function
 def iscomplexobj(x: Any) -> bool:
     """Whether its dtype is complex."""
-    return bool((x if hasattr(x, "dtype") else as_array(x)).dtype.kind == "c")
+    return x.dtype.kind == "c" if isinstance(x, Array) else numpy.iscomplexobj(_described(x))
 
 
-@numpy_function
 def isrealobj(x: Any) -> bool:
     """Whether its dtype is not complex."""
     return not iscomplexobj(x)
 
 
 @natively(core.reshape)
-def reshape(
-    a: Any, shape: Any = None, order: Any = "C", *, newshape: Any = None, copy: bool | None = None
-) -> ndarray:
+def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None) -> ndarray:
     """The elements of `a` as `shape`, both read in `order`: a view if NumPy would give one."""
-    return as_array(a).reshape(newshape if shape is None else shape, order=order or "C", copy=copy)
+    return as_array(a).reshape(integers(shape), order=order or "C", copy=copy)
 
 
 @numpy_function
@@ -119,6 +116,8 @@ def flip(m: Any, axis: Any = None) -> ndarray:
 @numpy_function
 def fliplr(m: Any) -> ndarray:
     """`flip` along axis 1."""
+    if as_array(m).ndim < 2:
+        leave_to_numpy("it needs at least two axes")
     return core.flip(m, 1)
 
 
@@ -131,6 +130,9 @@ def flipud(m: Any) -> ndarray:
 @numpy_function
 def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> ndarray:
     """A view turned by `k` right angles, from the first of `axes` toward the second."""
+    k, axes = integer(k), integers(axes)
+    if len(axes) != 2:
+        leave_to_numpy("it needs two axes")
     turned = core.flip(m, axes) if k % 4 > 1 else core.flip(core.flip(m, axes), axes)
     first, second = axes
     return core.flip(turned, second).swapaxes(first, second) if k % 2 else turned
@@ -183,15 +185,13 @@ def broadcast_to(array: Any, shape: Any, subok: bool = False) -> ndarray:
 
 @natively(core.broadcast_arrays)
 def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[ndarray, ...]:
-    """The arrays, broadcast against each other. Those that had to be are read-only."""
+    """The arrays, broadcast against each other. Those that repeat their elements are read-only."""
     return core.broadcast_arrays(*args)
 
 
-@numpy_function
 def broadcast_shapes(*args: Any) -> tuple[int, ...]:
     """The shape to which these shapes broadcast."""
-    empties = [core.empty(integers(one), core.bool) for one in ((), *args)]
-    return core.broadcast_arrays(*empties)[0].shape
+    return numpy.broadcast_shapes(*args)
 
 
 @numpy_function
@@ -207,29 +207,35 @@ def imag(val: Any) -> Any:
 
 
 def may_share_memory(a: Any, b: Any, /, max_work: Any = None) -> bool:
-    """Whether the two are views of one array, so that a write to one might show in the other."""
-    if not (_is_private(a) and _is_private(b)):
-        return _ask_numpy("may_share_memory", a, b)
-    return core._share_base(a, b) and a.size > 0 and b.size > 0
+    """Whether the ranges of memory that the two span overlap."""
+    return _overlap(numpy.may_share_memory, a, b, max_work)
+
+
+def shares_memory(a: Any, b: Any, /, max_work: Any = None) -> bool:
+    """Whether the two are views that have an element in common."""
+    return _overlap(numpy.shares_memory, a, b, max_work)
+
+
+def _overlap(question: Any, a: Any, b: Any, max_work: Any) -> bool:
+    """NumPy answers from addresses and strides, so no element is computed."""
+    if not (_is_private(a) or _is_private(b)):
+        return bool(on_host(question, (a, b, max_work), {}))
+    if not (type(a) is type(b) is ndarray and core._share_base(a, b)):
+        return False
+    return bool(question(_outline(a), _outline(b), max_work))
 
 
 def _is_private(x: Any) -> bool:
     return isinstance(x, Array) and not core._is_shared(x)
 
 
-def _ask_numpy(name: str, a: Any, b: Any) -> bool:
-    """For another library's array, which can only share memory that is on the host."""
-    if any(_is_private(x) and x.device != "cpu" for x in (a, b)):
-        return False
-    return bool(on_host(getattr(numpy, name), (a, b), {}))
-
-
-def shares_memory(a: Any, b: Any, /, max_work: Any = None) -> bool:
-    """Whether the two are views that have an element in common."""
-    if not (_is_private(a) and _is_private(b)):
-        return _ask_numpy("shares_memory", a, b)
-    if not may_share_memory(a, b):
-        return False
-    is_in_a = core.zeros(core._slot_size(a), core.bool, device=a.device)
-    is_in_a[core._positions(a)] = True
-    return bool(core.any(is_in_a[core._positions(b)]))
+def _outline(x: ndarray) -> Any:
+    """An array of NumPy's that lies as `x` would in a base at a made-up address. Never read it."""
+    interface = {
+        "version": 3,
+        "data": (_MADE_UP_ADDRESS + core._byte_offset(x), True),
+        "typestr": f"|V{x.itemsize}",
+        "shape": x.shape,
+        "strides": x.strides,
+    }
+    return numpy.asarray(types.SimpleNamespace(__array_interface__=interface))

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from . import _core as core
-from ._common import as_array, as_arrays
+from ._common import as_arrays
 from ._core import ndarray
-from ._fallback import lacks, natively, numpy_function
+from ._fallback import lacks, leave_to_numpy, natively, numpy_function
+from ._joining import concatenate
 from ._unique import unique
 
 __all__ = [
@@ -61,7 +62,7 @@ def lexsort(keys: Any, axis: int = -1) -> ndarray:
     """The positions that sort by the last of `keys`, then by the one before, and so on."""
     columns = as_arrays(*keys)
     if not columns or any(key.shape != columns[0].shape or key.ndim == 0 for key in columns):
-        raise TypeError("lexsort: needs at least one key, and all of one shape")
+        leave_to_numpy("it needs at least one key, and all of one shape")
     order = core.argsort(columns[0], axis)
     for key in columns[1:]:
         _, order = core.sort_by_key(core.take_along_axis(key, order, axis), order, axis)
@@ -79,10 +80,12 @@ def digitize(x: Any, bins: Any, right: bool = False) -> ndarray:
     """The bin of each element, among edges that rise or fall. With `right`, bins end closed."""
     values, edges = as_arrays(x, bins)
     side: Any = "left" if right else "right"
-    if edges.ndim != 1 or core.all(edges[:-1] <= edges[1:]):
+    if edges.ndim != 1 or "c" in (values.dtype.kind, edges.dtype.kind):
+        leave_to_numpy("it needs real numbers, and a vector of bins")
+    if core.all(edges[:-1] <= edges[1:]):
         return core.searchsorted(edges, values, side)
     if not core.all(edges[:-1] >= edges[1:]):
-        raise ValueError("digitize: the bins must rise or fall monotonically")
+        leave_to_numpy("the bins must rise or fall monotonically")
     return edges.size - core.searchsorted(edges[::-1], values, side)
 
 
@@ -97,6 +100,9 @@ def isin(
 ) -> ndarray:
     """Whether each element is among `test_elements`, or with `invert` is not."""
     values, candidates = as_arrays(element, test_elements)
+    is_for_a_table = values.dtype.kind in "biu" and candidates.dtype.kind in "biu"
+    if kind not in (None, "sort") and not (kind == "table" and is_for_a_table):
+        leave_to_numpy("kind must be None, 'sort' or, for integers, 'table'")
     candidates = candidates.ravel()
     if candidates.size <= _COMPARED:
         found = core.any(values == candidates.reshape(candidates.size, *[1] * values.ndim), 0)
@@ -106,7 +112,7 @@ def isin(
         ordered = core.sort(candidates, stable=False)
         nearest = core.minimum(core.searchsorted(ordered, values), ordered.size - 1)
         found = core.take(ordered, nearest) == values
-    return core.asarray(~found if invert else found)
+    return core.asarray(~found if invert else found, order="C")
 
 
 def _in_table(values: ndarray, candidates: ndarray) -> ndarray | None:
@@ -126,24 +132,42 @@ def _in_table(values: ndarray, candidates: ndarray) -> ndarray | None:
 @numpy_function
 def union1d(ar1: Any, ar2: Any) -> Any:
     """The distinct elements that are in either, in order."""
-    return unique(core.concat([ar1, ar2], None))
+    return unique(concatenate([ar1, ar2], None))
 
 
 @numpy_function
-def intersect1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> ndarray:
-    """The distinct elements that are in both, in order."""
-    both = core.sort(core.concat([unique(ar1), unique(ar2)]))
-    return both[:-1][both[1:] == both[:-1]]
+def intersect1d(
+    ar1: Any, ar2: Any, assume_unique: bool = False, return_indices: bool = False
+) -> Any:
+    """The distinct elements that are in both, in order, and where each first occurs in either."""
+    if not return_indices:
+        both = core.sort(core.concat(_distinct(ar1, ar2, assume_unique)))
+        return both[:-1][both[1:] == both[:-1]]
+    (first, in_first), (second, in_second) = (unique(x, True) for x in as_arrays(ar1, ar2))
+    both, places = core.sort_by_key(
+        core.concat([first, second]), core.concat([in_first, in_second])
+    )
+    is_twice = both[1:] == both[:-1]
+    return both[:-1][is_twice], places[:-1][is_twice], places[1:][is_twice]
+
+
+def _distinct(ar1: Any, ar2: Any, assume_unique: bool) -> list[ndarray]:
+    return [x.ravel() if assume_unique else unique(x) for x in as_arrays(ar1, ar2)]
 
 
 @numpy_function
 def setdiff1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> ndarray:
     """The distinct elements of `ar1` that are not in `ar2`: in order, unless `assume_unique`."""
-    values: ndarray = as_array(ar1).ravel() if assume_unique else unique(ar1)
-    return values[isin(values, ar2, invert=True)]
+    values, others = as_arrays(ar1, ar2)
+    values = values.ravel() if assume_unique else unique(values)
+    return values[isin(values, others, invert=True)]
 
 
 @numpy_function
 def setxor1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> ndarray:
     """The distinct elements that are in exactly one, in order."""
-    return core.sort(core.concat([setdiff1d(ar1, ar2), setdiff1d(ar2, ar1)]))
+    both = core.sort(core.concat(_distinct(ar1, ar2, assume_unique)))
+    if both.size == 0:
+        return both
+    is_border = core._pad(both[1:] != both[:-1], [(1, 1)], "constant", True)
+    return both[is_border[1:] & is_border[:-1]]

@@ -5,12 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy
+
 from . import _core as core
-from ._common import as_array, as_arrays, axis_indices, inexact, is_weak, like, store
+from ._common import (
+    as_array,
+    as_arrays,
+    as_operands,
+    axis_indices,
+    flag,
+    inexact,
+    integer,
+    is_known,
+    is_weak,
+    like,
+    store,
+    warn_of,
+)
 from ._core import ndarray
 from ._dtypes import kind_of
-from ._fallback import natively, numpy_function
-from ._shapes import atleast_2d, iterable
+from ._fallback import for_numpy, lacks, leave_to_numpy, natively, numpy_function
+from ._shapes import atleast_2d, iterable, ndim, size
 
 __all__ = [
     "average", "median", "nanmedian", "quantile", "nanquantile", "percentile", "nanpercentile",
@@ -23,6 +38,7 @@ def average(
     a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
 ) -> Any:
     """The mean, by `weights` if there are any; and with `returned`, the sum of the weights."""
+    keepdims = flag(keepdims)
     if weights is None:
         a = as_array(a)
         mean = core.mean(a, axis, keepdims=keepdims)
@@ -33,9 +49,9 @@ def average(
         if weights.shape != a.shape:
             axes = axis_indices(axis, a.ndim)
             if axis is None:
-                raise TypeError("average: weights of another shape than the array's need an axis")
+                leave_to_numpy("weights of another shape than the array's need an axis")
             if weights.shape != tuple(a.shape[one] for one in axes):
-                raise ValueError(f"average: weights {weights.shape} do not fit {axes} of {a.shape}")
+                leave_to_numpy(f"weights {weights.shape} do not fit {axes} of {a.shape}")
             weights = core.moveaxis(
                 weights[(...,) + (None,) * (a.ndim - len(axes))], range(len(axes)), axes
             )
@@ -52,7 +68,7 @@ def median(
     a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False
 ) -> ndarray:
     """The middle element, or the mean of the middle two, or NaN if there is one."""
-    return store(out, core._quantiles(a, 0.5, axis, keepdims, "midpoint", False))
+    return store(out, _quantiles(as_array(a), 0.5, axis, keepdims, "mean", False), "no")
 
 
 @numpy_function
@@ -60,7 +76,23 @@ def nanmedian(
     a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False
 ) -> ndarray:
     """`median`, passing over NaN."""
-    return store(out, core._quantiles(a, 0.5, axis, keepdims, "midpoint", True))
+    return store(out, _quantiles(as_array(a), 0.5, axis, keepdims, "mean", True), "no")
+
+
+def _quantiles(
+    a: ndarray, fractions: Any, axis: Any, keepdims: bool, method: str, skips_nan: bool
+) -> ndarray:
+    if a.size == 0:
+        if method != "mean":
+            leave_to_numpy("an empty array has no quantiles")
+        nothing = core.divide(core.sum(inexact(a), axis, keepdims=flag(keepdims)), 0)
+        if nothing.size:
+            warn_of("Mean of empty slice")
+        return nothing
+    found = core._quantiles(a, fractions, axis, flag(keepdims), method, skips_nan)
+    if skips_nan and not found.ndim and is_known(found != found) and core.all(core.isnan(a)):
+        warn_of("All-NaN slice encountered")
+    return found
 
 
 def _quantile_function(name: str, whole: int, skips_nan: bool, doc: str) -> Callable[..., ndarray]:
@@ -72,14 +104,36 @@ def _quantile_function(name: str, whole: int, skips_nan: bool, doc: str) -> Call
         overwrite_input: bool = False,
         method: str = "linear",
         keepdims: bool = False,
+        *,
+        weights: Any = None,
     ) -> ndarray:
+        if weights is not None or method not in (
+            "linear",
+            "lower",
+            "higher",
+            "nearest",
+            "midpoint",
+        ):
+            lacks(f"weights, and the method {method!r}")
         a = as_array(a)
-        fractions = (q if is_weak(q) else as_arrays(a, q)[1]) / whole
+        fractions = q if is_weak(q) else as_arrays(a, q)[1]
+        fractions = fractions if whole == 1 else fractions / whole
+        kind = kind_of(core.result_type(fractions))
+        if kind not in "iuf" or ndim(fractions) > 2 or size(fractions) == 0:
+            leave_to_numpy("q must hold real numbers, along at most two axes")
         if not core.all((fractions >= 0) & (fractions <= 1)):
-            raise ValueError(f"{name}: q must be from 0 to {whole}")
-        if kind_of(a) == "f" and method in ("linear", "midpoint"):
-            a = a.astype(core.result_type(a, fractions))
-        return store(out, core._quantiles(a, fractions, axis, keepdims, method, skips_nan))
+            leave_to_numpy(f"q must be from 0 to {whole}")
+        if method == "linear" and kind != "f":
+            # The ends of the range are elements, which keep their dtype.
+            method = "lower"
+        elif method in ("linear", "midpoint"):
+            if a.dtype == core.bool:
+                leave_to_numpy("bools cannot be subtracted")
+            if kind == "f":
+                a = a.astype(core.result_type(a, fractions))
+            elif not is_weak(fractions):
+                a = a.astype(core.float64)
+        return store(out, _quantiles(a, fractions, axis, keepdims, method, skips_nan), "no")
 
     function.__name__, function.__qualname__, function.__doc__ = name, name, doc
     return numpy_function(function)
@@ -110,23 +164,39 @@ def cov(
 ) -> ndarray:
     """The covariances of the variables in the rows of `m` and `y`, or without `rowvar` columns."""
     parts = as_arrays(m) if y is None else as_arrays(m, y)
-    if any(part.ndim > 2 for part in parts):
-        raise ValueError("cov: the observations can have at most two axes")
+    if any(part.ndim > 2 or part.size == 0 for part in parts):
+        leave_to_numpy("the observations must have elements, along at most two axes")
+    if not rowvar and len(parts) == 2 and parts[1].shape[:-1] == (1,):
+        parts[1] = parts[1][0]
     rows = core.concat([atleast_2d(x) if rowvar or x.ndim < 2 else x.T for x in parts])
     rows = rows.astype(core.result_type(rows, core.float64) if dtype is None else dtype)
-    ddof = int(not bias) if ddof is None else ddof
+    ddof = int(not bias) if ddof is None else integer(ddof)
+    if kind_of(rows) not in "fc":
+        leave_to_numpy("the dtype must be inexact")
     if fweights is None and aweights is None:
         centred = rows - core.mean(rows, 1, keepdims=True)
-        return (_products(centred, centred) / max(rows.shape[1] - ddof, 0)).squeeze()
-    often, trusted = (
-        1.0 if x is None else inexact(as_arrays(rows, x)[1]) for x in (fweights, aweights)
-    )
+        return (_products(centred, centred) / _freedom(rows.shape[1] - ddof)).squeeze()
+    often, trusted = (1.0 if x is None else _weights_for(rows, x) for x in (fweights, aweights))
+    if fweights is not None and core.any(often != core.round(often)):
+        leave_to_numpy("fweights must be whole numbers")
     weights = as_array(often * trusted)
-    if core.any(weights < 0):
-        raise ValueError("cov: the weights cannot be negative")
-    centred, total = rows - average(rows, 1, weights, keepdims=True), core.sum(weights)
-    freedom = core.maximum(total - ddof * core.sum(weights * trusted) / total, 0)
+    centred = (rows - average(rows, 1, weights, keepdims=True)).astype(rows.dtype)
+    total = core.sum(weights)
+    freedom = _freedom(total - ddof * core.sum(weights * trusted) / total)
     return core.squeeze(_products(centred, centred * weights) / freedom)
+
+
+def _weights_for(rows: ndarray, given: Any) -> ndarray:
+    weights = as_arrays(rows, given)[1]
+    if weights.shape != rows.shape[1:] or kind_of(weights) == "c" or core.any(weights < 0):
+        leave_to_numpy("it needs a weight for each observation, and none can be negative")
+    return weights.astype(core.float64)
+
+
+def _freedom(degrees: Any) -> Any:
+    if is_known(degrees <= 0):
+        warn_of("Degrees of freedom <= 0 for slice")
+    return max(degrees, 0) if is_weak(degrees) else core.maximum(degrees, 0)
 
 
 def _products(rows: ndarray, others: ndarray) -> ndarray:
@@ -143,6 +213,8 @@ def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -
     deviations = core.sqrt(covariances.diagonal().real)
     correlations = covariances / deviations[:, None] / deviations
     correlations.real = core.clip(correlations.real, -1, 1)
+    if kind_of(correlations) == "c":
+        correlations.imag = core.clip(correlations.imag, -1, 1)
     return correlations
 
 
@@ -157,6 +229,19 @@ def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
 ) -> tuple[ndarray, ndarray]:
     """How many elements fall in each bin, and the edges. `bins` is their number, or the edges."""
+    a = as_array(a)
+    if range is not None and not isinstance(bins, str):
+        ends = as_operands(*range)
+        if len(ends) != 2 or any(getattr(end, "ndim", 0) for end in ends):
+            leave_to_numpy("the range must be two numbers")
+        range = [end if is_weak(end) else end.item() for end in ends]
+        if core.result_type(*ends, 1.0) == core.float64:
+            a = a.astype(core.result_type(a, *ends))
+        elif not iterable(bins):
+            # The edges are worked out in the narrow dtype of the ends.
+            like_a, limits = numpy.empty(0, a.dtype), tuple(map(for_numpy, ends))
+            edges = numpy.histogram_bin_edges(like_a, integer(bins), limits)
+            bins = core.array(edges, device=a.device)
     return core.histogram(a, bins, range, bool(density), weights)
 
 
@@ -167,7 +252,10 @@ def histogram2d(
     """`histogram` of points in the plane, and the edges on each axis. `bins` may be a pair."""
     xs, ys = as_arrays(x, y)
     if xs.ndim != 1 or xs.shape != ys.shape:
-        raise ValueError(f"histogram2d: needs vectors of one length, not {xs.shape} and {ys.shape}")
+        leave_to_numpy(f"it needs vectors of one length, not {xs.shape} and {ys.shape}")
+    if "c" in (kind_of(xs), kind_of(ys)):
+        leave_to_numpy("it needs real numbers")
+    xs, ys = (x.astype(core.result_type(xs, ys)) for x in (xs, ys))
     x_bins, y_bins = bins if iterable(bins) and len(bins) == 2 else (bins, bins)
     x_range, y_range = (None, None) if range is None else range
     (rows, x_edges), (columns, y_edges) = _bin(xs, x_bins, x_range), _bin(ys, y_bins, y_range)
@@ -183,5 +271,9 @@ def histogram2d(
 
 def _bin(values: ndarray, bins: Any, range: Any) -> tuple[ndarray, ndarray]:
     """How many edges each value has passed, the last bin being closed, and the edges."""
-    _, edges = core.histogram(values, bins, range)
+    if isinstance(bins, str):
+        leave_to_numpy("it needs the number of bins or their edges, not a rule")
+    # Unlike `histogram`'s, these edges take their dtype from the range alone.
+    dtype = None if range is None else core.result_type(*as_operands(*range), 1.0)
+    _, edges = histogram(values if dtype is None else values[:0].astype(dtype), bins, range)
     return core.searchsorted(edges, values, "right") - (values == edges[-1]), edges

@@ -11,19 +11,22 @@ import numpy
 from . import _core as core
 from . import _reductions as reductions
 from ._common import (
+    UNSET,
     along,
     as_array,
     as_arrays,
+    as_operands,
     axis_index,
     axis_indices,
     check_cast,
     device_of,
+    flag,
     is_weak,
     store,
     writable,
 )
 from ._core import ndarray, ufunc
-from ._fallback import lacks, retry
+from ._fallback import lacks, leave_to_numpy, retry
 
 _PREDICATES = {
     "equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "isfinite", "isinf",
@@ -93,8 +96,11 @@ def _call(
 ) -> ndarray:
     if len(operands) == self.nin + 1 and out is None:
         operands, out = operands[:-1], operands[-1]
-    if isinstance(out, tuple):
-        (out,) = out
+    out = _only(out)
+    if casting not in ("same_kind", "unsafe") and len({*map(_own_dtype, operands)}) > 1:
+        lacks(f"the rule {casting!r} for operands of different dtypes")
+    if order not in ("K", "C", "F"):
+        lacks(f"the order {order!r}")
     if out is not None and device_of(*operands) in (None, "cpu"):
         writable(out)
     if dtype is not None and self.__name__ not in _PREDICATES:
@@ -103,8 +109,13 @@ def _call(
     result = self._apply(*operands)
     if dtype is not None and result.dtype != dtype:
         lacks(f"a loop that gives {dtype} for these operands")
+    if casting not in ("same_kind", "unsafe") and self.__name__ not in _PREDICATES:
+        check_cast(_own_dtype(operands[0]), result.dtype, casting)
     if out is None:
-        result = result if where is True else core.where(where, result, core.zeros_like(result))
+        if where is not True:
+            if _own_dtype(where) != core.bool:
+                leave_to_numpy("where must hold bools")
+            result = core.where(where, result, core.zeros_like(result))[()]
         return result if order == "K" else result.copy(order)
     if where is not True:
         check_cast(result.dtype, writable(out).dtype, casting)
@@ -113,6 +124,15 @@ def _call(
     if result.shape != getattr(out, "shape", result.shape):
         result = core.broadcast_to(result, out.shape)
     return store(out, result, casting)
+
+
+def _only(out: Any) -> Any:
+    """`out`, which a ufunc may be given in a tuple."""
+    return out[0] if isinstance(out, tuple) and len(out) == 1 else out
+
+
+def _own_dtype(operand: Any) -> Any:
+    return as_array(operand).dtype
 
 
 def _cast(operand: Any, dtype: Any, casting: str, device: str | None) -> ndarray:
@@ -125,7 +145,7 @@ def _cast(operand: Any, dtype: Any, casting: str, device: str | None) -> ndarray
 def outer(self: ufunc, A: Any, B: Any, /, **keywords: Any) -> ndarray:
     """The function of each element of `A` with each element of `B`."""
     if self.nin != 2:
-        raise ValueError(f"{self.__name__}.outer: only a function of two operands has it")
+        leave_to_numpy("only a function of two operands has it")
     first, second = as_arrays(A, B)
     return self(first.reshape(first.shape + (1,) * second.ndim), second, **keywords)
 
@@ -138,18 +158,22 @@ def reduce(
     dtype: Any = None,
     out: Any = None,
     keepdims: bool = False,
-    **rare: Any,
+    initial: Any = UNSET,
+    where: Any = True,
 ) -> ndarray:
     """Folds the function over `axis`."""
-    name, values = self.__name__, as_array(array)
-    # A call with no `out` is native.
-    keywords = rare if out is None else rare | {"out": out}
+    name, values, out, keepdims = self.__name__, as_array(array), _only(out), flag(keepdims)
+    given = [("out", out, None), ("initial", initial, UNSET), ("where", where, True)]
+    # A call with none of these is native.
+    keywords = {key: value for key, value, default in given if value is not default}
+    if name.startswith("logical") and (dtype is not None or initial is not UNSET):
+        lacks("this fold")
     if name in ("add", "multiply"):
         return _REDUCTIONS[name](values, axis, dtype, keepdims=keepdims, **keywords)
     values = values if dtype is None else values.astype(dtype)
     if name in _REDUCTIONS:
         return _REDUCTIONS[name](values, axis, keepdims=keepdims, **keywords)
-    if name not in _ASSOCIATIVE or rare or values.size == 0:
+    if name not in _ASSOCIATIVE or keywords.keys() - {"out"} or values.size == 0:
         lacks("this fold")
     axes = axis_indices(axis, values.ndim)
     values = _as_result(self, values)
@@ -159,7 +183,7 @@ def reduce(
             pairs = self(values[along(one, slice(half))], values[along(one, slice(half, 2 * half))])
             odd = values[along(one, slice(2 * half, None))]
             values = core.concat([pairs, odd], one) if length % 2 else pairs
-    return store(out, values if keepdims else core.squeeze(values, axes)[()])
+    return store(out, values if keepdims else core.squeeze(values, axes)[()], "no")
 
 
 @_method
@@ -167,7 +191,10 @@ def accumulate(
     self: ufunc, array: Any, axis: int = 0, dtype: Any = None, out: Any = None
 ) -> ndarray:
     """The running fold of the function along `axis`."""
-    name, values = self.__name__, as_array(array)
+    name, values, out = self.__name__, as_array(array), _only(out)
+    dtype = reductions.scan_accumulator(values, dtype, out)
+    if values.ndim == 0:
+        leave_to_numpy("it needs an array with an axis")
     if name in _SCANS:
         return store(out, _SCANS[name](values, axis=axis, dtype=dtype))
     if name not in _ASSOCIATIVE:
@@ -196,10 +223,14 @@ def reduceat(self: ufunc, *arguments: Any, **keywords: Any) -> ndarray:
 def at(self: ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
     """Updates `a[indices]` in place with `b`, once for each time that they name an element."""
     target = writable(a)
-    if self is core.add:
-        core._add_at(target, indices, b)
-    elif self is core.subtract:
-        core._add_at(target, indices, -_cast(b, target.dtype, "same_kind", target.device))
+    if self in (core.add, core.subtract):
+        _, b = as_operands(target, b)
+        dtype = core.result_type(target, b)
+        # The native update would widen all of `target`, however few elements it changes.
+        if dtype != target.dtype and dtype.kind in "fc" and target.device == "cpu":
+            lacks(f"updates of {target.dtype} by {dtype} values")
+        terms = b if self is core.add else -core.asarray(b, dtype, device=target.device)
+        core._add_at(target, indices, terms)
     elif self in (core.maximum, core.minimum):
         core._extreme_at(target, indices, b, self is core.maximum)
     else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from . import _core
+from ._common import as_array, integer
 from ._core import ndarray
 from ._fallback import lacks, numpy_function
 
@@ -70,10 +71,10 @@ def unique(
     sorted: bool = True,
 ) -> Any:
     """NumPy's `unique`: the distinct elements, and the parts of `unique_all` that are asked for."""
-    array = _core.asarray(ar)
-    if axis is not None and (array.ndim != 1 or axis not in (0, -1)):
+    array = as_array(ar)
+    if axis is not None and (array.ndim != 1 or integer(axis) not in (0, -1)):
         lacks("distinct slices along an axis")
-    values, *parts = _find(array, equal_nan)
+    values, *parts = _find(array, bool(equal_nan))
     wanted = [return_index, return_inverse, return_counts]
     extras = [part for part, is_wanted in zip(parts, wanted, strict=True) if is_wanted]
     return (values, *extras) if extras else values

@@ -6,13 +6,13 @@ length: "backward" (the default), "forward", or "ortho" for each by its square r
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from . import _core
+from ._common import as_array, integer, integers, store
 from ._core import ndarray
-from ._fallback import numpy_function
+from ._fallback import leave_to_numpy, numpy_function
 
 __all__ = [
     "fft", "ifft", "rfft", "irfft", "hfft", "ihfft", "dct", "idct",
@@ -29,97 +29,134 @@ _OPPOSITE: dict[_Norm, _Norm] = {None: "forward", "backward": "forward", "forwar
 def _along(name: str, x: object, n: int | None, axis: int, norm: _Norm, type: int = 2) -> ndarray:
     if n is not None and n < 1:
         raise ValueError(f"{name}: n must be at least 1, not {n}")
-    return _core._transform(name, x, None if n is None else [n], [axis], norm, type)
+    return _transform(name, x, None if n is None else [n], [axis], norm, type)
 
 
 def _over(name: str, x: object, s: _Ints, axes: _Ints, norm: _Norm, type: int = 2) -> ndarray:
     if axes is None and s is not None:
         axes = range(-len(s), 0)
-    return _core._transform(name, x, s, axes, norm, type)
+    return _transform(name, x, s, axes, norm, type)
+
+
+def _transform(name: str, x: object, s: _Ints, axes: _Ints, norm: _Norm, type: int) -> ndarray:
+    signal = as_array(x)
+    if signal.ndim == 0 and not name.endswith("dct"):
+        leave_to_numpy("it needs an array with an axis")
+    result = _core._transform(name, signal, s, axes, norm, type)
+    is_half = name == "irfft" and signal.dtype == _core.float16 and len(axes or signal.shape) == 1
+    return result.astype(signal.dtype) if is_half else result
 
 
 @numpy_function
-def fft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
+def fft(
+    a: object, n: int | None = None, axis: int = -1, norm: _Norm = None, out: Any = None
+) -> ndarray:
     """The discrete Fourier transform along an axis."""
-    return _along("fft", x, n, axis, norm)
+    return store(out, _along("fft", a, n, axis, norm), "no")
 
 
 @numpy_function
-def ifft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
+def ifft(
+    a: object, n: int | None = None, axis: int = -1, norm: _Norm = None, out: Any = None
+) -> ndarray:
     """The inverse of `fft`."""
-    return _along("ifft", x, n, axis, norm)
+    return store(out, _along("ifft", a, n, axis, norm), "no")
 
 
 @numpy_function
-def rfft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
+def rfft(
+    a: object, n: int | None = None, axis: int = -1, norm: _Norm = None, out: Any = None
+) -> ndarray:
     """The Fourier transform of real numbers, less its negative frequencies."""
-    return _along("rfft", x, n, axis, norm)
+    return store(out, _along("rfft", a, n, axis, norm), "no")
 
 
 @numpy_function
-def irfft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
+def irfft(
+    a: object, n: int | None = None, axis: int = -1, norm: _Norm = None, out: Any = None
+) -> ndarray:
     """The inverse of `rfft`. A signal of odd length needs `n`."""
-    return _along("irfft", x, n, axis, norm)
+    return store(out, _along("irfft", a, n, axis, norm), "no")
 
 
 @numpy_function
-def hfft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
-    """The real spectrum of a Hermitian signal, of which `x` is the first half."""
-    return irfft(_core.conj(x), n, axis, _OPPOSITE.get(norm, norm))
+def hfft(
+    a: object, n: int | None = None, axis: int = -1, norm: _Norm = None, out: Any = None
+) -> ndarray:
+    """The real spectrum of a Hermitian signal, of which `a` is the first half."""
+    return irfft(_core.conj(a), n, axis, _OPPOSITE.get(norm, norm), out)
 
 
 @numpy_function
-def ihfft(x: object, /, n: int | None = None, axis: int = -1, norm: _Norm = None) -> ndarray:
+def ihfft(
+    a: object, n: int | None = None, axis: int = -1, norm: _Norm = None, out: Any = None
+) -> ndarray:
     """The inverse of `hfft`."""
-    return _core.conj(rfft(x, n, axis, _OPPOSITE.get(norm, norm)))
+    return store(out, _core.conj(rfft(a, n, axis, _OPPOSITE.get(norm, norm))), "no")
 
 
 @numpy_function
-def fftn(x: object, /, s: _Ints = None, axes: _Ints = None, norm: _Norm = None) -> ndarray:
+def fftn(
+    a: object, s: _Ints = None, axes: _Ints = None, norm: _Norm = None, out: Any = None
+) -> ndarray:
     """`fft` along several axes, by default all."""
-    return _over("fft", x, s, axes, norm)
+    return store(out, _over("fft", a, s, axes, norm), "no")
 
 
 @numpy_function
-def ifftn(x: object, /, s: _Ints = None, axes: _Ints = None, norm: _Norm = None) -> ndarray:
+def ifftn(
+    a: object, s: _Ints = None, axes: _Ints = None, norm: _Norm = None, out: Any = None
+) -> ndarray:
     """The inverse of `fftn`."""
-    return _over("ifft", x, s, axes, norm)
+    return store(out, _over("ifft", a, s, axes, norm), "no")
 
 
 @numpy_function
-def rfftn(x: object, /, s: _Ints = None, axes: _Ints = None, norm: _Norm = None) -> ndarray:
+def rfftn(
+    a: object, s: _Ints = None, axes: _Ints = None, norm: _Norm = None, out: Any = None
+) -> ndarray:
     """`rfft` along the last of `axes`, and `fft` along the others."""
-    return _over("rfft", x, s, axes, norm)
+    return store(out, _over("rfft", a, s, axes, norm), "no")
 
 
 @numpy_function
-def irfftn(x: object, /, s: _Ints = None, axes: _Ints = None, norm: _Norm = None) -> ndarray:
+def irfftn(
+    a: object, s: _Ints = None, axes: _Ints = None, norm: _Norm = None, out: Any = None
+) -> ndarray:
     """The inverse of `rfftn`."""
-    return _over("irfft", x, s, axes, norm)
+    return store(out, _over("irfft", a, s, axes, norm), "no")
 
 
 @numpy_function
-def fft2(x: object, /, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None) -> ndarray:
+def fft2(
+    a: object, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None, out: Any = None
+) -> ndarray:
     """`fftn`, by default of each matrix."""
-    return fftn(x, s, axes, norm)
+    return fftn(a, s, axes, norm, out)
 
 
 @numpy_function
-def ifft2(x: object, /, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None) -> ndarray:
+def ifft2(
+    a: object, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None, out: Any = None
+) -> ndarray:
     """The inverse of `fft2`."""
-    return ifftn(x, s, axes, norm)
+    return ifftn(a, s, axes, norm, out)
 
 
 @numpy_function
-def rfft2(x: object, /, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None) -> ndarray:
+def rfft2(
+    a: object, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None, out: Any = None
+) -> ndarray:
     """`rfftn`, by default of each matrix."""
-    return rfftn(x, s, axes, norm)
+    return rfftn(a, s, axes, norm, out)
 
 
 @numpy_function
-def irfft2(x: object, /, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None) -> ndarray:
+def irfft2(
+    a: object, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = None, out: Any = None
+) -> ndarray:
     """The inverse of `rfft2`."""
-    return irfftn(x, s, axes, norm)
+    return irfftn(a, s, axes, norm, out)
 
 
 def dct(
@@ -151,41 +188,37 @@ def idctn(
 
 
 @numpy_function
-def fftfreq(
-    n: int, /, d: float = 1.0, *, dtype: object = None, device: str | None = None
-) -> ndarray:
+def fftfreq(n: int, d: float = 1.0, device: str | None = None, *, dtype: object = None) -> ndarray:
     """The frequency of each element of `fft`, for `n` samples that are `d` apart."""
-    cycles = _core.arange(operator.index(n), device=device)
+    cycles = _core.arange(integer(n), device=device)
     return _frequencies(_core.where(cycles > (n - 1) // 2, cycles - n, cycles), n, d, dtype)
 
 
 @numpy_function
-def rfftfreq(
-    n: int, /, d: float = 1.0, *, dtype: object = None, device: str | None = None
-) -> ndarray:
+def rfftfreq(n: int, d: float = 1.0, device: str | None = None, *, dtype: object = None) -> ndarray:
     """The frequency of each element of `rfft`, for `n` samples that are `d` apart."""
-    return _frequencies(_core.arange(operator.index(n) // 2 + 1, device=device), n, d, dtype)
+    return _frequencies(_core.arange(integer(n) // 2 + 1, device=device), n, d, dtype)
 
 
 def _frequencies(cycles: ndarray, n: int, d: float, dtype: object) -> ndarray:
     if n < 1:
-        raise ValueError(f"fftfreq: n must be at least 1, not {n}")
+        leave_to_numpy(f"n must be at least 1, not {n}")
     return _core.astype(cycles, _core.float64 if dtype is None else dtype) * (1 / (n * d))
 
 
 @numpy_function
-def fftshift(x: object, /, axes: int | _Ints = None) -> ndarray:
+def fftshift(x: object, axes: int | _Ints = None) -> ndarray:
     """A spectrum with its zero frequency moved to the middle."""
     return _roll_by_half(x, axes, 1)
 
 
 @numpy_function
-def ifftshift(x: object, /, axes: int | _Ints = None) -> ndarray:
+def ifftshift(x: object, axes: int | _Ints = None) -> ndarray:
     """The inverse of `fftshift`."""
     return _roll_by_half(x, axes, -1)
 
 
 def _roll_by_half(x: object, axes: int | _Ints, sign: int) -> ndarray:
-    array = _core.asarray(x)
-    axes = range(array.ndim) if axes is None else axes if isinstance(axes, Sequence) else [axes]
+    array = as_array(x)
+    axes = range(array.ndim) if axes is None else integers(axes)
     return _core.roll(array, [sign * (array.shape[axis] // 2) for axis in axes], axes)

@@ -99,31 +99,23 @@ def test_joins_promote_and_flatten():
 
 
 @pytest.mark.parametrize("name", DTYPES)
-def test_dtypes_stand_in_for_numpys(name):
+def test_dtypes_are_numpys(name):
     ours, theirs = getattr(fusile, name), np.dtype(name)
-    assert ours == theirs and theirs == ours and ours == theirs.type and ours == name
-    assert ours != ("int8" if name == "bool" else "bool") and ours != "text" and ours is not None
-    assert (ours.name, ours.itemsize, str(ours)) == (name, theirs.itemsize, name)
-    assert np.zeros(1, ours).dtype == theirs
-    for spelling in [ours, theirs, theirs.type, name]:
-        assert fusile.zeros(1, spelling).dtype is ours
+    assert ours is theirs.type
+    for spelling in [ours, theirs, name]:
+        assert fusile.zeros(1, spelling).dtype is theirs
     assert pickle.loads(pickle.dumps(ours)) is ours is copy.deepcopy(ours)
 
 
 def test_other_spellings_of_dtypes():
     spellings = [bool, int, float, complex, "f4", ">i2", "double"]
-    assert [fusile.ones(1, x).dtype for x in spellings] == [np.dtype(x).name for x in spellings]
+    assert [fusile.ones(1, x).dtype for x in spellings] == [np.dtype(x) for x in spellings]
 
 
 def test_calling_a_dtype_converts():
-    assert repr(fusile.float32(0.1)) == "fusile.float32(0.1)"
+    assert type(fusile.float32(0.1)) is np.float32
     assert_same(fusile.int8([1, 2]), np.int8([1, 2]))
-
-
-def test_a_complex_dtype_takes_two_parts():
     assert_same(fusile.complex64(1, 2), np.complex64(1, 2))
-    with pytest.raises(TypeError, match="one value"):
-        fusile.float64(1, 2)
 
 
 def test_result_type_and_can_cast():

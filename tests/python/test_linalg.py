@@ -132,6 +132,13 @@ def test_eigenvalues(dtype):
         assert (gaps <= bound).all()
 
 
+def test_hermitian_reads_the_lower_triangle():
+    a = sample((2, 4, 4), "complex128")
+    assert_like_numpy("pinv", a, hermitian=True, epsilons=allowance(a) * 8)
+    assert_like_numpy("svd", a, compute_uv=False, hermitian=True, epsilons=allowance(a))
+    assert linalg.matrix_rank(fusile.asarray([[1.0, 5], [1, 1]]), hermitian=True) == 1
+
+
 AWKWARD = {
     "zero": np.zeros((4, 4)),
     "identity": np.eye(4),

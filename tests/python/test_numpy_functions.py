@@ -1,11 +1,12 @@
 """NumPy's functions beyond the standard: each line runs under both modules, and must agree."""
 
+import operator
 import warnings
 
 import fusile
 import numpy
 import pytest
-from support import assert_close, assert_same
+from support import assert_close, assert_same, counting
 
 rng = numpy.random.default_rng(8)
 OPERANDS = {
@@ -98,7 +99,7 @@ np.allclose(v, v + 1e-9), np.allclose(i, v), np.array_equal(e, e, True), np.arra
 np.select([v > 1, v < 0], [v, i], 7), np.piecewise(v, [v < 0], [lambda x: -x, 1])
 np.lib.stride_tricks.sliding_window_view(m, (2, 3)).max((2, 3))
 x = np.lib.stride_tricks.sliding_window_view(v, 3); v[2] = 9; x, x.strides, x.flags.writeable
-np.lib.stride_tricks.as_strided(v, (3, 2, 2), (16, 0, 8))
+np.lib.stride_tricks.as_strided(v, (3, 2, 2), (16, 0, 8), writeable=False)
 m.flat[::5] = 0; s.T.flat[[1, 2]] = [7, 8]; m, s, list(v.flat), m.T.flat[3], k.item(5), k.item(1, 2)
 m.T.flags.f_contiguous, m.T.flags['C_CONTIGUOUS'], m.T.tobytes(), m[1:].base.size, z.conjugate()
 v.view()[0] = 1; v, k.view('uint8'), i.astype(float, casting='safe')
@@ -111,6 +112,31 @@ float(round(np.float64(2.675), 2)), round(np.float32(2.675), 2), round(v[0]), in
 x = np.ndarray(shape=(2, 3), dtype=int, order='F'); x[:] = 1; x, x.strides, np.ndarray(2).dtype.name
 k.flat == 3, 3 < k.T.flat, np.real(1j), np.imag(2), np.binary_repr(i[0], 4), np.long(1), np.ulong(1)
 np.histogram2d(v, w, (2, 3)), np.histogram2d(i, i, [0, 3.0, 4], weights=i)
+np.linspace(f[0], f[1], 9), np.linspace(f[:2], 0.1, 5, False), np.linspace(z[0], 2, 4, retstep=True)
+np.mgrid[0.1:0.7:0.1, 1:2:4j], np.mgrid[0.1:0.7:7j], np.r_[0:1:3j], np.ix_([], i[:0])
+np.gradient(n[0], np.arange(4)), np.gradient(e, w.cumsum(), edge_order=2), np.unwrap(e[1::-1])
+np.interp(0.5, [0, np.nan], [1, 2]), np.interp(e, [1], [2]), np.interp(0.5, [0, 1], [1j, np.inf])
+np.interp(f[:2], [-3, 3], [1, 2], left=f[0]), np.interp(np.float32(0.1), [0.1, 1], [1, 2], -1)
+[np.convolve(e[::-1], e[2:n], mode) for n in (3, 6) for mode in ('full', 'same')]
+np.correlate(np.r_[np.inf, np.ones(39)], np.r_[np.ones(36), np.inf], 'full')
+np.quantile(k, [0, 1]), np.quantile(e[:3], 0.5), np.quantile(f, w[0] / 2).dtype.name
+np.median(np.float16([6e4, 6e4])), np.quantile([1e308, 1.5e308], 0.5, method='midpoint')
+np.histogram(f, 3, (v.min(), 2)), np.histogram(v, 3, (f.min(), f.max())), np.histogram2d(f, v, 2)
+np.cumulative_sum(e[1:2], include_initial=True), np.sum(f, dtype='f', out=np.zeros(())).shape
+np.choose(i % 2, [f, 1.5]), (i % 2).choose(v, w), np.concatenate([f, 0.5], None), np.append(f, 0.5)
+np.intersect1d(i, k, return_indices=True), np.setxor1d(e, e[:5]), v.clip(0), np.clip(v, max=0)
+np.einsum(k, [0, 1], k, [2, 1], [2, 0]), np.einsum('ij,kj', k, k, order='F').strides, v.reshape(-2)
+np.einsum('ii->i', s)[:] = 7; np.einsum('...i->i...', t)[0] = 1; s, t
+np.broadcast_arrays(v, [v])[0][0, 1] = 5; v, np.broadcast_arrays(1, 2)
+np.may_share_memory(v[:2], v[2:]), np.may_share_memory(v[::2], v[1::2]), np.shares_memory(v[0], v)
+np.shares_memory(z.real, z.imag), np.shares_memory(z.imag, z), np.shares_memory(t.T[1], t[:, 2])
+[x.strides for x in (np.diff(m.T), np.gradient(m.T, axis=1), np.isclose(m.T, 1), np.fft.fft(m.T))]
+[x.strides for x in (np.delete(m.T, 1, 0), np.insert(m.T, [0, 1], 2, 0), np.argwhere(k))]
+np.ones_like(t.transpose(1, 0, 2), shape=(4, 5, 6)).strides, np.ones_like(m.T, shape=(2, 3)).strides
+x = m.T.flat; next(x), next(x), x.index, x.coords, len(list(x)), x[2:9:3], x.index, x.copy()
+m.T.flat[[[-1, 4]]], m.flat[k.ravel() > 8], m.flat[...], m.flat[i[0]], k.T.item(-2)
+m.T.flat[1:8:2] = [1, 2, 3]; s.flat = [4, 5]; t.flat[t.ravel() > 0] = 0; m, s, t
+x = np.ones(2, 'f'); np.piecewise(x, [x > 1], [np.max, 3]), np.pad(m, 1, constant_values=(0, -0.0))
 np.can_cast(v.dtype, 'f', 'same_kind'), np.can_cast('i1', 'u8', 'same_kind'), np.intp == np.int64
 """
 
@@ -160,15 +186,20 @@ np.lib.stride_tricks.sliding_window_view(v, 8)
 np.lib.stride_tricks.sliding_window_view(v, 2).fill(0)
 v.astype(int, casting='safe')
 np.no_such_function
+np.arange(start=3)
+np.hstack(x for x in (v, w))
+np.vsplit(v, 7)
+np.reshape(v, (True, -1))
+np.cumsum(v, out=np.zeros(3))
 """
 
 
-def run(line, np, convert):
+def run(line, np, convert, fallback="error"):
     scope = {"np": np} | {name: convert(value) for name, value in OPERANDS.items()}
     steps, _, result = line.rpartition("; ")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        warnings.simplefilter("error", fusile.FallbackWarning)
+        warnings.simplefilter(fallback, fusile.FallbackWarning)
         fusile._fallback._announced.clear()
         exec(steps, scope)
         return eval(result, scope)
@@ -180,8 +211,8 @@ def compare(got, want, check):
         for pair in zip(got, want, strict=True):
             compare(*pair, check)
     elif isinstance(want, numpy.ndarray | numpy.generic):
-        assert isinstance(got, fusile.Array)
-        assert isinstance(got, fusile.ndarray) == isinstance(want, numpy.ndarray)
+        scalar = type(want) if got.device == "cpu" else fusile.Array
+        assert type(got) is (fusile.ndarray if isinstance(want, numpy.ndarray) else scalar)
         check(got, want)
     else:
         assert type(got) is type(want) and got == want
@@ -238,6 +269,77 @@ def test_polyfit():
         assert_close(got, want, 64, scale=numpy.abs(want).max())
 
     agree("np.polyfit(i, v, 2), np.polyfit(v[:3], m, 1, w=w[:3])", check)
+
+
+# Only NumPy gives these their meaning, so they need the CPU.
+BY_NUMPY = """
+np.zeros(()).sum(0), np.ones(()).argmax(-1), np.ones(()).take(0, 0), np.arange(1j, 3 + 3j)
+np.sum(v, out=np.zeros((), int)), np.choose(i % 2, [v, w], np.zeros(7, int)), np.roll(v, 2**70)
+x = np.ones(1, 'f'); np.add.at(x, [0], np.array([1e-9 - 1])); x
+x = np.lib.stride_tricks.sliding_window_view(v, 3, writeable=True); x[1, 1] = 9; v
+np.lib.stride_tricks.as_strided(v[2:], (3,), (-8,))[1] = 9; v
+np.mgrid[f[0] : f[0] + 2,], np.linalg.inv(s.astype('>f8')), np.linalg.qr(s, 'raw')[1]
+"""
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("line", BY_NUMPY.strip().splitlines())
+def test_odd_calls_are_left_to_numpy(line):
+    got = run(line, fusile, fusile.array, fallback="ignore")
+    compare(got, run(line, numpy, numpy.array), assert_same)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("name", ["matrix_transpose", "linalg.matrix_transpose", "linalg.inv"])
+def test_a_subclass_stays_numpys(name):
+    square = numpy.array([[1.0, 2], [3, 4]]).view(numpy.matrix)
+    got, want = (operator.attrgetter(name)(np)(square) for np in (fusile, numpy))
+    assert type(got) is numpy.matrix
+    assert_same(got, want)
+
+
+def test_a_scan_refuses_the_out_that_would_crash_numpy():
+    with pytest.raises(ValueError, match="have an axis"):
+        fusile.cumsum(fusile.ones(3), out=fusile.zeros(()))
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("np.mean(m[:0], 0)", "Mean of empty slice"),
+        ("np.median(v[:0])", "Mean of empty slice"),
+        ("np.nanmean(m[:0], 0)", "Mean of empty slice"),
+        ("m.std(0, ddof=3)", "Degrees of freedom"),
+        ("np.cov(v[:1])", "Degrees of freedom"),
+    ],
+)
+def test_too_few_elements_give_numpys_warning(line, words):
+    with pytest.warns(RuntimeWarning, match=words) as caught:
+        eval(line, {"np": fusile} | {name: fusile.array(x) for name, x in OPERANDS.items()})
+    assert [warning.filename for warning in caught] == ["<string>"]
+
+
+def test_scalars_give_no_warning_that_numpy_would_not():
+    with numpy.errstate(all="warn"), warnings.catch_warnings(action="error"):
+        got = fusile.sinc(0.0), fusile.cbrt(0.0), fusile.modf(numpy.inf)[0], fusile.fmod(5, -128)
+        assert [*got, fusile.ptp(fusile.int8([127, -128]))] == [1, 0, 0, 5, -1]
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "np.shape(x) == (4096, 4096), np.shape([x, x])[0] == 2, np.ndim(x) == 2",
+        "np.size(x, 1) == 4096, np.isrealobj(x), np.iterable(x), not np.isscalar(x)",
+        "np.result_type(x, 1j) == complex, np.zeros_like(x).shape == x.shape",
+        "np.shares_memory(x[1], x.T[2]), not np.shares_memory(x[::2], x[1::2])",
+        "not np.may_share_memory(x[0], x[1]), not np.shares_memory(x, numpy.ones(2))",
+    ],
+)
+def test_a_question_about_form_computes_nothing(question):
+    x = fusile.sin(fusile.arange(4096.0**2)).reshape(4096, 4096)
+    with counting() as growth:
+        assert all(eval(question, {"np": fusile, "numpy": numpy, "x": x}))
+    assert not any(vars(growth).values())
 
 
 @pytest.mark.parametrize("line", MISTAKES.strip().splitlines())

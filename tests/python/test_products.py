@@ -6,7 +6,7 @@ import fusile
 import numpy as np
 import pytest
 from exact_products import check, whole
-from fusile._testing import options
+from fusile._testing import lazy_scalars, options
 from support import DTYPES, assert_close, assert_same, computed, counting, run_python
 
 
@@ -121,7 +121,8 @@ def test_a_product_is_blocked_whatever_reads_it(source):
 def test_widening(narrow, wide):
     for shape in [(40,), (33, 40)]:
         a = (whole(shape) * 41).astype(narrow)
-        product = fusile.matmul(computed(a), computed(a).T, dtype=wide)
+        with lazy_scalars():
+            product = fusile.matmul(computed(a), computed(a).T, dtype=wide)
         assert fusile.explain(product).kernels == 1
         assert_same(product, a.astype(wide) @ a.T.astype(wide))
 
@@ -216,7 +217,7 @@ def test_einsum_contracts_the_cheapest_pair_first():
     [
         ("a @ a", ValueError, r"\[2, 3\] by \[2, 3\]: the left has 3 columns, and the right 2"),
         ("a @ 2", ValueError, "no axes"),
-        ("a @ None", TypeError, "unsupported operand"),
+        ("a @ None", ValueError, "matmul"),
         ("xp.ones((2, 3, 3)) @ xp.ones((4, 3, 3))", ValueError, "do not broadcast"),
         ("xp.matmul(a, a.T, dtype='int32')", TypeError, "float64 operands in int32"),
         ("a @= a.T", ValueError, "in place"),

@@ -73,7 +73,8 @@ def test_corrections():
     for correction in [1, 1.5]:
         check("var", x, axis=1, correction=correction)
         check("std", x, axis=1, ddof=correction)
-    assert fusile.var(computed(x), correction=6).item() == np.inf
+    with pytest.warns(RuntimeWarning, match="Degrees of freedom"):
+        assert fusile.var(computed(x), correction=6).item() == np.inf
 
 
 def test_variance_survives_a_large_mean():

@@ -225,7 +225,7 @@ def test_numpy_can_call_the_methods():
     ("call", "error", "words"),
     [
         ("sort(a, 2)", np.exceptions.AxisError, "sort: axis 2 is out of range"),
-        ("sort(a, kind='bubble')", ValueError, "not 'bubble'"),
+        ("sort(a, kind='bubble')", ValueError, "'bubble'"),
         ("top_k(a, 4)", ValueError, "k is 4, but axis 1 has only 3"),
         ("top_k(a, -1)", ValueError, "negative"),
         ("sort_by_key(a, a.T)", ValueError, "differ in shape"),

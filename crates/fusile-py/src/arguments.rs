@@ -2,8 +2,9 @@
 
 use crate::error::Result;
 use fusile::{Axes, Device};
+use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyTuple};
+use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyTuple};
 use smallvec::{SmallVec, smallvec};
 
 /// Far more than any array has axes. An iterable that is given by mistake may never end.
@@ -27,7 +28,7 @@ impl FromPyObject<'_, '_> for Integers {
         if !object.is_instance_of::<PyInt>()
             && let Ok(items) = object.try_iter()
         {
-            let items = items.take(MOST_INTEGERS + 1).map(|item| item?.extract());
+            let items = items.take(MOST_INTEGERS + 1).map(|item| integer(&item?));
             let integers = Integers(items.collect::<PyResult<_>>()?);
             if integers.len() > MOST_INTEGERS {
                 raise!(
@@ -37,7 +38,20 @@ impl FromPyObject<'_, '_> for Integers {
             }
             return Ok(integers);
         }
-        Ok(Integers(smallvec![object.extract()?]))
+        Ok(Integers(smallvec![integer(&object)?]))
+    }
+}
+
+/// NumPy knows which of its functions take a bool for an integer, or one of any size.
+fn integer(object: &Bound<PyAny>) -> PyResult<isize> {
+    match object.extract::<isize>() {
+        Ok(_) if object.is_exact_instance_of::<PyBool>() => {
+            leave_to_numpy!("it needs an integer, not a bool")
+        }
+        Err(error) if error.is_instance_of::<PyOverflowError>(object.py()) => {
+            leave_to_numpy!("an extent, an axis or a shift is too large for 64 bits")
+        }
+        result => result,
     }
 }
 
@@ -46,6 +60,21 @@ impl Integers {
     pub fn spread(arguments: &Bound<PyTuple>) -> PyResult<Integers> {
         if arguments.len() == 1 { arguments.get_item(0)?.extract() } else { arguments.extract() }
     }
+}
+
+/// Whether it is one of Python's own numbers, which take the dtype of the arrays they meet.
+pub fn is_weak(object: &Bound<PyAny>) -> bool {
+    object.is_exact_instance_of::<PyFloat>()
+        || object.is_exact_instance_of::<PyInt>()
+        || object.is_exact_instance_of::<PyComplex>()
+}
+
+/// Refuses an axis of an array that has none. Some of NumPy's functions let 0 and -1 pass.
+pub fn require_axes(rank: usize, names_an_axis: bool) -> Result<()> {
+    if rank == 0 && names_an_axis {
+        leave_to_numpy!("an array with no axes has no axis to name");
+    }
+    Ok(())
 }
 
 /// `None` means every axis.

@@ -28,7 +28,7 @@ fn choose<'py>(condition: &Any<'py>, x1: &Any<'py>, x2: &Any<'py>) -> Result<Val
 
 /// The elements of `x`, limited to the range from `min` to `max`.
 #[pyfunction]
-#[pyo3(signature = (x, /, min = None, max = None))]
+#[pyo3(signature = (x, min, max, /))]
 fn clip<'py>(
     x: MaybeSelected<'py>,
     min: Option<&Any<'py>>,

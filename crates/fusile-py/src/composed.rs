@@ -4,12 +4,19 @@ use crate::arguments::{Integers, reduced_axes};
 use crate::array::{Array, Value};
 use crate::error::Result;
 use crate::import::{ArrayLike, Input};
+use crate::layout;
 use fusile::Overlap;
 use fusile::internal::{self, Between};
 use pyo3::prelude::*;
 
 fn result<'py>(beside: &ArrayLike<'py>, value: fusile::Array) -> Result<Value<'py>> {
     Array::plain_result(value).wrap(beside.0.py())
+}
+
+/// `value`, laid out as NumPy lays out an elementwise function of `operands`.
+fn elementwise<'py>(value: fusile::Array, operands: &[&ArrayLike<'py>]) -> Result<Value<'py>> {
+    let order = layout::elementwise(value.ndim(), operands.iter().map(|x| &***x));
+    Array::result(value, order).wrap(operands[0].0.py())
 }
 
 #[pyfunction]
@@ -34,7 +41,7 @@ fn _windows(x: ArrayLike, len: usize, axis: isize) -> Result<Value> {
 
 #[pyfunction]
 fn _diff(x: ArrayLike, order: usize, axis: isize) -> Result<Value> {
-    result(&x, x.value().try_diff(order, axis)?)
+    elementwise(x.value().try_diff(order, axis)?, &[&x])
 }
 
 #[pyfunction]
@@ -48,7 +55,7 @@ fn _convolve<'py>(a: ArrayLike<'py>, b: ArrayLike, mode: &str) -> Result<Value<'
         "full" => Overlap::Full,
         "same" => Overlap::Same,
         "valid" => Overlap::Valid,
-        _ => raise!(PyValueError, "mode must be 'full', 'same' or 'valid', not '{mode}'"),
+        _ => leave_to_numpy!("mode must be 'full', 'same' or 'valid', not '{mode}'"),
     };
     result(&a, a.value().try_convolve(&b.value(), overlap)?)
 }
@@ -56,11 +63,13 @@ fn _convolve<'py>(a: ArrayLike<'py>, b: ArrayLike, mode: &str) -> Result<Value<'
 #[pyfunction]
 fn _isclose<'py>(
     x: ArrayLike<'py>,
-    reference: ArrayLike,
+    reference: ArrayLike<'py>,
     relative: Input,
     absolute: Input,
 ) -> Result<Value<'py>> {
-    result(&x, x.value().try_isclose(&reference.value(), relative.operand(), absolute.operand())?)
+    let close =
+        x.value().try_isclose(&reference.value(), relative.operand(), absolute.operand())?;
+    elementwise(close, &[&x, &reference])
 }
 
 #[pyfunction]
@@ -78,7 +87,8 @@ fn _quantiles<'py>(
         "higher" => Between::Higher,
         "nearest" => Between::Nearest,
         "midpoint" => Between::Midpoint,
-        _ => raise!(PyTypeError, "it lacks the method '{method}'"),
+        "mean" => Between::Mean,
+        _ => raise!(PyValueError, "there is no method '{method}'"),
     };
     let over = reduced_axes(axis.as_ref(), keepdims);
     result(&x, internal::quantiles(&x.value(), &fractions.value(), &over, between, skips_nan)?)

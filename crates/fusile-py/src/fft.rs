@@ -4,6 +4,7 @@ use crate::arguments::{Integers, axes};
 use crate::array::{Array, Value};
 use crate::error::Result;
 use crate::import::ArrayLike;
+use crate::layout::Order;
 use fusile::fft::{self, Norm, Transform};
 use pyo3::prelude::*;
 
@@ -40,7 +41,9 @@ fn transform<'py>(
         "idct" => fft::try_idct(&x.value(), kind, how),
         _ => raise!(PyValueError, "there is no transform named '{name}'"),
     };
-    Array::row_major(result?).wrap(x.0.py())
+    // NumPy's transforms follow their operand's layout, and SciPy's do not.
+    let order = if name.ends_with("dct") { Order::Rows } else { Order::Kept };
+    Array::new(result?, order.of(x.ndim(), Some(&x))).wrap(x.0.py())
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

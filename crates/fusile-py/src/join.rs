@@ -1,6 +1,6 @@
 //! Arrays made of pieces.
 
-use crate::arguments::{Integers, axes};
+use crate::arguments::{Integers, axes, is_weak};
 use crate::array::{Array, Value};
 use crate::error::Result;
 use crate::import::{ArrayLike, Input};
@@ -10,16 +10,11 @@ use fusile::internal::{BYTES_A_PART, require_room};
 use pyo3::prelude::*;
 
 fn parts<'py>(arrays: &Bound<'py, PyAny>) -> Result<Vec<ArrayLike<'py>>> {
-    let mut parts = Vec::new();
-    require_room(arrays.len().unwrap_or(0), BYTES_A_PART)?;
-    for item in arrays.try_iter()? {
-        // An iterator has no length, and may have no end.
-        if parts.len() == parts.capacity() {
-            require_room(parts.len(), 2 * BYTES_A_PART)?;
-        }
-        parts.push(item?.extract()?);
-    }
-    Ok(parts)
+    let Ok(count) = arrays.len() else {
+        leave_to_numpy!("the arrays must be in a list or a tuple");
+    };
+    require_room(count, BYTES_A_PART)?;
+    Ok(arrays.try_iter()?.take(count).map(|item| item?.extract()).collect::<PyResult<_>>()?)
 }
 
 /// Joins arrays along `axis`, or else their flattened elements.
@@ -29,6 +24,9 @@ fn concat<'py>(arrays: &Bound<'py, PyAny>, axis: Option<isize>) -> Result<Value<
     let parts = parts(arrays)?;
     let values = parts.iter().map(|part| part.value());
     let Some(axis) = axis else {
+        if arrays.try_iter()?.flatten().any(|item| is_weak(&item)) {
+            raise!(PyTypeError, "concat: Python's numbers must be given the others' dtype first");
+        }
         let flat: Vec<_> =
             values.map(|value| value.try_reshape(-1)).collect::<fusile::Result<_>>()?;
         return Array::row_major(fusile::try_concat(&flat, 0)?).wrap(arrays.py());

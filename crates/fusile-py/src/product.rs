@@ -63,6 +63,7 @@ fn tensordot<'py>(x1: ArrayLike<'py>, x2: ArrayLike, axes: Option<&Any>) -> Resu
 }
 
 /// The sum of products that `subscripts` describes. The order of contraction is always optimised.
+/// With one operand and no sum, it is a view.
 #[pyfunction]
 #[pyo3(signature = (subscripts, /, *operands, dtype = None, optimize = None))]
 fn einsum<'py>(
@@ -71,10 +72,15 @@ fn einsum<'py>(
     dtype: Option<Spec>,
     #[allow(unused_variables, reason = "NumPy's programs pass it")] optimize: Option<&Any>,
 ) -> Result<Value<'py>> {
-    let arrays = operands.iter().map(|x| Ok(x.extract::<ArrayLike>()?.value()));
-    let arrays: Vec<fusile::Array> = arrays.collect::<Result<_>>()?;
-    Array::plain_result(internal::einsum_as(subscripts, &arrays, chosen(dtype))?)
-        .wrap(operands.py())
+    let (py, operands) = (operands.py(), operands.extract::<Vec<ArrayLike>>()?);
+    if let ([x], None) = (&operands[..], &dtype)
+        && x.ndim() > 0
+        && let Some(lens) = internal::einsum_view(subscripts, x.lens.clone())?
+    {
+        return x.view(lens).wrap(py);
+    }
+    let arrays: Vec<fusile::Array> = operands.iter().map(|x| x.value()).collect();
+    Array::plain_result(internal::einsum_as(subscripts, &arrays, chosen(dtype))?).wrap(py)
 }
 
 fn operator<'py>(left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {

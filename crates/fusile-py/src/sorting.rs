@@ -1,5 +1,6 @@
 //! Sorting, searching and the `unique` family.
 
+use crate::arguments::require_axes;
 use crate::array::{Array, NdArray, Value};
 use crate::error::Result;
 use crate::import::ArrayLike;
@@ -18,6 +19,7 @@ pub fn pair(py: Python<'_>, (a, b): (fusile::Array, fusile::Array)) -> Result<Pa
 
 /// `x` and `axis`, or all its elements along one axis.
 pub fn along(x: &Array, axis: Option<isize>) -> Result<(fusile::Array, isize)> {
+    require_axes(x.ndim(), axis.is_some())?;
     Ok(match axis {
         Some(axis) => (x.value(), axis),
         None => (x.value().try_reshape(-1)?, 0),
@@ -35,8 +37,7 @@ fn is_stable(kind: Option<&str>, stable: Option<bool>) -> Result<bool> {
         (Some(_), Some(_)) => raise!(PyValueError, "give either kind or stable"),
         (Some("stable" | "mergesort"), _) => Ok(true),
         (Some("quicksort" | "heapsort"), _) => Ok(false),
-        (Some(kind), _) => raise!(
-            PyValueError,
+        (Some(kind), _) => leave_to_numpy!(
             "kind must be 'stable', 'mergesort', 'quicksort' or 'heapsort', not '{kind}'"
         ),
     }
@@ -111,7 +112,7 @@ fn searchsorted<'py>(
     let side = match side {
         "left" => Side::Left,
         "right" => Side::Right,
-        _ => raise!(PyValueError, "searchsorted: side must be 'left' or 'right', not '{side}'"),
+        _ => leave_to_numpy!("searchsorted: side must be 'left' or 'right', not '{side}'"),
     };
     let (py, mut sorted) = (x1.0.py(), x1.value());
     if let Some(sorter) = sorter.map(integers).transpose()? {

@@ -6,7 +6,7 @@ use crate::dtype::Spec;
 use crate::error::Result;
 use crate::import::ArrayLike;
 use crate::layout;
-use fusile::internal::{self, AxisOrder, Lazy, Lens};
+use fusile::internal::{self, AxisOrder, Lens};
 use pyo3::types::PyBytes;
 use pyo3::{ffi, prelude::*};
 use std::sync::Arc;
@@ -84,28 +84,19 @@ fn _share_base(a: ArrayLike, b: ArrayLike) -> bool {
     Arc::ptr_eq(&a.slot, &b.slot)
 }
 
-/// How many elements it and its views choose among.
+/// How many bytes after the start of its base NumPy would have its first element.
 #[pyfunction]
-fn _slot_size(x: ArrayLike) -> usize {
-    x.lens.view().base_shape().iter().product()
+fn _byte_offset(x: ArrayLike) -> usize {
+    // Of a lens and its conjugate, one leaves the elements as they are stored.
+    let stored = [x.lens.clone(), x.lens.clone().conj()];
+    let found = stored.iter().find_map(|lens| lens.strides_over(&x.slot.order));
+    found.map_or(0, |(offset, _)| offset * x.element_type().size())
 }
 
 /// Whether another library has its memory too.
 #[pyfunction]
 fn _is_shared(x: ArrayLike) -> bool {
     x.slot.enter().is_shared()
-}
-
-/// Where each of its elements lies in its base, in row-major order.
-#[pyfunction]
-fn _positions(x: ArrayLike) -> Result<Value> {
-    let view = x.lens.view();
-    let all = Lazy::iota(view.base_shape().iter().product());
-    let positions = all.view(Lens::whole(&all).reshape(view.base_shape())?.view()).view(view);
-    let lens = Lens::whole(&positions);
-    Array::row_major(internal::assemble(positions, lens))
-        .wrap_operand(x.0.py())
-        .map(Bound::into_any)
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
@@ -117,8 +108,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
         _base,
         _share_base,
         _is_shared,
-        _slot_size,
-        _positions
+        _byte_offset
     );
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The functions that read, write or count at positions.
 
+use crate::arguments::is_weak;
 use crate::array::{Array, NdArray, Value};
 use crate::error::Result;
 use crate::import::{ArrayLike, Input};
@@ -99,13 +100,13 @@ fn bincount<'py>(
 fn histogram<'py>(
     x: ArrayLike<'py>,
     bins: Option<&Bound<PyAny>>,
-    range: Option<[f64; 2]>,
+    range: Option<[Bound<PyAny>; 2]>,
     density: Option<bool>,
     weights: Option<ArrayLike>,
 ) -> Result<(Value<'py>, Value<'py>)> {
     let mut how = bins.map_or(Ok(Histogram::equal(10)), bins_from)?;
     if let Some([first, last]) = range {
-        how = how.range(first, last);
+        how = how.range(weak_end(&first)?, weak_end(&last)?);
     }
     if let Some(weights) = weights {
         how = how.weights(weights.value());
@@ -115,6 +116,14 @@ fn histogram<'py>(
     }
     let (py, value) = (x.0.py(), x.value());
     pair(py, value.try_histogram(&how)?)
+}
+
+/// An end with a dtype of its own takes part in that of the edges, which the caller must work out.
+fn weak_end(end: &Bound<PyAny>) -> PyResult<f64> {
+    if !is_weak(end) {
+        raise!(PyTypeError, "histogram: the range must hold Python's own numbers");
+    }
+    end.extract()
 }
 
 fn bins_from(bins: &Bound<PyAny>) -> Result<Histogram> {

@@ -1,11 +1,11 @@
 //! Views, and the reshapes that NumPy's strides cannot express, which are copies.
 
-use crate::arguments::{Integers, axes};
+use crate::arguments::{Integers, axes, require_axes};
 use crate::array::{Array, Value};
 use crate::error::Result;
 use crate::import::ArrayLike;
 use crate::layout::{self, Order};
-use fusile::internal::{self, AxisOrder, Lens};
+use fusile::internal::{self, AxisOrder, Lens, Strides};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -20,7 +20,9 @@ impl Array {
     }
 
     fn reshaped(&self, shape: &[isize], copy: Option<bool>) -> Result<Array> {
-        let lens = self.lens.clone().reshape(shape)?;
+        // To NumPy any negative extent is the unknown one.
+        let shape: Strides = shape.iter().map(|&extent| extent.max(-1)).collect();
+        let lens = self.lens.clone().reshape(&shape[..])?;
         if copy != Some(true) && self.strides_of(&lens).is_some() {
             return Ok(self.view(lens));
         }
@@ -127,6 +129,7 @@ impl Array {
     /// A view without these axes of extent 1, or else without all such.
     #[pyo3(signature = (axis = None))]
     fn squeeze<'py>(&self, py: Python<'py>, axis: Option<Integers>) -> Result<Value<'py>> {
+        require_axes(self.ndim(), axis.as_ref().is_some_and(|axes| !axes.is_empty()))?;
         self.derive(py, |lens| lens.squeeze(axes(axis.as_ref())))
     }
 
@@ -245,7 +248,7 @@ fn broadcast_to<'py>(x: ArrayLike<'py>, shape: Integers) -> Result<Value<'py>> {
     x.broadcast(x.0.py(), &shape[..])
 }
 
-/// The arrays, broadcast against each other. Those that had to be are read-only.
+/// The arrays, broadcast against each other. Those that repeat their elements are read-only.
 #[pyfunction]
 #[pyo3(signature = (*arrays))]
 fn broadcast_arrays<'py>(
@@ -255,7 +258,13 @@ fn broadcast_arrays<'py>(
     let shape = internal::broadcast_shapes("broadcast_arrays", arrays.iter().map(|x| x.extents()))?;
     let stretch = |x: &ArrayLike<'py>| {
         if x.extents() == &shape[..] {
-            Array::finished(x.0.clone())
+            // A scalar becomes an array with no axes.
+            Array::finished(crate::create::converted(&x.0, None, None, Order::Kept)?)
+        } else if x.extents().iter().product::<usize>() == shape.iter().product::<usize>()
+            && !shape.contains(&0)
+            && x.ndim() > 0
+        {
+            x.derive(py, |lens| lens.reshape(&shape[..]))
         } else {
             x.broadcast(py, &shape[..])
         }

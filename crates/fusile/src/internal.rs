@@ -12,7 +12,7 @@ pub use crate::join::BYTES_A_PART;
 pub use crate::kernel::trace::{LocalId, Tracer};
 pub use crate::operand::{Operand, result_type};
 pub use crate::print::{python_tuple, to_repr, to_str};
-pub use crate::product::{einsum_as, matmul, tensordot_adjacent};
+pub use crate::product::{einsum_as, einsum_view, matmul, tensordot_adjacent};
 pub use crate::reduce::{Statistic, reduce};
 pub use crate::scan::{ScanOptions, cumulative};
 pub use crate::shape::{broadcast_shapes, check_shape};

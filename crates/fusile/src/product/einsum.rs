@@ -1,10 +1,11 @@
 //! Einstein's notation: its subscripts, and the order in which the operands are contracted.
 
 use super::result_dtype;
-use super::term::{Label, Term};
+use super::term::{Label, Term, merge_twins};
 use crate::operand::result_type;
 use crate::reduce::accumulator;
 use crate::shape::check_shape;
+use crate::view::Lens;
 use crate::{Array, DType, Result};
 use fusile_ir::MAX_RANK;
 use std::borrow::Borrow;
@@ -34,8 +35,9 @@ pub fn einsum_as(
     let operands: Vec<&Array> = operands.iter().map(Borrow::borrow).collect();
     let common = result_type(operands.iter().map(|x| x.dtype()), std::iter::empty());
     let dtype = result_dtype("einsum", common, dtype)?;
-    let (inputs, output) = parse(subscripts, &operands)?;
-    let extents = extents(&inputs, &operands)?;
+    let shapes: Vec<&[usize]> = operands.iter().map(|x| x.shape()).collect();
+    let (inputs, output) = parse(subscripts, &shapes)?;
+    let extents = extents(&inputs, &shapes)?;
     let shape: Vec<usize> = output.iter().map(|label| extents[label]).collect();
     check_shape("einsum", &shape)?;
 
@@ -50,6 +52,21 @@ pub fn einsum_as(
     }
     let last = terms.pop().expect("there is an operand");
     Ok(last.summed(|label| output.contains(&label), working)?.arranged(&output)?.astype(dtype))
+}
+
+/// The view that `subscripts` describes of what `lens` shows, if they sum over nothing.
+pub fn einsum_view(subscripts: &str, mut lens: Lens) -> Result<Option<Lens>> {
+    let (mut inputs, output) = parse(subscripts, &[lens.shape()])?;
+    extents(&inputs, &[lens.shape()])?;
+    let mut labels = inputs.remove(0);
+    if !labels.iter().all(|label| output.contains(label)) {
+        return Ok(None);
+    }
+    while let Some([first, second]) = merge_twins(&mut labels) {
+        lens = lens.diagonal(0, first, second)?;
+    }
+    let axis = |label: &Label| labels.iter().position(|own| own == label);
+    lens.permute_dims(output.iter().filter_map(axis).collect::<Vec<usize>>()).map(Some)
 }
 
 /// The two terms that take the fewest multiplications, of those that share a label if any do.
@@ -67,10 +84,10 @@ fn cheapest_pair(terms: &[Term], extents: &BTreeMap<Label, usize>) -> Option<[us
 
 /// The labels of each operand's axes, and of the result's. A letter's is its code. The axes under
 /// `...` come before all letters, and count back from [`MAX_RANK`] so that they broadcast.
-fn parse(subscripts: &str, operands: &[&Array]) -> Result<(Vec<Vec<Label>>, Vec<Label>)> {
+fn parse(subscripts: &str, shapes: &[&[usize]]) -> Result<(Vec<Vec<Label>>, Vec<Label>)> {
     let text = subscripts.replace(' ', "");
     let (inputs, output) = text.split_once("->").map_or((&*text, None), |(a, b)| (a, Some(b)));
-    let (named, given) = (inputs.split(',').count(), operands.len());
+    let (named, given) = (inputs.split(',').count(), shapes.len());
     if named != given {
         fail!(Value, "einsum: '{subscripts}' names {named} operands, but there are {given}");
     }
@@ -87,10 +104,9 @@ fn parse(subscripts: &str, operands: &[&Array]) -> Result<(Vec<Vec<Label>>, Vec<
         let [before, after] = [before, after].map(|letters| letters.bytes().map(Label::from));
         Ok(before.chain(dots).chain(after).collect::<Vec<Label>>())
     };
-    let input = |(word, operand): (&str, &&Array)| {
-        let labels = labels(word, operand.ndim().saturating_sub(word.replace("...", "").len()))?;
-        if labels.len() != operand.ndim() {
-            let shape = operand.shape();
+    let input = |(word, shape): (&str, &&[usize])| {
+        let labels = labels(word, shape.len().saturating_sub(word.replace("...", "").len()))?;
+        if labels.len() != shape.len() {
             fail!(
                 Shape,
                 "einsum: '{word}' must label each axis of {shape:?}. '...' stands for any number."
@@ -99,7 +115,7 @@ fn parse(subscripts: &str, operands: &[&Array]) -> Result<(Vec<Vec<Label>>, Vec<
         Ok(labels)
     };
     let inputs: Vec<Vec<Label>> =
-        inputs.split(',').zip(operands).map(input).collect::<Result<_>>()?;
+        inputs.split(',').zip(shapes).map(input).collect::<Result<_>>()?;
 
     let mut counts = BTreeMap::new();
     inputs.iter().flatten().for_each(|&label| *counts.entry(label).or_insert(0) += 1);
@@ -128,10 +144,9 @@ fn parse(subscripts: &str, operands: &[&Array]) -> Result<(Vec<Vec<Label>>, Vec<
 }
 
 /// The extent along each label. One of 1 broadcasts, though not within an operand.
-fn extents(inputs: &[Vec<Label>], operands: &[&Array]) -> Result<BTreeMap<Label, usize>> {
+fn extents(inputs: &[Vec<Label>], shapes: &[&[usize]]) -> Result<BTreeMap<Label, usize>> {
     let mut extents = BTreeMap::new();
-    for (labels, operand) in inputs.iter().zip(operands) {
-        let shape = operand.shape();
+    for (labels, &shape) in inputs.iter().zip(shapes) {
         for (&label, &extent) in labels.iter().zip(shape) {
             let known = extents.entry(label).or_insert(1);
             let twin = labels.iter().zip(shape).find(|x| *x.0 == label && *x.1 != extent);

@@ -5,7 +5,7 @@ mod einsum;
 mod term;
 mod tiny;
 
-pub use einsum::{einsum, einsum_as, try_einsum};
+pub use einsum::{einsum, einsum_as, einsum_view, try_einsum};
 
 use crate::arguments::{distinct_axes, resolve_axis};
 use crate::elementwise::cast;

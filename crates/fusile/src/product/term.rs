@@ -16,20 +16,23 @@ pub struct Term {
     pub labels: Vec<Label>,
 }
 
+/// Two axes that share a label, if any do. `labels` become those of their diagonal, which is last.
+pub fn merge_twins(labels: &mut Vec<Label>) -> Option<[isize; 2]> {
+    let twin = |axis: usize| labels[..axis].iter().position(|&label| label == labels[axis]);
+    let (first, second) = (0..labels.len()).find_map(|axis| Some((twin(axis)?, axis)))?;
+    labels.remove(second);
+    labels[first..].rotate_left(1);
+    Some([first as isize, second as isize])
+}
+
 impl Term {
     /// Axes that share a label, and so an extent, are replaced by their diagonal.
     pub fn new(array: &Array, labels: &[Label]) -> Result<Term> {
         let moving = labels.iter().zip(array.shape()).filter(|(_, extent)| **extent != 1);
         let mut labels: Vec<Label> = moving.map(|(&label, _)| label).collect();
         let mut array = array.try_squeeze(..)?;
-        let twin =
-            |labels: &[Label], axis: usize| labels[..axis].iter().position(|&x| x == labels[axis]);
-        while let Some((first, second)) =
-            (0..labels.len()).find_map(|axis| Some((twin(&labels, axis)?, axis)))
-        {
-            array = array.try_diagonal(0, first as isize, second as isize)?;
-            labels.remove(second);
-            labels[first..].rotate_left(1);
+        while let Some([first, second]) = merge_twins(&mut labels) {
+            array = array.try_diagonal(0, first, second)?;
         }
         Ok(Term { array, labels })
     }
