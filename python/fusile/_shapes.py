@@ -17,18 +17,23 @@ __all__ = [
     "ravel", "transpose", "permute_dims", "swapaxes", "moveaxis", "rollaxis", "flip", "fliplr",
     "flipud", "rot90", "expand_dims", "squeeze", "atleast_1d", "atleast_2d", "atleast_3d",
     "broadcast_to", "broadcast_arrays", "broadcast_shapes", "real", "imag", "shares_memory",
-    "may_share_memory",
+    "may_share_memory", "isfortran", "common_type", "min_scalar_type",
 ]  # fmt: skip
 
 _MADE_UP_ADDRESS = 4096
 
 
 def _described(a: Any) -> Any:
-    """`a`, with an array of NumPy's that takes no memory in the place of each of Fusile's."""
+    """`a`, with an array of NumPy's that takes no memory in the place of any that has elements."""
     if isinstance(a, Array):
         return numpy.broadcast_to(numpy.empty((), a.dtype), a.shape)
-    is_nested = type(a) in (list, tuple) and a and not is_weak(a[0])
-    return [_described(item) for item in a] if is_nested else a
+    if type(a) not in (list, tuple) or not a or is_weak(a[0]):
+        return a
+    items = [_described(item) for item in a]
+    if not all(type(x) is numpy.ndarray and x.shape == items[0].shape for x in items):
+        return items
+    dtype = numpy.result_type(*{item.dtype for item in items})
+    return numpy.broadcast_to(numpy.empty((), dtype), (len(items), *items[0].shape))
 
 
 def shape(a: Any) -> tuple[int, ...]:
@@ -64,6 +69,21 @@ def iscomplexobj(x: Any) -> bool:
 def isrealobj(x: Any) -> bool:
     """Whether its dtype is not complex."""
     return not iscomplexobj(x)
+
+
+def isfortran(a: Any) -> bool:
+    """Whether it lies in columns, and not also in rows."""
+    return bool(a.flags.fnc)
+
+
+def common_type(*arrays: Any) -> type:
+    """The floating-point type in which these arrays meet. Integers count as `float64`."""
+    return numpy.common_type(*map(_described, arrays))
+
+
+def min_scalar_type(a: Any, /) -> Any:
+    """The narrowest dtype that holds a number, or else an array's own."""
+    return a.dtype if isinstance(a, Array) and a.ndim else on_host(numpy.min_scalar_type, (a,), {})
 
 
 @natively(core.reshape)

@@ -132,6 +132,7 @@ def test_eigenvalues(dtype):
         assert (gaps <= bound).all()
 
 
+@pytest.mark.cpu
 def test_hermitian_reads_the_lower_triangle():
     a = sample((2, 4, 4), "complex128")
     assert_like_numpy("pinv", a, hermitian=True, epsilons=allowance(a) * 8)

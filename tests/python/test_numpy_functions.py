@@ -102,7 +102,7 @@ x = np.lib.stride_tricks.sliding_window_view(v, 3); v[2] = 9; x, x.strides, x.fl
 np.lib.stride_tricks.as_strided(v, (3, 2, 2), (16, 0, 8), writeable=False)
 m.flat[::5] = 0; s.T.flat[[1, 2]] = [7, 8]; m, s, list(v.flat), m.T.flat[3], k.item(5), k.item(1, 2)
 m.T.flags.f_contiguous, m.T.flags['C_CONTIGUOUS'], m.T.tobytes(), m[1:].base.size, z.conjugate()
-v.view()[0] = 1; v, k.view('uint8'), i.astype(float, casting='safe')
+v.view()[0] = 1; v, i.astype(float, casting='safe')
 v.dtype.type(1) + v[0], np.float32()
 np.issubdtype(f.dtype, np.floating), np.issubdtype(int, np.inexact), np.issubdtype('i1', np.int8)
 isinstance(v[0], np.float64), isinstance(i[0], np.integer), isinstance(v, np.floating)
@@ -273,6 +273,7 @@ def test_polyfit():
 
 # Only NumPy gives these their meaning, so they need the CPU.
 BY_NUMPY = """
+k.view('uint8')
 np.zeros(()).sum(0), np.ones(()).argmax(-1), np.ones(()).take(0, 0), np.arange(1j, 3 + 3j)
 np.sum(v, out=np.zeros((), int)), np.choose(i % 2, [v, w], np.zeros(7, int)), np.roll(v, 2**70)
 x = np.ones(1, 'f'); np.add.at(x, [0], np.array([1e-9 - 1])); x
@@ -330,6 +331,7 @@ def test_scalars_give_no_warning_that_numpy_would_not():
     [
         "np.shape(x) == (4096, 4096), np.shape([x, x])[0] == 2, np.ndim(x) == 2",
         "np.size(x, 1) == 4096, np.isrealobj(x), np.iterable(x), not np.isscalar(x)",
+        "not np.isfortran(x), np.common_type(x) is np.float64, np.min_scalar_type(x) == float",
         "np.result_type(x, 1j) == complex, np.zeros_like(x).shape == x.shape",
         "np.shares_memory(x[1], x.T[2]), not np.shares_memory(x[::2], x[1::2])",
         "not np.may_share_memory(x[0], x[1]), not np.shares_memory(x, numpy.ones(2))",
