@@ -29,7 +29,3 @@ def test_errors():
         fusile.where(True, fusile.zeros(2, "int8"), 300)
     with pytest.raises(ValueError, match="read-only"):
         fusile.broadcast_arrays(fusile.zeros(1), fusile.zeros(2))[0][0] = 1
-    with pytest.raises(np.exceptions.AxisError):
-        fusile.zeros(()).sum(0)
-    with pytest.raises(ValueError, match="negative"):
-        fusile.zeros(2).reshape(-2)

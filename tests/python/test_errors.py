@@ -38,7 +38,7 @@ AS_IN_NUMPY = [
     ("xp.roll(a, (1, 2, 3), (0, 1))", ValueError, "cannot pair"),
     ("xp.pad(a, -1)", ValueError, "negative"),
     ("xp.pad(a[:0], 1, 'edge')", ValueError, "empty"),
-    ("xp.pad(a, 1, 'mirror')", ValueError, "modes"),
+    ("xp.pad(a, 1, 'mirror')", ValueError, "mode 'mirror'"),
     ("a + 300", OverflowError, "300 is out of range for int8"),
     ("a[0] = -129", OverflowError, "-129"),
     ("a[0] = [1, 2, 300]", OverflowError, "300"),
@@ -75,7 +75,7 @@ ONLY_IN_FUSILE = [
     ("xp.zeros((1,) * 33)", ValueError, "at most 32"),
     ("xp.broadcast_to(a[0, 0], (2**40, 1)) + xp.broadcast_to(a[0, 0], 2**40)", ValueError, "large"),
     ("xp.eval(xp.arange(2**55) * 2)", MemoryError, "could not allocate"),
-    ("xp.arange(0, 1, 0)", ValueError, "zero"),
+    ("xp.arange(0, 1, 0)", ZeroDivisionError, "zero"),
     ("xp.set_num_threads(-1)", ValueError, "at least one"),
     ("xp.set_num_threads(0)", ValueError, "thread"),
 ]

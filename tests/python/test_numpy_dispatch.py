@@ -38,7 +38,7 @@ def no_unexpected_fallback():
         ("np.gradient(x) + np.arange(300, like=x)", 1),
         ("np.lib.stride_tricks.sliding_window_view(x, 5).max(1)", 1),
         ("np.convolve(x, x[:5], 'valid')", 1),
-        ("np.convolve(x, x[:200])", 2),
+        ("np.convolve(x, x[:200], 'valid')", 2),
         ("np.nansum(np.select([x > 9], [x], 1))", 1),
         ("np.interp(x / 2, x, x)", None),
         ("np.median(x)", None),
@@ -54,6 +54,15 @@ def test_numpys_functions_stay_lazy_and_fuse(expression, kernels):
     assert kernels is None or fusile.explain(result).kernels == kernels
     want = eval(expression, {"np": np, "x": source})
     assert_close(result, want, 16, scale=np.abs(want).max())
+
+
+def test_a_convolution_with_margins_computes_only_whether_its_taps_are_finite():
+    x = computed(np.arange(300.0))
+    with counting() as work:
+        result = np.convolve(fusile.sin(x), x[:200])
+    assert work.launches <= 1 and fusile.explain(result).kernels >= 2
+    want = np.convolve(np.sin(np.arange(300.0)), np.arange(200.0))
+    assert_close(result, want, 64, scale=np.abs(want).max())
 
 
 @pytest.mark.cpu
