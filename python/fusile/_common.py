@@ -15,7 +15,7 @@ from ._core import Array, ndarray
 from ._dtypes import DType, can_cast, kind_of
 from ._fallback import leave_to_numpy
 
-UNSET: Any = numpy._NoValue  # type: ignore[attr-defined]
+UNSET: Any = numpy._NoValue
 """An argument that was left out. Libraries pass NumPy's own on to its functions."""
 
 _CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
@@ -147,7 +147,7 @@ def store(out: Any, result: ndarray, casting: str = "safe") -> ndarray:
         leave_to_numpy(f"out has the shape {out.shape}, but the result has {result.shape}")
     check_cast(result.dtype, out.dtype, casting)
     out[...] = result
-    return out  # type: ignore[no-any-return]
+    return out  # type: ignore[return-value]
 
 
 def laid_out_like(prototype: ndarray, new: ndarray) -> ndarray:

@@ -282,7 +282,7 @@ def isneginf(x: Any, out: Any = None) -> ndarray:
 @numpy_function
 def isreal(x: Any) -> ndarray:
     """Whether each element's imaginary part is zero."""
-    return (x.imag if is_weak(x) else core.imag(x)) == 0  # type: ignore[no-any-return]
+    return (x.imag if is_weak(x) else core.imag(x)) == 0
 
 
 @numpy_function

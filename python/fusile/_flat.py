@@ -11,7 +11,8 @@ import numpy
 from . import _core as core
 from ._common import as_arrays, like
 from ._core import Array, ndarray
-from ._fallback import Unsupported, leave_to_numpy, run
+from ._core import _Unsupported as Unsupported
+from ._fallback import leave_to_numpy, run
 from ._joining import resize
 
 

@@ -35,7 +35,11 @@ def _numbers(key: Any) -> tuple[Any, Any, Any]:
     """A slice's start, stop and step, as Python's numbers."""
     if not isinstance(key, slice) or key.stop is None:
         leave_to_numpy("it needs slices that have a stop")
-    given = 0 if key.start is None else key.start, key.stop, 1 if key.step is None else key.step
+    given: Any = (
+        0 if key.start is None else key.start,
+        key.stop,
+        1 if key.step is None else key.step,
+    )
     if not all(is_weak(x) or x.ndim == 0 and x.dtype.char in "lqdD" for x in as_operands(*given)):
         lacks("slices of narrow numbers")
     start, stop, step = (x if is_weak(x) else x.item() for x in given)
@@ -44,7 +48,7 @@ def _numbers(key: Any) -> tuple[Any, Any, Any]:
     return start, stop, step
 
 
-def _range(key: slice, device: str | None = None) -> ndarray:
+def _range(key: Any, device: str | None = None) -> ndarray:
     """A slice's values. An imaginary step is their number, and then the stop is the last."""
     start, stop, step = _numbers(key)
     if isinstance(step, complex):
@@ -52,7 +56,7 @@ def _range(key: slice, device: str | None = None) -> ndarray:
     return core.arange(start, stop, step, device=device)
 
 
-def _grid_line(key: slice) -> ndarray:
+def _grid_line(key: Any) -> Any:
     """`_range`, rounded as in NumPy's grids, which multiply out every value."""
     start, stop, step = _numbers(key)
     if isinstance(step, complex):

@@ -85,7 +85,7 @@ def _slope(f: ndarray, axis: int, spacing: Any, edge_order: int) -> ndarray:
     def cut(array: ndarray, start: int | None, stop: int | None = None) -> ndarray:
         return array[along(axis, slice(start, stop))]
 
-    def parabola(part: ndarray, weights: tuple[Any, Any, Any]) -> ndarray:
+    def parabola(part: ndarray, weights: tuple[Any, Any, Any]) -> Any:
         """The weighted sum of each three neighbours in `part`."""
         back, here, ahead = weights
         return back * cut(part, None, -2) + here * cut(part, 1, -1) + ahead * cut(part, 2)
@@ -229,4 +229,4 @@ def polyfit(
     scaled, _, rank, _ = lstsq(powers / lengths, values, rcond)
     if rank != deg + 1:
         warn_of("Polyfit may be poorly conditioned", numpy.exceptions.RankWarning)
-    return (scaled.T / lengths).T  # type: ignore[no-any-return]
+    return (scaled.T / lengths).T

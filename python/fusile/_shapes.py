@@ -76,7 +76,7 @@ def isfortran(a: Any) -> bool:
     return bool(a.flags.fnc)
 
 
-def common_type(*arrays: Any) -> type:
+def common_type(*arrays: Any) -> Any:
     """The floating-point type in which these arrays meet. Integers count as `float64`."""
     return numpy.common_type(*map(_described, arrays))
 

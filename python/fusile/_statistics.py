@@ -193,7 +193,7 @@ def _weights_for(rows: ndarray, given: Any) -> ndarray:
     return weights.astype(core.float64)
 
 
-def _freedom(degrees: Any) -> Any:
+def _freedom(degrees: Any) -> float | ndarray:
     if is_known(degrees <= 0):
         warn_of("Degrees of freedom <= 0 for slice")
     return max(degrees, 0) if is_weak(degrees) else core.maximum(degrees, 0)

@@ -38,7 +38,7 @@ def no_unexpected_fallback():
         ("np.gradient(x) + np.arange(300, like=x)", 1),
         ("np.lib.stride_tricks.sliding_window_view(x, 5).max(1)", 1),
         ("np.convolve(x, x[:5], 'valid')", 1),
-        ("np.convolve(x, x[:200], 'valid')", 2),
+        ("np.convolve(x, x[:200], 'valid')", 1),
         ("np.nansum(np.select([x > 9], [x], 1))", 1),
         ("np.interp(x / 2, x, x)", None),
         ("np.median(x)", None),

@@ -188,6 +188,7 @@ v.astype(int, casting='safe')
 np.no_such_function
 np.arange(start=3)
 np.hstack(x for x in (v, w))
+np.stack(x for x in (v, w))
 np.vsplit(v, 7)
 np.reshape(v, (True, -1))
 np.cumsum(v, out=np.zeros(3))

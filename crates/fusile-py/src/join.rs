@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 
 fn parts<'py>(arrays: &Bound<'py, PyAny>) -> Result<Vec<ArrayLike<'py>>> {
     let Ok(count) = arrays.len() else {
-        leave_to_numpy!("the arrays must be in a list or a tuple");
+        raise!(PyTypeError, "the arrays must be in a list or a tuple");
     };
     require_room(count, BYTES_A_PART)?;
     Ok(arrays.try_iter()?.take(count).map(|item| item?.extract()).collect::<PyResult<_>>()?)
