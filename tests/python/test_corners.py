@@ -250,3 +250,7 @@ def test_flags_have_short_names():
 
 def test_a_decimal_multiplies_an_integer_scalar():
     assert decimal.Decimal(2) * np.prod([2, 3]) == 12
+
+
+def test_none_as_a_dtype_is_float64():
+    assert np.result_type(None) == np.ones(1, int).astype(None).dtype == np.float64

@@ -50,6 +50,10 @@ impl FromPyObject<'_, '_> for Spec {
         if object.cast::<PyString>().is_ok_and(|name| *name == "bfloat16") {
             return Ok(Spec(DType::BFloat16));
         }
+        // `PyArrayDescr::new` panics on it, and its meaning depends on the function.
+        if object.is_none() {
+            leave_to_numpy!("None names no dtype");
+        }
         let given = PyArrayDescr::new(object.py(), object)?;
         match held(&given) {
             Some(dtype) => Ok(Spec(dtype)),
