@@ -60,5 +60,5 @@ def _new(cls: type, *arguments: Any, **keywords: Any) -> Any:
 
 def install() -> None:
     """Gives `ndarray` these meanings."""
-    ndarray.__new__ = staticmethod(_new)  # type: ignore[method-assign,assignment]
+    ndarray.__new__ = staticmethod(_new)  # type: ignore[method-assign]
     core._set_metaclass(_ArrayClass)

@@ -16,6 +16,8 @@ from ._nests import leaves
 _MODULES = {"numpy", "numpy.fft", "numpy.linalg", "numpy.lib.stride_tricks"}
 # These take a device. The other functions that take `like` make their array and then move it.
 _PLACED = {"arange", "array", "asanyarray", "asarray", "empty", "eye", "full", "ones", "zeros"}
+# Fusile's are always complex, as the standard asks, but NumPy's are so only from version 2.5.
+_DEPEND_ON_VERSION = {"numpy.linalg.eig", "numpy.linalg.eigvals"}
 
 OWN_UFUNCS: dict[Any, _core.ufunc] = {}
 """Fusile's ufunc for each of NumPy's that has been met, so that a plain call runs no Python."""
@@ -61,7 +63,7 @@ def array_function(
     name = f"{function.__module__}.{function.__name__}"
     for kind in types:
         if _fallback.is_foreign(kind, "__array_function__"):
-            other = next((x for x in leaves((arguments, keywords)) if type(x) is kind), None)
+            other: Any = next((x for x in leaves((arguments, keywords)) if type(x) is kind), None)
             if other is None:
                 return NotImplemented
             result = other.__array_function__(function, types, arguments, keywords)
@@ -69,6 +71,8 @@ def array_function(
             return (
                 _fallback.run(name, function, arguments, keywords, None) if is_declined else result
             )
+    if name in _DEPEND_ON_VERSION:
+        return _fallback.run(name, function, arguments, keywords, None)
     ours = own_version(function.__module__, function.__name__)
     # Only a function that makes arrays is called with no dispatcher, and `self` is its `like`.
     is_like = not hasattr(function, "_implementation")

@@ -136,7 +136,8 @@ class _NarrowLimits:
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(object.__getattribute__(self, "_limits"), name)
-        return _also_a_float(type(value))(value) if isinstance(value, floating) else value
+        kind: type = type(value)
+        return _also_a_float(kind)(value) if isinstance(value, floating) else value
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -165,7 +166,7 @@ class finfo(metaclass=_Limits):
         if _is_bfloat16(dtype := _dtype_of(dtype)):
             import ml_dtypes
 
-            return ml_dtypes.finfo(ml_dtypes.bfloat16)
+            return ml_dtypes.finfo(ml_dtypes.bfloat16)  # type: ignore[no-untyped-call]
         limits = numpy.finfo(dtype)
         return _NarrowLimits(limits) if limits.bits < 64 else limits
 

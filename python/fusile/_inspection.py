@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy
+
 from . import _core as core
 from ._devices import devices
 from ._dtypes import DType, isdtype
@@ -32,10 +34,10 @@ class __array_namespace_info__:
     def default_dtypes(self, *, device: str | None = None) -> dict[str, DType]:
         """The dtypes that Python's numbers take."""
         return {
-            "real floating": core.float64,
-            "complex floating": core.complex128,
-            "integral": core.int64,
-            "indexing": core.int64,
+            "real floating": numpy.dtype(float),
+            "complex floating": numpy.dtype(complex),
+            "integral": numpy.dtype(int),
+            "indexing": numpy.dtype(int),
         }
 
     def dtypes(self, *, device: str | None = None, kind: Any = None) -> dict[str, DType]:

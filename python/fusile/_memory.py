@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import dis
-import functools
+import math
 import operator
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy
 
@@ -110,7 +110,8 @@ def resize(self: ndarray, *shape: Any, refcheck: bool = True) -> None:
     flags, extents = self.flags, integers(shape[0] if len(shape) == 1 else shape)
     if not flags.forc:
         raise ValueError("resize only works on single-segment arrays")
-    order, size = "F" if flags.fnc else "C", functools.reduce(operator.mul, extents, 1)
+    order: Literal["C", "F"] = "F" if flags.fnc else "C"
+    size = math.prod(extents)
     if size == self.size and min(extents, default=0) >= 0:
         return self._become(self.reshape(extents, order=order))
     if not flags.owndata or refcheck and self._is_viewed():
@@ -133,7 +134,7 @@ def _data(self: Array) -> memoryview:
     if dis.opname[frame.f_code.co_code[frame.f_lasti]] in ("STORE_SUBSCR", "STORE_SLICE"):
         raise AttributeError("data")
     try:
-        return memoryview(self)  # type: ignore[arg-type]
+        return memoryview(self)
     except BufferError as error:
         raise AttributeError(*error.args) from None
 

@@ -19,7 +19,7 @@ def customised(array: Array, form: str) -> str | None:
     """What the built-in function `form` gives for `array`, if an option has been changed."""
     if array.ndim == 0:
         return None
-    options = numpy.get_printoptions()
+    options = dict(numpy.get_printoptions())
     if all(options[name] == default for name, default in _DEFAULTS.items()):
         return None
     return str(getattr(builtins, form)(for_numpy(array)))

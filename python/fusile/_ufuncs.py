@@ -74,12 +74,14 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 ufunc.nout = 1
+
+
+def _numpys(name: str) -> property:
+    return property(lambda self: getattr(getattr(numpy, self.__name__), name))
+
+
 for _name in ("nargs", "ntypes", "signature", "types", "resolve_dtypes"):
-    setattr(
-        ufunc,
-        _name,
-        property(lambda self, name=_name: getattr(getattr(numpy, self.__name__), name)),
-    )  # type: ignore[misc]
+    setattr(ufunc, _name, _numpys(_name))
 ufunc.identity = property(lambda self: _IDENTITIES.get(self.__name__))
 
 

@@ -67,11 +67,11 @@ AS_IN_NUMPY = [
     ("xp.asarray([[], 1])", ValueError, "ragged"),
     ("loop = []; loop.append(loop); xp.asarray(loop)", ValueError, "at most 32"),
     ("xp.asarray([1], copy=False)", ValueError, "Unable to avoid copy"),
-    ("xp.asarray(a, 'float32', copy=False)", ValueError, "needs a copy"),
+    ("xp.asarray(a, 'float32', copy=False)", ValueError, "Leave out copy=False"),
 ]
 
 ONLY_IN_FUSILE = [
-    ("xp.asarray(2**64)", OverflowError, "out of range"),
+    ("xp.asarray(2**64, 'int64')", OverflowError, "out of range"),
     ("xp.zeros((1,) * 33)", ValueError, "at most 32"),
     ("xp.broadcast_to(a[0, 0], (2**40, 1)) + xp.broadcast_to(a[0, 0], 2**40)", ValueError, "large"),
     ("xp.eval(xp.arange(2**55) * 2)", MemoryError, "could not allocate"),

@@ -316,3 +316,11 @@ def test_a_gpu_refuses_decompositions_and_fuses_norms():
     with counting() as work:
         assert linalg.norm(a * 3, axis=1).tolist() == [3] * 40
     assert work.launches == 1
+
+
+@pytest.mark.cpu
+def test_numpys_own_eigenvalues_keep_its_dtype():
+    matrix = np.array([[2.0, 1.0], [0.5, 3.0]])
+    assert_same(np.linalg.eigvals(fusile.array(matrix)), np.linalg.eigvals(matrix))
+    fused = fusile.fuse(lambda a: np.linalg.eig(a + 1).eigenvectors)
+    assert fused(matrix).dtype == np.linalg.eig(matrix + 1).eigenvectors.dtype

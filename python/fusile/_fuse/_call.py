@@ -29,7 +29,7 @@ def call(
     token, was_lazy = is_inside.set(True), _core._keep_scalars_lazy(not swap.meets_library)
     try:
         swap.swap_in()
-        results[0] = function(*given[0], **given[1])  # type: ignore[misc,arg-type]
+        results[0] = function(*given[0], **given[1])  # type: ignore[arg-type]
     finally:
         is_inside.reset(token)
         _core._keep_scalars_lazy(was_lazy)
@@ -52,11 +52,8 @@ class _Swap:
         exposed = reach.exposed + sources * reach.is_unsafe
         self._borrowed = _core._Borrowed(sources, exposed, _thread._count() > 0)
         reach.exposed.clear()
-        self._arrays = [
-            pair
-            for pair in zip(sources, self._borrowed.arrays, strict=True)
-            if pair[0] is not pair[1]
-        ]
+        pairs = zip(sources, self._borrowed.arrays, strict=True)
+        self._arrays = [(source, stand_in) for source, stand_in in pairs if source is not stand_in]
         self._others = {id(x): x for x in found if isinstance(x, Array)}
         """Fusile's arrays that were there before, and stay."""
         self._holds_ours = any(map(_is_users_own, self._others.values()))
