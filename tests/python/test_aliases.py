@@ -314,8 +314,9 @@ def test_cudas_managed_memory_is_the_hosts():
         lambda u: np.array(fusile.i0(u)),
         lambda u: np.array(fusile.sum([u], 0, out=None, where=True)),
         lambda u: np.array(fusile.pad(u, 0, "mean")),
+        lambda u: fusile.save(io.BytesIO(), fusile.asarray(u) + 1) or u + 1,
     ],
-    ids=["fuse", "missing", "composed", "refused"],
+    ids=["fuse", "missing", "composed", "refused", "saved"],
 )
 @pytest.mark.filterwarnings("ignore::fusile.FallbackWarning")
 def test_arguments_and_results_are_freed_without_the_cycle_collector(step):

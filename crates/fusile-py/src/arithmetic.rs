@@ -18,7 +18,7 @@ pub fn operation(function: Function) -> Option<Elementwise> {
 }
 
 /// Records `op` of whole row-major arrays of one dtype and shape, and of real numbers that are known.
-#[inline]
+#[inline(always)]
 pub fn record(op: Elementwise, operands: [&Bound<PyAny>; 2]) -> Option<Lazy> {
     let whole =
         |object: &Bound<PyAny>| object.cast_exact::<NdArray>().ok()?.as_super().get().as_plain();

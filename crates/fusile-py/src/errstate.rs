@@ -7,15 +7,30 @@ use pyo3::sync::PyOnceLock;
 use pyo3::{ffi, prelude::*};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
+// Every CPython exports it, though it is not in the stable ABI. Calling the method costs far more.
+unsafe extern "C" {
+    fn PyContextVar_Get(
+        variable: *mut ffi::PyObject,
+        default: *mut ffi::PyObject,
+        value: *mut *mut ffi::PyObject,
+    ) -> std::ffi::c_int;
+}
+
 /// Null, or a reference to the latest of NumPy's immutable settings that were found to trap nothing.
 static QUIET: AtomicPtr<ffi::PyObject> = AtomicPtr::new(std::ptr::null_mut());
 
 /// Every operation asks, so it compares the settings' object before it reads them.
 #[inline]
 pub fn is_trapping(py: Python) -> PyResult<bool> {
-    static CURRENT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let find = || py.import("numpy._core.umath")?.getattr("_extobj_contextvar")?.getattr("get");
-    let settings = CURRENT.get_or_try_init(py, || find().map(Bound::unbind))?.bind(py).call0()?;
+    static VARIABLE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let variable = VARIABLE.import(py, "numpy._core.umath", "_extobj_contextvar")?;
+    let mut settings = std::ptr::null_mut();
+    // SAFETY: the call checks the variable's type. It gives a new reference, since the variable has
+    // a default, or else leaves null and sets an error.
+    let settings = unsafe {
+        PyContextVar_Get(variable.as_ptr(), std::ptr::null_mut(), &mut settings);
+        Bound::from_owned_ptr_or_err(py, settings)?
+    };
     if settings.as_ptr() == QUIET.load(Relaxed) { Ok(false) } else { inspect(settings) }
 }
 

@@ -39,11 +39,11 @@ pub fn is_plain(object: &Bound<PyAny>) -> PyResult<bool> {
 }
 
 /// Whether `object` is an array, a number or a list of them, to which an operator need not defer.
-#[inline]
+#[inline(always)]
 pub fn is_ordinary(object: &Bound<PyAny>) -> bool {
     object.is_exact_instance_of::<NdArray>()
-        || object.is_instance_of::<PyFloat>()
         || object.is_instance_of::<PyInt>()
+        || object.is_instance_of::<PyFloat>()
         || object.is_exact_instance_of::<PyUntypedArray>()
         || object.is_exact_instance_of::<Array>()
         || object.is_exact_instance_of::<PyComplex>()

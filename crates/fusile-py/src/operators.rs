@@ -42,7 +42,7 @@ pub fn or_in_numpy<'py, const N: usize>(
 }
 
 /// `function` of two operands, by the shortest way that there is.
-#[inline]
+#[inline(always)]
 pub fn apply<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
     let (py, operands) = (left.py(), [left, right]);
     if let Some(op) = arithmetic::operation(function)

@@ -119,7 +119,7 @@ impl Array {
     }
 
     /// The row-major array that `value` is all of.
-    #[inline]
+    #[inline(always)]
     pub fn plain(value: Lazy) -> Array {
         let (lens, order) = (Lens::whole(&value), AxisOrder::row_major(value.shape().len()));
         Array::of(Form::of(Slot::new(value, order), lens, Access::Writable, true))

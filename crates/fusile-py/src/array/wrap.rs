@@ -61,7 +61,7 @@ impl Array {
     }
 
     /// The object for an array that is known to read no shared memory.
-    #[inline]
+    #[inline(always)]
     pub fn wrap_isolated(self, py: Python<'_>) -> Result<Object<'_>> {
         if self.is_scalar() {
             return Ok(Bound::new(py, self)?);

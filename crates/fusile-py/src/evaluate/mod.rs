@@ -132,6 +132,8 @@ fn get_num_threads() -> Result<usize> {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     interpreter::install(module.py())?;
-    add_functions!(module, eval, explain, emit, devices, stats, set_num_threads, get_num_threads);
+    // It has no form in NumPy to go on to, and a small step should not pay for one.
+    module.add_function(wrap_pyfunction!(eval, module)?)?;
+    add_functions!(module, explain, emit, devices, stats, set_num_threads, get_num_threads);
     Ok(())
 }

@@ -109,8 +109,8 @@ pub fn add_roots(walk: &mut Walk, occasion: Occasion) {
     if occasion == Occasion::Scarcity {
         return;
     }
-    let targets: Vec<(usize, bool)> =
-        (0..walk.visits.len()).filter_map(|at| write_target(walk, at)).collect();
+    let writes = (0..walk.visits.len()).filter(|&at| walk.visits[at].node.0.backlog.is_write);
+    let targets: Vec<(usize, bool)> = writes.filter_map(|at| write_target(walk, at)).collect();
     // Running an old version's readers first lets a write have its buffer.
     targets.iter().for_each(|&(target, _)| finish_readers(walk, target, 1));
     if occasion == Occasion::Backlog {

@@ -29,6 +29,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    #[inline(always)]
     pub fn take(occasion: Occasion, roots: &[&Lazy]) -> Result<Snapshot, Error> {
         if roots.iter().any(|root| root.is_symbolic()) {
             return Err(Error::Symbolic);
@@ -48,12 +49,13 @@ impl Snapshot {
             _claim: None,
         };
         let mut ids: SmallVec<[Option<NodeId>; 16]> = SmallVec::from_elem(None, visits.len());
-        for at in keep::pending_in_order(&walk) {
+        let mut operands = SmallVec::<[NodeId; 4]>::new();
+        for &at in &keep::pending_in_order(&walk) {
             let visit = &visits[at];
             let links = lock(&visit.node.0.links);
             let pending = links.pending.as_ref().expect("it is claimed");
-            let (mut arrays, mut operands) =
-                (visit.operands.iter(), SmallVec::<[NodeId; 4]>::new());
+            let mut arrays = visit.operands.iter();
+            operands.clear();
             for operand in &pending.operands {
                 // Inputs are numbered as they are first read, which is the same every time round a loop.
                 operands.push(match operand.known_scalar() {
@@ -83,10 +85,10 @@ impl Snapshot {
             ids[at] = Some(id);
         }
         let (claim, visits) = walk.claim();
-        for (visit, id) in
-            visits.into_iter().zip(ids).filter(|(visit, _)| !visit.node.is_computed())
-        {
-            snapshot.bindings[id.expect("it was pending").index()].pending = Some(visit.node);
+        for (Visit { node, .. }, id) in visits.into_iter().zip(&ids) {
+            if !node.is_computed() {
+                snapshot.bindings[id.expect("it was pending").index()].pending = Some(node);
+            }
         }
         snapshot._claim = Some(claim);
         Ok(snapshot)

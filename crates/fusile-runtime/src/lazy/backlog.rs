@@ -147,6 +147,7 @@ impl Lazy {
     }
 
     /// Evaluates this value, which is about to be an operand, if too much is pending behind it.
+    #[inline]
     pub fn settle_if_due(&self) {
         if self.is_computed() || self.is_symbolic() {
             return;
