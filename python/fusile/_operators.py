@@ -36,11 +36,11 @@ def operate(name: str, operands: tuple[Any, ...]) -> Any:
         return _in_numpy(name, operator.setitem, (target, *rest))
     if name not in _PLAIN:
         return _in_place(name[1:], *operands)
-    for other in operands:
-        if _takes_over(other):
-            return NotImplemented
-        if _fallback.is_foreign(type(other), "__array_ufunc__"):
-            return getattr(numpy, name)(*operands)
+    # One on the left has had its turn.
+    if any(map(_takes_over, operands[1:])):
+        return NotImplemented
+    if any(_fallback.is_foreign(type(other), "__array_ufunc__") for other in operands):
+        return getattr(numpy, name)(*operands)
     return _in_numpy(name, _PLAIN[name], operands)
 
 

@@ -1,12 +1,15 @@
 """Under `fuse` an array is the same by every route, and Python's own things stay as they are."""
 
 import collections
+import contextvars
 import dataclasses
 import functools
 import json
 import queue
+import sys
 import threading
 import types
+import weakref
 
 import fusile
 import numpy as np
@@ -50,6 +53,17 @@ def by_module(u):
     return lambda: module.get()
 
 
+def by_loaded_module(u):
+    by_global(u)
+    return lambda: sys.modules[__name__].GLOBAL
+
+
+def by_context(u):
+    variable = contextvars.ContextVar("u")
+    variable.set(u)
+    return lambda: variable.get()
+
+
 def holding(holder, get):
     return lambda: get(holder)
 
@@ -73,6 +87,11 @@ SWAPPED = {
 }
 # These lead through what cannot be changed, so they cost fusion.
 EXPOSED = {
+    "weak reference": lambda u: holding(weakref.ref(u), lambda x: x()),
+    "weak values": lambda u: holding(weakref.WeakValueDictionary(u=u), lambda x: x["u"]),
+    "proxy": lambda u: holding(weakref.proxy(u), lambda x: x[:]),
+    "context": by_context,
+    "sys.modules": by_loaded_module,
     "partial": lambda u: functools.partial(lambda u: u, u),
     "bound": lambda u: functools.partial({"u": u}.get, "u"),
     "subclass": lambda u: holding(u.view(np.ma.MaskedArray), lambda x: x.data),

@@ -134,6 +134,20 @@ def test_dlpack_brings_an_array_from_any_device_to_the_host():
     assert_same(np.from_dlpack(computed(source)[1:, ::-1], device="cpu"), source[1:, ::-1])
 
 
+@pytest.mark.cpu
+def test_an_operand_of_high_priority_that_declines_is_converted():
+    class Tensor:
+        __array_priority__ = 1000
+
+        def __array__(self, dtype=None, copy=None):
+            return np.array([2.0, 3.0])
+
+        def __mul__(self, other):
+            return NotImplemented
+
+    assert (Tensor() * fusile.ones(2)).tolist() == (Tensor() * np.ones(2)).tolist() == [2, 3]
+
+
 def test_operators_leave_a_masked_array_its_mask():
     total = fusile.ones(2, device="cpu") + np.ma.array([1, 2], mask=[False, True])
     assert total.tolist() == [2, None]

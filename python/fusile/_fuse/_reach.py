@@ -16,7 +16,9 @@ import dis
 import functools
 import gc
 import sys
+import weakref
 from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
@@ -32,6 +34,11 @@ from ._places import ATTRIBUTE, CLASS_ATTRIBUTE, ENTRY, ITEMS, SLOT, Access, Pla
 _REFLECTIVE = {
     "getattr", "vars", "globals", "eval", "exec", "__dict__", "attrgetter", "asdict", "astuple",
     "deepcopy", "dump", "dumps",
+}  # fmt: skip
+# With these, code can find objects to which no reference leads.
+_UNTRACEABLE = {
+    "modules", "import_module", "__import__", "_getframe", "currentframe", "get_objects",
+    "get_referrers", "from_address",
 }  # fmt: skip
 # These neither keep arrays nor mind a scalar that is still pending.
 _TRUSTED = {
@@ -84,6 +91,7 @@ class Reach:
             while self._waiting:
                 self._enter(*self._waiting.pop())
             self._look_under_names()
+        self.is_unsafe |= not self._names.isdisjoint(_UNTRACEABLE)
 
     def _is_users(self, module_name: object) -> bool:
         name = package(module_name)
@@ -127,6 +135,12 @@ class Reach:
             self._enter_module(value)
         elif issubclass(kind, type):
             self._enter_class(value)
+        elif issubclass(kind, weakref.ref):
+            self._note(weakref.ref.__call__(value), False)
+        elif kind is ContextVar:
+            self._note(value.get(None), False)
+        elif kind in weakref.ProxyTypes:
+            self.is_unsafe = True
         elif issubclass(kind, numpy.ndarray):
             self.exposed.append(value)
             self._enter_opaque(value.flat if value.dtype.kind == "O" else gc.get_referents(value))
