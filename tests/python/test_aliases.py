@@ -10,7 +10,6 @@ import weakref
 import fusile
 import numpy as np
 import pytest
-import scipy.linalg
 from support import assert_same, computed, counting, run_python
 
 cpu = pytest.mark.cpu
@@ -246,7 +245,7 @@ def test_consumers_that_ignore_read_only_spare_copies():
     ctypes.c_double.from_address(exported.ctypes.data).value = 99
     assert (x[0], copy[0], later[0]) == (99, 1, 2)
     backup = copy.copy()
-    scipy.linalg.solve(np.eye(50) * 4 + 1, copy, overwrite_b=True)
+    pytest.importorskip("scipy.linalg").solve(np.eye(50) * 4 + 1, copy, overwrite_b=True)
     assert backup.min() == 1
 
 
