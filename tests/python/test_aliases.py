@@ -10,6 +10,7 @@ import weakref
 import fusile
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import as_strided
 from support import assert_same, computed, counting, run_python
 
 cpu = pytest.mark.cpu
@@ -266,6 +267,13 @@ def test_a_round_trip_is_a_view_and_holds_no_chain():
     with counting() as work:
         result = first * 2
     assert work.launches == 0 and result.sum() == 200
+
+
+@cpu
+def test_a_broadcast_operand_leaves_the_layout_to_the_others():
+    row = np.arange(16.0)
+    for stretched in np.broadcast_to(row, (3, 16)), as_strided(row, (3, 16), (0, 8)):
+        assert fusile.abs(stretched).strides == np.abs(stretched).strides == (128, 8)
 
 
 @cpu

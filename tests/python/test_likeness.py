@@ -9,6 +9,7 @@ import signal
 import fusile
 import numpy as np
 import pytest
+from fusile._testing import lazy_scalars
 from support import NUMPY_DTYPES, assert_same, computed, counting
 
 cpu = pytest.mark.cpu
@@ -51,6 +52,13 @@ def test_a_scalar_on_a_gpu_stays_pending_and_answers_as_numpys():
     assert repr(total) == "np.float64(4950.0)" and round(total / 7, 1) == 707.1
     with pytest.raises(BufferError, match="item"):
         memoryview(total)
+
+
+def test_a_pending_bfloat16_meets_a_computed_one():
+    five = fusile.bfloat16(5)
+    with lazy_scalars():
+        two = fusile.full(40, 2, "bfloat16").max()
+        assert [float(x) for x in (five - two, five * two, two < five)] == [3, 10, 1]
 
 
 def test_a_scalar_that_no_integer_can_hold_is_refused():

@@ -3,6 +3,7 @@
 use super::{Array, Object, Value};
 use crate::error::Result;
 use crate::{dtype, layout};
+use fusile::DType;
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -58,7 +59,9 @@ impl Array {
         static CONVERTS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         let (py, array) = (slf.py(), slf.get());
         if array.is_scalar() {
-            return Ok(array.dtype(py)?.typeobj());
+            // `ml_dtypes` believes `isinstance`, and would read this object as one of its own.
+            let is_foreign = array.element_type() == DType::BFloat16;
+            return Ok(if is_foreign { slf.get_type() } else { array.dtype(py)?.typeobj() });
         }
         let asker_converts = || CONVERTS.import(py, "fusile._classes", "asker_converts")?.call0();
         let is_truthful = !is_called_by_fusile(py) && asker_converts()?.is_truthy()?;

@@ -57,15 +57,22 @@ pub fn convert(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<Array> {
             let array = array.get().formed()?;
             Array::new(array.value(), layout::like(array))
         }
-        Source::NumPys(source) => match Region::of(&source) {
-            Some(x) if x.len() * x.dtype.size() > COPIED_BYTES && x.can_be_shared() => {
-                alias(&source, &x)?
-            }
-            _ => copy(&source, dtype)?,
+        Source::NumPys(source) => match Region::of(&source).and_then(worth_sharing) {
+            Some(region) => alias(&source, &region)?,
+            None => copy(&source, dtype)?,
         },
         Source::Items => return from_items(object, dtype),
     };
     cast(object.py(), array, dtype)
+}
+
+/// An operand's `region`, unless it is better copied. A broadcast never is: its copy would be
+/// larger, and would have another say in the result's layout.
+fn worth_sharing(region: Region) -> Option<Region> {
+    let repeats = region.may_repeat();
+    let region = Region { is_writable: region.is_writable && !repeats, ..region };
+    let is_large = region.len() * region.dtype.size() > COPIED_BYTES;
+    ((repeats || is_large) && region.can_be_shared()).then_some(region)
 }
 
 /// A copy of NumPy's `source`. If Fusile lacks its dtype, NumPy first converts it to `dtype`, or else
