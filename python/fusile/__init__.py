@@ -86,6 +86,10 @@ def _starred() -> list[str]:
     return sorted(ours | {"bfloat16", "linalg", "random", "testing"})
 
 
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_starred()})
+
+
 def __getattr__(name: str) -> _Any:
     """A submodule, which is imported on first use, or else what NumPy has of this name."""
     if name == "__all__":

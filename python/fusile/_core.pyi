@@ -56,7 +56,12 @@ class ufunc:
     @property
     def nin(self) -> int: ...
     nout: int
+    nargs: int
+    ntypes: int
+    types: list[str]
+    signature: str | None
     identity: Any
+    def resolve_dtypes(self, dtypes: tuple[Any, ...], **keywords: Any) -> tuple[_DType, ...]: ...
     def __call__(
         self,
         *operands: object,

@@ -14,7 +14,7 @@ from support import computed, counting, run_python
 
 def test_an_unusable_default_device_is_an_error():
     source = """
-        for attempt in [lambda: fusile.ones(2), lambda: fusile.sin(1.0).item()]:
+        for attempt in [lambda: fusile.ones(2), lambda: fusile.sin([1.0]).item()]:
             try:
                 attempt()
             except ValueError as error:
@@ -26,7 +26,7 @@ def test_an_unusable_default_device_is_an_error():
 
 def test_the_module_is_the_namespace():
     a = fusile.ones(2)
-    assert a.__array_namespace__() is fusile is a.sum().__array_namespace__(api_version="2025.12")
+    assert a.__array_namespace__() is fusile is a[:1].__array_namespace__(api_version="2025.12")
     assert a.to_device(a.device) is a and fusile.ones(2, device=a.device).device == a.device
     assert (a.shape, a.ndim, a.size, a.itemsize, a.nbytes) == ((2,), 1, 2, 8, 16)
 
