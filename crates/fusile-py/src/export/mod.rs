@@ -73,19 +73,24 @@ impl Array {
     /// A writable copy of its elements, in the layout that NumPy would give one.
     pub fn export_copy(&self) -> Result<Exported> {
         let (order, dtype) = (crate::layout::like(self.formed()?), self.element_type());
-        let axes: Vec<usize> = order.iter().collect();
-        let dense = internal::row_major(&self.exportable()?.try_permute_dims(axes)?)?;
-        let size = dtype.size() as isize;
-        let strides: Strides =
-            order.strides(self.extents()).iter().map(|step| step * size).collect();
-        let memory = match Arc::strong_count(&dense.memory) {
-            1 if dense.bytes().len() == dense.memory.bytes().len()
-                && !dense.memory.is_foreign() =>
-            {
-                dense.memory
-            }
-            _ => Memory::copy_of(dense.bytes()).map_err(fusile::Error::from)?.into(),
+        let in_bytes = |steps: &[isize]| -> Strides {
+            steps.iter().map(|step| step * dtype.size() as isize).collect()
         };
+        let found = internal::snapshot(&self.exportable()?)?;
+        let is_a_copy_already = Arc::strong_count(&found.memory) == 1
+            && !found.memory.is_foreign()
+            && found.is_dense(&order)
+            && found.memory.bytes().len() == self.count() * dtype.size();
+        let memory = if is_a_copy_already {
+            found.memory
+        } else {
+            let first = found.memory.bytes().as_ptr().wrapping_add(found.offset * dtype.size());
+            let layout = (self.extents(), &in_bytes(&found.strides)[..]);
+            // SAFETY: the snapshot's strides describe elements of its buffer.
+            let gathered = unsafe { Memory::gather(first, dtype.size(), layout, &order) };
+            gathered.map_err(fusile::Error::from)?.into()
+        };
+        let strides = in_bytes(&order.strides(self.extents()));
         let address = memory.address();
         let region = Region::new(address, dtype, self.extents(), Some(&strides));
         Ok(Exported {
