@@ -23,6 +23,7 @@ AS_IN_NUMPY = [
     ("a.reshape(4)", ValueError, r"the 6 elements of \[2, 3\] as \[4\]"),
     ("a.reshape(-1, -1)", ValueError, "only one"),
     ("a[:0].reshape(0, -1)", ValueError, "reshape"),
+    ("xp.broadcast_to(a.astype('int8'), (2, 2, 3))[0] = 300", ValueError, "read-only"),
     ("a.T.reshape(6, copy=False)", ValueError, "needs a copy"),
     ("a.transpose(0)", ValueError, "each axis"),
     ("a.squeeze(0)", ValueError, "does not have extent 1"),

@@ -186,6 +186,8 @@ impl NdArray {
         if slf.as_super().get().set_element(key, value).is_some() {
             return Ok(());
         }
+        // NumPy too says this before anything about the key or the value.
+        slf.as_super().get().check_writable()?;
         match slf.as_super().get().set_item(key, value) {
             Err(Error(error)) if error.is_instance_of::<Unsupported>(slf.py()) => {
                 let operators = slf.py().import("fusile._operators")?;
