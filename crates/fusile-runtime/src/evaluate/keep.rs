@@ -35,7 +35,7 @@ pub enum Occasion {
 }
 
 /// The pending nodes that have `node` as an operand, once for each time that they do.
-pub fn readers(node: &Lazy) -> Vec<Lazy> {
+fn readers(node: &Lazy) -> Vec<Lazy> {
     let weak = lock(&node.0.links).readers.clone();
     weak.iter()
         .filter_map(|reader| reader.upgrade())
@@ -48,6 +48,19 @@ pub fn readers(node: &Lazy) -> Vec<Lazy> {
 /// a small node are not tracked, so one that has any is never found to be so.
 pub fn is_orphan(node: &Lazy) -> bool {
     Arc::strong_count(&node.0) <= node.0.pending_readers.load(Relaxed) + 1
+}
+
+/// Whether the pending work that builds on `node` has at most `size` elements in any one array.
+pub fn leads_only_to_small(node: &Lazy, size: usize) -> bool {
+    let mut stack = readers(node);
+    for _ in 0..MOST_READERS {
+        match stack.pop() {
+            Some(reader) if reader.size() > size => return false,
+            Some(reader) => stack.extend(readers(&reader)),
+            None => break,
+        }
+    }
+    true
 }
 
 /// The visit of the array that the visit `at` writes to, and whether most of it is left alone.

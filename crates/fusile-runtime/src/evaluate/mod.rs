@@ -13,7 +13,7 @@ mod walk;
 
 pub use emit::{EmittedKernel, emit};
 pub use explain::{Explanation, assembly, explain};
-pub use keep::{LAUNCH_ELEMENTS, Occasion, is_orphan, readers};
+pub use keep::{LAUNCH_ELEMENTS, Occasion, is_orphan, leads_only_to_small};
 pub use plans::Ready;
 
 use crate::embedding::{Section, unlocked};

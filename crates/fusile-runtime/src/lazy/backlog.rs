@@ -3,18 +3,20 @@
 //! A program that never reads a result would otherwise build an endless graph, and keep alive every
 //! buffer that the graph reads. So work is evaluated when it gets deep, or when it alone keeps much
 //! memory alive. A deep chain is cut at the same kind of place each time, so that a time loop
-//! settles on a few cached plans. What many chains keep alive together is [bounded](super::pinned) too.
+//! settles on a few cached plans.
 
 use super::Lazy;
-use super::node::Op;
-use super::pinned::{SLACK_BYTES, allowance};
+use super::node::{Node, Op};
+
 use crate::evaluate::{self, Occasion};
 use crate::immediate::SHORT_ROW;
 use fusile_ir::{Routine, element_count};
 use rustc_hash::FxBuildHasher;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 /// From this depth, a chain is cut at a write, or at a place like an earlier cut.
 const DEEP: u32 = 96;
@@ -25,12 +27,22 @@ const TOO_DEEP: u32 = 192;
 /// From this depth it is cut even then.
 const FAR_TOO_DEEP: u32 = 2048;
 
+/// Pending work may keep this much alive, and twice its own size besides.
+const PINNED_BYTES: usize = 16 << 20;
+
+/// A small result of this much data is watched, in case it outlives the data's other holders.
+const WATCHED_BYTES: usize = 256 << 10;
+
 /// Below this, copying an array or keeping it costs less than tracking what reads it.
-pub(super) const WEIGHTY_BYTES: usize = 16 << 10;
+const WEIGHTY_BYTES: usize = 16 << 10;
+
+/// How many of the newest are left alone, since an expression may still be using them.
+const WATCHED_UNCHECKED: usize = 4;
 
 thread_local! {
     /// The signatures of the latest cuts.
     static CUTS: Cell<[u64; 4]> = const { Cell::new([0; 4]) };
+    static WATCHED: RefCell<VecDeque<Weak<Node>>> = const { RefCell::new(VecDeque::new()) };
 }
 
 /// A summary of the pending work behind a node, as it was when the node was made.
@@ -124,7 +136,7 @@ impl Backlog {
 impl Lazy {
     /// Whether storing this pending value would take far more memory than what it is made from.
     pub(crate) fn is_inflated(&self) -> bool {
-        self.size() / 16 > self.0.backlog.footprint && self.bytes() > SLACK_BYTES
+        self.size() / 16 > self.0.backlog.footprint && self.bytes() > PINNED_BYTES
     }
 
     /// Whether it has, or keeps alive, enough data to be worth knowing its readers.
@@ -147,11 +159,32 @@ impl Lazy {
             let [a, b, c, _] = CUTS.get();
             CUTS.set([backlog.signature, a, b, c]);
         }
+        let allowance = PINNED_BYTES.saturating_add(self.bytes().saturating_mul(2));
         if backlog.depth >= FAR_TOO_DEEP
-            || !self.is_inflated() && (is_deep || self.pins_more_than(allowance(self.bytes())))
+            || !self.is_inflated() && (is_deep || self.pins_more_than(allowance))
         {
             self.settle();
         }
+    }
+
+    /// Notes a new pending value that is much smaller than what it reads, and evaluates an older
+    /// such value if it has become the last holder of its data.
+    pub(super) fn watch(&self) {
+        let pinned = self.0.backlog.pinned.load(Relaxed);
+        if pinned < WATCHED_BYTES || self.is_symbolic() || self.bytes() > pinned / 16 {
+            return;
+        }
+        let older = WATCHED.with_borrow_mut(|watched| {
+            watched.push_back(Arc::downgrade(&self.0));
+            (watched.len() > WATCHED_UNCHECKED).then(|| watched.pop_front()?.upgrade())?
+        });
+        // One that is on its way into a large array is left to be fused there.
+        let is_hoarding = |x: &Lazy| {
+            !x.is_computed()
+                && evaluate::leads_only_to_small(x, 4 * x.size().max(64))
+                && x.pins_more_than(4 * x.bytes())
+        };
+        older.map(Lazy).filter(is_hoarding).iter().for_each(Lazy::settle);
     }
 
     fn pins_more_than(&self, bytes: usize) -> bool {
@@ -173,7 +206,7 @@ impl Lazy {
         if self.is_computed() { 0 } else { self.0.backlog.newest_held.load(Relaxed) }
     }
 
-    pub(super) fn settle(&self) {
+    fn settle(&self) {
         // After a failure the value is still pending, and fails again when someone reads it.
         let _ = evaluate::evaluate_for(Occasion::Backlog, &[self]);
     }

@@ -8,7 +8,6 @@ pub(crate) mod home;
 mod isolate;
 mod loan;
 pub(crate) mod node;
-mod pinned;
 mod same;
 mod symbol;
 
@@ -194,13 +193,17 @@ impl Lazy {
     }
 
     fn record(dtype: DType, shape: Shape, op: Op, operands: &[&Lazy]) -> Lazy {
-        pinned::release_if_due();
         operands.iter().for_each(|operand| operand.settle_if_due());
         let home = Home::of_result(dtype, operands);
         if let Some(data) = immediate::compute(dtype, &shape, &op, operands) {
             return Node::computed(dtype, shape, home, data);
         }
-        Node::pending(dtype, shape, home, op, operands)
+        let shrinks = matches!(op, Op::Reduce(..) | Op::Product(_) | Op::View(_));
+        let node = Node::pending(dtype, shape, home, op, operands);
+        if shrinks {
+            node.watch();
+        }
+        node
     }
 
     /// The dtype of its elements.

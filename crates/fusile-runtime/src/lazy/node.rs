@@ -1,9 +1,8 @@
 //! One version of one array: its data, or the operation that will give it.
 
 use super::Lazy;
-use super::backlog::{Backlog, WEIGHTY_BYTES};
+use super::backlog::Backlog;
 use super::home::Home;
-use super::pinned;
 use crate::{Memory, gpu, lock};
 use fusile_ir::{
     AxisOrder, AxisSet, DType, Elementwise, Format, Picks, Reduction, Routine, Scalar, Shape, View,
@@ -176,11 +175,7 @@ impl Node {
             operands.iter().for_each(|&operand| pending.operands.push(operand.clone()));
         });
         for operand in operands.iter().filter(|_| is_counted) {
-            let is_first_reader = operand.0.pending_readers.fetch_add(1, Relaxed) == 0;
-            // Shared memory has another holder, and is let go of before the operation returns.
-            if is_first_reader && operand.bytes() >= WEIGHTY_BYTES && !operand.reads_shared() {
-                pinned::enter(operand);
-            }
+            operand.0.pending_readers.fetch_add(1, Relaxed);
             if operand.is_weighty() {
                 operand.0.add_reader(Arc::downgrade(&node));
             }
