@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import _thread
+import os
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +18,11 @@ from ._reach import Reach
 
 # The thread of the running call that each stand-in belongs to, by the stand-in's id.
 _ON_LOAN: dict[int, int] = {}
+# Walks and swaps take turns, so that a stand-in which a walk finds is still on loan when it ends.
+_SWAPPING = threading.RLock()
+os.register_at_fork(
+    before=_SWAPPING.acquire, after_in_parent=_SWAPPING.release, after_in_child=_SWAPPING.release
+)
 
 
 def call(
@@ -25,16 +32,20 @@ def call(
     is_nested = is_inside.get()
     returns_ours = is_nested or any(map(_is_users_own, leaves((arguments, keywords))))
     given, results = [arguments, dict(keywords)], [None]
-    swap = _Swap(Reach([function, given], home))
+    with _SWAPPING:
+        swap = _Swap(Reach([function, given], home))
+        swap.swap_in()
     token, was_lazy = is_inside.set(True), _core._keep_scalars_lazy(not swap.meets_library)
     try:
-        swap.swap_in()
         results[0] = function(*given[0], **given[1])  # type: ignore[arg-type]
     finally:
         is_inside.reset(token)
         _core._keep_scalars_lazy(was_lazy)
         if swap.originals or not is_nested:
-            swap.swap_out(Reach([function, given, results], home), results, is_nested, returns_ours)
+            with _SWAPPING:
+                reach = Reach([function, given, results], home)
+                on_loan = reach.found.keys() & _ON_LOAN.keys()
+            swap.swap_out(reach, on_loan, results, is_nested, returns_ours)
     return results[0]
 
 
@@ -76,7 +87,12 @@ class _Swap:
         return self._stand_ins.get(id(value), value)
 
     def swap_out(
-        self, reach: Reach, results: list[Any], is_nested: bool, returns_ours: bool
+        self,
+        reach: Reach,
+        on_loan: set[int],
+        results: list[Any],
+        is_nested: bool,
+        returns_ours: bool,
     ) -> None:
         """Lands the writes, and leaves NumPy's arrays and scalars in the places and `results`."""
         returned = [x for x in leaves(results) if isinstance(x, Array)]
@@ -91,12 +107,14 @@ class _Swap:
             self._borrowed.finish(exports + (returned if self._arrays else []))
             self._land_other_threads()
             for array in exports:
-                self._export(array)
+                if id(array) not in on_loan:
+                    self._export(array)
         finally:
-            for source, stand_in in self._arrays:
-                del _ON_LOAN[id(stand_in)]
-                _copy_form(stand_in, source)
-            self._restore(reach)
+            with _SWAPPING:
+                for source, stand_in in self._arrays:
+                    del _ON_LOAN[id(stand_in)]
+                    _copy_form(stand_in, source)
+                self._restore(reach)
         results[0] = map_leaves(self._original, results[0])
 
     def _land_other_threads(self) -> None:
@@ -107,7 +125,7 @@ class _Swap:
                 array.__array__()
 
     def _export(self, array: Array) -> None:
-        if not (id(array) in self.originals or id(array) in self._others or id(array) in _ON_LOAN):
+        if not (id(array) in self.originals or id(array) in self._others):
             is_on_host = array.device == "cpu" or _core._is_shared(array)
             can_share = type(array) is ndarray and is_on_host
             exported = array.__array__(copy=None if can_share else True)
