@@ -52,13 +52,17 @@ pub fn assign(graph: &Graph, fusion: &Fusion) -> Vec<Lifetimes> {
             let is_consumed = |donor: &NodeId| {
                 is_spare(donor) && reads[at].iter().filter(|read| read.0 == *donor).count() == 1
             };
-            let reuses = match kernel.effect {
-                _ if kernel.call.as_ref().is_some_and(|call| call.routine.works_in_place()) => {
-                    reads[at].first().map(|read| read.0).filter(is_consumed)
+            let reuses = match (&kernel.call, kernel.effect) {
+                (Some(call), _) if call.routine.works_in_place() => {
+                    Some(call.operands[0]).filter(is_consumed)
                 }
-                Effect::Overwrites(base) => Some(base),
-                Effect::Fills => reads[at].iter().map(|read| read.0).find(is_spare),
-                Effect::Contributes => None,
+                (Some(call), _) => {
+                    let number = call.results.iter().position(|&result| result == node);
+                    number.and_then(|number| call.routine.donor(number)).map(|x| call.operands[x])
+                }
+                (_, Effect::Overwrites(base)) => Some(base),
+                (_, Effect::Fills) => reads[at].iter().map(|read| read.0).find(is_spare),
+                (_, Effect::Contributes) => None,
             };
             let order = fusion.orders[node.index()].clone();
             lifetimes[at].allocates.push(Allocation { node, order, reuses });

@@ -6,6 +6,7 @@ use crate::plan::{Argument, Pass, Plan, Step};
 use fusile_ir::graph::{Graph, NodeId, Op, Symbols};
 use fusile_ir::kernel::Slot;
 use rustc_hash::FxHashMap;
+use std::borrow::Cow;
 use std::fmt::{self, Write};
 
 /// The most kinds of operation that are named for one kernel.
@@ -15,16 +16,18 @@ const MOST_NAMED: usize = 12;
 pub struct Account {
     outputs: Vec<(NodeId, Reason)>,
     reads: Vec<NodeId>,
-    operations: Vec<(&'static str, usize)>,
+    operations: Vec<(Cow<'static, str>, usize)>,
 }
 
 impl Account {
-    pub(crate) fn of(Fused { nest, outputs, call, .. }: &Fused) -> Account {
+    pub(crate) fn of(Fused { nest, outputs, call, .. }: &Fused, graph: &Graph) -> Account {
         let mut account =
             Account { outputs: outputs.clone(), reads: Vec::new(), operations: Vec::new() };
         if let Some(call) = call {
-            account.reads.extend(&call.operands);
-            account.operations.push((call.routine.name(), 1));
+            account
+                .reads
+                .extend(call.operands.iter().filter(|&&x| !matches!(graph[x].op, Op::Scalar(_))));
+            account.operations.push((call.routine.name().to_owned().into(), 1));
         }
         for id in nest.reachable(&nest.roots()) {
             let name = match nest[id] {
@@ -45,7 +48,7 @@ impl Account {
             };
             match account.operations.iter_mut().find(|known| known.0 == name) {
                 Some(known) => known.1 += 1,
-                None => account.operations.push((name, 1)),
+                None => account.operations.push((name.into(), 1)),
             }
         }
         account.reads.sort_unstable();
@@ -55,7 +58,7 @@ impl Account {
 
     /// Its operations and the shape of its first output, on one short line.
     pub fn title(&self, graph: &Graph, symbols: &Symbols) -> String {
-        let mut names: Vec<&str> = self.operations.iter().rev().take(4).map(|x| x.0).collect();
+        let mut names: Vec<&str> = self.operations.iter().rev().take(4).map(|x| &*x.0).collect();
         names.extend((self.operations.len() > names.len()).then_some("..."));
         let names = if names.is_empty() { "copy".into() } else { names.join(", ") };
         format!("{names} -> {}", type_name(graph, symbols, self.outputs[0].0))

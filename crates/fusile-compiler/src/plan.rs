@@ -7,7 +7,7 @@ use crate::fuse::{self, Effect};
 use crate::nest::Buffer;
 use crate::schedule::Schedule;
 use crate::size::{Guards, Polynomial, Sizes};
-use crate::{Processor, Thresholds, buffers, cpu, explain, gpu};
+use crate::{Processor, Thresholds, buffers, cpu, explain, gpu, user};
 use fusile_ir::graph::{Graph, NodeId, Symbols};
 use fusile_ir::kernel::Kernel;
 use fusile_ir::{AxisOrder, Routine};
@@ -44,8 +44,8 @@ pub struct Call {
     pub routine: Routine,
     /// What it reads.
     pub operands: Vec<NodeId>,
-    /// What it fills, which may have taken over the first operand's buffer.
-    pub result: NodeId,
+    /// What it fills. Each may have taken over an operand's buffer.
+    pub results: Vec<NodeId>,
 }
 
 /// Where a node's buffer comes from.
@@ -112,8 +112,11 @@ pub fn plan(
             .iter()
             .filter(|x| x.reuses.is_none() && kernel.effect == Effect::Fills);
         let fresh: Vec<Buffer> = fresh.map(|allocation| Buffer::Node(allocation.node)).collect();
-        let account = explain::Account::of(&kernel);
+        let account = explain::Account::of(&kernel, graph);
         let (schedule, call) = match (processor, kernel.call) {
+            (_, Some(ref call @ Call { routine: Routine::User(ref launch), .. })) => {
+                (user::schedule(launch, call, graph, &sizes), None)
+            }
             (Processor::Cpu(cpu), None) => {
                 (cpu::schedule(kernel.nest, &fresh, cpu, thresholds), None)
             }

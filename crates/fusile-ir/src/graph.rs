@@ -108,8 +108,12 @@ pub enum Op {
     Update(Vec<Map>),
     /// Elements of the first operand, at `Int64` indices that the others hold.
     Gather(Picks),
-    /// A routine's result. No operand is a scalar, or has a buffer that is not row-major.
-    Call(Routine),
+    /// A routine's first result, and the sizes that the routine takes besides its arrays' shapes.
+    /// No operand has a buffer that is not row-major, and only a user's kernel has scalar operands.
+    Call(Routine, Box<[Param]>),
+    /// The result with this number, from 1, of the call that is its operand. All of a call's results
+    /// follow it directly, in order, and one step computes them together.
+    Result(usize),
 }
 
 /// Who cares about a node once the evaluation is over.
@@ -164,6 +168,13 @@ impl Graph {
     /// Every node, operands first.
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
         (0..self.nodes.len() as u32).map(NodeId)
+    }
+
+    /// The results of `call`, in order. The first is the call itself, and the rest follow it directly.
+    pub fn results(&self, call: NodeId) -> impl Iterator<Item = NodeId> {
+        let later = self.nodes[call.index() + 1..].iter();
+        let count = later.take_while(|node| matches!(node.op, Op::Result(_))).count();
+        (call.0..=call.0 + count as u32).map(NodeId)
     }
 }
 

@@ -5,20 +5,25 @@
 #![forbid(unsafe_code)]
 
 mod dtype;
+mod elementwise;
 mod format;
 pub mod graph;
 pub mod kernel;
-mod operation;
+pub mod launch;
+mod pick;
 pub mod primitive;
 pub mod program;
+mod reduction;
 mod routine;
 mod scalar;
 mod shape;
 mod view;
 
 pub use dtype::{DType, Kind};
+pub use elementwise::Elementwise;
 pub use format::Format;
-pub use operation::{Elementwise, Pick, Picks, Reduction};
+pub use pick::{Pick, Picks};
+pub use reduction::Reduction;
 pub use routine::{Fourier, Routine};
 pub use scalar::Scalar;
 pub use shape::{AxisOrder, AxisSet, MAX_RANK, Shape, Strides, element_count, for_each_index};

@@ -1,8 +1,10 @@
 //! Operations that no loop nest can express, and that each device implements in its own way.
 
+use crate::launch::Launch;
 use crate::program::Combine;
+use std::sync::Arc;
 
-/// A function of whole arrays. Its operands and its result lie in row-major order, and none is empty.
+/// A function of whole arrays. Its operands and its results lie in row-major order, and none is empty.
 ///
 /// Those that compare elements take NumPy's order: the two zeros are equal, NaN is last whichever
 /// way the rest go, and complex numbers go by their real parts first.
@@ -43,6 +45,8 @@ pub enum Routine {
     /// A transform of each line along an axis, with no scaling. Only a CPU has it: for a GPU,
     /// `fusile` records the butterflies as array operations.
     Fourier(Fourier, u8),
+    /// A kernel that a user wrote.
+    User(Arc<Launch>),
 }
 
 /// The transforms of single- and double-precision lines.
@@ -64,7 +68,7 @@ pub enum Fourier {
 
 impl Routine {
     /// Its name, for people.
-    pub fn name(&self) -> &'static str {
+    pub fn name(&self) -> &str {
         match self {
             Routine::Sort { .. } => "sort",
             Routine::ArgSort { .. } => "argsort",
@@ -79,7 +83,14 @@ impl Routine {
             Routine::Fourier(Fourier::FromReal, _) => "rfft",
             Routine::Fourier(Fourier::ToReal, _) => "irfft",
             Routine::Fourier(Fourier::Cosine2 | Fourier::Cosine3, _) => "dct",
+            Routine::User(launch) => &launch.code.name,
         }
+    }
+
+    /// The operand whose buffer the result with this number must take over. Nothing else may read it.
+    pub fn donor(&self, result: usize) -> Option<usize> {
+        let Routine::User(launch) = self else { return None };
+        launch.donors[result].map(usize::from)
     }
 
     /// Whether it can turn its first operand into its result, in the same buffer.

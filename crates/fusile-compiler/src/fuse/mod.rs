@@ -176,7 +176,9 @@ impl<'a, 'g> Fuser<'a, 'g> {
         match &self.graph[node].op {
             Op::Update(maps) if self.is_scattered(node) => self.scatter(node, maps, reason),
             &Op::Concat(axis) if self.is_scattered(node) => self.store_parts(node, axis, reason),
-            Op::Call(routine) => self.call(node, routine, reason),
+            Op::Call(routine, _) => self.call(node, routine, reason),
+            // Its call's step stores it.
+            Op::Result(_) => _ = self.forced.insert(self.graph[node].operands[0], reason),
             _ => {
                 let sibling = self.find_sibling(node).filter(|_| reason != Reason::Untangled);
                 let kernel = sibling.unwrap_or_else(|| {
@@ -200,8 +202,9 @@ impl<'a, 'g> Fuser<'a, 'g> {
             self.forced.insert(operand, Reason::RoutineOperand);
         }
         let fused = &mut self.drafts[kernel].fused;
-        fused.outputs.push((node, reason));
-        fused.call = Some(Call { routine: routine.clone(), operands, result: node });
+        let results: Vec<NodeId> = self.graph.results(node).collect();
+        fused.outputs.extend(results.iter().map(|&result| (result, reason)));
+        fused.call = Some(Call { routine: routine.clone(), operands, results });
     }
 
     /// Starts a kernel that loops over `shape`.

@@ -192,7 +192,7 @@ impl Fuser<'_, '_> {
     /// What rules out computing `node` inside the kernels that use it.
     fn obstacle(&self, node: NodeId, uses: &[&Use]) -> Option<Reason> {
         let op = &self.graph[node].op;
-        if let Op::Call(_) = op {
+        if let Op::Call(..) | Op::Result(_) = op {
             return Some(Reason::RoutineResult);
         }
         if self.is_scattered(node) {

@@ -137,7 +137,7 @@ impl Survey {
             Op::Gather(picks) if picks.iter().all(|&pick| pick == Pick::Indexed) => {
                 Grain::vote(extents.len(), operands.skip(1))
             }
-            Op::Product(_) | Op::Gather(_) | Op::Call(_) => {
+            Op::Product(_) | Op::Gather(_) | Op::Call(..) | Op::Result(_) => {
                 Grain::dense(extents, &AxisOrder::row_major(extents.len()))
             }
         }
@@ -169,7 +169,7 @@ impl Survey {
         };
         let own = match node.op {
             // What is never computed twice is read from its buffer instead.
-            Op::Input(_) | Op::Scan(..) | Op::Product(_) | Op::Call(_) => {
+            Op::Input(_) | Op::Scan(..) | Op::Product(_) | Op::Call(..) | Op::Result(_) => {
                 return Effort { instructions: cost::LOAD, loads: 1.0 };
             }
             Op::Scalar(_) | Op::View(_) => 0.0,
@@ -197,7 +197,7 @@ fn row_major_nodes(graph: &Graph) -> Vec<bool> {
     let mut marks = vec![false; graph.nodes.len()];
     for id in graph.ids().rev() {
         match graph[id].op {
-            Op::Call(_) => {
+            Op::Call(..) | Op::Result(_) => {
                 graph[id].operands.iter().chain([&id]).for_each(|x| marks[x.index()] = true)
             }
             Op::Update(_) => marks[graph[id].operands[0].index()] |= marks[id.index()],

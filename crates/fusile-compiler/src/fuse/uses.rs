@@ -170,7 +170,7 @@ impl Fuser<'_, '_> {
             Op::Concat(axis) => self.concat_pieces(&this, *axis),
             Op::Update(maps) => self.update_pieces(&this, &maps[0]),
             Op::Gather(picks) => self.gather(&this, picks),
-            Op::Call(_) => unreachable!("a routine's result is stored"),
+            Op::Call(..) | Op::Result(_) => unreachable!("a routine's result is stored"),
         };
     }
 

@@ -7,11 +7,13 @@
 
 mod access;
 mod control;
+mod schedule;
 mod variant;
 
 pub use variant::{Merging, Variant};
 
 pub(crate) use access::Target;
+pub(crate) use schedule::schedule;
 
 use crate::footprint::Version;
 use crate::maths::{Abilities, Element, parts};

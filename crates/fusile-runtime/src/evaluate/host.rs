@@ -66,16 +66,16 @@ unsafe fn run_routine<'a>(
     let shape = |node: NodeId| -> Shape {
         graph[node].shape.iter().map(|&extent| symbols.value(extent) as usize).collect()
     };
-    let is_result = |node| std::ptr::eq(memory(node), memory(call.result));
+    let is_result = |node| std::ptr::eq(memory(node), memory(call.results[0]));
     let operand = |&node: &NodeId| {
         let bytes = if is_result(node) { &[] } else { memory(node).bytes() };
         Operand { dtype: graph[node].dtype, shape: shape(node), bytes }
     };
     let output = Output {
-        dtype: graph[call.result].dtype,
-        shape: shape(call.result),
+        dtype: graph[call.results[0]].dtype,
+        shape: shape(call.results[0]),
         // SAFETY: the buffer is initialised, and no operand borrows it.
-        bytes: unsafe { memory(call.result).raw().as_mut() },
+        bytes: unsafe { memory(call.results[0]).raw().as_mut() },
         holds_first: is_result(call.operands[0]),
     };
     routines::run(&call.routine, &call.operands.iter().map(operand).collect::<Vec<_>>(), output)

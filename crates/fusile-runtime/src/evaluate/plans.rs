@@ -95,7 +95,7 @@ pub fn make(
         return Err(lacks(name, node.dtype));
     }
     if let Some((_, name)) = &gpu
-        && graph.nodes.iter().any(|node| matches!(node.op, Op::Call(Routine::Fourier(..))))
+        && graph.nodes.iter().any(|node| matches!(node.op, Op::Call(Routine::Fourier(..), _)))
     {
         return Err(Error::Device(format!(
             "a Fourier transform that was recorded for the CPU has no kernels for '{name}'. \

@@ -167,7 +167,7 @@ impl Snapshot {
             node::Op::Concat(axis) => Op::Concat(*axis),
             node::Op::Update(view) => Op::Update(self.maps(view)),
             node::Op::Gather(picks) => Op::Gather(picks.clone()),
-            node::Op::Call(routine) => Op::Call(routine.clone()),
+            node::Op::Call(routine) => Op::Call(routine.clone(), Box::default()),
         }
     }
 

@@ -77,6 +77,7 @@ pub fn run_on(
             )?;
         }
         Routine::Fourier(kind, axis) => fourier::transform(kind, x, axis.into(), output, threads)?,
+        Routine::User(_) => unreachable!("a user's kernel is a pass"),
     }
     Ok(())
 }

@@ -43,7 +43,7 @@ pub(super) fn schedule(call: &Call, sizes: &Sizes, out: &mut Schedule, context: 
         }
     };
     let operands: Vec<Operand> = call.operands.iter().map(describe).collect();
-    let (x, result) = (&operands[0], &describe(&call.result));
+    let (x, result) = (&operands[0], &describe(&call.results[0]));
     let reals = |array: &Operand| sizes.mul(array.len, parts(array.dtype));
     let mut bounds: Vec<Size> = operands.iter().chain([result]).map(reals).collect();
     if let Routine::Scatter { axes, .. } = call.routine {
@@ -85,6 +85,6 @@ pub(super) fn schedule(call: &Call, sizes: &Sizes, out: &mut Schedule, context: 
             let merge = combine.map(|combine| combine.reduction(x.dtype).step());
             scatter::scatter(passes, [&operands[1], &operands[2], result], axes.into(), merge);
         }
-        Routine::Fourier(..) => unreachable!("only a CPU has it"),
+        _ => unreachable!("{} has another form on a GPU", call.routine.name()),
     }
 }
