@@ -13,13 +13,13 @@ __all__ = ["lazy_scalars", "options", "thread_stats"]
 
 @contextmanager
 def options(
-    immediate: str = "tiny",
+    immediate: str = "small",
     interpret: bool = False,
     cpu: str | None = None,
     miniature: bool = False,
     fence: str | None = None,
 ) -> Iterator[None]:
-    """Runs a block under these options, which the runtime's `testing::Options` describes."""
+    """Runs a block under these options, which the runtime's `Config` describes."""
     old = _set_options(immediate, interpret, cpu, miniature, fence)
     try:
         yield

@@ -35,7 +35,7 @@ def quiet_numpy():
         yield
 
 
-@pytest.fixture(params=["tiny", "never"], ids=["immediate", "compiled"])
+@pytest.fixture(params=["small", "never"], ids=["immediate", "compiled"])
 def both_paths(request):
     """Runs a test twice: as users would, and with even the smallest work compiled."""
     with options(immediate=request.param):

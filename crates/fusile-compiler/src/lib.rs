@@ -10,6 +10,7 @@
 mod buffers;
 mod cost;
 mod cpu;
+pub mod decompose;
 mod explain;
 pub mod footprint;
 mod fuse;

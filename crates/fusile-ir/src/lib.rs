@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod decomposition;
 mod dtype;
 mod elementwise;
 mod format;
@@ -14,16 +15,19 @@ mod pick;
 pub mod primitive;
 pub mod program;
 mod reduction;
+mod roots;
 mod routine;
 mod scalar;
 mod shape;
 mod view;
 
+pub use decomposition::{Basis, Decomposition, Failure};
 pub use dtype::{DType, Kind};
 pub use elementwise::Elementwise;
 pub use format::Format;
 pub use pick::{Pick, Picks};
 pub use reduction::Reduction;
+pub use roots::Roots;
 pub use routine::{Fourier, Routine};
 pub use scalar::Scalar;
 pub use shape::{AxisOrder, AxisSet, MAX_RANK, Shape, Strides, element_count, for_each_index};

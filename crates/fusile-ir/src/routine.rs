@@ -1,5 +1,6 @@
 //! Operations that no loop nest can express, and that each device implements in its own way.
 
+use crate::Decomposition;
 use crate::launch::Launch;
 use crate::program::Combine;
 use std::sync::Arc;
@@ -42,9 +43,12 @@ pub enum Routine {
         /// complex numbers. If it does not merge them, the last write to a row wins.
         combine: Option<Combine>,
     },
-    /// A transform of each line along an axis, with no scaling. Only a CPU has it: for a GPU,
-    /// `fusile` records the butterflies as array operations.
+    /// A transform of each line along an axis, with no scaling. For a GPU, a graph pass
+    /// rewrites it as array operations.
     Fourier(Fourier, u8),
+    /// The [factors](Decomposition::factors) of each matrix of a stack, in double precision, and then one
+    /// [status](crate::Failure::status) for them all. A matrix that fails has NaN for factors.
+    Decomposition(Decomposition),
     /// A kernel that a user wrote.
     User(Arc<Launch>),
 }
@@ -83,6 +87,7 @@ impl Routine {
             Routine::Fourier(Fourier::FromReal, _) => "rfft",
             Routine::Fourier(Fourier::ToReal, _) => "irfft",
             Routine::Fourier(Fourier::Cosine2 | Fourier::Cosine3, _) => "dct",
+            Routine::Decomposition(method) => method.name(),
             Routine::User(launch) => &launch.code.name,
         }
     }

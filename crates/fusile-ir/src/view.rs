@@ -6,6 +6,7 @@
 //!
 //! Callers validate what users ask for; the functions here assume that it is in range.
 
+use crate::graph::{Map, Symbols};
 use crate::{AxisOrder, Shape, Strides, element_count, for_each_index};
 use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
@@ -247,6 +248,22 @@ impl View {
         &self.maps
     }
 
+    /// Its maps as a graph has them, over `symbols`.
+    pub fn parameterise(&self, symbols: &mut Symbols) -> Vec<Map> {
+        let mut param = |value: isize| symbols.param(value as i64);
+        let map = |map: &IndexMap| Map {
+            shape: map.shape.iter().map(|&extent| param(extent as isize)).collect(),
+            coordinates: (map.coordinates.iter())
+                .map(|Coordinate { span, offset, steps }| Coordinate {
+                    span: *span,
+                    offset: param(*offset),
+                    steps: steps.iter().map(|&(axis, step)| (axis, param(step))).collect(),
+                })
+                .collect(),
+        };
+        self.maps.iter().map(map).collect()
+    }
+
     /// Whether it is the base itself.
     #[inline]
     pub fn is_whole(&self) -> bool {
@@ -420,9 +437,24 @@ impl View {
         self.then(map)
     }
 
+    /// The position along each axis of the base, if it has one map and that flattens no axes.
+    #[inline]
+    fn by_axis(&self) -> Option<&[Coordinate]> {
+        let [map] = &self.maps[..] else { return None };
+        (map.coordinates.len() == self.base.len()).then_some(&map.coordinates)
+    }
+
     /// The offset of its first element and its strides, over a base with `base_strides`, if
     /// strides can express it.
     pub fn strides_over(&self, base_strides: &[isize]) -> Option<(isize, Strides)> {
+        if let Some(coordinates) = self.by_axis() {
+            let (mut offset, mut strides) = (0, Strides::from_elem(0, self.shape().len()));
+            for (coordinate, stride) in coordinates.iter().zip(base_strides) {
+                offset += coordinate.offset * stride;
+                coordinate.steps.iter().for_each(|&(axis, step)| strides[axis] += step * stride);
+            }
+            return Some((offset, strides));
+        }
         let mut address = linear(base_strides, &self.base);
         for (layer, map) in self.maps.iter().enumerate() {
             address = map.substitute(self.source(layer), &address)?;
@@ -432,10 +464,8 @@ impl View {
 
     /// The offset of its element at `index`, over a base with `base_strides`.
     pub fn offset_of(&self, base_strides: &[isize], index: &[usize]) -> usize {
-        if let [map] = &self.maps[..]
-            && map.coordinates.len() == base_strides.len()
-        {
-            let axes = map.coordinates.iter().zip(base_strides);
+        if let Some(coordinates) = self.by_axis() {
+            let axes = coordinates.iter().zip(base_strides);
             return axes.map(|(coordinate, stride)| coordinate.at(index) * stride).sum::<isize>()
                 as usize;
         }

@@ -1,12 +1,12 @@
 //! Eigenvalues and eigenvectors. The vectors are wanted if there is room for them.
 
-use crate::Failure;
 use crate::matrix::{Entry, room, scale_of, store, take, zeros};
 use crate::triangular::{lower, unit};
 use faer::dyn_stack::{MemStack, StackReq};
 use faer::linalg::evd::{self, ComputeEigenvectors};
 use faer::reborrow::ReborrowMut;
 use faer::{MatMut, MatRef, Par, c64};
+use fusile_ir::Failure;
 
 fn wanted(vectors: bool) -> ComputeEigenvectors {
     if vectors { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No }

@@ -19,89 +19,9 @@ mod triangular;
 use bytemuck::{cast_slice, cast_slice_mut};
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::{MatRef, c64};
+use fusile_ir::{Decomposition, Failure};
 use matrix::Entry;
 use triangular::from_pivots;
-
-/// What to find of a matrix `A`, which has `m` rows and `n` columns. The lesser of the two is `k`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
-    /// The lower triangular `L` with `A = L Lᴴ`. Only the lower triangle is read.
-    Cholesky,
-    /// The `X` with `A X = B`.
-    Solve {
-        /// How many columns `B` has.
-        sides: usize,
-    },
-    /// The inverse.
-    Inverse,
-    /// The determinant, its sign, and the logarithm of its magnitude.
-    Determinant,
-    /// `R`, and `Q` if it is wanted, with `A = Q R`.
-    Qr(Basis),
-    /// `s`, and `U` and `Vᴴ` if they are wanted, with `A = U diag(s) Vᴴ`.
-    Svd(Basis),
-    /// The rising eigenvalues of a Hermitian matrix. Only the lower triangle is read.
-    Eigh {
-        /// Whether the eigenvectors follow, as columns.
-        vectors: bool,
-    },
-    /// The complex eigenvalues of any square matrix.
-    Eig {
-        /// Whether the eigenvectors follow, as columns.
-        vectors: bool,
-    },
-}
-
-/// How much of an orthonormal factor is wanted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Basis {
-    /// None of it.
-    None,
-    /// As many vectors as the matrix's shorter side is long.
-    Reduced,
-    /// Enough to make it square.
-    Full,
-}
-
-impl Basis {
-    /// How many vectors it has in a space of this `dimension`.
-    fn len(self, dimension: usize, k: usize) -> usize {
-        match self {
-            Basis::None => 0,
-            Basis::Reduced => k,
-            Basis::Full => dimension,
-        }
-    }
-}
-
-/// Why a matrix has no such decomposition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Failure {
-    /// A pivot is exactly zero.
-    Singular,
-    /// A pivot is not positive.
-    NotPositiveDefinite,
-    /// An entry is infinite or NaN.
-    NotFinite,
-    /// An iteration did not settle.
-    NoConvergence,
-}
-
-/// One of a problem's results. It lies in row-major order, with a complex number's real part first.
-#[derive(Clone, Debug)]
-pub struct Part {
-    /// Its extents.
-    pub shape: Vec<usize>,
-    /// Whether it is complex.
-    pub is_complex: bool,
-}
-
-impl Part {
-    /// How many `f64`s it takes.
-    pub fn words(&self) -> usize {
-        self.shape.iter().product::<usize>() << usize::from(self.is_complex)
-    }
-}
 
 /// The most results that a problem has.
 pub const MOST_PARTS: usize = 3;
@@ -113,42 +33,27 @@ pub struct Workspace(MemBuffer);
 #[derive(Clone, Copy, Debug)]
 pub struct Problem {
     /// What to find. Only `Qr` and `Svd` take matrices that are not square.
-    pub method: Method,
+    pub method: Decomposition,
     /// The rows and the columns.
     pub shape: [usize; 2],
+    /// How many columns the second operand has, if there is one.
+    pub sides: usize,
     /// Whether the matrix is complex.
     pub is_complex: bool,
 }
 
 impl Problem {
-    /// Its results, in order.
-    pub fn parts(&self) -> Vec<Part> {
-        let ([m, n], k) = (self.shape, self.shape[0].min(self.shape[1]));
-        let part = |shape: &[usize], is_complex| Part { shape: shape.into(), is_complex };
-        let (alike, real) = (|s: &[usize]| part(s, self.is_complex), |s: &[usize]| part(s, false));
-        match self.method {
-            Method::Cholesky | Method::Inverse => vec![alike(&[n, n])],
-            Method::Solve { sides } => vec![alike(&[n, sides])],
-            Method::Determinant => vec![alike(&[]), alike(&[]), real(&[])],
-            Method::Qr(Basis::None) => vec![alike(&[k, n])],
-            Method::Qr(q) => vec![alike(&[q.len(m, k), n]), alike(&[m, q.len(m, k)])],
-            Method::Svd(Basis::None) | Method::Eigh { vectors: false } => vec![real(&[k])],
-            Method::Svd(x) => vec![real(&[k]), alike(&[m, x.len(m, k)]), alike(&[x.len(n, k), n])],
-            Method::Eigh { vectors: true } => vec![real(&[n]), alike(&[n, n])],
-            Method::Eig { vectors: false } => vec![part(&[n], true)],
-            Method::Eig { vectors: true } => vec![part(&[n], true), part(&[n, n], true)],
-        }
-    }
-
     /// Roughly how many cycles it takes.
     pub fn cycles(&self) -> f64 {
         let [m, n] = self.shape.map(|extent| extent as f64);
         let (passes, width) = match self.method {
-            Method::Cholesky | Method::Determinant | Method::Inverse => (1.0, n),
-            Method::Solve { sides } => (1.0, n + sides as f64),
-            Method::Qr(_) => (2.0, n),
-            Method::Eigh { .. } | Method::Svd(_) => (8.0, n),
-            Method::Eig { .. } => (25.0, n),
+            Decomposition::Cholesky | Decomposition::Determinant | Decomposition::Inverse => {
+                (1.0, n)
+            }
+            Decomposition::Solve => (1.0, n + self.sides as f64),
+            Decomposition::Qr(_) => (2.0, n),
+            Decomposition::Eigh { .. } | Decomposition::Svd(_) => (8.0, n),
+            Decomposition::Eig { .. } => (25.0, n),
         };
         let per_entry = (10.0 + 0.2 * m.min(n)) * if self.is_complex { 3.0 } else { 1.0 };
         passes * (50.0 + m * width * per_entry)
@@ -160,7 +65,7 @@ impl Problem {
         MemBuffer::try_new(needed).map(Workspace).map_err(|_| needed.size_bytes())
     }
 
-    /// Fills `parts` from the row-major matrix `a`, and from `b` if the method has one. After a
+    /// Fills `parts`, the row-major [factors](Decomposition::factors), from the row-major matrix `a`, and from `b` if the method has one. After a
     /// failure they are all NaN.
     pub fn run(
         &self,
@@ -172,9 +77,11 @@ impl Problem {
         let is_finite = || a.iter().all(|x| x.is_finite());
         let outcome = match self.method {
             // These iterate, and might never stop.
-            Method::Eig { .. } if !is_finite() => Err(Failure::NotFinite),
-            Method::Svd(_) if a.iter().any(|x| x.is_nan()) => Err(Failure::NoConvergence),
-            Method::Svd(_) | Method::Eigh { .. } | Method::Cholesky if !self.reads_finite(a) => {
+            Decomposition::Eig { .. } if !is_finite() => Err(Failure::NotFinite),
+            Decomposition::Svd(_) if a.iter().any(|x| x.is_nan()) => Err(Failure::NoConvergence),
+            Decomposition::Svd(_) | Decomposition::Eigh { .. } | Decomposition::Cholesky
+                if !self.reads_finite(a) =>
+            {
                 parts.iter_mut().for_each(|part| part.fill(f64::NAN));
                 Ok(())
             }
@@ -186,7 +93,7 @@ impl Problem {
 
     /// Whether every entry of `a` that the method reads is finite.
     fn reads_finite(&self, a: &[f64]) -> bool {
-        let is_lower = matches!(self.method, Method::Cholesky | Method::Eigh { .. });
+        let is_lower = matches!(self.method, Decomposition::Cholesky | Decomposition::Eigh { .. });
         let words = 1 + usize::from(self.is_complex);
         a.chunks_exact((self.shape[1] * words).max(1)).enumerate().all(|(i, row)| {
             row[..if is_lower { (i + 1) * words } else { row.len() }].iter().all(|x| x.is_finite())
@@ -196,14 +103,14 @@ impl Problem {
     fn scratch<T: Entry>(&self) -> StackReq {
         let [m, n] = self.shape;
         match self.method {
-            Method::Cholesky => triangular::cholesky_scratch::<T>(n),
-            Method::Solve { sides } => triangular::lu_scratch::<T>(n, sides),
-            Method::Inverse => triangular::lu_scratch::<T>(n, n),
-            Method::Determinant => triangular::lu_scratch::<T>(n, 0),
-            Method::Qr(basis) => orthogonal::qr_scratch::<T>(m, n, basis),
-            Method::Svd(basis) => orthogonal::svd_scratch::<T>(m, n, basis),
-            Method::Eigh { vectors } => eigen::hermitian_scratch::<T>(n, vectors),
-            Method::Eig { vectors } => eigen::general_scratch::<T>(n, vectors),
+            Decomposition::Cholesky => triangular::cholesky_scratch::<T>(n),
+            Decomposition::Solve => triangular::lu_scratch::<T>(n, self.sides),
+            Decomposition::Inverse => triangular::lu_scratch::<T>(n, n),
+            Decomposition::Determinant => triangular::lu_scratch::<T>(n, 0),
+            Decomposition::Qr(basis) => orthogonal::qr_scratch::<T>(m, n, basis),
+            Decomposition::Svd(basis) => orthogonal::svd_scratch::<T>(m, n, basis),
+            Decomposition::Eigh { vectors } => eigen::hermitian_scratch::<T>(n, vectors),
+            Decomposition::Eig { vectors } => eigen::general_scratch::<T>(n, vectors),
         }
     }
 
@@ -216,25 +123,25 @@ impl Problem {
         let [m, n] = self.shape;
         let (entries, a) = (cast::<T>(a), MatRef::<T>::from_row_major_slice(cast(a), m, n));
         match self.method {
-            Method::Cholesky => by_side!(
+            Decomposition::Cholesky => by_side!(
                 n,
                 N => small::cholesky::<T, N>(entries, cast_mut(x))?,
                 triangular::cholesky(a, cast_mut(x), stack)?
             ),
-            Method::Solve { sides } => by_side!(
+            Decomposition::Solve => by_side!(
                 n,
                 N => small::Lu::<T, N>::of(entries)?.solve(Some(cast(b)), cast_mut(x)),
                 {
-                    let b = MatRef::from_row_major_slice(cast(b), n, sides);
+                    let b = MatRef::from_row_major_slice(cast(b), n, self.sides);
                     triangular::solve(a, Some(b), cast_mut(x), stack)?
                 }
             ),
-            Method::Inverse => by_side!(
+            Decomposition::Inverse => by_side!(
                 n,
                 N => small::Lu::<T, N>::of(entries)?.solve(None, cast_mut(x)),
                 triangular::solve(a, None, cast_mut(x), stack)?
             ),
-            Method::Determinant => {
+            Decomposition::Determinant => {
                 let found = by_side!(
                     n,
                     N => small::Lu::<T, N>::of(entries).ok().map(|lu| from_pivots(lu.pivots(), lu.swaps)),
@@ -243,10 +150,12 @@ impl Problem {
                 let singular = (T::from(0.0), T::from(0.0), f64::NEG_INFINITY);
                 (cast_mut(x)[0], cast_mut(y)[0], z[0]) = found.unwrap_or(singular);
             }
-            Method::Qr(basis) => orthogonal::qr(a, basis, cast_mut(x), cast_mut(y), stack),
-            Method::Svd(basis) => orthogonal::svd(a, basis, x, cast_mut(y), cast_mut(z), stack)?,
-            Method::Eigh { .. } => eigen::hermitian(a, x, cast_mut(y), stack)?,
-            Method::Eig { .. } => eigen::general(a, cast_mut(x), cast_mut(y), stack)?,
+            Decomposition::Qr(basis) => orthogonal::qr(a, basis, cast_mut(x), cast_mut(y), stack),
+            Decomposition::Svd(basis) => {
+                orthogonal::svd(a, basis, x, cast_mut(y), cast_mut(z), stack)?
+            }
+            Decomposition::Eigh { .. } => eigen::hermitian(a, x, cast_mut(y), stack)?,
+            Decomposition::Eig { .. } => eigen::general(a, cast_mut(x), cast_mut(y), stack)?,
         }
         Ok(())
     }

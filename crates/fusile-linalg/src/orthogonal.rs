@@ -6,7 +6,6 @@
 
 use crate::matrix::{Entry, identity, room, scale_of, store, take, zeros};
 use crate::triangular::unit;
-use crate::{Basis, Failure};
 use faer::dyn_stack::{MemStack, StackReq};
 use faer::linalg::householder::{
     apply_block_householder_on_the_left_in_place_scratch as reflect_scratch,
@@ -18,6 +17,7 @@ use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
 use faer::linalg::svd::{self, ComputeSvdVectors};
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Conj, MatMut, MatRef, Par};
+use fusile_ir::{Basis, Failure};
 
 /// How many reflections are applied at once.
 fn block<T: Entry>(m: usize, n: usize) -> usize {

@@ -1,7 +1,7 @@
 //! LU and Cholesky factors of the smallest matrices, where `faer`'s set-up costs more than they do.
 
-use crate::Failure;
 use crate::matrix::{Entry, identity};
+use fusile_ir::Failure;
 
 /// Evaluates `$small` with `$N` as a constant if `$side` is one that this module serves, and
 /// otherwise `$large`.

@@ -1,6 +1,5 @@
 //! Cholesky's factor, and what LU factors give: solutions, inverses and determinants.
 
-use crate::Failure;
 use crate::matrix::{Entry, identity, room, store, take};
 use faer::dyn_stack::{MemStack, StackReq};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
@@ -9,6 +8,7 @@ use faer::linalg::triangular_solve::{
     solve_unit_lower_triangular_in_place, solve_upper_triangular_in_place,
 };
 use faer::{MatRef, Par};
+use fusile_ir::Failure;
 
 pub fn cholesky_scratch<T: Entry>(n: usize) -> StackReq {
     room::<T>(n, n).and(cholesky_in_place_scratch::<T>(n, Par::Seq, Default::default()))

@@ -1,73 +1,45 @@
-//! The short ways for `+ - * /` on floats, which need no promotion, broadcasting or layout.
+//! The short way to the recorder, for operands that need no promotion, broadcasting or layout.
 
 use crate::array::{Array, NdArray};
 use crate::layout;
 use crate::number::{element, scalar};
 use fusile::DType;
-use fusile::internal::{Elementwise, Function, Lazy, Row, Scalar, compute_rows};
+use fusile::internal::{Elementwise, Function, Lazy, RecordedInput, Scalar};
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt};
-use std::cell::RefCell;
 
-/// `function`, if it is one of the four.
-#[inline]
-pub fn operation(function: Function) -> Option<Elementwise> {
+/// `function` of `operands`, if it is `+ - * /` of float arrays that have one dtype, shape and device
+/// and that NumPy would take in row-major order, or of one such array and a real number that is known.
+#[inline(always)]
+pub fn apply(function: Function, operands: [&Bound<PyAny>; 2]) -> Option<Lazy> {
     use Elementwise::{Add, Divide, Multiply, Subtract};
     let Function::Core(op @ (Add | Subtract | Multiply | Divide)) = function else { return None };
-    Some(op)
-}
-
-/// Records `op` of whole row-major arrays of one dtype and shape, and of real numbers that are known.
-#[inline(always)]
-pub fn record(op: Elementwise, operands: [&Bound<PyAny>; 2]) -> Option<Lazy> {
-    let whole =
-        |object: &Bound<PyAny>| object.cast_exact::<NdArray>().ok()?.as_super().get().as_plain();
-    let number =
-        |object: &Bound<PyAny>, beside: &Lazy| number(object, beside.dtype()).map(constant);
-    let [a, b] = match [whole(operands[0]), whole(operands[1])] {
-        [Some(a), Some(b)] if a.dtype() == b.dtype() && a.shape().iter().eq(b.shape()) => [a, b],
-        [None, Some(b)] => [number(operands[0], &b)?, b],
-        // Dividing by a number has cheaper forms.
-        [Some(a), None] if op != Elementwise::Divide => {
-            let b = number(operands[1], &a)?;
-            [a, b]
-        }
-        _ => return None,
-    };
-    let is_placed = matches!(Lazy::common_device(&[&a, &b]), Ok(Some(_)));
-    let is_looping = a.is_in_short_loop() || b.is_in_short_loop();
-    (is_placed && !is_looping && a.dtype().is_float()).then(|| Lazy::elementwise(op, &[&a, &b]))
-}
-
-/// A node for `scalar`. A loop's constants come round again, so the latest are kept.
-#[inline]
-fn constant(scalar: Scalar) -> Lazy {
-    thread_local! {
-        static LATEST: RefCell<[Option<Lazy>; 31]> = const { RefCell::new([const { None }; 31]) };
+    let arrays = operands.map(row_major_array);
+    let first = arrays[0].or(arrays[1])?;
+    let (dtype, shape) = (first.lens.dtype(), first.extents());
+    let is_alike = |x: &Array| x.lens.dtype() == dtype && x.extents().iter().eq(shape);
+    if !dtype.is_float() || shape.is_empty() || !arrays[1].is_none_or(is_alike) {
+        return None;
     }
-    LATEST.with_borrow_mut(|latest| {
-        let place = &mut latest[scalar.parts()[0] as usize % latest.len()];
-        place.take_if(|node| node.known_scalar() != Some(scalar));
-        place.get_or_insert_with(|| Lazy::scalar(scalar)).clone()
-    })
+    // A kernel may have a cheaper form for dividing by a number.
+    if op == Divide && arrays[1].is_none() && !Lazy::is_small(first.count()) {
+        return None;
+    }
+    let bases = arrays.map(|array| array.map(Array::base));
+    let input = |side: usize| match arrays[side].zip(bases[side].as_ref()) {
+        Some((array, base)) => Some(RecordedInput::View(base, array.lens.plain_view()?)),
+        None => number(operands[side], dtype).map(RecordedInput::Scalar),
+    };
+    let (left, right) = (bases[0].as_ref().or(bases[1].as_ref())?, bases[1].as_ref());
+    Lazy::common_device(&[left, right.unwrap_or(left)]).ok()??;
+    Some(Lazy::apply(op, &[input(0)?, input(1)?]))
 }
 
-/// Computes `op` of [short rows](compute_rows), which NumPy would lay out in row-major order.
-#[inline]
-pub fn compute(op: Elementwise, operands: [&Bound<PyAny>; 2]) -> Option<Lazy> {
-    let arrays = operands.map(|x| x.cast_exact::<NdArray>().ok().map(|x| x.as_super().get()));
-    let arrays = arrays.map(|array| array.filter(|x| x.as_selected().is_none()));
-    let is_looping = |array: &&Array| array.slot.enter().lazy().is_none_or(Lazy::is_in_short_loop);
-    let dtype = arrays.into_iter().flatten().find(is_looping)?.element_type();
-    let bases = arrays.map(|array| array.map(Array::base));
-    let row = |side: usize| match arrays[side].zip(bases[side].as_ref()) {
-        Some((array, base)) if (array.is_plain() || layout::like(array).iter().is_sorted()) => {
-            Some(Row::Of(base, array.lens.plain_view()?))
-        }
-        Some(_) => None,
-        None => number(operands[side], dtype).map(Row::Scalar),
-    };
-    compute_rows(op, [row(0)?, row(1)?])
+#[inline(always)]
+fn row_major_array<'a>(object: &'a Bound<PyAny>) -> Option<&'a Array> {
+    let array = object.cast_exact::<NdArray>().ok()?.as_super().get();
+    let is_row_major = || array.is_plain() || layout::like(array).iter().is_sorted();
+    (array.as_selected().is_none() && is_row_major()).then_some(array)
 }
 
 /// `object`, if it is NumPy's scalar of the float `dtype`, or a real number of Python's.

@@ -11,6 +11,7 @@ use crate::import::Input;
 use fusile::DType;
 use fusile::internal::Elementwise::*;
 use fusile::internal::Function::{self, Core, Greater, GreaterEqual, Positive, Square};
+use fusile::internal::Lazy;
 use pyo3::prelude::*;
 use pyo3::pyclass::CompareOp;
 use pyo3::types::{PyFloat, PyInt, PyList, PyTuple};
@@ -45,10 +46,8 @@ pub fn or_in_numpy<'py, const N: usize>(
 #[inline(always)]
 pub fn apply<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
     let (py, operands) = (left.py(), [left, right]);
-    if let Some(op) = arithmetic::operation(function)
-        && let Some(result) =
-            arithmetic::record(op, operands).or_else(|| arithmetic::compute(op, operands))
-    {
+    if let Some(result) = arithmetic::apply(function, operands) {
+        result.isolate().map_err(fusile::Error::from)?;
         return Ok(Array::plain(result).wrap_isolated(py)?.into_any());
     }
     call(py, function, [Input::of(left, None)?, Input::of(right, None)?])
@@ -83,9 +82,13 @@ fn in_place(function: Function, target: &Bound<NdArray>, other: &Any) -> Result<
 
 fn update(function: Function, object: &Bound<NdArray>, other: &Any) -> Result<()> {
     let target = object.as_super().get();
-    let result = arithmetic::operation(function)
-        .and_then(|op| arithmetic::compute(op, [object.as_any(), other]));
-    if let Some(result) = result {
+    // Shared memory is updated in one pass only by the long way, which small work does not repay.
+    let is_plain = || Lazy::is_small(target.count()) || !target.slot.enter().is_shared();
+    if target.as_selected().is_none()
+        && is_plain()
+        && let Some(result) = arithmetic::apply(function, [object.as_any(), other])
+        && result.shape() == target.extents()
+    {
         return target.check_writable().and_then(|()| target.store(&target.lens, result));
     }
     let inputs = [Input::Array(object.as_super().clone()), Input::of(other, None)?];

@@ -1,24 +1,34 @@
 //! `x[mask]`, kept as a [`Selection`] for as long as nothing needs its length.
 //!
 //! Elementwise work on it gives another, from the whole arrays. So when it ends in a reduction or in
-//! a write by the same mask, that is one kernel. Anything else gives it a [`Form`], for good.
+//! a write by the same mask, that is one kernel. Anything else gives it a [`Form`], for good, as does
+//! the recorder if it becomes the last holder of a large array.
 
 use crate::array::{Access, Array, Form, Writing, lock};
 use crate::error::Result;
 use crate::import::Input;
 use fusile::Selection;
-use fusile::internal::{self, AxisOrder, Function, Lens, Operand};
-use std::sync::{Mutex, OnceLock};
+use fusile::internal::{self, AxisOrder, Deferral, DeferredSelection, Function, Lens, Operand};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 /// It has either a selection or a form.
 pub struct Selected {
-    selection: Mutex<Option<Selection>>,
+    selection: Mutex<Option<DeferredSelection>>,
     form: OnceLock<Form>,
+    itself: Weak<Selected>,
 }
 
 impl Selected {
-    pub fn new(selection: Selection) -> Selected {
-        Selected { selection: Mutex::new(Some(selection)), form: OnceLock::new() }
+    pub fn new(selection: Selection) -> Arc<Selected> {
+        Arc::new_cyclic(|itself: &Weak<Selected>| Selected {
+            selection: Mutex::new(Some(selection.defer(itself.clone()))),
+            form: OnceLock::new(),
+            itself: itself.clone(),
+        })
+    }
+
+    fn selection(&self) -> Option<Selection> {
+        lock(&self.selection).as_ref().map(DeferredSelection::get)
     }
 
     pub fn form(&self) -> fusile::Result<&Form> {
@@ -29,7 +39,7 @@ impl Selected {
     fn gather(&self) -> fusile::Result<&Form> {
         let _writing = Writing::begin();
         let mut selection = lock(&self.selection);
-        if let Some(array) = selection.as_ref().map(Selection::try_to_array).transpose()? {
+        if let Some(array) = selection.as_ref().map(|x| x.get().try_to_array()).transpose()? {
             let order = AxisOrder::row_major(array.ndim());
             let form = Form::new(array, order, Access::Writable);
             form.slot.isolate()?;
@@ -41,13 +51,20 @@ impl Selected {
 
     /// `self = function(self, other)`, and true, if that can leave it a selection.
     pub fn update(&self, function: Function, other: &Input) -> Result<bool> {
-        let Some(old) = lock(&self.selection).clone() else { return Ok(false) };
+        let Some(old) = self.selection() else { return Ok(false) };
         let Some(other) = operand_beside(&old, other) else { return Ok(false) };
         let values = internal::updated(function, old.values().clone(), other)?;
         values.isolate().map_err(fusile::Error::from)?;
         let values = internal::assemble(values.clone(), Lens::whole(&values));
-        *lock(&self.selection) = Some(old.with_values(values));
+        *lock(&self.selection) = Some(old.with_values(values).defer(self.itself.clone()));
         Ok(true)
+    }
+}
+
+impl Deferral for Selected {
+    fn record(&self) {
+        // After a failure it is still a selection, and fails again when its length is needed.
+        let _ = self.form();
     }
 }
 
@@ -55,7 +72,7 @@ impl Array {
     /// What it selects, if it has no form yet.
     #[inline]
     pub fn selection(&self) -> Option<Selection> {
-        lock(&self.as_selected()?.selection).clone()
+        self.as_selected()?.selection()
     }
 
     /// Its form. A selection's mask is computed for that, which can fail.

@@ -1,12 +1,12 @@
 //! The runtime's switches for Fusile's own tests, behind `fusile._testing`.
 
 use crate::error::Result;
-use fusile::internal::testing::{self, Fence, Immediate, Options};
+use fusile::internal::testing::{self, Config, Fence, Immediate};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 const IMMEDIATE: [(&str, Immediate); 3] =
-    [("never", Immediate::Never), ("tiny", Immediate::Tiny), ("always", Immediate::Always)];
+    [("never", Immediate::Never), ("small", Immediate::Small), ("always", Immediate::Always)];
 const FENCES: [(Option<&str>, Option<Fence>); 3] =
     [(None, None), (Some("before"), Some(Fence::Before)), (Some("after"), Some(Fence::After))];
 const CPUS: [&str; 4] = ["x86-64", "x86-64-v3", "x86-64-v4", "aarch64"];
@@ -16,7 +16,7 @@ type Name = &'static str;
 /// The options, in the order of [`set_options`]' parameters.
 type Named = (Name, bool, Option<Name>, bool, Option<Name>);
 
-/// Replaces this thread's options, and returns the old ones.
+/// Replaces this thread's configuration, and returns the old ones.
 #[pyfunction(name = "_set_options")]
 fn set_options(
     immediate: &str,
@@ -26,7 +26,7 @@ fn set_options(
     fence: Option<&str>,
 ) -> Result<Named> {
     let Some((_, immediate)) = IMMEDIATE.into_iter().find(|mode| mode.0 == immediate) else {
-        raise!(PyValueError, "immediate must be never, tiny or always, not '{immediate}'");
+        raise!(PyValueError, "immediate must be never, small or always, not '{immediate}'");
     };
     let known = CPUS.into_iter().find(|&known| Some(known) == cpu);
     if known != cpu {
@@ -35,7 +35,7 @@ fn set_options(
     let Some((_, fence)) = FENCES.into_iter().find(|side| side.0 == fence) else {
         raise!(PyValueError, "fence must be before, after or None");
     };
-    let old = testing::set_options(Options { immediate, interpret, cpu: known, miniature, fence });
+    let old = testing::configure(Config { immediate, interpret, cpu: known, miniature, fence });
     let mode = IMMEDIATE.into_iter().find(|mode| mode.1 == old.immediate).expect("each has a name");
     let side = FENCES.into_iter().find(|side| side.1 == old.fence).expect("each has a name");
     Ok((mode.0, old.interpret, old.cpu, old.miniature, side.0))

@@ -6,7 +6,7 @@ use crate::policy::{Choice, Machine, Work};
 use crate::threads::Split;
 use crate::{Error, Memory};
 use fusile_compiler::{Estimate, KernelCost};
-use fusile_ir::kernel::{Binding, Kernel};
+use fusile_ir::kernel::{Binding, Kernel, interpret};
 use fusile_ir::{DType, primitive};
 use smallvec::SmallVec;
 use std::cell::Cell;
@@ -14,8 +14,20 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-/// Some hundredths of a second.
-const CYCLES_A_STINT: f64 = 5e7;
+/// A thread looks for signals after a slice of work this long: some hundredths of a second.
+const CYCLES_A_SLICE: f64 = 5e7;
+
+/// Something that does as [`interpret`] does.
+pub type Interpreter = fn(&Kernel, &[Binding], usize, Range<i64>) -> Result<(), String>;
+
+thread_local! {
+    static INTERPRETER: Cell<Interpreter> = const { Cell::new(interpret) };
+}
+
+/// Replaces what runs the calling thread's interpreted kernels, and returns the old one.
+pub fn set_interpreter(interpreter: Interpreter) -> Interpreter {
+    INTERPRETER.replace(interpreter)
+}
 
 /// What fills one slot.
 #[derive(Clone, Copy)]
@@ -75,8 +87,8 @@ pub struct Launch<'a> {
     shape: Loop,
     split: Split,
     guess: Option<Box<Guess>>,
-    /// How many units a thread may do without looking up.
-    stint: i64,
+    /// How many units make a slice.
+    slice: i64,
     /// For all the threads, one after another.
     scratch: Option<Memory>,
 }
@@ -109,10 +121,10 @@ impl<'a> Launch<'a> {
         let threads = if guess.is_some() { machine.workers() } else { split.threads };
         let scratch =
             (shape.scratch_bytes > 0).then(|| Memory::scratch(shape.scratch_bytes * threads));
-        let stints = (work.estimate.cycles / CYCLES_A_STINT).max(1.0);
-        let stint =
-            ((shape.units as f64 / stints) as u64).max(1).next_multiple_of(work.grain) as i64;
-        Ok(Launch { kernel, slots, shape, split, guess, stint, scratch: scratch.transpose()? })
+        let slices = (work.estimate.cycles / CYCLES_A_SLICE).max(1.0);
+        let slice =
+            ((shape.units as f64 / slices) as u64).max(1).next_multiple_of(work.grain) as i64;
+        Ok(Launch { kernel, slots, shape, split, guess, slice, scratch: scratch.transpose()? })
     }
 
     /// Given a `watch`, it may stop part of the way.
@@ -140,8 +152,8 @@ impl<'a> Launch<'a> {
             unsafe { entry(block.as_ptr(), scratch, units.start, units.end) }
         };
         match &self.guess {
-            None => match watch.filter(|_| self.stint < self.shape.units) {
-                Some(watch) => return self.split.run_watched(self.stint, watch, task),
+            None => match watch.filter(|_| self.slice < self.shape.units) {
+                Some(watch) => return self.split.run_watched(self.slice, watch, task),
                 None => self.split.run(task),
             },
             Some(guess) => {
@@ -166,7 +178,7 @@ impl<'a> Launch<'a> {
         // Uneven tasks in reverse order expose any that depends on another, or on where it starts.
         let Loop { units, scratch_bytes, .. } = self.shape;
         let cuts = [units, units * 2 / 3, units / 4, 0];
-        let interpret = crate::testing::INTERPRETER.get();
+        let interpret = INTERPRETER.get();
         let task = |cut: &[i64]| interpret(kernel, &bindings, scratch_bytes, cut[1]..cut[0]);
         cuts.windows(2).filter(|cut| cut[1] < cut[0]).try_for_each(task).map_err(Error::Compiler)
     }

@@ -1,4 +1,16 @@
-//! Fusile's runtime: lazy values, memory, threads, caches and the JIT.
+//! Fusile's runtime: recording, evaluation, memory, threads, the JIT and the GPUs' drivers.
+//!
+//! Its modules depend one way, which `tools/layers.py` checks. From the top:
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `user`, `loan`, `inspect` | users' kernels, shared memory, `explain` and `emit` |
+//! | `record` | the only door from an array to a node, and every choice of when to compute |
+//! | `session` | a configuration and its caches |
+//! | `immediate`, `evaluate` | small work at once, and the rest by a plan |
+//! | `node` | values and their versions |
+//! | `launch`, `kernels`, `routines`, `gpu` | running code |
+//! | `threads`, `policy`, `profile`, `jit`, `memory`, `disk`, `os` | the machine |
 //!
 //! This crate is internal to Fusile: depend on `fusile` instead.
 
@@ -6,45 +18,60 @@
 compile_error!("Fusile needs a Unix system on x86-64 or 64-bit Arm");
 
 mod cache;
+mod config;
 mod device;
+mod devices;
 mod disk;
 pub mod embedding;
 mod error;
 mod evaluate;
 pub mod gpu;
+mod host;
 mod immediate;
+mod inspect;
 mod jit;
 mod kernels;
 mod launch;
-mod lazy;
+mod loan;
 mod memory;
+mod node;
+mod os;
 pub mod policy;
 mod profile;
+mod record;
 mod routines;
+mod session;
 mod stats;
-mod storage;
 pub mod testing;
 mod threads;
 mod user;
 
-pub use device::{Device, DeviceReport, default_device, devices, set_default_device, target_named};
-pub use disk::{clean_up_on_signals, replace_file, replace_through};
+pub use device::{Device, target_named};
+pub use devices::{DeviceReport, default_device, devices, set_default_device};
+pub use disk::{replace_file, replace_through};
 pub use error::Error;
-pub use evaluate::{EmittedKernel, Explanation, emit, evaluate, explain, wait_for};
 pub use fusile_compiler::Target;
-pub use immediate::{Row, compute_element, compute_rows};
-pub use lazy::{Dense, Lazy, Loan};
+pub use host::{num_threads, set_num_threads};
+pub use inspect::{EmittedKernel, Explanation, emit, explain};
+pub use loan::Loan;
 pub use memory::{Memory, Owner, require_room};
+pub use node::{Deferral, Dense};
+pub use os::signals::clean_up_on_signals;
 pub use profile::{Profile, ProfileEvent, Profiler};
-pub use routines::batch::Batch;
+pub use record::{Deferred, Input, Lazy, compute_element, evaluate, wait_for};
 pub use stats::{Stats, stats};
-pub use threads::{num_threads, set_num_threads};
 pub use user::{UserKernel, UserOperand};
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// Locks `mutex`. No lock here guards an invariant that a panic could leave half made, so a
 /// poisoned one is as good as any.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Whether no other `Arc` shares ownership with this one.
+#[inline]
+fn is_unique<T>(shared: &Arc<T>) -> bool {
+    Arc::strong_count(shared) == 1
 }

@@ -7,6 +7,7 @@ pub use crate::create::{arange, eye, filled, linspace};
 pub use crate::device::{default_device, place, set_default_device};
 pub use crate::elementwise::{Function, Known, apply, clip};
 pub use crate::export::{Snapshot, in_place, item, row_major, snapshot};
+pub use crate::indexing::selection::DeferredSelection;
 pub use crate::indexing::{positions::flat_nonzero, take::put_along_axis, write::Write};
 pub use crate::join::BYTES_A_PART;
 pub use crate::kernel::trace::{LocalId, Tracer};
@@ -23,9 +24,10 @@ pub use crate::view::write::{fit, replacing, store, updated};
 pub use fusile_ir::{
     AxisOrder, Elementwise, MAX_RANK, Pick, Reduction, Routine, Scalar, Shape, Strides, View,
 };
+pub use fusile_runtime::Input as RecordedInput;
 pub use fusile_runtime::{
-    Lazy, Loan, Memory, Owner, Row, clean_up_on_signals, compute_rows, embedding, evaluate,
-    replace_file, replace_through, target_named, testing,
+    Deferral, Lazy, Loan, Memory, Owner, clean_up_on_signals, embedding, evaluate, replace_file,
+    replace_through, target_named, testing,
 };
 
 use crate::kernel::{Argument, Kernel, Passed};

@@ -1,7 +1,7 @@
 //! What the planner makes of typical programs. Each test checks the values and the plan together,
 //! so that lost fusion fails like a wrong number.
 
-use fusile::internal::testing::{self, Immediate, Options, set_options, thread_stats};
+use fusile::internal::testing::{self, Config, Immediate, Session, configure, thread_stats};
 use fusile::{Array, DType, Padding, concat, eval, explain, internal, keepdims, s};
 
 /// Small whole numbers, so that sums are exact in any order.
@@ -17,9 +17,9 @@ fn sample(shape: &[usize], dtype: DType) -> Array {
 /// `buffers` buffers. Returns its plan.
 #[track_caller]
 fn check(kernels: usize, buffers: u64, program: impl Fn() -> Array) -> String {
-    let usual = set_options(Options { immediate: Immediate::Always, ..Options::default() });
+    let usual = configure(Config { immediate: Immediate::Always, ..Config::default() });
     let want = program();
-    set_options(usual);
+    configure(usual);
     let (got, before) = (program(), thread_stats());
     let plan = explain(&[&got]);
     eval(&[&got]);
@@ -212,6 +212,8 @@ fn threads_may_evaluate_and_overwrite_shared_work() {
 
 #[test]
 fn small_results_do_not_keep_a_loops_arrays_alive() {
+    // The other tests' orphans must not share its ledger.
+    Session::new(Config::default()).enter();
     let mut u = sample(&[1 << 17], DType::Float64);
     let sums: Vec<Array> = (0..40)
         .map(|_| {
@@ -228,7 +230,7 @@ fn small_results_do_not_keep_a_loops_arrays_alive() {
 fn each_class_of_cpu_gets_its_own_vectors() {
     let (a, b) = (sample(&[300, 300], DType::Float32), sample(&[300, 300], DType::Float32));
     for (cpu, instruction) in [("x86-64-v3", "%ymm"), ("x86-64-v4", "%zmm"), ("aarch64", ".4s")] {
-        set_options(Options { cpu: Some(cpu), ..Options::default() });
+        configure(Config { cpu: Some(cpu), ..Config::default() });
         let result = internal::disassemble((a.sin() * b.t()).sum(1)).0;
         let text = testing::assembly(&[&result]).unwrap().concat();
         assert!(text.contains(instruction), "{cpu} has no {instruction}");
@@ -243,7 +245,7 @@ fn each_class_of_cpu_keeps_a_products_sums_in_registers() {
     for a in [DType::Float32, DType::Complex128].map(|dtype| sample(&[600, 300], dtype)) {
         let dtype = a.dtype();
         for (cpu, fma, sums) in targets {
-            set_options(Options { cpu: Some(cpu), ..Options::default() });
+            configure(Config { cpu: Some(cpu), ..Config::default() });
             let result = internal::disassemble(a.matmul(&a.t()).cumulative_sum(1)).0;
             let text = testing::assembly(&[&result]).unwrap().concat();
             let hottest = text.split(":\n").max_by_key(|block| block.matches(fma).count()).unwrap();
@@ -277,13 +279,13 @@ fn a_cached_plan_is_right_for_every_size_that_passes_its_guards() {
             programs.iter().flat_map(|program| (9..columns - 9).map(move |k| (program, k)))
         {
             let [want, got] = [Immediate::Always, Immediate::Never].map(|immediate| {
-                set_options(Options { immediate: Immediate::Always, ..Options::default() });
+                configure(Config { immediate: Immediate::Always, ..Config::default() });
                 let input = sample(&[rows, columns as usize], DType::Int64);
-                set_options(Options {
+                configure(Config {
                     immediate,
                     interpret: true,
                     miniature: true,
-                    ..Options::default()
+                    ..Config::default()
                 });
                 program(input, k, columns).to_vec::<i64>()
             });

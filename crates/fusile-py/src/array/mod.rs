@@ -43,7 +43,7 @@ pub struct Array {
 enum State {
     Formed(Form),
     /// `x[mask]`, or a function of such, whose length nothing has needed yet.
-    Selected(Box<Selected>),
+    Selected(Arc<Selected>),
 }
 
 /// What an array is once its shape is known.
@@ -125,14 +125,6 @@ impl Array {
         Array::of(Form::of(Slot::new(value, order), lens, Access::Writable, true))
     }
 
-    /// Its value, if it has axes, is [plain](Self::plain), and is not exposed.
-    #[inline]
-    pub fn as_plain(&self) -> Option<Lazy> {
-        let Form { slot, lens, .. } = self.as_selected().is_none().then(|| &**self)?;
-        (lens.is_whole() && !lens.shape().is_empty() && slot.order.iter().is_sorted())
-            .then(|| slot.enter().lazy().cloned())?
-    }
-
     pub fn row_major(value: fusile::Array) -> Array {
         let order = AxisOrder::row_major(value.ndim());
         Array::new(value, order)
@@ -182,7 +174,7 @@ impl Array {
     }
 
     pub fn selected(selection: Selection) -> Array {
-        let state = State::Selected(Box::new(Selected::new(selection)));
+        let state = State::Selected(Selected::new(selection));
         Array { state, reforms: Reforms::default() }
     }
 

@@ -213,12 +213,6 @@ impl Contents {
         &self.sharing.as_ref().expect("it has a version or a loan").loan
     }
 
-    /// Its version, unless it is exposed.
-    #[inline]
-    pub fn lazy(&self) -> Option<&Lazy> {
-        self.version.as_ref()
-    }
-
     /// Its version, while a write is under way or it is not exposed.
     #[inline]
     pub fn version(&mut self) -> &mut Lazy {

@@ -2,11 +2,9 @@
 
 mod replace;
 mod shelf;
-mod signals;
 
 pub use replace::{replace_file, replace_through};
 pub use shelf::{hash, kept_or_made};
-pub use signals::clean_up_on_signals;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};

@@ -1,9 +1,9 @@
 //! Writes a file so that a failure leaves what was there before.
 
-use super::signals::{self, Deferral};
+use crate::os::files;
+use crate::os::signals::{self, Deferral};
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
@@ -91,17 +91,10 @@ fn follow_links(path: &Path) -> io::Result<Option<PathBuf>> {
 /// A file that is removed when it is dropped, with the owner and permissions of the `old` one.
 fn create_beside(target: &Path, old: Option<&Metadata>) -> io::Result<NamedTempFile> {
     // Nobody else may open the replacement before it has the old file's permissions.
-    let mode = if old.is_some() { 0o600 } else { 0o666 };
-    let create =
-        |path: &Path| OpenOptions::new().write(true).create_new(true).mode(mode).open(path);
+    let create = |path: &Path| files::create(path, old.is_some());
     let folder = target.with_file_name("");
     let temporary =
         tempfile::Builder::new().prefix(".fusile-").suffix(".tmp").make_in(folder, create)?;
-    if let Some(old) = old {
-        // Apart, since a member of the group can keep that but not the owner.
-        let _ = fchown(&temporary, None, Some(old.gid()));
-        let _ = fchown(&temporary, Some(old.uid()), None);
-        temporary.as_file().set_permissions(old.permissions())?;
-    }
+    old.into_iter().try_for_each(|old| files::inherit(temporary.as_file(), old))?;
     Ok(temporary)
 }

@@ -4,37 +4,21 @@
 //! soon as they are whole. So wherever a failure comes, every node is either computed or still
 //! computable.
 
-use super::plans::ReadyPlan;
-use super::snapshot::{Binding, Snapshot};
-use super::{host, queue};
+use super::snapshot::Snapshot;
+use super::step::{Environment, Ready, bytes};
+use super::{cpu_step, gpu_step};
 use crate::embedding::Watch;
 use crate::gpu::Accelerator;
+use crate::node::{Node, Storage};
 use crate::stats::{self, Counter};
-use crate::storage::Storage;
-use crate::{Error, Lazy, Memory};
-use fusile_compiler::Allocation;
-use fusile_ir::Scalar;
-use fusile_ir::graph::{Graph, Node, NodeId, Symbols};
+use crate::{Error, Memory};
+use fusile_compiler::{Allocation, Plan};
+use fusile_ir::graph::{Interest, Symbols};
 use smallvec::SmallVec;
-
-/// What a step's arguments stand for.
-#[derive(Clone, Copy)]
-pub struct Operands<'a> {
-    pub graph: &'a Graph,
-    pub symbols: &'a Symbols,
-    pub scalars: &'a [Scalar],
-    bindings: &'a [Binding],
-}
-
-impl<'a> Operands<'a> {
-    #[inline]
-    pub fn storage(&self, node: NodeId) -> &'a Storage {
-        self.bindings[node.index()].memory.as_ref().expect("the plan has given it a buffer")
-    }
-}
+use std::sync::Arc;
 
 pub fn run(
-    plan: &ReadyPlan,
+    plan: &Plan<Ready>,
     symbols: &Symbols,
     snapshot: &mut Snapshot,
     gpu: Option<&'static Accelerator>,
@@ -42,9 +26,9 @@ pub fn run(
     let Snapshot { graph, scalars, bindings, .. } = snapshot;
     let mut begun: SmallVec<[&Allocation; 4]> = SmallVec::new();
     // Letting go of the other nodes frees each intermediate as soon as its readers are done.
-    let mut unfinished: SmallVec<[Option<Lazy>; 4]> = SmallVec::new();
+    let mut unfinished: SmallVec<[Option<Arc<Node>>; 4]> = SmallVec::new();
     for id in plan.steps.iter().flat_map(|step| &step.completes).rev() {
-        // The row-major copy of a routine's operand stands for no value.
+        // A copy of a routine's operand, or a result that was dropped, stands for no value.
         unfinished.push(bindings[id.index()].pending.take());
     }
     for binding in bindings.iter_mut() {
@@ -71,13 +55,13 @@ pub fn run(
         }
         // Half a write in place could be neither finished nor undone.
         let can_stop = begun.iter().all(|allocation| allocation.reuses.is_none());
-        let operands = Operands { graph, symbols, scalars, bindings };
+        let environment = Environment { graph, symbols, scalars, bindings };
         // SAFETY: the plan's guards hold, so its kernels stay within buffers of these sizes. They
         // write only buffers that are new, or that the snapshot found nothing else can read.
         unsafe {
             match gpu {
-                Some(gpu) => queue::run(step, operands, gpu),
-                None => host::run(step, operands, can_stop.then_some(&mut watch)),
+                Some(gpu) => gpu_step::run(step, environment, gpu),
+                None => cpu_step::run(step, environment, can_stop.then_some(&mut watch)),
             }
         }?;
         stats::count(Counter::Launches, 1);
@@ -86,17 +70,14 @@ pub fn run(
             let at = begun.iter().position(|allocation| allocation.node == id);
             let order = begun.swap_remove(at.expect("it was allocated")).order.clone();
             let memory = bindings[id.index()].memory.clone().expect("it was just written");
-            if let Some(Lazy(node)) = unfinished.pop().expect("there is one for each") {
+            if let Some(node) = unfinished.pop().expect("there is one for each") {
                 node.complete(memory.into_data(node.dtype, order));
+                if graph[id].interest != Interest::None && !node.has_handles() {
+                    node.note_orphaned();
+                }
             }
         }
         step.releases.iter().for_each(|node| bindings[node.index()].memory = None);
     }
     Ok(())
-}
-
-pub fn bytes(node: &Node, symbols: &Symbols) -> usize {
-    node.shape.iter().fold(node.dtype.size(), |bytes, &extent| {
-        bytes.saturating_mul(symbols.value(extent) as usize)
-    })
 }

@@ -1,13 +1,14 @@
 //! The pending work behind some roots, as a graph and the things that its numbers stand for.
 
-use super::keep::{self, Occasion};
 use super::walk::{Claim, Visit, Walk};
-use crate::lazy::node;
-use crate::storage::Storage;
-use crate::{Error, Lazy, lock};
-use fusile_ir::graph::{Graph, Interest, Map, Node, NodeId, Op, Symbols};
-use fusile_ir::{Coordinate, DType, Elementwise, Scalar, View};
+use crate::node::{self, Call, Edge, Storage};
+use crate::{Error, lock};
+use fusile_compiler::Gpu;
+use fusile_compiler::decompose::{Decomposed, Origin, decompose};
+use fusile_ir::graph::{Graph, Interest, Node, NodeId, Op, Param, Symbols};
+use fusile_ir::{DType, Elementwise, Roots, Routine, Scalar};
 use smallvec::SmallVec;
+use std::sync::Arc;
 
 /// What a node of the graph stands for.
 #[derive(Default)]
@@ -15,7 +16,7 @@ pub struct Binding {
     /// Its elements, while the plan needs them.
     pub memory: Option<Storage>,
     /// The value, if it is pending.
-    pub pending: Option<Lazy>,
+    pub pending: Option<Arc<node::Node>>,
 }
 
 pub struct Snapshot {
@@ -23,22 +24,22 @@ pub struct Snapshot {
     pub symbols: Symbols,
     pub scalars: SmallVec<[Scalar; 8]>,
     pub bindings: Vec<Binding>,
-    /// How many its nodes have in all.
+    /// The total number of elements, over all nodes.
     pub elements: usize,
     _claim: Option<Claim>,
 }
 
+/// The dtype and the shape of an array.
+type Type<'a> = (DType, &'a [usize]);
+
+fn type_of(node: &node::Node) -> Type<'_> {
+    (node.dtype, &node.shape)
+}
+
 impl Snapshot {
+    /// Claims the pending nodes of `walk`.
     #[inline(always)]
-    pub fn take(occasion: Occasion, roots: &[&Lazy]) -> Result<Snapshot, Error> {
-        if roots.iter().any(|root| root.is_symbolic()) {
-            return Err(Error::Symbolic);
-        }
-        let mut walk = Walk::from(roots);
-        if occasion != Occasion::Explain {
-            keep::map_zeros(&walk)?;
-        }
-        keep::add_roots(&mut walk, occasion);
+    pub fn take(walk: Walk) -> Snapshot {
         let visits = &walk.visits;
         let mut snapshot = Snapshot {
             graph: Graph { nodes: Vec::with_capacity(2 * visits.len()) },
@@ -50,39 +51,39 @@ impl Snapshot {
         };
         let mut ids: SmallVec<[Option<NodeId>; 16]> = SmallVec::from_elem(None, visits.len());
         let mut operands = SmallVec::<[NodeId; 4]>::new();
-        for &at in &keep::pending_in_order(&walk) {
+        for at in walk.pending_in_order() {
             let visit = &visits[at];
-            let links = lock(&visit.node.0.links);
+            let links = lock(&visit.node.links);
             let pending = links.pending.as_ref().expect("it is claimed");
             let mut arrays = visit.operands.iter();
             operands.clear();
             for operand in &pending.operands {
                 // Inputs are numbered as they are first read, which is the same every time round a loop.
                 operands.push(match operand.known_scalar() {
-                    Some(value) => snapshot.add_scalar(operand, value),
+                    Some(value) => snapshot.add_scalar(value),
                     None => {
                         let at = *arrays.next().expect("the walk visited it");
                         *ids[at].get_or_insert_with(|| snapshot.add_input(&visits[at]))
                     }
                 });
             }
-            if let node::Op::Call(_) = pending.op {
-                for (id, operand) in operands.iter_mut().zip(&pending.operands) {
-                    *id = snapshot.in_row_major(*id, operand);
-                }
-            }
+            let (like, interest) = (type_of(&visit.node), visit.interest());
             snapshot.elements = snapshot.elements.saturating_add(visit.node.size());
-            let interest = if visit.is_root { Interest::Wanted } else { interest(visit.is_held()) };
-            let id = match pending.op {
-                node::Op::Elementwise(op) => {
-                    snapshot.add(&visit.node, || Op::Elementwise(op), &operands, interest)
+            ids[at] = Some(match &pending.op {
+                &node::Op::Elementwise(op) => {
+                    snapshot.add(like, || Op::Elementwise(op), &operands, interest)
                 }
-                _ => {
-                    let op = snapshot.op(&pending.op);
-                    snapshot.add(&visit.node, || op, &operands, interest)
+                node::Op::Call(call) => {
+                    snapshot.conform(&call.routine, &mut operands, &pending.operands, &walk);
+                    snapshot.add_call(call, visit, &operands, &walk, &mut ids)
                 }
-            };
-            ids[at] = Some(id);
+                // Its call has added it.
+                node::Op::Result => continue,
+                op => {
+                    let op = snapshot.op(op);
+                    snapshot.add(like, || op, &operands, interest)
+                }
+            });
         }
         let (claim, visits) = walk.claim();
         for (Visit { node, .. }, id) in visits.into_iter().zip(&ids) {
@@ -91,14 +92,37 @@ impl Snapshot {
             }
         }
         snapshot._claim = Some(claim);
-        Ok(snapshot)
+        snapshot
+    }
+
+    /// Rewrites the calls that `gpu` has no kernels for. Returns the tables that the graph now has
+    /// as inputs, which are yet to be bound.
+    pub fn decompose(&mut self, gpu: &Gpu) -> Result<Vec<(NodeId, Roots, DType)>, Error> {
+        let mut scalars = self.scalars.to_vec();
+        let outcome = decompose(&self.graph, &mut self.symbols, &mut scalars, gpu);
+        let Some(Decomposed { graph, origins }) = outcome.map_err(Error::Device)? else {
+            return Ok(Vec::new());
+        };
+        let (mut old, mut tables) = (std::mem::take(&mut self.bindings), Vec::new());
+        for (id, origin) in graph.ids().zip(origins) {
+            self.bindings.push(match origin {
+                Origin::Node(node) => std::mem::take(&mut old[node.index()]),
+                Origin::Table(roots) => {
+                    tables.push((id, roots, graph[id].dtype));
+                    Binding::default()
+                }
+                Origin::Expansion => Binding::default(),
+            });
+        }
+        (self.graph, self.scalars) = (graph, scalars.into());
+        Ok(tables)
     }
 
     /// The node is filled in where it lies, since moving one that has just been written stalls the processor.
     #[inline(always)]
     fn add(
         &mut self,
-        like: &Lazy,
+        (dtype, shape): Type,
         op: impl FnOnce() -> Op,
         operands: &[NodeId],
         interest: Interest,
@@ -114,79 +138,115 @@ impl Snapshot {
         self.bindings.push(Binding::default());
         self.graph.nodes.push(BLANK);
         let node = &mut self.graph.nodes[id.index()];
-        (node.op, node.dtype, node.interest) = (op(), like.dtype(), interest);
+        (node.op, node.dtype, node.interest) = (op(), dtype, interest);
         operands.iter().for_each(|&operand| node.operands.push(operand));
-        like.shape().iter().for_each(|&extent| node.shape.push(self.symbols.param(extent as i64)));
+        shape.iter().for_each(|&extent| node.shape.push(self.symbols.param(extent as i64)));
         id
     }
 
-    fn add_scalar(&mut self, like: &Lazy, value: Scalar) -> NodeId {
+    fn add_scalar(&mut self, value: Scalar) -> NodeId {
         let number = self.scalars.iter().position(|&known| known == value).unwrap_or_else(|| {
             self.scalars.push(value);
             self.scalars.len() - 1
         });
-        self.add(like, || Op::Scalar(number as u32), &[], Interest::None)
+        self.add((value.dtype(), &[]), || Op::Scalar(number as u32), &[], Interest::None)
     }
 
     fn add_input(&mut self, visit: &Visit) -> NodeId {
-        let (memory, order) =
-            visit.node.0.data.get().and_then(Storage::of).expect("it is a computed array");
-        let interest = interest(visit.is_held() || memory.holders() > 2);
+        let data = visit.node.data.get().expect("it is computed");
+        let is_held = visit.is_root || visit.is_held() || data.is_shared();
+        let interest = if is_held { Interest::Held } else { Interest::None };
+        let (memory, order) = Storage::of(data).expect("it is no scalar");
         self.elements = self.elements.saturating_add(visit.node.size());
-        let id = self.add(&visit.node, || Op::Input(order.clone()), &[], interest);
+        let id = self.add(type_of(&visit.node), || Op::Input(order.clone()), &[], interest);
         self.bindings[id.index()].memory = Some(memory);
         id
     }
 
-    /// The node `id`, or a copy of it if the planner could not give it a row-major buffer, or if it
-    /// has another library's bools: a routine needs each to be 0 or 1.
-    fn in_row_major(&mut self, id: NodeId, like: &Lazy) -> NodeId {
-        let mut owner = id;
-        while let Op::Update(_) = self.graph[owner].op {
-            owner = self.graph[owner].operands[0];
+    /// Adds a call and all its results, and returns the first.
+    fn add_call(
+        &mut self,
+        Call { routine, sizes, later }: &Call,
+        visit: &Visit,
+        operands: &[NodeId],
+        walk: &Walk,
+        ids: &mut [Option<NodeId>],
+    ) -> NodeId {
+        let call = self.add(type_of(&visit.node), || Op::Iota, operands, visit.interest());
+        for (number, (dtype, shape, node)) in (1..).zip(later) {
+            let at = node.upgrade().and_then(|node| walk.visit_of(&node));
+            let interest = at.map_or(Interest::None, |at| walk.visits[at].interest());
+            let result = self.add((*dtype, shape), || Op::Result(number), &[call], interest);
+            at.into_iter().for_each(|at| ids[at] = Some(result));
         }
-        let memory = &self.bindings[owner.index()].memory;
+        // The planner asks nothing about these sizes, so each has a symbol of its own, whatever its value.
+        let param = |&size: &i64| {
+            self.symbols.0.push(size);
+            Param { symbol: Some(self.symbols.0.len() as u32 - 1), plus: 0 }
+        };
+        let sizes = sizes.iter().map(param).collect();
+        self.graph.nodes[call.index()].op = Op::Call(routine.clone(), sizes);
+        call
+    }
+
+    /// Replaces by a copy each of the `operands` that `routine` cannot take as it is.
+    fn conform(&mut self, routine: &Routine, operands: &mut [NodeId], edges: &[Edge], walk: &Walk) {
+        for (number, (id, edge)) in operands.iter_mut().zip(edges).enumerate() {
+            let is_read_elsewhere = || {
+                let visit = edge.node().and_then(|node| walk.visit_of(node));
+                self.graph[*id].interest != Interest::None
+                    || visit.is_some_and(|at| walk.visits[at].readers > 1)
+            };
+            let needs_copy = match routine {
+                Routine::User(launch) => {
+                    launch.donors.contains(&Some(number as u16)) && is_read_elsewhere()
+                }
+                _ => !self.is_plain_buffer(*id),
+            };
+            if needs_copy {
+                let dtype = self.graph[*id].dtype;
+                let like = edge.node().map_or((dtype, &[][..]), |node| type_of(node));
+                *id = self.add(
+                    like,
+                    || Op::Elementwise(Elementwise::Cast(dtype)),
+                    &[*id],
+                    Interest::None,
+                );
+            }
+        }
+    }
+
+    /// Whether the planner can give `id` a row-major buffer, in which any bools are 0 or 1. Another
+    /// library's need not be.
+    fn is_plain_buffer(&self, mut id: NodeId) -> bool {
+        while let Op::Update(_) = self.graph[id].op {
+            id = self.graph[id].operands[0];
+        }
+        let (node, memory) = (&self.graph[id], &self.bindings[id.index()].memory);
         let is_foreign = matches!(memory, Some(Storage::Host(memory)) if memory.is_foreign());
-        match &self.graph[owner].op {
-            Op::Input(_) if is_foreign && like.dtype() == DType::Bool => {}
-            Op::Input(order) if !order.iter().filter(|&k| like.shape()[k] > 1).is_sorted() => {}
-            Op::Scalar(_) => {}
-            _ => return id,
+        match &node.op {
+            Op::Input(_) if is_foreign && node.dtype == DType::Bool => false,
+            Op::Input(order) => {
+                order.iter().filter(|&axis| self.symbols.value(node.shape[axis]) > 1).is_sorted()
+            }
+            op => !matches!(op, Op::Scalar(_)),
         }
-        self.add(like, || Op::Elementwise(Elementwise::Cast(like.dtype())), &[id], Interest::None)
     }
 
     fn op(&mut self, op: &node::Op) -> Op {
         match op {
             node::Op::Iota => Op::Iota,
-            node::Op::Elementwise(op) => Op::Elementwise(*op),
-            node::Op::View(view) => Op::View(self.maps(view)),
+            node::Op::View(view) => Op::View(view.parameterise(&mut self.symbols)),
             node::Op::Reduce(op, axes) => Op::Reduce(*op, *axes),
             node::Op::Scan(op, axis) => Op::Scan(*op, *axis),
             node::Op::Product(format) => Op::Product(*format),
             node::Op::Concat(axis) => Op::Concat(*axis),
-            node::Op::Update(view) => Op::Update(self.maps(view)),
+            node::Op::Update(view) => Op::Update(view.parameterise(&mut self.symbols)),
             node::Op::Gather(picks) => Op::Gather(picks.clone()),
-            node::Op::Call(routine) => Op::Call(routine.clone(), Box::default()),
+            node::Op::Deferred(_) => unreachable!("nothing reads a deferral"),
+            node::Op::Elementwise(_) | node::Op::Call(_) | node::Op::Result => {
+                unreachable!("it is added in its own way")
+            }
         }
     }
-
-    fn maps(&mut self, view: &View) -> Vec<Map> {
-        let mut param = |value: isize| self.symbols.param(value as i64);
-        let map = |map: &fusile_ir::IndexMap| Map {
-            shape: map.shape.iter().map(|&extent| param(extent as isize)).collect(),
-            coordinates: (map.coordinates.iter())
-                .map(|Coordinate { span, offset, steps }| Coordinate {
-                    span: *span,
-                    offset: param(*offset),
-                    steps: steps.iter().map(|&(axis, step)| (axis, param(step))).collect(),
-                })
-                .collect(),
-        };
-        view.maps().iter().map(map).collect()
-    }
-}
-
-fn interest(is_held: bool) -> Interest {
-    if is_held { Interest::Held } else { Interest::None }
 }

@@ -6,10 +6,13 @@
 //! A signal handler need not wait for its own thread's: that has stopped where every node is computed
 //! or computable, and it holds the buffers that it still reads.
 
-use crate::{Lazy, lock};
+use crate::embedding::unlocked;
+use crate::lock;
+use crate::node::{Node, Op};
+use fusile_ir::graph::Interest;
 use smallvec::SmallVec;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 struct Registry {
     walks_begun: u64,
@@ -23,11 +26,20 @@ static REGISTRY: Mutex<Registry> =
     Mutex::new(Registry { walks_begun: 0, claims_ended: 0, running: Vec::new(), waiting: 0 });
 static ENDED: Condvar = Condvar::new();
 
+impl Registry {
+    /// Whether `node` is pending, and claimed by another thread.
+    fn is_anothers(&self, node: &Node) -> bool {
+        let walk = node.mark.walk.load(Relaxed);
+        self.running.iter().any(|claim| claim.0 == walk && claim.1 != this_thread())
+            && !node.is_computed()
+    }
+}
+
 /// A node that a walk reached. Scalars are not visited.
 pub struct Visit {
-    pub node: Lazy,
-    /// How many operands of the visited nodes it is.
-    pub edges: usize,
+    pub node: Arc<Node>,
+    /// How many times visited nodes have it as an operand.
+    pub readers: usize,
     /// The visits of its operands.
     pub operands: SmallVec<[usize; 3]>,
     pub is_root: bool,
@@ -43,7 +55,7 @@ pub struct Walk {
 pub struct Claim(u64);
 
 impl Walk {
-    pub fn from(roots: &[&Lazy]) -> Walk {
+    pub fn from(roots: &[&Arc<Node>]) -> Walk {
         loop {
             let mut registry = lock(&REGISTRY);
             registry.walks_begun += 1;
@@ -55,12 +67,12 @@ impl Walk {
             let seen = walk.registry.claims_ended;
             drop(walk);
             // The other evaluation may need the interpreter's lock to finish.
-            crate::embedding::unlocked(|| wait_for_a_claim_to_end(seen));
+            unlocked(|| wait_for_a_claim_to_end(seen));
         }
     }
 
     /// Walks on from `root`, unless that leads to a node that another evaluation has claimed.
-    pub fn add_root(&mut self, root: &Lazy) -> bool {
+    pub fn add_root(&mut self, root: &Arc<Node>) -> bool {
         let known = self.visits.len();
         let mut new = SmallVec::new();
         let reached = self.reach(root, &mut new);
@@ -68,32 +80,38 @@ impl Walk {
         let found = reached.filter(|_| self.explore(known));
         match found {
             Some(at) => self.visits[at].is_root = true,
-            None => self
-                .visits
-                .drain(known..)
-                .for_each(|visit| visit.node.0.mark.walk.store(0, Relaxed)),
+            None => {
+                self.visits.drain(known..).for_each(|visit| visit.node.mark.walk.store(0, Relaxed))
+            }
         }
         for at in known..self.visits.len() {
             for number in 0..self.visits[at].operands.len() {
                 let operand = self.visits[at].operands[number];
-                self.visits[operand].edges += 1;
+                self.visits[operand].readers += 1;
             }
         }
         found.is_some()
     }
 
     fn explore(&mut self, mut next: usize) -> bool {
-        let mut found = SmallVec::<[Lazy; 4]>::new();
+        let mut found = SmallVec::<[Arc<Node>; 4]>::new();
         while let Some(Visit { node, .. }) = self.visits.get(next) {
             let mut is_free = true;
             if !node.is_computed() {
                 let mut places = SmallVec::new();
-                let links = lock(&node.0.links);
-                let operands = links.pending.iter().flat_map(|pending| &pending.operands);
-                for operand in operands.filter(|operand| operand.known_scalar().is_none()) {
-                    match self.reach(operand, &mut found) {
-                        Some(at) => places.push(at),
-                        None => is_free = false,
+                let links = lock(&node.links);
+                if let Some(pending) = &links.pending {
+                    for operand in pending.nodes().filter(|node| node.known_scalar().is_none()) {
+                        match self.reach(operand, &mut found) {
+                            Some(at) => places.push(at),
+                            None => is_free = false,
+                        }
+                    }
+                    // A call's results are computed together, so they are claimed together.
+                    if let Op::Call(call) = &pending.op {
+                        for result in call.later.iter().filter_map(|later| later.2.upgrade()) {
+                            is_free &= self.reach(&result, &mut found).is_some();
+                        }
                     }
                 }
                 drop(links);
@@ -109,13 +127,10 @@ impl Walk {
     }
 
     /// The visit of `node`, unless another evaluation has claimed it. A new one waits in `found`.
-    fn reach(&self, node: &Lazy, found: &mut SmallVec<[Lazy; 4]>) -> Option<usize> {
-        let mark = &node.0.mark;
+    fn reach(&self, node: &Arc<Node>, found: &mut SmallVec<[Arc<Node>; 4]>) -> Option<usize> {
+        let mark = &node.mark;
         if !self.has_reached(node) {
-            let is_anothers = |claim: &(u64, usize)| {
-                claim.0 == mark.walk.load(Relaxed) && claim.1 != this_thread()
-            };
-            if self.registry.running.iter().any(is_anothers) && !node.is_computed() {
+            if self.registry.is_anothers(node) {
                 return None;
             }
             mark.walk.store(self.number, Relaxed);
@@ -126,15 +141,30 @@ impl Walk {
     }
 
     #[inline(always)]
-    fn admit(&mut self, found: &mut SmallVec<[Lazy; 4]>) {
+    fn admit(&mut self, found: &mut SmallVec<[Arc<Node>; 4]>) {
         found.reverse();
         while let Some(node) = found.pop() {
-            self.visits.push(Visit { node, edges: 0, operands: SmallVec::new(), is_root: false });
+            self.visits.push(Visit { node, readers: 0, operands: SmallVec::new(), is_root: false });
         }
     }
 
-    pub fn has_reached(&self, node: &Lazy) -> bool {
-        node.0.mark.walk.load(Relaxed) == self.number
+    pub fn has_reached(&self, node: &Node) -> bool {
+        node.mark.walk.load(Relaxed) == self.number
+    }
+
+    /// The place of `node` among the visits, if it was reached.
+    pub fn visit_of(&self, node: &Node) -> Option<usize> {
+        self.has_reached(node).then(|| node.mark.at.load(Relaxed))
+    }
+
+    /// The pending visits, in the order that the program made them.
+    pub fn pending_in_order(&self) -> Vec<usize> {
+        // A walk goes from the newest back, so in reverse little is left to sort.
+        let mut order = Vec::with_capacity(self.visits.len());
+        order
+            .extend((0..self.visits.len()).rev().filter(|&at| !self.visits[at].node.is_computed()));
+        order.sort_unstable_by_key(|&at| self.visits[at].node.version);
+        order
     }
 
     /// Lets other walks begin.
@@ -157,10 +187,40 @@ fn wait_for_a_claim_to_end(seen: u64) {
     woken.unwrap_or_else(PoisonError::into_inner).waiting -= 1;
 }
 
+/// Whether another thread's evaluation has claimed `node`.
+pub fn is_being_computed(node: &Node) -> bool {
+    lock(&REGISTRY).is_anothers(node)
+}
+
+/// Waits for the evaluations that other threads have begun.
+pub fn wait_for_other_threads() {
+    let begun = lock(&REGISTRY).walks_begun;
+    loop {
+        let registry = lock(&REGISTRY);
+        if !registry.running.iter().any(|claim| claim.0 <= begun && claim.1 != this_thread()) {
+            return;
+        }
+        let seen = registry.claims_ended;
+        drop(registry);
+        unlocked(|| wait_for_a_claim_to_end(seen));
+    }
+}
+
 impl Visit {
-    /// Whether anything outside the walk refers to the node.
+    /// Whether the program, or pending work outside the walk, holds the node.
+    #[inline]
     pub fn is_held(&self) -> bool {
-        std::sync::Arc::strong_count(&self.node.0) > self.edges + 1
+        self.node.is_held_beyond(self.readers)
+    }
+
+    /// Who cares about the node once the evaluation is over.
+    #[inline]
+    pub fn interest(&self) -> Interest {
+        match () {
+            _ if self.is_root => Interest::Wanted,
+            _ if self.is_held() => Interest::Held,
+            _ => Interest::None,
+        }
     }
 }
 

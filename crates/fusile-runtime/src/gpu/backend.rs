@@ -5,7 +5,8 @@ use fusile_compiler::{Gpu, counted};
 use fusile_ir::kernel::Kernel;
 use std::any::Any;
 use std::fmt::Display;
-use std::time::Duration;
+
+pub use crate::profile::Timing;
 
 /// Memory or code that belongs to a backend, which alone knows its type. It may be dropped while
 /// work that uses it is still queued.
@@ -109,12 +110,6 @@ pub trait Backend: Send + Sync {
 
     /// Waits for all commands.
     fn finish(&self) -> Result<(), Error>;
-}
-
-/// A device's own measure of one launch.
-pub trait Timing: Send {
-    /// Waits for the kernel, and says how long it ran.
-    fn elapsed(&self) -> Result<Duration, Error>;
 }
 
 /// The columns and rows of a grid that has at least `groups` workgroups, and fewer than 65,535 more.

@@ -13,4 +13,4 @@ pub mod vulkan;
 
 pub(crate) use accelerator::{Accelerator, Buffer};
 pub use registry::register_backend;
-pub(crate) use registry::{candidates, open, registered_name};
+pub(crate) use registry::{candidates, open};

@@ -1,6 +1,6 @@
 //! Drivers run threads of their own, which neither survive a fork nor expect the process to end.
 
-use crate::{Error, lock};
+use crate::{Error, lock, os};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, Once, OnceLock, Weak};
 
@@ -68,7 +68,7 @@ fn count_forks() {
     static COUNTING: Once = Once::new();
     COUNTING.call_once(|| {
         // SAFETY: the handler only adds to an atomic, which is allowed in a forked child.
-        unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
+        unsafe { os::process::in_forked_children(note_fork) };
     });
 }
 
@@ -82,6 +82,5 @@ pub fn settle_first() {
             own.filter_map(|known| known.1.upgrade()).for_each(|device| device.settle());
         }
     }
-    // SAFETY: it is a static function.
-    unsafe { libc::atexit(settle) };
+    os::process::at_exit(settle);
 }

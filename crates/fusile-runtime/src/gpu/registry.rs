@@ -3,12 +3,13 @@
 use super::backend::Backend;
 use super::vendor::{CUDA, ROCM};
 use super::{Accelerator, metal, sim, vulkan};
+use crate::device::{REGISTERED, lacks, unusable};
 use crate::{Device, Error, lock};
 use fusile_compiler::Target;
+use fusile_ir::DType;
 use std::sync::Mutex;
 
 static OPEN: Mutex<Vec<&'static Accelerator>> = Mutex::new(Vec::new());
-static REGISTERED: Mutex<Vec<&'static str>> = Mutex::new(Vec::new());
 
 /// `device`, which is not the CPU, or the reason that it is absent.
 pub fn open(device: Device) -> Result<&'static Accelerator, Error> {
@@ -26,6 +27,30 @@ pub fn open(device: Device) -> Result<&'static Accelerator, Error> {
     };
     open.push(Accelerator::new(device, backend));
     Ok(open[open.len() - 1])
+}
+
+impl Device {
+    /// Whether its kernels can compute in `dtype`.
+    #[inline]
+    pub fn supports(self, dtype: DType) -> bool {
+        self == Device::Cpu
+            || dtype.real() != DType::Float64
+            || open(self).is_ok_and(|gpu| gpu.backend.gpu().abilities.has_float64)
+    }
+
+    /// Refuses a dtype that it does not support.
+    pub(crate) fn require(self, dtype: DType) -> Result<(), Error> {
+        if self.supports(dtype) { Ok(()) } else { Err(lacks(self, dtype)) }
+    }
+
+    /// The GPU, opened if need be, unless this is the CPU.
+    #[inline]
+    pub(crate) fn open(self) -> Result<Option<&'static Accelerator>, Error> {
+        match self {
+            Device::Cpu => Ok(None),
+            _ => open(self).map(Some).map_err(|reason| unusable(self, reason)),
+        }
+    }
 }
 
 /// Every GPU that there seems to be, and the first of each family that has none.
@@ -46,8 +71,4 @@ pub fn register_backend(name: &'static str, backend: Box<dyn Backend>) -> Device
     names.push(name);
     open.push(Accelerator::new(device, backend));
     device
-}
-
-pub fn registered_name(number: u8) -> &'static str {
-    lock(&REGISTERED).get(usize::from(number)).unwrap_or(&"unregistered")
 }

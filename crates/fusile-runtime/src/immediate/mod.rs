@@ -1,260 +1,160 @@
-//! Computes tiny work as it is recorded, one element at a time.
+//! Computes small work at the call, with no kernel.
 //!
-//! Planning and launching a kernel costs microseconds, and compiling one milliseconds, so a
-//! recurrence over single elements must do neither. The arithmetic here is the compiler's own
-//! expansions, run directly, so the bits are the ones that a kernel would give.
+//! Recording an operation, finding its plan and launching that take about as long as a precompiled
+//! loop takes over a thousand elements, and compiling takes milliseconds. So one rule decides, from the
+//! operation alone: work on data that the host has is done at once if it costs no more than
+//! [`BUDGET`]. The common operations have [typed loops](loops). The rest go through the
+//! [reference] evaluator, an element at a time. Both give the bits that a kernel would.
 
-mod arithmetic;
-mod element;
-mod flat;
-mod rows;
-mod write;
+mod loops;
+mod reference;
+mod source;
 
-pub use element::{compute_element, position};
-pub use rows::{A_LOOP, Row, SHORT_ROW, compute_rows};
-pub use write::{assign, is_tiny_write};
+pub use source::{Source, position};
 
-use crate::lazy::node::{Data, Dense, Op};
-use crate::testing::{Immediate, options};
-use crate::{Lazy, Memory, routines};
-use fusile_compiler::{SHORT, maths};
-use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Kind, Reduction, Scalar, Shape, Strides};
-use fusile_ir::{Pick, Routine, element_count, for_each_index};
+use crate::config::{Config, Immediate};
+use crate::node::{Data, Op};
+use crate::routines::{self, Operand, Output};
+use crate::{Memory, profile};
+use fusile_ir::{AxisOrder, DType, Routine, Shape, View, element_count};
 use smallvec::SmallVec;
-use std::collections::VecDeque;
-use std::sync::Arc;
 
-/// The most elements that are worth computing without a kernel.
-pub const TINY: usize = 16;
+/// The most that work may cost, counted in elements of a typed loop.
+const BUDGET: usize = 1024;
 
-fn is_tiny(elements: usize) -> bool {
-    match options().immediate {
-        Immediate::Never => false,
-        Immediate::Tiny => elements <= TINY,
-        Immediate::Always => true,
-    }
+/// What an element costs in the reference evaluator.
+const INTERPRETED: usize = 64;
+
+/// How much work may be done at once.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    /// The most elements for a typed loop, and for the reference evaluator.
+    typed: usize,
+    interpreted: usize,
+    /// Whether the reference evaluator does everything, even where a kernel's bits would differ.
+    is_reference: bool,
 }
 
-/// The elements of an array that the host has.
-enum Source<'a> {
-    Scalar(Scalar),
-    Dense { dtype: DType, bytes: &'a [u8], strides: Strides },
-}
-
-impl<'a> Source<'a> {
-    fn of(array: &'a Lazy) -> Option<Source<'a>> {
-        Some(match array.0.data.get()? {
-            Data::Scalar(value) => Source::Scalar(*value),
-            Data::Remote(..) => return None,
-            Data::Dense(Dense { memory, order }) => {
-                let strides = order.strides(array.shape());
-                Source::Dense { dtype: array.dtype(), bytes: memory.bytes(), strides }
+impl Budget {
+    #[inline]
+    pub fn of(config: &Config) -> Budget {
+        let cost = match config.immediate {
+            Immediate::Never => 0,
+            Immediate::Small if config.miniature => INTERPRETED,
+            Immediate::Small => BUDGET,
+            Immediate::Always => {
+                return Budget { typed: 0, interpreted: usize::MAX, is_reference: true };
             }
-        })
+        };
+        Budget { typed: cost, interpreted: cost / INTERPRETED, is_reference: false }
     }
 
-    fn dtype(&self) -> DType {
-        match self {
-            Source::Scalar(value) => value.dtype(),
-            Source::Dense { dtype, .. } => *dtype,
+    /// Whether any operation on so many `elements` could be within it.
+    #[inline]
+    pub fn admits(self, elements: usize) -> bool {
+        elements <= self.typed.max(self.interpreted)
+    }
+
+    /// The result of `op`, which is no call, if that is within it.
+    #[inline]
+    pub fn compute(
+        self,
+        op: &Op,
+        dtype: DType,
+        shape: &[usize],
+        sources: &[Source],
+    ) -> Option<Data> {
+        let elements = match op {
+            Op::Reduce(..) => element_count(sources[0].shape),
+            _ => element_count(shape),
+        };
+        // One element needs no buffer, and a loop would make one.
+        let has_loop = elements <= self.typed && !shape.is_empty();
+        if let Some(memory) = has_loop.then(|| loops::compute(op, dtype, shape, sources)).flatten()
+        {
+            return Some(row_major(dtype, shape, memory));
         }
+        let has_a_kernels_bits = self.is_reference || reference::matches_kernels(op, sources);
+        (elements <= self.interpreted && has_a_kernels_bits)
+            .then(|| reference::compute(op, dtype, shape, sources))?
     }
 
-    fn read(&self, offset: impl FnOnce(&[isize]) -> usize) -> Scalar {
-        match self {
-            Source::Scalar(value) => *value,
-            Source::Dense { dtype, bytes, strides } => {
-                Scalar::read(*dtype, &bytes[offset(strides) * dtype.size()..])
-            }
+    /// The elements of `source` as an array of their own, if copying them is within it.
+    #[inline]
+    pub fn copy(self, source: &Source) -> Option<Data> {
+        let Source { dtype, shape, .. } = *source;
+        if shape.is_empty() {
+            return self.admits(1).then(|| Data::Scalar(source.at(&[])));
         }
+        // A kernel repeats a scalar for nothing, where a buffer of it would have to be read.
+        let most = if source.is_strided() { self.typed } else { 0 };
+        (element_count(shape) <= most.max(self.interpreted))
+            .then(|| Some(row_major(dtype, shape, source.to_row_major()?)))?
     }
 
-    fn at(&self, index: &[usize]) -> Scalar {
-        self.read(|strides| index.iter().zip(strides).map(|(&at, &by)| at * by as usize).sum())
-    }
-}
-
-/// The result of `op`, if it is empty, or is tiny and has computed operands.
-pub fn compute(dtype: DType, shape: &[usize], op: &Op, operands: &[&Lazy]) -> Option<Data> {
-    if shape.contains(&0) {
-        return tabulate(dtype, shape, |_| unreachable!("there are no elements"));
-    }
-    if !is_tiny(element_count(shape)) {
-        return None;
-    }
-    if let Op::Elementwise(op) = *op
-        && !shape.is_empty()
-        && let Some(data) = flat::compute(op, dtype, shape, operands)
-    {
-        return Some(data);
-    }
-    let sources: SmallVec<[Source; 3]> =
-        operands.iter().map(|x| Source::of(x)).collect::<Option<_>>()?;
-    match op {
-        Op::Iota => tabulate(dtype, shape, |index| Scalar::from_i64(dtype, index[0] as i64)),
-        Op::Elementwise(op) => tabulate(dtype, shape, |index| {
-            let elements: SmallVec<[Scalar; 3]> = sources.iter().map(|x| x.at(index)).collect();
-            maths::evaluate(*op, &elements)
-        }),
-        Op::View(view) => tabulate(dtype, shape, |index| {
-            sources[0].read(|strides| view.offset_of(strides, index))
-        }),
-        Op::Reduce(op, axes) => {
-            let whole = operands[0];
-            let exact = op.finds_position() || dtype.kind() < Kind::Float;
-            let in_order = whole.size() / element_count(shape) <= SHORT as usize;
-            let same_bits = exact || in_order || options().immediate == Immediate::Always;
-            if !is_tiny(whole.size()) || !same_bits {
-                return None;
-            }
-            tabulate(dtype, shape, |kept| fold(*op, *axes, &sources[0], whole.shape(), kept))
+    /// Writes `value` through `view` of the buffer `target`, which lies in `order`, if that is within it.
+    #[inline]
+    pub fn write(
+        self,
+        (target, order): (&mut [u8], &AxisOrder),
+        view: &View,
+        value: &Source,
+    ) -> bool {
+        let (elements, strides) = (element_count(view.shape()), order.strides(view.base_shape()));
+        match view.strides_over(&strides).filter(|_| elements <= self.typed) {
+            Some((start, strides)) => value.write(view.shape(), target, start, &strides),
+            None if elements <= self.interpreted => reference::write(target, &strides, view, value),
+            None => return false,
         }
-        Op::Scan(op, axis) => {
-            let in_order = dtype.kind() < Kind::Float || shape[*axis] <= SHORT as usize;
-            let same_bits = in_order || options().immediate == Immediate::Always;
-            same_bits.then(|| scan(*op, *axis, &sources[0], shape))?
-        }
-        // A kernel fuses its multiplications with its additions, so this serves only as a reference.
-        Op::Product(_) if options().immediate == Immediate::Always => {
-            let inner = operands[0].shape()[shape.len() - 1];
-            tabulate(dtype, shape, |index| {
-                inner_product([&sources[0], &sources[1]], dtype, inner, index)
-            })
-        }
-        Op::Product(_) => None,
-        Op::Concat(axis) => tabulate(dtype, shape, |index| {
-            let (mut index, mut part) = (Shape::from_slice(index), 0);
-            while let Some(beyond) = index[*axis].checked_sub(operands[part].shape()[*axis]) {
-                (index[*axis], part) = (beyond, part + 1);
-            }
-            sources[part].at(&index)
-        }),
-        Op::Update(view) => {
-            let mut data = tabulate(dtype, shape, |index| sources[0].at(index))?;
-            write::write(&mut data, view, &sources[1]).then_some(data)
-        }
-        Op::Gather(picks) => tabulate(dtype, shape, |index| {
-            let mut indices = sources[1..].iter().map(|x| x.at(index).parts()[0]);
-            let position = |(pick, &extent): (&Pick, &usize)| match *pick {
-                Pick::Along(axis) => index[usize::from(axis)],
-                Pick::Indexed => {
-                    let named = indices.next().expect("an operand for each") as usize;
-                    named.min(named.wrapping_add(extent)).min(extent - 1)
-                }
-            };
-            sources[0].at(&picks.iter().zip(operands[0].shape()).map(position).collect::<Shape>())
-        }),
-        Op::Call(routine) if operands.iter().all(|operand| is_tiny(operand.size())) => {
-            call(routine, dtype, shape, operands, &sources)
-        }
-        Op::Call(_) => None,
+        true
     }
-}
 
-fn call(
-    routine: &Routine,
-    dtype: DType,
-    shape: &[usize],
-    operands: &[&Lazy],
-    sources: &[Source],
-) -> Option<Data> {
-    let copy = |(x, source): (&&Lazy, &Source)| row_major(x.dtype(), x.shape(), |at| source.at(at));
-    let copies: Vec<Memory> = operands.iter().zip(sources).map(copy).collect::<Option<_>>()?;
-    let operands: Vec<routines::Operand> = (operands.iter().zip(&copies))
-        .map(|(x, copy)| routines::Operand {
-            dtype: x.dtype(),
-            shape: x.shape().into(),
-            bytes: copy.bytes(),
-        })
-        .collect();
-    let mut memory = Memory::new(element_count(shape) * dtype.size()).ok()?;
-    let bytes = memory.bytes_mut();
-    routines::run_on(
-        1,
-        routine,
-        &operands,
-        routines::Output { dtype, shape: shape.into(), bytes, holds_first: false },
-    )
-    .ok()?;
-    Some(Data::of(dtype, Arc::new(memory), AxisOrder::row_major(shape.len())))
-}
-
-fn tabulate(
-    dtype: DType,
-    shape: &[usize],
-    mut element: impl FnMut(&[usize]) -> Scalar,
-) -> Option<Data> {
-    if shape.is_empty() {
-        return Some(Data::Scalar(element(&[])));
-    }
-    let memory = Arc::new(row_major(dtype, shape, element)?);
-    Some(Data::Dense(Dense { memory, order: AxisOrder::row_major(shape.len()) }))
-}
-
-fn row_major(
-    dtype: DType,
-    shape: &[usize],
-    mut element: impl FnMut(&[usize]) -> Scalar,
-) -> Option<Memory> {
-    let mut memory = Memory::new(element_count(shape).checked_mul(dtype.size())?).ok()?;
-    let mut slots = memory.bytes_mut().chunks_exact_mut(dtype.size());
-    for_each_index(shape, |index| element(index).write(slots.next().expect("a slot for each")));
-    Some(memory)
-}
-
-/// Folds the elements of `source` whose other axes are at `kept`.
-fn fold(op: Reduction, axes: AxisSet, source: &Source, shape: &[usize], kept: &[usize]) -> Scalar {
-    let holds = |op, operands: &[Scalar]| maths::evaluate(op, operands).parts()[0] != 0;
-    let is_nan = |x| holds(Elementwise::NotEqual, &[x, x]);
-    let folded: Shape = axes.iter().map(|axis| shape[axis]).collect();
-    let mut total = (op == Reduction::Sum).then(|| Scalar::from_i64(source.dtype(), 0));
-    let (mut position, mut found) = (0, 0);
-    for_each_index(&folded, |along| {
-        let (mut along, mut kept) = (along.iter(), kept.iter());
-        let next = |axis| if axes.contains(axis) { along.next() } else { kept.next() };
-        let x = source.at(&(0..shape.len()).filter_map(next).copied().collect::<Shape>());
-        total = Some(total.map_or(x, |total| {
-            let better = match op {
-                Reduction::ArgMin => holds(Elementwise::Less, &[x, total]),
-                Reduction::ArgMax => holds(Elementwise::Less, &[total, x]),
-                _ => return maths::evaluate(op.step(), &[total, x]),
-            };
-            if is_nan(total) || !(better || is_nan(x)) {
-                return total;
-            }
-            found = position;
-            x
-        }));
-        position += 1;
-    });
-    if op.finds_position() {
-        Scalar::from_i64(DType::Int64, found)
-    } else {
-        total.expect("not empty")
-    }
-}
-
-/// The element at `index` of the matrix product of `factors`.
-fn inner_product(factors: [&Source; 2], dtype: DType, len: usize, index: &[usize]) -> Scalar {
-    (0..len).fold(Scalar::from_i64(dtype, 0), |sum, along| {
-        let elements = [0, 1].map(|side| {
-            let mut at = Shape::from_slice(index);
-            at[index.len() - 1 - side] = along;
-            maths::evaluate(Elementwise::Cast(dtype), &[factors[side].at(&at)])
+    /// The `results` of a routine, if that is within it. A routine is precompiled however it is run, so all
+    /// that it costs more at once is copying its operands. An empty operand could not be recorded.
+    pub fn call(
+        self,
+        routine: &Routine,
+        results: &[(DType, Shape)],
+        sources: &[Source],
+    ) -> Option<SmallVec<[Data; 1]>> {
+        let sizes = || sources.iter().map(|source| element_count(source.shape));
+        let is_small =
+            sizes().chain(results.iter().map(|x| element_count(&x.1))).all(|x| self.admits(x));
+        if matches!(routine, Routine::User(_)) || !(is_small || sizes().any(|size| size == 0)) {
+            return None;
+        }
+        let copies: SmallVec<[Memory; 3]> =
+            sources.iter().map(Source::to_row_major).collect::<Option<_>>()?;
+        let operands: SmallVec<[Operand; 3]> = (sources.iter().zip(&copies))
+            .map(|(x, copy)| Operand { dtype: x.dtype, shape: x.shape.into(), bytes: copy.bytes() })
+            .collect();
+        let mut memories: SmallVec<[Memory; 1]> =
+            results.iter().map(|(dtype, shape)| allocate(*dtype, shape)).collect::<Option<_>>()?;
+        let outputs = results.iter().zip(&mut memories).map(|((dtype, shape), memory)| Output {
+            dtype: *dtype,
+            shape: shape.clone(),
+            bytes: memory.bytes_mut(),
+            holds_first: false,
         });
-        maths::evaluate(Elementwise::Add, &[sum, maths::evaluate(Elementwise::Multiply, &elements)])
-    })
+        profile::name(|| routine.name().into());
+        routines::run(routine, &operands, outputs.collect()).ok()?;
+        let finished = results.iter().zip(memories);
+        Some(finished.map(|((dtype, shape), memory)| row_major(*dtype, shape, memory)).collect())
+    }
 }
 
-fn scan(op: Reduction, axis: usize, source: &Source, shape: &[usize]) -> Option<Data> {
-    // One for each line that is under way, the next to be continued first.
-    let mut totals = VecDeque::new();
-    tabulate(source.dtype(), shape, |index| {
-        let mut total = source.at(index);
-        if index[axis] > 0 {
-            total = maths::evaluate(op.step(), &[totals.pop_front().expect("it was begun"), total]);
-        }
-        totals.extend((index[axis] + 1 < shape[axis]).then_some(total));
-        total
-    })
+/// The data of an array that has no elements.
+pub fn empty(dtype: DType, shape: &[usize]) -> Option<Data> {
+    Some(row_major(dtype, shape, allocate(dtype, shape)?))
+}
+
+/// Work for which there is no memory is recorded instead, and fails when it is read.
+#[inline]
+fn allocate(dtype: DType, shape: &[usize]) -> Option<Memory> {
+    Memory::new(element_count(shape).checked_mul(dtype.size())?).ok()
+}
+
+#[inline]
+fn row_major(dtype: DType, shape: &[usize], memory: Memory) -> Data {
+    Data::of(dtype, memory.into(), AxisOrder::row_major(shape.len()))
 }

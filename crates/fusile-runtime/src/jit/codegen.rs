@@ -1,11 +1,21 @@
 //! Turns LLVM text into an object file, or into assembly to read.
 
-use super::Foreign;
 use super::api::{Api, Message, Ref};
 use super::locate::Llvm;
 use fusile_compiler::{Architecture, Cpu, Target};
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::null_mut;
+
+/// A machine that Fusile could be running on. Its code is generated as it would be there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Foreign {
+    /// The class of its processor.
+    pub cpu: Cpu,
+    /// LLVM's name for its system, such as `aarch64-unknown-linux-gnu`.
+    pub triple: &'static str,
+    /// LLVM's name for its processor, such as `neoverse-n1`.
+    pub processor: &'static str,
+}
 
 /// LLVM's `LLVMCodeGenFileType`.
 #[derive(Clone, Copy)]

@@ -88,15 +88,8 @@ fn library_in(folder: &Path) -> Option<PathBuf> {
 
 /// Where the program or extension module that holds this code is.
 fn own_folder() -> Option<PathBuf> {
-    // SAFETY: `dladdr` fills in a plain struct, whose name lives as long as this code does.
-    let name = unsafe {
-        let mut found: libc::Dl_info = std::mem::zeroed();
-        let is_known =
-            libc::dladdr(own_folder as *const _, &mut found) != 0 && !found.dli_fname.is_null();
-        is_known.then(|| std::ffi::CStr::from_ptr(found.dli_fname))?
-    };
     // A program's own name is whatever it was started by, which must not lead into the working folder.
-    let path = Path::new(name.to_str().ok()?);
+    let path = crate::os::libraries::own_name()?;
     let path = if path.is_absolute() { path.into() } else { std::env::current_exe().ok()? };
     path.parent().map(Path::to_path_buf)
 }

@@ -6,10 +6,10 @@ mod foreign;
 mod image;
 mod locate;
 
-pub use foreign::Foreign;
+pub use codegen::Foreign;
 pub use image::{assemble, assemble_text, usage};
 
-use crate::{Error, disk, lock, require_room};
+use crate::{Error, disk, host, lock, require_room};
 use api::{Api, Ref};
 use codegen::{Generator, Output};
 use fusile_compiler::{Cpu, Target, llvm};
@@ -62,23 +62,6 @@ unsafe impl Send for Engine {}
 
 static ENGINE: Mutex<Option<Engine>> = Mutex::new(None);
 
-/// The class of this machine's processor.
-pub fn host() -> Cpu {
-    #[cfg(target_arch = "x86_64")]
-    {
-        use std::arch::is_x86_feature_detected as has;
-        match () {
-            _ if has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") => {
-                Cpu::X86_64_V4
-            }
-            _ if has!("avx2") && has!("fma") && has!("f16c") => Cpu::X86_64_V3,
-            _ => Cpu::X86_64,
-        }
-    }
-    #[cfg(target_arch = "aarch64")]
-    Cpu::AARCH64
-}
-
 fn with_engine<T>(work: impl FnOnce(&mut Engine) -> Result<T, String>) -> Result<T, Error> {
     let mut engine = lock(&ENGINE);
     require_room(1, if engine.is_some() { ROOM_TO_WORK } else { ROOM_TO_START })?;
@@ -108,7 +91,7 @@ pub fn room_for(wanted: usize) -> usize {
 
 /// Compiles the module that `write` makes for the host, given a name for its [`Entry`].
 pub fn compile_text(write: impl FnOnce(&str) -> String) -> Result<Code, Error> {
-    load(generate(&write(UNNAMED), Processor::Cpu(host()), Output::Object)?)
+    load(generate(&write(UNNAMED), Processor::Cpu(host::cpu()), Output::Object)?)
 }
 
 /// Names the entry of `object` apart from every other in the process, and maps it.
@@ -164,7 +147,7 @@ fn identity(processor: Processor) -> Result<String, Error> {
 
 /// The processor, and the LLVM that compiles for it.
 pub fn describe() -> Result<String, Error> {
-    with_generator(Processor::Cpu(host()), |llvm, generator| {
+    with_generator(Processor::Cpu(host::cpu()), |llvm, generator| {
         Ok(format!("{}, LLVM {} from {}", generator.processor, llvm.version, llvm.path.display()))
     })
 }
@@ -190,14 +173,14 @@ impl Engine {
         let unusable = |reason| {
             Error::Device(format!("cannot use the LLVM at {}: {reason}", llvm.path.display()))
         };
-        let generator = Generator::for_cpu(&llvm, &host(), &host()).map_err(unusable)?;
+        let generator = Generator::for_cpu(&llvm, &host::cpu(), &host::cpu()).map_err(unusable)?;
         let mut jit = null_mut();
         // SAFETY: the host's target is initialised, and a null builder asks for the defaults.
         unsafe { check(&llvm.api, (llvm.api.LLVMOrcCreateLLJIT)(&mut jit, null_mut())) }
             .map_err(unusable)?;
         Ok(Engine {
             llvm: Box::leak(llvm.into()),
-            generators: vec![(Processor::Cpu(host()), generator)],
+            generators: vec![(Processor::Cpu(host::cpu()), generator)],
             jit,
             kernels_named: 0,
         })
@@ -208,7 +191,7 @@ impl Engine {
             return Ok(self.generators.swap_remove(at).1);
         }
         match processor {
-            Processor::Cpu(cpu) => Generator::for_cpu(self.llvm, &cpu, &host()),
+            Processor::Cpu(cpu) => Generator::for_cpu(self.llvm, &cpu, &host::cpu()),
             Processor::Foreign(machine) => Generator::for_foreign(self.llvm, &machine),
             Processor::Gpu(target) => Generator::for_gpu(self.llvm, target),
         }

@@ -1,66 +1,67 @@
 //! For tests: buffers between pages that cannot be touched, so that a stray access is a crash.
 
-use crate::testing::Fence;
+use crate::config::Fence;
+use crate::os::pages::Pages;
+use std::cell::Cell;
 use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Fills the pages at first. It is not zero, so that reading what was never written shows.
 const PATTERN: u8 = 0xa5;
 
+/// Whether any thread has asked for a fence. Each allocation reads it, which is quicker than a thread's own.
+static HAS_FENCED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static FENCE: Cell<Option<Fence>> = const { Cell::new(None) };
+}
+
+/// Has the calling thread's new buffers lie against `fence`.
+pub fn set_fence(fence: Option<Fence>) {
+    HAS_FENCED.fetch_or(fence.is_some(), Relaxed);
+    FENCE.set(fence);
+}
+
+#[inline]
+pub fn in_force() -> Option<Fence> {
+    if HAS_FENCED.load(Relaxed) { FENCE.get() } else { None }
+}
+
 /// One buffer's own mapping. On drop, the bytes around the buffer must be as they were.
 #[derive(Debug)]
 pub struct Fenced {
-    /// The pages that can be touched. One that cannot lies on either side.
-    room: NonNull<[u8]>,
+    pages: Pages,
     buffer: Range<usize>,
-    page: usize,
 }
 
 impl Fenced {
     /// A buffer of `len` bytes, as near to the `fence` as its `alignment` allows.
     pub fn map(len: usize, alignment: usize, fence: Fence) -> Option<Fenced> {
-        // SAFETY: a new anonymous mapping disturbs nothing, and only its own middle is opened.
-        unsafe {
-            let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
-            let whole = len.max(1).checked_next_multiple_of(page)?.checked_add(2 * page)?;
-            let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-            let mapped = libc::mmap(std::ptr::null_mut(), whole, libc::PROT_NONE, flags, -1, 0);
-            if mapped == libc::MAP_FAILED {
-                return None;
-            }
-            let (start, room) = (mapped.byte_add(page), whole - 2 * page);
-            if libc::mprotect(start, room, libc::PROT_READ | libc::PROT_WRITE) != 0 {
-                libc::munmap(mapped, whole);
-                return None;
-            }
-            start.cast::<u8>().write_bytes(PATTERN, room);
-            let lead = match fence {
-                Fence::Before => 0,
-                Fence::After => room - len.next_multiple_of(alignment),
-            };
-            let room = NonNull::slice_from_raw_parts(NonNull::new(start.cast())?, room);
-            Some(Fenced { room, buffer: lead..lead + len, page })
-        }
+        let pages = Pages::guarded(len)?;
+        // SAFETY: the pages are writable, and nothing else has them.
+        unsafe { pages.start.write_bytes(PATTERN, pages.len) };
+        let lead = match fence {
+            Fence::Before => 0,
+            Fence::After => pages.len - len.next_multiple_of(alignment),
+        };
+        Some(Fenced { pages, buffer: lead..lead + len })
     }
 
     pub fn start(&self) -> NonNull<u8> {
-        // SAFETY: the buffer lies within the room.
-        unsafe { self.room.cast().add(self.buffer.start) }
+        // SAFETY: the buffer lies within the pages.
+        unsafe { self.pages.start.add(self.buffer.start) }
     }
 }
 
 impl Drop for Fenced {
     #[cold]
     fn drop(&mut self) {
-        // SAFETY: nothing uses the buffer any more, and this is the range that `map` mapped.
-        let is_intact = unsafe {
-            let room = self.room.as_ref();
-            let margins = [&room[..self.buffer.start], &room[self.buffer.end..]];
-            let is_intact = margins.iter().all(|margin| margin.iter().all(|&x| x == PATTERN));
-            let whole = room.len() + 2 * self.page;
-            libc::munmap(self.room.as_ptr().byte_sub(self.page).cast(), whole);
-            is_intact
-        };
+        // SAFETY: nothing uses the buffer any more.
+        let all =
+            unsafe { NonNull::slice_from_raw_parts(self.pages.start, self.pages.len).as_ref() };
+        let margins = [&all[..self.buffer.start], &all[self.buffer.end..]];
+        let is_intact = margins.iter().all(|margin| margin.iter().all(|&x| x == PATTERN));
         assert!(is_intact, "something wrote beside a buffer of {} bytes", self.buffer.len());
     }
 }
@@ -68,14 +69,7 @@ impl Drop for Fenced {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    /// The system refuses to copy from a forbidden page, where reading it here would crash.
-    fn is_readable(byte: *const u8) -> bool {
-        use std::os::fd::AsRawFd;
-        let (_reader, writer) = std::io::pipe().unwrap();
-        // SAFETY: the system checks the address.
-        unsafe { libc::write(writer.as_raw_fd(), byte.cast(), 1) == 1 }
-    }
+    use crate::os::pages::is_readable;
 
     #[test]
     fn the_next_byte_is_forbidden() {

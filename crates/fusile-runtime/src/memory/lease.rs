@@ -1,7 +1,7 @@
 //! Buffers whose bytes belong to another library.
 
 use super::Memory;
-use crate::{Error, lock};
+use crate::{Error, is_unique, lock};
 use std::any::Any;
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -51,7 +51,7 @@ impl Lease {
 
     /// Whether its buffer still exists, and is still in the lender's bytes.
     pub fn is_occupied(self: &Arc<Lease>) -> bool {
-        Arc::strong_count(self) > 1 && self.refuge.get().is_none()
+        !is_unique(self) && self.refuge.get().is_none()
     }
 
     /// Moves its buffer to a copy, so that whoever holds that no longer depends on the lender.

@@ -2,16 +2,17 @@
 
 mod fence;
 mod lease;
-mod pages;
 mod pool;
 mod room;
 mod strided;
 
+pub(crate) use fence::set_fence;
 pub use lease::Owner;
 pub(crate) use lease::{Lease, Terms};
 pub use room::require_room;
 
-use crate::{Error, stats, testing};
+use crate::config::Fence;
+use crate::{Error, stats};
 use fence::Fenced;
 use fusile_ir::DType;
 use std::alloc::Layout;
@@ -98,7 +99,7 @@ impl Memory {
     /// Only behind a test's fence is it aligned as little as `least_alignment` and its length allow.
     #[inline]
     fn allocate(len: usize, least_alignment: usize) -> Result<Memory, Error> {
-        if let Some(fence) = testing::fence() {
+        if let Some(fence) = fence::in_force() {
             return Memory::against(fence, len, least_alignment);
         }
         let start = if len < POOLED_FROM {
@@ -112,18 +113,10 @@ impl Memory {
     }
 
     #[cold]
-    fn against(fence: testing::Fence, len: usize, alignment: usize) -> Result<Memory, Error> {
+    fn against(fence: Fence, len: usize, alignment: usize) -> Result<Memory, Error> {
         let fenced = Fenced::map(len, alignment, fence).ok_or(Error::OutOfMemory { bytes: len })?;
         let (start, fenced) = (fenced.start(), Some(Box::new(fenced)));
         Ok(Memory { start, len, is_counted: false, lease: None, fenced })
-    }
-
-    /// Working memory that starts out as zeros.
-    pub(crate) fn cleared_scratch(len: usize) -> Result<Memory, Error> {
-        let memory = Memory::scratch(len)?;
-        // SAFETY: it owns `len` bytes.
-        unsafe { memory.start.write_bytes(0, len) };
-        Ok(memory)
     }
 
     /// Its bytes.

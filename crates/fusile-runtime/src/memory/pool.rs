@@ -3,14 +3,16 @@
 //! The pool never holds more than [`CAP`], and it makes room before it maps anything, so that it
 //! adds little to the most memory that the program has needed.
 
-use super::pages::{HUGE_PAGE, PAGE, Pages};
-use super::room::{HEADROOM, is_free};
 use crate::lock;
+use crate::os::pages::{HUGE_PAGE, PAGE, Pages, is_free};
 use std::collections::VecDeque;
 use std::ptr::NonNull;
 use std::sync::Mutex;
 
 const CAP: usize = 1 << 30;
+
+/// What large allocations leave free, so that there is still room to compile and to report errors.
+const HEADROOM: usize = 64 << 20;
 
 /// How far spare buffers may raise the total above the program's own peak.
 const ALLOWANCE: usize = 32 << 20;
@@ -106,7 +108,7 @@ pub fn empty() {
 pub unsafe fn give_back(start: NonNull<u8>, len: usize) {
     // SAFETY: the pages start on a multiple of the period, and the buffer less than one further.
     let start = unsafe { start.sub(start.addr().get() % ALIAS_PERIOD) };
-    let pages = Pages { start, len: size_class(len) };
+    let pages = Pages { start, len: size_class(len), guard: 0 };
     let mut pool = lock(&POOL);
     pool.lent_bytes -= pages.len;
     if let Some(room) = CAP.checked_sub(pages.len) {

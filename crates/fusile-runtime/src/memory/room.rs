@@ -3,23 +3,10 @@
 
 use super::pool;
 use crate::Error;
+use crate::os::pages::is_free;
 
-/// What large allocations leave free, so that there is still room to compile and to report errors.
-pub(super) const HEADROOM: usize = 64 << 20;
-
-/// Less than this comes out of the headroom.
+/// Less than this comes out of the headroom that the pool leaves.
 const NEGLIGIBLE: usize = 1 << 20;
-
-/// Whether the system would grant `len` more bytes now. None is touched or kept.
-pub(super) fn is_free(len: usize) -> bool {
-    let access = libc::PROT_READ | libc::PROT_WRITE;
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-    // SAFETY: a new anonymous mapping disturbs nothing, and only it is unmapped.
-    unsafe {
-        let mapped = libc::mmap(std::ptr::null_mut(), len, access, flags, -1, 0);
-        mapped != libc::MAP_FAILED && libc::munmap(mapped, len) == 0
-    }
-}
 
 /// Checks that `count` things of `size` bytes could be allocated now, if need be by giving back the
 /// idle buffers. Another thread may yet take that memory first.

@@ -5,9 +5,9 @@
 //! A sample that outlasts a time slice is the median of many parts, since on a busy machine every
 //! such sample is interrupted.
 
-use super::machine::{Rates, WORKING_SETS};
+use super::rates::{Rates, WORKING_SETS};
 use super::store;
-use crate::threads::available_threads;
+use crate::host::available_threads;
 use std::hint::{black_box, spin_loop};
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};

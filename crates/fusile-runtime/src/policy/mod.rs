@@ -2,6 +2,7 @@
 
 mod calibrate;
 mod machine;
+mod rates;
 mod shipped;
 mod store;
 
@@ -121,6 +122,10 @@ impl Work<'_> {
     }
 }
 
+/// The most tasks in one loop. Two counts of them share a word, with room for each thread's last,
+/// fruitless claim.
+const MOST_TASKS: u64 = 1 << 31;
+
 static POLICY: Mutex<Option<Arc<dyn Policy>>> = Mutex::new(None);
 
 /// Spares the usual launch the lock.
@@ -144,7 +149,7 @@ pub(crate) fn choose(work: &Work, machine: &Machine) -> Choice {
     if workers < 2 || task_size >= work.iterations {
         return Choice::SERIAL;
     }
-    let task_size = task_size.max(work.iterations.div_ceil(crate::threads::MOST_TASKS));
+    let task_size = task_size.max(work.iterations.div_ceil(MOST_TASKS));
     let tasks = work.iterations.div_ceil(task_size);
     Choice { workers: workers.min(machine.workers).min(tasks as usize), task_size }
 }

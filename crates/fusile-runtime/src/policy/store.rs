@@ -3,9 +3,9 @@
 //! The file is named after the machine, and holds one line of numbers. Whatever is wrong with it is
 //! only a reason to measure again.
 
-use super::machine::Rates;
+use super::rates::Rates;
 use crate::disk;
-use crate::threads::available_threads;
+use crate::host::{self, available_threads};
 use rustc_hash::FxBuildHasher;
 use std::fs::{self, File};
 use std::hash::BuildHasher;
@@ -95,7 +95,7 @@ fn parse(text: &str) -> Option<Rates> {
 
 fn path() -> Option<PathBuf> {
     let directory = disk::cache_directory()?;
-    let machine = FxBuildHasher.hash_one((processor(), crate::jit::host(), available_threads()));
+    let machine = FxBuildHasher.hash_one((processor(), host::cpu(), available_threads()));
     Some(directory.join(format!("rates-{machine:016x}")))
 }
 

@@ -1,10 +1,15 @@
 //! Launches that GPUs are timing. They are read later, so that a profile does not make a GPU idle.
 
 use super::{EVENTS, NAME, ProfileEvent, is_on};
-use crate::gpu::backend::Timing;
-use crate::{Device, lock};
+use crate::{Device, Error, lock};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+
+/// A device's own measure of one launch.
+pub trait Timing: Send {
+    /// Waits for the kernel, and says how long it ran.
+    fn elapsed(&self) -> Result<Duration, Error>;
+}
 
 /// Each holds some of the driver's resources.
 const MOST_UNREAD: usize = 1024;

@@ -3,6 +3,7 @@
 mod launches;
 mod report;
 
+pub use launches::Timing;
 pub(crate) use launches::note_launch;
 pub(crate) use report::{Bytes, Nanoseconds};
 

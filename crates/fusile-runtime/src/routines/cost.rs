@@ -24,7 +24,7 @@ pub fn split(routine: &Routine, operands: &[Operand], output: &Output) -> Result
         Routine::Fourier(_, axis) => {
             (size(x).max(results), 4.0 + (x.shape[usize::from(axis)] as f64).log2())
         }
-        Routine::User(_) => unreachable!("a user's kernel is a pass"),
+        Routine::Decomposition(_) | Routine::User(_) => unreachable!("it prices itself"),
     };
     let written =
         if routine.works_in_place() { units * output.dtype.size() } else { output.bytes.len() };

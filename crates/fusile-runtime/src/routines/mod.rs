@@ -3,8 +3,8 @@
 //! A routine gets all the memory that it needs before it writes, so that a failure leaves an operand
 //! that it was to overwrite as it was. Its result does not depend on how many threads there are.
 
-pub mod batch;
 mod cost;
+mod decomposition;
 mod fourier;
 mod positions;
 mod scatter;
@@ -16,6 +16,7 @@ mod word;
 use crate::Error;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fusile_ir::{DType, Routine, Shape};
+use smallvec::SmallVec;
 
 /// An array to read, in row-major order.
 pub struct Operand<'a> {
@@ -45,14 +46,21 @@ pub struct Output<'a> {
     pub holds_first: bool,
 }
 
-pub fn run(routine: &Routine, operands: &[Operand], output: Output) -> Result<(), Error> {
+/// One for each of a routine's results.
+pub type Outputs<'a> = SmallVec<[Output<'a>; 1]>;
+
+pub fn run(routine: &Routine, operands: &[Operand], mut outputs: Outputs) -> Result<(), Error> {
+    if let Routine::Decomposition(method) = *routine {
+        return decomposition::run(method, operands, outputs);
+    }
+    let output = outputs.pop().expect("it has a result");
     let (split, mut outcome) = (cost::split(routine, operands, &output)?, Ok(()));
     split.run_alone(|| outcome = run_on(split.threads, routine, operands, output));
     outcome
 }
 
-/// [`run`], on at most so many threads.
-pub fn run_on(
+/// Runs a routine that has one result, on at most so many threads.
+fn run_on(
     threads: usize,
     routine: &Routine,
     operands: &[Operand],
@@ -77,7 +85,7 @@ pub fn run_on(
             )?;
         }
         Routine::Fourier(kind, axis) => fourier::transform(kind, x, axis.into(), output, threads)?,
-        Routine::User(_) => unreachable!("a user's kernel is a pass"),
+        Routine::Decomposition(_) | Routine::User(_) => unreachable!("it has one result"),
     }
     Ok(())
 }

@@ -7,8 +7,8 @@
 //! seats `2s + 1` and `2s + 2`, so waking fans out as a tree. Each caller posts its job on a board of
 //! its own, and offers its seats first to the workers that earlier jobs did not ask for.
 
-use super::MOST_THREADS;
-use crate::{lock, policy, require_room, stats};
+use crate::host::MOST_THREADS;
+use crate::{lock, os, policy, require_room, stats};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -83,7 +83,7 @@ fn pool() -> &'static Pool {
     existing().unwrap_or_else(|| {
         WATCH_FORKS.call_once(|| {
             // SAFETY: the handler only stores to an atomic, which is allowed in a forked child.
-            unsafe { libc::pthread_atfork(None, None, Some(forget_pool)) };
+            unsafe { os::process::in_forked_children(forget_pool) };
         });
         // The loser of a race leaks an empty pool.
         let _ =

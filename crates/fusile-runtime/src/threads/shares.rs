@@ -7,9 +7,6 @@ use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// Two counts of tasks share a word, with room for each thread's last, fruitless claim.
-pub const MOST_TASKS: u64 = 1 << 31;
-
 /// Neighbouring cache lines are fetched in pairs.
 #[repr(align(128))]
 struct Share {

@@ -69,20 +69,20 @@ impl Split {
         }
     }
 
-    /// [`run`](Self::run), with the caller looking at `watch` after every `stint` units.
+    /// [`run`](Self::run), with the caller looking at `watch` after every `slice` units.
     pub fn run_watched(
         &self,
-        stint: i64,
+        slice: i64,
         watch: &mut Watch,
         task: impl Fn(usize, Range<i64>) + Sync,
     ) -> Result<(), Error> {
         let (watch, failure) = (Mutex::new(watch), OnceLock::new());
-        let task_size = self.task_size.min(stint as u64);
+        let task_size = self.task_size.min(slice as u64);
         Split { task_size, ..*self }.run(|thread, units| {
             for start in
-                units.clone().step_by(stint as usize).take_while(|_| failure.get().is_none())
+                units.clone().step_by(slice as usize).take_while(|_| failure.get().is_none())
             {
-                task(thread, start..units.end.min(start + stint));
+                task(thread, start..units.end.min(start + slice));
                 if thread == 0
                     && let Err(error) = lock(&watch).check()
                 {

@@ -4,123 +4,92 @@
 //!
 //! [`Merging`]: fusile_compiler::user::Merging
 
-use super::strided::Strided;
-use super::venue::Venue;
-use crate::storage::Storage;
-use crate::{Error, Lazy, Memory};
+use super::strided::unflatten;
+use crate::record::Lazy;
+use crate::{Device, Error, Memory};
 use fusile_ir::program::Combine;
-use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Routine, Scalar, View, element_count};
+use fusile_ir::{
+    AxisOrder, AxisSet, DType, Elementwise, Routine, Scalar, Strides, View, element_count,
+};
 
 /// A CPU's copies start this many bytes apart, or a multiple, so that its threads share no cache line.
 const APART: usize = 128;
 
-/// What a launch has stored to a shared array.
-pub struct Contributions {
-    combine: Combine,
-    form: Form,
+/// A copy of a shared array for each block of iterations: the rows of a matrix. A GPU's are
+/// interleaved, so that its threads' accesses to the same element coalesce.
+#[derive(Clone, Copy)]
+pub struct Copies {
+    device: Device,
+    blocks: usize,
+    /// At least the array's size.
+    row_len: usize,
 }
 
-enum Form {
-    /// A matrix with a row for each block, and at least a column for each element.
-    Copies(Lazy),
-    Log {
-        positions: Lazy,
-        values: Lazy,
-    },
-}
+impl Copies {
+    pub fn new(dtype: DType, shape: &[usize], blocks: usize, device: Device) -> Copies {
+        let grain = if device == Device::Cpu { APART / dtype.size() } else { 1 };
+        Copies { device, blocks, row_len: element_count(shape).max(1).next_multiple_of(grain) }
+    }
 
-/// The elements from one block's copy to the next's. A GPU's are interleaved, so that its threads'
-/// accesses to the same element coalesce.
-pub fn block_stride(dtype: DType, shape: &[usize], venue: Venue) -> usize {
-    if venue.gpu.is_some() {
-        1
-    } else {
-        element_count(shape).max(1).next_multiple_of(APART / dtype.size())
+    /// The elements from one block's copy to the next's.
+    pub fn block_stride(self) -> usize {
+        if self.device == Device::Cpu { self.row_len } else { 1 }
+    }
+
+    /// The strides of one copy, which has this `shape`.
+    pub fn strides(self, shape: &[usize]) -> Strides {
+        let scale = if self.device == Device::Cpu { 1 } else { self.blocks as isize };
+        AxisOrder::row_major(shape.len()).strides(shape).iter().map(|by| by * scale).collect()
+    }
+
+    /// The vector of them all, with `identity` everywhere.
+    pub fn blank(self, identity: Scalar) -> Result<Lazy, Error> {
+        let (dtype, len) = (identity.dtype(), self.blocks * self.row_len);
+        if self.device != Device::Cpu {
+            return Ok(Lazy::filled(identity, &[len]).adopted_by(Some(self.device)));
+        }
+        let (mut memory, mut line) = (Memory::new(len * dtype.size())?, [0; APART]);
+        line.chunks_exact_mut(dtype.size()).for_each(|element| identity.write(element));
+        memory.bytes_mut().as_chunks_mut().0.fill(line);
+        Ok(Lazy::from_memory(dtype, &[len], AxisOrder::row_major(1), memory))
+    }
+
+    /// Merges `vector`, which has them all, into the elements that `view` shows of `base`.
+    pub fn merge(self, vector: &Lazy, combine: Combine, base: &mut Lazy, view: &View) {
+        let order =
+            if self.device == Device::Cpu { AxisOrder::row_major } else { AxisOrder::column_major };
+        let rows = used(&unflatten(vector, &[self.blocks, self.row_len], order(2)), view);
+        let total = widened(&rows).reduce(combine.reduction(base.dtype()), AxisSet::from_iter([0]));
+        merge(&total, combine, base, view);
     }
 }
 
-fn filled(value: Scalar, len: usize) -> Lazy {
-    Lazy::scalar(value).view(&View::whole(&[]).broadcast(&[len]))
+/// Merges a log's `values`, at these row-major `positions`, into the elements that `view` shows of `base`.
+pub fn merge_log([positions, values]: [&Lazy; 2], combine: Combine, base: &mut Lazy, view: &View) {
+    // An entry that was not used is for the position past the end.
+    let (values, len) = (widened(values), element_count(view.shape()) + 1);
+    let (dtype, routine) = (values.dtype(), Routine::Scatter { axes: 1, combine: Some(combine) });
+    let blank = Lazy::filled(combine.identity(dtype), &[len]);
+    let total = Lazy::call(routine, dtype, &[len], &[&blank, positions, &values]);
+    merge(&used(&total, view), combine, base, view);
 }
 
-impl Contributions {
-    /// A copy of the identity for each of `blocks`, and the first of them.
-    pub fn copies(
-        combine: Combine,
-        dtype: DType,
-        shape: &[usize],
-        blocks: usize,
-        venue: Venue,
-    ) -> Result<(Contributions, Strided), Error> {
-        let (identity, mut strides) =
-            (combine.identity(dtype), AxisOrder::row_major(shape.len()).strides(shape));
-        let (len, storage, order) = if venue.gpu.is_some() {
-            let len = element_count(shape).max(1);
-            strides.iter_mut().for_each(|stride| *stride *= blocks as isize);
-            let (storage, _) =
-                venue.fetch(&filled(identity, blocks * len).adopted_by(Some(venue.device)))?;
-            (len, storage, AxisOrder::column_major(2))
-        } else {
-            let len = block_stride(dtype, shape, venue);
-            let (mut memory, mut line) = (Memory::new(blocks * len * dtype.size())?, [0; APART]);
-            line.chunks_exact_mut(dtype.size()).for_each(|element| identity.write(element));
-            memory
-                .bytes_mut()
-                .chunks_exact_mut(APART)
-                .for_each(|chunk| chunk.copy_from_slice(&line));
-            (len, Storage::Host(memory.into()), AxisOrder::row_major(2))
-        };
-        let form = Form::Copies(venue.publish(dtype, &[blocks, len], storage.clone(), order));
-        Ok((Contributions { combine, form }, Strided::new(storage, blocks * len, strides)))
-    }
+/// Combines the vector `total` with the elements that `view` shows of `base`.
+fn merge(total: &Lazy, combine: Combine, base: &mut Lazy, view: &View) {
+    let total = total.view(&View::whole(total.shape()).reshape(view.shape()));
+    let step = combine.reduction(base.dtype()).step();
+    let merged = Lazy::elementwise(step, &[&widened(&base.view(view)), &total]);
+    base.assign(view, &Lazy::elementwise(Elementwise::Cast(base.dtype()), &[&merged]));
+}
 
-    /// A log of so many `entries`, its values, and its positions.
-    ///
-    /// # Safety
-    /// Every entry is written before it is [committed](Self::commit).
-    pub unsafe fn log(
-        combine: Combine,
-        dtype: DType,
-        shape: &[usize],
-        entries: usize,
-        venue: Venue,
-    ) -> Result<(Contributions, Strided, Storage), Error> {
-        // SAFETY: the caller's promise.
-        let (values, positions) =
-            unsafe { (venue.allocate(dtype, entries)?, venue.allocate(DType::Int64, entries)?) };
-        let form = Form::Log {
-            positions: venue.vector(DType::Int64, entries, &positions),
-            values: venue.vector(dtype, entries, &values),
-        };
-        let strides = AxisOrder::row_major(shape.len()).strides(shape);
-        Ok((Contributions { combine, form }, Strided::new(values, entries, strides), positions))
-    }
+/// As much of the last axis of `all` as `view` has elements.
+fn used(all: &Lazy, view: &View) -> Lazy {
+    let last = all.shape().len() - 1;
+    all.view(&View::whole(all.shape()).slice(last, 0, 1, element_count(view.shape())))
+}
 
-    /// Merges them into the elements that `view` shows of `base`.
-    pub fn commit(self, base: &mut Lazy, view: &View) {
-        let (dtype, len) = (base.dtype(), element_count(view.shape()));
-        let cast = |x: &Lazy, dtype| Lazy::elementwise(Elementwise::Cast(dtype), &[x]);
-        let (wide, op) =
-            (if dtype.is_half() { DType::Float32 } else { dtype }, self.combine.reduction(dtype));
-        let used = |all: &Lazy| {
-            all.view(&View::whole(all.shape()).slice(all.shape().len() - 1, 0, 1, len))
-        };
-        let total = match &self.form {
-            Form::Copies(all) => cast(&used(all), wide).reduce(op, AxisSet::from_iter([0])),
-            Form::Log { values, .. } if values.size() == 0 => return,
-            Form::Log { positions, values } => {
-                let routine = Routine::Scatter { axes: 1, combine: Some(self.combine) };
-                let blank = filled(self.combine.identity(wide), len + 1);
-                used(&Lazy::call(
-                    routine,
-                    wide,
-                    &[len + 1],
-                    &[&blank, positions, &cast(values, wide)],
-                ))
-            }
-        };
-        let total = total.view(&View::whole(&[len]).reshape(view.shape()));
-        let merged = Lazy::elementwise(op.step(), &[&cast(&base.view(view), wide), &total]);
-        base.assign(view, &cast(&merged, dtype));
-    }
+/// Halves are merged in `Float32`.
+fn widened(x: &Lazy) -> Lazy {
+    let wide = if x.dtype().is_half() { DType::Float32 } else { x.dtype() };
+    Lazy::elementwise(Elementwise::Cast(wide), &[x])
 }

@@ -1,26 +1,25 @@
-//! Launches the kernels that users write.
+//! Records the kernels that users write, as calls with several results.
 //!
-//! A launch is not deferred. It computes its operands, runs, and gives the arrays that it wrote their
-//! new versions, so it is ordered with the lazy work around it, and a bad index fails the call itself.
+//! Each launch is [specialised](launch) for the shapes and layouts of its arrays, which is also when
+//! a race is refused. The call is then planned, compiled and run like any other node, and at once: it
+//! fuses with nothing, and a bad index must fail the line that caused it.
 
-mod call;
-mod host;
+mod blocks;
+mod launch;
 mod merge;
-mod queue;
+mod ports;
 mod strided;
-mod venue;
 
-use crate::evaluate::Ready;
-use crate::kernels;
-use crate::stats::{self, Counter};
-use crate::testing::{Options, options};
-use crate::{Device, Error, Explanation, Lazy, lock};
-use call::Call;
-use fusile_compiler::Processor;
+use crate::inspect::{Explanation, explain};
+use crate::record::{Lazy, evaluate};
+use crate::{Error, kernels, lock, require_room, stats};
 use fusile_compiler::footprint::Given;
-use fusile_compiler::user::{self, Lowered, Variant};
+use fusile_compiler::user::{self, Argument, Merging, Variant};
+use fusile_compiler::{KernelCost, Processor, counted};
+use fusile_ir::launch::Lowered;
 use fusile_ir::program::Program;
 use fusile_ir::{Scalar, View};
+use launch::{Launch, Pass};
 use std::sync::{Arc, Mutex};
 
 const MOST_VARIANTS: usize = 32;
@@ -57,20 +56,30 @@ impl<'a> UserOperand<'a> {
     }
 }
 
-/// What a compiled variant was made for.
-type Key = (Options, Device, Variant);
+/// A program, lowered for one variant on one processor.
+struct Specialisation {
+    processor: Processor,
+    variant: Variant,
+    code: Arc<Lowered>,
+    /// What goes in each slot.
+    arguments: Vec<Argument>,
+    /// The array and the axis of each index that is checked.
+    checks: Vec<[usize; 2]>,
+    /// What it costs, if a CPU must divide its iterations into [blocks].
+    cost: Option<KernelCost>,
+}
 
-/// A program, and the variants of it that have been compiled.
+/// A program, and its specialisations so far.
 pub struct UserKernel {
     program: Program,
     /// The latest used comes first.
-    variants: Mutex<Vec<(Key, Arc<Lowered<Ready>>)>>,
+    specialisations: Mutex<Vec<Arc<Specialisation>>>,
 }
 
 impl UserKernel {
     /// Nothing is compiled until it is run.
     pub fn new(program: Program) -> UserKernel {
-        UserKernel { program, variants: Mutex::default() }
+        UserKernel { program, specialisations: Mutex::default() }
     }
 
     /// What it runs.
@@ -80,76 +89,82 @@ impl UserKernel {
 
     /// Runs it. After an error, every operand is as it was.
     pub fn run(&self, operands: &mut [UserOperand]) -> Result<(), Error> {
-        let Some(mut call) = Call::new(&self.program, operands)? else { return Ok(()) };
-        let variant = call.variant();
-        let ready = self.compiled(&call, &variant)?;
-        match &ready.kernel {
-            Ready::Host(code) => call.run_on_host(code, &ready, &variant, operands)?,
-            Ready::Gpu(code) => call.queue(&**code, &ready, &variant, operands)?,
+        let Some(mut launch) = Launch::new(&self.program, operands)? else { return Ok(()) };
+        let special = self.specialise(&launch)?;
+        if special.variant.merged_by(Merging::CountedLog).next().is_some() {
+            let trial = launch.record(&special, operands, Pass::Counting)?;
+            evaluate(&trial.results.iter().collect::<Vec<_>>())?;
+            launch.check(&special, &trial)?;
+            launch.sum_counts(&trial)?;
         }
-        stats::count(Counter::Launches, 1);
-        call.commit(operands);
-        Ok(())
+        let call = launch.record(&special, operands, Pass::Real)?;
+        launch.commit(&special, call, operands)
     }
 
     /// How it would be run. Its operands are computed, but nothing is written.
     pub fn explain(&self, operands: &[UserOperand]) -> Result<Explanation, Error> {
-        let name = &self.program.name;
-        let Some(mut call) = Call::new(&self.program, operands)? else {
-            return Ok(Explanation {
-                kernels: 0,
-                text: format!("{name} has no iterations"),
-                code: String::new(),
-            });
+        let Program { name, parameters, .. } = &self.program;
+        let Some(launch) = Launch::new(&self.program, operands)? else {
+            let text = format!("{name} has no iterations");
+            return Ok(Explanation { kernels: 0, text, code: String::new() });
         };
-        let (variant, processor) = (call.variant(), call.processor());
-        let lowered = self.lower(&variant, &processor)?;
-        let [spread, details] = match &processor {
-            Processor::Cpu(cpu) => call.describe_on_host(cpu, &lowered, &variant)?,
-            Processor::Gpu(_) => call.describe_on_gpu(&variant),
+        let special = self.specialise(&launch)?;
+        let call = launch.record(&special, operands, Pass::Explained)?;
+        let mut explanation = explain(&call.results.iter().collect::<Vec<_>>())?;
+
+        let Specialisation { variant, checks, processor, .. } = &*special;
+        let check =
+            |&[array, axis]: &[usize; 2]| format!("axis {axis} of {}", parameters[array].name);
+        let checks = match checks.iter().map(check).collect::<Vec<_>>().join(", ") {
+            none if none.is_empty() => "nothing: every index is in range".into(),
+            some => some,
         };
-        let checks: Vec<String> = lowered
-            .checks
-            .iter()
-            .map(|&[array, axis]| format!("axis {axis} of {}", self.program.parameters[array].name))
-            .collect();
-        let text = format!(
-            "{name} on {}\n  checks    {}\n  pass      {spread} along axis {}; {} argument bytes\n{details}",
-            call.venue.device,
-            if checks.is_empty() {
-                "nothing: every index is in range".into()
-            } else {
-                checks.join(", ")
-            },
-            variant.vector_axis,
-            lowered.kernel.argument_bytes(),
-        );
-        Ok(Explanation { kernels: 1, text, code: format!("\n\n{}", lowered.kernel) })
+        let spread = match processor {
+            Processor::Cpu(_) => counted(variant.width, "lane"),
+            Processor::Gpu(_) => counted(launch.blocks(&special) as usize, "thread"),
+        };
+        let (text, axis) = (explanation.text.trim_end(), variant.vector_axis);
+        explanation.text =
+            format!("{text}\n  checks    {checks}\n  spread    {spread} along axis {axis}");
+        for (array, parameter) in parameters.iter().enumerate() {
+            let how = match (variant.merging(array), processor) {
+                (None, _) => continue,
+                (Some(Merging::Copies), Processor::Cpu(_)) => "a copy for each block of iterations",
+                (Some(Merging::Copies), Processor::Gpu(_)) => "a copy for each thread",
+                (Some(Merging::Log), _) => "a sorted log",
+                (Some(Merging::CountedLog), _) => "a sorted log, which a trial run counts",
+            };
+            explanation.text += &format!("\n  merges    {} from {how}", parameter.name);
+        }
+        Ok(explanation)
     }
 
-    fn lower(&self, variant: &Variant, processor: &Processor) -> Result<Lowered, Error> {
-        crate::require_room(self.program.values.len(), BYTES_A_VALUE)?;
-        kernels::compiling(|| user::lower(&self.program, variant, processor))
-    }
-
-    fn compiled(&self, call: &Call, variant: &Variant) -> Result<Arc<Lowered<Ready>>, Error> {
-        let (options, device) = (options(), call.venue.device);
+    fn specialise(&self, launch: &Launch) -> Result<Arc<Specialisation>, Error> {
+        let (processor, variant) = (launch.processor, launch.variant());
         {
-            let mut variants = lock(&self.variants);
-            let fits = |key: &Key| (key.0, key.1, &key.2) == (options, device, variant);
-            if let Some(at) = variants.iter().position(|known| fits(&known.0)) {
-                variants[..=at].rotate_right(1);
-                return Ok(variants[0].1.clone());
+            let mut all = lock(&self.specialisations);
+            if let Some(at) =
+                all.iter().position(|x| x.variant == variant && x.processor == processor)
+            {
+                all[..=at].rotate_right(1);
+                return Ok(all[0].clone());
             }
         }
-        let ready = stats::count_compiling(|| {
-            let Lowered { kernel, arguments, checks } = self.lower(variant, &call.processor())?;
-            let kernel = Ready::all(vec![kernel], call.venue.gpu)?.remove(0);
-            Ok::<_, Error>(Arc::new(Lowered { kernel, arguments, checks }))
-        })?;
-        let mut variants = lock(&self.variants);
-        variants.insert(0, ((options, device, variant.clone()), ready.clone()));
-        variants.truncate(MOST_VARIANTS);
-        Ok(ready)
+        require_room(self.program.values.len(), BYTES_A_VALUE)?;
+        let lower = || kernels::compiling(|| user::lower(&self.program, &variant, &processor));
+        let user::Lowered { kernel, arguments, checks } = stats::count_compiling(lower)?;
+        let cost = match &processor {
+            Processor::Cpu(cpu) if variant.has_copies() => Some(KernelCost::of(&kernel, cpu)),
+            _ => None,
+        };
+        let grain = if variant.has_copies() { 1 } else { variant.width as i64 };
+        let notes = "a user's kernel".into();
+        let code = Arc::new(Lowered { name: self.program.name.clone(), kernel, grain, notes });
+        let special =
+            Arc::new(Specialisation { processor, variant, code, arguments, checks, cost });
+        let mut all = lock(&self.specialisations);
+        all.insert(0, special.clone());
+        all.truncate(MOST_VARIANTS);
+        Ok(special)
     }
 }

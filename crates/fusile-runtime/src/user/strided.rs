@@ -1,103 +1,92 @@
-//! Where a user's kernel finds each array, and how what it wrote becomes the array's new version.
-//!
-//! A launch writes in place only if it cannot fail and nothing needs the old version. Otherwise it
-//! writes to a copy, so that an index out of range leaves every array as it was.
+//! A user's kernel sees each array as a vector and strides into it, whatever the array's layout.
 
-use super::venue::Venue;
-use crate::lazy::node::Data;
-use crate::storage::Storage;
-use crate::{Error, Lazy, Memory};
-use fusile_ir::{AxisOrder, Strides, View};
-use std::sync::Arc;
+use crate::node::Storage;
+use crate::record::{Lazy, evaluate};
+use crate::{Error, Memory};
+use fusile_ir::{AxisOrder, DType, Strides, View};
 
-/// An array's elements, as a strided view of a buffer.
+/// Where an array's elements lie in a vector.
 #[derive(Clone, Default)]
 pub struct Strided {
-    /// `None` for a scalar parameter, and for a buffer that is yet to be made.
-    pub storage: Option<Storage>,
-    /// How many elements the buffer has.
+    /// `None` for a scalar parameter, and for an array whose old elements are never needed.
+    pub vector: Option<Lazy>,
     pub len: usize,
     /// In elements, as the strides are.
     pub offset: isize,
     pub strides: Strides,
-    /// The order of the buffer's axes, if they are the base's rather than the view's.
-    base_order: Option<AxisOrder>,
-    view_order: Option<AxisOrder>,
+    pub covers: Covers,
+}
+
+/// What a vector is all of, and the order of that array's axes in it.
+#[derive(Clone, Default)]
+pub enum Covers {
+    #[default]
+    Nothing,
+    Base(AxisOrder),
+    /// A copy of a view that no strides describe.
+    View(AxisOrder),
 }
 
 impl Strided {
-    /// A buffer that is no version of an array.
-    pub fn new(storage: Storage, len: usize, strides: Strides) -> Strided {
-        Strided { storage: Some(storage), len, strides, ..Strided::default() }
-    }
-
-    /// What `view` shows of `base`, which is computed.
-    pub fn of(base: &Lazy, view: &View, venue: Venue) -> Result<Strided, Error> {
+    /// What `view` shows of `base`.
+    pub fn of(base: &Lazy, view: &View) -> Result<Strided, Error> {
         if view.shape().contains(&0) {
             // Idle lanes read the first element.
-            let mut storage = Storage::Host(Memory::new(base.dtype().size())?.into());
-            storage.bring_to(venue.gpu)?;
-            return Ok(Strided::new(storage, 1, Strides::from_elem(0, view.shape().len())));
+            let (vector, strides) =
+                (zeros(base.dtype(), 1)?, Strides::from_elem(0, view.shape().len()));
+            return Ok(Strided { vector: Some(vector), len: 1, strides, ..Strided::default() });
         }
-        let (storage, order) = venue.fetch(base)?;
-        if let Some((offset, strides)) = view.strides_over(&order.strides(base.shape())) {
-            return Ok(Strided {
-                offset,
-                base_order: Some(order),
-                ..Strided::new(storage, base.size(), strides)
-            });
-        }
-        let shown = base.view(view);
-        let (storage, order) = venue.fetch(&shown)?;
-        let strides = order.strides(view.shape());
-        Ok(Strided { view_order: Some(order), ..Strided::new(storage, shown.size(), strides) })
+        let (mut vector, order) = flatten(base)?;
+        let (offset, strides, covers) = match view.strides_over(&order.strides(base.shape())) {
+            Some((offset, strides)) => (offset, strides, Covers::Base(order)),
+            None => {
+                let order;
+                (vector, order) = flatten(&base.view(view))?;
+                (0, order.strides(view.shape()), Covers::View(order))
+            }
+        };
+        Ok(Strided { len: vector.0.size(), vector: Some(vector), offset, strides, covers })
     }
 
-    /// A row-major buffer for all of `base`, that is yet to be made.
+    /// All of `base` in row-major order, in a vector that is yet to be made.
     pub fn replacing(base: &Lazy) -> Strided {
         let order = AxisOrder::row_major(base.shape().len());
         let strides = order.strides(base.shape());
-        Strided { len: base.size(), strides, base_order: Some(order), ..Strided::default() }
+        Strided { len: base.0.size(), strides, covers: Covers::Base(order), ..Strided::default() }
     }
 
-    /// Whether nothing but `base` and its one holder here can see `storage`.
-    fn is_exclusive(storage: &Storage, base: &Lazy) -> bool {
-        let is_bases = match (base.0.data.get(), storage) {
-            (Some(Data::Dense(dense)), Storage::Host(memory)) => Arc::ptr_eq(&dense.memory, memory),
-            (Some(Data::Remote(theirs, _)), Storage::Gpu(ours)) => Arc::ptr_eq(theirs, ours),
-            _ => false,
-        };
-        if is_bases {
-            storage.holders() == 2 && Arc::strong_count(&base.0) == 1
-        } else {
-            storage.holders() == 1
+    /// Makes `vector`, which is computed and laid out like its own, what `view` shows of `base`.
+    pub fn commit(&self, vector: &Lazy, base: &mut Lazy, view: &View) {
+        match &self.covers {
+            Covers::Base(order) => *base = unflatten(vector, view.base_shape(), order.clone()),
+            Covers::View(order) => {
+                base.assign(view, &unflatten(vector, view.shape(), order.clone()))
+            }
+            Covers::Nothing => {}
         }
     }
+}
 
-    /// The elements to write to, for `base`. `keeps_old` says that these must stay as they are.
-    pub fn writable(
-        &self,
-        base: &Lazy,
-        keeps_old: bool,
-        is_replaced: bool,
-        venue: Venue,
-    ) -> Result<Strided, Error> {
-        let storage = match &self.storage {
-            Some(old) if !keeps_old && Strided::is_exclusive(old, base) => old.clone(),
-            Some(old) if !is_replaced => venue.duplicate(base.dtype(), self.len, old)?,
-            // SAFETY: the kernel writes every element and reads none, or else the buffer is dropped.
-            _ => unsafe { venue.allocate(base.dtype(), self.len) }?,
-        };
-        Ok(Strided { storage: Some(storage), ..self.clone() })
-    }
+/// A vector of zeros on the host.
+pub fn zeros(dtype: DType, len: usize) -> Result<Lazy, Error> {
+    let mut memory = Memory::new(len * dtype.size())?;
+    memory.bytes_mut().fill(0);
+    Ok(Lazy::from_memory(dtype, &[len], AxisOrder::row_major(1), memory))
+}
 
-    /// Makes what was written here the elements that `view` shows of `base`.
-    pub fn commit(self, base: &mut Lazy, view: &View, venue: Venue) {
-        let (dtype, storage) = (base.dtype(), self.storage.expect("it was written"));
-        if let Some(order) = self.base_order {
-            *base = venue.publish(dtype, base.shape(), storage, order);
-        } else if let Some(order) = self.view_order {
-            base.assign(view, &venue.publish(dtype, view.shape(), storage, order));
-        }
-    }
+/// The buffer of `array` as a vector, with no copy, and the order of its axes there.
+fn flatten(array: &Lazy) -> Result<(Lazy, AxisOrder), Error> {
+    evaluate(&[array])?;
+    let (storage, order) = match array.0.data.get().and_then(Storage::of) {
+        Some((storage, order)) => (storage, order.clone()),
+        None => (Storage::Host(array.dense()?.memory), AxisOrder::row_major(0)),
+    };
+    let data = storage.into_data(array.dtype(), AxisOrder::row_major(1));
+    Ok((Lazy::computed(array.dtype(), &[array.0.size()], array.0.home, data), order))
+}
+
+/// The array of `shape` that fills the buffer of the computed `vector` in `order`, with no copy.
+pub fn unflatten(vector: &Lazy, shape: &[usize], order: AxisOrder) -> Lazy {
+    let (storage, _) = vector.0.data.get().and_then(Storage::of).expect("it is computed");
+    Lazy::computed(vector.dtype(), shape, vector.0.home, storage.into_data(vector.dtype(), order))
 }

@@ -5,7 +5,7 @@
 mod program;
 
 use fusile_ir::Scalar;
-use fusile_runtime::testing::{Fence, Immediate, Options, runnable_cpus, set_options};
+use fusile_runtime::testing::{Config, Fence, Immediate, configure, runnable_cpus};
 use program::{Floats, Program};
 use std::ops::Range;
 
@@ -30,13 +30,13 @@ fn compare(
     usual: Range<u64>,
     floats: Floats,
     most_elements: usize,
-    options: impl Fn(u64) -> [Options; 2],
+    options: impl Fn(u64) -> [Config; 2],
 ) {
     let seeds = seeds(usual);
     let is_verbose = seeds.end - seeds.start == 1;
     for seed in seeds {
         let [want, got] = options(seed).map(|options| {
-            set_options(options);
+            configure(options);
             let run = || Program::new(seed, floats, most_elements, is_verbose).run();
             std::panic::catch_unwind(run)
                 .unwrap_or_else(|_| panic!("seed {seed} failed with {options:?}"))
@@ -52,14 +52,14 @@ fn compare(
     }
 }
 
-fn eager() -> Options {
-    Options { immediate: Immediate::Always, ..Options::default() }
+fn eager() -> Config {
+    Config { immediate: Immediate::Always, ..Config::default() }
 }
 
-fn kernels(seed: u64, cpus: &[&'static str]) -> Options {
+fn kernels(seed: u64, cpus: &[&'static str]) -> Config {
     let cpu = Some(cpus[seed as usize / 4 % cpus.len()]);
-    let immediate = if seed.is_multiple_of(5) { Immediate::Tiny } else { Immediate::Never };
-    Options {
+    let immediate = if seed.is_multiple_of(5) { Immediate::Small } else { Immediate::Never };
+    Config {
         immediate,
         interpret: false,
         cpu,
@@ -76,20 +76,20 @@ fn fence(seed: u64) -> Option<Fence> {
 fn schedules_keep_the_meaning(seeds: Range<u64>) {
     let cpus = ["x86-64-v4", "x86-64-v3", "aarch64"];
     compare(seeds, Floats::Whole, 3000, |seed| {
-        [eager(), Options { interpret: true, ..kernels(seed, &cpus) }]
+        [eager(), Config { interpret: true, ..kernels(seed, &cpus) }]
     });
 }
 
 fn compiled_code_agrees(seeds: Range<u64>) {
     let cpus = runnable_cpus();
     compare(seeds, Floats::Any, 2000, |seed| {
-        [true, false].map(|interpret| Options { interpret, ..kernels(seed, &cpus) })
+        [true, false].map(|interpret| Config { interpret, ..kernels(seed, &cpus) })
     });
 }
 
 fn large_arrays_agree(seeds: Range<u64>) {
     compare(seeds, Floats::Whole, 150_000, |seed| {
-        [eager(), Options { fence: fence(seed), ..Options::default() }]
+        [eager(), Config { fence: fence(seed), ..Config::default() }]
     });
 }
 

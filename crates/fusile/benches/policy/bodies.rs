@@ -33,8 +33,8 @@ pub const BODIES: [(&str, Make); 8] = [
 
 fn input(len: usize) -> (Array, Vec<f32>) {
     // Tiny work would otherwise be done with no kernel, and so have no loop to time.
-    use fusile::internal::testing::{Immediate, Options, set_options};
-    set_options(Options { immediate: Immediate::Never, ..Options::default() });
+    use fusile::internal::testing::{Config, Immediate, configure};
+    configure(Config { immediate: Immediate::Never, ..Config::default() });
     let values: Vec<f32> = (0..len).map(|i| (i % 1009) as f32 / 1009.0).collect();
     (Array::from_slice(len, &values), values)
 }

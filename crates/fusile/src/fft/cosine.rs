@@ -1,9 +1,8 @@
 //! The four cosine transforms and their scalings. Types 1 and 4 are longer Fourier transforms.
 
-use super::roots::Roots;
 use super::{Norm, Transform, inexact, lines, resized};
-use crate::{Array, Result, try_concat};
-use fusile_ir::{Elementwise, Fourier};
+use crate::{Array, DType, Result, try_concat};
+use fusile_ir::{Elementwise, Fourier, Roots, Shape};
 use fusile_runtime::Lazy;
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
@@ -17,7 +16,7 @@ pub(super) fn transform(
     if !(1..=4).contains(&kind) {
         fail!(Value, "{name}: the type must be 1, 2, 3 or 4, not {kind}");
     }
-    let (axes, mut x) = (how.resolve(name, x, false)?, inexact(x)?);
+    let (axes, mut x) = (how.resolve(name, x, false)?, inexact(x));
     if x.dtype().is_complex() {
         let part = |part: Array| transform(name, &part, kind, how, is_inverse).map(|x| x.value());
         let parts = [&part(x.real())?, &part(x.imag())?];
@@ -55,7 +54,11 @@ fn unscaled(name: &str, kind: u8, x: &Array, axis: usize) -> Result<Array> {
         3 => lines(name, Fourier::Cosine3, x, axis, len),
         _ => {
             let turn = |x: &Array, first| {
-                x.try_mul(Roots::Ramp { len, order: 8 * len, first, step: 2 }.along(x, axis)?)
+                let roots = Roots::Ramp { len, order: 8 * len, first, step: 2 };
+                let table = Lazy::roots(roots, x.dtype().promote(DType::Complex64), x.device())?;
+                let mut shape = Shape::from_elem(1, x.ndim());
+                shape[axis] = len;
+                x.try_mul(Array::whole(table).try_reshape(&shape[..])?)
             };
             let spectrum = lines(name, Fourier::Forward, &turn(x, 0)?, axis, 2 * len)?;
             turn(&spectrum.stretch(axis, 0, len), 1)?.real().try_mul(2.0)
@@ -64,12 +67,7 @@ fn unscaled(name: &str, kind: u8, x: &Array, axis: usize) -> Result<Array> {
 }
 
 /// `x`, with its elements at `positions` along `axis` multiplied by `factor`.
-pub(super) fn scale_at(
-    mut x: Array,
-    axis: usize,
-    positions: &[usize],
-    factor: f64,
-) -> Result<Array> {
+fn scale_at(mut x: Array, axis: usize, positions: &[usize], factor: f64) -> Result<Array> {
     for &position in positions {
         x.view_mut()
             .try_swap_axes(0, axis as isize)?

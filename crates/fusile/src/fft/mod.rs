@@ -15,14 +15,11 @@
 //!
 //! Halves are transformed in single precision, and integers in double.
 
-mod butterflies;
 mod cosine;
-mod roots;
 
 use crate::arguments::{IntegerList, resolve_axis};
-use crate::device::{default_device, place};
 use crate::shape::check_shape;
-use crate::{Array, Axes, DType, Device, Integers, Kind, Padding, Result};
+use crate::{Array, Axes, DType, Integers, Kind, Padding, Result};
 use fusile_ir::{Fourier, Routine, Shape};
 use fusile_runtime::Lazy;
 
@@ -140,16 +137,14 @@ fn fourier(name: &str, kind: Fourier, x: &Array, how: &Transform) -> Result<Arra
         steps.reverse();
     }
     let step = |x: Array, (kind, (axis, len))| lines(name, kind, &x, axis, len);
-    let result = steps.into_iter().try_fold(inexact(x)?, step)?;
+    let result = steps.into_iter().try_fold(inexact(x), step)?;
     how.scale(result, axes.iter().map(|&(_, len)| len as f64).product(), is_inverse)
 }
 
-/// `x` in a dtype that can be transformed, and on a device, since that decides the method.
-fn inexact(x: &Array) -> Result<Array> {
+/// `x` in a dtype that can be transformed.
+fn inexact(x: &Array) -> Array {
     let is_exact = x.dtype().kind() < Kind::Float;
-    let dtype = if is_exact { DType::Float64 } else { x.dtype().promote(DType::Float32) };
-    let device = x.base.device()?.map_or_else(default_device, Ok)?;
-    place(x.astype(dtype), device)
+    x.astype(if is_exact { DType::Float64 } else { x.dtype().promote(DType::Float32) })
 }
 
 /// `x`, cut or padded with zeros to `len` along `axis`.
@@ -179,9 +174,6 @@ fn lines(name: &str, kind: Fourier, x: &Array, axis: usize, len: usize) -> Resul
         Fourier::Cosine2 | Fourier::Cosine3 => ((real, len), (real, len)),
     };
     let x = resized(name, x, axis, from.1)?.astype(from.0);
-    if x.device() != Device::Cpu && !x.is_empty() {
-        return butterflies::transform(kind, &x, axis, len);
-    }
     let (routine, shape) = (Routine::Fourier(kind, axis as u8), shape_with(&x, axis, to.1));
     Ok(Array::whole(Lazy::call(routine, to.0, &shape, &[&x.value()])))
 }

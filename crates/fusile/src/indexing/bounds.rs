@@ -1,24 +1,15 @@
 //! The range of an array of indices, which must be known before a gather or a scatter is recorded.
 //!
-//! Finding it takes a pass over the indices. So it is remembered by their version, and operations
+//! Finding it takes a pass over the indices. So it is noted on their node, and operations
 //! that make positions state it in advance.
 
 use crate::export::{item, row_major};
 use crate::view::Part;
 use crate::{Array, DType, Device, Result, try_eval};
 use fusile_runtime::Lazy;
-use std::cell::Cell;
 
 /// Up to this many indices are scanned with no kernel.
 const FEW: usize = 4096;
-
-const REMEMBERED: usize = 61;
-
-thread_local! {
-    /// Each version has one slot, and takes it from any other.
-    static KNOWN: [Cell<Option<(u64, Bounds)>>; REMEMBERED] =
-        const { [const { Cell::new(None) }; REMEMBERED] };
-}
 
 /// No index is less than one or greater than the other.
 #[derive(Clone, Copy)]
@@ -35,16 +26,14 @@ impl Bounds {
 
     /// The array of `indices`, noting that they have these bounds.
     pub fn hold_for(self, indices: Lazy) -> Array {
-        let version = indices.version();
-        KNOWN.with(|known| known[version as usize % REMEMBERED].set(Some((version, self))));
+        indices.set_bounds([self.least, self.greatest]);
         Array::whole(indices)
     }
 
     /// Those of an array's base hold for any view of it.
     fn known(indices: &Array) -> Option<Bounds> {
-        let version = indices.base.version();
-        let (owner, bounds) = KNOWN.with(|known| known[version as usize % REMEMBERED].get())?;
-        (owner == version && indices.lens.part == Part::Whole).then_some(bounds)
+        let [least, greatest] = indices.base.bounds()?;
+        (indices.lens.part == Part::Whole).then_some(Bounds { least, greatest })
     }
 
     /// The least and the greatest of `indices`, which are integers, and not empty.

@@ -8,7 +8,7 @@ pub(crate) mod bounds;
 pub(crate) mod count;
 mod key;
 pub(crate) mod positions;
-mod selection;
+pub(crate) mod selection;
 pub(crate) mod take;
 pub(crate) mod write;
 

@@ -8,6 +8,8 @@ use crate::shape::broadcasts_to;
 use crate::view::Lens;
 use crate::{Array, Axes, DType, Result, ViewMut, key};
 use fusile_ir::AxisSet;
+use fusile_runtime::{Deferral, Deferred};
+use std::sync::Weak;
 
 /// The elements of an array where a mask is true: NumPy's `x[mask]`, not yet gathered.
 ///
@@ -30,6 +32,23 @@ pub struct Selection {
     values: Array,
     /// Over their first axes.
     mask: Array,
+}
+
+/// A [`Selection`] that counts as pending work, and so cannot keep much memory alive.
+pub struct DeferredSelection {
+    bases: Deferred<2>,
+    lenses: [Lens; 2],
+}
+
+impl DeferredSelection {
+    /// The selection.
+    pub fn get(&self) -> Selection {
+        let ([values, mask], [of_values, of_mask]) = (self.bases.values(), self.lenses.clone());
+        Selection {
+            values: Array { base: values, lens: of_values },
+            mask: Array { base: mask, lens: of_mask },
+        }
+    }
 }
 
 impl Array {
@@ -111,6 +130,13 @@ impl Selection {
     /// Whether it would change if another library wrote to the memory that it shares.
     pub fn reads_shared(&self) -> bool {
         self.values.base.reads_shared() || self.mask.base.reads_shared()
+    }
+
+    /// Itself, for `owner` to keep in place of the gathered array.
+    pub fn defer(&self, owner: Weak<dyn Deferral>) -> DeferredSelection {
+        let Selection { values, mask } = self;
+        let bases = Deferred::new([&values.base, &mask.base], owner);
+        DeferredSelection { bases, lenses: [values.lens.clone(), mask.lens.clone()] }
     }
 
     /// How many axes it has as an array.

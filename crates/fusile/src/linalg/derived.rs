@@ -1,10 +1,10 @@
 //! What singular values give: ranks, pseudo-inverses, least squares and condition numbers.
 
 use super::norm::{MatrixNorm, of_matrices, of_vectors, squared_magnitude};
-use super::stack::{decompose_with, matrices, result_dtype, square};
+use super::stack::{factorise, matrices, result_dtype, square};
 use super::{Svd, singular, singular_values};
 use crate::{Array, DType, Result, keepdims, s, try_where};
-use fusile_linalg::Method;
+use fusile_ir::Decomposition;
 
 /// The answer to a least-squares problem.
 #[derive(Clone, Debug)]
@@ -112,7 +112,7 @@ fn condition(a: &Array, norm: MatrixNorm) -> Result<Array> {
         }
         _ => {
             // A singular matrix's inverse is NaN.
-            let ([inverse], _) = decompose_with("cond", Method::Inverse, a, None)?;
+            let [inverse] = factorise("cond", Decomposition::Inverse, a, None)?.unchecked;
             of_matrices("cond", a, norm)?.try_mul(of_matrices("cond", &inverse, norm)?)?
         }
     };

@@ -29,8 +29,8 @@ pub use products::{try_cross, try_matrix_power, try_multi_dot, try_trace};
 
 use crate::shape::broadcast_shapes;
 use crate::{Array, Result};
-use fusile_linalg::{Basis, Method};
-use stack::{decompose, decompose_with, square};
+use fusile_ir::{Basis, Decomposition};
+use stack::{decompose, factorise, square};
 
 /// The factors of `q.matmul(&r)`.
 #[derive(Clone, Debug)]
@@ -73,40 +73,40 @@ pub struct LogDeterminant {
 fallible! {
     /// The lower triangular `L` for which `L Lᴴ` is `a`. Only the lower triangle of `a` is read.
     fn cholesky / try_cholesky(a: &Array) -> Array =
-        decompose("cholesky", Method::Cholesky, a).map(|[factor]| factor);
+        decompose("cholesky", Decomposition::Cholesky, a).map(|[factor]| factor);
     /// The `x` for which `a.matmul(&x)` is `b`. That is a vector if it has one axis, and otherwise
     /// a stack of matrices.
     fn solve / try_solve(a: &Array, b: &Array) -> Array = solution(a, b);
     /// The inverse.
-    fn inv / try_inv(a: &Array) -> Array = decompose("inv", Method::Inverse, a).map(|[x]| x);
+    fn inv / try_inv(a: &Array) -> Array = decompose("inv", Decomposition::Inverse, a).map(|[x]| x);
     /// The determinant.
-    fn det / try_det(a: &Array) -> Array = decompose("det", Method::Determinant, a).map(|[x]| x);
+    fn det / try_det(a: &Array) -> Array = decompose("det", Decomposition::Determinant, a).map(|[x]| x);
     /// The determinant's sign and logarithm.
     fn slogdet / try_slogdet(a: &Array) -> LogDeterminant =
-        decompose("slogdet", Method::Determinant, a)
+        decompose("slogdet", Decomposition::Determinant, a)
             .map(|[_, sign, logarithm]| LogDeterminant { sign, logarithm });
     /// The QR decomposition. If it is `complete`, `q` is square; otherwise it has at most as many
     /// columns as `a`.
     fn qr / try_qr(a: &Array, complete: bool) -> Qr =
-        decompose("qr", Method::Qr(basis(complete)), a).map(|[r, q]| Qr { q, r });
+        decompose("qr", Decomposition::Qr(basis(complete)), a).map(|[r, q]| Qr { q, r });
     /// The `r` of [`qr`] alone.
     fn qr_triangle / try_qr_triangle(a: &Array) -> Array =
-        decompose("qr", Method::Qr(Basis::None), a).map(|[r]| r);
+        decompose("qr", Decomposition::Qr(Basis::None), a).map(|[r]| r);
     /// The singular value decomposition. If it is `complete`, `u` and `vh` are square; otherwise
     /// they have one vector for each value.
     fn svd / try_svd(a: &Array, complete: bool) -> Svd = singular("svd", a, complete);
     /// The singular values, from the greatest down.
     fn svdvals / try_svdvals(a: &Array) -> Array = singular_values("svdvals", a);
     /// The rising eigenvalues of a Hermitian matrix, and its vectors. Only the lower triangle is read.
-    fn eigh / try_eigh(a: &Array) -> Eigen = eigen("eigh", Method::Eigh { vectors: true }, a);
+    fn eigh / try_eigh(a: &Array) -> Eigen = eigen("eigh", Decomposition::Eigh { vectors: true }, a);
     /// The values of [`eigh`] alone.
     fn eigvalsh / try_eigvalsh(a: &Array) -> Array =
-        decompose("eigvalsh", Method::Eigh { vectors: false }, a).map(|[values]| values);
+        decompose("eigvalsh", Decomposition::Eigh { vectors: false }, a).map(|[values]| values);
     /// The eigenvalues of any square matrix, in no order, and its right vectors. Both are complex.
-    fn eig / try_eig(a: &Array) -> Eigen = eigen("eig", Method::Eig { vectors: true }, a);
+    fn eig / try_eig(a: &Array) -> Eigen = eigen("eig", Decomposition::Eig { vectors: true }, a);
     /// The values of [`eig`] alone.
     fn eigvals / try_eigvals(a: &Array) -> Array =
-        decompose("eigvals", Method::Eig { vectors: false }, a).map(|[values]| values);
+        decompose("eigvals", Decomposition::Eig { vectors: false }, a).map(|[values]| values);
 }
 
 fn basis(complete: bool) -> Basis {
@@ -114,14 +114,14 @@ fn basis(complete: bool) -> Basis {
 }
 
 fn singular(name: &str, a: &Array, complete: bool) -> Result<Svd> {
-    decompose(name, Method::Svd(basis(complete)), a).map(|[s, u, vh]| Svd { u, s, vh })
+    decompose(name, Decomposition::Svd(basis(complete)), a).map(|[s, u, vh]| Svd { u, s, vh })
 }
 
 fn singular_values(name: &str, a: &Array) -> Result<Array> {
-    decompose(name, Method::Svd(Basis::None), a).map(|[s]| s)
+    decompose(name, Decomposition::Svd(Basis::None), a).map(|[s]| s)
 }
 
-fn eigen(name: &str, method: Method, a: &Array) -> Result<Eigen> {
+fn eigen(name: &str, method: Decomposition, a: &Array) -> Result<Eigen> {
     decompose(name, method, a).map(|[values, vectors]| Eigen { values, vectors })
 }
 
@@ -147,6 +147,6 @@ fn solution(a: &Array, b: &Array) -> Result<Array> {
     let stack = broadcast_shapes("solve", [stack, b_stack])?;
     let spread = |x: &Array, columns| x.try_broadcast_to([&stack[..], &[n, columns]].concat());
     let (a, b) = (spread(a, n)?, spread(b, sides)?);
-    let ([x], outcome) = decompose_with("solve", Method::Solve { sides }, &a, Some(&b))?;
-    outcome.map(|()| x)
+    let method = Decomposition::Solve;
+    factorise("solve", method, &a, Some(&b))?.checked("solve", method).map(|[x]| x)
 }

@@ -1,17 +1,12 @@
-//! Runs one decomposition on every matrix of a stack.
-//!
-//! It is no node of the graph: it has several results and can fail, and running it at once lets the
-//! error reach the call that caused it.
+//! Records one decomposition of every matrix of a stack.
 
 use crate::device::default_device;
-use crate::export::{Snapshot, row_major};
+use crate::elementwise::cast;
+use crate::export::item;
 use crate::shape::check_shape;
 use crate::{Array, DType, Device, Error, ErrorKind, Kind, Result};
-use bytemuck::{cast_slice, cast_slice_mut};
-use fusile_ir::{AxisOrder, element_count};
-use fusile_linalg::{Failure, MOST_PARTS, Method, Part, Problem};
-use fusile_runtime::{Batch, Lazy, Memory};
-use std::sync::OnceLock;
+use fusile_ir::{Decomposition, Failure, Routine, Scalar, Shape};
+use fusile_runtime::Lazy;
 
 /// The shape of a stack, and of each matrix in it.
 pub fn matrices<'a>(name: &str, a: &'a Array) -> Result<(&'a [usize], [usize; 2])> {
@@ -43,47 +38,71 @@ pub fn result_dtype(name: &str, a: &Array, b: Option<&Array>) -> Result<DType> {
     Ok(dtypes[0].promote(dtypes[1]))
 }
 
-/// The first results of `method`.
-pub fn decompose<const N: usize>(name: &str, method: Method, a: &Array) -> Result<[Array; N]> {
-    let (results, outcome) = decompose_with(name, method, a, None)?;
-    outcome.map(|()| results)
+/// The first factors of `method`. If it can fail it is computed now, so that the error reaches its cause.
+pub fn decompose<const N: usize>(
+    name: &str,
+    method: Decomposition,
+    a: &Array,
+) -> Result<[Array; N]> {
+    factorise(name, method, a, None)?.checked(name, method)
 }
 
-/// The first results of `method`, and whether every matrix has them. Those of any other are NaN.
-/// `b` has the same stack as `a`.
-pub fn decompose_with<const N: usize>(
+/// Some of a decomposition's factors. Those of a matrix that has none are NaN.
+pub struct Factors<const N: usize> {
+    pub unchecked: [Array; N],
+    status: Array,
+}
+
+impl<const N: usize> Factors<N> {
+    /// The factors, unless some matrix has none.
+    pub fn checked(self, name: &str, method: Decomposition) -> Result<[Array; N]> {
+        let status = if method.can_fail() { item(&self.status)?.parts()[0] as u8 } else { 0 };
+        Failure::of_status(status).map_or(Ok(self.unchecked), |x| Err(explained(name, method, x)))
+    }
+}
+
+/// Records `method`, whose second operand `b` has the same stack as `a`.
+pub fn factorise<const N: usize>(
     name: &str,
-    method: Method,
+    method: Decomposition,
     a: &Array,
     b: Option<&Array>,
-) -> Result<([Array; N], Result<()>)> {
-    if !matches!(method, Method::Qr(_) | Method::Svd(_)) {
+) -> Result<Factors<N>> {
+    if !matches!(method, Decomposition::Qr(_) | Decomposition::Svd(_)) {
         square(name, a)?;
     }
     let ((stack, shape), dtype) = (matrices(name, a)?, result_dtype(name, a, b)?);
     require_cpu(name, a, b)?;
-    let problem = Problem { method, shape, is_complex: dtype.is_complex() };
-    let parts = problem.parts();
-    let shape_of = |part: &Part| [stack, &part.shape].concat();
-    let allocate = |part: &Part| {
-        check_shape(name, &shape_of(part))?;
-        Ok(Memory::new(element_count(stack) * part.words() * size_of::<f64>())?)
+    let (wide, sides) = (dtype.promote(DType::Float64), b.map_or(0, |b| b.shape()[b.ndim() - 1]));
+    let mut types = method.factors(wide, shape, sides);
+    for (_, shape) in &mut types {
+        shape.insert_from_slice(0, stack);
+        check_shape(name, shape)?;
+    }
+    let is_empty = types.iter().all(|(_, shape)| shape.contains(&0));
+    types.push((DType::UInt8, Shape::new()));
+
+    let mut results = if is_empty {
+        types
+            .iter()
+            .map(|(dtype, shape)| Array::splat(Scalar::from_i64(*dtype, 0), shape).base)
+            .collect()
+    } else {
+        let operands: Vec<Lazy> = [a].into_iter().chain(b).map(|x| cast(x.value(), wide)).collect();
+        Lazy::call_all(Routine::Decomposition(method), &types, &operands.iter().collect::<Vec<_>>())
     };
-    let mut memories = parts.iter().map(allocate).collect::<Result<Vec<_>>>()?;
-
-    let read = |x: &Array| row_major(&x.astype(dtype.promote(DType::Float64)));
-    let operands = [Some(read(a)?), b.map(read).transpose()?];
-    let failure = run(&problem, element_count(stack), &operands, &mut memories)?;
-
-    let mut results = parts.iter().zip(memories).map(|(part, memory)| {
-        let (shape, narrow) = (shape_of(part), dtype.real());
-        let narrow = if part.is_complex { narrow.promote(DType::Complex64) } else { narrow };
-        let (wide, order) = (narrow.promote(DType::Float64), AxisOrder::row_major(shape.len()));
-        let value = Lazy::from_memory(wide, &shape, order, memory);
-        Array::whole(value.adopted_by(Some(Device::Cpu))).astype(narrow)
+    let status = Array::whole(results.pop().expect("the status is last"));
+    let mut factors = results.into_iter().map(|factor| {
+        let narrow = if factor.dtype().is_complex() {
+            dtype.promote(DType::Complex64)
+        } else {
+            dtype.real()
+        };
+        Array::whole(cast(factor, narrow).adopted_by(Some(Device::Cpu)))
     });
-    let results = std::array::from_fn(|_| results.next().expect("the method has so many results"));
-    Ok((results, failure.map_or(Ok(()), |failure| Err(explained(name, method, failure)))))
+    let unchecked =
+        std::array::from_fn(|_| factors.next().expect("the method has so many factors"));
+    Ok(Factors { unchecked, status })
 }
 
 fn require_cpu(name: &str, a: &Array, b: Option<&Array>) -> Result<()> {
@@ -98,64 +117,15 @@ fn require_cpu(name: &str, a: &Array, b: Option<&Array>) -> Result<()> {
     }
 }
 
-/// Fills `results` for `count` matrices, and says why one failed, if one did.
-fn run(
-    problem: &Problem,
-    count: usize,
-    operands: &[Option<Snapshot>; 2],
-    results: &mut [Memory],
-) -> Result<Option<Failure>> {
-    let inputs = operands.each_ref().map(|x| x.as_ref().map_or(&[][..], |x| words(x.bytes())));
-    let mut outputs: [&mut [f64]; MOST_PARTS] = Default::default();
-    for (output, memory) in outputs.iter_mut().zip(results) {
-        *output = cast_slice_mut(memory.bytes_mut());
-    }
-    if outputs.iter().all(|output| output.is_empty()) {
-        return Ok(None);
-    }
-    let (reads, writes) =
-        (inputs.map(|x| x.len() / count), outputs.each_ref().map(|x| x.len() / count));
-    let bytes = size_of::<f64>() * reads.iter().chain(&writes).sum::<usize>();
-    let batch = Batch { count, cycles: problem.cycles(), bytes };
-
-    let pieces = (0..count).step_by(batch.piece_len()).map(move |first| {
-        let len = batch.piece_len().min(count - first);
-        (first..first + len, split_off(&mut outputs, writes.map(|words| words * len)))
-    });
-    let workspace =
-        || problem.workspace().map_err(|bytes| fusile_runtime::Error::OutOfMemory { bytes });
-    let failure = OnceLock::new();
-    batch.run(workspace, pieces, |workspace, (matrices, mut outputs)| {
-        for at in matrices {
-            let operands = [0, 1].map(|x| &inputs[x][at * reads[x]..][..reads[x]]);
-            if let Err(why) = problem.run(operands, &mut split_off(&mut outputs, writes), workspace)
-            {
-                failure.get_or_init(|| why);
-            }
-        }
-    })?;
-    Ok(failure.into_inner())
-}
-
-fn words(bytes: &[u8]) -> &[f64] {
-    if bytes.is_empty() { &[] } else { cast_slice(bytes) }
-}
-
-/// Takes so many words off the front of each output.
-fn split_off<'a>(
-    outputs: &mut [&'a mut [f64]; MOST_PARTS],
-    lengths: [usize; MOST_PARTS],
-) -> [&'a mut [f64]; MOST_PARTS] {
-    std::array::from_fn(|x| outputs[x].split_off_mut(..lengths[x]).expect("the lengths fit"))
-}
-
 /// Each text starts with NumPy's, which programs match.
-fn explained(name: &str, method: Method, failure: Failure) -> Error {
+fn explained(name: &str, method: Decomposition, failure: Failure) -> Error {
     let reason = match (failure, method) {
         (Failure::Singular, _) => "Singular matrix. For a least-squares answer, use lstsq or pinv.",
         (Failure::NotPositiveDefinite, _) => "Matrix is not positive definite",
         (Failure::NotFinite, _) => "Array must not contain infs or NaNs",
-        (Failure::NoConvergence, Method::Svd(_)) => "SVD did not converge. Does it hold a NaN?",
+        (Failure::NoConvergence, Decomposition::Svd(_)) => {
+            "SVD did not converge. Does it hold a NaN?"
+        }
         (Failure::NoConvergence, _) => "Eigenvalues did not converge",
     };
     Error::new(ErrorKind::LinAlg, format_args!("{name}: {reason}"))

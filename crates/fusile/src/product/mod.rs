@@ -3,7 +3,6 @@
 
 mod einsum;
 mod term;
-mod tiny;
 
 pub use einsum::{einsum, einsum_as, einsum_view, try_einsum};
 
@@ -76,11 +75,6 @@ pub fn matmul(a: &Array, b: &Array, dtype: Option<DType>, tf32: bool) -> Result<
             "matmul: cannot multiply {left:?} by {right:?}: the left has {columns} columns, and \
              the right {rows} rows. These must be equal."
         );
-    }
-    if dtype == DType::Float64
-        && let Some(product) = tiny::product(a, b)
-    {
-        return Ok(product);
     }
     match (left.len(), right.len()) {
         (_, 1) => sum_of_products(a, b, (-1).into(), dtype),
@@ -161,9 +155,6 @@ fn sum_of_products(a: &Array, b: &Array, axes: Axes, dtype: DType) -> Result<Arr
 }
 
 fn dot(a: &Array, b: &Array) -> Result<Array> {
-    if let Some(product) = tiny::product(a, b) {
-        return Ok(product);
-    }
     match (a.ndim(), b.ndim()) {
         (0, _) | (_, 0) => a.try_mul(b),
         (_, 1) => tensordot("dot", [a, b], [&[-1], &[0]]),

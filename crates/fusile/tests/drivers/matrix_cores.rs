@@ -1,7 +1,7 @@
 //! Every matrix instruction of every target: its results, its code, and what it takes of a core.
 
 use crate::harness::assembly;
-use fusile::internal::testing::{Options, register_backend, set_options, thread_stats};
+use fusile::internal::testing::{Config, configure, register_backend, thread_stats};
 use fusile::{Array, DType, Device, Target, eval, explain, internal};
 use fusile_compiler::{Gpu, MatrixCore};
 use fusile_ir::Format;
@@ -108,7 +108,7 @@ const RAGGED: [[usize; 3]; 6] =
 
 /// The size of a GPU is shrunk along with the thresholds, so that these fill it.
 fn in_miniature() {
-    set_options(Options { miniature: true, ..Options::default() });
+    configure(Config { miniature: true, ..Config::default() });
 }
 
 /// Tries each of the `shapes` with `count` of the orientations, on the simulator.

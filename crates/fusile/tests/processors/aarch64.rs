@@ -4,7 +4,7 @@ use crate::random::{Floats, Program};
 use crate::work::{KINDS, results};
 use crate::{emulator, scheduled_for, through};
 use fusile::internal::Scalar;
-use fusile::internal::testing::{Fence, Foreign, Options};
+use fusile::internal::testing::{Config, Fence, Foreign};
 use fusile_compiler::Cpu;
 use fusile_ir::kernel::interpret;
 use std::ops::Range;
@@ -23,7 +23,7 @@ fn compare(name: &str, turn: usize, work: impl Fn() -> Vec<Vec<Scalar>>) {
     let processor = PROCESSORS[turn % PROCESSORS.len()];
     emulator::start(Foreign { cpu: Cpu::AARCH64, triple: "aarch64-unknown-linux-gnu", processor });
     let fence = Some([Fence::Before, Fence::After, Fence::After][turn % 3]);
-    let options = Options { fence, ..scheduled_for(Cpu::AARCH64, turn % 5 > 1) };
+    let options = Config { fence, ..scheduled_for(Cpu::AARCH64, turn % 5 > 1) };
     println!("{name} on {processor}, with {options:?}");
     let [want, got] = [interpret, emulator::emulate].map(|how| through(how, options, &work));
     for (number, (want, got)) in want.iter().zip(&got).enumerate() {

@@ -3,7 +3,7 @@
 //! The kernel is linked to a small runner and nothing else, so a call to the C library is an error. The
 //! runner maps a file that holds the launch's memory, forbids the pages between buffers, and calls it.
 
-use fusile::internal::testing::{Fence, Foreign, options};
+use fusile::internal::testing::{Fence, Foreign, Session};
 use fusile_compiler::llvm;
 use fusile_ir::kernel::{Binding, Kernel};
 use std::cell::{Cell, RefCell};
@@ -126,8 +126,13 @@ impl Image {
     fn add(&mut self, bytes: &[u8], lead: usize) -> usize {
         let lines = (lead + bytes.len()).next_multiple_of(64);
         let (first, room) = (self.bytes.len(), lines.next_multiple_of(PAGE));
-        let at =
-            first + lead + if options().fence == Some(Fence::After) { room - lines } else { 0 };
+        let at = first
+            + lead
+            + if Session::current().config().fence == Some(Fence::After) {
+                room - lines
+            } else {
+                0
+            };
         self.bytes.resize(first + room, 0x7b);
         self.bytes[at..][..bytes.len()].copy_from_slice(bytes);
         self.forbid_a_page();

@@ -10,20 +10,20 @@ mod listings;
 mod random;
 mod work;
 
-use fusile::internal::testing::{Immediate, Interpreter, Options, set_interpreter, set_options};
+use fusile::internal::testing::{Config, Immediate, Interpreter, configure, set_interpreter};
 use fusile_compiler::Cpu;
 
-/// Options under which all work is scheduled for `cpu`, and goes to the interpreter.
-fn scheduled_for(cpu: Cpu, miniature: bool) -> Options {
+/// Config under which all work is scheduled for `cpu`, and goes to the interpreter.
+fn scheduled_for(cpu: Cpu, miniature: bool) -> Config {
     let (immediate, cpu) = (Immediate::Never, Some(cpu.name));
-    Options { immediate, interpret: true, cpu, miniature, fence: None }
+    Config { immediate, interpret: true, cpu, miniature, fence: None }
 }
 
 /// Does `work`, with `interpreter` to run its kernels.
-fn through<T>(interpreter: Interpreter, options: Options, work: impl FnOnce() -> T) -> T {
-    let old = (set_interpreter(interpreter), set_options(options));
+fn through<T>(interpreter: Interpreter, options: Config, work: impl FnOnce() -> T) -> T {
+    let old = (set_interpreter(interpreter), configure(options));
     let result = work();
     set_interpreter(old.0);
-    set_options(old.1);
+    configure(old.1);
     result
 }

@@ -1,6 +1,7 @@
 //! Opens a device, and compiles and launches its kernels.
 
-use super::memory::{self, Block};
+use super::Object;
+use super::memory::{self, Block, State};
 use super::queue::Queue;
 use crate::gpu::backend::{Arguments, Backend, Resource, Slot, grid, no_such_device};
 use crate::gpu::process::{Claim, Settle};
@@ -17,8 +18,6 @@ use objc2_metal::{
 };
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
-
-pub type Object<Protocol> = Retained<ProtocolObject<Protocol>>;
 
 static CLAIM: Claim = Claim::new("Metal");
 
@@ -56,11 +55,6 @@ struct Metal(Arc<Device>);
 struct Device {
     raw: Object<dyn MTLDevice>,
     state: Mutex<State>,
-}
-
-pub struct State {
-    pub queue: Queue,
-    pub spares: Spares<(), Block>,
 }
 
 struct Buffer {

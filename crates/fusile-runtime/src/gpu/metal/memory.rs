@@ -1,12 +1,17 @@
 //! Buffers, in memory that the host and the GPU share.
 
-use super::device::{Object, State};
+use super::Object;
 use super::queue::Queue;
 use crate::Error;
 use crate::gpu::spare::{self, Spares, size_class};
 use objc2::runtime::ProtocolObject;
 use objc2_metal::{MTLBuffer, MTLDevice, MTLResource, MTLResourceOptions};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+pub struct State {
+    pub queue: Queue,
+    pub spares: Spares<(), Block>,
+}
 
 pub struct Block {
     raw: Object<dyn MTLBuffer>,

@@ -7,6 +7,9 @@ mod memory;
 #[cfg(target_os = "macos")]
 mod queue;
 
+#[cfg(target_os = "macos")]
+type Object<Protocol> = objc2::rc::Retained<objc2::runtime::ProtocolObject<Protocol>>;
+
 #[cfg(not(target_os = "macos"))]
 mod device {
     use crate::Error;

@@ -1,7 +1,7 @@
 //! Launches, gathered in batches that are numbered from 1. Each is one command buffer with one
 //! serial encoder, in which a launch sees all that earlier ones wrote.
 
-use super::device::Object;
+use super::Object;
 use crate::Error;
 use crate::gpu::backend::lost;
 use crate::gpu::batch::{MOST_IN_FLIGHT, Weight, Work};

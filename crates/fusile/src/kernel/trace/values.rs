@@ -113,9 +113,14 @@ impl Tracer {
             .filter(|x| x.is_symbolic())
             .try_for_each(|x| self.check_alive(x.version()))?;
 
-        stack.extend(operands.iter().filter(|operand| self.known(operand).is_none()).cloned());
-        let ids: Option<SmallVec<[ValueId; 3]>> = operands.iter().map(|x| self.known(x)).collect();
-
+        let is_missing = |x: &&Lazy| x.known_scalar().is_none() && self.known(x).is_none();
+        let before = stack.len();
+        stack.extend(operands.iter().filter(is_missing).cloned());
+        if stack.len() > before {
+            return Ok(None);
+        }
+        let id = |x: &Lazy| self.known(x).or_else(|| Some(self.constant(x.known_scalar()?)));
+        let ids: Option<SmallVec<[ValueId; 3]>> = operands.iter().map(id).collect();
         Ok(ids.map(|ids| self.apply(op, ids, value.dtype())))
     }
 }

@@ -1,0 +1,38 @@
+//! What the arguments of a plan's step stand for, on either kind of processor.
+
+use super::snapshot::Binding;
+use crate::gpu::backend::Resource;
+use crate::kernels::Runnable;
+use crate::node::Storage;
+use fusile_ir::Scalar;
+use fusile_ir::graph::{Graph, Node, NodeId, Symbols};
+use std::sync::Arc;
+
+/// A kernel that can be launched.
+pub enum Ready {
+    Cpu(Arc<Runnable>),
+    Gpu(Arc<Resource>),
+}
+
+/// The values of a graph's symbols, scalars and buffers in one evaluation.
+#[derive(Clone, Copy)]
+pub struct Environment<'a> {
+    pub graph: &'a Graph,
+    pub symbols: &'a Symbols,
+    pub scalars: &'a [Scalar],
+    pub bindings: &'a [Binding],
+}
+
+impl<'a> Environment<'a> {
+    #[inline]
+    pub fn storage(&self, node: NodeId) -> &'a Storage {
+        self.bindings[node.index()].memory.as_ref().expect("the plan has given it a buffer")
+    }
+}
+
+/// The size of the buffer of `node`.
+pub fn bytes(node: &Node, symbols: &Symbols) -> usize {
+    node.shape.iter().fold(node.dtype.size(), |bytes, &extent| {
+        bytes.saturating_mul(symbols.value(extent) as usize)
+    })
+}

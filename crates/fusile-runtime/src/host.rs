@@ -1,0 +1,76 @@
+//! The host's class of processor, and how many of its threads Fusile may use.
+
+use crate::Error;
+use fusile_compiler::Cpu;
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// Above any real machine, and low enough that starting them all is harmless.
+pub(crate) const MOST_THREADS: usize = 1024;
+
+/// 0 until it is first needed.
+static THREADS: AtomicUsize = AtomicUsize::new(0);
+
+/// The class of this machine's processor.
+pub fn cpu() -> Cpu {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::is_x86_feature_detected as has;
+        match () {
+            _ if has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") => {
+                Cpu::X86_64_V4
+            }
+            _ if has!("avx2") && has!("fma") && has!("f16c") => Cpu::X86_64_V3,
+            _ => Cpu::X86_64,
+        }
+    }
+    #[cfg(target_arch = "aarch64")]
+    Cpu::AARCH64
+}
+
+/// Sets how many threads run a kernel, the caller's included.
+pub fn set_num_threads(count: usize) -> Result<(), Error> {
+    if !(1..=MOST_THREADS).contains(&count) {
+        return Err(Error::Setting(format!(
+            "the number of threads must be from 1 to {MOST_THREADS}, not {count}"
+        )));
+    }
+    THREADS.store(count, Relaxed);
+    Ok(())
+}
+
+/// How many threads run a kernel, the caller's included. Unless it has been set, that is
+/// `FUSILE_NUM_THREADS`, or else as many as the affinity mask, the CPU quota and `OMP_NUM_THREADS`
+/// allow.
+pub fn num_threads() -> Result<usize, Error> {
+    if THREADS.load(Relaxed) == 0 {
+        let count = match std::env::var("FUSILE_NUM_THREADS") {
+            Ok(text) if !text.is_empty() => text
+                .trim()
+                .parse()
+                .ok()
+                .filter(|n| (1..=MOST_THREADS).contains(n))
+                .ok_or_else(|| {
+                    Error::Setting(format!(
+                        "FUSILE_NUM_THREADS must be a number from 1 to {MOST_THREADS}, not '{text}'"
+                    ))
+                })?,
+            _ => available_threads().min(openmp_limit().unwrap_or(MOST_THREADS)),
+        };
+        // Losing the race means that someone has just set it.
+        let _ = THREADS.compare_exchange(0, count, Relaxed, Relaxed);
+    }
+    Ok(THREADS.load(Relaxed))
+}
+
+/// Dask, joblib and the like give each of their processes its share of the cores this way. The
+/// variable is not Fusile's, so a value that makes no sense is ignored.
+fn openmp_limit() -> Option<usize> {
+    let levels = std::env::var("OMP_NUM_THREADS").ok()?;
+    levels.split(',').next()?.trim().parse().ok().map(NonZero::get)
+}
+
+/// How many threads the affinity mask and the CPU quota let run at once.
+pub(crate) fn available_threads() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS)
+}

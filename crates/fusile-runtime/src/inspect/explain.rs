@@ -1,0 +1,154 @@
+//! A plan in words, and as assembly.
+
+use super::plan;
+use crate::evaluate::{Walk, bytes, loop_of};
+use crate::launch::scalar_number;
+use crate::policy::Machine;
+use crate::record::{Lazy, device_for};
+use crate::session::Session;
+use crate::{Error, jit, threads};
+use fusile_compiler::{Argument, Buffer, Gpu, KernelCost, Pass, Step, counted};
+use fusile_ir::kernel::{Kernel, verify};
+use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
+use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
+
+const SHARING: &str = "sharing stopped a fusion: work that reads or writes memory which another \
+    library can write is done at its line.\nDrop the other library's arrays, or work on a copy.";
+
+/// A plan, in words: its kernels, why each ends where it does, and how it is run.
+///
+/// Print it with `{}`, or with `{:#}` to see each kernel's code as well.
+#[derive(Clone)]
+pub struct Explanation {
+    pub(crate) kernels: usize,
+    pub(crate) text: String,
+    pub(crate) code: String,
+}
+
+impl Explanation {
+    /// How many kernels the plan launches.
+    pub fn kernels(&self) -> usize {
+        self.kernels
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.text.trim_end())?;
+        if f.alternate() { f.write_str(&self.code) } else { Ok(()) }
+    }
+}
+
+impl fmt::Debug for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.text.trim_end())
+    }
+}
+
+/// How `roots` would be computed together.
+pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
+    let device = device_for(roots)?;
+    let gpu = device.open()?.map(|gpu| gpu.backend.gpu());
+    let (is_cut_by_sharing, machine) = (is_cut_by_sharing(roots), Machine::host()?);
+    let (snapshot, plan, symbols) = plan(roots, gpu, device)?;
+    // The passes of a sort launch the same few kernels again and again.
+    let mut usages = FxHashMap::default();
+    for pass in plan.steps.iter().flat_map(|step| &step.passes) {
+        if let (Some(gpu), Entry::Vacant(entry)) = (&gpu, usages.entry(&pass.kernel)) {
+            entry.insert(describe_usage(gpu, &pass.kernel)?);
+        }
+    }
+    let cost = |step: &Step, pass: &Pass| {
+        if let Some(gpu) = &gpu {
+            let launch = describe_launch(gpu, &pass.kernel, pass.units.evaluate(&symbols.0));
+            return launch + &usages[&pass.kernel];
+        }
+        let number = |argument: &Argument| match *argument {
+            Argument::Buffer { buffer: Buffer::Node(node), .. } => {
+                bytes(&snapshot.graph[node], &symbols) as f64
+            }
+            Argument::Buffer { buffer: Buffer::Partial(at), .. } => {
+                step.partials[at].evaluate(&symbols.0) as f64
+            }
+            Argument::Scalar { number, part } => {
+                let scalar = snapshot.scalars[number];
+                scalar_number(scalar.dtype().real(), scalar.parts()[part])
+            }
+            Argument::Size(ref size) => size.evaluate(&symbols.0) as f64,
+        };
+        let numbers: Vec<f64> = pass.arguments.iter().map(number).collect();
+        let cost = KernelCost::of(&pass.kernel, &Session::current().config().cpu());
+        threads::describe(&loop_of(pass, &symbols).work(&cost, &numbers), &machine)
+    };
+    let (mut text, mut code) = (String::new(), String::new());
+    plan.explain(&mut text, &snapshot.graph, &symbols, device, cost)
+        .expect("a string takes any text");
+    if is_cut_by_sharing {
+        text = format!("{}\n{SHARING}", text.trim_end());
+    }
+    for (number, step) in plan.steps.iter().enumerate() {
+        code.extend(
+            step.passes.iter().map(|pass| format!("\n\nkernel {}: {}", number + 1, pass.kernel)),
+        );
+    }
+    Ok(Explanation { kernels: plan.steps.len(), text, code })
+}
+
+/// Whether `roots`, or what they read, was computed or read at its line because of shared memory.
+fn is_cut_by_sharing(roots: &[&Lazy]) -> bool {
+    let roots: Vec<_> = roots.iter().map(|root| &*root.0).collect();
+    let walk = Walk::from(&roots);
+    let mut nodes = roots.iter().copied().chain(walk.visits.iter().map(|visit| &visit.node));
+    nodes.any(|node| node.reads_shared() || node.is_cut_by_sharing.load(Relaxed))
+}
+
+/// The line that says how `groups` workgroups of `kernel` are launched.
+fn describe_launch(gpu: &Gpu, kernel: &Kernel, groups: i64) -> String {
+    let workgroup = kernel.workgroup.as_ref().expect("it is for a GPU");
+    let spilled = kernel.slots.len() - gpu.slots_by_value(kernel.slots.len());
+    format!(
+        "  launch    {} of {} threads, sharing {} bytes; {} argument bytes spilled\n",
+        counted(groups as usize, "workgroup"),
+        workgroup.threads,
+        workgroup.shared_bytes(),
+        8 * spilled
+    )
+}
+
+/// The line that says what `kernel` takes of a core, if it can be assembled here.
+fn describe_usage(gpu: &Gpu, kernel: &Kernel) -> Result<String, Error> {
+    if gpu.target.vendor().is_none() {
+        return Ok(String::new());
+    }
+    verify(kernel).map_err(Error::Compiler)?;
+    let Some(usage) = jit::usage(&jit::assemble(kernel, gpu.target)?, gpu.target)? else {
+        return Ok(
+            "  takes     registers that only NVIDIA's ptxas can count: set FUSILE_PTXAS\n".into()
+        );
+    };
+    let [waves, most] = usage.occupancy(gpu, kernel.workgroup.as_ref().expect("it is for a GPU"));
+    Ok(format!(
+        "  takes     {}, {}, {} scratch bytes; occupancy {waves} of {most} waves\n",
+        counted(usage.registers, "register"),
+        counted(usage.spills, "spill"),
+        usage.scratch_bytes
+    ))
+}
+
+/// The assembly of each pass that would compute `roots`: for their GPU, which LLVM compiles for, or
+/// else for the CPU that the session names.
+pub fn assembly(roots: &[&Lazy]) -> Result<Vec<String>, Error> {
+    let device = device_for(roots)?;
+    let gpu = device.open()?.map(|gpu| gpu.backend.gpu());
+    let (_snapshot, plan, _) = plan(roots, gpu, device)?;
+    let print = |Pass { kernel, .. }: &Pass| {
+        verify(kernel).map_err(Error::Compiler)?;
+        match gpu {
+            Some(gpu) => jit::gpu_assembly(kernel, gpu.target),
+            None => jit::assembly(kernel, &Session::current().config().cpu()),
+        }
+    };
+    plan.steps.iter().flat_map(|step| &step.passes).map(print).collect()
+}

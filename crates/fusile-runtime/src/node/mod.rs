@@ -1,0 +1,296 @@
+//! The versions of arrays: each has its data, or else the operation that will give it.
+//!
+//! Nodes are plain data and decide nothing. Each knows who holds it: the program, through
+//! [handles](Handle), and the pending nodes that read it. Any other reference is only a look at it.
+
+mod data;
+mod handle;
+mod home;
+mod ledger;
+mod op;
+
+pub use data::{Data, Dense, Storage};
+pub use handle::Handle;
+pub use home::Home;
+pub use ledger::Ledger;
+pub use op::{Call, Deferral, Edge, Op};
+
+use crate::lock;
+use fusile_ir::{DType, Scalar, Shape, element_count};
+use ledger::{Account, Guarantees};
+use smallvec::SmallVec;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+
+/// What one handle and one reader add to [`Node::holders`].
+const HANDLE: u64 = 1;
+const READER: u64 = 1 << 32;
+
+pub struct Node {
+    /// Unique, and greater than that of any node it reads.
+    pub version: u64,
+    pub dtype: DType,
+    pub shape: Shape,
+    pub home: Home,
+    pub data: OnceLock<Data>,
+    pub summary: Summary,
+    /// Whether it is pending on memory that another library may write.
+    pub reads_shared: AtomicBool,
+    /// Whether it was evaluated early for that reason.
+    pub is_cut_by_sharing: AtomicBool,
+    pub links: Mutex<Links>,
+    pub mark: Mark,
+    /// The counts of its handles and of its readers, in one word so that they are read together.
+    holders: AtomicU64,
+    account: Account,
+}
+
+/// What the recorder noted of the pending work behind a node. It is stale once the node has data.
+#[derive(Clone, Copy, Default)]
+pub struct Summary {
+    /// The number of pending nodes on the longest path to it, itself included.
+    pub depth: u32,
+    /// Whether it changes part of its first operand.
+    pub is_write: bool,
+    /// Whether it depends on a value inside a user's kernel, and so can never be computed.
+    pub is_symbolic: bool,
+    /// A rolling hash of its operation and those of the three levels behind it.
+    pub signature: u64,
+    /// The rank that a node must reach to be a good place to cut the chain.
+    pub cut_rank: u64,
+    /// The size of the largest array behind it that no broadcast has inflated.
+    pub footprint: usize,
+    /// Whether it is a product or a routine's result, which its readers mostly need in a buffer.
+    pub is_temporary: bool,
+    /// The bytes of the temporaries that its kernel would need all at once.
+    pub temporaries: usize,
+    /// The version of the newest of those.
+    pub newest_temporary: u64,
+}
+
+#[derive(Default)]
+pub struct Links {
+    /// `None` once the node has its data: it then lets go of its history.
+    pub pending: Option<Pending>,
+    /// The nodes that were recorded with this one as an operand, oldest first.
+    readers: SmallVec<[Weak<Node>; 2]>,
+    /// A least and a greatest integer that no element passes, if those are known.
+    pub bounds: Option<[i64; 2]>,
+}
+
+pub type Edges = SmallVec<[Edge; 2]>;
+
+pub struct Pending {
+    pub op: Op,
+    pub operands: Edges,
+    /// Roughly how many of its elements evaluations have computed without storing them.
+    pub recomputed: usize,
+    guarantees: Option<Box<Guarantees>>,
+}
+
+impl Pending {
+    /// The operands that are nodes.
+    pub fn nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.operands.iter().filter_map(Edge::node)
+    }
+
+    /// Stops counting as a reader of its operands.
+    fn release(self) -> (Edges, Option<Box<Guarantees>>) {
+        self.nodes().for_each(|operand| _ = operand.holders.fetch_sub(READER, AcqRel));
+        (self.operands, self.guarantees)
+    }
+}
+
+/// The last walk that reached a node, and where that walk put it. Walks take turns, so the two
+/// are never seen apart.
+#[derive(Default)]
+pub struct Mark {
+    pub walk: AtomicU64,
+    pub at: AtomicUsize,
+}
+
+fn next_version() -> u64 {
+    static VERSIONS: AtomicU64 = AtomicU64::new(0);
+    VERSIONS.fetch_add(1, Relaxed)
+}
+
+/// What is fixed about a node when it is made.
+#[derive(Clone, Copy)]
+pub struct Header<'a> {
+    pub dtype: DType,
+    pub shape: &'a [usize],
+    pub home: Home,
+    /// Where its buffer is counted, if only pending work comes to hold it.
+    pub ledger: &'static Ledger,
+}
+
+impl Header<'_> {
+    #[inline]
+    pub fn computed(self, data: Data) -> Handle {
+        self.build(|node| node.data = data.into())
+    }
+
+    /// A value that is never computed: see [`Summary::is_symbolic`].
+    pub fn symbolic(self) -> Handle {
+        self.build(|node| node.summary.is_symbolic = true)
+    }
+
+    /// The caller holds a handle to each of the `operands`. Evaluations of other values can find
+    /// the node only once it is [listed](Handle::listed).
+    #[inline]
+    pub fn pending(self, op: Op, operands: Edges, summary: Summary) -> Handle {
+        let mut reads_shared = false;
+        for operand in operands.iter().filter_map(Edge::node) {
+            operand.holders.fetch_add(READER, AcqRel);
+            reads_shared |= operand.reads_shared();
+        }
+        self.build(|node| {
+            (node.summary, node.reads_shared) = (summary, reads_shared.into());
+            let pending = Pending { op, operands, recomputed: 0, guarantees: None };
+            node.links.get_mut().expect("it is new").pending = Some(pending);
+        })
+    }
+
+    /// A new node, which `finish` is given where it will stay. Made elsewhere and moved, its small
+    /// fields would be read back in wide words, and that stalls the processor.
+    #[inline(always)]
+    fn build(self, finish: impl FnOnce(&mut Node)) -> Handle {
+        let (version, mut room) = (next_version(), Arc::new_uninit());
+        let node = Arc::get_mut(&mut room).expect("it is new").write(Node {
+            version,
+            dtype: self.dtype,
+            shape: Shape::new(),
+            home: self.home,
+            data: OnceLock::new(),
+            summary: Summary::default(),
+            reads_shared: false.into(),
+            is_cut_by_sharing: false.into(),
+            links: Mutex::default(),
+            mark: Mark::default(),
+            holders: HANDLE.into(),
+            account: Account::with(self.ledger),
+        });
+        self.shape.iter().for_each(|&extent| node.shape.push(extent));
+        finish(node);
+        // SAFETY: it has just been written.
+        Handle::first(unsafe { room.assume_init() })
+    }
+}
+
+impl Node {
+    /// How many elements it has.
+    #[inline]
+    pub fn size(&self) -> usize {
+        element_count(&self.shape)
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.size().saturating_mul(self.dtype.size())
+    }
+
+    #[inline]
+    pub fn is_computed(&self) -> bool {
+        self.data.get().is_some()
+    }
+
+    /// Its element, if it has no axes and is already computed.
+    #[inline]
+    pub fn known_scalar(&self) -> Option<Scalar> {
+        let Data::Scalar(value) = self.data.get()? else { return None };
+        Some(*value)
+    }
+
+    /// Its buffer, if it has one on the host.
+    #[inline]
+    pub fn host_buffer(&self) -> Option<&Dense> {
+        let Data::Dense(dense) = self.data.get()? else { return None };
+        Some(dense)
+    }
+
+    /// Whether it would change if another library wrote to the memory that it shares.
+    #[inline]
+    pub fn reads_shared(&self) -> bool {
+        match self.data.get() {
+            Some(Data::Dense(dense)) => dense.memory.is_volatile(),
+            Some(_) => false,
+            None => self.reads_shared.load(Relaxed),
+        }
+    }
+
+    /// What `look` makes of its operation and operands, if it is pending.
+    #[inline]
+    pub fn look<T>(&self, look: impl FnOnce(&mut Pending) -> T) -> Option<T> {
+        lock(&self.links).pending.as_mut().map(look)
+    }
+
+    /// Whether the program holds it.
+    #[inline]
+    pub fn has_handles(&self) -> bool {
+        !self.holders.load(Acquire).is_multiple_of(READER)
+    }
+
+    /// Whether anything holds it besides so many operands of pending nodes.
+    #[inline]
+    pub fn is_held_beyond(&self, readers: usize) -> bool {
+        self.holders.load(Acquire) != readers as u64 * READER
+    }
+
+    /// The pending nodes that read it, oldest first, and each as often as it does.
+    pub fn readers(&self) -> Vec<Arc<Node>> {
+        // An upgraded reader could be the last reference, and must not be dropped under the lock.
+        let readers = lock(&self.links).readers.clone();
+        readers.iter().filter_map(Weak::upgrade).filter(|reader| !reader.is_computed()).collect()
+    }
+
+    fn add_reader(&self, reader: Weak<Node>) {
+        let readers = &mut lock(&self.links).readers;
+        if readers.len() == readers.capacity() {
+            readers.retain(|reader| reader.upgrade().is_some_and(|node| !node.is_computed()));
+            // Leave room for as many again, or the next push would sweep once more.
+            readers.reserve(readers.len());
+        }
+        readers.push(reader);
+    }
+
+    /// Gives the node its data.
+    pub fn complete(&self, data: Data) {
+        let history = {
+            let mut links = lock(&self.links);
+            self.data.get_or_init(|| data);
+            links.pending.take()
+        };
+        if let Some((operands, guarantees)) = history.map(Pending::release) {
+            drop(operands);
+            guarantees.into_iter().for_each(|all| all.withdraw(Weak::new()));
+        }
+    }
+
+    fn take_pending(&mut self) -> Option<Pending> {
+        self.links.get_mut().unwrap_or_else(PoisonError::into_inner).pending.take()
+    }
+}
+
+/// Frees a chain in a loop, so that no depth can overflow the stack.
+impl Drop for Node {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_computed() {
+            return self.discharge();
+        }
+        // Only a node that has a handle guarantees anything, so those behind it do not.
+        let Some((mut operands, guarantees)) = self.take_pending().map(Pending::release) else {
+            return;
+        };
+        while let Some(edge) = operands.pop() {
+            let Edge::Node(operand) = edge else { continue };
+            if !operand.is_computed()
+                && let Some(pending) = Arc::into_inner(operand).and_then(|mut x| x.take_pending())
+            {
+                pending.release().0.into_iter().for_each(|behind| operands.push(behind));
+            }
+        }
+        guarantees.into_iter().for_each(|all| all.withdraw(Weak::new()));
+    }
+}

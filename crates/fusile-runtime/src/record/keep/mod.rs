@@ -1,0 +1,190 @@
+//! Decides what an evaluation computes and stores besides its roots.
+//!
+//! An intermediate that the program still holds is normally left pending: it may never be read, and
+//! storing it would undo the fusion. [`worth_storing`] finds those that would cost more later. Values
+//! outside the walk are added too, where computing them frees a buffer.
+
+mod rules;
+
+use super::budget;
+use crate::evaluate::{Visit, Walk};
+use crate::node::{Data, Home, Node, Op, Pending};
+use crate::{Error, Memory};
+use fusile_ir::{AxisOrder, element_count};
+use rules::{Facts, Role, worth_storing};
+use std::sync::Arc;
+
+/// An evaluation costs about as much as computing this many elements.
+pub const LAUNCH_ELEMENTS: usize = 8192;
+
+/// The most pending nodes that are looked at to free one buffer.
+const MOST_READERS: usize = 64;
+
+/// A result with this many times fewer elements than a buffer is worth computing to free that.
+const MUCH_SMALLER: usize = 4;
+
+/// From this size the C library gives NumPy untouched pages too. Below it, filling a spare buffer is
+/// faster than taking page faults.
+const FRESH_ZEROS_BYTES: usize = 32 << 20;
+
+/// A value is inflated if it has this many times the elements of anything that it is made from, and
+/// more than so many bytes.
+const INFLATION: usize = 16;
+const INFLATED_BYTES: usize = 16 << 20;
+
+/// Why values are being evaluated.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    /// Someone needs them.
+    Read,
+    /// Someone needs them, and there is no memory to keep anything else.
+    Scarcity,
+    /// As if for a read, but nothing will be computed.
+    Explain,
+    /// Their chain is being cut, so as little of it as possible should stay pending.
+    Backlog,
+}
+
+/// The walk from `roots`, and from the other values that are best computed along with them.
+#[inline]
+pub fn walk(occasion: Occasion, roots: &[&Arc<Node>]) -> Result<Walk, Error> {
+    if roots.iter().any(|root| root.summary.is_symbolic) {
+        return Err(Error::Symbolic);
+    }
+    let mut walk = Walk::from(roots);
+    if occasion != Occasion::Explain {
+        map_zeros(&walk)?;
+    }
+    if occasion == Occasion::Scarcity {
+        return Ok(walk);
+    }
+    for at in 0..walk.visits.len() {
+        // Running an old version's readers first lets a write have its buffer.
+        if write_role(&walk.visits[at]).is_some() {
+            let target = walk.visits[at].operands[0];
+            finish_readers(&mut walk, target, 1);
+        }
+    }
+    if occasion == Occasion::Backlog {
+        (0..walk.visits.len()).for_each(|at| finish_readers(&mut walk, at, MUCH_SMALLER));
+    }
+    let is_choice = |x: &Visit| !x.is_root && !x.node.is_computed() && x.is_held();
+    if walk.visits.iter().any(is_choice) {
+        store_intermediates(&mut walk, occasion);
+    }
+    Ok(walk)
+}
+
+/// Whether storing the pending `node` would take far more memory than what it is made from.
+pub fn is_inflated(node: &Node) -> bool {
+    node.size() / INFLATION > node.summary.footprint && node.bytes() > INFLATED_BYTES
+}
+
+fn store_intermediates(walk: &mut Walk, occasion: Occasion) {
+    let order = walk.pending_in_order();
+    let facts: Vec<Facts> = walk.visits.iter().map(facts_of).collect();
+    let needs = rules::needs(&facts, &order);
+    for at in worth_storing(&facts, &order, &needs, occasion == Occasion::Backlog, budget()) {
+        walk.visits[at].is_root = true;
+    }
+    for &at in order.iter().filter(|_| occasion != Occasion::Explain) {
+        let cost = needs[at] + LAUNCH_ELEMENTS;
+        walk.visits[at].node.look(|x| x.recomputed = x.recomputed.saturating_add(cost));
+    }
+}
+
+fn facts_of(visit: &Visit) -> Facts<'_> {
+    let node = &visit.node;
+    let (role, recomputed) = node.look(|x| (role(node, x), x.recomputed)).unwrap_or((Role::Map, 0));
+    Facts {
+        role,
+        size: node.size(),
+        operands: &visit.operands,
+        is_root: visit.is_root,
+        is_held: visit.is_held(),
+        is_inflated: is_inflated(node),
+        recomputed,
+    }
+}
+
+fn role(node: &Node, pending: &Pending) -> Role {
+    let write = |written: usize| Role::Write { leaves_most: 2 * written < node.size() };
+    match &pending.op {
+        Op::Reduce(..) => Role::Fold,
+        Op::Product(_) => Role::Product,
+        Op::Scan(..) => Role::Scan,
+        Op::Update(view) => write(element_count(view.shape())),
+        Op::Call(_) if node.summary.is_write && !node.shape.is_empty() => {
+            write(pending.operands[1].node().map_or(1, |indices| indices.size()))
+        }
+        _ => Role::Map,
+    }
+}
+
+/// The role of `visit`, if it is a pending write.
+#[inline]
+fn write_role(Visit { node, .. }: &Visit) -> Option<Role> {
+    let role = node.summary.is_write.then(|| node.look(|pending| role(node, pending)))??;
+    matches!(role, Role::Write { .. }).then_some(role)
+}
+
+/// Gives untouched pages to each large array of zeros that would otherwise be filled only to be
+/// stored, or to have a small part written. As with `calloc`, the rest then takes no memory.
+fn map_zeros(walk: &Walk) -> Result<(), Error> {
+    for (at, Visit { node, is_root, .. }) in walk.visits.iter().enumerate() {
+        if node.bytes() < FRESH_ZEROS_BYTES || node.home != Home::CPU {
+            continue;
+        }
+        let is_zeros = node.look(|pending| {
+            matches!(pending.op, Op::View(_))
+                && pending.operands[0].known_scalar().is_some_and(|x| x.parts() == [0, 0])
+        });
+        let hardly_writes_it = |writer: &Visit| {
+            write_role(writer) == Some(Role::Write { leaves_most: true })
+                && writer.operands[0] == at
+        };
+        if is_zeros == Some(true) && (*is_root || walk.visits.iter().any(hardly_writes_it)) {
+            let (memory, rank) = (Memory::fresh_zeros(node.bytes())?, node.shape.len());
+            node.complete(Data::of(node.dtype, memory.into(), AxisOrder::row_major(rank)));
+        }
+    }
+    Ok(())
+}
+
+/// The pending values whose evaluation would let go of `node`, unless there are very many. They are
+/// those that the program holds, or that are much smaller. Readers that are `skipped` are left out.
+pub fn results_of(node: &Node, skipped: impl Fn(&Node) -> bool) -> Option<Vec<Arc<Node>>> {
+    let (mut stack, mut seen, mut results) = (node.readers(), Vec::new(), Vec::new());
+    while let Some(reader) = stack.pop() {
+        if skipped(&reader) || seen.contains(&reader.version) {
+            continue;
+        }
+        seen.push(reader.version);
+        let is_deferral =
+            reader.look(|pending| matches!(pending.op, Op::Deferred(_))) == Some(true);
+        if seen.len() > MOST_READERS || is_deferral {
+            return None;
+        } else if reader.size() <= node.size() / MUCH_SMALLER || reader.has_handles() {
+            results.push(reader);
+        } else {
+            stack.extend(reader.readers());
+        }
+    }
+    Some(results)
+}
+
+/// If only pending work outside the walk still holds the visit `at`, and that work's results are
+/// `ratio` times smaller, makes them roots.
+fn finish_readers(walk: &mut Walk, at: usize, ratio: usize) {
+    let visit = &walk.visits[at];
+    if !visit.is_held() || visit.node.has_handles() {
+        return;
+    }
+    let size = visit.node.size();
+    let Some(results) = results_of(&visit.node, |reader| walk.has_reached(reader)) else { return };
+    // The readers of a value that goes anywhere may be on other devices.
+    let home = walk.visits[0].node.home;
+    if results.iter().all(|result| result.size() <= size / ratio && result.home == home) {
+        results.iter().for_each(|result| _ = walk.add_root(result));
+    }
+}

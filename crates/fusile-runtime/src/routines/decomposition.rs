@@ -1,0 +1,60 @@
+//! Runs one decomposition on every matrix of a stack. Each matrix is one thread's.
+
+use super::team::share_with;
+use super::{Operand, Output, Outputs};
+use crate::Error;
+use crate::threads::Split;
+use bytemuck::cast_slice_mut;
+use fusile_ir::{Decomposition, element_count};
+use fusile_linalg::{MOST_PARTS, Problem};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+/// The cycles in a piece of the stack: enough to repay handing it over.
+const PIECE_CYCLES: f64 = 50e3;
+
+type Factors<'a> = [&'a mut [f64]; MOST_PARTS];
+
+pub fn run(method: Decomposition, operands: &[Operand], mut outputs: Outputs) -> Result<(), Error> {
+    let (stack, &shape) = operands[0].shape.split_last_chunk().expect("it has two axes");
+    let (count, sides) = (element_count(stack), operands.get(1).map_or(0, Operand::row_len));
+    let problem = Problem { method, shape, sides, is_complex: operands[0].dtype.is_complex() };
+    let status = outputs.pop().expect("the status is last").bytes;
+
+    let inputs: [&[f64]; 2] = [0, 1].map(|at| operands.get(at).map_or(&[][..], Operand::elements));
+    let mut factors = Factors::default();
+    for (factor, Output { bytes, .. }) in factors.iter_mut().zip(outputs) {
+        if !bytes.is_empty() {
+            *factor = cast_slice_mut(bytes);
+        }
+    }
+    let (reads, writes) =
+        (inputs.map(|x| x.len() / count), factors.each_ref().map(|x| x.len() / count));
+    let bytes = size_of::<f64>() * count * reads.iter().chain(&writes).sum::<usize>();
+
+    let piece_len = ((PIECE_CYCLES / problem.cycles()) as usize).clamp(1, count);
+    let pieces = (0..count).step_by(piece_len).map(move |first| {
+        let len = piece_len.min(count - first);
+        (first..first + len, split_off(&mut factors, writes.map(|words| words * len)))
+    });
+    let split = Split::of(pieces.len(), count as f64 * problem.cycles(), bytes as f64)?;
+    let workspace = |_| problem.workspace().map_err(|bytes| Error::OutOfMemory { bytes });
+    let mut workspaces = (0..split.threads).map(workspace).collect::<Result<Vec<_>, _>>()?;
+    let worst = AtomicU8::new(0);
+    split.run_alone(|| {
+        share_with(&mut workspaces, pieces, |workspace, (matrices, mut factors)| {
+            for at in matrices {
+                let operands = [0, 1].map(|x| &inputs[x][at * reads[x]..][..reads[x]]);
+                let outcome =
+                    problem.run(operands, &mut split_off(&mut factors, writes), workspace);
+                outcome.unwrap_or_else(|failure| _ = worst.fetch_max(failure.status(), Relaxed));
+            }
+        })
+    });
+    status[0] = worst.into_inner();
+    Ok(())
+}
+
+/// Takes so many words off the front of each factor.
+fn split_off<'a>(factors: &mut Factors<'a>, lengths: [usize; MOST_PARTS]) -> Factors<'a> {
+    std::array::from_fn(|x| factors[x].split_off_mut(..lengths[x]).expect("the lengths fit"))
+}
