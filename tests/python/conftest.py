@@ -40,3 +40,10 @@ def both_paths(request):
     """Runs a test twice: as users would, and with even the smallest work compiled."""
     with options(immediate=request.param):
         yield
+
+
+@pytest.fixture
+def all_compiled():
+    """Has even the smallest work compiled, for a test that is about kernels."""
+    with options(immediate="never"):
+        yield

@@ -94,10 +94,10 @@ def counting():
     vars(growth).update({name: total - before[name] for name, total in thread_stats().items()})
 
 
-def run_python(source, **environment):
-    """What a fresh interpreter prints, with `fusile` imported."""
+def run_python(source, imports_fusile=True, **environment):
+    """What a fresh interpreter prints, by default with `fusile` imported."""
     result = subprocess.run(
-        [sys.executable, "-c", "import fusile\n" + textwrap.dedent(source)],
+        [sys.executable, "-c", "import fusile\n" * imports_fusile + textwrap.dedent(source)],
         env=os.environ | environment,
         capture_output=True,
         text=True,

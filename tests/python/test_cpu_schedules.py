@@ -10,7 +10,7 @@ import pytest
 from fusile._testing import options
 from support import INTEGERS, assert_close, assert_same, computed, counting
 
-pytestmark = pytest.mark.cpu
+pytestmark = [pytest.mark.cpu, pytest.mark.usefixtures("all_compiled")]
 
 
 def sample(shape, dtype, seed=0):

@@ -99,16 +99,14 @@ def test_frequencies_and_shifts(n):
     assert_same(fft.ifftshift(x, 0), np.fft.ifftshift(x, 0))
 
 
-def test_a_transform_is_recorded():
-    x = computed(noise((4, 32)))
+def test_a_transform_takes_its_devices_form_only_when_it_is_planned():
+    x = computed(noise((40, 64)))
     with counting() as work:
         spectrum = fft.rfft(x)
     assert work.launches == 0
-    if DEVICE == "cpu":
-        with pytest.raises(ValueError, match="recorded for the CPU has no kernels for 'spirv'"):
-            fusile.emit(spectrum, "spirv")
-    else:
-        assert fusile.emit(spectrum, "spirv")
+    assert ("1 rfft" in fusile.explain(spectrum)) == (DEVICE == "cpu")
+    # Each radix-8 stage is a kernel.
+    assert len(fusile.emit(spectrum, "spirv")) == 2
 
 
 @pytest.mark.parametrize(

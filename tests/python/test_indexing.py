@@ -224,6 +224,7 @@ def test_reductions_of_an_empty_selection():
         "x = x[y > 0].max()",
     ],
 )
+@pytest.mark.usefixtures("all_compiled")
 def test_a_mask_makes_one_predicated_kernel(source):
     want = {"xp": np, "x": data(0, (300, 200), "float64"), "y": data(2, (300, 200), "float64")}
     got = {"xp": fusile, "x": computed(want["x"]), "y": computed(want["y"])}

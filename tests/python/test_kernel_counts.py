@@ -52,6 +52,7 @@ def launches(*arrays):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.usefixtures("all_compiled")
 class TestAViewIsAsGoodAsAPlainArray:
     def test_in_an_expression(self, view, shape):
         x, want = computed(sample(shape)), numpys(view, sample(shape))
@@ -91,6 +92,7 @@ class TestAViewIsAsGoodAsAPlainArray:
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("view", WRITABLE_VIEWS)
 @pytest.mark.parametrize("write", ["v.fill(3)", "v[...] = b[::-1] * 2", "v += b", "v[...] = b[0]"])
+@pytest.mark.usefixtures("all_compiled")
 def test_any_view_is_written_in_one_kernel(write, view, shape):
     # NumPy has no view that conjugates, so there the whole array is conjugated, and back.
     mirror = np.conj if "mH" in view else np.array
@@ -172,12 +174,12 @@ def test_a_warm_evaluation_neither_plans_nor_compiles():
 
 
 def test_an_update_of_a_slice_is_written_once():
-    a, b = computed(np.zeros(1000)), computed(np.ones(500))
+    a, b = computed(np.zeros(10_000)), computed(np.ones(5000))
     with counting() as work:
-        a[100:600] += b
+        a[1000:6000] += b
         fusile.eval(a)
     assert (work.launches, work.allocations) == (1, 0)
-    assert a.sum() == 500
+    assert a.sum() == 5000
 
 
 @pytest.mark.cpu

@@ -45,6 +45,7 @@ def no_unexpected_fallback():
         ("np.fft.rfft(x)", None),
     ],
 )
+@pytest.mark.usefixtures("all_compiled")
 def test_numpys_functions_stay_lazy_and_fuse(expression, kernels):
     source = np.arange(300.0)
     x = computed(source)

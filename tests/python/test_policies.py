@@ -43,7 +43,7 @@ def test_explain_shows_the_cost_and_the_split(threads):
     )
     pairs = fusile.tan(x[:2000, None] * x[:2000])
     assert "bound by compute" in fusile.explain(pairs.sum(keepdims=True))
-    assert "100 iterations as 1 task on 1 thread" in fusile.explain(x[:100] + 1)
+    assert "2000 iterations as 1 task on 1 thread" in fusile.explain(x[:2000] + 1)
     fusile.set_policy(1000)
     assert "as 4000 tasks of 1000 on 3 threads" in fusile.explain(x + 1)
 
@@ -54,7 +54,7 @@ def test_a_profile_has_each_loop_and_writes_a_trace(threads, tmp_path):
     with fusile.profile(trace=tmp_path / "trace.json") as outer:
         fusile.eval(fusile.sin(x))
         with fusile.profile() as inner:
-            fusile.eval(x[:100] * 3)
+            fusile.eval(x[:1100] * 3)
     fusile.eval(x + 1)
 
     sine, product = outer.events

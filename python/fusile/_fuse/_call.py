@@ -6,6 +6,7 @@ import _thread
 import os
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import numpy
@@ -32,20 +33,15 @@ def call(
     is_nested = is_inside.get()
     returns_ours = is_nested or any(map(_is_users_own, leaves((arguments, keywords))))
     given, results = [arguments, dict(keywords)], [None]
-    with _SWAPPING:
-        swap = _Swap(Reach([function, given], home))
-        swap.swap_in()
-    token, was_lazy = is_inside.set(True), _core._keep_scalars_lazy(not swap.meets_library)
-    try:
+    with ExitStack() as afterwards:
+        with _SWAPPING:
+            swap = _Swap(Reach([function, given], home), is_nested, returns_ours)
+            afterwards.callback(swap.swap_out, [function, given, results], results, home)
+            swap.swap_in()
+        afterwards.callback(is_inside.reset, is_inside.set(True))
+        was_lazy = _core._keep_scalars_lazy(not swap.meets_library)
+        afterwards.callback(_core._keep_scalars_lazy, was_lazy)
         results[0] = function(*given[0], **given[1])  # type: ignore[arg-type]
-    finally:
-        is_inside.reset(token)
-        _core._keep_scalars_lazy(was_lazy)
-        if swap.originals or not is_nested:
-            with _SWAPPING:
-                reach = Reach([function, given, results], home)
-                on_loan = reach.found.keys() & _ON_LOAN.keys()
-            swap.swap_out(reach, on_loan, results, is_nested, returns_ours)
     return results[0]
 
 
@@ -56,7 +52,8 @@ def _is_users_own(value: Any) -> bool:
 class _Swap:
     """What has been swapped for one call."""
 
-    def __init__(self, reach: Reach) -> None:
+    def __init__(self, reach: Reach, is_nested: bool, returns_ours: bool) -> None:
+        self._is_nested, self._returns_ours = is_nested, returns_ours
         self.meets_library, self._places = reach.meets_library, reach.places
         found = reach.found.values()
         sources = [x for x in found if type(x) is numpy.ndarray]
@@ -86,23 +83,16 @@ class _Swap:
             self.originals[id(new)] = value
         return self._stand_ins.get(id(value), value)
 
-    def swap_out(
-        self,
-        reach: Reach,
-        on_loan: set[int],
-        results: list[Any],
-        is_nested: bool,
-        returns_ours: bool,
-    ) -> None:
-        """Lands the writes, and leaves NumPy's arrays and scalars in the places and `results`."""
+    def swap_out(self, roots: list[Any], results: list[Any], home: str) -> None:
+        """Lands the writes, and leaves NumPy's arrays and scalars wherever `roots` lead."""
+        if self._is_nested and not self.originals:
+            return
+        with _SWAPPING:
+            reach = Reach(roots, home)
+            on_loan = reach.found.keys() & _ON_LOAN.keys()
         returned = [x for x in leaves(results) if isinstance(x, Array)]
         left = [x for x in reach.found.values() if isinstance(x, Array)]
-        if is_nested:
-            exports = []
-        else:
-            # An object that had Fusile's arrays before goes on having them.
-            arrays = [] if returns_ours else returned if self._holds_ours else returned + left
-            exports = arrays + [x for x in left if type(x) is Array and x.device == "cpu"]
+        exports = [] if self._is_nested else self._exports(returned, left)
         try:
             self._borrowed.finish(exports + (returned if self._arrays else []))
             self._land_other_threads()
@@ -116,6 +106,14 @@ class _Swap:
                     _copy_form(stand_in, source)
                 self._restore(reach)
         results[0] = map_leaves(self._original, results[0])
+
+    def _exports(self, returned: list[Array], left: list[Array]) -> list[Array]:
+        """Which of the arrays that were returned, or left in some place, become NumPy's."""
+        scalars = [x for x in left if type(x) is Array and x.device == "cpu"]
+        if self._returns_ours:
+            return scalars
+        # An object that had Fusile's arrays before goes on having them.
+        return returned + (scalars if self._holds_ours else left + scalars)
 
     def _land_other_threads(self) -> None:
         """Another thread's call has these on loan, but this call's writes must land now."""

@@ -14,6 +14,7 @@ TARGETS = ["spirv", "msl", "sm_80", "sm_90", "gfx908", "gfx90a", "gfx942"]
 @pytest.mark.cpu
 @pytest.mark.parametrize("topology", [(P, P, B), (P, P, P), (B, B, B)])
 @pytest.mark.parametrize("size", [(4, 6, 8), (16, 16, 16), (64, 48, 32), (192, 192, 192)])
+@pytest.mark.usefixtures("all_compiled")
 def test_five_terms_are_one_small_kernel(size, topology):
     grid = Grid(size, extent=(1, 2, 3), topology=topology, dtype="float32")
     locations = [field.location for field in velocity(ring(1))]
@@ -25,6 +26,7 @@ def test_five_terms_are_one_small_kernel(size, topology):
 
 
 @pytest.mark.parametrize("size", [(5, 4, 6), pytest.param((40, 33, 50), marks=pytest.mark.heavy)])
+@pytest.mark.usefixtures("all_compiled")
 def test_five_terms_are_right(size):
     fields = velocity(Grid(size, extent=size))
     u, v, w = map(values, fields)

@@ -51,6 +51,7 @@ def test_a_block_too_large_to_pass_by_value_spills():
 
 
 @pytest.mark.parametrize("size", [67, pytest.param(100_003, marks=pytest.mark.long)])
+@pytest.mark.usefixtures("all_compiled")
 def test_the_sum_of_five_thousand_arrays_accumulates_in_place(size):
     ramp = np.arange(size, dtype="int32")
     arrays = [computed(ramp * k) for k in range(5000)]
@@ -98,6 +99,7 @@ def assembled_and_run(result):
 
 
 @pytest.mark.cpu
+@pytest.mark.usefixtures("all_compiled")
 def test_the_sum_of_five_thousand_arrays_assembles_for_nvidia():
     rows = np.random.default_rng(0).integers(-9, 9, (5000, 67)).astype("float32")
     total = sum(fusile.asarray(row, device="sim:sm_80") for row in rows)

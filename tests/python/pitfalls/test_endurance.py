@@ -1,6 +1,7 @@
 """A long loop does the same work at each step, in the same memory. The benchmark has its times."""
 
 import ctypes
+import itertools
 import sys
 from pathlib import Path
 
@@ -30,9 +31,11 @@ def test_a_long_loop_is_flat(start, steps):
     loop, quarters, live, resident = start(), [], [], []
     for _ in range(4):
         with counting() as work:
-            array = advance(loop, steps // 4)
+            advance(loop, steps // 4 - 200)
+            # Memory rises and falls as chains are cut, so it is the peak of a stretch that counts.
+            live.append(max(fusile.stats()["live_bytes"] for _ in itertools.islice(loop, 199)))
+            array = advance(loop, 1)
         quarters.append(work)
-        live.append(fusile.stats()["live_bytes"])
         resident.append(resident_bytes())
     assert array.min() == steps == array.max()
     _, second, _, last = quarters

@@ -31,7 +31,7 @@ def test_a_write_makes_no_second_buffer():
         fusile.eval(a)
         a[5] = 7
         fusile.eval(a)
-        a[10:1000:3] = b[:330]
+        a[10:10_000:3] = b[:3330]
         fusile.eval(a)
     assert work.allocated_bytes == 0
     assert a.sum() == 300_007 + 6

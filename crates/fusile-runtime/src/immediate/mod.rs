@@ -86,8 +86,8 @@ impl Budget {
         if shape.is_empty() {
             return self.admits(1).then(|| Data::Scalar(source.at(&[])));
         }
-        // A kernel repeats a scalar for nothing, where a buffer of it would have to be read.
-        let most = if source.is_strided() { self.typed } else { 0 };
+        // A kernel repeats elements for nothing, where a buffer of them would have to be read.
+        let most = if source.is_strided_without_repeats() { self.typed } else { 0 };
         (element_count(shape) <= most.max(self.interpreted))
             .then(|| Some(row_major(dtype, shape, source.to_row_major()?)))?
     }

@@ -68,8 +68,9 @@ impl<'a> Source<'a> {
         Some(Source { dtype, shape, elements })
     }
 
-    pub(super) fn is_strided(&self) -> bool {
-        matches!(self.elements, Elements::Strided { .. })
+    pub(super) fn is_strided_without_repeats(&self) -> bool {
+        let Elements::Strided { strides, .. } = &self.elements else { return false };
+        self.shape.iter().zip(strides).all(|(&extent, &stride)| extent == 1 || stride != 0)
     }
 
     /// Its element at `index`.

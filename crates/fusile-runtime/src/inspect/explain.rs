@@ -12,7 +12,6 @@ use fusile_ir::kernel::{Kernel, verify};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::fmt;
-use std::sync::atomic::Ordering::Relaxed;
 
 const SHARING: &str = "sharing stopped a fusion: work that reads or writes memory which another \
     library can write is done at its line.\nDrop the other library's arrays, or work on a copy.";
@@ -101,7 +100,7 @@ fn is_cut_by_sharing(roots: &[&Lazy]) -> bool {
     let roots: Vec<_> = roots.iter().map(|root| &*root.0).collect();
     let walk = Walk::from(&roots);
     let mut nodes = roots.iter().copied().chain(walk.visits.iter().map(|visit| &visit.node));
-    nodes.any(|node| node.reads_shared() || node.is_cut_by_sharing.load(Relaxed))
+    nodes.any(|node| node.is_cut_by_sharing())
 }
 
 /// The line that says how `groups` workgroups of `kernel` are launched.

@@ -219,6 +219,12 @@ impl Node {
         }
     }
 
+    /// Whether it is shared memory, or was computed at its line because it read some.
+    #[inline]
+    pub fn is_cut_by_sharing(&self) -> bool {
+        self.reads_shared() || self.is_cut_by_sharing.load(Relaxed)
+    }
+
     /// What `look` makes of its operation and operands, if it is pending.
     #[inline]
     pub fn look<T>(&self, look: impl FnOnce(&mut Pending) -> T) -> Option<T> {

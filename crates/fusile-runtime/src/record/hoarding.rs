@@ -14,7 +14,7 @@
 use super::keep::Occasion;
 use super::settle;
 use crate::evaluate::is_being_computed;
-use crate::node::{Ledger, Node, Op};
+use crate::node::{Node, Op};
 use crate::session::Session;
 use rustc_hash::FxHashSet;
 use std::cell::Cell;
@@ -23,23 +23,24 @@ use std::sync::Arc;
 /// The bytes of orphans that may be charged. Freed buffers are reused, so this is also about how much
 /// of the cache a loop cycles through.
 const ALLOWANCE: usize = 4 << 20;
+const MINIATURE_ALLOWANCE: usize = 1 << 10;
 
 /// How many results are computed by one plan.
 const MOST_TOGETHER: usize = 8;
 
 /// The newest orphan is spared whatever its size, since an expression is often still at work on it.
 #[inline]
-fn is_overdrawn(ledger: &Ledger) -> bool {
-    let (orphans, bytes) = ledger.balance();
-    bytes > ALLOWANCE && orphans > 1
+fn is_overdrawn(session: &Session) -> bool {
+    let (orphans, bytes) = session.ledger.balance();
+    orphans > 1 && bytes > if session.config().miniature { MINIATURE_ALLOWANCE } else { ALLOWANCE }
 }
 
 /// Brings the ledger within its allowance.
 #[inline]
 pub fn relieve() {
-    let ledger = &Session::current().ledger;
-    if is_overdrawn(ledger) {
-        pay_down(ledger);
+    let session = Session::current();
+    if is_overdrawn(session) {
+        pay_down(session);
     }
 }
 
@@ -49,7 +50,7 @@ thread_local! {
 }
 
 #[cold]
-fn pay_down(ledger: &Ledger) {
+fn pay_down(session: &Session) {
     struct Paying;
     impl Drop for Paying {
         fn drop(&mut self) {
@@ -60,8 +61,8 @@ fn pay_down(ledger: &Ledger) {
         return;
     }
     let _paying = Paying;
-    while is_overdrawn(ledger)
-        && let Some((orphan, former_guarantor)) = ledger.take_oldest()
+    while is_overdrawn(session)
+        && let Some((orphan, former_guarantor)) = session.ledger.take_oldest()
     {
         let results =
             (!orphan.has_handles()).then(|| dependants(&orphan, former_guarantor)).flatten();

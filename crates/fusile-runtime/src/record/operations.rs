@@ -10,8 +10,10 @@ use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Format, Pick, Reduction,
 use fusile_ir::{Scalar, Shape, View, element_count};
 use smallvec::SmallVec;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-/// An operand. Work that is done at once makes no node for a scalar or a view.
+/// An operand. Work that is done at once makes no node for a scalar or a view, and work that is
+/// recorded reads a view in place however small it is.
 #[derive(Clone, Copy)]
 pub enum Input<'a> {
     /// A number, which has no device.
@@ -141,9 +143,13 @@ impl Lazy {
         if budget.admits(element_count(shape))
             && let Some(data) = Source::of(&self.0, Some(view)).and_then(|x| budget.copy(&x))
         {
-            return Lazy::computed(dtype, shape, self.0.home, data);
+            return Lazy::at_once(dtype, shape, self.0.home, data, &[Input::Whole(self)]);
         }
-        Lazy::record(Op::View(view.clone().into()), dtype, shape, &[Input::Whole(self)])
+        self.recorded_view(view)
+    }
+
+    fn recorded_view(&self, view: &View) -> Lazy {
+        Lazy::record(Op::View(view.clone().into()), self.dtype(), view.shape(), &[Input::Whole(self)])
     }
 
     /// Folds `axes` away. Only sums and products may fold no elements into a result.
@@ -182,18 +188,19 @@ impl Lazy {
     }
 
     /// Joins `parts`, which have one dtype and differ in shape only along `axis`.
-    pub fn concat(axis: usize, parts: &[&Lazy]) -> Lazy {
-        let others = |part| AxisSet::from_iter([axis]).omit(Lazy::shape(part));
+    pub fn concat(axis: usize, parts: &[Input]) -> Lazy {
+        let others = |part| AxisSet::from_iter([axis]).omit(Input::shape(part));
         let first = parts[0];
-        assert!(parts.iter().all(|x| x.dtype() == first.dtype() && others(x).eq(others(first))));
+        assert!(parts.iter().all(|&x| x.dtype() == first.dtype() && others(x).eq(others(first))));
         let mut shape = Shape::from_slice(first.shape());
         shape[axis] = parts.iter().map(|part| part.shape()[axis]).sum();
-        let occupied: Vec<&Lazy> = parts.iter().copied().filter(|x| x.shape()[axis] > 0).collect();
+        let occupied: Vec<Input> = parts.iter().copied().filter(|x| x.shape()[axis] > 0).collect();
         let joined = match occupied[..] {
-            [only] => only.clone(),
-            _ => Lazy::record(Op::Concat(axis), first.dtype(), &shape, &whole(&occupied)),
+            [Input::Whole(only)] => only.clone(),
+            [Input::View(base, view)] => base.view(view),
+            _ => Lazy::record(Op::Concat(axis), first.dtype(), &shape, &occupied),
         };
-        joined.given(Lazy::home_of(parts))
+        joined.given(Home::common(parts.iter().filter_map(|part| Some(part.base()?.0.home))))
     }
 
     /// The array of `shape` whose elements are read from this one as `picks` say. The `indices` are
@@ -238,7 +245,7 @@ impl Lazy {
             let finished = results.iter().zip(all);
             return finished
                 .map(|((dtype, shape), data)| {
-                    Lazy::computed(*dtype, shape, home.holding(*dtype), data)
+                    Lazy::at_once(*dtype, shape, home, data, inputs)
                 })
                 .collect();
         }
@@ -268,9 +275,19 @@ impl Lazy {
             _ => None,
         };
         match data {
-            Some(data) => Lazy::computed(dtype, shape, home.holding(dtype), data),
+            Some(data) => Lazy::at_once(dtype, shape, home, data, inputs),
             None => Lazy::pending(op, dtype, shape, home, inputs),
         }
+    }
+
+    /// The value that has been computed at once from `inputs`.
+    #[inline]
+    fn at_once(dtype: DType, shape: &[usize], home: Home, data: Data, inputs: &[Input]) -> Lazy {
+        let value = Lazy::computed(dtype, shape, home.holding(dtype), data);
+        if inputs.iter().filter_map(|input| input.base()).any(|base| base.0.is_cut_by_sharing()) {
+            value.0.is_cut_by_sharing.store(true, Relaxed);
+        }
+        value
     }
 
     /// Computes whatever must not stay pending behind an operation on `inputs`, and returns its home.
@@ -309,7 +326,9 @@ impl Lazy {
                 Input::Whole(base) => Edge::to(&base.0),
                 Input::View(base, view) if view.is_whole() => Edge::to(&base.0),
                 Input::View(base, view) => {
-                    views.push(base.view(view));
+                    // One element is better passed as a scalar.
+                    let is_element = view.shape().is_empty();
+                    views.push(if is_element { base.view(view) } else { base.recorded_view(view) });
                     Edge::to(&views[views.len() - 1].0)
                 }
             });

@@ -427,7 +427,7 @@ impl Program {
         }
         self.rng.shuffle(&mut parts);
         self.say(|| format!("concat {axis} {parts:?}"));
-        Lazy::concat(axis, &parts.iter().collect::<Vec<_>>())
+        Lazy::concat(axis, &parts.iter().map(Input::Whole).collect::<Vec<_>>())
     }
 
     fn roll(&mut self, x: &Lazy) -> Lazy {
@@ -436,7 +436,7 @@ impl Program {
             let cut = self.rng.choice([0, 1, extent - 1, extent / 3]).unwrap();
             self.say(|| format!("roll {x:?} {axis} {cut}"));
             let part = |start, len| x.view(&View::whole(x.shape()).slice(axis, start, 1, len));
-            Lazy::concat(axis, &[&part(cut, extent - cut), &part(0, cut)])
+            Lazy::concat(axis, &[&part(cut, extent - cut), &part(0, cut)].map(Input::Whole))
         })
     }
 
