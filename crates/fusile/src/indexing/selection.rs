@@ -3,11 +3,9 @@
 use super::key::{fitted, with_trailing_axes};
 use super::write::Write;
 use crate::operand::Operand;
-use crate::reduce::{Statistic, keep, reduce, reduce_where};
 use crate::shape::broadcasts_to;
 use crate::view::Lens;
-use crate::{Array, Axes, DType, Result, ViewMut, key};
-use fusile_ir::AxisSet;
+use crate::{Array, DType, Result, ViewMut, key};
 
 /// The elements of an array where a mask is true: NumPy's `x[mask]`, not yet gathered.
 ///
@@ -54,26 +52,6 @@ impl Selection {
     fallible! {
         /// The elements, along a first axis that stands for the mask's. This computes the mask.
         fn to_array / try_to_array(&self) -> Array = self.values.try_get(key![&self.mask]);
-        /// The [sum](Array::sum) of the elements.
-        fn sum / try_sum(&self) -> Array = self.reduce(Statistic::Sum(None), &Axes::from(..));
-        /// The [product](Array::prod) of the elements.
-        fn prod / try_prod(&self) -> Array = self.reduce(Statistic::Prod(None), &Axes::from(..));
-        /// The [mean](Array::mean) of the elements.
-        fn mean / try_mean(&self) -> Array = self.reduce(Statistic::Mean(None), &Axes::from(..));
-        /// The [variance](Array::var) of the elements.
-        fn var / try_var(&self, correction: f64) -> Array =
-            self.reduce(Statistic::Var(None, correction), &Axes::from(..));
-        /// The [standard deviation](Array::std) of the elements.
-        fn std / try_std(&self, correction: f64) -> Array =
-            self.reduce(Statistic::Std(None, correction), &Axes::from(..));
-        /// The least element. There must be one, so it is computed at once.
-        fn min / try_min(&self) -> Array = self.reduce(Statistic::Min, &Axes::from(..));
-        /// The greatest element. There must be one, so it is computed at once.
-        fn max / try_max(&self) -> Array = self.reduce(Statistic::Max, &Axes::from(..));
-        /// Whether every element is non-zero.
-        fn all / try_all(&self) -> Array = self.reduce(Statistic::All, &Axes::from(..));
-        /// Whether any element is non-zero.
-        fn any / try_any(&self) -> Array = self.reduce(Statistic::Any, &Axes::from(..));
     }
 
     fn new(values: &Array, mask: &Array) -> Result<Selection> {
@@ -92,7 +70,7 @@ impl Selection {
         &self.values.shape()[self.mask.ndim()..]
     }
 
-    fn aligned_mask(&self) -> Array {
+    pub(crate) fn aligned_mask(&self) -> Array {
         with_trailing_axes(&self.mask, self.row_shape().len())
     }
 }
@@ -142,27 +120,5 @@ impl Selection {
             fail!(Shape, "set_selection: cannot write a selection from {from:?} into {to:?}");
         }
         Ok(Write::choice(lens.clone(), &self.aligned_mask(), &self.values))
-    }
-
-    pub fn reduce(&self, statistic: Statistic, axes: &Axes) -> Result<Array> {
-        let over = axes.resolve(statistic.name(), self.ndim())?;
-        let chooses = matches!(statistic, Statistic::Min | Statistic::Max);
-        let needs_positions = matches!(statistic, Statistic::ArgMin | Statistic::ArgMax);
-        let has_no_neutral = chooses && self.values.dtype().is_complex();
-        if !over.contains(0) || needs_positions || has_no_neutral || self.values.is_empty() {
-            return reduce(statistic, &self.try_to_array()?, axes);
-        }
-        let first = self.mask.ndim() - 1;
-        let of_values: AxisSet = (0..first).chain(over.iter().map(|axis| first + axis)).collect();
-        let result = reduce_where(statistic, &self.values, of_values, Some(self.aligned_mask()))?;
-        if chooses {
-            let is_any = self.mask.try_any(..)?;
-            crate::try_eval(&[&result, &is_any])?;
-            if !is_any.try_item::<bool>()? {
-                let name = statistic.name();
-                fail!(Shape, "{name}: the selection is empty, so there is nothing to choose");
-            }
-        }
-        Ok(if axes.keep { keep(result, over) } else { result })
     }
 }

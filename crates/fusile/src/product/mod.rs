@@ -9,7 +9,7 @@ pub use einsum::{einsum, einsum_as, einsum_view, try_einsum};
 
 use crate::arguments::{distinct_axes, resolve_axis};
 use crate::elementwise::cast;
-use crate::reduce::{Statistic, accumulator, reduce};
+use crate::reduce::{accumulator, sum_as};
 use crate::shape::{broadcast_shapes, check_rank, check_shape};
 use crate::{Array, Axes, DType, Integers, Result};
 use fusile_ir::{AxisSet, Format, MAX_RANK, Shape};
@@ -157,7 +157,7 @@ fn matrices(operation: &str, [a, b]: [&Array; 2], dtype: DType, tf32: bool) -> R
 fn sum_of_products(a: &Array, b: &Array, axes: Axes, dtype: DType) -> Result<Array> {
     let working = accumulator(dtype);
     let [a, b] = [a, b].map(|x| x.astype(dtype).astype(working));
-    Ok(reduce(Statistic::Sum(Some(working)), &a.try_mul(b)?, &axes)?.astype(dtype))
+    Ok(sum_as(&a.try_mul(b)?, axes, working)?.astype(dtype))
 }
 
 fn dot(a: &Array, b: &Array) -> Result<Array> {

@@ -1,7 +1,7 @@
 //! Arrays with labelled axes, and the contraction of two of them.
 
 use super::{matrices, sum_of_products};
-use crate::reduce::{Statistic, reduce};
+use crate::reduce::sum_as;
 use crate::shape::check_shape;
 use crate::{Array, DType, Result};
 use fusile_ir::Shape;
@@ -60,7 +60,7 @@ impl Term {
         if axes.is_empty() {
             return Ok(self);
         }
-        let array = reduce(Statistic::Sum(Some(dtype)), &self.array, &axes[..].as_ref().into())?;
+        let array = sum_as(&self.array, &axes[..], dtype)?;
         Ok(Term {
             array,
             labels: self.labels.into_iter().filter(|&label| is_kept(label)).collect(),

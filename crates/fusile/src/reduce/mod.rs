@@ -1,5 +1,7 @@
 //! Reductions. The compiler knows six, and the statistics are compositions of them.
 
+mod selected;
+
 use crate::elementwise::cast;
 use crate::{Array, Axes, DType, Kind, Result};
 use fusile_ir::{AxisSet, Elementwise, Reduction, Scalar, Shape};
@@ -97,6 +99,11 @@ pub fn reduce(statistic: Statistic, x: &Array, axes: &Axes) -> Result<Array> {
     let over = axes.resolve(statistic.name(), x.ndim())?;
     let result = reduce_where(statistic, x, over, None)?;
     Ok(if axes.keep { keep(result, over) } else { result })
+}
+
+/// The sum of `x` over `axes`, accumulated in `dtype`.
+pub(crate) fn sum_as(x: &Array, axes: impl Into<Axes>, dtype: DType) -> Result<Array> {
+    reduce(Statistic::Sum(Some(dtype)), x, &axes.into())
 }
 
 /// `statistic` of the elements of `x` where `mask` is true. It varies only along `axes`.
