@@ -20,7 +20,7 @@ from ._core import __version__ as __version__
 
 # isort: split
 # These come second, since they give some of the native functions the rest of NumPy's keywords.
-from . import _fallback, _methods, _shuffle, _ufunc_docs, _ufuncs  # noqa: F401
+from . import _fallback, _methods, _shuffle, _ufuncs  # noqa: F401
 from . import fft as fft
 from . import lib as lib
 from ._creation import *  # noqa: F403
@@ -33,6 +33,7 @@ from ._elementwise import *  # noqa: F403
 from ._explain import Explanation as Explanation
 from ._explain import explain as explain
 from ._fallback import FallbackWarning as FallbackWarning
+from ._functions import *  # noqa: F403
 from ._fuse import fuse as fuse
 from ._grids import *  # noqa: F403
 from ._host import *  # noqa: F403
@@ -45,14 +46,13 @@ from ._kernel import KernelLocal as KernelLocal
 from ._kernel import KernelParameter as KernelParameter
 from ._kernel import kernel as kernel
 from ._matrices import *  # noqa: F403
-from ._nan import *  # noqa: F403
 from ._pad import pad as pad
 from ._partition import *  # noqa: F403
 from ._profile import Profile as Profile
 from ._profile import ProfileEvent as ProfileEvent
 from ._profile import profile as profile
-from ._reductions import *  # noqa: F403
 from ._samples import *  # noqa: F403
+from ._scans import *  # noqa: F403
 from ._shapes import *  # noqa: F403
 from ._sorting import *  # noqa: F403
 from ._statistics import *  # noqa: F403

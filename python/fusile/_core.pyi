@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 
 from . import _flat, _memory
 from ._explain import NamesArray
+from ._functions import *  # noqa: F403
 
 _Bool: TypeAlias = builtins.bool
 _DType: TypeAlias = numpy.dtype[Any]
@@ -39,14 +40,7 @@ __all__ = [
     "matrix_transpose", "adjoint", "sort_by_key", "top_k", "eval", "stats", "set_num_threads",
     "get_num_threads", "set_policy", "calibrate", "from_dlpack", "bool", "int8", "int16", "int32",
     "int64", "uint8", "uint16", "uint32", "uint64", "float16", "float32", "float64",
-    "complex64", "complex128", "abs", "acos", "acosh", "add", "asin", "asinh", "atan", "atan2",
-    "atanh", "bitwise_and", "bitwise_invert", "bitwise_left_shift", "bitwise_or",
-    "bitwise_right_shift", "bitwise_xor", "ceil", "conj", "copysign", "cos", "cosh", "divide",
-    "equal", "exp", "expm1", "floor", "floor_divide", "greater", "greater_equal", "hypot",
-    "isfinite", "isinf", "isnan", "less", "less_equal", "log", "log10", "log1p", "log2",
-    "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "maximum", "minimum",
-    "multiply", "negative", "nextafter", "not_equal", "positive", "pow", "reciprocal", "remainder",
-    "sign", "signbit", "sin", "sinh", "sqrt", "square", "subtract", "tan", "tanh", "trunc",
+    "complex64", "complex128",
 ]  # fmt: skip
 
 __version__: str
@@ -90,8 +84,8 @@ class ufunc:
     @property
     def __name__(self) -> str: ...
     def _apply(self, *operands: object) -> ndarray: ...
-    @staticmethod
-    def _composed(name: str, nin: int, function: Callable[..., Any]) -> ufunc: ...
+    _is_predicate: _Bool
+    _is_associative: _Bool
 
 # A result with no axes is a scalar and not an `ndarray`, but types cannot tell ranks apart.
 class Array:
@@ -390,71 +384,6 @@ class ndarray(Array):
     def __ilshift__(self, other: object, /) -> Self: ...
     def __irshift__(self, other: object, /) -> Self: ...
 
-abs: ufunc
-acos: ufunc
-acosh: ufunc
-add: ufunc
-asin: ufunc
-asinh: ufunc
-atan: ufunc
-atan2: ufunc
-atanh: ufunc
-bitwise_and: ufunc
-bitwise_invert: ufunc
-bitwise_left_shift: ufunc
-bitwise_or: ufunc
-bitwise_right_shift: ufunc
-bitwise_xor: ufunc
-ceil: ufunc
-conj: ufunc
-copysign: ufunc
-cos: ufunc
-cosh: ufunc
-divide: ufunc
-equal: ufunc
-exp: ufunc
-expm1: ufunc
-floor: ufunc
-floor_divide: ufunc
-greater: ufunc
-greater_equal: ufunc
-hypot: ufunc
-isfinite: ufunc
-isinf: ufunc
-isnan: ufunc
-less: ufunc
-less_equal: ufunc
-log: ufunc
-log10: ufunc
-log1p: ufunc
-log2: ufunc
-logaddexp: ufunc
-logical_and: ufunc
-logical_not: ufunc
-logical_or: ufunc
-logical_xor: ufunc
-maximum: ufunc
-minimum: ufunc
-multiply: ufunc
-negative: ufunc
-nextafter: ufunc
-not_equal: ufunc
-positive: ufunc
-pow: ufunc
-reciprocal: ufunc
-remainder: ufunc
-round: ufunc
-sign: ufunc
-signbit: ufunc
-sin: ufunc
-sinh: ufunc
-sqrt: ufunc
-square: ufunc
-subtract: ufunc
-tan: ufunc
-tanh: ufunc
-trunc: ufunc
-
 def asarray(
     obj: object,
     /,
@@ -545,41 +474,6 @@ def eye(
 def result_type(*arrays_and_dtypes: object) -> _DType: ...
 def where(condition: object, x1: object, x2: object, /) -> ndarray: ...
 def clip(x: object, min: object, max: object, /) -> ndarray: ...
-def sum(
-    x: object, /, axis: _Ints | None = None, dtype: object = None, *, keepdims: _Bool = False
-) -> ndarray: ...
-def prod(
-    x: object, /, axis: _Ints | None = None, dtype: object = None, *, keepdims: _Bool = False
-) -> ndarray: ...
-def mean(
-    x: object, /, axis: _Ints | None = None, dtype: object = None, *, keepdims: _Bool = False
-) -> ndarray: ...
-def min(x: object, /, axis: _Ints | None = None, *, keepdims: _Bool = False) -> ndarray: ...
-def max(x: object, /, axis: _Ints | None = None, *, keepdims: _Bool = False) -> ndarray: ...
-def argmin(x: object, /, axis: _Ints | None = None, *, keepdims: _Bool = False) -> ndarray: ...
-def argmax(x: object, /, axis: _Ints | None = None, *, keepdims: _Bool = False) -> ndarray: ...
-def all(x: object, /, axis: _Ints | None = None, *, keepdims: _Bool = False) -> ndarray: ...
-def any(x: object, /, axis: _Ints | None = None, *, keepdims: _Bool = False) -> ndarray: ...
-def var(
-    x: object,
-    /,
-    axis: _Ints | None = None,
-    dtype: object = None,
-    *,
-    ddof: float | None = None,
-    correction: float | None = None,
-    keepdims: _Bool = False,
-) -> ndarray: ...
-def std(
-    x: object,
-    /,
-    axis: _Ints | None = None,
-    dtype: object = None,
-    *,
-    ddof: float | None = None,
-    correction: float | None = None,
-    keepdims: _Bool = False,
-) -> ndarray: ...
 def cumulative_sum(
     x: object,
     /,
@@ -622,6 +516,8 @@ def cumulative_max(
 ) -> ndarray: ...
 def cumsum(x: object, /, axis: int | None = None, dtype: object = None) -> ndarray: ...
 def cumprod(x: object, /, axis: int | None = None, dtype: object = None) -> ndarray: ...
+def nancumsum(x: object, /, axis: int | None = None, dtype: object = None) -> ndarray: ...
+def nancumprod(x: object, /, axis: int | None = None, dtype: object = None) -> ndarray: ...
 def matmul(x1: object, x2: object, /, *, dtype: object = None, tf32: _Bool = False) -> ndarray: ...
 def dot(a: object, b: object, /) -> ndarray: ...
 def vecdot(x1: object, x2: object, /, *, axis: int = -1) -> ndarray: ...
@@ -711,6 +607,13 @@ class _Function:
     ) -> None: ...
     def __call__(self, *arguments: Any, **keywords: Any) -> Any: ...
 
+class _Reduction:
+    __name__: str
+    family: str
+    parameters: list[str]
+    folds: str | None
+    def accumulate(self, x: object, axis: int, dtype: object) -> ndarray: ...
+
 class _Borrowed:
     def __init__(
         self, sources: Sequence[object], exposed: Sequence[object], has_rivals: _Bool
@@ -729,6 +632,11 @@ def _keep_scalars_lazy(keeps: _Bool) -> _Bool: ...
 def _set_metaclass(metaclass: type) -> None: ...
 def _class_modified(kind: type, /) -> None: ...
 def _replace_file(path: object, write: Callable[[int], None]) -> None: ...
+def _elementwise(name: str, /, *operands: object) -> ndarray: ...
+def _around(x: object, decimals: int) -> ndarray: ...
+def _modf(x: object) -> tuple[ndarray, ndarray]: ...
+def _angle(z: object) -> ndarray: ...
+def _nan_to_num(x: object, nan: object, high: object, low: object) -> ndarray: ...
 def _tril(x: object, offset: int) -> ndarray: ...
 def _triu(x: object, offset: int) -> ndarray: ...
 def _tile(x: object, repetitions: _Ints) -> ndarray: ...

@@ -1,10 +1,11 @@
-"""NumPy's elementwise functions beyond the Array API's, composed so that they fuse."""
+"""NumPy's elementwise functions that are no ufuncs, and so have signatures of their own."""
 
 from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 from . import _core as core
@@ -17,164 +18,18 @@ from ._common import (
     device_of,
     integer,
     is_weak,
-    like,
     store,
     warn_of,
 )
-from ._core import ndarray, ufunc
-from ._dtypes import finfo, kind_of
+from ._core import ndarray
+from ._dtypes import kind_of
 from ._fallback import committed, lacks, leave_to_numpy, natively, numpy_function
 
 __all__ = [
-    "absolute", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
-    "bitwise_not", "conjugate", "invert", "left_shift", "mod", "power", "right_shift",
-    "true_divide", "cbrt", "deg2rad", "degrees", "exp2", "fabs", "float_power", "fmax", "fmin",
-    "fmod", "heaviside", "logaddexp2", "rad2deg", "radians", "rint", "divmod", "modf", "round",
-    "around", "fix", "angle", "sinc", "unwrap", "nan_to_num", "isposinf", "isneginf", "isreal",
-    "iscomplex", "isclose", "allclose", "array_equal", "array_equiv", "where", "clip", "select",
-    "piecewise",
+    "divmod", "modf", "round", "around", "fix", "angle", "sinc", "unwrap", "nan_to_num", "isposinf",
+    "isneginf", "isreal", "iscomplex", "isclose", "allclose", "array_equal", "array_equiv", "where",
+    "clip", "select", "piecewise",
 ]  # fmt: skip
-
-absolute, conjugate, mod, power, true_divide = (
-    core.abs,
-    core.conj,
-    core.remainder,
-    core.pow,
-    core.divide,
-)
-arccos, arcsin, arctan, arctan2 = core.acos, core.asin, core.atan, core.atan2
-arccosh, arcsinh, arctanh = core.acosh, core.asinh, core.atanh
-invert = bitwise_not = core.bitwise_invert
-left_shift, right_shift = core.bitwise_left_shift, core.bitwise_right_shift
-
-
-def _composed(function: Callable[..., Any]) -> ufunc:
-    made = ufunc._composed(function.__name__, function.__code__.co_argcount, function)
-    made.__doc__ = function.__doc__
-    return made
-
-
-def _as_in(function: ufunc, x1: Any, x2: Any) -> list[Any]:
-    """The operands in the dtype that `function` computes in. It refuses what that refuses."""
-    x1, x2 = as_operands(x1, x2)
-    result = function(x1, x2)
-    return [like(result, x) if is_weak(x) else x.astype(result.dtype) for x in (x1, x2)]
-
-
-def _real_float(x: Any) -> Any:
-    x = as_array(x)
-    if x.dtype.kind == "c":
-        leave_to_numpy(f"it needs real numbers, not {x.dtype}")
-    return _at_least_half(x)
-
-
-def _at_least_half(x: ndarray) -> ndarray:
-    """Integers as the narrowest floats that hold them, which is what ufuncs compute in."""
-    return x if kind_of(x) in "fc" else x.astype(core.result_type(x, core.float16))
-
-
-def _choose(condition: Any, x: Any, y: Any) -> ndarray:
-    """`where`, giving a scalar as a ufunc does."""
-    chosen = core.where(condition, x, y)
-    return chosen if chosen.ndim else chosen[()]
-
-
-@_composed
-def exp2(x: Any) -> Any:
-    """2 to the power `x`."""
-    return core.pow(2, _at_least_half(as_array(x)))
-
-
-@_composed
-def cbrt(x: Any) -> Any:
-    """The real cube root."""
-    x = _real_float(x)
-    size = core.abs(x).astype(core.result_type(x, core.float32))
-    # A third is not a float, and one step of Newton's method removes the error that this makes.
-    root = core.pow(size, 1 / 3)
-    refined = root - core.subtract(root, core.divide(size, root * root)) / 3
-    return core.copysign(core.where(core.isnan(refined), root, refined).astype(x.dtype), x)
-
-
-@_composed
-def fabs(x: Any) -> Any:
-    """The absolute value of a real number, as a float."""
-    return abs(_real_float(x))
-
-
-@_composed
-def rint(x: Any) -> Any:
-    """The nearest integer, as a float. Ties go to the even one."""
-    return core.round(_at_least_half(as_array(x)))
-
-
-@_composed
-def deg2rad(x: Any) -> Any:
-    """Degrees as radians."""
-    return _real_float(x) * (math.pi / 180)
-
-
-@_composed
-def rad2deg(x: Any) -> Any:
-    """Radians as degrees."""
-    return _real_float(x) * (180 / math.pi)
-
-
-radians, degrees = deg2rad, rad2deg
-
-
-@_composed
-def float_power(x1: Any, x2: Any) -> Any:
-    """`x1` to the power `x2`, in `float64` or `complex128`."""
-    x1, x2 = as_operands(x1, x2)
-    dtype = core.result_type(x1, x2, core.float64)
-    return core.pow(*(x * 1.0 if is_weak(x) else x.astype(dtype) for x in (x1, x2)))
-
-
-def _past_nan(extreme: ndarray, x1: Any, x2: Any) -> ndarray:
-    if kind_of(extreme) not in "fc":
-        return extreme
-    x1, x2 = as_operands(x1, x2)
-    return _choose(x2 != x2, x1, core.where(x1 != x1, x2, extreme))
-
-
-@_composed
-def fmax(x1: Any, x2: Any) -> Any:
-    """The greater of each pair, passing over a NaN."""
-    return _past_nan(core.maximum(x1, x2), x1, x2)
-
-
-@_composed
-def fmin(x1: Any, x2: Any) -> Any:
-    """The lesser of each pair, passing over a NaN."""
-    return _past_nan(core.minimum(x1, x2), x1, x2)
-
-
-@_composed
-def fmod(x1: Any, x2: Any) -> Any:
-    """The remainder that has the sign of `x1`, as in C."""
-    x1, x2 = _as_in(core.remainder, x1, x2)
-    floored = core.remainder(x1, x2)
-    if kind_of(floored) == "f":
-        return core.copysign(core.remainder(abs(x1), abs(x2)), x1)
-    return _choose((floored != 0) & ((x1 < 0) != (x2 < 0)), core.subtract(floored, x2), floored)
-
-
-@_composed
-def heaviside(x1: Any, x2: Any) -> Any:
-    """0 where `x1` is negative, 1 where it is positive, and `x2` where it is zero."""
-    x1, x2 = _as_in(core.copysign, x1, x2)
-    return _choose(x1 == 0, x2, core.maximum(core.sign(x1), 0))
-
-
-@_composed
-def logaddexp2(x1: Any, x2: Any) -> Any:
-    """`log2(2**x1 + 2**x2)`, without overflow."""
-    x1, x2 = _as_in(core.copysign, x1, x2)
-    unequal = core.maximum(x1, x2) + core.log1p(2 ** -abs(core.subtract(x1, x2))) * math.log2(
-        math.e
-    )
-    return _choose(x1 == x2, x1 + 1, unequal)
 
 
 @numpy_function
@@ -186,26 +41,17 @@ def divmod(x1: Any, x2: Any, /) -> tuple[ndarray, ndarray]:
 @numpy_function
 def modf(x: Any, /) -> tuple[ndarray, ndarray]:
     """The fractional and the whole part, each with the sign of `x`."""
-    x = _real_float(x)
-    whole = core.trunc(x)
-    return core.copysign(core.where(core.isinf(x), 0, core.subtract(x, whole)), x), whole
+    return core._modf(x)
 
 
 @numpy_function
 def round(a: Any, decimals: int = 0, out: Any = None) -> ndarray:
     """Each element rounded to so many `decimals`, with ties going to the even one."""
     a, decimals = as_array(a), integer(decimals)
-    if a.dtype.kind == "b" and decimals or abs(decimals) > 308:
-        leave_to_numpy(f"{a.dtype} cannot be rounded to {decimals} decimals")
-    if decimals == 0 or (decimals > 0 and a.dtype.kind in "iu"):
-        return store(out, core.round(a), "no")
-    if a.dtype.kind == "c":
-        rounded = a.copy("K") if a.ndim else core.array(a)
-        rounded.real, rounded.imag = round(a.real, decimals), round(a.imag, decimals)
-        return store(out, rounded if a.ndim else rounded[()], "no")
-    scale = 10.0 ** abs(decimals)
-    rounded = core.round(a * scale) / scale if decimals > 0 else core.round(a / scale) * scale
-    return store(out, rounded.astype(a.dtype), "no")
+    if abs(decimals) > sys.float_info.max_10_exp:
+        leave_to_numpy(f"no float has {decimals} decimals")
+    rounded = core._around(a, decimals) if decimals else core._elementwise("round", a)
+    return store(out, rounded, "no")
 
 
 around = round
@@ -220,16 +66,14 @@ def fix(x: Any, out: Any = None) -> ndarray:
 @numpy_function
 def angle(z: Any, deg: bool = False) -> ndarray:
     """The argument of a complex number, in radians or else in degrees."""
-    z = as_array(z)
-    radians = core.atan2(z.imag if z.dtype.kind == "c" else 0, z.real)
+    radians = core._angle(z)
     return radians * (180 / math.pi) if deg else radians
 
 
 @numpy_function
 def sinc(x: Any) -> ndarray:
     """`sin(pi x) / (pi x)`, and 1 at 0."""
-    turned = core.multiply(as_array(x), math.pi)
-    return _choose(turned == 0, 1, core.divide(core.sin(turned), turned))
+    return core._elementwise("sinc", x)
 
 
 @numpy_function
@@ -258,25 +102,20 @@ def nan_to_num(
     if kind_of(result) in "fc":
         for given in as_operands(*(x for x in (nan, posinf, neginf) if x is not None)):
             check_cast(core.result_type(given), result.real.dtype, "same_kind")
-        limits = finfo(result)
-        for part in [result.real, result.imag] if result.dtype.kind == "c" else [result]:
-            high = float(limits.max) if posinf is None else posinf
-            low = float(limits.min) if neginf is None else neginf
-            finite = core.where(part == -math.inf, low, core.where(part == math.inf, high, part))
-            part[...] = core.where(core.isnan(part), nan, finite)
+        result[...] = core._nan_to_num(result, nan, posinf, neginf)
     return result if result.ndim else result[()]
 
 
 @numpy_function
 def isposinf(x: Any, out: Any = None) -> ndarray:
     """Whether each real element is plus infinity."""
-    return store(out, core.isinf(x) & ~core.signbit(x))
+    return store(out, core._elementwise("isposinf", x))
 
 
 @numpy_function
 def isneginf(x: Any, out: Any = None) -> ndarray:
     """Whether each real element is minus infinity."""
-    return store(out, core.isinf(x) & core.signbit(x))
+    return store(out, core._elementwise("isneginf", x))
 
 
 @numpy_function

@@ -10,8 +10,8 @@ from ._common import as_array, as_arrays, check_cast, integer, like, positions, 
 from ._core import ndarray
 from ._creation import array
 from ._fallback import lacks, leave_to_numpy, natively, numpy_function
+from ._functions import sum
 from ._joining import resize
-from ._reductions import sum
 
 __all__ = [
     "matmul", "dot", "vecdot", "vdot", "inner", "outer", "tensordot", "einsum", "matvec", "vecmat",

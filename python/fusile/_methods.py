@@ -11,13 +11,14 @@ from . import (
     _dispatch,
     _elementwise,
     _flat,
+    _functions,
     _indexing,
     _joining,
     _matrices,
     _memory,
     _partition,
     _pickle,
-    _reductions,
+    _scans,
     _sorting,
 )
 from . import _core as core
@@ -27,7 +28,8 @@ from ._fallback import for_numpy, leave_to_numpy, publish
 
 # Each of these functions is also a method.
 _FUNCTIONS = {
-    _reductions: "sum prod min max ptp argmin argmax all any mean var std cumsum cumprod",
+    _functions: "sum prod min max ptp argmin argmax all any mean var std",
+    _scans: "cumsum cumprod",
     _elementwise: "round",
     _indexing: "take nonzero put",
     _joining: "repeat",

@@ -177,7 +177,7 @@ def cov(
         centred = rows - core.mean(rows, 1, keepdims=True)
         return (_products(centred, centred) / _freedom(rows.shape[1] - ddof)).squeeze()
     often, trusted = (1.0 if x is None else _weights_for(rows, x) for x in (fweights, aweights))
-    if fweights is not None and core.any(often != core.round(often)):
+    if fweights is not None and core.any(often != core.rint(often)):
         leave_to_numpy("fweights must be whole numbers")
     weights = as_array(often * trusted)
     centred = (rows - average(rows, 1, weights, keepdims=True)).astype(rows.dtype)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy
 
 from . import _core as core
-from . import _reductions as reductions
 from ._common import (
     UNSET,
     along,
@@ -27,37 +26,11 @@ from ._common import (
 )
 from ._core import ndarray, ufunc
 from ._fallback import lacks, leave_to_numpy, retry
+from ._reductions import REDUCTIONS, ROWS
+from ._scans import scan_accumulator
 
-_PREDICATES = {
-    "equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "isfinite", "isinf",
-    "isnan", "signbit", "logical_and", "logical_or", "logical_xor", "logical_not",
-}  # fmt: skip
-
-_REDUCTIONS: dict[str, Callable[..., ndarray]] = {
-    "add": reductions.sum,
-    "multiply": reductions.prod,
-    "maximum": reductions.max,
-    "minimum": reductions.min,
-    "logical_and": reductions.all,
-    "logical_or": reductions.any,
-}
-_SCANS = {
-    "add": core.cumulative_sum,
-    "multiply": core.cumulative_prod,
-    "maximum": core.cumulative_max,
-    "minimum": core.cumulative_min,
-}
-_BOOLEAN_SCANS = {"logical_and": core.cumulative_min, "logical_or": core.cumulative_max}
-# These fold in any grouping, so a logarithmic number of array operations does it.
-_ASSOCIATIVE = {
-    "bitwise_and", "bitwise_or", "bitwise_xor", "logical_and", "logical_or", "logical_xor",
-    "logaddexp", "logaddexp2", "fmax", "fmin",
-}  # fmt: skip
-_IDENTITIES = {
-    "add": 0, "multiply": 1, "logical_and": True, "logical_or": False, "logical_xor": False,
-    "bitwise_and": -1, "bitwise_or": 0, "bitwise_xor": 0, "hypot": 0,
-    "logaddexp": float("-inf"), "logaddexp2": float("-inf"),
-}  # fmt: skip
+# The reduction that is each ufunc's `reduce`, by the ufunc's name.
+_FOLDS = {row.folds: row for row in ROWS.values() if row.folds}
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -82,7 +55,6 @@ def _numpys(name: str) -> property:
 
 for _name in ("nargs", "ntypes", "signature", "types", "resolve_dtypes"):
     setattr(ufunc, _name, _numpys(_name))
-ufunc.identity = property(lambda self: _IDENTITIES.get(self.__name__))
 
 
 @_method
@@ -105,13 +77,13 @@ def _call(
         lacks(f"the order {order!r}")
     if out is not None and device_of(*operands) in (None, "cpu"):
         writable(out)
-    if dtype is not None and self.__name__ not in _PREDICATES:
+    if dtype is not None and not self._is_predicate:
         device = device_of(*operands, out)
         operands = tuple(_cast(operand, dtype, casting, device) for operand in operands)
     result = self._apply(*operands)
     if dtype is not None and result.dtype != dtype:
         lacks(f"a loop that gives {dtype} for these operands")
-    if casting not in ("same_kind", "unsafe") and self.__name__ not in _PREDICATES:
+    if casting not in ("same_kind", "unsafe") and not self._is_predicate:
         check_cast(_own_dtype(operands[0]), result.dtype, casting)
     if out is None:
         if where is not True:
@@ -164,19 +136,20 @@ def reduce(
     where: Any = True,
 ) -> ndarray:
     """Folds the function over `axis`."""
-    name, values, out, keepdims = self.__name__, as_array(array), _only(out), flag(keepdims)
+    row, values = _FOLDS.get(self.__name__), as_array(array)
+    out, keepdims = _only(out), flag(keepdims)
     given = [("out", out, None), ("initial", initial, UNSET), ("where", where, True)]
-    # A call with none of these is native.
     keywords = {key: value for key, value, default in given if value is not default}
-    if name.startswith("logical") and (dtype is not None or initial is not UNSET):
+    if self._is_predicate and (dtype is not None or initial is not UNSET):
         lacks("this fold")
-    if name in ("add", "multiply"):
-        return _REDUCTIONS[name](values, axis, dtype, keepdims=keepdims, **keywords)
+    if row and "dtype" in row.parameters:
+        return REDUCTIONS[row.__name__](values, axis, dtype, keepdims=keepdims, **keywords)
     values = values if dtype is None else values.astype(dtype)
-    if name in _REDUCTIONS:
-        return _REDUCTIONS[name](values, axis, keepdims=keepdims, **keywords)
-    if name not in _ASSOCIATIVE or keywords.keys() - {"out"} or values.size == 0:
+    if row:
+        return REDUCTIONS[row.__name__](values, axis, keepdims=keepdims, **keywords)
+    if not self._is_associative or keywords.keys() - {"out"} or values.size == 0:
         lacks("this fold")
+    # It folds in any grouping, so a logarithmic number of array operations does it.
     axes = axis_indices(axis, values.ndim)
     values = _as_result(self, values)
     for one in axes:
@@ -193,18 +166,17 @@ def accumulate(
     self: ufunc, array: Any, axis: int = 0, dtype: Any = None, out: Any = None
 ) -> ndarray:
     """The running fold of the function along `axis`."""
-    name, values, out = self.__name__, as_array(array), _only(out)
-    dtype = reductions.scan_accumulator(values, dtype, out)
-    if values.ndim == 0:
-        leave_to_numpy("it needs an array with an axis")
-    if name in _SCANS:
-        return store(out, _SCANS[name](values, axis=axis, dtype=dtype))
-    if name not in _ASSOCIATIVE:
+    row, values, out = _FOLDS.get(self.__name__), as_array(array), _only(out)
+    dtype = scan_accumulator(values, dtype, out)
+    axis = axis_index(axis, values.ndim)
+    if row and not self._is_predicate:
+        return store(out, row.accumulate(values, axis, dtype))
+    if not self._is_associative:
         lacks("this fold")
     values = _as_result(self, values if dtype is None else values.astype(dtype))
-    if name in _BOOLEAN_SCANS:
-        return store(out, _BOOLEAN_SCANS[name](values, axis=axis))
-    axis, span = axis_index(axis, values.ndim), 1
+    if row:
+        return store(out, row.accumulate(values, axis, None))
+    span = 1
     while span < values.shape[axis]:
         rest = self(values[along(axis, slice(-span))], values[along(axis, slice(span, None))])
         values, span = core.concat([values[along(axis, slice(span))], rest], axis), 2 * span

@@ -7,7 +7,6 @@ import fusile
 import ml_dtypes
 import numpy as np
 import pytest
-from fusile import _core
 from fusile._testing import options
 from support import (
     DTYPES,
@@ -21,9 +20,12 @@ from support import (
 )
 
 UFUNCS = {value.__name__ for value in vars(fusile).values() if isinstance(value, fusile.ufunc)}
-FUNCTIONS = [name for name, value in vars(_core).items() if isinstance(value, fusile.ufunc)]
-COMPOSED = sorted(UFUNCS - set(FUNCTIONS))
-UNARY = [name for name in FUNCTIONS if getattr(_core, name).nin == 1] + ["real", "imag"]
+# Formulas of other functions, which need no sweep of their own through the compiler.
+COMPOSED = """
+    cbrt deg2rad exp2 fabs float_power fmax fmin fmod heaviside logaddexp2 rad2deg rint
+""".split()  # noqa: SIM905
+FUNCTIONS = sorted(UFUNCS - set(COMPOSED))
+UNARY = [name for name in FUNCTIONS if getattr(fusile, name).nin == 1] + ["real", "imag", "round"]
 BINARY = [name for name in FUNCTIONS if name not in UNARY]
 
 APPROXIMATE = {
@@ -114,7 +116,7 @@ def check(name, *operands):
     try:
         want = numpy_result(name, *operands)
     except TypeError:
-        with pytest.raises(TypeError, match=None if name in COMPOSED else name):
+        with pytest.raises(TypeError, match=name):
             getattr(fusile, name)(*map(computed, operands))
         return
     got = np.asarray(getattr(fusile, name)(*map(computed, operands)))
@@ -150,7 +152,8 @@ def either_path(request):
 
 
 def test_every_function_of_the_standard_is_there():
-    assert len(UNARY + BINARY) == 66  # All but `clip`, which is no ufunc.
+    beyond = {"bitwise_count", "gcd", "lcm", "ldexp"}
+    assert len({*UNARY, *BINARY} - beyond) == 66  # All but `clip`, which is no ufunc.
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -168,7 +168,7 @@ class TestFallingBack:
     def test_a_mistake_in_a_composition_is_not_hidden(self, monkeypatch):
         monkeypatch.setattr(fusile._reductions, "store", lambda *_: None + 1)
         with pytest.raises(TypeError, match="NoneType"):
-            fusile.ptp(fusile.ones(3))
+            fusile.ptp(fusile.ones(3), out=fusile.ones(()))
 
     def test_an_update_costs_what_it_touches(self):
         x = computed(np.ones(10**6))

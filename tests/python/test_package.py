@@ -2,6 +2,8 @@
 
 import ast
 import doctest
+import inspect
+import runpy
 import sys
 import threading
 from pathlib import Path
@@ -103,11 +105,29 @@ def declared(body):
 
 def test_the_stubs_declare_what_exists():
     stubs = ast.parse(Path(fusile.__file__).with_name("_core.pyi").read_text()).body
-    assert declared(stubs) == {name for name in dir(fusile._core) if not name.startswith("_")}
+    native = {name for name in dir(fusile._core) if not name.startswith("_")}
+    assert declared(stubs) == native - set(fusile._functions.__all__)
     for node in stubs:
         if isinstance(node, ast.ClassDef):
             real = vars(getattr(fusile._core, node.name))
             assert declared(node.body) == {name for name in real if not name.startswith("_")}
+
+
+def test_the_generated_stub_is_fresh():
+    tool = runpy.run_path(str(Path(__file__).parents[2] / "tools/stub.py"))
+    assert tool["STUB"].read_text() == tool["stub"](), "run `python tools/stub.py`"
+
+
+def test_the_tables_use_numpys_names_and_identities():
+    for name in fusile._functions.__all__:
+        ours, theirs = getattr(fusile, name), getattr(np, name)
+        assert ours.__doc__.endswith("."), name
+        if isinstance(ours, fusile.ufunc):
+            assert (ours.nin, ours.identity) == (theirs.nin, theirs.identity), name
+            assert theirs.types == getattr(np, ours.__name__).types, name
+        else:
+            parameters = [list(inspect.signature(x).parameters) for x in (ours, theirs)]
+            assert parameters[0] == parameters[1], name
 
 
 def test_the_example_in_the_docstring():

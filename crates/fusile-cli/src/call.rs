@@ -47,7 +47,7 @@ pub fn call(callee: Value, mut given: Vec<Given>, span: Span) -> Result<Value, M
         Value::DType(dtype) => return convert(dtype, given, span),
         _ => return callee.is_not("a function").at(span),
     };
-    let call = Call::new(function.name(), function.parameters(), given, span)?;
+    let call = Call::new(function.name(), &function.parameters(), given, span)?;
     function.run(&call).map_err(|error| match error.downcast::<Mistake>() {
         Ok(located) => *located,
         Err(error) => span.mistake(error),
@@ -56,29 +56,34 @@ pub fn call(callee: Value, mut given: Vec<Given>, span: Span) -> Result<Value, M
 
 /// Such as `float32(x)`.
 fn convert(dtype: DType, given: Vec<Given>, span: Span) -> Result<Value, Mistake> {
-    let value: Value = Call::new(dtype.name(), "x", given, span)?.need("x").at(span)?;
+    let value: Value = Call::new(dtype.name(), &["x"], given, span)?.need("x").at(span)?;
     value.to_array(Some(dtype)).map(Value::Array).at(span)
 }
 
+/// How a call of `function` is written.
+pub fn usage(function: &str, parameters: &[&str]) -> String {
+    format!("{function}({})", parameters.join(", "))
+}
+
 impl Call {
-    /// `parameters` lists names with spaces between. Those after a `*` can only be given by keyword,
-    /// as can those after a name such as `*rest`, which takes the remaining arguments as a tuple.
+    /// The `parameters` after a `*` can only be given by keyword, as can those after a name such as
+    /// `*rest`, which takes the remaining arguments as a tuple.
     fn new(
         function: &'static str,
-        parameters: &'static str,
+        parameters: &[&'static str],
         mut given: Vec<Given>,
         span: Span,
     ) -> Result<Call, Mistake> {
-        let mut positional = parameters.split(' ').take_while(|x| !x.starts_with('*')).count();
+        let mut positional = parameters.iter().take_while(|x| !x.starts_with('*')).count();
         let unnamed = given.iter().take_while(|argument| argument.keyword.is_none()).count();
-        if parameters.split(' ').nth(positional).is_some_and(|x| x != "*") && unnamed > positional {
+        if parameters.get(positional).is_some_and(|&x| x != "*") && unnamed > positional {
             let value = Value::Tuple(given.drain(positional..unnamed).map(|x| x.value).collect());
             given.insert(positional, Given { keyword: None, span, value });
             positional += 1;
         }
-        let names = parameters.split(' ').filter(|&names| names != "*");
+        let names = parameters.iter().copied().filter(|&names| names != "*");
         let mut slots: Vec<Slot> = names.map(|names| Slot { names, argument: None }).collect();
-        let usage = || format!("{function}({})", parameters.replace(' ', ", "));
+        let usage = || usage(function, parameters);
         let mut seen_keyword = false;
         for (position, Given { keyword, span, value }) in given.into_iter().enumerate() {
             let slot = match keyword {
@@ -98,6 +103,12 @@ impl Call {
             }
         }
         Ok(Call { function, span, slots })
+    }
+
+    /// Whether it has a parameter `name`, with an argument other than `None`.
+    pub fn is_given(&self, name: &str) -> bool {
+        let slot = self.slots.iter().find(|slot| slot.is_named(name));
+        slot.is_some_and(|slot| !matches!(slot.argument, None | Some((_, Value::None))))
     }
 
     /// The argument for the parameter `name`, unless it is missing or `None`.

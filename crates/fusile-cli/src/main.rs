@@ -58,6 +58,8 @@ enum Command {
         #[arg(short, long, value_name = "FOLDER", default_value = ".")]
         output: PathBuf,
     },
+    /// List the functions that an expression can call
+    Functions,
     /// List the devices, and say why an absent one is absent
     Devices,
 }
@@ -99,6 +101,7 @@ fn main() -> ExitCode {
         }
         Command::Explain(program) => explain(&program),
         Command::Emit { program, target, output } => emit::emit(&program, &target, &output),
+        Command::Functions => print(&functions::Function::listing().join("\n")),
         Command::Devices => devices(),
     };
     match outcome {

@@ -1,7 +1,7 @@
 //! Lets the [maths](crate::maths) write into a kernel.
 
 use crate::maths::{self, Abilities, Element, Machine};
-use fusile_ir::kernel::{Builder, Hint, Operation, Type, Value, Values};
+use fusile_ir::kernel::{Builder, Hint, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::{DType, Elementwise, Scalar};
 
@@ -17,7 +17,7 @@ pub fn apply(
     let mut parts = maths::expand(&recorder, op, operands).parts();
     if operands.iter().all(|operand| !operand.parts().contains(&parts[0])) {
         let dtype = code.type_of(operands[0].parts()[0]).dtype;
-        parts[0] = code.hint(parts[0], Hint::Finishes(kind(op, dtype)));
+        parts[0] = code.hint(parts[0], Hint::Finishes(op.cost(dtype)));
     }
     Element::from_parts(&parts)
 }
@@ -27,18 +27,6 @@ pub fn constant(code: &Builder, value: Scalar) -> Element<Value> {
     let [re, im] =
         value.parts().map(|bits| code.constant(Type::scalar(value.dtype().real()), bits));
     if value.dtype().is_complex() { Element::Complex(re, im) } else { Element::Real(re) }
-}
-
-fn kind(op: Elementwise, dtype: DType) -> Operation {
-    use Elementwise::*;
-    match op {
-        FloorDivide | Remainder if dtype.is_integer() => Operation::IntegerDivision,
-        Sqrt | Exp | Expm1 | Log | Log1p | Log2 | Log10 | Sin | Cos | Tan | Asin | Acos | Atan
-        | Sinh | Cosh | Tanh | Asinh | Acosh | Atanh | Pow | Atan2 | Hypot | LogAddExp => {
-            Operation::Transcendental
-        }
-        _ => Operation::Arithmetic,
-    }
 }
 
 impl Element<Value> {

@@ -91,38 +91,50 @@ prefixes! {
     Not not = |x| Ok(x.logical_not());
 }
 
-macro_rules! methods {
-    (unary { $($unary:ident)* } binary { $($binary:ident $try_binary:ident)* }) => {
-        /// Functions of the values at each point. [`Operation`] makes others.
-        impl Field {
-            $(
-                #[doc = concat!("[`Array::", stringify!($unary), "`](fusile::Array::", stringify!($unary), ").")]
-                pub fn $unary(&self) -> Field {
-                    or_panic(Operation::unary(stringify!($unary), |x| Ok(x.$unary())).apply([self]))
-                }
-            )*
-            $(
-                #[doc = concat!("[`Array::", stringify!($binary), "`](fusile::Array::", stringify!($binary), ").")]
-                #[track_caller]
-                pub fn $binary(&self, other: impl Into<Operand>) -> Field {
-                    let operation = Operation::binary(stringify!($binary), |a, b| a.$try_binary(b));
-                    or_panic(operation.apply([self.into(), other.into()]))
-                }
-            )*
+impl Field {
+    /// `a` where this field is true, and `b` elsewhere.
+    #[track_caller]
+    pub fn choose(&self, a: impl Into<Operand>, b: impl Into<Operand>) -> Field {
+        or_panic(Operation::WHERE.apply([self.into(), a.into(), b.into()]))
+    }
+}
 
-            /// `a` where this field is true, and `b` elsewhere.
-            #[track_caller]
-            pub fn choose(&self, a: impl Into<Operand>, b: impl Into<Operand>) -> Field {
-                or_panic(Operation::WHERE.apply([self.into(), a.into(), b.into()]))
-            }
+macro_rules! methods {
+    ($($section:ident {$(
+        $(#[$doc:meta])+
+        $variant:ident: $name:tt $(/ $try_name:ident)? ($($operand:ident),+)
+            $(| $synonym:ident)* = $rules:expr;
+    )*})*) => {
+        /// The elementwise methods of [`Array`](fusile::Array), on the values at each point. In each,
+        /// `x` or `x1` is the field itself. [`Operation`] makes other functions.
+        impl Field {$($(
+            method!($(#[$doc])+ $name $(/ $try_name)? ($($operand),+));
+        )*)*}
+    };
+}
+
+macro_rules! method {
+    ($(#[$doc:meta])+ $name:literal $operands:tt) => {};
+    ($(#[$doc:meta])+ $name:ident ($x:ident)) => {
+        $(#[$doc])+
+        pub fn $name(&self) -> Field {
+            or_panic(Operation::unary(stringify!($name), |x| Ok(x.$name())).apply([self]))
+        }
+    };
+    ($(#[$doc:meta])+ $name:ident / $try_name:ident ($x:ident)) => {
+        $(#[$doc])+
+        pub fn $name(&self) -> Field {
+            or_panic(Operation::unary(stringify!($name), |x| x.$try_name()).apply([self]))
+        }
+    };
+    ($(#[$doc:meta])+ $name:ident / $try_name:ident ($x1:ident, $x2:ident)) => {
+        $(#[$doc])+
+        #[track_caller]
+        pub fn $name(&self, $x2: impl Into<Operand>) -> Field {
+            let operation = Operation::binary(stringify!($name), |a, b| a.$try_name(b));
+            or_panic(operation.apply([self.into(), $x2.into()]))
         }
     };
 }
 
-methods! {
-    unary { abs sqrt exp log log10 sin cos tan sinh cosh tanh }
-    binary {
-        pow try_pow atan2 try_atan2 maximum try_maximum minimum try_minimum equal try_equal
-        less try_less less_equal try_less_equal greater try_greater greater_equal try_greater_equal
-    }
-}
+fusile::internal::elementwise_table!(methods);

@@ -5,7 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod dtype;
-mod elementwise;
+pub mod elementwise;
 mod format;
 pub mod graph;
 pub mod kernel;

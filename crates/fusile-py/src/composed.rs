@@ -2,7 +2,7 @@
 
 use crate::arguments::{Integers, reduced_axes};
 use crate::array::{Array, Value};
-use crate::error::Result;
+use crate::error::{Result, refused};
 use crate::import::{ArrayLike, Input};
 use crate::layout;
 use fusile::Overlap;
@@ -73,6 +73,33 @@ fn _isclose<'py>(
 }
 
 #[pyfunction]
+fn _around(x: ArrayLike, decimals: i32) -> Result<Value> {
+    elementwise(refused(x.value().try_around(decimals))?, &[&x])
+}
+
+#[pyfunction]
+fn _modf<'py>(x: ArrayLike<'py>) -> Result<(Value<'py>, Value<'py>)> {
+    let (fraction, whole) = refused(x.value().try_modf())?;
+    Ok((elementwise(fraction, &[&x])?, elementwise(whole, &[&x])?))
+}
+
+#[pyfunction]
+fn _angle(z: ArrayLike) -> Result<Value> {
+    elementwise(z.value().try_angle()?, &[&z])
+}
+
+#[pyfunction]
+fn _nan_to_num<'py>(
+    x: ArrayLike<'py>,
+    nan: Input,
+    high: Option<Input>,
+    low: Option<Input>,
+) -> Result<Value<'py>> {
+    let [high, low] = [high, low].map(|bound| bound.as_ref().map(Input::operand));
+    elementwise(refused(x.value().try_nan_to_num(nan.operand(), high, low))?, &[&x])
+}
+
+#[pyfunction]
 fn _quantiles<'py>(
     x: ArrayLike<'py>,
     fractions: ArrayLike,
@@ -96,6 +123,6 @@ fn _quantiles<'py>(
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     add_functions!(module, _tril, _triu, _tile, _windows, _diff, _interp, _convolve, _isclose);
-    add_functions!(module, _quantiles);
+    add_functions!(module, _around, _modf, _angle, _nan_to_num, _quantiles);
     Ok(())
 }

@@ -54,6 +54,17 @@ impl From<fusile::Error> for Error {
     }
 }
 
+/// `result`, or if the library rejected the arguments, a refusal. NumPy then gives its own error or
+/// its own meaning, so the package need not repeat the library's checks.
+pub fn refused<T>(result: fusile::Result<T>) -> Result<T> {
+    result.map_err(|error| match error.kind() {
+        ErrorKind::Shape | ErrorKind::Type | ErrorKind::Value | ErrorKind::LinAlg => {
+            Error(LeftToNumPy::new_err(error.to_string()))
+        }
+        _ => error.into(),
+    })
+}
+
 pub fn numpy_exception<'py>(
     py: Python<'py>,
     name: &str,
@@ -78,6 +89,6 @@ macro_rules! leave_to_numpy {
 /// Adds functions to a module.
 macro_rules! add_functions {
     ($module:expr, $($function:ident),* $(,)?) => {
-        $($crate::function::add($module, pyo3::wrap_pyfunction!($function, $module)?)?;)*
+        $($crate::function::add($module, pyo3::wrap_pyfunction!($function, $module)?.into_any())?;)*
     };
 }

@@ -1,7 +1,9 @@
 //! The package's functions: a common case that runs no Python, and a deliberate way out of it.
 //!
 //! A call goes to the native form, then to the composition in Python, and then to NumPy. It moves on
-//! only when it is [refused](is_refusal), which is before it has had any effect.
+//! only when it is [refused](is_refusal), which is before it has had any effect. NumPy then works
+//! on aliases of the arrays. So an odd argument needs no check of Fusile's own, and an `errstate` that
+//! traps needs only that every form refuses.
 
 use crate::array::{Array, NdArray};
 use crate::error::{LeftToNumPy, Unsupported};
@@ -12,9 +14,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{
-    PyCFunction, PyComplex, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType,
-};
+use pyo3::types::{PyComplex, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
 
 /// Whether the call that raised `error` did nothing, and may be valid all the same. A `TypeError` that
 /// has passed through no line of Python is about the arguments. Any other is a mistake in the code
@@ -181,8 +181,8 @@ impl Function {
 }
 
 /// Adds `native` to `module`, raising its refusals as `Unsupported`.
-pub fn add(module: &Bound<PyModule>, native: Bound<PyCFunction>) -> PyResult<()> {
-    let forms = vec![native.clone().into_any().unbind()];
+pub fn add(module: &Bound<PyModule>, native: Bound<PyAny>) -> PyResult<()> {
+    let forms = vec![native.clone().unbind()];
     let function =
         Bound::new(module.py(), Function { forms, otherwise: None, converts: true, binds: false })?;
     module.py().import("functools")?.call_method1("update_wrapper", (&function, &native))?;

@@ -2,6 +2,9 @@
 //!
 //! The `fusile` crate's arrays are values. This crate adds what NumPy has and they lack: views that
 //! share their base (`array`), and the strides that decide between a view and a copy (`layout`).
+//!
+//! It has the arrays, their operators and indexing, and a binding for each of the library's functions.
+//! The arithmetic is the library's: the package's Python only gives those bindings NumPy's signatures.
 
 #![allow(unexpected_cfgs, reason = "the expansion of `#[pymethods]` names newer targets")]
 

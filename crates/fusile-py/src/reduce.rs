@@ -1,120 +1,258 @@
-//! Reductions. `fusile._reductions` adds the rarer of NumPy's keywords.
+//! The table of reductions, as callable objects. `fusile._reductions` adds NumPy's `out`.
 
 use crate::arguments::{Integers, reduced_axes, require_axes};
 use crate::array::{Array, Value};
 use crate::dtype::{Spec, chosen};
-use crate::error::Result;
-use crate::import::MaybeSelected;
-use crate::layout;
-use fusile::internal::{self, AxisOrder, Statistic};
-use pyo3::exceptions::PyRuntimeWarning;
+use crate::error::{Result, refused};
+use crate::import::{ArrayLike, Input, MaybeSelected};
+use crate::number::scalar;
+use crate::{function, layout, scan};
+use fusile::internal::{self, AxisOrder, Family, ScanOptions, Statistic};
+use fusile::{Across, DType, Number};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBool, PyDict, PyString, PyTuple};
 
-impl Array {
-    fn reduce<'py>(
+/// A row of the table, or its form that passes over NaN.
+#[pyclass(frozen, dict, name = "_Reduction", module = "fusile._core")]
+struct Reduction {
+    statistic: Statistic,
+    skips_nan: bool,
+}
+
+/// The arguments of a call, after the array.
+#[derive(Default)]
+struct Arguments<'py> {
+    axis: Option<Integers>,
+    keepdims: bool,
+    dtype: Option<DType>,
+    mask: Option<ArrayLike<'py>>,
+    initial: Option<Input<'py>>,
+    mean: Option<Input<'py>>,
+    ddof: f64,
+    correction: Option<f64>,
+}
+
+#[pymethods]
+impl Reduction {
+    #[pyo3(signature = (x, /, *arguments, **keywords))]
+    fn __call__<'py>(
         &self,
-        py: Python<'py>,
-        statistic: Statistic,
-        axis: Option<Integers>,
-        keepdims: bool,
+        x: MaybeSelected<'py>,
+        arguments: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
     ) -> Result<Value<'py>> {
-        require_axes(self.ndim(), axis.as_ref().is_some_and(|axes| !axes.is_empty()))?;
-        if let Statistic::Var(Some(dtype), _) | Statistic::Std(Some(dtype), _) = statistic
-            && (!dtype.is_float() || self.element_type().is_complex())
-        {
-            raise!(PyTypeError, "it lacks variances of {} as {dtype}", self.element_type());
-        }
-        let over = reduced_axes(axis.as_ref(), keepdims);
-        if let Some(selection) = self.selection() {
-            return Array::plain_result(selection.reduce(statistic, &over)?).wrap(py);
-        }
-        let result = internal::reduce(statistic, &self.value(), &over)?;
-        let rank = self.ndim() as isize;
-        let extent = |axis: &isize| self.extents()[axis.rem_euclid(rank) as usize];
-        warn_if_too_few(py, statistic, || match &axis {
-            Some(axes) => axes.iter().map(extent).product(),
-            None => self.extents().iter().product(),
-        })?;
-        let order = match (statistic, axis) {
-            (Statistic::ArgMin | Statistic::ArgMax, _) | (_, None) => {
-                AxisOrder::row_major(result.ndim())
-            }
-            (_, Some(axes)) => layout::reduced(self, |kept| {
-                keepdims || axes.iter().all(|axis| axis.rem_euclid(rank) as usize != kept)
-            }),
+        self.reduce(&x.0, &Arguments::bind(self.statistic.row().family, arguments, keywords)?)
+    }
+
+    /// The running results along `axis` of the function that it folds.
+    fn accumulate<'py>(
+        &self,
+        x: ArrayLike<'py>,
+        axis: isize,
+        dtype: Option<Spec>,
+    ) -> Result<Value<'py>> {
+        let Some((_, op)) = self.statistic.row().folds else {
+            raise!(PyTypeError, "{} has no scan", self.__name__())
         };
-        Array::result(result, order).wrap(py)
+        let (axis, dtype) = (Some(axis), chosen(dtype));
+        scan::cumulative(op, x, ScanOptions { axis, dtype, ..ScanOptions::default() })
+    }
+
+    #[getter]
+    fn __name__(&self) -> &str {
+        self.statistic.name(self.skips_nan)
+    }
+
+    #[getter]
+    fn family(&self) -> String {
+        format!("{:?}", self.statistic.row().family)
+    }
+
+    /// NumPy's parameters after the array.
+    #[getter]
+    fn parameters(&self) -> &[&str] {
+        self.statistic.row().family.parameters()
+    }
+
+    /// The name of the ufunc whose `reduce` it is, if there is one.
+    #[getter]
+    fn folds(&self) -> Option<&str> {
+        self.statistic.row().folds.filter(|_| !self.skips_nan).map(|(function, _)| function.name())
     }
 }
 
-/// Gives NumPy's warning if `count` elements leave nothing to divide by.
-fn warn_if_too_few(py: Python, statistic: Statistic, count: impl Fn() -> usize) -> PyResult<()> {
-    let message = match statistic {
-        Statistic::Mean(_) if count() == 0 => c"Mean of empty slice",
-        Statistic::Var(_, ddof) | Statistic::Std(_, ddof) if count() as f64 <= ddof => {
-            c"Degrees of freedom <= 0 for slice"
+impl Reduction {
+    fn reduce<'py>(&self, x: &ArrayLike<'py>, given: &Arguments) -> Result<Value<'py>> {
+        let (py, family) = (x.0.py(), self.statistic.row().family);
+        require_axes(x.ndim(), given.axis.as_ref().is_some_and(|axes| !axes.is_empty()))?;
+        if let (Family::Spread, Some(dtype)) = (family, given.dtype)
+            && (!dtype.is_float() || x.element_type().is_complex())
+        {
+            raise!(PyTypeError, "it lacks variances of {} as {dtype}", x.element_type());
         }
-        _ => return Ok(()),
-    };
-    PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), message, 1)
-}
-
-/// The Array API's `correction` is NumPy's `ddof`.
-fn correction_of(ddof: Option<f64>, correction: Option<f64>) -> Result<f64> {
-    if ddof.is_some_and(|ddof| ddof != 0.0) && correction.is_some() {
-        raise!(PyValueError, "give either ddof or correction, which mean the same");
-    }
-    Ok(correction.or(ddof).unwrap_or(0.0))
-}
-
-macro_rules! reductions {
-    ($(
-        $(#[$doc:meta])*
-        $name:ident $(as $alias:literal)? ($($early:ident: $early_type:ty),*; $($late:ident: $late_type:ty),*) = $statistic:expr;
-    )*) => {
-        $(
-            $(#[$doc])*
-            #[pyfunction]
-            #[pyo3($(name = $alias,)? signature = (x, /, axis = None, $($early = None,)* *, $($late = None,)* keepdims = false))]
-            fn $name<'py>(
-                x: MaybeSelected<'py>,
-                axis: Option<Integers>,
-                $($early: Option<$early_type>,)*
-                $($late: Option<$late_type>,)*
-                keepdims: bool,
-            ) -> Result<Value<'py>> {
-                x.0.reduce(x.0.0.py(), $statistic, axis, keepdims)
+        if self.statistic == Statistic::Sum && given.initial.as_ref().is_some_and(has_negative_zero)
+        {
+            raise!(PyTypeError, "it lacks sums that start from -0.0");
+        }
+        let across = given.across(self.skips_nan)?;
+        // NumPy has its own way with each odd option.
+        let is_plain = given.mask.is_none() && given.initial.is_none() && given.mean.is_none();
+        let checked = |result: fusile::Result<fusile::Array>| {
+            if is_plain && !self.skips_nan { Ok(result?) } else { refused(result) }
+        };
+        if let Some(selection) = x.selection() {
+            let result = checked(selection.reduce(self.statistic, &across))?;
+            return Array::plain_result(result).wrap(py);
+        }
+        let result = checked(internal::reduce(self.statistic, &x.value(), &across))?;
+        let order = match &given.axis {
+            Some(_) if family != Family::Position => {
+                layout::reduced(x, |axis| given.keepdims || !given.reduces(axis, x.ndim()))
             }
-        )*
+            _ => AxisOrder::row_major(result.ndim()),
+        };
+        let result = Array::result(result, order).wrap(py)?;
+        self.warn_if_too_few(x, given, &across, &result)?;
+        Ok(result)
+    }
 
-        pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-            add_functions!(module, $($name),*);
-            Ok(())
+    /// Gives NumPy's warning if there are too few elements for `result`. No warning is worth an
+    /// evaluation, so masked elements are counted only behind a scalar that is known not to be finite.
+    fn warn_if_too_few(
+        &self,
+        x: &ArrayLike,
+        given: &Arguments,
+        across: &Across,
+        result: &Value,
+    ) -> Result<()> {
+        let trouble = match self.statistic.row().family {
+            Family::Mean => "Mean of empty slice",
+            Family::Spread => "Degrees of freedom <= 0 for slice.",
+            Family::Extreme if self.skips_nan && given.initial.is_none() => {
+                "All-NaN slice encountered"
+            }
+            _ => return Ok(()),
+        };
+        let reduced = (0..x.ndim()).filter(|&axis| given.reduces(axis, x.ndim()));
+        let mut count = reduced.map(|axis| x.extents()[axis]).product::<usize>() as i64;
+        if (self.skips_nan || given.mask.is_some())
+            && scalar::from_numpy(result).is_some_and(|known| !known.re().is_finite())
+        {
+            count = internal::count_reduced(&x.value(), across)?.try_item()?;
         }
-    };
+        if count as f64 <= given.correction.unwrap_or(given.ddof) {
+            x.0.py().import("fusile._common")?.call_method1("warn_of", (trouble,))?;
+        }
+        Ok(())
+    }
 }
 
-reductions! {
-    /// The sum over `axis`, or else of all elements.
-    sum(dtype: Spec;) = Statistic::Sum(chosen(dtype));
-    /// The product over `axis`, or else of all elements.
-    prod(dtype: Spec;) = Statistic::Prod(chosen(dtype));
-    /// The arithmetic mean over `axis`, or else of all elements.
-    mean(dtype: Spec;) = Statistic::Mean(chosen(dtype));
-    /// The least element, or NaN if there is one.
-    min(;) = Statistic::Min;
-    /// The greatest element, or NaN if there is one.
-    max(;) = Statistic::Max;
-    /// The position of the first least element, or of the first NaN.
-    argmin(;) = Statistic::ArgMin;
-    /// The position of the first greatest element, or of the first NaN.
-    argmax(;) = Statistic::ArgMax;
-    /// Whether every element is non-zero.
-    all(;) = Statistic::All;
-    /// Whether any element is non-zero.
-    any(;) = Statistic::Any;
-    /// The sum of squared deviations from the mean, over `n - correction`.
-    var(dtype: Spec; ddof: f64, correction: f64) = Statistic::Var(chosen(dtype), correction_of(ddof, correction)?);
-    /// The square root of `var`.
-    deviation as "std" (dtype: Spec; ddof: f64, correction: f64) = Statistic::Std(chosen(dtype), correction_of(ddof, correction)?);
+impl<'py> Arguments<'py> {
+    /// Matches a call to the parameters of `family`, as Python would.
+    fn bind(
+        family: Family,
+        arguments: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> Result<Arguments<'py>> {
+        let (parameters, mut bound) = (family.parameters(), Arguments::default());
+        if arguments.len() > parameters.iter().take_while(|&&name| name != "*").count() {
+            raise!(PyTypeError, "it has too many arguments");
+        }
+        for (name, value) in parameters.iter().zip(arguments) {
+            bound.set(family, name, &value)?;
+        }
+        for (name, value) in keywords.into_iter().flatten() {
+            let name = name.cast_into::<PyString>().map_err(PyErr::from)?;
+            let name = name.to_str()?;
+            if !parameters[arguments.len()..].contains(&name) {
+                raise!(PyTypeError, "it has an unexpected keyword '{name}'");
+            }
+            bound.set(family, name, &value)?;
+        }
+        Ok(bound)
+    }
+
+    fn set(&mut self, family: Family, name: &str, value: &Bound<'py, PyAny>) -> PyResult<()> {
+        static UNSET: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        match name {
+            _ if value.is(UNSET.import(value.py(), "numpy", "_NoValue")?) => {}
+            "axis" => self.axis = value.extract()?,
+            "keepdims" => self.keepdims = value.is_truthy()?,
+            "dtype" => self.dtype = chosen(value.extract()?),
+            "where" if value.is(PyBool::new(value.py(), true)) => {}
+            "where" => self.mask = Some(value.extract()?),
+            "initial" if value.is_none() && family == Family::Total => {
+                leave_to_numpy!("only NumPy starts a total from its first element")
+            }
+            "initial" => self.initial = value.extract()?,
+            "mean" => self.mean = value.extract()?,
+            "ddof" => self.ddof = value.extract()?,
+            "correction" => self.correction = value.extract()?,
+            "out" if value.is_none() => {}
+            _ => raise!(PyTypeError, "its native form lacks '{name}'"),
+        }
+        Ok(())
+    }
+
+    fn across(&self, skips_nan: bool) -> Result<Across> {
+        if self.ddof != 0.0 && self.correction.is_some() {
+            leave_to_numpy!("give either ddof or correction, which mean the same");
+        }
+        let mut across = Across::axes(reduced_axes(self.axis.as_ref(), self.keepdims))
+            .correction(self.correction.unwrap_or(self.ddof));
+        if skips_nan {
+            across = across.skip_nan();
+        }
+        if let Some(dtype) = self.dtype {
+            across = across.dtype(dtype);
+        }
+        if let Some(mask) = &self.mask {
+            across = across.mask(&mask.value());
+        }
+        if let Some(mean) = &self.mean {
+            across = across.mean(mean.operand());
+        }
+        if let Some(initial) = &self.initial {
+            across = across.initial(initial.operand());
+        }
+        Ok(across)
+    }
+
+    /// Whether they name `axis` of an array of `rank`. They are known to be in range.
+    fn reduces(&self, axis: usize, rank: usize) -> bool {
+        let is_it = |named: &isize| named.rem_euclid(rank as isize) as usize == axis;
+        self.axis.as_ref().is_none_or(|axes| axes.iter().any(is_it))
+    }
+}
+
+/// Whether a part of `initial` is known to be -0. NumPy's sum keeps that sign, and Fusile's starts from 0.
+fn has_negative_zero(initial: &Input) -> bool {
+    let number = match initial {
+        Input::Weak(number) => Some(*number),
+        Input::Array(array) => array.get().as_known().map(internal::to_number),
+    };
+    let is_negative_zero = |part: f64| part == 0.0 && part.is_sign_negative();
+    match number {
+        Some(Number::Float(real)) => is_negative_zero(real),
+        Some(Number::Complex(z)) => is_negative_zero(z.re) || is_negative_zero(z.im),
+        _ => false,
+    }
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Reduction>()?;
+    for (statistic, skips_nan) in Statistic::forms() {
+        let reduction = Bound::new(module.py(), Reduction { statistic, skips_nan })?;
+        let doc = match skips_nan {
+            true => &format!("`{}`, passing over NaN.", statistic.name(false)),
+            false => statistic.row().doc,
+        };
+        reduction.setattr("__doc__", doc)?;
+        function::add(module, reduction.into_any())?;
+        for synonym in statistic.row().synonyms.iter().filter(|_| !skips_nan) {
+            module.add(*synonym, module.getattr(statistic.name(false))?)?;
+        }
+    }
+    Ok(())
 }

@@ -8,7 +8,7 @@ use crate::layout;
 use fusile::internal::{self, AxisOrder, Reduction, ScanOptions};
 use pyo3::prelude::*;
 
-fn cumulative(op: Reduction, x: ArrayLike, options: ScanOptions) -> Result<Value> {
+pub fn cumulative(op: Reduction, x: ArrayLike, options: ScanOptions) -> Result<Value> {
     let result = internal::cumulative(op, &x.value(), options)?;
     let order = match x.ndim() {
         0 => AxisOrder::row_major(1),
@@ -23,8 +23,9 @@ fn flattening(
     x: ArrayLike,
     axis: Option<isize>,
     dtype: Option<Spec>,
+    skips_nan: bool,
 ) -> Result<Value> {
-    let options = ScanOptions { axis, dtype: chosen(dtype), ..ScanOptions::default() };
+    let options = ScanOptions { axis, dtype: chosen(dtype), skips_nan, ..ScanOptions::default() };
     if axis.is_some() {
         return cumulative(op, x, options);
     }
@@ -32,7 +33,7 @@ fn flattening(
 }
 
 macro_rules! scans {
-    ($($(#[$doc:meta])* $name:ident = $op:ident;)* @flattening $($(#[$old_doc:meta])* $old:ident = $old_op:ident;)*) => {
+    ($($(#[$doc:meta])* $name:ident = $op:ident;)* @flattening $($(#[$old_doc:meta])* $old:ident = $old_op:ident, skips_nan: $skips_nan:literal;)*) => {
         $(
             $(#[$doc])*
             ///
@@ -49,7 +50,7 @@ macro_rules! scans {
                 reverse: bool,
             ) -> Result<Value> {
                 let dtype = chosen(dtype);
-                cumulative(Reduction::$op, x, ScanOptions { axis, dtype, include_initial, exclusive, reverse })
+                cumulative(Reduction::$op, x, ScanOptions { axis, dtype, include_initial, exclusive, reverse, skips_nan: false })
             }
         )*
 
@@ -58,7 +59,7 @@ macro_rules! scans {
             #[pyfunction]
             #[pyo3(signature = (x, /, axis = None, dtype = None))]
             fn $old(x: ArrayLike, axis: Option<isize>, dtype: Option<Spec>) -> Result<Value> {
-                flattening(Reduction::$old_op, x, axis, dtype)
+                flattening(Reduction::$old_op, x, axis, dtype, $skips_nan)
             }
         )*
 
@@ -80,7 +81,11 @@ scans! {
     cumulative_max = Max;
     @flattening
     /// The running sum along `axis`, or else of all elements.
-    cumsum = Sum;
+    cumsum = Sum, skips_nan: false;
     /// The running product along `axis`, or else of all elements.
-    cumprod = Prod;
+    cumprod = Prod, skips_nan: false;
+    /// `cumsum`, passing over NaN.
+    nancumsum = Sum, skips_nan: true;
+    /// `cumprod`, passing over NaN.
+    nancumprod = Prod, skips_nan: true;
 }

@@ -7,32 +7,18 @@ use crate::function::{admit, is_ordinary, is_refusal};
 use crate::import::Input;
 use crate::number::{element, scalar};
 use crate::operators;
-use fusile::internal::{Elementwise, Function};
+use fusile::internal::{BOOL, Exposure, Function};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyTuple};
 
 /// A function of the elements at each position, with NumPy's promotion and broadcasting.
 #[pyclass(frozen, dict, name = "ufunc", module = "fusile")]
-struct Ufunc(Definition);
-
-enum Definition {
-    Core(Function),
-    /// A Python function that calls others.
-    Composed {
-        name: String,
-        nin: usize,
-        function: Py<PyAny>,
-    },
-}
+struct Ufunc(Function);
 
 #[pymethods]
 impl Ufunc {
-    #[staticmethod]
-    fn _composed(name: String, nin: usize, function: Py<PyAny>) -> Ufunc {
-        Ufunc(Definition::Composed { name, nin, function })
-    }
-
     #[pyo3(signature = (*operands, **keywords))]
     fn __call__<'py>(
         slf: &Bound<'py, Self>,
@@ -52,50 +38,38 @@ impl Ufunc {
     /// The function itself, with no keywords.
     #[pyo3(signature = (*operands))]
     fn _apply<'py>(&self, operands: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyAny>> {
-        let py = operands.py();
-        Ok(match (&self.0, operands.len()) {
-            (_, given) if given != self.nin() => {
-                raise!(
-                    PyTypeError,
-                    "{}: takes {} operands, not {given}",
-                    self.__name__(),
-                    self.nin()
-                )
-            }
-            (Definition::Core(function), 1) => {
-                let x = operands.get_borrowed_item(0)?;
-                match element::known(&x).and_then(|x| function.of_known([x])) {
-                    Some(result) => scalar::result(py, result)?,
-                    None => call(py, *function, [Input::of(&x, None)?])?,
-                }
-            }
-            (Definition::Core(function), _) => {
-                let [a, b] = [operands.get_borrowed_item(0)?, operands.get_borrowed_item(1)?];
-                let known = element::known(&a).and_then(|a| Some([a, element::known(&b)?]));
-                match known.and_then(|known| function.of_known(known)) {
-                    Some(result) => scalar::result(py, result)?,
-                    None => operators::apply(*function, &a, &b)?,
-                }
-            }
-            (Definition::Composed { function, .. }, _) => function.bind(py).call1(operands)?,
-        })
+        apply(self.0, operands)
     }
 
     /// How many operands it takes.
     #[getter]
     fn nin(&self) -> usize {
-        match &self.0 {
-            Definition::Core(function) => function.arity(),
-            Definition::Composed { nin, .. } => *nin,
+        self.0.arity()
+    }
+
+    /// The result of folding it over no elements, if there is one.
+    #[getter]
+    fn identity(&self, py: Python) -> PyResult<Py<PyAny>> {
+        match self.0.row().rules.identity {
+            Some(truth) if self._is_predicate() => (truth != 0.0).into_py_any(py),
+            Some(whole) if whole.is_finite() => (whole as i64).into_py_any(py),
+            other => other.into_py_any(py),
         }
     }
 
     #[getter]
+    fn _is_predicate(&self) -> bool {
+        self.0.row().rules.output == BOOL
+    }
+
+    #[getter]
+    fn _is_associative(&self) -> bool {
+        self.0.row().rules.is_associative
+    }
+
+    #[getter]
     fn __name__(&self) -> &str {
-        match &self.0 {
-            Definition::Core(function) => function.name(),
-            Definition::Composed { name, .. } => name,
-        }
+        self.0.name()
     }
 
     fn __repr__(&self) -> String {
@@ -106,6 +80,42 @@ impl Ufunc {
     fn __reduce__(&self) -> &str {
         self.__name__()
     }
+}
+
+#[inline]
+fn apply<'py>(function: Function, operands: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyAny>> {
+    let (py, given) = (operands.py(), operands.len());
+    if given != function.arity() {
+        raise!(
+            PyTypeError,
+            "{}: takes {} operands, not {given}",
+            function.name(),
+            function.arity()
+        );
+    }
+    let a = operands.get_borrowed_item(0)?;
+    if given == 1 {
+        return match element::known(&a).and_then(|a| function.of_known([a])) {
+            Some(result) => scalar::result(py, result),
+            None => call(py, function, [Input::of(&a, None)?]),
+        };
+    }
+    let b = operands.get_borrowed_item(1)?;
+    let known = element::known(&a).and_then(|a| Some([a, element::known(&b)?]));
+    match known.and_then(|known| function.of_known(known)) {
+        Some(result) => scalar::result(py, result),
+        None => operators::apply(function, &a, &b),
+    }
+}
+
+/// The function of the table with this `name`, for those that are no ufuncs in NumPy.
+#[pyfunction]
+#[pyo3(signature = (name, /, *operands))]
+fn _elementwise<'py>(name: &str, operands: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyAny>> {
+    let Some(function) = Function::from_name(name) else {
+        raise!(PyValueError, "there is no elementwise function named '{name}'")
+    };
+    apply(function, operands)
 }
 
 #[pymethods]
@@ -135,11 +145,14 @@ impl Array {
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    use Elementwise::{Imag, Real, Where};
     module.add_class::<Ufunc>()?;
-    // In NumPy these are no ufuncs: two are views, and `where` never gives a scalar.
-    for function in Function::all().filter(|f| !matches!(f, Function::Core(Real | Imag | Where))) {
-        module.add(function.name(), Ufunc(Definition::Core(function)))?;
+    for function in Function::all().filter(|one| one.row().rules.exposure == Exposure::Ufunc) {
+        let ufunc = Bound::new(module.py(), Ufunc(function))?;
+        ufunc.setattr("__doc__", function.row().doc)?;
+        for name in [function.name()].iter().chain(function.row().synonyms) {
+            module.add(*name, &ufunc)?;
+        }
     }
+    add_functions!(module, _elementwise);
     Ok(())
 }

@@ -79,6 +79,7 @@ pub use num_complex::Complex;
 pub use operand::{IntoOperand, Number};
 pub use pad::Padding;
 pub use product::{einsum, try_einsum};
+pub use reduce::Across;
 pub use samples::Overlap;
 pub use scan::Along;
 pub use sorting::{Side, SortOrder, Unique, descending, sort_by_key, try_sort_by_key};

@@ -210,6 +210,14 @@ impl Operand<'_> {
         }
     }
 
+    /// The same operand, with no borrow.
+    pub(crate) fn into_owned(self) -> Operand<'static> {
+        match self {
+            Operand::Array(array) => array.into_owned().into(),
+            Operand::Weak(number) => Operand::Weak(number),
+        }
+    }
+
     /// Its value, if it is weak.
     pub fn weak(&self) -> Option<Number> {
         match self {

@@ -1,10 +1,11 @@
-//! Scans. The compiler knows only the inclusive, forward one; the others are views and joins around it.
+//! Scans. The compiler knows only the inclusive, forward one. An exclusive scan is that of the operand
+//! joined to the identity, and a reversed one is flipped on both sides.
 
 use crate::arguments::resolve_axis;
 use crate::elementwise::cast;
 use crate::join::join;
 use crate::reduce::{accumulator, widened};
-use crate::{Array, DType, Result};
+use crate::{Array, DType, Kind, Result, try_where};
 use fusile_ir::{Reduction, Shape};
 
 /// The axis that a scan runs along, and how. A plain axis converts to the usual way: forward, with
@@ -15,12 +16,13 @@ pub struct Along {
     is_reversed: bool,
     has_initial: bool,
     has_total: bool,
+    skips_nan: bool,
 }
 
 impl Along {
     /// The usual scan along `axis`. A negative one counts from the last.
     pub fn axis(axis: isize) -> Along {
-        Along { axis, is_reversed: false, has_initial: false, has_total: true }
+        Along { axis, is_reversed: false, has_initial: false, has_total: true, skips_nan: false }
     }
 
     /// Runs from the last element to the first.
@@ -37,6 +39,11 @@ impl Along {
     /// Starts with the result for no elements and ends with that for all, so the axis grows by one.
     pub fn include_initial(self) -> Along {
         Along { has_initial: true, has_total: true, ..self }
+    }
+
+    /// Passes over NaN, which is NumPy's `nancumsum` and `nancumprod`.
+    pub fn skip_nan(self) -> Along {
+        Along { skips_nan: true, ..self }
     }
 }
 
@@ -84,11 +91,12 @@ pub struct ScanOptions {
     pub include_initial: bool,
     pub exclusive: bool,
     pub reverse: bool,
+    pub skips_nan: bool,
 }
 
 /// The running `op` of `x`. An array with no axes counts as a vector.
 pub fn cumulative(op: Reduction, x: &Array, options: ScanOptions) -> Result<Array> {
-    let ScanOptions { axis, dtype, include_initial, exclusive, reverse } = options;
+    let ScanOptions { axis, dtype, include_initial, exclusive, reverse, skips_nan } = options;
     let (name, shape) = (op.name(), x.shape());
     if axis.is_none() && x.ndim() > 1 {
         fail!(Value, "cumulative_{name}: needs an axis, since the shape {shape:?} has several");
@@ -100,7 +108,7 @@ pub fn cumulative(op: Reduction, x: &Array, options: ScanOptions) -> Result<Arra
         );
     }
     let (axis, has_initial) = (axis.unwrap_or(0), include_initial || exclusive);
-    let along = Along { axis, is_reversed: reverse, has_initial, has_total: !exclusive };
+    let along = Along { axis, is_reversed: reverse, has_initial, has_total: !exclusive, skips_nan };
     scan(op, &if x.ndim() == 0 { x.try_reshape(1)? } else { x.clone() }, along, dtype)
 }
 
@@ -111,7 +119,11 @@ fn scan(op: Reduction, x: &Array, along: Along, dtype: Option<DType>) -> Result<
     let dtype = dtype.unwrap_or(if is_total { widened(x.dtype()) } else { x.dtype() });
     let turned = |x: Array| if along.is_reversed { x.try_flip(axis) } else { Ok(x) };
 
-    let (x, len) = (turned(x.clone())?.astype(dtype), x.shape()[axis]);
+    let numbers = match along.skips_nan && x.dtype().kind() >= Kind::Float {
+        true => try_where(x.isnan(), Array::splat(op.identity(x.dtype()), &[]), x)?,
+        false => x.clone(),
+    };
+    let (x, len) = (turned(numbers)?.astype(dtype), x.shape()[axis]);
     let after_identity = |rest: Array| {
         let mut shape = Shape::from_slice(x.shape());
         shape[axis] = 1;

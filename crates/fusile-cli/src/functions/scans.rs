@@ -13,8 +13,10 @@ pub const TABLE: &[Entry] = &[
     ("cumulative_prod", STANDARD, |call| cumulative(call, Prod)),
     ("cumulative_min", STANDARD, |call| cumulative(call, Min)),
     ("cumulative_max", STANDARD, |call| cumulative(call, Max)),
-    ("cumsum", "a axis dtype", |call| flattening(call, Sum)),
-    ("cumprod", "a axis dtype", |call| flattening(call, Prod)),
+    ("cumsum", "a axis dtype", |call| flattening(call, Sum, false)),
+    ("cumprod", "a axis dtype", |call| flattening(call, Prod, false)),
+    ("nancumsum", "a axis dtype", |call| flattening(call, Sum, true)),
+    ("nancumprod", "a axis dtype", |call| flattening(call, Prod, true)),
 ];
 
 fn cumulative(call: &Call, op: Reduction) -> Outcome<Array> {
@@ -24,13 +26,18 @@ fn cumulative(call: &Call, op: Reduction) -> Outcome<Array> {
         include_initial: call.get("include_initial")?.unwrap_or(false),
         exclusive: call.get("exclusive")?.unwrap_or(false),
         reverse: call.get("reverse")?.unwrap_or(false),
+        skips_nan: false,
     };
     Ok(internal::cumulative(op, &array(call)?, options)?)
 }
 
 /// With no axis, NumPy's older functions scan all the elements in row-major order.
-fn flattening(call: &Call, op: Reduction) -> Outcome<Array> {
+fn flattening(call: &Call, op: Reduction, skips_nan: bool) -> Outcome<Array> {
     let (a, axis, dtype) = (array(call)?, call.get("axis")?, call.get("dtype")?);
     let a = if axis.is_some() { a } else { a.try_reshape(-1)? };
-    Ok(internal::cumulative(op, &a, ScanOptions { axis, dtype, ..ScanOptions::default() })?)
+    Ok(internal::cumulative(
+        op,
+        &a,
+        ScanOptions { axis, dtype, skips_nan, ..ScanOptions::default() },
+    )?)
 }

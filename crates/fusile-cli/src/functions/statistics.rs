@@ -1,39 +1,40 @@
-//! Reductions.
+//! Calls of the table of reductions.
 
-use super::{Entry, array};
+use super::array;
 use crate::Outcome;
 use crate::call::Call;
 use crate::value::Value;
-use fusile::internal::{self, Statistic, Statistic::*};
-use fusile::{Array, Axes, DType};
+use fusile::internal::{self, Operand, Statistic};
+use fusile::{Across, Array, Axes};
 
-const PLAIN: &str = "a axis * keepdims";
-const WITH_DTYPE: &str = "a axis dtype * keepdims";
-const WITH_CORRECTION: &str = "a axis dtype * ddof|correction keepdims";
-
-pub const TABLE: &[Entry] = &[
-    ("sum", WITH_DTYPE, |call| reduce(call, Sum(call.get("dtype")?))),
-    ("prod", WITH_DTYPE, |call| reduce(call, Prod(call.get("dtype")?))),
-    ("mean", WITH_DTYPE, |call| reduce(call, Mean(call.get("dtype")?))),
-    ("var", WITH_CORRECTION, |call| spread(call, Var)),
-    ("std", WITH_CORRECTION, |call| spread(call, Std)),
-    ("min", PLAIN, |call| reduce(call, Min)),
-    ("max", PLAIN, |call| reduce(call, Max)),
-    ("argmin", PLAIN, |call| reduce(call, ArgMin)),
-    ("argmax", PLAIN, |call| reduce(call, ArgMax)),
-    ("all", PLAIN, |call| reduce(call, All)),
-    ("any", PLAIN, |call| reduce(call, Any)),
-];
-
-fn spread(call: &Call, statistic: fn(Option<DType>, f64) -> Statistic) -> Outcome<Array> {
-    reduce(call, statistic(call.get("dtype")?, call.get("ddof")?.unwrap_or(0.0)))
+/// NumPy's parameters, less `out`. Those that follow it there can only be given by keyword.
+pub fn parameters(statistic: Statistic) -> Vec<&'static str> {
+    let numpys = statistic.row().family.parameters();
+    let positional = numpys.iter().take_while(|&&name| name != "out" && name != "*").count();
+    let keywords = numpys[positional..].iter().filter_map(|&name| match name {
+        "out" | "*" | "correction" => None,
+        "ddof" => Some("ddof|correction"),
+        _ => Some(name),
+    });
+    ["a"].iter().chain(&numpys[..positional]).copied().chain(["*"]).chain(keywords).collect()
 }
 
-fn reduce(call: &Call, statistic: Statistic) -> Outcome<Array> {
+pub fn reduce(call: &Call, statistic: Statistic, skips_nan: bool) -> Outcome<Array> {
     let axes = call.get("axis")?.unwrap_or(Axes::from(..));
     let axes = if call.get("keepdims")? == Some(true) { fusile::keepdims(axes) } else { axes };
+    let mut across = if skips_nan { Across::axes(axes).skip_nan() } else { Across::axes(axes) };
+    for &name in statistic.row().family.parameters().iter().filter(|name| call.is_given(name)) {
+        across = match name {
+            "dtype" => across.dtype(call.need(name)?),
+            "where" => across.mask(&call.need(name)?),
+            "initial" => across.initial(call.need::<Operand>(name)?),
+            "mean" => across.mean(call.need::<Operand>(name)?),
+            "ddof" => across.correction(call.need(name)?),
+            _ => across,
+        };
+    }
     Ok(match call.need("a")? {
-        Value::Selection(selection) => selection.reduce(statistic, &axes)?,
-        _ => internal::reduce(statistic, &array(call)?, &axes)?,
+        Value::Selection(selection) => selection.reduce(statistic, &across)?,
+        _ => internal::reduce(statistic, &array(call)?, &across)?,
     })
 }

@@ -1,42 +1,52 @@
 //! The elementwise functions by name, and the dtype that NumPy computes each in.
 
 use crate::operand::{Operand, common_dtype};
-use crate::{DType, Kind, Result};
-use fusile_ir::Elementwise::{self, *};
+use crate::{DType, Result};
+use fusile_ir::elementwise::{Exposure, Row};
+use fusile_ir::{Elementwise, elementwise_row, elementwise_table};
 
-/// An elementwise function of the Array API.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Function {
-    /// One that the compiler knows.
-    Core(Elementwise),
-    /// `a > b`.
-    Greater,
-    /// `a >= b`.
-    GreaterEqual,
-    /// Whether both are non-zero.
-    LogicalAnd,
-    /// Whether either is non-zero.
-    LogicalOr,
-    /// Whether exactly one is non-zero.
-    LogicalXor,
-    /// Whether it is zero.
-    LogicalNot,
-    /// `+x`.
-    Positive,
-    /// `1 / x`, in the operand's dtype.
-    Reciprocal,
-    /// `x * x`.
-    Square,
+macro_rules! functions {
+    (
+        primitive $primitive:tt
+        composed {$(
+            $(#[doc = $doc:literal])+
+            $variant:ident: $name:tt $(/ $try_name:ident)? ($($operand:ident),+)
+                $(| $synonym:ident)* = $rules:expr;
+        )*}
+    ) => {
+        /// A function of the table of elementwise functions.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Function {
+            /// A primitive one, which the compiler knows.
+            Core(Elementwise),
+            $($(#[doc = $doc])+ $variant,)*
+        }
+
+        impl Function {
+            const COMPOSED: &[Function] = &[$(Function::$variant),*];
+
+            /// Its row of the table.
+            #[inline]
+            pub const fn row(self) -> &'static Row {
+                match self {
+                    Function::Core(op) => op.row(),
+                    $(Function::$variant => {
+                        elementwise_row!($($doc)+; $name ($($operand),+) $(| $synonym)* = $rules)
+                    })*
+                }
+            }
+        }
+    };
 }
 
-use Function::*;
+elementwise_table!(functions);
 
 impl Function {
-    /// Every function that has a name in the Array API.
+    /// Every function that users can name.
     pub fn all() -> impl Iterator<Item = Function> {
-        let logical = [LogicalAnd, LogicalOr, LogicalXor, LogicalNot];
-        let core = Elementwise::ALL.into_iter().filter(|&op| op != Complex).map(Core);
-        core.chain([Greater, GreaterEqual, Positive, Reciprocal, Square]).chain(logical)
+        let all = Elementwise::ALL.map(Function::Core).into_iter();
+        let all = all.chain(Function::COMPOSED.iter().copied());
+        all.filter(|function| function.row().rules.exposure != Exposure::Internal)
     }
 
     /// The function with this [name](Self::name).
@@ -44,71 +54,35 @@ impl Function {
         Function::all().find(|function| function.name() == name)
     }
 
-    /// The Array API's name.
+    /// The Array API's name, or else NumPy's.
+    #[inline]
     pub fn name(self) -> &'static str {
-        match self {
-            Core(op) => op.name(),
-            Greater => "greater",
-            GreaterEqual => "greater_equal",
-            LogicalAnd => "logical_and",
-            LogicalOr => "logical_or",
-            LogicalXor => "logical_xor",
-            LogicalNot => "logical_not",
-            Positive => "positive",
-            Reciprocal => "reciprocal",
-            Square => "square",
-        }
+        self.row().name
     }
 
     /// How many operands it takes.
+    #[inline]
     pub fn arity(self) -> usize {
-        match self {
-            Core(op) => op.arity(),
-            Greater | GreaterEqual | LogicalAnd | LogicalOr | LogicalXor => 2,
-            LogicalNot | Positive | Reciprocal | Square => 1,
-        }
-    }
-
-    /// The dtype that `operands` are cast to. They do not include `where`'s condition.
-    pub(super) fn operand_dtype(self, operands: &[Operand]) -> Result<DType> {
-        let common = common_dtype(operands);
-        let (boolean, exact) = (common == DType::Bool, common.kind() < Kind::Float);
-        Ok(match self {
-            LogicalAnd | LogicalOr | LogicalXor | LogicalNot => DType::Bool,
-            Core(Divide) if exact => DType::Float64,
-            Core(Pow | FloorDivide | Remainder | ShiftLeft | ShiftRight | Conj)
-            | Reciprocal
-            | Square
-                if boolean =>
-            {
-                DType::Int8
-            }
-            Core(Round) if boolean => DType::Float16,
-            Core(Negative | Sign | Subtract) | Positive if boolean => return self.refuse(common),
-            Core(Floor | Ceil | Trunc) if exact => common,
-            Core(Abs | Round | IsNan | IsInf | IsFinite | Conj | Real | Imag) => common,
-            Core(Complex) if !common.is_complex() => common.promote(DType::Float32),
-            Core(op) if op.accepts(common) => common,
-            Core(op) if exact && op.accepts(DType::Float16) => least_float(operands, common),
-            Core(_) => return self.refuse(common),
-            Greater | GreaterEqual | Positive | Reciprocal | Square => common,
-        })
-    }
-
-    fn refuse(self, dtype: DType) -> Result<DType> {
-        let remedy = match (self, dtype.kind()) {
-            (Core(Negative), Kind::Bool) => "Use logical_not, or cast to an integer first.",
-            (Core(Subtract), Kind::Bool) => "Use logical_xor, or cast to an integer first.",
-            (_, Kind::Complex) => "Apply it to the real and imaginary parts.",
-            _ => "Cast to an integer dtype first.",
-        };
-        fail!(Type, "{}: not defined on {dtype}. {remedy}", self.name())
+        self.row().operands.len()
     }
 }
 
-/// The narrowest float that holds each of `operands`, which meet in the integer `common`.
-fn least_float(operands: &[Operand], common: DType) -> DType {
-    let integers = operands.iter().filter_map(Operand::dtype).filter(|dtype| dtype.is_integer());
-    let widest = integers.max_by_key(|dtype| dtype.size());
-    widest.unwrap_or(common).promote(DType::Float16)
+/// The dtype that the function of `row` computes in, for `operands`.
+#[inline]
+pub(super) fn operand_dtype(row: &Row, operands: &[Operand]) -> Result<DType> {
+    let rules = &row.rules;
+    let promoted = &operands[rules.promoted.start..rules.promoted.end.min(operands.len())];
+    let strong = promoted.iter().filter_map(Operand::dtype);
+    let dtype = rules.promotion.apply(common_dtype(promoted), strong);
+    if rules.accepts.contains(dtype) || rules.trivial.is_some() && !dtype.is_complex() {
+        return Ok(dtype);
+    }
+    let remedy = match rules.for_bools {
+        Some(other) if dtype == DType::Bool => {
+            &format!("Use {other}, or cast to an integer first.")
+        }
+        _ if dtype.is_complex() => "Apply it to the real and imaginary parts.",
+        _ => "Cast to an integer dtype first.",
+    };
+    fail!(Type, "{}: not defined on {dtype}. {remedy}", row.name)
 }

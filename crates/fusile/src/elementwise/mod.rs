@@ -1,6 +1,11 @@
-//! Elementwise operations: operands are promoted and broadcast, and one node is recorded.
+//! Elementwise operations: operands are promoted and broadcast, and the function is recorded.
+//!
+//! `fusile_ir::elementwise_table` lists the functions, with the dtypes that each takes.
 
 mod compare;
+mod composed;
+mod expression;
+mod floats;
 mod function;
 mod known;
 mod methods;
@@ -13,44 +18,52 @@ pub use methods::{try_where, where_};
 
 use crate::operand::{Operand, common_dtype};
 use crate::shape::broadcast_shapes;
-use crate::{Array, DType, Device, IntoOperand, Kind, Number, Result};
-use Function::*;
-use fusile_ir::Elementwise::{self, *};
+use crate::{Array, DType, Device, IntoOperand, Number, Result};
+use fusile_ir::Elementwise::{self, Cast, Maximum, Minimum};
 use fusile_ir::Scalar;
+use fusile_ir::elementwise::Trivial;
 use fusile_runtime::Lazy;
 
 /// `function` of `operands`, of which there are as many as it takes.
 pub fn apply(function: Function, operands: &[Operand]) -> Result<Array> {
-    let name = function.name();
-    if operands.len() != function.arity() {
-        fail!(Type, "{name}: takes {} operands, not {}", function.arity(), operands.len());
+    let row = function.row();
+    let (name, rules) = (row.name, &row.rules);
+    if operands.len() != row.operands.len() {
+        fail!(Type, "{name}: takes {} operands, not {}", row.operands.len(), operands.len());
     }
     let shape = &broadcast_shapes(name, operands.iter().map(Operand::shape))?;
-    let dtype = function.operand_dtype(&operands[usize::from(function == Core(Where))..])?;
-    let (device, load) = (device_of(name, operands)?, |operand| load(name, operand, dtype, shape));
-    let result = match (function, operands) {
-        (Core(op @ (Equal | NotEqual | Less | LessEqual)), [a, b]) => {
-            compare::compare(name, op, [a, b], dtype, shape)?
-        }
-        (Greater, [a, b]) => compare::compare(name, Less, [b, a], dtype, shape)?,
-        (GreaterEqual, [a, b]) => compare::compare(name, LessEqual, [b, a], dtype, shape)?,
-        (Core(Pow), [a, b]) => rewrite::power(load(a)?, load(b)?)?,
-        (Core(Divide), [a, b]) => rewrite::divide(&load(a)?, &load(b)?),
-        (Core(op), [a, b]) => binary(op, &load(a)?, &load(b)?),
-        (LogicalAnd, [a, b]) => binary(And, &load(a)?, &load(b)?),
-        (LogicalOr, [a, b]) => binary(Or, &load(a)?, &load(b)?),
-        (LogicalXor, [a, b]) => binary(Xor, &load(a)?, &load(b)?),
-        (_, [x]) => unary(function, load(x)?),
-        (_, [condition, a, b]) => {
-            let condition = self::load(name, condition, DType::Bool, shape)?;
-            Lazy::elementwise(Where, &[&condition, &load(a)?, &load(b)?])
-        }
-        _ => unreachable!("{name} has its arity"),
+    let dtype = function::operand_dtype(row, operands)?;
+    let (device, call) = (device_of(name, operands)?, Call { name, operands, dtype, shape });
+    let result = match rules.trivial.filter(|_| !rules.accepts.contains(dtype)) {
+        None => composed::record(function, &call)?,
+        Some(Trivial::Itself) => call.promoted(0)?,
+        Some(Trivial::Constant(value)) => constant(rules.output.of(dtype), value, shape),
     };
     // It may be a constant, which no operand has given a device.
     let result = result.adopted_by(device);
     crate::device::common(name, [&result])?;
     Ok(Array::whole(result))
+}
+
+/// The operands of the function `name`, which promote to `dtype` and broadcast to `shape`.
+struct Call<'a> {
+    name: &'a str,
+    operands: &'a [Operand<'a>],
+    dtype: DType,
+    shape: &'a [usize],
+}
+
+impl Call<'_> {
+    /// The operand at `position`, in the dtype that the function computes in.
+    #[inline]
+    fn promoted(&self, position: usize) -> Result<Lazy> {
+        self.load(position, self.dtype)
+    }
+
+    #[inline]
+    fn load(&self, position: usize, dtype: DType) -> Result<Lazy> {
+        load(self.name, &self.operands[position], dtype, self.shape)
+    }
 }
 
 #[inline]
@@ -81,23 +94,6 @@ fn binary(op: Elementwise, a: &Lazy, b: &Lazy) -> Lazy {
 
 fn constant(dtype: DType, value: i64, shape: &[usize]) -> Lazy {
     Array::splat(Scalar::from_i64(dtype, value), shape).base
-}
-
-fn unary(function: Function, x: Lazy) -> Lazy {
-    let dtype = x.dtype();
-    match function {
-        Core(op) if op.accepts(dtype) => Lazy::elementwise(op, &[&x]),
-        Core(IsNan | IsInf) => constant(DType::Bool, 0, x.shape()),
-        Core(IsFinite) => constant(DType::Bool, 1, x.shape()),
-        Core(Imag) => constant(dtype, 0, x.shape()),
-        LogicalNot => Lazy::elementwise(Invert, &[&x]),
-        Square => binary(Multiply, &x, &x),
-        Reciprocal if dtype.kind() >= Kind::Float => binary(Divide, &constant(dtype, 1, &[]), &x),
-        Reciprocal if dtype.is_signed() => binary(Pow, &x, &constant(dtype, -1, &[])),
-        Reciprocal => binary(FloorDivide, &constant(dtype, 1, &[]), &x),
-        // Such as the floor of an integer, or the real part of a real number.
-        _ => x,
-    }
 }
 
 /// `x` limited to whichever bounds are given.

@@ -3,9 +3,9 @@
 //! Scalars reach kernels as arguments, so the compiler never sees their values: this is the last
 //! place that can.
 
-use super::{Function, binary, constant, unary};
+use super::{binary, constant};
 use crate::{Kind, Result};
-use fusile_ir::Elementwise::{Divide, Multiply, Pow, PowHalves, Sqrt};
+use fusile_ir::Elementwise::{Divide, FloorDivide, Multiply, Pow, PowHalves, Sqrt};
 use fusile_ir::Scalar;
 use fusile_runtime::Lazy;
 
@@ -20,15 +20,14 @@ pub(super) fn power(base: Lazy, exponent: Lazy) -> Result<Lazy> {
     if base.dtype().kind() < Kind::Float && known.re() < 0.0 {
         fail!(Value, "pow: cannot raise integers to a negative power. Cast them to a float first.");
     }
-    let square = |x| unary(Function::Square, x);
     Ok(match known.re() {
-        -1.0 => unary(Function::Reciprocal, base),
+        -1.0 => reciprocal(&base),
         0.0 => constant(base.dtype(), 1, base.shape()),
         0.5 => Lazy::elementwise(Sqrt, &[&base]),
         1.0 => base,
-        2.0 => square(base),
-        3.0 => binary(Multiply, &square(base.clone()), &base),
-        4.0 => square(square(base)),
+        2.0 => square(&base),
+        3.0 => binary(Multiply, &square(&base), &base),
+        4.0 => square(&square(&base)),
         n if base.dtype().is_float()
             && n.abs() <= HIGHEST_WRITTEN_OUT
             && (2.0 * n).fract() == 0.0 =>
@@ -37,6 +36,20 @@ pub(super) fn power(base: Lazy, exponent: Lazy) -> Result<Lazy> {
         }
         _ => binary(Pow, &base, &exponent),
     })
+}
+
+pub(super) fn square(x: &Lazy) -> Lazy {
+    binary(Multiply, x, x)
+}
+
+/// `1 / x`, truncated toward zero for integers.
+pub(super) fn reciprocal(x: &Lazy) -> Lazy {
+    let number = |value| constant(x.dtype(), value, &[]);
+    match x.dtype().kind() {
+        Kind::Float | Kind::Complex => binary(Divide, &number(1), x),
+        Kind::Signed => binary(Pow, x, &number(-1)),
+        Kind::Bool | Kind::Unsigned => binary(FloorDivide, &number(1), x),
+    }
 }
 
 pub(super) fn divide(dividend: &Lazy, divisor: &Lazy) -> Lazy {
