@@ -1,5 +1,7 @@
 """Makes Fusile's arrays pass for NumPy's, and `fusile.ndarray` mean what `numpy.ndarray` does.
 
+An array's `__class__` is `numpy.ndarray`, which `isinstance` believes and C code does not.
+
 Libraries hand a program NumPy's arrays, so those are instances too. And a subclass or an array
 over a buffer is simply NumPy's, since only that can run the hooks that they rely on.
 """

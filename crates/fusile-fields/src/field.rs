@@ -1,4 +1,8 @@
 //! The graph of fields and expressions.
+//!
+//! A field is a node of this small graph, whose leaves hold arrays and can be set. Its location and its
+//! window are settled when it is built. Asking for its values [lowers](crate::lower) the graph to array
+//! operations, so fields have no compiler of their own.
 
 use crate::grid::Measure;
 use crate::operand::Formula;

@@ -1,8 +1,9 @@
 //! A stored field's values beyond its own points.
 //!
 //! No halo is kept in memory, so none can be stale. The values are joined piecewise to what the
-//! conditions make of them, and Fusile folds that into the kernel that reads it. Walls go first, each
-//! over the layers of those before it, and then periodic axes wrap the lot. So every corner is defined.
+//! conditions make of them, and Fusile folds that into the kernel that reads it, whose interior is
+//! free of branches. Walls go first, each over the layers of those before it, and then periodic axes wrap
+//! the lot. So every corner is defined.
 
 use crate::boundary::{Rule, Side, Wall};
 use crate::field::Kind;

@@ -1,7 +1,8 @@
 //! Fields that hold their values: those that are set, and those that are computed from others.
 //!
 //! Storage holds an immutable array, and a write replaces it. So nothing can read a half-written
-//! field, and Fusile decides when the old array's memory can be reused.
+//! field, and Fusile decides when the old array's memory can be reused. A computed field
+//! remembers the revision of each stored field behind it, and so knows when it is up to date.
 
 use crate::boundary::{self, Condition, Side, Walls};
 use crate::field::{Kind, next_id};
