@@ -47,7 +47,6 @@ from ._kernel import KernelParameter as KernelParameter
 from ._kernel import kernel as kernel
 from ._matrices import *  # noqa: F403
 from ._pad import pad as pad
-from ._partition import *  # noqa: F403
 from ._profile import Profile as Profile
 from ._profile import ProfileEvent as ProfileEvent
 from ._profile import profile as profile

@@ -150,6 +150,13 @@ def store(out: Any, result: ndarray, casting: str = "safe") -> ndarray:
     return out  # type: ignore[return-value]
 
 
+def singular_cutoff(rcond: Any) -> float | None:
+    """NumPy's `rcond`. LAPACK takes one that is out of range for the unit roundoff."""
+    if rcond is None:
+        return None
+    return float(rcond) if 0 <= rcond < 1 else 2.0**-53
+
+
 def laid_out_like(prototype: ndarray, new: ndarray) -> ndarray:
     """`new`, in columns if `prototype` is, and otherwise in rows."""
     return core.asarray(new, order="F" if prototype.ndim > 1 and prototype.flags.fnc else "C")

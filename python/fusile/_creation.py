@@ -351,32 +351,29 @@ def fromfunction(
         return function(*grids, **keywords)
 
 
-def _window(length: int, shape: Callable[[ndarray], ndarray]) -> ndarray:
-    """`shape` of `length` points from -1 to 1."""
-    if (length := integer(length)) < 2:
-        return core.ones(max(length, 0))
-    return shape(core.arange(1.0 - length, length, 2) / (length - 1))
+def _window(name: str, length: int) -> ndarray:
+    return core._taper(name, max(integer(length), 0))
 
 
 @numpy_function
 def hanning(M: int) -> ndarray:
     """The Hann window of `M` points."""
-    return _window(M, lambda x: 0.5 + 0.5 * core.cos(math.pi * x))
+    return _window("hanning", M)
 
 
 @numpy_function
 def hamming(M: int) -> ndarray:
     """The Hamming window of `M` points."""
-    return _window(M, lambda x: 0.54 + 0.46 * core.cos(math.pi * x))
+    return _window("hamming", M)
 
 
 @numpy_function
 def blackman(M: int) -> ndarray:
     """The Blackman window of `M` points."""
-    return _window(M, lambda x: 0.42 + 0.5 * core.cos(math.pi * x) + 0.08 * core.cos(math.tau * x))
+    return _window("blackman", M)
 
 
 @numpy_function
 def bartlett(M: int) -> ndarray:
     """The triangular window of `M` points."""
-    return _window(M, lambda x: 1 - abs(x))
+    return _window("bartlett", M)

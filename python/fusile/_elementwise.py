@@ -14,6 +14,7 @@ from ._common import (
     as_array,
     as_arrays,
     as_operands,
+    axis_index,
     check_cast,
     device_of,
     integer,
@@ -83,14 +84,8 @@ def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = math.ta
     dtype = core.result_type(p, period)
     if kind_of(dtype) != "f" or kind_of(p) in "bu" or p.size == 0 or getattr(period, "ndim", 0):
         lacks("integer periods, and unsigned or empty phases")
-    phases, half = core.moveaxis(p, axis, -1), period / 2
-    steps = core._diff(phases, 1, -1)
-    shortest = (steps + half) % period - half
-    shortest = core.where((shortest == -half) & (steps > 0), half, shortest)
-    jumps = core.where(abs(steps) < (half if discont is None else discont), 0, shortest - steps)
-    result = core.array(phases, dtype)
-    result[..., 1:] += core.cumulative_sum(jumps, axis=-1)
-    return core.moveaxis(result, -1, axis)
+    threshold = period / 2 if discont is None else discont
+    return core._unwrap(p, period, threshold, axis_index(axis, p.ndim))
 
 
 @numpy_function

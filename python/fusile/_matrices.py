@@ -8,7 +8,6 @@ from typing import Any
 from . import _core as core
 from ._common import as_array, as_arrays, check_cast, integer, like, positions, store, writable
 from ._core import ndarray
-from ._creation import array
 from ._fallback import lacks, leave_to_numpy, natively, numpy_function
 from ._functions import sum
 from ._joining import resize
@@ -137,13 +136,7 @@ def vecmat(x1: Any, x2: Any, /, out: Any = None) -> ndarray:
 @numpy_function
 def kron(a: Any, b: Any) -> ndarray:
     """The Kronecker product: a block `b` for each element of `a`, scaled by it."""
-    x, y = as_arrays(a, b)
-    if x.ndim == 0 or y.ndim == 0:
-        return core.multiply(x, y)
-    rank = max(x.ndim, y.ndim)
-    x, y = array(x, ndmin=rank), array(y, ndmin=rank)
-    blocks = core.expand_dims(x, range(1, 2 * rank, 2)) * core.expand_dims(y, range(0, 2 * rank, 2))
-    return blocks.reshape([m * n for m, n in zip(x.shape, y.shape, strict=True)])
+    return core._kron(*as_arrays(a, b))
 
 
 @numpy_function
@@ -155,12 +148,10 @@ def cross(
         axisa = axisb = axisc = axis
     x, y = as_arrays(a, b)
     _require_ranks(x, 1, y, 1)
-    x, y = core.moveaxis(x, axisa, 0), core.moveaxis(y, axisb, 0)
-    if len(x) != 3 or len(y) != 3:
+    x, y = core.moveaxis(x, axisa, -1), core.moveaxis(y, axisb, -1)
+    if x.shape[-1] != 3 or y.shape[-1] != 3:
         lacks("cross products of vectors that have not three elements")
-    pairs = [(1, 2), (2, 0), (0, 1)]
-    parts = [core.subtract(x[i, ...] * y[j, ...], x[j, ...] * y[i, ...]) for i, j in pairs]
-    return core.moveaxis(core.asarray(core.stack(parts, -1), order="C"), -1, axisc)
+    return core.moveaxis(core._linalg("cross", x, y, option=-1)[0], -1, axisc)
 
 
 @natively(core.matrix_transpose)
@@ -179,12 +170,7 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> ndarray
 def diag(v: Any, k: int = 0) -> ndarray:
     """A matrix's diagonal `k` above the main one, or the matrix that has a vector there."""
     v, k = as_array(v), integer(k)
-    if v.ndim == 2:
-        return core.diagonal(v, k)
-    if v.ndim != 1:
-        leave_to_numpy(f"it needs a vector or a matrix, not the shape {v.shape}")
-    is_on = core.eye(v.size + abs(k), k=k, dtype=core.bool, device=v.device)
-    return core.where(is_on, core._pad(v, [(max(k, 0), max(-k, 0))], "constant", False), like(v, 0))
+    return core.diagonal(v, k) if v.ndim == 2 else core._diag(v, k)
 
 
 @numpy_function
@@ -278,9 +264,6 @@ def triu_indices_from(arr: Any, k: int = 0) -> tuple[ndarray, ...]:
 def vander(x: Any, N: int | None = None, increasing: bool = False) -> ndarray:
     """The matrix whose columns are `N` powers of the vector `x`, down to the zeroth."""
     x = as_array(x)
-    if x.ndim != 1:
-        leave_to_numpy(f"it needs a vector, not the shape {x.shape}")
-    factors = core.broadcast_to(x[:, None], (x.size, x.size if N is None else N))
-    dtype = core.result_type(x, core.int64)
-    powers = core.cumulative_prod(factors, axis=1, dtype=dtype, exclusive=True)
-    return powers if increasing else powers[:, ::-1].copy()
+    if (columns := x.size if N is None else integer(N)) < 0:
+        leave_to_numpy("the number of columns cannot be negative")
+    return core._vander(x, columns, bool(increasing))

@@ -16,7 +16,6 @@ from . import (
     _joining,
     _matrices,
     _memory,
-    _partition,
     _pickle,
     _scans,
     _sorting,
@@ -34,8 +33,7 @@ _FUNCTIONS = {
     _indexing: "take nonzero put",
     _joining: "repeat",
     _matrices: "dot trace",
-    _sorting: "argsort searchsorted",
-    _partition: "argpartition",
+    _sorting: "argsort argpartition searchsorted",
 }
 
 
@@ -79,7 +77,7 @@ def partition(
     self: ndarray, kth: Any, axis: int = -1, kind: str = "introselect", order: Any = None
 ) -> None:
     """`fusile.partition`, in place."""
-    self[...] = _partition.partition(self, kth, operator.index(axis), kind, order)
+    self[...] = _sorting.partition(self, kth, operator.index(axis), kind, order)
 
 
 def astype(

@@ -46,6 +46,8 @@ def _with_out(native: Any) -> Callable[..., ndarray]:
         except TypeError as mismatch:
             leave_to_numpy(str(mismatch))
         a, out = given.pop("a"), given.pop("out", None)
+        if isinstance(out, numpy.ndarray) and out.dtype.hasobject:
+            leave_to_numpy("out holds objects")
         if out is not None and row.family in ("Total", "Mean"):
             terms = inexact(a) if row.family == "Mean" else a
             given["dtype"] = accumulator(terms, given.get("dtype"), out)

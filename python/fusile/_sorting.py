@@ -5,21 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from . import _core as core
-from ._common import as_arrays
+from ._common import as_array, as_arrays, integers
 from ._core import ndarray
 from ._fallback import lacks, leave_to_numpy, natively, numpy_function
 from ._joining import concatenate
 from ._unique import unique
 
 __all__ = [
-    "sort", "argsort", "lexsort", "searchsorted", "digitize", "isin", "union1d",
-    "intersect1d", "setdiff1d", "setxor1d",
+    "sort", "argsort", "partition", "argpartition", "lexsort", "searchsorted", "digitize", "isin",
+    "union1d", "intersect1d", "setdiff1d", "setxor1d",
 ]  # fmt: skip
-
-# Up to this many candidates are each compared, which fuses. More are looked up or searched for.
-_COMPARED = 32
-# A table of integers may have this many entries for each element that makes or reads it.
-_SPARSENESS = 8
 
 
 def _refuse_fields(order: Any) -> None:
@@ -58,15 +53,31 @@ def argsort(
 
 
 @numpy_function
+def partition(
+    a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+) -> ndarray:
+    """`a` with its `kth` least element in place, and none greater before it."""
+    return core._partition(_plain(a, kind, order), integers(kth), axis)
+
+
+@numpy_function
+def argpartition(
+    a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+) -> ndarray:
+    """The positions of the elements that `partition` gives."""
+    return core._argpartition(_plain(a, kind, order), integers(kth), axis)
+
+
+def _plain(a: Any, kind: str, order: Any) -> ndarray:
+    if kind != "introselect" or order is not None:
+        leave_to_numpy("the only kind is 'introselect', and there are no fields to order by")
+    return as_array(a)
+
+
+@numpy_function
 def lexsort(keys: Any, axis: int = -1) -> ndarray:
     """The positions that sort by the last of `keys`, then by the one before, and so on."""
-    columns = as_arrays(*keys)
-    if not columns or any(key.shape != columns[0].shape or key.ndim == 0 for key in columns):
-        leave_to_numpy("it needs at least one key, and all of one shape")
-    order = core.argsort(columns[0], axis)
-    for key in columns[1:]:
-        _, order = core.sort_by_key(core.take_along_axis(key, order, axis), order, axis)
-    return order
+    return core._lexsort(as_arrays(*keys), axis)
 
 
 @natively(core.searchsorted)
@@ -79,14 +90,7 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> ndar
 def digitize(x: Any, bins: Any, right: bool = False) -> ndarray:
     """The bin of each element, among edges that rise or fall. With `right`, bins end closed."""
     values, edges = as_arrays(x, bins)
-    side: Any = "left" if right else "right"
-    if edges.ndim != 1 or "c" in (values.dtype.kind, edges.dtype.kind):
-        leave_to_numpy("it needs real numbers, and a vector of bins")
-    if core.all(edges[:-1] <= edges[1:]):
-        return core.searchsorted(edges, values, side)
-    if not core.all(edges[:-1] >= edges[1:]):
-        leave_to_numpy("the bins must rise or fall monotonically")
-    return edges.size - core.searchsorted(edges[::-1], values, side)
+    return core._digitize(values, edges, bool(right))
 
 
 @numpy_function
@@ -103,30 +107,12 @@ def isin(
     is_for_a_table = values.dtype.kind in "biu" and candidates.dtype.kind in "biu"
     if kind not in (None, "sort") and not (kind == "table" and is_for_a_table):
         leave_to_numpy("kind must be None, 'sort' or, for integers, 'table'")
-    candidates = candidates.ravel()
-    if candidates.size <= _COMPARED:
-        found = core.any(values == candidates.reshape(candidates.size, *[1] * values.ndim), 0)
-    elif (looked_up := _in_table(values, candidates)) is not None:
-        found = looked_up
-    else:
-        ordered = core.sort(candidates, stable=False)
-        nearest = core.minimum(core.searchsorted(ordered, values), ordered.size - 1)
-        found = core.take(ordered, nearest) == values
-    return core.asarray(~found if invert else found, order="C")
+    return core._isin(values, candidates, bool(invert))
 
 
-def _in_table(values: ndarray, candidates: ndarray) -> ndarray | None:
-    """`isin` by a flag for each integer in the candidates' range, unless there are too many."""
-    dtype = core.result_type(values, candidates, core.int32)
-    if dtype.kind != "i":
-        return None
-    least, greatest = int(candidates.min()), int(candidates.max())
-    if greatest - least > min(_SPARSENESS * (values.size + candidates.size), 2**31 - 1):
-        return None
-    table = core.zeros(greatest - least + 1, core.bool, device=values.device)
-    table[candidates.astype(dtype) - least] = True
-    nearest = core.clip(values.astype(dtype), least, greatest)
-    return core.take(table, nearest - least) & (nearest == values)
+def _combine(name: str, ar1: Any, ar2: Any, assume_unique: bool = False) -> ndarray:
+    first, second = as_arrays(ar1, ar2)
+    return core._combine_sets(name, first, second, bool(assume_unique))
 
 
 @numpy_function
@@ -140,34 +126,18 @@ def intersect1d(
     ar1: Any, ar2: Any, assume_unique: bool = False, return_indices: bool = False
 ) -> Any:
     """The distinct elements that are in both, in order, and where each first occurs in either."""
-    if not return_indices:
-        both = core.sort(core.concat(_distinct(ar1, ar2, assume_unique)))
-        return both[:-1][both[1:] == both[:-1]]
-    (first, in_first), (second, in_second) = (unique(x, True) for x in as_arrays(ar1, ar2))
-    both, places = core.sort_by_key(
-        core.concat([first, second]), core.concat([in_first, in_second])
-    )
-    is_twice = both[1:] == both[:-1]
-    return both[:-1][is_twice], places[:-1][is_twice], places[1:][is_twice]
-
-
-def _distinct(ar1: Any, ar2: Any, assume_unique: bool) -> list[ndarray]:
-    return [x.ravel() if assume_unique else unique(x) for x in as_arrays(ar1, ar2)]
+    if return_indices:
+        return tuple(core._locate_intersection(*as_arrays(ar1, ar2)))
+    return _combine("intersect1d", ar1, ar2, assume_unique)
 
 
 @numpy_function
 def setdiff1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> ndarray:
     """The distinct elements of `ar1` that are not in `ar2`: in order, unless `assume_unique`."""
-    values, others = as_arrays(ar1, ar2)
-    values = values.ravel() if assume_unique else unique(values)
-    return values[isin(values, others, invert=True)]
+    return _combine("setdiff1d", ar1, ar2, assume_unique)
 
 
 @numpy_function
 def setxor1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> ndarray:
     """The distinct elements that are in exactly one, in order."""
-    both = core.sort(core.concat(_distinct(ar1, ar2, assume_unique)))
-    if both.size == 0:
-        return both
-    is_border = core._pad(both[1:] != both[:-1], [(1, 1)], "constant", True)
-    return both[is_border[1:] & is_border[:-1]]
+    return _combine("setxor1d", ar1, ar2, assume_unique)

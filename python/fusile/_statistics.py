@@ -12,7 +12,6 @@ from ._common import (
     as_array,
     as_arrays,
     as_operands,
-    axis_indices,
     flag,
     inexact,
     integer,
@@ -45,21 +44,9 @@ def average(
         total: Any = like(mean, a.size / max(mean.size, 1))
     else:
         a, weights = as_arrays(a, weights)
-        a = inexact(a)
-        if weights.shape != a.shape:
-            axes = axis_indices(axis, a.ndim)
-            if axis is None:
-                leave_to_numpy("weights of another shape than the array's need an axis")
-            if weights.shape != tuple(a.shape[one] for one in axes):
-                leave_to_numpy(f"weights {weights.shape} do not fit {axes} of {a.shape}")
-            weights = core.moveaxis(
-                weights[(...,) + (None,) * (a.ndim - len(axes))], range(len(axes)), axes
-            )
-        weights = weights.astype(core.result_type(a, weights))
-        total = core.sum(weights, axis, keepdims=keepdims)
+        mean, total = core._average(a, weights, axis, keepdims)
         if core.any(total == 0):
             raise ZeroDivisionError("average: the weights sum to zero")
-        mean = core.sum(a * weights, axis, keepdims=keepdims) / total
     return (mean, core.broadcast_to(total, mean.shape).copy()[()]) if returned else mean
 
 
@@ -171,51 +158,16 @@ def cov(
     rows = core.concat([atleast_2d(x) if rowvar or x.ndim < 2 else x.T for x in parts])
     rows = rows.astype(core.result_type(rows, core.float64) if dtype is None else dtype)
     ddof = int(not bias) if ddof is None else integer(ddof)
-    if kind_of(rows) not in "fc":
-        leave_to_numpy("the dtype must be inexact")
-    if fweights is None and aweights is None:
-        centred = rows - core.mean(rows, 1, keepdims=True)
-        return (_products(centred, centred) / _freedom(rows.shape[1] - ddof)).squeeze()
-    often, trusted = (1.0 if x is None else _weights_for(rows, x) for x in (fweights, aweights))
-    if fweights is not None and core.any(often != core.rint(often)):
-        leave_to_numpy("fweights must be whole numbers")
-    weights = as_array(often * trusted)
-    centred = (rows - average(rows, 1, weights, keepdims=True)).astype(rows.dtype)
-    total = core.sum(weights)
-    freedom = _freedom(total - ddof * core.sum(weights * trusted) / total)
-    return core.squeeze(_products(centred, centred * weights) / freedom)
-
-
-def _weights_for(rows: ndarray, given: Any) -> ndarray:
-    weights = as_arrays(rows, given)[1]
-    if weights.shape != rows.shape[1:] or kind_of(weights) == "c" or core.any(weights < 0):
-        leave_to_numpy("it needs a weight for each observation, and none can be negative")
-    return weights.astype(core.float64)
-
-
-def _freedom(degrees: Any) -> float | ndarray:
-    if is_known(degrees <= 0):
+    covariances, freedom = core._cov(rows, ddof, fweights, aweights)
+    if is_known(freedom <= 0):
         warn_of("Degrees of freedom <= 0 for slice")
-    return max(degrees, 0) if is_weak(degrees) else core.maximum(degrees, 0)
-
-
-def _products(rows: ndarray, others: ndarray) -> ndarray:
-    """`rows @ others.mH`. So few rows would leave most of a matrix kernel's tile empty."""
-    return core.vecdot(others, rows[:, None]) if len(rows) <= 4 else rows @ others.mH
+    return covariances
 
 
 @numpy_function
 def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> ndarray:
     """Pearson's correlations of the variables that `cov` takes."""
-    covariances = cov(x, y, rowvar, dtype=dtype)
-    if covariances.ndim == 0:
-        return covariances / covariances
-    deviations = core.sqrt(covariances.diagonal().real)
-    correlations = covariances / deviations[:, None] / deviations
-    correlations.real = core.clip(correlations.real, -1, 1)
-    if kind_of(correlations) == "c":
-        correlations.imag = core.clip(correlations.imag, -1, 1)
-    return correlations
+    return core._correlations(cov(x, y, rowvar, dtype=dtype))
 
 
 @natively(core.bincount)
@@ -258,22 +210,13 @@ def histogram2d(
     xs, ys = (x.astype(core.result_type(xs, ys)) for x in (xs, ys))
     x_bins, y_bins = bins if iterable(bins) and len(bins) == 2 else (bins, bins)
     x_range, y_range = (None, None) if range is None else range
-    (rows, x_edges), (columns, y_edges) = _bin(xs, x_bins, x_range), _bin(ys, y_bins, y_range)
-    # A border of bins takes the points that are outside.
-    height, width = x_edges.size + 1, y_edges.size + 1
-    counts = core.bincount(rows * width + columns, weights, height * width)
-    counts = counts.reshape(height, width)[1:-1, 1:-1].astype(core.float64)
-    if density:
-        areas = core.outer(core._diff(x_edges, 1, 0), core._diff(y_edges, 1, 0))
-        counts = counts / areas / counts.sum()
-    return counts, x_edges, y_edges
+    x_edges, y_edges = _edges(xs, x_bins, x_range), _edges(ys, y_bins, y_range)
+    return core._histogram2d((xs, ys), (x_edges, y_edges), weights, bool(density)), x_edges, y_edges
 
 
-def _bin(values: ndarray, bins: Any, range: Any) -> tuple[ndarray, ndarray]:
-    """How many edges each value has passed, the last bin being closed, and the edges."""
+def _edges(values: ndarray, bins: Any, range: Any) -> ndarray:
     if isinstance(bins, str):
         leave_to_numpy("it needs the number of bins or their edges, not a rule")
     # Unlike `histogram`'s, these edges take their dtype from the range alone.
     dtype = None if range is None else core.result_type(*as_operands(*range), 1.0)
-    _, edges = histogram(values if dtype is None else values[:0].astype(dtype), bins, range)
-    return core.searchsorted(edges, values, "right") - (values == edges[-1]), edges
+    return histogram(values if dtype is None else values[:0].astype(dtype), bins, range)[1]

@@ -77,13 +77,13 @@ def _call(
         lacks(f"the order {order!r}")
     if out is not None and device_of(*operands) in (None, "cpu"):
         writable(out)
-    if dtype is not None and not self._is_predicate:
+    if dtype is not None and self._has_one_dtype:
         device = device_of(*operands, out)
         operands = tuple(_cast(operand, dtype, casting, device) for operand in operands)
     result = self._apply(*operands)
     if dtype is not None and result.dtype != dtype:
         lacks(f"a loop that gives {dtype} for these operands")
-    if casting not in ("same_kind", "unsafe") and not self._is_predicate:
+    if casting not in ("same_kind", "unsafe") and self._has_one_dtype:
         check_cast(_own_dtype(operands[0]), result.dtype, casting)
     if out is None:
         if where is not True:

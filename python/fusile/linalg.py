@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from . import _core, _fallback
-from ._common import as_array, as_arrays, integer, store
+from ._common import as_array, as_arrays, integer, singular_cutoff, store
 from ._core import _linalg, ndarray
 from ._fallback import lacks, leave_to_numpy, natively, numpy_function
 
@@ -177,9 +177,7 @@ def lstsq(
     a: object, b: object, rcond: float | None = None
 ) -> tuple[ndarray, ndarray, ndarray, ndarray]:
     """The least-squares solution of `a @ x == b`, its residuals, rank and singular values."""
-    if rcond is not None:
-        rcond = float(rcond) if 0 <= rcond < 1 else 2.0**-53
-    solution, residuals, rank, values = _linalg("lstsq", a, b, option=rcond)
+    solution, residuals, rank, values = _linalg("lstsq", a, b, option=singular_cutoff(rcond))
     return solution, residuals, rank, values
 
 

@@ -80,6 +80,14 @@ np.nanmedian(n, 1), np.nanpercentile(n, [10, 50], axis=1), np.ptp(k, 0), np.coun
 np.nanmin(n, 1), np.nanmax(n), np.nanargmax(n, 0), np.nansum(n, 1), np.nanprod(n), np.nancumsum(n)
 np.sum(k, 1, None, None, True), k.sum(where=k > 3, initial=2), np.prod(a=i, initial=2)
 np.max(m, 1, where=m < 0, initial=-9), np.min(m[:0], 0, initial=1), np.all(k, where=k > 0)
+np.nanmax(n, 1, initial=np.nan), np.nanmin(n, 1, where=k > 1, initial=4), np.nanmin(n + 0j, 0)
+np.nansum(n, 0, 'f', initial=1), np.nancumprod(n, 1), np.nanargmin(e), np.nanmax(i), np.nanvar(n[1])
+np.sum(k, 1, where=[True, False, True, True]), np.mean(k, 0, where=k[:, :1] > 0)
+x = n[k > 1]; np.nansum(x), np.nanmax(x), np.ptp(i[i > 0]), np.max(v[v > 9], initial=0)
+x = n[k > 1]; np.nanmean(x), np.any(e, where=False), np.min(z, where=i[:4] > 1, initial=9)
+np.var(k, 1, mean=np.full((3, 1), 0.5)), np.nanvar(n, 0, ddof=2), np.polyval(k, i[:4])
+np.setxor1d(i[:0], i[:0]), np.setxor1d(i[:1], i[:0]), np.intersect1d(i[:0], k), np.digitize(v, [])
+np.diag(v[:0], 1), np.kron(2, k), np.kron(t, m), np.trapezoid(v[:0]), np.vander(i, 0)
 k.sum(0, out=m[0]), np.cumsum(i, out=v), np.clip(w, a_min=1.2, a_max=1.5, out=w), m, v, w
 np.dot(k, k.T, out=np.empty((3, 3), 'int8')), np.argmax(m, 0, np.zeros(4, int))
 np.add(v, 1, out=v) is v, np.multiply(i, 2, w), np.negative(1.0, out=(f,)), v, w, f
@@ -311,6 +319,8 @@ def test_a_scan_refuses_the_out_that_would_crash_numpy():
         ("np.mean(m[:0], 0)", "Mean of empty slice"),
         ("np.median(v[:0])", "Mean of empty slice"),
         ("np.nanmean(m[:0], 0)", "Mean of empty slice"),
+        pytest.param("np.nanmax(n[1])", "All-NaN slice", marks=pytest.mark.cpu),
+        pytest.param("np.nanvar(n[0], ddof=3)", "Degrees of freedom", marks=pytest.mark.cpu),
         ("m.std(0, ddof=3)", "Degrees of freedom"),
         ("np.cov(v[:1])", "Degrees of freedom"),
     ],

@@ -76,7 +76,8 @@ fn fuzz_calls(cases: u64) {
     for mut rng in (0..cases).map(Rng::with_seed) {
         let name = rng.choice(&names).unwrap();
         let (mut given, mut is_named) = (Vec::new(), false);
-        for (place, parameter) in Function::named(name).unwrap().parameters().split(' ').enumerate()
+        for (place, parameter) in
+            Function::named(name).unwrap().parameters().into_iter().enumerate()
         {
             // The first is mostly an array.
             let choices = if place == 0 && rng.u8(..4) > 0 { &arguments[..11] } else { &arguments };

@@ -25,6 +25,7 @@ fn operators_take_fields_numbers_arrays_formulas_and_metrics() {
     assert_eq!(numbers(&c + Formula::new(|[x, _, _]| 2.0 * x)), [2.0, 5.0, 9.0]);
     assert_eq!(numbers((c.greater(1) & !c.greater_equal(4)) | c.less(0)), [0.0, 1.0, 0.0]);
     assert_eq!(numbers(c.pow(2).sqrt().maximum(2).minimum(3) + c.equal(1)), [3.0, 2.0, 3.0]);
+    assert_eq!(numbers(c.log2().fmod(2).square() + c.floor_divide(3)), [0.0, 1.0, 1.0]);
 }
 
 #[test]

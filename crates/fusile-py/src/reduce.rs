@@ -112,19 +112,26 @@ impl Reduction {
             }
             _ => AxisOrder::row_major(result.ndim()),
         };
+        let computed = internal::is_on_host(&result).then(|| result.clone());
         let result = Array::result(result, order).wrap(py)?;
-        self.warn_if_too_few(x, given, &across, &result)?;
+        self.warn_if_too_few(x, given, &across, || {
+            match (scalar::from_numpy(&result), computed) {
+                (Some(known), _) => Ok(!known.re().is_finite()),
+                (None, Some(known)) => Ok(!known.isfinite().try_all(..)?.try_item::<bool>()?),
+                (None, None) => Ok(false),
+            }
+        })?;
         Ok(result)
     }
 
-    /// Gives NumPy's warning if there are too few elements for `result`. No warning is worth an
-    /// evaluation, so masked elements are counted only behind a scalar that is known not to be finite.
+    /// Gives NumPy's warning if a line has too few elements. No warning is worth an evaluation, so
+    /// masked elements are counted only if a result `is_suspect`: already computed, and not finite.
     fn warn_if_too_few(
         &self,
         x: &ArrayLike,
         given: &Arguments,
         across: &Across,
-        result: &Value,
+        is_suspect: impl FnOnce() -> Result<bool>,
     ) -> Result<()> {
         let trouble = match self.statistic.row().family {
             Family::Mean => "Mean of empty slice",
@@ -136,10 +143,8 @@ impl Reduction {
         };
         let reduced = (0..x.ndim()).filter(|&axis| given.reduces(axis, x.ndim()));
         let mut count = reduced.map(|axis| x.extents()[axis]).product::<usize>() as i64;
-        if (self.skips_nan || given.mask.is_some())
-            && scalar::from_numpy(result).is_some_and(|known| !known.re().is_finite())
-        {
-            count = internal::count_reduced(&x.value(), across)?.try_item()?;
+        if (self.skips_nan || given.mask.is_some()) && is_suspect()? {
+            count = internal::count_reduced(&x.value(), across)?.try_min(..)?.try_item()?;
         }
         if count as f64 <= given.correction.unwrap_or(given.ddof) {
             x.0.py().import("fusile._common")?.call_method1("warn_of", (trouble,))?;

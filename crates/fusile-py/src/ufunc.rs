@@ -7,7 +7,7 @@ use crate::function::{admit, is_ordinary, is_refusal};
 use crate::import::Input;
 use crate::number::{element, scalar};
 use crate::operators;
-use fusile::internal::{BOOL, Exposure, Function};
+use fusile::internal::{BOOL, Exposure, Function, Output};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -60,6 +60,13 @@ impl Ufunc {
     #[getter]
     fn _is_predicate(&self) -> bool {
         self.0.row().rules.output == BOOL
+    }
+
+    /// Whether the keyword `dtype`, which is about the result, decides the dtype of every operand.
+    #[getter]
+    fn _has_one_dtype(&self) -> bool {
+        let rules = &self.0.row().rules;
+        !matches!(rules.output, Output::Fixed(_)) && rules.promoted.end >= self.nin()
     }
 
     #[getter]

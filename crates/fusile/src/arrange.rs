@@ -3,7 +3,7 @@
 use crate::arguments::resolve_axis;
 use crate::indexing::bounds::all_positions;
 use crate::shape::{check_rank, check_shape, shape_from};
-use crate::{Array, Integers, Result, try_where};
+use crate::{Array, Integers, Padding, Result, try_where};
 use fusile_ir::{Scalar, Shape};
 use std::borrow::Borrow;
 
@@ -21,6 +21,20 @@ impl Array {
         /// Each matrix with zeros below the diagonal that is `offset` above the main one.
         fn triu / try_triu(&self, offset: isize) -> Array =
             triangle("triu", self, |diagonals| diagonals.try_greater_equal(offset as i64));
+        /// The matrix that has this vector on the diagonal that is `offset` above the main one.
+        ///
+        /// ```
+        /// # use fusile::array;
+        /// assert_eq!(array![7].diag(1), array![[0, 7], [0, 0]]);
+        /// ```
+        fn diag / try_diag(&self, offset: isize) -> Array = diagonal_matrix(self, offset);
+        /// The Kronecker product: a block `other` for each element, scaled by that element.
+        ///
+        /// ```
+        /// # use fusile::array;
+        /// assert_eq!(array![[1], [10]].kron(&array![1, 2]), array![[1, 2], [10, 20]]);
+        /// ```
+        fn kron / try_kron(&self, other: &Array) -> Array = kronecker(self, other);
         /// The whole array, repeated so many times along each of the last axes.
         ///
         /// ```
@@ -83,6 +97,26 @@ fn triangle(
     };
     let diagonals = all_positions(columns).try_sub(all_positions(rows).try_expand_dims(1)?)?;
     try_where(keeps(diagonals)?, x, Array::splat(Scalar::from_i64(x.dtype(), 0), &[]))
+}
+
+fn diagonal_matrix(vector: &Array, offset: isize) -> Result<Array> {
+    if vector.ndim() != 1 {
+        fail!(Shape, "diag: needs a vector, not the shape {:?}", vector.shape());
+    }
+    let margins = (offset.max(0).unsigned_abs(), offset.min(0).unsigned_abs());
+    let row = vector.try_pad(&[margins], Padding::Constant(false.into()))?;
+    triangle("diag", &row, |diagonals| diagonals.try_equal(offset as i64))
+}
+
+/// The axes of `a` and `b` are interleaved, so that the product is one broadcast.
+fn kronecker(a: &Array, b: &Array) -> Result<Array> {
+    let rank = a.ndim().max(b.ndim());
+    let padded = |x: &Array| x.try_expand_dims(Vec::from_iter(0..rank - x.ndim()));
+    let (a, b) = (padded(a)?, padded(b)?);
+    let every_other = |first| Vec::from_iter((first..2 * rank).step_by(2));
+    let blocks = a.try_expand_dims(every_other(1))?.try_mul(b.try_expand_dims(every_other(0))?)?;
+    let shape: Shape = a.shape().iter().zip(b.shape()).map(|(m, n)| m.saturating_mul(*n)).collect();
+    blocks.try_reshape(&shape[..])
 }
 
 fn tile(x: &Array, repetitions: &[usize]) -> Result<Array> {

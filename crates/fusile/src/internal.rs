@@ -11,16 +11,19 @@ pub use crate::indexing::{positions::flat_nonzero, take::put_along_axis, write::
 pub use crate::join::BYTES_A_PART;
 pub use crate::kernel::trace::{LocalId, Tracer};
 pub use crate::operand::{Operand, result_type};
+pub use crate::polynomial::fit_polynomial;
 pub use crate::print::{python_tuple, to_repr, to_str};
 pub use crate::product::{einsum_as, einsum_view, matmul, tensordot_adjacent};
 pub use crate::reduce::{Family, Statistic, count_reduced, reduce};
 pub use crate::scan::{ScanOptions, cumulative};
 pub use crate::shape::{broadcast_shapes, check_shape};
 pub use crate::sorting::quantile::{Between, quantiles};
+pub use crate::sorting::sets::{SetOperation, combine_sets, locate_intersection};
 pub use crate::sorting::{first, sort, unique::unique};
+pub use crate::statistics::{Covariance, correlations, covariance, weighted_mean};
 pub use crate::view::Lens;
 pub use crate::view::write::{fit, replacing, store, updated};
-pub use fusile_ir::elementwise::{BOOL, Exposure};
+pub use fusile_ir::elementwise::{BOOL, Exposure, Output};
 pub use fusile_ir::elementwise_table;
 pub use fusile_ir::{
     AxisOrder, Elementwise, MAX_RANK, Pick, Reduction, Routine, Scalar, Shape, Strides, View,

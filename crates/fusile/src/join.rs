@@ -45,6 +45,12 @@ impl Array {
     pub(crate) fn stretch(&self, axis: usize, start: usize, len: usize) -> Array {
         self.through(self.lens.clone().map(|view| view.slice(axis, start, 1, len)))
     }
+
+    /// All but the last element along `axis`, and all but the first.
+    pub(crate) fn neighbours(&self, axis: usize) -> (Array, Array) {
+        let pairs = self.shape()[axis].saturating_sub(1);
+        (self.stretch(axis, 0, pairs), self.stretch(axis, self.shape()[axis] - pairs, pairs))
+    }
 }
 
 pub(crate) fn join(operation: &str, arrays: &[impl Borrow<Array>], axis: isize) -> Result<Array> {

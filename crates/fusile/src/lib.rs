@@ -28,6 +28,7 @@ mod error;
 mod arguments;
 mod arrange;
 mod array;
+mod calculus;
 mod close;
 mod convert;
 mod create;
@@ -48,6 +49,7 @@ mod npy;
 mod operand;
 mod pad;
 pub mod policy;
+mod polynomial;
 mod print;
 mod product;
 pub mod random;
@@ -56,6 +58,8 @@ mod samples;
 mod scan;
 mod shape;
 mod sorting;
+mod statistics;
+mod taper;
 mod view;
 
 pub use arguments::{Axes, Integers, keepdims};
@@ -72,7 +76,7 @@ pub use fusile_runtime::{
 };
 pub use fusile_runtime::{Profile, ProfileEvent, Profiler};
 pub use half::{bf16, f16};
-pub use indexing::{Histogram, Selection, Subscript};
+pub use indexing::{Histogram, Selection, Subscript, histogram2d, try_histogram2d};
 pub use join::{concat, stack, try_concat, try_stack};
 pub use npy::{Compression, Npz};
 pub use num_complex::Complex;
@@ -83,6 +87,8 @@ pub use reduce::Across;
 pub use samples::Overlap;
 pub use scan::Along;
 pub use sorting::{Side, SortOrder, Unique, descending, sort_by_key, try_sort_by_key};
+pub use sorting::{lexsort, try_lexsort};
+pub use taper::Taper;
 pub use view::{Index, SliceRange, ViewMut};
 
 #[cfg(doctest)]

@@ -3,9 +3,10 @@
 use crate::arguments::resolve_axis;
 use crate::elementwise::{Function, apply};
 use crate::indexing::take::along_axis;
-use crate::operand::result_type;
+use crate::operand::{Operand, common_dtype, result_type};
 use crate::reduce::accumulator;
-use crate::{Array, DType, Kind, Padding, Result, Side, try_where};
+use crate::{Array, DType, IntoOperand, Kind, Padding, Result, Side};
+use crate::{try_concat, try_sort_by_key, try_where};
 use fusile_ir::{Elementwise, Scalar};
 use std::ops::Range;
 
@@ -44,6 +45,20 @@ impl Array {
         /// ```
         fn interp / try_interp(&self, knots: &Array, values: &Array) -> Array =
             interp(self, knots, values);
+        /// [`interp`](Self::interp), but `left` below the first knot and `right` above the last.
+        fn interp_or / try_interp_or(
+            &self, knots: &Array, values: &Array, left: impl IntoOperand, right: impl IntoOperand
+        ) -> Array = interp_or(self, knots, values, [left.operand(), right.operand()]);
+        /// [`interp`](Self::interp) of a function that repeats with `period`. The knots may be in any
+        /// order.
+        ///
+        /// ```
+        /// # use fusile::array;
+        /// let (hours, tide) = (array![18, 6], array![3.0, 1.0]);
+        /// assert_eq!(array![0, 30].interp_periodic(&hours, &tide, 24.0), array![2.0, 1.0]);
+        /// ```
+        fn interp_periodic / try_interp_periodic(&self, knots: &Array, values: &Array, period: f64)
+            -> Array = interp_periodic(self, knots, values, period.abs());
         /// The discrete convolution of two vectors. If it has margins, this computes whether the
         /// shorter is finite.
         ///
@@ -53,19 +68,26 @@ impl Array {
         /// ```
         fn convolve / try_convolve(&self, other: &Array, overlap: Overlap) -> Array =
             convolve(self, other, overlap);
+        /// The sums of this vector times the conjugate of `other`, at each shift that `overlap` has.
+        ///
+        /// ```
+        /// # use fusile::{Overlap, array};
+        /// assert_eq!(array![1, 2, 4].correlate(&array![-1, 1], Overlap::Valid), array![1, 2]);
+        /// ```
+        fn correlate / try_correlate(&self, other: &Array, overlap: Overlap) -> Array =
+            correlate(self, other, overlap);
     }
 }
 
 fn diff(x: &Array, order: usize, axis: isize) -> Result<Array> {
     let axis = resolve_axis("diff", axis, x.ndim())?;
     (0..order.min(x.shape()[axis])).try_fold(x.clone(), |x, _| {
-        let len = x.shape()[axis] - 1;
-        let (next, this) = (x.stretch(axis, 1, len), x.stretch(axis, 0, len));
+        let (this, next) = x.neighbours(axis);
         if x.dtype() == DType::Bool { next.try_not_equal(this) } else { next.try_sub(this) }
     })
 }
 
-fn interp(x: &Array, knots: &Array, values: &Array) -> Result<Array> {
+fn check_knots(x: &Array, knots: &Array, values: &Array) -> Result<()> {
     if knots.ndim() != 1 || knots.shape() != values.shape() || knots.is_empty() {
         let (knots, values) = (knots.shape(), values.shape());
         fail!(
@@ -76,7 +98,11 @@ fn interp(x: &Array, knots: &Array, values: &Array) -> Result<Array> {
     if x.dtype().is_complex() || knots.dtype().is_complex() {
         fail!(Type, "interp: only the values can be complex");
     }
-    crate::device::common("interp", [&x.base, &knots.base, &values.base])?;
+    crate::device::common("interp", [&x.base, &knots.base, &values.base]).map(drop)
+}
+
+fn interp(x: &Array, knots: &Array, values: &Array) -> Result<Array> {
+    check_knots(x, knots, values)?;
     let (points, knots) = (x.astype(DType::Float64).try_reshape(-1)?, knots.astype(DType::Float64));
     let values = values.astype(values.dtype().promote(DType::Float64));
     let last = knots.len() as i64 - 1;
@@ -105,6 +131,45 @@ fn interp(x: &Array, knots: &Array, values: &Array) -> Result<Array> {
         result = apply(Function::Core(Elementwise::Complex), &parts)?;
     }
     result.try_reshape(x.shape())
+}
+
+fn interp_or(x: &Array, knots: &Array, values: &Array, beyond: [Operand; 2]) -> Result<Array> {
+    let inside = interp(x, knots, values)?;
+    let is_lost =
+        |end: &Operand| common_dtype(&[inside.operand(), end.operand()]) != inside.dtype();
+    if beyond.iter().any(|end| !end.shape().is_empty() || is_lost(end)) {
+        fail!(
+            Value,
+            "interp: beyond each end it needs one number, which is real if the values are"
+        );
+    }
+    let (x, [left, right]) = (x.astype(DType::Float64), beyond);
+    let knot = |at| knots.stretch(0, at, 1).try_squeeze(0);
+    let found = try_where(x.try_less(knot(0)?)?, left, inside)?;
+    try_where(x.try_greater(knot(knots.len() - 1)?)?, right, found)
+}
+
+fn interp_periodic(x: &Array, knots: &Array, values: &Array, period: f64) -> Result<Array> {
+    check_knots(x, knots, values)?;
+    if period == 0.0 {
+        fail!(Value, "interp: the period cannot be zero");
+    }
+    let reduced = |x: &Array| x.astype(DType::Float64).try_rem(period);
+    let (knots, values) = try_sort_by_key(&reduced(knots)?, values, 0)?;
+    // One more knot at each end, from the neighbouring period.
+    let ends = |x: &Array| (x.stretch(0, 0, 1), x.stretch(0, x.len() - 1, 1));
+    let (first, last) = ends(&knots);
+    let knots = try_concat(&[last.try_sub(period)?, knots, first.try_add(period)?], 0)?;
+    let (first, last) = ends(&values);
+    interp(&reduced(x)?, &knots, &try_concat(&[last, values, first], 0)?)
+}
+
+/// Where the overlap is not symmetric, NumPy centres it on the longer vector.
+fn correlate(a: &Array, b: &Array, overlap: Overlap) -> Result<Array> {
+    match b.len() > a.len() {
+        true => convolve(&b.conj(), &a.try_flip(..)?, overlap)?.try_flip(0),
+        false => convolve(a, &b.try_flip(..)?.conj(), overlap),
+    }
 }
 
 fn convolve(a: &Array, b: &Array, overlap: Overlap) -> Result<Array> {

@@ -1,12 +1,14 @@
 //! The `fusile` crate's composed functions. The package's Python gives them NumPy's signatures.
 
-use crate::arguments::{Integers, reduced_axes};
+mod samples;
+mod sets;
+mod statistics;
+
+use crate::arguments::Integers;
 use crate::array::{Array, Value};
 use crate::error::{Result, refused};
 use crate::import::{ArrayLike, Input};
 use crate::layout;
-use fusile::Overlap;
-use fusile::internal::{self, Between};
 use pyo3::prelude::*;
 
 fn result<'py>(beside: &ArrayLike<'py>, value: fusile::Array) -> Result<Value<'py>> {
@@ -17,6 +19,16 @@ fn result<'py>(beside: &ArrayLike<'py>, value: fusile::Array) -> Result<Value<'p
 fn elementwise<'py>(value: fusile::Array, operands: &[&ArrayLike<'py>]) -> Result<Value<'py>> {
     let order = layout::elementwise(value.ndim(), operands.iter().map(|x| &***x));
     Array::result(value, order).wrap(operands[0].0.py())
+}
+
+/// `value`, laid out as NumPy lays out a reduction of `x` over `axes`, if it has the rank of one.
+fn reduced<'py>(value: fusile::Array, x: &ArrayLike<'py>, axes: &[isize]) -> Result<Value<'py>> {
+    let rank = x.ndim();
+    if value.ndim() + axes.len() != rank {
+        return result(x, value);
+    }
+    let is_kept = |axis| axes.iter().all(|named| named.rem_euclid(rank as isize) as usize != axis);
+    Array::result(value, layout::reduced(x, is_kept)).wrap(x.0.py())
 }
 
 #[pyfunction]
@@ -40,24 +52,13 @@ fn _windows(x: ArrayLike, len: usize, axis: isize) -> Result<Value> {
 }
 
 #[pyfunction]
-fn _diff(x: ArrayLike, order: usize, axis: isize) -> Result<Value> {
-    elementwise(x.value().try_diff(order, axis)?, &[&x])
+fn _diag(vector: ArrayLike, offset: isize) -> Result<Value> {
+    result(&vector, refused(vector.value().try_diag(offset))?)
 }
 
 #[pyfunction]
-fn _interp<'py>(x: ArrayLike<'py>, knots: ArrayLike, values: ArrayLike) -> Result<Value<'py>> {
-    result(&x, x.value().try_interp(&knots.value(), &values.value())?)
-}
-
-#[pyfunction]
-fn _convolve<'py>(a: ArrayLike<'py>, b: ArrayLike, mode: &str) -> Result<Value<'py>> {
-    let overlap = match mode {
-        "full" => Overlap::Full,
-        "same" => Overlap::Same,
-        "valid" => Overlap::Valid,
-        _ => leave_to_numpy!("mode must be 'full', 'same' or 'valid', not '{mode}'"),
-    };
-    result(&a, a.value().try_convolve(&b.value(), overlap)?)
+fn _kron<'py>(a: ArrayLike<'py>, b: ArrayLike) -> Result<Value<'py>> {
+    result(&a, refused(a.value().try_kron(&b.value()))?)
 }
 
 #[pyfunction]
@@ -99,30 +100,10 @@ fn _nan_to_num<'py>(
     elementwise(refused(x.value().try_nan_to_num(nan.operand(), high, low))?, &[&x])
 }
 
-#[pyfunction]
-fn _quantiles<'py>(
-    x: ArrayLike<'py>,
-    fractions: ArrayLike,
-    axis: Option<Integers>,
-    keepdims: bool,
-    method: &str,
-    skips_nan: bool,
-) -> Result<Value<'py>> {
-    let between = match method {
-        "linear" => Between::Linear,
-        "lower" => Between::Lower,
-        "higher" => Between::Higher,
-        "nearest" => Between::Nearest,
-        "midpoint" => Between::Midpoint,
-        "mean" => Between::Mean,
-        _ => raise!(PyValueError, "there is no method '{method}'"),
-    };
-    let over = reduced_axes(axis.as_ref(), keepdims);
-    result(&x, internal::quantiles(&x.value(), &fractions.value(), &over, between, skips_nan)?)
-}
-
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    add_functions!(module, _tril, _triu, _tile, _windows, _diff, _interp, _convolve, _isclose);
-    add_functions!(module, _around, _modf, _angle, _nan_to_num, _quantiles);
-    Ok(())
+    add_functions!(module, _tril, _triu, _tile, _windows, _diag, _kron);
+    add_functions!(module, _isclose, _around, _modf, _angle, _nan_to_num);
+    samples::register(module)?;
+    sets::register(module)?;
+    statistics::register(module)
 }

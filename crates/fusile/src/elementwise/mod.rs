@@ -12,6 +12,7 @@ mod methods;
 mod operators;
 mod rewrite;
 
+pub(crate) use floats::by_parts;
 pub use function::Function;
 pub use known::Known;
 pub use methods::{try_where, where_};

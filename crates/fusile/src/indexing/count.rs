@@ -1,4 +1,4 @@
-//! `bincount` and `histogram`: a scatter-add into bins.
+//! `bincount` and the histograms: a scatter-add into bins.
 
 use super::bounds::{Bounds, all_positions};
 use super::take::along_axis;
@@ -79,6 +79,21 @@ impl Array {
     }
 }
 
+fallible! {
+    /// How many of the points with these `coordinates` fall in each cell of the grid with these
+    /// `edges`, or the sum of their `weights`, as `Float64`. With `density`, the integral is 1.
+    ///
+    /// ```
+    /// use fusile::{array, histogram2d};
+    ///
+    /// let (x, y, edges) = (array![0.5, 0.5, 2.0], array![0.5, 0.7, 0.0], array![0, 1, 2]);
+    /// assert_eq!(histogram2d([&x, &y], [&edges; 2], None, false), array![[2, 0], [1, 0]]);
+    /// ```
+    fn histogram2d / try_histogram2d(
+        coordinates: [&Array; 2], edges: [&Array; 2], weights: Option<&Array>, density: bool
+    ) -> Array = count_in_plane(coordinates, edges, weights, density);
+}
+
 /// For each of `len` bins, how many of `bins` name it, or the sum of their `weights` as `dtype`.
 fn tally(bins: &Array, weights: Option<(&Array, DType)>, len: usize) -> Lazy {
     let values = match weights {
@@ -150,6 +165,34 @@ fn histogram(x: &Array, how: &Histogram) -> Result<(Array, Array)> {
     }
     let widths = edges.stretch(0, 1, len).try_sub(edges.stretch(0, 0, len))?.astype(DType::Float64);
     Ok((counts.try_div(widths)?.try_div(counts.try_sum(..)?)?, edges))
+}
+
+fn count_in_plane(
+    [x, y]: [&Array; 2],
+    edges: [&Array; 2],
+    weights: Option<&Array>,
+    density: bool,
+) -> Result<Array> {
+    if x.ndim() != 1 || x.shape() != y.shape() {
+        let (x, y) = (x.shape(), y.shape());
+        fail!(Shape, "histogram2d: needs two vectors of one length, not {x:?} and {y:?}");
+    }
+    if [x, y].into_iter().chain(weights).any(|x| x.dtype().is_complex()) {
+        fail!(Type, "histogram2d: the coordinates and the weights must be real");
+    }
+    check_weights("histogram2d", x, weights)?;
+    // A border of bins takes the points that are outside.
+    let [height, width] = edges.map(|edges| edges.len() + 1);
+    check_shape("histogram2d", &[height, width])?;
+    let bins = find_bins(x, edges[0])?.try_mul(width)?.try_add(find_bins(y, edges[1])?)?;
+    let counts = tally(&bins, weights.map(|weights| (weights, DType::Float64)), height * width);
+    let counts = Array::whole(counts).try_reshape([height, width])?.astype(DType::Float64);
+    let counts = counts.stretch(0, 1, height - 2).stretch(1, 1, width - 2);
+    if !density {
+        return Ok(counts);
+    }
+    let areas = edges[0].try_diff(1, 0)?.try_outer(&edges[1].try_diff(1, 0)?)?;
+    counts.try_div(areas)?.try_div(counts.try_sum(..)?)
 }
 
 /// NumPy's edges, which it computes in the dtype of the data unless the range is given.

@@ -1,18 +1,22 @@
 //! NumPy's advanced indexing, and the functions that are made of it.
 //!
 //! A [key](key) is split into a view and the arrays that index some of its axes. A read is then one
-//! gather, which fuses with its readers, and a [write](write) is one scatter. A mask needs neither
-//! while it only feeds elementwise work, a reduction or a write by the same mask: see [`Selection`].
+//! gather, which fuses with its indices and its readers, so that only its source needs a buffer. A
+//! [write](write) is one scatter, which changes rows of the base in place. Either way the indices are
+//! [checked](bounds) at the call.
+//!
+//! A mask needs neither while it only feeds elementwise work, a reduction or a write by the same mask:
+//! see [`Selection`]. Anything else counts the mask and gathers.
 
 pub(crate) mod bounds;
 pub(crate) mod count;
-mod key;
+pub(crate) mod key;
 pub(crate) mod positions;
 mod selection;
 pub(crate) mod take;
 pub(crate) mod write;
 
-pub use count::Histogram;
+pub use count::{Histogram, histogram2d, try_histogram2d};
 pub use key::Subscript;
 pub use selection::Selection;
 

@@ -6,6 +6,7 @@ mod selected;
 mod table;
 
 pub use across::Across;
+pub(crate) use fold::inexact;
 pub use table::{Family, Statistic};
 
 use crate::elementwise::apply;

@@ -1,6 +1,12 @@
-//! Sorting and searching. The routines work on rows, so the axis is moved last and back by views.
+//! Sorting and searching.
+//!
+//! A sort is a routine: a node that is computed whole, on row-major buffers. So views move the axis last
+//! and back, and the work before it fuses into the kernel that fills its operand. Everything else here is
+//! composed of `sort`, `argsort`, `searchsorted` and gathers, the sort of complex numbers included.
 
+mod partition;
 pub(crate) mod quantile;
+pub(crate) mod sets;
 pub(crate) mod unique;
 
 pub use unique::Unique;
@@ -12,6 +18,7 @@ use crate::indexing::take::along_axis;
 use crate::{Array, DType, Result};
 use fusile_ir::{Routine, Scalar, Shape};
 use fusile_runtime::Lazy;
+use std::borrow::Borrow;
 
 /// How to sort: along an axis, the least first, or else [`descending`] along one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +75,15 @@ impl Array {
         /// Where each of `values` would go in this sorted vector.
         fn searchsorted / try_searchsorted(&self, values: &Array, side: Side) -> Array =
             search(self, values, side);
+        /// The bin of each element, among `edges` that rise or fall. Each bin holds its edge on the
+        /// `closed` side. This computes the edges, to find their direction.
+        ///
+        /// ```
+        /// # use fusile::{Side, array};
+        /// assert_eq!(array![-1, 0, 5].digitize(&array![0, 5], Side::Left), array![0, 1, 2]);
+        /// ```
+        fn digitize / try_digitize(&self, edges: &Array, closed: Side) -> Array =
+            digitize(self, edges, closed);
     }
 }
 
@@ -82,6 +98,14 @@ fallible! {
     /// ```
     fn sort_by_key / try_sort_by_key(keys: &Array, values: &Array, order: impl Into<SortOrder>)
         -> (Array, Array) = by_key(keys, values, order.into());
+    /// The positions along `axis` that sort by the last of `keys`, then by the one before, and so on.
+    ///
+    /// ```
+    /// use fusile::{array, lexsort};
+    ///
+    /// assert_eq!(lexsort(&[array![9, 5, 7], array![1, 2, 1]], 0), array![2, 0, 1]);
+    /// ```
+    fn lexsort / try_lexsort(keys: &[impl Borrow<Array>], axis: isize) -> Array = by_keys(keys, axis);
 }
 
 /// `x` sorted. Unless that is `stable`, zeros of both signs may change places.
@@ -134,6 +158,42 @@ fn by_key(keys: &Array, values: &Array, order: SortOrder) -> Result<(Array, Arra
     let positions = first_positions("sort_by_key", keys, order, None)?;
     let axis = resolve_axis("sort_by_key", order.axis, keys.ndim())?;
     Ok((along_axis(keys, &positions, axis), along_axis(values, &positions, axis)))
+}
+
+/// One stable sort for each key, the least significant first.
+fn by_keys(keys: &[impl Borrow<Array>], axis: isize) -> Result<Array> {
+    let keys: Vec<&Array> = keys.iter().map(Borrow::borrow).collect();
+    let Some(first) = keys.first().filter(|first| first.ndim() > 0) else {
+        fail!(Shape, "lexsort: needs at least one key, with an axis");
+    };
+    if let Some(other) = keys.iter().find(|key| key.shape() != first.shape()) {
+        fail!(
+            Shape,
+            "lexsort: the keys {:?} and {:?} differ in shape",
+            first.shape(),
+            other.shape()
+        );
+    }
+    crate::device::common("lexsort", keys.iter().map(|key| &key.base))?;
+    let position = resolve_axis("lexsort", axis, first.ndim())?;
+    keys[1..].iter().try_fold(first.try_argsort(axis)?, |order, key| {
+        Ok(by_key(&along_axis(key, &order, position), &order, axis.into())?.1)
+    })
+}
+
+fn digitize(x: &Array, edges: &Array, closed: Side) -> Result<Array> {
+    if edges.ndim() != 1 || x.dtype().is_complex() || edges.dtype().is_complex() {
+        fail!(Value, "digitize: needs real numbers, and a vector of edges");
+    }
+    let side = if closed == Side::Left { Side::Right } else { Side::Left };
+    let (earlier, later) = edges.neighbours(0);
+    if earlier.try_less_equal(&later)?.try_all(..)?.try_item()? {
+        return search(edges, x, side);
+    }
+    if !earlier.try_greater_equal(&later)?.try_all(..)?.try_item::<bool>()? {
+        fail!(Value, "digitize: the edges must rise or fall monotonically");
+    }
+    search(&edges.try_flip(0)?, x, side)?.try_neg()?.try_add(edges.len())
 }
 
 fn search(sorted: &Array, values: &Array, side: Side) -> Result<Array> {

@@ -34,19 +34,25 @@ impl Array {
         /// assert_eq!(x.quantile(0.1, ..).item::<f64>(), 1.5);
         /// ```
         fn median / try_median(&self, axes: impl Into<Axes>) -> Array =
-            one(self, 0.5, &axes.into(), Between::Mean);
+            one(self, 0.5, &axes.into(), Between::Mean, false);
         /// The value that is `fraction` of the way through the sorted elements over `axes`,
         /// interpolated linearly, or NaN if there is one.
         fn quantile / try_quantile(&self, fraction: f64, axes: impl Into<Axes>) -> Array =
-            one(self, fraction, &axes.into(), Between::Linear);
+            one(self, fraction, &axes.into(), Between::Linear, false);
+        /// [`median`](Self::median), passing over NaN.
+        fn nanmedian / try_nanmedian(&self, axes: impl Into<Axes>) -> Array =
+            one(self, 0.5, &axes.into(), Between::Mean, true);
+        /// [`quantile`](Self::quantile), passing over NaN.
+        fn nanquantile / try_nanquantile(&self, fraction: f64, axes: impl Into<Axes>) -> Array =
+            one(self, fraction, &axes.into(), Between::Linear, true);
     }
 }
 
-fn one(x: &Array, fraction: f64, axes: &Axes, between: Between) -> Result<Array> {
+fn one(x: &Array, fraction: f64, axes: &Axes, between: Between, skips_nan: bool) -> Result<Array> {
     if !(0.0..=1.0).contains(&fraction) {
         fail!(Value, "quantile: the fraction must be from 0 to 1, not {fraction}");
     }
-    quantiles(x, &Array::scalar(fraction), axes, between, false)
+    quantiles(x, &Array::scalar(fraction), axes, between, skips_nan)
 }
 
 /// The quantiles of `x` over `axes`, after the axes of `fractions`, which are from 0 to 1.

@@ -1,6 +1,6 @@
 use crate::counted;
 use fusile::ErrorKind::{self, *};
-use fusile::{Array, DType, Padding, Result, array, s, try_concat, try_stack};
+use fusile::{Across, Array, DType, Padding, Result, array, s, try_concat, try_stack};
 
 #[track_caller]
 fn assert_fails<T>(result: Result<T>, kind: ErrorKind, message: &str) {
@@ -89,4 +89,28 @@ fn running_out_of_memory_leaves_the_array_usable() {
 #[should_panic(expected = "multiply: cannot broadcast [2] with [3]")]
 fn an_operator_panics_with_the_error() {
     let _ = array![1, 2] * array![1, 2, 3];
+}
+
+#[test]
+fn a_reduction_refuses_options_that_make_no_sense() {
+    let (a, all) = (counted([2, 3]), || Across::axes(..));
+    let odd = (&a % 2).equal(1);
+    assert_fails(
+        a.try_max(all().mask(&odd)),
+        Value,
+        "max: a mask needs an initial value, for when it selects nothing",
+    );
+    assert_fails(a.try_argmin(all().mask(&odd)), Value, "argmin: has no option 'where'");
+    assert_fails(a.try_sum(all().mask(&a)), Type, "sum: a mask must hold bools, not int64");
+    assert_fails(
+        a.try_mean(all().mask(&odd.t())),
+        Shape,
+        "mean: cannot broadcast the mask [3, 2] to [2, 3]",
+    );
+    assert_fails(
+        array![[f64::NAN], [1.0]].try_nanargmax(1),
+        Value,
+        "nanargmax: a line holds nothing but NaN, so it has no extreme",
+    );
+    assert_fails(a.try_average(&array![1, -1], 0), Value, "average: the weights sum to zero");
 }
