@@ -185,6 +185,9 @@ fmin: _ufunc
 fmod: _ufunc
 """The remainder that has the sign of `x1`, as in C."""
 
+gcd: _ufunc
+"""The greatest common divisor of two integers."""
+
 greater: _ufunc
 """`x1 > x2` at each position."""
 

@@ -294,6 +294,26 @@ def test_integer_powers_wrap(dtype, both_paths):
         assert_same(computed(x) ** exponent, x**exponent)
 
 
+def integers_of_every_size(dtype):
+    """The special values, multiples of a few factors, and the Fibonacci numbers that fit."""
+    rng, bits = np.random.default_rng(0), np.iinfo(dtype).bits
+    random = rng.integers(0, 2**64, 40, dtype="uint64") >> rng.integers(0, 64, 40, dtype="uint64")
+    fibonacci = [1, 2]
+    while sum(fibonacci[-2:]) < 2 ** (bits - 1):
+        fibonacci.append(sum(fibonacci[-2:]))
+    parts = [special_values(dtype), random, random // 360 * 360, np.array(fibonacci[-2:])]
+    return np.concatenate([part.astype(dtype) for part in parts])
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.parametrize("name", ["gcd"])
+def test_common_divisors_and_multiples(name, dtype):
+    x = integers_of_every_size(dtype)
+    result = getattr(fusile, name)(computed(x)[:, None] + 0, x) ^ 1
+    assert fusile.explain(result).kernels == 1
+    assert_same(result, getattr(np, name)(x[:, None], x) ^ 1)
+
+
 OPERATORS = [
     "add",
     "sub",

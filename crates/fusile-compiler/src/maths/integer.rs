@@ -30,6 +30,7 @@ pub fn binary<'m, M: Machine>(op: Elementwise, a: Num<'m, M>, b: Num<'m, M>) -> 
         FloorDivide => divide(a, b)[0],
         Remainder => divide(a, b)[1],
         Pow => power(a, b),
+        Gcd => euclid(magnitude(a), magnitude(b)).bitcast(a.dtype()),
         Maximum => a.max(b),
         Minimum => a.min(b),
         And => a & b,
@@ -92,6 +93,16 @@ fn divide_wide<'m, M: Machine>(a: Num<'m, M>, b: Num<'m, M>) -> [Num<'m, M>; 2] 
     let remainder = a - truncated * b;
     let rounded_up = remainder.ne(0) & (remainder ^ b).lt(0);
     [truncated.unless(rounded_up, truncated - 1), remainder.unless(rounded_up, remainder + b)]
+}
+
+/// The absolute value as an unsigned integer, which holds that of the most negative one too.
+fn magnitude<M: Machine>(x: Num<M>) -> Num<M> {
+    unary(Abs, x).bits()
+}
+
+/// The greatest common divisor of unsigned integers.
+fn euclid<'m, M: Machine>(a: Num<'m, M>, b: Num<'m, M>) -> Num<'m, M> {
+    repeat([a, b], |[_, b]| b.ne(0), |[a, b]| [b, divide(a, b)[1]])[0]
 }
 
 /// By squaring. A negative power is truncated toward zero, which only 1 and -1 survive.

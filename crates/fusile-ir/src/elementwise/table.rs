@@ -130,6 +130,8 @@ macro_rules! elementwise_table {
                 ShiftLeft: "bitwise_left_shift"(x1, x2) | left_shift = arithmetic(INTEGERS);
                 /// `x1 >> x2`, which leaves only the sign if `x2` is negative or past the width.
                 ShiftRight: "bitwise_right_shift"(x1, x2) | right_shift = arithmetic(INTEGERS);
+                /// The greatest common divisor of two integers.
+                Gcd: gcd / try_gcd(x1, x2) = on(INTEGERS).identity(0.0).costing(IntegerDivision);
                 /// `x1 == x2` at each position.
                 Equal: equal / try_equal(x1, x2) = on(ANY).giving(BOOL);
                 /// `x1 != x2` at each position.
