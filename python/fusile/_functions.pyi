@@ -209,6 +209,9 @@ isinf: _ufunc
 isnan: _ufunc
 """Whether each element is NaN."""
 
+ldexp: _ufunc
+"""`x1` times 2 to the integer power `x2`, rounded once."""
+
 less: _ufunc
 """`x1 < x2` at each position."""
 

@@ -314,6 +314,30 @@ def test_common_divisors_and_multiples(name, dtype):
     assert_same(result, getattr(np, name)(x[:, None], x) ^ 1)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+@pytest.mark.subnormal
+def test_ldexp_rounds_once_from_underflow_to_overflow(dtype):
+    limits, rng = ml_dtypes.finfo(dtype), np.random.default_rng(0)
+    span, digits = limits.maxexp - limits.minexp + limits.nmant, limits.nmant + 1
+    # Odd significands, ties and their neighbours, in every binade and landing near both ends.
+    significands = rng.integers(0, 2**digits, 600) >> rng.integers(0, digits, 600) | 1
+    starts = rng.integers(limits.minexp - limits.nmant, limits.maxexp - digits + 1, 600)
+    ends = rng.choice([limits.minexp - 2 * digits, limits.maxexp - digits - 2], 600)
+    x = np.ldexp(significands * rng.choice([-1.0, 1.0], 600), starts).astype(dtype)
+    exponents = ends + rng.integers(0, 2 * digits, 600) - starts
+    extremes = [0, 1, span - 1, span, span + 1, 3 * span, 2**31, 2**62, 2**63 - 1]
+    grid = np.meshgrid(special_values(dtype), [*extremes, *(-n - 1 for n in extremes)])
+    x, exponents = np.append(x, grid[0]), np.append(exponents, grid[1])
+    got = fusile.ldexp(computed(x), computed(exponents))
+    assert fusile.explain(got).kernels == 1
+    assert_same(got, np.ldexp(x.astype(float), exponents).astype(dtype))
+
+
+@pytest.mark.parametrize("dtype", ["bool", *INTEGERS])
+def test_ldexp_takes_exponents_of_any_width(dtype):
+    check("ldexp", np.float32([[0.75], [-3e-20], [0]]), special_values(dtype))
+
+
 OPERATORS = [
     "add",
     "sub",

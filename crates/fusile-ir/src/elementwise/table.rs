@@ -187,6 +187,8 @@ macro_rules! elementwise_table {
                     on(FLOATS).or_else(Constant(0)).giving(BOOL).exposed(Plain);
                 /// `x1` to the power `x2`, in double precision.
                 FloatPower: float_power / try_float_power(x1, x2) = on(INEXACT).promoting(AtLeast(Float64));
+                /// `x1` times 2 to the integer power `x2`, rounded once.
+                Ldexp: ldexp / try_ldexp(x1, x2) = floating(FLOATS).promoting_only(0..1);
                 /// The greater of each pair, passing over a NaN.
                 Fmax: fmax / try_fmax(x1, x2) = on(ANY).associative();
                 /// The lesser of each pair, passing over a NaN.

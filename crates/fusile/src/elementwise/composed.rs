@@ -4,8 +4,9 @@ use super::Function::{self, *};
 use super::compare::compare;
 use super::expression::Expression;
 use super::{Call, rewrite};
+use crate::operand::common_dtype;
 use crate::reduce::accumulator;
-use crate::{DType, Kind, Result};
+use crate::{DType, Kind, Number, Result};
 use fusile_ir::Elementwise::{self, *};
 use fusile_runtime::Lazy;
 use std::f64::consts::{LOG2_E, PI};
@@ -35,6 +36,7 @@ pub(super) fn record(function: Function, call: &Call) -> Result<Lazy> {
         IsPosInf => x(0)?.binary(Equal, f64::INFINITY),
         IsNegInf => x(0)?.binary(Equal, f64::NEG_INFINITY),
         FloatPower => return primitive(Pow, call),
+        Ldexp => ldexp(call)?,
         Fmax => passing_over_nan(Maximum, &x(0)?, &x(1)?),
         Fmin => passing_over_nan(Minimum, &x(0)?, &x(1)?),
         Fmod => fmod(&x(0)?, &x(1)?),
@@ -81,6 +83,45 @@ fn cbrt([x]: [Expression; 1]) -> Expression {
 fn sinc(x: &Expression) -> Expression {
     let angle = x * PI;
     (angle.unary(Sin) / &angle).unless(&angle.binary(Equal, 0.0), 1.0)
+}
+
+fn ldexp(call: &Call) -> Result<Expression> {
+    let integer = common_dtype(&call.operands[1..]);
+    if integer.promote(DType::Int64) != DType::Int64 {
+        fail!(Type, "ldexp: the exponent cannot be {integer}. Cast it to a signed integer first.");
+    }
+    // Beside an array of integers a weak one has no width, so NumPy takes its narrowest float.
+    let dtype = match (call.operands[0].weak(), call.operands[1].dtype()) {
+        (Some(Number::Integer(_) | Number::Huge(_)), Some(_)) if integer.is_integer() => {
+            DType::Float16
+        }
+        _ => call.dtype,
+    };
+    // As a float, an exponent is rounded only far beyond where the result is 0 or infinite.
+    let exponent = Expression(call.load(1, integer)?).astype(accumulator(dtype));
+    Ok(widened([Expression(call.load(0, dtype)?)], |[x]| scaled(x, exponent)))
+}
+
+/// `x * 2^exponent` for a whole `exponent`, as three products with normal powers of two.
+///
+/// Only the last may round. So a step down stops a significand short of the subnormals: if its product
+/// is inexact all the same, what is left of the exponent takes that to 0.
+fn scaled(mut x: Expression, mut exponent: Expression) -> Expression {
+    let (highest, digits) = match x.dtype() {
+        DType::Float32 => (f32::MAX_EXP - 1, f32::MANTISSA_DIGITS),
+        _ => (f64::MAX_EXP - 1, f64::MANTISSA_DIGITS),
+    };
+    let (highest, lowest) = (f64::from(highest), f64::from(1 - highest));
+    let step_down = lowest + f64::from(digits);
+    for _ in 0..2 {
+        let (is_high, is_low) =
+            (x.like(highest).binary(Less, &exponent), exponent.binary(Less, lowest));
+        let choose =
+            |[stay, up, down]: [f64; 3]| x.like(stay).unless(&is_high, up).unless(&is_low, down);
+        let steps = [0.0, highest, step_down];
+        (x, exponent) = (&x * choose(steps.map(f64::exp2)), exponent - choose(steps));
+    }
+    x * exp2(&exponent.binary(Maximum, lowest).binary(Minimum, highest))
 }
 
 fn passing_over_nan(extreme: Elementwise, a: &Expression, b: &Expression) -> Expression {
