@@ -91,6 +91,9 @@ arctanh = atanh
 bitwise_and: _ufunc
 """`x1 & x2`."""
 
+bitwise_count: _ufunc
+"""How many bits of an integer's absolute value are set."""
+
 bitwise_invert: _ufunc
 """`~x`, which for bools is `logical_not`."""
 

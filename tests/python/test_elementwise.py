@@ -338,6 +338,16 @@ def test_ldexp_takes_exponents_of_any_width(dtype):
     check("ldexp", np.float32([[0.75], [-3e-20], [0]]), special_values(dtype))
 
 
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_bitwise_count(dtype):
+    x = integers_of_every_size(dtype)
+    with options(immediate="never"):
+        counts = fusile.bitwise_count(~computed(x)) + 1
+        assert fusile.explain(counts).kernels == 1
+        assert_same(counts, np.bitwise_count(~x) + 1)
+    assert_same(fusile.bitwise_count(computed(x), dtype="uint8"), np.bitwise_count(x))
+
+
 OPERATORS = [
     "add",
     "sub",

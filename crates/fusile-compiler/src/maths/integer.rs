@@ -4,6 +4,7 @@ use super::Machine;
 use super::num::{Num, patch, repeat};
 use fusile_ir::DType::*;
 use fusile_ir::Elementwise::{self, *};
+use fusile_ir::primitive::Unary;
 
 pub fn unary<M: Machine>(op: Elementwise, x: Num<M>) -> Num<M> {
     match op {
@@ -13,6 +14,7 @@ pub fn unary<M: Machine>(op: Elementwise, x: Num<M>) -> Num<M> {
         Sign if x.dtype().is_signed() => x.min(1).max(-1),
         Sign => x.min(1),
         Invert => !x,
+        BitwiseCount => count_ones(magnitude(x)).convert(UInt8),
         _ => unreachable!("{op:?} of {}", x.dtype()),
     }
 }
@@ -103,6 +105,12 @@ fn magnitude<M: Machine>(x: Num<M>) -> Num<M> {
 /// The greatest common divisor of unsigned integers.
 fn euclid<'m, M: Machine>(a: Num<'m, M>, b: Num<'m, M>) -> Num<'m, M> {
     repeat([a, b], |[_, b]| b.ne(0), |[a, b]| [b, divide(a, b)[1]])[0]
+}
+
+/// How many bits of an unsigned integer are set. The primitive counts 32 at a time.
+fn count_ones<'m, M: Machine>(x: Num<'m, M>) -> Num<'m, M> {
+    let count = |word: Num<'m, M>| word.convert(UInt32).unary(Unary::CountOnes);
+    if x.dtype() == UInt64 { count(x) + count(x >> 32) } else { count(x) }
 }
 
 /// By squaring. A negative power is truncated toward zero, which only 1 and -1 survive.

@@ -132,6 +132,9 @@ macro_rules! elementwise_table {
                 ShiftRight: "bitwise_right_shift"(x1, x2) | right_shift = arithmetic(INTEGERS);
                 /// The greatest common divisor of two integers.
                 Gcd: gcd / try_gcd(x1, x2) = on(INTEGERS).identity(0.0).costing(IntegerDivision);
+                /// How many bits of an integer's absolute value are set.
+                BitwiseCount: bitwise_count / try_bitwise_count(x) =
+                    arithmetic(INTEGERS).giving(Output::Fixed(UInt8));
                 /// `x1 == x2` at each position.
                 Equal: equal / try_equal(x1, x2) = on(ANY).giving(BOOL);
                 /// `x1 != x2` at each position.
