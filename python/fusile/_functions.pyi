@@ -212,6 +212,9 @@ isinf: _ufunc
 isnan: _ufunc
 """Whether each element is NaN."""
 
+lcm: _ufunc
+"""The least common multiple of two integers. It wraps, as a product does."""
+
 ldexp: _ufunc
 """`x1` times 2 to the integer power `x2`, rounded once."""
 

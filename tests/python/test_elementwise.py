@@ -306,7 +306,7 @@ def integers_of_every_size(dtype):
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
-@pytest.mark.parametrize("name", ["gcd"])
+@pytest.mark.parametrize("name", ["gcd", "lcm"])
 def test_common_divisors_and_multiples(name, dtype):
     x = integers_of_every_size(dtype)
     result = getattr(fusile, name)(computed(x)[:, None] + 0, x) ^ 1

@@ -33,6 +33,7 @@ pub fn binary<'m, M: Machine>(op: Elementwise, a: Num<'m, M>, b: Num<'m, M>) -> 
         Remainder => divide(a, b)[1],
         Pow => power(a, b),
         Gcd => euclid(magnitude(a), magnitude(b)).bitcast(a.dtype()),
+        Lcm => least_common_multiple(magnitude(a), magnitude(b)).bitcast(a.dtype()),
         Maximum => a.max(b),
         Minimum => a.min(b),
         And => a & b,
@@ -111,6 +112,11 @@ fn euclid<'m, M: Machine>(a: Num<'m, M>, b: Num<'m, M>) -> Num<'m, M> {
 fn count_ones<'m, M: Machine>(x: Num<'m, M>) -> Num<'m, M> {
     let count = |word: Num<'m, M>| word.convert(UInt32).unary(Unary::CountOnes);
     if x.dtype() == UInt64 { count(x) + count(x >> 32) } else { count(x) }
+}
+
+/// Of unsigned integers. Dividing first keeps a result that fits from overflowing on the way.
+fn least_common_multiple<'m, M: Machine>(a: Num<'m, M>, b: Num<'m, M>) -> Num<'m, M> {
+    divide(a, euclid(a, b))[0] * b
 }
 
 /// By squaring. A negative power is truncated toward zero, which only 1 and -1 survive.

@@ -135,6 +135,8 @@ macro_rules! elementwise_table {
                 /// How many bits of an integer's absolute value are set.
                 BitwiseCount: bitwise_count / try_bitwise_count(x) =
                     arithmetic(INTEGERS).giving(Output::Fixed(UInt8));
+                /// The least common multiple of two integers. It wraps, as a product does.
+                Lcm: lcm / try_lcm(x1, x2) = on(INTEGERS).costing(IntegerDivision);
                 /// `x1 == x2` at each position.
                 Equal: equal / try_equal(x1, x2) = on(ANY).giving(BOOL);
                 /// `x1 != x2` at each position.
