@@ -233,9 +233,7 @@ def linspace(
     else:
         home = device or device_of(start, stop)
         first, last = (core.asarray(end, natural, device=home) for end in (start, stop))
-        values = _ramp(first, last, num, max(intervals, 1))
-        if endpoint and num > 1:
-            values[-1] = last
+        values = core._progression(first, last, num, endpoint, False)
         if dtype is not None and core.result_type(dtype).kind in "iu":
             values = core.floor(values)
         values = core.asarray(core.moveaxis(values, 0, axis), dtype)
@@ -243,14 +241,6 @@ def linspace(
         return values
     span = core.subtract(stop, start, dtype=natural)
     return values, core.divide(span, intervals) if intervals > 0 else math.nan
-
-
-def _ramp(first: ndarray, last: ndarray, count: int, intervals: int) -> ndarray:
-    span = core.subtract(last, first)
-    numbers = core.arange(count, device=first.device).astype(first.dtype)
-    numbers, step = numbers.reshape(count, *[1] * span.ndim), core.divide(span, intervals)
-    # A span so small that its step is zero must be divided last.
-    return core.where(core.any(step == 0), numbers / intervals * span, numbers * step) + first
 
 
 @numpy_function
@@ -278,15 +268,11 @@ def geomspace(
     natural = core.result_type(first, last, core.float64 if dtype is None else dtype, 1.0)
     if kind_of(natural) == "c":
         lacks("complex sequences")
-    if core.any((first == 0) | (last == 0)):
-        leave_to_numpy("a geometric sequence cannot include zero")
-    sign = core.sign(first.astype(natural))
-    first, last = (core.multiply(end, sign, dtype=natural) for end in (first, last))
-    values = logspace(core.log10(first), core.log10(last), num, endpoint)
-    values[:1] = first
-    if endpoint and num > 1:
-        values[-1] = last
-    return core.asarray(core.moveaxis(values * sign, 0, axis), dtype)
+    if integer(num) < 0:
+        leave_to_numpy(f"an extent cannot be {num}")
+    ends = first.astype(natural), last.astype(natural)
+    values = core._progression(*ends, num, bool(endpoint), True)
+    return core.asarray(core.moveaxis(values, 0, axis), dtype)
 
 
 @numpy_function

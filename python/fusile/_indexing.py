@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -36,14 +34,11 @@ __all__ = [
 
 def _confined(indices: ndarray, length: int, mode: str) -> ndarray:
     """`indices` brought into range as `mode` says. With "raise", their use checks them."""
-    if mode not in ("raise", "wrap", "clip"):
-        leave_to_numpy(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
+    if mode != "raise":
+        return core._confine(indices, length, mode)
     if indices.dtype.kind not in "biu" or length == 0:
         leave_to_numpy("the indices must be integers, and the array must have elements")
-    if mode == "raise":
-        return indices.astype(int) if indices.dtype == core.bool else indices
-    wide = core.astype(indices, core.int64)
-    return wide % length if mode == "wrap" else core.clip(wide, 0, length - 1)
+    return indices.astype(int) if indices.dtype == core.bool else indices
 
 
 @natively(core.take)
@@ -137,9 +132,7 @@ def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> ndarra
         leave_to_numpy(f"it cannot index with {index.dtype}")
     options = [core.asarray(option, dtype, device=index.device) for option in options]
     index, *options = core.broadcast_arrays(index, *options)
-    if mode == "raise" and core.any((index < 0) | (index >= len(options))):
-        leave_to_numpy(f"an index is not among the {len(options)} choices")
-    index = _confined(index, len(options), mode)
+    index = core._confine(index, len(options), mode)
     return store(out, core.take_along_axis(core.stack(options), index[None], 0)[0].copy(), "no")
 
 
@@ -177,29 +170,18 @@ def argwhere(a: Any) -> ndarray:
     return core.stack(core.nonzero(a)).T if a.ndim else argwhere(a[None])[:, :0]
 
 
-def _strides(shape: tuple[int, ...], order: str) -> list[int]:
+def _row_major(order: str) -> slice:
+    """What brings the axes of a shape in this `order` into row-major order, and back."""
     if order not in ("C", "F"):
         leave_to_numpy(f"order must be 'C' or 'F', not {order!r}")
-    if not shape or min(shape) <= 0 or math.prod(shape) > sys.maxsize:
-        leave_to_numpy(f"no element of the shape {shape} has a position")
-    return [math.prod(shape[:k] if order == "F" else shape[k + 1 :]) for k in range(len(shape))]
-
-
-def _checked(indices: Any, length: int) -> ndarray:
-    found = as_array(indices)
-    if found.dtype.kind not in "biu":
-        leave_to_numpy("the indices must be integers")
-    if core.any((found < 0) | (found >= length)):
-        leave_to_numpy(f"an index is out of range for {length} elements")
-    return found.astype(core.int64)
+    return slice(None, None, 1 if order == "C" else -1)
 
 
 @numpy_function
 def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[ndarray, ...]:
     """For each axis of `shape`, the positions along it of these flat positions."""
-    extents = integers(shape)
-    flat = _checked(indices, math.prod(extents))
-    return tuple(flat // by % n for by, n in zip(_strides(extents, order), extents, strict=True))
+    turn = _row_major(order)
+    return tuple(core._unravel_index(indices, integers(shape)[turn])[turn])
 
 
 @numpy_function
@@ -211,11 +193,8 @@ def ravel_multi_index(
     modes = mode if isinstance(mode, list | tuple) else [mode] * len(extents)
     if not hasattr(multi_index, "__len__") or not len(multi_index) == len(modes) == len(extents):
         leave_to_numpy(f"it needs an index and a mode for each axis of {extents}")
-    flat: Any = 0
-    lines, strides = as_arrays(*multi_index), _strides(extents, order)
-    for at, n, how, by in zip(lines, extents, modes, strides, strict=True):
-        flat = flat + (_checked(at, n) if how == "raise" else _confined(at, n, how)) * by
-    return flat  # type: ignore[no-any-return]
+    turn = _row_major(order)
+    return core._ravel_multi_index(as_arrays(*multi_index)[turn], extents[turn], modes[turn])
 
 
 def ndenumerate(arr: Any) -> Iterator[tuple[tuple[int, ...], Any]]:

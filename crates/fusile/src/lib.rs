@@ -52,6 +52,7 @@ pub mod policy;
 mod polynomial;
 mod print;
 mod product;
+mod progression;
 pub mod random;
 mod reduce;
 mod samples;
@@ -76,6 +77,7 @@ pub use fusile_runtime::{
 };
 pub use fusile_runtime::{Profile, ProfileEvent, Profiler};
 pub use half::{bf16, f16};
+pub use indexing::flat::{ravel_multi_index, try_ravel_multi_index};
 pub use indexing::{Histogram, Selection, Subscript, histogram2d, try_histogram2d};
 pub use join::{concat, stack, try_concat, try_stack};
 pub use npy::{Compression, Npz};

@@ -1,5 +1,6 @@
 //! The `fusile` crate's composed functions. The package's Python gives them NumPy's signatures.
 
+mod positions;
 mod samples;
 mod sets;
 mod statistics;
@@ -103,6 +104,7 @@ fn _nan_to_num<'py>(
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     add_functions!(module, _tril, _triu, _tile, _windows, _diag, _kron);
     add_functions!(module, _isclose, _around, _modf, _angle, _nan_to_num);
+    positions::register(module)?;
     samples::register(module)?;
     sets::register(module)?;
     statistics::register(module)

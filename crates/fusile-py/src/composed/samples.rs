@@ -1,4 +1,4 @@
-//! Calculus on sampled functions, interpolation, convolution and polynomials.
+//! Calculus on sampled functions, interpolation, convolution, sequences and polynomials.
 
 use super::{elementwise, reduced, result};
 use crate::array::{Array, Value};
@@ -101,6 +101,21 @@ fn _taper<'py>(py: Python<'py>, name: &str, len: usize) -> Result<Value<'py>> {
 }
 
 #[pyfunction]
+fn _progression<'py>(
+    first: ArrayLike<'py>,
+    last: ArrayLike,
+    count: usize,
+    endpoint: bool,
+    is_geometric: bool,
+) -> Result<Value<'py>> {
+    let progression = match is_geometric {
+        true => internal::geometric_progression,
+        false => internal::arithmetic_progression,
+    };
+    result(&first, refused(progression(&first.value(), &last.value(), count, endpoint))?)
+}
+
+#[pyfunction]
 fn _polyval<'py>(x: ArrayLike<'py>, coefficients: ArrayLike) -> Result<Value<'py>> {
     elementwise(refused(x.value().try_polyval(&coefficients.value()))?, &[&x])
 }
@@ -128,6 +143,6 @@ fn _vander(x: ArrayLike, columns: usize, is_increasing: bool) -> Result<Value> {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     add_functions!(module, _diff, _gradient, _trapezoid, _unwrap, _interp, _convolve, _correlate);
-    add_functions!(module, _taper, _polyval, _polyfit, _vander);
+    add_functions!(module, _taper, _progression, _polyval, _polyfit, _vander);
     Ok(())
 }

@@ -10,6 +10,7 @@
 
 pub(crate) mod bounds;
 pub(crate) mod count;
+pub(crate) mod flat;
 pub(crate) mod key;
 pub(crate) mod positions;
 mod selection;
