@@ -11,13 +11,13 @@ from . import (
     _dispatch,
     _elementwise,
     _flat,
+    _functions,
     _indexing,
     _joining,
     _matrices,
     _memory,
-    _partition,
     _pickle,
-    _reductions,
+    _scans,
     _sorting,
 )
 from . import _core as core
@@ -27,13 +27,13 @@ from ._fallback import for_numpy, leave_to_numpy, publish
 
 # Each of these functions is also a method.
 _FUNCTIONS = {
-    _reductions: "sum prod min max ptp argmin argmax all any mean var std cumsum cumprod",
+    _functions: "sum prod min max ptp argmin argmax all any mean var std",
+    _scans: "cumsum cumprod",
     _elementwise: "round",
     _indexing: "take nonzero put",
     _joining: "repeat",
     _matrices: "dot trace",
-    _sorting: "argsort searchsorted",
-    _partition: "argpartition",
+    _sorting: "argsort argpartition searchsorted",
 }
 
 
@@ -77,7 +77,7 @@ def partition(
     self: ndarray, kth: Any, axis: int = -1, kind: str = "introselect", order: Any = None
 ) -> None:
     """`fusile.partition`, in place."""
-    self[...] = _partition.partition(self, kth, operator.index(axis), kind, order)
+    self[...] = _sorting.partition(self, kth, operator.index(axis), kind, order)
 
 
 def astype(

@@ -7,7 +7,6 @@ import fusile
 import ml_dtypes
 import numpy as np
 import pytest
-from fusile import _core
 from fusile._testing import options
 from support import (
     DTYPES,
@@ -21,9 +20,12 @@ from support import (
 )
 
 UFUNCS = {value.__name__ for value in vars(fusile).values() if isinstance(value, fusile.ufunc)}
-FUNCTIONS = [name for name, value in vars(_core).items() if isinstance(value, fusile.ufunc)]
-COMPOSED = sorted(UFUNCS - set(FUNCTIONS))
-UNARY = [name for name in FUNCTIONS if getattr(_core, name).nin == 1] + ["real", "imag"]
+# Formulas of other functions, which need no sweep of their own through the compiler.
+COMPOSED = """
+    cbrt deg2rad exp2 fabs float_power fmax fmin fmod heaviside logaddexp2 rad2deg rint
+""".split()  # noqa: SIM905
+FUNCTIONS = sorted(UFUNCS - set(COMPOSED))
+UNARY = [name for name in FUNCTIONS if getattr(fusile, name).nin == 1] + ["real", "imag", "round"]
 BINARY = [name for name in FUNCTIONS if name not in UNARY]
 
 APPROXIMATE = {
@@ -114,7 +116,7 @@ def check(name, *operands):
     try:
         want = numpy_result(name, *operands)
     except TypeError:
-        with pytest.raises(TypeError, match=None if name in COMPOSED else name):
+        with pytest.raises(TypeError, match=name):
             getattr(fusile, name)(*map(computed, operands))
         return
     got = np.asarray(getattr(fusile, name)(*map(computed, operands)))
@@ -150,7 +152,8 @@ def either_path(request):
 
 
 def test_every_function_of_the_standard_is_there():
-    assert len(UNARY + BINARY) == 66  # All but `clip`, which is no ufunc.
+    beyond = {"bitwise_count", "gcd", "lcm", "ldexp"}
+    assert len({*UNARY, *BINARY} - beyond) == 66  # All but `clip`, which is no ufunc.
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -289,6 +292,60 @@ def test_integer_powers_wrap(dtype, both_paths):
     x = special_values(dtype)
     for exponent in range(7):
         assert_same(computed(x) ** exponent, x**exponent)
+
+
+def integers_of_every_size(dtype):
+    """The special values, multiples of a few factors, and the Fibonacci numbers that fit."""
+    rng, bits = np.random.default_rng(0), np.iinfo(dtype).bits
+    random = rng.integers(0, 2**64, 40, dtype="uint64") >> rng.integers(0, 64, 40, dtype="uint64")
+    fibonacci = [1, 2]
+    while sum(fibonacci[-2:]) < 2 ** (bits - 1):
+        fibonacci.append(sum(fibonacci[-2:]))
+    parts = [special_values(dtype), random, random // 360 * 360, np.array(fibonacci[-2:])]
+    return np.concatenate([part.astype(dtype) for part in parts])
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.parametrize("name", ["gcd", "lcm"])
+def test_common_divisors_and_multiples(name, dtype):
+    x = integers_of_every_size(dtype)
+    result = getattr(fusile, name)(computed(x)[:, None] + 0, x) ^ 1
+    assert fusile.explain(result).kernels == 1
+    assert_same(result, getattr(np, name)(x[:, None], x) ^ 1)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+@pytest.mark.subnormal
+def test_ldexp_rounds_once_from_underflow_to_overflow(dtype):
+    limits, rng = ml_dtypes.finfo(dtype), np.random.default_rng(0)
+    span, digits = limits.maxexp - limits.minexp + limits.nmant, limits.nmant + 1
+    # Odd significands, ties and their neighbours, in every binade and landing near both ends.
+    significands = rng.integers(0, 2**digits, 600) >> rng.integers(0, digits, 600) | 1
+    starts = rng.integers(limits.minexp - limits.nmant, limits.maxexp - digits + 1, 600)
+    ends = rng.choice([limits.minexp - 2 * digits, limits.maxexp - digits - 2], 600)
+    x = np.ldexp(significands * rng.choice([-1.0, 1.0], 600), starts).astype(dtype)
+    exponents = ends + rng.integers(0, 2 * digits, 600) - starts
+    extremes = [0, 1, span - 1, span, span + 1, 3 * span, 2**31, 2**62, 2**63 - 1]
+    grid = np.meshgrid(special_values(dtype), [*extremes, *(-n - 1 for n in extremes)])
+    x, exponents = np.append(x, grid[0]), np.append(exponents, grid[1])
+    got = fusile.ldexp(computed(x), computed(exponents))
+    assert fusile.explain(got).kernels == 1
+    assert_same(got, np.ldexp(x.astype(float), exponents).astype(dtype))
+
+
+@pytest.mark.parametrize("dtype", ["bool", *INTEGERS])
+def test_ldexp_takes_exponents_of_any_width(dtype):
+    check("ldexp", np.float32([[0.75], [-3e-20], [0]]), special_values(dtype))
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_bitwise_count(dtype):
+    x = integers_of_every_size(dtype)
+    with options(immediate="never"):
+        counts = fusile.bitwise_count(~computed(x)) + 1
+        assert fusile.explain(counts).kernels == 1
+        assert_same(counts, np.bitwise_count(~x) + 1)
+    assert_same(fusile.bitwise_count(computed(x), dtype="uint8"), np.bitwise_count(x))
 
 
 OPERATORS = [

@@ -43,7 +43,7 @@ def test_no_access_strays(dtype, shape, cpu):
     source = np.random.default_rng(0).integers(0, 3, shape).astype(dtype)
     for at_end in (False, True):
         ours, theirs = fenced(source, at_end), source.copy()
-        with options(cpu=cpu):
+        with options(cpu=cpu, immediate="never"):
             results = program(fusile, fusile.asarray(ours, copy=False))
             for got, want in zip(results, program(np, theirs), strict=True):
                 assert_same(got, want)

@@ -6,7 +6,7 @@
 
 mod decomposition;
 mod dtype;
-mod elementwise;
+pub mod elementwise;
 mod format;
 pub mod graph;
 pub mod kernel;

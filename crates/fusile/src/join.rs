@@ -2,7 +2,7 @@
 
 use crate::arguments::resolve_axis;
 use crate::convert::from_bytes;
-use crate::elementwise::cast;
+use crate::elementwise::Prepared;
 use crate::export::{Snapshot, in_place};
 use crate::operand::result_type;
 use crate::shape::check_shape;
@@ -45,6 +45,12 @@ impl Array {
     pub(crate) fn stretch(&self, axis: usize, start: usize, len: usize) -> Array {
         self.through(self.lens.clone().map(|view| view.slice(axis, start, 1, len)))
     }
+
+    /// All but the last element along `axis`, and all but the first.
+    pub(crate) fn neighbours(&self, axis: usize) -> (Array, Array) {
+        let pairs = self.shape()[axis].saturating_sub(1);
+        (self.stretch(axis, 0, pairs), self.stretch(axis, self.shape()[axis] - pairs, pairs))
+    }
 }
 
 pub(crate) fn join(operation: &str, arrays: &[impl Borrow<Array>], axis: isize) -> Result<Array> {
@@ -78,8 +84,8 @@ pub(crate) fn join(operation: &str, arrays: &[impl Borrow<Array>], axis: isize) 
     {
         return end_to_end(operation, &runs, &joined);
     }
-    let parts: Vec<Lazy> = arrays.map(|array| cast(array.value(), dtype)).collect();
-    Ok(Array::whole(Lazy::concat(axis, &parts.iter().collect::<Vec<_>>())))
+    let parts: Vec<Prepared> = arrays.map(|x| Prepared::of(x, dtype, x.shape())).collect();
+    Ok(Array::whole(Lazy::concat(axis, &parts.iter().map(Prepared::input).collect::<Vec<_>>())))
 }
 
 /// The elements of `array`, if they have `dtype`, and lie on the CPU in row-major order.

@@ -4,6 +4,7 @@ use super::Machine;
 use super::num::{Num, patch, repeat};
 use fusile_ir::DType::*;
 use fusile_ir::Elementwise::{self, *};
+use fusile_ir::primitive::Unary;
 
 pub fn unary<M: Machine>(op: Elementwise, x: Num<M>) -> Num<M> {
     match op {
@@ -13,6 +14,7 @@ pub fn unary<M: Machine>(op: Elementwise, x: Num<M>) -> Num<M> {
         Sign if x.dtype().is_signed() => x.min(1).max(-1),
         Sign => x.min(1),
         Invert => !x,
+        BitwiseCount => count_ones(magnitude(x)).convert(UInt8),
         _ => unreachable!("{op:?} of {}", x.dtype()),
     }
 }
@@ -30,6 +32,8 @@ pub fn binary<'m, M: Machine>(op: Elementwise, a: Num<'m, M>, b: Num<'m, M>) -> 
         FloorDivide => divide(a, b)[0],
         Remainder => divide(a, b)[1],
         Pow => power(a, b),
+        Gcd => euclid(magnitude(a), magnitude(b)).bitcast(a.dtype()),
+        Lcm => least_common_multiple(magnitude(a), magnitude(b)).bitcast(a.dtype()),
         Maximum => a.max(b),
         Minimum => a.min(b),
         And => a & b,
@@ -92,6 +96,27 @@ fn divide_wide<'m, M: Machine>(a: Num<'m, M>, b: Num<'m, M>) -> [Num<'m, M>; 2] 
     let remainder = a - truncated * b;
     let rounded_up = remainder.ne(0) & (remainder ^ b).lt(0);
     [truncated.unless(rounded_up, truncated - 1), remainder.unless(rounded_up, remainder + b)]
+}
+
+/// The absolute value as an unsigned integer, which holds that of the most negative one too.
+fn magnitude<M: Machine>(x: Num<M>) -> Num<M> {
+    unary(Abs, x).bits()
+}
+
+/// The greatest common divisor of unsigned integers.
+fn euclid<'m, M: Machine>(a: Num<'m, M>, b: Num<'m, M>) -> Num<'m, M> {
+    repeat([a, b], |[_, b]| b.ne(0), |[a, b]| [b, divide(a, b)[1]])[0]
+}
+
+/// How many bits of an unsigned integer are set. The primitive counts 32 at a time.
+fn count_ones<'m, M: Machine>(x: Num<'m, M>) -> Num<'m, M> {
+    let count = |word: Num<'m, M>| word.convert(UInt32).unary(Unary::CountOnes);
+    if x.dtype() == UInt64 { count(x) + count(x >> 32) } else { count(x) }
+}
+
+/// Of unsigned integers. Dividing first keeps a result that fits from overflowing on the way.
+fn least_common_multiple<'m, M: Machine>(a: Num<'m, M>, b: Num<'m, M>) -> Num<'m, M> {
+    divide(a, euclid(a, b))[0] * b
 }
 
 /// By squaring. A negative power is truncated toward zero, which only 1 and -1 survive.

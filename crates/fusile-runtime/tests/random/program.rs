@@ -4,7 +4,7 @@ use fastrand::Rng;
 use fusile_ir::{
     AxisOrder, AxisSet, DType, Elementwise, Kind, Pick, Reduction, Scalar, View, element_count,
 };
-use fusile_runtime::{Lazy, Memory, evaluate, explain};
+use fusile_runtime::{Input, Lazy, Memory, evaluate, explain};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Floats {
