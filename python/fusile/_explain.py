@@ -19,10 +19,13 @@ class Explanation(str):
     kernels: int
     """How many kernels the plan launches."""
 
+    details: str
+    """The text, and then the compiler's own forms of the plan. Their format is not stable."""
+
     @classmethod
-    def _of(cls, text: str, kernels: int) -> Explanation:
+    def _of(cls, text: str, kernels: int, details: str) -> Explanation:
         plan = cls(text)
-        plan.kernels = kernels
+        plan.kernels, plan.details = kernels, details
         return plan
 
     def __repr__(self) -> str:

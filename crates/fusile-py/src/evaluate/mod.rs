@@ -63,14 +63,14 @@ impl Array {
     }
 }
 
-/// The plan's text, and how many kernels it has.
+/// The plan's text, how many kernels it has, and the text with the kernels' code.
 #[pyfunction(name = "_explain")]
-fn explain(arrays: &Bound<PyTuple>) -> Result<(String, usize)> {
+fn explain(arrays: &Bound<PyTuple>) -> Result<(String, usize, String)> {
     let arrays = protocol::arrays_in(arrays)?;
     let value = |array: &Object| Ok(array.get().formed()?.value());
     let values: Vec<_> = arrays.iter().map(value).collect::<Result<_>>()?;
     let plan = unlocked(|| fusile::try_explain(&values))?;
-    Ok((plan.to_string(), plan.kernels()))
+    Ok((plan.to_string(), plan.kernels(), format!("{plan:#}")))
 }
 
 /// The fields of one of `fusile.emit`'s kernels.

@@ -43,11 +43,11 @@ impl Traced {
         })
     }
 
-    fn explain(&self, arguments: Vec<Input>) -> Result<(String, usize)> {
+    fn explain(&self, arguments: Vec<Input>) -> Result<(String, usize, String)> {
         let mut detached = self.detach(&arguments)?;
         let plan =
             unlocked(|| launch(&mut detached, |arguments| self.kernel.try_explain(arguments)))?;
-        Ok((plan.to_string(), plan.kernels()))
+        Ok((plan.to_string(), plan.kernels(), format!("{plan:#}")))
     }
 }
 
