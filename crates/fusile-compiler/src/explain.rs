@@ -1,23 +1,15 @@
 //! A plan in words.
 
-use crate::fuse::{Fused, Reason};
-use crate::nest::{Buffer, Expr, Method, Nest, Source, Var};
-use crate::plan::{Argument, Pass, Plan, Step};
+use crate::fuse::Fused;
+use crate::nest::{Buffer, Expr, Source};
+use crate::plan::{Account, Argument, Pass, Plan, Step};
 use fusile_ir::graph::{Graph, NodeId, Op, Symbols};
 use fusile_ir::kernel::Slot;
-use rustc_hash::FxHashMap;
-use std::borrow::Cow;
+
 use std::fmt::{self, Write};
 
 /// The most kinds of operation that are named for one kernel.
 const MOST_NAMED: usize = 12;
-
-/// What a kernel does, and why it ends where it does.
-pub struct Account {
-    outputs: Vec<(NodeId, Reason)>,
-    reads: Vec<NodeId>,
-    operations: Vec<(Cow<'static, str>, usize)>,
-}
 
 impl Account {
     pub(crate) fn of(Fused { nest, outputs, call, .. }: &Fused, graph: &Graph) -> Account {
@@ -76,27 +68,6 @@ fn type_name(graph: &Graph, symbols: &Symbols, node: NodeId) -> String {
     let shape: Vec<String> =
         graph[node].shape.iter().map(|&x| symbols.value(x).to_string()).collect();
     format!("{}[{}]", graph[node].dtype, shape.join(", "))
-}
-
-/// The notable choices in a CPU schedule.
-pub fn schedule_notes(nest: &Nest, widths: &FxHashMap<Var, usize>, streams: bool) -> String {
-    let mut notes =
-        vec![widths.values().max().map_or("scalar".into(), |width| format!("{width} lanes"))];
-    for id in nest.reachable(&nest.roots()) {
-        let Expr::Tile(tile) = &nest[id] else { continue };
-        notes.push(String::from(match tile.method {
-            Method::Transpose => "transposed tile",
-            Method::Product(_) => "blocked product",
-            Method::Pack => "packed tile",
-            Method::Scan if tile.vars.len() == 1 => "scan along the lanes",
-            Method::Scan => "scan by rows",
-            Method::Sweep => "reduction by rows",
-            Method::Direct if nest.window(tile.vars[0]).is_some() => "band tile",
-            Method::Direct => "row tile",
-        }));
-    }
-    notes.extend(streams.then(|| "streaming stores".into()));
-    notes.join(", ")
 }
 
 impl Pass {

@@ -1,8 +1,7 @@
 //! A kernel's cost, as the runtime asks for it.
 
 use super::formula::Formula;
-use crate::Cpu;
-use fusile_ir::kernel::Kernel;
+
 use std::ops::Range;
 
 /// What some work takes.
@@ -40,11 +39,6 @@ pub struct KernelCost {
 }
 
 impl KernelCost {
-    /// Derives the cost of `kernel` on `cpu`.
-    pub fn of(kernel: &Kernel, cpu: &Cpu) -> KernelCost {
-        super::derive::derive(kernel, cpu)
-    }
-
     /// What `units` take.
     #[inline]
     pub fn estimate(&self, slots: &[f64], units: Range<i64>) -> Estimate {

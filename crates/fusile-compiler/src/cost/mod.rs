@@ -8,13 +8,14 @@
 //! count one vector's worth of elements, in units of one simple instruction.
 
 mod derive;
+mod elementwise;
 mod formula;
 mod kernel;
-pub(crate) mod price;
+mod price;
 
+pub use elementwise::cycles;
 pub use kernel::{Estimate, KernelCost, OperationCounts};
 
-use crate::maths;
 use fusile_ir::{DType, Elementwise};
 
 /// The fixed rates: the width of a vector, and the bandwidth of memory.
@@ -48,5 +49,5 @@ pub const LAUNCH: f64 = 20_000.0;
 
 /// An elementwise operation on operands of `dtype`.
 pub fn of(op: Elementwise, dtype: DType) -> f64 {
-    maths::cycles(op, dtype) / price::SIMPLE
+    cycles(op, dtype) / price::SIMPLE
 }

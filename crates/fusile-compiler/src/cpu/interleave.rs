@@ -3,8 +3,9 @@
 //! The copies are independent chains, side by side. They cost registers and time to compile, and make
 //! a loop's edges wider, so only long loops get them.
 
-use super::lanes::{Body, Choice, Chooser};
-use super::stage::wants_sweep;
+use super::body::Body;
+use super::lanes::{Choice, Chooser};
+use super::sweep::wants_sweep;
 use super::{Context, weight};
 use crate::nest::{Expr, ExprId, Nest};
 use fusile_ir::DType;

@@ -4,9 +4,10 @@
 //! is vectorised either **along** its own loop, and combined across lanes at the end, or **across**
 //! a loop around it, with one result in each lane.
 
+use super::body::Body;
 use super::{Context, instructions, reshape, transpose};
-use crate::fuse::SHORT;
-use crate::nest::{Expr, ExprId, Index, Method, Nest, Tile, Var, VarSet, Vars};
+use crate::nest::SHORT;
+use crate::nest::{Expr, ExprId, Index, Method, Nest, Tile, Var, VarSet};
 use fusile_ir::DType;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
@@ -37,34 +38,6 @@ const CLEAR_GAIN: f64 = 1.1;
 
 /// Around long folds, lanes that save less than this are not worth taking rows in blocks for.
 const SLIGHT_GAIN: f64 = 1.02;
-
-/// A list of loops, and what is computed and written inside it.
-pub struct Body {
-    pub loops: Vars,
-    pub roots: Vec<ExprId>,
-    pub written: Vec<Index>,
-    pub is_fold: bool,
-}
-
-impl Body {
-    pub fn of_stores(nest: &Nest) -> Body {
-        let written = nest.stores.iter().map(|store| store.address.clone()).collect();
-        Body { loops: nest.loops.clone(), roots: nest.roots(), written, is_fold: false }
-    }
-
-    /// Of folds or tiles that have the same loops.
-    pub fn of(nest: &Nest, owners: &[ExprId]) -> Body {
-        let address = |&id: &ExprId| {
-            if let Expr::Tile(tile) = &nest[id] { Some(tile.address.clone()) } else { None }
-        };
-        Body {
-            loops: nest[owners[0]].loops().into(),
-            roots: owners.iter().flat_map(|&id| nest[id].operands()).collect(),
-            written: owners.iter().filter_map(address).collect(),
-            is_fold: matches!(nest[owners[0]], Expr::Fold(_)),
-        }
-    }
-}
 
 /// A loop that fills this many lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,7 +1,7 @@
 //! Writes out short loops, so that the innermost one is long.
 
 use super::{Context, instructions, weight};
-use crate::fuse::SHORT;
+use crate::nest::SHORT;
 use crate::nest::{Expr, ExprId, Fold, Index, Nest, Substitution, Var, VarSet};
 use crate::size::Size;
 use fusile_ir::Reduction;

@@ -3,6 +3,7 @@
 //! The nest is reshaped by the passes below and then [emitted](emit) as it stands. Small work skips
 //! whatever would specialise the code, so that one compiled kernel serves all small sizes.
 
+mod body;
 mod emit;
 mod interleave;
 mod lanes;
@@ -14,6 +15,7 @@ mod reshape;
 mod scan;
 mod split;
 mod stage;
+mod sweep;
 mod transpose;
 mod user;
 

@@ -6,8 +6,8 @@
 //! a time, which uses each cache line whole. The loop then reads that copy in sequence.
 
 use super::Context;
-use super::lanes::Body;
-use crate::fuse::SHORT;
+use super::body::Body;
+use crate::nest::SHORT;
 use crate::nest::{
     Atom, Bound, Digits, Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var,
     VarSet, Vars,

@@ -8,8 +8,9 @@
 //! Where lines are too few to keep threads busy, each is cut into [runs](crate::schedule::scans).
 
 use super::Context;
-use super::stage::{SWEPT_ROWS, Widths};
-use crate::fuse::SHORT;
+use super::stage::Widths;
+use super::sweep::SWEPT_ROWS;
+use crate::nest::SHORT;
 use crate::nest::{
     Expr, ExprId, Method, Nest, Scan, Source, Substitution, Tile, Var, VarSet, Vars,
 };

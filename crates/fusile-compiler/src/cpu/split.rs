@@ -3,8 +3,9 @@
 //! The fold is cut into [blocks](crate::schedule::blocks). They follow from the sizes alone, so the
 //! bits of a sum do not depend on how many threads there are.
 
-use super::lanes::{Body, Chooser};
-use super::{Context, product, stage};
+use super::body::Body;
+use super::lanes::Chooser;
+use super::{Context, product, stage, sweep};
 use crate::nest::{Expr, ExprId, Nest, Var, VarSet};
 use crate::schedule::blocks::split_off;
 use crate::schedule::products::is_product;
@@ -47,7 +48,7 @@ fn find_long(nest: &Nest, split: &[Var], context: Context) -> Option<(Vec<ExprId
         let together = match choice {
             _ if is_product => results.min(context.thresholds.tile / 2.0),
             Some(choice) if Chooser::new(nest, context).prefers_along(fold, choice) => 1.0,
-            Some(choice) if stage::wants_sweep(nest, fold, choice.var, context) => {
+            Some(choice) if sweep::wants_sweep(nest, fold, choice.var, context) => {
                 nest.trips(choice.var).min(stage::block_len(context) as f64)
             }
             Some(choice) => nest.trips(choice.var).min(choice.width as f64),

@@ -5,18 +5,17 @@
 //! the loop: one lane at a time if its own axis is the contiguous one, or else as a **sweep**, which
 //! reads whole rows in turn and keeps its running results in scratch memory.
 
-use super::lanes::{Body, Choice, Chooser};
+use super::body::Body;
+use super::lanes::{Choice, Chooser};
+use super::sweep::wants_sweep;
 use super::{Context, interleave, reshape, transpose};
 use crate::nest::{Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet};
-use crate::schedule::{BLOCK, fast_var};
+
 use crate::size::Size;
 use rustc_hash::FxHashMap;
 
 /// The lanes of each vector loop. Within another vector loop, it runs as a scalar one.
 pub type Widths = FxHashMap<Var, usize>;
-
-/// The prefetcher follows this many rows at once.
-pub const SWEPT_ROWS: i64 = 8;
 
 /// `widths` has the loops that are already settled, with 1 for those that stay scalar.
 pub(super) fn vectorise(nest: &mut Nest, mut widths: Widths, context: Context) -> Widths {
@@ -57,38 +56,6 @@ fn next_body(nest: &Nest, decided: VarSet) -> Option<(Body, VarSet)> {
     let owners: Vec<ExprId> =
         exprs.into_iter().filter(|&id| nest[id].loops() == nest[outermost].loops()).collect();
     Some((Body::of(nest, &owners), owners.iter().map(|&id| nest.free(id)).collect()))
-}
-
-/// Whether `fold` walks across `var` through more memory than stays in cache, and can be taken a few
-/// rows at a time.
-pub(super) fn wants_sweep(nest: &Nest, fold: ExprId, var: Var, context: Context) -> bool {
-    let (vars, exprs) = (nest[fold].loops(), nest.reachable(&nest[fold].operands()));
-    let (own, rows) = (VarSet::of(vars), nest.volume(vars));
-    // Each lane then has a stream of its own.
-    let is_along = |id| fast_var(nest, id, var).is_some_and(|fast| vars.contains(&fast));
-    // The window before has brought in all but a row of this one.
-    let slides = |address: &Index| {
-        let is_own = |atom| nest.vars_of(&Index::of(atom)).meets(own);
-        let others = || address.terms.iter().filter(|term| !is_own(term.0));
-        rows <= BLOCK as f64 && vars.iter().any(|&x| others().any(|term| term.1 == address.step(x)))
-    };
-    let streams = |&id: &ExprId| {
-        let (Expr::Load { source: Source::Buffer(_), address, .. } | Expr::Gather { address, .. }) =
-            &nest[id]
-        else {
-            return false;
-        };
-        !slides(address)
-            && nest.free(id).contains(var)
-            && nest.free(id).meets(own)
-            && !is_along(id)
-            && nest.reach(nest.free(id)) >= context.thresholds.tile
-    };
-    // A sweep would run these again for every few rows.
-    let is_hoisted = |&id: &ExprId| {
-        !nest[id].loops().is_empty() && nest.free(id).contains(var) && !nest.free(id).meets(own)
-    };
-    rows > SWEPT_ROWS as f64 && exprs.iter().any(streams) && !exprs.iter().any(is_hoisted)
 }
 
 /// How much of the vector loop one tile of folds covers.

@@ -8,7 +8,7 @@
 //! them, as with the folds of a row, a **strip** of a few whole rows is transposed instead.
 
 use super::Context;
-use super::lanes::Body;
+use super::body::Body;
 use crate::nest::{
     Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet, Vars,
 };

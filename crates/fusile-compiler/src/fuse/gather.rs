@@ -4,10 +4,11 @@
 //! view of one is read where it lies. To the rest of fusion an indexed axis looks like one more loop,
 //! over the whole axis, so every hazard that the read could cause is seen.
 
+use super::Fuser;
 use super::uses::{Recipe, Use, UseId};
-use super::{Fuser, Reason};
 use crate::cost;
 use crate::nest::{Buffer, Expr, ExprId, Index, Nest, Source, Substitution, Var};
+use crate::plan::Reason;
 use crate::size::Size;
 use fusile_ir::graph::Op;
 use fusile_ir::{DType, Elementwise, Pick};

@@ -20,23 +20,17 @@ mod tiles;
 mod uses;
 mod writes;
 
-pub use placement::Reason;
-
 use crate::nest::{Condition, Index, Nest, Var, VarSet, Vars};
-use crate::plan::Call;
+use crate::plan::{Call, Reason};
 use crate::size::{Size, Sizes};
 use crate::{Thresholds, nest};
 use fusile_ir::Format;
-use fusile_ir::graph::{Graph, Interest, NodeId, Op, Symbols};
+use fusile_ir::graph::{Graph, Interest, NodeId, Op};
 use fusile_ir::{AxisOrder, Routine};
 use rustc_hash::FxHashMap;
 use survey::Survey;
 use uses::{Use, UseId};
 use writes::Write;
-
-/// Loops of up to this many iterations are unrolled. Sums and products that short keep row-major
-/// order, which the immediate path relies on.
-pub const SHORT: i64 = Symbols::REACH;
 
 /// What a kernel does to the buffers of its outputs.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,13 +1,13 @@
 //! Chooses whether a node is inlined, tiled or stored, by comparing what each would cost.
 
-use super::tiles::TileShape;
+use super::tiles::{MANY_ROWS, TileShape};
 use super::uses::Use;
-use super::{Effect, Fuser, SHORT};
+use super::{Effect, Fuser};
 use crate::cost;
-use crate::nest::VarSet;
+use crate::nest::{SHORT, VarSet};
+use crate::plan::Reason;
 use fusile_ir::AxisSet;
 use fusile_ir::graph::{Interest, NodeId, Op};
-use std::fmt;
 
 /// Past these, a kernel would spill, be slow to compile, or overrun the prefetcher.
 const MOST_WEIGHT: f64 = 900.0;
@@ -21,9 +21,6 @@ const MOST_NESTED_DIGITS: usize = 3;
 /// The most parts of a concatenation that one kernel chooses among.
 const MOST_PIECES: usize = 8;
 
-/// Enough independent pieces of work to keep a large machine busy.
-pub const MANY_ROWS: f64 = 64.0;
-
 /// Where a slab lies in shorter stretches than this, much of each cache line is another slab's.
 const SHORTEST_RUN: f64 = 64.0;
 
@@ -34,52 +31,6 @@ pub enum Placement {
     Inline,
     Tile(TileShape),
     Store(Reason),
-}
-
-/// Why a node has a buffer.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reason {
-    Wanted,
-    Reused,
-    KernelFull,
-    NeededWhole,
-    AgainstTheGrain,
-    ManyParts,
-    Written,
-    Overwritten,
-    OverlapsItsTarget,
-    SourceOverwritten,
-    Blocked,
-    InOrder,
-    Untangled,
-    RowsAreCut,
-    Gathered,
-    RoutineOperand,
-    RoutineResult,
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Reason::Wanted => "it is a result",
-            Reason::Reused => "computing it at each use would cost more than storing it",
-            Reason::KernelFull => "the kernel that uses it is full",
-            Reason::NeededWhole => "it is a long reduction that every task of its user needs",
-            Reason::AgainstTheGrain => "its user's loops would reduce it across memory order",
-            Reason::ManyParts => "it has too many parts to choose among",
-            Reason::Written => "part of it is written, and the rest left alone",
-            Reason::Overwritten => "part of it is then overwritten",
-            Reason::OverlapsItsTarget => "it reads elements that it is then written over",
-            Reason::SourceOverwritten => "what it reads is overwritten before it is used",
-            Reason::Blocked => "it is a matrix product that its users do not read a tile at a time",
-            Reason::InOrder => "it is a scan that its users do not read in order",
-            Reason::Untangled => "a scan would read it across memory order",
-            Reason::RowsAreCut => "its user takes rows a piece at a time",
-            Reason::Gathered => "it is read at indices that are data",
-            Reason::RoutineOperand => "a routine needs all of it",
-            Reason::RoutineResult => "a routine makes all of it at once",
-        })
-    }
 }
 
 impl Fuser<'_, '_> {

@@ -1,10 +1,12 @@
 //! Scans. An element needs all those before it, so a scan is computed only by a loop that visits
 //! them in order: that of a [row tile](super::tiles), or one of its user's own.
 
+use super::Fuser;
 use super::placement::Placement;
 use super::uses::{Recipe, Use};
-use super::{Fuser, Reason, SHORT};
+use crate::nest::SHORT;
 use crate::nest::{Atom, Index, VarSet};
+use crate::plan::Reason;
 use crate::size::Size;
 use fusile_ir::Reduction;
 use fusile_ir::graph::{NodeId, Op};

@@ -1,8 +1,8 @@
 //! What can be said of each node before any is placed, found in one sweep from the inputs up.
 
-use super::SHORT;
 use super::layout::Grain;
 use crate::cost;
+use crate::nest::SHORT;
 use crate::size::{Size, Sizes};
 use fusile_ir::graph::{Graph, Map, NodeId, Op};
 use fusile_ir::{AxisOrder, Elementwise, Pick};

@@ -5,12 +5,14 @@
 //! exponentials do. A **band** tile holds a few rows of the outermost loop and a margin on each
 //! side, for a stencil of a stencil; the margins are computed twice.
 
-use super::placement::MANY_ROWS;
 use super::uses::{Recipe, Use, UseId};
 use super::{Effect, Fuser};
-use crate::nest::{Atom, Index, Var, VarSet, Vars, Window};
+use crate::nest::{Atom, Index, SHORT, Var, VarSet, Vars, Window};
 use crate::size::Size;
 use fusile_ir::graph::{NodeId, Op};
+
+/// Enough independent pieces of work to keep a large machine busy.
+pub const MANY_ROWS: f64 = 64.0;
 
 /// More would not fit in the second-level cache together.
 const MOST_BANDS: usize = 3;
@@ -102,7 +104,7 @@ impl Fuser<'_, '_> {
         let rows = volume(scope);
         // A short row is written out instead, but a fold in it would still lie inside the loops between.
         let is_fold = matches!(self.graph[node].op, Op::Reduce(..)) && !self.is_unrolled(node);
-        let least = if is_fold { 1 } else { super::SHORT };
+        let least = if is_fold { 1 } else { SHORT };
         let fits = self.sizes.less(least.into(), exact_len) && len <= 2.0 * self.thresholds.tile;
         (fits && fixed.contains(&true) && uses.iter().all(agrees)).then(|| TileShape {
             repeats: (rows * len / self.survey.volumes[node.index()] - 1.0).max(0.0),

@@ -1,8 +1,9 @@
 //! A use is one kernel's need for a node's element at one symbolic position. Expanding it says how
 //! to compute that element from uses of the node's operands.
 
-use super::{Fuser, SHORT};
+use super::Fuser;
 use crate::cost;
+use crate::nest::SHORT;
 use crate::nest::{Bound, Condition, Index, Nest, Var, VarSet, Vars};
 use crate::size::Size;
 use fusile_ir::graph::{Map, NodeId, Op};

@@ -6,8 +6,9 @@
 
 use super::survey::Survey;
 use super::uses::Use;
-use super::{Effect, Fuser, Reason};
+use super::{Effect, Fuser};
 use crate::nest::Index;
+use crate::plan::Reason;
 use crate::size::{Size, Sizes};
 use fusile_ir::graph::{Graph, Map, NodeId, Op, Param};
 use rustc_hash::{FxHashMap, FxHashSet};

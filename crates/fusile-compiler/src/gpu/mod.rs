@@ -14,13 +14,11 @@ mod emit;
 mod extract;
 mod matrix;
 mod routines;
-mod target;
+
 mod teams;
 mod usage;
 mod user;
 
-pub use matrix::MatrixCore;
-pub use target::{Gpu, Target, Vendor};
 pub use usage::Usage;
 
 use crate::Thresholds;
@@ -28,6 +26,7 @@ use crate::nest::{Expr, ExprId, Nest, Var};
 use crate::plan::Call;
 use crate::schedule::{Schedule, blocks, points, products, scans, straighten};
 use crate::size::{Size, Sizes};
+use crate::target::{BLOCK_BYTES, Gpu};
 use fusile_ir::DType;
 use fusile_ir::graph::Graph;
 
@@ -143,7 +142,7 @@ fn long_folds(nest: &Nest, counters: &[Var], context: Context) -> Option<(Vec<Ex
 fn block_depth(nest: &Nest, fold: ExprId, context: Context) -> i64 {
     let format =
         products::format(nest, fold).filter(|&format| !context.gpu.cores_for(format).is_empty());
-    format.map_or(emit::DEPTH, |format| (matrix::BLOCK_BYTES / format.dtype().size()) as i64)
+    format.map_or(emit::DEPTH, |format| (BLOCK_BYTES / format.dtype().size()) as i64)
 }
 
 /// [`LEAST_SHARE`], shrunk along with the thresholds.

@@ -11,7 +11,7 @@
 //! | many | the workgroup | then also through its memory |
 
 use super::Context;
-use crate::fuse::SHORT;
+use crate::nest::SHORT;
 use crate::nest::{Expr, ExprId, Nest, Var, VarSet};
 use crate::schedule::scans::regroups;
 

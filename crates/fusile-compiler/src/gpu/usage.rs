@@ -1,6 +1,6 @@
 //! What a compiled kernel takes of one of a GPU's cores, and so how many waves the core can hold.
 
-use super::{Gpu, Target, Vendor};
+use crate::{Gpu, Target, Vendor};
 use fusile_ir::kernel::Workgroup;
 
 /// As the vendor's assembler reports it.

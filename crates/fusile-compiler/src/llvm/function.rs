@@ -7,6 +7,9 @@ use fusile_ir::kernel::{Block, Function, Kernel, Op, Pure, Slot, Statement, Type
 use fusile_ir::primitive::{Binary, Unary};
 use std::collections::BTreeSet;
 
+/// The room at `%lanes`, through which the lanes of a masked access are copied.
+pub const STACK_BYTES: usize = 64;
+
 const LONGEST_LOGIC: u8 = 10;
 
 pub struct FunctionPrinter<'a> {
@@ -54,7 +57,7 @@ impl<'a> FunctionPrinter<'a> {
     }
 
     pub fn entry(mut self, name: &str) -> String {
-        self.line(format!("%lanes = alloca [{} x i8], align 8", super::masked::WIDEST));
+        self.line(format!("%lanes = alloca [{} x i8], align 8", STACK_BYTES));
         for (number, _) in
             self.kernel.slots.iter().enumerate().filter(|slot| *slot.1 == Slot::Buffer)
         {

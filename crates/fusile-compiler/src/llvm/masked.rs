@@ -6,15 +6,12 @@
 //!
 //! The tests are in functions of their own, because wide masks are taken apart if they cross a branch.
 
-use super::function::FunctionPrinter;
+use super::function::{FunctionPrinter, STACK_BYTES};
 use super::types;
 use fusile_ir::kernel::Type;
 
 /// No system has smaller pages.
 const PAGE: usize = 4096;
-
-/// The bytes at `%lanes`, which is the room on the stack.
-pub const WIDEST: usize = 64;
 
 /// Blocks that copy the lanes that `%wanted` has bits for, and return `%to`.
 fn copy_lanes(ty: Type) -> String {
@@ -80,7 +77,7 @@ whole:
 impl FunctionPrinter<'_> {
     /// Whether a masked access to a run of `ty` is better done here than by LLVM.
     pub fn lacks_masks(&self, ty: Type) -> bool {
-        ty.dtype.size() < self.narrowest_masked && ty.lanes >= 8 && ty.bytes() <= WIDEST
+        ty.dtype.size() < self.narrowest_masked && ty.lanes >= 8 && ty.bytes() <= STACK_BYTES
     }
 
     /// The lanes at `pointer` that `mask` has, and zeros in the others.

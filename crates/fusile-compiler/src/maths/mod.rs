@@ -6,7 +6,7 @@
 mod cast;
 mod coefficients;
 mod complex;
-mod cost;
+
 mod direct;
 mod exp;
 mod format;
@@ -25,7 +25,6 @@ mod remainder;
 mod repair;
 mod trig;
 
-pub use cost::cycles;
 pub use direct::{Direct, Word};
 pub use machine::{Abilities, Machine};
 

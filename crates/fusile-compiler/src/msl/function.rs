@@ -1,7 +1,7 @@
 //! Functions, their statements, and memory.
 
 use super::ENTRY;
-use super::pure::{name, scalar_name, type_name};
+use super::names::{name, scalar_name, type_name};
 use crate::Gpu;
 use fusile_ir::DType;
 use fusile_ir::kernel::{Access, Block, Function, Kernel, Op, Place, Statement, Type, Value};

@@ -4,6 +4,7 @@
 //! 31 buffers never applies. The text is also C++, given a few definitions, which is how it is tested.
 
 mod function;
+mod names;
 mod pure;
 
 use crate::Gpu;

@@ -1,35 +1,10 @@
-//! Types, and operations with no effect as expressions.
+//! Operations with no effect, as expressions.
 
 use super::function::FunctionPrinter;
+use super::names::{name, scalar_name, type_name};
 use fusile_ir::DType::{self, *};
-use fusile_ir::kernel::{Pure, Type, Value};
+use fusile_ir::kernel::{Pure, Type};
 use fusile_ir::primitive::{Binary, Comparison, Unary, sign_extend};
-
-pub fn name(value: Value) -> String {
-    format!("v{}", value.index())
-}
-
-/// Half floats are held as their bits.
-pub fn scalar_name(dtype: DType) -> &'static str {
-    match dtype {
-        Bool => "bool",
-        Int8 => "char",
-        Int16 => "short",
-        Int32 => "int",
-        Int64 => "long",
-        UInt8 => "uchar",
-        UInt16 | Float16 | BFloat16 => "ushort",
-        UInt32 => "uint",
-        UInt64 => "ulong",
-        Float32 => "float",
-        _ => unreachable!("Metal has no {dtype}"),
-    }
-}
-
-pub fn type_name(ty: Type) -> String {
-    let lanes = if ty.lanes > 1 { ty.lanes.to_string() } else { String::new() };
-    format!("{}{lanes}", scalar_name(ty.dtype))
-}
 
 /// The type in which integers wrap. A narrower one would be promoted to `int`, which must not overflow.
 fn wrapping(dtype: DType) -> &'static str {

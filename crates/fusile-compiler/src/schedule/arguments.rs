@@ -1,7 +1,7 @@
 //! Lays out the argument block, passing each thing once however often it is used.
 
-use crate::fuse::SHORT;
 use crate::maths::Element;
+use crate::nest::SHORT;
 use crate::nest::{Buffer, Index, Nest};
 use crate::plan::Argument;
 use crate::size::Size;

@@ -1,6 +1,6 @@
 //! Makes loops long and free of division.
 
-use crate::fuse::SHORT;
+use crate::nest::SHORT;
 use crate::nest::{Atom, Expr, ExprId, Index, Nest, Source, Substitution, Var};
 use crate::size::Size;
 

@@ -1,6 +1,6 @@
 //! Functions, their control flow, and operations among threads.
 
-use super::memory::Globals;
+use super::globals::Globals;
 use super::writer::{Writer, ids};
 use crate::Gpu;
 use fusile_ir::DType::{self, UInt32, UInt64};

@@ -8,6 +8,7 @@
 //! as not to be contracted.
 
 mod function;
+mod globals;
 mod matrix;
 mod memory;
 mod pure;
@@ -17,7 +18,7 @@ use crate::Gpu;
 use function::FunctionPrinter;
 use fusile_ir::DType::{Float32, Float64};
 use fusile_ir::kernel::Kernel;
-use memory::Globals;
+use globals::Globals;
 use rspirv::binary::Assemble;
 use rspirv::spirv::{Capability, ExecutionMode, ExecutionModel, Word};
 use writer::Writer;

@@ -2,7 +2,8 @@
 
 use crate::{COMPLEXES, FLOATS, complex, real, rounded, same, samples};
 use fastrand::Rng;
-use fusile_compiler::maths::{cycles, evaluate};
+use fusile_compiler::cycles;
+use fusile_compiler::maths::evaluate;
 use fusile_ir::DType::{self, *};
 use fusile_ir::Elementwise::{self, *};
 use fusile_ir::Scalar;

@@ -6,6 +6,14 @@
 //! counter, as a triangular loop's is. A branch weighs its arms by its condition.
 //!
 //! What depends on data is guessed: a branch goes each way as often, and a loop makes a few trips.
+//!
+//! | In the kernel | In the formula |
+//! |---|---|
+//! | a chain of dependent operations | a trip takes at least its latency: all of it if it goes round the loop, and otherwise what the core cannot overlap |
+//! | a vector | one instruction for each register |
+//! | a strided access | the cache lines that it brings |
+//! | a buffer | at most its size, since reading it again is free |
+//! | trips that depend on data | a guess, which the runtime corrects by the time of the last launch |
 
 mod integers;
 mod loops;
@@ -40,7 +48,14 @@ struct Deriver<'a> {
     counters: Vec<Counter>,
 }
 
-pub fn derive(kernel: &Kernel, cpu: &Cpu) -> KernelCost {
+impl KernelCost {
+    /// Derives the cost of `kernel` on `cpu`.
+    pub fn of(kernel: &Kernel, cpu: &Cpu) -> KernelCost {
+        derive(kernel, cpu)
+    }
+}
+
+fn derive(kernel: &Kernel, cpu: &Cpu) -> KernelCost {
     let function = &kernel.entry;
     let mut deriver = Deriver {
         function,

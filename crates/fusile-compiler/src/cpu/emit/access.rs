@@ -5,8 +5,8 @@
 use super::{Emitter, Lanes, shuffle};
 use crate::cpu::Context;
 use crate::cpu::stage::Widths;
-use crate::fuse::SHORT;
 use crate::maths::Element;
+use crate::nest::SHORT;
 use crate::nest::{Buffer, Expr, ExprId, Index, Nest, Source, Store, Var};
 use crate::size::Size;
 use fusile_ir::DType;

@@ -8,6 +8,7 @@ mod fold;
 mod index;
 mod lanes;
 mod loops;
+mod notes;
 mod overlap;
 mod prefetch;
 mod product;
@@ -100,7 +101,7 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
         units: sizes.polynomial(units),
         grain,
         scratch_bytes,
-        notes: crate::explain::schedule_notes(nest, widths, streams),
+        notes: notes::schedule_notes(nest, widths, streams),
     }
 }
 

@@ -3,7 +3,7 @@
 use super::fold::Team;
 use super::loops::Iteration;
 use super::{Emitter, Lanes, shuffle};
-use crate::cpu::stage::SWEPT_ROWS;
+use crate::cpu::sweep::SWEPT_ROWS;
 use crate::cpu::transpose::MARGIN;
 use crate::maths::{Element, parts};
 use crate::nest::{Atom, Bound, Expr, ExprId, Index, Method, Source, Tile, Var};

@@ -1,7 +1,8 @@
 //! Addresses in the [tiles](Tile) of a workgroup's memory.
 
 use super::Emitter;
-use crate::gpu::matrix::{Step, Tile};
+use crate::gpu::matrix::Tile;
+use crate::target::fragment::Step;
 use fusile_ir::DType;
 use fusile_ir::kernel::{Access, Lines, Place, Value, Values};
 use fusile_ir::primitive::Binary;

@@ -5,10 +5,11 @@
 
 use super::Emitter;
 use super::cursor::{Cursor, Words};
-use crate::gpu::matrix::{DEPTH, Fetch, SIDE, Source, Staging, Step};
+use crate::gpu::matrix::{Fetch, Source, Staging};
 use crate::gpu::teams::near_along;
 use crate::nest::{ExprId, Var};
 use crate::schedule::weight;
+use crate::target::fragment::{DEPTH, SIDE, Step};
 
 use fusile_ir::kernel::{Access, Op, Value};
 use fusile_ir::primitive::Binary;

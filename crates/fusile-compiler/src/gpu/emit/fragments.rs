@@ -4,7 +4,9 @@
 use super::Emitter;
 use super::cursor::Cursor;
 use super::factor::Factor;
-use crate::gpu::matrix::{Blocking, MatrixCore, SIDE, offsets};
+use crate::gpu::matrix::Blocking;
+use crate::target::MatrixCore;
+use crate::target::fragment::{SIDE, offsets};
 use fusile_ir::DType::{Float32, UInt32};
 use fusile_ir::Format;
 use fusile_ir::kernel::{FOUR_WORDS, MatrixOp, Op, Role, Type, Value, Values};

@@ -7,10 +7,11 @@
 use super::Emitter;
 use super::cursor::{Cursor, Words};
 use super::factor::{Factor, Window};
-use crate::gpu::matrix::{Blocking, MatrixCore, Source};
+use crate::gpu::matrix::{Blocking, Source};
 use crate::nest::ExprId;
 use crate::schedule::products::Products;
 use crate::size::Size;
+use crate::target::MatrixCore;
 use fusile_ir::kernel::{Role, Type, Value, Values};
 use fusile_ir::primitive::Binary;
 

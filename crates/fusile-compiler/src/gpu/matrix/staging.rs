@@ -4,8 +4,9 @@
 //! the tile's fast axis. Those are the same axis, unless fragments could not be read that way; then
 //! each thread takes runs from four steps of the sum, and transposes them in its registers.
 
+use super::banks::Tile;
 use super::blocking::{Blocking, COOPERATIVE_GAP};
-use super::layout::{DEPTH, Layout, SIDE, Step, Tile, along, offsets};
+use crate::target::fragment::{DEPTH, Layout, SIDE, Step, along, offsets};
 
 /// The most that a thread moves at once.
 const WIDEST: usize = 16;

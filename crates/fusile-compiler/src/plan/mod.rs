@@ -3,12 +3,13 @@
 //! It holds no extents, offsets, scalars or addresses, only polynomials over the graph's symbols,
 //! so it serves every evaluation of the graph whose symbols pass its guards.
 
-use crate::fuse::{self, Effect};
+mod account;
+
+pub use account::{Account, Reason};
+
 use crate::nest::Buffer;
-use crate::schedule::Schedule;
-use crate::size::{Guards, Polynomial, Sizes};
-use crate::{Processor, Thresholds, buffers, cpu, explain, gpu, user};
-use fusile_ir::graph::{Graph, NodeId, Symbols};
+use crate::size::{Guards, Polynomial};
+use fusile_ir::graph::NodeId;
 use fusile_ir::kernel::Kernel;
 use fusile_ir::{AxisOrder, Routine};
 
@@ -35,7 +36,7 @@ pub struct Step<K = Kernel> {
     /// The buffers that no later step needs.
     pub releases: Vec<NodeId>,
     /// What it does, for people.
-    pub account: explain::Account,
+    pub account: Account,
 }
 
 /// A routine, and the nodes whose buffers it works on.
@@ -71,6 +72,7 @@ pub struct Pass<K = Kernel> {
     /// The scratch memory that each task needs.
     pub scratch_bytes: Polynomial,
 
+    /// The notable choices in its schedule, for `explain`.
     pub(crate) notes: String,
 }
 
@@ -93,51 +95,6 @@ pub enum Argument {
     },
     /// An extent, stride or offset.
     Size(Polynomial),
-}
-
-/// Plans `graph`, for symbols like these.
-pub fn plan(
-    graph: &Graph,
-    symbols: &Symbols,
-    processor: &Processor,
-    thresholds: &Thresholds,
-) -> Plan {
-    let (sizes, thresholds) = (Sizes::new(symbols), &thresholds.on(processor));
-    let fusion = fuse::fuse(graph, &sizes, thresholds);
-    let lifetimes = buffers::assign(graph, &fusion);
-    let steps = fusion.kernels.into_iter().zip(lifetimes).map(|(kernel, lifetimes)| {
-        let is_in_place = lifetimes.allocates.iter().any(|x| x.reuses.is_some());
-        let fresh = lifetimes
-            .allocates
-            .iter()
-            .filter(|x| x.reuses.is_none() && kernel.effect == Effect::Fills);
-        let fresh: Vec<Buffer> = fresh.map(|allocation| Buffer::Node(allocation.node)).collect();
-        let account = explain::Account::of(&kernel, graph);
-        let (schedule, call) = match (processor, kernel.call) {
-            (_, Some(ref call @ Call { routine: Routine::User(ref launch), .. })) => {
-                (user::schedule(launch, call, graph, &sizes), None)
-            }
-            (Processor::Cpu(cpu), None) => {
-                (cpu::schedule(kernel.nest, &fresh, cpu, thresholds), None)
-            }
-            (Processor::Cpu(_), call) => (Schedule::default(), call),
-            (Processor::Gpu(gpu), call) => {
-                let context =
-                    gpu::Context { gpu, thresholds, graph, shapes: &fusion.shapes, is_in_place };
-                (gpu::schedule_step(kernel.nest, call.as_ref(), context), None)
-            }
-        };
-        Step {
-            allocates: lifetimes.allocates,
-            partials: schedule.partials.into_iter().map(|bytes| sizes.polynomial(bytes)).collect(),
-            passes: schedule.passes,
-            call,
-            completes: lifetimes.completes,
-            releases: lifetimes.releases,
-            account,
-        }
-    });
-    Plan { steps: steps.collect(), guards: sizes.guards() }
 }
 
 impl<K> Plan<K> {

@@ -1,12 +1,19 @@
 //! The matrix instructions of each target. A new one is a new row.
+//!
+//! A row has an instruction's types, shape and rate, and which bit of a lane's or a register's number
+//! moves along which axis. Plain multiply-adds on 4×4 sums a lane are one more row. A product's node
+//! keeps its operands narrow, so that the choice of instruction does not depend on what was cached.
 
-use super::BLOCK_BYTES;
-use super::layout::{DEPTH, Layout, SIDE, along};
-use crate::{Target, Vendor};
+use super::family::{Target, Vendor};
+use super::fragment::{DEPTH, Layout, SIDE, along};
 use fusile_ir::DType::{self, BFloat16, Float16, Float32, Float64, Int8};
 use fusile_ir::Format::{self, Of, Tf32};
 use fusile_ir::kernel::MatrixInstruction;
 use std::sync::LazyLock;
+
+/// The bytes of each row or column of a factor that are multiplied as one block: two whole sectors
+/// of the cache.
+pub const BLOCK_BYTES: usize = 64;
 
 /// Each intrinsic with its factors and shape, and its operations a cycle on one core of each of the
 /// vendor's targets. That is 0 where a target lacks it.

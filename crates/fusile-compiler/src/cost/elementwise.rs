@@ -1,8 +1,8 @@
 //! What an operation costs, found by expanding it on a machine that only counts.
 
-use super::{Element, Machine, expand};
+use super::price::{self, Price};
 use crate::Cpu;
-use crate::cost::price::{self, Price};
+use crate::maths::{Element, Machine, expand};
 use fusile_ir::kernel::Type;
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::{DType, Elementwise};

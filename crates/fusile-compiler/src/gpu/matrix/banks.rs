@@ -1,40 +1,12 @@
-//! Where the elements of a small matrix lie: among threads and registers, and in banked memory.
+//! Lays out a small matrix in a workgroup's memory, so that no access has a bank conflict.
+//!
+//! The XOR swizzle is derived from the address bits that differ among the readers, and among the
+//! writers. Cooperative matrices hide their layouts, and get padding instead.
 
-use std::ops::Range;
-
-/// An offset in a matrix. A list of them spreads elements over the numbers of threads or registers:
-/// each bit of such a number, lowest first, moves that far if it is set.
-pub type Step = [usize; 2];
-
-/// A factor's axis that follows the result's rows, or its columns.
-pub const SIDE: usize = 0;
-/// A factor's axis that is summed.
-pub const DEPTH: usize = 1;
+use crate::target::fragment::Step;
 
 /// The bytes in all the banks of a workgroup's memory, which it can move at once.
 const BANKS: usize = 128;
-
-/// The powers of two in `range`, as steps along `axis`.
-pub fn along(axis: usize, range: Range<usize>) -> Vec<Step> {
-    let step = |bit: u32| [0, 1].map(|own| usize::from(own == axis) << bit);
-    (range.start.ilog2()..range.end.ilog2()).map(step).collect()
-}
-
-/// The offset of each number that has these bits, in order.
-pub fn offsets(bits: &[Step]) -> Vec<Step> {
-    bits.iter().fold(vec![[0, 0]], |lower, step| {
-        let upper = lower.iter().map(|at| [at[0] + step[0], at[1] + step[1]]);
-        lower.iter().copied().chain(upper).collect()
-    })
-}
-
-/// How a wave holds a fragment.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Layout {
-    /// The bits of an element's number in its lane.
-    pub elements: Vec<Step>,
-    pub lanes: Vec<Step>,
-}
 
 /// A matrix in a workgroup's memory.
 pub struct Tile {

@@ -1,0 +1,25 @@
+//! Describes a scheduled nest for `explain`.
+
+use crate::nest::{Expr, Method, Nest, Var};
+use rustc_hash::FxHashMap;
+
+/// The notable choices in a CPU schedule.
+pub fn schedule_notes(nest: &Nest, widths: &FxHashMap<Var, usize>, streams: bool) -> String {
+    let mut notes =
+        vec![widths.values().max().map_or("scalar".into(), |width| format!("{width} lanes"))];
+    for id in nest.reachable(&nest.roots()) {
+        let Expr::Tile(tile) = &nest[id] else { continue };
+        notes.push(String::from(match tile.method {
+            Method::Transpose => "transposed tile",
+            Method::Product(_) => "blocked product",
+            Method::Pack => "packed tile",
+            Method::Scan if tile.vars.len() == 1 => "scan along the lanes",
+            Method::Scan => "scan by rows",
+            Method::Sweep => "reduction by rows",
+            Method::Direct if nest.window(tile.vars[0]).is_some() => "band tile",
+            Method::Direct => "row tile",
+        }));
+    }
+    notes.extend(streams.then(|| "streaming stores".into()));
+    notes.join(", ")
+}

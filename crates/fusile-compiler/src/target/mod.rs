@@ -1,0 +1,21 @@
+//! What the planner knows of the machine, as plain data.
+
+mod cpu;
+mod family;
+pub mod fragment;
+mod gpu;
+mod matrix_cores;
+
+pub use cpu::{Architecture, Cpu};
+pub use family::{Target, Vendor};
+pub use gpu::Gpu;
+pub use matrix_cores::{BLOCK_BYTES, MatrixCore};
+
+/// What a plan is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Processor {
+    /// A CPU's cores.
+    Cpu(Cpu),
+    /// A GPU.
+    Gpu(Gpu),
+}
