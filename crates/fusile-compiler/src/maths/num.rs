@@ -2,7 +2,7 @@
 //!
 //! A literal takes the dtype of the value beside it, so one formula serves both float widths.
 
-use super::{Machine, repair};
+use super::Machine;
 use fusile_ir::primitive::{self, Binary, Comparison, Unary};
 use fusile_ir::{DType, Kind};
 use std::ops;
@@ -123,20 +123,6 @@ impl<'m, M: Machine> Num<'m, M> {
         self.unary(Unary::Abs)
     }
 
-    pub fn sqrt(self) -> Self {
-        match self.machine.abilities().rounds_quotients {
-            true => self.unary(Unary::Sqrt),
-            false => repair::sqrt(self),
-        }
-    }
-
-    fn quotient(self, divisor: Self) -> Self {
-        match self.machine.abilities().rounds_quotients || !self.dtype().is_float() {
-            true => self.binary(Binary::Div, divisor),
-            false => repair::divide(self, divisor),
-        }
-    }
-
     pub fn floor(self) -> Self {
         self.unary(Unary::Floor)
     }
@@ -157,15 +143,6 @@ impl<'m, M: Machine> Num<'m, M> {
     /// The greater, or `other` when either is NaN.
     pub fn max(self, other: impl Operand<'m, M>) -> Self {
         self.binary(Binary::Max, other)
-    }
-
-    /// `self * factor + addend` with one rounding.
-    pub fn fma(self, factor: impl Operand<'m, M>, addend: impl Operand<'m, M>) -> Self {
-        let (factor, addend) = (self.like(factor), self.like(addend));
-        match self.machine.abilities().fuses[self.by_width(0, 1)] {
-            true => self.with(self.machine.fma(self.value, factor.value, addend.value)),
-            false => repair::fma(self, factor, addend),
-        }
     }
 
     pub fn eq(self, other: impl Operand<'m, M>) -> Self {
@@ -244,22 +221,6 @@ impl<M: Machine> ops::Not for Num<'_, M> {
 
     fn not(self) -> Self {
         self.unary(Unary::Not)
-    }
-}
-
-impl<'m, M: Machine, R: Operand<'m, M>> ops::Div<R> for Num<'m, M> {
-    type Output = Self;
-
-    fn div(self, right: R) -> Self {
-        self.quotient(self.like(right))
-    }
-}
-
-impl<'m, M: Machine> ops::Div<Num<'m, M>> for f64 {
-    type Output = Num<'m, M>;
-
-    fn div(self, right: Num<'m, M>) -> Num<'m, M> {
-        right.like(self).quotient(right)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The complex logarithms and inverse functions, after Kahan's "Branch Cuts for Complex Elementary
 //! Functions". They work in the first quadrant and restore signs at the end.
 
-use super::power::sqrt;
+use super::root::sqrt;
 use super::{Parts, measure, select};
 use crate::maths::Machine;
 use crate::maths::format::{INFINITY, two_to};

@@ -6,6 +6,7 @@
 mod exponential;
 mod inverse;
 mod power;
+mod root;
 
 use super::num::Num;
 use super::{Machine, log, pow};
@@ -35,7 +36,7 @@ pub fn unary<M: Machine>(op: Elementwise, z: Parts<M>) -> Parts<M> {
         Conj => [x, -y],
         Round => z.map(Num::round),
         Sign => power::sign(z),
-        Sqrt => power::sqrt(z),
+        Sqrt => root::sqrt(z),
         Exp => exponential::exp(z),
         Expm1 => exponential::expm1(z),
         Log => inverse::log(z, log::log, 1.0),

@@ -1,8 +1,8 @@
-//! Complex roots, powers and signs.
+//! Complex powers and signs.
 
 use super::{Parts, divide, exponential, inverse, multiply, select};
 use crate::maths::Machine;
-use crate::maths::format::{INFINITY, NAN};
+use crate::maths::format::NAN;
 use crate::maths::log::log;
 use crate::maths::num::{Num, repeat};
 use crate::maths::pow::scale_for_squaring;
@@ -17,20 +17,6 @@ pub fn sign<M: Machine>([x, y]: Parts<M>) -> Parts<M> {
         [x, y].map(|part| part.is_infinite().select(x.like(1.0).times_sign_of(part), 0.0));
     let known = (x.is_infinite() ^ y.is_infinite()) | modulus.eq(0.0);
     select(known, on_axis, [a / modulus, b / modulus])
-}
-
-/// The larger part is `√((|x| + |z|) / 2)`, and the other follows from `2 re im = y`.
-pub fn sqrt<M: Machine>([x, y]: Parts<M>) -> Parts<M> {
-    let scale = scale_for_squaring(x.abs().max(y.abs()));
-    let (a, b) = (x.abs() * scale, y * scale);
-    let modulus = a.fma(a, b * b).sqrt();
-    // The scale is an even power of two, so halving its exponent and negating gives `1 / √scale`.
-    let one = x.like(1.0).bits();
-    let unscale = (one + (one >> 1) - (scale.bits() >> 1)).float();
-    let larger = (((a + modulus) * 0.5).sqrt() * unscale).unless(x.is_infinite(), INFINITY);
-    let smaller = (y.abs() / (larger + larger)).unless(larger.eq(0.0), 0.0);
-    let [re, im] = select(x.lt(0.0), [smaller, larger], [larger, smaller]);
-    select(y.is_infinite(), [y.abs(), y], [re, im.copysign(y)])
 }
 
 /// As NumPy: small whole powers by multiplication, and the rest as `exp(w log(z))`.
