@@ -27,7 +27,7 @@ impl Account {
                 Expr::Fold(ref fold) if fold.product.is_some() => "matmul",
                 Expr::Fold(ref fold) => fold.op.name(),
                 Expr::Scan(_) => "scan",
-                Expr::Choose(..) => "piecewise choice",
+                Expr::Select(..) => "piecewise choice",
                 Expr::Gather { node, .. } => {
                     account.reads.push(node);
                     "gather"

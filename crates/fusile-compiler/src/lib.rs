@@ -36,4 +36,4 @@ pub use plan::{Account, Allocation, Argument, Call, Pass, Plan, Step};
 pub use planner::plan;
 pub use size::{Guards, Polynomial};
 pub use target::{Architecture, Cpu, Gpu, MatrixCore, Processor, Target, Vendor};
-pub use tuning::Thresholds;
+pub use tuning::Tuning;

@@ -5,19 +5,14 @@ use crate::nest::Buffer;
 use crate::plan::{Account, Call, Plan, Step};
 use crate::schedule::Schedule;
 use crate::size::Sizes;
-use crate::{Processor, Thresholds, buffers, cpu, gpu, user};
+use crate::{Processor, Tuning, buffers, cpu, gpu, user};
 use fusile_ir::Routine;
 use fusile_ir::graph::{Graph, Symbols};
 
 /// Plans `graph`, for symbols like these.
-pub fn plan(
-    graph: &Graph,
-    symbols: &Symbols,
-    processor: &Processor,
-    thresholds: &Thresholds,
-) -> Plan {
-    let (sizes, thresholds) = (Sizes::new(symbols), &thresholds.on(processor));
-    let fusion = fuse::fuse(graph, &sizes, thresholds);
+pub fn plan(graph: &Graph, symbols: &Symbols, processor: &Processor, tuning: &Tuning) -> Plan {
+    let sizes = Sizes::new(symbols);
+    let fusion = fuse::fuse(graph, &sizes, tuning.fusion(processor));
     let lifetimes = buffers::assign(graph, &fusion);
     let steps = fusion.kernels.into_iter().zip(lifetimes).map(|(kernel, lifetimes)| {
         let is_in_place = lifetimes.allocates.iter().any(|x| x.reuses.is_some());
@@ -32,12 +27,17 @@ pub fn plan(
                 (user::schedule(launch, call, graph, &sizes), None)
             }
             (Processor::Cpu(cpu), None) => {
-                (cpu::schedule(kernel.nest, &fresh, cpu, thresholds), None)
+                (cpu::schedule(kernel.nest, &fresh, cpu, &tuning.cpu), None)
             }
             (Processor::Cpu(_), call) => (Schedule::default(), call),
             (Processor::Gpu(gpu), call) => {
-                let context =
-                    gpu::Context { gpu, thresholds, graph, shapes: &fusion.shapes, is_in_place };
+                let context = gpu::Context {
+                    gpu,
+                    tuning: &tuning.gpu,
+                    graph,
+                    shapes: &fusion.shapes,
+                    is_in_place,
+                };
                 (gpu::schedule_step(kernel.nest, call.as_ref(), context), None)
             }
         };

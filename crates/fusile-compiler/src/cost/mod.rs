@@ -3,7 +3,8 @@
 //! Each operation has one [price](price). From those, a finished kernel gets a [formula](formula)
 //! over its arguments, which the runtime evaluates at each launch, at the machine's own rates.
 //!
-//! Fusion and scheduling weigh their choices with the same prices, but at the fixed rates below: the
+//! Fusion and scheduling weigh their choices with those prices and the
+//! [tuning tables](crate::tuning), at the fixed rates below: the
 //! order of sums follows from those choices, and a program's bits must not depend on the run. They
 //! count one vector's worth of elements, in units of one simple instruction.
 
@@ -26,10 +27,19 @@ const BYTES_A_CYCLE: f64 = 6.4;
 pub const LOAD: f64 = (price::LOAD + price::SCALAR) / price::SIMPLE;
 
 /// Finding one index from a flat position, by division.
-pub const DIGIT: f64 = 8.0;
+pub const DELINEARISING: f64 = 8.0;
 
-/// Reading at an index that is data.
-pub const GATHER: f64 = 16.0;
+/// The lanes of a vector of 64-bit numbers, at the fixed width.
+const LANES: f64 = VECTOR_BYTES / 8.0;
+
+/// One lane of an access with a large stride, whose address is a step from the last lane's.
+pub const LANE_ACCESS: f64 = (price::SCATTERED - price::SCALAR) / price::SIMPLE;
+
+/// A vector's lanes one by one, as a multiple of accessing it whole.
+pub const SCATTERING: f64 = LANES * price::SCATTERED / price::STORE;
+
+/// Reading at an index that is data: each lane, and four instructions that keep the index in range.
+pub const GATHER: f64 = LANES * price::SCATTERED / price::SIMPLE + 4.0;
 
 /// Moving an element to or from memory.
 pub const TRAFFIC: f64 = VECTOR_BYTES / BYTES_A_CYCLE / price::SIMPLE;

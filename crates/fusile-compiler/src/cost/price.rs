@@ -17,14 +17,17 @@ pub const SCALAR: f64 = 0.25;
 /// The cycles of a load from the nearest cache.
 pub const LOAD: f64 = 0.5;
 
+/// The cycles of a store to the nearest cache.
+pub const STORE: f64 = 1.0;
+
 /// The cycles of a test and a jump that is foreseen.
 pub const BRANCH: f64 = 0.5;
 
 /// How many cycles of instructions a core can hold while they wait for their operands.
 pub const WINDOW: f64 = 64.0;
 
-/// The cycles of one lane of a gather or a scatter.
-const SCATTERED: f64 = 1.5;
+/// The cycles of one lane of a gather or a scatter. Every price of a scattered access follows from it.
+pub const SCATTERED: f64 = 1.5;
 
 /// The cost of running a statement once, apart from the blocks and the subroutine that it runs.
 #[derive(Clone, Copy, Default)]
@@ -124,7 +127,7 @@ pub fn statement(Statement { results, op }: &Statement, function: &Function, cpu
         Op::Load(access) => transfer(access, ty(results[0]), Price::new(LOAD, 6.0)),
         Op::Store(access, value) | Op::Stream(access, value) => {
             let is_slow = access.mask.is_some() && !cpu.cheap_masks;
-            transfer(access, ty(*value), Price::new(if is_slow { 16.0 } else { 1.0 }, 0.0))
+            transfer(access, ty(*value), Price::new(if is_slow { 16.0 } else { STORE }, 0.0))
         }
         Op::Prefetch(..) => Price::new(LOAD, 0.0),
         Op::Fence => Price::new(100.0, 0.0),

@@ -10,15 +10,7 @@ use super::{Context, weight};
 use crate::nest::{Expr, ExprId, Nest};
 use fusile_ir::DType;
 
-/// A loop lighter than this is cheap to compile for two registers at a time.
-const LIGHT: f64 = 400.0;
-
-/// A chain this long outlasts what a core can look ahead over.
-const LONG_CHAIN: f64 = 60.0;
-
-/// Work that repays longer code has this many instructions for each element of large work.
-const REPAYING: f64 = 400.0;
-
+/// The most lanes that a mask can count.
 const MOST_LANES: usize = 64;
 
 /// With more, a vector of flags is taken apart wherever it crosses a branch.
@@ -31,7 +23,7 @@ pub(super) fn in_loop(nest: &Nest, body: &Body, choice: Choice, context: Context
     let folds_flags = body.is_fold && body.roots.iter().any(|&id| nest.dtype(id) == DType::Bool);
     let fits = |registers: usize| {
         registers * width <= if folds_flags { MOST_FLAGS } else { MOST_LANES }
-            && nest.trips(var) >= (8 * registers * width) as f64
+            && nest.trips(var) >= (context.tuning.interleaved_vectors * registers * width) as f64
     };
     // Registers run short sooner if every result is computed in this very loop.
     let most_roots = if exprs.iter().all(|&id| nest[id].loops().is_empty()) { 2 } else { 3 };
@@ -45,17 +37,17 @@ pub(super) fn in_loop(nest: &Nest, body: &Body, choice: Choice, context: Context
             && !wants_sweep(nest, id, var, context)
             && !chooser.prefers_along(id, choice)
     });
-    let is_busy = body.is_fold || folds_across || weight > crate::cost::TRAFFIC * 2.0;
+    let is_busy = body.is_fold || folds_across || weight > context.tuning.busy_loop;
     // Integers have little latency to hide, and pieces have edges.
     let is_smooth = |&id: &ExprId| {
         nest[id].bounds().is_empty()
             && !(nest.free(id).contains(var) && nest.dtype(id).is_integer())
     };
-    let is_chain = (weight >= LONG_CHAIN || folds_across && body.roots.len() == 1)
+    let is_chain = (weight >= context.tuning.long_chain || folds_across && body.roots.len() == 1)
         && exprs.iter().all(is_smooth);
     let points = exprs.iter().map(|&id| nest.reach(nest.free(id))).fold(0.0, f64::max);
-    let repays = points / width as f64 * weight >= REPAYING * context.thresholds.large;
-    match weight < LIGHT {
+    let repays = points / width as f64 * weight >= context.tuning.repaying_work;
+    match weight < context.tuning.light_loop {
         true if repays && is_chain && fits(4) => 4 * width,
         is_light if is_busy && (is_light || repays) => 2 * width,
         _ => width,
@@ -63,7 +55,14 @@ pub(super) fn in_loop(nest: &Nest, body: &Body, choice: Choice, context: Context
 }
 
 /// The lanes for a sweep of `folds`.
-pub(super) fn in_sweep(nest: &Nest, folds: &[ExprId], Choice { var, width }: Choice) -> usize {
-    let has_room = folds.len() <= 2 && weight(nest, folds) < LIGHT && 2 * width <= MOST_FLAGS;
+pub(super) fn in_sweep(
+    nest: &Nest,
+    folds: &[ExprId],
+    Choice { var, width }: Choice,
+    context: Context,
+) -> usize {
+    let has_room = folds.len() <= 2
+        && weight(nest, folds) < context.tuning.light_loop
+        && 2 * width <= MOST_FLAGS;
     if has_room && !nest.sizes.less(nest.extent(var), 2 * width as i64) { 2 * width } else { width }
 }

@@ -12,33 +12,6 @@ use fusile_ir::DType;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 
-/// Starting a list of loops, and leaving it.
-const ENTERING: f64 = 10.0;
-
-/// One step of a fold, which waits for the one before.
-const FOLDING: f64 = 4.0;
-
-/// Combining a vector's lanes into one, which little else can overlap.
-const HORIZONTAL: f64 = 30.0;
-
-/// A tile longer than this, with a copy for each lane, would crowd the nearest cache.
-const LONGEST_COPIED: f64 = 64.0;
-
-/// The part of a vector that a loop's ragged end costs, beyond its size class.
-const RAGGED: f64 = 0.75;
-
-/// One lane of a gather or a scatter.
-const SCATTERED: f64 = 2.5;
-
-/// A load that goes through a transposed tile, for each block that is turned in registers.
-const TRANSPOSED: f64 = 8.0;
-
-/// Staying scalar, or else in the innermost loop, makes simpler code. The rest must win by this factor.
-const CLEAR_GAIN: f64 = 1.1;
-
-/// Around long folds, lanes that save less than this are not worth taking rows in blocks for.
-const SLIGHT_GAIN: f64 = 1.02;
-
 /// A loop that fills this many lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Choice {
@@ -89,8 +62,8 @@ impl<'a> Chooser<'a> {
         let mut best = (None, self.cost(body, None, true));
         for (inward, &var) in candidates.enumerate() {
             let choice = Choice { var, width: self.width(var, &exprs) };
-            let cost =
-                self.cost(body, Some(choice), true) + if body.is_fold { HORIZONTAL } else { 0.0 };
+            let cost = self.cost(body, Some(choice), true)
+                + if body.is_fold { self.context.tuning.horizontal_fold } else { 0.0 };
             // Small work takes the usual choice whatever its size, and so shares one kernel.
             let is_usual = is_plain
                 && inward == 0
@@ -98,7 +71,14 @@ impl<'a> Chooser<'a> {
             if is_usual && (!self.context.is_large || cost < best.1) {
                 return (Some(choice), cost);
             }
-            if cost * if is_plain || best.0.is_some() { CLEAR_GAIN } else { SLIGHT_GAIN } < best.1 {
+            if cost
+                * if is_plain || best.0.is_some() {
+                    self.context.tuning.clear_gain
+                } else {
+                    self.context.tuning.slight_gain
+                }
+                < best.1
+            {
                 best = (Some(choice), cost);
             }
         }
@@ -110,7 +90,7 @@ impl<'a> Chooser<'a> {
         tile.method == Method::Direct
             && self.context.is_large
             && tile.vars.iter().all(|&var| !self.nest.is_tiled(var))
-            && self.nest.sizes.estimate(tile.len) <= LONGEST_COPIED
+            && self.nest.sizes.estimate(tile.len) <= self.context.tuning.lane_tile_elements
     }
 
     /// As many lanes as fill a register with the widest type that is computed, or as the loop fills.
@@ -141,7 +121,8 @@ impl<'a> Chooser<'a> {
                 Some(choice) if choice.var == var => {
                     // A size class is centred on whole vectors, but most of its members have a ragged end.
                     let is_ragged = nest.extent(var).constant().is_none();
-                    (nest.trips(var) / choice.width as f64).ceil() + RAGGED * f64::from(is_ragged)
+                    (nest.trips(var) / choice.width as f64).ceil()
+                        + self.context.tuning.ragged_end * f64::from(is_ragged)
                 }
                 _ => nest.trips(var),
             };
@@ -156,19 +137,20 @@ impl<'a> Chooser<'a> {
                         && self.context.is_large
                         && transpose::applies(nest, id, body, choice.var) =>
                 {
-                    TRANSPOSED * choice.width.div_ceil(transpose::MARGIN as usize) as f64
+                    self.context.tuning.transposed_load
+                        * choice.width.div_ceil(transpose::MARGIN as usize) as f64
                 }
                 (Expr::Load { .. }, Some(_))
                     if is_innermost
                         && self.context.is_large
                         && reshape::applies(nest, id, self.context) =>
                 {
-                    TRANSPOSED
+                    self.context.tuning.transposed_load
                 }
                 (Expr::Gather { offset, .. }, Some(choice))
                     if nest.free(*offset).contains(choice.var) =>
                 {
-                    SCATTERED * choice.width as f64
+                    self.context.tuning.scattered_lane * choice.width as f64
                 }
                 (Expr::Load { address, .. } | Expr::Gather { address, .. }, Some(choice)) => {
                     self.access(address, choice)
@@ -195,8 +177,10 @@ impl<'a> Chooser<'a> {
             .iter()
             .map(|address| choice.map_or(1.0, |x| self.access(address, x)))
             .sum();
-        let stepping = if body.is_fold { FOLDING } else { 1.0 };
-        ENTERING + computing + times(VarSet::of(&body.loops)) * (writing + stepping)
+        let stepping = if body.is_fold { self.context.tuning.fold_step } else { 1.0 };
+        self.context.tuning.loop_entry
+            + computing
+            + times(VarSet::of(&body.loops)) * (writing + stepping)
     }
 
     fn inner_cost(&self, owner: ExprId, across: Option<Choice>) -> f64 {
@@ -213,8 +197,8 @@ impl<'a> Chooser<'a> {
     fn access(&self, address: &Index, Choice { var, width }: Choice) -> f64 {
         match self.nest.stride(address, var).map(|stride| stride.constant()) {
             Some(Some(stride)) if stride.abs() <= SHORT => (stride.abs() as f64).max(1.0),
-            Some(_) => SCATTERED * width as f64,
-            None => (SCATTERED + 2.0) * width as f64,
+            Some(_) => self.context.tuning.scattered_lane * width as f64,
+            None => (self.context.tuning.scattered_lane + 2.0) * width as f64,
         }
     }
 }

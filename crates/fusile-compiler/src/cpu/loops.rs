@@ -6,16 +6,10 @@ use crate::nest::{Expr, ExprId, Fold, Index, Nest, Substitution, Var, VarSet};
 use crate::size::Size;
 use fusile_ir::Reduction;
 
-/// The most that unrolling may leave in a kernel.
-const MOST_UNROLLED_WEIGHT: f64 = 1200.0;
-const MOST_UNROLLED_STORES: usize = 16;
-
-const JAMMED_ROWS: i64 = 4;
-
 /// Writes out short loops: an innermost one, so that the next can fill the vectors, and any whose
 /// iterations would each repeat the same costly work.
-pub fn unroll_short(nest: &mut Nest) {
-    while let Some((var, count)) = find_unrollable(nest) {
+pub(super) fn unroll_short(nest: &mut Nest, context: Context) {
+    while let Some((var, count)) = find_unrollable(nest, context) {
         unroll(nest, var, count);
     }
     nest.transform(|nest, id| {
@@ -25,7 +19,7 @@ pub fn unroll_short(nest: &mut Nest) {
         };
         if fold.vars.len() < 2
             || fold.position.is_some()
-            || count as f64 * weight(nest, &[id]) > MOST_UNROLLED_WEIGHT
+            || count as f64 * weight(nest, &[id]) > context.tuning.unrolled_instructions
         {
             return id;
         }
@@ -33,7 +27,7 @@ pub fn unroll_short(nest: &mut Nest) {
         let last = fold.vars.pop().expect("there are two");
         let mut change = Substitution::of(last, Index::fixed(0), &[]);
         for var in &mut fold.vars {
-            if nest.is_crowded() {
+            if nest.is_out_of_vars() {
                 return id;
             }
             let own = nest.new_var(nest.extent(*var), None);
@@ -72,21 +66,23 @@ pub(super) fn jam_rows(nest: &mut Nest, context: Context) {
         Expr::Load { address, .. } => Some(nest.stride(address, along)),
         _ => None,
     });
+    let (jammed, [least_rows, least_len]) =
+        (context.tuning.jammed_rows, context.tuning.least_jammed_shape);
     let suits = [loads.next(), loads.next()] == [Some(Some(Size::ONE)), None]
         && weight(nest, &[store.value]) <= crate::cost::TRAFFIC
-        && nest.trips(along) >= context.thresholds.tile / 32.0
-        && nest.trips(row) >= context.thresholds.tile.sqrt()
+        && nest.trips(along) >= least_len
+        && nest.trips(row) >= least_rows
         && !nest.is_tiled(row)
         && !nest.is_scanned(row);
     let Some(groups) =
-        suits.then(|| nest.sizes.div_exact(nest.extent(row), JAMMED_ROWS.into())).flatten()
+        suits.then(|| nest.sizes.div_exact(nest.extent(row), jammed.into())).flatten()
     else {
         return;
     };
-    let parts = [groups, JAMMED_ROWS.into()].map(|extent| nest.new_var(extent, None));
-    let value = nest.add_scaled(parts[1].into(), &parts[0].into(), JAMMED_ROWS);
+    let parts = [groups, jammed.into()].map(|extent| nest.new_var(extent, None));
+    let value = nest.add_scaled(parts[1].into(), &parts[0].into(), jammed);
     nest.substitute(&Substitution::of(row, value, &parts));
-    unroll(nest, parts[1], JAMMED_ROWS);
+    unroll(nest, parts[1], jammed);
 }
 
 /// Writes out the nest's own loop over `var`, which has `count` iterations.
@@ -102,7 +98,7 @@ pub fn short_extent(nest: &Nest, var: Var) -> Option<i64> {
         .filter(|&extent| extent <= SHORT && !nest.is_tiled(var) && !nest.is_scanned(var))
 }
 
-fn find_unrollable(nest: &Nest) -> Option<(Var, i64)> {
+fn find_unrollable(nest: &Nest, context: Context) -> Option<(Var, i64)> {
     let exprs = nest.reachable(&nest.roots());
     nest.loops.iter().enumerate().rev().find_map(|(depth, &var)| {
         let count = short_extent(nest, var)?;
@@ -117,8 +113,8 @@ fn find_unrollable(nest: &Nest) -> Option<(Var, i64)> {
                 })
                 .sum();
         let copied: f64 = copied.into_iter().map(|id| instructions(nest, id)).sum();
-        let fits = copied * count as f64 <= MOST_UNROLLED_WEIGHT
-            && nest.stores.len() * count as usize <= MOST_UNROLLED_STORES;
+        let fits = copied * count as f64 <= context.tuning.unrolled_instructions
+            && nest.stores.len() * count as usize <= context.tuning.unrolled_stores;
         let pays = depth + 1 == nest.loops.len() || repeated > crate::cost::HIDDEN;
         (fits && pays).then_some((var, count))
     })

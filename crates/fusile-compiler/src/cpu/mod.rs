@@ -19,26 +19,27 @@ mod sweep;
 mod transpose;
 mod user;
 
+use crate::Cpu;
 use crate::nest::{Buffer, Nest};
 use crate::schedule::{Schedule, instructions, points, products, straighten, weight};
-use crate::{Cpu, Thresholds};
+use crate::tuning::CpuTuning;
 
 /// What every pass needs to know.
 #[derive(Clone, Copy)]
 struct Context<'a> {
     cpu: &'a Cpu,
-    thresholds: &'a Thresholds,
+    tuning: &'a CpuTuning,
     is_large: bool,
 }
 
 /// `fresh` are the buffers that `nest` fills, and that are not in cache from an earlier use in it.
-pub fn schedule(mut nest: Nest, fresh: &[Buffer], cpu: &Cpu, thresholds: &Thresholds) -> Schedule {
-    let context = Context { cpu, thresholds, is_large: points(&nest) >= thresholds.large };
+pub fn schedule(mut nest: Nest, fresh: &[Buffer], cpu: &Cpu, tuning: &CpuTuning) -> Schedule {
+    let context = Context { cpu, tuning, is_large: points(&nest) >= tuning.large };
     straighten(&mut nest);
     if context.is_large && products::products(&nest).is_empty() {
-        loops::unroll_short(&mut nest);
+        loops::unroll_short(&mut nest, context);
         loops::jam_rows(&mut nest, context);
-        redirect::redirect_rows(&mut nest);
+        redirect::redirect_rows(&mut nest, context);
     }
     let (folding, mut partials) = split::split_long_folds(nest, context);
     let mut nests = Vec::new();
@@ -49,7 +50,7 @@ pub fn schedule(mut nest: Nest, fresh: &[Buffer], cpu: &Cpu, thresholds: &Thresh
     let mut passes = Vec::new();
     for mut nest in nests {
         // A product's tiles have the same layout for all sizes, which must be part of its code.
-        let is_large = points(&nest) >= thresholds.large || !products::products(&nest).is_empty();
+        let is_large = points(&nest) >= tuning.large || !products::products(&nest).is_empty();
         let context = Context { is_large, ..context };
         if is_large {
             narrow::narrow_folds(&mut nest);

@@ -5,25 +5,23 @@
 //! misses the cache. As an address, the choice is made once for each row, outside the vector loop, and
 //! those edges need no code of their own.
 
+use super::Context;
 use crate::nest::{Bound, Buffer, Condition, Expr, ExprId, Index, Nest, Source, Var};
 use crate::size::Size;
 use fusile_ir::graph::NodeId;
 use fusile_ir::{DType, Elementwise};
 
-/// How many operations may lie between a choice and its loads, as those of a wall's condition do.
-const DEEPEST: usize = 4;
-
-pub(super) fn redirect_rows(nest: &mut Nest) {
+pub(super) fn redirect_rows(nest: &mut Nest, context: Context) {
     let Some(&inner) = nest.loops.last() else { return };
     // Folds and tiles are scheduled by the patterns of their plain loads.
     if nest.reachable(&nest.roots()).iter().any(|&id| !nest[id].loops().is_empty()) {
         return;
     }
     nest.transform(|nest, id| match nest[id].clone() {
-        Expr::Choose(condition, arms) => match &condition[..] {
-            [bound] if !nest.vars_of(&bound.0).contains(inner) => {
-                Choice { nest, bound, inner }.merge(arms, DEEPEST).unwrap_or(id)
-            }
+        Expr::Select(condition, arms) => match &condition[..] {
+            [bound] if !nest.vars_of(&bound.0).contains(inner) => Choice { nest, bound, inner }
+                .merge(arms, context.tuning.redirected_depth)
+                .unwrap_or(id),
             _ => id,
         },
         _ => id,
@@ -55,7 +53,7 @@ impl Choice<'_, '_> {
         let (depth, dtype) = (depth.checked_sub(1)?, self.nest.dtype(a));
         match (self.nest[a].clone(), self.nest[b].clone()) {
             _ if dtype != self.nest.dtype(b) || dtype.is_complex() => None,
-            (Expr::Choose(condition, a), Expr::Choose(same, b)) if condition == same => {
+            (Expr::Select(condition, a), Expr::Select(same, b)) if condition == same => {
                 let arms = [self.merge([a[0], b[0]], depth)?, self.merge([a[1], b[1]], depth)?];
                 Some(self.nest.choose(Some(condition), arms))
             }

@@ -9,7 +9,7 @@ use super::Context;
 use super::body::Body;
 use crate::nest::SHORT;
 use crate::nest::{
-    Atom, Bound, Digits, Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var,
+    Atom, Bound, Delinearised, Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var,
     VarSet, Vars,
 };
 use crate::size::Size;
@@ -20,7 +20,7 @@ pub const ROWS: i64 = 16;
 /// A load whose source is contiguous from one row to the next.
 struct Crossing {
     load: ExprId,
-    /// The number of its digits.
+    /// The number of its components.
     of: usize,
     /// The first axis of a row.
     split: usize,
@@ -68,13 +68,12 @@ pub(super) fn applies(nest: &Nest, load: ExprId, context: Context) -> bool {
 fn crossing(nest: &Nest, load: ExprId, context: Context) -> Option<Crossing> {
     let Expr::Load { source: Source::Buffer(_), address, .. } = &nest[load] else { return None };
     let (of, axis) = address.terms.iter().find_map(|term| match *term {
-        (Atom::Digit { of, axis }, Size::Constant(1 | -1)) => Some((of, axis)),
+        (Atom::Component { of, axis }, Size::Constant(1 | -1)) => Some((of, axis)),
         _ => None,
     })?;
-    let row_len = nest.sizes.product(nest.digits[of].shape[axis + 1..].iter().copied());
-    // The lines of shorter rows stay in cache anyway, and longer ones would not fit in a tile.
-    let tile = context.thresholds.tile;
-    (tile / 256.0 + 1.0..=tile).contains(&nest.sizes.estimate(row_len)).then_some(Crossing {
+    let row_len = nest.sizes.product(nest.delinearised[of].shape[axis + 1..].iter().copied());
+    let [shortest, longest] = context.tuning.reshaped_row;
+    (shortest..=longest).contains(&nest.sizes.estimate(row_len)).then_some(Crossing {
         load,
         of,
         split: axis + 1,
@@ -91,10 +90,10 @@ fn part(flat: &Index, vars: &[Var]) -> Index {
 
 /// How many iterations of the first of `loops` one tile can serve, if it would use most of the tile.
 fn block_len(nest: &Nest, crossing: &Crossing, loops: &[Var]) -> Option<Size> {
-    let (sizes, flat) = (nest.sizes, &nest.digits[crossing.of].flat);
+    let (sizes, flat) = (nest.sizes, &nest.delinearised[crossing.of].flat);
     let Expr::Load { address, .. } = &nest[crossing.load] else { unreachable!("it is a load") };
     let is_outer = |atom: Atom| !nest.vars_of(&Index::of(atom)).meets(VarSet::of(loops));
-    let is_ours = |atom| matches!(atom, Atom::Digit { of, .. } if of == crossing.of);
+    let is_ours = |atom| matches!(atom, Atom::Component { of, .. } if of == crossing.of);
     let is_plain = flat.terms.iter().all(|term| matches!(term.0, Atom::Var(_)) || is_outer(term.0))
         && address.terms.iter().all(|term| is_ours(term.0) || is_outer(term.0));
     let step = sizes.abs(flat.step(loops[0]));
@@ -112,8 +111,8 @@ fn block_len(nest: &Nest, crossing: &Crossing, loops: &[Var]) -> Option<Size> {
 /// A read that replaces the load, and the loop over its tile's rows. The first of `loops` is strip-mined.
 fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> (ExprId, Var) {
     let Crossing { load, of, split, row_len } = *crossing;
-    let (sizes, dtype, Digits { flat, shape, .. }) =
-        (nest.sizes, nest.dtype(load), nest.digits[of].clone());
+    let (sizes, dtype, Delinearised { flat, shape, .. }) =
+        (nest.sizes, nest.dtype(load), nest.delinearised[of].clone());
     let Expr::Load { source, address, guard } = nest[load].clone() else {
         unreachable!("it is a load")
     };
@@ -129,7 +128,7 @@ fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> (ExprId,
         nest.range(&part(&flat, &loops[1..]), &[])[0],
     );
     let row_count = sizes.product(shape[..split].iter().copied());
-    // A digit stays within its axis, so the last tile is moved back rather than left to overhang.
+    // A component stays within its axis, so the last tile is moved back rather than left to overhang.
     let starts =
         if sizes.less(ROWS.into(), row_count) { sizes.sub(row_count, ROWS - 1) } else { row_count };
     let first_row = nest.divide(&least, vec![starts, row_len], true).swap_remove(0);
@@ -140,12 +139,12 @@ fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> (ExprId,
         .map(|&extent| nest.new_var(extent, None))
         .collect();
     let row = nest.add_scaled(vars[0].into(), &first_row, 1);
-    let mut digits = nest.unflatten(&row, &shape[..split]);
-    digits.extend(vars[1..].iter().map(|&var| Index::from(var)));
+    let mut components = nest.unflatten(&row, &shape[..split]);
+    components.extend(vars[1..].iter().map(|&var| Index::from(var)));
     let in_tile = |index: &Index| {
         index.terms.iter().fold(Index::fixed(index.offset), |sum, &(atom, step)| match atom {
-            Atom::Digit { of: owner, axis } if owner == of => {
-                nest.add_scaled(sum, &digits[axis], step)
+            Atom::Component { of: owner, axis } if owner == of => {
+                nest.add_scaled(sum, &components[axis], step)
             }
             _ => nest.add_scaled(sum, &Index::of(atom), step),
         })

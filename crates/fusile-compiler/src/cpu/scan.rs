@@ -9,7 +9,7 @@
 
 use super::Context;
 use super::stage::Widths;
-use super::sweep::SWEPT_ROWS;
+
 use crate::nest::SHORT;
 use crate::nest::{
     Expr, ExprId, Method, Nest, Scan, Source, Substitution, Tile, Var, VarSet, Vars,
@@ -17,22 +17,11 @@ use crate::nest::{
 use crate::schedule::scans::{forward, in_runs, regroups, scan, scans};
 use crate::size::Size;
 
-/// With fewer independent pieces than this, a second reading of the data pays for itself.
-const FEW_PIECES: f64 = 4.0;
-
-/// Enough runs to keep a large machine evenly busy.
-const MOST_RUNS: f64 = 64.0;
-
 /// A tile has no more rows, so that rounding errors are put away often enough.
 const MOST_ROWS: i64 = 64;
 
 /// Tiles have room for this many elements after each row, so that they are written with no masks.
 const OVERHANG: i64 = 64;
-
-/// The elements in a block along the innermost loop, or the fewest in a strip of columns.
-fn block_len(context: Context) -> i64 {
-    (context.thresholds.tile as i64 / 64).max(16)
-}
 
 /// Makes the scans' loop run their way, and cuts it into runs if need be. Returns the passes that
 /// must then come first, and adds the size in bytes of their buffers to `partials`.
@@ -44,11 +33,12 @@ pub(super) fn split<'a>(
     let Some((var, ids)) = forward(nest) else { return Vec::new() };
     let (volume, len) = (nest.volume(&nest.loops), nest.trips(var));
     let inner = nest.loops.last().filter(|&&last| last != var);
-    let strip = inner.map_or(1.0, |&inner| nest.trips(inner).min(block_len(context) as f64));
-    let grain = if inner.is_some() { MOST_ROWS } else { block_len(context) };
-    let runs = (volume / context.thresholds.large).min(len / grain as f64).min(MOST_RUNS);
-    if volume / len / strip >= FEW_PIECES
-        || runs < FEW_PIECES
+    let strip = inner.map_or(1.0, |&inner| nest.trips(inner).min(context.tuning.scan_block as f64));
+    let grain = if inner.is_some() { MOST_ROWS } else { context.tuning.scan_block };
+    let runs =
+        (volume / context.tuning.large).min(len / grain as f64).min(context.tuning.parallel_pieces);
+    if volume / len / strip >= context.tuning.few_scan_lines
+        || runs < context.tuning.few_scan_lines
         || !ids.iter().all(|&id| regroups(nest, id))
     {
         return Vec::new();
@@ -89,7 +79,7 @@ pub(super) fn stage(nest: &mut Nest, context: Context) -> Widths {
 }
 
 fn through_tile(nest: &mut Nest, var: Var, ids: &[ExprId], context: Context) {
-    let (sizes, block) = (nest.sizes, block_len(context));
+    let (sizes, block) = (nest.sizes, context.tuning.scan_block);
     let inner = nest.loops.last().copied().filter(|&last| last != var);
     let is_awkward =
         ids.iter().any(|&id| is_awkward(nest, scan(nest, id).value, inner.unwrap_or(var)));
@@ -99,12 +89,12 @@ fn through_tile(nest: &mut Nest, var: Var, ids: &[ExprId], context: Context) {
     let (mut pitch, mut len) = (Size::ONE, Size::from(block));
     if let Some(inner) = inner {
         let pieces = nest.volume(&nest.loops) * nest.trips(inner) / block as f64;
-        let columns = block * (pieces / FEW_PIECES).clamp(1.0, 4.0) as i64;
+        let columns = block * (pieces / context.tuning.few_scan_lines).clamp(1.0, 4.0) as i64;
         let width = nest.trips(inner).min(columns as f64);
         let rows = if is_awkward {
             MOST_ROWS
         } else {
-            (SWEPT_ROWS * columns / width as i64).min(MOST_ROWS)
+            (context.tuning.swept_rows * columns / width as i64).min(MOST_ROWS)
         };
         let strip = nest.strip_mine(inner, columns.into());
         nest.loops.push(strip);
@@ -117,7 +107,7 @@ fn through_tile(nest: &mut Nest, var: Var, ids: &[ExprId], context: Context) {
         len = (1 << rows.ilog2()).into();
     }
     // Transposed operands can be staged only for whole lines.
-    let longest = if is_awkward { context.thresholds.tile / 2.0 } else { block as f64 };
+    let longest = if is_awkward { context.tuning.whole_scan_line } else { block as f64 };
     let is_whole = inner.is_none() && nest.window(var).is_none() && nest.trips(var) <= longest;
     if is_whole {
         (nest.serial, len) = (Some(var), nest.extent(var));
@@ -168,7 +158,7 @@ fn with_plain_value(nest: &mut Nest, id: ExprId, tile: &Tile, context: Context) 
     };
     let is_needed = nest.reachable(&[scan.value]).into_iter().any(has_tile);
     let is_useful = context.is_large
-        && !nest.is_crowded()
+        && !nest.is_out_of_vars()
         && is_awkward(nest, scan.value, tile.vars[tile.vars.len() - 1]);
     if !is_needed && !is_useful {
         return id;

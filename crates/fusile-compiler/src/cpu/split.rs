@@ -5,14 +5,11 @@
 
 use super::body::Body;
 use super::lanes::Chooser;
-use super::{Context, product, stage, sweep};
+use super::{Context, product, sweep};
 use crate::nest::{Expr, ExprId, Nest, Var, VarSet};
 use crate::schedule::blocks::split_off;
 use crate::schedule::products::is_product;
 use crate::size::Size;
-
-/// Enough independent pieces of work to keep a large machine evenly busy.
-const PIECES: f64 = 64.0;
 
 /// The nests to run in turn, and the size in bytes of each buffer of partial results.
 pub(super) fn split_long_folds<'a>(
@@ -33,7 +30,10 @@ pub(super) fn split_long_folds<'a>(
 
 /// Folds with the same loops that are worth splitting, and into how many blocks.
 fn find_long(nest: &Nest, split: &[Var], context: Context) -> Option<(Vec<ExprId>, f64)> {
-    if !context.is_large || nest.is_crowded() || nest.loops.iter().any(|&var| nest.is_tiled(var)) {
+    if !context.is_large
+        || nest.is_out_of_vars()
+        || nest.loops.iter().any(|&var| nest.is_tiled(var))
+    {
         return None;
     }
     let is_candidate = |&id: &ExprId| {
@@ -46,10 +46,10 @@ fn find_long(nest: &Nest, split: &[Var], context: Context) -> Option<(Vec<ExprId
         let (results, vars) = (nest.volume(&nest.loops), nest[fold].loops());
         let is_product = is_product(nest, fold);
         let together = match choice {
-            _ if is_product => results.min(context.thresholds.tile / 2.0),
+            _ if is_product => results.min(context.tuning.split_product_results),
             Some(choice) if Chooser::new(nest, context).prefers_along(fold, choice) => 1.0,
             Some(choice) if sweep::wants_sweep(nest, fold, choice.var, context) => {
-                nest.trips(choice.var).min(stage::block_len(context) as f64)
+                nest.trips(choice.var).min(context.tuning.fold_tile as f64)
             }
             Some(choice) => nest.trips(choice.var).min(choice.width as f64),
             None => 1.0,
@@ -60,10 +60,10 @@ fn find_long(nest: &Nest, split: &[Var], context: Context) -> Option<(Vec<ExprId
         let shortest = if is_product {
             8.0 * product::depth(context) as f64
         } else {
-            context.thresholds.large.min(128.0)
+            context.tuning.shortest_fold_block
         };
-        let blocks = (PIECES * together / results)
-            .min(results * len / context.thresholds.large)
+        let blocks = (context.tuning.parallel_pieces * together / results)
+            .min(results * len / context.tuning.large)
             .min(len / shortest);
         let siblings = folds.iter().copied().filter(|&other| nest[other].loops() == vars);
         (blocks >= 2.0).then(|| (siblings.collect(), blocks))

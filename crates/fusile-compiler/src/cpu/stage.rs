@@ -58,19 +58,14 @@ fn next_body(nest: &Nest, decided: VarSet) -> Option<(Body, VarSet)> {
     Some((Body::of(nest, &owners), owners.iter().map(|&id| nest.free(id)).collect()))
 }
 
-/// How much of the vector loop one tile of folds covers.
-pub(super) fn block_len(context: Context) -> i64 {
-    (context.thresholds.tile / 16.0) as i64
-}
-
-/// How much of it a tile covers whose `folds` are computed one by one. A tile is the least that a
+/// How much of the vector loop a tile covers whose `folds` are computed one by one. A tile is the least that a
 /// thread can take, so long folds get a short one, though never of less than its reader's `lanes`.
 fn one_by_one_len(nest: &Nest, folds: &[ExprId], var: Var, lanes: usize, context: Context) -> i64 {
     let inside = nest.reachable(folds).into_iter().filter(|&id| nest.free(id).contains(var));
     let outside = nest.free(folds[0]);
     let longest = inside.map(|id| nest.reach(nest.free(id) | outside)).fold(1.0, f64::max);
-    let count = (context.thresholds.large * nest.reach(outside) / longest) as usize;
-    block_len(context).min(count.max(lanes).next_power_of_two() as i64)
+    let count = (context.tuning.large * nest.reach(outside) / longest) as usize;
+    context.tuning.fold_tile.min(count.max(lanes).next_power_of_two() as i64)
 }
 
 /// Returns the vector loop of the sweeps and its lanes, if it made any.
@@ -101,7 +96,7 @@ fn stage_folds(
         }
     }
     let len_of = |(method, _, members): &(Method, ExprId, Vec<ExprId>)| match method {
-        Method::Sweep => block_len(context),
+        Method::Sweep => context.tuning.fold_tile,
         _ => one_by_one_len(nest, members, var, lanes, context),
     };
     let len = Size::from(groups.iter().map(len_of).max()?);
@@ -113,7 +108,7 @@ fn stage_folds(
     let sweeps: Vec<ExprId> = sweeps.flat_map(|group| group.2.clone()).collect();
     let width = (!sweeps.is_empty()).then(|| {
         let width = chooser.width(var, &nest.reachable(&sweeps));
-        interleave::in_sweep(nest, &sweeps, Choice { var, width })
+        interleave::in_sweep(nest, &sweeps, Choice { var, width }, context)
     });
 
     let block = nest.strip_mine(var, len);

@@ -7,8 +7,6 @@
 use super::Context;
 use crate::nest::{Expr, ExprId, Index, Nest, Source, Var, VarSet};
 use crate::schedule::{BLOCK, fast_var};
-/// The prefetcher follows this many rows at once.
-pub const SWEPT_ROWS: i64 = 8;
 
 /// Whether `fold` walks across `var` through more memory than stays in cache, and can be taken a few
 /// rows at a time.
@@ -33,11 +31,13 @@ pub(super) fn wants_sweep(nest: &Nest, fold: ExprId, var: Var, context: Context)
             && nest.free(id).contains(var)
             && nest.free(id).meets(own)
             && !is_along(id)
-            && nest.reach(nest.free(id)) >= context.thresholds.tile
+            && nest.reach(nest.free(id)) >= context.tuning.cached_elements
     };
     // A sweep would run these again for every few rows.
     let is_hoisted = |&id: &ExprId| {
         !nest[id].loops().is_empty() && nest.free(id).contains(var) && !nest.free(id).meets(own)
     };
-    rows > SWEPT_ROWS as f64 && exprs.iter().any(streams) && !exprs.iter().any(is_hoisted)
+    rows > context.tuning.swept_rows as f64
+        && exprs.iter().any(streams)
+        && !exprs.iter().any(is_hoisted)
 }

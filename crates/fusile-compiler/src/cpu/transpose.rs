@@ -40,12 +40,12 @@ pub(super) fn stage(nest: &mut Nest, body: &Body, context: Context) {
         .collect();
     let is_hoisted =
         |id: ExprId| !nest[id].loops().is_empty() && nest.free(id).meets(VarSet::of(&body.loops));
-    let area = 2.0 * context.thresholds.tile;
+
     if !fast.is_empty() && !surface.iter().any(|&id| is_hoisted(id)) {
         fast.push(vector);
-        squares(nest, body, &fast, &loads, area);
+        squares(nest, body, &fast, &loads, context.tuning.square_elements);
     } else if let Some(&(_, outer)) = loads.first()
-        && nest.trips(vector) * MARGIN as f64 <= 4.0 * area
+        && nest.trips(vector) * MARGIN as f64 <= context.tuning.strip_elements
     {
         strips(nest, outer, vector, &loads);
     }

@@ -9,62 +9,62 @@ use fusile_ir::graph::Map;
 
 /// How the data behind a node lies in memory.
 #[derive(Clone, Debug)]
-pub struct Grain {
+pub struct Layout {
     /// Roughly the stride of each axis, or 0 where the data does not depend on it.
     pub strides: Vec<f64>,
     /// Roughly how many elements lie that way.
     pub weight: f64,
 }
 
-impl Grain {
+impl Layout {
     /// Of a node that reads no memory.
-    pub fn none(rank: usize) -> Grain {
-        Grain { strides: vec![0.0; rank], weight: 0.0 }
+    pub fn none(rank: usize) -> Layout {
+        Layout { strides: vec![0.0; rank], weight: 0.0 }
     }
 
-    pub fn dense(extents: &[f64], order: &AxisOrder) -> Grain {
-        let mut grain = Grain { weight: 1.0, ..Grain::none(extents.len()) };
+    pub fn dense(extents: &[f64], order: &AxisOrder) -> Layout {
+        let mut layout = Layout { weight: 1.0, ..Layout::none(extents.len()) };
         for axis in order.iter().rev().filter(|&axis| extents[axis] > 1.0) {
-            grain.strides[axis] = grain.weight;
-            grain.weight *= extents[axis];
+            layout.strides[axis] = layout.weight;
+            layout.weight *= extents[axis];
         }
-        grain
+        layout
     }
 
-    pub fn through(&self, map: &Map, sizes: &Sizes) -> Grain {
-        let mut grain = Grain::none(map.shape.len());
+    pub fn through(&self, map: &Map, sizes: &Sizes) -> Layout {
+        let mut layout = Layout::none(map.shape.len());
         let mut source = self.strides.as_slice();
         for coordinate in &map.coordinates {
             let covered =
                 source.split_off(..coordinate.span).expect("coordinates cover the source");
             let unit = covered.iter().rfind(|&&stride| stride > 0.0).unwrap_or(&0.0);
             for &(axis, step) in &coordinate.steps {
-                grain.strides[axis] += unit * sizes.estimate(sizes.param(step));
+                layout.strides[axis] += unit * sizes.estimate(sizes.param(step));
             }
         }
-        let moving = map.shape.iter().zip(&grain.strides).filter(|(_, stride)| **stride > 0.0);
+        let moving = map.shape.iter().zip(&layout.strides).filter(|(_, stride)| **stride > 0.0);
         let reach: f64 = moving.map(|(&extent, _)| sizes.estimate(sizes.param(extent))).product();
-        Grain { weight: self.weight.min(reach), ..grain }
+        Layout { weight: self.weight.min(reach), ..layout }
     }
 
-    /// The grain that most of the data in `candidates` has. A tie goes to row-major order.
-    pub fn vote<'a>(rank: usize, candidates: impl Iterator<Item = &'a Grain>) -> Grain {
-        let mut parties: Vec<(AxisOrder, f64, &Grain)> = Vec::new();
-        for grain in candidates.filter(|grain| grain.strides.len() == rank) {
-            let order = grain.order();
-            match parties.iter_mut().find(|party| party.0 == order) {
+    /// The layout that most of the data in `candidates` has. A tie goes to row-major order.
+    pub fn vote<'a>(rank: usize, candidates: impl Iterator<Item = &'a Layout>) -> Layout {
+        let mut tallies: Vec<(AxisOrder, f64, &Layout)> = Vec::new();
+        for layout in candidates.filter(|layout| layout.strides.len() == rank) {
+            let order = layout.order();
+            match tallies.iter_mut().find(|tally| tally.0 == order) {
                 Some((_, votes, leader)) => {
-                    *votes += grain.weight;
-                    *leader = if grain.weight > leader.weight { grain } else { leader };
+                    *votes += layout.weight;
+                    *leader = if layout.weight > leader.weight { layout } else { leader };
                 }
-                None => parties.push((order, grain.weight, grain)),
+                None => tallies.push((order, layout.weight, layout)),
             }
         }
         let row_major = AxisOrder::row_major(rank);
-        let winner = parties
+        let winner = tallies
             .iter()
             .max_by(|a, b| a.1.total_cmp(&b.1).then((a.0 == row_major).cmp(&(b.0 == row_major))));
-        winner.map_or(Grain::none(rank), |(_, votes, leader)| Grain {
+        winner.map_or(Layout::none(rank), |(_, votes, leader)| Layout {
             weight: *votes,
             ..(*leader).clone()
         })

@@ -20,10 +20,11 @@ mod tiles;
 mod uses;
 mod writes;
 
-use crate::nest::{Condition, Index, Nest, Var, VarSet, Vars};
+use crate::nest::{Buffer, Condition, Index, Nest, Var, VarSet, Vars};
 use crate::plan::{Call, Reason};
 use crate::size::{Size, Sizes};
-use crate::{Thresholds, nest};
+
+use crate::tuning::FusionTuning;
 use fusile_ir::Format;
 use fusile_ir::graph::{Graph, Interest, NodeId, Op};
 use fusile_ir::{AxisOrder, Routine};
@@ -62,11 +63,11 @@ pub struct Fusion<'a> {
     pub survives: Vec<bool>,
 }
 
-pub fn fuse<'a>(graph: &Graph, sizes: &'a Sizes, thresholds: &Thresholds) -> Fusion<'a> {
+pub fn fuse<'a>(graph: &Graph, sizes: &'a Sizes, tuning: &FusionTuning) -> Fusion<'a> {
     let survey = Survey::of(graph, sizes);
-    let mut writes = writes::first_guess(graph, &survey, sizes);
+    let mut writes = writes::first_guess(graph, &survey, sizes, tuning);
     loop {
-        let mut fuser = Fuser::new(graph, sizes, thresholds, &survey, &writes);
+        let mut fuser = Fuser::new(graph, sizes, tuning, &survey, &writes);
         graph.ids().rev().for_each(|node| fuser.visit(node));
         let remedies = fuser.remedies();
         if remedies.is_empty() {
@@ -108,7 +109,7 @@ impl Draft<'_> {
 struct Fuser<'a, 'g> {
     graph: &'g Graph,
     sizes: &'a Sizes,
-    thresholds: &'g Thresholds,
+    tuning: &'g FusionTuning,
     survey: &'g Survey,
     writes: &'g FxHashMap<NodeId, Write>,
     /// The last to run comes first.
@@ -128,14 +129,14 @@ impl<'a, 'g> Fuser<'a, 'g> {
     fn new(
         graph: &'g Graph,
         sizes: &'a Sizes,
-        thresholds: &'g Thresholds,
+        tuning: &'g FusionTuning,
         survey: &'g Survey,
         writes: &'g FxHashMap<NodeId, Write>,
     ) -> Self {
         Fuser {
             graph,
             sizes,
-            thresholds,
+            tuning,
             survey,
             writes,
             drafts: Vec::new(),
@@ -174,7 +175,7 @@ impl<'a, 'g> Fuser<'a, 'g> {
             // Its call's step stores it.
             Op::Result(_) => _ = self.forced.insert(self.graph[node].operands[0], reason),
             _ => {
-                let sibling = self.find_sibling(node).filter(|_| reason != Reason::Untangled);
+                let sibling = self.find_sibling(node).filter(|_| reason != Reason::ScanOperand);
                 let kernel = sibling.unwrap_or_else(|| {
                     let order = self.survey.orders[node.index()].clone();
                     self.open_kernel(self.shape(node), &order, Effect::Fills)
@@ -258,7 +259,7 @@ impl<'a, 'g> Fuser<'a, 'g> {
         let nest = self.nest_mut(kernel);
         let strides = nest.strides(shape, order.iter());
         let address = nest.address(index, &strides);
-        nest.strides.insert(nest::Buffer::Node(node), strides);
+        nest.strides.insert(Buffer::Node(node), strides);
         address
     }
 }

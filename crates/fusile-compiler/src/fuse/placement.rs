@@ -1,6 +1,6 @@
 //! Chooses whether a node is inlined, tiled or stored, by comparing what each would cost.
 
-use super::tiles::{MANY_ROWS, TileShape};
+use super::tiles::TileShape;
 use super::uses::Use;
 use super::{Effect, Fuser};
 use crate::cost;
@@ -8,24 +8,6 @@ use crate::nest::{SHORT, VarSet};
 use crate::plan::Reason;
 use fusile_ir::AxisSet;
 use fusile_ir::graph::{Interest, NodeId, Op};
-
-/// Past these, a kernel would spill, be slow to compile, or overrun the prefetcher.
-const MOST_WEIGHT: f64 = 900.0;
-const MOST_BUFFERS: usize = 24;
-const MOST_VARS: usize = 48;
-const MOST_USES: usize = 32;
-
-/// Each reshape that is read by division costs every element of the kernel, as a pass over memory would.
-const MOST_NESTED_DIGITS: usize = 3;
-
-/// The most parts of a concatenation that one kernel chooses among.
-const MOST_PIECES: usize = 8;
-
-/// Where a slab lies in shorter stretches than this, much of each cache line is another slab's.
-const SHORTEST_RUN: f64 = 64.0;
-
-/// How far back to look for a kernel to share.
-const SIBLINGS_TRIED: usize = 16;
 
 pub enum Placement {
     Inline,
@@ -50,8 +32,7 @@ impl Fuser<'_, '_> {
             return Placement::Inline;
         }
         if let Some(reason) = self.obstacle(node, &uses) {
-            let slab =
-                (reason == Reason::AgainstTheGrain).then(|| self.slab(node, &uses)).flatten();
+            let slab = (reason == Reason::AcrossMemory).then(|| self.slab(node, &uses)).flatten();
             return slab.map_or(Placement::Store(reason), Placement::Tile);
         }
         if let Some(axis) = self.scanned_axis(node) {
@@ -72,16 +53,16 @@ impl Fuser<'_, '_> {
         let exposed =
             (effort.instructions + self.unsettled_choices(node, &uses) - cost::HIDDEN).max(0.0);
         let repeats = (evaluations / volume - 1.0).max(0.0);
-        let mut inlined =
-            repeats * exposed + (passes - 1.0) * effort.loads * self.thresholds.traffic;
-        if uses.len() > MOST_USES {
+        let mut inlined = repeats * exposed + (passes - 1.0) * effort.loads * self.tuning.traffic;
+        if uses.len() > self.tuning.inlined_uses {
             inlined = f64::INFINITY;
         }
         // Memory for an outer product is not just slow, but may not be there at all.
         let inflation = volume / self.survey.footprints[node.index()];
-        let scarcity =
-            if inflation > 16.0 && volume > self.thresholds.streamed { 16.0 } else { 1.0 };
-        let stored = scarcity * (2.0 + passes) * self.thresholds.traffic + cost::LAUNCH / volume;
+        let is_scarce =
+            inflation > self.tuning.scarce_inflation && volume > self.tuning.uncached_elements;
+        let scarcity = if is_scarce { self.tuning.scarce_inflation } else { 1.0 };
+        let stored = scarcity * (2.0 + passes) * self.tuning.traffic + cost::LAUNCH / volume;
 
         // A tile is filled by a loop of its own, which must treat the edges of any pieces again.
         let edges = if self.survey.has_pieces[node.index()] { cost::PIECEWISE } else { 0.0 };
@@ -98,16 +79,17 @@ impl Fuser<'_, '_> {
 
     /// A row tile for the reduction `node`, if its users then find what it reduced still in cache.
     fn slab(&self, node: NodeId, uses: &[&Use]) -> Option<TileShape> {
-        let shape = self.tile_shape(node, uses)?;
+        let (shape, tiles) = (self.tile_shape(node, uses)?, self.tuning.tiles?);
         let (rows, operand) = (shape.rows()?, self.graph[node].operands[0].index());
         let Op::Reduce(_, axes) = self.graph[node].op else { return None };
         let (survey, len) = (self.survey, self.survey.volumes[operand] / rows);
-        let spans = survey.grains[operand].strides.iter().zip(&survey.shapes[operand]).enumerate();
+        let spans = survey.layouts[operand].strides.iter().zip(&survey.shapes[operand]).enumerate();
         let is_compact = spans
             .filter(|&(axis, _)| axes.contains(axis))
             .all(|(_, (stride, &extent))| stride * self.sizes.estimate(extent) <= 2.0 * len);
-        let has_runs = is_compact || survey.volumes[node.index()] / rows >= SHORTEST_RUN;
-        (has_runs && len <= self.thresholds.outer_tile() && rows >= MANY_ROWS).then_some(shape)
+        let has_runs = is_compact || survey.volumes[node.index()] / rows >= tiles.slab_run;
+        (has_runs && len <= tiles.outer_elements && rows >= self.tuning.parallel_rows)
+            .then_some(shape)
     }
 
     /// What a concatenation costs besides, if it is read in windows. No box of the loops then lies in
@@ -134,7 +116,12 @@ impl Fuser<'_, '_> {
                 let is_thin = self.survey.orders[node.index()].iter().next_back() == Some(axis)
                     && self.sizes.estimate(self.shape(node)[axis])
                         < (SHORT as usize * parts) as f64;
-                parts > if is_thin { MOST_BUFFERS } else { MOST_PIECES }
+                parts
+                    > if is_thin {
+                        self.tuning.kernel_buffers
+                    } else {
+                        self.tuning.concatenated_parts
+                    }
             }
             _ => false,
         }
@@ -153,7 +140,7 @@ impl Fuser<'_, '_> {
                 Reason::ManyParts
             });
         }
-        if let Some(write) = self.survey.threats[node.index()]
+        if let Some(write) = self.survey.overwritten_by[node.index()]
             && let Some(&overwriter) = self.overwriters.get(&write)
             && uses.iter().any(|this| this.kernel < overwriter)
             && self.survey.volumes[node.index()] < self.survey.volumes[write.index()]
@@ -171,7 +158,9 @@ impl Fuser<'_, '_> {
             return Some(Reason::KernelFull);
         }
         let is_deep = |this: &&Use| {
-            this.index.iter().any(|x| self.nest(this.kernel).digit_depth(x) > MOST_NESTED_DIGITS)
+            this.index
+                .iter()
+                .any(|x| self.nest(this.kernel).division_depth(x) > self.tuning.nested_divisions)
         };
         if uses.iter().any(is_deep) {
             return Some(Reason::KernelFull);
@@ -206,22 +195,22 @@ impl Fuser<'_, '_> {
         let operand = self.graph[this.node].operands[0].index();
         let len = self.survey.volumes[operand] / self.survey.volumes[this.node.index()];
         let rows: f64 = scope.iter().map(|&var| self.sizes.estimate(nest.extent(var))).product();
-        if len > self.thresholds.large && rows < MANY_ROWS {
+        if len > self.tuning.long_fold && rows < self.tuning.parallel_rows {
             return Some(Reason::NeededWhole);
         }
-        let strides = &self.survey.grains[operand].strides;
+        let strides = &self.survey.layouts[operand].strides;
         let fastest = self.survey.orders[operand].iter().rfind(|&axis| strides[axis] > 0.0);
-        let in_cache = self.survey.footprints[operand] < self.thresholds.large;
+        let in_cache = self.survey.footprints[operand] < self.tuning.cached_elements;
         let is_hoisted = scope != this.scope;
         (is_hoisted && !in_cache && fastest.is_some_and(|axis| !axes.contains(axis)))
-            .then_some(Reason::AgainstTheGrain)
+            .then_some(Reason::AcrossMemory)
     }
 
     pub(super) fn is_full(&self, kernel: usize) -> bool {
         let draft = &self.drafts[kernel];
-        draft.weight > MOST_WEIGHT
-            || draft.buffers.len() + draft.stores.len() > MOST_BUFFERS
-            || draft.fused.nest.var_count() > MOST_VARS
+        draft.weight > self.tuning.kernel_instructions
+            || draft.buffers.len() + draft.stores.len() > self.tuning.kernel_buffers
+            || draft.fused.nest.var_count() > self.tuning.kernel_loops
     }
 
     /// Roughly how many times `this` would be computed.
@@ -242,7 +231,7 @@ impl Fuser<'_, '_> {
         let (uses, survey) = (self.uses(node), self.survey);
         let earliest_user = uses.iter().map(|this| this.kernel).max().unwrap_or(0);
         // Waiting past a write in place could change what the node reads.
-        let candidates = (earliest_user..self.drafts.len()).rev().take(SIBLINGS_TRIED);
+        let candidates = (earliest_user..self.drafts.len()).rev().take(self.tuning.siblings_tried);
         candidates.take_while(|&kernel| self.drafts[kernel].fused.effect == Effect::Fills).find(
             |&kernel| {
                 let draft = &self.drafts[kernel];

@@ -6,15 +6,6 @@ use super::uses::{Recipe, Use};
 use crate::nest::{Atom, Index, Var, VarSet};
 use fusile_ir::Format;
 
-/// The instructions of a micro-kernel and its packing.
-const WEIGHT: f64 = 300.0;
-
-/// Of the loops that a reshape makes of one axis, a tile spans one, which must be at least this long.
-const SHORTEST_SIDE: f64 = 32.0;
-
-/// Roughly the side of a tile.
-const TILE_SIDE: f64 = 128.0;
-
 impl Fuser<'_, '_> {
     /// The loops that step through the rows and the columns of `this`, a use of a product, if its
     /// kernel needs each element once, and has no other plans for those loops or other `format`.
@@ -24,8 +15,10 @@ impl Fuser<'_, '_> {
         let vars = |indices: &[Index]| indices.iter().map(|x| nest.vars_of(x)).collect::<VarSet>();
         let is_affine = |x: &Index| x.terms.iter().all(|term| matches!(term.0, Atom::Var(_)));
         let is_long = |x: &Index| {
-            let is_long =
-                |&var: &Var| nest.vars_of(x).contains(var) && nest.trips(var) >= SHORTEST_SIDE;
+            let is_long = |&var: &Var| {
+                nest.vars_of(x).contains(var)
+                    && nest.trips(var) >= self.tuning.shortest_product_side
+            };
             x.terms.len() == 1 || nest.loops.iter().any(is_long)
         };
         let [rows, columns] = [0, 1].map(|side| vars(&matrix[side..=side]));
@@ -48,14 +41,15 @@ impl Fuser<'_, '_> {
         let draft = &mut self.drafts[this.kernel];
         let inner = draft.fused.nest.new_var(depth, None);
         draft.matrix = matrix.map(|loops| (loops, format)).or(draft.matrix);
-        draft.weight += WEIGHT;
+        draft.weight += self.tuning.product_instructions;
 
         let factors = [(a, rank - 1), (b, rank - 2)].map(|(operand, summed)| {
             let mut factor = this.of(operand, this.index.clone());
             factor.index[summed] = inner.into();
             factor.scope.push(inner);
             // A packed element serves all the tile's columns, or all its rows.
-            let served = self.sizes.estimate(self.shape(this.node)[summed]).min(TILE_SIDE);
+            let served =
+                self.sizes.estimate(self.shape(this.node)[summed]).min(self.tuning.product_reuse);
             factor.share /= if matrix.is_some() { served } else { 1.0 };
             self.demand(factor)
         });

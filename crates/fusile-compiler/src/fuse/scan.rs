@@ -11,9 +11,6 @@ use crate::size::Size;
 use fusile_ir::Reduction;
 use fusile_ir::graph::{NodeId, Op};
 
-/// The instructions of its steps and of keeping its running result.
-const WEIGHT: f64 = 80.0;
-
 /// The loop of a kernel that its scans follow.
 #[derive(PartialEq)]
 pub struct Order {
@@ -88,15 +85,15 @@ impl Fuser<'_, '_> {
         let (order, volume) = (self.order(this), self.survey.volumes[this.node.index()]);
         let draft = &mut self.drafts[this.kernel];
         draft.order = order.or(draft.order.take());
-        draft.weight += WEIGHT;
+        draft.weight += self.tuning.scan_instructions;
 
         let mut value = this.of(operand, this.index.clone());
         // Threads share a lone long scan by going over it twice.
-        if volume > self.thresholds.large && volume <= self.sizes.estimate(len) {
+        if volume > self.tuning.long_fold && volume <= self.sizes.estimate(len) {
             value.share *= 2.0;
         }
-        if volume > self.thresholds.large && self.divides(&value, axis) {
-            self.forced.entry(operand).or_insert(Reason::Untangled);
+        if volume > self.tuning.long_fold && self.divides(&value, axis) {
+            self.forced.entry(operand).or_insert(Reason::ScanOperand);
         }
         Recipe::Scan { op, along, value: self.demand(value) }
     }

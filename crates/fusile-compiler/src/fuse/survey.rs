@@ -1,6 +1,6 @@
 //! What can be said of each node before any is placed, found in one sweep from the inputs up.
 
-use super::layout::Grain;
+use super::layout::Layout;
 use crate::cost;
 use crate::nest::SHORT;
 use crate::size::{Size, Sizes};
@@ -19,22 +19,22 @@ pub struct Effort {
 #[derive(Default)]
 pub struct Survey {
     pub shapes: Vec<Vec<Size>>,
-    /// Roughly the number of elements.
+    /// Roughly the number of elements in each node.
     pub volumes: Vec<f64>,
-    /// Roughly the size of the largest array behind it that no broadcast has inflated.
+    /// Roughly the size of the largest array behind each node that no broadcast has inflated.
     pub footprints: Vec<f64>,
-    pub grains: Vec<Grain>,
+    pub layouts: Vec<Layout>,
     pub orders: Vec<AxisOrder>,
     pub efforts: Vec<Effort>,
-    /// Whether it is a concatenation, or elementwise work on one.
+    /// Whether each node is a concatenation, or elementwise work on one.
     pub has_pieces: Vec<bool>,
-    /// The most reductions and scans on any path to it, itself included. Two of the same height
+    /// The most reductions and scans on any path to each node, itself included. Two of the same height
     /// cannot depend on each other.
     pub heights: Vec<usize>,
-    /// A hash set, in 64 bits, of the inputs behind it.
+    /// A hash set, in 64 bits, of the inputs behind each node.
     pub inputs: Vec<u64>,
-    /// A later write that overwrites something behind it.
-    pub threats: Vec<Option<NodeId>>,
+    /// The first later write to something that each node is computed from.
+    pub overwritten_by: Vec<Option<NodeId>>,
 }
 
 impl Survey {
@@ -66,18 +66,18 @@ impl Survey {
             survey.footprints.push(footprint);
 
             let row_major = AxisOrder::row_major(extents.len());
-            let grain = if is_row_major[id.index()] {
-                Grain::dense(&extents, &row_major)
+            let layout = if is_row_major[id.index()] {
+                Layout::dense(&extents, &row_major)
             } else {
-                survey.grain(graph, id, &extents, sizes)
+                survey.layout(graph, id, &extents, sizes)
             };
             survey.orders.push(match &node.op {
                 Op::Input(order) => order.clone(),
                 Op::Update(_) => survey.orders[node.operands[0].index()].clone(),
                 _ if is_row_major[id.index()] => row_major,
-                _ => grain.order(),
+                _ => layout.order(),
             });
-            survey.grains.push(grain);
+            survey.layouts.push(layout);
             survey.efforts.push(survey.effort(graph, id, &readers));
             survey.has_pieces.push(match node.op {
                 Op::View(_) | Op::Elementwise(_) => operands().any(|x| survey.has_pieces[x]),
@@ -90,8 +90,9 @@ impl Survey {
                 .push(below + usize::from(matches!(node.op, Op::Reduce(..) | Op::Scan(..))));
             let own = u64::from(matches!(node.op, Op::Input(_))) << (id.index() % 64);
             survey.inputs.push(operands().fold(own, |set, x| set | survey.inputs[x]));
-            let threats = operands().flat_map(|x| [writers[x], survey.threats[x]]).flatten();
-            survey.threats.push(threats.filter(|&write| write > id).min());
+            let overwritten_by =
+                operands().flat_map(|x| [writers[x], survey.overwritten_by[x]]).flatten();
+            survey.overwritten_by.push(overwritten_by.filter(|&write| write > id).min());
         }
         survey
     }
@@ -116,29 +117,29 @@ impl Survey {
         }
     }
 
-    fn grain(&self, graph: &Graph, id: NodeId, extents: &[f64], sizes: &Sizes) -> Grain {
+    fn layout(&self, graph: &Graph, id: NodeId, extents: &[f64], sizes: &Sizes) -> Layout {
         let node = &graph[id];
-        let mut operands = node.operands.iter().map(|operand| &self.grains[operand.index()]);
+        let mut operands = node.operands.iter().map(|operand| &self.layouts[operand.index()]);
         let mut first = || operands.next().expect("an operand").clone();
         match &node.op {
-            Op::Input(order) => Grain::dense(extents, order),
-            Op::Scalar(_) | Op::Iota => Grain::none(extents.len()),
-            Op::View(maps) => maps.iter().fold(first(), |grain, map| grain.through(map, sizes)),
+            Op::Input(order) => Layout::dense(extents, order),
+            Op::Scalar(_) | Op::Iota => Layout::none(extents.len()),
+            Op::View(maps) => maps.iter().fold(first(), |layout, map| layout.through(map, sizes)),
             Op::Reduce(_, axes) => {
                 let whole = first();
                 let weight = whole.weight.min(self.volumes[id.index()]);
-                Grain { strides: axes.omit(&whole.strides).collect(), weight }
+                Layout { strides: axes.omit(&whole.strides).collect(), weight }
             }
-            Op::Update(_) => Grain::dense(extents, &self.orders[node.operands[0].index()]),
+            Op::Update(_) => Layout::dense(extents, &self.orders[node.operands[0].index()]),
             Op::Elementwise(_) | Op::Scan(..) | Op::Concat(_) => {
-                Grain::vote(extents.len(), operands)
+                Layout::vote(extents.len(), operands)
             }
             // Indices vote as any operand does, unless whole stretches of the source are copied.
             Op::Gather(picks) if picks.iter().all(|&pick| pick == Pick::Indexed) => {
-                Grain::vote(extents.len(), operands.skip(1))
+                Layout::vote(extents.len(), operands.skip(1))
             }
             Op::Product(_) | Op::Gather(_) | Op::Call(..) | Op::Result(_) => {
-                Grain::dense(extents, &AxisOrder::row_major(extents.len()))
+                Layout::dense(extents, &AxisOrder::row_major(extents.len()))
             }
         }
     }

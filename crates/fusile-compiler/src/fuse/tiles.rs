@@ -9,16 +9,8 @@ use super::uses::{Recipe, Use, UseId};
 use super::{Effect, Fuser};
 use crate::nest::{Atom, Index, SHORT, Var, VarSet, Vars, Window};
 use crate::size::Size;
+use crate::tuning::TileTuning;
 use fusile_ir::graph::{NodeId, Op};
-
-/// Enough independent pieces of work to keep a large machine busy.
-pub const MANY_ROWS: f64 = 64.0;
-
-/// More would not fit in the second-level cache together.
-const MOST_BANDS: usize = 3;
-
-/// A band is at least this many times as tall as its margins.
-const BAND_TO_MARGIN: i64 = 4;
 
 pub struct TileShape {
     /// The extra evaluations of each element.
@@ -69,6 +61,7 @@ pub struct Tiling {
 impl Fuser<'_, '_> {
     /// The tile that would serve all of `uses`, if there is one.
     pub(super) fn tile_shape(&self, node: NodeId, uses: &[&Use]) -> Option<TileShape> {
+        let tiles = self.tuning.tiles.as_ref()?;
         if uses.iter().any(|this| this.kernel != uses[0].kernel || !this.guard.is_empty())
             || self.drafts[uses[0].kernel].cuts_rows()
         {
@@ -76,12 +69,18 @@ impl Fuser<'_, '_> {
         }
         let depths = (1..=uses[0].scope.len()).rev();
         depths
-            .filter_map(|depth| self.row(node, uses, &uses[0].scope[..depth]))
+            .filter_map(|depth| self.row(node, uses, &uses[0].scope[..depth], tiles))
             .next()
-            .or_else(|| self.band(node, uses))
+            .or_else(|| self.band(node, uses, tiles))
     }
 
-    fn row(&self, node: NodeId, uses: &[&Use], scope: &[Var]) -> Option<TileShape> {
+    fn row(
+        &self,
+        node: NodeId,
+        uses: &[&Use],
+        scope: &[Var],
+        tiles: &TileTuning,
+    ) -> Option<TileShape> {
         let (nest, outer, first) = (self.nest(uses[0].kernel), VarSet::of(scope), &uses[0].index);
         let used: VarSet = first.iter().map(|index| nest.vars_of(index)).collect();
         let fixed: Vec<bool> = first.iter().map(|index| nest.vars_of(index).meets(outer)).collect();
@@ -100,19 +99,19 @@ impl Fuser<'_, '_> {
         };
         // It is hoisted out of the loops that it does not depend on, which threads then cannot share.
         let hoisted = &scope[..scope.iter().rposition(|&var| used.contains(var))? + 1];
-        let scope = if volume(hoisted) >= MANY_ROWS { hoisted } else { scope };
+        let scope = if volume(hoisted) >= self.tuning.parallel_rows { hoisted } else { scope };
         let rows = volume(scope);
         // A short row is written out instead, but a fold in it would still lie inside the loops between.
         let is_fold = matches!(self.graph[node].op, Op::Reduce(..)) && !self.is_unrolled(node);
         let least = if is_fold { 1 } else { SHORT };
-        let fits = self.sizes.less(least.into(), exact_len) && len <= 2.0 * self.thresholds.tile;
+        let fits = self.sizes.less(least.into(), exact_len) && len <= tiles.row_elements;
         (fits && fixed.contains(&true) && uses.iter().all(agrees)).then(|| TileShape {
             repeats: (rows * len / self.survey.volumes[node.index()] - 1.0).max(0.0),
             kind: Kind::Row { scope: scope.into(), rows, fixed },
         })
     }
 
-    fn band(&self, node: NodeId, uses: &[&Use]) -> Option<TileShape> {
+    fn band(&self, node: NodeId, uses: &[&Use], tiles: &TileTuning) -> Option<TileShape> {
         let draft = &self.drafts[uses[0].kernel];
         let nest = &draft.fused.nest;
         let sweeping = if draft.bands.is_empty() { nest.loops.get(..1)? } else { &draft.bands };
@@ -137,24 +136,24 @@ impl Fuser<'_, '_> {
         let rows = match nest.window(sweeping[0]) {
             Some(window) => window.len.constant()?,
             None => {
-                let usual = (self.thresholds.tile / row_len).min(self.thresholds.tile / 8.0) as i64;
-                usual.max(BAND_TO_MARGIN * margin.max(1))
+                let usual = (tiles.band_elements / row_len).min(tiles.band_rows) as i64;
+                usual.max(tiles.band_to_margin * margin.max(1))
             }
         };
         let kernel_height = self.sizes.estimate(nest.extent(sweeping[0]));
         // A farther cache is worth using only in place of memory.
-        let room = if volume >= self.thresholds.streamed {
-            self.thresholds.outer_tile()
+        let room = if volume >= self.tuning.uncached_elements {
+            tiles.outer_elements
         } else {
-            self.thresholds.tile
+            tiles.band_elements
         };
         let fits = row_len * rows as f64 <= room
-            && rows >= BAND_TO_MARGIN * margin.max(1)
-            && kernel_height >= 8.0 * rows as f64;
+            && rows >= tiles.band_to_margin * margin.max(1)
+            && kernel_height >= tiles.least_bands * rows as f64;
         // A kernel that writes in place cannot have other tasks reading the margins.
         let is_allowed = draft.fused.effect == Effect::Fills
             && draft.order.is_none()
-            && draft.bands.len() <= MOST_BANDS;
+            && draft.bands.len() <= tiles.band_tiles;
         let repeats = margin as f64 / rows as f64;
         (fits && is_allowed)
             .then_some(TileShape { repeats, kind: Kind::Band { axis, rows, reach } })

@@ -17,7 +17,7 @@ pub struct Use {
     pub node: NodeId,
     pub kernel: usize,
     pub index: Vec<Index>,
-    /// What must hold for the digits in `index` to mean anything.
+    /// What must hold for the components in `index` to mean anything.
     pub guard: Condition,
     /// The loops around it, outermost first.
     pub scope: Vars,
@@ -88,7 +88,7 @@ impl Use {
 }
 
 /// The index in `source` of the element at `index` in `map`'s view. Each position that had to be
-/// split into digits is added to `bounds`.
+/// split into components is added to `bounds`.
 pub fn through(
     nest: &mut Nest,
     map: &Map,
@@ -234,7 +234,7 @@ impl Fuser<'_, '_> {
             |key: &(_, Vec<Size>)| key.1.iter().map(|&x| nest.new_var(x, None)).collect();
         let vars = draft.fold_loops.entry(key).or_insert_with_key(new_loops).clone();
         scope.extend_from_slice(&vars);
-        draft.weight += 40.0;
+        draft.weight += self.tuning.fold_instructions;
 
         let var_of = |axis| looped.iter().position(|&k| k == axis).map(|at| vars[at].into());
         let along: Vec<Index> =

@@ -10,6 +10,7 @@ use super::{Effect, Fuser};
 use crate::nest::Index;
 use crate::plan::Reason;
 use crate::size::{Size, Sizes};
+use crate::tuning::FusionTuning;
 use fusile_ir::graph::{Graph, Map, NodeId, Op, Param};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,9 +25,6 @@ pub enum Write {
     /// The base is copied, and the value is computed into the copy.
     Copied,
 }
-
-/// Writing this much of an array costs about as much as writing all of it.
-const MOST_OF_IT: f64 = 0.5;
 
 /// Whether a position in the base tells, by subtraction alone, which element of the view lies there.
 pub fn is_invertible(maps: &[Map]) -> bool {
@@ -45,14 +43,20 @@ pub fn is_invertible(maps: &[Map]) -> bool {
 }
 
 /// In place, unless the base has yet to be computed and most of it would be thrown away.
-pub fn first_guess(graph: &Graph, survey: &Survey, sizes: &Sizes) -> FxHashMap<NodeId, Write> {
+pub fn first_guess(
+    graph: &Graph,
+    survey: &Survey,
+    sizes: &Sizes,
+    tuning: &FusionTuning,
+) -> FxHashMap<NodeId, Write> {
     let mut writes = FxHashMap::default();
     for id in graph.ids() {
         let Op::Update(maps) = &graph[id].op else { continue };
         let base = graph[id].operands[0];
         let has_buffer = matches!(graph[base].op, Op::Input(_) | Op::Update(_));
-        let piecewise =
-            !has_buffer && is_invertible(maps) && survey.written(id, maps, sizes) >= MOST_OF_IT;
+        let piecewise = !has_buffer
+            && is_invertible(maps)
+            && survey.written(id, maps, sizes) >= tuning.mostly_written;
         writes.insert(id, if piecewise { Write::Piecewise } else { Write::InPlace });
     }
     writes
@@ -64,8 +68,8 @@ impl Fuser<'_, '_> {
         let [base, value] = self.graph[node].operands[..] else { unreachable!("two operands") };
         let (sizes, write) = (self.sizes, self.writes[&node]);
         let shape: Vec<Size> = maps[maps.len() - 1].shape.iter().map(|&x| sizes.param(x)).collect();
-        let grain = self.survey.grains[node.index()].clone();
-        let order = maps.iter().fold(grain, |grain, map| grain.through(map, sizes)).order();
+        let layout = self.survey.layouts[node.index()].clone();
+        let order = maps.iter().fold(layout, |layout, map| layout.through(map, sizes)).order();
         let effect =
             if write == Write::Copied { Effect::Contributes } else { Effect::Overwrites(base) };
         let kernel = self.open_kernel(&shape, &order, effect);
@@ -126,7 +130,8 @@ impl Fuser<'_, '_> {
             {
                 return None;
             }
-            let is_mostly_new = self.survey.written(node, maps, self.sizes) >= MOST_OF_IT;
+            let is_mostly_new =
+                self.survey.written(node, maps, self.sizes) >= self.tuning.mostly_written;
             let can_stage = self.writes[&node] == Write::InPlace && value != base;
             Some(if can_stage && !(is_mostly_new && is_invertible(maps)) {
                 Write::Staged

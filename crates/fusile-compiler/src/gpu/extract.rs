@@ -9,9 +9,6 @@ use crate::nest::{Expr, ExprId, Index, Nest, Source, Store, Substitution, Vars};
 use crate::schedule::{partial, products, scans};
 use crate::size::Size;
 
-/// A fold up to this long is cheap for one thread, whichever way it lies.
-const BRIEF: f64 = 32.0;
-
 /// Has `nest` read some such folds from buffers, and returns the nest that fills those.
 pub fn misplaced_folds<'a>(
     nest: &mut Nest<'a>,
@@ -56,14 +53,15 @@ pub fn misplaced_folds<'a>(
 }
 
 fn is_misplaced(nest: &Nest, fold: ExprId, context: Context) -> bool {
-    let (thresholds, depth) = (context.thresholds, row_depth(nest));
+    let (tuning, depth) = (context.tuning, row_depth(nest));
     let (outer, inner) = nest.loops.split_at(depth);
     let (rows, results) = (nest.volume(outer), nest.reach(nest.free(fold)));
     let len = nest.volume(nest[fold].loops());
-    let is_few = |threads: f64| 4.0 * threads < thresholds.crowd;
+    let is_few = |threads: f64| 4.0 * threads < tuning.resident_threads;
     // Whether leaving `id` to single threads would waste the GPU.
     let wants_team = |id: ExprId| {
-        is_long(nest, id, context) && (is_few(nest.reach(nest.free(id))) || !folds_across(nest, id))
+        is_long(nest, id, context)
+            && (is_few(nest.reach(nest.free(id))) || !folds_across(nest, id, context))
     };
     let is_deeper = |&id: &ExprId| depth_of(nest, id).is_some_and(|own| own > depth);
     match depth_of(nest, fold) {
@@ -71,18 +69,17 @@ fn is_misplaced(nest: &Nest, fold: ExprId, context: Context) -> bool {
         _ if scans::scans(nest).is_some() => context.is_large(nest),
         None => wants_team(fold),
         Some(own) if own > depth => false,
-        Some(_) if rows >= 4.0 * results && rows * len >= thresholds.large => true,
+        Some(_) if rows >= 4.0 * results && rows * len >= tuning.large => true,
         Some(_) if inner.is_empty() => false,
         Some(_) => {
-            is_few(rows * context.gpu.threads as f64)
-                && nest.volume(inner).max(len) > thresholds.large
-                || is_long(nest, fold, context) && folds_across(nest, fold)
+            is_few(rows * context.gpu.threads as f64) && nest.volume(inner).max(len) > tuning.large
+                || is_long(nest, fold, context) && folds_across(nest, fold, context)
                 || folds(nest).into_iter().filter(is_deeper).any(wants_team)
         }
     }
 }
 
 fn is_long(nest: &Nest, fold: ExprId, context: Context) -> bool {
-    let (len, large) = (nest.volume(nest[fold].loops()), context.thresholds.large);
-    len > BRIEF.min(large / 4.0) && nest.reach(nest.free(fold)) * len >= large
+    let (len, large) = (nest.volume(nest[fold].loops()), context.tuning.large);
+    len > context.tuning.brief_fold && nest.reach(nest.free(fold)) * len >= large
 }

@@ -21,23 +21,20 @@ mod user;
 
 pub use usage::Usage;
 
-use crate::Thresholds;
 use crate::nest::{Expr, ExprId, Nest, Var};
 use crate::plan::Call;
 use crate::schedule::{Schedule, blocks, points, products, scans, straighten};
 use crate::size::{Size, Sizes};
 use crate::target::{BLOCK_BYTES, Gpu};
+use crate::tuning::GpuTuning;
 use fusile_ir::DType;
 use fusile_ir::graph::Graph;
-
-/// A block or a run gives each of its threads at least this many elements.
-const LEAST_SHARE: f64 = 16.0;
 
 /// What every pass needs to know.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub gpu: &'a Gpu,
-    pub thresholds: &'a Thresholds,
+    pub tuning: &'a GpuTuning,
     pub graph: &'a Graph,
     /// Of each node.
     pub shapes: &'a [Vec<Size>],
@@ -48,14 +45,14 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// The dtype for indices whose magnitudes stay within `bounds`.
     fn index_dtype(&self, sizes: &Sizes, bounds: impl IntoIterator<Item = Size>) -> DType {
-        let limit = self.thresholds.narrow;
+        let limit = self.tuning.narrow_index;
         let fits = |bound| sizes.less(bound, limit) && !sizes.less(bound, -limit);
         if bounds.into_iter().all(fits) { DType::Int32 } else { DType::Int64 }
     }
 
     /// Whether `nest` repays specialised code and extra passes.
     fn is_large(&self, nest: &Nest) -> bool {
-        points(nest) >= self.thresholds.large
+        points(nest) >= self.tuning.large
     }
 }
 
@@ -97,14 +94,15 @@ fn schedule(mut nest: Nest, out: &mut Schedule, context: Context) {
 /// How long to make the runs of the scans along `var`, if whole lines are too few to fill the GPU.
 fn run_len(nest: &Nest, var: Var, ids: &[ExprId], context: Context) -> Option<Size> {
     if !context.is_large(nest)
-        || nest.is_crowded()
+        || nest.is_out_of_vars()
         || !ids.iter().all(|&id| scans::regroups(nest, id))
     {
         return None;
     }
-    let team = if teams::scans_across(nest, var) { 1 } else { context.gpu.subgroup };
+    let team = if teams::scans_across(nest, var, context) { 1 } else { context.gpu.subgroup };
     let (len, lines) = (nest.trips(var), nest.volume(&nest.loops) / nest.trips(var));
-    let runs = (context.thresholds.crowd / lines).min(len / share(context)) / team as f64;
+    let runs = (context.tuning.resident_threads / lines).min(len / context.tuning.thread_elements)
+        / team as f64;
     let (sizes, grain) = (nest.sizes, team as i64);
     (runs >= 4.0).then(|| sizes.mul(sizes.div_ceil(nest.extent(var), runs as i64 * grain), grain))
 }
@@ -112,7 +110,7 @@ fn run_len(nest: &Nest, var: Var, ids: &[ExprId], context: Context) -> Option<Si
 /// Folds with the same loops whose results are too few to fill the GPU, and how many blocks to make
 /// of them. Those over `counters` are already the second halves of others.
 fn long_folds(nest: &Nest, counters: &[Var], context: Context) -> Option<(Vec<ExprId>, f64)> {
-    if !context.is_large(nest) || nest.is_crowded() {
+    if !context.is_large(nest) || nest.is_out_of_vars() {
         return None;
     }
     let is_whole = |&id: &ExprId| {
@@ -124,14 +122,17 @@ fn long_folds(nest: &Nest, counters: &[Var], context: Context) -> Option<(Vec<Ex
         let (results, len) = (nest.volume(&nest.loops), nest.volume(nest[fold].loops()));
         let (threads, shortest) = match () {
             _ if products::is_product(nest, fold) => {
-                (results / 8.0, 2.0 * share(context) * emit::DEPTH as f64)
+                (results / 8.0, 2.0 * context.tuning.thread_elements * emit::DEPTH as f64)
             }
-            _ if teams::folds_across(nest, fold) => (results, share(context)),
-            _ => {
-                (results * context.gpu.threads as f64, share(context) * context.gpu.threads as f64)
+            _ if teams::folds_across(nest, fold, context) => {
+                (results, context.tuning.thread_elements)
             }
+            _ => (
+                results * context.gpu.threads as f64,
+                context.tuning.thread_elements * context.gpu.threads as f64,
+            ),
         };
-        let count = (context.thresholds.crowd / threads).min(len / shortest);
+        let count = (context.tuning.resident_threads / threads).min(len / shortest);
         let siblings =
             folds.iter().copied().filter(|&other| nest[other].loops() == nest[fold].loops());
         (count >= 2.0).then(|| (siblings.collect(), count))
@@ -143,9 +144,4 @@ fn block_depth(nest: &Nest, fold: ExprId, context: Context) -> i64 {
     let format =
         products::format(nest, fold).filter(|&format| !context.gpu.cores_for(format).is_empty());
     format.map_or(emit::DEPTH, |format| (BLOCK_BYTES / format.dtype().size()) as i64)
-}
-
-/// [`LEAST_SHARE`], shrunk along with the thresholds.
-fn share(context: Context) -> f64 {
-    LEAST_SHARE.min(context.thresholds.large / 2048.0)
 }

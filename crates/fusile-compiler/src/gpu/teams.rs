@@ -15,12 +15,6 @@ use crate::nest::SHORT;
 use crate::nest::{Expr, ExprId, Nest, Var, VarSet};
 use crate::schedule::scans::regroups;
 
-/// Neighbouring threads should read at least this many neighbouring elements.
-const COALESCED: f64 = 16.0;
-
-/// A subgroup's threads take up to this many elements each before a whole workgroup is better.
-const MOST_FOR_A_LANE: f64 = 32.0;
-
 pub fn folds(nest: &Nest) -> Vec<ExprId> {
     let mut exprs = nest.reachable(&nest.roots());
     exprs.retain(|&id| matches!(nest[id], Expr::Fold(_)));
@@ -51,17 +45,19 @@ pub fn near_along(nest: &Nest, roots: &[ExprId], var: Var) -> f64 {
 }
 
 /// Whether `fold` reads memory best with neighbouring threads on neighbouring results.
-pub fn folds_across(nest: &Nest, fold: ExprId) -> bool {
+pub fn folds_across(nest: &Nest, fold: ExprId, context: Context) -> bool {
     let near = |var| near_along(nest, &[fold], var);
     let along = nest[fold].loops().iter().copied().map(near).fold(0.0, f64::max);
     let last = nest.loops.iter().rfind(|&&var| nest.free(fold).contains(var));
-    last.is_some_and(|&last| nest.trips(last) >= COALESCED && near(last) > along)
+    last.is_some_and(|&last| {
+        nest.trips(last) >= context.tuning.coalesced_elements && near(last) > along
+    })
 }
 
 /// Whether scans along `var` read memory best with neighbouring threads on neighbouring lines.
-pub fn scans_across(nest: &Nest, var: Var) -> bool {
+pub fn scans_across(nest: &Nest, var: Var, context: Context) -> bool {
     let inner = nest.loops.rsplit(|&other| other == var).next().expect("there is one piece");
-    nest.volume(inner) >= COALESCED
+    nest.volume(inner) >= context.tuning.coalesced_elements
 }
 
 /// The team for rows that are picked by the first `depth` loops.
@@ -72,16 +68,16 @@ pub fn for_rows(nest: &Nest, depth: usize, context: Context) -> usize {
         folds(nest).into_iter().filter(|&id| depth_of(nest, id).is_some_and(|own| own <= depth));
     let Some(longest) = shared.max_by(|a, b| len(a).total_cmp(&len(b))) else { return 1 };
     let (rows, len) = (nest.volume(outer), len(&longest).max(nest.volume(inner)));
-    let has_many = |threads: usize| 8.0 * rows * threads as f64 >= context.thresholds.crowd;
+    let has_many = |threads: usize| 8.0 * rows * threads as f64 >= context.tuning.resident_threads;
     let subgroup = context.gpu.subgroup;
     match () {
         _ if inner.is_empty()
-            && folds_across(nest, longest)
-            && (has_many(1) || len <= MOST_FOR_A_LANE) =>
+            && folds_across(nest, longest, context)
+            && (has_many(1) || len <= context.tuning.lane_elements) =>
         {
             1
         }
-        _ if len > MOST_FOR_A_LANE * subgroup as f64 => context.gpu.threads,
+        _ if len > context.tuning.lane_elements * subgroup as f64 => context.gpu.threads,
         _ if len > 4.0 * subgroup as f64 && !has_many(subgroup) => context.gpu.threads,
         _ => part_of_subgroup(nest, len / 4.0, context),
     }
@@ -91,8 +87,8 @@ pub fn for_rows(nest: &Nest, depth: usize, context: Context) -> usize {
 pub fn for_scans(nest: &Nest, var: Var, ids: &[ExprId], context: Context) -> usize {
     let lines: f64 =
         nest.loops.iter().filter(|&&other| other != var).map(|&x| nest.trips(x)).product();
-    let has_many = nest.window(var).is_some() || 32.0 * lines >= context.thresholds.crowd;
-    if scans_across(nest, var) && has_many || !ids.iter().all(|&id| regroups(nest, id)) {
+    let has_many = nest.window(var).is_some() || 32.0 * lines >= context.tuning.resident_threads;
+    if scans_across(nest, var, context) && has_many || !ids.iter().all(|&id| regroups(nest, id)) {
         return 1;
     }
     part_of_subgroup(nest, nest.trips(var), context)

@@ -65,8 +65,8 @@ impl FromIterator<VarSet> for VarSet {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Atom {
     Var(Var),
-    /// One axis of a flat position: see [`Digits`](super::Digits).
-    Digit {
+    /// One axis of a flat position: see [`Delinearised`](super::Delinearised).
+    Component {
         of: usize,
         axis: usize,
     },
@@ -89,11 +89,13 @@ impl Index {
         Index { offset: Size::ZERO, terms: [(atom, Size::ONE)].into_iter().collect() }
     }
 
-    pub fn has_digit_of(&self, digits: usize) -> bool {
-        self.terms.iter().any(|term| matches!(term.0, Atom::Digit { of, .. } if of == digits))
+    pub fn has_component_of(&self, components: usize) -> bool {
+        self.terms
+            .iter()
+            .any(|term| matches!(term.0, Atom::Component { of, .. } if of == components))
     }
 
-    /// The coefficient of `var` itself, leaving digits aside.
+    /// The coefficient of `var` itself, leaving components aside.
     pub fn step(&self, var: Var) -> Size {
         self.terms.iter().find(|term| term.0 == Atom::Var(var)).map_or(Size::ZERO, |term| term.1)
     }
@@ -173,15 +175,15 @@ impl Nest<'_> {
     pub fn vars_of(&self, index: &Index) -> VarSet {
         let vars = |&(atom, _): &(Atom, Size)| match atom {
             Atom::Var(var) => VarSet::of(&[var]),
-            Atom::Digit { of, .. } => self.digits[of].vars,
+            Atom::Component { of, .. } => self.delinearised[of].vars,
         };
         index.terms.iter().map(vars).collect()
     }
 
     /// How far `index` moves when `var` steps by one, if that is always the same.
     pub fn stride(&self, index: &Index, var: Var) -> Option<Size> {
-        let through_digit = |&(atom, _): &(Atom, Size)| matches!(atom, Atom::Digit { of, .. } if self.digits[of].vars.contains(var));
-        (!index.terms.iter().any(through_digit)).then(|| index.step(var))
+        let through_component = |&(atom, _): &(Atom, Size)| matches!(atom, Atom::Component { of, .. } if self.delinearised[of].vars.contains(var));
+        (!index.terms.iter().any(through_component)).then(|| index.step(var))
     }
 
     /// The least and greatest values that `index` can take, with some variables kept to `spans`.
@@ -194,7 +196,7 @@ impl Nest<'_> {
                     Some(span) => (span.start, span.end),
                     None => (Size::ZERO, self.extent(var)),
                 },
-                Atom::Digit { of, axis } => (Size::ZERO, self.digits[of].shape[axis]),
+                Atom::Component { of, axis } => (Size::ZERO, self.delinearised[of].shape[axis]),
             };
             let mut ends = [start, sizes.sub(end, 1)];
             if sizes.less(step, 0) {

@@ -4,11 +4,11 @@
 //! computed is implied: just inside the last loop whose variable it uses. A fold or a tile brings
 //! loops of its own. Fusion builds a nest, and each target's schedule reshapes it and emits it.
 
-mod digits;
+mod delinearise;
 mod index;
 mod rewrite;
 
-pub use digits::Digits;
+pub use delinearise::Delinearised;
 pub use index::{Atom, Bound, Condition, Index, Span, Var, VarSet, Vars};
 pub use rewrite::Substitution;
 
@@ -142,7 +142,7 @@ pub enum Expr {
     },
     Apply(Elementwise, SmallVec<[ExprId; 3]>),
     /// The first where the condition holds, and the second elsewhere.
-    Choose(Condition, [ExprId; 2]),
+    Select(Condition, [ExprId; 2]),
     Fold(Fold),
     Scan(Scan),
     /// The position that a searching fold finds.
@@ -161,7 +161,7 @@ impl Expr {
                 SmallVec::new()
             }
             Expr::Apply(_, operands) => operands.clone(),
-            Expr::Choose(_, arms) => arms[..].into(),
+            Expr::Select(_, arms) => arms[..].into(),
             Expr::Fold(fold) => [fold.value].into_iter().chain(fold.position).collect(),
             Expr::Tile(tile) => tile.values[..].into(),
         }
@@ -172,7 +172,7 @@ impl Expr {
         match self {
             Expr::Load { guard: bounds, .. }
             | Expr::Gather { guard: bounds, .. }
-            | Expr::Choose(bounds, _) => bounds,
+            | Expr::Select(bounds, _) => bounds,
             _ => &[],
         }
     }
@@ -231,7 +231,7 @@ pub struct Nest<'a> {
     pub stores: Vec<Store>,
     /// The strides of each buffer, from which a stencil's shifts can be recognised.
     pub strides: FxHashMap<Buffer, Vec<Size>>,
-    pub digits: Vec<Digits>,
+    pub delinearised: Vec<Delinearised>,
     vars: Vec<Loop>,
     /// Each expression, with its dtype and the variables that it depends on.
     exprs: Vec<(Expr, DType, VarSet)>,
@@ -246,7 +246,7 @@ impl<'a> Nest<'a> {
             serial: None,
             stores: Vec::new(),
             strides: FxHashMap::default(),
-            digits: Vec::new(),
+            delinearised: Vec::new(),
             vars: Vec::new(),
             exprs: Vec::new(),
             shared: FxHashMap::default(),
@@ -255,7 +255,8 @@ impl<'a> Nest<'a> {
 
     pub fn new_var(&mut self, extent: Size, window: Option<Window>) -> Var {
         self.vars.push(Loop { extent, window });
-        Var(u8::try_from(self.vars.len() - 1).expect("passes stop adding loops when crowded"))
+        Var(u8::try_from(self.vars.len() - 1)
+            .expect("passes stop adding loops before they run out"))
     }
 
     /// Keeps `var` to blocks of `len`, and returns the variable that counts them. Every loop over
@@ -271,7 +272,7 @@ impl<'a> Nest<'a> {
     /// Whether blocks of `len` fit evenly in any window that `var` already has.
     pub fn can_strip_mine(&self, var: Var, len: Size) -> bool {
         let fits = |x: Window| x.reach == [0, 0] && self.sizes.div_exact(x.len, len).is_some();
-        !self.is_crowded() && self.window(var).is_none_or(fits)
+        !self.is_out_of_vars() && self.window(var).is_none_or(fits)
     }
 
     /// Whether `var` counts the blocks of a window.
@@ -307,7 +308,7 @@ impl<'a> Nest<'a> {
     }
 
     /// Whether optional transformations should stop adding variables.
-    pub fn is_crowded(&self) -> bool {
+    pub fn is_out_of_vars(&self) -> bool {
         self.vars.len() > 160
     }
 
@@ -386,7 +387,7 @@ impl<'a> Nest<'a> {
         match condition {
             None => arms[1],
             Some(bounds) if bounds.is_empty() || arms[0] == arms[1] => arms[0],
-            Some(bounds) => self.add(Expr::Choose(bounds, arms), self.dtype(arms[0])),
+            Some(bounds) => self.add(Expr::Select(bounds, arms), self.dtype(arms[0])),
         }
     }
 

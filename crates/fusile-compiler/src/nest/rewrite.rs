@@ -107,7 +107,7 @@ impl Nest<'_> {
                 Expr::Gather { node, address, offset: new(offset), guard }
             }
             Expr::Apply(op, operands) => Expr::Apply(op, operands.into_iter().map(new).collect()),
-            Expr::Choose(_, arms) => return self.choose(condition, arms.map(new)),
+            Expr::Select(_, arms) => return self.choose(condition, arms.map(new)),
             Expr::Fold(fold) => Expr::Fold(Fold {
                 vars: change.loops(&fold.vars),
                 value: new(fold.value),
@@ -136,27 +136,27 @@ impl Nest<'_> {
         for &(atom, step) in &index.terms {
             let value = match atom {
                 Atom::Var(var) => change.find(var).map_or(var.into(), |entry| entry.1.clone()),
-                Atom::Digit { of, .. }
-                    if !change.vars.iter().any(|x| self.digits[of].vars.contains(x.0)) =>
+                Atom::Component { of, .. }
+                    if !change.vars.iter().any(|x| self.delinearised[of].vars.contains(x.0)) =>
                 {
                     Index::of(atom)
                 }
-                Atom::Digit { of, axis } => {
-                    // The digits of one position are neighbours in the sorted terms.
-                    let (_, digits) = match &unflattened {
+                Atom::Component { of, axis } => {
+                    // The components of one position are neighbours in the sorted terms.
+                    let (_, components) = match &unflattened {
                         Some(known) if known.0 == of => known,
                         _ => {
-                            let old = self.digits[of].clone();
+                            let old = self.delinearised[of].clone();
                             let flat = self.rewrite_index(&old.flat, change);
-                            let digits = if old.must_clamp {
+                            let components = if old.must_clamp {
                                 self.divide(&flat, old.shape, true)
                             } else {
                                 self.unflatten(&flat, &old.shape)
                             };
-                            unflattened.insert((of, digits))
+                            unflattened.insert((of, components))
                         }
                     };
-                    digits[axis].clone()
+                    components[axis].clone()
                 }
             };
             sum = self.add_scaled(sum, &value, step);
@@ -164,14 +164,14 @@ impl Nest<'_> {
         self.recombine(sum)
     }
 
-    /// Every index that the stores depend on, those inside digits included.
+    /// Every index that the stores depend on, those inside components included.
     pub fn live_indices(&self) -> Vec<&Index> {
         let exprs = self.reachable(&self.roots()).into_iter().flat_map(|id| self[id].indices());
         let mut indices: Vec<&Index> =
             self.stores.iter().map(|x| &x.address).chain(exprs).collect();
-        for of in (0..self.digits.len()).rev() {
-            if indices.iter().any(|index| index.has_digit_of(of)) {
-                indices.push(&self.digits[of].flat);
+        for of in (0..self.delinearised.len()).rev() {
+            if indices.iter().any(|index| index.has_component_of(of)) {
+                indices.push(&self.delinearised[of].flat);
             }
         }
         indices

@@ -7,7 +7,7 @@ use crate::size::Size;
 /// Merges the loops that can be, and splits those that cross a reshape.
 pub fn straighten(nest: &mut Nest) {
     merge(nest);
-    if split_at_digits(nest) {
+    if split_at_reshapes(nest) {
         merge(nest);
     }
 }
@@ -27,7 +27,7 @@ fn find_mergeable(nest: &Nest) -> Option<[Var; 2]> {
     let is_even = |&[outer, inner]: &[Var; 2]| {
         let carries =
             |x: &&Index| sizes.equal(x.step(outer), sizes.mul(x.step(inner), nest.extent(inner)));
-        !nest.is_crowded()
+        !nest.is_out_of_vars()
             && !nest.is_tiled(outer)
             && !nest.is_tiled(inner)
             && indices.iter().all(carries)
@@ -39,9 +39,9 @@ fn find_mergeable(nest: &Nest) -> Option<[Var; 2]> {
         .find(is_even)
 }
 
-/// Splits each loop that runs across a digit's boundary at that boundary, so that a reshaped
+/// Splits each loop that runs across a component's boundary at that boundary, so that a reshaped
 /// transpose is read by nested loops instead of by dividing. Returns whether it split any.
-fn split_at_digits(nest: &mut Nest) -> bool {
+fn split_at_reshapes(nest: &mut Nest) -> bool {
     let before = nest.var_count();
     while let Some((var, [outer, inner])) = find_splittable(nest) {
         let parts = [outer, inner].map(|extent| nest.new_var(extent, None));
@@ -55,14 +55,14 @@ fn split_at_digits(nest: &mut Nest) -> bool {
 fn find_splittable(nest: &Nest) -> Option<(Var, [Size; 2])> {
     let (sizes, indices) = (nest.sizes, nest.live_indices());
     let live = nest
-        .digits
+        .delinearised
         .iter()
         .enumerate()
-        .filter(|(of, _)| indices.iter().any(|x| x.has_digit_of(*of)));
+        .filter(|(of, _)| indices.iter().any(|x| x.has_component_of(*of)));
     let mut candidates =
-        live.flat_map(|(_, digits)| {
-            let places = nest.strides(&digits.shape, 0..digits.shape.len());
-            digits.flat.terms.iter().flat_map(move |&term| {
+        live.flat_map(|(_, components)| {
+            let places = nest.strides(&components.shape, 0..components.shape.len());
+            components.flat.terms.iter().flat_map(move |&term| {
                 places.clone().into_iter().rev().map(move |place| (term, place))
             })
         });
@@ -72,7 +72,7 @@ fn find_splittable(nest: &Nest) -> Option<(Var, [Size; 2])> {
             sizes.div_exact(place, sizes.abs(step)).filter(|&inner| !sizes.less(inner, 2))?;
         let outer =
             sizes.div_exact(nest.extent(var), inner).filter(|&outer| !sizes.less(outer, 2))?;
-        (!nest.is_tiled(var) && !nest.is_scanned(var) && !nest.is_crowded())
+        (!nest.is_tiled(var) && !nest.is_scanned(var) && !nest.is_out_of_vars())
             .then_some((var, [outer, inner]))
     })
 }

@@ -51,8 +51,9 @@ pub fn instructions(nest: &Nest, id: ExprId) -> f64 {
         Expr::Apply(op, operands) => cost::of(*op, nest.dtype(operands[operands.len() - 1])),
         Expr::Constant(_) | Expr::Scalar(_) | Expr::Found(_) => 0.0,
         Expr::Load { address, .. } => {
-            let digits = address.terms.iter().filter(|term| matches!(term.0, Atom::Digit { .. }));
-            cost::LOAD + digits.count() as f64 * cost::DIGIT
+            let components =
+                address.terms.iter().filter(|term| matches!(term.0, Atom::Component { .. }));
+            cost::LOAD + components.count() as f64 * cost::DELINEARISING
         }
         Expr::Gather { .. } => cost::LOAD,
         _ => 1.0,

@@ -49,7 +49,7 @@ pub fn matrix_loops(nest: &Nest, product: ExprId) -> Option<[Var; 2]> {
     };
     let ours = best(a, b)?;
     let theirs = best(b, a | VarSet::of(&[ours.1]))?;
-    (!nest.is_crowded()).then_some([ours.min(theirs).1, ours.max(theirs).1])
+    (!nest.is_out_of_vars()).then_some([ours.min(theirs).1, ours.max(theirs).1])
 }
 
 fn multiplied(nest: &Nest, product: ExprId) -> [ExprId; 2] {

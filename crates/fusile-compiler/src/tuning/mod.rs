@@ -1,61 +1,58 @@
-//! The sizes at which plans change shape.
+//! The numbers behind the planner's choices: one table for CPUs and one for GPUs, and a miniature
+//! of both for tests.
+//!
+//! They are fixed, not measured at run time, because the order of a sum follows from them and a
+//! program's bits must not depend on the run. Each field gives its unit, and the program that it is
+//! for; a name such as `softmax` is a workload in `bench/`. An *instruction* is a plain one on a whole
+//! vector, which is the unit of [`cost`](crate::cost).
 
-use crate::{Processor, cost};
+/// Defines a table, and as `USUAL` the values that stand beside its fields.
+macro_rules! table {
+    ($(#[$about:meta])* $name:ident { $($(#[$doc:meta])* $field:ident: $ty:ty = $value:expr,)* }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub struct $name {
+            $($(#[$doc])* pub $field: $ty,)*
+        }
 
-/// The sizes, in elements, at which plans change shape. They are fixed, not measured, so that a
-/// program's bits do not depend on the run.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Thresholds {
-    /// From here work repays specialised code, tiling and threads.
-    pub(crate) large: f64,
-    /// A tile of this size stays in the second-level cache, beside a few others.
-    pub(crate) tile: f64,
-    /// A result of this many four-byte elements will have left the cache before it is read.
-    pub(crate) streamed: f64,
-    /// Moving an element to or from memory costs this many instructions.
-    pub(crate) traffic: f64,
-    /// This many threads keep a large GPU busy.
-    pub(crate) crowd: f64,
-    /// Below this, a GPU's indices are `Int32`, with room to overshoot.
-    pub(crate) narrow: i64,
-    /// The most bytes that a GPU's threads take for their copies of an array that they combine into.
-    pub(crate) copied: usize,
+        impl $name {
+            pub const USUAL: $name = $name { $($field: $value,)* };
+        }
+    };
 }
 
-impl Thresholds {
+mod cpu;
+mod fusion;
+mod gpu;
+
+pub use cpu::CpuTuning;
+pub use fusion::{FusionTuning, TileTuning};
+pub use gpu::GpuTuning;
+
+use crate::Processor;
+
+/// The instructions in a kernel that is still quick to compile (about 10 ms), and whose loop stays in
+/// a core's cache of decoded instructions. Every other limit on the size of code is a share of it.
+const CODE_BUDGET: f64 = 1200.0;
+
+/// The tables for each class of target.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tuning {
+    pub(crate) cpu: CpuTuning,
+    pub(crate) gpu: GpuTuning,
+}
+
+impl Tuning {
     /// For real machines.
-    pub const USUAL: Thresholds = Thresholds {
-        large: 32768.0,
-        tile: 32768.0,
-        streamed: 4194304.0,
-        traffic: cost::TRAFFIC,
-        crowd: 131072.0,
-        narrow: 1 << 30,
-        copied: 256 << 20,
-    };
+    pub const USUAL: Tuning = Tuning { cpu: CpuTuning::USUAL, gpu: GpuTuning::USUAL };
 
-    /// For tests, so that small arrays take every path.
-    pub const MINIATURE: Thresholds = Thresholds {
-        large: 32.0,
-        tile: 256.0,
-        streamed: 128.0,
-        crowd: 4096.0,
-        narrow: 256,
-        copied: 1024,
-        ..Thresholds::USUAL
-    };
+    /// For tests: the caches and the GPU are shrunk, so that small arrays take every path.
+    pub const MINIATURE: Tuning = Tuning { cpu: CpuTuning::MINIATURE, gpu: GpuTuning::MINIATURE };
 
-    /// A tile of this size stays in a core's share of the last-level cache.
-    pub(crate) fn outer_tile(&self) -> f64 {
-        8.0 * self.tile
-    }
-
-    /// A GPU's threads have no cache of their own to keep tiles in, and far more arithmetic for each
-    /// byte, so they compute again what a CPU would keep.
-    pub(crate) fn on(&self, processor: &Processor) -> Thresholds {
+    pub(crate) fn fusion(&self, processor: &Processor) -> &FusionTuning {
         match processor {
-            Processor::Cpu(_) => *self,
-            Processor::Gpu(_) => Thresholds { tile: 0.0, traffic: 3.0 * self.traffic, ..*self },
+            Processor::Cpu(_) => &self.cpu.fusion,
+            Processor::Gpu(_) => &self.gpu.fusion,
         }
     }
 }

@@ -2,13 +2,10 @@
 
 use crate::footprint::{ArrayUse, Footprint, Given, SiteUse, Version};
 use crate::maths::parts;
-use crate::{Cpu, Processor, Thresholds, cost};
+use crate::{Cpu, Processor, Tuning, cost};
 use fusile_ir::program::{Expr, Program, Site};
 use fusile_ir::{AxisSet, DType, Strides, element_count};
 use smallvec::SmallVec;
-
-/// What a scattered access costs, against a whole vector's.
-const SCATTERED: f64 = 6.0;
 
 /// Each loop around an access is taken to repeat it this often.
 const TRIPS: f64 = 8.0;
@@ -61,7 +58,7 @@ impl Variant {
         given: &[Given],
         footprint: &Footprint,
         strides: impl Fn(usize) -> &'a Strides,
-        (processor, thresholds): (&Processor, &Thresholds),
+        (processor, tuning): (&Processor, &Tuning),
     ) -> Variant {
         let (width, together) = match processor {
             Processor::Cpu(cpu) => [width(program, footprint, cpu); 2].into(),
@@ -74,7 +71,7 @@ impl Variant {
                     .iter()
                     .zip(strides(site.array))
                     .map(|(x, &by)| x.steps[axis] as f64 * by as f64);
-                let price = if [0.0, 1.0].contains(&steps.sum()) { 1.0 } else { SCATTERED };
+                let price = if [0.0, 1.0].contains(&steps.sum()) { 1.0 } else { cost::SCATTERING };
                 price * TRIPS.powi(site.loops.len() as i32)
             });
             let extent = footprint.extents[axis] as f64;
@@ -89,7 +86,7 @@ impl Variant {
             unit_axis: strides(array).iter().position(|&by| by == 1).map(|axis| axis as u8),
             merging: usage.is_shared.then(|| match processor {
                 Processor::Cpu(_) => Merging::Copies,
-                Processor::Gpu(_) => merging(program, given, footprint, array, thresholds),
+                Processor::Gpu(_) => merging(program, given, footprint, array, tuning),
             }),
         };
         let arrays: SmallVec<[ArrayFacts; 8]> =
@@ -110,10 +107,10 @@ impl Variant {
                 Some(Merging::CountedLog) => f64::INFINITY,
             };
             reach.max(merged) * (parts(program.parameters[array].dtype) as f64)
-                < thresholds.narrow as f64
+                < tuning.gpu.narrow_index as f64
         };
         let is_narrow = matches!(processor, Processor::Gpu(_))
-            && footprint.iterations() < thresholds.narrow
+            && footprint.iterations() < tuning.gpu.narrow_index
             && (0..given.len()).all(fits);
         Variant {
             vector_axis,
@@ -145,11 +142,11 @@ impl Variant {
         program: &Program,
         given: &[Given],
         footprint: &Footprint,
-        thresholds: &Thresholds,
+        tuning: &Tuning,
     ) -> usize {
         let affordable = |array| {
-            affordable_copies(program, given, footprint, array, thresholds)
-                .min(thresholds.crowd as usize)
+            affordable_copies(program, given, footprint, array, tuning)
+                .min(tuning.gpu.resident_threads as usize)
         };
         self.merged_by(Merging::Copies)
             .map(affordable)
@@ -168,11 +165,11 @@ fn merging(
     given: &[Given],
     footprint: &Footprint,
     array: usize,
-    thresholds: &Thresholds,
+    tuning: &Tuning,
 ) -> Merging {
-    let enough = (footprint.iterations() as usize).min(thresholds.crowd as usize / 16);
+    let enough = (footprint.iterations() as usize).min(tuning.gpu.resident_threads as usize / 16);
     match () {
-        _ if affordable_copies(program, given, footprint, array, thresholds) >= enough => {
+        _ if affordable_copies(program, given, footprint, array, tuning) >= enough => {
             Merging::Copies
         }
         _ if is_stored_in_a_loop(program, array) => Merging::CountedLog,
@@ -186,10 +183,10 @@ fn affordable_copies(
     given: &[Given],
     footprint: &Footprint,
     array: usize,
-    thresholds: &Thresholds,
+    tuning: &Tuning,
 ) -> usize {
     let elements = match is_stored_in_a_loop(program, array) {
-        true => thresholds.copied / program.parameters[array].dtype.size(),
+        true => tuning.gpu.copied_bytes / program.parameters[array].dtype.size(),
         false => LOGGED.saturating_mul(footprint.iterations() as usize),
     };
     elements / element_count(given[array].shape()).max(1)
@@ -212,7 +209,7 @@ fn width(program: &Program, footprint: &Footprint, cpu: &Cpu) -> usize {
         _ => 0.0,
     });
     let random = program.sites.iter().zip(&footprint.sites).filter(is_random).count();
-    if random > 0 && random as f64 * SCATTERED > arithmetic.sum() {
+    if random > 0 && random as f64 * cost::SCATTERING > arithmetic.sum() {
         return 1;
     }
 

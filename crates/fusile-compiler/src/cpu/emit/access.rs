@@ -13,11 +13,6 @@ use fusile_ir::DType;
 use fusile_ir::kernel::{Access, Place, Pure, Type, Value, Values};
 use fusile_ir::primitive::Binary;
 
-/// Rows shorter than this, in bytes, are not worth streaming. It takes longer ones to make up for
-/// ends that share a cache line with the next row.
-const SHORTEST_STREAM: f64 = 1024.0;
-const SHORTEST_RAGGED_STREAM: f64 = 8192.0;
-
 /// An address that is ready to be emitted, counted in real elements.
 #[derive(Clone, Copy)]
 pub struct Cursor<'b> {
@@ -47,13 +42,13 @@ pub(in crate::cpu) fn worth_streaming(
     }
     let is_worth = |store: &&Store| {
         let size = nest.dtype(store.value).size();
-        let is_long =
-            |bytes: f64| nest.trips(var) * size as f64 >= bytes.min(context.thresholds.streamed);
+        let is_long = |bytes: f64| nest.trips(var) * size as f64 >= bytes;
         let is_even =
             || nest.sizes.div_exact(nest.extent(var), (64 / size as i64).into()).is_some();
         fresh.contains(&store.buffer)
-            && nest.volume(&nest.loops) * size as f64 >= 4.0 * context.thresholds.streamed
-            && (is_long(SHORTEST_RAGGED_STREAM) || is_long(SHORTEST_STREAM) && is_even())
+            && nest.volume(&nest.loops) * size as f64 >= context.tuning.streamed_bytes
+            && (is_long(context.tuning.ragged_streamed_row_bytes)
+                || is_long(context.tuning.streamed_row_bytes) && is_even())
             && width * nest.dtype(store.value).real().size() >= 16
     };
     nest.stores.iter().filter(is_worth).map(|store| store.buffer).collect()

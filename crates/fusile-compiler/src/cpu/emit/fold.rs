@@ -6,22 +6,19 @@ use crate::schedule::{Accumulator, BLOCK, Merge, flatten, regroup};
 use fusile_ir::kernel::{Value, Values};
 use fusile_ir::primitive::Binary;
 
-/// More would not keep their states in registers.
-const MOST_TOGETHER: usize = 8;
-
 /// Folds that run together. Their states are laid end to end.
-pub struct Team<'a> {
+pub struct FoldGroup<'a> {
     pub members: Vec<Accumulator<'a>>,
     pub roots: Vec<ExprId>,
 }
 
-impl<'a> Team<'a> {
-    pub fn new(members: Vec<Accumulator<'a>>) -> Team<'a> {
+impl<'a> FoldGroup<'a> {
+    pub fn new(members: Vec<Accumulator<'a>>) -> FoldGroup<'a> {
         let roots = members
             .iter()
             .flat_map(|x| [x.fold.value].into_iter().chain(x.fold.position))
             .collect();
-        Team { members, roots }
+        FoldGroup { members, roots }
     }
 
     /// Each member's state before any element.
@@ -76,8 +73,12 @@ impl<'a> Emitter<'a> {
                 && is_across(id) == is_across(first)
                 && !self.known.has(id)
         };
-        let siblings: Vec<ExprId> =
-            ready.iter().filter(is_sibling).take(MOST_TOGETHER).copied().collect();
+        let siblings: Vec<ExprId> = ready
+            .iter()
+            .filter(is_sibling)
+            .take(self.context.tuning.folds_together)
+            .copied()
+            .collect();
         let outside = self.lanes;
         self.lanes = self.lanes_of(nest.free(first));
 
@@ -89,19 +90,19 @@ impl<'a> Emitter<'a> {
         let len = BLOCK * width as i64;
         let is_one_block =
             self.context.is_large && outer.is_empty() && nest.trips(inner) <= len as f64;
-        let team = Team::new(
+        let group = FoldGroup::new(
             siblings.iter().map(|&id| Accumulator::new(nest, id, !is_one_block)).collect(),
         );
 
-        self.hoist(&team.roots);
-        let start = team.start(self, self.lanes.map_or(width, |lanes| lanes.width));
+        self.hoist(&group.roots);
+        let start = group.start(self, self.lanes.map_or(width, |lanes| lanes.width));
         let totals =
-            self.scalar_nested(&outer, &team.roots, flatten(&start), &mut |emitter, state| {
+            self.scalar_nested(&outer, &group.roots, flatten(&start), &mut |emitter, state| {
                 let range = emitter.range(inner);
                 let block = |emitter: &mut Self, range, state: Values| {
-                    flatten(&team.block(emitter, inner, range, &regroup(&state, &start)))
+                    flatten(&group.block(emitter, inner, range, &regroup(&state, &start)))
                 };
-                if !team.members.iter().any(Accumulator::needs_blocks) {
+                if !group.members.iter().any(Accumulator::needs_blocks) {
                     return block(emitter, range, state);
                 }
                 emitter
@@ -114,7 +115,7 @@ impl<'a> Emitter<'a> {
                     })
                     .1
             });
-        for (member, total) in team.members.iter().zip(regroup(&totals, &start)) {
+        for (member, total) in group.members.iter().zip(regroup(&totals, &start)) {
             let across_lanes = |mut state: Values, merge: &Merge| {
                 while width > 1 && code.type_of(state[0]).lanes > 1 {
                     let half = |half: usize| {

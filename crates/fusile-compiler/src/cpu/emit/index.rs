@@ -1,7 +1,7 @@
 //! Indices and conditions as values.
 
 use super::{Emitter, Lanes};
-use crate::nest::{Atom, Bound, Digits, Index, Var};
+use crate::nest::{Atom, Bound, Delinearised, Index, Var};
 use fusile_ir::DType;
 use fusile_ir::kernel::{Pure, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
@@ -42,19 +42,19 @@ impl Emitter<'_> {
         terms.into_iter().fold(start, |sum, (atom, step)| {
             let value = match atom {
                 Atom::Var(var) => self.binding(var),
-                Atom::Digit { of, axis } => self.digit(of, axis),
+                Atom::Component { of, axis } => self.component(of, axis),
             };
             self.code.add(sum, self.code.mul(value, self.arguments.size(step)))
         })
     }
 
-    fn digit(&mut self, of: usize, axis: usize) -> Value {
-        // Without this, digits of digits would be worked out exponentially often.
-        if let Some((_, digits)) = self.digits.iter().find(|known| known.0 == of) {
-            return digits[axis];
+    fn component(&mut self, of: usize, axis: usize) -> Value {
+        // Without this, components of components would be worked out exponentially often.
+        if let Some((_, components)) = self.components.iter().find(|known| known.0 == of) {
+            return components[axis];
         }
-        let (code, sizes, Digits { flat, shape, .. }) =
-            (self.code, self.nest.sizes, &self.nest.digits[of]);
+        let (code, sizes, Delinearised { flat, shape, .. }) =
+            (self.code, self.nest.sizes, &self.nest.delinearised[of]);
         let len = sizes.product(shape.iter().copied());
         let last = self.arguments.size(sizes.sub(len, 1));
         let flat = self.position(flat);
@@ -62,7 +62,7 @@ impl Emitter<'_> {
             code.binary(Binary::Min, code.binary(Binary::Max, flat, code.index(0)), last);
         // No processor divides vectors of integers.
         let in_doubles = code.type_of(rest).lanes > 1 && sizes.estimate(len) < EXACT_IN_DOUBLES;
-        let mut digits = Values::new();
+        let mut components = Values::new();
         for &extent in shape[1..].iter().rev() {
             let extent = self.arguments.size(extent);
             let quotient = if in_doubles {
@@ -71,13 +71,13 @@ impl Emitter<'_> {
             } else {
                 code.binary(Binary::Div, rest, extent)
             };
-            digits.insert(0, code.sub(rest, code.mul(quotient, extent)));
+            components.insert(0, code.sub(rest, code.mul(quotient, extent)));
             rest = quotient;
         }
-        digits.insert(0, rest);
-        let digit = digits[axis];
-        self.digits.push((of, digits));
-        digit
+        components.insert(0, rest);
+        let component = components[axis];
+        self.components.push((of, components));
+        component
     }
 
     pub(super) fn lane_numbers(&self, dtype: DType, width: usize) -> Value {

@@ -6,9 +6,6 @@ use crate::size::Size;
 use fusile_ir::kernel::{Hint, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
 
-/// Outer loops are flattened until they offer threads this many units of work.
-const ENOUGH_UNITS: f64 = 256.0;
-
 /// Emits one iteration, given the loop's state, and returns the next state.
 pub type Iteration<'b, 'a> = dyn FnMut(&mut Emitter<'a>, Values) -> Values + 'b;
 
@@ -75,7 +72,7 @@ impl<'a> Emitter<'a> {
                 hoisted.iter().any(|free| free.contains(var) && free.is_within(VarSet::of(outer)));
             !self.context.is_large
                 || owns_work
-                || nest.volume(outer) >= ENOUGH_UNITS
+                || nest.volume(outer) >= self.context.tuning.task_units
                 || self.widths.contains_key(&var)
                 || nest.loops.get(depth).is_none_or(|&next| nest.window(next).is_some())
         };

@@ -47,8 +47,8 @@ struct Emitter<'a> {
     known: Known<'a>,
     /// Loads of the fields of records, by what they read.
     records: Vec<(records::Record, Values)>,
-    /// The digits that have been worked out, by their number.
-    digits: Vec<(usize, Values)>,
+    /// The components that have been worked out, by their number.
+    components: Vec<(usize, Values)>,
     /// Where each array of each tile starts in scratch memory, in cache lines, by how many lanes
     /// have a copy of it.
     arrays: FxHashMap<(ExprId, usize, usize), Size>,
@@ -77,7 +77,7 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
         spans: Vec::new(),
         known: Known::new(nest),
         records: Vec::new(),
-        digits: Vec::new(),
+        components: Vec::new(),
         arrays: FxHashMap::default(),
         scratch_lines: Size::ZERO,
         is_packing: false,
@@ -113,7 +113,7 @@ impl Emitter<'_> {
             self.records.len(),
             self.bindings.len(),
             self.spans.len(),
-            self.digits.len(),
+            self.components.len(),
         ];
         let lanes = self.lanes;
         let result = write(self);
@@ -121,7 +121,7 @@ impl Emitter<'_> {
         self.records.truncate(marks[1]);
         self.bindings.truncate(marks[2]);
         self.spans.truncate(marks[3]);
-        self.digits.truncate(marks[4]);
+        self.components.truncate(marks[4]);
         self.lanes = lanes;
         result
     }
@@ -135,7 +135,7 @@ impl Emitter<'_> {
     fn needs(&self, id: ExprId) -> SmallVec<[ExprId; 3]> {
         match &self.nest[id] {
             _ if self.known.has(id) => SmallVec::new(),
-            Expr::Choose(condition, arms) => match self.undecided(condition) {
+            Expr::Select(condition, arms) => match self.undecided(condition) {
                 None => arms[1..].into(),
                 Some(open) if open.is_empty() => arms[..1].into(),
                 Some(_) => arms[..].into(),
@@ -182,7 +182,7 @@ impl Emitter<'_> {
                 *op,
                 &operands.iter().map(|&x| self.known.element(x)).collect::<SmallVec<[_; 3]>>(),
             ),
-            Expr::Choose(condition, arms) => match self.needs(id)[..] {
+            Expr::Select(condition, arms) => match self.needs(id)[..] {
                 [only] => self.known.element(only),
                 _ => {
                     let holds = self

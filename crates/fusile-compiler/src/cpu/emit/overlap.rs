@@ -12,12 +12,6 @@ use crate::size::Size;
 use fusile_ir::kernel::{Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
 
-/// A loop of fewer instructions than this in all would notice its rounds, and is cheap to compile twice.
-const BRIEF: f64 = 600.0;
-
-/// What a loop inside it counts for.
-const INNER_LOOP: f64 = 75.0;
-
 impl<'a> Emitter<'a> {
     /// Whether `roots` can be computed for values of `var` that are another iteration's.
     pub(super) fn may_overlap(&self, var: Var, roots: &[ExprId]) -> bool {
@@ -49,7 +43,7 @@ impl<'a> Emitter<'a> {
         let latest = code.sub(self.arguments.size(limit), code.index(lanes.width as i64));
         let is_brief = self.context.is_large
             && !self.streams_along(lanes.var)
-            && vectors * self.own_weight(roots) < BRIEF;
+            && vectors * self.own_weight(roots) < self.context.tuning.brief_row;
         let run = if is_brief { Self::with_last_apart } else { Self::in_rounds };
         run(self, lanes, range, latest, state, iteration)
     }
@@ -60,7 +54,7 @@ impl<'a> Emitter<'a> {
         let each = |id: ExprId| match nest[id].loops() {
             _ if self.known.has(id) => 0.0,
             [] => instructions(nest, id),
-            _ => INNER_LOOP,
+            _ => self.context.tuning.inner_loop,
         };
         nest.walk(roots, |id| self.needs(id)).into_iter().map(each).sum()
     }

@@ -4,18 +4,12 @@
 //! does not foresee the jump from one row of a tile to the next, and falls behind long arithmetic.
 
 use super::{Emitter, Lanes};
-use crate::cost;
+
 use crate::cpu::weight;
 use crate::nest::{Buffer, Expr, ExprId, Source};
 use crate::schedule::BLOCK;
 use crate::size::Size;
 use fusile_ir::kernel::{Access, Op, Type};
-
-/// How far ahead a busy loop looks, in bytes.
-const LOOKAHEAD: usize = 1024;
-
-/// How far ahead the copy of a product's factor looks.
-const ROWS_AHEAD: i64 = 4;
 
 const CACHE_LINE: usize = 64;
 
@@ -23,7 +17,7 @@ impl Emitter<'_> {
     /// Whether `load` reads more than the nearer caches hold.
     pub(super) fn is_from_memory(&self, load: ExprId) -> bool {
         matches!(self.nest[load], Expr::Load { source: Source::Buffer(Buffer::Node(_)), .. })
-            && self.nest.reach(self.nest.free(load)) >= self.context.thresholds.streamed / 4.0
+            && self.nest.reach(self.nest.free(load)) >= self.context.tuning.prefetched_elements
     }
 
     /// Prefetches for `load`, which reads a whole `ty` at `access`.
@@ -54,15 +48,16 @@ impl Emitter<'_> {
                 code.mul(self.arguments.size(stride), code.index(BLOCK))
             }
             Some(stride) if is_packed => {
-                code.mul(self.arguments.size(stride), code.index(ROWS_AHEAD))
+                code.mul(self.arguments.size(stride), code.index(self.context.tuning.prefetch_rows))
             }
             Some(stride)
-                if follows_a_pass && nest.trips(lanes.var) <= self.context.thresholds.tile =>
+                if follows_a_pass
+                    && nest.trips(lanes.var) <= self.context.tuning.cached_elements =>
             {
                 self.arguments.size(stride)
             }
-            _ if weight(nest, &nest.roots()) > 4.0 * cost::TRAFFIC => {
-                code.index((LOOKAHEAD / size) as i64)
+            _ if weight(nest, &nest.roots()) > self.context.tuning.prefetching_loop => {
+                code.index((self.context.tuning.prefetch_bytes / size) as i64)
             }
             _ => return,
         };

@@ -10,9 +10,6 @@ use fusile_ir::kernel::{Access, Op, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
 use fusile_ir::{DType, Scalar};
 
-/// The steps in one round of the innermost loop.
-const UNROLLED: i64 = 4;
-
 struct Product<'a> {
     id: ExprId,
     tile: &'a Tile,
@@ -155,8 +152,9 @@ impl<'a> Product<'a> {
                 })
             }
         };
-        let whole = [start, code.sub(end, code.index(UNROLLED - 1))];
-        let (rest, sums) = emitter.stepped(whole, UNROLLED, zeros, steps(UNROLLED));
+        let unrolled = emitter.context.tuning.product_unrolling;
+        let whole = [start, code.sub(end, code.index(unrolled - 1))];
+        let (rest, sums) = emitter.stepped(whole, unrolled, zeros, steps(unrolled));
         let sums = emitter.stepped([rest, end], 1, sums, steps(1)).1;
         if self.tile.values.len() == 1 {
             return sums;
@@ -173,7 +171,8 @@ impl<'a> Product<'a> {
     fn prefetch_next_panel(&self, emitter: &mut Emitter<'a>, [top, left]: [Value; 2], at: Value) {
         let (code, nest, Some(panel)) = (emitter.code, emitter.nest, self.panel) else { return };
         let patch = code.binary(Binary::Div, top, code.index(self.patch.rows as i64));
-        let row = code.add(at, code.binary(Binary::And, patch, code.index(UNROLLED - 1)));
+        let unrolled = emitter.context.tuning.product_unrolling;
+        let row = code.add(at, code.binary(Binary::And, patch, code.index(unrolled - 1)));
         let next = [
             (panel, emitter.binding(panel), 1),
             (self.vars[1], left, self.patch.columns()),

@@ -6,29 +6,13 @@
 
 use super::{Emitter, Lanes};
 use crate::cpu::weight;
-use crate::nest::{Atom, Bound, ExprId, Nest, Span, Var};
+use crate::nest::{Atom, Bound, ExprId, Span, Var};
 use crate::size::Size;
-
-const MOST_REGIONS: usize = 8;
-
-/// The most instructions in all the regions together, unless there is only one.
-const MOST_WEIGHT: f64 = 2000.0;
-
-/// The least share of the iterations that earns a region.
-const LEAST_SHARE: f64 = 1.0 / 32.0;
-
-/// A smaller one is earned too, if no span of it is thinner than this.
-const THICK: f64 = 128.0;
-
-/// A loop with no more vectors than this is slowed by a masked one at each end.
-const FEW_VECTORS: f64 = 64.0;
-
-const SLIVER: i64 = 3;
 
 impl Emitter<'_> {
     /// The regions of the loop over `var`, in its order. Each keeps it and the open loops to some spans.
     pub(super) fn regions(&self, var: Var, roots: &[ExprId]) -> Vec<Vec<Span>> {
-        let (nest, sizes) = (self.nest, self.nest.sizes);
+        let (nest, sizes, tuning) = (self.nest, self.nest.sizes, self.context.tuning);
         let mut regions = vec![(Vec::new(), 1.0, true)];
         for var in self.bindings.iter().map(|binding| binding.0).chain([var]) {
             let cuts = self.cuts(var, roots);
@@ -44,18 +28,19 @@ impl Emitter<'_> {
                     (
                         spans.iter().copied().chain([span]).collect(),
                         share * len / total,
-                        is_thick && *len >= THICK,
+                        is_thick && *len >= tuning.thick_region,
                     )
                 })
             };
             regions = regions
                 .into_iter()
                 .flat_map(refine)
-                .filter(|region| region.1 >= LEAST_SHARE || region.2)
+                .filter(|region| region.1 >= tuning.region_share || region.2)
                 .collect();
         }
 
-        let room = ((MOST_WEIGHT / weight(nest, roots)) as usize).clamp(1, MOST_REGIONS);
+        let room =
+            ((tuning.region_instructions / weight(nest, roots)) as usize).clamp(1, tuning.regions);
         let room = if self.context.is_large { room } else { room.min(2) };
         while regions.len() > room {
             let least = (0..regions.len()).min_by(|&a, &b| regions[a].1.total_cmp(&regions[b].1));
@@ -86,14 +71,14 @@ impl Emitter<'_> {
     }
 
     /// The stretches that make up the whole loop, if its edges would otherwise take much of its time,
-    /// and each is a [sliver](is_sliver) or fills a vector.
+    /// and each is a [sliver](Self::is_sliver) or fills a vector.
     pub(super) fn stretches(
         &self,
         lanes: Lanes,
         roots: &[ExprId],
         boxes: usize,
     ) -> Option<Vec<Span>> {
-        let (nest, var) = (self.nest, lanes.var);
+        let (nest, var, tuning) = (self.nest, lanes.var, self.context.tuning);
         let mut cuts = self.cuts(var, roots);
         if cuts.is_empty() {
             cuts = vec![Size::ZERO, nest.extent(var)];
@@ -101,20 +86,21 @@ impl Emitter<'_> {
         let spans: Vec<Span> =
             cuts.windows(2).map(|cut| Span { var, start: cut[0], end: cut[1] }).collect();
         let fits = |span: &Span| {
-            is_sliver(nest, span)
+            self.is_sliver(span)
                 || !nest.sizes.less(nest.sizes.sub(span.end, span.start), lanes.width as i64)
         };
         let versions = spans.len() * boxes;
         (self.context.is_large
-            && nest.trips(var) <= FEW_VECTORS * lanes.width as f64
-            && (1..=MOST_REGIONS).contains(&versions)
-            && versions as f64 * weight(nest, roots) <= MOST_WEIGHT
+            && nest.trips(var) <= tuning.few_vectors * lanes.width as f64
+            && (1..=tuning.regions).contains(&versions)
+            && versions as f64 * weight(nest, roots) <= tuning.region_instructions
             && spans.iter().all(fits))
         .then_some(spans)
     }
-}
 
-/// Whether `span` is best taken an element at a time.
-pub(super) fn is_sliver(nest: &Nest, span: &Span) -> bool {
-    nest.sizes.sub(span.end, span.start).constant().is_some_and(|len| len <= SLIVER)
+    /// Whether `span` is best taken an element at a time.
+    pub(super) fn is_sliver(&self, span: &Span) -> bool {
+        let len = self.nest.sizes.sub(span.end, span.start).constant();
+        len.is_some_and(|len| len <= self.context.tuning.scalar_edge)
+    }
 }

@@ -46,10 +46,10 @@ fn step(
 }
 
 /// The scans of one tile, whose states are laid end to end.
-struct Relay<'a> {
+struct ScanGroup<'a> {
     id: ExprId,
     tile: &'a Tile,
-    runners: Vec<Running>,
+    scans: Vec<Running>,
     start: Vec<Values>,
     /// The vector loop, and where in their arrays the states of its lanes wait for the next tile.
     lanes: Lanes,
@@ -63,18 +63,18 @@ impl<'a> Emitter<'a> {
         let block = BLOCK * lanes.width as i64;
         let is_one_block =
             self.context.is_large && nest.window(var).is_none() && nest.trips(var) <= block as f64;
-        let runners: Vec<Running> =
+        let scans: Vec<Running> =
             tile.values.iter().map(|&id| Running::new(nest, id, !is_one_block)).collect();
-        let roots: Vec<ExprId> = runners.iter().map(|runner| runner.value).collect();
-        let start = runners.iter().map(|runner| runner.start(self.math, lanes.width)).collect();
+        let roots: Vec<ExprId> = scans.iter().map(|running| running.value).collect();
+        let start = scans.iter().map(|running| running.start(self.math, lanes.width)).collect();
         let column = nest.add_scaled(vector.into(), &nest.window_start(vector), -1);
         let slot = if var == vector { Index::fixed(0) } else { column };
-        let relay = Relay { id, tile, runners, start, lanes, slot };
-        if var == vector { relay.along(self, &roots, block) } else { relay.across(self, &roots) }
+        let group = ScanGroup { id, tile, scans, start, lanes, slot };
+        if var == vector { group.along(self, &roots, block) } else { group.across(self, &roots) }
     }
 }
 
-impl<'a> Relay<'a> {
+impl<'a> ScanGroup<'a> {
     fn along(&self, emitter: &mut Emitter<'a>, roots: &[ExprId], block: i64) {
         let (code, var) = (emitter.code, self.lanes.var);
         emitter.hoist(roots);
@@ -85,7 +85,7 @@ impl<'a> Relay<'a> {
                 self.step(emitter, &state)
             })
         };
-        let state = if self.runners.iter().any(|runner| runner.is_compensated) {
+        let state = if self.scans.iter().any(|running| running.is_compensated) {
             let in_block = |emitter: &mut Emitter<'a>, at, state| {
                 let end = code.binary(Binary::Min, code.add(at, code.index(block)), range[1]);
                 let state = run(emitter, [at, end], state);
@@ -119,23 +119,23 @@ impl<'a> Relay<'a> {
     /// Writes the scans of the elements that have been emitted, and returns the next state.
     fn step(&self, emitter: &mut Emitter<'a>, state: &[Value]) -> Values {
         let mut next = Values::new();
-        for (number, (runner, state)) in
-            self.runners.iter().zip(regroup(state, &self.start)).enumerate()
+        for (number, (running, state)) in
+            self.scans.iter().zip(regroup(state, &self.start)).enumerate()
         {
-            let (scan, state) = step(emitter, runner, &state, self.tile.vars.len() == 1);
+            let (scan, state) = step(emitter, running, &state, self.tile.vars.len() == 1);
             next.extend(state);
             // Idle lanes land in the tile's overhang, or on elements that are written later.
             let lanes = emitter.lanes;
             emitter.lanes = lanes.map(|_| self.lanes);
-            emitter.put(self.id, number, runner.dtype, scan);
+            emitter.put(self.id, number, running.dtype, scan);
             emitter.lanes = lanes;
         }
         next
     }
 
     fn settled(&self, emitter: &Emitter, state: &[Value]) -> Values {
-        let states = self.runners.iter().zip(regroup(state, &self.start));
-        states.flat_map(|(runner, state)| runner.settled(emitter.math, &state)).collect()
+        let states = self.scans.iter().zip(regroup(state, &self.start));
+        states.flat_map(|(running, state)| running.settled(emitter.math, &state)).collect()
     }
 
     /// The state that the tile before left, or the first if this one starts a line or a run.
@@ -150,7 +150,7 @@ impl<'a> Relay<'a> {
     /// Where the state waits: in arrays of the tile, numbered after its values.
     fn places(&self, emitter: &mut Emitter<'a>) -> Vec<Access> {
         let place = |(number, part): (usize, Value)| {
-            let array = Source::Tile(self.id, self.runners.len() + number);
+            let array = Source::Tile(self.id, self.scans.len() + number);
             let cursor = emitter.cursor(array, emitter.code.type_of(part).dtype, &self.slot);
             emitter.consecutive(cursor, 0, None)
         };

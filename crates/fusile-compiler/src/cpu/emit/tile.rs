@@ -1,9 +1,9 @@
 //! Fills tiles in scratch memory.
 
-use super::fold::Team;
+use super::fold::FoldGroup;
 use super::loops::Iteration;
 use super::{Emitter, Lanes, shuffle};
-use crate::cpu::sweep::SWEPT_ROWS;
+
 use crate::cpu::transpose::MARGIN;
 use crate::maths::{Element, parts};
 use crate::nest::{Atom, Bound, Expr, ExprId, Index, Method, Source, Tile, Var};
@@ -16,9 +16,6 @@ use fusile_ir::primitive::Binary;
 /// The room on each side of an array. A vector may overhang into it, and it keeps arrays of round
 /// sizes from sharing cache sets, or seeming to overlap.
 const SPARE_LINES: i64 = 25;
-
-/// A whole block of rows this short stays in the nearest cache.
-const SHORT_ROW_BYTES: f64 = 512.0;
 
 impl<'a> Emitter<'a> {
     /// How many copies of the tile there are: one for each lane, if it varies across them.
@@ -112,11 +109,11 @@ impl<'a> Emitter<'a> {
             .collect();
         folds.sort_unstable();
         folds.dedup();
-        let team =
-            Team::new(folds.iter().map(|&fold| Accumulator::new(nest, fold, true)).collect());
+        let group =
+            FoldGroup::new(folds.iter().map(|&fold| Accumulator::new(nest, fold, true)).collect());
         let (&row, outer) = nest[folds[0]].loops().split_last().expect("a fold has a loop");
         let lanes = Lanes::all(var, self.width(var));
-        let start = team.start(self, lanes.width);
+        let start = group.start(self, lanes.width);
 
         // The states are arrays of the tile too, numbered after its values.
         let types: Vec<Type> =
@@ -146,22 +143,27 @@ impl<'a> Emitter<'a> {
             Values::new()
         };
 
-        let is_short = nest.trips(var) * nest.dtype(folds[0]).size() as f64 <= SHORT_ROW_BYTES;
-        let exprs = nest.reachable(&team.roots).into_iter();
+        let is_short = nest.trips(var) * nest.dtype(folds[0]).size() as f64
+            <= self.context.tuning.short_row_bytes;
+        let exprs = nest.reachable(&group.roots).into_iter();
         let arrays =
             exprs.filter(|&id| nest.free(id).contains(row) && self.is_from_memory(id)).count();
-        let height = if is_short { BLOCK } else { SWEPT_ROWS / arrays.clamp(1, 2) as i64 };
+        let height = if is_short {
+            BLOCK
+        } else {
+            self.context.tuning.swept_rows / arrays.clamp(1, 2) as i64
+        };
         self.overhanging_loop(lanes, &mut |emitter, _| keep(emitter, &start));
         let outside = std::mem::replace(&mut self.swept_rows, is_short.then_some(row));
-        self.scalar_nested(outer, &team.roots, Values::new(), &mut |emitter, state| {
+        self.scalar_nested(outer, &group.roots, Values::new(), &mut |emitter, state| {
             let (rows, columns) = (emitter.range(row), emitter.range(var));
             emitter
                 .stepped(rows, height, state, |emitter, at, state| {
                     let rows =
                         [at, code.binary(Binary::Min, code.add(at, code.index(height)), rows[1])];
-                    emitter.run(var, columns, &team.roots, state, &mut |emitter, _| {
+                    emitter.run(var, columns, &group.roots, state, &mut |emitter, _| {
                         let old = fetch(emitter);
-                        let new = flatten(&team.block(emitter, row, rows, &old));
+                        let new = flatten(&group.block(emitter, row, rows, &old));
                         let new = emitter.own_state(var, &flatten(&old), new);
                         keep(emitter, &regroup(&new, &start))
                     })
@@ -170,7 +172,7 @@ impl<'a> Emitter<'a> {
         });
         self.swept_rows = outside;
         self.overhanging_loop(lanes, &mut |emitter, state| {
-            for (member, total) in team.members.iter().zip(fetch(emitter)) {
+            for (member, total) in group.members.iter().zip(fetch(emitter)) {
                 let result = member.finish(emitter.math, &total, |state, _| state);
                 emitter.known.insert(member.id, result);
             }

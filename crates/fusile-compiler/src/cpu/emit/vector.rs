@@ -2,15 +2,12 @@
 //! [overlap](super::overlap) where that is possible, and are masked elsewhere.
 
 use super::loops::{Iteration, join, split};
-use super::regions::is_sliver;
+
 use super::{Emitter, Lanes};
 use crate::cpu::weight;
 use crate::nest::{Expr, ExprId, Method, Span, Var};
 use fusile_ir::kernel::{Hint, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
-
-/// A loop this heavy hides the cost of cheap masks, and is not worth compiling twice.
-const HEAVY: f64 = 200.0;
 
 impl<'a> Emitter<'a> {
     pub(super) fn vector_loop(
@@ -39,7 +36,8 @@ impl<'a> Emitter<'a> {
                 return state;
             }
         }
-        let is_heavy = self.context.cpu.cheap_masks && weight(nest, roots) > HEAVY;
+        let is_heavy =
+            self.context.cpu.cheap_masks && weight(nest, roots) > self.context.tuning.masked_loop;
         if is_short || is_heavy && !self.streams_along(lanes.var) {
             regions.clear();
         }
@@ -89,7 +87,7 @@ impl<'a> Emitter<'a> {
                         code.binary(Binary::Max, start, first),
                         code.binary(Binary::Min, end, after),
                     ];
-                    match is_sliver(emitter.nest, stretch) {
+                    match emitter.is_sliver(stretch) {
                         true => emitter.scalar_loop(lanes.var, range, none(), iteration),
                         false => {
                             emitter.overlapping(lanes, range, stretch.end, roots, none(), iteration)

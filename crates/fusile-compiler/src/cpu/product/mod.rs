@@ -23,22 +23,11 @@ use pack::Packer;
 
 const CACHE_LINE: i64 = 64;
 
-/// Tiles are made smaller until there are this many, to keep the threads evenly busy.
-const ENOUGH_TILES: f64 = 16.0;
-
-/// A row of the left factor that meets no more patches than this is not worth packing.
-const FEW_PATCHES: f64 = 4.0;
-
-/// The most elements of a factor that are packed at once, for all tasks to share: about what the
-/// last-level cache holds. So no large operand is ever copied whole.
-const MOST_SHARED: f64 = (1 << 21) as f64;
-
 /// How much of the summed axis is packed at once: as much as keeps a patch's columns in the
 /// first-level cache.
 pub(super) fn depth(context: Context) -> i64 {
-    let depth =
-        context.thresholds.tile as i64 / 128 * 64 / (2 * context.cpu.vector_bytes as i64).max(64);
-    depth.max(MARGIN)
+    let row_bytes = (2 * context.cpu.vector_bytes as i64).max(CACHE_LINE);
+    (context.tuning.product_panel_bytes / row_bytes).max(MARGIN)
 }
 
 /// One side of the result's tiles.
@@ -95,14 +84,9 @@ fn is_worth_sharing(nest: &Nest, product: ExprId, vars: [Var; 2], context: Conte
         (nest.reach(nest.free(b)), nest.loops.iter().filter(|&&x| !nest.free(b).contains(x)));
     is_whole
         && nest.free(b).contains(vars[1])
-        && nest.trips(vars[1]) > height(context) / 4.0
-        && others.map(|&var| nest.trips(var)).product::<f64>() > height(context)
-        && (context.thresholds.large..=MOST_SHARED).contains(&size)
-}
-
-/// The usual height of a tile.
-fn height(context: Context) -> f64 {
-    (2.0 * context.thresholds.tile).sqrt().round()
+        && nest.trips(vars[1]) > context.tuning.product_tile_rows / 4.0
+        && others.map(|&var| nest.trips(var)).product::<f64>() > context.tuning.product_tile_rows
+        && (context.tuning.large..=context.tuning.shared_factor_elements).contains(&size)
 }
 
 /// The largest patch whose sums leave enough registers for the factors.
@@ -130,7 +114,7 @@ fn cut(
     shares: bool,
     context: Context,
 ) -> [Side; 2] {
-    let (sizes, height) = (nest.sizes, height(context));
+    let (sizes, height) = (nest.sizes, context.tuning.product_tile_rows);
     // Long rows suit the epilogue's stores. The height matters less if it saves no packing.
     let (longest, halved) = if shares {
         ([height / 2.0, 4.0 * height], [0, 1, 1, 0])
@@ -148,7 +132,7 @@ fn cut(
     let tiles =
         |lens: [f64; 2]| stack * (extents[0] / lens[0]).ceil() * (extents[1] / lens[1]).ceil();
     for side in halved {
-        if tiles(lens) < ENOUGH_TILES {
+        if tiles(lens) < context.tuning.product_tiles {
             lens[side] /= 2.0;
         }
     }
@@ -194,8 +178,8 @@ fn through_tile<'a>(
     packer.widths.extend(vars.iter().map(|&var| (var, 1)));
     vars.extend([nest.strip_mine(inner.var, inner.most.into()), inner.var]);
     let [a, b] = nest.rewrite(&factors, &change)[..] else { unreachable!("two were rewritten") };
-    let is_direct =
-        nest.trips(columns.var) <= FEW_PATCHES * width as f64 && is_streamable(nest, a, inner.var);
+    let is_direct = nest.trips(columns.var) <= packer.context.tuning.few_patches * width as f64
+        && is_streamable(nest, a, inner.var);
     let a = if is_direct { a } else { packer.pack(a, [rows, inner], false) };
 
     let (mut own, mut pass) = (vec![rows, columns], None);

@@ -14,9 +14,6 @@ use crate::target::fragment::{DEPTH, SIDE, Step};
 use fusile_ir::kernel::{Access, Op, Value};
 use fusile_ir::primitive::Binary;
 
-/// The instructions that keep a single element inside its factor, and put it in a word.
-const CLAMPING: f64 = 3.0;
-
 pub struct Factor<'f> {
     pub id: ExprId,
 
@@ -82,7 +79,7 @@ impl<'a> Emitter<'a> {
             axis,
             run: word,
             fetch: Fetch::Elements,
-            weight: weight + CLAMPING,
+            weight: weight + self.context.tuning.clamping_instructions,
         })
     }
 

@@ -7,9 +7,6 @@ use crate::schedule::{Accumulator, BLOCK, Merge, flatten, regroup};
 use fusile_ir::kernel::{Access, Place, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
 
-/// More would not keep their states in registers.
-const MOST_TOGETHER: usize = 8;
-
 impl<'a> Emitter<'a> {
     /// Emits the fold `first`, with those of `ready` that have the same loops.
     pub(super) fn folds(&mut self, first: ExprId, ready: &[ExprId]) {
@@ -18,7 +15,7 @@ impl<'a> Emitter<'a> {
             matches!(nest[id], Expr::Fold(_)) && nest[id].loops() == vars && !self.known.has(id)
         };
         let in_blocks = nest.volume(vars) > (BLOCK * team.size as i64) as f64;
-        let siblings = ready.iter().filter(is_sibling).take(MOST_TOGETHER);
+        let siblings = ready.iter().filter(is_sibling).take(self.context.tuning.folds_together);
         let folds: Vec<Accumulator> =
             siblings.map(|&id| Accumulator::new(nest, id, in_blocks)).collect();
         let roots: Vec<ExprId> = folds.iter().flat_map(|x| nest[x.id].operands()).collect();
@@ -72,8 +69,11 @@ impl<'a> Emitter<'a> {
             return state;
         }
 
-        let places: Vec<Place> =
-            state.iter().enumerate().map(|(at, &part)| self.mailbox(at, part, subgroups)).collect();
+        let places: Vec<Place> = state
+            .iter()
+            .enumerate()
+            .map(|(at, &part)| self.merge_array(at, part, subgroups))
+            .collect();
         let slots = |index| {
             places
                 .iter()
@@ -94,12 +94,12 @@ impl<'a> Emitter<'a> {
         all
     }
 
-    fn mailbox(&mut self, position: usize, part: Value, len: usize) -> Place {
+    fn merge_array(&mut self, position: usize, part: Value, len: usize) -> Place {
         let key = (position, self.code.type_of(part).dtype);
-        self.mailboxes.iter().find(|known| known.0 == key).map(|known| known.1).unwrap_or_else(
+        self.merge_arrays.iter().find(|known| known.0 == key).map(|known| known.1).unwrap_or_else(
             || {
                 let place = self.code.shared(key.1, len);
-                self.mailboxes.push((key, place));
+                self.merge_arrays.push((key, place));
                 place
             },
         )

@@ -3,7 +3,7 @@
 use super::Emitter;
 use crate::gpu::Context;
 use crate::maths::parts;
-use crate::nest::{Atom, Bound, Digits, Expr, Index, Nest, Var};
+use crate::nest::{Atom, Bound, Delinearised, Expr, Index, Nest, Var};
 use crate::size::Size;
 use fusile_ir::kernel::Value;
 use fusile_ir::primitive::{Binary, Comparison};
@@ -20,7 +20,9 @@ pub fn bounds(nest: &Nest, context: Context) -> Vec<Size> {
         bounds.extend(vars.iter().map(|&var| nest.extent(var)));
         bounds.push(sizes.product(vars.iter().map(|&var| span(nest, var))));
     }
-    bounds.extend(nest.digits.iter().map(|digits| sizes.product(digits.shape.iter().copied())));
+    bounds.extend(
+        nest.delinearised.iter().map(|components| sizes.product(components.shape.iter().copied())),
+    );
     let mut factor = 1;
     for id in nest.reachable(&nest.roots()) {
         // An access may be relative to another's offset, and counts the parts of a complex number.
@@ -111,23 +113,24 @@ impl Emitter<'_> {
         let sum = terms.into_iter().fold(self.constant(0), |sum, (atom, step)| {
             let value = match atom {
                 Atom::Var(var) => self.binding(var),
-                Atom::Digit { of, axis } => self.digit(of, axis),
+                Atom::Component { of, axis } => self.component(of, axis),
             };
             self.code.add(sum, self.code.mul(value, self.arguments.size(step)))
         });
         self.code.add(sum, start)
     }
 
-    fn digit(&mut self, of: usize, axis: usize) -> Value {
-        if let Some((_, digits)) = self.digits.iter().find(|known| known.0 == of) {
-            return digits[axis];
+    fn component(&mut self, of: usize, axis: usize) -> Value {
+        if let Some((_, components)) = self.components.iter().find(|known| known.0 == of) {
+            return components[axis];
         }
-        let (code, Digits { flat, shape, .. }) = (self.code, &self.nest.digits[of]);
+        let (code, Delinearised { flat, shape, .. }) = (self.code, &self.nest.delinearised[of]);
         let extents: Vec<Value> = shape.iter().map(|&extent| self.arguments.size(extent)).collect();
         let last = code.sub(self.product(&extents), code.index(1));
         let flat = code.binary(Binary::Max, self.position(flat), code.index(0));
-        self.digits.push((of, self.math.unravel(code.binary(Binary::Min, flat, last), &extents)));
-        self.digit(of, axis)
+        self.components
+            .push((of, self.math.unravel(code.binary(Binary::Min, flat, last), &extents)));
+        self.component(of, axis)
     }
 
     /// Whether `condition` holds, unless it has no bounds.

@@ -15,11 +15,8 @@ use crate::target::MatrixCore;
 use fusile_ir::kernel::{Role, Type, Value, Values};
 use fusile_ir::primitive::Binary;
 
-/// Without matrix instructions, a narrower result does not repay so much code.
-const LEAST_PLAIN_SIDE: f64 = 128.0;
-
 /// A kernel's products, and how the matrix cores take them.
-pub struct Cored {
+pub struct CorePlan {
     products: Products,
     sources: Vec<[Source; 2]>,
     blocking: Blocking,
@@ -27,11 +24,14 @@ pub struct Cored {
 
 impl<'a> Emitter<'a> {
     /// How to take `products` in fragments, if that is possible.
-    pub(super) fn on_cores(&self, products: &Products) -> Option<Cored> {
+    pub(super) fn on_cores(&self, products: &Products) -> Option<CorePlan> {
         let (nest, mut products) = (self.nest, products.clone());
         let extents = products.sides.map(|var| nest.trips(var));
         let (gpu, mut cores) = (self.context.gpu, self.context.gpu.cores_for(products.format));
-        if cores.is_empty() && self.is_large && extents.iter().all(|&len| len >= LEAST_PLAIN_SIDE) {
+        if cores.is_empty()
+            && self.is_large
+            && extents.iter().all(|&len| len >= self.context.tuning.plain_product_side)
+        {
             cores.extend(MatrixCore::plain(nest.dtype(products.list[0].0), gpu.subgroup));
         }
         let format = cores.first()?.instruction.factors;
@@ -49,12 +49,12 @@ impl<'a> Emitter<'a> {
         let count = nest.volume(&nest.loops) / (extents[0] * extents[1]);
         let index = self.code.index_type().dtype;
         let blocking = Blocking::choose(&cores, &sources, (count, extents), index, self.context)?;
-        Some(Cored { products, sources, blocking })
+        Some(CorePlan { products, sources, blocking })
     }
 
     /// A workgroup for each tile. Returns how many there are.
-    pub(super) fn multiply_on_cores(&mut self, cored: &Cored) -> Size {
-        let Cored { products, sources, blocking } = cored;
+    pub(super) fn multiply_on_cores(&mut self, plan: &CorePlan) -> Size {
+        let CorePlan { products, sources, blocking } = plan;
         let (instruction, [rows, columns]) = (&blocking.core.instruction, blocking.lens);
         let how =
             if blocking.core.is_plain() { "multiply-adds".into() } else { instruction.to_string() };
@@ -63,25 +63,25 @@ impl<'a> Emitter<'a> {
         let word = instruction.word();
         let array = (self.code.shared(word, blocking.shared_bytes(sources) / word.size()), word);
         self.for_each_tile(products.sides, blocking.lens, |emitter, corner| {
-            let sums = (0..sources.len()).map(|number| emitter.sums(cored, number, array, corner));
+            let sums = (0..sources.len()).map(|number| emitter.sums(plan, number, array, corner));
             let sums: Vec<Values> = sums.collect();
-            emitter.finish_slabs(cored, &sums, array, corner);
+            emitter.finish_slabs(plan, &sums, array, corner);
         })
     }
 
     /// This wave's fragments of the product with this number, row by row.
-    fn sums(&mut self, cored: &Cored, number: usize, array: Words, corner: [Value; 2]) -> Values {
-        let (code, blocking) = (self.code, &cored.blocking);
-        let (product, ids) = cored.products.list[number];
+    fn sums(&mut self, plan: &CorePlan, number: usize, array: Words, corner: [Value; 2]) -> Values {
+        let (code, blocking) = (self.code, &plan.blocking);
+        let (product, ids) = plan.products.list[number];
         let vars = self.nest[product].loops();
         let ranges: Vec<[Value; 2]> = vars.iter().map(|&var| self.range(var)).collect();
         let total = self.product(&ranges.iter().map(|range| range[1]).collect::<Vec<_>>());
-        let stagings = blocking.stagings(&cored.sources[number]);
+        let stagings = blocking.stagings(&plan.sources[number]);
         let factors = [0, 1].map(|side| Factor {
             id: ids[side],
             staging: &stagings[side],
             window: Window {
-                var: cored.products.sides[side],
+                var: plan.products.sides[side],
                 start: corner[side],
                 vars,
                 ranges: &ranges,
@@ -91,7 +91,7 @@ impl<'a> Emitter<'a> {
             offset: side * stagings[0].tile.bytes / array.1.size(),
         });
         let (zero, depth) = (code.index(0), self.constant(blocking.depth()));
-        let buffer_words = self.constant(blocking.buffer_bytes(&cored.sources) / array.1.size());
+        let buffer_words = self.constant(blocking.buffer_bytes(&plan.sources) / array.1.size());
 
         self.stage(&factors, zero, zero, |_| ());
         let state = [vec![zero], self.zero_sums(blocking)].concat();
@@ -107,8 +107,8 @@ impl<'a> Emitter<'a> {
     }
 
     /// Runs the rest of the kernel on each product's `sums`.
-    fn finish_slabs(&mut self, cored: &Cored, sums: &[Values], array: Words, corner: [Value; 2]) {
-        let (code, blocking, slab) = (self.code, &cored.blocking, cored.blocking.slab());
+    fn finish_slabs(&mut self, plan: &CorePlan, sums: &[Values], array: Words, corner: [Value; 2]) {
+        let (code, blocking, slab) = (self.code, &plan.blocking, plan.blocking.slab());
         let slabs = |emitter: &Self, at: [Value; 2]| -> Vec<Cursor> {
             let starts = (0..sums.len()).map(|x| emitter.constant(x * slab.bytes / array.1.size()));
             starts.map(|start| emitter.cursor(&slab, array, start, at)).collect()
@@ -131,7 +131,7 @@ impl<'a> Emitter<'a> {
             code.barrier();
             code.count([first, period], step, &[], |row, _| {
                 let (readers, at) = (slabs(self, [row, column]), [code.add(top, row), column]);
-                self.within_tile(cored.products.sides, corner, at, |x| x.finish(cored, &readers));
+                self.within_tile(plan.products.sides, corner, at, |x| x.finish(plan, &readers));
                 Values::new()
             });
             code.barrier();
@@ -140,7 +140,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Runs the rest of the kernel on the sums at these cursors, one for each product.
-    fn finish(&mut self, Cored { products, blocking, .. }: &Cored, cursors: &[Cursor]) {
+    fn finish(&mut self, CorePlan { products, blocking, .. }: &CorePlan, cursors: &[Cursor]) {
         let (code, instruction) = (self.code, &blocking.core.instruction);
         for (&(product, _), &cursor) in products.list.iter().zip(cursors) {
             let bits = code.load(Type::scalar(instruction.word()), self.at(cursor, [0, 0]));

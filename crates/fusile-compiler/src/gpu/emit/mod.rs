@@ -44,12 +44,12 @@ struct Emitter<'a> {
     /// The threads that are all here together, and so can share a fold.
     team: Team,
     known: Known<'a>,
-    /// The digits that have been worked out, by their number.
-    digits: Vec<(usize, Vec<Value>)>,
+    /// The components that have been worked out, by their number.
+    components: Vec<(usize, Vec<Value>)>,
     /// Inside a [pack], the parts that each store has been given so far.
     withheld: Option<Vec<Vec<Value>>>,
     /// The arrays through which subgroups merge a state, by the position and dtype of its part.
-    mailboxes: Vec<((usize, DType), Place)>,
+    merge_arrays: Vec<((usize, DType), Place)>,
     notes: Vec<String>,
 }
 
@@ -67,9 +67,9 @@ pub fn emit(nest: &Nest, context: Context) -> Pass {
         bindings: Vec::new(),
         team: Team::alone(&code),
         known: Known::new(nest),
-        digits: Vec::new(),
+        components: Vec::new(),
         withheld: None,
-        mailboxes: Vec::new(),
+        merge_arrays: Vec::new(),
         notes: Vec::new(),
     };
     let groups = emitter.entry();
@@ -91,7 +91,7 @@ impl Emitter<'_> {
         let (nest, context) = (self.nest, self.context);
         if let Some(products) = Products::of(nest) {
             return match self.on_cores(&products) {
-                Some(cored) => self.multiply_on_cores(&cored),
+                Some(plan) => self.multiply_on_cores(&plan),
                 None => self.multiply(&product::Tiling::of(nest, products, context)),
             };
         }
@@ -116,12 +116,12 @@ impl Emitter<'_> {
 
     /// Runs `write` for each thread on its own, and then forgets whatever it emitted or bound.
     fn scoped<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
-        let marks = [self.known.trail().len(), self.bindings.len(), self.digits.len()];
+        let marks = [self.known.trail().len(), self.bindings.len(), self.components.len()];
         let team = std::mem::replace(&mut self.team, Team::alone(self.code));
         let result = write(self);
         self.known.truncate(marks[0]);
         self.bindings.truncate(marks[1]);
-        self.digits.truncate(marks[2]);
+        self.components.truncate(marks[2]);
         self.team = team;
         result
     }
@@ -182,7 +182,7 @@ impl Emitter<'_> {
             Expr::Load { .. } | Expr::Gather { .. } => self.load(id),
             Expr::Apply(op, operands) => math
                 .apply(*op, &operands.iter().map(|&x| self.known.element(x)).collect::<Vec<_>>()),
-            Expr::Choose(condition, [inside, outside]) => {
+            Expr::Select(condition, [inside, outside]) => {
                 let holds = self.test(condition).expect("a choice has a condition");
                 math.select(holds, self.known.element(*inside), self.known.element(*outside))
             }

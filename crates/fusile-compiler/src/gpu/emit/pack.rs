@@ -14,9 +14,6 @@ use fusile_ir::{DType, Kind};
 
 const WIDEST_ACCESS: usize = 16;
 
-/// Past this many instructions in a pack, memory is not what the thread waits for.
-const MOST_WEIGHT: f64 = 400.0;
-
 /// How a loop is taken.
 pub struct Packing {
     var: Var,
@@ -72,7 +69,10 @@ impl<'a> Emitter<'a> {
         let stored = if stores { &nest.stores[..] } else { &[] };
         let moved = loads.iter().copied().chain(stored.iter().map(|store| store.value));
         let widest = moved.map(|id| nest.dtype(id).size()).max().unwrap_or(WIDEST_ACCESS);
-        let most = (MOST_WEIGHT / weight(nest, &own)).min(share).min(nest.trips(var)).max(1.0);
+        let most = (self.context.tuning.pack_instructions / weight(nest, &own))
+            .min(share)
+            .min(nest.trips(var))
+            .max(1.0);
         let width = (WIDEST_ACCESS / widest).min(1 << (most as usize).ilog2());
 
         let divides = |size| nest.sizes.div_exact(size, (width as i64).into()).is_some();

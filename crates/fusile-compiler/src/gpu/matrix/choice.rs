@@ -9,23 +9,12 @@ use super::staging::{Fetch, Source, Staging};
 use crate::gpu::Context;
 use crate::gpu::usage::SCHEDULERS;
 use crate::target::{BLOCK_BYTES, Gpu, MatrixCore};
+use crate::tuning::GpuTuning;
 use fusile_ir::DType;
 use fusile_ir::kernel::Role;
 
 /// The sides that a tile may have.
 const LENS: [usize; 3] = [32, 64, 128];
-
-/// Of a thread's 255 or so registers, those that are not needed for fragments and addresses.
-const MOST_REGISTERS: usize = 160;
-
-/// What one core gets from the second-level cache in a cycle.
-const CACHE_BYTES: f64 = 32.0;
-
-/// The share of a fetch that even a busy core is taken to wait for.
-const EXPOSED: f64 = 0.25;
-
-/// The threads that keep one core busy.
-const CORE_THREADS: f64 = 1024.0;
 
 impl Blocking {
     /// The best on any of `cores`, for products that have these `sources`, and a stack of `count` results
@@ -35,19 +24,21 @@ impl Blocking {
         sources: &[[Source; 2]],
         (count, extents): (f64, [f64; 2]),
         index: DType,
-        Context { gpu, thresholds, .. }: Context,
+        Context { gpu, tuning, .. }: Context,
     ) -> Option<Blocking> {
         let time = |blocking: &Blocking| {
             let tiles = [0, 1].map(|side| (extents[side] / blocking.lens[side] as f64).ceil());
-            let rounds = (count * tiles[0] * tiles[1] * CORE_THREADS / thresholds.crowd).max(1.0);
-            rounds * sources.iter().map(|pair| blocking.cycles(pair)).sum::<f64>()
+            let rounds = (count * tiles[0] * tiles[1] * tuning.core_threads
+                / tuning.resident_threads)
+                .max(1.0);
+            rounds * sources.iter().map(|pair| blocking.cycles(pair, tuning)).sum::<f64>()
         };
         let tiles = LENS.into_iter().flat_map(|rows| LENS.map(|columns| [rows, columns]));
         let all = cores.iter().flat_map(|core| {
             tiles.clone().filter_map(|lens| Blocking::new(core, lens, index, gpu))
         });
         // Of equals, the first is taken.
-        let fitting = all.filter(|x| x.fits(sources, gpu));
+        let fitting = all.filter(|x| x.fits(sources, gpu, tuning));
         fitting.min_by(|a, b| time(a).total_cmp(&time(b)))
     }
 
@@ -66,12 +57,13 @@ impl Blocking {
         [0, 1].map(|side| Staging::new(self, side, &sources[side]))
     }
 
-    fn fits(&self, sources: &[[Source; 2]], gpu: &Gpu) -> bool {
+    fn fits(&self, sources: &[[Source; 2]], gpu: &Gpu, tuning: &GpuTuning) -> bool {
         let sums = self.core.instruction.fragment(Role::Sums).bytes() / 4;
         let sums = sums * self.repeats(0) * self.repeats(1) * sources.len();
         let in_flight = |pair| self.stagings(pair).iter().map(|x| self.registers(x)).sum();
         let in_flight: usize = sources.iter().map(in_flight).max().unwrap_or(0);
-        sums + in_flight <= MOST_REGISTERS && self.shared_bytes(sources) <= gpu.shared_bytes
+        sums + in_flight <= tuning.product_registers
+            && self.shared_bytes(sources) <= gpu.shared_bytes
     }
 
     /// What a thread's part of a block takes on its way, with an index for each of its loads.
@@ -86,16 +78,17 @@ impl Blocking {
 
     /// What one block takes of a core: of its matrix units, its schedulers or its link to the cache,
     /// whichever is busiest.
-    fn cycles(&self, sources: &[Source; 2]) -> f64 {
+    fn cycles(&self, sources: &[Source; 2], tuning: &GpuTuning) -> f64 {
         let (instruction, depth) = (&self.core.instruction, self.depth() as f64);
         let [rows, columns] = self.lens.map(|len| len as f64);
         let multiplying = 2.0 * rows * columns * depth / self.core.rate as f64;
-        let moving = (rows + columns) * BLOCK_BYTES as f64 / CACHE_BYTES;
+        let moving = (rows + columns) * BLOCK_BYTES as f64 / tuning.cache_bytes_a_cycle;
 
         let products = rows * columns * depth / instruction.shape.iter().product::<usize>() as f64;
         let factors = (rows * sources[0].weight + columns * sources[1].weight) * depth;
         // A scheduler starts 16 lanes a cycle.
         let lanes = instruction.lanes as f64 * products + factors;
-        multiplying.max(moving).max(lanes / (16 * SCHEDULERS) as f64) + EXPOSED * moving
+        multiplying.max(moving).max(lanes / (16 * SCHEDULERS) as f64)
+            + tuning.exposed_fetch * moving
     }
 }

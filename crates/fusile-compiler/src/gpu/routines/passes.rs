@@ -49,7 +49,8 @@ impl Passes<'_> {
     pub fn blocks(&self, rows: Size, len: Size, tile: i64) -> Blocks {
         let sizes = self.sizes;
         // Enough to fill a large GPU twice over, and few enough that one workgroup can sum their totals.
-        let most = (self.context.thresholds.crowd / 128.0 / sizes.estimate(rows)).max(1.0) as i64;
+        let most =
+            (self.context.tuning.resident_threads / 128.0 / sizes.estimate(rows)).max(1.0) as i64;
         let span = sizes.mul(sizes.div_ceil(len, most * tile), tile);
         Blocks { len, span, count: sizes.div_ceil(len, span) }
     }

@@ -1,0 +1,59 @@
+//! The table for GPUs. Its values follow from the vendors' manuals, for a card such as the A100.
+
+use super::CODE_BUDGET;
+use super::fusion::FusionTuning;
+
+table! {
+    /// What the GPUs' schedule weighs.
+    GpuTuning {
+        fusion: FusionTuning = FusionTuning::USUAL.for_gpu(),
+        /// Iterations from which work repays specialised code and extra passes.
+        large: f64 = 32768.0,
+        /// Threads that keep a large GPU busy. `x.sum()` is cut into blocks until so many have work.
+        resident_threads: f64 = 131072.0,
+        /// Threads that keep one of its cores busy.
+        core_threads: f64 = 1024.0,
+        /// The bound on every position, under which indices are `Int32` with room to overshoot.
+        narrow_index: i64 = 1 << 30,
+
+        /// Elements that a block of a fold or a run of a scan gives each of its threads, at least.
+        thread_elements: f64 = 16.0,
+        /// Elements in a fold that is cheap for one thread, whichever way it lies.
+        brief_fold: f64 = 32.0,
+        /// Neighbouring elements that neighbouring threads should read, as in `column_error`.
+        coalesced_elements: f64 = 16.0,
+        /// Elements for each thread of a subgroup, past which a row of `softmax` gets a workgroup.
+        lane_elements: f64 = 32.0,
+        /// Folds that share a loop. More would not keep their states in registers.
+        folds_together: usize = 8,
+        /// Instructions in a pack of elements, past which memory is not what its thread waits for.
+        pack_instructions: f64 = CODE_BUDGET / 3.0,
+
+        /// Rows and columns from which a product repays fragments, with no matrix instruction.
+        plain_product_side: f64 = 128.0,
+        /// Of a thread's 255 or so registers, those that a product's sums and fetches may take.
+        product_registers: usize = 160,
+        /// Bytes that one core gets from the second-level cache in a cycle.
+        cache_bytes_a_cycle: f64 = 32.0,
+        /// The share of a factor's fetch that even a busy core is taken to wait for.
+        exposed_fetch: f64 = 0.25,
+        /// Instructions that keep one element of a factor inside it, and put it in a word.
+        clamping_instructions: f64 = 3.0,
+
+        /// Bytes that threads may take for their copies of an array that a user's kernel adds into.
+        copied_bytes: usize = 256 << 20,
+    }
+}
+
+impl GpuTuning {
+    pub const MINIATURE: GpuTuning = GpuTuning {
+        fusion: FusionTuning::MINIATURE.for_gpu(),
+        large: 32.0,
+        resident_threads: 4096.0,
+        narrow_index: 256,
+        thread_elements: 1.0 / 64.0,
+        brief_fold: 8.0,
+        copied_bytes: 1024,
+        ..GpuTuning::USUAL
+    };
+}
