@@ -4,7 +4,7 @@ pub use crate::evaluate::assembly;
 pub use crate::gpu::register_backend;
 pub use crate::jit::{Code, Foreign, compile_text};
 pub use crate::stats::thread_stats;
-use fusile_compiler::{Cpu, Thresholds};
+use fusile_compiler::{Cpu, Tuning};
 use fusile_ir::kernel::{Binding, Kernel, interpret};
 use std::cell::Cell;
 use std::ops::Range;
@@ -40,10 +40,10 @@ pub enum Fence {
 pub type Interpreter = fn(&Kernel, &[Binding], usize, Range<i64>) -> Result<(), String>;
 
 impl Options {
-    pub(crate) fn target(&self) -> (Cpu, &'static Thresholds) {
+    pub(crate) fn target(&self) -> (Cpu, &'static Tuning) {
         let named = |name| Cpu::ALL.into_iter().find(|cpu| cpu.name == name).expect("a known CPU");
-        let thresholds = if self.miniature { &Thresholds::MINIATURE } else { &Thresholds::USUAL };
-        (self.cpu.map_or_else(crate::jit::host, named), thresholds)
+        let tuning = if self.miniature { &Tuning::MINIATURE } else { &Tuning::USUAL };
+        (self.cpu.map_or_else(crate::jit::host, named), tuning)
     }
 }
 

@@ -88,7 +88,7 @@ pub fn make(
     /// Planning takes up to about so many bytes for each node, and cannot fail for the lack of them.
     const BYTES_A_NODE: usize = 24 << 10;
     crate::require_room(graph.nodes.len(), BYTES_A_NODE)?;
-    let (cpu, thresholds) = options().target();
+    let (cpu, tuning) = options().target();
     if let Some((_, name)) = gpu.as_ref().filter(|gpu| !gpu.0.abilities.has_float64)
         && let Some(node) = graph.nodes.iter().find(|node| node.dtype.real() == DType::Float64)
     {
@@ -104,7 +104,7 @@ pub fn make(
     }
     let processor = gpu.map_or(Processor::Cpu(cpu), |gpu| Processor::Gpu(gpu.0));
     let plan =
-        kernels::compiling(|| fusile_compiler::plan(graph, symbols, &processor, thresholds))?;
+        kernels::compiling(|| fusile_compiler::plan(graph, symbols, &processor, tuning))?;
     let symbols = plan
         .guards
         .check(symbols)
