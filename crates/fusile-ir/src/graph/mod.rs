@@ -4,6 +4,9 @@
 //! numbered, and extents, offsets and steps are [`Param`]s, so one graph stands for every
 //! evaluation of the same program.
 
+mod print;
+mod verify;
+
 use crate::{
     AxisOrder, AxisSet, Coordinate, DType, Elementwise, Format, Picks, Reduction, Routine,
 };
