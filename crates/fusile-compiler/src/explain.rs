@@ -13,8 +13,7 @@ const MOST_NAMED: usize = 12;
 
 impl Account {
     pub(crate) fn of(Fused { nest, outputs, call, .. }: &Fused, graph: &Graph) -> Account {
-        let mut account =
-            Account { outputs: outputs.clone(), reads: Vec::new(), operations: Vec::new() };
+        let mut account = Account { outputs: outputs.clone(), ..Account::default() };
         if let Some(call) = call {
             account
                 .reads
@@ -109,7 +108,7 @@ impl<K> Plan<K> {
             |items: Vec<String>| if items.is_empty() { "nothing".into() } else { items.join(", ") };
         writeln!(out, "{} on {device}", counted(self.steps.len(), "kernel"))?;
         for (number, step) in self.steps.iter().enumerate() {
-            let Account { outputs, reads, operations } = &step.account;
+            let Account { outputs, reads, operations, rewrites } = &step.account;
             writeln!(out, "kernel {}", number + 1)?;
             writeln!(out, "  reads     {}", list(reads.iter().map(|&node| name(node)).collect()))?;
             let named =
@@ -120,6 +119,9 @@ impl<K> Plan<K> {
                 let donor = step.allocates.iter().find(|x| x.node == node).and_then(|x| x.reuses);
                 let place = donor.map_or(String::new(), |donor| format!(" over {}", name(donor)));
                 writeln!(out, "  writes    {}{place}, because {reason}", name(node))?;
+            }
+            if !rewrites.is_empty() {
+                writeln!(out, "  rewrites  {}", rewrites.join(", "))?;
             }
             for pass in &step.passes {
                 let bytes = 8 * pass.arguments.len();

@@ -33,7 +33,7 @@ pub use explain::counted;
 pub use gpu::Usage;
 pub use nest::{Buffer, SHORT};
 pub use plan::{Account, Allocation, Argument, Call, Pass, Plan, Step};
-pub use planner::plan;
+pub use planner::{dump, plan};
 pub use size::{Guards, Polynomial};
 pub use target::{Architecture, Cpu, Gpu, MatrixCore, Processor, Target, Vendor};
 pub use tuning::Tuning;

@@ -1,5 +1,6 @@
 //! The compiler from top to bottom: fusion, buffer assignment, and a schedule for each kernel.
 
+use crate::buffers::Lifetimes;
 use crate::fuse::{self, Effect};
 use crate::nest::Buffer;
 use crate::plan::{Account, Call, Plan, Step};
@@ -10,45 +11,72 @@ use fusile_ir::Routine;
 use fusile_ir::graph::{Graph, Symbols};
 
 /// Plans `graph`, for symbols like these.
+///
+/// # Panics
+/// Under debug assertions, if the graph is [malformed](Graph::verify), or a pass breaks a nest.
 pub fn plan(graph: &Graph, symbols: &Symbols, processor: &Processor, tuning: &Tuning) -> Plan {
+    compile(graph, symbols, processor, tuning, None)
+}
+
+/// How [`plan`] gets there: the graph, and then each kernel's nest after fusion and after each pass
+/// that changes it.
+pub fn dump(graph: &Graph, symbols: &Symbols, processor: &Processor, tuning: &Tuning) -> String {
+    let mut text = format!("graph:\n{}", graph.display(symbols));
+    compile(graph, symbols, processor, tuning, Some(&mut text));
+    text
+}
+
+fn compile(
+    graph: &Graph,
+    symbols: &Symbols,
+    processor: &Processor,
+    tuning: &Tuning,
+    mut dump: Option<&mut String>,
+) -> Plan {
+    if cfg!(debug_assertions)
+        && let Err(fault) = graph.verify(symbols)
+    {
+        panic!("the graph is malformed: {fault}\n{}", graph.display(symbols));
+    }
     let sizes = Sizes::new(symbols);
     let fusion = fuse::fuse(graph, &sizes, tuning.fusion(processor));
     let lifetimes = buffers::assign(graph, &fusion);
+
     let steps = fusion.kernels.into_iter().zip(lifetimes).map(|(kernel, lifetimes)| {
-        let is_in_place = lifetimes.allocates.iter().any(|x| x.reuses.is_some());
-        let fresh = lifetimes
-            .allocates
-            .iter()
-            .filter(|x| x.reuses.is_none() && kernel.effect == Effect::Fills);
-        let fresh: Vec<Buffer> = fresh.map(|allocation| Buffer::Node(allocation.node)).collect();
+        let Lifetimes { allocates, completes, releases } = lifetimes;
         let account = Account::of(&kernel, graph);
-        let (schedule, call) = match (processor, kernel.call) {
+        let mut out = Schedule { dump: dump.as_deref_mut(), ..Schedule::default() };
+        out.inspect("fuse", kernel.call.is_none().then_some(&kernel.nest));
+        let mut cpu_call = None;
+        match (processor, kernel.call) {
             (_, Some(ref call @ Call { routine: Routine::User(ref launch), .. })) => {
-                (user::schedule(launch, call, graph, &sizes), None)
+                out.passes.push(user::schedule(launch, call, graph, &sizes));
             }
+            (Processor::Cpu(_), Some(call)) => cpu_call = Some(call),
             (Processor::Cpu(cpu), None) => {
-                (cpu::schedule(kernel.nest, &fresh, cpu, &tuning.cpu), None)
+                let fills = kernel.effect == Effect::Fills;
+                let fresh = allocates.iter().filter(|x| fills && x.reuses.is_none());
+                let fresh: Vec<Buffer> = fresh.map(|x| Buffer::Node(x.node)).collect();
+                cpu::schedule(kernel.nest, &fresh, cpu, &tuning.cpu, &mut out);
             }
-            (Processor::Cpu(_), call) => (Schedule::default(), call),
             (Processor::Gpu(gpu), call) => {
-                let context = gpu::Context {
-                    gpu,
-                    tuning: &tuning.gpu,
-                    graph,
-                    shapes: &fusion.shapes,
-                    is_in_place,
-                };
-                (gpu::schedule_step(kernel.nest, call.as_ref(), context), None)
+                let is_in_place = allocates.iter().any(|x| x.reuses.is_some());
+                let (tuning, shapes) = (&tuning.gpu, &fusion.shapes);
+                let context = gpu::Context { gpu, tuning, graph, shapes, is_in_place };
+                match call {
+                    Some(call) => gpu::schedule_call(&call, &sizes, &mut out, context),
+                    None => gpu::schedule(kernel.nest, &mut out, context),
+                }
             }
-        };
+        }
         Step {
-            allocates: lifetimes.allocates,
-            partials: schedule.partials.into_iter().map(|bytes| sizes.polynomial(bytes)).collect(),
-            passes: schedule.passes,
-            call,
-            completes: lifetimes.completes,
-            releases: lifetimes.releases,
-            account,
+            allocates,
+            partials: out.partials.into_iter().map(|bytes| sizes.polynomial(bytes)).collect(),
+            passes: out.passes,
+            call: cpu_call,
+            completes,
+            releases,
+            account: Account { rewrites: out.rewrites, ..account },
         }
     });
     Plan { steps: steps.collect(), guards: sizes.guards() }

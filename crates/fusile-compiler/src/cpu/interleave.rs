@@ -16,8 +16,12 @@ const MOST_LANES: usize = 64;
 /// With more, a vector of flags is taken apart wherever it crosses a branch.
 const MOST_FLAGS: usize = 32;
 
-/// The lanes for `choice`, among the loops of `body`.
-pub(super) fn in_loop(nest: &Nest, body: &Body, choice: Choice, context: Context) -> usize {
+/// Widens `choice`, the vector loop of `body`, if that pays.
+pub(super) fn interleave(nest: &mut Nest, body: &Body, choice: Choice, context: Context) {
+    nest.set_lanes(choice.var, in_loop(nest, body, choice, context));
+}
+
+fn in_loop(nest: &Nest, body: &Body, choice: Choice, context: Context) -> usize {
     let (Choice { var, width }, chooser) = (choice, Chooser::new(nest, context));
     let (exprs, weight) = (nest.reachable(&body.roots), weight(nest, &body.roots));
     let folds_flags = body.is_fold && body.roots.iter().any(|&id| nest.dtype(id) == DType::Bool);

@@ -1,7 +1,8 @@
 //! Schedules a fused kernel for a CPU.
 //!
-//! The nest is reshaped by the passes below and then [emitted](emit) as it stands. Small work skips
-//! whatever would specialise the code, so that one compiled kernel serves all small sizes.
+//! [`schedule`] lists the passes that rewrite the nest, which is then [emitted](emit) as it stands.
+//! Small work skips whatever would specialise the code, so that one compiled kernel serves all small
+//! sizes.
 
 mod body;
 mod emit;
@@ -18,10 +19,12 @@ mod stage;
 mod sweep;
 mod transpose;
 mod user;
+mod vectorise;
 
 use crate::Cpu;
 use crate::nest::{Buffer, Nest};
-use crate::schedule::{Schedule, instructions, points, products, straighten, weight};
+use crate::schedule::products::products;
+use crate::schedule::{Schedule, instructions, points, scans, straighten, weight};
 use crate::tuning::CpuTuning;
 
 /// What every pass needs to know.
@@ -29,37 +32,55 @@ use crate::tuning::CpuTuning;
 struct Context<'a> {
     cpu: &'a Cpu,
     tuning: &'a CpuTuning,
+    /// The buffers that the kernel fills, and that are not in cache from an earlier use in it.
+    fresh: &'a [Buffer],
+    /// Whether the nest repays specialised code.
     is_large: bool,
 }
 
-/// `fresh` are the buffers that `nest` fills, and that are not in cache from an earlier use in it.
-pub fn schedule(mut nest: Nest, fresh: &[Buffer], cpu: &Cpu, tuning: &CpuTuning) -> Schedule {
-    let context = Context { cpu, tuning, is_large: points(&nest) >= tuning.large };
-    straighten(&mut nest);
-    if context.is_large && products::products(&nest).is_empty() {
-        loops::unroll_short(&mut nest, context);
-        loops::jam_rows(&mut nest, context);
-        redirect::redirect_rows(&mut nest, context);
+impl Context<'_> {
+    fn for_nest(self, nest: &Nest) -> Self {
+        Context { is_large: points(nest) >= self.tuning.large, ..self }
     }
-    let (folding, mut partials) = split::split_long_folds(nest, context);
-    let mut nests = Vec::new();
-    for mut nest in folding {
-        nests.extend(scan::split(&mut nest, &mut partials, context));
-        nests.push(nest);
+}
+
+/// Adds to `out` the passes that do the work of `nest`.
+pub fn schedule(
+    mut nest: Nest,
+    fresh: &[Buffer],
+    cpu: &Cpu,
+    tuning: &CpuTuning,
+    out: &mut Schedule,
+) {
+    let context = Context { cpu, tuning, fresh, is_large: false }.for_nest(&nest);
+    straighten(&mut nest, out);
+    if context.is_large && products(&nest).is_empty() {
+        out.rewrite("unroll_short", &mut nest, |x| loops::unroll_short(x, context));
+        out.rewrite("jam_rows", &mut nest, |x| loops::jam_rows(x, context));
+        out.rewrite("redirect_rows", &mut nest, |x| redirect::redirect_rows(x, context));
     }
-    let mut passes = Vec::new();
-    for mut nest in nests {
-        // A product's tiles have the same layout for all sizes, which must be part of its code.
-        let is_large = points(&nest) >= tuning.large || !products::products(&nest).is_empty();
-        let context = Context { is_large, ..context };
-        if is_large {
-            narrow::narrow_folds(&mut nest);
-        }
-        let (mut ready, mut settled) = product::stage(&mut nest, &mut partials, context);
-        settled.extend(scan::stage(&mut nest, context));
-        let widths = stage::vectorise(&mut nest, settled, context);
-        ready.push((nest, widths));
-        passes.extend(ready.iter().map(|(nest, widths)| emit::emit(nest, widths, fresh, context)));
+    let blocks =
+        out.split("split_folds", &mut nest, |x, partials| split::split_folds(x, partials, context));
+    for mut nest in blocks.into_iter().chain([nest]) {
+        out.rewrite("run_scans_forward", &mut nest, scans::run_forward);
+        let runs = out
+            .split("split_scans", &mut nest, |x, partials| scan::split_scans(x, partials, context));
+        runs.into_iter().chain([nest]).for_each(|nest| finish(nest, out, context));
     }
-    Schedule { passes, partials }
+}
+
+/// Tiles, vectorises and emits a nest that threads can share as it stands.
+fn finish(mut nest: Nest, out: &mut Schedule, context: Context) {
+    let mut context = context.for_nest(&nest);
+    // A product's tiles have the same layout for all sizes, which must be part of its code.
+    context.is_large |= !products(&nest).is_empty();
+    if context.is_large {
+        out.rewrite("narrow_folds", &mut nest, narrow::narrow_folds);
+    }
+    let packing = out.split("tile_products", &mut nest, |x, partials| {
+        product::tile_products(x, partials, context)
+    });
+    out.rewrite("tile_scans", &mut nest, |x| scan::tile_scans(x, context));
+    vectorise::vectorise(&mut nest, out, context);
+    out.passes.extend(packing.iter().chain([&nest]).map(|nest| emit::emit(nest, context)));
 }

@@ -15,7 +15,7 @@ use crate::nest::{
 use crate::size::Size;
 
 /// The rows in a tile. They fill the lanes of the loop that copies them.
-pub const ROWS: i64 = 16;
+const ROWS: i64 = 16;
 
 /// A load whose source is contiguous from one row to the next.
 struct Crossing {
@@ -27,8 +27,8 @@ struct Crossing {
     row_len: Size,
 }
 
-/// Stages what it can of `body`, and returns the loops over the tiles' rows.
-pub(super) fn stage(nest: &mut Nest, body: &Body, context: Context) -> Vec<Var> {
+/// Stages what it can of `body`.
+pub(super) fn tile_reshapes(nest: &mut Nest, body: &Body, context: Context) {
     let crossings: Vec<Crossing> = nest
         .surface(&body.roots)
         .into_iter()
@@ -38,11 +38,11 @@ pub(super) fn stage(nest: &mut Nest, body: &Body, context: Context) -> Vec<Var> 
         block_len(nest, crossings.first()?, &body.loops[depth..]).map(|len| (depth, len))
     };
     let Some((depth, len)) = (0..body.loops.len()).find_map(longest_block) else {
-        return Vec::new();
+        return;
     };
     let (var, inner) = (body.loops[depth], &body.loops[depth..]);
     if !nest.can_strip_mine(var, len) {
-        return Vec::new();
+        return;
     }
     let fits =
         |x: &&Crossing| block_len(nest, x, inner).is_some_and(|own| !nest.sizes.less(own, len));
@@ -50,14 +50,10 @@ pub(super) fn stage(nest: &mut Nest, body: &Body, context: Context) -> Vec<Var> 
 
     let block = nest.strip_mine(var, len);
     let mut change = Substitution::of(var, var, &[block, var]);
-    let rows = crossings.iter().map(|crossing| {
-        let (read, row) = through_tile(nest, crossing, inner);
-        change.exprs.insert(crossing.load, read);
-        row
-    });
-    let rows = rows.collect();
+    for crossing in crossings {
+        change.exprs.insert(crossing.load, through_tile(nest, crossing, inner));
+    }
     nest.substitute(&change);
-    rows
 }
 
 /// Whether `load` is one that might be staged.
@@ -108,8 +104,8 @@ fn block_len(nest: &Nest, crossing: &Crossing, loops: &[Var]) -> Option<Size> {
     (!sizes.less(len, 1) && served >= 2.0 * sizes.estimate(crossing.row_len)).then_some(len)
 }
 
-/// A read that replaces the load, and the loop over its tile's rows. The first of `loops` is strip-mined.
-fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> (ExprId, Var) {
+/// A read that replaces the load. The first of `loops` is strip-mined.
+fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> ExprId {
     let Crossing { load, of, split, row_len } = *crossing;
     let (sizes, dtype, Delinearised { flat, shape, .. }) =
         (nest.sizes, nest.dtype(load), nest.delinearised[of].clone());
@@ -159,7 +155,9 @@ fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> (ExprId,
 
     let extents: Vec<Size> = vars.iter().map(|&var| nest.extent(var)).collect();
     let written = nest.flatten(&vars.iter().map(|&var| var.into()).collect::<Vec<_>>(), &extents);
-    let (rows, len) = (vars[0], sizes.mul(row_len, ROWS));
+    let len = sizes.mul(row_len, ROWS);
+    nest.set_lanes(vars[0], ROWS as usize);
+    nest.keep_scalar(&vars);
     let (mut vars, mut method) = (vars, Method::Direct);
     if is_square {
         let last = vars.len() - 1;
@@ -168,5 +166,5 @@ fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> (ExprId,
     }
     let tile = nest.add(Expr::Tile(Tile { vars, values, address: written, len, method }), dtype);
     let read = nest.add_scaled(flat, &first_row, sizes.mul(row_len, -1));
-    (nest.load(Source::Tile(tile, 0), read, Some(guard), dtype), rows)
+    nest.load(Source::Tile(tile, 0), read, Some(guard), dtype)
 }

@@ -8,13 +8,12 @@
 //! Where lines are too few to keep threads busy, each is cut into [runs](crate::schedule::scans).
 
 use super::Context;
-use super::stage::Widths;
 
 use crate::nest::SHORT;
 use crate::nest::{
     Expr, ExprId, Method, Nest, Scan, Source, Substitution, Tile, Var, VarSet, Vars,
 };
-use crate::schedule::scans::{forward, in_runs, regroups, scan, scans};
+use crate::schedule::scans::{in_runs, regroups, scan, scans};
 use crate::size::Size;
 
 /// A tile has no more rows, so that rounding errors are put away often enough.
@@ -23,14 +22,13 @@ const MOST_ROWS: i64 = 64;
 /// Tiles have room for this many elements after each row, so that they are written with no masks.
 const OVERHANG: i64 = 64;
 
-/// Makes the scans' loop run their way, and cuts it into runs if need be. Returns the passes that
-/// must then come first, and adds the size in bytes of their buffers to `partials`.
-pub(super) fn split<'a>(
+/// Cuts the scans' loop into runs if need be, and returns the nests that must then come first.
+pub(super) fn split_scans<'a>(
     nest: &mut Nest<'a>,
     partials: &mut Vec<Size>,
     context: Context,
 ) -> Vec<Nest<'a>> {
-    let Some((var, ids)) = forward(nest) else { return Vec::new() };
+    let Some((var, ids)) = scans(nest) else { return Vec::new() };
     let (volume, len) = (nest.volume(&nest.loops), nest.trips(var));
     let inner = nest.loops.last().filter(|&&last| last != var);
     let strip = inner.map_or(1.0, |&inner| nest.trips(inner).min(context.tuning.scan_block as f64));
@@ -47,20 +45,19 @@ pub(super) fn split<'a>(
     in_runs(nest, var, &ids, len, partials).into()
 }
 
-/// Moves the scans that follow a loop of `nest` into a tile, and readies all tiles of scans. Returns
-/// the lanes of their loops.
-pub(super) fn stage(nest: &mut Nest, context: Context) -> Widths {
+/// Moves the scans that follow a loop of `nest` into a tile, and readies all tiles of scans.
+pub(super) fn tile_scans(nest: &mut Nest, context: Context) {
     if let Some((var, ids)) = scans(nest) {
         through_tile(nest, var, &ids, context);
     }
-    let mut widths = Widths::default();
+
     nest.transform(|nest, id| match nest[id].clone() {
         Expr::Tile(mut tile) if tile.method == Method::Scan => {
             let widest = tile.values.iter().map(|&id| nest.dtype(id).real().size()).max();
             let (&vector, outer) = tile.vars.split_last().expect("it has a loop");
             let is_vector = !outer.is_empty() || tile.values.iter().all(|&id| regroups(nest, id));
-            widths.extend(outer.iter().map(|&var| (var, 1)));
-            widths.insert(
+            nest.keep_scalar(outer);
+            nest.set_lanes(
                 vector,
                 if is_vector {
                     context.cpu.vector_bytes / widest.expect("it has a scan")
@@ -75,7 +72,6 @@ pub(super) fn stage(nest: &mut Nest, context: Context) -> Widths {
         }
         _ => id,
     });
-    widths
 }
 
 fn through_tile(nest: &mut Nest, var: Var, ids: &[ExprId], context: Context) {

@@ -11,21 +11,19 @@ use crate::schedule::blocks::split_off;
 use crate::schedule::products::is_product;
 use crate::size::Size;
 
-/// The nests to run in turn, and the size in bytes of each buffer of partial results.
-pub(super) fn split_long_folds<'a>(
-    mut nest: Nest<'a>,
+/// Returns the nests that fold the blocks, whose results `nest` then folds.
+pub(super) fn split_folds<'a>(
+    nest: &mut Nest<'a>,
+    partials: &mut Vec<Size>,
     context: Context,
-) -> (Vec<Nest<'a>>, Vec<Size>) {
-    let (mut nests, mut partials) = (Vec::new(), Vec::new());
-    let mut split: Vec<Var> = Vec::new();
-    while let Some((folds, blocks)) = find_long(&nest, &split, context) {
-        let (first_pass, counter) =
-            split_off(&mut nest, &folds, blocks, &mut partials, product::depth(context));
-        nests.push(first_pass);
-        split.push(counter);
+) -> Vec<Nest<'a>> {
+    let (mut earlier, mut counters) = (Vec::new(), Vec::new());
+    while let Some((folds, blocks)) = find_long(nest, &counters, context) {
+        let (first, counter) = split_off(nest, &folds, blocks, partials, product::depth(context));
+        earlier.push(first);
+        counters.push(counter);
     }
-    nests.push(nest);
-    (nests, partials)
+    earlier
 }
 
 /// Folds with the same loops that are worth splitting, and into how many blocks.

@@ -26,7 +26,7 @@ pub(super) fn applies(nest: &Nest, load: ExprId, body: &Body, vector: Var) -> bo
 }
 
 /// Stages the loads that disagree with the last loop of `body`.
-pub(super) fn stage(nest: &mut Nest, body: &Body, context: Context) {
+pub(super) fn transpose_loads(nest: &mut Nest, body: &Body, context: Context) {
     let vector = body.loops[body.loops.len() - 1];
     let surface = nest.surface(&body.roots);
     let loads: Vec<(ExprId, Var)> =
@@ -104,7 +104,7 @@ fn strips(nest: &mut Nest, outer: Var, vector: Var, loads: &[(ExprId, Var)]) {
 
 /// Each variable, with a new one that has the same range.
 fn copy_vars(nest: &mut Nest, vars: &[Var]) -> Vec<(Var, Var)> {
-    vars.iter().map(|&var| (var, nest.new_var(nest.extent(var), nest.window(var)))).collect()
+    vars.iter().map(|&var| (var, nest.copy_var(var, 1))).collect()
 }
 
 /// A read of a tile that holds `load` over `copies`, of which the last is the vector loop.

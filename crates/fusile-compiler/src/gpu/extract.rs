@@ -9,8 +9,17 @@ use crate::nest::{Expr, ExprId, Index, Nest, Source, Store, Substitution, Vars};
 use crate::schedule::{partial, products, scans};
 use crate::size::Size;
 
-/// Has `nest` read some such folds from buffers, and returns the nest that fills those.
-pub fn misplaced_folds<'a>(
+/// Has `nest` read its misplaced folds from buffers, and returns the nests that fill those.
+pub fn extract_folds<'a>(
+    nest: &mut Nest<'a>,
+    partials: &mut Vec<Size>,
+    context: Context,
+) -> Vec<Nest<'a>> {
+    std::iter::from_fn(|| extract_next(nest, partials, context)).collect()
+}
+
+/// Extracts one misplaced fold, with those that have the same loops.
+fn extract_next<'a>(
     nest: &mut Nest<'a>,
     partials: &mut Vec<Size>,
     context: Context,

@@ -6,7 +6,9 @@
 
 mod delinearise;
 mod index;
+mod print;
 mod rewrite;
+mod verify;
 
 pub use delinearise::Delinearised;
 pub use index::{Atom, Bound, Condition, Index, Span, Var, VarSet, Vars};
@@ -199,11 +201,13 @@ impl Expr {
     }
 }
 
-/// The range of a variable.
+/// The range of a variable, and how its loop runs.
 #[derive(Clone, Copy, Debug)]
 struct Loop {
     extent: Size,
     window: Option<Window>,
+    /// How many lanes of a vector its iterations fill, once the schedule has decided. 1 is scalar.
+    lanes: Option<usize>,
 }
 
 /// Keeps a variable to `block * len + reach[0] .. (block + 1) * len + reach[1]`, within its extent.
@@ -214,7 +218,7 @@ pub struct Window {
     pub reach: [i64; 2],
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Store {
     pub buffer: Buffer,
     pub address: Index,
@@ -254,9 +258,16 @@ impl<'a> Nest<'a> {
     }
 
     pub fn new_var(&mut self, extent: Size, window: Option<Window>) -> Var {
-        self.vars.push(Loop { extent, window });
+        self.vars.push(Loop { extent, window, lanes: None });
         Var(u8::try_from(self.vars.len() - 1)
             .expect("passes stop adding loops before they run out"))
+    }
+
+    /// A new variable with the range of `var`, whose loop has `lanes`.
+    pub fn copy_var(&mut self, var: Var, lanes: usize) -> Var {
+        let copy = self.new_var(self.extent(var), self.window(var));
+        self.set_lanes(copy, lanes);
+        copy
     }
 
     /// Keeps `var` to blocks of `len`, and returns the variable that counts them. Every loop over
@@ -265,6 +276,7 @@ impl<'a> Nest<'a> {
         let sizes = self.sizes;
         let outer = self.window(var).map(|x| Window { len: sizes.div_floor(x.len, len), ..x });
         let block = self.new_var(sizes.div_ceil(self.extent(var), len), outer);
+        self.vars[usize::from(block.0)].lanes = self.lanes(var).map(|_| 1);
         self.vars[usize::from(var.0)].window = Some(Window { block, len, reach: [0, 0] });
         block
     }
@@ -302,11 +314,6 @@ impl<'a> Nest<'a> {
         self.vars.len()
     }
 
-    /// The variables made since there were `count`.
-    pub fn vars_since(&self, count: usize) -> VarSet {
-        (count..self.vars.len()).map(|number| VarSet::of(&[Var(number as u8)])).collect()
-    }
-
     /// Whether optional transformations should stop adding variables.
     pub fn is_out_of_vars(&self) -> bool {
         self.vars.len() > 160
@@ -318,6 +325,31 @@ impl<'a> Nest<'a> {
 
     pub fn window(&self, var: Var) -> Option<Window> {
         self.vars[usize::from(var.0)].window
+    }
+
+    /// The lanes of the loop over `var`, if they are decided.
+    pub fn lanes(&self, var: Var) -> Option<usize> {
+        self.vars[usize::from(var.0)].lanes
+    }
+
+    /// The lanes of the loop over `var`, if it is a vector loop. Within another, it runs as a scalar one.
+    pub fn vector_lanes(&self, var: Var) -> Option<usize> {
+        self.lanes(var).filter(|&lanes| lanes > 1)
+    }
+
+    /// Each vector loop, with its lanes.
+    pub fn vector_loops(&self) -> impl Iterator<Item = (Var, usize)> {
+        let vars = (0..self.vars.len()).map(|number| Var(number as u8));
+        vars.filter_map(|var| Some((var, self.vector_lanes(var)?)))
+    }
+
+    pub fn set_lanes(&mut self, var: Var, lanes: usize) {
+        self.vars[usize::from(var.0)].lanes = Some(lanes);
+    }
+
+    /// Makes scalar each of `vars` whose lanes are not yet decided.
+    pub fn keep_scalar(&mut self, vars: &[Var]) {
+        vars.iter().for_each(|&var| self.set_lanes(var, self.lanes(var).unwrap_or(1)));
     }
 
     /// Roughly how many times the loop over `var` goes round.

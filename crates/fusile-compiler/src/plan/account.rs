@@ -5,11 +5,14 @@ use std::borrow::Cow;
 use std::fmt;
 
 /// What a kernel does, and why it ends where it does.
+#[derive(Default)]
 pub struct Account {
     pub(crate) outputs: Vec<(NodeId, Reason)>,
     pub(crate) reads: Vec<NodeId>,
     /// The name of each kind of operation, and how many the kernel has.
     pub(crate) operations: Vec<(Cow<'static, str>, usize)>,
+    /// The passes of the schedule that changed its nest.
+    pub(crate) rewrites: Vec<&'static str>,
 }
 
 /// Why a node has a buffer.

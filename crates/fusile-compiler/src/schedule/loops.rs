@@ -1,14 +1,15 @@
 //! Makes loops long and free of division.
 
+use super::driver::Schedule;
 use crate::nest::SHORT;
 use crate::nest::{Atom, Expr, ExprId, Index, Nest, Source, Substitution, Var};
 use crate::size::Size;
 
 /// Merges the loops that can be, and splits those that cross a reshape.
-pub fn straighten(nest: &mut Nest) {
-    merge(nest);
-    if split_at_reshapes(nest) {
-        merge(nest);
+pub fn straighten(nest: &mut Nest, out: &mut Schedule) {
+    out.rewrite("merge_loops", nest, merge);
+    if out.rewrite("split_at_reshapes", nest, split_at_reshapes) {
+        out.rewrite("merge_loops", nest, merge);
     }
 }
 
@@ -40,15 +41,13 @@ fn find_mergeable(nest: &Nest) -> Option<[Var; 2]> {
 }
 
 /// Splits each loop that runs across a component's boundary at that boundary, so that a reshaped
-/// transpose is read by nested loops instead of by dividing. Returns whether it split any.
-fn split_at_reshapes(nest: &mut Nest) -> bool {
-    let before = nest.var_count();
+/// transpose is read by nested loops instead of by dividing.
+fn split_at_reshapes(nest: &mut Nest) {
     while let Some((var, [outer, inner])) = find_splittable(nest) {
         let parts = [outer, inner].map(|extent| nest.new_var(extent, None));
         let value = nest.add_scaled(parts[1].into(), &parts[0].into(), inner);
         nest.substitute(&Substitution::of(var, value, &parts));
     }
-    nest.var_count() > before
 }
 
 /// A variable, and the extents of the two loops to split it into.

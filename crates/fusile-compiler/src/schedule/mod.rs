@@ -5,6 +5,7 @@ mod accumulate;
 mod arguments;
 mod arithmetic;
 pub mod blocks;
+mod driver;
 mod known;
 mod loops;
 pub mod products;
@@ -14,23 +15,16 @@ pub mod scans;
 pub use accumulate::{Accumulator, BLOCK, Merge, flatten, regroup};
 pub use arguments::Arguments;
 pub use arithmetic::Arithmetic;
+pub use driver::Schedule;
 pub use known::Known;
 pub use loops::{fast_var, straighten};
 pub use running::Running;
 
 use crate::cost;
 use crate::nest::{Atom, Buffer, Expr, ExprId, Nest};
-use crate::plan::Pass;
+
 use crate::size::Size;
 use fusile_ir::DType;
-
-/// The work of one step of a plan.
-#[derive(Default)]
-pub struct Schedule {
-    pub passes: Vec<Pass>,
-    /// The size in bytes of each [`Buffer::Partial`].
-    pub partials: Vec<Size>,
-}
 
 /// Adds to `partials` a buffer for an array of `shape`.
 pub fn partial(partials: &mut Vec<Size>, nest: &Nest, shape: &[Size], dtype: DType) -> Buffer {

@@ -39,14 +39,13 @@ pub fn regroups(nest: &Nest, id: ExprId) -> bool {
     scan(nest, id).op != Reduction::Prod || nest.dtype(id).kind() < Kind::Float
 }
 
-/// Like [`scans`], but first makes their loop run their way.
-pub fn forward(nest: &mut Nest) -> Option<(Var, Vec<ExprId>)> {
-    let (var, ids) = scans(nest)?;
+/// Makes the scans' loop run their way.
+pub fn run_forward(nest: &mut Nest) {
+    let Some((var, ids)) = scans(nest) else { return };
     let along = scan(nest, ids[0]).along.clone();
     if along.step(var) != Size::ONE {
         nest.substitute(&Substitution::of(var, along, &[var]));
     }
-    scans(nest)
 }
 
 /// Returns the pass that folds each run of `len`, and the one that scans their totals.

@@ -3,6 +3,9 @@
 //! The planner computes with [`Size`]s: polynomials over the graph's symbols. It may ask any
 //! question about them, and gets the answer for the evaluation at hand; each answer is noted as a
 //! [guard](Guards). It can never see a value itself, so a plan cannot assume more than it checks.
+//!
+//! Costs use size classes a factor of two wide, which are guarded too. So any sizes that pass the
+//! guards would have led to the same plan, and results do not depend on which plans are cached.
 
 mod guards;
 mod polynomial;
@@ -122,6 +125,11 @@ impl Sizes {
         let ranges = &mut self.0.borrow_mut().ranges;
         let known = ranges.entry(variable).or_insert(i64::MIN..=i64::MAX);
         *known = shift(*range.start()).max(*known.start())..=shift(*range.end()).min(*known.end());
+    }
+
+    /// The value of `size` as text, for a dump. It records no guard, so no plan may depend on it.
+    pub fn show(&self, size: Size) -> String {
+        self.value(size).to_string()
     }
 
     pub fn param(&self, param: Param) -> Size {

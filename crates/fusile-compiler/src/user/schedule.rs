@@ -2,12 +2,12 @@
 
 use crate::nest::Buffer;
 use crate::plan::{Argument, Call, Pass};
-use crate::schedule::Schedule;
+
 use crate::size::{Size, Sizes};
 use fusile_ir::graph::{Graph, NodeId, Op};
 use fusile_ir::launch::{Launch, Source};
 
-pub(crate) fn schedule(launch: &Launch, call: &Call, graph: &Graph, sizes: &Sizes) -> Schedule {
+pub(crate) fn schedule(launch: &Launch, call: &Call, graph: &Graph, sizes: &Sizes) -> Pass {
     let Op::Call(_, params) = &graph[call.results[0]].op else { unreachable!("it is a call") };
     let size = |slot: usize| sizes.polynomial(sizes.param(params[slot]));
     let address = |nodes: &[NodeId], number: u16, slot| Argument::Buffer {
@@ -23,13 +23,12 @@ pub(crate) fn schedule(launch: &Launch, call: &Call, graph: &Graph, sizes: &Size
             _ => unreachable!("a scalar parameter is given a known scalar"),
         },
     };
-    let pass = Pass {
+    Pass {
         kernel: launch.code.kernel.clone(),
         arguments: launch.slots.iter().enumerate().map(argument).collect(),
         units: size(launch.slots.len()),
         grain: launch.code.grain,
         scratch_bytes: sizes.polynomial(Size::ZERO),
         notes: launch.code.notes.clone(),
-    };
-    Schedule { passes: vec![pass], partials: Vec::new() }
+    }
 }

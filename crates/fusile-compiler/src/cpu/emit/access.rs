@@ -4,7 +4,7 @@
 
 use super::{Emitter, Lanes, shuffle};
 use crate::cpu::Context;
-use crate::cpu::stage::Widths;
+
 use crate::maths::Element;
 use crate::nest::SHORT;
 use crate::nest::{Buffer, Expr, ExprId, Index, Nest, Source, Store, Var};
@@ -24,14 +24,10 @@ pub struct Cursor<'b> {
     pub parts: usize,
 }
 
-/// The buffers of `fresh` that are too large to stay in cache, and are written in sequence.
-pub(in crate::cpu) fn worth_streaming(
-    nest: &Nest,
-    widths: &Widths,
-    fresh: &[Buffer],
-    context: Context,
-) -> Vec<Buffer> {
-    let Some((&var, &width)) = nest.loops.last().and_then(|var| widths.get_key_value(var)) else {
+/// The fresh buffers that are too large to stay in cache, and are written in sequence.
+pub(in crate::cpu) fn worth_streaming(nest: &Nest, context: Context) -> Vec<Buffer> {
+    let Some((var, width)) = nest.loops.last().and_then(|&x| Some((x, nest.vector_lanes(x)?)))
+    else {
         return Vec::new();
     };
     let address = &nest.stores[0].address;
@@ -45,7 +41,7 @@ pub(in crate::cpu) fn worth_streaming(
         let is_long = |bytes: f64| nest.trips(var) * size as f64 >= bytes;
         let is_even =
             || nest.sizes.div_exact(nest.extent(var), (64 / size as i64).into()).is_some();
-        fresh.contains(&store.buffer)
+        context.fresh.contains(&store.buffer)
             && nest.volume(&nest.loops) * size as f64 >= context.tuning.streamed_bytes
             && (is_long(context.tuning.ragged_streamed_row_bytes)
                 || is_long(context.tuning.streamed_row_bytes) && is_even())

@@ -52,7 +52,7 @@ impl<'a> Emitter<'a> {
         }
         // No two tasks of a vector loop should share a vector or a cache line.
         let narrowest = roots.iter().map(|&root| nest.dtype(root).size()).min().unwrap_or(1);
-        let grain = self.widths.get(&last).map_or(1, |&width| width.max(64 / narrowest) as i64);
+        let grain = nest.vector_lanes(last).map_or(1, |width| width.max(64 / narrowest) as i64);
         (nest.sizes.product(shared.iter().map(|&var| nest.extent(var))), grain)
     }
 
@@ -73,7 +73,7 @@ impl<'a> Emitter<'a> {
             !self.context.is_large
                 || owns_work
                 || nest.volume(outer) >= self.context.tuning.task_units
-                || self.widths.contains_key(&var)
+                || nest.vector_lanes(var).is_some()
                 || nest.loops.get(depth).is_none_or(|&next| nest.window(next).is_some())
         };
         let independent = nest.loops.iter().take_while(|&&var| Some(var) != nest.serial).count();
@@ -145,7 +145,7 @@ impl<'a> Emitter<'a> {
 
     /// The lanes that the loop over `var` would fill here.
     pub(super) fn width(&self, var: Var) -> usize {
-        self.widths.get(&var).filter(|_| self.lanes.is_none()).map_or(1, |&width| width)
+        self.nest.vector_lanes(var).filter(|_| self.lanes.is_none()).unwrap_or(1)
     }
 
     /// One loop, over part of `var`'s range.

@@ -20,7 +20,7 @@ mod tile;
 mod vector;
 
 use super::Context;
-use super::stage::Widths;
+
 use crate::maths::Element;
 use crate::nest::{Buffer, Expr, ExprId, Nest, Span, Var, VarSet};
 use crate::plan::Pass;
@@ -34,7 +34,7 @@ use smallvec::SmallVec;
 
 struct Emitter<'a> {
     nest: &'a Nest<'a>,
-    widths: &'a Widths,
+
     context: Context<'a>,
     code: &'a Builder,
     math: Arithmetic<'a>,
@@ -63,11 +63,10 @@ struct Emitter<'a> {
     swept_rows: Option<Var>,
 }
 
-pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Context) -> Pass {
+pub(super) fn emit(nest: &Nest, context: Context) -> Pass {
     let code = Builder::default();
     let mut emitter = Emitter {
         nest,
-        widths,
         context,
         code: &code,
         math: Arithmetic { code: &code, abilities: context.cpu.abilities() },
@@ -83,8 +82,8 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
         is_packing: false,
         swept_rows: None,
         is_in_place: (nest.stores.iter())
-            .any(|x| matches!(x.buffer, Buffer::Node(_)) && !fresh.contains(&x.buffer)),
-        streamed: access::worth_streaming(nest, widths, fresh, context),
+            .any(|x| matches!(x.buffer, Buffer::Node(_)) && !context.fresh.contains(&x.buffer)),
+        streamed: access::worth_streaming(nest, context),
     };
     let (units, grain) = emitter.tasks();
     let streams = !emitter.streamed.is_empty();
@@ -101,7 +100,7 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
         units: sizes.polynomial(units),
         grain,
         scratch_bytes,
-        notes: notes::schedule_notes(nest, widths, streams),
+        notes: notes::schedule_notes(nest, streams),
     }
 }
 

@@ -1,12 +1,12 @@
 //! Describes a scheduled nest for `explain`.
 
-use crate::nest::{Expr, Method, Nest, Var};
-use rustc_hash::FxHashMap;
+use crate::nest::{Expr, Method, Nest};
 
 /// The notable choices in a CPU schedule.
-pub fn schedule_notes(nest: &Nest, widths: &FxHashMap<Var, usize>, streams: bool) -> String {
-    let mut notes =
-        vec![widths.values().max().map_or("scalar".into(), |width| format!("{width} lanes"))];
+pub fn schedule_notes(nest: &Nest, streams: bool) -> String {
+    let vars = nest.loop_lists().into_iter().flatten();
+    let widest = vars.filter_map(|var| nest.vector_lanes(var)).max();
+    let mut notes = vec![widest.map_or("scalar".into(), |lanes| format!("{lanes} lanes"))];
     for id in nest.reachable(&nest.roots()) {
         let Expr::Tile(tile) = &nest[id] else { continue };
         notes.push(String::from(match tile.method {

@@ -11,11 +11,10 @@
 
 mod pack;
 
-use super::stage::Widths;
 use super::transpose::MARGIN;
 use super::{Context, loops, weight};
 use crate::cost;
-use crate::nest::{Expr, ExprId, Fold, Method, Nest, Patch, Substitution, Var, Vars};
+use crate::nest::{Expr, ExprId, Fold, Method, Nest, Patch, Substitution, Var, VarSet, Vars};
 use crate::schedule::products::{factors, matrix_loops, products};
 use crate::size::Size;
 use fusile_ir::{DType, Elementwise};
@@ -38,17 +37,16 @@ struct Side {
     most: i64,
 }
 
-/// Moves each product into a tile. Returns the passes that must come first, with the lanes of their
-/// loops, and the lanes of the loops that it has added to `nest`. Adds the size in bytes of those
-/// passes' buffers to `partials`.
-pub(super) fn stage<'a>(
+/// Moves each product into a tile. Returns the nests that pack factors for all tasks, which are ready
+/// to be emitted.
+pub(super) fn tile_products<'a>(
     nest: &mut Nest<'a>,
     partials: &mut Vec<Size>,
     context: Context,
-) -> (Vec<(Nest<'a>, Widths)>, Widths) {
-    let (mut products, before) = (products(nest), nest.var_count());
+) -> Vec<Nest<'a>> {
+    let (mut products, earlier_lists) = (products(nest), nest.loop_lists());
     let Some(vars) = products.iter().find_map(|&id| matrix_loops(nest, id)) else {
-        return Default::default();
+        return Vec::new();
     };
     products.retain(|&id| factors(nest, id, vars).is_some());
     let patches: Vec<Patch> =
@@ -57,23 +55,25 @@ pub(super) fn stage<'a>(
     let sides = cut(nest, vars, &patches, shares, context);
 
     let (mut passes, mut change) = (Vec::new(), Substitution::default());
-    let mut packer = Packer { nest, widths: Widths::default(), context };
+    let mut packer = Packer { nest, context };
     for (&id, &patch) in products.iter().zip(&patches) {
         let (read, pass) =
             through_tile(&mut packer, id, sides, patch, shares.then_some(&mut *partials));
         change.exprs.insert(id, read);
         passes.extend(pass);
     }
-    let mut widths = packer.widths;
+
     nest.substitute(&change);
     if let Some(count) = loops::short_extent(nest, vars[1]) {
         loops::unroll(nest, vars[1], count);
     }
-    let added = nest.vars_since(before);
-    for var in nest.loop_lists().into_iter().skip(1).flatten().filter(|&var| added.contains(var)) {
-        widths.entry(var).or_insert(1);
+    // The vectoriser must leave the tiles' loops alone.
+    let earlier = VarSet::of(&earlier_lists.into_iter().flatten().collect::<Vars>());
+    for mut list in nest.loop_lists().into_iter().skip(1) {
+        list.retain(|var| !earlier.contains(*var));
+        nest.keep_scalar(&list);
     }
-    (passes, widths)
+    passes
 }
 
 /// Whether the right factor serves many tiles, and is neither trivial to pack nor a burden to hold.
@@ -163,7 +163,7 @@ fn through_tile<'a>(
     sides: [Side; 2],
     patch: Patch,
     partials: Option<&mut Vec<Size>>,
-) -> (ExprId, Option<(Nest<'a>, Widths)>) {
+) -> (ExprId, Option<Nest<'a>>) {
     let (nest, width) = (&*packer.nest, patch.columns() as i64);
     let Expr::Fold(fold) = nest[product].clone() else { unreachable!("it is a fold") };
     let factors =
@@ -175,7 +175,7 @@ fn through_tile<'a>(
     let nest = &mut *packer.nest;
     let mut vars: Vars = fold.vars.iter().copied().filter(|&var| var != deepest.var).collect();
     // The micro-kernel steps through these itself, so no later pass may vectorise or tile them.
-    packer.widths.extend(vars.iter().map(|&var| (var, 1)));
+    nest.keep_scalar(&vars);
     vars.extend([nest.strip_mine(inner.var, inner.most.into()), inner.var]);
     let [a, b] = nest.rewrite(&factors, &change)[..] else { unreachable!("two were rewritten") };
     let is_direct = nest.trips(columns.var) <= packer.context.tuning.few_patches * width as f64

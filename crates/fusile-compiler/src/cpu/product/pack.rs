@@ -9,7 +9,7 @@
 
 use super::{CACHE_LINE, Side};
 use crate::cpu::Context;
-use crate::cpu::stage::Widths;
+
 use crate::cpu::transpose::MARGIN;
 use crate::nest::{
     Buffer, Expr, ExprId, Index, Method, Nest, Source, Store, Substitution, Tile, Var,
@@ -21,10 +21,10 @@ use fusile_ir::Elementwise;
 /// The most lanes that a mask can count.
 const MOST_LANES: usize = 64;
 
-/// A nest that is being given tiles, and the lanes of the loops that have been settled.
+/// A nest that is being given tiles.
 pub struct Packer<'n, 'a> {
     pub nest: &'n mut Nest<'a>,
-    pub widths: Widths,
+
     pub context: Context<'n>,
 }
 
@@ -47,7 +47,7 @@ impl<'a> Packer<'_, 'a> {
         let value = self.nest.rewrite(&[value], &change)[0];
         let values = if in_planes { self.planes(value) } else { vec![value] };
         let width = 2 * self.context.cpu.vector_bytes / dtype.real().size();
-        self.widths.insert(own[1].var, width.min(MOST_LANES));
+        self.nest.set_lanes(own[1].var, width.min(MOST_LANES));
         self.tile(values, &own, sides, Method::Pack)
     }
 
@@ -59,7 +59,7 @@ impl<'a> Packer<'_, 'a> {
         [inner, column, panel]: [Var; 3],
         width: i64,
         partials: &mut Vec<Size>,
-    ) -> ((Nest<'a>, Widths), ExprId) {
+    ) -> (Nest<'a>, ExprId) {
         let (sizes, dtype, mut nest) =
             (self.nest.sizes, self.nest.dtype(factor), self.nest.clone());
         nest.loops.retain(|var| self.nest.free(factor).contains(*var));
@@ -89,10 +89,9 @@ impl<'a> Packer<'_, 'a> {
         let lens = if turns { [16 * MARGIN, 2 * width] } else { [MARGIN, 32 * width] };
         let sides = [Side { var: k, most: lens[0] }, Side { var: j, most: lens[1] }];
         let blocks = sides.map(|side| nest.strip_mine(side.var, side.most.into()));
-        let mut packer =
-            Packer { nest: &mut nest, widths: Widths::default(), context: self.context };
+        let mut packer = Packer { nest: &mut nest, context: self.context };
         let value = packer.pack(value, sides, true);
-        let (planes, mut widths) = (packer.planes(value), packer.widths);
+        let planes = packer.planes(value);
 
         let (strip, lane) = (nest.strip_mine(j, width.into()), nest.new_var(width.into(), None));
         let at = nest.add_scaled(lane.into(), &strip.into(), width);
@@ -104,7 +103,7 @@ impl<'a> Packer<'_, 'a> {
         nest.loops.extend(
             if turns { [blocks[1], blocks[0]] } else { blocks }.into_iter().chain([strip, k, lane]),
         );
-        widths.insert(lane, (width as usize).min(MOST_LANES));
+        nest.set_lanes(lane, (width as usize).min(MOST_LANES));
         nest.stores.clear();
         let pass_on = |plane: ExprId| {
             let buffer = Buffer::Partial(partials.len());
@@ -115,7 +114,7 @@ impl<'a> Packer<'_, 'a> {
             self.nest.load(Source::Buffer(buffer), read.clone(), Some(Vec::new()), dtype.real())
         };
         let planes: Vec<ExprId> = planes.into_iter().map(pass_on).collect();
-        ((nest, widths), self.joined(&planes))
+        (nest, self.joined(&planes))
     }
 
     fn is_transposed(&self, load: ExprId, [slow, fast]: [Side; 2]) -> bool {

@@ -32,7 +32,7 @@ struct Operand<'a> {
     len: Size,
 }
 
-pub(super) fn schedule(call: &Call, sizes: &Sizes, out: &mut Schedule, context: Context) {
+pub fn schedule(call: &Call, sizes: &Sizes, out: &mut Schedule, context: Context) {
     let describe = |&node: &NodeId| {
         let (dtype, shape) = (context.graph[node].dtype, &context.shapes[node.index()]);
         Operand {

@@ -11,12 +11,12 @@ use fusile_ir::kernel::Builder;
 /// The most subgroups that work together. Memory for each of them must fit a workgroup's share.
 const MOST_SUBGROUPS: usize = 8;
 
-pub struct Passes<'a> {
+pub struct Passes<'a, 'd> {
     pub sizes: &'a Sizes,
     pub context: Context<'a>,
     /// The dtype of positions and counts.
     pub index: DType,
-    pub out: &'a mut Schedule,
+    pub out: &'a mut Schedule<'d>,
 }
 
 /// A row, cut into stretches of whole tiles that one workgroup each takes in order.
@@ -35,7 +35,7 @@ impl Blocks {
     }
 }
 
-impl Passes<'_> {
+impl Passes<'_, '_> {
     pub fn scratch(&mut self, dtype: DType, len: Size) -> Buffer {
         self.out.partials.push(self.sizes.mul(len, dtype.size() as i64));
         Buffer::Partial(self.out.partials.len() - 1)

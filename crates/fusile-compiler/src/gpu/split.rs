@@ -1,0 +1,90 @@
+//! Cuts folds into [blocks] and scans into [runs](scans), where whole ones would leave the GPU idle.
+//!
+//! `x.sum()` has one result, so it is cut until enough threads have work, and a second pass folds the
+//! blocks' results. A scan takes at most three passes. Float sums use no atomics.
+
+use super::{Context, emit, teams};
+use crate::nest::{Expr, ExprId, Nest, Var};
+use crate::schedule::{blocks, products, scans};
+use crate::size::Size;
+use crate::target::BLOCK_BYTES;
+
+pub fn split_folds<'a>(
+    nest: &mut Nest<'a>,
+    partials: &mut Vec<Size>,
+    context: Context,
+) -> Vec<Nest<'a>> {
+    let (mut earlier, mut counters) = (Vec::new(), Vec::new());
+    while let Some((folds, count)) = long_folds(nest, &counters, context) {
+        let depth = block_depth(nest, folds[0], context);
+        let (first, counter) = blocks::split_off(nest, &folds, count, partials, depth);
+        earlier.push(first);
+        counters.push(counter);
+    }
+    earlier
+}
+
+pub fn split_scans<'a>(
+    nest: &mut Nest<'a>,
+    partials: &mut Vec<Size>,
+    context: Context,
+) -> Vec<Nest<'a>> {
+    let Some((var, ids)) = scans::scans(nest) else { return Vec::new() };
+    let Some(len) = run_len(nest, var, &ids, context) else { return Vec::new() };
+    scans::in_runs(nest, var, &ids, len, partials).into()
+}
+
+/// How long to make the runs of the scans along `var`, if whole lines are too few to fill the GPU.
+fn run_len(nest: &Nest, var: Var, ids: &[ExprId], context: Context) -> Option<Size> {
+    if !context.is_large(nest)
+        || nest.is_out_of_vars()
+        || !ids.iter().all(|&id| scans::regroups(nest, id))
+    {
+        return None;
+    }
+    let team = if teams::scans_across(nest, var, context) { 1 } else { context.gpu.subgroup };
+    let (len, lines) = (nest.trips(var), nest.volume(&nest.loops) / nest.trips(var));
+    let runs = (context.tuning.resident_threads / lines).min(len / context.tuning.thread_elements)
+        / team as f64;
+    let (sizes, grain) = (nest.sizes, team as i64);
+    (runs >= 4.0).then(|| sizes.mul(sizes.div_ceil(nest.extent(var), runs as i64 * grain), grain))
+}
+
+/// Folds with the same loops whose results are too few to fill the GPU, and how many blocks to make
+/// of them. Those over `counters` are already the second halves of others.
+fn long_folds(nest: &Nest, counters: &[Var], context: Context) -> Option<(Vec<ExprId>, f64)> {
+    if !context.is_large(nest) || nest.is_out_of_vars() || scans::scans(nest).is_some() {
+        return None;
+    }
+    let is_whole = |&id: &ExprId| {
+        matches!(&nest[id], Expr::Fold(fold) if !counters.contains(&fold.vars[0]))
+            && nest.loops.iter().all(|&var| nest.free(id).contains(var))
+    };
+    let folds: Vec<ExprId> = nest.surface(&nest.roots()).into_iter().filter(is_whole).collect();
+    folds.iter().find_map(|&fold| {
+        let (results, len) = (nest.volume(&nest.loops), nest.volume(nest[fold].loops()));
+        let (threads, shortest) = match () {
+            _ if products::is_product(nest, fold) => {
+                (results / 8.0, 2.0 * context.tuning.thread_elements * emit::DEPTH as f64)
+            }
+            _ if teams::folds_across(nest, fold, context) => {
+                (results, context.tuning.thread_elements)
+            }
+            _ => (
+                results * context.gpu.threads as f64,
+                context.tuning.thread_elements * context.gpu.threads as f64,
+            ),
+        };
+        let count = (context.tuning.resident_threads / threads).min(len / shortest);
+        let siblings =
+            folds.iter().copied().filter(|&other| nest[other].loops() == nest[fold].loops());
+        (count >= 2.0).then(|| (siblings.collect(), count))
+    })
+}
+
+/// How much of its sum `fold` takes at once, if it is a product.
+fn block_depth(nest: &Nest, fold: ExprId, context: Context) -> i64 {
+    let format =
+        products::format(nest, fold).filter(|&format| !context.gpu.cores_for(format).is_empty());
+    format.map_or(emit::DEPTH, |format| (BLOCK_BYTES / format.dtype().size()) as i64)
+}
