@@ -1,28 +1,19 @@
 //! A plan in words.
 
-use crate::fuse::{Fused, Reason};
-use crate::nest::{Buffer, Expr, Method, Nest, Source, Var};
-use crate::plan::{Argument, Pass, Plan, Step};
+use crate::fuse::Fused;
+use crate::nest::{Buffer, Expr, Source};
+use crate::plan::{Account, Argument, Pass, Plan, Step};
 use fusile_ir::graph::{Graph, NodeId, Op, Symbols};
 use fusile_ir::kernel::Slot;
-use rustc_hash::FxHashMap;
-use std::borrow::Cow;
+
 use std::fmt::{self, Write};
 
 /// The most kinds of operation that are named for one kernel.
 const MOST_NAMED: usize = 12;
 
-/// What a kernel does, and why it ends where it does.
-pub struct Account {
-    outputs: Vec<(NodeId, Reason)>,
-    reads: Vec<NodeId>,
-    operations: Vec<(Cow<'static, str>, usize)>,
-}
-
 impl Account {
     pub(crate) fn of(Fused { nest, outputs, call, .. }: &Fused, graph: &Graph) -> Account {
-        let mut account =
-            Account { outputs: outputs.clone(), reads: Vec::new(), operations: Vec::new() };
+        let mut account = Account { outputs: outputs.clone(), ..Account::default() };
         if let Some(call) = call {
             account
                 .reads
@@ -35,7 +26,7 @@ impl Account {
                 Expr::Fold(ref fold) if fold.product.is_some() => "matmul",
                 Expr::Fold(ref fold) => fold.op.name(),
                 Expr::Scan(_) => "scan",
-                Expr::Choose(..) => "piecewise choice",
+                Expr::Select(..) => "piecewise choice",
                 Expr::Gather { node, .. } => {
                     account.reads.push(node);
                     "gather"
@@ -56,8 +47,11 @@ impl Account {
         account
     }
 
-    /// Its operations and the shape of its first output, on one short line.
+    /// Its operations and the shape of its first output, on one short line, or a user's name for it.
     pub fn title(&self, graph: &Graph, symbols: &Symbols) -> String {
+        if let Op::Call(routine @ fusile_ir::Routine::User(_), _) = &graph[self.outputs[0].0].op {
+            return routine.name().into();
+        }
         let mut names: Vec<&str> = self.operations.iter().rev().take(4).map(|x| &*x.0).collect();
         names.extend((self.operations.len() > names.len()).then_some("..."));
         let names = if names.is_empty() { "copy".into() } else { names.join(", ") };
@@ -76,27 +70,6 @@ fn type_name(graph: &Graph, symbols: &Symbols, node: NodeId) -> String {
     let shape: Vec<String> =
         graph[node].shape.iter().map(|&x| symbols.value(x).to_string()).collect();
     format!("{}[{}]", graph[node].dtype, shape.join(", "))
-}
-
-/// The notable choices in a CPU schedule.
-pub fn schedule_notes(nest: &Nest, widths: &FxHashMap<Var, usize>, streams: bool) -> String {
-    let mut notes =
-        vec![widths.values().max().map_or("scalar".into(), |width| format!("{width} lanes"))];
-    for id in nest.reachable(&nest.roots()) {
-        let Expr::Tile(tile) = &nest[id] else { continue };
-        notes.push(String::from(match tile.method {
-            Method::Transpose => "transposed tile",
-            Method::Product(_) => "blocked product",
-            Method::Pack => "packed tile",
-            Method::Scan if tile.vars.len() == 1 => "scan along the lanes",
-            Method::Scan => "scan by rows",
-            Method::Sweep => "reduction by rows",
-            Method::Direct if nest.window(tile.vars[0]).is_some() => "band tile",
-            Method::Direct => "row tile",
-        }));
-    }
-    notes.extend(streams.then(|| "streaming stores".into()));
-    notes.join(", ")
 }
 
 impl Pass {
@@ -138,7 +111,7 @@ impl<K> Plan<K> {
             |items: Vec<String>| if items.is_empty() { "nothing".into() } else { items.join(", ") };
         writeln!(out, "{} on {device}", counted(self.steps.len(), "kernel"))?;
         for (number, step) in self.steps.iter().enumerate() {
-            let Account { outputs, reads, operations } = &step.account;
+            let Account { outputs, reads, operations, rewrites } = &step.account;
             writeln!(out, "kernel {}", number + 1)?;
             writeln!(out, "  reads     {}", list(reads.iter().map(|&node| name(node)).collect()))?;
             let named =
@@ -149,6 +122,9 @@ impl<K> Plan<K> {
                 let donor = step.allocates.iter().find(|x| x.node == node).and_then(|x| x.reuses);
                 let place = donor.map_or(String::new(), |donor| format!(" over {}", name(donor)));
                 writeln!(out, "  writes    {}{place}, because {reason}", name(node))?;
+            }
+            if !rewrites.is_empty() {
+                writeln!(out, "  rewrites  {}", rewrites.join(", "))?;
             }
             for pass in &step.passes {
                 let bytes = 8 * pass.arguments.len();

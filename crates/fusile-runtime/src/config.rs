@@ -1,7 +1,7 @@
 //! How recorded work is carried out. A [`Session`](crate::session::Session) owns one configuration.
 
 use crate::host;
-use fusile_compiler::{Cpu, Thresholds};
+use fusile_compiler::{Cpu, Tuning};
 
 /// The default is what users get. The other settings let tests take every path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -61,7 +61,7 @@ impl Config {
         self.cpu.map_or_else(host::cpu, named)
     }
 
-    pub(crate) fn thresholds(&self) -> &'static Thresholds {
-        if self.miniature { &Thresholds::MINIATURE } else { &Thresholds::USUAL }
+    pub(crate) fn tuning(&self) -> &'static Tuning {
+        if self.miniature { &Tuning::MINIATURE } else { &Tuning::USUAL }
     }
 }

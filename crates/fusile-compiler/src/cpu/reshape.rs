@@ -6,29 +6,29 @@
 //! a time, which uses each cache line whole. The loop then reads that copy in sequence.
 
 use super::Context;
-use super::lanes::Body;
-use crate::fuse::SHORT;
+use super::body::Body;
+use crate::nest::SHORT;
 use crate::nest::{
-    Atom, Bound, Digits, Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var,
+    Atom, Bound, Delinearised, Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var,
     VarSet, Vars,
 };
 use crate::size::Size;
 
 /// The rows in a tile. They fill the lanes of the loop that copies them.
-pub const ROWS: i64 = 16;
+const ROWS: i64 = 16;
 
 /// A load whose source is contiguous from one row to the next.
 struct Crossing {
     load: ExprId,
-    /// The number of its digits.
+    /// The number of its components.
     of: usize,
     /// The first axis of a row.
     split: usize,
     row_len: Size,
 }
 
-/// Stages what it can of `body`, and returns the loops over the tiles' rows.
-pub(super) fn stage(nest: &mut Nest, body: &Body, context: Context) -> Vec<Var> {
+/// Stages what it can of `body`.
+pub(super) fn tile_reshapes(nest: &mut Nest, body: &Body, context: Context) {
     let crossings: Vec<Crossing> = nest
         .surface(&body.roots)
         .into_iter()
@@ -38,11 +38,11 @@ pub(super) fn stage(nest: &mut Nest, body: &Body, context: Context) -> Vec<Var> 
         block_len(nest, crossings.first()?, &body.loops[depth..]).map(|len| (depth, len))
     };
     let Some((depth, len)) = (0..body.loops.len()).find_map(longest_block) else {
-        return Vec::new();
+        return;
     };
     let (var, inner) = (body.loops[depth], &body.loops[depth..]);
     if !nest.can_strip_mine(var, len) {
-        return Vec::new();
+        return;
     }
     let fits =
         |x: &&Crossing| block_len(nest, x, inner).is_some_and(|own| !nest.sizes.less(own, len));
@@ -50,14 +50,10 @@ pub(super) fn stage(nest: &mut Nest, body: &Body, context: Context) -> Vec<Var> 
 
     let block = nest.strip_mine(var, len);
     let mut change = Substitution::of(var, var, &[block, var]);
-    let rows = crossings.iter().map(|crossing| {
-        let (read, row) = through_tile(nest, crossing, inner);
-        change.exprs.insert(crossing.load, read);
-        row
-    });
-    let rows = rows.collect();
+    for crossing in crossings {
+        change.exprs.insert(crossing.load, through_tile(nest, crossing, inner));
+    }
     nest.substitute(&change);
-    rows
 }
 
 /// Whether `load` is one that might be staged.
@@ -68,13 +64,12 @@ pub(super) fn applies(nest: &Nest, load: ExprId, context: Context) -> bool {
 fn crossing(nest: &Nest, load: ExprId, context: Context) -> Option<Crossing> {
     let Expr::Load { source: Source::Buffer(_), address, .. } = &nest[load] else { return None };
     let (of, axis) = address.terms.iter().find_map(|term| match *term {
-        (Atom::Digit { of, axis }, Size::Constant(1 | -1)) => Some((of, axis)),
+        (Atom::Component { of, axis }, Size::Constant(1 | -1)) => Some((of, axis)),
         _ => None,
     })?;
-    let row_len = nest.sizes.product(nest.digits[of].shape[axis + 1..].iter().copied());
-    // The lines of shorter rows stay in cache anyway, and longer ones would not fit in a tile.
-    let tile = context.thresholds.tile;
-    (tile / 256.0 + 1.0..=tile).contains(&nest.sizes.estimate(row_len)).then_some(Crossing {
+    let row_len = nest.sizes.product(nest.delinearised[of].shape[axis + 1..].iter().copied());
+    let [shortest, longest] = context.tuning.reshaped_row;
+    (shortest..=longest).contains(&nest.sizes.estimate(row_len)).then_some(Crossing {
         load,
         of,
         split: axis + 1,
@@ -91,10 +86,10 @@ fn part(flat: &Index, vars: &[Var]) -> Index {
 
 /// How many iterations of the first of `loops` one tile can serve, if it would use most of the tile.
 fn block_len(nest: &Nest, crossing: &Crossing, loops: &[Var]) -> Option<Size> {
-    let (sizes, flat) = (nest.sizes, &nest.digits[crossing.of].flat);
+    let (sizes, flat) = (nest.sizes, &nest.delinearised[crossing.of].flat);
     let Expr::Load { address, .. } = &nest[crossing.load] else { unreachable!("it is a load") };
     let is_outer = |atom: Atom| !nest.vars_of(&Index::of(atom)).meets(VarSet::of(loops));
-    let is_ours = |atom| matches!(atom, Atom::Digit { of, .. } if of == crossing.of);
+    let is_ours = |atom| matches!(atom, Atom::Component { of, .. } if of == crossing.of);
     let is_plain = flat.terms.iter().all(|term| matches!(term.0, Atom::Var(_)) || is_outer(term.0))
         && address.terms.iter().all(|term| is_ours(term.0) || is_outer(term.0));
     let step = sizes.abs(flat.step(loops[0]));
@@ -109,11 +104,11 @@ fn block_len(nest: &Nest, crossing: &Crossing, loops: &[Var]) -> Option<Size> {
     (!sizes.less(len, 1) && served >= 2.0 * sizes.estimate(crossing.row_len)).then_some(len)
 }
 
-/// A read that replaces the load, and the loop over its tile's rows. The first of `loops` is strip-mined.
-fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> (ExprId, Var) {
+/// A read that replaces the load. The first of `loops` is strip-mined.
+fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> ExprId {
     let Crossing { load, of, split, row_len } = *crossing;
-    let (sizes, dtype, Digits { flat, shape, .. }) =
-        (nest.sizes, nest.dtype(load), nest.digits[of].clone());
+    let (sizes, dtype, Delinearised { flat, shape, .. }) =
+        (nest.sizes, nest.dtype(load), nest.delinearised[of].clone());
     let Expr::Load { source, address, guard } = nest[load].clone() else {
         unreachable!("it is a load")
     };
@@ -129,7 +124,7 @@ fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> (ExprId,
         nest.range(&part(&flat, &loops[1..]), &[])[0],
     );
     let row_count = sizes.product(shape[..split].iter().copied());
-    // A digit stays within its axis, so the last tile is moved back rather than left to overhang.
+    // A component stays within its axis, so the last tile is moved back rather than left to overhang.
     let starts =
         if sizes.less(ROWS.into(), row_count) { sizes.sub(row_count, ROWS - 1) } else { row_count };
     let first_row = nest.divide(&least, vec![starts, row_len], true).swap_remove(0);
@@ -140,12 +135,12 @@ fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> (ExprId,
         .map(|&extent| nest.new_var(extent, None))
         .collect();
     let row = nest.add_scaled(vars[0].into(), &first_row, 1);
-    let mut digits = nest.unflatten(&row, &shape[..split]);
-    digits.extend(vars[1..].iter().map(|&var| Index::from(var)));
+    let mut components = nest.unflatten(&row, &shape[..split]);
+    components.extend(vars[1..].iter().map(|&var| Index::from(var)));
     let in_tile = |index: &Index| {
         index.terms.iter().fold(Index::fixed(index.offset), |sum, &(atom, step)| match atom {
-            Atom::Digit { of: owner, axis } if owner == of => {
-                nest.add_scaled(sum, &digits[axis], step)
+            Atom::Component { of: owner, axis } if owner == of => {
+                nest.add_scaled(sum, &components[axis], step)
             }
             _ => nest.add_scaled(sum, &Index::of(atom), step),
         })
@@ -160,7 +155,9 @@ fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> (ExprId,
 
     let extents: Vec<Size> = vars.iter().map(|&var| nest.extent(var)).collect();
     let written = nest.flatten(&vars.iter().map(|&var| var.into()).collect::<Vec<_>>(), &extents);
-    let (rows, len) = (vars[0], sizes.mul(row_len, ROWS));
+    let len = sizes.mul(row_len, ROWS);
+    nest.set_lanes(vars[0], ROWS as usize);
+    nest.keep_scalar(&vars);
     let (mut vars, mut method) = (vars, Method::Direct);
     if is_square {
         let last = vars.len() - 1;
@@ -169,5 +166,5 @@ fn through_tile(nest: &mut Nest, crossing: &Crossing, loops: &[Var]) -> (ExprId,
     }
     let tile = nest.add(Expr::Tile(Tile { vars, values, address: written, len, method }), dtype);
     let read = nest.add_scaled(flat, &first_row, sizes.mul(row_len, -1));
-    (nest.load(Source::Tile(tile, 0), read, Some(guard), dtype), rows)
+    nest.load(Source::Tile(tile, 0), read, Some(guard), dtype)
 }

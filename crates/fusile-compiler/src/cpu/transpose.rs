@@ -8,7 +8,7 @@
 //! them, as with the folds of a row, a **strip** of a few whole rows is transposed instead.
 
 use super::Context;
-use super::lanes::Body;
+use super::body::Body;
 use crate::nest::{
     Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var, VarSet, Vars,
 };
@@ -26,7 +26,7 @@ pub(super) fn applies(nest: &Nest, load: ExprId, body: &Body, vector: Var) -> bo
 }
 
 /// Stages the loads that disagree with the last loop of `body`.
-pub(super) fn stage(nest: &mut Nest, body: &Body, context: Context) {
+pub(super) fn transpose_loads(nest: &mut Nest, body: &Body, context: Context) {
     let vector = body.loops[body.loops.len() - 1];
     let surface = nest.surface(&body.roots);
     let loads: Vec<(ExprId, Var)> =
@@ -40,12 +40,12 @@ pub(super) fn stage(nest: &mut Nest, body: &Body, context: Context) {
         .collect();
     let is_hoisted =
         |id: ExprId| !nest[id].loops().is_empty() && nest.free(id).meets(VarSet::of(&body.loops));
-    let area = 2.0 * context.thresholds.tile;
+
     if !fast.is_empty() && !surface.iter().any(|&id| is_hoisted(id)) {
         fast.push(vector);
-        squares(nest, body, &fast, &loads, area);
+        squares(nest, body, &fast, &loads, context.tuning.square_elements);
     } else if let Some(&(_, outer)) = loads.first()
-        && nest.trips(vector) * MARGIN as f64 <= 4.0 * area
+        && nest.trips(vector) * MARGIN as f64 <= context.tuning.strip_elements
     {
         strips(nest, outer, vector, &loads);
     }
@@ -104,7 +104,7 @@ fn strips(nest: &mut Nest, outer: Var, vector: Var, loads: &[(ExprId, Var)]) {
 
 /// Each variable, with a new one that has the same range.
 fn copy_vars(nest: &mut Nest, vars: &[Var]) -> Vec<(Var, Var)> {
-    vars.iter().map(|&var| (var, nest.new_var(nest.extent(var), nest.window(var)))).collect()
+    vars.iter().map(|&var| (var, nest.copy_var(var, 1))).collect()
 }
 
 /// A read of a tile that holds `load` over `copies`, of which the last is the vector loop.

@@ -1,16 +1,15 @@
 //! Scans. An element needs all those before it, so a scan is computed only by a loop that visits
 //! them in order: that of a [row tile](super::tiles), or one of its user's own.
 
+use super::Fuser;
 use super::placement::Placement;
 use super::uses::{Recipe, Use};
-use super::{Fuser, Reason, SHORT};
+use crate::nest::SHORT;
 use crate::nest::{Atom, Index, VarSet};
+use crate::plan::Reason;
 use crate::size::Size;
 use fusile_ir::Reduction;
 use fusile_ir::graph::{NodeId, Op};
-
-/// The instructions of its steps and of keeping its running result.
-const WEIGHT: f64 = 80.0;
 
 /// The loop of a kernel that its scans follow.
 #[derive(PartialEq)]
@@ -86,15 +85,15 @@ impl Fuser<'_, '_> {
         let (order, volume) = (self.order(this), self.survey.volumes[this.node.index()]);
         let draft = &mut self.drafts[this.kernel];
         draft.order = order.or(draft.order.take());
-        draft.weight += WEIGHT;
+        draft.weight += self.tuning.scan_instructions;
 
         let mut value = this.of(operand, this.index.clone());
         // Threads share a lone long scan by going over it twice.
-        if volume > self.thresholds.large && volume <= self.sizes.estimate(len) {
+        if volume > self.tuning.long_fold && volume <= self.sizes.estimate(len) {
             value.share *= 2.0;
         }
-        if volume > self.thresholds.large && self.divides(&value, axis) {
-            self.forced.entry(operand).or_insert(Reason::Untangled);
+        if volume > self.tuning.long_fold && self.divides(&value, axis) {
+            self.forced.entry(operand).or_insert(Reason::ScanOperand);
         }
         Recipe::Scan { op, along, value: self.demand(value) }
     }

@@ -4,19 +4,28 @@
 //! computed is implied: just inside the last loop whose variable it uses. A fold or a tile brings
 //! loops of its own. Fusion builds a nest, and each target's schedule reshapes it and emits it.
 
-mod digits;
+mod delinearise;
 mod index;
+mod print;
 mod rewrite;
+mod verify;
 
-pub use digits::Digits;
+pub use delinearise::Delinearised;
 pub use index::{Atom, Bound, Condition, Index, Span, Var, VarSet, Vars};
 pub use rewrite::Substitution;
 
 use crate::size::{Size, Sizes};
-use fusile_ir::graph::NodeId;
+use fusile_ir::graph::{NodeId, Symbols};
 use fusile_ir::{DType, Elementwise, Format, Reduction, Scalar};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+
+/// The longest loop that is unrolled, and the longest stride that is read as whole vectors.
+///
+/// Both need the number while planning, and only those up to [`Symbols::REACH`] are constants in a
+/// graph. Folds and scans this short take their elements in row-major order, as
+/// a [`ScalarFold`](crate::ScalarFold) does.
+pub const SHORT: i64 = Symbols::REACH;
 
 /// An expression of one nest. Its operands have smaller ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -135,7 +144,7 @@ pub enum Expr {
     },
     Apply(Elementwise, SmallVec<[ExprId; 3]>),
     /// The first where the condition holds, and the second elsewhere.
-    Choose(Condition, [ExprId; 2]),
+    Select(Condition, [ExprId; 2]),
     Fold(Fold),
     Scan(Scan),
     /// The position that a searching fold finds.
@@ -154,7 +163,7 @@ impl Expr {
                 SmallVec::new()
             }
             Expr::Apply(_, operands) => operands.clone(),
-            Expr::Choose(_, arms) => arms[..].into(),
+            Expr::Select(_, arms) => arms[..].into(),
             Expr::Fold(fold) => [fold.value].into_iter().chain(fold.position).collect(),
             Expr::Tile(tile) => tile.values[..].into(),
         }
@@ -165,7 +174,7 @@ impl Expr {
         match self {
             Expr::Load { guard: bounds, .. }
             | Expr::Gather { guard: bounds, .. }
-            | Expr::Choose(bounds, _) => bounds,
+            | Expr::Select(bounds, _) => bounds,
             _ => &[],
         }
     }
@@ -192,11 +201,13 @@ impl Expr {
     }
 }
 
-/// The range of a variable.
+/// The range of a variable, and how its loop runs.
 #[derive(Clone, Copy, Debug)]
 struct Loop {
     extent: Size,
     window: Option<Window>,
+    /// How many lanes of a vector its iterations fill, once the schedule has decided. 1 is scalar.
+    lanes: Option<usize>,
 }
 
 /// Keeps a variable to `block * len + reach[0] .. (block + 1) * len + reach[1]`, within its extent.
@@ -207,7 +218,7 @@ pub struct Window {
     pub reach: [i64; 2],
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Store {
     pub buffer: Buffer,
     pub address: Index,
@@ -224,7 +235,7 @@ pub struct Nest<'a> {
     pub stores: Vec<Store>,
     /// The strides of each buffer, from which a stencil's shifts can be recognised.
     pub strides: FxHashMap<Buffer, Vec<Size>>,
-    pub digits: Vec<Digits>,
+    pub delinearised: Vec<Delinearised>,
     vars: Vec<Loop>,
     /// Each expression, with its dtype and the variables that it depends on.
     exprs: Vec<(Expr, DType, VarSet)>,
@@ -239,7 +250,7 @@ impl<'a> Nest<'a> {
             serial: None,
             stores: Vec::new(),
             strides: FxHashMap::default(),
-            digits: Vec::new(),
+            delinearised: Vec::new(),
             vars: Vec::new(),
             exprs: Vec::new(),
             shared: FxHashMap::default(),
@@ -247,8 +258,16 @@ impl<'a> Nest<'a> {
     }
 
     pub fn new_var(&mut self, extent: Size, window: Option<Window>) -> Var {
-        self.vars.push(Loop { extent, window });
-        Var(u8::try_from(self.vars.len() - 1).expect("passes stop adding loops when crowded"))
+        self.vars.push(Loop { extent, window, lanes: None });
+        Var(u8::try_from(self.vars.len() - 1)
+            .expect("passes stop adding loops before they run out"))
+    }
+
+    /// A new variable with the range of `var`, whose loop has `lanes`.
+    pub fn copy_var(&mut self, var: Var, lanes: usize) -> Var {
+        let copy = self.new_var(self.extent(var), self.window(var));
+        self.set_lanes(copy, lanes);
+        copy
     }
 
     /// Keeps `var` to blocks of `len`, and returns the variable that counts them. Every loop over
@@ -257,6 +276,7 @@ impl<'a> Nest<'a> {
         let sizes = self.sizes;
         let outer = self.window(var).map(|x| Window { len: sizes.div_floor(x.len, len), ..x });
         let block = self.new_var(sizes.div_ceil(self.extent(var), len), outer);
+        self.vars[usize::from(block.0)].lanes = self.lanes(var).map(|_| 1);
         self.vars[usize::from(var.0)].window = Some(Window { block, len, reach: [0, 0] });
         block
     }
@@ -264,7 +284,7 @@ impl<'a> Nest<'a> {
     /// Whether blocks of `len` fit evenly in any window that `var` already has.
     pub fn can_strip_mine(&self, var: Var, len: Size) -> bool {
         let fits = |x: Window| x.reach == [0, 0] && self.sizes.div_exact(x.len, len).is_some();
-        !self.is_crowded() && self.window(var).is_none_or(fits)
+        !self.is_out_of_vars() && self.window(var).is_none_or(fits)
     }
 
     /// Whether `var` counts the blocks of a window.
@@ -294,13 +314,8 @@ impl<'a> Nest<'a> {
         self.vars.len()
     }
 
-    /// The variables made since there were `count`.
-    pub fn vars_since(&self, count: usize) -> VarSet {
-        (count..self.vars.len()).map(|number| VarSet::of(&[Var(number as u8)])).collect()
-    }
-
     /// Whether optional transformations should stop adding variables.
-    pub fn is_crowded(&self) -> bool {
+    pub fn is_out_of_vars(&self) -> bool {
         self.vars.len() > 160
     }
 
@@ -310,6 +325,31 @@ impl<'a> Nest<'a> {
 
     pub fn window(&self, var: Var) -> Option<Window> {
         self.vars[usize::from(var.0)].window
+    }
+
+    /// The lanes of the loop over `var`, if they are decided.
+    pub fn lanes(&self, var: Var) -> Option<usize> {
+        self.vars[usize::from(var.0)].lanes
+    }
+
+    /// The lanes of the loop over `var`, if it is a vector loop. Within another, it runs as a scalar one.
+    pub fn vector_lanes(&self, var: Var) -> Option<usize> {
+        self.lanes(var).filter(|&lanes| lanes > 1)
+    }
+
+    /// Each vector loop, with its lanes.
+    pub fn vector_loops(&self) -> impl Iterator<Item = (Var, usize)> {
+        let vars = (0..self.vars.len()).map(|number| Var(number as u8));
+        vars.filter_map(|var| Some((var, self.vector_lanes(var)?)))
+    }
+
+    pub fn set_lanes(&mut self, var: Var, lanes: usize) {
+        self.vars[usize::from(var.0)].lanes = Some(lanes);
+    }
+
+    /// Makes scalar each of `vars` whose lanes are not yet decided.
+    pub fn keep_scalar(&mut self, vars: &[Var]) {
+        vars.iter().for_each(|&var| self.set_lanes(var, self.lanes(var).unwrap_or(1)));
     }
 
     /// Roughly how many times the loop over `var` goes round.
@@ -379,7 +419,7 @@ impl<'a> Nest<'a> {
         match condition {
             None => arms[1],
             Some(bounds) if bounds.is_empty() || arms[0] == arms[1] => arms[0],
-            Some(bounds) => self.add(Expr::Choose(bounds, arms), self.dtype(arms[0])),
+            Some(bounds) => self.add(Expr::Select(bounds, arms), self.dtype(arms[0])),
         }
     }
 

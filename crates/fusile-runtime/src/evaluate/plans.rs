@@ -86,9 +86,9 @@ impl Evaluator {
         {
             return Err(lacks(name, node.dtype));
         }
-        let (processor, thresholds) = (self.processor(gpu), self.config.thresholds());
+        let (processor, tuning) = (self.processor(gpu), self.config.tuning());
         let plan =
-            kernels::compiling(|| fusile_compiler::plan(graph, symbols, &processor, thresholds))?;
+            kernels::compiling(|| fusile_compiler::plan(graph, symbols, &processor, tuning))?;
         let symbols = plan
             .guards
             .check(symbols)

@@ -2,12 +2,13 @@
 
 use super::plan;
 use crate::evaluate::{Walk, bytes, loop_of};
+use crate::kernels::compiling;
 use crate::launch::scalar_number;
 use crate::policy::Machine;
 use crate::record::{Lazy, device_for};
 use crate::session::Session;
 use crate::{Error, jit, threads};
-use fusile_compiler::{Argument, Buffer, Gpu, KernelCost, Pass, Step, counted};
+use fusile_compiler::{Argument, Buffer, Gpu, KernelCost, Pass, Step, counted, dump};
 use fusile_ir::kernel::{Kernel, verify};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
@@ -18,7 +19,8 @@ const SHARING: &str = "sharing stopped a fusion: work that reads or writes memor
 
 /// A plan, in words: its kernels, why each ends where it does, and how it is run.
 ///
-/// Print it with `{}`, or with `{:#}` to see each kernel's code as well.
+/// Print it with `{}`, or with `{:#}` to see the graph, the loop nests after each pass, and
+/// each kernel's code as well.
 #[derive(Clone)]
 pub struct Explanation {
     pub(crate) kernels: usize,
@@ -81,7 +83,10 @@ pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
         let cost = KernelCost::of(&pass.kernel, &Session::current().config().cpu());
         threads::describe(&loop_of(pass, &symbols).work(&cost, &numbers), &machine)
     };
-    let (mut text, mut code) = (String::new(), String::new());
+    let evaluator = &Session::current().evaluator;
+    let (processor, tuning) = (evaluator.processor(gpu), evaluator.config.tuning());
+    let stages = || dump(&snapshot.graph, &snapshot.symbols, &processor, tuning);
+    let (mut text, mut code) = (String::new(), format!("\n\n{}", compiling(stages)?.trim_end()));
     plan.explain(&mut text, &snapshot.graph, &symbols, device, cost)
         .expect("a string takes any text");
     if is_cut_by_sharing {

@@ -149,7 +149,12 @@ impl Lazy {
     }
 
     fn recorded_view(&self, view: &View) -> Lazy {
-        Lazy::record(Op::View(view.clone().into()), self.dtype(), view.shape(), &[Input::Whole(self)])
+        Lazy::record(
+            Op::View(view.clone().into()),
+            self.dtype(),
+            view.shape(),
+            &[Input::Whole(self)],
+        )
     }
 
     /// Folds `axes` away. Only sums and products may fold no elements into a result.
@@ -244,9 +249,7 @@ impl Lazy {
         if let Some(all) = with_sources(inputs, |all| budget().call(&routine, results, all)) {
             let finished = results.iter().zip(all);
             return finished
-                .map(|((dtype, shape), data)| {
-                    Lazy::at_once(*dtype, shape, home, data, inputs)
-                })
+                .map(|((dtype, shape), data)| Lazy::at_once(*dtype, shape, home, data, inputs))
                 .collect();
         }
         let call = Op::Call(Box::new(Call { routine, sizes, later: Vec::new() }));

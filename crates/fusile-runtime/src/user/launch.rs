@@ -125,7 +125,7 @@ impl<'a> Launch<'a> {
 
     pub fn variant(&self) -> Variant {
         let strides = |array: usize| &self.parameters[array].old.strides;
-        let target = (&self.processor, Session::current().config().thresholds());
+        let target = (&self.processor, Session::current().config().tuning());
         Variant::of(self.program, &self.given, &self.footprint, strides, target)
     }
 
@@ -140,8 +140,8 @@ impl<'a> Launch<'a> {
     /// How many blocks the iterations fall into. On a GPU each is a thread's.
     pub fn blocks(&self, Specialisation { variant, cost, arguments, .. }: &Specialisation) -> i64 {
         if self.device != Device::Cpu {
-            let thresholds = Session::current().config().thresholds();
-            return variant.threads(self.program, &self.given, &self.footprint, thresholds) as i64;
+            let tuning = Session::current().config().tuning();
+            return variant.threads(self.program, &self.given, &self.footprint, tuning) as i64;
         }
         let Some(cost) = cost else { return 1 };
         let number = |&argument: &Argument| match argument {

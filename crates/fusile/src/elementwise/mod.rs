@@ -16,8 +16,8 @@ mod rewrite;
 pub(crate) use floats::by_parts;
 pub use function::Function;
 pub use known::Known;
-pub(crate) use prepared::Prepared;
 pub use methods::{try_where, where_};
+pub(crate) use prepared::Prepared;
 
 use crate::operand::{Operand, common_dtype};
 use crate::shape::broadcast_shapes;

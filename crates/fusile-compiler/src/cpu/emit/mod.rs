@@ -8,6 +8,7 @@ mod fold;
 mod index;
 mod lanes;
 mod loops;
+mod notes;
 mod overlap;
 mod prefetch;
 mod product;
@@ -19,7 +20,7 @@ mod tile;
 mod vector;
 
 use super::Context;
-use super::stage::Widths;
+
 use crate::maths::Element;
 use crate::nest::{Buffer, Expr, ExprId, Nest, Span, Var, VarSet};
 use crate::plan::Pass;
@@ -33,7 +34,7 @@ use smallvec::SmallVec;
 
 struct Emitter<'a> {
     nest: &'a Nest<'a>,
-    widths: &'a Widths,
+
     context: Context<'a>,
     code: &'a Builder,
     math: Arithmetic<'a>,
@@ -46,8 +47,8 @@ struct Emitter<'a> {
     known: Known<'a>,
     /// Loads of the fields of records, by what they read.
     records: Vec<(records::Record, Values)>,
-    /// The digits that have been worked out, by their number.
-    digits: Vec<(usize, Values)>,
+    /// The components that have been worked out, by their number.
+    components: Vec<(usize, Values)>,
     /// Where each array of each tile starts in scratch memory, in cache lines, by how many lanes
     /// have a copy of it.
     arrays: FxHashMap<(ExprId, usize, usize), Size>,
@@ -62,11 +63,10 @@ struct Emitter<'a> {
     swept_rows: Option<Var>,
 }
 
-pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Context) -> Pass {
+pub(super) fn emit(nest: &Nest, context: Context) -> Pass {
     let code = Builder::default();
     let mut emitter = Emitter {
         nest,
-        widths,
         context,
         code: &code,
         math: Arithmetic { code: &code, abilities: context.cpu.abilities() },
@@ -76,14 +76,14 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
         spans: Vec::new(),
         known: Known::new(nest),
         records: Vec::new(),
-        digits: Vec::new(),
+        components: Vec::new(),
         arrays: FxHashMap::default(),
         scratch_lines: Size::ZERO,
         is_packing: false,
         swept_rows: None,
         is_in_place: (nest.stores.iter())
-            .any(|x| matches!(x.buffer, Buffer::Node(_)) && !fresh.contains(&x.buffer)),
-        streamed: access::worth_streaming(nest, widths, fresh, context),
+            .any(|x| matches!(x.buffer, Buffer::Node(_)) && !context.fresh.contains(&x.buffer)),
+        streamed: access::worth_streaming(nest, context),
     };
     let (units, grain) = emitter.tasks();
     let streams = !emitter.streamed.is_empty();
@@ -100,7 +100,7 @@ pub(super) fn emit(nest: &Nest, widths: &Widths, fresh: &[Buffer], context: Cont
         units: sizes.polynomial(units),
         grain,
         scratch_bytes,
-        notes: crate::explain::schedule_notes(nest, widths, streams),
+        notes: notes::schedule_notes(nest, streams),
     }
 }
 
@@ -112,7 +112,7 @@ impl Emitter<'_> {
             self.records.len(),
             self.bindings.len(),
             self.spans.len(),
-            self.digits.len(),
+            self.components.len(),
         ];
         let lanes = self.lanes;
         let result = write(self);
@@ -120,7 +120,7 @@ impl Emitter<'_> {
         self.records.truncate(marks[1]);
         self.bindings.truncate(marks[2]);
         self.spans.truncate(marks[3]);
-        self.digits.truncate(marks[4]);
+        self.components.truncate(marks[4]);
         self.lanes = lanes;
         result
     }
@@ -134,7 +134,7 @@ impl Emitter<'_> {
     fn needs(&self, id: ExprId) -> SmallVec<[ExprId; 3]> {
         match &self.nest[id] {
             _ if self.known.has(id) => SmallVec::new(),
-            Expr::Choose(condition, arms) => match self.undecided(condition) {
+            Expr::Select(condition, arms) => match self.undecided(condition) {
                 None => arms[1..].into(),
                 Some(open) if open.is_empty() => arms[..1].into(),
                 Some(_) => arms[..].into(),
@@ -181,7 +181,7 @@ impl Emitter<'_> {
                 *op,
                 &operands.iter().map(|&x| self.known.element(x)).collect::<SmallVec<[_; 3]>>(),
             ),
-            Expr::Choose(condition, arms) => match self.needs(id)[..] {
+            Expr::Select(condition, arms) => match self.needs(id)[..] {
                 [only] => self.known.element(only),
                 _ => {
                     let holds = self

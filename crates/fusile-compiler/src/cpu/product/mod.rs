@@ -11,11 +11,10 @@
 
 mod pack;
 
-use super::stage::Widths;
 use super::transpose::MARGIN;
 use super::{Context, loops, weight};
 use crate::cost;
-use crate::nest::{Expr, ExprId, Fold, Method, Nest, Patch, Substitution, Var, Vars};
+use crate::nest::{Expr, ExprId, Fold, Method, Nest, Patch, Substitution, Var, VarSet, Vars};
 use crate::schedule::products::{factors, matrix_loops, products};
 use crate::size::Size;
 use fusile_ir::{DType, Elementwise};
@@ -23,22 +22,11 @@ use pack::Packer;
 
 const CACHE_LINE: i64 = 64;
 
-/// Tiles are made smaller until there are this many, to keep the threads evenly busy.
-const ENOUGH_TILES: f64 = 16.0;
-
-/// A row of the left factor that meets no more patches than this is not worth packing.
-const FEW_PATCHES: f64 = 4.0;
-
-/// The most elements of a factor that are packed at once, for all tasks to share: about what the
-/// last-level cache holds. So no large operand is ever copied whole.
-const MOST_SHARED: f64 = (1 << 21) as f64;
-
 /// How much of the summed axis is packed at once: as much as keeps a patch's columns in the
 /// first-level cache.
 pub(super) fn depth(context: Context) -> i64 {
-    let depth =
-        context.thresholds.tile as i64 / 128 * 64 / (2 * context.cpu.vector_bytes as i64).max(64);
-    depth.max(MARGIN)
+    let row_bytes = (2 * context.cpu.vector_bytes as i64).max(CACHE_LINE);
+    (context.tuning.product_panel_bytes / row_bytes).max(MARGIN)
 }
 
 /// One side of the result's tiles.
@@ -49,17 +37,16 @@ struct Side {
     most: i64,
 }
 
-/// Moves each product into a tile. Returns the passes that must come first, with the lanes of their
-/// loops, and the lanes of the loops that it has added to `nest`. Adds the size in bytes of those
-/// passes' buffers to `partials`.
-pub(super) fn stage<'a>(
+/// Moves each product into a tile. Returns the nests that pack factors for all tasks, which are ready
+/// to be emitted.
+pub(super) fn tile_products<'a>(
     nest: &mut Nest<'a>,
     partials: &mut Vec<Size>,
     context: Context,
-) -> (Vec<(Nest<'a>, Widths)>, Widths) {
-    let (mut products, before) = (products(nest), nest.var_count());
+) -> Vec<Nest<'a>> {
+    let (mut products, earlier_lists) = (products(nest), nest.loop_lists());
     let Some(vars) = products.iter().find_map(|&id| matrix_loops(nest, id)) else {
-        return Default::default();
+        return Vec::new();
     };
     products.retain(|&id| factors(nest, id, vars).is_some());
     let patches: Vec<Patch> =
@@ -68,23 +55,25 @@ pub(super) fn stage<'a>(
     let sides = cut(nest, vars, &patches, shares, context);
 
     let (mut passes, mut change) = (Vec::new(), Substitution::default());
-    let mut packer = Packer { nest, widths: Widths::default(), context };
+    let mut packer = Packer { nest, context };
     for (&id, &patch) in products.iter().zip(&patches) {
         let (read, pass) =
             through_tile(&mut packer, id, sides, patch, shares.then_some(&mut *partials));
         change.exprs.insert(id, read);
         passes.extend(pass);
     }
-    let mut widths = packer.widths;
+
     nest.substitute(&change);
     if let Some(count) = loops::short_extent(nest, vars[1]) {
         loops::unroll(nest, vars[1], count);
     }
-    let added = nest.vars_since(before);
-    for var in nest.loop_lists().into_iter().skip(1).flatten().filter(|&var| added.contains(var)) {
-        widths.entry(var).or_insert(1);
+    // The vectoriser must leave the tiles' loops alone.
+    let earlier = VarSet::of(&earlier_lists.into_iter().flatten().collect::<Vars>());
+    for mut list in nest.loop_lists().into_iter().skip(1) {
+        list.retain(|var| !earlier.contains(*var));
+        nest.keep_scalar(&list);
     }
-    (passes, widths)
+    passes
 }
 
 /// Whether the right factor serves many tiles, and is neither trivial to pack nor a burden to hold.
@@ -95,14 +84,9 @@ fn is_worth_sharing(nest: &Nest, product: ExprId, vars: [Var; 2], context: Conte
         (nest.reach(nest.free(b)), nest.loops.iter().filter(|&&x| !nest.free(b).contains(x)));
     is_whole
         && nest.free(b).contains(vars[1])
-        && nest.trips(vars[1]) > height(context) / 4.0
-        && others.map(|&var| nest.trips(var)).product::<f64>() > height(context)
-        && (context.thresholds.large..=MOST_SHARED).contains(&size)
-}
-
-/// The usual height of a tile.
-fn height(context: Context) -> f64 {
-    (2.0 * context.thresholds.tile).sqrt().round()
+        && nest.trips(vars[1]) > context.tuning.product_tile_rows / 4.0
+        && others.map(|&var| nest.trips(var)).product::<f64>() > context.tuning.product_tile_rows
+        && (context.tuning.large..=context.tuning.shared_factor_elements).contains(&size)
 }
 
 /// The largest patch whose sums leave enough registers for the factors.
@@ -130,7 +114,7 @@ fn cut(
     shares: bool,
     context: Context,
 ) -> [Side; 2] {
-    let (sizes, height) = (nest.sizes, height(context));
+    let (sizes, height) = (nest.sizes, context.tuning.product_tile_rows);
     // Long rows suit the epilogue's stores. The height matters less if it saves no packing.
     let (longest, halved) = if shares {
         ([height / 2.0, 4.0 * height], [0, 1, 1, 0])
@@ -148,7 +132,7 @@ fn cut(
     let tiles =
         |lens: [f64; 2]| stack * (extents[0] / lens[0]).ceil() * (extents[1] / lens[1]).ceil();
     for side in halved {
-        if tiles(lens) < ENOUGH_TILES {
+        if tiles(lens) < context.tuning.product_tiles {
             lens[side] /= 2.0;
         }
     }
@@ -179,7 +163,7 @@ fn through_tile<'a>(
     sides: [Side; 2],
     patch: Patch,
     partials: Option<&mut Vec<Size>>,
-) -> (ExprId, Option<(Nest<'a>, Widths)>) {
+) -> (ExprId, Option<Nest<'a>>) {
     let (nest, width) = (&*packer.nest, patch.columns() as i64);
     let Expr::Fold(fold) = nest[product].clone() else { unreachable!("it is a fold") };
     let factors =
@@ -191,11 +175,11 @@ fn through_tile<'a>(
     let nest = &mut *packer.nest;
     let mut vars: Vars = fold.vars.iter().copied().filter(|&var| var != deepest.var).collect();
     // The micro-kernel steps through these itself, so no later pass may vectorise or tile them.
-    packer.widths.extend(vars.iter().map(|&var| (var, 1)));
+    nest.keep_scalar(&vars);
     vars.extend([nest.strip_mine(inner.var, inner.most.into()), inner.var]);
     let [a, b] = nest.rewrite(&factors, &change)[..] else { unreachable!("two were rewritten") };
-    let is_direct =
-        nest.trips(columns.var) <= FEW_PATCHES * width as f64 && is_streamable(nest, a, inner.var);
+    let is_direct = nest.trips(columns.var) <= packer.context.tuning.few_patches * width as f64
+        && is_streamable(nest, a, inner.var);
     let a = if is_direct { a } else { packer.pack(a, [rows, inner], false) };
 
     let (mut own, mut pass) = (vec![rows, columns], None);
