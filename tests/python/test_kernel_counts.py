@@ -207,3 +207,42 @@ def test_many_computed_rows_are_joined_with_no_kernel(join):
     with counting() as work:
         assert_same(getattr(fusile, join)(rows), getattr(np, join)(list(source)[::-1]))
     assert work.launches == 0
+
+
+def launches_of(program):
+    with counting() as work:
+        fusile.eval(program())
+    return work.launches, work.plans
+
+
+@pytest.mark.parametrize("length", [100, 140, 180, 400])
+def test_a_plan_does_not_depend_on_unrelated_work(length):
+    def chain(steps):
+        y = computed(np.ones(5000))
+        for _ in range(steps // 2):
+            y = y * 0.5 + 1
+        return y.sum(keepdims=True)
+
+    launches, _ = launches_of(lambda: chain(length))
+    chain(1001)
+    # These leave the ledger of orphans at its limit.
+    masks = [computed(np.ones(100_000)) > 0 for _ in range(12)]
+    assert launches_of(lambda: chain(length)) == (launches, 0)
+    assert masks[0].all()
+
+
+@pytest.mark.parametrize("period", [1, 3, 7, 50, 130, 301])
+def test_a_long_loop_settles_on_few_plans(period):
+    functions = [fusile.add, fusile.subtract, fusile.maximum, fusile.minimum, fusile.bitwise_xor]
+    step = [functions[k] for k in np.random.default_rng(period).integers(0, 5, period)]
+    x = computed(np.arange(2000, dtype="int32"))
+
+    def loop(operations):
+        y = x
+        for _ in range(operations // period):
+            for function in step:
+                y = function(y, x)
+        return y
+
+    launches, plans = launches_of(lambda: loop(12_000))
+    assert launches >= 60 and plans <= 4 + period // 32

@@ -324,3 +324,17 @@ def test_numpys_own_eigenvalues_keep_its_dtype():
     assert_same(np.linalg.eigvals(fusile.array(matrix)), np.linalg.eigvals(matrix))
     fused = fusile.fuse(lambda a: np.linalg.eig(a + 1).eigenvectors)
     assert fused(matrix).dtype == np.linalg.eig(matrix + 1).eigenvectors.dtype
+
+
+@pytest.mark.cpu
+def test_a_decomposition_is_one_step_with_several_results():
+    source = np.random.default_rng(0).normal(size=(60, 40))
+    with counting() as work:
+        q, r = fusile.linalg.qr(computed(source) * 2)
+    assert work.launches == 0 and "1 qr" in fusile.explain(r + 1)
+    fusile.eval(r)
+    assert fusile.explain(q).kernels == 0
+    np.testing.assert_allclose(q @ r, source * 2, atol=1e-12)
+    # Either result can be had when the other has been dropped.
+    for kept in (0, 1):
+        assert_same(fusile.linalg.qr(computed(source) * 2)[kept], (q, r)[kept])

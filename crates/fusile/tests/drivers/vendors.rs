@@ -268,7 +268,7 @@ fn a_driver_with_no_device_is_explained() {
 /// This also shows that the real library has every function under the name that is asked for.
 #[test]
 fn the_real_hip_library_finds_no_device() {
-    let library = std::env::var("FUSILE_REAL_HIP").expect("these tests need scripts/doubles");
+    let library = std::env::var("FUSILE_REAL_HIP").expect("this test needs scripts/test");
     alone(&[("FUSILE_HIP", &library), ("HIP_VISIBLE_DEVICES", "-1")], || {
         assert_says(ROCM.count(), &["HIP finds no device (hipError", "/dev/kfd"]);
         assert_says("rocm".parse::<fusile::Device>(), &["cannot use device 'rocm'", "Use 'cpu'"]);
