@@ -90,6 +90,7 @@ fn expressions_mean_what_they_do_in_numpy() {
         ("a.var(1, ddof=1)", "[1. 1.]"),
         ("nanmean(where(a > 2, a, nan), 1) + amin(a, 1, where=a > 4, initial=9)", "[12. 10.]"),
         ("ptp(a[a > 1]) + count_nonzero(b % 2) + nancumsum([nan, 1])", "[7. 8.]"),
+        ("ldexp(a[0], gcd(b[:, 1], 4)) + bitwise_count(lcm(b[:, 0], 3))", "[ 6. 34. 16.]"),
         ("fmod(-b[2], 4) + degrees(pi) + cbrt(8.)", "[181. 180.]"),
         ("where((a > 1) & (a <= 4), a, -inf).max(axis=-1)", "[3. 4.]"),
         ("array([[1, 2.5], [a[0, 0], True]])", "[[1.  2.5]\n [1.  1. ]]"),

@@ -89,3 +89,10 @@ fn recording_costs_nothing_and_a_fused_expression_only_its_result() {
     assert_eq!(explain(&[&result]).kernels(), 1);
     assert_eq!(cost(|| eval(&[&result])), (1, 300 * 300 * 8));
 }
+
+#[test]
+fn functions_of_integers_are_methods() {
+    assert_same(array![12i8, i8::MIN].gcd(-18), array![6i8, 2]);
+    assert_same(array![-7i64, i64::MIN].bitwise_count(), array![3u8, 1]);
+    assert_same(array![1.5f32].ldexp(array![-149, 128]), array![f32::from_bits(2), f32::INFINITY]);
+}
