@@ -316,7 +316,7 @@ fn thirty_two_axes_can_be_permuted_and_reduced() {
 #[test]
 fn long_chains_of_scalar_logic_compile() {
     for dtype in [DType::Bool, DType::Int64] {
-        let flags = sample(&[50], DType::Int32).greater(6).astype(dtype);
+        let flags = sample(&[5000], DType::Int32).greater(6).astype(dtype);
         eval(&[&flags]);
         check(1, 1, || {
             let spread = (0..30).fold(flags.clone(), |x, _| x.slice(s![1..]) | x.slice(s![..-1]));

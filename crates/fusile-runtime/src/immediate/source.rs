@@ -65,7 +65,9 @@ impl<'a> Source<'a> {
                 }
             }
         };
-        Some(Source { dtype, shape, elements })
+        let source = Source { dtype, shape, elements };
+        // An operand with no axes stands for the same element everywhere.
+        Some(if shape.is_empty() { Source::scalar(source.at(&[])) } else { source })
     }
 
     pub(super) fn is_strided_without_repeats(&self) -> bool {

@@ -86,16 +86,16 @@ fn writes_through_the_parts_of_complex_numbers() {
 
 #[test]
 fn a_reshape_of_a_transpose_is_written_in_one_kernel() {
-    let mut a = counted([30, 50]);
+    let mut a = counted([90, 50]);
     let write = || {
         let mut flat = a.view_mut().t().reshape(-1);
-        flat.view_mut().slice(s![..;2]).assign(Array::arange(0, -750, -1));
-        assert_eq!(flat.shape(), [1500]);
+        flat.view_mut().slice(s![..;2]).assign(Array::arange(0, -2250, -1));
+        assert_eq!(flat.shape(), [4500]);
         eval(&[&a]);
     };
     assert_eq!(cost(write), (1, 0));
-    let element = |k: i64| if k / 50 % 2 == 0 { -(k % 50 * 30 + k / 50) / 2 } else { k };
-    assert_eq!(a.to_vec::<i64>(), Vec::from_iter((0..1500).map(element)));
+    let element = |k: i64| if k / 50 % 2 == 0 { -(k % 50 * 90 + k / 50) / 2 } else { k };
+    assert_eq!(a.to_vec::<i64>(), Vec::from_iter((0..4500).map(element)));
 }
 
 #[test]
