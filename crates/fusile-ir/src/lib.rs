@@ -17,14 +17,16 @@ mod reduction;
 mod routine;
 mod scalar;
 mod shape;
+mod term;
 mod view;
 
 pub use dtype::{DType, Kind};
 pub use elementwise::Elementwise;
 pub use format::Format;
 pub use pick::{Pick, Picks};
-pub use reduction::Reduction;
+pub use reduction::{Reduction, State};
 pub use routine::{Fourier, Routine};
 pub use scalar::Scalar;
 pub use shape::{AxisOrder, AxisSet, MAX_RANK, Shape, Strides, element_count, for_each_index};
+pub use term::Algebra;
 pub use view::{Coordinate, IndexMap, View};

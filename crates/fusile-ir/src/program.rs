@@ -3,7 +3,7 @@
 //! Promotion has happened, as in a [graph](crate::graph). Each value is defined by one statement,
 //! and is used only later in that block or in blocks nested there.
 
-use crate::{DType, Elementwise, Kind, Reduction, Scalar};
+use crate::{DType, Elementwise, Reduction, Scalar};
 use smallvec::SmallVec;
 
 /// A value's position in [`Program::values`]. Its operands have smaller ones.
@@ -77,15 +77,7 @@ impl Combine {
     /// The element that changes no other.
     #[doc(hidden)]
     pub fn identity(self, dtype: DType) -> Scalar {
-        let both =
-            |part: f64| Scalar::from_parts(dtype, [Scalar::from_f64(dtype, part).parts()[0]; 2]);
-        match (self.reduction(dtype), dtype.kind()) {
-            (Reduction::Sum, _) => both(-0.0),
-            (Reduction::Prod, _) => Scalar::from_i64(dtype, 1),
-            (Reduction::Max, Kind::Bool) => both(0.0),
-            (Reduction::Max, _) => both(f64::NEG_INFINITY),
-            _ => both(f64::INFINITY),
-        }
+        self.reduction(dtype).neutral(0, dtype)
     }
 }
 

@@ -96,7 +96,7 @@ impl<'a> Chooser<'a> {
     /// As many lanes as fill a register with the widest type that is computed, or as the loop fills.
     pub fn width(&self, var: Var, exprs: &[ExprId]) -> usize {
         let nest = self.nest;
-        let is_data = |id: ExprId| !matches!(nest[id], Expr::Position(_) | Expr::Found(_));
+        let is_data = |id: ExprId| !matches!(nest[id], Expr::Position(_) | Expr::Field(..));
         let varying = exprs.iter().filter(|&&id| nest.free(id).contains(var) && is_data(id));
         let size = |dtype: DType| if dtype.is_half() { 4 } else { dtype.real().size() };
         let widest = varying.map(|&id| size(nest.dtype(id))).max();

@@ -18,7 +18,7 @@ pub(super) fn unroll_short(nest: &mut Nest, context: Context) {
             return id;
         };
         if fold.vars.len() < 2
-            || fold.position.is_some()
+            || fold.op.finds_position()
             || count as f64 * weight(nest, &[id]) > context.tuning.unrolled_instructions
         {
             return id;
@@ -33,16 +33,7 @@ pub(super) fn unroll_short(nest: &mut Nest, context: Context) {
             let own = nest.new_var(nest.extent(*var), None);
             change.vars.extend(Substitution::of(std::mem::replace(var, own), own, &[own]).vars);
         }
-        let copies: Vec<_> = (0..count)
-            .map(|at| {
-                change.vars[0].1 = Index::fixed(at);
-                nest.rewrite(&[fold.value], &change)[0]
-            })
-            .collect();
-        fold.value = copies
-            .into_iter()
-            .reduce(|a, b| nest.apply(fold.op.step(), &[a, b]))
-            .expect("not empty");
+        fold.state = nest.combine_copies(&fold, &mut change, count);
         nest.add(Expr::Fold(fold), nest.dtype(id))
     });
 }

@@ -13,7 +13,7 @@ pub(super) fn narrow_folds(nest: &mut Nest) {
         let narrowed = match nest[id].clone() {
             Expr::Fold(fold @ Fold { op: Reduction::Sum, product: None, .. }) => sum(nest, fold),
             Expr::Fold(fold) => return search(nest, fold).unwrap_or(id),
-            Expr::Found(fold) => found(nest, fold),
+            Expr::Field(owner, field) => narrowed_field(nest, id, owner, field),
             _ => None,
         };
         narrowed.map_or(id, |narrow| nest.apply(Elementwise::Cast(nest.dtype(id)), &[narrow]))
@@ -21,8 +21,8 @@ pub(super) fn narrow_folds(nest: &mut Nest) {
 }
 
 fn sum(nest: &mut Nest, fold: Fold) -> Option<ExprId> {
-    let (sizes, wide) = (nest.sizes, nest.dtype(fold.value));
-    let Expr::Apply(Elementwise::Cast(_), operands) = &nest[fold.value] else { return None };
+    let (sizes, wide) = (nest.sizes, nest.dtype(fold.state[0]));
+    let Expr::Apply(Elementwise::Cast(_), operands) = &nest[fold.state[0]] else { return None };
     let (term, from) = (operands[0], nest.dtype(operands[0]));
     let term_bits = match from {
         DType::Bool => 1,
@@ -42,22 +42,22 @@ fn sum(nest: &mut Nest, fold: Fold) -> Option<ExprId> {
     let is_exact = wide.is_integer() || wide == DType::Float64;
     let narrow = NARROW.into_iter().filter(|_| is_exact).find(fits)?;
     let value = nest.apply(Elementwise::Cast(narrow), &[term]);
-    Some(nest.add(Expr::Fold(Fold { value, ..fold }), narrow))
+    Some(nest.add(Expr::Fold(Fold { state: [value][..].into(), ..fold }), narrow))
 }
 
-fn search(nest: &mut Nest, fold: Fold) -> Option<ExprId> {
-    let Expr::Position(index) = nest[fold.position?].clone() else { return None };
-    let (dtype, [_, greatest]) = (nest.dtype(fold.value), nest.range(&index, &[]));
+fn search(nest: &mut Nest, mut fold: Fold) -> Option<ExprId> {
+    let position = *fold.state.get(1).filter(|_| fold.op.finds_position())?;
+    let Expr::Position(index) = nest[position].clone() else { return None };
+    let (dtype, [_, greatest]) = (nest.dtype(fold.state[0]), nest.range(&index, &[]));
     let fits = |narrow: &DType| {
         narrow.size() >= dtype.size() && nest.sizes.less(greatest, 1i64 << (narrow.bits() - 1))
     };
     let narrow = NARROW.into_iter().find(fits)?;
-    let position = Some(nest.add(Expr::Position(index), narrow));
-    Some(nest.add(Expr::Fold(Fold { position, ..fold }), dtype))
+    fold.state[1] = nest.add(Expr::Position(index), narrow);
+    Some(nest.add(Expr::Fold(fold), dtype))
 }
 
-/// What `fold` finds, if that is narrow.
-fn found(nest: &mut Nest, fold: ExprId) -> Option<ExprId> {
-    let dtype = nest.dtype(*nest[fold].operands().last()?);
-    (dtype != DType::Int64).then(|| nest.add(Expr::Found(fold), dtype))
+/// `id`, which is a `field` of `owner`, in its new dtype if that has been narrowed.
+fn narrowed_field(nest: &mut Nest, id: ExprId, owner: ExprId, field: usize) -> Option<ExprId> {
+    Some(nest.fields(owner)[field]).filter(|&narrow| narrow != id)
 }

@@ -10,11 +10,10 @@
 use super::Context;
 
 use crate::nest::SHORT;
-use crate::nest::{
-    Expr, ExprId, Method, Nest, Scan, Source, Substitution, Tile, Var, VarSet, Vars,
-};
+use crate::nest::{Expr, ExprId, Method, Nest, Scan, Substitution, Tile, Var, VarSet, Vars};
 use crate::schedule::scans::{in_runs, regroups, scan, scans};
 use crate::size::Size;
+use fusile_ir::State;
 
 /// A tile has no more rows, so that rounding errors are put away often enough.
 const MOST_ROWS: i64 = 64;
@@ -55,7 +54,9 @@ pub(super) fn tile_scans(nest: &mut Nest, context: Context) {
         Expr::Tile(mut tile) if tile.method == Method::Scan => {
             let widest = tile.values.iter().map(|&id| nest.dtype(id).real().size()).max();
             let (&vector, outer) = tile.vars.split_last().expect("it has a loop");
-            let is_vector = !outer.is_empty() || tile.values.iter().all(|&id| regroups(nest, id));
+            let scans: Vec<ExprId> =
+                tile.values.iter().copied().filter(|&x| nest.owner(x) == x).collect();
+            let is_vector = !outer.is_empty() || scans.iter().all(|&id| regroups(nest, id));
             nest.keep_scalar(outer);
             nest.set_lanes(
                 vector,
@@ -67,7 +68,7 @@ pub(super) fn tile_scans(nest: &mut Nest, context: Context) {
             );
             tile.len = nest.sizes.add(tile.len, OVERHANG);
             tile.values =
-                tile.values.iter().map(|&id| with_plain_value(nest, id, &tile, context)).collect();
+                scans.iter().flat_map(|&id| with_plain_element(nest, id, &tile, context)).collect();
             nest.add(Expr::Tile(tile), nest.dtype(id))
         }
         _ => id,
@@ -78,7 +79,7 @@ fn through_tile(nest: &mut Nest, var: Var, ids: &[ExprId], context: Context) {
     let (sizes, block) = (nest.sizes, context.tuning.scan_block);
     let inner = nest.loops.last().copied().filter(|&last| last != var);
     let is_awkward =
-        ids.iter().any(|&id| is_awkward(nest, scan(nest, id).value, inner.unwrap_or(var)));
+        ids.iter().any(|&id| is_awkward(nest, &scan(nest, id).state, inner.unwrap_or(var)));
     let sides: Vars = [var].into_iter().chain(inner).collect();
     nest.loops.retain(|other| !sides.contains(other));
 
@@ -119,26 +120,17 @@ fn through_tile(nest: &mut Nest, var: Var, ids: &[ExprId], context: Context) {
         nest.address(&offsets.collect::<Vec<_>>(), &[pitch, Size::ONE])
     };
     let (vars, change) = nest.copy_loops(&sides);
-    let (values, len) = (nest.rewrite(ids, &change), sizes.mul(len, pitch));
+    let fields: Vec<ExprId> = ids.iter().flat_map(|&id| nest.fields(id)).collect();
+    let (values, len) = (nest.rewrite(&fields, &change), sizes.mul(len, pitch));
     let tile = Tile { address: address(nest, &vars), vars, values, len, method: Method::Scan };
-    let (tile, mut change) =
-        (nest.add(Expr::Tile(tile), nest.dtype(ids[0])), Substitution::default());
-    for (number, &id) in ids.iter().enumerate() {
-        let read = nest.load(
-            Source::Tile(tile, number),
-            address(nest, &sides),
-            Some(Vec::new()),
-            nest.dtype(id),
-        );
-        change.exprs.insert(id, read);
-    }
-    nest.substitute(&change);
+    let reads = nest.read_tile(tile, &address(nest, &sides), Some(Vec::new()));
+    nest.substitute(&Substitution::of_exprs(fields.into_iter().zip(reads)));
 }
 
-/// Whether `value` has loops of its own or scattered loads, when `vector` fills the lanes.
-fn is_awkward(nest: &Nest, value: ExprId, vector: Var) -> bool {
+/// Whether `element` has loops of its own or scattered loads, when `vector` fills the lanes.
+fn is_awkward(nest: &Nest, element: &[ExprId], vector: Var) -> bool {
     let is_near = |stride: Size| stride.constant().is_some_and(|stride| stride.abs() <= SHORT);
-    nest.surface(&[value]).into_iter().filter(|&id| nest.free(id).contains(vector)).any(|id| {
+    nest.surface(element).into_iter().filter(|&id| nest.free(id).contains(vector)).any(|id| {
         match &nest[id] {
             Expr::Load { address, .. } => !nest.stride(address, vector).is_some_and(is_near),
             other => !other.loops().is_empty(),
@@ -146,26 +138,24 @@ fn is_awkward(nest: &Nest, value: ExprId, vector: Var) -> bool {
     })
 }
 
-/// The scan `id` of `tile`, reading an awkward value from a tile like it, which other passes can stage.
-fn with_plain_value(nest: &mut Nest, id: ExprId, tile: &Tile, context: Context) -> ExprId {
-    let (scan, dtype) = (scan(nest, id).clone(), nest.dtype(id));
+/// The fields of the scan `id` of `tile`. It reads an awkward element from a tile like its own, which
+/// other passes can stage.
+fn with_plain_element(nest: &mut Nest, id: ExprId, tile: &Tile, context: Context) -> State<ExprId> {
+    let scan = scan(nest, id).clone();
     let has_tile = |id: ExprId| {
         matches!(nest[id], Expr::Tile(_)) && nest.free(id).meets(VarSet::of(&tile.vars))
     };
-    let is_needed = nest.reachable(&[scan.value]).into_iter().any(has_tile);
+    let is_needed = nest.reachable(&scan.state).into_iter().any(has_tile);
     let is_useful = context.is_large
         && !nest.is_out_of_vars()
-        && is_awkward(nest, scan.value, tile.vars[tile.vars.len() - 1]);
+        && is_awkward(nest, &scan.state, tile.vars[tile.vars.len() - 1]);
     if !is_needed && !is_useful {
-        return id;
+        return nest.fields(id);
     }
     let (vars, change) = nest.copy_loops(&tile.vars);
     let (values, address) =
-        (nest.rewrite(&[scan.value], &change), nest.rewrite_index(&tile.address, &change));
-    let plain = nest.add(
-        Expr::Tile(Tile { vars, values, address, len: tile.len, method: Method::Direct }),
-        dtype,
-    );
-    let value = nest.load(Source::Tile(plain, 0), tile.address.clone(), Some(Vec::new()), dtype);
-    nest.add(Expr::Scan(Scan { value, ..scan }), dtype)
+        (nest.rewrite(&scan.state, &change), nest.rewrite_index(&tile.address, &change));
+    let plain = Tile { vars, values, address, len: tile.len, method: Method::Direct };
+    let state = nest.read_tile(plain, &tile.address, Some(Vec::new())).into();
+    nest.add_stateful(Expr::Scan(Scan { state, ..scan }))
 }

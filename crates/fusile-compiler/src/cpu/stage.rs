@@ -7,7 +7,7 @@ use super::body::Body;
 use super::lanes::{Choice, Chooser};
 use super::sweep::wants_sweep;
 use super::{Context, interleave};
-use crate::nest::{Expr, ExprId, Index, Method, Nest, Source, Substitution, Tile, Var};
+use crate::nest::{Expr, ExprId, Index, Method, Nest, Substitution, Tile, Var};
 
 use crate::size::Size;
 
@@ -28,12 +28,9 @@ pub(super) fn stage_folds(nest: &mut Nest, body: &Body, choice: Choice, context:
     let mut groups: Vec<(Method, ExprId, Vec<ExprId>)> = Vec::new();
     let chooser = Chooser::new(nest, context);
     for &id in surface.iter().filter(|&&id| nest.free(id).contains(var)) {
-        let fold = match nest[id] {
-            Expr::Fold(_) => id,
-            Expr::Found(fold) => fold,
-            _ => continue,
-        };
+        let fold = nest.owner(id);
         let method = match () {
+            _ if !matches!(nest[fold], Expr::Fold(_)) => continue,
             _ if chooser.prefers_along(fold, choice) => Method::Direct,
             _ if wants_sweep(nest, fold, var, context) => Method::Sweep,
             _ => continue,
@@ -72,16 +69,8 @@ pub(super) fn stage_folds(nest: &mut Nest, body: &Body, choice: Choice, context:
             len,
             method: *method,
         };
-        let tile = nest.add(Expr::Tile(tile), nest.dtype(members[0]));
-        for (number, &member) in members.iter().enumerate() {
-            let read = nest.load(
-                Source::Tile(tile, number),
-                address(nest, var),
-                Some(Vec::new()),
-                nest.dtype(member),
-            );
-            change.exprs.insert(member, read);
-        }
+        let reads = nest.read_tile(tile, &address(nest, var), Some(Vec::new()));
+        change.exprs.extend(members.iter().copied().zip(reads));
     }
     nest.substitute(&change);
 }

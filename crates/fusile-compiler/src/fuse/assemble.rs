@@ -3,10 +3,10 @@
 use super::uses::{Recipe, Use, UseId};
 use super::{Fused, Fuser};
 use crate::nest::{
-    Bound, Buffer, Condition, Expr, ExprId, Fold, Index, Method, Scan, Source, Store, Tile,
+    Bound, Buffer, Condition, Expr, ExprId, Fold, Index, Method, Nest, Scan, Source, Store, Tile,
 };
 use crate::size::Size;
-use fusile_ir::{DType, Elementwise, Reduction};
+use fusile_ir::{DType, Elementwise, Reduction, State};
 
 impl<'a> Fuser<'a, '_> {
     /// The finished kernels, in the order that they run.
@@ -54,18 +54,22 @@ impl<'a> Fuser<'a, '_> {
                     [&self.uses[tiling.definition.0].index, &this.index].map(|index| {
                         nest.add_scaled(nest.address(index, &tiling.strides), &tiling.origin, 1)
                     });
-                let (vars, values) = (tiling.vars.clone(), vec![expr(tiling.definition)]);
-                let is_scan = matches!(self.uses[tiling.definition.0].recipe, Recipe::Scan { .. });
-                let tile = Tile {
-                    vars,
-                    values,
-                    address: written,
-                    len: tiling.len,
-                    method: if is_scan { Method::Scan } else { Method::Direct },
+                let (vars, len, value) = (tiling.vars.clone(), tiling.len, expr(tiling.definition));
+                let scan = match self.uses[tiling.definition.0].recipe {
+                    Recipe::Scan { op, .. } => Some(op),
+                    _ => None,
                 };
-                let tile = nest.add(Expr::Tile(tile), dtype);
+                // A scan's tile holds its state, which each reader finishes.
+                let is_scan = |id: &ExprId| scan.is_some() && matches!(nest[*id], Expr::Scan(_));
+                let (values, method) = match nest.reachable(&[value]).into_iter().rfind(is_scan) {
+                    Some(outermost) => (nest.fields(outermost).to_vec(), Method::Scan),
+                    None => (vec![value], Method::Direct),
+                };
+                let tile = Tile { vars, values, address: written, len, method };
                 let guard = self.guard(this);
-                self.nest_mut(this.kernel).load(Source::Tile(tile, 0), read, guard, dtype)
+                let nest = self.nest_mut(this.kernel);
+                let loads = nest.read_tile(tile, &read, guard);
+                scan.map_or(loads[0], |op| op.finish(nest, &loads))
             }
             Recipe::Gather { read, indexed } => self.express_gather(this, *read, indexed, expr),
             Recipe::Scalar(number) => nest.add(Expr::Scalar(*number), dtype),
@@ -73,15 +77,7 @@ impl<'a> Fuser<'a, '_> {
             Recipe::Apply(op, operands) => {
                 nest.apply(*op, &operands.iter().copied().map(expr).collect::<Vec<_>>())
             }
-            Recipe::Chain(op, terms) => {
-                let is_square = |&term: &UseId| matches!(&nest[expr(term)], Expr::Apply(Elementwise::Multiply, x) if x[0] == x[1]);
-                // NumPy's sums start from +0.0, which shows only when every term is -0.0.
-                let may_differ =
-                    dtype.is_complex() || dtype.is_float() && !terms.iter().any(is_square);
-                let start = (*op == Elementwise::Add && may_differ).then(|| nest.zero(dtype));
-                let terms = start.into_iter().chain(terms.iter().copied().map(expr));
-                terms.reduce(|a, b| nest.apply(*op, &[a, b])).expect("not empty")
-            }
+            Recipe::Chain(op, terms) => chain(nest, *op, terms.iter().copied().map(expr).collect()),
             Recipe::Pieces(pieces) => {
                 let pieces =
                     pieces.iter().rev().map(|(condition, piece)| (condition.clone(), expr(*piece)));
@@ -92,16 +88,12 @@ impl<'a> Fuser<'a, '_> {
                 chosen.map_or_else(|| nest.zero(dtype), |x| x.1)
             }
             &Recipe::Scan { op, ref along, value } => {
-                nest.add(Expr::Scan(Scan { op, along: along.clone(), value: expr(value) }), dtype)
+                let state = op.lift(nest, expr(value), None);
+                let state = nest.add_stateful(Expr::Scan(Scan { op, along: along.clone(), state }));
+                op.finish(nest, &state)
             }
-            Recipe::Prefixes { step, terms, along } => {
-                let (mut chain, mut chosen) = (expr(terms[0]), expr(terms[0]));
-                for (at, &term) in (1..).zip(&terms[1..]) {
-                    chain = nest.apply(*step, &[chain, expr(term)]);
-                    let is_reached = nest.condition([Bound(nest.shifted(along, -at))]);
-                    chosen = nest.choose(is_reached, [chain, chosen]);
-                }
-                chosen
+            Recipe::Prefixes { op, terms, along } => {
+                prefix(nest, *op, terms.iter().copied().map(expr).collect(), along)
             }
             Recipe::Product(format, inner, factors) => {
                 let factors = factors.map(expr).map(|factor| match format.dtype() == dtype {
@@ -113,8 +105,7 @@ impl<'a> Fuser<'a, '_> {
                 let fold = Fold {
                     op: Reduction::Sum,
                     vars,
-                    value,
-                    position: None,
+                    state: [value][..].into(),
                     product: Some(*format),
                 };
                 nest.add(Expr::Fold(fold), dtype)
@@ -123,16 +114,10 @@ impl<'a> Fuser<'a, '_> {
                 let position = op
                     .finds_position()
                     .then(|| nest.add(Expr::Position(position.clone()), DType::Int64));
-                let value = expr(*value);
-                let fold = Expr::Fold(Fold {
-                    op: *op,
-                    vars: vars.clone(),
-                    value,
-                    position,
-                    product: None,
-                });
-                let fold = nest.add(fold, nest.dtype(value));
-                if position.is_some() { nest.add(Expr::Found(fold), dtype) } else { fold }
+                let state = op.lift(nest, expr(*value), position);
+                let fold = Fold { op: *op, vars: vars.clone(), state, product: None };
+                let state = nest.add_stateful(Expr::Fold(fold));
+                op.finish(nest, &state)
             }
         }
     }
@@ -144,4 +129,33 @@ impl<'a> Fuser<'a, '_> {
         let axes = this.index.iter().zip(self.shape(this.node)).filter(|_| this.conditional);
         nest.condition(axes.flat_map(within).chain(this.guard.iter().cloned()))
     }
+}
+
+/// The fold of `terms`, written out in order.
+fn chain(nest: &mut Nest, op: Reduction, mut terms: Vec<ExprId>) -> ExprId {
+    let dtype = nest.dtype(terms[0]);
+    let is_square = |&term: &ExprId| matches!(&nest[term], Expr::Apply(Elementwise::Multiply, x) if x[0] == x[1]);
+    // NumPy's sums start from +0.0, which shows only when every term is -0.0.
+    let may_differ = dtype.is_complex() || dtype.is_float() && !terms.iter().any(is_square);
+    if op == Reduction::Sum && may_differ {
+        terms.insert(0, nest.zero(dtype));
+    }
+    let states: Vec<State<ExprId>> = terms.into_iter().map(|x| op.lift(nest, x, None)).collect();
+    let whole = states.into_iter().reduce(|a, b| op.append(nest, &a, &b));
+    op.finish(nest, &whole.expect("it has a term"))
+}
+
+/// The fold of `terms` up to the one at `along`, written out in order.
+fn prefix(nest: &mut Nest, op: Reduction, terms: Vec<ExprId>, along: &Index) -> ExprId {
+    let mut running = op.lift(nest, terms[0], None);
+    let mut chosen = running.clone();
+    for (at, &term) in (1..).zip(&terms[1..]) {
+        let next = op.lift(nest, term, None);
+        running = op.append(nest, &running, &next);
+        let is_reached = nest.condition([Bound(nest.shifted(along, -at))]);
+        for (chosen, &running) in chosen.iter_mut().zip(&running) {
+            *chosen = nest.choose(is_reached.clone(), [running, *chosen]);
+        }
+    }
+    op.finish(nest, &chosen)
 }

@@ -76,11 +76,7 @@ impl Fuser<'_, '_> {
                 term.index[axis] = Index::fixed(at);
                 self.demand(term)
             };
-            return Recipe::Prefixes {
-                step: op.step(),
-                terms: (0..len).map(term).collect(),
-                along,
-            };
+            return Recipe::Prefixes { op, terms: (0..len).map(term).collect(), along };
         }
         let (order, volume) = (self.order(this), self.survey.volumes[this.node.index()]);
         let draft = &mut self.drafts[this.kernel];

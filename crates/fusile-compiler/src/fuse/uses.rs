@@ -38,8 +38,8 @@ pub enum Recipe {
     Scalar(u32),
     Position(Index),
     Apply(Elementwise, Vec<UseId>),
-    /// An operation between each use and the result so far.
-    Chain(Elementwise, Vec<UseId>),
+    /// A short fold, written out.
+    Chain(Reduction, Vec<UseId>),
     /// The first piece whose condition holds; the last one's does.
     Pieces(Vec<(Condition, UseId)>),
     Fold {
@@ -55,7 +55,7 @@ pub enum Recipe {
     },
     /// A short scan, written out: the chain of `terms` up to the one at `along`.
     Prefixes {
-        step: Elementwise,
+        op: Reduction,
         terms: Vec<UseId>,
         along: Index,
     },
@@ -215,7 +215,7 @@ impl Fuser<'_, '_> {
             terms.push(self.demand(this.of(operand, interleave(&this.index, axes, along))));
         });
         self.drafts[this.kernel].weight += terms.len() as f64;
-        Recipe::Chain(op.step(), terms)
+        Recipe::Chain(op, terms)
     }
 
     fn fold(&mut self, this: &Use, op: Reduction, axes: AxisSet) -> Recipe {

@@ -32,8 +32,8 @@ fn extract_next<'a>(
             && nest.free(id) == nest.free(first)
     };
     let is_result = |&id: &ExprId| match &nest[id] {
-        Expr::Found(fold) => is_sibling(*fold),
-        Expr::Fold(fold) => fold.position.is_none() && is_sibling(id),
+        Expr::Field(fold, _) => is_sibling(*fold),
+        Expr::Fold(fold) => !fold.op.finds_position() && is_sibling(id),
         _ => false,
     };
     let results: Vec<ExprId> =

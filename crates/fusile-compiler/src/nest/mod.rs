@@ -16,7 +16,7 @@ pub use rewrite::Substitution;
 
 use crate::size::{Size, Sizes};
 use fusile_ir::graph::{NodeId, Symbols};
-use fusile_ir::{DType, Elementwise, Format, Reduction, Scalar};
+use fusile_ir::{Algebra, DType, Elementwise, Format, Reduction, Scalar, State};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -54,27 +54,27 @@ pub enum Source {
     Tile(ExprId, usize),
 }
 
-/// Folds `value` over some loops.
+/// Combines a state over some loops. As an expression, it is the first [field](Expr::Field) of the result.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Fold {
     pub op: Reduction,
     /// Folds that have the same loops do not depend on each other, and can run together.
     pub vars: Vars,
-    pub value: ExprId,
-    /// For a search, the position that goes with `value`.
-    pub position: Option<ExprId>,
-    /// If it is an element of a matrix product, what that multiplies. `value` is then the product of
+    /// The [lifted](Reduction::lift) element.
+    pub state: State<ExprId>,
+    /// If it is an element of a matrix product, what that multiplies. Its state is then the product of
     /// two factors, each cast from that if need be, and need not be rounded before it is added.
     pub product: Option<Format>,
 }
 
-/// Folds `value` up to and including the present step of a loop, from the start of its window.
+/// Combines a state up to and including the present step of a loop, from the start of its window.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Scan {
     pub op: Reduction,
     /// The loop's variable, or its distance from the end if the scan runs backward.
     pub along: Index,
-    pub value: ExprId,
+    /// The [lifted](Reduction::lift) element.
+    pub state: State<ExprId>,
 }
 
 /// Computes values over some loops, each into an array in scratch memory.
@@ -100,7 +100,7 @@ pub enum Method {
     Transpose,
     /// Its values are folds, whose loops run outside its own.
     Sweep,
-    /// Its values are scans along its first loop.
+    /// Its values are the whole states of scans along its first loop.
     Scan,
     /// Its values are a matrix product, or the two parts of one, computed a patch at a time. A
     /// third loop, if it has one, counts the panels of a right factor that tasks share.
@@ -147,8 +147,8 @@ pub enum Expr {
     Select(Condition, [ExprId; 2]),
     Fold(Fold),
     Scan(Scan),
-    /// The position that a searching fold finds.
-    Found(ExprId),
+    /// A field of a fold's or a scan's state, other than the first.
+    Field(ExprId, usize),
     Tile(Tile),
 }
 
@@ -157,14 +157,13 @@ impl Expr {
         match self {
             Expr::Load { source: Source::Tile(only, _), .. }
             | Expr::Gather { offset: only, .. }
-            | Expr::Scan(Scan { value: only, .. })
-            | Expr::Found(only) => [*only][..].into(),
+            | Expr::Field(only, _) => [*only][..].into(),
             Expr::Constant(_) | Expr::Scalar(_) | Expr::Position(_) | Expr::Load { .. } => {
                 SmallVec::new()
             }
             Expr::Apply(_, operands) => operands.clone(),
             Expr::Select(_, arms) => arms[..].into(),
-            Expr::Fold(fold) => [fold.value].into_iter().chain(fold.position).collect(),
+            Expr::Fold(Fold { state, .. }) | Expr::Scan(Scan { state, .. }) => state[..].into(),
             Expr::Tile(tile) => tile.values[..].into(),
         }
     }
@@ -396,6 +395,26 @@ impl<'a> Nest<'a> {
         self.add(Expr::Apply(op, operands.into()), dtype)
     }
 
+    /// Adds a fold or a scan, and returns each field of its result.
+    pub fn add_stateful(&mut self, expr: Expr) -> State<ExprId> {
+        let dtype = self.dtype(expr.operands()[0]);
+        let id = self.add(expr, dtype);
+        self.fields(id)
+    }
+
+    /// Each field of the result of `id`, a fold or a scan.
+    pub fn fields(&mut self, id: ExprId) -> State<ExprId> {
+        let later = self[id].operands().into_iter().enumerate().skip(1);
+        let later =
+            later.map(|(field, lifted)| self.add(Expr::Field(id, field), self.dtype(lifted)));
+        [id].into_iter().chain(later).collect()
+    }
+
+    /// The fold or the scan that `id` is a field of, or else `id` itself.
+    pub fn owner(&self, id: ExprId) -> ExprId {
+        if let Expr::Field(owner, _) = self[id] { owner } else { id }
+    }
+
     /// A load that stays within `guard`, which is `None` if the load is never in range.
     pub fn load(
         &mut self,
@@ -408,6 +427,21 @@ impl<'a> Nest<'a> {
             Some(guard) => self.add(Expr::Load { source, address, guard }, dtype),
             None => self.zero(dtype),
         }
+    }
+
+    /// Adds `tile`, and returns a [load](Self::load) of each of its values.
+    pub fn read_tile(
+        &mut self,
+        tile: Tile,
+        address: &Index,
+        guard: Option<Condition>,
+    ) -> Vec<ExprId> {
+        let dtypes: Vec<DType> = tile.values.iter().map(|&value| self.dtype(value)).collect();
+        let tile = self.add(Expr::Tile(tile), dtypes[0]);
+        let load = |(number, dtype)| {
+            self.load(Source::Tile(tile, number), address.clone(), guard.clone(), dtype)
+        };
+        dtypes.into_iter().enumerate().map(load).collect()
     }
 
     pub fn zero(&mut self, dtype: DType) -> ExprId {
@@ -472,6 +506,22 @@ impl<'a> Nest<'a> {
         self.walk(roots, |id| {
             if self[id].loops().is_empty() { self[id].operands() } else { SmallVec::new() }
         })
+    }
+}
+
+impl Algebra for Nest<'_> {
+    type Value = ExprId;
+
+    fn dtype(&self, value: ExprId) -> DType {
+        Nest::dtype(self, value)
+    }
+
+    fn constant(&mut self, value: Scalar) -> ExprId {
+        self.add(Expr::Constant(value), value.dtype())
+    }
+
+    fn apply(&mut self, op: Elementwise, operands: &[ExprId]) -> ExprId {
+        Nest::apply(self, op, operands)
     }
 }
 

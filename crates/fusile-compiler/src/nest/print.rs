@@ -99,7 +99,7 @@ impl Printer<'_> {
             Expr::Scan(scan) => {
                 format!("scan {}({operands}) along {}", scan.op.name(), self.index(&scan.along))
             }
-            Expr::Found(_) => format!("field 1 of {operands}"),
+            Expr::Field(_, field) => format!("field {field} of {operands}"),
             Expr::Tile(tile) => {
                 let (address, len) = (self.index(&tile.address), self.nest.sizes.show(tile.len));
                 let (method, loops) = (method(tile.method), self.loops(&tile.vars));

@@ -1,6 +1,7 @@
 //! Rebuilds expressions with variables or subexpressions replaced, simplifying on the way.
 
 use super::{Atom, Bound, Expr, ExprId, Fold, Index, Nest, Scan, Source, Store, Tile, Var, Vars};
+use fusile_ir::State;
 use rustc_hash::FxHashMap;
 
 /// What to replace.
@@ -16,6 +17,11 @@ impl Substitution {
     /// Replaces `var` by `value`, and its loop by `loops`.
     pub fn of(var: Var, value: impl Into<Index>, loops: &[Var]) -> Substitution {
         Substitution { vars: vec![(var, value.into(), loops.into())], ..Substitution::default() }
+    }
+
+    /// Replaces the first expression of each pair by the second.
+    pub fn of_exprs(pairs: impl IntoIterator<Item = (ExprId, ExprId)>) -> Substitution {
+        Substitution { exprs: pairs.into_iter().collect(), ..Substitution::default() }
     }
 
     fn find(&self, var: Var) -> Option<&(Var, Index, Vars)> {
@@ -68,6 +74,22 @@ impl Nest<'_> {
         roots.iter().map(|root| new[root]).collect()
     }
 
+    /// The state of `count` elements of `fold` together, written out. `change` gives the elements, as
+    /// its first variable takes each value from 0.
+    pub fn combine_copies(
+        &mut self,
+        fold: &Fold,
+        change: &mut Substitution,
+        count: i64,
+    ) -> State<ExprId> {
+        let copy = |at| {
+            change.vars[0].1 = Index::fixed(at);
+            self.rewrite(&fold.state, change).into()
+        };
+        let copies: Vec<State<ExprId>> = (0..count).map(copy).collect();
+        copies.into_iter().reduce(|a, b| fold.op.append(self, &a, &b)).expect("there is a copy")
+    }
+
     /// Passes every expression, operands first, through `replace`, which sees it with its operands
     /// already replaced.
     pub fn transform(&mut self, mut replace: impl FnMut(&mut Self, ExprId) -> ExprId) {
@@ -110,16 +132,15 @@ impl Nest<'_> {
             Expr::Select(_, arms) => return self.choose(condition, arms.map(new)),
             Expr::Fold(fold) => Expr::Fold(Fold {
                 vars: change.loops(&fold.vars),
-                value: new(fold.value),
-                position: fold.position.map(new),
+                state: fold.state.iter().copied().map(new).collect(),
                 ..fold
             }),
-            Expr::Scan(Scan { op, along, value }) => Expr::Scan(Scan {
+            Expr::Scan(Scan { op, along, state }) => Expr::Scan(Scan {
                 op,
                 along: self.rewrite_index(&along, change),
-                value: new(value),
+                state: state.into_iter().map(new).collect(),
             }),
-            Expr::Found(fold) => Expr::Found(new(fold)),
+            Expr::Field(owner, field) => Expr::Field(new(owner), field),
             Expr::Tile(tile) => Expr::Tile(Tile {
                 vars: change.loops(&tile.vars),
                 values: tile.values.iter().copied().map(new).collect(),

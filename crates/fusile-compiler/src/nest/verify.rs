@@ -6,12 +6,13 @@
 //! 4. The serial loop is one of the nest's own.
 //! 5. An expression has operands of dtypes that it accepts, and the dtype that follows from theirs.
 //! 6. A fold or a tile has a loop, and a scan follows one loop, forward or backward.
-//! 7. A tile is used only by loads, each of a value that the tile has.
+//! 7. A tile is used only by loads, each of a value that the tile has. A field is one that its
+//!    fold or scan has.
 //!
 //! Nothing here asks about a size. That would add a guard, and make plans under test differ from others.
 
 use super::print::Printer;
-use super::{Atom, Expr, ExprId, Nest, Source, Var, VarSet};
+use super::{Atom, Expr, ExprId, Fold, Nest, Scan, Source, Var, VarSet};
 use crate::size::Size;
 use fusile_ir::{DType, Elementwise};
 
@@ -92,11 +93,13 @@ impl Nest<'_> {
                 require(follows, "it does not follow one loop")?;
                 gives(dtypes[0])
             }
-            &Expr::Found(fold) => match self[fold] {
-                Expr::Fold(_) => {
-                    gives(self.dtype(*self[fold].operands().get(1).ok_or("no field")?))
+            &Expr::Field(owner, field) => match &self[owner] {
+                Expr::Fold(Fold { state, .. }) | Expr::Scan(Scan { state, .. })
+                    if (1..state.len()).contains(&field) =>
+                {
+                    gives(self.dtype(state[field]))
                 }
-                _ => Err("it is a field of something with no state"),
+                _ => Err("it is a field that no state has"),
             },
         }
     }

@@ -1,103 +1,102 @@
-//! The running state of one fold.
+//! The running state of one fold, in a kernel.
 //!
-//! A float sum is taken in short blocks, and the blocks are added with Kahan's compensation. Its
-//! error therefore does not grow with the length, along any axis, and it needs no stack of partial
-//! sums. Other folds need no blocks, and carry their state straight through.
+//! Any [reduction](Reduction) can carry its state straight through, by its own description. Two get
+//! a better accumulator:
+//!
+//! - A float sum is taken in short blocks, and the blocks are added with Kahan's compensation. Its
+//!   error therefore does not grow with the length, along any axis. Pairwise summation would need a
+//!   stack of partial sums for each column when an outer axis is reduced.
+//! - A float minimum or maximum keeps any NaN apart, so that neither waits on the other.
 
-use super::Arithmetic;
-use crate::maths::Element;
+use super::arithmetic::{Arithmetic, fields};
+use crate::maths::{Element, parts};
 use crate::nest::{Expr, ExprId, Fold, Nest};
 use fusile_ir::kernel::{Type, Value, Values};
-use fusile_ir::primitive::{Binary, Comparison, Unary};
-use fusile_ir::{DType, Elementwise, Kind, Reduction};
+use fusile_ir::primitive::{Binary, Comparison};
+use fusile_ir::{DType, Elementwise, Reduction, State};
 
 /// How many elements each lane or thread adds up before the block's sum is put away.
 pub const BLOCK: i64 = 32;
 
+/// What an accumulator holds.
 #[derive(Clone, Copy, PartialEq)]
-enum Form {
-    /// The result so far.
-    Plain,
+enum Representation {
+    /// The fields of the reduction's state.
+    Fields,
     /// Outside a block, the sum and then what rounding has lost from it.
     Compensated,
-    /// The extreme of the numbers, and then a NaN if one was seen. Kept apart, neither waits on the other.
-    Extreme,
-    /// The best value, and then its position.
-    Search { in_order: bool, position: DType },
+    /// The extreme of the numbers by this operation, and then a NaN if one was seen.
+    NanApart(Binary),
 }
 
 /// Gives the state of two runs of elements together.
 pub type Merge<'m> = dyn Fn(&[Value], &[Value]) -> Values + 'm;
 
-#[derive(Clone, Copy)]
 pub struct Accumulator<'a> {
     pub id: ExprId,
     pub fold: &'a Fold,
-    /// What it computes in.
-    dtype: DType,
-    result: DType,
-    form: Form,
+    /// The dtype of each field in the nest.
+    stored: State<DType>,
+    /// The dtype in which each field is computed, which is never a half float.
+    dtypes: State<DType>,
+    representation: Representation,
+    /// Whether each lane or thread meets its elements in the order of their positions.
+    in_order: bool,
 }
 
 impl<'a> Accumulator<'a> {
     /// `in_blocks` says whether the fold is longer than one block.
     pub fn new(nest: &'a Nest, id: ExprId, in_blocks: bool) -> Accumulator<'a> {
         let Expr::Fold(fold) = &nest[id] else { unreachable!("it is a fold") };
-        let dtype = if nest.dtype(id).is_half() { DType::Float32 } else { nest.dtype(id) };
-        let form = match (fold.op, fold.position) {
-            (_, Some(position)) => {
-                let rises =
-                    matches!(&nest[position], Expr::Position(index) if index.terms.len() == 1);
-                Form::Search {
-                    in_order: rises
-                        && fold.vars.iter().filter(|&&x| !nest.is_block(x)).count() == 1,
-                    position: nest.dtype(position),
-                }
-            }
-            (Reduction::Sum, _) if in_blocks && dtype.kind() >= Kind::Float => Form::Compensated,
-            (Reduction::Min | Reduction::Max, _) if dtype.is_float() => Form::Extreme,
-            _ => Form::Plain,
+        let stored: State<DType> = fold.state.iter().map(|&x| nest.dtype(x)).collect();
+        let dtypes: State<DType> =
+            stored.iter().map(|&x| if x.is_half() { DType::Float32 } else { x }).collect();
+        let representation = match fold.op {
+            Reduction::Sum if in_blocks && fold.op.rounds(dtypes[0]) => Representation::Compensated,
+            Reduction::Min if dtypes[0].is_float() => Representation::NanApart(Binary::Min),
+            Reduction::Max if dtypes[0].is_float() => Representation::NanApart(Binary::Max),
+            _ => Representation::Fields,
         };
-        Accumulator { id, fold, dtype, result: nest.dtype(id), form }
+        let rises =
+            |&x: &ExprId| matches!(&nest[x], Expr::Position(index) if index.terms.len() == 1);
+        let in_order = fold.state[1..].iter().any(rises)
+            && fold.vars.iter().filter(|&&x| !nest.is_block(x)).count() == 1;
+        Accumulator { id, fold, stored, dtypes, representation, in_order }
     }
 
     pub fn needs_blocks(&self) -> bool {
-        self.form == Form::Compensated
+        self.representation == Representation::Compensated
     }
 
+    /// The number of real numbers in the first field.
     fn parts(&self) -> usize {
-        crate::maths::parts(self.dtype)
-    }
-
-    fn is_least(&self) -> bool {
-        self.fold.op.step() == Elementwise::Minimum
+        parts(self.dtypes[0])
     }
 
     /// The state before any element.
     pub fn start(&self, math: Arithmetic, lanes: usize) -> Values {
-        let (code, mut state) =
-            (math.code, math.constant(self.fold.op.identity(self.dtype)).parts());
-        match self.form {
-            Form::Plain => {}
-            Form::Compensated => state.extend(state.clone()),
-            Form::Extreme => state.push(code.constant(Type::scalar(self.dtype), 0)),
-            // If nothing beats the identity, every element equals it, and the first is the answer.
-            Form::Search { position, .. } => state.push(code.constant(Type::scalar(position), 0)),
+        let identity = |(field, &dtype)| math.constant(self.fold.op.field_identity(field, dtype));
+        let mut state: Values =
+            self.dtypes.iter().enumerate().map(identity).flat_map(Element::parts).collect();
+        match self.representation {
+            Representation::Fields => {}
+            Representation::Compensated => state.extend(state.clone()),
+            Representation::NanApart(_) => {
+                state.push(math.code.constant(Type::scalar(self.dtypes[0]), 0))
+            }
         }
-        state.into_iter().map(|value| code.splat(value, lanes)).collect()
+        state.into_iter().map(|value| math.code.splat(value, lanes)).collect()
     }
 
     /// The state to [`step`](Self::step) through a block with.
     pub fn enter(&self, math: Arithmetic, total: &[Value]) -> Values {
-        match self.form {
-            Form::Compensated => {
-                self.start(math, math.code.type_of(total[0]).lanes)[..self.parts()].into()
-            }
-            _ => total.into(),
+        if !self.needs_blocks() {
+            return total.into();
         }
+        self.start(math, math.code.type_of(total[0]).lanes)[..self.parts()].into()
     }
 
-    /// Takes in the fold's element, whose operands `element` gives, in the lanes of `mask`.
+    /// Takes in the fold's element, whose fields `element` gives, in the lanes of `mask`.
     pub fn step(
         &self,
         math: Arithmetic,
@@ -105,22 +104,12 @@ impl<'a> Accumulator<'a> {
         state: &[Value],
         mask: Option<Value>,
     ) -> Values {
-        let mut value = element(self.fold.value);
-        if self.result != self.dtype {
-            value = math.apply(Elementwise::Cast(self.dtype), &[value]);
+        let lifted: Values = self.fold.state.iter().flat_map(|&x| element(x).parts()).collect();
+        let mut single = convert(math, &lifted, &self.stored, &self.dtypes);
+        if let Representation::NanApart(_) = self.representation {
+            single.push(single[0]);
         }
-        let mut single = value.parts();
-        match self.form {
-            Form::Extreme => single.push(single[0]),
-            Form::Search { .. } => single.extend(self.fold.position.map(|x| element(x).real())),
-            Form::Plain | Form::Compensated => {}
-        }
-        let next = self.combine(
-            math,
-            state,
-            &single,
-            matches!(self.form, Form::Search { in_order: true, .. }),
-        );
+        let next = self.combine(math, state, &single, self.in_order);
         let keep = |(next, &old): (Value, &Value)| {
             mask.map_or(next, |mask| math.code.select(mask, next, old))
         };
@@ -129,7 +118,7 @@ impl<'a> Accumulator<'a> {
 
     /// The state after `block`.
     pub fn leave(&self, math: Arithmetic, total: &[Value], block: &[Value]) -> Values {
-        if self.form != Form::Compensated {
+        if !self.needs_blocks() {
             return block.into();
         }
         let (code, mut next) = (math.code, Values::from_slice(total));
@@ -140,74 +129,46 @@ impl<'a> Accumulator<'a> {
         next
     }
 
-    /// The fold's parts, then a search's position. `gather` merges this state with those of the other
-    /// lanes or threads that share the fold, given the means to merge two.
+    /// The parts of the fold's fields. `gather` merges this state with those of the other lanes or
+    /// threads that share the fold, given the means to merge two.
     pub fn finish(
         &self,
         math: Arithmetic,
         total: &[Value],
         gather: impl FnOnce(Values, &Merge) -> Values,
     ) -> Values {
-        let code = math.code;
-        let mut state = Values::from_slice(total);
-        if self.form == Form::Compensated {
+        let (code, mut state) = (math.code, Values::from_slice(total));
+        if self.needs_blocks() {
             state = self.combine(math, &total[..self.parts()], &total[self.parts()..], false);
         }
         state = gather(state, &|a, b| self.combine(math, a, b, false));
-        if let (Form::Extreme, &[extreme, nan]) = (self.form, &state[..]) {
-            state = Values::from_elem(
-                code.select(code.compare(Comparison::Ne, nan, nan), nan, extreme),
-                1,
-            );
+        if let (Representation::NanApart(_), &[extreme, nan]) = (self.representation, &state[..]) {
+            state[0] = code.select(code.compare(Comparison::Ne, nan, nan), nan, extreme);
         }
-        if self.result != self.dtype {
-            state[0] =
-                math.apply(Elementwise::Cast(self.result), &[Element::Real(state[0])]).real();
-        }
-        state
+        convert(math, &state, &self.dtypes, &self.stored)
     }
 
     /// The state of two runs of elements together. `in_order` promises that `b`'s come later.
     fn combine(&self, math: Arithmetic, a: &[Value], b: &[Value], in_order: bool) -> Values {
-        let code = math.code;
-        let [x, y] = [a, b].map(|state| Element::from_parts(&state[..self.parts()]));
-        let is_nan = |x| code.compare(Comparison::Ne, x, x);
-        let extreme =
-            || code.binary(if self.is_least() { Binary::Min } else { Binary::Max }, b[0], a[0]);
-        match self.form {
-            Form::Plain | Form::Compensated => math.apply(self.fold.op.step(), &[x, y]).parts(),
-            Form::Extreme => [extreme(), code.select(is_nan(b[1]), b[1], a[1])][..].into(),
-            Form::Search { .. } => {
-                let not = |flag| code.unary(Unary::Not, flag);
-                // True when `new` is better or is the first NaN, since no order holds for a NaN.
-                let beats = |new, old| {
-                    let operands = if self.is_least() { [old, new] } else { [new, old] };
-                    let is_better = not(math.apply(Elementwise::LessEqual, &operands).real());
-                    code.binary(
-                        Binary::And,
-                        is_better,
-                        math.apply(Elementwise::Equal, &[old, old]).real(),
-                    )
-                };
-                let mut takes = beats(y, x);
-                if !in_order {
-                    let is_earlier = code.compare(Comparison::Lt, b[self.parts()], a[self.parts()]);
-                    takes = code.binary(
-                        Binary::Or,
-                        takes,
-                        code.binary(Binary::And, is_earlier, not(beats(x, y))),
-                    );
-                }
-                let mut next: Values =
-                    a.iter().zip(b).map(|(&old, &new)| code.select(takes, new, old)).collect();
-                if self.dtype.is_float() {
-                    // The same value, but the next step need not wait for the comparisons above.
-                    next[0] = code.select(is_nan(b[0]), b[0], extreme());
-                }
-                next
-            }
-        }
+        let (code, Representation::NanApart(extreme)) = (math.code, self.representation) else {
+            return math.combine(self.fold.op, &self.dtypes, [a, b], in_order);
+        };
+        let extreme = code.binary(extreme, b[0], a[0]);
+        [extreme, code.select(code.compare(Comparison::Ne, b[1], b[1]), b[1], a[1])][..].into()
     }
+}
+
+/// The parts of a state whose fields have the dtypes `from`, with its fields cast `to` others.
+fn convert(math: Arithmetic, state: &[Value], from: &[DType], to: &[DType]) -> Values {
+    let cast = |(field, (from, &to)): (Element<Value>, (&DType, &DType))| {
+        if *from == to { field } else { math.apply(Elementwise::Cast(to), &[field]) }
+    };
+    fields(from, state)
+        .into_iter()
+        .zip(from.iter().zip(to))
+        .map(cast)
+        .flat_map(Element::parts)
+        .collect()
 }
 
 /// Several states, laid end to end.

@@ -1,10 +1,10 @@
 //! Operations on whole elements, for one target.
 
-use crate::maths::{Abilities, Element};
+use crate::maths::{Abilities, Element, parts};
 use crate::record;
-use fusile_ir::kernel::{Builder, Value};
+use fusile_ir::kernel::{Builder, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
-use fusile_ir::{Elementwise, Scalar};
+use fusile_ir::{Algebra, DType, Elementwise, Reduction, Scalar, State};
 
 #[derive(Clone, Copy)]
 pub struct Arithmetic<'a> {
@@ -23,6 +23,20 @@ impl Arithmetic<'_> {
 
     pub fn select(&self, condition: Value, a: Element<Value>, b: Element<Value>) -> Element<Value> {
         self.apply(Elementwise::Where, &[Element::Real(condition), a, b])
+    }
+
+    /// The state of two runs of elements together. `in_order` promises that `b`'s come later. Each
+    /// state is the parts of its fields, which have `dtypes`.
+    pub fn combine(
+        mut self,
+        op: Reduction,
+        dtypes: &[DType],
+        [a, b]: [&[Value]; 2],
+        in_order: bool,
+    ) -> Values {
+        let [a, b] = [a, b].map(|state| fields(dtypes, state));
+        let combine = if in_order { Reduction::append } else { Reduction::combine };
+        combine(op, &mut self, &a, &b).into_iter().flat_map(Element::parts).collect()
     }
 
     /// The index, slowest axis first, of position `flat` in a row-major walk of `extents`.
@@ -48,4 +62,30 @@ impl Arithmetic<'_> {
         let is_finite = code.compare(Comparison::Lt, code.unary(Unary::Abs, lost), infinity);
         (rounded, code.select(is_finite, lost, zero))
     }
+}
+
+impl Algebra for Arithmetic<'_> {
+    type Value = Element<Value>;
+
+    fn dtype(&self, value: Element<Value>) -> DType {
+        match value {
+            Element::Real(value) => self.code.type_of(value).dtype,
+            Element::Complex(re, _) => Elementwise::Complex.result(self.code.type_of(re).dtype),
+        }
+    }
+
+    fn constant(&mut self, value: Scalar) -> Element<Value> {
+        Arithmetic::constant(self, value)
+    }
+
+    fn apply(&mut self, op: Elementwise, operands: &[Element<Value>]) -> Element<Value> {
+        Arithmetic::apply(self, op, operands)
+    }
+}
+
+/// The fields of a state, which have `dtypes`, from their parts laid end to end.
+pub fn fields(dtypes: &[DType], mut state: &[Value]) -> State<Element<Value>> {
+    let field =
+        |&dtype| Element::from_parts(state.split_off(..parts(dtype)).expect("it has every part"));
+    dtypes.iter().map(field).collect()
 }

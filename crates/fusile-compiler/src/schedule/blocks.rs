@@ -4,7 +4,6 @@
 use super::partial;
 use crate::nest::{Expr, ExprId, Fold, Index, Nest, Source, Store, Substitution, Var};
 use crate::size::Size;
-use fusile_ir::DType;
 
 /// Returns the nest that folds each block, and the variable with which `nest` now folds their results.
 /// A block of a product is a multiple of `depth` long.
@@ -50,24 +49,17 @@ pub fn split_off<'a>(
 
     let mut change = Substitution::default();
     for (&id, in_block) in folds.iter().zip(in_blocks) {
-        let (Expr::Fold(fold), dtype) = (nest[id].clone(), nest.dtype(id)) else {
-            unreachable!("it is a fold")
-        };
-        let found = fold.position.map(|_| first.add(Expr::Found(in_block), DType::Int64));
-        let mut pass_on = |value: ExprId| {
+        let Expr::Fold(Fold { op, .. }) = nest[id] else { unreachable!("it is a fold") };
+        let fields = first.fields(in_block);
+        let pass_on = |value: ExprId| {
             let dtype = first.dtype(value);
             let buffer = partial(partials, &first, &shape, dtype);
             first.stores.push(Store { buffer, address: written.clone(), value });
             nest.load(Source::Buffer(buffer), read.clone(), Some(Vec::new()), dtype)
         };
-        let whole = Fold {
-            op: fold.op,
-            vars: [counter][..].into(),
-            value: pass_on(in_block),
-            position: found.map(pass_on),
-            product: None,
-        };
-        change.exprs.insert(id, nest.add(Expr::Fold(whole), dtype));
+        let state = fields.into_iter().map(pass_on).collect();
+        let whole = Fold { op, vars: [counter][..].into(), state, product: None };
+        change.exprs.insert(id, nest.add(Expr::Fold(whole), nest.dtype(id)));
     }
     nest.substitute(&change);
     (first, counter)

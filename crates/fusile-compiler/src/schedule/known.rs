@@ -1,12 +1,13 @@
 //! The values of the expressions that have been emitted and are still in scope.
 
+use super::arithmetic::fields;
 use crate::maths::{Element, parts};
 use crate::nest::{ExprId, Nest};
 use fusile_ir::kernel::{Value, Values};
 
 pub struct Known<'a> {
     nest: &'a Nest<'a>,
-    /// The parts of each expression that is available here, then a search's position.
+    /// The parts of each expression that is available here, and then those of its state's other fields.
     values: Vec<Option<Values>>,
     trail: Vec<ExprId>,
 }
@@ -40,10 +41,11 @@ impl<'a> Known<'a> {
         Element::from_parts(&self.of(id)[..parts(self.nest.dtype(id))])
     }
 
-    /// Where the search `fold`, which has been emitted, found its value.
-    pub fn position(&self, fold: ExprId) -> Value {
-        let values = self.of(fold);
-        values[values.len() - 1]
+    /// One field of the state of `owner`, a fold or a scan that has been emitted.
+    pub fn field(&self, owner: ExprId, field: usize) -> Element<Value> {
+        let dtypes: Vec<_> =
+            self.nest[owner].operands().iter().map(|&x| self.nest.dtype(x)).collect();
+        fields(&dtypes, self.of(owner))[field]
     }
 
     fn of(&self, id: ExprId) -> &[Value] {

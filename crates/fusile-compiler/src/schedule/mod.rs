@@ -14,7 +14,7 @@ pub mod scans;
 
 pub use accumulate::{Accumulator, BLOCK, Merge, flatten, regroup};
 pub use arguments::Arguments;
-pub use arithmetic::Arithmetic;
+pub use arithmetic::{Arithmetic, fields};
 pub use driver::Schedule;
 pub use known::Known;
 pub use loops::{fast_var, straighten};
@@ -43,7 +43,7 @@ pub fn points(nest: &Nest) -> f64 {
 pub fn instructions(nest: &Nest, id: ExprId) -> f64 {
     match &nest[id] {
         Expr::Apply(op, operands) => cost::of(*op, nest.dtype(operands[operands.len() - 1])),
-        Expr::Constant(_) | Expr::Scalar(_) | Expr::Found(_) => 0.0,
+        Expr::Constant(_) | Expr::Scalar(_) | Expr::Field(..) => 0.0,
         Expr::Load { address, .. } => {
             let components =
                 address.terms.iter().filter(|term| matches!(term.0, Atom::Component { .. }));

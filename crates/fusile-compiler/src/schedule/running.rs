@@ -5,33 +5,40 @@
 //! the length, and the next block starts exactly where this one ended.
 
 use super::Arithmetic;
-use super::scans::{neutral, scan};
-use crate::maths::Element;
+use super::scans::scan;
+
 use crate::nest::{ExprId, Nest};
 use fusile_ir::kernel::{Value, Values};
 use fusile_ir::primitive::Comparison;
-use fusile_ir::{DType, Kind, Reduction};
+use fusile_ir::{DType, Reduction, State};
 
-/// Its state is the running result, and then for a sum in two parts, the large one.
+/// Its state is the parts of the reduction's fields, and then for a sum in two parts, the large one.
 pub struct Running {
     op: Reduction,
-    /// What is scanned.
-    pub value: ExprId,
-    pub dtype: DType,
+    /// The lifted element.
+    pub element: State<ExprId>,
+    /// The dtype of each field.
+    pub dtypes: State<DType>,
     pub is_compensated: bool,
 }
 
 impl Running {
     /// `in_blocks` says whether the scan `id` is longer than one block.
     pub fn new(nest: &Nest, id: ExprId, in_blocks: bool) -> Running {
-        let (op, dtype) = (scan(nest, id).op, nest.dtype(id));
-        let is_compensated = op == Reduction::Sum && dtype.kind() >= Kind::Float && in_blocks;
-        Running { op, value: scan(nest, id).value, dtype, is_compensated }
+        let (op, element) = (scan(nest, id).op, scan(nest, id).state.clone());
+        let is_compensated = op == Reduction::Sum && op.rounds(nest.dtype(id)) && in_blocks;
+        let dtypes = element.iter().map(|&field| nest.dtype(field)).collect();
+        Running { op, element, dtypes, is_compensated }
     }
 
     pub fn identity(&self, math: Arithmetic, lanes: usize) -> Values {
-        let identity = math.constant(neutral(self.op, self.dtype));
-        identity.parts().iter().map(|&x| math.code.splat(x, lanes)).collect()
+        let neutral = |(field, &dtype)| math.constant(self.op.neutral(field, dtype)).parts();
+        self.dtypes
+            .iter()
+            .enumerate()
+            .flat_map(neutral)
+            .map(|x| math.code.splat(x, lanes))
+            .collect()
     }
 
     pub fn start(&self, math: Arithmetic, lanes: usize) -> Values {
@@ -39,24 +46,24 @@ impl Running {
     }
 
     pub fn combine(&self, math: Arithmetic, earlier: &[Value], later: &[Value]) -> Values {
-        math.apply(self.op.step(), &[earlier, later].map(Element::from_parts)).parts()
+        math.combine(self.op, &self.dtypes, [earlier, later], true)
     }
 
     /// Takes in some elements, of which `prefix` is the fold up to here and `all` the whole. Returns
-    /// the scan here, and the next state.
+    /// the scan's fields here, and the next state.
     pub fn advance(
         &self,
         math: Arithmetic,
         state: &[Value],
         prefix: &[Value],
         all: &[Value],
-    ) -> (Element<Value>, Values) {
+    ) -> (Values, Values) {
         let (running, large) = state.split_at(prefix.len());
         let here = self.combine(math, running, prefix);
         let mut next = self.combine(math, running, all);
         next.extend_from_slice(large);
         let whole = if self.is_compensated { self.combine(math, large, &here) } else { here };
-        (Element::from_parts(&whole), next)
+        (whole, next)
     }
 
     /// The same state, with all that can be moved to its large part.

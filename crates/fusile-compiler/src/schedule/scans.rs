@@ -2,13 +2,16 @@
 //!
 //! Runs follow from the sizes alone. A first pass folds each run, a second scans their totals, and
 //! the kernel then scans each run on its own and adds what came before it.
+//!
+//! That reads the operand twice, but no task waits on another. A run of a float sum that has no
+//! negative element is capped at the next run's start, so that such a scan never falls.
 
 use super::partial;
 use crate::nest::{
     Bound, Expr, ExprId, Fold, Index, Nest, Scan, Source, Store, Substitution, Var, Vars,
 };
 use crate::size::Size;
-use fusile_ir::{DType, Elementwise, Kind, Reduction, Scalar};
+use fusile_ir::{Elementwise, Reduction, Scalar, State};
 
 /// The loop of `nest` that scans follow, and those scans.
 pub fn scans(nest: &Nest) -> Option<(Var, Vec<ExprId>)> {
@@ -26,17 +29,9 @@ pub fn scan<'n>(nest: &'n Nest, id: ExprId) -> &'n Scan {
     scan
 }
 
-/// What changes no element, not even a zero's sign.
-pub fn neutral(op: Reduction, dtype: DType) -> Scalar {
-    if op != Reduction::Sum || dtype.kind() < Kind::Float {
-        return op.identity(dtype);
-    }
-    Scalar::from_parts(dtype, [Scalar::from_f64(dtype.real(), -0.0).parts()[0]; 2])
-}
-
-/// A float product is taken in order: regrouped, a part of it could overflow where the whole does not.
+/// Whether the scan `id` [may be regrouped](Reduction::regroups).
 pub fn regroups(nest: &Nest, id: ExprId) -> bool {
-    scan(nest, id).op != Reduction::Prod || nest.dtype(id).kind() < Kind::Float
+    scan(nest, id).op.regroups(nest.dtype(id))
 }
 
 /// Makes the scans' loop run their way.
@@ -84,52 +79,66 @@ pub fn in_runs<'a>(
 
     let mut change = Substitution::default();
     for &id in ids {
-        let (Scan { op, value, .. }, dtype) = (scan(nest, id).clone(), nest.dtype(id));
-        let total = total_of(&mut first, op, var, value);
-        let totals = pass_on(&mut first, &at_run, total);
-
+        let Scan { op, state, .. } = scan(nest, id).clone();
         let has_run = second.condition([Bound(second.shifted(&edge.into(), -1))]);
-        let total = second.load(totals, before_edge.clone(), has_run.clone(), dtype);
-        let identity = second.add(Expr::Constant(neutral(op, dtype)), dtype);
-        let earlier = second.choose(has_run, [total, identity]);
-        let scanned =
-            second.add(Expr::Scan(Scan { op, along: edge.into(), value: earlier }), dtype);
-        let before = pass_on(&mut second, &at_edge, scanned);
-
-        let read = |nest: &mut Nest, source, address: &Index| {
-            nest.load(source, address.clone(), Some(Vec::new()), dtype)
-        };
-        let start = read(nest, before, &at_run);
-        let mut whole = nest.apply(op.step(), &[start, id]);
-        if op == Reduction::Sum && dtype.is_float() {
-            let least = fold(&mut first, Reduction::Min, var, value);
-            let least = read(nest, pass_on(&mut first, &at_run, least), &at_run);
-            let end = read(nest, before, &after_run);
-            whole = capped(nest, whole, end, least);
+        let mut earlier = State::new();
+        for (field, total) in total_of(&mut first, op, var, &state).into_iter().enumerate() {
+            let (totals, dtype) = (pass_on(&mut first, &at_run, total), first.dtype(total));
+            let total = second.load(totals, before_edge.clone(), has_run.clone(), dtype);
+            let identity = second.add(Expr::Constant(op.neutral(field, dtype)), dtype);
+            earlier.push(second.choose(has_run.clone(), [total, identity]));
         }
-        change.exprs.insert(id, whole);
+        let scanned =
+            second.add_stateful(Expr::Scan(Scan { op, along: edge.into(), state: earlier }));
+        let before: Vec<Source> =
+            scanned.iter().map(|&x| pass_on(&mut second, &at_edge, x)).collect();
+
+        let read = |nest: &mut Nest, source, address: &Index, field: usize| {
+            nest.load(source, address.clone(), Some(Vec::new()), nest.dtype(state[field]))
+        };
+        let start: State<ExprId> =
+            (0..state.len()).map(|x| read(nest, before[x], &at_run, x)).collect();
+        let in_run = nest.fields(id);
+        let mut whole = op.append(nest, &start, &in_run);
+        if op == Reduction::Sum && nest.dtype(id).is_float() {
+            let least = fold(&mut first, Reduction::Min, var, &state)[0];
+            let least = read(nest, pass_on(&mut first, &at_run, least), &at_run, 0);
+            let end = read(nest, before[0], &after_run, 0);
+            whole[0] = capped(nest, whole[0], end, least);
+        }
+        change.exprs.extend(in_run.into_iter().zip(whole));
     }
     nest.substitute(&change);
     [first, second]
 }
 
-fn fold(nest: &mut Nest, op: Reduction, var: Var, value: ExprId) -> ExprId {
-    let fold = Fold { op, vars: [var][..].into(), value, position: None, product: None };
-    nest.add(Expr::Fold(fold), nest.dtype(value))
+fn fold(nest: &mut Nest, op: Reduction, var: Var, state: &[ExprId]) -> State<ExprId> {
+    nest.add_stateful(Expr::Fold(Fold {
+        op,
+        vars: [var][..].into(),
+        state: state.into(),
+        product: None,
+    }))
 }
 
-/// The last element of the scan of `value` along `var`.
-fn total_of(nest: &mut Nest, op: Reduction, var: Var, value: ExprId) -> ExprId {
-    use Elementwise::{Complex, Copysign, Imag, Real, Signbit, Where};
-    let (total, dtype) = (fold(nest, op, var, value), nest.dtype(value));
-    if op != Reduction::Sum || dtype.kind() < Kind::Float {
-        return total;
+/// The last state of the scan of `state` along `var`.
+fn total_of(nest: &mut Nest, op: Reduction, var: Var, state: &[ExprId]) -> State<ExprId> {
+    let mut total = fold(nest, op, var, state);
+    if op == Reduction::Sum && op.rounds(nest.dtype(state[0])) {
+        total[0] = with_zero_signed(nest, var, total[0], state[0]);
     }
-    // A fold starts from +0.0, which would hide that every element is -0.0.
+    total
+}
+
+/// The sum `total` of `value` along `var`, but -0.0 if every element is: a fold starts from +0.0.
+fn with_zero_signed(nest: &mut Nest, var: Var, total: ExprId, value: ExprId) -> ExprId {
+    use Elementwise::{Complex, Copysign, Imag, Real, Signbit, Where};
+    let dtype = nest.dtype(value);
+
     let one = nest.add(Expr::Constant(Scalar::from_i64(dtype.real(), 1)), dtype.real());
     let signed = |nest: &mut Nest, [total, value]: [ExprId; 2]| {
         let sign = nest.apply(Copysign, &[one, value]);
-        let greatest = fold(nest, Reduction::Max, var, sign);
+        let greatest = fold(nest, Reduction::Max, var, &[sign])[0];
         let (is_negative, negative) =
             (nest.apply(Signbit, &[greatest]), nest.apply(Copysign, &[total, greatest]));
         nest.apply(Where, &[is_negative, negative, total])

@@ -14,10 +14,7 @@ pub struct FoldGroup<'a> {
 
 impl<'a> FoldGroup<'a> {
     pub fn new(members: Vec<Accumulator<'a>>) -> FoldGroup<'a> {
-        let roots = members
-            .iter()
-            .flat_map(|x| [x.fold.value].into_iter().chain(x.fold.position))
-            .collect();
+        let roots = members.iter().flat_map(|x| x.fold.state.iter().copied()).collect();
         FoldGroup { members, roots }
     }
 

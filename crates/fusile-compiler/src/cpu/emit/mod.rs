@@ -194,7 +194,7 @@ impl Emitter<'_> {
                     )
                 }
             },
-            Expr::Found(fold) => Element::Real(self.known.position(*fold)),
+            &Expr::Field(owner, field) => self.known.field(owner, field),
             Expr::Fold(_) | Expr::Tile(_) => unreachable!("it has loops"),
             Expr::Scan(_) => unreachable!("its tile computes it"),
         }

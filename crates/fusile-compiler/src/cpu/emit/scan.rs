@@ -5,28 +5,23 @@
 //! numbers that are not negative never falls, as it could with the usual shift and add.
 
 use super::{Emitter, Lanes};
-use crate::maths::Element;
+
 use crate::nest::{ExprId, Index, Source, Tile};
-use crate::schedule::{BLOCK, Running, flatten, regroup};
+use crate::schedule::{BLOCK, Running, fields, flatten, regroup};
 use fusile_ir::kernel::{Access, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
 
 /// Takes in the scan's element, which has been emitted. Returns the scan there, and the next state.
 /// With `is_along`, the lanes hold consecutive elements, and the state is the same in all.
-fn step(
-    emitter: &Emitter,
-    scan: &Running,
-    state: &[Value],
-    is_along: bool,
-) -> (Element<Value>, Values) {
+fn step(emitter: &Emitter, scan: &Running, state: &[Value], is_along: bool) -> (Values, Values) {
     let (code, math, width) = (emitter.code, emitter.math, emitter.code.type_of(state[0]).lanes);
     let (identity, mask) =
         (scan.identity(math, width), emitter.lanes.and_then(|x| emitter.active(x)));
     let active = |(x, &idle): (Value, &Value)| {
         mask.map_or(code.splat(x, width), |mask| code.select(mask, x, idle))
     };
-    let mut value: Values =
-        emitter.known.element(scan.value).parts().into_iter().zip(&identity).map(active).collect();
+    let parts = scan.element.iter().flat_map(|&field| emitter.known.element(field).parts());
+    let mut value: Values = parts.zip(&identity).map(active).collect();
     let pick = |value: &[Value], lane: &dyn Fn(usize) -> usize| -> Values {
         value
             .iter()
@@ -63,9 +58,9 @@ impl<'a> Emitter<'a> {
         let block = BLOCK * lanes.width as i64;
         let is_one_block =
             self.context.is_large && nest.window(var).is_none() && nest.trips(var) <= block as f64;
-        let scans: Vec<Running> =
-            tile.values.iter().map(|&id| Running::new(nest, id, !is_one_block)).collect();
-        let roots: Vec<ExprId> = scans.iter().map(|running| running.value).collect();
+        let ids = tile.values.iter().filter(|&&id| nest.owner(id) == id);
+        let scans: Vec<Running> = ids.map(|&id| Running::new(nest, id, !is_one_block)).collect();
+        let roots: Vec<ExprId> = scans.iter().flat_map(|running| running.element.clone()).collect();
         let start = scans.iter().map(|running| running.start(self.math, lanes.width)).collect();
         let column = nest.add_scaled(vector.into(), &nest.window_start(vector), -1);
         let slot = if var == vector { Index::fixed(0) } else { column };
@@ -118,16 +113,17 @@ impl<'a> ScanGroup<'a> {
 
     /// Writes the scans of the elements that have been emitted, and returns the next state.
     fn step(&self, emitter: &mut Emitter<'a>, state: &[Value]) -> Values {
-        let mut next = Values::new();
-        for (number, (running, state)) in
-            self.scans.iter().zip(regroup(state, &self.start)).enumerate()
-        {
+        let (mut next, mut numbers) = (Values::new(), 0..);
+        for (running, state) in self.scans.iter().zip(regroup(state, &self.start)) {
             let (scan, state) = step(emitter, running, &state, self.tile.vars.len() == 1);
             next.extend(state);
             // Idle lanes land in the tile's overhang, or on elements that are written later.
             let lanes = emitter.lanes;
             emitter.lanes = lanes.map(|_| self.lanes);
-            emitter.put(self.id, number, running.dtype, scan);
+            let fields = fields(&running.dtypes, &scan).into_iter().zip(&running.dtypes);
+            for ((field, &dtype), number) in fields.zip(&mut numbers) {
+                emitter.put(self.id, number, dtype, field);
+            }
             emitter.lanes = lanes;
         }
         next
@@ -150,7 +146,7 @@ impl<'a> ScanGroup<'a> {
     /// Where the state waits: in arrays of the tile, numbered after its values.
     fn places(&self, emitter: &mut Emitter<'a>) -> Vec<Access> {
         let place = |(number, part): (usize, Value)| {
-            let array = Source::Tile(self.id, self.scans.len() + number);
+            let array = Source::Tile(self.id, self.tile.values.len() + number);
             let cursor = emitter.cursor(array, emitter.code.type_of(part).dtype, &self.slot);
             emitter.consecutive(cursor, 0, None)
         };

@@ -102,11 +102,7 @@ impl<'a> Emitter<'a> {
     /// Takes a few rows of the folds at a time, across the whole tile.
     fn sweep(&mut self, id: ExprId, tile: &'a Tile) {
         let (code, nest, var) = (self.code, self.nest, tile.vars[0]);
-        let mut folds: Vec<ExprId> = tile
-            .values
-            .iter()
-            .map(|&x| if let Expr::Found(fold) = nest[x] { fold } else { x })
-            .collect();
+        let mut folds: Vec<ExprId> = tile.values.iter().map(|&x| nest.owner(x)).collect();
         folds.sort_unstable();
         folds.dedup();
         let group =

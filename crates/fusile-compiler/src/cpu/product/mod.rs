@@ -196,7 +196,7 @@ fn through_tile<'a>(
     };
     let (value, dtype) =
         (packer.nest.apply(Elementwise::Multiply, &[a, b]), packer.nest.dtype(product));
-    let fold = packer.nest.add(Expr::Fold(Fold { vars, value, ..fold }), dtype);
+    let fold = packer.nest.add(Expr::Fold(Fold { vars, state: [value][..].into(), ..fold }), dtype);
     let planes = packer.planes(fold);
     (packer.tile(planes, &own, sides, Method::Product(patch)), pass)
 }

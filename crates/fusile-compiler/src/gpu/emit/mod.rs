@@ -186,7 +186,7 @@ impl Emitter<'_> {
                 let holds = self.test(condition).expect("a choice has a condition");
                 math.select(holds, self.known.element(*inside), self.known.element(*outside))
             }
-            Expr::Found(fold) => Element::Real(self.known.position(*fold)),
+            &Expr::Field(owner, field) => self.known.field(owner, field),
             Expr::Fold(_) | Expr::Scan(_) => unreachable!("its loop computes it"),
             Expr::Tile(_) => unreachable!("fusion makes no tiles for a GPU"),
         }

@@ -58,13 +58,13 @@ impl Emitter<'_> {
         let identities: Vec<Values> =
             scans.iter().map(|scan| scan.identity(self.math, 1)).collect();
         let elements = self.when(is_active, &flatten(&identities), |emitter| {
-            scans.iter().flat_map(|scan| emitter.evaluate(scan.value)).collect()
+            scans.iter().flat_map(|scan| &scan.element).flat_map(|&x| emitter.evaluate(x)).collect()
         });
         let mut next = Values::new();
         for (at, element) in regroup(&elements, &identities).into_iter().enumerate() {
             let [prefix, all] = self.prefixes(team, &scans[at], element);
             let (here, state) = scans[at].advance(self.math, &states[at], &prefix, &all);
-            self.known.insert(ids[at], here.parts());
+            self.known.insert(ids[at], here);
             next.extend(state);
         }
         self.only_if(is_active, Self::store);
