@@ -103,8 +103,7 @@ pub fn make(
         )));
     }
     let processor = gpu.map_or(Processor::Cpu(cpu), |gpu| Processor::Gpu(gpu.0));
-    let plan =
-        kernels::compiling(|| fusile_compiler::plan(graph, symbols, &processor, tuning))?;
+    let plan = kernels::compiling(|| fusile_compiler::plan(graph, symbols, &processor, tuning))?;
     let symbols = plan
         .guards
         .check(symbols)

@@ -17,7 +17,7 @@ pub use write::{assign, is_tiny_write};
 use crate::lazy::node::{Data, Dense, Op};
 use crate::testing::{Immediate, options};
 use crate::{Lazy, Memory, routines};
-use fusile_compiler::{SHORT, maths};
+use fusile_compiler::{SHORT, ScalarFold, maths};
 use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Kind, Reduction, Scalar, Shape, Strides};
 use fusile_ir::{Pick, Routine, element_count, for_each_index};
 use smallvec::SmallVec;
@@ -204,34 +204,14 @@ fn row_major(
 
 /// Folds the elements of `source` whose other axes are at `kept`.
 fn fold(op: Reduction, axes: AxisSet, source: &Source, shape: &[usize], kept: &[usize]) -> Scalar {
-    let holds = |op, operands: &[Scalar]| maths::evaluate(op, operands).parts()[0] != 0;
-    let is_nan = |x| holds(Elementwise::NotEqual, &[x, x]);
     let folded: Shape = axes.iter().map(|axis| shape[axis]).collect();
-    let mut total = (op == Reduction::Sum).then(|| Scalar::from_i64(source.dtype(), 0));
-    let (mut position, mut found) = (0, 0);
+    let mut fold = ScalarFold::new(op);
     for_each_index(&folded, |along| {
         let (mut along, mut kept) = (along.iter(), kept.iter());
         let next = |axis| if axes.contains(axis) { along.next() } else { kept.next() };
-        let x = source.at(&(0..shape.len()).filter_map(next).copied().collect::<Shape>());
-        total = Some(total.map_or(x, |total| {
-            let better = match op {
-                Reduction::ArgMin => holds(Elementwise::Less, &[x, total]),
-                Reduction::ArgMax => holds(Elementwise::Less, &[total, x]),
-                _ => return maths::evaluate(op.step(), &[total, x]),
-            };
-            if is_nan(total) || !(better || is_nan(x)) {
-                return total;
-            }
-            found = position;
-            x
-        }));
-        position += 1;
+        fold.push(source.at(&(0..shape.len()).filter_map(next).copied().collect::<Shape>()));
     });
-    if op.finds_position() {
-        Scalar::from_i64(DType::Int64, found)
-    } else {
-        total.expect("not empty")
-    }
+    fold.total()
 }
 
 /// The element at `index` of the matrix product of `factors`.
@@ -250,11 +230,11 @@ fn scan(op: Reduction, axis: usize, source: &Source, shape: &[usize]) -> Option<
     // One for each line that is under way, the next to be continued first.
     let mut totals = VecDeque::new();
     tabulate(source.dtype(), shape, |index| {
-        let mut total = source.at(index);
-        if index[axis] > 0 {
-            total = maths::evaluate(op.step(), &[totals.pop_front().expect("it was begun"), total]);
-        }
-        totals.extend((index[axis] + 1 < shape[axis]).then_some(total));
-        total
+        let begun = (index[axis] > 0).then(|| totals.pop_front().expect("it was begun"));
+        let mut fold = begun.unwrap_or_else(|| ScalarFold::new(op));
+        fold.push(source.at(index));
+        let prefix = fold.prefix();
+        totals.extend((index[axis] + 1 < shape[axis]).then_some(fold));
+        prefix
     })
 }
