@@ -54,7 +54,7 @@ fn fold(op: Reduction, axes: AxisSet, source: &Source, shape: &[usize]) -> Optio
     let Elements::Strided { bytes, start, ref strides } = source.elements else { return None };
     let (extents, steps): (Shape, Strides) =
         axes.iter().map(|axis| (source.shape[axis], strides[axis])).unzip();
-    if op.finds_position() || element_count(&extents) > SHORT as usize {
+    if op.has_compound_state() || element_count(&extents) > SHORT as usize {
         return None;
     }
     let (dtype, step) = (source.dtype, find(op.step(), source.dtype)?);
