@@ -254,6 +254,17 @@ logical_or: _ufunc
 logical_xor: _ufunc
 """Whether exactly one of each pair is non-zero."""
 
+def logsumexp(
+    a: Any,
+    axis: Any = ...,
+    dtype: Any = ...,
+    out: Any = ...,
+    keepdims: Any = ...,
+    initial: Any = ...,
+    where: Any = ...,
+) -> _ndarray:
+    """`log(sum(exp(x)))`, in one pass and without overflow."""
+
 def max(
     a: Any,
     axis: Any = ...,

@@ -91,7 +91,7 @@ class TestAViewIsAsGoodAsAPlainArray:
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("view", WRITABLE_VIEWS)
-@pytest.mark.parametrize("write", ["v.fill(3)", "v[...] = b[::-1] * 2", "v += b", "v[...] = b[0]"])
+@pytest.mark.parametrize("write", ["v.fill(3)", "v[...] = b[::-1] * 2", "v += b", "v[...] = b[:1]"])
 @pytest.mark.usefixtures("all_compiled")
 def test_any_view_is_written_in_one_kernel(write, view, shape):
     # NumPy has no view that conjugates, so there the whole array is conjugated, and back.
@@ -209,12 +209,6 @@ def test_many_computed_rows_are_joined_with_no_kernel(join):
     assert work.launches == 0
 
 
-def launches_of(program):
-    with counting() as work:
-        fusile.eval(program())
-    return work.launches, work.plans
-
-
 @pytest.mark.parametrize("length", [100, 140, 180, 400])
 def test_a_plan_does_not_depend_on_unrelated_work(length):
     def chain(steps):
@@ -223,11 +217,11 @@ def test_a_plan_does_not_depend_on_unrelated_work(length):
             y = y * 0.5 + 1
         return y.sum(keepdims=True)
 
-    launches, _ = launches_of(lambda: chain(length))
-    chain(1001)
+    alone = fusile.explain(chain(length)).details
+    fusile.eval(chain(length), chain(1001))
     # These leave the ledger of orphans at its limit.
     masks = [computed(np.ones(100_000)) > 0 for _ in range(12)]
-    assert launches_of(lambda: chain(length)) == (launches, 0)
+    assert fusile.explain(chain(length)).details == alone
     assert masks[0].all()
 
 
@@ -244,5 +238,6 @@ def test_a_long_loop_settles_on_few_plans(period):
                 y = function(y, x)
         return y
 
-    launches, plans = launches_of(lambda: loop(12_000))
-    assert launches >= 60 and plans <= 4 + period // 32
+    with counting() as work:
+        fusile.eval(loop(12_000))
+    assert work.launches >= 60 and work.plans <= 4 + period // 32

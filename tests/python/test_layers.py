@@ -20,7 +20,7 @@ LIBRARY = {
     ("low", "is_cycle"),
     [
         ("// use crate::high;\npub struct Bottom;", False),
-        ("use crate::{low::Bottom, high::{inner::Top}};", True),
+        ("use crate::{other::Thing, high::{inner::Top}};", True),
         ("use crate::Top;", True),
         ("fn f() -> super::high::Top {}", True),
     ],

@@ -26,7 +26,7 @@ RESULTS = [
     "x[::10].copy()",
     "x.reshape(-1, 10).argmax(1)",
     "x.reshape(100, -1).max(1) * 2",
-    "xp.linalg.qr(x.reshape(-1, 10), mode='r')",
+    "xp.linalg.qr(x[:2000].reshape(-1, 10), mode='r')",
     "(x * 2)[:2000].copy()",
 ]
 

@@ -15,7 +15,7 @@ from support import DTYPES, assert_close, assert_same, computed, counting
 OUR_OWN = """
     Array DeviceReport EmittedKernel Explanation FallbackWarning Kernel KernelBody
     KernelLocal KernelParameter Profile ProfileEvent adjoint bfloat16 calibrate cumulative_max
-    cumulative_min devices emit eval explain fields fuse get_num_threads kernel profile
+    cumulative_min devices emit eval explain fields fuse get_num_threads kernel logsumexp profile
     set_num_threads set_policy sort_by_key stats top_k
 """
 

@@ -38,7 +38,7 @@ def test_the_names_that_numpy_lacks():
         Array DeviceReport EmittedKernel Explanation FallbackWarning Kernel
         KernelBody KernelLocal KernelParameter Profile ProfileEvent adjoint bfloat16 calibrate
         cumulative_max cumulative_min devices emit eval explain fields fuse get_num_threads kernel
-        profile set_num_threads set_policy sort_by_key stats top_k
+        logsumexp profile set_num_threads set_policy sort_by_key stats top_k
     """
     ours = {name for name in dir(fusile) if not name.startswith("_") and not hasattr(np, name)}
     assert ours == set(documented.split())
@@ -119,7 +119,7 @@ def test_the_generated_stub_is_fresh():
 
 
 def test_the_tables_use_numpys_names_and_identities():
-    for name in fusile._functions.__all__:
+    for name in set(fusile._functions.__all__) - {"logsumexp"}:  # That one is SciPy's.
         ours, theirs = getattr(fusile, name), getattr(np, name)
         assert ours.__doc__.endswith("."), name
         if isinstance(ours, fusile.ufunc):

@@ -99,3 +99,24 @@ def test_numpy_reaches_the_methods():
     assert isinstance(np.sum(x, axis=0), fusile.ndarray)
     assert [float(f(x)) for f in (np.sum, np.mean, np.max, np.argmax, np.any)] == [15, 2.5, 5, 5, 1]
     assert float(np.var(x, ddof=1)) == 3.5
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "float16", "float32", "float64"])
+@pytest.mark.parametrize("shape", [(3, 5), (70, 1031)])
+def test_logsumexp_is_one_pass_with_compound_state(dtype, shape):
+    source = np.random.default_rng(0).uniform(0, 250, shape).astype(dtype)
+    x, want = computed(source), np.logaddexp.reduce(source, 0).dtype
+    for axis in (0, 1):
+        exact = np.logaddexp.accumulate(source.astype("float64"), axis).astype(want)
+        assert_close(fusile.logaddexp.accumulate(x, axis), exact, 16)
+        for got in fusile.logsumexp(x, axis), fusile.logaddexp.reduce(x, axis):
+            assert fusile.explain(got).kernels <= 1
+            assert_close(got, exact.take(-1, axis), 16)
+
+
+def test_logsumexp_of_nothing_and_of_infinities():
+    x = computed(np.array([[-np.inf, -np.inf], [np.inf, np.inf], [np.nan, 1], [1e300, 1e300]]))
+    assert_same(fusile.logsumexp(x, 1), np.array([-np.inf, np.inf, np.nan, 1e300]))
+    assert_same(fusile.logsumexp(x[:, :0], 1), np.full(4, -np.inf))
+    with pytest.raises(TypeError):
+        fusile.logsumexp(x * 1j)

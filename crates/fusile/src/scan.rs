@@ -4,7 +4,7 @@
 use crate::arguments::resolve_axis;
 use crate::elementwise::cast;
 use crate::join::join;
-use crate::reduce::{accumulator, widened};
+use crate::reduce::{accumulator, real_float, widened};
 use crate::{Array, DType, Kind, Result, try_where};
 use fusile_ir::{Reduction, Shape};
 
@@ -115,8 +115,11 @@ pub fn cumulative(op: Reduction, x: &Array, options: ScanOptions) -> Result<Arra
 fn scan(op: Reduction, x: &Array, along: Along, dtype: Option<DType>) -> Result<Array> {
     let name = format!("cumulative_{}", op.name());
     let axis = resolve_axis(&name, along.axis, x.ndim())?;
-    let is_total = matches!(op, Reduction::Sum | Reduction::Prod);
-    let dtype = dtype.unwrap_or(if is_total { widened(x.dtype()) } else { x.dtype() });
+    let dtype = match op {
+        Reduction::Sum | Reduction::Prod => dtype.unwrap_or(widened(x.dtype())),
+        _ if op.accepts(DType::Int64) => dtype.unwrap_or(x.dtype()),
+        _ => real_float(&name, dtype.unwrap_or(x.dtype()))?,
+    };
     let turned = |x: Array| if along.is_reversed { x.try_flip(axis) } else { Ok(x) };
 
     let numbers = match along.skips_nan && x.dtype().kind() >= Kind::Float {

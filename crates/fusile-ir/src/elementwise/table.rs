@@ -114,7 +114,7 @@ macro_rules! elementwise_table {
                 NextAfter: nextafter / try_nextafter(x1, x2) = floating(FLOATS);
                 /// `log(exp(x1) + exp(x2))`, without overflow.
                 LogAddExp: logaddexp / try_logaddexp(x1, x2) =
-                    transcendental(FLOATS).identity(f64::NEG_INFINITY).associative();
+                    transcendental(FLOATS).identity(f64::NEG_INFINITY);
                 /// The greater of each pair, or NaN if either is. Complex numbers go by their real
                 /// parts first.
                 Maximum: maximum / try_maximum(x1, x2) = on(ANY);

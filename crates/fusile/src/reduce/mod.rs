@@ -127,3 +127,11 @@ pub(crate) fn widened(dtype: DType) -> DType {
 pub(crate) fn accumulator(dtype: DType) -> DType {
     if dtype.is_half() { DType::Float32 } else { dtype }
 }
+
+/// The narrowest real float that holds `dtype`, for the function `name`.
+pub(crate) fn real_float(name: &str, dtype: DType) -> Result<DType> {
+    if dtype.is_complex() {
+        fail!(Type, "{name}: not defined on {dtype}. Apply it to the real and imaginary parts.");
+    }
+    Ok(if dtype.is_float() { dtype } else { dtype.promote(DType::Float16) })
+}

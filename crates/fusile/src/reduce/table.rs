@@ -5,10 +5,10 @@
 //! add a row.
 
 use super::fold::Fold;
-use super::{Across, reduce, widened};
+use super::{Across, real_float, reduce, widened};
 use crate::elementwise::Function::{self, Core, LogicalAnd, LogicalOr};
 use crate::{Array, DType, Result};
-use fusile_ir::Elementwise::{Add, Maximum, Minimum, Multiply};
+use fusile_ir::Elementwise::{Add, LogAddExp, Maximum, Minimum, Multiply};
 use fusile_ir::Reduction;
 
 /// One reduction of the table.
@@ -165,6 +165,10 @@ statistics! {
     Prod: prod / try_prod(), nanprod / try_nanprod;
         Total, folds(Core(Multiply), Prod)
         = |fold, x| Ok(fold.total(Reduction::Prod, x, fold.dtype_or(widened(x.dtype()))));
+    /// `log(sum(exp(x)))`, in one pass and without overflow.
+    LogSumExp: logsumexp / try_logsumexp();
+        Total, folds(Core(LogAddExp), LogSumExp)
+        = |fold, x| Ok(fold.total(Reduction::LogSumExp, x, real_float("logsumexp", fold.dtype_or(x.dtype()))?));
     /// The least element, or NaN if there is one. With no initial value, the axes must not be empty.
     Min: min / try_min(), nanmin / try_nanmin | amin;
         Extreme, folds(Core(Minimum), Min) = |fold, x| fold.extreme(Reduction::Min, x);
