@@ -118,7 +118,7 @@ def test_frombuffer_follows_shared_memory():
 
 
 @cpu
-@pytest.mark.parametrize("shape", [(300, 400), (1, 2000)])
+@pytest.mark.parametrize("shape", [(300, 400), (1, 20_000)])
 def test_an_alias_is_lazy_once_it_is_the_only_holder(shape):
     source = np.ones(shape)
     a, other_view = fusile.asarray(source.T), source[0]

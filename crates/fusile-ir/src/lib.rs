@@ -31,6 +31,8 @@ pub use reduction::{Reduction, State};
 pub use roots::Roots;
 pub use routine::{Fourier, Routine};
 pub use scalar::Scalar;
-pub use shape::{AxisOrder, AxisSet, MAX_RANK, Shape, Strides, element_count, for_each_index};
+pub use shape::{
+    AxisOrder, AxisSet, MAX_RANK, Shape, Strides, element_count, for_each_index, in_bytes,
+};
 pub use term::Algebra;
 pub use view::{Coordinate, IndexMap, View};

@@ -118,3 +118,9 @@ impl FromIterator<usize> for AxisOrder {
         AxisOrder(axes.into_iter().map(|axis| axis as u8).collect())
     }
 }
+
+/// `strides`, which count elements of `size` bytes, in bytes.
+#[inline]
+pub fn in_bytes(strides: &[isize], size: usize) -> Strides {
+    strides.iter().map(|stride| stride * size as isize).collect()
+}

@@ -4,14 +4,14 @@
 //! through that reaches the array. NumPy has three rules for following its operands ("K" order).
 
 use crate::array::Array;
+use fusile::internal::in_bytes;
 use fusile::internal::{AxisOrder, Shape, Strides};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 use smallvec::SmallVec;
 
 pub fn byte_strides(array: &Array) -> Strides {
-    let size = array.lens.base_dtype().size() as isize;
-    array.steps().iter().map(|stride| stride * size).collect()
+    in_bytes(&array.steps(), array.lens.base_dtype().size())
 }
 
 /// Whether NumPy would have it in `order`, with no gaps.

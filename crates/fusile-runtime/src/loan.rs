@@ -15,7 +15,7 @@ use crate::memory::{Lease, Owner, Terms};
 use crate::node::{Data, Dense, Home, Op};
 use crate::record::{Input, Lazy, evaluate, release};
 use crate::{Device, Error, Memory, is_unique};
-use fusile_ir::{AxisOrder, DType, Scalar, Shape, Strides, View, element_count};
+use fusile_ir::{AxisOrder, DType, Scalar, Shape, View, element_count, in_bytes};
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -66,8 +66,7 @@ impl Loan {
             || !lie_alike(shape, &stored, &order)
         {
             let (first, size) = (memory.bytes().as_ptr(), value.dtype().size());
-            let strides: Strides =
-                stored.strides(shape).iter().map(|by| by * size as isize).collect();
+            let strides = in_bytes(&stored.strides(shape), size);
             // SAFETY: those are the strides of the buffer's own elements.
             memory = unsafe { Memory::gather(first, size, (shape, &strides), &order) }?.into();
         }

@@ -30,6 +30,7 @@ pub use fusile_ir::elementwise::{BOOL, Exposure, Output};
 pub use fusile_ir::elementwise_table;
 pub use fusile_ir::{
     AxisOrder, Elementwise, MAX_RANK, Pick, Reduction, Routine, Scalar, Shape, Strides, View,
+    in_bytes,
 };
 pub use fusile_runtime::Input as RecordedInput;
 pub use fusile_runtime::{

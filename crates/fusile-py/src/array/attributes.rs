@@ -98,8 +98,10 @@ impl Array {
         if !self.form()?.lens.is_whole() || self.count() == 0 {
             return PyTuple::new(py, layout::byte_strides(self));
         }
-        let size = self.itemsize() as isize;
-        PyTuple::new(py, self.slot.order.strides(self.extents()).iter().map(|step| step * size))
+        PyTuple::new(
+            py,
+            fusile::internal::in_bytes(&self.slot.order.strides(self.extents()), self.itemsize()),
+        )
     }
 
     /// The name of its device.

@@ -60,7 +60,7 @@ impl Array {
     fn lend(&self, pins: bool) -> Result<Exported> {
         let (offset, steps) = self.lens.strides_over(&self.slot.order).expect("it can be lent");
         let ((start, ticket), dtype) = (self.slot.lend(pins)?, self.element_type());
-        let strides: Strides = steps.iter().map(|step| step * dtype.size() as isize).collect();
+        let strides = internal::in_bytes(&steps, dtype.size());
         let region =
             Region::new(start + offset * dtype.size(), dtype, self.extents(), Some(&strides));
         Ok(Exported {
@@ -73,9 +73,7 @@ impl Array {
     /// A writable copy of its elements, in the layout that NumPy would give one.
     pub fn export_copy(&self) -> Result<Exported> {
         let (order, dtype) = (crate::layout::like(self.formed()?), self.element_type());
-        let in_bytes = |steps: &[isize]| -> Strides {
-            steps.iter().map(|step| step * dtype.size() as isize).collect()
-        };
+        let in_bytes = |steps: &[isize]| internal::in_bytes(steps, dtype.size());
         let found = internal::snapshot(&self.exportable()?)?;
         let is_a_copy_already = Arc::strong_count(&found.memory) == 1
             && !found.memory.is_foreign()

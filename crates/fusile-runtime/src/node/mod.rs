@@ -57,8 +57,9 @@ pub struct Summary {
     pub is_symbolic: bool,
     /// A rolling hash of its operation and those of the three levels behind it.
     pub signature: u64,
-    /// The rank that a node must reach to be a good place to cut the chain.
-    pub cut_rank: u64,
+    /// How poor a place it is to cut its chain, and the least such rank that the chain has seen.
+    pub rank: u32,
+    pub least_rank: u32,
     /// The size of the largest array behind it that no broadcast has inflated.
     pub footprint: usize,
     /// Whether it is a product or a routine's result, which its readers mostly need in a buffer.

@@ -9,7 +9,7 @@
 //!
 //! The chain must be cut at the same point of the loop each time, or every piece would need a plan of
 //! its own. So the cuts are chosen by content, as deduplicating file systems choose theirs. Each node has
-//! a *rank*: a hash of the last few operations, or 0 for a write. A chain notes the least rank in a window
+//! a [rank], which is mostly a hash of the last few operations. A chain notes the least rank in a window
 //! of depths, and is then cut at the next node that does as well. Nothing but the chain decides.
 
 use super::keep::{Occasion, is_inflated};
@@ -36,7 +36,7 @@ const SPARE_BYTES: usize = 16 << 20;
 /// The summary of a new node.
 #[inline]
 pub fn summarise(op: &Op, shape: &[usize], operands: &[Edge]) -> Summary {
-    let mut sum = Summary { cut_rank: u64::MAX, ..Summary::default() };
+    let mut sum = Summary { least_rank: u32::MAX - 1, ..Summary::default() };
     for operand in operands.iter().filter_map(Edge::node) {
         if operand.is_computed() {
             sum.footprint = sum.footprint.max(operand.size());
@@ -46,7 +46,7 @@ pub fn summarise(op: &Op, shape: &[usize], operands: &[Edge]) -> Summary {
         sum.is_symbolic |= theirs.is_symbolic;
         sum.depth = sum.depth.max(theirs.depth);
         sum.signature = sum.signature.wrapping_mul(31).wrapping_add(theirs.signature);
-        sum.cut_rank = sum.cut_rank.min(theirs.cut_rank);
+        sum.least_rank = sum.least_rank.min(theirs.least_rank);
         sum.footprint = sum.footprint.max(theirs.footprint);
         let (newest, bytes) = match theirs.is_temporary {
             true => (operand.version, operand.bytes()),
@@ -74,15 +74,25 @@ pub fn summarise(op: &Op, shape: &[usize], operands: &[Edge]) -> Summary {
         Op::Call(call) => matches!(call.routine, Routine::Scatter { .. }),
         _ => matches!(op, Op::Update(_)),
     };
+    sum.rank = rank(op, size, &sum);
     if WINDOW.contains(&sum.depth) {
-        sum.cut_rank = sum.cut_rank.min(rank(&sum));
+        sum.least_rank = sum.least_rank.min(sum.rank);
     }
     sum
 }
 
+/// How poor a place to cut a node is. A write is the best, since it has a buffer anyway, and a view
+/// the worst, since it needs none. Otherwise the smaller is better, and the signature breaks ties.
 #[inline]
-fn rank(summary: &Summary) -> u64 {
-    if summary.is_write { 0 } else { summary.signature }
+fn rank(op: &Op, size: usize, summary: &Summary) -> u32 {
+    match op {
+        _ if summary.is_write => 0,
+        Op::View(_) => u32::MAX,
+        _ => {
+            (size.max(1).ilog2() / 2) << 24
+                | (FxBuildHasher.hash_one(summary.signature) >> 40) as u32
+        }
+    }
 }
 
 /// Whether too much is pending behind `node` for more to be built on it.
@@ -90,7 +100,7 @@ fn rank(summary: &Summary) -> u64 {
 fn is_due(node: &Node) -> bool {
     let summary = &node.summary;
     let is_deep = summary.depth >= TOO_DEEP
-        || summary.depth >= WINDOW.end && rank(summary) <= summary.cut_rank;
+        || summary.depth >= WINDOW.end && summary.rank <= summary.least_rank;
     // In `total += (a * k) @ a`, one kernel would add up all the products, once each had a buffer.
     let is_wide = summary.temporaries > SPARE_BYTES
         && !summary.is_temporary

@@ -14,7 +14,7 @@ use super::{Lazy, evaluate};
 use crate::memory::Lease;
 use crate::node::{Data, Node, Op};
 use crate::{Error, Memory};
-use fusile_ir::{AxisOrder, Routine, Strides, element_count};
+use fusile_ir::{AxisOrder, Routine, Strides, element_count, in_bytes};
 use smallvec::SmallVec;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -40,8 +40,8 @@ impl Read {
             };
             let dense = source.host_buffer().filter(|_| node.size() < source.size())?;
             let (offset, steps) = view.strides_over(&dense.order.strides(&source.shape))?;
-            let size = node.dtype.size() as isize;
-            let (offset, strides) = (offset * size, steps.iter().map(|step| step * size).collect());
+            let size = node.dtype.size();
+            let (offset, strides) = (offset * size as isize, in_bytes(&steps, size));
             Some(Read::Part { view: node.clone(), source: source.clone(), offset, strides })
         })?
     }

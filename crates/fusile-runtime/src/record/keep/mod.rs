@@ -11,7 +11,7 @@ use crate::evaluate::{Visit, Walk};
 use crate::node::{Data, Home, Node, Op, Pending};
 use crate::{Error, Memory};
 use fusile_ir::{AxisOrder, element_count};
-use rules::{Facts, Role, worth_storing};
+use rules::{Facts, INFLATION, Role, worth_storing};
 use std::sync::Arc;
 
 /// An evaluation costs about as much as computing this many elements.
@@ -27,9 +27,7 @@ const MUCH_SMALLER: usize = 4;
 /// faster than taking page faults.
 const FRESH_ZEROS_BYTES: usize = 32 << 20;
 
-/// A value is inflated if it has this many times the elements of anything that it is made from, and
-/// more than so many bytes.
-const INFLATION: usize = 16;
+/// An [inflated](INFLATION) value of more than so many bytes is stored only if it is asked for.
 const INFLATED_BYTES: usize = 16 << 20;
 
 /// Why values are being evaluated.

@@ -2,6 +2,9 @@
 
 use crate::immediate::Budget;
 
+/// A value is inflated if it has this many times the elements of anything that it is made from.
+pub const INFLATION: usize = 16;
+
 /// What an operation does with its operands' elements.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -58,7 +61,7 @@ pub fn needs(nodes: &[Facts], order: &[usize]) -> Vec<usize> {
     needs
 }
 
-/// The held nodes that would cost more to leave pending. When a chain `is_cut`, that is nearly all.
+/// The held nodes that would cost more to leave pending. When a chain `is_cut`, that is its state.
 pub fn worth_storing(
     nodes: &[Facts],
     order: &[usize],
@@ -70,6 +73,7 @@ pub fn worth_storing(
     for node in nodes.iter().filter(|node| node.role == Role::Write { leaves_most: true }) {
         inherited[node.operands[0]].overwritten = node.size;
     }
+    let largest_leaf = nodes.iter().filter(|x| x.operands.is_empty()).map(|x| x.size).max();
     for &at in order {
         let node = &nodes[at];
         let operands = || node.operands.iter().map(|&x| (&nodes[x], inherited[x]));
@@ -81,6 +85,8 @@ pub fn worth_storing(
         let repeats_a_product = node.role == Role::Product && 2 * needs[at] > node.size
             || operands().any(|(operand, x)| x.repeats_a_product && operand.size == node.size);
 
+        // The next steps of a loop will start from it, as they will not from a step's matrix of all pairs.
+        let is_state = is_cut && Some(node.size / INFLATION) <= largest_leaf;
         // `y = f(x); y.sum(); y.max(); y.min()`: rent has come to the price of buying.
         let has_repaid = node.recomputed >= node.size;
         // `v = v + 1; print(v[0])` in a loop would recompute an ever longer chain.
@@ -91,7 +97,7 @@ pub fn worth_storing(
         let is_free = node.operands.is_empty() && !(has_repaid && budget.admits(needs[at]));
 
         let is_stored =
-            (is_cut || repeats_a_product || has_repaid || is_regrowing || blocks_a_write)
+            (is_state || repeats_a_product || has_repaid || is_regrowing || blocks_a_write)
                 && (node.is_held && !node.is_root)
                 && !(is_free || node.is_inflated);
         stored.extend(is_stored.then_some(at));
@@ -141,6 +147,12 @@ mod tests {
     fn an_inflated_value_is_never_stored() {
         let pairs = Facts { is_inflated: true, ..held(Role::Map, LARGE * LARGE, &[0]) };
         assert_eq!(stored([pairs, node(Role::Fold, 1, &[1])], true), []);
+    }
+
+    #[test]
+    fn a_cut_stores_nothing_far_larger_than_the_chains_inputs() {
+        let distances = held(Role::Fold, 100 * LARGE, &[0]);
+        assert_eq!(stored([distances, node(Role::Fold, LARGE, &[1])], true), []);
     }
 
     #[test]
