@@ -8,12 +8,20 @@ pub struct Body {
     pub roots: Vec<ExprId>,
     pub written: Vec<Index>,
     pub is_fold: bool,
+    /// One of its folds that has an [order](crate::nest::FoldOrder), which settles its lanes.
+    pub ordered: Option<ExprId>,
 }
 
 impl Body {
     pub fn of_stores(nest: &Nest) -> Body {
         let written = nest.stores.iter().map(|store| store.address.clone()).collect();
-        Body { loops: nest.loops.clone(), roots: nest.roots(), written, is_fold: false }
+        Body {
+            loops: nest.loops.clone(),
+            roots: nest.roots(),
+            written,
+            is_fold: false,
+            ordered: None,
+        }
     }
 
     /// Of folds or tiles that have the same loops.
@@ -26,6 +34,7 @@ impl Body {
             roots: owners.iter().flat_map(|&id| nest[id].operands()).collect(),
             written: owners.iter().filter_map(address).collect(),
             is_fold: matches!(nest[owners[0]], Expr::Fold(_)),
+            ordered: owners.iter().copied().find(|&id| nest.order(id).is_some()),
         }
     }
 }

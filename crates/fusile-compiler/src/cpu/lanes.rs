@@ -3,9 +3,11 @@
 //! Any loop may, not only the innermost: the loops inside it then run on whole vectors. So a fold
 //! is vectorised either **along** its own loop, and combined across lanes at the end, or **across**
 //! a loop around it, with one result in each lane.
+//!
+//! A fold that has an [order](super::order) has no such choice.
 
 use super::body::Body;
-use super::{Context, instructions, reshape, transpose};
+use super::{Context, instructions, order, reshape, transpose};
 use crate::nest::SHORT;
 use crate::nest::{Expr, ExprId, Index, Method, Nest, Tile, Var, VarSet};
 use fusile_ir::DType;
@@ -56,6 +58,12 @@ impl<'a> Chooser<'a> {
         let is_single =
             |&&id: &&ExprId| matches!(&nest[id], Expr::Tile(x) if !self.suits_each_lane(x));
         let barred: VarSet = exprs.iter().filter(is_single).map(|&id| nest.free(id)).collect();
+        if let Some(fold) = body.ordered {
+            let (var, width) = (nest.innermost(fold), order::lanes(nest, fold, self.context));
+            let choice = (width > 1 && !barred.contains(var)).then_some(Choice { var, width });
+            let combining = choice.map_or(0.0, |_| self.context.tuning.horizontal_fold);
+            return (choice, self.cost(body, choice, true) + combining);
+        }
         let is_plain = exprs.iter().all(|&id| nest[id].loops().is_empty());
         let candidates =
             body.loops.iter().rev().filter(|&&var| !barred.contains(var) && !nest.is_block(var));
@@ -184,6 +192,9 @@ impl<'a> Chooser<'a> {
     }
 
     fn inner_cost(&self, owner: ExprId, across: Option<Choice>) -> f64 {
+        if across.is_some() && self.nest.is_along(owner) {
+            return f64::INFINITY;
+        }
         if let Some(&cost) = self.known.borrow().get(&(owner, across)) {
             return cost;
         }

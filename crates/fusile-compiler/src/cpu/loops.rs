@@ -12,12 +12,14 @@ pub(super) fn unroll_short(nest: &mut Nest, context: Context) {
     while let Some((var, count)) = find_unrollable(nest, context) {
         unroll(nest, var, count);
     }
+    let ordered = nest.ordered_vars();
     nest.transform(|nest, id| {
         let Expr::Fold(mut fold) = nest[id].clone() else { return id };
         let Some(count) = fold.vars.last().and_then(|&last| short_extent(nest, last)) else {
             return id;
         };
         if fold.vars.len() < 2
+            || ordered.contains(fold.vars[0])
             || fold.op.finds_position()
             || count as f64 * weight(nest, &[id]) > context.tuning.unrolled_instructions
         {

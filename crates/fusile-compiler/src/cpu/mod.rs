@@ -10,6 +10,8 @@ mod interleave;
 mod lanes;
 mod loops;
 mod narrow;
+mod operand;
+mod order;
 mod product;
 mod redirect;
 mod reshape;
@@ -23,6 +25,7 @@ mod vectorise;
 
 use crate::Cpu;
 use crate::nest::{Buffer, Nest};
+use crate::schedule::order::fix_fold_loops;
 use crate::schedule::products::products;
 use crate::schedule::{Schedule, instructions, points, scans, straighten, weight};
 use crate::tuning::CpuTuning;
@@ -53,7 +56,12 @@ pub fn schedule(
     out: &mut Schedule,
 ) {
     let context = Context { cpu, tuning, fresh, is_large: false }.for_nest(&nest);
+    out.rewrite("fix_fold_loops", &mut nest, |x| fix_fold_loops(x, tuning.long_row, tuning.large));
     straighten(&mut nest, out);
+    let stored = out.split("precompute", &mut nest, |x, partials| {
+        order::precompute_awkward(x, partials, context)
+    });
+    stored.into_iter().for_each(|earlier| schedule(earlier, fresh, cpu, tuning, out));
     if context.is_large && products(&nest).is_empty() {
         out.rewrite("unroll_short", &mut nest, |x| loops::unroll_short(x, context));
         out.rewrite("jam_rows", &mut nest, |x| loops::jam_rows(x, context));
@@ -77,6 +85,7 @@ fn finish(mut nest: Nest, out: &mut Schedule, context: Context) {
     if context.is_large {
         out.rewrite("narrow_folds", &mut nest, narrow::narrow_folds);
     }
+    out.rewrite("tile_operands", &mut nest, |x| operand::tile_operands(x, context));
     let packing = out.split("tile_products", &mut nest, |x, partials| {
         product::tile_products(x, partials, context)
     });

@@ -42,7 +42,7 @@ fn sum(nest: &mut Nest, fold: Fold) -> Option<ExprId> {
     let is_exact = wide.is_integer() || wide == DType::Float64;
     let narrow = NARROW.into_iter().filter(|_| is_exact).find(fits)?;
     let value = nest.apply(Elementwise::Cast(narrow), &[term]);
-    Some(nest.add(Expr::Fold(Fold { state: [value][..].into(), ..fold }), narrow))
+    Some(nest.add(Expr::Fold(Fold { state: [value][..].into(), order: None, ..fold }), narrow))
 }
 
 fn search(nest: &mut Nest, mut fold: Fold) -> Option<ExprId> {

@@ -6,17 +6,20 @@
 //! rows of a strip of columns, with one running result in each lane.
 //!
 //! Where lines are too few to keep threads busy, each is cut into [runs](crate::schedule::scans).
+//!
+//! A float sum is compensated after every 32 vectors or 64 rows, whatever the size of its tile. A float
+//! product is taken strictly in order, on one thread for each line.
 
 use super::Context;
 
 use crate::nest::SHORT;
 use crate::nest::{Expr, ExprId, Method, Nest, Scan, Substitution, Tile, Var, VarSet, Vars};
-use crate::schedule::scans::{in_runs, regroups, scan, scans};
+use crate::schedule::scans::{in_runs, inside, regroups, scan, scans};
 use crate::size::Size;
 use fusile_ir::State;
 
-/// A tile has no more rows, so that rounding errors are put away often enough.
-const MOST_ROWS: i64 = 64;
+/// A sum across memory is compensated after so many rows. They hold a whole number of tiles.
+pub const MOST_ROWS: i64 = 64;
 
 /// Tiles have room for this many elements after each row, so that they are written with no masks.
 const OVERHANG: i64 = 64;
@@ -28,9 +31,9 @@ pub(super) fn split_scans<'a>(
     context: Context,
 ) -> Vec<Nest<'a>> {
     let Some((var, ids)) = scans(nest) else { return Vec::new() };
-    let (volume, len) = (nest.volume(&nest.loops), nest.trips(var));
+    let (volume, len) = (nest.size_class(&nest.loops), nest.size_class(&[var]));
     let inner = nest.loops.last().filter(|&&last| last != var);
-    let strip = inner.map_or(1.0, |&inner| nest.trips(inner).min(context.tuning.scan_block as f64));
+    let strip = nest.size_class(inside(nest, var)).min(context.tuning.scan_block as f64);
     let grain = if inner.is_some() { MOST_ROWS } else { context.tuning.scan_block };
     let runs =
         (volume / context.tuning.large).min(len / grain as f64).min(context.tuning.parallel_pieces);
@@ -40,6 +43,8 @@ pub(super) fn split_scans<'a>(
     {
         return Vec::new();
     }
+    // A tile of the operand of a run's sum must fit in the run evenly.
+    let grain = if inner.is_some() { grain } else { grain.max(context.tuning.operand_tile) };
     let len = nest.sizes.mul(nest.sizes.div_ceil(nest.extent(var), runs as i64 * grain), grain);
     in_runs(nest, var, &ids, len, partials).into()
 }
@@ -142,10 +147,12 @@ fn is_awkward(nest: &Nest, element: &[ExprId], vector: Var) -> bool {
 /// other passes can stage.
 fn with_plain_element(nest: &mut Nest, id: ExprId, tile: &Tile, context: Context) -> State<ExprId> {
     let scan = scan(nest, id).clone();
-    let has_tile = |id: ExprId| {
-        matches!(nest[id], Expr::Tile(_)) && nest.free(id).meets(VarSet::of(&tile.vars))
+    // These cannot run across the scan's lanes.
+    let has_own_lanes = |id: ExprId| {
+        (matches!(nest[id], Expr::Tile(_)) || nest.is_along(id))
+            && nest.free(id).meets(VarSet::of(&tile.vars))
     };
-    let is_needed = nest.reachable(&scan.state).into_iter().any(has_tile);
+    let is_needed = nest.reachable(&scan.state).into_iter().any(has_own_lanes);
     let is_useful = context.is_large
         && !nest.is_out_of_vars()
         && is_awkward(nest, &scan.state, tile.vars[tile.vars.len() - 1]);

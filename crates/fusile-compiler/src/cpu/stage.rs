@@ -44,8 +44,15 @@ pub(super) fn stage_folds(nest: &mut Nest, body: &Body, choice: Choice, context:
         Method::Sweep => context.tuning.fold_tile,
         _ => one_by_one_len(nest, members, var, lanes, context),
     };
-    let longest = groups.iter().map(len_of).max().map(Size::from);
-    let Some(len) = longest.filter(|&len| nest.can_strip_mine(var, len)) else { return };
+    let Some(len) = groups.iter().map(len_of).max().map(Size::from) else { return };
+    if !nest.can_strip_mine(var, len) {
+        // A fold whose order needs the lanes for itself must not run across them.
+        let folds: Vec<ExprId> = groups.iter().flat_map(|group| group.2.clone()).collect();
+        if nest.reachable(&folds).into_iter().any(|id| nest.is_along(id)) {
+            nest.set_lanes(var, 1);
+        }
+        return;
+    }
 
     let sweeps = groups.iter().filter(|group| group.0 == Method::Sweep);
     let sweeps: Vec<ExprId> = sweeps.flat_map(|group| group.2.clone()).collect();

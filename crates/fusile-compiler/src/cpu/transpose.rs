@@ -5,7 +5,8 @@
 //! alone is not enough: with power-of-two strides a block's lines all fall in the same cache sets.
 //!
 //! Where both loops belong to one list they are cut into **squares**. Where work is hoisted between
-//! them, as with the folds of a row, a **strip** of a few whole rows is transposed instead.
+//! them, as with the folds of a row, or where squares would change a sum's order,
+//! a **strip** of a few whole rows is transposed instead.
 
 use super::Context;
 use super::body::Body;
@@ -41,7 +42,7 @@ pub(super) fn transpose_loads(nest: &mut Nest, body: &Body, context: Context) {
     let is_hoisted =
         |id: ExprId| !nest[id].loops().is_empty() && nest.free(id).meets(VarSet::of(&body.loops));
 
-    if !fast.is_empty() && !surface.iter().any(|&id| is_hoisted(id)) {
+    if !fast.is_empty() && body.ordered.is_none() && !surface.iter().any(|&id| is_hoisted(id)) {
         fast.push(vector);
         squares(nest, body, &fast, &loads, context.tuning.square_elements);
     } else if let Some(&(_, outer)) = loads.first()
@@ -79,6 +80,10 @@ fn strips(nest: &mut Nest, outer: Var, vector: Var, loads: &[(ExprId, Var)]) {
     let Some(list) = nest.loop_lists().into_iter().find(|list| list.contains(&outer)) else {
         return;
     };
+    // Cutting this loop would cut the blocks of a sum.
+    if nest.ordered_folds().into_iter().any(|(fold, _)| nest.innermost(fold) == outer) {
+        return;
+    }
     let depth = list.iter().position(|&var| var == outer).expect("just found");
     let mut change = Substitution::default();
     let block = match nest.window(outer) {

@@ -15,8 +15,18 @@ pub(super) fn vectorise(nest: &mut Nest, out: &mut Schedule, context: Context) {
         nest.keep_scalar(&body.loops);
         let Some(choice) = Chooser::new(nest, context).choose(&body) else { continue };
         out.rewrite("choose_lanes", nest, |x| x.set_lanes(choice.var, choice.width));
+        let is_stageable =
+            context.is_large && !is_in_vector_loop && body.loops.last() == Some(&choice.var);
+        if body.ordered.is_some() {
+            // Of the passes below, only this one can leave the loop's order as it is.
+            _ = is_stageable
+                && out.rewrite("transpose_loads", nest, |x| {
+                    transpose::transpose_loads(x, &body, context)
+                });
+            continue;
+        }
         out.rewrite("interleave", nest, |x| interleave::interleave(x, &body, choice, context));
-        if context.is_large && !is_in_vector_loop && body.loops.last() == Some(&choice.var) {
+        if is_stageable {
             _ = out.rewrite("stage_folds", nest, |x| stage::stage_folds(x, &body, choice, context))
                 || out.rewrite("transpose_loads", nest, |x| {
                     transpose::transpose_loads(x, &body, context)

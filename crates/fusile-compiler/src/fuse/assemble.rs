@@ -107,15 +107,17 @@ impl<'a> Fuser<'a, '_> {
                     vars,
                     state: [value][..].into(),
                     product: Some(*format),
+                    order: None,
                 };
                 nest.add(Expr::Fold(fold), dtype)
             }
-            Recipe::Fold { op, vars, value, position } => {
+            Recipe::Fold { op, vars, value, position, order } => {
                 let position = op
                     .finds_position()
                     .then(|| nest.add(Expr::Position(position.clone()), DType::Int64));
                 let state = op.lift(nest, expr(*value), position);
-                let fold = Fold { op: *op, vars: vars.clone(), state, product: None };
+                let fold =
+                    Fold { op: *op, vars: vars.clone(), state, product: None, order: *order };
                 let state = nest.add_stateful(Expr::Fold(fold));
                 op.finish(nest, &state)
             }

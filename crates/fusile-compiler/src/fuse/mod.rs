@@ -12,6 +12,7 @@
 mod assemble;
 mod gather;
 mod layout;
+mod order;
 mod placement;
 mod product;
 mod scan;

@@ -4,7 +4,7 @@ use super::layout::Layout;
 use crate::cost;
 use crate::nest::SHORT;
 use crate::size::{Size, Sizes};
-use fusile_ir::graph::{Graph, Map, NodeId, Op};
+use fusile_ir::graph::{Graph, Interest, Map, NodeId, Op};
 use fusile_ir::{AxisOrder, Elementwise, Pick};
 
 /// The work that computing one element of a node again would repeat. It includes the operands
@@ -71,13 +71,20 @@ impl Survey {
             } else {
                 survey.layout(graph, id, &extents, sizes)
             };
-            survey.orders.push(match &node.op {
+            let order = match &node.op {
                 Op::Input(order) => order.clone(),
                 Op::Update(_) => survey.orders[node.operands[0].index()].clone(),
                 _ if is_row_major[id.index()] => row_major,
                 _ => layout.order(),
+            };
+            // A later evaluation may find a held node in its buffer, and must order its sums alike.
+            let may_be_stored = node.interest != Interest::None;
+            survey.layouts.push(if may_be_stored {
+                Layout::dense(&extents, &order)
+            } else {
+                layout
             });
-            survey.layouts.push(layout);
+            survey.orders.push(order);
             survey.efforts.push(survey.effort(graph, id, &readers));
             survey.has_pieces.push(match node.op {
                 Op::View(_) | Op::Elementwise(_) => operands().any(|x| survey.has_pieces[x]),

@@ -4,7 +4,7 @@
 use super::Fuser;
 use crate::cost;
 use crate::nest::SHORT;
-use crate::nest::{Bound, Condition, Index, Nest, Var, VarSet, Vars};
+use crate::nest::{Bound, Condition, FoldOrder, Index, Nest, Var, VarSet, Vars};
 use crate::size::Size;
 use fusile_ir::graph::{Map, NodeId, Op};
 use fusile_ir::{AxisSet, Elementwise, Format, Reduction, for_each_index};
@@ -47,6 +47,7 @@ pub enum Recipe {
         vars: Vars,
         value: UseId,
         position: Index,
+        order: Option<FoldOrder>,
     },
     Scan {
         op: Reduction,
@@ -243,7 +244,7 @@ impl Fuser<'_, '_> {
             nest.flatten(&along, &axes.iter().map(|axis| shape[axis]).collect::<Vec<_>>());
         let index = interleave(&this.index, axes, along.into_iter());
         let value = self.demand(Use { scope, ..this.of(operand, index) });
-        Recipe::Fold { op, vars, value, position }
+        Recipe::Fold { op, vars, value, position, order: self.fold_order(op, operand, axes) }
     }
 
     fn concat_pieces(&mut self, this: &Use, axis: usize) -> Recipe {

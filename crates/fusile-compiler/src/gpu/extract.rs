@@ -2,11 +2,13 @@
 //!
 //! Only the folds that a row's [team](super::teams) shares are both parallel and coalesced. One that
 //! lies further out is repeated for every row, and one further in is left to a single thread.
+//!
+//! A single thread would also take a sum in another order than its team does.
 
 use super::Context;
-use super::teams::{depth_of, folds, folds_across, row_depth};
-use crate::nest::{Expr, ExprId, Index, Nest, Source, Store, Substitution, Vars};
-use crate::schedule::{partial, products, scans};
+use super::teams::{depth_of, folds, folds_across, for_order, row_depth};
+use crate::nest::{Expr, ExprId, Nest};
+use crate::schedule::{precompute, products, scans};
 use crate::size::Size;
 
 /// Has `nest` read its misplaced folds from buffers, and returns the nests that fill those.
@@ -38,27 +40,7 @@ fn extract_next<'a>(
     };
     let results: Vec<ExprId> =
         nest.reachable(&nest.roots()).into_iter().filter(is_result).collect();
-    let loops: Vars = nest
-        .loop_lists()
-        .into_iter()
-        .flatten()
-        .filter(|&var| nest.free(first).contains(var))
-        .collect();
-    let shape: Vec<Size> = loops.iter().map(|&var| nest.extent(var)).collect();
-    let address =
-        nest.flatten(&loops.iter().map(|&var| var.into()).collect::<Vec<Index>>(), &shape);
-
-    let (mut earlier, mut change) = (nest.clone(), Substitution::default());
-    (earlier.loops, earlier.stores) = (loops, Vec::new());
-    for value in results {
-        let dtype = nest.dtype(value);
-        let buffer = partial(partials, nest, &shape, dtype);
-        earlier.stores.push(Store { buffer, address: address.clone(), value });
-        let read = nest.load(Source::Buffer(buffer), address.clone(), Some(Vec::new()), dtype);
-        change.exprs.insert(value, read);
-    }
-    nest.substitute(&change);
-    Some(earlier)
+    precompute(nest, &results, partials)
 }
 
 fn is_misplaced(nest: &Nest, fold: ExprId, context: Context) -> bool {
@@ -68,14 +50,16 @@ fn is_misplaced(nest: &Nest, fold: ExprId, context: Context) -> bool {
     let len = nest.volume(nest[fold].loops());
     let is_few = |threads: f64| 4.0 * threads < tuning.resident_threads;
     // Whether leaving `id` to single threads would waste the GPU.
+    let needs_team = |id: ExprId| for_order(nest, id, context).is_some_and(|team| team > 1);
     let wants_team = |id: ExprId| {
-        is_long(nest, id, context)
-            && (is_few(nest.reach(nest.free(id))) || !folds_across(nest, id, context))
+        needs_team(id)
+            || is_long(nest, id, context)
+                && (is_few(nest.reach(nest.free(id))) || !folds_across(nest, id, context))
     };
     let is_deeper = |&id: &ExprId| depth_of(nest, id).is_some_and(|own| own > depth);
     match depth_of(nest, fold) {
         _ if products::is_product(nest, fold) => false,
-        _ if scans::scans(nest).is_some() => context.is_large(nest),
+        _ if scans::scans(nest).is_some() => context.is_large(nest) || needs_team(fold),
         None => wants_team(fold),
         Some(own) if own > depth => false,
         Some(_) if rows >= 4.0 * results && rows * len >= tuning.large => true,

@@ -25,6 +25,7 @@ pub use usage::Usage;
 
 use crate::nest::Nest;
 
+use crate::schedule::order::fix_fold_loops;
 use crate::schedule::{Schedule, points, scans, straighten};
 use crate::size::{Size, Sizes};
 use crate::target::Gpu;
@@ -60,6 +61,10 @@ impl Context<'_> {
 
 /// Adds to `out` the passes that do the work of `nest`.
 pub fn schedule(mut nest: Nest, out: &mut Schedule, context: Context) {
+    // A thread reads a short last axis as well merged as written out.
+    out.rewrite("fix_fold_loops", &mut nest, |x| {
+        fix_fold_loops(x, context.tuning.long_row, f64::INFINITY)
+    });
     straighten(&mut nest, out);
     let extracted = out.split("extract_folds", &mut nest, |x, partials| {
         extract::extract_folds(x, partials, context)

@@ -3,6 +3,7 @@
 //! `x.sum()` has one result, so it is cut until enough threads have work, and a second pass folds the
 //! blocks' results. A scan takes at most three passes. Float sums use no atomics.
 
+use super::teams::Extents;
 use super::{Context, emit, teams};
 use crate::nest::{Expr, ExprId, Nest, Var};
 use crate::schedule::{blocks, products, scans};
@@ -16,8 +17,13 @@ pub fn split_folds<'a>(
 ) -> Vec<Nest<'a>> {
     let (mut earlier, mut counters) = (Vec::new(), Vec::new());
     while let Some((folds, count)) = long_folds(nest, &counters, context) {
-        let depth = block_depth(nest, folds[0], context);
-        let (first, counter) = blocks::split_off(nest, &folds, count, partials, depth);
+        let is_ordered = folds.iter().any(|&id| nest.order(id).is_some());
+        let multiple = if is_ordered {
+            context.tuning.block_multiple
+        } else {
+            block_depth(nest, folds[0], context)
+        };
+        let (first, counter) = blocks::split_off(nest, &folds, count, partials, multiple);
         earlier.push(first);
         counters.push(counter);
     }
@@ -36,14 +42,15 @@ pub fn split_scans<'a>(
 
 /// How long to make the runs of the scans along `var`, if whole lines are too few to fill the GPU.
 fn run_len(nest: &Nest, var: Var, ids: &[ExprId], context: Context) -> Option<Size> {
-    if !context.is_large(nest)
+    let volume = nest.size_class(&nest.loops);
+    if volume < context.tuning.large
         || nest.is_out_of_vars()
         || !ids.iter().all(|&id| scans::regroups(nest, id))
     {
         return None;
     }
     let team = if teams::scans_across(nest, var, context) { 1 } else { context.gpu.subgroup };
-    let (len, lines) = (nest.trips(var), nest.volume(&nest.loops) / nest.trips(var));
+    let (len, lines) = (nest.size_class(&[var]), volume / nest.size_class(&[var]));
     let runs = (context.tuning.resident_threads / lines).min(len / context.tuning.thread_elements)
         / team as f64;
     let (sizes, grain) = (nest.sizes, team as i64);
@@ -53,7 +60,7 @@ fn run_len(nest: &Nest, var: Var, ids: &[ExprId], context: Context) -> Option<Si
 /// Folds with the same loops whose results are too few to fill the GPU, and how many blocks to make
 /// of them. Those over `counters` are already the second halves of others.
 fn long_folds(nest: &Nest, counters: &[Var], context: Context) -> Option<(Vec<ExprId>, f64)> {
-    if !context.is_large(nest) || nest.is_out_of_vars() || scans::scans(nest).is_some() {
+    if nest.is_out_of_vars() || scans::scans(nest).is_some() {
         return None;
     }
     let is_whole = |&id: &ExprId| {
@@ -62,7 +69,10 @@ fn long_folds(nest: &Nest, counters: &[Var], context: Context) -> Option<(Vec<Ex
     };
     let folds: Vec<ExprId> = nest.surface(&nest.roots()).into_iter().filter(is_whole).collect();
     folds.iter().find_map(|&fold| {
-        let (results, len) = (nest.volume(&nest.loops), nest.volume(nest[fold].loops()));
+        let is_sibling = |&other: &ExprId| nest[other].loops() == nest[fold].loops();
+        let siblings: Vec<ExprId> = folds.iter().copied().filter(is_sibling).collect();
+        let fold = siblings.iter().copied().find(|&id| nest.order(id).is_some()).unwrap_or(fold);
+        let Extents { results, len, is_large } = Extents::of(nest, fold, &nest.loops, context);
         let (threads, shortest) = match () {
             _ if products::is_product(nest, fold) => {
                 (results / 8.0, 2.0 * context.tuning.thread_elements * emit::DEPTH as f64)
@@ -76,9 +86,7 @@ fn long_folds(nest: &Nest, counters: &[Var], context: Context) -> Option<(Vec<Ex
             ),
         };
         let count = (context.tuning.resident_threads / threads).min(len / shortest);
-        let siblings =
-            folds.iter().copied().filter(|&other| nest[other].loops() == nest[fold].loops());
-        (count >= 2.0).then(|| (siblings.collect(), count))
+        (is_large && count >= 2.0).then_some((siblings, count))
     })
 }
 

@@ -13,7 +13,35 @@
 use super::Context;
 use crate::nest::SHORT;
 use crate::nest::{Expr, ExprId, Nest, Var, VarSet};
-use crate::schedule::scans::regroups;
+use crate::schedule::scans::{inside, regroups};
+
+/// The rough sizes from which a fold's blocks and team follow.
+pub struct Extents {
+    pub results: f64,
+    /// The elements in each result.
+    pub len: f64,
+    /// Whether the work repays specialised code and extra passes.
+    pub is_large: bool,
+}
+
+impl Extents {
+    /// Those of the fold's [order](crate::nest::FoldOrder) if it has one, and otherwise of the loops:
+    /// its own, and the `outer` ones.
+    pub fn of(nest: &Nest, fold: ExprId, outer: &[Var], context: Context) -> Extents {
+        match nest.order(fold) {
+            Some(order) => Extents {
+                results: nest.sizes.class(order.results),
+                len: nest.sizes.class(order.len),
+                is_large: order.work(nest.sizes) >= context.tuning.large,
+            },
+            None => Extents {
+                results: nest.volume(outer),
+                len: nest.volume(nest[fold].loops()),
+                is_large: context.is_large(nest),
+            },
+        }
+    }
+}
 
 pub fn folds(nest: &Nest) -> Vec<ExprId> {
     let mut exprs = nest.reachable(&nest.roots());
@@ -46,6 +74,9 @@ pub fn near_along(nest: &Nest, roots: &[ExprId], var: Var) -> f64 {
 
 /// Whether `fold` reads memory best with neighbouring threads on neighbouring results.
 pub fn folds_across(nest: &Nest, fold: ExprId, context: Context) -> bool {
+    if let Some(order) = nest.order(fold) {
+        return !order.is_along;
+    }
     let near = |var| near_along(nest, &[fold], var);
     let along = nest[fold].loops().iter().copied().map(near).fold(0.0, f64::max);
     let last = nest.loops.iter().rfind(|&&var| nest.free(fold).contains(var));
@@ -56,50 +87,57 @@ pub fn folds_across(nest: &Nest, fold: ExprId, context: Context) -> bool {
 
 /// Whether scans along `var` read memory best with neighbouring threads on neighbouring lines.
 pub fn scans_across(nest: &Nest, var: Var, context: Context) -> bool {
-    let inner = nest.loops.rsplit(|&other| other == var).next().expect("there is one piece");
-    nest.volume(inner) >= context.tuning.coalesced_elements
+    nest.size_class(inside(nest, var)) >= context.tuning.coalesced_elements
 }
 
 /// The team for rows that are picked by the first `depth` loops.
 pub fn for_rows(nest: &Nest, depth: usize, context: Context) -> usize {
     let (outer, inner) = nest.loops.split_at(depth);
     let len = |&id: &ExprId| nest.volume(nest[id].loops());
-    let shared =
-        folds(nest).into_iter().filter(|&id| depth_of(nest, id).is_some_and(|own| own <= depth));
-    let Some(longest) = shared.max_by(|a, b| len(a).total_cmp(&len(b))) else { return 1 };
-    let (rows, len) = (nest.volume(outer), len(&longest).max(nest.volume(inner)));
-    let has_many = |threads: usize| 8.0 * rows * threads as f64 >= context.tuning.resident_threads;
-    let subgroup = context.gpu.subgroup;
+    let is_shared = |&id: &ExprId| depth_of(nest, id).is_some_and(|own| own <= depth);
+    let shared: Vec<ExprId> = folds(nest).into_iter().filter(is_shared).collect();
+    let Some(&longest) = shared.iter().max_by(|a, b| len(a).total_cmp(&len(b))) else { return 1 };
+    let extents = Extents::of(nest, longest, outer, context);
+    let extents = Extents { len: extents.len.max(nest.size_class(inner)), ..extents };
+    let team =
+        for_extents(&extents, inner.is_empty() && folds_across(nest, longest, context), context);
+    shared.iter().filter_map(|&id| for_order(nest, id, context)).fold(team, usize::max)
+}
+
+/// The team that must share `fold`, if it has an order. A larger team does so in each of its parts.
+pub fn for_order(nest: &Nest, fold: ExprId, context: Context) -> Option<usize> {
+    let order = nest.order(fold)?;
+    Some(for_extents(&Extents::of(nest, fold, &[], context), !order.is_along, context))
+}
+
+fn for_extents(
+    &Extents { results, len, is_large }: &Extents,
+    is_across: bool,
+    context: Context,
+) -> usize {
+    let (tuning, subgroup) = (context.tuning, context.gpu.subgroup);
+    let has_many = |threads: usize| 8.0 * results * threads as f64 >= tuning.resident_threads;
     match () {
-        _ if inner.is_empty()
-            && folds_across(nest, longest, context)
-            && (has_many(1) || len <= context.tuning.lane_elements) =>
-        {
-            1
-        }
-        _ if len > context.tuning.lane_elements * subgroup as f64 => context.gpu.threads,
+        _ if is_across && (has_many(1) || len <= tuning.lane_elements) => 1,
+        _ if len > tuning.lane_elements * subgroup as f64 => context.gpu.threads,
         _ if len > 4.0 * subgroup as f64 && !has_many(subgroup) => context.gpu.threads,
-        _ => part_of_subgroup(nest, len / 4.0, context),
+        _ => part_of_subgroup(len / 4.0, is_large, context),
     }
 }
 
 /// The team for each line or run of the scans `ids`, which follow `var`.
 pub fn for_scans(nest: &Nest, var: Var, ids: &[ExprId], context: Context) -> usize {
-    let lines: f64 =
-        nest.loops.iter().filter(|&&other| other != var).map(|&x| nest.trips(x)).product();
+    let (volume, len) = (nest.size_class(&nest.loops), nest.size_class(&[var]));
+    let lines = volume / len;
     let has_many = nest.window(var).is_some() || 32.0 * lines >= context.tuning.resident_threads;
     if scans_across(nest, var, context) && has_many || !ids.iter().all(|&id| regroups(nest, id)) {
         return 1;
     }
-    part_of_subgroup(nest, nest.trips(var), context)
+    part_of_subgroup(len, volume >= context.tuning.large, context)
 }
 
 /// About `wanted` threads. Small work always gets a whole subgroup, so that one kernel serves it all.
-fn part_of_subgroup(nest: &Nest, wanted: f64, context: Context) -> usize {
+fn part_of_subgroup(wanted: f64, is_large: bool, context: Context) -> usize {
     let subgroup = context.gpu.subgroup;
-    if context.is_large(nest) {
-        (wanted as usize).next_power_of_two().min(subgroup)
-    } else {
-        subgroup
-    }
+    if is_large { (wanted as usize).next_power_of_two().min(subgroup) } else { subgroup }
 }

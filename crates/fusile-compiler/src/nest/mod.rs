@@ -6,12 +6,14 @@
 
 mod delinearise;
 mod index;
+mod order;
 mod print;
 mod rewrite;
 mod verify;
 
 pub use delinearise::Delinearised;
 pub use index::{Atom, Bound, Condition, Index, Span, Var, VarSet, Vars};
+pub use order::FoldOrder;
 pub use rewrite::Substitution;
 
 use crate::size::{Size, Sizes};
@@ -65,6 +67,8 @@ pub struct Fold {
     /// If it is an element of a matrix product, what that multiplies. Its state is then the product of
     /// two factors, each cast from that if need be, and need not be rounded before it is added.
     pub product: Option<Format>,
+    /// What decides the order of its arithmetic, if its result depends on that and it is no product.
+    pub order: Option<FoldOrder>,
 }
 
 /// Combines a state up to and including the present step of a loop, from the start of its window.

@@ -3,7 +3,7 @@
 //! ```text
 //! for i0 < 64
 //!   e0: float32 = %0[48*i0 + i1]
-//!   e1: float32 = sum(e0) for i1 < 48 lanes 8
+//!   e1: float32 = sum(e0) along for i1 < 48 lanes 8
 //!   %1[i0] = e1
 //! ```
 //!
@@ -94,7 +94,9 @@ impl Printer<'_> {
             Expr::Select(..) => format!("select({operands})"),
             Expr::Fold(fold) => {
                 let name = if fold.product.is_some() { "product" } else { fold.op.name() };
-                format!("{name}({operands}) {}", self.loops(&fold.vars))
+                let order =
+                    fold.order.map_or("", |x| if x.is_along { " along" } else { " in turn" });
+                format!("{name}({operands}){order} {}", self.loops(&fold.vars))
             }
             Expr::Scan(scan) => {
                 format!("scan {}({operands}) along {}", scan.op.name(), self.index(&scan.along))

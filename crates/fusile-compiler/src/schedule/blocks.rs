@@ -2,33 +2,20 @@
 //! the blocks' results.
 
 use super::partial;
-use crate::nest::{Expr, ExprId, Fold, Index, Nest, Source, Store, Substitution, Var};
+use crate::nest::{Expr, ExprId, Fold, FoldOrder, Index, Nest, Source, Store, Substitution, Var};
 use crate::size::Size;
 
 /// Returns the nest that folds each block, and the variable with which `nest` now folds their results.
-/// A block of a product is a multiple of `depth` long.
+/// A block of a product is a `multiple` long, as is one of the loop that a fold deals round the lanes.
 pub fn split_off<'a>(
     nest: &mut Nest<'a>,
     folds: &[ExprId],
     blocks: f64,
     partials: &mut Vec<Size>,
-    depth: i64,
+    multiple: i64,
 ) -> (Nest<'a>, Var) {
     let (sizes, mut first) = (nest.sizes, nest.clone());
-    let vars = nest[folds[0]].loops();
-    let longest = vars.iter().copied().max_by(|&a, &b| nest.trips(a).total_cmp(&nest.trips(b)));
-    let var = vars
-        .iter()
-        .copied()
-        .find(|&var| nest.trips(var) >= blocks)
-        .or(longest)
-        .expect("a fold has a loop");
-    // Whole vectors and whole tiles fit in a block of a long loop.
-    let grain = match () {
-        _ if super::products::is_product(nest, folds[0]) => depth,
-        _ if nest.trips(var) >= 512.0 => 64,
-        _ => 1,
-    };
+    let (var, grain) = loop_to_cut(nest, folds, blocks, multiple);
     let len = sizes.mul(sizes.div_ceil(nest.extent(var), blocks as i64 * grain), grain);
     let part = first.new_var(nest.extent(var), None);
     let block = first.strip_mine(part, len);
@@ -49,8 +36,24 @@ pub fn split_off<'a>(
 
     let mut change = Substitution::default();
     for (&id, in_block) in folds.iter().zip(in_blocks) {
-        let Expr::Fold(Fold { op, .. }) = nest[id] else { unreachable!("it is a fold") };
-        let fields = first.fields(in_block);
+        let Expr::Fold(Fold { op, order, .. }) = nest[id] else { unreachable!("it is a fold") };
+        let Expr::Fold(mut in_block) = first[in_block].clone() else {
+            unreachable!("it is a fold")
+        };
+        let count = nest.extent(counter);
+        in_block.order = order.map(|x| FoldOrder {
+            results: sizes.mul(x.results, count),
+            len: sizes.div_ceil(x.len, count),
+            ..x
+        });
+        let order = order.map(|FoldOrder { results, .. }| FoldOrder {
+            is_along: false,
+            results,
+            len: count,
+            across: results,
+            contiguous_loops: 1,
+        });
+        let fields = first.add_stateful(Expr::Fold(in_block));
         let pass_on = |value: ExprId| {
             let dtype = first.dtype(value);
             let buffer = partial(partials, &first, &shape, dtype);
@@ -58,9 +61,26 @@ pub fn split_off<'a>(
             nest.load(Source::Buffer(buffer), read.clone(), Some(Vec::new()), dtype)
         };
         let state = fields.into_iter().map(pass_on).collect();
-        let whole = Fold { op, vars: [counter][..].into(), state, product: None };
+        let whole = Fold { op, vars: [counter][..].into(), state, product: None, order };
         change.exprs.insert(id, nest.add(Expr::Fold(whole), nest.dtype(id)));
     }
     nest.substitute(&change);
     (first, counter)
+}
+
+/// Which of the loops of `folds` to cut into `blocks`, and what a block's length is a multiple of.
+fn loop_to_cut(nest: &Nest, folds: &[ExprId], blocks: f64, multiple: i64) -> (Var, i64) {
+    let dealt = folds.iter().find(|&&id| nest.is_along(id)).map(|&id| nest.innermost(id));
+    let trips = |var| nest.size_class(&[var]);
+    let capacity = |var| if dealt == Some(var) { trips(var) / multiple as f64 } else { trips(var) };
+    let mut vars = nest[folds[0]].loops().iter().copied();
+    let roomiest = vars.clone().max_by(|&a, &b| capacity(a).total_cmp(&capacity(b)));
+    let var = vars.find(|&var| capacity(var) >= blocks).or(roomiest).expect("a fold has a loop");
+    // Whole vectors and whole tiles fit in a block of a long loop.
+    let grain = match () {
+        _ if dealt == Some(var) || super::products::is_product(nest, folds[0]) => multiple,
+        _ if trips(var) >= 512.0 => 64,
+        _ => 1,
+    };
+    (var, grain)
 }

@@ -1,4 +1,6 @@
 //! Makes loops long and free of division.
+//!
+//! The loops of a fold that has an [order](crate::nest::FoldOrder) are left as they are.
 
 use super::driver::Schedule;
 use crate::nest::SHORT;
@@ -24,11 +26,12 @@ fn merge(nest: &mut Nest) {
 }
 
 fn find_mergeable(nest: &Nest) -> Option<[Var; 2]> {
-    let (sizes, indices) = (nest.sizes, nest.live_indices());
+    let (sizes, indices, ordered) = (nest.sizes, nest.live_indices(), nest.ordered_vars());
     let is_even = |&[outer, inner]: &[Var; 2]| {
         let carries =
             |x: &&Index| sizes.equal(x.step(outer), sizes.mul(x.step(inner), nest.extent(inner)));
         !nest.is_out_of_vars()
+            && !ordered.contains(inner)
             && !nest.is_tiled(outer)
             && !nest.is_tiled(inner)
             && indices.iter().all(carries)
@@ -52,7 +55,7 @@ fn split_at_reshapes(nest: &mut Nest) {
 
 /// A variable, and the extents of the two loops to split it into.
 fn find_splittable(nest: &Nest) -> Option<(Var, [Size; 2])> {
-    let (sizes, indices) = (nest.sizes, nest.live_indices());
+    let (sizes, indices, ordered) = (nest.sizes, nest.live_indices(), nest.ordered_vars());
     let live = nest
         .delinearised
         .iter()
@@ -71,8 +74,8 @@ fn find_splittable(nest: &Nest) -> Option<(Var, [Size; 2])> {
             sizes.div_exact(place, sizes.abs(step)).filter(|&inner| !sizes.less(inner, 2))?;
         let outer =
             sizes.div_exact(nest.extent(var), inner).filter(|&outer| !sizes.less(outer, 2))?;
-        (!nest.is_tiled(var) && !nest.is_scanned(var) && !nest.is_out_of_vars())
-            .then_some((var, [outer, inner]))
+        let is_fixed = ordered.contains(var) || nest.is_tiled(var) || nest.is_scanned(var);
+        (!is_fixed && !nest.is_out_of_vars()).then_some((var, [outer, inner]))
     })
 }
 

@@ -8,6 +8,8 @@ pub mod blocks;
 mod driver;
 mod known;
 mod loops;
+pub mod order;
+mod precompute;
 pub mod products;
 mod running;
 pub mod scans;
@@ -18,6 +20,7 @@ pub use arithmetic::{Arithmetic, fields};
 pub use driver::Schedule;
 pub use known::Known;
 pub use loops::{fast_var, straighten};
+pub use precompute::precompute;
 pub use running::Running;
 
 use crate::cost;

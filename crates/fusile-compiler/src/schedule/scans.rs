@@ -8,7 +8,8 @@
 
 use super::partial;
 use crate::nest::{
-    Bound, Expr, ExprId, Fold, Index, Nest, Scan, Source, Store, Substitution, Var, Vars,
+    Bound, Expr, ExprId, Fold, FoldOrder, Index, Nest, SHORT, Scan, Source, Store, Substitution,
+    Var, Vars,
 };
 use crate::size::Size;
 use fusile_ir::{Elementwise, Reduction, Scalar, State};
@@ -27,6 +28,11 @@ pub fn scans(nest: &Nest) -> Option<(Var, Vec<ExprId>)> {
 pub fn scan<'n>(nest: &'n Nest, id: ExprId) -> &'n Scan {
     let Expr::Scan(scan) = &nest[id] else { unreachable!("it is a scan") };
     scan
+}
+
+/// The loops of `nest` that lie inside the one over `var`.
+pub fn inside<'n>(nest: &'n Nest, var: Var) -> &'n [Var] {
+    nest.loops.rsplit(|&other| other == var).next().expect("there is one piece")
 }
 
 /// Whether the scan `id` [may be regrouped](Reduction::regroups).
@@ -54,6 +60,7 @@ pub fn in_runs<'a>(
     let (sizes, run) = (nest.sizes, nest.strip_mine(var, len));
     // The start of each run, and the end of the last.
     let edge = nest.new_var(sizes.add(nest.extent(run), 1), None);
+    let across = sizes.product(inside(nest, var).iter().map(|&x| nest.extent(x)));
     let lines: Vars = nest.loops.iter().copied().filter(|&other| other != var).collect();
     let [mut first, mut second] = [run, edge].map(|outer| {
         let mut pass = nest.clone();
@@ -63,6 +70,13 @@ pub fn in_runs<'a>(
     nest.loops.insert(0, run);
 
     let shape: Vec<Size> = second.loops.iter().map(|&var| nest.extent(var)).collect();
+    let order = FoldOrder {
+        is_along: !sizes.less(SHORT.into(), across),
+        results: sizes.product(first.loops.iter().map(|&var| nest.extent(var))),
+        len,
+        across,
+        contiguous_loops: 1,
+    };
     let [at_run, after_run, at_edge, before_edge] = [(run, 0), (run, 1), (edge, 0), (edge, -1)]
         .map(|(var, shift)| {
             let lines = lines.iter().map(|&line| Index::from(line));
@@ -82,7 +96,7 @@ pub fn in_runs<'a>(
         let Scan { op, state, .. } = scan(nest, id).clone();
         let has_run = second.condition([Bound(second.shifted(&edge.into(), -1))]);
         let mut earlier = State::new();
-        for (field, total) in total_of(&mut first, op, var, &state).into_iter().enumerate() {
+        for (field, total) in total_of(&mut first, op, var, &state, order).into_iter().enumerate() {
             let (totals, dtype) = (pass_on(&mut first, &at_run, total), first.dtype(total));
             let total = second.load(totals, before_edge.clone(), has_run.clone(), dtype);
             let identity = second.add(Expr::Constant(op.neutral(field, dtype)), dtype);
@@ -101,7 +115,7 @@ pub fn in_runs<'a>(
         let in_run = nest.fields(id);
         let mut whole = op.append(nest, &start, &in_run);
         if op == Reduction::Sum && nest.dtype(id).is_float() {
-            let least = fold(&mut first, Reduction::Min, var, &state)[0];
+            let least = fold(&mut first, Reduction::Min, var, &state, None)[0];
             let least = read(nest, pass_on(&mut first, &at_run, least), &at_run, 0);
             let end = read(nest, before[0], &after_run, 0);
             whole[0] = capped(nest, whole[0], end, least);
@@ -112,19 +126,33 @@ pub fn in_runs<'a>(
     [first, second]
 }
 
-fn fold(nest: &mut Nest, op: Reduction, var: Var, state: &[ExprId]) -> State<ExprId> {
+fn fold(
+    nest: &mut Nest,
+    op: Reduction,
+    var: Var,
+    state: &[ExprId],
+    order: Option<FoldOrder>,
+) -> State<ExprId> {
     nest.add_stateful(Expr::Fold(Fold {
         op,
         vars: [var][..].into(),
         state: state.into(),
         product: None,
+        order,
     }))
 }
 
 /// The last state of the scan of `state` along `var`.
-fn total_of(nest: &mut Nest, op: Reduction, var: Var, state: &[ExprId]) -> State<ExprId> {
-    let mut total = fold(nest, op, var, state);
-    if op == Reduction::Sum && op.rounds(nest.dtype(state[0])) {
+fn total_of(
+    nest: &mut Nest,
+    op: Reduction,
+    var: Var,
+    state: &[ExprId],
+    order: FoldOrder,
+) -> State<ExprId> {
+    let rounds = op.rounds(nest.dtype(state[0]));
+    let mut total = fold(nest, op, var, state, rounds.then_some(order));
+    if op == Reduction::Sum && rounds {
         total[0] = with_zero_signed(nest, var, total[0], state[0]);
     }
     total
@@ -138,7 +166,7 @@ fn with_zero_signed(nest: &mut Nest, var: Var, total: ExprId, value: ExprId) -> 
     let one = nest.add(Expr::Constant(Scalar::from_i64(dtype.real(), 1)), dtype.real());
     let signed = |nest: &mut Nest, [total, value]: [ExprId; 2]| {
         let sign = nest.apply(Copysign, &[one, value]);
-        let greatest = fold(nest, Reduction::Max, var, &[sign])[0];
+        let greatest = fold(nest, Reduction::Max, var, &[sign], None)[0];
         let (is_negative, negative) =
             (nest.apply(Signbit, &[greatest]), nest.apply(Copysign, &[total, greatest]));
         nest.apply(Where, &[is_negative, negative, total])

@@ -244,7 +244,13 @@ impl Sizes {
         }
         // Classing `n` and `n - 2` by `n` keeps them from falling on two sides of a boundary.
         let (variable, _) = self.split_constant(size);
-        let size = self.abs(if self.polynomial(variable).is_symbol() { variable } else { size });
+        self.class(if self.polynomial(variable).is_symbol() { variable } else { size })
+    }
+
+    /// The power of two nearest to the magnitude of `size`. Unlike an [estimate](Self::estimate), it
+    /// follows from the value alone, whichever symbols the graph has for it.
+    pub fn class(&self, size: Size) -> f64 {
+        let size = self.abs(size);
         let value = self.value(size);
         // Classes are centred on the powers of two, which are the commonest extents.
         let centre = 1i64 << (value.saturating_add(value / 2) | 1).ilog2();

@@ -14,6 +14,11 @@ table! {
         /// Elements that stay in the second-level cache, beside a few other arrays.
         cached_elements: f64 = 32768.0,
 
+        /// Elements in a row of `x.sum()` that repays restarting the lanes. Shorter ones are merged.
+        long_row: i64 = 128,
+        /// Elements in a tile of a sum's operand, as for `(x - row).sum()`: the first-level cache.
+        operand_tile: i64 = 2048,
+
         /// Instructions that unrolling may leave, as it writes out `gravity`'s three coordinates.
         unrolled_instructions: f64 = CODE_BUDGET,
         /// Stores that unrolling may leave.
@@ -142,6 +147,8 @@ impl CpuTuning {
         fusion: FusionTuning::MINIATURE,
         large: 32.0,
         cached_elements: 256.0,
+        long_row: 16,
+        operand_tile: 64,
         least_jammed_shape: [16.0, 8.0],
         shortest_fold_block: 32.0,
         split_product_results: 128.0,

@@ -42,6 +42,11 @@ table! {
         cached_elements: f64 = 32768.0,
         /// Elements in an array that has left the cache before it is read again.
         uncached_elements: f64 = 4194304.0,
+        /// Contiguous elements, as in `x.sum(axis=1)` of 16 columns, that are too few to deal round the
+        /// lanes and combine again.
+        sequential_run: i64 = 16,
+        /// How many times larger than its data an operand is, if its results share that data.
+        shared_data: f64 = 4.0,
         /// How many times larger than its operands an outer product such as `gravity`'s must be for
         /// its memory to count as scarce, and how many times dearer storing it then is.
         scarce_inflation: f64 = 16.0,

@@ -16,6 +16,10 @@ table! {
         /// The bound on every position, under which indices are `Int32` with room to overshoot.
         narrow_index: i64 = 1 << 30,
 
+        /// Elements in a row of `x.sum()` that keeps a workgroup's packs full. Shorter ones are merged.
+        long_row: i64 = 4096,
+        /// Elements in a round of a workgroup's packs, of which a block of such a row is a multiple.
+        block_multiple: i64 = 1024,
         /// Elements that a block of a fold or a run of a scan gives each of its threads, at least.
         thread_elements: f64 = 16.0,
         /// Elements in a fold that is cheap for one thread, whichever way it lies.
@@ -51,6 +55,8 @@ impl GpuTuning {
         large: 32.0,
         resident_threads: 4096.0,
         narrow_index: 256,
+        long_row: 64,
+        block_multiple: 16,
         thread_elements: 1.0 / 64.0,
         brief_fold: 8.0,
         copied_bytes: 1024,

@@ -23,6 +23,39 @@ impl<'a> FoldGroup<'a> {
         self.members.iter().map(|member| member.start(emitter.math, lanes)).collect()
     }
 
+    /// Each member's state for stepping through a block.
+    pub fn enter(&self, emitter: &Emitter, totals: &[Values]) -> Vec<Values> {
+        self.members.iter().zip(totals).map(|(x, total)| x.enter(emitter.math, total)).collect()
+    }
+
+    /// Takes in the part `range` of the loop over `var`, all within one block.
+    pub fn steps(
+        &self,
+        emitter: &mut Emitter<'a>,
+        var: Var,
+        range: [Value; 2],
+        states: &[Values],
+    ) -> Vec<Values> {
+        let next = emitter.run(var, range, &self.roots, flatten(states), &mut |emitter, state| {
+            emitter.hoist(&self.roots);
+            let mask = emitter
+                .lanes
+                .filter(|lanes| lanes.var == var)
+                .and_then(|lanes| emitter.active(lanes));
+            let next = self.members.iter().zip(regroup(&state, states)).flat_map(|(x, state)| {
+                x.step(emitter.math, |id| emitter.known.element(id), &state, mask)
+            });
+            emitter.own_state(var, &state, next.collect())
+        });
+        regroup(&next, states)
+    }
+
+    /// Each member's total, with that of a block added.
+    pub fn leave(&self, emitter: &Emitter, totals: &[Values], blocks: &[Values]) -> Vec<Values> {
+        let states = self.members.iter().zip(totals.iter().zip(blocks));
+        states.map(|(x, (total, block))| x.leave(emitter.math, total, block)).collect()
+    }
+
     /// Folds in one block: the part `range` of the loop over `var`.
     pub fn block(
         &self,
@@ -31,31 +64,13 @@ impl<'a> FoldGroup<'a> {
         range: [Value; 2],
         totals: &[Values],
     ) -> Vec<Values> {
-        let entered: Vec<Values> = self
-            .members
-            .iter()
-            .zip(totals)
-            .map(|(x, total)| x.enter(emitter.math, total))
-            .collect();
-        let blocks =
-            emitter.run(var, range, &self.roots, flatten(&entered), &mut |emitter, state| {
-                emitter.hoist(&self.roots);
-                let mask = emitter
-                    .lanes
-                    .filter(|lanes| lanes.var == var)
-                    .and_then(|lanes| emitter.active(lanes));
-                let next =
-                    self.members.iter().zip(regroup(&state, &entered)).flat_map(|(x, state)| {
-                        x.step(emitter.math, |id| emitter.known.element(id), &state, mask)
-                    });
-                emitter.own_state(var, &state, next.collect())
-            });
-        let states = totals.iter().zip(regroup(&blocks, &entered));
-        self.members
-            .iter()
-            .zip(states)
-            .map(|(x, (total, block))| x.leave(emitter.math, total, &block))
-            .collect()
+        let entered = self.enter(emitter, totals);
+        let blocks = self.steps(emitter, var, range, &entered);
+        self.leave(emitter, totals, &blocks)
+    }
+
+    pub fn needs_blocks(&self) -> bool {
+        self.members.iter().any(Accumulator::needs_blocks)
     }
 }
 
@@ -85,8 +100,9 @@ impl<'a> Emitter<'a> {
         let inner = outer.remove(vector.unwrap_or(outer.len() - 1));
         let width = self.width(inner);
         let len = BLOCK * width as i64;
-        let is_one_block =
-            self.context.is_large && outer.is_empty() && nest.trips(inner) <= len as f64;
+        let is_one_block = self.context.is_large
+            && outer.is_empty()
+            && !nest.sizes.less(len.into(), nest.span(inner));
         let group = FoldGroup::new(
             siblings.iter().map(|&id| Accumulator::new(nest, id, !is_one_block)).collect(),
         );
@@ -99,7 +115,7 @@ impl<'a> Emitter<'a> {
                 let block = |emitter: &mut Self, range, state: Values| {
                     flatten(&group.block(emitter, inner, range, &regroup(&state, &start)))
                 };
-                if !group.members.iter().any(Accumulator::needs_blocks) {
+                if !group.needs_blocks() {
                     return block(emitter, range, state);
                 }
                 emitter

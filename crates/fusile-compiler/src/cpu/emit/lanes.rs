@@ -40,11 +40,6 @@ impl Lanes {
         Lanes { var, width, share: Share::All }
     }
 
-    /// Only the lanes before `end`.
-    pub fn before(self, end: Value) -> Lanes {
-        Lanes { share: Share::Only { start: None, end }, ..self }
-    }
-
     pub fn is_masked(&self) -> bool {
         matches!(self.share, Share::Only { .. })
     }

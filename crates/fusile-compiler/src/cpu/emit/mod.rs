@@ -16,6 +16,7 @@ mod records;
 mod regions;
 mod scan;
 pub(super) mod shuffle;
+mod sweep;
 mod tile;
 mod vector;
 

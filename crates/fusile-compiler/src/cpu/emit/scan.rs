@@ -6,6 +6,7 @@
 
 use super::{Emitter, Lanes};
 
+use crate::cpu::scan::MOST_ROWS;
 use crate::nest::{ExprId, Index, Source, Tile};
 use crate::schedule::{BLOCK, Running, fields, flatten, regroup};
 use fusile_ir::kernel::{Access, Value, Values};
@@ -55,9 +56,10 @@ impl<'a> Emitter<'a> {
     pub(super) fn scan(&mut self, id: ExprId, tile: &'a Tile) {
         let (nest, var, vector) = (self.nest, tile.vars[0], tile.vars[tile.vars.len() - 1]);
         let lanes = Lanes::all(vector, self.width(vector));
-        let block = BLOCK * lanes.width as i64;
-        let is_one_block =
-            self.context.is_large && nest.window(var).is_none() && nest.trips(var) <= block as f64;
+        let block = (BLOCK * lanes.width as i64).min(self.context.tuning.scan_block);
+        let is_one_block = self.context.is_large
+            && nest.window(var).is_none()
+            && !nest.sizes.less(block.into(), nest.extent(var));
         let ids = tile.values.iter().filter(|&&id| nest.owner(id) == id);
         let scans: Vec<Running> = ids.map(|&id| Running::new(nest, id, !is_one_block)).collect();
         let roots: Vec<ExprId> = scans.iter().flat_map(|running| running.element.clone()).collect();
@@ -96,11 +98,15 @@ impl<'a> ScanGroup<'a> {
     }
 
     fn across(&self, emitter: &mut Emitter<'a>, roots: &[ExprId]) {
-        let columns = emitter.range(self.lanes.var);
+        let (code, columns, top) =
+            (emitter.code, emitter.range(self.lanes.var), emitter.range(self.tile.vars[0])[0]);
+        let into_block = code.binary(Binary::And, top, code.index(MOST_ROWS - 1));
+        let starts_block = code.compare(Comparison::Eq, into_block, code.index(0));
         emitter.stepped(columns, self.lanes.width as i64, Values::new(), |emitter, at, none| {
             emitter.bindings.push((self.lanes.var, at));
             let state = self.resumed(emitter);
-            self.keep(emitter, &self.settled(emitter, &state), &[]);
+            let state = code.when(starts_block, false, &state, || self.settled(emitter, &state));
+            self.keep(emitter, &state, &[]);
             none
         });
         emitter.nested(&self.tile.vars, roots, Values::new(), &mut |emitter, none| {

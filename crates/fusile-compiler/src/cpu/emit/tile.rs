@@ -1,13 +1,11 @@
 //! Fills tiles in scratch memory.
 
-use super::fold::FoldGroup;
-use super::loops::Iteration;
-use super::{Emitter, Lanes, shuffle};
+use super::{Emitter, shuffle};
 
 use crate::cpu::transpose::MARGIN;
 use crate::maths::{Element, parts};
 use crate::nest::{Atom, Bound, Expr, ExprId, Index, Method, Source, Tile, Var};
-use crate::schedule::{Accumulator, BLOCK, flatten, regroup};
+
 use crate::size::Size;
 use fusile_ir::DType;
 use fusile_ir::kernel::{Access, Op, Place, Type, Value, Values};
@@ -77,7 +75,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// The iteration that writes the tile's values, once they are emitted.
-    fn putting(id: ExprId, tile: &'a Tile) -> impl FnMut(&mut Self, Values) -> Values {
+    pub(super) fn putting(id: ExprId, tile: &'a Tile) -> impl FnMut(&mut Self, Values) -> Values {
         move |emitter, state| {
             for (number, &value) in tile.values.iter().enumerate() {
                 emitter.put(id, number, emitter.nest.dtype(value), emitter.known.element(value));
@@ -97,92 +95,6 @@ impl<'a> Emitter<'a> {
         }
         let cursor = self.cursor(Source::Tile(id, number), dtype, &tile.address);
         self.storing(true, |emitter, _| emitter.write(cursor, &[Some(value)], false));
-    }
-
-    /// Takes a few rows of the folds at a time, across the whole tile.
-    fn sweep(&mut self, id: ExprId, tile: &'a Tile) {
-        let (code, nest, var) = (self.code, self.nest, tile.vars[0]);
-        let mut folds: Vec<ExprId> = tile.values.iter().map(|&x| nest.owner(x)).collect();
-        folds.sort_unstable();
-        folds.dedup();
-        let group =
-            FoldGroup::new(folds.iter().map(|&fold| Accumulator::new(nest, fold, true)).collect());
-        let (&row, outer) = nest[folds[0]].loops().split_last().expect("a fold has a loop");
-        let lanes = Lanes::all(var, self.width(var));
-        let start = group.start(self, lanes.width);
-
-        // The states are arrays of the tile too, numbered after its values.
-        let types: Vec<Type> =
-            flatten(&start).into_iter().map(|value| code.type_of(value)).collect();
-        let places = |emitter: &mut Self| -> Vec<(Type, Access)> {
-            let place = |(number, &ty): (usize, &Type)| {
-                let cursor = emitter.cursor(
-                    Source::Tile(id, tile.values.len() + number),
-                    ty.dtype,
-                    &tile.address,
-                );
-                (ty, emitter.consecutive(cursor, 0, None))
-            };
-            types.iter().enumerate().map(place).collect()
-        };
-        let fetch = |emitter: &mut Self| {
-            regroup(
-                &places(emitter).into_iter().map(|(ty, at)| code.load(ty, at)).collect::<Values>(),
-                &start,
-            )
-        };
-        let keep = |emitter: &mut Self, totals: &[Values]| {
-            places(emitter)
-                .into_iter()
-                .zip(flatten(totals))
-                .for_each(|((_, at), value)| code.store(at, value));
-            Values::new()
-        };
-
-        let is_short = nest.trips(var) * nest.dtype(folds[0]).size() as f64
-            <= self.context.tuning.short_row_bytes;
-        let exprs = nest.reachable(&group.roots).into_iter();
-        let arrays =
-            exprs.filter(|&id| nest.free(id).contains(row) && self.is_from_memory(id)).count();
-        let height = if is_short {
-            BLOCK
-        } else {
-            self.context.tuning.swept_rows / arrays.clamp(1, 2) as i64
-        };
-        self.overhanging_loop(lanes, &mut |emitter, _| keep(emitter, &start));
-        let outside = std::mem::replace(&mut self.swept_rows, is_short.then_some(row));
-        self.scalar_nested(outer, &group.roots, Values::new(), &mut |emitter, state| {
-            let (rows, columns) = (emitter.range(row), emitter.range(var));
-            emitter
-                .stepped(rows, height, state, |emitter, at, state| {
-                    let rows =
-                        [at, code.binary(Binary::Min, code.add(at, code.index(height)), rows[1])];
-                    emitter.run(var, columns, &group.roots, state, &mut |emitter, _| {
-                        let old = fetch(emitter);
-                        let new = flatten(&group.block(emitter, row, rows, &old));
-                        let new = emitter.own_state(var, &flatten(&old), new);
-                        keep(emitter, &regroup(&new, &start))
-                    })
-                })
-                .1
-        });
-        self.swept_rows = outside;
-        self.overhanging_loop(lanes, &mut |emitter, state| {
-            for (member, total) in group.members.iter().zip(fetch(emitter)) {
-                let result = member.finish(emitter.math, &total, |state, _| state);
-                emitter.known.insert(member.id, result);
-            }
-            emitter.hoist(&tile.values);
-            Self::putting(id, tile)(emitter, state)
-        });
-    }
-
-    /// A loop of whole vectors, over arrays in scratch memory alone.
-    fn overhanging_loop(&mut self, lanes: Lanes, iteration: &mut Iteration<'_, 'a>) {
-        let range = self.range(lanes.var);
-        self.stepped(range, lanes.width as i64, Values::new(), |emitter, at, state| {
-            emitter.vector(lanes, at, state, iteration)
-        });
     }
 
     /// Moves square blocks through registers. A block that would overhang is moved back instead.

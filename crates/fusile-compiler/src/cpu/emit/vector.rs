@@ -3,7 +3,7 @@
 
 use super::loops::{Iteration, join, split};
 
-use super::{Emitter, Lanes};
+use super::{Emitter, Lanes, Share};
 use crate::cpu::weight;
 use crate::nest::{Expr, ExprId, Method, Span, Var};
 use fusile_ir::kernel::{Hint, Value, Values};
@@ -113,6 +113,12 @@ impl<'a> Emitter<'a> {
     ) -> Values {
         let code = self.code;
         let is_uniform = regions == [Vec::new()] && !self.streams_along(lanes.var);
+        // A fold with an order has its last elements in the lanes that an overlapping vector gives them.
+        let extent = self.nest.extent(lanes.var);
+        let moves_back = self.nest.ordered_vars().contains(lanes.var)
+            && !self.nest.sizes.less(extent, lanes.width as i64);
+        let latest = moves_back
+            .then(|| code.sub(self.arguments.size(extent), code.index(lanes.width as i64)));
         let mut round = |emitter: &mut Self, mut at: Value, mut state: Values| {
             for region in regions {
                 let stop = emitter.region_end(region, lanes, [at, end]);
@@ -126,8 +132,15 @@ impl<'a> Emitter<'a> {
             }
             let mut partial = |emitter: &mut Self, state| {
                 let next = emitter.partial_end(lanes, [at, end]);
-                let lanes = lanes.before(code.sub(next, at));
-                (next, emitter.scoped(|x| x.vector(lanes, at, state, iteration)))
+                let first = latest.map_or(at, |latest| code.binary(Binary::Min, at, latest));
+                let share = Share::Only {
+                    start: latest.map(|_| code.sub(at, first)),
+                    end: code.sub(next, first),
+                };
+                (
+                    next,
+                    emitter.scoped(|x| x.vector(Lanes { share, ..lanes }, first, state, iteration)),
+                )
             };
             if regions.is_empty() {
                 return partial(emitter, state);

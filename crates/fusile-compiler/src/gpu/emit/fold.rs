@@ -2,6 +2,7 @@
 
 use super::rows::{Block, Sweep, Team};
 use super::{Emitter, Iteration};
+use crate::gpu::teams;
 use crate::nest::{Expr, ExprId};
 use crate::schedule::{Accumulator, BLOCK, Merge, flatten, regroup};
 use fusile_ir::kernel::{Access, Place, Value, Values};
@@ -14,10 +15,20 @@ impl<'a> Emitter<'a> {
         let is_sibling = |&&id: &&ExprId| {
             matches!(nest[id], Expr::Fold(_)) && nest[id].loops() == vars && !self.known.has(id)
         };
-        let in_blocks = nest.volume(vars) > (BLOCK * team.size as i64) as f64;
-        let siblings = ready.iter().filter(is_sibling).take(self.context.tuning.folds_together);
+        let siblings: Vec<ExprId> = ready
+            .iter()
+            .filter(is_sibling)
+            .take(self.context.tuning.folds_together)
+            .copied()
+            .collect();
+        let ordered = siblings.iter().copied().find(|&id| nest.order(id).is_some());
+        let size = ordered.and_then(|id| teams::for_order(nest, id, self.context));
+        let team = size
+            .filter(|&size| size < team.size)
+            .map_or(team, |size| Team { size, member: self.split(team.member, size)[1] });
+        let in_blocks = nest.size_class(vars) > (BLOCK * team.size as i64) as f64;
         let folds: Vec<Accumulator> =
-            siblings.map(|&id| Accumulator::new(nest, id, in_blocks)).collect();
+            siblings.iter().map(|&id| Accumulator::new(nest, id, in_blocks)).collect();
         let roots: Vec<ExprId> = folds.iter().flat_map(|x| nest[x.id].operands()).collect();
 
         let starts: Vec<Values> = folds.iter().map(|x| x.start(math, 1)).collect();
@@ -36,7 +47,12 @@ impl<'a> Emitter<'a> {
                 .collect()
         };
         let block = folds.iter().any(Accumulator::needs_blocks).then_some(block);
-        let sweep = Sweep { vars, roots: &roots, stores: false };
+        let sweep = Sweep {
+            vars,
+            roots: &roots,
+            stores: false,
+            ordered: ordered.filter(|_| team.size > 1),
+        };
         let totals = self.sweep(&sweep, team, &flatten(&starts), block, &mut |emitter, state| {
             emitter.hoist(&roots);
             let states = folds.iter().zip(regroup(state, &entered));

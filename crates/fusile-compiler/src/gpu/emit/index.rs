@@ -18,7 +18,7 @@ pub fn bounds(nest: &Nest, context: Context) -> Vec<Size> {
     }
     for vars in nest.loop_lists() {
         bounds.extend(vars.iter().map(|&var| nest.extent(var)));
-        bounds.push(sizes.product(vars.iter().map(|&var| span(nest, var))));
+        bounds.push(sizes.product(vars.iter().map(|&var| nest.span(var))));
     }
     bounds.extend(
         nest.delinearised.iter().map(|components| sizes.product(components.shape.iter().copied())),
@@ -32,11 +32,6 @@ pub fn bounds(nest: &Nest, context: Context) -> Vec<Size> {
         }
     }
     bounds.into_iter().map(|bound| sizes.mul(bound, factor)).collect()
-}
-
-/// The most times that the loop over `var` goes round.
-pub fn span(nest: &Nest, var: Var) -> Size {
-    nest.window(var).map_or(nest.extent(var), |window| window.len)
 }
 
 impl Emitter<'_> {

@@ -42,8 +42,54 @@ impl<'a> Emitter<'a> {
         stores: bool,
         share: f64,
     ) -> Packing {
-        let packing = self.plan_packing(var, roots, stores, share);
-        if packing.width > 1 {
+        self.noted(self.plan_packing(var, roots, stores, share))
+    }
+
+    /// The packs for the innermost loop of `fold`: those that a stored operand would get, whatever
+    /// its `roots` load.
+    pub(super) fn ordered_packing(
+        &mut self,
+        fold: ExprId,
+        roots: &[ExprId],
+        share: f64,
+    ) -> Packing {
+        let (nest, sizes, var) = (self.nest, self.nest.sizes, self.nest.innermost(fold));
+        let order = nest.order(fold).expect("it has an order");
+        let width =
+            (WIDEST_ACCESS / nest.dtype(fold).size()).min(1 << (share.max(1.0) as usize).ilog2());
+        let divides = |size| sizes.div_exact(size, (width as i64).into()).is_some();
+        let is_one_row = nest[fold].loops().len() == 1
+            && sizes.less(sizes.mul(order.results, order.len), sizes.mul(nest.extent(var), 2));
+        let is_packed = order.is_along
+            && order.across == Size::ONE
+            && order.work(sizes) >= self.context.tuning.large
+            && (is_one_row || divides(nest.extent(var)))
+            && nest.window(var).is_none_or(|window| divides(window.len));
+        let (width, mut loads) =
+            if is_packed { (width, nest.surface(roots)) } else { (1, Vec::new()) };
+        loads.retain(|&id| {
+            nest.dtype(id).size() * width <= WIDEST_ACCESS && self.is_wide(id, var, width)
+        });
+        let widest = loads.iter().map(|&id| nest.dtype(id).size()).max().unwrap_or(0);
+        self.noted(Packing { var, width, loads, stores: false, widest })
+    }
+
+    /// Whether `address` takes `width` aligned elements in a row, as `var` steps from a multiple of that.
+    fn is_aligned(&self, address: &Index, var: Var, width: usize) -> bool {
+        let divides = |size| self.nest.sizes.div_exact(size, (width as i64).into()).is_some();
+        let mut others = address.terms.iter().filter(|term| term.0 != Atom::Var(var));
+        self.nest.stride(address, var) == Some(Size::ONE)
+            && divides(address.offset)
+            && others.all(|term| divides(term.1))
+    }
+
+    /// Whether `id` is a load that can move a whole pack at once.
+    fn is_wide(&self, id: ExprId, var: Var, width: usize) -> bool {
+        matches!(&self.nest[id], Expr::Load { address, guard, .. } if guard.is_empty() && self.is_aligned(address, var, width))
+    }
+
+    fn noted(&mut self, packing: Packing) -> Packing {
+        if packing.width > 1 && packing.widest > 0 {
             self.note(format!("{}-byte accesses", packing.width * packing.widest));
         }
         packing
@@ -76,21 +122,16 @@ impl<'a> Emitter<'a> {
         let width = (WIDEST_ACCESS / widest).min(1 << (most as usize).ilog2());
 
         let divides = |size| nest.sizes.div_exact(size, (width as i64).into()).is_some();
-        let is_aligned = |address: &Index| {
-            let mut others = address.terms.iter().filter(|term| term.0 != Atom::Var(var));
-            nest.stride(address, var) == Some(Size::ONE)
-                && divides(address.offset)
-                && others.all(|term| divides(term.1))
-        };
-        let is_wide = |&id: &ExprId| matches!(&nest[id], Expr::Load { address, guard, .. } if guard.is_empty() && is_aligned(address));
+
         if width == 1
-            || !stored.iter().all(|x| is_aligned(&x.address))
+            || !stored.iter().all(|x| self.is_aligned(&x.address, var, width))
             || nest.window(var).is_some_and(|x| !divides(x.len))
         {
             return single;
         }
         // The other loads of a pack are no longer coalesced.
-        let (wide, narrow): (Vec<ExprId>, Vec<ExprId>) = loads.into_iter().partition(is_wide);
+        let (wide, narrow): (Vec<ExprId>, Vec<ExprId>) =
+            loads.into_iter().partition(|&id| self.is_wide(id, var, width));
         if wide.len() + stored.len() < 2 * narrow.len() {
             return single;
         }

@@ -1,6 +1,5 @@
 //! Deals rows out to [teams](crate::gpu::teams), and a row's loops to its team's threads.
 
-use super::index::span;
 use super::{Emitter, Iteration};
 use crate::nest::{ExprId, Var};
 use crate::schedule::BLOCK;
@@ -30,6 +29,8 @@ pub struct Sweep<'s> {
     pub roots: &'s [ExprId],
     /// Whether each ends in the nest's stores.
     pub stores: bool,
+    /// The fold whose [order](crate::nest::FoldOrder) settles which thread takes which iteration.
+    pub ordered: Option<ExprId>,
 }
 
 /// Emits a thread's next few iterations. It is given the state, and the loop that runs them.
@@ -73,7 +74,7 @@ impl<'a> Emitter<'a> {
                 return emitter.only_if(emitter.both(is_real, leads), Self::store);
             }
             emitter.only_if(is_real, |emitter| {
-                let sweep = Sweep { vars: inner, roots: &roots, stores: true };
+                let sweep = Sweep { vars: inner, roots: &roots, stores: true, ordered: None };
                 emitter.sweep(&sweep, team, &[], None, &mut Self::storing);
             });
         })
@@ -140,7 +141,7 @@ impl<'a> Emitter<'a> {
     ) -> Values {
         let (code, nest, vars) = (self.code, self.nest, sweep.vars);
         self.hoist(sweep.roots);
-        let fills_team = team.size == 1 || nest.volume(&vars[1..]) >= 2.0 * team.size as f64;
+        let fills_team = team.size == 1 || nest.size_class(&vars[1..]) >= 2.0 * team.size as f64;
         if vars.len() > 1 && fills_team {
             let [start, len] = self.range(vars[0]);
             return code.count([start, code.add(start, len)], code.index(1), state, |at, state| {
@@ -159,9 +160,11 @@ impl<'a> Emitter<'a> {
 
         let ranges: Vec<[Value; 2]> = vars.iter().map(|&var| self.range(var)).collect();
         let total = self.product(&ranges.iter().map(|range| range[1]).collect::<Vec<_>>());
-        let share = nest.sizes.estimate(span(nest, vars[0])) / team.size as f64;
-        let packing =
-            (vars.len() == 1).then(|| self.packing(vars[0], sweep.roots, sweep.stores, share));
+        let share = nest.size_class(&vars[..1]) / team.size as f64;
+        let packing = (vars.len() == 1).then(|| match sweep.ordered {
+            Some(fold) => self.ordered_packing(fold, sweep.roots, share),
+            None => self.packing(vars[0], sweep.roots, sweep.stores, share),
+        });
         let width = packing.as_ref().map_or(1, |packing| packing.width);
         let mut run =
             |emitter: &mut Self, range: [Value; 2], state: &[Value]| {

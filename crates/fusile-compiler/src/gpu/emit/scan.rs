@@ -4,7 +4,6 @@
 //! that are not negative never falls.
 
 use super::Emitter;
-use super::index::span;
 use super::rows::Team;
 use crate::nest::{ExprId, Var, Vars};
 use crate::schedule::{BLOCK, Running, flatten, regroup};
@@ -24,8 +23,7 @@ impl Emitter<'_> {
             let team = emitter.team;
             emitter.prepare_row();
             // Teams in one subgroup must go round together, although the last run is shorter.
-            let (most, [start, len]) =
-                (emitter.arguments.size(span(nest, var)), emitter.range(var));
+            let (most, [start, len]) = (emitter.arguments.size(nest.span(var)), emitter.range(var));
             let block = code.index(BLOCK * size as i64);
             code.count([code.index(0), most], block, &flatten(&starts), |first, state| {
                 let range = [first, code.binary(Binary::Min, code.add(first, block), most)];
