@@ -1,4 +1,7 @@
 //! Gives each kernel's outputs a buffer, reusing one that the kernel is the last to read.
+//!
+//! An output takes over a dead buffer of its size if the kernel reads that only at the element being
+//! written.
 
 use crate::fuse::{Effect, Fused, Fusion};
 use crate::nest::{Buffer, Expr, Index, Source};

@@ -1,7 +1,8 @@
 //! Fusile's compiler: pure functions from a graph of array operations to target code.
 //!
-//! [`plan`] fuses a graph into loop nests, schedules each as kernel IR, and assigns buffers.
-//! [`llvm`] prints a kernel. Nothing here touches memory, threads or a code generator.
+//! [`plan`] fuses a graph into loop nests, schedules each as kernel IR, and assigns buffers; [`dump`]
+//! shows it doing so. [`llvm`], [`spirv`] and [`msl`] print a kernel. Nothing here touches memory,
+//! threads, the environment or a code generator.
 //!
 //! This crate is internal to Fusile: depend on `fusile` instead.
 

@@ -24,7 +24,7 @@ impl Body {
         }
     }
 
-    /// Of folds or tiles that have the same loops.
+    /// The body of folds or tiles that have the same loops.
     pub fn of(nest: &Nest, owners: &[ExprId]) -> Body {
         let address = |&id: &ExprId| {
             if let Expr::Tile(tile) = &nest[id] { Some(tile.address.clone()) } else { None }

@@ -1,4 +1,6 @@
 //! Writes out short loops, so that the innermost one is long.
+//!
+//! Also takes several long rows of a light fold at once, which is known as unroll-and-jam.
 
 use super::{Context, instructions, weight};
 use crate::nest::SHORT;

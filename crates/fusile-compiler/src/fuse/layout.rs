@@ -17,7 +17,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Of a node that reads no memory.
+    /// The layout of a node that reads no memory.
     pub fn none(rank: usize) -> Layout {
         Layout { strides: vec![0.0; rank], weight: 0.0 }
     }

@@ -37,11 +37,11 @@ use writes::Write;
 /// What a kernel does to the buffers of its outputs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
-    /// It writes every element.
+    /// The kernel writes every element.
     Fills,
-    /// It writes some, and other kernels of this plan write the rest.
+    /// The kernel writes some elements, and other kernels of this plan write the rest.
     Contributes,
-    /// It writes some, in the buffer that held this node until now.
+    /// The kernel writes some elements, in the buffer that held this node until now.
     Overwrites(NodeId),
 }
 
@@ -88,8 +88,9 @@ struct Draft<'a> {
     /// The loops that `index` is over.
     scope: Vars,
     stores: Vec<(NodeId, Vec<Index>, UseId)>,
-    /// Roughly the instructions in it so far.
+    /// Roughly the instructions in the kernel so far.
     weight: f64,
+    /// The inputs that the kernel reads.
     buffers: Vec<NodeId>,
     /// The loops of its folds, by what lets folds share them.
     fold_loops: FxHashMap<(usize, Vec<Size>), Vars>,
@@ -97,7 +98,7 @@ struct Draft<'a> {
     bands: Vec<Var>,
     /// The loops over the rows and columns of its matrix products, and what those multiply.
     matrix: Option<(VarSet, Format)>,
-    order: Option<scan::Order>,
+    order: Option<scan::ScanLoop>,
 }
 
 impl Draft<'_> {
@@ -113,7 +114,7 @@ struct Fuser<'a, 'g> {
     tuning: &'g FusionTuning,
     survey: &'g Survey,
     writes: &'g FxHashMap<NodeId, Write>,
-    /// The last to run comes first.
+    /// The kernels so far. The last to run comes first.
     drafts: Vec<Draft<'a>>,
     uses: Vec<Use>,
     uses_of: Vec<Vec<UseId>>,

@@ -1,4 +1,14 @@
 //! Chooses whether a node is inlined, tiled or stored, by comparing what each would cost.
+//!
+//! | Placement | When |
+//! |---|---|
+//! | inline | repeating it costs less than a trip through memory |
+//! | row tile | all uses fall in one row of one kernel, as with softmax's exponentials or the means of a middle axis |
+//! | band tile | all uses are a stencil's shifts along the kernel's outermost loop; this is how time steps fuse |
+//! | stored | otherwise, or when the kernel is [full](Fuser::is_full) |
+//!
+//! A stored node joins another kernel of its shape if they share an input. The kernel after a full one
+//! overwrites its result, so the sum of thousands of arrays needs one buffer.
 
 use super::tiles::TileShape;
 use super::uses::Use;

@@ -1,5 +1,9 @@
 //! Matrix products. One is fast only a tile at a time, so it is computed inside another kernel only
 //! where that kernel's loops are its rows and columns. That kernel is then its epilogue.
+//!
+//! In the nest it is a fold that is marked as a product, so only it may be contracted. Where an operand
+//! has nothing to reuse (matrix-vector and inner products, and stacks of tiny matrices), the graph has
+//! a sum of elementwise products instead.
 
 use super::Fuser;
 use super::uses::{Recipe, Use};

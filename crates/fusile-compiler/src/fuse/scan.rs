@@ -1,5 +1,8 @@
 //! Scans. An element needs all those before it, so a scan is computed only by a loop that visits
 //! them in order: that of a [row tile](super::tiles), or one of its user's own.
+//!
+//! A scan is always inclusive and forward. An exclusive one scans its operand joined to the identity, and
+//! a reversed one is flipped on both sides. One of up to [`SHORT`] elements is written out.
 
 use super::Fuser;
 use super::placement::Placement;
@@ -13,9 +16,9 @@ use fusile_ir::graph::{NodeId, Op};
 
 /// The loop of a kernel that its scans follow.
 #[derive(PartialEq)]
-pub struct Order {
+pub struct ScanLoop {
     along: Index,
-    /// That of the scans. Being equal, none depends on another.
+    /// The scans' [height](super::survey::Survey::heights). Being equal in it, none depends on another.
     height: usize,
     /// Whether other loops run inside it.
     pub is_outer: bool,
@@ -43,14 +46,14 @@ impl Fuser<'_, '_> {
 
     /// How the kernel's loops step through `this`, a use of a scan, if they visit each element
     /// once, in order and from the first.
-    pub(super) fn order(&self, this: &Use) -> Option<Order> {
+    pub(super) fn order(&self, this: &Use) -> Option<ScanLoop> {
         let (draft, nest) = (&self.drafts[this.kernel], self.nest(this.kernel));
         let axis = self.scanned_axis(this.node)?;
         let along = &this.index[axis];
         let [(Atom::Var(var), Size::Constant(1 | -1))] = along.terms[..] else { return None };
         let others = this.index.iter().enumerate().filter(|other| other.0 != axis);
         let others: VarSet = others.map(|(_, index)| nest.vars_of(index)).collect();
-        let order = Order {
+        let order = ScanLoop {
             along: along.clone(),
             height: self.survey.heights[this.node.index()],
             is_outer: nest.loops.last() != Some(&var),

@@ -1,5 +1,10 @@
 //! A use is one kernel's need for a node's element at one symbolic position. Expanding it says how
 //! to compute that element from uses of the node's operands.
+//!
+//! A concatenation, or a write that is not in place, is read **piecewise**: as a choice on an affine
+//! condition. A load inside a piece carries its own bounds, so it is safe wherever it is hoisted. A
+//! border around one large piece is priced as cheap, since only the edges choose, unless it is read in
+//! windows.
 
 use super::Fuser;
 use crate::cost;

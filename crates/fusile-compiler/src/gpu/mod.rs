@@ -9,6 +9,10 @@
 //! | scans | a few lines, or runs of them |
 //! | operands with another fast axis | a square, which it transposes in its memory |
 //! | anything else | a few rows, each for a [team](teams) of 1 or more threads |
+//!
+//! Vulkan promises no progress between workgroups, which is why none waits. One schedule serves every
+//! target, from its subgroup width, its limits, and which of its arithmetic is exact. Indices are 32-bit
+//! when every position is provably small enough, under a guard.
 
 mod emit;
 mod extract;
@@ -39,7 +43,7 @@ pub struct Context<'a> {
     pub gpu: &'a Gpu,
     pub tuning: &'a GpuTuning,
     pub graph: &'a Graph,
-    /// Of each node.
+    /// The shape of each node.
     pub shapes: &'a [Vec<Size>],
     /// Whether the step writes over a buffer that it may also read.
     pub is_in_place: bool,

@@ -16,7 +16,7 @@ pub struct Usage {
 
 /// An NVIDIA multiprocessor or an AMD compute unit.
 struct Core {
-    /// Of each of its four schedulers, in one lane.
+    /// The registers of each of its four schedulers, in one lane.
     registers: usize,
     /// They are handed out in multiples of this.
     grain: usize,

@@ -2,6 +2,8 @@
 //!
 //! A CPU's text is meant to go straight to code generation: it is already vectorised, hoisted and
 //! free of redundancy. No text carries fast-math flags, and all is valid for LLVM 18 and later.
+//!
+//! NVIDIA's and AMD's text does pass through LLVM's middle end, which those back ends expect.
 
 mod function;
 mod gpu;

@@ -3,6 +3,8 @@
 //! Views are gone, folded into addresses, and equal expressions are shared. Where an expression is
 //! computed is implied: just inside the last loop whose variable it uses. A fold or a tile brings
 //! loops of its own. Fusion builds a nest, and each target's schedule reshapes it and emits it.
+//!
+//! So softmax, layer normalisation and all-pairs sums are each one nest, with no pattern for any of them.
 
 mod delinearise;
 mod index;
@@ -115,7 +117,7 @@ pub enum Method {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Patch {
     pub rows: usize,
-    /// In each row.
+    /// The vectors in each row.
     pub vectors: usize,
     pub lanes: usize,
 }
@@ -231,9 +233,9 @@ pub struct Store {
 #[derive(Clone)]
 pub struct Nest<'a> {
     pub sizes: &'a Sizes,
-    /// Their iterations are independent, and each reads all that it needs before it stores.
+    /// The outer loops. Their iterations are independent, and each reads all that it needs before it stores.
     pub loops: Vars,
-    /// The one of them, if any, whose iterations one thread must take in order.
+    /// The outer loop, if any, whose iterations one thread must take in order.
     pub serial: Option<Var>,
     pub stores: Vec<Store>,
     /// The strides of each buffer, from which a stencil's shifts can be recognised.

@@ -15,9 +15,9 @@ use fusile_ir::{AxisOrder, Routine};
 
 /// How to compute a graph. `K` is a kernel, in whatever form its holder needs.
 pub struct Plan<K = Kernel> {
-    /// What it assumes.
+    /// What the plan assumes of the sizes.
     pub guards: Guards,
-    /// In the order that they run.
+    /// The steps, in the order that they run.
     pub steps: Vec<Step<K>>,
 }
 
@@ -27,7 +27,7 @@ pub struct Step<K = Kernel> {
     pub allocates: Vec<Allocation>,
     /// The size in bytes of each [`Buffer::Partial`].
     pub partials: Vec<Polynomial>,
-    /// One, and before it those that let threads share a long reduction, a scan or a product's factor.
+    /// The kernel, and before it any that let threads share a long reduction, a scan or a product's factor.
     pub passes: Vec<Pass<K>>,
     /// The CPU's routine to call, if there are no passes. On a GPU a routine is passes too.
     pub call: Option<Call>,

@@ -1,4 +1,8 @@
 //! Lays out the argument block, passing each thing once however often it is used.
+//!
+//! A block is a list of 8-byte slots. A view's offset is folded into its buffer's address, and a
+//! stencil's shifts are constants. Scalars and large extents are always arguments, and small extents and
+//! strides go into the code only when the work is large, so most new plans need no new kernel.
 
 use crate::maths::Element;
 use crate::nest::SHORT;

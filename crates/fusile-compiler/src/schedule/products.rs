@@ -8,9 +8,9 @@ use fusile_ir::Format;
 pub struct Products {
     /// The loops over the rows and the columns.
     pub sides: [Var; 2],
-    /// Fusion gives them all the same.
+    /// What they multiply. Fusion gives them all the same format.
     pub format: Format,
-    /// Each with its [`factors`].
+    /// Each product, with its [`factors`].
     pub list: Vec<(ExprId, [ExprId; 2])>,
 }
 

@@ -48,7 +48,7 @@ const NVIDIA: Rows<2> = &[
 /// Vulkan does not tell a rate, so this is the model's guess.
 const COOPERATIVE_RATE: usize = 1024;
 
-/// That of plain multiply-adds, on 128 lanes.
+/// The rate of plain multiply-adds, on 128 lanes.
 const PLAIN_RATE: usize = 256;
 
 /// The side of the square of sums that a lane has, where there is no matrix instruction.
@@ -64,7 +64,7 @@ pub struct MatrixCore {
     pub instruction: MatrixInstruction,
     /// Operations a cycle on one of the GPU's cores. A multiply-add is two.
     pub rate: usize,
-    /// Of the two factors and the sums, unless only the driver knows them.
+    /// The layouts of the two factors and the sums, unless only the driver knows them.
     pub(crate) layouts: Option<[Layout; 3]>,
 }
 

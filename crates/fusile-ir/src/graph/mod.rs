@@ -163,7 +163,7 @@ impl Hash for Node {
 /// The nodes of one evaluation. Pending ones come in the order that the program made them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Graph {
-    /// Each reads only earlier ones.
+    /// The nodes. Each reads only earlier ones.
     pub nodes: Vec<Node>,
 }
 

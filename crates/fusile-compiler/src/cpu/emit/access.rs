@@ -1,6 +1,8 @@
 //! Loads and stores, each by the cheapest means that its stride along the vector loop allows.
 //!
 //! A small stride means [records](super::records). Only what is left is gathered.
+//!
+//! A large fresh result is written with streaming stores, which spare the read of each cache line.
 
 use super::{Emitter, Lanes, shuffle};
 use crate::cpu::Context;

@@ -14,13 +14,13 @@ struct Product<'a> {
     id: ExprId,
     tile: &'a Tile,
     patch: Patch,
-    /// The one that is the same in every column, and the one that is the same in every row.
+    /// The factor that is the same in every column, and the one that is the same in every row.
     factors: [ExprId; 2],
     /// The loops over the rows, the columns, and one block of the summed axis.
     vars: [Var; 3],
     /// Counts the right factor's panels, if tasks share them.
     panel: Option<Var>,
-    /// Of one vector of sums.
+    /// The type of one vector of sums.
     ty: Type,
 }
 

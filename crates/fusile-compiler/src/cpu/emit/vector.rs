@@ -44,7 +44,7 @@ impl<'a> Emitter<'a> {
         self.by_regions(lanes, range, &regions, state, iteration)
     }
 
-    /// That of the tile whose loop `var` is, if any.
+    /// The method of the tile whose loop `var` is, if any.
     pub(super) fn method(&self, var: Var) -> Option<Method> {
         self.nest.reachable(&self.nest.roots()).into_iter().find_map(|id| match &self.nest[id] {
             Expr::Tile(tile) if tile.vars.contains(&var) => Some(tile.method),

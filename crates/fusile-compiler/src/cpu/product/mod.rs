@@ -8,6 +8,10 @@
 //!
 //! Each element is summed in the order of the summed axis, in blocks of a fixed depth. So its bits
 //! do not depend on the tiles, nor on which thread takes them.
+//!
+//! Products are generated rather than called from a library, so that every dtype, view and cast fuses
+//! in. With AVX2 a block is 256 steps deep, and a `float32` patch is 6×16. A long product with few
+//! results is [split](super::split) like any fold.
 
 mod pack;
 

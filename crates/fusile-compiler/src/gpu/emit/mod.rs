@@ -1,6 +1,9 @@
 //! Writes one thread's part in a nest as kernel IR.
 //!
 //! As on the CPU, each expression is emitted once, just inside the last loop that it depends on.
+//!
+//! A thread's vectors only move data, or are a lane's part of a fragment. What a target's arithmetic
+//! lacks is made up once, in the [maths](crate::maths), and not here.
 
 mod access;
 mod cursor;

@@ -2,6 +2,12 @@
 //!
 //! Their kernels are written by hand, in the notation of [`code`]. Every size is an argument, so the
 //! number of kernels to compile grows neither with the lengths nor with the number of passes.
+//!
+//! | Routine | A workgroup takes |
+//! |---|---|
+//! | sorts of up to 2,048 (1,024 of 64 bits) | some rows, through a bitonic network |
+//! | longer sorts | 2,048 keys of a radix sort; each byte is a count, a scan and a ballot-ranked move, by the same three kernels |
+//! | writes by indices | the updates, sorted by index; the last of each run wins, or a tree sums them |
 
 mod code;
 mod order;
