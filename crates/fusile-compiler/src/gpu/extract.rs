@@ -3,9 +3,11 @@
 //! Only the folds that a row's [team](super::teams) shares are both parallel and coalesced. One that
 //! lies further out is repeated for every row, and one further in is left to a single thread.
 //!
-//! A single thread would also take a sum in another order than its team does.
+//! A fold that has an [order](crate::nest::FoldOrder) is also extracted where it could not have the
+//! team or the blocks that follow from that.
 
 use super::Context;
+use super::split::{block_count, outermost_folds};
 use super::teams::{depth_of, folds, folds_across, for_order, row_depth};
 use crate::nest::{Expr, ExprId, Nest};
 use crate::schedule::{precompute, products, scans};
@@ -57,7 +59,9 @@ fn is_misplaced(nest: &Nest, fold: ExprId, context: Context) -> bool {
                 && (is_few(nest.reach(nest.free(id))) || !folds_across(nest, id, context))
     };
     let is_deeper = |&id: &ExprId| depth_of(nest, id).is_some_and(|own| own > depth);
+    let needs_blocks = nest.order(fold).is_some() && block_count(nest, fold, context).is_some();
     match depth_of(nest, fold) {
+        _ if needs_blocks && !outermost_folds(nest).contains(&fold) => true,
         _ if products::is_product(nest, fold) => false,
         _ if scans::scans(nest).is_some() => context.is_large(nest) || needs_team(fold),
         None => wants_team(fold),

@@ -5,7 +5,7 @@
 
 use super::teams::Extents;
 use super::{Context, emit, teams};
-use crate::nest::{Expr, ExprId, Nest, Var};
+use crate::nest::{Expr, ExprId, Nest, Var, VarSet};
 use crate::schedule::{blocks, products, scans};
 use crate::size::Size;
 use crate::target::BLOCK_BYTES;
@@ -60,34 +60,44 @@ fn run_len(nest: &Nest, var: Var, ids: &[ExprId], context: Context) -> Option<Si
 /// Folds with the same loops whose results are too few to fill the GPU, and how many blocks to make
 /// of them. Those over `counters` are already the second halves of others.
 fn long_folds(nest: &Nest, counters: &[Var], context: Context) -> Option<(Vec<ExprId>, f64)> {
-    if nest.is_out_of_vars() || scans::scans(nest).is_some() {
+    if nest.is_out_of_vars() {
         return None;
     }
-    let is_whole = |&id: &ExprId| {
-        matches!(&nest[id], Expr::Fold(fold) if !counters.contains(&fold.vars[0]))
-            && nest.loops.iter().all(|&var| nest.free(id).contains(var))
-    };
-    let folds: Vec<ExprId> = nest.surface(&nest.roots()).into_iter().filter(is_whole).collect();
+    let mut folds = outermost_folds(nest);
+    folds.retain(|&id| !counters.contains(&nest[id].loops()[0]));
     folds.iter().find_map(|&fold| {
         let is_sibling = |&other: &ExprId| nest[other].loops() == nest[fold].loops();
         let siblings: Vec<ExprId> = folds.iter().copied().filter(is_sibling).collect();
-        let fold = siblings.iter().copied().find(|&id| nest.order(id).is_some()).unwrap_or(fold);
-        let Extents { results, len, is_large } = Extents::of(nest, fold, &nest.loops, context);
-        let (threads, shortest) = match () {
-            _ if products::is_product(nest, fold) => {
-                (results / 8.0, 2.0 * context.tuning.thread_elements * emit::DEPTH as f64)
-            }
-            _ if teams::folds_across(nest, fold, context) => {
-                (results, context.tuning.thread_elements)
-            }
-            _ => (
-                results * context.gpu.threads as f64,
-                context.tuning.thread_elements * context.gpu.threads as f64,
-            ),
-        };
-        let count = (context.tuning.resident_threads / threads).min(len / shortest);
-        (is_large && count >= 2.0).then_some((siblings, count))
+        let ordered = siblings.iter().copied().find(|&id| nest.order(id).is_some());
+        Some((siblings, block_count(nest, ordered.unwrap_or(fold), context)?))
     })
+}
+
+/// The folds that can be cut into blocks: those that each iteration of `nest` computes for itself.
+pub fn outermost_folds(nest: &Nest) -> Vec<ExprId> {
+    let is_own = |&id: &ExprId| {
+        matches!(nest[id], Expr::Fold(_)) && VarSet::of(&nest.loops).is_within(nest.free(id))
+    };
+    let mut exprs = nest.surface(&nest.roots());
+    exprs.retain(is_own);
+    if scans::scans(nest).is_some() { Vec::new() } else { exprs }
+}
+
+/// Into how many blocks to cut `fold`, if it is worth cutting.
+pub fn block_count(nest: &Nest, fold: ExprId, context: Context) -> Option<f64> {
+    let (tuning, workgroup) = (context.tuning, context.gpu.threads as f64);
+    let Extents { results, len, is_large } = Extents::of(nest, fold, &nest.loops, context);
+    let (threads, shortest) = match () {
+        _ if products::is_product(nest, fold) => {
+            (results / 8.0, 2.0 * tuning.thread_elements * emit::DEPTH as f64)
+        }
+        _ if teams::folds_across(nest, fold, context) => (results, tuning.thread_elements),
+        // Fusion leaves such rows inside their user's loops, as softmax's are.
+        _ if nest.is_along(fold) && len <= tuning.fusion.long_fold => return None,
+        _ => (results * workgroup, tuning.thread_elements * workgroup),
+    };
+    Some((tuning.resident_threads / threads).min(len / shortest))
+        .filter(|&count| is_large && count >= 2.0)
 }
 
 /// How much of its sum `fold` takes at once, if it is a product.

@@ -15,8 +15,7 @@ pub fn split_off<'a>(
     multiple: i64,
 ) -> (Nest<'a>, Var) {
     let (sizes, mut first) = (nest.sizes, nest.clone());
-    let (var, grain) = loop_to_cut(nest, folds, blocks, multiple);
-    let len = sizes.mul(sizes.div_ceil(nest.extent(var), blocks as i64 * grain), grain);
+    let (var, len) = cut(nest, folds, blocks, multiple);
     let part = first.new_var(nest.extent(var), None);
     let block = first.strip_mine(part, len);
     let in_blocks = first.rewrite(folds, &Substitution::of(var, part, &[part]));
@@ -68,19 +67,28 @@ pub fn split_off<'a>(
     (first, counter)
 }
 
-/// Which of the loops of `folds` to cut into `blocks`, and what a block's length is a multiple of.
-fn loop_to_cut(nest: &Nest, folds: &[ExprId], blocks: f64, multiple: i64) -> (Var, i64) {
+/// Which of the loops of `folds` to cut into `blocks`, and the length of a block.
+fn cut(nest: &Nest, folds: &[ExprId], blocks: f64, multiple: i64) -> (Var, Size) {
     let dealt = folds.iter().find(|&&id| nest.is_along(id)).map(|&id| nest.innermost(id));
     let trips = |var| nest.size_class(&[var]);
     let capacity = |var| if dealt == Some(var) { trips(var) / multiple as f64 } else { trips(var) };
     let mut vars = nest[folds[0]].loops().iter().copied();
     let roomiest = vars.clone().max_by(|&a, &b| capacity(a).total_cmp(&capacity(b)));
     let var = vars.find(|&var| capacity(var) >= blocks).or(roomiest).expect("a fold has a loop");
+    let (sizes, extent) = (nest.sizes, nest.extent(var));
+    if dealt == Some(var) {
+        // The multiple is coarse, so rounding up would leave too few blocks.
+        let multiples = sizes.div_floor(extent, blocks as i64 * multiple);
+        return (
+            var,
+            sizes.mul(if sizes.less(multiples, 1) { Size::ONE } else { multiples }, multiple),
+        );
+    }
     // Whole vectors and whole tiles fit in a block of a long loop.
     let grain = match () {
-        _ if dealt == Some(var) || super::products::is_product(nest, folds[0]) => multiple,
+        _ if super::products::is_product(nest, folds[0]) => multiple,
         _ if trips(var) >= 512.0 => 64,
         _ => 1,
     };
-    (var, grain)
+    (var, sizes.mul(sizes.div_ceil(extent, blocks as i64 * grain), grain))
 }
