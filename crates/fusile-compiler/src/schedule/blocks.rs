@@ -1,6 +1,7 @@
 //! Cuts a long fold into blocks. One pass folds each block, and the rest of the kernel then folds
 //! the blocks' results.
 
+use super::accumulate::BLOCK;
 use super::partial;
 use crate::nest::{Expr, ExprId, Fold, FoldOrder, Index, Nest, Source, Store, Substitution, Var};
 use crate::size::Size;
@@ -84,11 +85,12 @@ fn cut(nest: &Nest, folds: &[ExprId], blocks: f64, multiple: i64) -> (Var, Size)
             sizes.mul(if sizes.less(multiples, 1) { Size::ONE } else { multiples }, multiple),
         );
     }
-    // Whole vectors and whole tiles fit in a block of a long loop.
+    // Whole vectors and tiles fit in a block of a long loop, or the whole blocks of one thread's sum.
     let grain = match () {
         _ if super::products::is_product(nest, folds[0]) => multiple,
-        _ if trips(var) >= 512.0 => 64,
-        _ => 1,
+        _ if trips(var) < 512.0 => 1,
+        _ if dealt.is_none() && folds.iter().any(|&id| nest.order(id).is_some()) => BLOCK,
+        _ => 64,
     };
     (var, sizes.mul(sizes.div_ceil(extent, blocks as i64 * grain), grain))
 }

@@ -2,6 +2,7 @@
 
 use super::CODE_BUDGET;
 use crate::cost;
+use crate::nest::SHORT;
 
 table! {
     /// What fusion weighs. The usual values are a CPU's.
@@ -98,8 +99,9 @@ impl FusionTuning {
     };
 
     /// A GPU's threads have no cache of their own to keep tiles in, and far more arithmetic for each
-    /// byte. So `softmax` computes its exponentials twice, and a stencil is inlined or stored.
+    /// byte. So `softmax` computes its exponentials twice, and a stencil is inlined or stored. Even short
+    /// rows are shared among threads, so that their loads are coalesced.
     pub const fn for_gpu(self) -> FusionTuning {
-        FusionTuning { traffic: 3.0 * self.traffic, tiles: None, ..self }
+        FusionTuning { traffic: 3.0 * self.traffic, tiles: None, sequential_run: SHORT, ..self }
     }
 }
