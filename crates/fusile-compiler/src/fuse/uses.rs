@@ -1,10 +1,15 @@
 //! A use is one kernel's need for a node's element at one symbolic position. Expanding it says how
 //! to compute that element from uses of the node's operands.
+//!
+//! A concatenation, or a write that is not in place, is read **piecewise**: as a choice on an affine
+//! condition. A load inside a piece carries its own bounds, so it is safe wherever it is hoisted. A
+//! border around one large piece is priced as cheap, since only the edges choose, unless it is read in
+//! windows.
 
 use super::Fuser;
 use crate::cost;
 use crate::nest::SHORT;
-use crate::nest::{Bound, Condition, Index, Nest, Var, VarSet, Vars};
+use crate::nest::{Bound, Condition, FoldOrder, Index, Nest, Var, VarSet, Vars};
 use crate::size::Size;
 use fusile_ir::graph::{Map, NodeId, Op};
 use fusile_ir::{AxisSet, Elementwise, Format, Reduction, for_each_index};
@@ -47,6 +52,7 @@ pub enum Recipe {
         vars: Vars,
         value: UseId,
         position: Index,
+        order: Option<FoldOrder>,
     },
     Scan {
         op: Reduction,
@@ -243,7 +249,7 @@ impl Fuser<'_, '_> {
             nest.flatten(&along, &axes.iter().map(|axis| shape[axis]).collect::<Vec<_>>());
         let index = interleave(&this.index, axes, along.into_iter());
         let value = self.demand(Use { scope, ..this.of(operand, index) });
-        Recipe::Fold { op, vars, value, position }
+        Recipe::Fold { op, vars, value, position, order: self.fold_order(op, operand, axes) }
     }
 
     fn concat_pieces(&mut self, this: &Use, axis: usize) -> Recipe {

@@ -9,6 +9,10 @@
 //! | scans | a few lines, or runs of them |
 //! | operands with another fast axis | a square, which it transposes in its memory |
 //! | anything else | a few rows, each for a [team](teams) of 1 or more threads |
+//!
+//! Vulkan promises no progress between workgroups, which is why none waits. One schedule serves every
+//! target, from its subgroup width, its limits, and which of its arithmetic is exact. Indices are 32-bit
+//! when every position is provably small enough, under a guard.
 
 mod emit;
 mod extract;
@@ -25,6 +29,7 @@ pub use usage::Usage;
 
 use crate::nest::Nest;
 
+use crate::schedule::order::fix_fold_loops;
 use crate::schedule::{Schedule, points, scans, straighten};
 use crate::size::{Size, Sizes};
 use crate::target::Gpu;
@@ -38,7 +43,7 @@ pub struct Context<'a> {
     pub gpu: &'a Gpu,
     pub tuning: &'a GpuTuning,
     pub graph: &'a Graph,
-    /// Of each node.
+    /// The shape of each node.
     pub shapes: &'a [Vec<Size>],
     /// Whether the step writes over a buffer that it may also read.
     pub is_in_place: bool,
@@ -60,6 +65,10 @@ impl Context<'_> {
 
 /// Adds to `out` the passes that do the work of `nest`.
 pub fn schedule(mut nest: Nest, out: &mut Schedule, context: Context) {
+    // A thread reads a short last axis as well merged as written out.
+    out.rewrite("fix_fold_loops", &mut nest, |x| {
+        fix_fold_loops(x, context.tuning.long_row, f64::INFINITY)
+    });
     straighten(&mut nest, out);
     let extracted = out.split("extract_folds", &mut nest, |x, partials| {
         extract::extract_folds(x, partials, context)

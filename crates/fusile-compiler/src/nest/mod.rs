@@ -3,15 +3,19 @@
 //! Views are gone, folded into addresses, and equal expressions are shared. Where an expression is
 //! computed is implied: just inside the last loop whose variable it uses. A fold or a tile brings
 //! loops of its own. Fusion builds a nest, and each target's schedule reshapes it and emits it.
+//!
+//! So softmax, layer normalisation and all-pairs sums are each one nest, with no pattern for any of them.
 
 mod delinearise;
 mod index;
+mod order;
 mod print;
 mod rewrite;
 mod verify;
 
 pub use delinearise::Delinearised;
 pub use index::{Atom, Bound, Condition, Index, Span, Var, VarSet, Vars};
+pub use order::FoldOrder;
 pub use rewrite::Substitution;
 
 use crate::size::{Size, Sizes};
@@ -65,6 +69,8 @@ pub struct Fold {
     /// If it is an element of a matrix product, what that multiplies. Its state is then the product of
     /// two factors, each cast from that if need be, and need not be rounded before it is added.
     pub product: Option<Format>,
+    /// What decides the order of its arithmetic, if its result depends on that and it is no product.
+    pub order: Option<FoldOrder>,
 }
 
 /// Combines a state up to and including the present step of a loop, from the start of its window.
@@ -111,7 +117,7 @@ pub enum Method {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Patch {
     pub rows: usize,
-    /// In each row.
+    /// The vectors in each row.
     pub vectors: usize,
     pub lanes: usize,
 }
@@ -227,9 +233,9 @@ pub struct Store {
 #[derive(Clone)]
 pub struct Nest<'a> {
     pub sizes: &'a Sizes,
-    /// Their iterations are independent, and each reads all that it needs before it stores.
+    /// The outer loops. Their iterations are independent, and each reads all that it needs before it stores.
     pub loops: Vars,
-    /// The one of them, if any, whose iterations one thread must take in order.
+    /// The outer loop, if any, whose iterations one thread must take in order.
     pub serial: Option<Var>,
     pub stores: Vec<Store>,
     /// The strides of each buffer, from which a stencil's shifts can be recognised.

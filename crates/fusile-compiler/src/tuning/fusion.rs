@@ -2,6 +2,7 @@
 
 use super::CODE_BUDGET;
 use crate::cost;
+use crate::nest::SHORT;
 
 table! {
     /// What fusion weighs. The usual values are a CPU's.
@@ -42,6 +43,11 @@ table! {
         cached_elements: f64 = 32768.0,
         /// Elements in an array that has left the cache before it is read again.
         uncached_elements: f64 = 4194304.0,
+        /// Contiguous elements, as in `x.sum(axis=1)` of 16 columns, that are too few to deal round the
+        /// lanes and combine again.
+        sequential_run: i64 = 16,
+        /// How many times larger than its data an operand is, if its results share that data.
+        shared_data: f64 = 4.0,
         /// How many times larger than its operands an outer product such as `gravity`'s must be for
         /// its memory to count as scarce, and how many times dearer storing it then is.
         scarce_inflation: f64 = 16.0,
@@ -93,8 +99,9 @@ impl FusionTuning {
     };
 
     /// A GPU's threads have no cache of their own to keep tiles in, and far more arithmetic for each
-    /// byte. So `softmax` computes its exponentials twice, and a stencil is inlined or stored.
+    /// byte. So `softmax` computes its exponentials twice, and a stencil is inlined or stored. Even short
+    /// rows are shared among threads, so that their loads are coalesced.
     pub const fn for_gpu(self) -> FusionTuning {
-        FusionTuning { traffic: 3.0 * self.traffic, tiles: None, ..self }
+        FusionTuning { traffic: 3.0 * self.traffic, tiles: None, sequential_run: SHORT, ..self }
     }
 }
