@@ -59,9 +59,9 @@ def test_a_crate_runs_the_rust_examples(page):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_no_example_is_left_out(page):
-    # The command's tests run each `console` block, and compare what it prints.
+    # The command's tests run each `console` block, and compare what it prints. `text` is a figure.
     languages = {language for language, _ in BLOCK.findall(PAGES[page])}
-    assert languages <= {"python", "rust", "console", "sh", "toml"}
+    assert languages <= {"python", "rust", "console", "sh", "toml", "text"}
     prose = BLOCK.sub("", PAGES[page])
     assert not re.search(r"\n\n    \S|>>>|```", prose), "an example is not in a block of its own"
     assert all(tomllib.loads(text) for text in blocks(page, "toml"))

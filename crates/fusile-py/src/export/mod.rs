@@ -10,7 +10,7 @@ use crate::array::{Access, Array, Object, Slot};
 use crate::error::Result;
 use crate::import::Sources;
 use crate::region::Region;
-use fusile::internal::{self, Lens, Memory, Owner, Strides};
+use fusile::internal::{self, Lens, Memory, Owner};
 use fusile::{Device, ErrorKind};
 use pyo3::types::PyDict;
 use pyo3::{ffi, prelude::*};
