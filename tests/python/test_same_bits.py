@@ -25,6 +25,12 @@ def reshaped(x, other):
     return (x + other[..., :1]).T.reshape(x.shape) * 3
 
 
+def heavy(x, other):
+    for _ in range(7):
+        x = fusile.sin(fusile.exp(fusile.tanh(x))) - other
+    return x
+
+
 PRODUCERS = {
     "two arrays": lambda x, other: x * other,
     "a wider type": wider,
@@ -57,14 +63,14 @@ def consumers(rank):
         yield f"scan along {axis}", lambda y, axis=axis: y.cumsum(axis=axis)
 
 
-def differing(producer, shape, dtype):
+def differing(producer, shape, dtype, only=None):
     """The consumers whose bits depend on whether what `producer` gives is stored."""
     rng = np.random.default_rng(0)
     sources = [computed(rng.standard_normal(shape).astype(dtype)) for _ in range(2)]
     stored = producer(*sources)
     fusile.eval(stored)
     with lazy_scalars():
-        for name, consumer in consumers(len(shape)):
+        for name, consumer in only or consumers(len(shape)):
             pending = producer(*sources)
             if np.asarray(consumer(pending)).tobytes() != np.asarray(consumer(stored)).tobytes():
                 yield f"{name} of {dtype}{list(shape)}"
@@ -105,6 +111,14 @@ def test_every_small_shape(name, miniature):
 @pytest.mark.parametrize("name", PRODUCERS)
 def test_every_large_shape(name):
     sweep(name, LARGE, ["float32", "float64"])
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize(
+    ("producer", "shape"), [(heavy, (20_000, 3)), (PRODUCERS["a broadcast column"], (9000, 3, 4))]
+)
+def test_a_scan_of_a_few_columns(producer, shape):
+    assert list(differing(producer, shape, "float32", [("scan", lambda y: y.cumsum(0))])) == []
 
 
 def test_the_same_sum_of_a_held_array_has_the_same_bits_twice():
