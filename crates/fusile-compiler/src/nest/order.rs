@@ -5,6 +5,10 @@
 //! fusion notes in a [`FoldOrder`]. From that alone, each schedule derives the fold's
 //! [loops](crate::schedule::order), its blocks, and the lanes or threads that share it. Passes that
 //! would change any of those leave such a fold alone, and rearrange its operand instead.
+//!
+//! Two cases still let the rest of a kernel change the order. A fold whose result varies with a loop
+//! that is cut into bands stays whole, where alone it might be cut into blocks. And a scan that fills a
+//! row tile is never cut into runs, which a few long lines alone would be.
 
 use super::{Expr, ExprId, Nest, Var, VarSet};
 use crate::size::{Size, Sizes};

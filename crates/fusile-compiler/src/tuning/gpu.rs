@@ -1,4 +1,4 @@
-//! The table for GPUs. Its values follow from the vendors' manuals, for a card such as the A100.
+//! The table for GPUs. Its values are estimates for a card such as the A100.
 
 use super::CODE_BUDGET;
 use super::fusion::FusionTuning;
