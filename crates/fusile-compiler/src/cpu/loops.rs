@@ -94,13 +94,13 @@ pub fn short_extent(nest: &Nest, var: Var) -> Option<i64> {
         .filter(|&extent| extent <= SHORT && !nest.is_tiled(var) && !nest.is_scanned(var))
 }
 
-/// Whether `var` must be written out or must not be, if that decides whether a scan runs along the
-/// lanes. The order of its sums follows from that, so the weight of its operand must not matter.
+/// If `nest` has a scan, whether to write out `var`: only if it is one of a few columns. The order of
+/// the scan's sums follows from its loops, so the weight of its operand must not matter.
 fn scan_needs_unrolled(nest: &Nest, var: Var) -> Option<bool> {
     let inner = inside(nest, scans(nest)?.0);
     let columns = nest.sizes.product(inner.iter().map(|&x| nest.extent(x)));
     let is_narrow = columns.constant().is_some_and(|x| x * nest.stores.len() as i64 <= SHORT);
-    (inner == [var] || is_narrow && inner.contains(&var)).then_some(is_narrow)
+    Some(is_narrow && inner.contains(&var))
 }
 
 fn find_unrollable(nest: &Nest, context: Context) -> Option<(Var, i64)> {
