@@ -8,11 +8,12 @@ use crate::schedule::{BLOCK, precompute};
 use crate::size::{Size, Sizes};
 
 /// The lanes that the elements of `fold` are dealt round. Long rows take two registers, so that one
-/// addition need not wait for the last.
+/// addition need not wait for the last, unless the columns beside it already see to that.
 pub(super) fn lanes(nest: &Nest, fold: ExprId, context: Context) -> usize {
     let Some(order) = nest.order(fold).filter(|order| order.is_along) else { return 1 };
     let width = context.cpu.vector_bytes / nest.dtype(fold).real().size();
     let is_long = order.work(nest.sizes) >= context.tuning.large
+        && !nest.sizes.less((SHORT / 2).into(), order.across)
         && nest.sizes.class(nest.extent(nest.innermost(fold)))
             >= (2 * context.tuning.interleaved_vectors * width) as f64;
     if is_long { 2 * width } else { width }

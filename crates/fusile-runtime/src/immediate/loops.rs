@@ -2,21 +2,19 @@
 //! the bit as a kernel does.
 
 use super::allocate;
-use super::source::{Elements, Source, offset};
+use super::source::{Source, Strided, offset, row_major_strides};
 use crate::Memory;
 use crate::node::Op;
-use bytemuck::{Pod, cast_slice, cast_slice_mut, pod_read_unaligned};
+use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 use fusile_compiler::SHORT;
 use fusile_ir::Elementwise::{self, *};
-use fusile_ir::{AxisOrder, AxisSet, DType, Reduction, Scalar, Shape, Strides};
+use fusile_ir::{AxisSet, DType, Reduction, Scalar, Shape, Strides};
 use fusile_ir::{element_count, for_each_index};
+use std::mem::MaybeUninit;
 
 /// The result of `op` in row-major order, if there is a loop for it. It has axes and elements.
 #[inline]
 pub fn compute(op: &Op, dtype: DType, shape: &[usize], sources: &[Source]) -> Option<Memory> {
-    if sources.iter().any(|source| matches!(source.elements, Elements::Irregular { .. })) {
-        return None;
-    }
     match op {
         &Op::Elementwise(op) => {
             let run = find(op, sources.last()?.dtype)?;
@@ -24,14 +22,12 @@ pub fn compute(op: &Op, dtype: DType, shape: &[usize], sources: &[Source]) -> Op
             for (run, source) in runs.iter_mut().zip(sources) {
                 *run = Run::of(source)?;
             }
-            let mut memory = allocate(dtype, shape)?;
-            run(memory.bytes_mut(), &runs);
-            Some(memory)
+            run(element_count(shape), &runs)
         }
         &Op::Reduce(op, axes) => fold(op, axes, &sources[0], shape),
         &Op::Concat(axis) => {
             let (mut memory, mut start) = (allocate(dtype, shape)?, 0);
-            let strides = AxisOrder::row_major(shape.len()).strides(shape);
+            let strides = row_major_strides(shape);
             for part in sources {
                 part.write(part.shape, memory.bytes_mut(), start, &strides);
                 start += part.shape[axis] as isize * strides[axis];
@@ -39,8 +35,7 @@ pub fn compute(op: &Op, dtype: DType, shape: &[usize], sources: &[Source]) -> Op
             Some(memory)
         }
         Op::Update(view) => {
-            let (start, strides) =
-                view.strides_over(&AxisOrder::row_major(shape.len()).strides(shape))?;
+            let (start, strides) = view.strides_over(&row_major_strides(shape))?;
             let mut memory = sources[0].to_row_major()?;
             sources[1].write(view.shape(), memory.bytes_mut(), start, &strides);
             Some(memory)
@@ -51,7 +46,7 @@ pub fn compute(op: &Op, dtype: DType, shape: &[usize], sources: &[Source]) -> Op
 
 /// A fold so short that a kernel takes its terms in order. Each term is a whole slice of `source`.
 fn fold(op: Reduction, axes: AxisSet, source: &Source, shape: &[usize]) -> Option<Memory> {
-    let Elements::Strided { bytes, start, ref strides } = source.elements else { return None };
+    let Strided { bytes, start, ref strides } = source.strided()?;
     let (extents, steps): (Shape, Strides) =
         axes.iter().map(|axis| (source.shape[axis], strides[axis])).unzip();
     if op.has_compound_state() || element_count(&extents) > SHORT as usize {
@@ -61,12 +56,9 @@ fn fold(op: Reduction, axes: AxisSet, source: &Source, shape: &[usize]) -> Optio
     let mut total = Some(Run::Uniform(op.identity(dtype)));
     for_each_index(&extents, |index| {
         let (start, strides) = (offset(start, &steps, index), axes.omit(strides).collect());
-        let term = Source { dtype, shape, elements: Elements::Strided { bytes, start, strides } };
-        total = total.take().and_then(|total| {
-            let mut next = allocate(dtype, shape)?;
-            step(next.bytes_mut(), &[total, Run::of(&term)?, Run::Borrowed(&[])]);
-            Some(Run::Owned(next))
-        });
+        let term = Run::strided(&Strided { bytes, start, strides }, dtype, shape);
+        let runs = total.take().zip(term).map(|(total, term)| [total, term, Run::Borrowed(&[])]);
+        total = runs.and_then(|runs| step(element_count(shape), &runs)).map(Run::Owned);
     });
     let Run::Owned(memory) = total? else { unreachable!("it has a term") };
     Some(memory)
@@ -88,13 +80,14 @@ enum Typed<'a, T> {
 impl<'a> Run<'a> {
     #[inline]
     fn of(source: &Source<'a>) -> Option<Run<'a>> {
-        match source.elements {
-            Elements::Uniform(value) => Some(Run::Uniform(value)),
-            _ => source
-                .as_row_major()
-                .map(Run::Borrowed)
-                .or_else(|| source.to_row_major().map(Run::Owned)),
-        }
+        (source.uniform().map(Run::Uniform))
+            .or_else(|| source.whole().map(Run::Borrowed))
+            .or_else(|| Run::strided(&source.strided()?, source.dtype, source.shape))
+    }
+
+    fn strided(source: &Strided<'a>, dtype: DType, shape: &[usize]) -> Option<Run<'a>> {
+        (source.as_row_major(dtype, shape).map(Run::Borrowed))
+            .or_else(|| source.to_row_major(dtype, shape).map(Run::Owned))
     }
 
     #[inline]
@@ -119,49 +112,64 @@ impl<T: Copy> Typed<'_, T> {
     }
 }
 
-/// Fills the result's bytes from as many of the runs as its operation takes.
-type Loop = fn(&mut [u8], &[Run; 3]);
+/// Computes so many elements from as many of the runs as its operation takes, if there is memory.
+type Loop = fn(usize, &[Run; 3]) -> Option<Memory>;
 
-#[inline]
-fn unary<T: Pod, U: Pod>(results: &mut [u8], [x, ..]: &[Run; 3], function: impl Fn(T) -> U) {
-    let results: &mut [U] = cast_slice_mut(results);
-    match x.typed() {
-        Typed::Uniform(x) => results.fill(function(x)),
-        Typed::Each(x) => results.iter_mut().zip(x).for_each(|(z, &x)| *z = function(x)),
+/// A buffer of the `elements`.
+#[inline(always)]
+fn collect<T: Pod>(elements: impl ExactSizeIterator<Item = T>) -> Option<Memory> {
+    let len = elements.len();
+    // SAFETY: the buffer is new and aligned for any dtype, and an iterator over slices and ranges
+    // yields as many elements as it says, so every one is written.
+    unsafe {
+        let memory = Memory::uninitialised(len * size_of::<T>()).ok()?;
+        let slots =
+            std::slice::from_raw_parts_mut(memory.raw().cast::<MaybeUninit<T>>().as_ptr(), len);
+        slots.iter_mut().zip(elements).for_each(|(slot, element)| _ = slot.write(element));
+        Some(memory)
     }
 }
 
 #[inline]
-fn binary<T: Pod, U: Pod>(results: &mut [u8], [a, b, _]: &[Run; 3], function: impl Fn(T, T) -> U) {
-    let results = cast_slice_mut::<u8, U>(results).iter_mut();
+fn unary<T: Pod, U: Pod>(
+    len: usize,
+    [x, ..]: &[Run; 3],
+    function: impl Fn(T) -> U,
+) -> Option<Memory> {
+    match x.typed() {
+        Typed::Uniform(x) => collect((0..len).map(|_| function(x))),
+        Typed::Each(x) => collect(x[..len].iter().map(|&x| function(x))),
+    }
+}
+
+#[inline]
+fn binary<T: Pod, U: Pod>(
+    len: usize,
+    [a, b, _]: &[Run; 3],
+    function: impl Fn(T, T) -> U,
+) -> Option<Memory> {
     match (a.typed(), b.typed()) {
         (Typed::Each(a), Typed::Each(b)) => {
-            results.zip(a.iter().zip(b)).for_each(|(z, (&x, &y))| *z = function(x, y))
+            collect(a[..len].iter().zip(&b[..len]).map(|(&x, &y)| function(x, y)))
         }
-        (Typed::Each(a), Typed::Uniform(y)) => {
-            results.zip(a).for_each(|(z, &x)| *z = function(x, y))
-        }
-        (Typed::Uniform(x), Typed::Each(b)) => {
-            results.zip(b).for_each(|(z, &y)| *z = function(x, y))
-        }
-        (Typed::Uniform(x), Typed::Uniform(y)) => results.for_each(|z| *z = function(x, y)),
+        (Typed::Each(a), Typed::Uniform(y)) => collect(a[..len].iter().map(|&x| function(x, y))),
+        (Typed::Uniform(x), Typed::Each(b)) => collect(b[..len].iter().map(|&y| function(x, y))),
+        (Typed::Uniform(x), Typed::Uniform(y)) => collect((0..len).map(|_| function(x, y))),
     }
 }
 
-fn select<T: Pod>(results: &mut [u8], [condition, a, b]: &[Run; 3]) {
+fn select<T: Pod>(len: usize, [condition, a, b]: &[Run; 3]) -> Option<Memory> {
     let (condition, a, b) = (condition.typed::<u8>(), a.typed::<T>(), b.typed());
-    for (at, z) in cast_slice_mut(results).iter_mut().enumerate() {
-        *z = if condition.at(at) != 0 { a.at(at) } else { b.at(at) };
-    }
+    collect((0..len).map(|at| if condition.at(at) != 0 { a.at(at) } else { b.at(at) }))
 }
 
 /// The loop of a closure over one or two elements of a type.
 macro_rules! each {
     ($T:ty, |$x:ident| $body:expr) => {
-        |results, runs| unary(results, runs, |$x: $T| $body)
+        |len, runs| unary(len, runs, |$x: $T| $body)
     };
     ($T:ty, |$a:ident, $b:ident| $body:expr) => {
-        |results, runs| binary(results, runs, |$a: $T, $b: $T| $body)
+        |len, runs| binary(len, runs, |$a: $T, $b: $T| $body)
     };
 }
 
@@ -261,18 +269,9 @@ mod tests {
                             0 => Run::Uniform(operands[at]),
                             _ => Run::Owned(Source::scalar(operands[at]).to_row_major().unwrap()),
                         };
-                        let mut memory = allocate(result, &[]).unwrap();
-                        run(memory.bytes_mut(), &[0, 1, 2].map(run_of));
-                        let got = Scalar::from_parts(
-                            result,
-                            [
-                                fusile_ir::primitive::read(
-                                    if result == DType::Bool { DType::UInt8 } else { result },
-                                    memory.bytes(),
-                                ),
-                                0,
-                            ],
-                        );
+                        let memory = run(1, &[0, 1, 2].map(run_of)).unwrap();
+                        assert!(result != DType::Bool || memory.bytes()[0] <= 1);
+                        let got = Scalar::read(result, memory.bytes());
                         assert!(
                             is_same(got, want),
                             "{op:?} of {a:?}, {b:?}: {got:?}, not {want:?}"

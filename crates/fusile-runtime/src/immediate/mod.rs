@@ -87,9 +87,13 @@ impl Budget {
             return self.admits(1).then(|| Data::Scalar(source.at(&[])));
         }
         // A kernel repeats elements for nothing, where a buffer of them would have to be read.
-        let most = if source.is_strided_without_repeats() { self.typed } else { 0 };
-        (element_count(shape) <= most.max(self.interpreted))
-            .then(|| Some(row_major(dtype, shape, source.to_row_major()?)))?
+        let memory = match source.strided().filter(|strided| !strided.repeats(shape)) {
+            Some(strided) if element_count(shape) <= self.typed => {
+                strided.to_row_major(dtype, shape)
+            }
+            _ => (element_count(shape) <= self.interpreted).then(|| source.to_row_major())?,
+        };
+        Some(row_major(dtype, shape, memory?))
     }
 
     /// Writes `value` through `view` of the buffer `target`, which lies in `order`, if that is within it.
@@ -124,7 +128,7 @@ impl Budget {
             return None;
         }
         let copies: SmallVec<[Memory; 3]> =
-            sources.iter().map(Source::to_row_major).collect::<Option<_>>()?;
+            sources.iter().map(|x| x.to_row_major()).collect::<Option<_>>()?;
         let operands: SmallVec<[Operand; 3]> = (sources.iter().zip(&copies))
             .map(|(x, copy)| Operand { dtype: x.dtype, shape: x.shape.into(), bytes: copy.bytes() })
             .collect();

@@ -5,32 +5,40 @@ use crate::Memory;
 use crate::node::{Data, Dense, Node};
 use fusile_ir::{AxisOrder, DType, Scalar, Strides, View, for_each_index};
 
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub dtype: DType,
     pub shape: &'a [usize],
-    pub(super) elements: Elements<'a>,
+    elements: Elements<'a>,
 }
 
-#[derive(Clone)]
-pub(super) enum Elements<'a> {
+#[derive(Clone, Copy)]
+enum Elements<'a> {
     /// The same one at each position.
     Uniform(Scalar),
-    /// At `strides` from the element `start`.
-    Strided { bytes: &'a [u8], start: isize, strides: Strides },
-    /// To be read one by one from a buffer with these `strides`: no strides describe the view, or
-    /// they are another library's bools, which need not be 0 or 1.
-    Irregular { bytes: &'a [u8], strides: Strides, view: Option<&'a View> },
+    /// What the view shows of the buffer, or else all of it.
+    Stored(&'a Dense, Option<&'a View>),
+}
+
+/// Elements that lie at `strides` from the element `start`.
+pub(super) struct Strided<'a> {
+    pub bytes: &'a [u8],
+    pub start: isize,
+    pub strides: Strides,
 }
 
 /// Where the element of `view` at `index` is, in a base that lies in `order`.
 #[inline]
 pub fn position(view: &View, order: &AxisOrder, index: &[usize]) -> usize {
-    let shape = view.base_shape();
     match view.is_whole() {
-        true => order.iter().fold(0, |position, axis| position * shape[axis] + index[axis]),
-        false => view.offset_of(&order.strides(shape), index),
+        true => dense_position(view.base_shape(), order, index),
+        false => view.offset_of(&order.strides(view.base_shape()), index),
     }
+}
+
+#[inline]
+fn dense_position(shape: &[usize], order: &AxisOrder, index: &[usize]) -> usize {
+    order.iter().fold(0, |position, axis| position * shape[axis] + index[axis])
 }
 
 /// The position of the element at `index`, among elements that lie at `strides` from `start`.
@@ -52,63 +60,67 @@ impl<'a> Source<'a> {
         let shape = view.map_or(&base.shape[..], View::shape);
         let elements = match base.data.get()? {
             Data::Scalar(value) => Elements::Uniform(*value),
+            Data::Dense(dense) => Elements::Stored(dense, view),
             Data::Remote(..) => return None,
-            Data::Dense(Dense { memory, order }) => {
-                let (bytes, strides) = (memory.bytes(), order.strides(&base.shape));
-                match view.map(|view| view.strides_over(&strides)) {
-                    _ if dtype == DType::Bool && memory.is_foreign() => {
-                        Elements::Irregular { bytes, strides, view }
-                    }
-                    None => Elements::Strided { bytes, start: 0, strides },
-                    Some(Some((start, strides))) => Elements::Strided { bytes, start, strides },
-                    Some(None) => Elements::Irregular { bytes, strides, view },
-                }
-            }
         };
         let source = Source { dtype, shape, elements };
         // An operand with no axes stands for the same element everywhere.
         Some(if shape.is_empty() { Source::scalar(source.at(&[])) } else { source })
     }
 
-    pub(super) fn is_strided_without_repeats(&self) -> bool {
-        let Elements::Strided { strides, .. } = &self.elements else { return false };
-        self.shape.iter().zip(strides).all(|(&extent, &stride)| extent == 1 || stride != 0)
+    /// Its only value, if it has the same one everywhere because it is made from a scalar.
+    #[inline]
+    pub(super) fn uniform(&self) -> Option<Scalar> {
+        let Elements::Uniform(value) = self.elements else { return None };
+        Some(value)
+    }
+
+    /// Its buffer and view, unless they are another library's bools, which need not be 0 or 1.
+    #[inline]
+    fn plain(&self) -> Option<(&'a Dense, Option<&'a View>)> {
+        let Elements::Stored(dense, view) = self.elements else { return None };
+        (self.dtype != DType::Bool || !dense.memory.is_foreign()).then_some((dense, view))
+    }
+
+    /// Its elements' bytes, if they are a whole buffer in row-major order.
+    #[inline]
+    pub(super) fn whole(&self) -> Option<&'a [u8]> {
+        let (Dense { memory, order }, None) = self.plain()? else { return None };
+        order.iter().is_sorted().then(|| memory.bytes())
+    }
+
+    /// Where its elements lie, if they can be moved as bytes and strides describe that.
+    #[inline]
+    pub(super) fn strided(&self) -> Option<Strided<'a>> {
+        let (Dense { memory, order }, view) = self.plain()?;
+        let (start, strides) = match view {
+            Some(view) => view.strides_over(&order.strides(view.base_shape()))?,
+            None => (0, order.strides(self.shape)),
+        };
+        Some(Strided { bytes: memory.bytes(), start, strides })
     }
 
     /// Its element at `index`.
     pub(super) fn at(&self, index: &[usize]) -> Scalar {
-        let (bytes, position) = match &self.elements {
-            Elements::Uniform(value) => return *value,
-            Elements::Strided { bytes, start, strides } => (bytes, offset(*start, strides, index)),
-            Elements::Irregular { bytes, strides, view: None } => {
-                (bytes, offset(0, strides, index))
+        match self.elements {
+            Elements::Uniform(value) => value,
+            Elements::Stored(Dense { memory, order }, view) => {
+                let at = match view {
+                    Some(view) => position(view, order, index),
+                    None => dense_position(self.shape, order, index),
+                };
+                Scalar::read(self.dtype, &memory.bytes()[at * self.dtype.size()..])
             }
-            Elements::Irregular { bytes, strides, view: Some(view) } => {
-                (bytes, view.offset_of(strides, index) as isize)
-            }
-        };
-        Scalar::read(self.dtype, &bytes[position as usize * self.dtype.size()..])
-    }
-
-    /// Its elements' bytes, if they lie in row-major order with no gaps.
-    #[inline]
-    pub(super) fn as_row_major(&self) -> Option<&'a [u8]> {
-        let Elements::Strided { bytes, start, ref strides } = self.elements else { return None };
-        let len = self.shape.iter().zip(strides).try_rfold(1, |len, (&extent, &stride)| {
-            (extent == 1 || stride == len as isize).then_some(len * extent)
-        })?;
-        let size = self.dtype.size();
-        Some(&bytes[start as usize * size..][..len * size])
+        }
     }
 
     /// A copy of its elements in row-major order, unless there is no memory for that.
-    pub(super) fn to_row_major(&self) -> Option<Memory> {
-        if let Some(bytes) = self.as_row_major() {
-            return Memory::copy_of(bytes).ok();
+    pub(super) fn to_row_major(self) -> Option<Memory> {
+        if let Some(strided) = self.strided() {
+            return strided.to_row_major(self.dtype, self.shape);
         }
         let mut memory = allocate(self.dtype, self.shape)?;
-        let strides = AxisOrder::row_major(self.shape.len()).strides(self.shape);
-        self.write(self.shape, memory.bytes_mut(), 0, &strides);
+        self.write(self.shape, memory.bytes_mut(), 0, &row_major_strides(self.shape));
         Some(memory)
     }
 
@@ -122,28 +134,58 @@ impl<'a> Source<'a> {
         strides: &[isize],
     ) {
         let (size, mut element) = (self.dtype.size(), [0; 16]);
-        let (bytes, first, steps) = match &self.elements {
-            _ if shape.contains(&0) => return,
-            Elements::Strided { bytes, start, strides } => (*bytes, *start, strides.clone()),
-            Elements::Uniform(value) => {
-                value.write(&mut element);
-                (&element[..], 0, Strides::from_elem(0, shape.len()))
-            }
-            Elements::Irregular { .. } => {
-                return for_each_index(shape, |index| {
-                    self.at(index)
-                        .write(&mut target[offset(start, strides, index) as usize * size..]);
-                });
-            }
-        };
+        let repeated = self.uniform().map(|value| {
+            value.write(&mut element);
+            Strided { bytes: &element, start: 0, strides: Strides::from_elem(0, shape.len()) }
+        });
+        match repeated.or_else(|| self.strided()) {
+            Some(source) => source.write(size, shape, (target, start, strides)),
+            None => for_each_index(shape, |index| {
+                self.at(index).write(&mut target[offset(start, strides, index) as usize * size..]);
+            }),
+        }
+    }
+}
+
+pub(super) fn row_major_strides(shape: &[usize]) -> Strides {
+    AxisOrder::row_major(shape.len()).strides(shape)
+}
+
+impl<'a> Strided<'a> {
+    /// Whether an array of `shape` that lies so has some element more than once.
+    pub fn repeats(&self, shape: &[usize]) -> bool {
+        shape.iter().zip(&self.strides).any(|(&extent, &stride)| extent > 1 && stride == 0)
+    }
+
+    /// The bytes of an array of `shape`, if they lie in row-major order with no gaps.
+    #[inline]
+    pub fn as_row_major(&self, dtype: DType, shape: &[usize]) -> Option<&'a [u8]> {
+        let len = shape.iter().zip(&self.strides).try_rfold(1, |len, (&extent, &stride)| {
+            (extent == 1 || stride == len as isize).then_some(len * extent)
+        })?;
+        Some(&self.bytes[self.start as usize * dtype.size()..][..len * dtype.size()])
+    }
+
+    /// A copy of that array in row-major order, unless there is no memory for it.
+    pub fn to_row_major(&self, dtype: DType, shape: &[usize]) -> Option<Memory> {
+        if let Some(bytes) = self.as_row_major(dtype, shape) {
+            return Memory::copy_of(bytes).ok();
+        }
+        let mut memory = allocate(dtype, shape)?;
+        self.write(dtype.size(), shape, (memory.bytes_mut(), 0, &row_major_strides(shape)));
+        Some(memory)
+    }
+
+    fn write(&self, size: usize, shape: &[usize], target: (&mut [u8], isize, &[isize])) {
         let copy = match size {
+            _ if shape.contains(&0) => return,
             1 => copy::<1>,
             2 => copy::<2>,
             4 => copy::<4>,
             8 => copy::<8>,
             _ => copy::<16>,
         };
-        copy(shape, (target, start, strides), (bytes, first, &steps));
+        copy(shape, target, (self.bytes, self.start, &self.strides));
     }
 }
 

@@ -279,7 +279,10 @@ impl Node {
     }
 }
 
-/// Frees a chain in a loop, so that no depth can overflow the stack.
+/// A chain of up to this depth is freed by recursion, which moves no node.
+const RECURSIVE_DROP: u32 = 16;
+
+/// Frees a deep chain in a loop, so that no depth can overflow the stack.
 impl Drop for Node {
     #[inline]
     fn drop(&mut self) {
@@ -292,7 +295,7 @@ impl Drop for Node {
         };
         while let Some(edge) = operands.pop() {
             let Edge::Node(operand) = edge else { continue };
-            if !operand.is_computed()
+            if operand.summary.depth > RECURSIVE_DROP
                 && let Some(pending) = Arc::into_inner(operand).and_then(|mut x| x.take_pending())
             {
                 pending.release().0.into_iter().for_each(|behind| operands.push(behind));

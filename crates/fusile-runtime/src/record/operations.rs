@@ -66,11 +66,13 @@ fn whole<'a>(operands: &[&'a Lazy]) -> SmallVec<[Input<'a>; 3]> {
 /// What `compute` makes of the elements of `inputs`, if the host has them all.
 #[inline]
 fn with_sources<T>(inputs: &[Input], compute: impl FnOnce(&[Source]) -> Option<T>) -> Option<T> {
-    let mut sources = SmallVec::<[Source; 3]>::new();
-    for input in inputs {
-        sources.push(input.source()?);
+    match *inputs {
+        [x] => compute(&[x.source()?]),
+        [a, b] => compute(&[a.source()?, b.source()?]),
+        _ => {
+            compute(&inputs.iter().map(|x| x.source()).collect::<Option<SmallVec<[Source; 4]>>>()?)
+        }
     }
-    compute(&sources)
 }
 
 /// `op` of operands that it accepts, unless even one element is to be left to a kernel.
@@ -157,14 +159,12 @@ impl Lazy {
         )
     }
 
-    /// Folds `axes` away. Only sums and products may fold no elements into a result.
+    /// Folds `axes` away. A fold of no elements gives the identity.
     pub fn reduce(&self, op: Reduction, axes: AxisSet) -> Lazy {
         assert!(op.accepts(self.dtype()));
         let (dtype, shape) = (op.result(self.dtype()), axes.omit(self.shape()).collect::<Shape>());
         if axes.iter().any(|axis| self.shape()[axis] == 0) {
-            assert!(matches!(op, Reduction::Sum | Reduction::Prod) || shape.contains(&0));
-            let identity = Scalar::from_i64(dtype, (op == Reduction::Prod).into());
-            return Lazy::filled(identity, &shape).given(self.0.home);
+            return Lazy::filled(op.identity(dtype), &shape).given(self.0.home);
         }
         Lazy::record(Op::Reduce(op, axes), dtype, &shape, &[Input::Whole(self)])
     }
