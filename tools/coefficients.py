@@ -1,6 +1,6 @@
 """Derives the polynomials and constants of Fusile's maths functions. It needs mpmath.
 
-python tools/coefficients.py > crates/fusile-compiler/src/maths/coefficients.rs && cargo fmt
+python tools/coefficients.py > crates/fusile-maths/src/coefficients.rs && cargo fmt
 """
 
 from __future__ import annotations

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 from ._core import _keep_scalars_lazy, _set_options
 from ._core import _thread_stats as thread_stats
+from ._core import _wait_for_compiler as wait_for_compiler
 
-__all__ = ["lazy_scalars", "options", "thread_stats"]
+__all__ = ["lazy_scalars", "options", "thread_stats", "wait_for_compiler"]
 
 
 @contextmanager
@@ -18,9 +19,10 @@ def options(
     cpu: str | None = None,
     miniature: bool = False,
     fence: str | None = None,
+    tier: str | None = None,
 ) -> Iterator[None]:
     """Runs a block under these options, which the runtime's `Config` describes."""
-    old = _set_options(immediate, interpret, cpu, miniature, fence)
+    old = _set_options(immediate, interpret, cpu, miniature, fence, tier)
     try:
         yield
     finally:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from differential import find_disagreement, replay
-from differential.configurations import CONFIGURATIONS, fenced
+from differential.configurations import CONFIGURATIONS, varied
 from differential.run import Disagreement
 from support import DEVICE
 
@@ -29,7 +29,7 @@ def batches(since, until):
 @pytest.mark.parametrize(("start", "scale", "settings"), list(batches(0, 0.5)))
 def test_random_programs(start, scale, settings):
     for seed in range(start, start + BATCH):
-        if report := find_disagreement(seed, scale, fenced(seed, settings)):
+        if report := find_disagreement(seed, scale, varied(seed, settings)):
             pytest.fail(report, pytrace=False)
 
 

@@ -6,7 +6,7 @@
 use crate::fuse::{Effect, Fused, Fusion};
 use crate::nest::{Buffer, Expr, Index, Source};
 use crate::plan::Allocation;
-use fusile_ir::graph::{Graph, NodeId};
+use fusile_ir::graph::{Graph, Interest, NodeId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// What happens to buffers around one kernel.
@@ -46,7 +46,7 @@ pub fn assign(graph: &Graph, fusion: &Fusion) -> Vec<Lifetimes> {
             // Each iteration reads the element that it overwrites, and no other does.
             let is_spare = |&donor: &NodeId| {
                 last_touch[&donor] == at
-                    && !fusion.survives[donor.index()]
+                    && graph[donor].interest == Interest::None
                     && graph[donor].dtype.size() == graph[node].dtype.size()
                     && bytes(donor) == bytes(node)
                     && reads[at].iter().all(|&(source, read)| source != donor || read == written)

@@ -1,6 +1,6 @@
-//! Lets the [maths](crate::maths) write into a kernel.
+//! Lets the [maths] write into a kernel.
 
-use crate::maths::{self, Abilities, Element, Machine};
+use fusile_maths::{self as maths, Abilities, Element, Machine};
 use fusile_ir::kernel::{Builder, Hint, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::{DType, Elementwise, Scalar};
@@ -27,32 +27,6 @@ pub fn constant(code: &Builder, value: Scalar) -> Element<Value> {
     let [re, im] =
         value.parts().map(|bits| code.constant(Type::scalar(value.dtype().real()), bits));
     if value.dtype().is_complex() { Element::Complex(re, im) } else { Element::Real(re) }
-}
-
-impl Element<Value> {
-    /// Its one or two values.
-    pub(crate) fn parts(self) -> Values {
-        match self {
-            Element::Real(value) => [value][..].into(),
-            Element::Complex(re, im) => [re, im][..].into(),
-        }
-    }
-
-    pub(crate) fn from_parts(parts: &[Value]) -> Self {
-        match *parts {
-            [value] => Element::Real(value),
-            [re, im] => Element::Complex(re, im),
-            _ => unreachable!("an element has one or two parts"),
-        }
-    }
-
-    /// The value of an element that is not complex.
-    pub(crate) fn real(self) -> Value {
-        match self {
-            Element::Real(value) => value,
-            Element::Complex(..) => unreachable!("it is complex"),
-        }
-    }
 }
 
 /// A [`Machine`] that writes what it is asked to do into a kernel.

@@ -1,6 +1,6 @@
 //! Folds and scans of scalars, one at a time and in order, with no kernel.
 
-use crate::maths;
+use fusile_maths as maths;
 use fusile_ir::{Algebra, DType, Elementwise, Reduction, Scalar, State};
 
 /// A fold that is under way. For up to [`SHORT`](crate::SHORT) elements in row-major order, and for

@@ -51,6 +51,14 @@ impl Scalar {
         }
     }
 
+    /// The bytes that it has in memory, and zeros after them, as words that are aligned for it.
+    #[inline]
+    pub fn words(self) -> [u64; 2] {
+        const { assert!(cfg!(target_endian = "little")) };
+        let [re, im] = self.parts;
+        if self.dtype == DType::Complex64 { [re | im << 32, 0] } else { [re, im] }
+    }
+
     /// Its dtype.
     #[inline]
     pub fn dtype(self) -> DType {

@@ -11,6 +11,15 @@ pub type Shape = SmallVec<[usize; 4]>;
 /// The distance in elements between neighbours along each axis.
 pub type Strides = SmallVec<[isize; 4]>;
 
+/// So many zeros. Short lists are made all the time, and a call to fill one would be most of its cost.
+#[inline]
+pub(crate) fn zeros<T: Copy + Default>(len: usize) -> SmallVec<[T; 4]> {
+    match len {
+        ..=4 => SmallVec::from_buf_and_len([T::default(); 4], len),
+        _ => SmallVec::from_elem(T::default(), len),
+    }
+}
+
 /// The number of elements in `shape`, which must be known to fit.
 #[inline]
 pub fn element_count(shape: &[usize]) -> usize {
@@ -102,11 +111,18 @@ impl AxisOrder {
     }
 
     /// The strides of a dense buffer of `shape` in this order.
+    #[inline]
     pub fn strides(&self, shape: &[usize]) -> Strides {
-        let mut strides = Strides::from_elem(0, shape.len());
-        let mut stride = 1isize;
+        self.strides_of(shape, 1)
+    }
+
+    /// The same in bytes, for elements of `size`.
+    #[inline]
+    pub fn strides_of(&self, shape: &[usize], size: usize) -> Strides {
+        let (mut strides, mut stride) = (zeros(shape.len()), size as isize);
+        let slots = &mut strides[..];
         for axis in self.iter().rev() {
-            strides[axis] = stride;
+            slots[axis] = stride;
             stride = stride.wrapping_mul(shape[axis].max(1) as isize);
         }
         strides

@@ -7,6 +7,7 @@
 //! Callers validate what users ask for; the functions here assume that it is in range.
 
 use crate::graph::{Map, Symbols};
+use crate::shape::zeros;
 use crate::{AxisOrder, Shape, Strides, element_count, for_each_index};
 use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
@@ -446,9 +447,10 @@ impl View {
 
     /// The offset of its first element and its strides, over a base with `base_strides`, if
     /// strides can express it.
+    #[inline]
     pub fn strides_over(&self, base_strides: &[isize]) -> Option<(isize, Strides)> {
         if let Some(coordinates) = self.by_axis() {
-            let (mut offset, mut strides) = (0, Strides::from_elem(0, self.shape().len()));
+            let (mut offset, mut strides) = (0, zeros::<isize>(self.shape().len()));
             for (coordinate, stride) in coordinates.iter().zip(base_strides) {
                 offset += coordinate.offset * stride;
                 coordinate.steps.iter().for_each(|&(axis, step)| strides[axis] += step * stride);

@@ -68,11 +68,11 @@ pub struct DeviceReport {
 pub fn devices() -> Vec<DeviceReport> {
     let describe_cpu = || {
         let (class, threads) = (host::cpu(), counted(num_threads()?, "thread"));
-        Ok(format!(
-            "{threads}, {}-bit vectors, every dtype; {}",
-            8 * class.vector_bytes,
-            jit::describe()?
-        ))
+        let compiler = match jit::absence() {
+            Some(reason) => format!("interpreted only, which is slower: {reason}"),
+            None => jit::describe()?,
+        };
+        Ok(format!("{threads}, {}-bit vectors, every dtype; {compiler}", 8 * class.vector_bytes))
     };
     let cpu = DeviceReport { device: Device::Cpu, status: describe_cpu() };
     let report =

@@ -38,8 +38,9 @@ impl Drop for Restore {
     }
 }
 
-/// Installs the hooks, unless some are installed.
+/// Installs the hooks, unless some are installed. It is for the thread that will end the process.
 pub fn install(hooks: Hooks) {
+    crate::background::await_at_end_of_thread();
     HOOKS.get_or_init(|| hooks);
 }
 

@@ -3,7 +3,7 @@
 use crate::cache::Cache;
 use crate::routines::team;
 use crate::stats::{self, Counter};
-use crate::{Error, jit, lock, num_threads};
+use crate::{Error, background, jit, lock, num_threads};
 use fusile_compiler::{Cpu, Estimate, KernelCost};
 use fusile_ir::kernel::{Kernel, verify};
 use rustc_hash::FxHashMap;
@@ -57,14 +57,21 @@ pub fn weight(kernel: &Kernel) -> usize {
     kernel.entry.types.len().max(LEAST_WEIGHT)
 }
 
-/// Verifies `kernels`, and compiles those that are new side by side, unless they are to be interpreted.
-pub fn prepare(
-    kernels: Vec<Kernel>,
-    cpu: &Cpu,
-    interpret: bool,
-) -> Result<Vec<Arc<Runnable>>, Error> {
+/// How kernels are made ready.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Preparation {
+    /// They are compiled side by side.
+    Compiled,
+    /// They are compiled one by one, for as long as nothing is waiting for the [background].
+    InBackground,
+    /// They are left to run a statement at a time.
+    Interpreted,
+}
+
+/// Verifies `kernels`, and makes ready those that are new.
+pub fn prepare(kernels: Vec<Kernel>, cpu: &Cpu, how: Preparation) -> Result<Vec<Arc<Runnable>>, Error> {
     kernels.iter().try_for_each(verify).map_err(Error::Compiler)?;
-    if interpret {
+    if how == Preparation::Interpreted {
         let wrap = |kernel| Runnable::new(KernelCost::of(&kernel, cpu), Form::Interpreted(kernel));
         return Ok(kernels.into_iter().map(wrap).collect());
     }
@@ -79,13 +86,19 @@ pub fn prepare(
     }
 
     missing.sort_by_key(|key| Reverse(weight(&key.0)));
-    let threads = jit::room_for(missing.len().min(num_threads()?));
-    let compiled = team::map(threads, missing.iter(), |(kernel, _)| jit::compile(kernel, cpu));
-    for (key, outcome) in missing.into_iter().zip(compiled) {
-        let (code, is_new) = outcome?;
-        stats::count(Counter::Compiles, is_new.into());
+    let threads = if how == Preparation::Compiled { jit::room_for(missing.len().min(num_threads()?)) } else { 1 };
+    let compiled = team::map(threads, missing.iter().enumerate(), |(number, &key)| {
+        if how == Preparation::InBackground && number > 0 && background::is_awaited() {
+            return Err(Error::Interrupted);
+        }
+        let (code, is_new) = jit::compile(&key.0, cpu)?;
         let runnable = Some(Runnable::new(KernelCost::of(&key.0, cpu), Form::Compiled(code)));
         lock(&COMPILED).grow(key.clone(), weight(&key.0)).clone_from(&runnable);
+        Ok((runnable, is_new))
+    });
+    for (key, outcome) in missing.into_iter().zip(compiled) {
+        let (runnable, is_new) = outcome?;
+        stats::count(Counter::Compiles, is_new.into());
         ready.insert(key, runnable);
     }
     Ok(keys.iter().map(|key| ready[key].clone().expect("it was found or compiled")).collect())

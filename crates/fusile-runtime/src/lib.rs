@@ -7,16 +7,18 @@
 //! | `user`, `loan`, `inspect` | users' kernels, shared memory, `explain` and `emit` |
 //! | `record` | the only door from an array to a node, and every choice of when to compute |
 //! | `session` | a configuration and its caches |
-//! | `immediate`, `evaluate` | small work at once, and the rest by a plan |
+//! | `immediate`, `evaluate` | small work at once, and the rest interpreted or by a plan |
 //! | `node` | values and their versions |
+//! | `interpret` | array operations with no compiler |
 //! | `launch`, `kernels`, `routines`, `gpu` | running code |
-//! | `threads`, `policy`, `profile`, `jit`, `memory`, `disk`, `os` | the machine |
+//! | `threads`, `background`, `policy`, `profile`, `jit`, `memory`, `disk`, `os` | the machine |
 //!
 //! This crate is internal to Fusile: depend on `fusile` instead.
 
 #[cfg(not(all(unix, any(target_arch = "x86_64", target_arch = "aarch64"))))]
 compile_error!("Fusile needs a Unix system on x86-64 or 64-bit Arm");
 
+mod background;
 mod cache;
 mod config;
 mod device;
@@ -29,6 +31,7 @@ pub mod gpu;
 mod host;
 mod immediate;
 mod inspect;
+mod interpret;
 mod jit;
 mod kernels;
 mod launch;

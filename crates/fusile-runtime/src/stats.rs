@@ -12,8 +12,10 @@ pub struct Stats {
     pub compiles: u64,
     /// The time spent on fusing, scheduling and compiling, in nanoseconds.
     pub compile_nanoseconds: u64,
-    /// Kernels run.
+    /// Kernels run. An evaluation in the interpreter counts as one.
     pub launches: u64,
+    /// Evaluations that ran in the interpreter.
+    pub interpreted: u64,
     /// Graphs that were fused and scheduled because no cached plan fitted.
     pub plans: u64,
     /// Array buffers handed out, fresh or reused.
@@ -39,6 +41,7 @@ impl Stats {
             ("compiles", self.compiles),
             ("compile_nanoseconds", self.compile_nanoseconds),
             ("launches", self.launches),
+            ("interpreted", self.interpreted),
             ("plans", self.plans),
             ("allocations", self.allocations),
             ("allocated_bytes", self.allocated_bytes),
@@ -56,6 +59,7 @@ impl Stats {
             compiles: total(Counter::Compiles as usize),
             compile_nanoseconds: total(Counter::CompileNanoseconds as usize),
             launches: total(Counter::Launches as usize),
+            interpreted: total(Counter::Interpreted as usize),
             plans: total(Counter::Plans as usize),
             allocations: total(Counter::Allocations as usize),
             allocated_bytes: total(Counter::AllocatedBytes as usize),
@@ -73,6 +77,7 @@ pub(crate) enum Counter {
     Compiles,
     CompileNanoseconds,
     Launches,
+    Interpreted,
     Plans,
     Allocations,
     UploadedBytes,

@@ -1,6 +1,7 @@
 //! What only Fusile's own tests need of the runtime.
 
-pub use crate::config::{Config, Fence, Immediate};
+pub use crate::background::wait_until_idle as wait_for_compiler;
+pub use crate::config::{Config, Fence, Immediate, Tier};
 pub use crate::gpu::register_backend;
 pub use crate::inspect::assembly;
 pub use crate::jit::{Code, Foreign, compile_text};

@@ -27,10 +27,12 @@ if DEVICE != "cpu":
     ]
 
 
-def fenced(seed, settings):
-    """`settings`, under which two programs in three have their buffers against forbidden pages."""
+def varied(seed, settings):
+    """`settings`, under which two programs in three have their buffers against forbidden pages, and
+    one in two switches at random between the interpreter and compiled code."""
     fence = [None, "before", "after"][seed % 3]
-    return settings | {"fence": fence} if fence else settings
+    tier = ["random", "compiled", "random", "interpreted"][seed // 3 % 4]
+    return settings | {"tier": tier} | ({"fence": fence} if fence else {})
 
 
 def configuration_of(seed, interprets=False):
@@ -41,4 +43,4 @@ def configuration_of(seed, interprets=False):
     if interprets and scale != "threaded":
         cpu = ["x86-64", "x86-64-v3", "x86-64-v4", "aarch64"][seed % 4]
         settings = settings | {"interpret": True, "cpu": cpu}
-    return scale, fenced(seed, settings)
+    return scale, varied(seed, settings)

@@ -2,7 +2,7 @@
 
 use super::price::{self, Price};
 use crate::Cpu;
-use crate::maths::{Element, Machine, expand};
+use fusile_maths::{Element, Machine, expand};
 use fusile_ir::kernel::Type;
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::{DType, Elementwise};
@@ -110,5 +110,26 @@ impl Machine for Counter {
             condition(step(state));
         }
         self.spend(TURNS as f64 * (TEST + N as f64 * price::SIMPLE), state)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use Elementwise::{Add, Cast, Divide, Exp, Pow};
+
+    #[test]
+    fn every_operation_has_a_bounded_cost() {
+        for op in Elementwise::ALL.into_iter().chain(DType::ALL.map(Cast)) {
+            for dtype in DType::ALL.into_iter().filter(|&dtype| op.accepts(dtype)) {
+                assert!(cycles(op, dtype) < 500.0, "{op:?} of {dtype}");
+            }
+        }
+    }
+
+    #[test]
+    fn costs_rank_operations() {
+        let costs = [Add, Divide, Exp, Pow].map(|op| cycles(op, DType::Float32));
+        assert!(costs[0] == 0.5 && costs.is_sorted(), "{costs:?}");
     }
 }

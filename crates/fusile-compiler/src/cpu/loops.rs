@@ -5,7 +5,7 @@
 use super::{Context, instructions, weight};
 use crate::nest::SHORT;
 use crate::nest::{Expr, ExprId, Fold, Index, Nest, Substitution, Var, VarSet};
-use crate::schedule::scans::{inside, scans};
+use crate::schedule::scans::scans;
 use crate::size::Size;
 use fusile_ir::Reduction;
 
@@ -94,22 +94,14 @@ pub fn short_extent(nest: &Nest, var: Var) -> Option<i64> {
         .filter(|&extent| extent <= SHORT && !nest.is_tiled(var) && !nest.is_scanned(var))
 }
 
-/// If `nest` has a scan, whether to write out `var`: only if it is one of a few columns. The order of
-/// the scan's sums follows from its loops, so the weight of its operand must not matter.
-fn scan_needs_unrolled(nest: &Nest, var: Var) -> Option<bool> {
-    let inner = inside(nest, scans(nest)?.0);
-    let columns = nest.sizes.product(inner.iter().map(|&x| nest.extent(x)));
-    let is_narrow = columns.constant().is_some_and(|x| x * nest.stores.len() as i64 <= SHORT);
-    Some(is_narrow && inner.contains(&var))
-}
-
 fn find_unrollable(nest: &Nest, context: Context) -> Option<(Var, i64)> {
+    // The order of a scan's sums follows from its loops, so the weight of its operand must not matter.
+    if scans(nest).is_some() {
+        return None;
+    }
     let exprs = nest.reachable(&nest.roots());
     nest.loops.iter().enumerate().rev().find_map(|(depth, &var)| {
         let count = short_extent(nest, var)?;
-        if let Some(must) = scan_needs_unrolled(nest, var) {
-            return must.then_some((var, count));
-        }
         let (copied, shared): (Vec<_>, Vec<_>) =
             exprs.iter().partition(|&&id| nest.free(id).contains(var));
         let outside = VarSet::of(&nest.loops[..depth]);

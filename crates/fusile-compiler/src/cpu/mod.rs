@@ -24,7 +24,7 @@ mod user;
 mod vectorise;
 
 use crate::Cpu;
-use crate::nest::{Buffer, Nest};
+use crate::nest::{Buffer, Nest, VarSet};
 use crate::schedule::order::fix_fold_loops;
 use crate::schedule::products::products;
 use crate::schedule::{Schedule, instructions, points, scans, straighten, weight};
@@ -57,11 +57,12 @@ pub fn schedule(
 ) {
     let context = Context { cpu, tuning, fresh, is_large: false }.for_nest(&nest);
     out.rewrite("fix_fold_loops", &mut nest, |x| fix_fold_loops(x, tuning.long_row, tuning.large));
-    straighten(&mut nest, out);
+    straighten(&mut nest, out, ordered_loops);
     let stored = out.split("precompute", &mut nest, |x, partials| {
         order::precompute_awkward(x, partials, context)
     });
     stored.into_iter().for_each(|earlier| schedule(earlier, fresh, cpu, tuning, out));
+    out.rewrite("unroll_columns", &mut nest, |x| scan::unroll_columns(x, context));
     if context.is_large && products(&nest).is_empty() {
         out.rewrite("unroll_short", &mut nest, |x| loops::unroll_short(x, context));
         out.rewrite("jam_rows", &mut nest, |x| loops::jam_rows(x, context));
@@ -75,6 +76,12 @@ pub fn schedule(
             .split("split_scans", &mut nest, |x, partials| scan::split_scans(x, partials, context));
         runs.into_iter().chain([nest]).for_each(|nest| finish(nest, out, context));
     }
+}
+
+/// The loops whose steps decide the bits of a result.
+fn ordered_loops(nest: &Nest) -> VarSet {
+    let summed = products(nest).into_iter().map(|product| VarSet::of(nest[product].loops()));
+    summed.chain([nest.ordered_vars()]).collect()
 }
 
 /// Tiles, vectorises and emits a nest that threads can share as it stands.

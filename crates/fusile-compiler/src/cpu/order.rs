@@ -1,44 +1,22 @@
-//! How a CPU takes a fold that has an [order](FoldOrder): its lanes and its blocks, from that alone.
-//!
-//! Where the nest cannot follow the order at a fair price, part of it is computed beforehand.
+//! Has a nest follow the [order](crate::order) of its folds. Where it cannot at a fair price, part of it
+//! is computed beforehand.
 
 use super::Context;
-use crate::nest::{ExprId, FoldOrder, Nest, SHORT, VarSet};
-use crate::schedule::{BLOCK, precompute};
-use crate::size::{Size, Sizes};
+use crate::nest::{ExprId, FoldOrder, Nest, Var, VarSet};
+use crate::schedule::precompute;
+use crate::schedule::products::{multiplied, products};
+use crate::size::Size;
 
-/// The lanes that the elements of `fold` are dealt round. Long rows take two registers, so that one
-/// addition need not wait for the last, unless the columns beside it already see to that.
+/// The lanes that the elements of `fold` are dealt round.
 pub(super) fn lanes(nest: &Nest, fold: ExprId, context: Context) -> usize {
-    let Some(order) = nest.order(fold).filter(|order| order.is_along) else { return 1 };
     let width = context.cpu.vector_bytes / nest.dtype(fold).real().size();
-    let is_long = order.work(nest.sizes) >= context.tuning.large
-        && !nest.sizes.less((SHORT / 2).into(), order.across)
-        && nest.sizes.class(nest.extent(nest.innermost(fold)))
-            >= (2 * context.tuning.interleaved_vectors * width) as f64;
-    if is_long { 2 * width } else { width }
+    let extent = nest.extent(nest.innermost(fold));
+    nest.order(fold).map_or(1, |order| order.lanes(nest.sizes, extent, width, context.tuning))
 }
 
-/// The length of a stretch of those elements. Cutting the loop at multiples of it changes no sum.
+/// The length of a [stretch](crate::tuning::CpuTuning::stretch) of those elements.
 pub(super) fn stretch(nest: &Nest, fold: ExprId, context: Context) -> i64 {
-    context.tuning.operand_tile.max(BLOCK * lanes(nest, fold, context) as i64)
-}
-
-/// Into how many blocks threads would cut the fold. It is cut if that is at least two.
-pub(super) fn blocks(order: &FoldOrder, sizes: &Sizes, Context { tuning, .. }: Context) -> f64 {
-    let len = sizes.class(order.len);
-    // Fusion leaves such rows inside their user's loops, as softmax's are.
-    if order.is_along && len <= tuning.fusion.long_fold {
-        return 1.0;
-    }
-    let enough = tuning.parallel_pieces / tasks(order, sizes, tuning.fold_tile);
-    enough.min(order.work(sizes) / tuning.large).min(len / tuning.shortest_fold_block)
-}
-
-/// How many tasks the results alone make, if a task takes up to a `tile` of those that lie side by side.
-fn tasks(order: &FoldOrder, sizes: &Sizes, tile: i64) -> f64 {
-    let least = if order.is_along { 1 } else { SHORT };
-    sizes.class(order.results) / sizes.class(order.across).clamp(least as f64, tile as f64)
+    context.tuning.stretch(lanes(nest, fold, context))
 }
 
 /// The delinearised position that is just `var`, if `fold` reads at one whose rows fit in a tile.
@@ -58,6 +36,7 @@ pub(super) fn short_rows(nest: &Nest, fold: ExprId, context: Context) -> Option<
 ///
 /// - a fold that is cut into blocks, but lies inside other work;
 /// - an operand that would take a division for each element, as in `x.T.reshape(-1).sum()`;
+/// - a product's factor that would, as in `images.transpose(0, 2, 1).reshape(n, -1) @ w`;
 /// - an operand whose own folds are most of the work, where the order leaves threads idle, as in the
 ///   sum of each particle's energy.
 pub(super) fn precompute_awkward<'a>(
@@ -66,10 +45,10 @@ pub(super) fn precompute_awkward<'a>(
     context: Context,
 ) -> Vec<Nest<'a>> {
     let next = || {
-        nest.ordered_folds().into_iter().rev().find_map(|(fold, order)| {
+        let fold = nest.ordered_folds().into_iter().rev().find_map(|(fold, order)| {
             let is_outermost = nest.free(fold) == VarSet::of(&nest.loops)
                 && nest.surface(&nest.roots()).contains(&fold);
-            let values = if !is_outermost && blocks(&order, nest.sizes, context) >= 2.0 {
+            let values = if !is_outermost && order.blocks(nest.sizes, context.tuning) >= 2.0 {
                 nest.fields(fold).to_vec()
             } else if divides(nest, fold, context)
                 || is_outermost && idles(nest, fold, &order, context)
@@ -80,6 +59,13 @@ pub(super) fn precompute_awkward<'a>(
                 return None;
             };
             precompute(nest, &values, partials)
+        });
+        fold.or_else(|| {
+            let factor = products(nest).into_iter().find_map(|product| {
+                let divides = |&factor: &ExprId| is_uneven(nest, factor, nest.innermost(product));
+                multiplied(nest, product).into_iter().find(divides).filter(|_| context.is_large)
+            });
+            precompute(nest, &[factor?], partials)
         })
     };
     std::iter::from_fn(next).collect()
@@ -87,11 +73,15 @@ pub(super) fn precompute_awkward<'a>(
 
 /// Whether large work would delinearise a position at each step of `fold`.
 fn divides(nest: &Nest, fold: ExprId, context: Context) -> bool {
-    let var = nest.innermost(fold);
-    let is_uneven = |id: ExprId| nest[id].indices().any(|index| nest.stride(index, var).is_none());
     nest.reach(nest.free(fold) | VarSet::of(nest[fold].loops())) >= context.tuning.large
-        && nest.reachable(&[fold]).into_iter().any(is_uneven)
+        && is_uneven(nest, fold, nest.innermost(fold))
         && !(nest.is_along(fold) && short_rows(nest, fold, context).is_some())
+}
+
+/// Whether some position that `value` reads is not a multiple of `var` plus the rest.
+fn is_uneven(nest: &Nest, value: ExprId, var: Var) -> bool {
+    let is_uneven = |id: ExprId| nest[id].indices().any(|index| nest.stride(index, var).is_none());
+    nest.reachable(&[value]).into_iter().any(is_uneven)
 }
 
 /// Whether the folds inside `fold` could keep many more threads busy than its order does.
@@ -103,7 +93,6 @@ fn idles(nest: &Nest, fold: ExprId, order: &FoldOrder, context: Context) -> bool
         return false;
     }
     let work = exprs.iter().map(|&id| nest.reach(nest.free(id))).fold(0.0, f64::max);
-    let pieces =
-        tasks(order, sizes, tuning.fold_tile).max(1.0) * blocks(order, sizes, context).max(1.0);
+    let pieces = order.tasks(sizes, tuning).max(1.0) * order.blocks(sizes, tuning).max(1.0);
     (work / tuning.large).min(tuning.parallel_pieces) > 2.0 * pieces
 }

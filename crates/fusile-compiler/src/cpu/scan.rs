@@ -10,19 +10,28 @@
 //! A float sum is compensated after every 32 vectors or 64 rows, whatever the size of its tile. A float
 //! product is taken strictly in order, on one thread for each line.
 
-use super::Context;
-
+use super::{Context, loops};
 use crate::nest::SHORT;
 use crate::nest::{Expr, ExprId, Method, Nest, Scan, Substitution, Tile, Var, VarSet, Vars};
+use crate::order::{MOST_ROWS, run_len, unrolls_columns};
 use crate::schedule::scans::{in_runs, inside, regroups, scan, scans};
 use crate::size::Size;
 use fusile_ir::State;
 
-/// A sum across memory is compensated after so many rows. They hold a whole number of tiles.
-pub const MOST_ROWS: i64 = 64;
-
 /// Tiles have room for this many elements after each row, so that they are written with no masks.
 const OVERHANG: i64 = 64;
+
+/// Writes out the few columns of a scan across memory, which could not fill a vector.
+pub(super) fn unroll_columns(nest: &mut Nest, context: Context) {
+    let Some((var, _)) = scans(nest) else { return };
+    let columns = inside(nest, var).to_vec();
+    if unrolls_columns(nest.sizes, nest.count(&nest.loops), nest.count(&columns), context.tuning) {
+        for column in columns.into_iter().rev() {
+            let count = loops::short_extent(nest, column).expect("together they are few");
+            loops::unroll(nest, column, count);
+        }
+    }
+}
 
 /// Cuts the scans' loop into runs if need be, and returns the nests that must then come first.
 pub(super) fn split_scans<'a>(
@@ -31,22 +40,13 @@ pub(super) fn split_scans<'a>(
     context: Context,
 ) -> Vec<Nest<'a>> {
     let Some((var, ids)) = scans(nest) else { return Vec::new() };
-    let (volume, len) = (nest.size_class(&nest.loops), nest.size_class(&[var]));
-    let inner = nest.loops.last().filter(|&&last| last != var);
-    let strip = nest.size_class(inside(nest, var)).min(context.tuning.scan_block as f64);
-    let grain = if inner.is_some() { MOST_ROWS } else { context.tuning.scan_block };
-    let runs =
-        (volume / context.tuning.large).min(len / grain as f64).min(context.tuning.parallel_pieces);
-    if volume / len / strip >= context.tuning.few_scan_lines
-        || runs < context.tuning.few_scan_lines
-        || !ids.iter().all(|&id| regroups(nest, id))
-    {
-        return Vec::new();
+    let shape = [nest.count(&nest.loops), nest.extent(var), nest.count(inside(nest, var))];
+    match run_len(nest.sizes, shape, context.tuning) {
+        Some(len) if ids.iter().all(|&id| regroups(nest, id)) => {
+            in_runs(nest, var, &ids, len, partials).into()
+        }
+        _ => Vec::new(),
     }
-    // A tile of the operand of a run's sum must fit in the run evenly.
-    let grain = if inner.is_some() { grain } else { grain.max(context.tuning.operand_tile) };
-    let len = nest.sizes.mul(nest.sizes.div_ceil(nest.extent(var), runs as i64 * grain), grain);
-    in_runs(nest, var, &ids, len, partials).into()
 }
 
 /// Moves the scans that follow a loop of `nest` into a tile, and readies all tiles of scans.
@@ -91,7 +91,7 @@ fn through_tile(nest: &mut Nest, var: Var, ids: &[ExprId], context: Context) {
     let (mut pitch, mut len) = (Size::ONE, Size::from(block));
     if let Some(inner) = inner {
         let pieces = nest.volume(&nest.loops) * nest.trips(inner) / block as f64;
-        let columns = block * (pieces / context.tuning.few_scan_lines).clamp(1.0, 4.0) as i64;
+        let columns = block * (pieces / context.tuning.fusion.few_scan_lines).clamp(1.0, 4.0) as i64;
         let width = nest.trips(inner).min(columns as f64);
         let rows = if is_awkward {
             MOST_ROWS

@@ -7,6 +7,7 @@ use super::body::Body;
 use super::lanes::Chooser;
 use super::{Context, order, product, sweep};
 use crate::nest::{Expr, ExprId, Nest, Var, VarSet};
+use crate::order::product_blocks;
 use crate::schedule::blocks::split_off;
 use crate::schedule::products::is_product;
 use crate::size::Size;
@@ -43,7 +44,11 @@ fn find_long(nest: &Nest, split: &[Var], context: Context) -> Option<(Vec<ExprId
         let is_sibling = |&other: &ExprId| nest[other].loops() == nest[fold].loops();
         let siblings: Vec<ExprId> = folds.iter().copied().filter(is_sibling).collect();
         let blocks = match siblings.iter().find_map(|&id| nest.order(id)) {
-            Some(order) => order::blocks(&order, nest.sizes, context),
+            Some(order) => order.blocks(nest.sizes, context.tuning),
+            None if is_product(nest, fold) => {
+                let classes = [&nest.loops, nest[fold].loops()].map(|vars| nest.size_class(vars));
+                product_blocks(classes, context.cpu, context.tuning)
+            }
             None if context.is_large => blocks_by_cost(nest, fold, context),
             None => 1.0,
         };
@@ -51,13 +56,11 @@ fn find_long(nest: &Nest, split: &[Var], context: Context) -> Option<(Vec<ExprId
     })
 }
 
-/// Into how many blocks to cut `fold`, which may be taken in any order or is a product.
+/// Into how many blocks to cut `fold`, which may be taken in any order.
 fn blocks_by_cost(nest: &Nest, fold: ExprId, context: Context) -> f64 {
     let choice = Chooser::new(nest, context).choose(&Body::of_stores(nest));
     let results = nest.volume(&nest.loops);
-    let is_product = is_product(nest, fold);
     let together = match choice {
-        _ if is_product => results.min(context.tuning.split_product_results),
         Some(choice) if Chooser::new(nest, context).prefers_along(fold, choice) => 1.0,
         Some(choice) if sweep::wants_sweep(nest, fold, choice.var, context) => {
             nest.trips(choice.var).min(context.tuning.fold_tile as f64)
@@ -67,13 +70,7 @@ fn blocks_by_cost(nest: &Nest, fold: ExprId, context: Context) -> f64 {
     };
     let nested = nest.reachable(&[fold]).into_iter().map(|id| nest.volume(nest[id].loops()));
     let len = nested.fold(1.0, |total, volume| (total * volume).min(1e18));
-    // Partial results must stay a small fraction of what is read.
-    let shortest = if is_product {
-        8.0 * product::depth(context) as f64
-    } else {
-        context.tuning.shortest_fold_block
-    };
     (context.tuning.parallel_pieces * together / results)
         .min(results * len / context.tuning.large)
-        .min(len / shortest)
+        .min(len / context.tuning.shortest_fold_block)
 }

@@ -5,7 +5,7 @@
 
 use super::emit::shuffle;
 use crate::Cpu;
-use crate::maths::{Element, parts};
+use fusile_maths::{Element, parts};
 use crate::user::{Argument, Datum, Lowering, Mapping, Target, plain};
 use fusile_ir::kernel::{Access, Hint, Pure, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};

@@ -2,7 +2,7 @@
 
 use super::Given;
 use super::affine::{Affine, Space};
-use crate::maths;
+use fusile_maths as maths;
 use fusile_ir::program::{Expr, Program, ValueId};
 use fusile_ir::{DType, Elementwise, Scalar};
 use smallvec::SmallVec;

@@ -11,8 +11,6 @@
 
 mod assemble;
 mod gather;
-mod layout;
-mod order;
 mod placement;
 mod product;
 mod scan;
@@ -27,7 +25,7 @@ use crate::size::{Size, Sizes};
 
 use crate::tuning::FusionTuning;
 use fusile_ir::Format;
-use fusile_ir::graph::{Graph, Interest, NodeId, Op};
+use fusile_ir::graph::{Graph, NodeId, Op};
 use fusile_ir::{AxisOrder, Routine};
 use rustc_hash::FxHashMap;
 use survey::Survey;
@@ -60,8 +58,6 @@ pub struct Fusion<'a> {
     pub kernels: Vec<Fused<'a>>,
     pub shapes: Vec<Vec<Size>>,
     pub orders: Vec<AxisOrder>,
-    /// Whether each node's buffer may be read after the evaluation.
-    pub survives: Vec<bool>,
 }
 
 pub fn fuse<'a>(graph: &Graph, sizes: &'a Sizes, tuning: &FusionTuning) -> Fusion<'a> {
@@ -72,9 +68,8 @@ pub fn fuse<'a>(graph: &Graph, sizes: &'a Sizes, tuning: &FusionTuning) -> Fusio
         graph.ids().rev().for_each(|node| fuser.visit(node));
         let remedies = fuser.remedies();
         if remedies.is_empty() {
-            let survives = fuser.survives.clone();
             let kernels = fuser.assemble();
-            return Fusion { kernels, shapes: survey.shapes, orders: survey.orders, survives };
+            return Fusion { kernels, shapes: survey.shapes, orders: survey.orders };
         }
         writes.extend(remedies);
     }
@@ -124,7 +119,6 @@ struct Fuser<'a, 'g> {
     forced: FxHashMap<NodeId, Reason>,
     /// The kernel of each write that is done in place.
     overwriters: FxHashMap<NodeId, usize>,
-    survives: Vec<bool>,
 }
 
 impl<'a, 'g> Fuser<'a, 'g> {
@@ -148,19 +142,13 @@ impl<'a, 'g> Fuser<'a, 'g> {
             tiles: Vec::new(),
             forced: FxHashMap::default(),
             overwriters: FxHashMap::default(),
-            survives: graph.nodes.iter().map(|node| node.interest != Interest::None).collect(),
         }
     }
 
     /// Places `node`, all of whose uses are known.
     fn visit(&mut self, node: NodeId) {
         use placement::Placement;
-        let placement = self.place(node);
-        if self.survives[node.index()] && !matches!(placement, Placement::Store(_)) {
-            // It stays pending, so whatever it is computed from must last.
-            self.graph[node].operands.iter().for_each(|x| self.survives[x.index()] = true);
-        }
-        match placement {
+        match self.place(node) {
             Placement::Inline => {
                 self.uses_of[node.index()].clone().into_iter().for_each(|id| self.expand(id))
             }

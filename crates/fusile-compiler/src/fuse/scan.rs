@@ -8,7 +8,7 @@ use super::Fuser;
 use super::placement::Placement;
 use super::uses::{Recipe, Use};
 use crate::nest::SHORT;
-use crate::nest::{Atom, Index, VarSet};
+use crate::nest::{Atom, Index, Var, VarSet};
 use crate::plan::Reason;
 use crate::size::Size;
 use fusile_ir::Reduction;
@@ -20,6 +20,8 @@ pub struct ScanLoop {
     along: Index,
     /// The scans' [height](super::survey::Survey::heights). Being equal in it, none depends on another.
     height: usize,
+    /// The size of the scans' numbers, which decides how many a vector takes at once.
+    size: usize,
     /// Whether other loops run inside it.
     pub is_outer: bool,
 }
@@ -37,7 +39,7 @@ impl Fuser<'_, '_> {
                 == Some(axis);
         match (uses, self.tile_shape(node, uses)) {
             ([only], _) if self.order(only).is_some() => Placement::Inline,
-            (_, Some(shape)) if follows_memory && shape.is_line(axis, self.shape(node)) => {
+            (_, Some(shape)) if follows_memory && shape.is_line(axis, self.shape(node)) && !self.may_need_runs(node, axis) => {
                 Placement::Tile(shape)
             }
             _ => Placement::Store(Reason::InOrder),
@@ -56,6 +58,7 @@ impl Fuser<'_, '_> {
         let order = ScanLoop {
             along: along.clone(),
             height: self.survey.heights[this.node.index()],
+            size: self.graph[this.node].dtype.real().size(),
             is_outer: nest.loops.last() != Some(&var),
         };
         let fits = !this.conditional
@@ -64,9 +67,32 @@ impl Fuser<'_, '_> {
             && others == VarSet::of(&nest.loops) - VarSet::of(&[var])
             && self.sizes.equal(nest.range(along, &[])[0], 0)
             && draft.matrix.is_none()
+            && self.keeps_order(this, axis, var)
             && (!order.is_outer || draft.fold_loops.is_empty())
             && draft.order.as_ref().is_none_or(|known| *known == order);
         fits.then_some(order)
+    }
+
+    /// Whether the kernel of `this`, a scan along `axis` that follows `var`, would take its sums in the
+    /// [order](crate::order) that a kernel of its own would.
+    fn keeps_order(&self, this: &Use, axis: usize, var: Var) -> bool {
+        let (sizes, nest, shape) = (self.sizes, self.nest(this.kernel), self.shape(this.node));
+        let faster = self.survey.orders[this.node.index()].iter().rev().take_while(|&k| k != axis);
+        let own = [sizes.product(shape.iter().copied()), sizes.product(faster.map(|k| shape[k]))];
+        let inside = nest.loops.rsplit(|&other| other == var).next().expect("there is one piece");
+        let is_small = || sizes.class(own[0]) < self.tuning.long_fold;
+        !self.graph.rounds(this.node)
+            || inside.is_empty() == (own[1] == Size::ONE)
+                && (is_small() || sizes.equal(own[0], nest.count(&nest.loops)) && sizes.equal(own[1], nest.count(inside)))
+    }
+
+    /// Whether `node`, a scan along memory, has so few lines that they may have to be cut into runs.
+    fn may_need_runs(&self, node: NodeId, axis: usize) -> bool {
+        let (sizes, shape) = (self.sizes, self.shape(node));
+        let volume = sizes.class(sizes.product(shape.iter().copied()));
+        self.graph.rounds(node)
+            && volume > self.tuning.long_fold
+            && volume / sizes.class(shape[axis]) < self.tuning.few_scan_lines
     }
 
     pub(super) fn scan(&mut self, this: &Use, op: Reduction, axis: usize) -> Recipe {

@@ -1,11 +1,11 @@
 //! What can be said of each node before any is placed, found in one sweep from the inputs up.
 
-use super::layout::Layout;
 use crate::cost;
+use crate::layout::{Layout, Layouts};
 use crate::nest::SHORT;
 use crate::size::{Size, Sizes};
-use fusile_ir::graph::{Graph, Interest, Map, NodeId, Op};
-use fusile_ir::{AxisOrder, Elementwise, Pick};
+use fusile_ir::graph::{Graph, Map, NodeId, Op};
+use fusile_ir::{AxisOrder, Elementwise};
 
 /// The work that computing one element of a node again would repeat. It includes the operands
 /// that only this node uses; shared ones make their own choice, and count as loads.
@@ -47,16 +47,14 @@ impl Survey {
                 writers[graph[id].operands[0].index()] = Some(id);
             }
         }
-        let is_row_major = row_major_nodes(graph);
-        let mut survey = Survey::default();
+        let Layouts { layouts, orders, volumes } =
+            Layouts::of(graph, |param| sizes.estimate(sizes.param(param)));
+        let mut survey = Survey { layouts, orders, volumes, ..Survey::default() };
         for id in graph.ids() {
             let node = &graph[id];
             let operands = || node.operands.iter().map(|operand| operand.index());
-            let shape: Vec<Size> = node.shape.iter().map(|&extent| sizes.param(extent)).collect();
-            let extents: Vec<f64> = shape.iter().map(|&extent| sizes.estimate(extent)).collect();
-            let volume: f64 = extents.iter().product();
-            survey.shapes.push(shape);
-            survey.volumes.push(volume);
+            let volume = survey.volumes[id.index()];
+            survey.shapes.push(node.shape.iter().map(|&extent| sizes.param(extent)).collect());
 
             let behind = operands().map(|x| survey.footprints[x]);
             let footprint = match node.op {
@@ -65,26 +63,6 @@ impl Survey {
             };
             survey.footprints.push(footprint);
 
-            let row_major = AxisOrder::row_major(extents.len());
-            let layout = if is_row_major[id.index()] {
-                Layout::dense(&extents, &row_major)
-            } else {
-                survey.layout(graph, id, &extents, sizes)
-            };
-            let order = match &node.op {
-                Op::Input(order) => order.clone(),
-                Op::Update(_) => survey.orders[node.operands[0].index()].clone(),
-                _ if is_row_major[id.index()] => row_major,
-                _ => layout.order(),
-            };
-            // A later evaluation may find a held node in its buffer, and must order its sums alike.
-            let may_be_stored = node.interest != Interest::None;
-            survey.layouts.push(if may_be_stored {
-                Layout::dense(&extents, &order)
-            } else {
-                layout
-            });
-            survey.orders.push(order);
             survey.efforts.push(survey.effort(graph, id, &readers));
             survey.has_pieces.push(match node.op {
                 Op::View(_) | Op::Elementwise(_) => operands().any(|x| survey.has_pieces[x]),
@@ -121,33 +99,6 @@ impl Survey {
                 cost::BORDER
             }
             _ => cost::PIECEWISE,
-        }
-    }
-
-    fn layout(&self, graph: &Graph, id: NodeId, extents: &[f64], sizes: &Sizes) -> Layout {
-        let node = &graph[id];
-        let mut operands = node.operands.iter().map(|operand| &self.layouts[operand.index()]);
-        let mut first = || operands.next().expect("an operand").clone();
-        match &node.op {
-            Op::Input(order) => Layout::dense(extents, order),
-            Op::Scalar(_) | Op::Iota => Layout::none(extents.len()),
-            Op::View(maps) => maps.iter().fold(first(), |layout, map| layout.through(map, sizes)),
-            Op::Reduce(_, axes) => {
-                let whole = first();
-                let weight = whole.weight.min(self.volumes[id.index()]);
-                Layout { strides: axes.omit(&whole.strides).collect(), weight }
-            }
-            Op::Update(_) => Layout::dense(extents, &self.orders[node.operands[0].index()]),
-            Op::Elementwise(_) | Op::Scan(..) | Op::Concat(_) => {
-                Layout::vote(extents.len(), operands)
-            }
-            // Indices vote as any operand does, unless whole stretches of the source are copied.
-            Op::Gather(picks) if picks.iter().all(|&pick| pick == Pick::Indexed) => {
-                Layout::vote(extents.len(), operands.skip(1))
-            }
-            Op::Product(_) | Op::Gather(_) | Op::Call(..) | Op::Result(_) => {
-                Layout::dense(extents, &AxisOrder::row_major(extents.len()))
-            }
         }
     }
 
@@ -200,17 +151,3 @@ impl Survey {
     }
 }
 
-/// Which nodes a routine reads or writes, or share a buffer with one that it reads.
-fn row_major_nodes(graph: &Graph) -> Vec<bool> {
-    let mut marks = vec![false; graph.nodes.len()];
-    for id in graph.ids().rev() {
-        match graph[id].op {
-            Op::Call(..) | Op::Result(_) => {
-                graph[id].operands.iter().chain([&id]).for_each(|x| marks[x.index()] = true)
-            }
-            Op::Update(_) => marks[graph[id].operands[0].index()] |= marks[id.index()],
-            _ => {}
-        }
-    }
-    marks
-}

@@ -153,6 +153,8 @@ impl Fuser<'_, '_> {
         // A kernel that writes in place cannot have other tasks reading the margins.
         let is_allowed = draft.fused.effect == Effect::Fills
             && draft.order.is_none()
+            // With so few rows, a fold may have to be cut into blocks.
+            && (draft.fold_loops.is_empty() || kernel_height >= self.tuning.parallel_rows)
             && draft.bands.len() <= tiles.band_tiles;
         let repeats = margin as f64 / rows as f64;
         (fits && is_allowed)

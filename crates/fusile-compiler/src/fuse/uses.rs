@@ -249,7 +249,11 @@ impl Fuser<'_, '_> {
             nest.flatten(&along, &axes.iter().map(|axis| shape[axis]).collect::<Vec<_>>());
         let index = interleave(&this.index, axes, along.into_iter());
         let value = self.demand(Use { scope, ..this.of(operand, index) });
-        Recipe::Fold { op, vars, value, position, order: self.fold_order(op, operand, axes) }
+        let (survey, at) = (self.survey, operand.index());
+        let data = Some((&survey.layouts[at], survey.volumes[at]));
+        let order = (self.graph.rounds(this.node))
+            .then(|| FoldOrder::of(self.sizes, (shape, axes), order, data, self.tuning));
+        Recipe::Fold { op, vars, value, position, order }
     }
 
     fn concat_pieces(&mut self, this: &Use, axis: usize) -> Recipe {

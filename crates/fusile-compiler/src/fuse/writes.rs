@@ -11,7 +11,7 @@ use crate::nest::Index;
 use crate::plan::Reason;
 use crate::size::{Size, Sizes};
 use crate::tuning::FusionTuning;
-use fusile_ir::graph::{Graph, Map, NodeId, Op, Param};
+use fusile_ir::graph::{Graph, Interest, Map, NodeId, Op, Param};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,7 +69,8 @@ impl Fuser<'_, '_> {
         let (sizes, write) = (self.sizes, self.writes[&node]);
         let shape: Vec<Size> = maps[maps.len() - 1].shape.iter().map(|&x| sizes.param(x)).collect();
         let layout = self.survey.layouts[node.index()].clone();
-        let order = maps.iter().fold(layout, |layout, map| layout.through(map, sizes)).order();
+        let estimate = |param| sizes.estimate(sizes.param(param));
+        let order = maps.iter().fold(layout, |layout, map| layout.through(map, estimate)).order();
         let effect =
             if write == Write::Copied { Effect::Contributes } else { Effect::Overwrites(base) };
         let kernel = self.open_kernel(&shape, &order, effect);
@@ -117,7 +118,7 @@ impl Fuser<'_, '_> {
             let out_of_place = if is_invertible(maps) { Write::Piecewise } else { Write::Copied };
             let readers: Vec<Use> =
                 self.uses_of[base.index()].iter().map(|id| self.uses[id.0].clone()).collect();
-            if self.survives[base.index()]
+            if self.graph[base].interest != Interest::None
                 || !claimed.insert(base)
                 || readers.iter().any(|reader| reader.kernel < kernel)
             {

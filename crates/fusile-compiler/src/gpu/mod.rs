@@ -69,7 +69,7 @@ pub fn schedule(mut nest: Nest, out: &mut Schedule, context: Context) {
     out.rewrite("fix_fold_loops", &mut nest, |x| {
         fix_fold_loops(x, context.tuning.long_row, f64::INFINITY)
     });
-    straighten(&mut nest, out);
+    straighten(&mut nest, out, |nest| nest.ordered_vars());
     let extracted = out.split("extract_folds", &mut nest, |x, partials| {
         extract::extract_folds(x, partials, context)
     });

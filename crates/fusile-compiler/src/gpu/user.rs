@@ -5,7 +5,7 @@
 
 use crate::Gpu;
 use crate::footprint::Version;
-use crate::maths::{Element, parts};
+use fusile_maths::{Element, parts};
 use crate::user::{Argument, Local, Lowering, Mapping, Merging, Target, int, plain};
 use fusile_ir::DType::{self, Bool, Int64, UInt32};
 use fusile_ir::Scalar;

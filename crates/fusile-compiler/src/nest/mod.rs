@@ -15,21 +15,17 @@ mod verify;
 
 pub use delinearise::Delinearised;
 pub use index::{Atom, Bound, Condition, Index, Span, Var, VarSet, Vars};
-pub use order::FoldOrder;
+pub use crate::size::SHORT;
+
+pub type FoldOrder = crate::order::FoldOrder<Size>;
 pub use rewrite::Substitution;
 
 use crate::size::{Size, Sizes};
-use fusile_ir::graph::{NodeId, Symbols};
+use fusile_ir::graph::NodeId;
 use fusile_ir::{Algebra, DType, Elementwise, Format, Reduction, Scalar, State};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-/// The longest loop that is unrolled, and the longest stride that is read as whole vectors.
-///
-/// Both need the number while planning, and only those up to [`Symbols::REACH`] are constants in a
-/// graph. Folds and scans this short take their elements in row-major order, as
-/// a [`ScalarFold`](crate::ScalarFold) does.
-pub const SHORT: i64 = Symbols::REACH;
 
 /// An expression of one nest. Its operands have smaller ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -1,40 +1,7 @@
-//! The order in which a fold of floats combines its elements.
-//!
-//! `y.sum()` must give the same bits whether `y` is stored or computed on the way, and whatever else
-//! is in the kernel. So the order may follow only from the operand's dtype, shape and layout, which
-//! fusion notes in a [`FoldOrder`]. From that alone, each schedule derives the fold's
-//! [loops](crate::schedule::order), its blocks, and the lanes or threads that share it. Passes that
-//! would change any of those leave such a fold alone, and rearrange its operand instead.
-//!
-//! Two cases still let the rest of a kernel change the order. A fold whose result varies with a loop
-//! that is cut into bands stays whole, where alone it might be cut into blocks. And a scan that fills a
-//! row tile is never cut into runs, which a few long lines alone would be.
+//! Finds the folds of a nest that have an [order](crate::order).
 
-use super::{Expr, ExprId, Nest, Var, VarSet};
-use crate::size::{Size, Sizes};
-
-/// All that may decide the order of a fold whose result [depends on it](fusile_ir::Reduction::rounds).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct FoldOrder {
-    /// Whether neighbouring elements are dealt round the lanes or threads, as in `x.sum(axis=-1)`.
-    /// Otherwise each result takes its elements one after another, as in `x.sum(axis=0)`.
-    pub is_along: bool,
-    /// The number of results.
-    pub results: Size,
-    /// The number of elements in each result.
-    pub len: Size,
-    /// The number of results that lie side by side, between two elements of one of them.
-    pub across: Size,
-    /// How many of the fold's innermost loops are contiguous in a stored operand.
-    pub contiguous_loops: usize,
-}
-
-impl FoldOrder {
-    /// Roughly the number of elements in all.
-    pub fn work(&self, sizes: &Sizes) -> f64 {
-        sizes.class(sizes.mul(self.results, self.len))
-    }
-}
+use super::{Expr, ExprId, FoldOrder, Nest, Var, VarSet};
+use crate::size::Size;
 
 impl Nest<'_> {
     /// The order of `id`, if it is a fold that has one.
@@ -68,8 +35,13 @@ impl Nest<'_> {
         self.window(var).map_or(self.extent(var), |window| window.len)
     }
 
+    /// The most times that the loops over `vars` go round together.
+    pub fn count(&self, vars: &[Var]) -> Size {
+        self.sizes.product(vars.iter().map(|&var| self.span(var)))
+    }
+
     /// Like [`volume`](Self::volume), but the same however the loops over `vars` are merged.
     pub fn size_class(&self, vars: &[Var]) -> f64 {
-        self.sizes.class(self.sizes.product(vars.iter().map(|&var| self.span(var))))
+        self.sizes.class(self.count(vars))
     }
 }

@@ -6,17 +6,15 @@
 //! - A float sum is taken in short blocks, and the blocks are added with Kahan's compensation. Its
 //!   error therefore does not grow with the length, along any axis. Pairwise summation would need a
 //!   stack of partial sums for each column when an outer axis is reduced.
-//! - A float minimum or maximum keeps any NaN apart, so that neither waits on the other.
+//! - A float minimum or maximum keeps any NaN apart, so that neither waits on the other. It keeps
+//!   the signs apart too, and takes -0.0 as less than 0.0, so that any order gives the same bits.
 
 use super::arithmetic::{Arithmetic, fields};
-use crate::maths::{Element, parts};
+use fusile_maths::{Element, parts};
 use crate::nest::{Expr, ExprId, Fold, Nest};
 use fusile_ir::kernel::{Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
-use fusile_ir::{DType, Elementwise, Reduction, State};
-
-/// How many elements each lane or thread adds up before the block's sum is put away.
-pub const BLOCK: i64 = 32;
+use fusile_ir::{DType, Elementwise, Kind, Reduction, State};
 
 /// What an accumulator holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +23,7 @@ enum Representation {
     Fields,
     /// Outside a block, the sum and then what rounding has lost from it.
     Compensated,
-    /// The extreme of the numbers by this operation, and then a NaN if one was seen.
+    /// The extreme of the numbers by this operation, a NaN if one was seen, and the extreme's sign.
     NanApart(Binary),
 }
 
@@ -82,7 +80,7 @@ impl<'a> Accumulator<'a> {
             Representation::Fields => {}
             Representation::Compensated => state.extend(state.clone()),
             Representation::NanApart(_) => {
-                state.push(math.code.constant(Type::scalar(self.dtypes[0]), 0))
+                state.extend([math.code.constant(Type::scalar(self.dtypes[0]), 0), state[0]])
             }
         }
         state.into_iter().map(|value| math.code.splat(value, lanes)).collect()
@@ -107,7 +105,7 @@ impl<'a> Accumulator<'a> {
         let lifted: Values = self.fold.state.iter().flat_map(|&x| element(x).parts()).collect();
         let mut single = convert(math, &lifted, &self.stored, &self.dtypes);
         if let Representation::NanApart(_) = self.representation {
-            single.push(single[0]);
+            single.extend([single[0]; 2]);
         }
         let next = self.combine(math, state, &single, self.in_order);
         let keep = |(next, &old): (Value, &Value)| {
@@ -141,21 +139,37 @@ impl<'a> Accumulator<'a> {
         if self.needs_blocks() {
             state = self.combine(math, &total[..self.parts()], &total[self.parts()..], false);
         }
-        state = gather(state, &|a, b| self.combine(math, a, b, false));
-        if let (Representation::NanApart(_), &[extreme, nan]) = (self.representation, &state[..]) {
-            state[0] = code.select(code.compare(Comparison::Ne, nan, nan), nan, extreme);
-        }
+        state = match (self.representation, &state[..]) {
+            (Representation::NanApart(op), &[extreme, nan, sign]) => {
+                let signed = math.apply(Elementwise::Copysign, &[extreme, sign].map(Element::Real));
+                let unless_nan = |x, other| code.select(code.compare(Comparison::Ne, x, x), x, other);
+                gather([unless_nan(nan, signed.real())][..].into(), &|a, b| {
+                    // These differ only if the two are zeros, or one is NaN.
+                    let both = [code.binary(op, a[0], b[0]), code.binary(op, b[0], a[0])];
+                    [unless_nan(a[0], unless_nan(b[0], merge_signs(math, op, both)))][..].into()
+                })
+            }
+            _ => gather(state, &|a, b| self.combine(math, a, b, false)),
+        };
         convert(math, &state, &self.dtypes, &self.stored)
     }
 
     /// The state of two runs of elements together. `in_order` promises that `b`'s come later.
     fn combine(&self, math: Arithmetic, a: &[Value], b: &[Value], in_order: bool) -> Values {
-        let (code, Representation::NanApart(extreme)) = (math.code, self.representation) else {
+        let (code, Representation::NanApart(op)) = (math.code, self.representation) else {
             return math.combine(self.fold.op, &self.dtypes, [a, b], in_order);
         };
-        let extreme = code.binary(extreme, b[0], a[0]);
-        [extreme, code.select(code.compare(Comparison::Ne, b[1], b[1]), b[1], a[1])][..].into()
+        let nan = code.select(code.compare(Comparison::Ne, b[1], b[1]), b[1], a[1]);
+        [code.binary(op, b[0], a[0]), nan, merge_signs(math, op, [a[2], b[2]])][..].into()
     }
+}
+
+/// A float with the sign of the `extreme` of two others. If those are equal, it is that extreme.
+fn merge_signs(math: Arithmetic, extreme: Binary, floats: [Value; 2]) -> Value {
+    let (code, dtype) = (math.code, math.code.type_of(floats[0]).dtype);
+    let word = DType::of(Kind::Unsigned, dtype.size()).expect("there is one of each size");
+    let [a, b] = floats.map(|float| code.bitcast(word, float));
+    code.bitcast(dtype, code.binary(if extreme == Binary::Min { Binary::Or } else { Binary::And }, a, b))
 }
 
 /// The parts of a state whose fields have the dtypes `from`, with its fields cast `to` others.

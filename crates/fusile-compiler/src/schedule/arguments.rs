@@ -4,7 +4,7 @@
 //! stencil's shifts are constants. Scalars and large extents are always arguments, and small extents and
 //! strides go into the code only when the work is large, so most new plans need no new kernel.
 
-use crate::maths::Element;
+use fusile_maths::Element;
 use crate::nest::SHORT;
 use crate::nest::{Buffer, Index, Nest};
 use crate::plan::Argument;

@@ -1,6 +1,6 @@
 //! Operations on whole elements, for one target.
 
-use crate::maths::{Abilities, Element, parts};
+use fusile_maths::{Abilities, Element, parts};
 use crate::record;
 use fusile_ir::kernel::{Builder, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};

@@ -1,9 +1,9 @@
 //! Cuts a long fold into blocks. One pass folds each block, and the rest of the kernel then folds
 //! the blocks' results.
 
-use super::accumulate::BLOCK;
 use super::partial;
 use crate::nest::{Expr, ExprId, Fold, FoldOrder, Index, Nest, Source, Store, Substitution, Var};
+use crate::order::Cut;
 use crate::size::Size;
 
 /// Returns the nest that folds each block, and the variable with which `nest` now folds their results.
@@ -36,23 +36,15 @@ pub fn split_off<'a>(
 
     let mut change = Substitution::default();
     for (&id, in_block) in folds.iter().zip(in_blocks) {
-        let Expr::Fold(Fold { op, order, .. }) = nest[id] else { unreachable!("it is a fold") };
+        let Expr::Fold(Fold { op, order, product, .. }) = nest[id] else { unreachable!("it is a fold") };
         let Expr::Fold(mut in_block) = first[in_block].clone() else {
             unreachable!("it is a fold")
         };
         let count = nest.extent(counter);
-        in_block.order = order.map(|x| FoldOrder {
-            results: sizes.mul(x.results, count),
-            len: sizes.div_ceil(x.len, count),
-            ..x
-        });
-        let order = order.map(|FoldOrder { results, .. }| FoldOrder {
-            is_along: false,
-            results,
-            len: count,
-            across: results,
-            contiguous_loops: 1,
-        });
+        in_block.order = order.map(|order| order.within_blocks(sizes, count));
+        let is_ordered = order.is_some() || product.is_some() && op.rounds(nest.dtype(id));
+        let results = order.map_or_else(|| sizes.product(shape[1..].iter().copied()), |x| x.results);
+        let order = is_ordered.then(|| FoldOrder::over_blocks(results, count));
         let fields = first.add_stateful(Expr::Fold(in_block));
         let pass_on = |value: ExprId| {
             let dtype = first.dtype(value);
@@ -70,27 +62,14 @@ pub fn split_off<'a>(
 
 /// Which of the loops of `folds` to cut into `blocks`, and the length of a block.
 fn cut(nest: &Nest, folds: &[ExprId], blocks: f64, multiple: i64) -> (Var, Size) {
-    let dealt = folds.iter().find(|&&id| nest.is_along(id)).map(|&id| nest.innermost(id));
-    let trips = |var| nest.size_class(&[var]);
-    let capacity = |var| if dealt == Some(var) { trips(var) / multiple as f64 } else { trips(var) };
-    let mut vars = nest[folds[0]].loops().iter().copied();
-    let roomiest = vars.clone().max_by(|&a, &b| capacity(a).total_cmp(&capacity(b)));
-    let var = vars.find(|&var| capacity(var) >= blocks).or(roomiest).expect("a fold has a loop");
-    let (sizes, extent) = (nest.sizes, nest.extent(var));
-    if dealt == Some(var) {
-        // The multiple is coarse, so rounding up would leave too few blocks.
-        let multiples = sizes.div_floor(extent, blocks as i64 * multiple);
-        return (
-            var,
-            sizes.mul(if sizes.less(multiples, 1) { Size::ONE } else { multiples }, multiple),
-        );
-    }
-    // Whole vectors and tiles fit in a block of a long loop, or the whole blocks of one thread's sum.
-    let grain = match () {
-        _ if super::products::is_product(nest, folds[0]) => multiple,
-        _ if trips(var) < 512.0 => 1,
-        _ if dealt.is_none() && folds.iter().any(|&id| nest.order(id).is_some()) => BLOCK,
-        _ => 64,
+    let cut = match () {
+        _ if folds.iter().any(|&id| nest.is_along(id)) => Cut::Along(multiple),
+        _ if super::products::is_product(nest, folds[0]) => Cut::Product(multiple),
+        _ if folds.iter().any(|&id| nest.order(id).is_some()) => Cut::Across,
+        _ => Cut::Free,
     };
-    (var, sizes.mul(sizes.div_ceil(extent, blocks as i64 * grain), grain))
+    let vars = nest[folds[0]].loops();
+    let extents: Vec<Size> = vars.iter().map(|&var| nest.extent(var)).collect();
+    let (at, len) = cut.place(nest.sizes, &extents, blocks);
+    (vars[at], len)
 }

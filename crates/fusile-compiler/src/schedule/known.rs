@@ -1,7 +1,7 @@
 //! The values of the expressions that have been emitted and are still in scope.
 
 use super::arithmetic::fields;
-use crate::maths::{Element, parts};
+use fusile_maths::{Element, parts};
 use crate::nest::{ExprId, Nest};
 use fusile_ir::kernel::{Value, Values};
 

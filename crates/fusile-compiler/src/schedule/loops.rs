@@ -4,13 +4,13 @@
 
 use super::driver::Schedule;
 use crate::nest::SHORT;
-use crate::nest::{Atom, Expr, ExprId, Index, Nest, Source, Substitution, Var};
+use crate::nest::{Atom, Expr, ExprId, Index, Nest, Source, Substitution, Var, VarSet};
 use crate::size::Size;
 
-/// Merges the loops that can be, and splits those that cross a reshape.
-pub fn straighten(nest: &mut Nest, out: &mut Schedule) {
+/// Merges the loops that can be, and splits those that cross a reshape unless they must stay `whole`.
+pub fn straighten(nest: &mut Nest, out: &mut Schedule, whole: fn(&Nest) -> VarSet) {
     out.rewrite("merge_loops", nest, merge);
-    if out.rewrite("split_at_reshapes", nest, split_at_reshapes) {
+    if out.rewrite("split_at_reshapes", nest, |x| split_at_reshapes(x, whole)) {
         out.rewrite("merge_loops", nest, merge);
     }
 }
@@ -45,8 +45,8 @@ fn find_mergeable(nest: &Nest) -> Option<[Var; 2]> {
 
 /// Splits each loop that runs across a component's boundary at that boundary, so that a reshaped
 /// transpose is read by nested loops instead of by dividing.
-fn split_at_reshapes(nest: &mut Nest) {
-    while let Some((var, [outer, inner])) = find_splittable(nest) {
+fn split_at_reshapes(nest: &mut Nest, whole: fn(&Nest) -> VarSet) {
+    while let Some((var, [outer, inner])) = find_splittable(nest, whole(nest)) {
         let parts = [outer, inner].map(|extent| nest.new_var(extent, None));
         let value = nest.add_scaled(parts[1].into(), &parts[0].into(), inner);
         nest.substitute(&Substitution::of(var, value, &parts));
@@ -54,8 +54,8 @@ fn split_at_reshapes(nest: &mut Nest) {
 }
 
 /// A variable, and the extents of the two loops to split it into.
-fn find_splittable(nest: &Nest) -> Option<(Var, [Size; 2])> {
-    let (sizes, indices, ordered) = (nest.sizes, nest.live_indices(), nest.ordered_vars());
+fn find_splittable(nest: &Nest, whole: VarSet) -> Option<(Var, [Size; 2])> {
+    let (sizes, indices) = (nest.sizes, nest.live_indices());
     let live = nest
         .delinearised
         .iter()
@@ -74,7 +74,7 @@ fn find_splittable(nest: &Nest) -> Option<(Var, [Size; 2])> {
             sizes.div_exact(place, sizes.abs(step)).filter(|&inner| !sizes.less(inner, 2))?;
         let outer =
             sizes.div_exact(nest.extent(var), inner).filter(|&outer| !sizes.less(outer, 2))?;
-        let is_fixed = ordered.contains(var) || nest.is_tiled(var) || nest.is_scanned(var);
+        let is_fixed = whole.contains(var) || nest.is_tiled(var) || nest.is_scanned(var);
         (!is_fixed && !nest.is_out_of_vars()).then_some((var, [outer, inner]))
     })
 }

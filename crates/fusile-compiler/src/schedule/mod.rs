@@ -14,7 +14,7 @@ pub mod products;
 mod running;
 pub mod scans;
 
-pub use accumulate::{Accumulator, BLOCK, Merge, flatten, regroup};
+pub use accumulate::{Accumulator, Merge, flatten, regroup};
 pub use arguments::Arguments;
 pub use arithmetic::{Arithmetic, fields};
 pub use driver::Schedule;

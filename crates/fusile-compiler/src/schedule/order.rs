@@ -4,7 +4,8 @@
 //! These are merged by their extents alone: short rows always, and long rows never. An operand that
 //! is not contiguous, as in `(x - row).sum()`, is then read at a delinearised position.
 
-use crate::nest::{Expr, ExprId, Fold, FoldOrder, Index, Nest, SHORT, Substitution, Var, Vars};
+use crate::nest::{Expr, ExprId, Fold, FoldOrder, Index, Nest, Substitution, Var, Vars};
+use crate::order::Merging;
 
 /// Folds may share loops only if they agree on their order, and on the size of their elements.
 type Signature = (FoldOrder, usize);
@@ -17,8 +18,7 @@ struct Reshaping {
     copies: i64,
 }
 
-/// Rows shorter than `long_row` are merged. From `large` work on, a short last axis is written out
-/// instead, as the three coordinates of `points.sum()` are.
+/// The limits are those of [`merging`](FoldOrder::merging).
 pub fn fix_fold_loops(nest: &mut Nest, long_row: i64, large: f64) {
     let signature = |nest: &Nest, id: ExprId| Some((nest.order(id)?, nest.dtype(id).real().size()));
     let describe = |(id, _)| Some((nest[id].loops().into(), signature(nest, id)?));
@@ -57,29 +57,8 @@ fn reshape(
 ) -> Option<Reshaping> {
     let sizes = nest.sizes;
     let extents: Vec<_> = vars.iter().map(|&var| nest.extent(var)).collect();
-    let is_long = |rows: &[_]| !sizes.less(sizes.product(rows.iter().copied()), long_row);
-    let (first_contiguous, last) = (vars.len() - order.contiguous_loops, vars.len() - 1);
-
-    // What is left must fill the lanes, at a stride that is still read as whole vectors.
-    let leaves_a_row = |count: i64| {
-        is_long(&extents[first_contiguous..last])
-            && !sizes.less(SHORT.into(), sizes.mul(order.across, count))
-    };
-    let pays = |&count: &i64| {
-        last > 0
-            && count <= SHORT
-            && order.work(sizes) >= large
-            && (!order.is_along || leaves_a_row(count))
-    };
-    let copies = extents[last].constant().filter(pays).unwrap_or(1);
-    let end = vars.len() - usize::from(copies > 1);
-    let start = match order.is_along {
-        true => (first_contiguous..end)
-            .rfind(|&at| is_long(&extents[at..end]))
-            .unwrap_or(first_contiguous),
-        false => end - 1,
-    };
-    if may_keep && start == last || nest.is_out_of_vars() {
+    let Merging { start, end, copies } = order.merging(sizes, &extents, long_row, large);
+    if may_keep && start + 1 == vars.len() || nest.is_out_of_vars() {
         return None;
     }
 

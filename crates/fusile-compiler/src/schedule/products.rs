@@ -52,7 +52,8 @@ pub fn matrix_loops(nest: &Nest, product: ExprId) -> Option<[Var; 2]> {
     (!nest.is_out_of_vars()).then_some([ours.min(theirs).1, ours.max(theirs).1])
 }
 
-fn multiplied(nest: &Nest, product: ExprId) -> [ExprId; 2] {
+/// The two factors of `product`.
+pub fn multiplied(nest: &Nest, product: ExprId) -> [ExprId; 2] {
     let factors = nest[nest[product].operands()[0]].operands();
     [factors[0], factors[1]]
 }

@@ -8,7 +8,7 @@
 
 use super::partial;
 use crate::nest::{
-    Bound, Expr, ExprId, Fold, FoldOrder, Index, Nest, SHORT, Scan, Source, Store, Substitution,
+    Bound, Expr, ExprId, Fold, FoldOrder, Index, Nest, Scan, Source, Store, Substitution,
     Var, Vars,
 };
 use crate::size::Size;
@@ -70,13 +70,8 @@ pub fn in_runs<'a>(
     nest.loops.insert(0, run);
 
     let shape: Vec<Size> = second.loops.iter().map(|&var| nest.extent(var)).collect();
-    let order = FoldOrder {
-        is_along: !sizes.less(SHORT.into(), across),
-        results: sizes.product(first.loops.iter().map(|&var| nest.extent(var))),
-        len,
-        across,
-        contiguous_loops: 1,
-    };
+    let results = sizes.product(first.loops.iter().map(|&var| nest.extent(var)));
+    let order = FoldOrder::of_runs(sizes, results, len, across);
     let [at_run, after_run, at_edge, before_edge] = [(run, 0), (run, 1), (edge, 0), (edge, -1)]
         .map(|(var, shift)| {
             let lines = lines.iter().map(|&line| Index::from(line));

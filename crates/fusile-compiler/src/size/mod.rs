@@ -8,9 +8,11 @@
 //! guards would have led to the same plan, and results do not depend on which plans are cached.
 
 mod guards;
+mod measure;
 mod polynomial;
 
 pub use guards::Guards;
+pub use measure::{Exact, Measure};
 pub use polynomial::Polynomial;
 
 use fusile_ir::graph::{Param, Symbols};
@@ -20,6 +22,13 @@ use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+
+/// The longest loop that is unrolled, and the longest stride that is read as whole vectors.
+///
+/// Both need the number while planning, and only those up to [`Symbols::REACH`] are constants in a
+/// graph. Folds and scans this short take their elements in row-major order, as
+/// a [`ScalarFold`](crate::ScalarFold) does.
+pub const SHORT: i64 = Symbols::REACH;
 
 /// An extent, offset or stride. Two are `==` when they are the same polynomial.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -251,14 +260,18 @@ impl Sizes {
     /// follows from the value alone, whichever symbols the graph has for it.
     pub fn class(&self, size: Size) -> f64 {
         let size = self.abs(size);
-        let value = self.value(size);
-        // Classes are centred on the powers of two, which are the commonest extents.
-        let centre = 1i64 << (value.saturating_add(value / 2) | 1).ilog2();
+        let centre = centre(self.value(size));
         let start = |centre: i64| centre - centre / 3;
         let end = centre.checked_mul(2).map_or(i64::MAX, |next| start(next) - 1);
         self.assume(size, if centre == 1 { 0..=1 } else { start(centre)..=end });
         centre as f64
     }
+}
+
+/// Classes are centred on the powers of two, which are the commonest extents.
+#[inline]
+fn centre(magnitude: i64) -> i64 {
+    1 << (magnitude.saturating_add(magnitude / 2) | 1).ilog2()
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! What the planner knows of a CPU, as plain data.
 
-use crate::maths::Abilities;
+use fusile_maths::Abilities;
 
 /// An instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,7 +2,7 @@
 
 use super::family::{Target, Vendor};
 use super::matrix_cores::MatrixCore;
-use crate::maths::Abilities;
+use fusile_maths::Abilities;
 use fusile_ir::Format;
 
 /// What schedules and emitters may rely on.

@@ -37,8 +37,6 @@ table! {
         /// Results of a product that one task takes together, when its sum is split.
         split_product_results: f64 = 16384.0,
 
-        /// Independent lines below which a scan such as `scan_int64` repays reading its data twice.
-        few_scan_lines: f64 = 4.0,
         /// Elements in a block of a scan along memory, or the fewest columns in a strip across it.
         scan_block: i64 = 512,
         /// Elements in a line that is scanned whole, so that a transposed operand can be staged.

@@ -2,7 +2,7 @@
 
 use super::CODE_BUDGET;
 use crate::cost;
-use crate::nest::SHORT;
+use crate::size::SHORT;
 
 table! {
     /// What fusion weighs. The usual values are a CPU's.
@@ -39,6 +39,8 @@ table! {
         parallel_rows: f64 = 64.0,
         /// Elements in a fold or a scan that is too long for one thread, as in `x - x.mean()`.
         long_fold: f64 = 32768.0,
+        /// Independent lines below which a scan such as `scan_int64` repays reading its data twice.
+        few_scan_lines: f64 = 4.0,
         /// Elements that stay in cache while `x - x.mean(axis=0)` reads them across memory order.
         cached_elements: f64 = 32768.0,
         /// Elements in an array that has left the cache before it is read again.

@@ -2,7 +2,7 @@
 
 use super::{Argument, Datum, Lowering, Mapping, Merging, int, plain};
 use crate::footprint::Version;
-use crate::maths::{Element, parts};
+use fusile_maths::{Element, parts};
 use fusile_ir::kernel::{Access, Place, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::program::{Action, Site};

@@ -1,7 +1,7 @@
 //! Branches and loops, on which the lanes may disagree.
 
 use super::{Local, Lowering, Mapping, int, plain};
-use crate::maths::Element;
+use fusile_maths::Element;
 use fusile_ir::Elementwise;
 use fusile_ir::kernel::{Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};

@@ -16,7 +16,7 @@ pub(crate) use access::Target;
 pub(crate) use schedule::schedule;
 
 use crate::footprint::Version;
-use crate::maths::{Abilities, Element, parts};
+use fusile_maths::{Abilities, Element, parts};
 use crate::{Processor, record};
 use fusile_ir::kernel::{Builder, Kernel, Place, Pure, Slot, Type, Value, Values};
 use fusile_ir::primitive::Binary;

@@ -22,7 +22,7 @@ macro_rules! primitives {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Elementwise {
             $($(#[doc = $doc])+ $variant,)*
-            /// A real float to the power of so many halves, which are not 0.
+            /// A real float to the power of so many halves: not 0, nor beyond [`MOST_HALVES`](Self::MOST_HALVES).
             PowHalves(i8),
             /// Converts to this dtype. Floats saturate as integers, and NaN gives 0.
             Cast(DType),
@@ -55,6 +55,9 @@ macro_rules! primitives {
 elementwise_table!(primitives);
 
 impl Elementwise {
+    /// Each whole or half power up to so many halves has code of its own.
+    pub const MOST_HALVES: i8 = 32;
+
     /// The Array API's name.
     #[inline]
     pub fn name(self) -> &'static str {

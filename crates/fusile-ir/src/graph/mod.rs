@@ -124,7 +124,7 @@ pub enum Op {
 pub enum Interest {
     /// Nobody: if it has a buffer, that may be overwritten after its last use.
     None,
-    /// Someone may read it later, so it, or what it is computed from, must survive.
+    /// Someone may read it later. If it is pending it stays so, and its operands are held too.
     Held,
     /// It must end up in a buffer.
     Wanted,
@@ -171,6 +171,36 @@ impl Graph {
     /// Every node, operands first.
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
         (0..self.nodes.len() as u32).map(NodeId)
+    }
+
+    /// Settles what an evaluation leaves behind, so that it is the same however the graph is computed. A held
+    /// node stays pending, and so its operands are held. But a write or a call is worth no second run.
+    pub fn hold_operands(&mut self) {
+        for at in (0..self.nodes.len()).rev() {
+            let (earlier, [node, ..]) = self.nodes.split_at_mut(at) else { unreachable!("it is there") };
+            match (node.interest, &node.op) {
+                (Interest::Held, Op::Update(_) | Op::Call(..) | Op::Result(_)) => node.interest = Interest::Wanted,
+                (Interest::Held, _) => {
+                    for operand in &node.operands {
+                        let interest = &mut earlier[operand.index()].interest;
+                        *interest = if *interest == Interest::None { Interest::Held } else { *interest };
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether `id` is a fold or a scan whose bits depend on the order in which it takes its elements.
+    pub fn rounds(&self, id: NodeId) -> bool {
+        let (Op::Reduce(op, _) | Op::Scan(op, _)) = self[id].op else { return false };
+        let operand = &self[self[id].operands[0]];
+        // No sum of flags or narrow integers as `Float64` rounds, as in their mean.
+        let is_narrow = |dtype: DType| dtype.size() <= 2 && !dtype.is_float();
+        let is_exact = matches!(self[id].op, Op::Reduce(Reduction::Sum, _))
+            && operand.op == Op::Elementwise(Elementwise::Cast(DType::Float64))
+            && is_narrow(self[operand.operands[0]].dtype);
+        op.rounds(operand.dtype) && !is_exact
     }
 
     /// The results of `call`, in order. The first is the call itself, and the rest follow it directly.

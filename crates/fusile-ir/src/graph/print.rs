@@ -14,6 +14,11 @@ use crate::{Coordinate, Elementwise, Format, Pick};
 use std::fmt::{self, Display};
 
 impl Graph {
+    /// What its text calls the operation of `id`.
+    pub fn name(&self, id: NodeId) -> &'static str {
+        Printer { graph: self, symbols: None }.op(&self[id].op).0
+    }
+
     /// The graph's text, with the values of `symbols` in place of their names.
     pub fn display<'a>(&'a self, symbols: &'a Symbols) -> impl Display + 'a {
         Printer { graph: self, symbols: Some(symbols) }

@@ -8,6 +8,7 @@
 //! 5. An input that a call reads is row-major, and only a user's kernel reads a scalar.
 //! 6. An operand whose buffer a result [takes over](crate::Routine::donor) has no other reader, and
 //!    nobody has an interest in it.
+//! 7. Someone has an interest in each operand of a held node.
 
 use super::{Graph, Interest, Map, Node, NodeId, Op, Param, Symbols};
 use crate::{DType, Elementwise, Pick, Routine};
@@ -54,6 +55,8 @@ impl Verifier<'_> {
         require(node.operands.iter().all(|&x| x < id), "an operand does not come before it")?;
         require(shape.iter().all(|&extent| extent > 0), "it is empty")?;
         let operands: Vec<&Node> = node.operands.iter().map(|&x| &self.graph[x]).collect();
+        let is_kept = |operand: &&Node| operand.interest != Interest::None;
+        require(node.interest != Interest::Held || operands.iter().all(is_kept), "it outlasts an operand")?;
         let gives = |dtype: DType, expected: &[i64]| {
             require(node.dtype == dtype, "its dtype does not follow from its operands")?;
             require(shape == expected, "its shape does not follow from its operands")

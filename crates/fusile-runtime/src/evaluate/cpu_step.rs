@@ -56,7 +56,7 @@ pub unsafe fn run(
 
 /// # Safety
 /// Nothing else is using the results' buffers.
-unsafe fn run_routine<'a>(
+pub unsafe fn run_routine<'a>(
     call: &Call,
     graph: &Graph,
     symbols: &Symbols,

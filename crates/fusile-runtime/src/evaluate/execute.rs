@@ -9,13 +9,12 @@ use super::step::{Environment, Ready, bytes};
 use super::{cpu_step, gpu_step};
 use crate::embedding::Watch;
 use crate::gpu::Accelerator;
-use crate::node::{Node, Storage};
+use crate::node::Storage;
 use crate::stats::{self, Counter};
 use crate::{Error, Memory};
 use fusile_compiler::{Allocation, Plan};
-use fusile_ir::graph::{Interest, Symbols};
+use fusile_ir::graph::Symbols;
 use smallvec::SmallVec;
-use std::sync::Arc;
 
 pub fn run(
     plan: &Plan<Ready>,
@@ -26,16 +25,14 @@ pub fn run(
     let Snapshot { graph, scalars, bindings, .. } = snapshot;
     let mut begun: SmallVec<[&Allocation; 4]> = SmallVec::new();
     // Letting go of the other nodes frees each intermediate as soon as its readers are done.
-    let mut unfinished: SmallVec<[Option<Arc<Node>>; 4]> = SmallVec::new();
-    for id in plan.steps.iter().flat_map(|step| &step.completes).rev() {
-        // A copy of a routine's operand, or a result that was dropped, stands for no value.
-        unfinished.push(bindings[id.index()].pending.take());
-    }
+    let completed = || plan.steps.iter().flat_map(|step| &step.completes);
+    let unfinished: SmallVec<[_; 4]> = completed().map(|id| bindings[id.index()].pending.take()).collect();
     for binding in bindings.iter_mut() {
         binding.pending = None;
         // Only a value that has no device of its own can be elsewhere.
         binding.memory.iter_mut().try_for_each(|input| input.bring_to(gpu))?;
     }
+    completed().zip(unfinished).for_each(|(id, node)| bindings[id.index()].pending = node);
 
     let mut watch = Watch::default();
     for (number, step) in plan.steps.iter().enumerate() {
@@ -68,14 +65,9 @@ pub fn run(
 
         for &id in &step.completes {
             let at = begun.iter().position(|allocation| allocation.node == id);
-            let order = begun.swap_remove(at.expect("it was allocated")).order.clone();
-            let memory = bindings[id.index()].memory.clone().expect("it was just written");
-            if let Some(node) = unfinished.pop().expect("there is one for each") {
-                node.complete(memory.into_data(node.dtype, order));
-                if graph[id].interest != Interest::None && !node.has_handles() {
-                    node.note_orphaned();
-                }
-            }
+            let order = &begun.swap_remove(at.expect("it was allocated")).order;
+            let binding = &mut bindings[id.index()];
+            binding.complete(graph[id].interest, binding.memory.clone().expect("it was just written"), order);
         }
         step.releases.iter().for_each(|node| bindings[node.index()].memory = None);
     }

@@ -1,5 +1,6 @@
 //! Computes pending nodes: [walks](walk) them, takes a [snapshot] of them as a graph, finds its
-//! [plan](plans), and [executes](execute) that.
+//! [plan](plans), and [executes](execute) that. Until a graph [has earned](tiers) a plan for the CPU, a
+//! [script] interprets it.
 //!
 //! Which nodes to compute, and when, is for the caller to say.
 
@@ -7,9 +8,11 @@ mod cpu_step;
 mod execute;
 mod gpu_step;
 mod plans;
+mod script;
 mod snapshot;
 mod step;
 mod tables;
+mod tiers;
 mod walk;
 
 pub use cpu_step::loop_of;
@@ -19,8 +22,10 @@ pub use walk::{Visit, Walk, is_being_computed, wait_for_other_threads};
 
 use crate::config::Config;
 use crate::embedding::unlocked;
+use crate::kernels::Preparation;
 use crate::{Device, Error};
 use fusile_compiler::{Gpu, Processor};
+use tiers::Engine;
 
 /// Work on so few elements keeps the interpreter's lock, which could take far longer to get back.
 const BRIEF: usize = 16 << 10;
@@ -39,13 +44,13 @@ impl Evaluator {
 
     /// What plans are made for: `gpu`, or else the CPU.
     pub fn processor(&self, gpu: Option<Gpu>) -> Processor {
-        gpu.map_or_else(|| Processor::Cpu(self.config.cpu()), Processor::Gpu)
+        gpu.map_or_else(|| Processor::Cpu(*self.config.cpu()), Processor::Gpu)
     }
 
     /// Computes the roots of `walk` on `device`, or has a GPU start to. After a failure, what was
     /// not computed is still pending.
     #[inline]
-    pub fn run(&self, walk: Walk, device: Device) -> Result<(), Error> {
+    pub fn run(&'static self, walk: Walk, device: Device) -> Result<(), Error> {
         let mut snapshot = Snapshot::take(walk);
         if snapshot.graph.nodes.is_empty() {
             // Another thread has just computed them.
@@ -53,15 +58,19 @@ impl Evaluator {
         }
         let is_brief = device == Device::Cpu && snapshot.elements <= BRIEF;
         let mut run = || {
-            let gpu = device.open()?;
-            if let Some(gpu) = gpu {
-                for (input, roots, dtype) in snapshot.decompose(&gpu.backend.gpu())? {
-                    snapshot.bindings[input.index()].memory =
-                        Some(self.tables.get(roots, dtype, device)?);
-                }
+            let Some(gpu) = device.open()? else {
+                return match self.engine_for(&snapshot)? {
+                    Engine::Plan((plan, symbols)) => execute::run(&plan, &symbols, &mut snapshot, None),
+                    Engine::Script(script) => script.run(&mut snapshot),
+                };
+            };
+            for (input, roots, dtype) in snapshot.decompose(&gpu.backend.gpu())? {
+                snapshot.bindings[input.index()].memory = Some(self.tables.get(roots, dtype, device)?);
             }
-            let (plan, symbols) = self.find_plan(&snapshot, gpu)?;
-            execute::run(&plan, &symbols, &mut snapshot, gpu)
+            let (graph, symbols) = (&snapshot.graph, &snapshot.symbols);
+            let add_plan = || self.add_plan((graph, symbols), Some(gpu), Preparation::Compiled);
+            let (plan, symbols) = self.plans.find(graph, symbols, device).map_or_else(add_plan, Ok)?;
+            execute::run(&plan, &symbols, &mut snapshot, Some(gpu))
         };
         if is_brief { run() } else { unlocked(run) }
     }

@@ -4,11 +4,11 @@
 //! the graph, checks some guards, and evaluates the polynomials of the kernels' arguments.
 
 use super::Evaluator;
-use super::snapshot::Snapshot;
 use super::step::Ready;
 use crate::cache::Cache;
 use crate::device::lacks;
-use crate::embedding::unlocked;
+use crate::background::Ticket;
+use crate::kernels::Preparation;
 use crate::gpu::Accelerator;
 use crate::stats::{self, Counter};
 use crate::{Device, Error, kernels, lock, require_room};
@@ -28,55 +28,86 @@ const OVERHEAD: usize = 64;
 /// Planning takes up to about so many bytes for each node, and cannot fail for the lack of them.
 const BYTES_A_NODE: usize = 24 << 10;
 
-/// The plans of one graph. The latest used comes first.
-type Candidates = Vec<(Device, Arc<Plan<Ready>>)>;
+/// A plan that is ready to run, and the values of its symbols.
+pub type Fitted = (Arc<Plan<Ready>>, Symbols);
 
-pub struct Plans(Mutex<Cache<Graph, Candidates>>);
+/// What is known of one graph.
+#[derive(Default)]
+struct Entry {
+    /// The latest used comes first.
+    plans: Vec<(Device, Arc<Plan<Ready>>)>,
+    heat: Heat,
+}
+
+/// How a graph has fared in the interpreter, since it last got a plan.
+#[derive(Default)]
+pub struct Heat {
+    pub nanoseconds: f64,
+    /// The job that is making it one.
+    pub job: Ticket,
+    /// Whether making one has failed, as it does with no LLVM.
+    pub has_failed: bool,
+}
+
+pub struct Plans(Mutex<Cache<Graph, Entry>>);
+
+fn weight(graph: &Graph) -> usize {
+    graph.nodes.len() + OVERHEAD
+}
 
 impl Plans {
     pub const fn new() -> Plans {
         Plans(Mutex::new(Cache::new(CAPACITY)))
     }
+
+    fn read<T>(&self, graph: &Graph, read: impl FnOnce(&mut Entry) -> Option<T>) -> Option<T> {
+        lock(&self.0).read(graph, |entry| entry.plans.len().max(1) * weight(graph), read)
+    }
+
+    /// A plan for `device` whose guards hold.
+    #[inline]
+    pub fn find(&self, graph: &Graph, symbols: &Symbols, device: Device) -> Option<Fitted> {
+        self.read(graph, |Entry { plans, .. }| {
+            let mut own = plans.iter().enumerate().filter(|(_, known)| known.0 == device);
+            let (at, symbols) = own.find_map(|(at, (_, plan))| Some((at, plan.guards.check(symbols)?)))?;
+            plans[..=at].rotate_right(1);
+            Some((plans[0].1.clone(), symbols))
+        })
+    }
+
+    /// What `change` makes of the heat of `graph`.
+    pub fn with_heat<T>(&self, graph: &Graph, mut change: impl FnMut(&mut Heat) -> T) -> T {
+        let known = self.read(graph, |entry| Some(change(&mut entry.heat)));
+        known.unwrap_or_else(|| change(&mut lock(&self.0).grow(graph.clone(), weight(graph)).heat))
+    }
 }
 
 impl Evaluator {
-    /// A plan for `gpu` or else the CPU, and the values of the plan's symbols.
-    pub(super) fn find_plan(
+    /// Makes a plan for `gpu` or else the CPU, and caches it.
+    pub(super) fn add_plan(
         &self,
-        snapshot: &Snapshot,
+        (graph, symbols): (&Graph, &Symbols),
         gpu: Option<&Accelerator>,
-    ) -> Result<(Arc<Plan<Ready>>, Symbols), Error> {
-        let (graph, device) = (&snapshot.graph, gpu.map_or(Device::Cpu, |gpu| gpu.device));
-        let weight = graph.nodes.len() + OVERHEAD;
-        let fitting = |plans: &mut Candidates| {
-            let mut own = plans.iter().enumerate().filter(|(_, known)| known.0 == device);
-            let (at, symbols) =
-                own.find_map(|(at, (_, plan))| Some((at, plan.guards.check(&snapshot.symbols)?)))?;
-            plans[..=at].rotate_right(1);
-            Some((plans[0].1.clone(), symbols))
-        };
-        if let Some(found) = lock(&self.plans.0).read(graph, |plans| plans.len() * weight, fitting)
-        {
-            return Ok(found);
-        }
-
-        let compile = || {
-            let (plan, symbols) = self.plan(snapshot, gpu.map(|gpu| gpu.backend.gpu()), device)?;
-            Ok::<_, Error>((Arc::new(plan.try_map(|kernels| self.prepare(kernels, gpu))?), symbols))
-        };
-        let (plan, symbols) = unlocked(|| stats::count_compiling(compile))?;
+        how: Preparation,
+    ) -> Result<Fitted, Error> {
+        let device = gpu.map_or(Device::Cpu, |gpu| gpu.device);
+        let (plan, symbols) = stats::count_compiling(|| {
+            let (plan, symbols) = self.plan((graph, symbols), gpu.map(|gpu| gpu.backend.gpu()), device)?;
+            Ok::<_, Error>((Arc::new(plan.try_map(|kernels| self.prepare(kernels, gpu, how))?), symbols))
+        })?;
         stats::count(Counter::Plans, 1);
         let mut cache = lock(&self.plans.0);
-        let plans = cache.grow(graph.clone(), weight);
+        let Entry { plans, heat } = cache.grow(graph.clone(), weight(graph));
         plans.insert(0, (device, plan.clone()));
         plans.truncate(MOST_PLANS_A_GRAPH);
+        heat.nanoseconds = 0.0;
         Ok((plan, symbols))
     }
 
     /// A new plan for `gpu` or else the CPU, which errors call `name`, and the values of its symbols.
     pub fn plan(
         &self,
-        Snapshot { graph, symbols, .. }: &Snapshot,
+        (graph, symbols): (&Graph, &Symbols),
         gpu: Option<Gpu>,
         name: impl Display,
     ) -> Result<(Plan, Symbols), Error> {
@@ -100,10 +131,11 @@ impl Evaluator {
         &self,
         kernels: Vec<Kernel>,
         gpu: Option<&Accelerator>,
+        how: Preparation,
     ) -> Result<Vec<Ready>, Error> {
         match gpu {
             Some(gpu) => kernels.into_iter().map(|x| gpu.prepare(x).map(Ready::Gpu)).collect(),
-            None => kernels::prepare(kernels, &self.config.cpu(), self.config.interpret)
+            None => kernels::prepare(kernels, self.config.cpu(), how)
                 .map(|all| all.into_iter().map(Ready::Cpu).collect()),
         }
     }

@@ -6,7 +6,7 @@ use crate::{Error, lock};
 use fusile_compiler::Gpu;
 use fusile_compiler::decompose::{Decomposed, Origin, decompose};
 use fusile_ir::graph::{Graph, Interest, Node, NodeId, Op, Param, Symbols};
-use fusile_ir::{DType, Elementwise, Roots, Routine, Scalar};
+use fusile_ir::{AxisOrder, DType, Elementwise, Roots, Routine, Scalar};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -17,6 +17,19 @@ pub struct Binding {
     pub memory: Option<Storage>,
     /// The value, if it is pending.
     pub pending: Option<Arc<node::Node>>,
+}
+
+impl Binding {
+    /// Gives the value its elements, unless it is to stay pending, or stands for none.
+    #[inline]
+    pub fn complete(&mut self, interest: Interest, memory: Storage, order: &AxisOrder) {
+        if let Some(node) = self.pending.take().filter(|_| interest != Interest::Held) {
+            node.complete(memory.into_data(node.dtype, order.clone()));
+            if interest == Interest::Wanted && !node.has_handles() {
+                node.note_orphaned();
+            }
+        }
+    }
 }
 
 pub struct Snapshot {
@@ -85,6 +98,7 @@ impl Snapshot {
                 }
             });
         }
+        snapshot.graph.hold_operands();
         let (claim, visits) = walk.claim();
         for (Visit { node, .. }, id) in visits.into_iter().zip(&ids) {
             if !node.is_computed() {

@@ -1,137 +1,183 @@
-//! Computes small work at the call, with no kernel.
+//! Computes small work at the call, with no node made and no kernel.
 //!
-//! Recording an operation, finding its plan and launching that take about as long as a precompiled
-//! loop takes over a thousand elements, and compiling takes milliseconds. So one rule decides, from the
-//! operation alone: work on data that the host has is done at once if it costs no more than
-//! [`BUDGET`]. The common operations have [typed loops](loops). The rest go through the
-//! [reference] evaluator, an element at a time. Both give the bits that a kernel would.
+//! Recording an operation and finding its plan take about as long as a precompiled loop takes over some
+//! thousands of elements, which is all that fusing it could save. So one rule decides, from the operation
+//! alone: work on data that the host has is done at once if it is within a [`Budget`]. The
+//! [interpreter](operations) does it, and so gives the bits that a kernel would.
 
-mod loops;
+mod operations;
 mod reference;
 mod source;
 
 pub use source::{Source, position};
 
 use crate::config::{Config, Immediate};
-use crate::node::{Data, Op};
+use crate::node::{Data, Home, Op};
 use crate::routines::{self, Operand, Output};
-use crate::{Memory, profile};
+use crate::{Device, Memory, default_device, profile};
+use fusile_compiler::{Orders, SHORT};
 use fusile_ir::{AxisOrder, DType, Routine, Shape, View, element_count};
 use smallvec::SmallVec;
 
-/// The most that work may cost, counted in elements of a typed loop.
-const BUDGET: usize = 1024;
+/// The most elements in a result.
+const BUDGET: usize = 8192;
+const MINIATURE_BUDGET: usize = 64;
 
-/// What an element costs in the reference evaluator.
-const INTERPRETED: usize = 64;
+/// A result that a GPU reads must be sent there, so only this part of the budget is for those.
+const FOR_A_GPU: usize = 8;
+
+/// A fill, a range or a broadcast costs a kernel no load, so only this part is for making one a buffer.
+const GENERATED: usize = 16;
+
+/// The most elements that a fold may read, and steps that a product may take, in budgets. No elementwise
+/// work is left to fuse into either, so only threads could speed them.
+const FOLDED: usize = 8;
+const MULTIPLIED: usize = 64;
+
+/// The most elements of the odd work that is left to the [reference] evaluator.
+const ODD: usize = 16;
 
 /// How much work may be done at once.
 #[derive(Clone, Copy)]
 pub struct Budget {
-    /// The most elements for a typed loop, and for the reference evaluator.
-    typed: usize,
-    interpreted: usize,
-    /// Whether the reference evaluator does everything, even where a kernel's bits would differ.
-    is_reference: bool,
+    config: &'static Config,
+    elements: usize,
+    is_for_gpu: bool,
 }
 
 impl Budget {
+    /// That for values on the CPU.
     #[inline]
-    pub fn of(config: &Config) -> Budget {
-        let cost = match config.immediate {
+    pub fn of(config: &'static Config) -> Budget {
+        let elements = match config.immediate {
             Immediate::Never => 0,
-            Immediate::Small if config.miniature => INTERPRETED,
+            Immediate::Small if config.miniature => MINIATURE_BUDGET,
             Immediate::Small => BUDGET,
-            Immediate::Always => {
-                return Budget { typed: 0, interpreted: usize::MAX, is_reference: true };
-            }
+            Immediate::Always => usize::MAX,
         };
-        Budget { typed: cost, interpreted: cost / INTERPRETED, is_reference: false }
+        Budget { config, elements, is_for_gpu: false }
     }
 
-    /// Whether any operation on so many `elements` could be within it.
+    /// That for values at `home`.
+    #[inline]
+    pub fn at(self, home: Home) -> Budget {
+        let is_for_cpu = home == Home::CPU || home == Home::Anywhere && matches!(default_device(), Ok(Device::Cpu));
+        if is_for_cpu { self } else { Budget { elements: self.elements.min(BUDGET / FOR_A_GPU), is_for_gpu: true, ..self } }
+    }
+
+    /// Whether any operation that gives so many `elements` could be within it.
     #[inline]
     pub fn admits(self, elements: usize) -> bool {
-        elements <= self.typed.max(self.interpreted)
+        elements <= self.elements || self.is_reference()
     }
 
-    /// The result of `op`, which is no call, if that is within it.
+    /// Whether the reference evaluator does everything, even where a kernel's bits would differ.
     #[inline]
-    pub fn compute(
-        self,
-        op: &Op,
-        dtype: DType,
-        shape: &[usize],
-        sources: &[Source],
-    ) -> Option<Data> {
-        let elements = match op {
-            Op::Reduce(..) => element_count(sources[0].shape),
-            _ => element_count(shape),
-        };
-        // One element needs no buffer, and a loop would make one.
-        let has_loop = elements <= self.typed && !shape.is_empty();
-        if let Some(memory) = has_loop.then(|| loops::compute(op, dtype, shape, sources)).flatten()
-        {
-            return Some(row_major(dtype, shape, memory));
-        }
-        let has_a_kernels_bits = self.is_reference || reference::matches_kernels(op, sources);
-        (elements <= self.interpreted && has_a_kernels_bits)
-            .then(|| reference::compute(op, dtype, shape, sources))?
+    fn is_reference(self) -> bool {
+        self.config.immediate == Immediate::Always
     }
 
-    /// The elements of `source` as an array of their own, if copying them is within it.
+    #[inline]
+    fn generates(self, elements: usize) -> bool {
+        elements <= if self.is_for_gpu { 0 } else { self.elements / GENERATED }.max(ODD)
+    }
+
+    /// The order of sums, if so many terms of `dtype` can be summed here. A GPU has another order.
+    #[inline]
+    fn orders(self, rounds: bool, terms: usize) -> Option<Orders> {
+        (!self.is_for_gpu || !rounds || terms <= SHORT as usize).then(|| self.config.orders())
+    }
+
+    /// The result of `op`, which is no call and whose elements it [admits](Self::admits), if that is within it.
+    #[inline]
+    pub fn compute(self, op: &Op, dtype: DType, shape: &[usize], sources: &[Source]) -> Option<Data> {
+        if self.is_reference() {
+            return reference::compute(op, dtype, shape, sources);
+        }
+        let count = element_count(shape);
+        let result = match *op {
+            Op::Elementwise(op) => operations::map(op, dtype, shape, sources),
+            Op::Iota => self.generates(count).then(|| operations::iota(count))?,
+            Op::Reduce(op, axes) => {
+                let (source, read) = (&sources[0], element_count(sources[0].shape));
+                let orders = self.orders(op.rounds(source.dtype), read / count)?;
+                (read <= FOLDED * self.elements).then(|| operations::fold(op, axes, source, shape, orders))?
+            }
+            Op::Scan(op, axis) => operations::scan(op, axis, &sources[0], self.orders(op.rounds(dtype), shape[axis])?),
+            Op::Product(_) => {
+                let (len, orders) = (sources[0].shape[shape.len() - 1], self.orders(true, usize::MAX)?);
+                let is_within = count.saturating_mul(len) <= MULTIPLIED * self.elements;
+                return is_within.then(|| operations::product(dtype, shape, sources, orders))?;
+            }
+            Op::Concat(axis) => operations::concat(axis, shape, sources),
+            Op::Update(ref view) => operations::update(view, &sources[0], &sources[1]),
+            Op::Gather(ref picks) => operations::gather(picks, shape, sources),
+            Op::View(_) | Op::Call(_) | Op::Result | Op::Deferred(_) => None,
+        };
+        result.or_else(|| {
+            let is_tiny = count <= ODD && !matches!(op, Op::Reduce(..) if element_count(sources[0].shape) > ODD);
+            (is_tiny && reference::matches_kernels(op, sources)).then(|| reference::compute(op, dtype, shape, sources))?
+        })
+    }
+
+    /// The sum along `axis` of the products of `factors`, and its shape, if that is within it. They have one
+    /// dtype. The first has the leading axes of `shape`, and the second the trailing ones.
+    #[inline]
+    pub fn contract(self, factors: [&Source; 2], shape: &[usize], axis: usize) -> Option<(Shape, Data)> {
+        let (count, orders) = (element_count(shape), self.orders(true, shape[axis])?);
+        let is_within = count > 0 && count <= self.elements.saturating_mul(shape[axis].min(FOLDED));
+        (is_within && !self.is_reference()).then(|| operations::contract(factors, shape, axis, orders))?
+    }
+
+    /// The elements of `source`, which it [admits](Self::admits), as an array of their own, if that is within it.
     #[inline]
     pub fn copy(self, source: &Source) -> Option<Data> {
-        let Source { dtype, shape, .. } = *source;
-        if shape.is_empty() {
-            return self.admits(1).then(|| Data::Scalar(source.at(&[])));
+        let count = element_count(source.shape);
+        if source.shape.is_empty() {
+            return Some(Data::Scalar(source.at(&[])));
         }
-        // A kernel repeats elements for nothing, where a buffer of them would have to be read.
-        let memory = match source.strided().filter(|strided| !strided.repeats(shape)) {
-            Some(strided) if element_count(shape) <= self.typed => {
-                strided.to_row_major(dtype, shape)
-            }
-            _ => (element_count(shape) <= self.interpreted).then(|| source.to_row_major())?,
-        };
-        Some(row_major(dtype, shape, memory?))
+        if count == 0 {
+            return empty(source.dtype, source.shape);
+        }
+        let strided = source.strided().filter(|_| !self.is_reference());
+        match strided {
+            Some(strided) if !source.is_uniform() || self.generates(count) => operations::copy(&strided, source.shape),
+            _ => (count <= ODD || self.is_reference()).then(|| reference::copy(source))?,
+        }
     }
 
-    /// Writes `value` through `view` of the buffer `target`, which lies in `order`, if that is within it.
+    /// Writes `value` through `view`, which it [admits](Self::admits), of the buffer `target`, which lies in
+    /// `order`. Returns whether that was within it.
     #[inline]
-    pub fn write(
-        self,
-        (target, order): (&mut [u8], &AxisOrder),
-        view: &View,
-        value: &Source,
-    ) -> bool {
-        let (elements, strides) = (element_count(view.shape()), order.strides(view.base_shape()));
-        match view.strides_over(&strides).filter(|_| elements <= self.typed) {
-            Some((start, strides)) => value.write(view.shape(), target, start, &strides),
-            None if elements <= self.interpreted => reference::write(target, &strides, view, value),
-            None => return false,
+    pub fn write(self, (target, order): (&mut [u8], &AxisOrder), view: &View, value: &Source) -> bool {
+        if !self.is_reference() && operations::write((target, order), view, value).is_some() {
+            return true;
         }
-        true
+        let is_within = element_count(view.shape()) <= ODD || self.is_reference();
+        if is_within {
+            reference::write(target, &order.strides(view.base_shape()), view, value);
+        }
+        is_within
     }
 
     /// The `results` of a routine, if that is within it. A routine is precompiled however it is run, so all
     /// that it costs more at once is copying its operands. An empty operand could not be recorded.
-    pub fn call(
-        self,
-        routine: &Routine,
-        results: &[(DType, Shape)],
-        sources: &[Source],
-    ) -> Option<SmallVec<[Data; 1]>> {
+    pub fn call(self, routine: &Routine, results: &[(DType, Shape)], sources: &[Source]) -> Option<SmallVec<[Data; 1]>> {
         let sizes = || sources.iter().map(|source| element_count(source.shape));
-        let is_small =
-            sizes().chain(results.iter().map(|x| element_count(&x.1))).all(|x| self.admits(x));
+        let is_small = sizes().chain(results.iter().map(|x| element_count(&x.1))).all(|x| self.admits(x));
         if matches!(routine, Routine::User(_)) || !(is_small || sizes().any(|size| size == 0)) {
             return None;
         }
-        let copies: SmallVec<[Memory; 3]> =
-            sources.iter().map(|x| x.to_row_major()).collect::<Option<_>>()?;
-        let operands: SmallVec<[Operand; 3]> = (sources.iter().zip(&copies))
-            .map(|(x, copy)| Operand { dtype: x.dtype, shape: x.shape.into(), bytes: copy.bytes() })
-            .collect();
+        let copy = |source: &Source| match source.row_major() {
+            Some(_) => Some(None),
+            None => operations::row_major_copy(source).or_else(|| reference::row_major_copy(source)).map(Some),
+        };
+        let copies: SmallVec<[Option<Memory>; 3]> = sources.iter().map(copy).collect::<Option<_>>()?;
+        let mut operands = SmallVec::<[Operand; 3]>::new();
+        for (source, copy) in sources.iter().zip(&copies) {
+            let bytes = copy.as_ref().map(Memory::bytes).or(source.row_major())?;
+            operands.push(Operand { dtype: source.dtype, shape: source.shape.into(), bytes });
+        }
         let mut memories: SmallVec<[Memory; 1]> =
             results.iter().map(|(dtype, shape)| allocate(*dtype, shape)).collect::<Option<_>>()?;
         let outputs = results.iter().zip(&mut memories).map(|((dtype, shape), memory)| Output {

@@ -1,12 +1,14 @@
 //! The plainest evaluator: one operation at a time, one element at a time.
 //!
-//! Its arithmetic is the compiler's own expansions, run directly. It does the tiny work that has no
-//! typed loop, and the tests compare fused kernels with it.
+//! Its arithmetic is the compiler's own expansions, run directly. It does the tiny work that the
+//! interpreter cannot, and the tests compare that and fused kernels with it.
 
 use super::source::Source;
 use super::{allocate, row_major};
 use crate::node::{Data, Op};
-use fusile_compiler::{SHORT, ScalarFold, maths};
+use crate::Memory;
+use fusile_compiler::{SHORT, ScalarFold};
+use fusile_maths as maths;
 use fusile_ir::for_each_index;
 use fusile_ir::{
     AxisOrder, AxisSet, DType, Elementwise, Kind, Pick, Reduction, Scalar, Shape, View,
@@ -55,7 +57,7 @@ pub fn compute(op: &Op, dtype: DType, shape: &[usize], sources: &[Source]) -> Op
             sources[part].at(&index)
         }),
         Op::Update(view) => {
-            let mut memory = sources[0].to_row_major()?;
+            let mut memory = row_major_copy(&sources[0])?;
             let strides = AxisOrder::row_major(shape.len()).strides(shape);
             write(memory.bytes_mut(), &strides, view, &sources[1]);
             Some(row_major(dtype, shape, memory))
@@ -75,6 +77,15 @@ pub fn compute(op: &Op, dtype: DType, shape: &[usize], sources: &[Source]) -> Op
     }
 }
 
+/// The elements of `source`, as an array of their own.
+pub fn copy(source: &Source) -> Option<Data> {
+    Some(row_major(source.dtype, source.shape, row_major_copy(source)?))
+}
+
+pub fn row_major_copy(source: &Source) -> Option<Memory> {
+    fill(source.dtype, source.shape, |index| source.at(index))
+}
+
 /// Writes `value` through `view` of the buffer `target`, which has these `strides`.
 pub fn write(target: &mut [u8], strides: &[isize], view: &View, value: &Source) {
     for_each_index(view.shape(), |index| {
@@ -90,10 +101,14 @@ fn tabulate(
     if shape.is_empty() {
         return Some(Data::Scalar(element(&[])));
     }
+    Some(row_major(dtype, shape, fill(dtype, shape, element)?))
+}
+
+fn fill(dtype: DType, shape: &[usize], mut element: impl FnMut(&[usize]) -> Scalar) -> Option<Memory> {
     let mut memory = allocate(dtype, shape)?;
     let mut slots = memory.bytes_mut().chunks_exact_mut(dtype.size());
     for_each_index(shape, |index| element(index).write(slots.next().expect("a slot for each")));
-    Some(row_major(dtype, shape, memory))
+    Some(memory)
 }
 
 /// Folds the elements of `source` whose other axes are at `kept`.

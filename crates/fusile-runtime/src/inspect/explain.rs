@@ -14,6 +14,8 @@ use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::fmt;
 
+const UNCOMPILED: &str = "kernels that are not in the cache will be interpreted, which is slower";
+
 const SHARING: &str = "sharing stopped a fusion: work that reads or writes memory which another \
     library can write is done at its line.\nDrop the other library's arrays, or work on a copy.";
 
@@ -80,7 +82,7 @@ pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
             Argument::Size(ref size) => size.evaluate(&symbols.0) as f64,
         };
         let numbers: Vec<f64> = pass.arguments.iter().map(number).collect();
-        let cost = KernelCost::of(&pass.kernel, &Session::current().config().cpu());
+        let cost = KernelCost::of(&pass.kernel, Session::current().config().cpu());
         threads::describe(&loop_of(pass, &symbols).work(&cost, &numbers), &machine)
     };
     let evaluator = &Session::current().evaluator;
@@ -89,6 +91,9 @@ pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
     let (mut text, mut code) = (String::new(), format!("\n\n{}", compiling(stages)?.trim_end()));
     plan.explain(&mut text, &snapshot.graph, &symbols, device, cost)
         .expect("a string takes any text");
+    if let Some(reason) = gpu.is_none().then(jit::absence).flatten() {
+        text = format!("{}\n{UNCOMPILED}: {reason}", text.trim_end());
+    }
     if is_cut_by_sharing {
         text = format!("{}\n{SHARING}", text.trim_end());
     }
@@ -151,7 +156,7 @@ pub fn assembly(roots: &[&Lazy]) -> Result<Vec<String>, Error> {
         verify(kernel).map_err(Error::Compiler)?;
         match gpu {
             Some(gpu) => jit::gpu_assembly(kernel, gpu.target),
-            None => jit::assembly(kernel, &Session::current().config().cpu()),
+            None => jit::assembly(kernel, Session::current().config().cpu()),
         }
     };
     plan.steps.iter().flat_map(|step| &step.passes).map(print).collect()

@@ -17,7 +17,7 @@ use fusile_ir::kernel::Kernel;
 use locate::Llvm;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 /// A kernel's entry: the argument block, scratch memory, the first unit and the one after the last.
 pub type Entry = unsafe extern "C" fn(*const u64, *mut u8, i64, i64);
@@ -62,12 +62,23 @@ unsafe impl Send for Engine {}
 
 static ENGINE: Mutex<Option<Engine>> = Mutex::new(None);
 
+/// Why there is no LLVM that works, once that has been found.
+static ABSENCE: OnceLock<Error> = OnceLock::new();
+
+/// Why there is no LLVM that works, if there is none. It is looked for if it has not been.
+pub fn absence() -> Option<&'static Error> {
+    with_engine(|_| Ok(())).err().and(ABSENCE.get())
+}
+
 fn with_engine<T>(work: impl FnOnce(&mut Engine) -> Result<T, String>) -> Result<T, Error> {
     let mut engine = lock(&ENGINE);
     require_room(1, if engine.is_some() { ROOM_TO_WORK } else { ROOM_TO_START })?;
     let engine = match &mut *engine {
         Some(engine) => engine,
-        absent => absent.insert(Engine::start()?),
+        absent => {
+            ABSENCE.get().cloned().map_or(Ok(()), Err)?;
+            absent.insert(Engine::start().inspect_err(|error| _ = ABSENCE.set(error.clone()))?)
+        }
     };
     work(engine).map_err(Error::Compiler)
 }

@@ -9,6 +9,15 @@ pub unsafe fn in_forked_children(handler: extern "C" fn()) {
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
+/// Has every fork call the first of `handlers` before it, and the others after it in the parent and in the child.
+///
+/// # Safety
+/// The last is fit for [`in_forked_children`].
+pub unsafe fn around_forks([before, in_parent, in_child]: [extern "C" fn(); 3]) {
+    // SAFETY: they are static functions, and the caller vouches for what they do.
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+}
+
 /// Has `handler` called when the process ends, before the handlers that were added earlier.
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: it is a static function.

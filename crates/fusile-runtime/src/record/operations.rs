@@ -5,7 +5,6 @@ use crate::immediate::{self, Source};
 use crate::node::{Call, Data, Edge, Edges, Home, Op};
 use crate::session::Session;
 use crate::{Device, Error, Memory};
-use fusile_compiler::maths;
 use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Format, Pick, Reduction, Roots, Routine};
 use fusile_ir::{Scalar, Shape, View, element_count};
 use smallvec::SmallVec;
@@ -78,7 +77,8 @@ fn with_sources<T>(inputs: &[Input], compute: impl FnOnce(&[Source]) -> Option<T
 /// `op` of operands that it accepts, unless even one element is to be left to a kernel.
 #[inline]
 pub fn compute_element(op: Elementwise, operands: &[Scalar]) -> Option<Scalar> {
-    budget().admits(1).then(|| maths::evaluate(op, operands))
+    let compute = || fusile_loops::evaluate(op, operands).unwrap_or_else(|| fusile_maths::evaluate(op, operands));
+    budget().admits(1).then(compute)
 }
 
 impl Lazy {
@@ -141,7 +141,7 @@ impl Lazy {
         if view.is_whole() {
             return self.clone();
         }
-        let (dtype, shape, budget) = (self.dtype(), view.shape(), budget());
+        let (dtype, shape, budget) = (self.dtype(), view.shape(), budget().at(self.0.home));
         if budget.admits(element_count(shape))
             && let Some(data) = Source::of(&self.0, Some(view)).and_then(|x| budget.copy(&x))
         {
@@ -190,6 +190,18 @@ impl Lazy {
             return Lazy::filled(Scalar::from_i64(dtype, 0), &shape).given(Lazy::home_of(&[a, b]));
         }
         Lazy::record(Op::Product(format), dtype, &shape, &whole(&[a, b]))
+    }
+
+    /// The sum along `axis` of the products of `factors`, if it can be done at once. They have one dtype, which
+    /// can be summed. The first has the leading axes of `shape`, and the second the trailing ones.
+    ///
+    /// It has the bits that multiplying and then summing would give, without the views and the array between.
+    #[inline]
+    pub fn contract_at_once(factors: [Input; 2], shape: &[usize], axis: usize) -> Option<Lazy> {
+        let home = Home::common(factors.iter().filter_map(|factor| Some(factor.base()?.0.home)));
+        let sources = [&factors[0].source()?, &factors[1].source()?];
+        let (shape, data) = budget().at(home).contract(sources, shape, axis)?;
+        Some(Lazy::at_once(factors[0].dtype(), &shape, home, data, &factors))
     }
 
     /// Joins `parts`, which have one dtype and differ in shape only along `axis`.
@@ -246,7 +258,7 @@ impl Lazy {
         inputs: &[Input],
     ) -> Vec<Lazy> {
         let home = Home::common([home, Lazy::prepare(inputs)]);
-        if let Some(all) = with_sources(inputs, |all| budget().call(&routine, results, all)) {
+        if let Some(all) = with_sources(inputs, |all| budget().at(home).call(&routine, results, all)) {
             let finished = results.iter().zip(all);
             return finished
                 .map(|((dtype, shape), data)| Lazy::at_once(*dtype, shape, home, data, inputs))
@@ -269,7 +281,8 @@ impl Lazy {
 
     #[inline]
     pub(super) fn record(op: Op, dtype: DType, shape: &[usize], inputs: &[Input]) -> Lazy {
-        let (home, size, budget) = (Lazy::prepare(inputs), element_count(shape), budget());
+        let (home, size) = (Lazy::prepare(inputs), element_count(shape));
+        let budget = budget().at(home);
         let data = match size {
             0 => immediate::empty(dtype, shape),
             _ if budget.admits(size) => {

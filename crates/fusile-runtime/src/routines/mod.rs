@@ -10,7 +10,6 @@ mod positions;
 mod scatter;
 mod sort;
 pub mod team;
-mod vector;
 mod word;
 
 use crate::Error;

@@ -3,7 +3,7 @@
 //! Each piece of the operand counts its own share first, and so knows where in the result to write.
 
 use super::team::{self, PIECE};
-use super::vector::vectorised;
+use fusile_loops::vectorised;
 
 /// The positions of the `flags` that are 1. The others are 0.
 pub fn nonzero(flags: &[u8], positions: &mut [i64], threads: usize) {

@@ -5,7 +5,7 @@
 //! one is merged into in blocks, whose number follows from the sizes alone.
 
 use super::team;
-use super::vector::{prefetch_one, vectorised};
+use fusile_loops::{vector::prefetch_one, vectorised};
 use super::word::{Word, with_word};
 use super::{Operand, Output};
 use crate::{Error, Memory};

@@ -5,7 +5,7 @@
 mod program;
 
 use fusile_ir::Scalar;
-use fusile_runtime::testing::{Config, Fence, Immediate, configure, runnable_cpus};
+use fusile_runtime::testing::{Config, Fence, Immediate, Tier, configure, runnable_cpus};
 use program::{Floats, Program};
 use std::ops::Range;
 
@@ -61,6 +61,7 @@ fn kernels(seed: u64, cpus: &[&'static str]) -> Config {
     let immediate = if seed.is_multiple_of(5) { Immediate::Small } else { Immediate::Never };
     Config {
         immediate,
+        tier: None,
         interpret: false,
         cpu,
         miniature: !seed.is_multiple_of(4),
@@ -87,9 +88,24 @@ fn compiled_code_agrees(seeds: Range<u64>) {
     });
 }
 
+fn tiers_agree(seeds: Range<u64>) {
+    let cpus = ["x86-64-v4", "x86-64-v3", "x86-64", "aarch64"];
+    compare(seeds, Floats::Any, 3000, |seed| {
+        let tiers = [Tier::Compiled, if seed % 3 == 0 { Tier::Random } else { Tier::Interpreted }];
+        tiers.map(|tier| Config { tier: Some(tier), interpret: true, ..kernels(seed, &cpus) })
+    });
+}
+
+fn large_tiers_agree(seeds: Range<u64>) {
+    compare(seeds, Floats::Any, 300_000, |seed| {
+        [Tier::Compiled, Tier::Interpreted]
+            .map(|tier| Config { tier: Some(tier), fence: fence(seed), ..Config::default() })
+    });
+}
+
 fn large_arrays_agree(seeds: Range<u64>) {
     compare(seeds, Floats::Whole, 150_000, |seed| {
-        [eager(), Config { fence: fence(seed), ..Config::default() }]
+        [eager(), Config { tier: Some(Tier::Random), fence: fence(seed), ..Config::default() }]
     });
 }
 
@@ -99,7 +115,7 @@ fn interpreted_kernels_agree_with_eager_evaluation() {
 }
 
 #[test]
-fn compiled_kernels_agree_with_the_interpreter() {
+fn compiled_kernels_agree_with_interpreted_ones() {
     compiled_code_agrees(0..200);
 }
 
@@ -109,9 +125,21 @@ fn threaded_kernels_agree_with_eager_evaluation() {
 }
 
 #[test]
+fn the_interpreter_has_the_bits_of_kernels() {
+    tiers_agree(0..600);
+}
+
+#[test]
+fn the_threaded_interpreter_has_the_bits_of_kernels() {
+    large_tiers_agree(0..20);
+}
+
+#[test]
 #[ignore = "long"]
 fn many_more_programs_agree() {
     schedules_keep_the_meaning(1200..30_000);
     compiled_code_agrees(200..3000);
     large_arrays_agree(30..500);
+    tiers_agree(600..20_000);
+    large_tiers_agree(20..500);
 }

@@ -5,12 +5,9 @@
 
 use super::{binary, constant};
 use crate::{Kind, Result};
-use fusile_ir::Elementwise::{Divide, FloorDivide, Multiply, Pow, PowHalves, Sqrt};
+use fusile_ir::Elementwise::{self, Divide, FloorDivide, Multiply, Pow, PowHalves, Sqrt};
 use fusile_ir::Scalar;
 use fusile_runtime::Lazy;
-
-/// Each whole or half power up to this one has code of its own.
-const HIGHEST_WRITTEN_OUT: f64 = 16.0;
 
 /// NumPy has the same shortcuts from -1 to 2. The others err by under 3.5 ULP.
 pub(super) fn power(base: Lazy, exponent: Lazy) -> Result<Lazy> {
@@ -29,7 +26,7 @@ pub(super) fn power(base: Lazy, exponent: Lazy) -> Result<Lazy> {
         3.0 => binary(Multiply, &square(&base), &base),
         4.0 => square(&square(&base)),
         n if base.dtype().is_float()
-            && n.abs() <= HIGHEST_WRITTEN_OUT
+            && 2.0 * n.abs() <= Elementwise::MOST_HALVES.into()
             && (2.0 * n).fract() == 0.0 =>
         {
             Lazy::elementwise(PowHalves((2.0 * n) as i8), &[&base])

@@ -16,7 +16,7 @@ use fusile_compiler::Cpu;
 /// Config under which all work is scheduled for `cpu`, and goes to the interpreter.
 fn scheduled_for(cpu: Cpu, miniature: bool) -> Config {
     let (immediate, cpu) = (Immediate::Never, Some(cpu.name));
-    Config { immediate, interpret: true, cpu, miniature, fence: None }
+    Config { immediate, tier: None, interpret: true, cpu, miniature, fence: None }
 }
 
 /// Does `work`, with `interpreter` to run its kernels.

@@ -7,7 +7,7 @@
 use super::{Emitter, Lanes, shuffle};
 use crate::cpu::Context;
 
-use crate::maths::Element;
+use fusile_maths::Element;
 use crate::nest::SHORT;
 use crate::nest::{Buffer, Expr, ExprId, Index, Nest, Source, Store, Var};
 use crate::size::Size;

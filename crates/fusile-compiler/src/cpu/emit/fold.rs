@@ -2,7 +2,8 @@
 
 use super::{Emitter, shuffle};
 use crate::nest::{Expr, ExprId, Var};
-use crate::schedule::{Accumulator, BLOCK, Merge, flatten, regroup};
+use crate::order::BLOCK;
+use crate::schedule::{Accumulator, Merge, flatten, regroup};
 use fusile_ir::kernel::{Value, Values};
 use fusile_ir::primitive::Binary;
 

@@ -22,7 +22,7 @@ mod vector;
 
 use super::Context;
 
-use crate::maths::Element;
+use fusile_maths::Element;
 use crate::nest::{Buffer, Expr, ExprId, Nest, Span, Var, VarSet};
 use crate::plan::Pass;
 use crate::schedule::{Arguments, Arithmetic, Known};

@@ -7,7 +7,8 @@ use super::{Emitter, Lanes};
 
 use crate::cpu::weight;
 use crate::nest::{Buffer, Expr, ExprId, Source};
-use crate::schedule::BLOCK;
+use crate::order::BLOCK;
+
 use crate::size::Size;
 use fusile_ir::kernel::{Access, Op, Type};
 

@@ -6,9 +6,9 @@
 
 use super::{Emitter, Lanes};
 
-use crate::cpu::scan::MOST_ROWS;
 use crate::nest::{ExprId, Index, Source, Tile};
-use crate::schedule::{BLOCK, Running, fields, flatten, regroup};
+use crate::order::{MOST_ROWS, scan_block};
+use crate::schedule::{Running, fields, flatten, regroup};
 use fusile_ir::kernel::{Access, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
 
@@ -56,7 +56,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn scan(&mut self, id: ExprId, tile: &'a Tile) {
         let (nest, var, vector) = (self.nest, tile.vars[0], tile.vars[tile.vars.len() - 1]);
         let lanes = Lanes::all(vector, self.width(vector));
-        let block = (BLOCK * lanes.width as i64).min(self.context.tuning.scan_block);
+        let block = scan_block(lanes.width, self.context.tuning);
         let is_one_block = self.context.is_large
             && nest.window(var).is_none()
             && !nest.sizes.less(block.into(), nest.extent(var));

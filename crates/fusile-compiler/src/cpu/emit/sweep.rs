@@ -7,7 +7,8 @@ use super::fold::FoldGroup;
 use super::loops::Iteration;
 use super::{Emitter, Lanes};
 use crate::nest::{ExprId, Source, Tile};
-use crate::schedule::{Accumulator, BLOCK, flatten, regroup};
+use crate::order::BLOCK;
+use crate::schedule::{Accumulator, flatten, regroup};
 use fusile_ir::kernel::{Access, Value, Values};
 use fusile_ir::primitive::Binary;
 

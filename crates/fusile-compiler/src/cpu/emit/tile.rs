@@ -3,7 +3,7 @@
 use super::{Emitter, shuffle};
 
 use crate::cpu::transpose::MARGIN;
-use crate::maths::{Element, parts};
+use fusile_maths::{Element, parts};
 use crate::nest::{Atom, Bound, Expr, ExprId, Index, Method, Source, Tile, Var};
 
 use crate::size::Size;

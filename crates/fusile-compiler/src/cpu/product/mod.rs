@@ -15,10 +15,10 @@
 
 mod pack;
 
-use super::transpose::MARGIN;
 use super::{Context, loops, weight};
 use crate::cost;
 use crate::nest::{Expr, ExprId, Fold, Method, Nest, Patch, Substitution, Var, VarSet, Vars};
+use crate::order::product_depth;
 use crate::schedule::products::{factors, matrix_loops, products};
 use crate::size::Size;
 use fusile_ir::{DType, Elementwise};
@@ -26,11 +26,9 @@ use pack::Packer;
 
 const CACHE_LINE: i64 = 64;
 
-/// How much of the summed axis is packed at once: as much as keeps a patch's columns in the
-/// first-level cache.
+/// How much of the summed axis is packed at once.
 pub(super) fn depth(context: Context) -> i64 {
-    let row_bytes = (2 * context.cpu.vector_bytes as i64).max(CACHE_LINE);
-    (context.tuning.product_panel_bytes / row_bytes).max(MARGIN)
+    product_depth(context.cpu, context.tuning)
 }
 
 /// One side of the result's tiles.
@@ -95,7 +93,7 @@ fn is_worth_sharing(nest: &Nest, product: ExprId, vars: [Var; 2], context: Conte
 
 /// The largest patch whose sums leave enough registers for the factors.
 fn patch(nest: &Nest, dtype: DType, [row, column]: [Var; 2], context: Context) -> Patch {
-    let (cpu, parts) = (context.cpu, crate::maths::parts(dtype));
+    let (cpu, parts) = (context.cpu, fusile_maths::parts(dtype));
     let lanes = cpu.vector_bytes / dtype.real().size();
     // Wide integers are multiplied in several steps, which need registers of their own.
     let sums =

@@ -1,7 +1,7 @@
 //! Loads and stores of single elements, in buffers and in the workgroup's memory.
 
 use super::Emitter;
-use crate::maths::{Element, parts};
+use fusile_maths::{Element, parts};
 use crate::nest::{Buffer, Expr, ExprId, Index, Source};
 use fusile_ir::DType;
 use fusile_ir::kernel::{Access, Place, Pure, Type, Value, Values};

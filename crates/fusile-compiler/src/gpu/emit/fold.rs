@@ -4,7 +4,8 @@ use super::rows::{Block, Sweep, Team};
 use super::{Emitter, Iteration};
 use crate::gpu::teams;
 use crate::nest::{Expr, ExprId};
-use crate::schedule::{Accumulator, BLOCK, Merge, flatten, regroup};
+use crate::order::BLOCK;
+use crate::schedule::{Accumulator, Merge, flatten, regroup};
 use fusile_ir::kernel::{Access, Place, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
 

@@ -2,7 +2,7 @@
 
 use super::Emitter;
 use crate::gpu::Context;
-use crate::maths::parts;
+use fusile_maths::parts;
 use crate::nest::{Atom, Bound, Delinearised, Expr, Index, Nest, Var};
 use crate::size::Size;
 use fusile_ir::kernel::Value;

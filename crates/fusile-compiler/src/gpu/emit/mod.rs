@@ -21,7 +21,7 @@ mod transpose;
 pub use product::DEPTH;
 
 use super::{Context, teams};
-use crate::maths::Element;
+use fusile_maths::Element;
 use crate::nest::{Expr, ExprId, Nest, Var, VarSet};
 use crate::plan::Pass;
 use crate::schedule::products::Products;

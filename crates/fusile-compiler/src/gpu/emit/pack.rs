@@ -4,7 +4,7 @@
 //! travel in words.
 
 use super::{Emitter, Iteration};
-use crate::maths::parts;
+use fusile_maths::parts;
 use crate::nest::{Atom, Buffer, Expr, ExprId, Index, Source, Var};
 use crate::schedule::weight;
 use crate::size::Size;

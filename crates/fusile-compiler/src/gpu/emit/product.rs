@@ -9,7 +9,7 @@
 use super::Emitter;
 use super::access::Shared;
 use crate::gpu::{Context, teams};
-use crate::maths::{Element, parts};
+use fusile_maths::{Element, parts};
 use crate::nest::{ExprId, Nest, Var};
 use crate::schedule::products::Products;
 use crate::schedule::regroup;

@@ -2,7 +2,8 @@
 
 use super::{Emitter, Iteration};
 use crate::nest::{ExprId, Var};
-use crate::schedule::BLOCK;
+use crate::order::BLOCK;
+
 use crate::size::Size;
 use fusile_ir::kernel::{Builder, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};

@@ -6,7 +6,8 @@
 use super::Emitter;
 use super::rows::Team;
 use crate::nest::{ExprId, Var, Vars};
-use crate::schedule::{BLOCK, Running, flatten, regroup};
+use crate::order::BLOCK;
+use crate::schedule::{Running, flatten, regroup};
 use crate::size::Size;
 use fusile_ir::kernel::{Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};

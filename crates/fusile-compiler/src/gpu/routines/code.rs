@@ -1,7 +1,7 @@
 //! The notation that routines' kernels are written in: values with operators, arrays, and loops.
 
 use crate::Buffer;
-use crate::maths::{Abilities, Num};
+use fusile_maths::{Abilities, Num};
 use crate::plan::Argument;
 use crate::record::Recorder;
 use crate::size::{Size, Sizes};

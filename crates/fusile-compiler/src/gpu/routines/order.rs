@@ -18,9 +18,9 @@ pub fn bits_of(dtype: DType) -> DType {
     DType::of(Kind::Unsigned, dtype.real().size()).expect("one of each size")
 }
 
-/// [`maths::parts`](crate::maths::parts), as a factor of an index.
+/// [`maths::parts`](fusile_maths::parts), as a factor of an index.
 pub fn parts(dtype: DType) -> i64 {
-    crate::maths::parts(dtype) as i64
+    fusile_maths::parts(dtype) as i64
 }
 
 impl Order {

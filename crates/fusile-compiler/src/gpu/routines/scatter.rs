@@ -10,7 +10,7 @@ use super::order::{Order, bits_of, parts};
 use super::passes::Passes;
 use super::sort::Sort;
 use crate::Buffer;
-use crate::maths::{self, Element};
+use fusile_maths::{self as maths, Element};
 use crate::size::Size;
 use fusile_ir::DType::{self, Int64};
 use fusile_ir::Elementwise;

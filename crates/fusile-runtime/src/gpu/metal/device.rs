@@ -10,7 +10,6 @@ use crate::{Error, lock};
 use fusile_compiler::{Gpu, Target, msl};
 use fusile_ir::kernel::Kernel;
 use objc2::rc::{Retained, autoreleasepool};
-use objc2::runtime::ProtocolObject;
 use objc2_foundation::{NSError, NSString};
 use objc2_metal::{
     MTLCompileOptions, MTLComputeCommandEncoder, MTLComputePipelineState, MTLCopyAllDevices,

@@ -10,6 +10,7 @@ use super::budget;
 use crate::evaluate::{Visit, Walk};
 use crate::node::{Data, Home, Node, Op, Pending};
 use crate::{Error, Memory};
+use fusile_compiler::SHORT;
 use fusile_ir::{AxisOrder, element_count};
 use rules::{Facts, INFLATION, Role, worth_storing};
 use std::sync::Arc;
@@ -22,6 +23,9 @@ const MOST_READERS: usize = 64;
 
 /// A result with this many times fewer elements than a buffer is worth computing to free that.
 const MUCH_SMALLER: usize = 4;
+
+/// A fold with fewer results than this is a pass of its own, since its rows could not keep threads busy.
+const FEW_RESULTS: usize = 64;
 
 /// From this size the C library gives NumPy untouched pages too. Below it, filling a spare buffer is
 /// faster than taking page faults.
@@ -108,7 +112,12 @@ fn facts_of(visit: &Visit) -> Facts<'_> {
 fn role(node: &Node, pending: &Pending) -> Role {
     let write = |written: usize| Role::Write { leaves_most: 2 * written < node.size() };
     match &pending.op {
-        Op::Reduce(..) => Role::Fold,
+        Op::Reduce(_, axes) => {
+            let shape = pending.nodes().next().map_or(&[][..], |operand| &operand.shape);
+            let is_across = shape.iter().rposition(|&extent| extent > 1).is_some_and(|last| !axes.contains(last));
+            let is_long = element_count(shape) > SHORT as usize * node.size();
+            Role::Fold { is_outer: is_long && (is_across || node.size() < FEW_RESULTS) }
+        }
         Op::Product(_) => Role::Product,
         Op::Scan(..) => Role::Scan,
         Op::Update(view) => write(element_count(view.shape())),

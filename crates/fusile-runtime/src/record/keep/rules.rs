@@ -10,7 +10,8 @@ pub const INFLATION: usize = 16;
 pub enum Role {
     /// It needs about one of them for each of its own. A computed node counts as this too.
     Map,
-    Fold,
+    /// A kernel could not compute it beside its reader if it `is_outer`: long, and across memory or with few results.
+    Fold { is_outer: bool },
     Product,
     Scan,
     /// It changes its first operand, and perhaps `leaves_most` of that as it was.
@@ -38,8 +39,8 @@ struct Inherited {
     overwritten: usize,
     /// Whether it rests on work that was done before, and that the program has since let go of.
     extends_old_work: bool,
-    /// Whether computing it again would repeat most of a matrix product.
-    repeats_a_product: bool,
+    /// Whether computing it again would repeat most of a product, a scan or an outer fold.
+    repeats_a_pass: bool,
 }
 
 /// Roughly how many elements of each node the roots need. `order` has the pending nodes, operands first.
@@ -53,7 +54,7 @@ pub fn needs(nodes: &[Facts], order: &[usize]) -> Vec<usize> {
         }
         for &operand in node.operands {
             let size = nodes[operand].size;
-            let folds = matches!(node.role, Role::Fold | Role::Product);
+            let folds = matches!(node.role, Role::Fold { .. } | Role::Product);
             let each = if folds { size.div_ceil(node.size) } else { 1 };
             needs[operand] = needs[operand].saturating_add(needs[at] * each).min(size);
         }
@@ -82,8 +83,9 @@ pub fn worth_storing(
             _ => operands().map(|x| x.1.overwritten).max().unwrap_or(0),
         };
         let extends_old_work = operands().any(|x| x.1.extends_old_work);
-        let repeats_a_product = node.role == Role::Product && 2 * needs[at] > node.size
-            || operands().any(|(operand, x)| x.repeats_a_product && operand.size == node.size);
+        let is_pass = matches!(node.role, Role::Product | Role::Scan | Role::Fold { is_outer: true });
+        let repeats_a_pass = is_pass && 2 * needs[at] > node.size
+            || operands().any(|(operand, x)| x.repeats_a_pass && operand.size == node.size);
 
         // The next steps of a loop will start from it, as they will not from a step's matrix of all pairs.
         let is_state = is_cut && Some(node.size / INFLATION) <= largest_leaf;
@@ -97,14 +99,14 @@ pub fn worth_storing(
         let is_free = node.operands.is_empty() && !(has_repaid && budget.admits(needs[at]));
 
         let is_stored =
-            (is_state || repeats_a_product || has_repaid || is_regrowing || blocks_a_write)
+            (is_state || repeats_a_pass || has_repaid || is_regrowing || blocks_a_write)
                 && (node.is_held && !node.is_root)
                 && !(is_free || node.is_inflated);
         stored.extend(is_stored.then_some(at));
         inherited[at] = Inherited {
             overwritten: overwritten.max(inherited[at].overwritten),
             extends_old_work: !node.is_held && (extends_old_work || node.recomputed > 0),
-            repeats_a_product: repeats_a_product && !(is_stored || node.is_root),
+            repeats_a_pass: repeats_a_pass && !(is_stored || node.is_root),
         };
     }
     stored
@@ -116,6 +118,7 @@ mod tests {
     use crate::config::Config;
 
     const LARGE: usize = 1 << 20;
+    const FOLD: Role = Role::Fold { is_outer: false };
 
     fn node(role: Role, size: usize, operands: &[usize]) -> Facts<'_> {
         let (is_root, is_held, is_inflated) = (false, false, false);
@@ -139,25 +142,25 @@ mod tests {
     fn an_intermediate_is_stored_once_that_has_been_repaid_or_its_chain_is_cut() {
         for (recomputed, is_cut, want) in [(0, false, 0), (LARGE, false, 1), (0, true, 1)] {
             let y = Facts { recomputed, ..held(Role::Map, LARGE, &[0]) };
-            assert_eq!(stored([y, node(Role::Fold, 1, &[1])], is_cut).len(), want);
+            assert_eq!(stored([y, node(FOLD, 1, &[1])], is_cut).len(), want);
         }
     }
 
     #[test]
     fn an_inflated_value_is_never_stored() {
         let pairs = Facts { is_inflated: true, ..held(Role::Map, LARGE * LARGE, &[0]) };
-        assert_eq!(stored([pairs, node(Role::Fold, 1, &[1])], true), []);
+        assert_eq!(stored([pairs, node(FOLD, 1, &[1])], true), []);
     }
 
     #[test]
     fn a_cut_stores_nothing_far_larger_than_the_chains_inputs() {
-        let distances = held(Role::Fold, 100 * LARGE, &[0]);
-        assert_eq!(stored([distances, node(Role::Fold, LARGE, &[1])], true), []);
+        let distances = held(FOLD, 100 * LARGE, &[0]);
+        assert_eq!(stored([distances, node(FOLD, LARGE, &[1])], true), []);
     }
 
     #[test]
     fn a_product_is_stored_with_its_epilogue_unless_little_of_it_is_needed() {
-        for (reader, want) in [(Role::Fold, &[2][..]), (Role::Map, &[])] {
+        for (reader, want) in [(FOLD, &[2][..]), (Role::Map, &[])] {
             let layer = [
                 node(Role::Product, LARGE, &[0, 0]),
                 held(Role::Map, LARGE, &[1]),

@@ -8,7 +8,7 @@
 //! - Each pass over memory does three stages, on eight vectors in registers.
 
 use super::lanes::{LANES, Lanes};
-use crate::routines::vector::vectorised;
+use fusile_loops::vectorised;
 use bytemuck::cast_slice_mut;
 
 /// The vectors that one step holds in registers.

@@ -1,6 +1,6 @@
 //! Maps real elements to words that compare as they should be sorted, and back.
 
-use crate::routines::vector::vectorised;
+use fusile_loops::vectorised;
 use crate::routines::word::Word;
 use fusile_ir::{DType, Kind};
 

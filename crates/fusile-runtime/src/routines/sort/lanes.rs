@@ -61,7 +61,7 @@ mod avx2 {
 
     /// The type of vector to use, if the host has AVX2.
     pub fn with_avx2() -> Option<impl Lanes> {
-        crate::routines::vector::has_avx2().then(<Avx2 as bytemuck::Zeroable>::zeroed)
+        fusile_loops::vector::has_avx2().then(<Avx2 as bytemuck::Zeroable>::zeroed)
     }
 
     impl Lanes for Avx2 {

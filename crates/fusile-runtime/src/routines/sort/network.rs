@@ -5,7 +5,7 @@
 //! network is Batcher's merge exchange (Knuth, TAOCP 5.2.2, Algorithm M), which suits any length.
 
 use super::codec::Codec;
-use crate::routines::vector::vectorised;
+use fusile_loops::vectorised;
 use crate::routines::word::Word;
 use bytemuck::cast_slice_mut;
 

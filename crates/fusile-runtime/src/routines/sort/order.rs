@@ -10,7 +10,7 @@ use super::rows::Sorter;
 use super::workspace::{Workspace, capacity};
 use crate::Error;
 use crate::routines::team::{self, PIECE};
-use crate::routines::vector::vectorised;
+use fusile_loops::vectorised;
 use crate::routines::word::{Word, width};
 
 /// Fills each row of `positions` with those of its elements, in the order of their `ranks`.

@@ -11,7 +11,7 @@ use super::model::{MOST_BUCKETS, Model};
 use super::workspace::{Workspace, capacity, convert};
 use crate::lock;
 use crate::routines::team::{self, PIECE};
-use crate::routines::vector::prefetch;
+use fusile_loops::vector::prefetch;
 use crate::routines::word::Word;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

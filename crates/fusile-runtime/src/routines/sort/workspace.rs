@@ -6,7 +6,7 @@
 
 use super::bitonic::{self, padded};
 use super::codec::Codec;
-use crate::routines::vector::vectorised;
+use fusile_loops::vectorised;
 use crate::routines::word::{Word, width};
 use bytemuck::cast_slice_mut;
 

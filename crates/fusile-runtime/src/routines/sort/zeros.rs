@@ -3,7 +3,7 @@
 
 use super::codec::Codec;
 use crate::routines::team::{self, PIECE};
-use crate::routines::vector::vectorised;
+use fusile_loops::vectorised;
 use crate::routines::word::Word;
 
 /// For each piece of the elements, how many zeros it has, and a bit for each that is negative.

@@ -1,0 +1,184 @@
+//! What sums of floats need besides addition: compensation, and a kernel's order of running sums.
+//!
+//! A complex number counts as two reals side by side.
+
+use crate::vectorised;
+use fusile_ir::DType;
+use std::ops::{Add, Sub};
+use std::slice;
+
+/// The loops for one width of float.
+#[derive(Clone, Copy)]
+pub struct Sums {
+    compensate: unsafe fn([*mut u8; 3], usize),
+    scan: unsafe fn(*mut u8, [usize; 2], usize, usize),
+    carry: unsafe fn(*mut u8, usize, [*const u8; 2], bool),
+}
+
+impl Sums {
+    /// Those for the parts of `dtype`, if they are `Float32` or `Float64`.
+    #[inline]
+    pub fn find(dtype: DType) -> Option<&'static Sums> {
+        const fn of<T: Float>() -> Sums {
+            Sums { compensate: compensate::<T>, scan: scan::<T>, carry: carry::<T> }
+        }
+        match dtype.real() {
+            DType::Float32 => Some(&const { of::<f32>() }),
+            DType::Float64 => Some(&const { of::<f64>() }),
+            _ => None,
+        }
+    }
+
+    /// Moves `len` sums of a `block` to their `totals`, and keeps what rounding has `lost` from those.
+    ///
+    /// # Safety
+    /// Each has so many aligned reals, and none overlaps another.
+    #[inline]
+    pub unsafe fn compensate(&self, [totals, lost, block]: [*mut u8; 3], len: usize) {
+        // SAFETY: as the caller promises.
+        unsafe { (self.compensate)([totals, lost, block], len) }
+    }
+
+    /// Replaces each column by its running sums. It takes as many rows at once as a kernel has `lanes`,
+    /// and compensates after every `block` of rows.
+    ///
+    /// # Safety
+    /// `reals` has `rows` of `width` aligned reals.
+    pub unsafe fn scan(&self, reals: *mut u8, [rows, width]: [usize; 2], lanes: usize, block: usize) {
+        // SAFETY: as the caller promises.
+        unsafe { (self.scan)(reals, [rows, width], lanes, block) }
+    }
+
+    /// Adds the sum at the `start` of a run to its `len` running sums. If it `rises`, none passes its `end`.
+    ///
+    /// # Safety
+    /// `run` has so many aligned reals, and the others are of one each.
+    pub unsafe fn carry(&self, run: *mut u8, len: usize, [start, end]: [*const u8; 2], rises: bool) {
+        // SAFETY: as the caller promises.
+        unsafe { (self.carry)(run, len, [start, end], rises) }
+    }
+}
+
+trait Float: Copy + PartialOrd + Add<Output = Self> + Sub<Output = Self> {
+    const ZERO: Self;
+    /// Adding it changes nothing, not even a zero's sign.
+    const NEUTRAL: Self;
+
+    fn is_finite(self) -> bool;
+}
+
+macro_rules! floats {
+    ($($float:ident)*) => {$(
+        impl Float for $float {
+            const ZERO: $float = 0.0;
+            const NEUTRAL: $float = -0.0;
+
+            #[inline(always)]
+            fn is_finite(self) -> bool {
+                $float::is_finite(self)
+            }
+        }
+    )*};
+}
+
+floats!(f32 f64);
+
+/// `a + b`, and what rounding lost from it, unless that is NaN because the sum is infinite.
+#[inline(always)]
+fn two_sum<T: Float>(a: T, b: T) -> (T, T) {
+    let rounded = a + b;
+    let taken = rounded - a;
+    let lost = (a - (rounded - taken)) + (b - taken);
+    (rounded, if lost.is_finite() { lost } else { T::ZERO })
+}
+
+unsafe fn compensate<T: Float>(places: [*mut u8; 3], len: usize) {
+    // SAFETY: as the caller of `Sums::compensate` promises.
+    let [totals, lost, block] = places.map(|x| unsafe { slice::from_raw_parts_mut(x.cast::<T>(), len) });
+    vectorised! {
+        for ((total, lost), sum) in totals.iter_mut().zip(lost).zip(block) {
+            ((*total, *lost), *sum) = (two_sum(*total, *sum + *lost), T::ZERO);
+        }
+    }
+}
+
+/// A running sum, in two parts.
+#[derive(Clone, Copy)]
+struct Running<T> {
+    small: T,
+    large: T,
+}
+
+impl<T: Float> Running<T> {
+    const EMPTY: Running<T> = Running { small: T::NEUTRAL, large: T::NEUTRAL };
+
+    fn settle(&mut self) {
+        let (large, lost) = two_sum(self.large, self.small);
+        *self = Running { small: if lost == T::ZERO { T::NEUTRAL } else { lost }, large };
+    }
+}
+
+unsafe fn scan<T: Float>(reals: *mut u8, [rows, width]: [usize; 2], lanes: usize, block: usize) {
+    // SAFETY: as the caller of `Sums::scan` promises.
+    let reals = unsafe { slice::from_raw_parts_mut(reals.cast::<T>(), rows * width) };
+    let along = match lanes {
+        1 => return scan_across(reals, width, block),
+        2 => scan_along::<T, 2>,
+        4 => scan_along::<T, 4>,
+        8 => scan_along::<T, 8>,
+        16 => scan_along::<T, 16>,
+        _ => unreachable!("no vector has {lanes} floats"),
+    };
+    (0..width).for_each(|column| along(&mut reals[column..], width, block));
+}
+
+fn scan_across<T: Float>(reals: &mut [T], width: usize, block: usize) {
+    const STRIP: usize = 256;
+    for first in (0..width).step_by(STRIP) {
+        let sums = &mut [Running::<T>::EMPTY; STRIP][..STRIP.min(width - first)];
+        for rows in reals.chunks_mut(block * width) {
+            for row in rows.chunks_exact_mut(width) {
+                for (real, sum) in row[first..].iter_mut().zip(&mut *sums) {
+                    sum.small = sum.small + *real;
+                    *real = sum.large + sum.small;
+                }
+            }
+            sums.iter_mut().for_each(Running::settle);
+        }
+    }
+}
+
+/// Scans the reals that lie a `step` apart, by Sklansky's steps within each vector.
+fn scan_along<T: Float, const LANES: usize>(reals: &mut [T], step: usize, block: usize) {
+    let mut sum = Running::<T>::EMPTY;
+    for block in reals.chunks_mut(block * step) {
+        for vector in block.chunks_mut(LANES * step) {
+            let mut lanes: [T; LANES] =
+                std::array::from_fn(|lane| vector.get(lane * step).copied().unwrap_or(T::NEUTRAL));
+            for level in 0..LANES.ilog2() {
+                for lane in 0..LANES {
+                    if lane >> level & 1 == 1 {
+                        lanes[lane] = lanes[(lane >> level << level) - 1] + lanes[lane];
+                    }
+                }
+            }
+            for (lane, prefix) in lanes.into_iter().enumerate() {
+                if let Some(real) = vector.get_mut(lane * step) {
+                    *real = sum.large + (sum.small + prefix);
+                }
+            }
+            sum.small = sum.small + lanes[LANES - 1];
+        }
+        sum.settle();
+    }
+}
+
+unsafe fn carry<T: Float>(run: *mut u8, len: usize, edges: [*const u8; 2], rises: bool) {
+    // SAFETY: as the caller of `Sums::carry` promises.
+    let (run, [start, end]) =
+        unsafe { (slice::from_raw_parts_mut(run.cast::<T>(), len), edges.map(|x| x.cast::<T>().read())) };
+    for real in run {
+        let sum = start + *real;
+        *real = if rises & (end < sum) { end } else { sum };
+    }
+}
