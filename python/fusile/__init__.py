@@ -64,6 +64,7 @@ from ._unique import unique_values as unique_values
 if _TYPE_CHECKING:
     from . import linalg as linalg
     from . import random as random
+    from . import special as special
     from . import testing as testing
 
 __array_api_version__ = "2025.12"

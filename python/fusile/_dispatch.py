@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import importlib
+import sys
 from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy
 
 from . import _core, _fallback
+from ._common import as_array, is_weak
 from ._core import Array, ndarray
 from ._nests import leaves
 
@@ -31,6 +33,19 @@ def own_version(module: str, name: str) -> Any:
     return vars(importlib.import_module(module.replace("numpy", "fusile", 1))).get(name)
 
 
+def _special(ufunc: Any, inputs: tuple[Any, ...]) -> Any:
+    """Fusile's result, if `ufunc` is one of SciPy's and Fusile has the loop that SciPy would choose."""
+    ours = _core._SPECIAL.get(ufunc.__name__)
+    if not ours or getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is not ufunc:
+        return None
+    inputs = tuple(x if is_weak(x) else as_array(x) for x in inputs)
+    given = [type(x) if is_weak(x) else x.dtype for x in inputs]
+    *loop, result = ufunc.resolve_dtypes((*given, None))
+    if result.kind != "f" or result.itemsize > 8 or {*loop} != {result}:
+        return None
+    return ours(*(x if is_weak(x) else x.astype(result, copy=False) for x in inputs))
+
+
 def array_ufunc(
     ufunc: Any, method: str, inputs: tuple[Any, ...], keywords: dict[str, Any] | None
 ) -> Any:
@@ -45,6 +60,8 @@ def array_ufunc(
             # A library may know only NumPy's arrays, as Dask does.
             is_declined = result is NotImplemented
             return _fallback.run(path, theirs, inputs, keywords, None) if is_declined else result
+    if is_call and not keywords and (result := _special(ufunc, inputs)) is not None:
+        return result
     ours = own_version("numpy", name) if is_numpys else None
     if isinstance(ours, _core.ufunc):
         OWN_UFUNCS[ufunc] = ours

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
+import importlib.util
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -78,7 +78,7 @@ def publish(function: _F, forms: list[Callable[..., Any]], name: str | None = No
     """What stands for `function`: it tries `forms`, and then NumPy's function of this `name`."""
     module = (getattr(function, "__module__", None) or "fusile").partition("._")[0]
     name = name or f"{module.replace('fusile', 'numpy', 1)}.{function.__name__}"
-    theirs = _find(name)
+    theirs = find(name)
     published: Any = _core._Function(
         forms,
         functools.partial(retry, name),
@@ -97,7 +97,7 @@ def retry(
     keywords: Mapping[str, Any],
 ) -> Any:
     """Gives NumPy's function of this `name` a call that `ours` refused."""
-    theirs = _find(name)
+    theirs = find(name)
     if _core._is_trapping():
         return trapped(
             ours, None if name.rpartition(".")[2] in _SORTS else theirs, arguments, keywords
@@ -172,7 +172,7 @@ def on_host(
     # The bare implementation cannot dispatch back here, whatever container hides an array.
     if not any(is_foreign(type(x), "__array_function__") for x in leaves((arguments, keywords))):
         function = getattr(function, "_implementation", function)
-    result = function(*arguments, **keywords)
+    result = _core._fall_back(function, tuple(arguments), dict(keywords))
     devices = {value.device for _, value in given.values() if type(value) is ndarray}
     device = "cpu" if devices == {"cpu"} else None
     return map_leaves(lambda x: given[id(x)][1] if id(x) in given else adopt(x, device), result)
@@ -216,7 +216,7 @@ def require_host(name: str, arguments: Any, reason: str) -> None:
 def missing(numpy_module_name: str, name: str) -> Any:
     """What stands for NumPy's attribute `name`, for a module's `__getattr__` to return."""
     full_name = f"{numpy_module_name}.{name}"
-    found = None if name.startswith("_") else _find(full_name)
+    found = None if name.startswith("_") else find(full_name)
     if found is None:
         ours = numpy_module_name.replace("numpy", "fusile", 1)
         raise AttributeError(f"module '{ours}' has no attribute '{name}'")
@@ -249,14 +249,16 @@ class _InNumPy:
 
 @functools.cache
 def _in_numpy(name: str) -> _InNumPy:
-    return _InNumPy(name, _find(name))
+    return _InNumPy(name, find(name))
 
 
-def _find(name: str) -> Any:
-    """What has this dotted name in NumPy, if anything does."""
-    found = importlib.import_module("numpy")
-    for part in name.split(".")[1:]:
-        found = getattr(found, part, None)  # type: ignore[assignment]
+def find(name: str) -> Any:
+    """What has this dotted name in NumPy or SciPy, if anything does."""
+    library, *parts = name.split(".")
+    is_there = library in sys.modules or importlib.util.find_spec(library)
+    found: Any = importlib.import_module(library) if is_there else None
+    for part in parts:
+        found = getattr(found, part, None)
     return found
 
 

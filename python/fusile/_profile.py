@@ -1,4 +1,4 @@
-"""Predicted times beside measured ones."""
+"""Where the time goes, and predicted times beside measured ones."""
 
 from __future__ import annotations
 
@@ -24,13 +24,19 @@ class ProfileEvent(NamedTuple):
     bound: str | None
     """`"memory"` or `"compute"`, as predicted."""
     device: str
+    lines: str
+    """The lines that asked for its work, such as `wave.py:3-5, 9`."""
 
 
 class Profile:
-    """The loops that ran in a `profile` block, once it has ended. Print it for a table."""
+    """What was done in a `profile` block, once it has ended. Print it for a report."""
 
     def __init__(self) -> None:
         self.events: list[ProfileEvent] = []
+        self.times: dict[str, float] = {}
+        """The seconds in each kind of work, such as `"planning"`."""
+        self.compilations: list[str] = []
+        """The line of each graph that was compiled, and why it had no plan already."""
         self._table = "the profile is not finished"
 
     def __repr__(self) -> str:
@@ -47,7 +53,8 @@ def profile(trace: str | os.PathLike[str] | None = None) -> Iterator[Profile]:
     try:
         yield result
     finally:
-        events, result._table, json = profiler.finish()
+        events, times, result.compilations, result._table, json = profiler.finish()
+        result.times = dict(times)
         result.events = [ProfileEvent(*event) for event in events]
         if trace is not None:
             _core._replace_file(trace, functools.partial(_write, json))

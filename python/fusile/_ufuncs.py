@@ -6,8 +6,6 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy
-
 from . import _core as core
 from ._common import (
     UNSET,
@@ -25,12 +23,17 @@ from ._common import (
     writable,
 )
 from ._core import ndarray, ufunc
-from ._fallback import lacks, leave_to_numpy, retry
+from ._fallback import find, lacks, leave_to_numpy, retry
 from ._reductions import REDUCTIONS, ROWS
 from ._scans import scan_accumulator
 
 # The reduction that is each ufunc's `reduce`, by the ufunc's name.
 _FOLDS = {row.folds: row for row in ROWS.values() if row.folds}
+
+
+def _their_name(function: ufunc) -> str:
+    library = "scipy.special" if function.__module__ == "fusile.special" else "numpy"
+    return f"{library}.{function.__name__}"
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -39,7 +42,7 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def otherwise(ours: Any, refusal: Exception, given: tuple[Any, ...], named: Any) -> Any:
         self, *operands = given
-        path = f"numpy.{self.__name__}" + ("" if name == "_call" else f".{name}")
+        path = _their_name(self) + ("" if name == "_call" else f".{name}")
         return retry(path, functools.partial(ours, self), refusal, tuple(operands), named)
 
     setattr(ufunc, name, functools.update_wrapper(core._Function([function], otherwise), function))
@@ -50,7 +53,7 @@ ufunc.nout = 1
 
 
 def _numpys(name: str) -> property:
-    return property(lambda self: getattr(getattr(numpy, self.__name__), name))
+    return property(lambda self: getattr(find(_their_name(self)), name))
 
 
 for _name in ("nargs", "ntypes", "signature", "types", "resolve_dtypes"):

@@ -47,6 +47,22 @@ impl Account {
         account
     }
 
+    /// The nodes that it computes: all from its outputs back to what it reads.
+    pub fn nodes(&self, graph: &Graph) -> Vec<NodeId> {
+        let mut nodes: Vec<NodeId> = self.outputs.iter().map(|output| output.0).collect();
+        for id in graph.ids().rev() {
+            if nodes.contains(&id) {
+                // A write leaves its base to the step that made that.
+                let operands = graph[id]
+                    .operands
+                    .iter()
+                    .skip(usize::from(matches!(graph[id].op, Op::Update(_))));
+                nodes.extend(operands.filter(|operand| !self.reads.contains(operand)));
+            }
+        }
+        nodes
+    }
+
     /// Its operations and the shape of its first output, on one short line, or a user's name for it.
     pub fn title(&self, graph: &Graph, symbols: &Symbols) -> String {
         if let Op::Call(routine @ fusile_ir::Routine::User(_), _) = &graph[self.outputs[0].0].op {
@@ -97,7 +113,7 @@ impl Pass {
 
 impl<K> Plan<K> {
     /// Describes the plan for `graph`, given the symbols that its guards returned. `cost` gives the
-    /// lines that say what a pass takes, and how it would be split.
+    /// lines that say what a pass takes, and how it would be split. `origin` names the user's lines for some nodes.
     pub fn explain(
         &self,
         out: &mut impl Write,
@@ -105,6 +121,7 @@ impl<K> Plan<K> {
         symbols: &Symbols,
         device: impl fmt::Display,
         cost: impl Fn(&Step<K>, &Pass<K>) -> String,
+        origin: impl Fn(Vec<NodeId>) -> String,
     ) -> fmt::Result {
         let name = |node| node_name(graph, symbols, node);
         let list =
@@ -113,6 +130,10 @@ impl<K> Plan<K> {
         for (number, step) in self.steps.iter().enumerate() {
             let Account { outputs, reads, operations, rewrites } = &step.account;
             writeln!(out, "kernel {}", number + 1)?;
+            let lines = origin(step.account.nodes(graph));
+            if !lines.is_empty() {
+                writeln!(out, "  from      {lines}")?;
+            }
             writeln!(out, "  reads     {}", list(reads.iter().map(|&node| name(node)).collect()))?;
             let named =
                 operations.iter().take(MOST_NAMED).map(|(name, count)| format!("{count} {name}"));

@@ -146,14 +146,22 @@ impl Layouts {
         all
     }
 
-    fn layout(&self, graph: &Graph, id: NodeId, extents: &[f64], estimate: &impl Fn(Param) -> f64) -> Layout {
+    fn layout(
+        &self,
+        graph: &Graph,
+        id: NodeId,
+        extents: &[f64],
+        estimate: &impl Fn(Param) -> f64,
+    ) -> Layout {
         let node = &graph[id];
         let mut operands = node.operands.iter().map(|operand| &self.layouts[operand.index()]);
         let mut first = || operands.next().expect("an operand").clone();
         match &node.op {
             Op::Input(order) => Layout::dense(extents, order),
             Op::Scalar(_) | Op::Iota => Layout::none(extents.len()),
-            Op::View(maps) => maps.iter().fold(first(), |layout, map| layout.through(map, estimate)),
+            Op::View(maps) => {
+                maps.iter().fold(first(), |layout, map| layout.through(map, estimate))
+            }
             Op::Reduce(_, axes) => {
                 let whole = first();
                 let weight = whole.weight.min(self.volumes[id.index()]);

@@ -1,9 +1,9 @@
 //! Lets the [maths] write into a kernel.
 
-use fusile_maths::{self as maths, Abilities, Element, Machine};
 use fusile_ir::kernel::{Builder, Hint, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::{DType, Elementwise, Scalar};
+use fusile_maths::{self as maths, Abilities, Element, Machine};
 
 /// Writes out `op` on values that may be any mix of scalars and vectors.
 pub fn apply(

@@ -1,7 +1,7 @@
 //! Folds and scans of scalars, one at a time and in order, with no kernel.
 
-use fusile_maths as maths;
 use fusile_ir::{Algebra, DType, Elementwise, Reduction, Scalar, State};
+use fusile_maths as maths;
 
 /// A fold that is under way. For up to [`SHORT`](crate::SHORT) elements in row-major order, and for
 /// any number if the reduction does not [round](Reduction::rounds), it gives a kernel's bits.

@@ -20,6 +20,16 @@ pub(crate) fn zeros<T: Copy + Default>(len: usize) -> SmallVec<[T; 4]> {
     }
 }
 
+/// A copy of a list. For a short one it makes no call.
+#[inline]
+pub fn copied<T: Copy + Default>(list: &[T]) -> SmallVec<[T; 4]> {
+    let item = |at: usize| list.get(at).copied().unwrap_or_default();
+    match list.len() {
+        len @ ..=4 => SmallVec::from_buf_and_len(std::array::from_fn(item), len),
+        _ => SmallVec::from_slice(list),
+    }
+}
+
 /// The number of elements in `shape`, which must be known to fit.
 #[inline]
 pub fn element_count(shape: &[usize]) -> usize {
@@ -106,8 +116,15 @@ impl AxisOrder {
     }
 
     /// The axes, slowest first.
+    #[inline]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator {
         self.0.iter().map(|&axis| usize::from(axis))
+    }
+
+    /// Whether it is C order.
+    #[inline]
+    pub fn is_row_major(&self) -> bool {
+        self.0.iter().zip(0..).all(|(&axis, place)| axis == place)
     }
 
     /// The strides of a dense buffer of `shape` in this order.

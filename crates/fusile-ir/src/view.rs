@@ -7,7 +7,7 @@
 //! Callers validate what users ask for; the functions here assume that it is in range.
 
 use crate::graph::{Map, Symbols};
-use crate::shape::zeros;
+use crate::shape::{copied, zeros};
 use crate::{AxisOrder, Shape, Strides, element_count, for_each_index};
 use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
@@ -25,6 +25,7 @@ pub struct Coordinate<N = isize> {
 }
 
 impl Coordinate {
+    #[inline]
     fn fixed(offset: isize) -> Coordinate {
         Coordinate { span: 1, offset, steps: SmallVec::new() }
     }
@@ -37,15 +38,58 @@ impl Coordinate {
         self.steps.iter().find(|step| step.0 == axis).map_or(0, |step| step.1)
     }
 
+    #[inline]
     fn add_step(&mut self, axis: usize, step: isize) {
+        if self.steps.last().is_none_or(|last| last.0 < axis) {
+            return self.steps.push((axis, step));
+        }
         match self.steps.binary_search_by_key(&axis, |step| step.0) {
             Ok(at) => self.steps[at].1 += step,
             Err(at) => self.steps.insert(at, (axis, step)),
         }
     }
 
-    fn at(&self, index: &[usize]) -> isize {
+    /// Moves `scale` times as far as a view of `shape` does on its `course`.
+    #[inline]
+    fn follow(
+        &mut self,
+        scale: isize,
+        Course { start, step: (axis, step) }: Course,
+        shape: &[usize],
+    ) {
+        self.offset += scale * start as isize;
+        if step != 0 && shape[axis] != 1 {
+            self.add_step(axis, scale * step);
+        }
+    }
+
+    /// The position of the view's element at `index`.
+    #[inline]
+    pub fn at(&self, index: &[usize]) -> isize {
         self.steps.iter().fold(self.offset, |sum, &(axis, step)| sum + index[axis] as isize * step)
+    }
+}
+
+/// Where a new view goes along one axis of the view that it is taken from.
+#[derive(Clone, Copy)]
+pub struct Course {
+    /// The position of its first element.
+    pub start: usize,
+    /// Its own axis that moves along that one, and by how much. A step of 0 stays at the start.
+    pub step: (usize, isize),
+}
+
+impl Course {
+    /// It stays at `position`.
+    #[inline]
+    pub fn fixed(position: usize) -> Course {
+        Course { start: position, step: (0, 0) }
+    }
+
+    /// Its own `axis` goes through every position.
+    #[inline]
+    pub fn along(axis: usize) -> Course {
+        Course { start: 0, step: (axis, 1) }
     }
 }
 
@@ -61,14 +105,11 @@ pub struct IndexMap {
 /// The derived clone of a small vector goes through an iterator, which is slow.
 impl Clone for IndexMap {
     fn clone(&self) -> IndexMap {
-        let mut map =
-            IndexMap { shape: Shape::from_slice(&self.shape), coordinates: SmallVec::new() };
-        for Coordinate { span, offset, steps } in &self.coordinates {
-            map.coordinates.push(Coordinate {
-                span: *span,
-                offset: *offset,
-                steps: SmallVec::from_slice(steps),
-            });
+        let mut map = IndexMap { shape: copied(&self.shape), coordinates: SmallVec::new() };
+        for &Coordinate { span, offset, ref steps } in &self.coordinates {
+            let mut copy = Coordinate { span, offset, steps: SmallVec::new() };
+            steps.iter().for_each(|&step| copy.steps.push(step));
+            map.coordinates.push(copy);
         }
         map
     }
@@ -111,18 +152,24 @@ impl IndexMap {
         IndexMap { shape: shape.into(), coordinates }
     }
 
-    /// Has its `axis` begin at `start`, and go `step` times as far.
-    fn narrow(&mut self, axis: usize, start: usize, step: isize) {
-        for coordinate in &mut self.coordinates {
-            let Some(at) = coordinate.steps.iter().position(|step| step.0 == axis) else {
-                continue;
-            };
-            coordinate.offset += coordinate.steps[at].1 * start as isize;
-            coordinate.steps[at].1 *= step;
-            if step == 0 {
-                coordinate.steps.remove(at);
-            }
+    /// Adds the coordinate of each of a source's axes, of which there are `rank`.
+    #[inline]
+    fn follow_all(&mut self, rank: usize, course: impl Fn(usize) -> Course) {
+        for axis in 0..rank {
+            self.coordinates.push(Coordinate::fixed(0));
+            self.coordinates[axis].follow(1, course(axis), &self.shape);
         }
+    }
+
+    /// Whether it reads `source` as it is.
+    #[inline]
+    fn is_identity(&self, source: &[usize]) -> bool {
+        let is_plain = |(axis, coordinate): (usize, &Coordinate)| {
+            coordinate.offset == 0 && (source[axis] == 1 || coordinate.steps[..] == [(axis, 1)])
+        };
+        self.shape.iter().eq(source)
+            && self.coordinates.len() == source.len()
+            && self.coordinates.iter().enumerate().all(is_plain)
     }
 
     /// Each coordinate with the source axes that it covers.
@@ -205,7 +252,7 @@ impl Clone for View {
     #[inline]
     fn clone(&self) -> View {
         let maps = if self.is_whole() { Vec::new() } else { self.maps.clone() };
-        View { base: Shape::from_slice(&self.base), maps }
+        View { base: copied(&self.base), maps }
     }
 }
 
@@ -213,7 +260,7 @@ impl View {
     /// The whole of a base of this shape. It allocates nothing.
     #[inline]
     pub fn whole(base: &[usize]) -> View {
-        View { base: Shape::from_slice(base), maps: Vec::new() }
+        View { base: copied(base), maps: Vec::new() }
     }
 
     /// The elements of a vector of `len` that lie at `strides` from `offset`.
@@ -294,50 +341,59 @@ impl View {
     }
 
     /// Drops the last map if it changes nothing.
+    #[inline]
     fn without_identity(mut self) -> View {
         let last = self.maps.len() - 1;
-        let map = &self.maps[last];
-        if map.shape[..] == *self.source(last) && *map == IndexMap::identity(&map.shape) {
+        if self.maps[last].is_identity(self.source(last)) {
             self.maps.pop();
         }
         self
     }
 
-    /// Its map, unless it has several or no elements. Indexing is common, and changing that map
-    /// is much cheaper than composing it with another.
-    fn only_map(&mut self) -> Option<&mut IndexMap> {
-        if self.maps.len() > 1 || self.shape().contains(&0) {
-            return None;
+    /// The view of `shape` that takes `course(axis)` along each present axis. Programs take views at every
+    /// step, so its one map is made in one pass.
+    #[inline]
+    pub fn select(&self, shape: &[usize], course: impl Fn(usize) -> Course) -> View {
+        if self.maps.len() > 1 || shape.contains(&0) {
+            return self.composed(shape, &course);
         }
-        if self.is_whole() {
-            self.maps = vec![IndexMap::identity(&self.base)];
+        let mut maps = vec![IndexMap { shape: copied(shape), coordinates: SmallVec::new() }];
+        let map = &mut maps[0];
+        match self.maps.first() {
+            None => map.follow_all(self.base.len(), &course),
+            Some(old) => {
+                for (at, &Coordinate { span, offset, ref steps }) in
+                    old.coordinates.iter().enumerate()
+                {
+                    map.coordinates.push(Coordinate { span, offset, steps: SmallVec::new() });
+                    let new = &mut map.coordinates[at];
+                    steps.iter().for_each(|&(axis, step)| new.follow(step, course(axis), shape));
+                    if steps.len() > 1 {
+                        // Those of a diagonal may have cancelled.
+                        new.steps.retain(|step| step.1 != 0);
+                    }
+                }
+            }
         }
-        self.maps.first_mut()
+        if map.is_identity(&self.base) {
+            maps.clear();
+        }
+        View { base: copied(&self.base), maps }
     }
 
-    /// A view of `shape`, where `coordinate` gives the position along each present axis.
-    fn remap(self, shape: Shape, coordinate: impl FnMut(usize) -> Coordinate) -> View {
-        let coordinates = (0..self.shape().len()).map(coordinate).collect();
-        self.then(IndexMap { shape, coordinates })
+    #[cold]
+    fn composed(&self, shape: &[usize], course: &dyn Fn(usize) -> Course) -> View {
+        let mut map = IndexMap { shape: shape.into(), coordinates: SmallVec::new() };
+        map.follow_all(self.shape().len(), course);
+        self.clone().then(map)
     }
 
     /// Keeps `len` elements of `axis`, from `start`, `step` apart.
-    pub fn slice(mut self, axis: usize, start: usize, step: isize, len: usize) -> View {
-        if (1..self.shape()[axis]).contains(&len)
-            && let Some(map) = self.only_map()
-        {
-            map.narrow(axis, start, if len > 1 { step } else { 0 });
-            map.shape[axis] = len;
-            return self.without_identity();
-        }
-        let mut shape = Shape::from_slice(self.shape());
+    pub fn slice(self, axis: usize, start: usize, step: isize, len: usize) -> View {
+        let mut shape = copied(self.shape());
         shape[axis] = len;
-        self.remap(shape, |k| {
-            if k == axis {
-                Coordinate::along(k, start as isize, step)
-            } else {
-                Coordinate::along(k, 0, 1)
-            }
+        self.select(&shape, |k| {
+            if k == axis { Course { start, step: (k, step) } } else { Course::along(k) }
         })
     }
 
@@ -348,45 +404,39 @@ impl View {
     }
 
     /// Removes `axis`, keeping the elements at `position` along it.
-    pub fn index(mut self, axis: usize, position: usize) -> View {
-        if let Some(map) = self.only_map() {
-            map.narrow(axis, position, 0);
-            map.shape.remove(axis);
-            let steps = map.coordinates.iter_mut().flat_map(|coordinate| &mut coordinate.steps);
-            steps.filter(|step| step.0 > axis).for_each(|step| step.0 -= 1);
-            return self.without_identity();
-        }
-        let mut shape = Shape::from_slice(self.shape());
+    pub fn index(self, axis: usize, position: usize) -> View {
+        let mut shape = copied(self.shape());
         shape.remove(axis);
-        self.remap(shape, |k| {
+        self.select(&shape, |k| {
             if k == axis {
-                Coordinate::fixed(position as isize)
+                Course::fixed(position)
             } else {
-                Coordinate::along(k - usize::from(k > axis), 0, 1)
+                Course::along(k - usize::from(k > axis))
             }
         })
     }
 
     /// Inserts an axis of extent 1 before `axis`.
     pub fn insert_axis(self, axis: usize) -> View {
-        let mut shape = Shape::from_slice(self.shape());
+        let mut shape = copied(self.shape());
         shape.insert(axis, 1);
-        self.remap(shape, |k| Coordinate::along(k + usize::from(k >= axis), 0, 1))
+        self.select(&shape, |k| Course::along(k + usize::from(k >= axis)))
     }
 
     /// Reorders the axes: the result's axis `k` is the present axis `axes[k]`.
     pub fn permute(self, axes: &[usize]) -> View {
-        let shape = axes.iter().map(|&axis| self.shape()[axis]).collect();
-        let position = |k| axes.iter().position(|&axis| axis == k).expect("a permutation");
-        self.remap(shape, |k| Coordinate::along(position(k), 0, 1))
+        let (mut shape, mut places) = (zeros(axes.len()), zeros::<usize>(axes.len()));
+        for (place, &axis) in axes.iter().enumerate() {
+            (shape[place], places[axis]) = (self.shape()[axis], place);
+        }
+        self.select(&shape, |k| Course::along(places[k]))
     }
 
     /// Adds leading axes and stretches those of extent 1 to reach `shape`.
     pub fn broadcast(self, shape: &[usize]) -> View {
-        let present = Shape::from_slice(self.shape());
-        let added = shape.len() - present.len();
-        self.remap(shape.into(), |k| {
-            if present[k] == 1 { Coordinate::fixed(0) } else { Coordinate::along(k + added, 0, 1) }
+        let (present, added) = (self.shape(), shape.len() - self.shape().len());
+        self.select(shape, |k| {
+            if present[k] == 1 { Course::fixed(0) } else { Course::along(k + added) }
         })
     }
 
@@ -399,12 +449,11 @@ impl View {
         let others = (0..present.len()).filter(|&k| k != rows && k != columns);
         let shape: Shape =
             others.map(|k| present[k]).chain([room(rows).min(room(columns))]).collect();
-        let last = shape.len() - 1;
-        self.remap(shape, |k| {
+        self.select(&shape, |k| {
             if k == rows || k == columns {
-                Coordinate::along(last, start(k) as isize, 1)
+                Course { start: start(k), step: (shape.len() - 1, 1) }
             } else {
-                Coordinate::along(k - usize::from(k > rows) - usize::from(k > columns), 0, 1)
+                Course::along(k - usize::from(k > rows) - usize::from(k > columns))
             }
         })
     }
@@ -416,19 +465,16 @@ impl View {
         let last = shape.len();
         shape[axis] = shape[axis] + 1 - len;
         shape.push(len);
-        self.remap(shape, |k| {
-            let mut coordinate = Coordinate::along(k, 0, 1);
-            if k == axis {
-                coordinate.add_step(last, 1);
-            }
-            coordinate
-        })
+        let mut coordinates: SmallVec<[_; 2]> =
+            (0..last).map(|k| Coordinate::along(k, 0, 1)).collect();
+        coordinates[axis].add_step(last, 1);
+        self.then(IndexMap { shape, coordinates })
     }
 
     /// The same elements in row-major order, as `shape`.
     pub fn reshape(mut self, shape: &[usize]) -> View {
         if element_count(shape) == 0 {
-            return self.remap(shape.into(), |_| Coordinate::fixed(0));
+            return self.select(shape, |_| Course::fixed(0));
         }
         while self.maps.last().is_some_and(|last| last.is_reshape(self.source(self.maps.len() - 1)))
         {
@@ -440,9 +486,18 @@ impl View {
 
     /// The position along each axis of the base, if it has one map and that flattens no axes.
     #[inline]
-    fn by_axis(&self) -> Option<&[Coordinate]> {
+    pub fn by_axis(&self) -> Option<&[Coordinate]> {
         let [map] = &self.maps[..] else { return None };
         (map.coordinates.len() == self.base.len()).then_some(&map.coordinates)
+    }
+
+    /// Whether it plainly goes through the base's axes in their own order, as any slice does.
+    #[inline]
+    pub fn keeps_order(&self) -> bool {
+        let [map] = &self.maps[..] else { return self.is_whole() };
+        let is_regrouped = |x: &Coordinate| x.steps.is_sorted_by(|a, b| a.1.abs() > b.1.abs());
+        let axes = map.coordinates.iter().flat_map(|x| &x.steps).map(|step| step.0);
+        axes.is_sorted_by(|a, b| a < b) && map.coordinates.iter().all(is_regrouped)
     }
 
     /// The offset of its first element and its strides, over a base with `base_strides`, if
@@ -457,6 +512,10 @@ impl View {
             }
             return Some((offset, strides));
         }
+        self.composed_strides(base_strides)
+    }
+
+    fn composed_strides(&self, base_strides: &[isize]) -> Option<(isize, Strides)> {
         let mut address = linear(base_strides, &self.base);
         for (layer, map) in self.maps.iter().enumerate() {
             address = map.substitute(self.source(layer), &address)?;
@@ -465,12 +524,17 @@ impl View {
     }
 
     /// The offset of its element at `index`, over a base with `base_strides`.
+    #[inline]
     pub fn offset_of(&self, base_strides: &[isize], index: &[usize]) -> usize {
         if let Some(coordinates) = self.by_axis() {
             let axes = coordinates.iter().zip(base_strides);
             return axes.map(|(coordinate, stride)| coordinate.at(index) * stride).sum::<isize>()
                 as usize;
         }
+        self.composed_offset(base_strides, index)
+    }
+
+    fn composed_offset(&self, base_strides: &[isize], index: &[usize]) -> usize {
         let mut index = Shape::from_slice(index);
         for (layer, map) in self.maps.iter().enumerate().rev() {
             index = map.apply(self.source(layer), &index);

@@ -3,8 +3,8 @@
 //! `faer` is generic and slow to compile. Behind this crate's plain interface it is compiled once,
 //! and beside the compiler rather than after it. Like NumPy, it works in double precision alone.
 //!
-//! A problem runs on the calling thread, in a [`Workspace`]. Each matrix is
-//! first copied there, so the results depend on neither its address nor the number of threads.
+//! A problem runs in a [`Workspace`]. Each matrix is first copied there, so the results do not depend on
+//! its address. A [`Team`] shares a large LU, Cholesky or QR factorisation, and the results do not depend on that.
 
 #![forbid(unsafe_code)]
 
@@ -14,7 +14,10 @@ mod small;
 mod eigen;
 mod matrix;
 mod orthogonal;
+mod team;
 mod triangular;
+
+pub use team::Team;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
@@ -59,6 +62,13 @@ impl Problem {
         passes * (50.0 + m * width * per_entry)
     }
 
+    /// How many threads it could keep busy.
+    pub fn strips(&self) -> usize {
+        let is_iterative =
+            matches!(self.method, Decomposition::Eig { .. } | Decomposition::Eigh { .. });
+        if is_iterative { 1 } else { self.shape[1].max(self.sides).div_ceil(team::STRIP) }
+    }
+
     /// The working memory that [`run`](Self::run) needs, or the size that was refused.
     pub fn workspace(&self) -> Result<Workspace, usize> {
         let needed = if self.is_complex { self.scratch::<c64>() } else { self.scratch::<f64>() };
@@ -71,7 +81,7 @@ impl Problem {
         &self,
         [a, b]: [&[f64]; 2],
         parts: &mut [&mut [f64]; MOST_PARTS],
-        workspace: &mut Workspace,
+        (workspace, team): (&mut Workspace, Team),
     ) -> Result<(), Failure> {
         let stack = MemStack::new(&mut workspace.0);
         let is_finite = || a.iter().all(|x| x.is_finite());
@@ -85,8 +95,8 @@ impl Problem {
                 parts.iter_mut().for_each(|part| part.fill(f64::NAN));
                 Ok(())
             }
-            _ if self.is_complex => self.run_as::<c64>([a, b], parts, stack),
-            _ => self.run_as::<f64>([a, b], parts, stack),
+            _ if self.is_complex => self.run_as::<c64>([a, b], parts, stack, team),
+            _ => self.run_as::<f64>([a, b], parts, stack, team),
         };
         outcome.inspect_err(|_| parts.iter_mut().for_each(|part| part.fill(f64::NAN)))
     }
@@ -119,6 +129,7 @@ impl Problem {
         [a, b]: [&[f64]; 2],
         [x, y, z]: &mut [&mut [f64]; MOST_PARTS],
         stack: &mut MemStack,
+        team: Team,
     ) -> Result<(), Failure> {
         let [m, n] = self.shape;
         let (entries, a) = (cast::<T>(a), MatRef::<T>::from_row_major_slice(cast(a), m, n));
@@ -126,33 +137,35 @@ impl Problem {
             Decomposition::Cholesky => by_side!(
                 n,
                 N => small::cholesky::<T, N>(entries, cast_mut(x))?,
-                triangular::cholesky(a, cast_mut(x), stack)?
+                triangular::cholesky(a, cast_mut(x), stack, team)?
             ),
             Decomposition::Solve => by_side!(
                 n,
                 N => small::Lu::<T, N>::of(entries)?.solve(Some(cast(b)), cast_mut(x)),
                 {
                     let b = MatRef::from_row_major_slice(cast(b), n, self.sides);
-                    triangular::solve(a, Some(b), cast_mut(x), stack)?
+                    triangular::solve(a, Some(b), cast_mut(x), stack, team)?
                 }
             ),
             Decomposition::Inverse => by_side!(
                 n,
                 N => small::Lu::<T, N>::of(entries)?.solve(None, cast_mut(x)),
-                triangular::solve(a, None, cast_mut(x), stack)?
+                triangular::solve(a, None, cast_mut(x), stack, team)?
             ),
             Decomposition::Determinant => {
                 let found = by_side!(
                     n,
                     N => small::Lu::<T, N>::of(entries).ok().map(|lu| from_pivots(lu.pivots(), lu.swaps)),
-                    triangular::determinant(a, stack)
+                    triangular::determinant(a, stack, team)
                 );
                 let singular = (T::from(0.0), T::from(0.0), f64::NEG_INFINITY);
                 (cast_mut(x)[0], cast_mut(y)[0], z[0]) = found.unwrap_or(singular);
             }
-            Decomposition::Qr(basis) => orthogonal::qr(a, basis, cast_mut(x), cast_mut(y), stack),
+            Decomposition::Qr(basis) => {
+                orthogonal::qr(a, basis, cast_mut(x), cast_mut(y), stack, team)
+            }
             Decomposition::Svd(basis) => {
-                orthogonal::svd(a, basis, x, cast_mut(y), cast_mut(z), stack)?
+                orthogonal::svd(a, basis, x, cast_mut(y), cast_mut(z), stack, team)?
             }
             Decomposition::Eigh { .. } => eigen::hermitian(a, x, cast_mut(y), stack)?,
             Decomposition::Eig { .. } => eigen::general(a, cast_mut(x), cast_mut(y), stack)?,

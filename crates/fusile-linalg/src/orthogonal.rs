@@ -5,8 +5,9 @@
 //! matrix is reduced by it before `faer` finds the singular values.
 
 use crate::matrix::{Entry, identity, room, scale_of, store, take, zeros};
+use crate::team::{STRIP, Team, by_strips};
 use crate::triangular::unit;
-use faer::dyn_stack::{MemStack, StackReq};
+use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::linalg::householder::{
     apply_block_householder_on_the_left_in_place_scratch as reflect_scratch,
     apply_block_householder_sequence_on_the_left_in_place_with_conj as apply_q,
@@ -26,7 +27,7 @@ fn block<T: Entry>(m: usize, n: usize) -> usize {
 
 /// Leaves `R` in the upper triangle of `a` and the reflections below it, and their blocks' triangular
 /// factors side by side in `blocks`.
-fn factor<T: Entry>(mut a: MatMut<T>, mut blocks: MatMut<T>, stack: &mut MemStack) {
+fn factor<T: Entry>(mut a: MatMut<T>, mut blocks: MatMut<T>, stack: &mut MemStack, team: Team) {
     let k = blocks.ncols();
     for first in (0..k).step_by(blocks.nrows()) {
         let width = blocks.nrows().min(k - first);
@@ -40,8 +41,38 @@ fn factor<T: Entry>(mut a: MatMut<T>, mut blocks: MatMut<T>, stack: &mut MemStac
             reflect(column.rb(), tau, Conj::Yes, later, Par::Seq, stack);
         }
         upgrade_householder_factor(block.rb_mut(), panel.rb(), width, 1, Par::Seq);
-        reflect(panel.rb(), block.rb(), Conj::Yes, rest, Par::Seq, stack);
+        let (panel, block) = (panel.rb(), block.rb());
+        reflect_strips(team, rest, width, stack, |strip, stack| {
+            reflect(panel, block, Conj::Yes, strip, Par::Seq, stack)
+        });
     }
+}
+
+/// Has `apply` reflect each strip of `matrix`, by blocks of so many reflections.
+fn reflect_strips<T: Entry>(
+    team: Team,
+    matrix: MatMut<T>,
+    block: usize,
+    stack: &mut MemStack,
+    apply: impl Fn(MatMut<T>, &mut MemStack) + Sync,
+) {
+    if matrix.ncols() <= STRIP {
+        return apply(matrix, stack);
+    }
+    let scratch = reflect_scratch::<T>(matrix.nrows(), block, STRIP);
+    by_strips(team, matrix, |_, strip| apply(strip, MemStack::new(&mut MemBuffer::new(scratch))));
+}
+
+/// Multiplies `matrix` by the `Q` that [`factor`] left in `packed` and `blocks`.
+fn multiply_by_q<T: Entry>(
+    [packed, blocks]: [MatRef<T>; 2],
+    matrix: MatMut<T>,
+    stack: &mut MemStack,
+    team: Team,
+) {
+    reflect_strips(team, matrix, blocks.nrows(), stack, |strip, stack| {
+        apply_q(packed, blocks, Conj::No, strip, Par::Seq, stack)
+    });
 }
 
 /// The room to factor a matrix, and then to multiply one of `columns` by its `Q`.
@@ -55,12 +86,19 @@ pub fn qr_scratch<T: Entry>(m: usize, n: usize, basis: Basis) -> StackReq {
     factor_scratch::<T>(m, n, basis.len(m, m.min(n)))
 }
 
-pub fn qr<T: Entry>(a: MatRef<T>, basis: Basis, r: &mut [T], q: &mut [T], stack: &mut MemStack) {
+pub fn qr<T: Entry>(
+    a: MatRef<T>,
+    basis: Basis,
+    r: &mut [T],
+    q: &mut [T],
+    stack: &mut MemStack,
+    team: Team,
+) {
     let ((m, n), zero) = (a.shape(), T::from(0.0));
     let (k, scale) = (m.min(n), scale_of([m, n], |i, j| a[(i, j)]));
     let (mut packed, stack) = take([m, n], stack, |i, j| a[(i, j)] / scale);
     let (mut blocks, stack) = zeros([block::<T>(m, n), k], stack);
-    factor(packed.view_mut(), blocks.view_mut(), stack);
+    factor(packed.view_mut(), blocks.view_mut(), stack, team);
 
     // As in LAPACK, the diagonal of `R` is real. Its phases move to `Q`.
     let (packed, vectors) = (packed.view(), basis.len(m, k));
@@ -78,7 +116,7 @@ pub fn qr<T: Entry>(a: MatRef<T>, basis: Basis, r: &mut [T], q: &mut [T], stack:
 
     let (mut columns, stack) =
         take([m, vectors], stack, |i, j| if i == j { phase(i) } else { zero });
-    apply_q(packed.subcols(0, k), blocks.view(), Conj::No, columns.view_mut(), Par::Seq, stack);
+    multiply_by_q([packed.subcols(0, k), blocks.view()], columns.view_mut(), stack, team);
     let columns = columns.view();
     store(q, [m, vectors], |i, j| columns[(i, j)]);
 }
@@ -109,6 +147,7 @@ pub fn svd<T: Entry>(
     u: &mut [T],
     vh: &mut [T],
     stack: &mut MemStack,
+    team: Team,
 ) -> Result<(), Failure> {
     // If `Aᵀ = L S Rᴴ`, then `A = conj(R) S Lᵀ`.
     let is_wide = a.nrows() < a.ncols();
@@ -129,11 +168,11 @@ pub fn svd<T: Entry>(
     };
     if is_tall(m, n) {
         let (mut blocks, stack) = zeros([block::<T>(m, n), n], stack);
-        factor(a.view_mut(), blocks.view_mut(), stack);
+        factor(a.view_mut(), blocks.view_mut(), stack, team);
         let a = a.view();
         let (r, stack) = take([n, n], stack, |i, j| if i <= j { a[(i, j)] } else { T::from(0.0) });
         decompose(r.view(), left.view_mut().submatrix_mut(0, 0, n, rights), stack)?;
-        apply_q(a, blocks.view(), Conj::No, left.view_mut(), Par::Seq, stack);
+        multiply_by_q([a, blocks.view()], left.view_mut(), stack, team);
     } else {
         decompose(a.view(), left.view_mut(), stack)?;
     }

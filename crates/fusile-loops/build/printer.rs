@@ -59,7 +59,8 @@ impl Library {
             false => "Self::usual(a, b, c, &mut false)".into(),
         };
         self.subroutines.extend(exact.subroutines.into_inner());
-        let [a, b, c] = [0, 1, 2].map(|at| formula.operands.get(at).map_or("()".into(), |x| stored(x)));
+        let [a, b, c] =
+            [0, 1, 2].map(|at| formula.operands.get(at).map_or("()".into(), |x| stored(x)));
         let (result, is_partial) = (stored(&formula.result()), usual.is_partial.get());
         let definition = format!(
             "impl Function for F {{
@@ -96,7 +97,8 @@ impl Formula<'_> {
         let operand = |(fields, name): (&Vec<DType>, &str)| {
             let (count, mut next) = (reals(fields), 0..);
             let mut part = |dtype| {
-                let index = if count > 1 { format!("[{}]", next.next().unwrap()) } else { "".into() };
+                let index =
+                    if count > 1 { format!("[{}]", next.next().unwrap()) } else { "".into() };
                 // Another library's bools need not be 0 or 1.
                 let test = if dtype == DType::Bool { " != 0" } else { "" };
                 printer.define(dtype, format!("{name}{index}{test}"))
@@ -107,7 +109,8 @@ impl Formula<'_> {
             };
             fields.iter().map(field).collect()
         };
-        let operands: Vec<Fields> = self.operands.iter().zip(["a", "b", "c"]).map(operand).collect();
+        let operands: Vec<Fields> =
+            self.operands.iter().zip(["a", "b", "c"]).map(operand).collect();
         (self.body)(printer, &operands)
     }
 
@@ -165,7 +168,9 @@ impl Display for Value {
             Value::Constant(dtype @ (DType::Float32 | DType::Float64), bits) => {
                 write!(f, "(const {{ {} }})", from_bits(dtype, format!("{bits:#x}_u64")))
             }
-            Value::Constant(dtype, bits) => f.write_str(&from_bits(dtype, format!("{bits:#x}_u64"))),
+            Value::Constant(dtype, bits) => {
+                f.write_str(&from_bits(dtype, format!("{bits:#x}_u64")))
+            }
         }
     }
 }
@@ -205,7 +210,8 @@ impl Printer {
         arguments: [Value; A],
         body: fn(&Self, [Value; A]) -> [Value; N],
     ) -> String {
-        let name = arguments.iter().fold(name.into(), |name, &x| format!("{name}_{}", self.dtype(x)));
+        let name =
+            arguments.iter().fold(name.into(), |name, &x| format!("{name}_{}", self.dtype(x)));
         let (outer, parameters) = (self.statements.take(), self.like(arguments));
         let results = body(self, parameters);
         let text = format!(
@@ -234,7 +240,9 @@ impl Machine for Printer {
 
     fn unary(&self, op: Unary, a: Value) -> Value {
         let method = match op {
-            Unary::Neg if self.dtype(a).is_float() => return self.define(self.dtype(a), format!("-{a}")),
+            Unary::Neg if self.dtype(a).is_float() => {
+                return self.define(self.dtype(a), format!("-{a}"));
+            }
             Unary::Not => return self.define(self.dtype(a), format!("!{a}")),
             Unary::Neg => "wrapping_neg",
             Unary::Abs => "abs",

@@ -99,7 +99,8 @@ unsafe fn in_vectors<F: Function>(
     let mut start = 0;
     while start < result.len() {
         let end = if F::IS_PARTIAL { result.len().min(start + BATCH) } else { result.len() };
-        let (result, a, b, c) = (&mut result[start..end], &a[start..end], &b[start..end], &c[start..end]);
+        let (result, a, b, c) =
+            (&mut result[start..end], &a[start..end], &b[start..end], &c[start..end]);
         let mut is_any_rare = false;
         for at in 0..result.len() {
             let mut is_rare = false;

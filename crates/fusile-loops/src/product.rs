@@ -213,7 +213,8 @@ mod x86 {
 unsafe fn multiply<V: Vector>(job: &Job) {
     let Job { factors: [a, b], result, shape: [rows, steps, columns], block, parts } = *job;
     let (size, mut panel) = (size_of::<V::Real>(), MaybeUninit::<[[V; 2]; DEEPEST]>::uninit());
-    let (panel, patch) = (panel.as_mut_ptr().cast::<[V; 2]>(), [ROWS / parts, size_of::<[V; 2]>() / size / parts]);
+    let (panel, patch) =
+        (panel.as_mut_ptr().cast::<[V; 2]>(), [ROWS / parts, size_of::<[V; 2]>() / size / parts]);
     let mut first = 0;
     while first < steps {
         let depth = block.min(steps - first);
@@ -229,7 +230,8 @@ unsafe fn multiply<V: Vector>(job: &Job) {
                     for (line, start) in lines.iter_mut().enumerate() {
                         // The last row stands in for those beyond it.
                         let row = top + (line >> (parts - 1)).min(height - 1);
-                        *start = a.from(row, first).start.add((line & (parts - 1)) * size).cast_const();
+                        *start =
+                            a.from(row, first).start.add((line & (parts - 1)) * size).cast_const();
                     }
                     let sums = sums(lines, a.strides[1], panel, depth);
                     put(&sums, result.from(top, left), [height, width], parts, first > 0);
@@ -244,18 +246,35 @@ unsafe fn multiply<V: Vector>(job: &Job) {
 
 /// Fills `depth` rows of `panel` with so many elements of `factor`, and zeros after them.
 #[inline(always)]
-unsafe fn pack<V: Vector>(panel: *mut [V; 2], factor: Matrix, [depth, width]: [usize; 2], parts: usize) {
+unsafe fn pack<V: Vector>(
+    panel: *mut [V; 2],
+    factor: Matrix,
+    [depth, width]: [usize; 2],
+    parts: usize,
+) {
     let size = parts * size_of::<V::Real>();
     let is_whole = width * size == size_of::<[V; 2]>() && factor.strides[1] == size as isize;
     // SAFETY: as the caller promises.
     unsafe {
         for step in 0..depth {
             let row = factor.from(step, 0).start.cast::<[V; 2]>();
-            panel.add(step).write(if is_whole { row.read_unaligned() } else { [V::splat(V::Real::default()); 2] });
+            panel.add(step).write(if is_whole {
+                row.read_unaligned()
+            } else {
+                [V::splat(V::Real::default()); 2]
+            });
         }
         if !is_whole {
-            let from = crate::Block { start: factor.start, step: factor.strides[1], pitch: factor.strides[0] };
-            let to = crate::Block { start: panel.cast(), step: size as isize, pitch: size_of::<[V; 2]>() as isize };
+            let from = crate::Block {
+                start: factor.start,
+                step: factor.strides[1],
+                pitch: factor.strides[0],
+            };
+            let to = crate::Block {
+                start: panel.cast(),
+                step: size as isize,
+                pitch: size_of::<[V; 2]>() as isize,
+            };
             crate::copy(size, [depth, width], &from, &to);
         }
     }
@@ -263,7 +282,12 @@ unsafe fn pack<V: Vector>(panel: *mut [V; 2], factor: Matrix, [depth, width]: [u
 
 /// The products of `lines` of reals, which lie a `stride` apart, with `depth` rows of `panel`.
 #[inline(always)]
-unsafe fn sums<V: Vector>(lines: [*const u8; ROWS], stride: isize, panel: *const [V; 2], depth: usize) -> [[V; 2]; ROWS] {
+unsafe fn sums<V: Vector>(
+    lines: [*const u8; ROWS],
+    stride: isize,
+    panel: *const [V; 2],
+    depth: usize,
+) -> [[V; 2]; ROWS] {
     // SAFETY: as the caller promises.
     unsafe {
         let mut sums = [[V::splat(V::Real::default()); 2]; ROWS];
@@ -280,8 +304,17 @@ unsafe fn sums<V: Vector>(lines: [*const u8; ROWS], stride: isize, panel: *const
 
 /// Stores the elements that `sums` stand for in a patch of `result`, or `adds` them to it.
 #[inline(always)]
-unsafe fn put<V: Vector>(sums: &[[V; 2]; ROWS], result: Matrix, [height, width]: [usize; 2], parts: usize, adds: bool) {
-    let (line, full) = (|at: usize| sums[at].as_ptr().cast::<V::Real>(), size_of::<[V; 2]>() / size_of::<V::Real>());
+unsafe fn put<V: Vector>(
+    sums: &[[V; 2]; ROWS],
+    result: Matrix,
+    [height, width]: [usize; 2],
+    parts: usize,
+    adds: bool,
+) {
+    let (line, full) = (
+        |at: usize| sums[at].as_ptr().cast::<V::Real>(),
+        size_of::<[V; 2]>() / size_of::<V::Real>(),
+    );
     for row in 0..height {
         // SAFETY: as the caller promises.
         unsafe {

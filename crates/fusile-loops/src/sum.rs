@@ -44,7 +44,13 @@ impl Sums {
     ///
     /// # Safety
     /// `reals` has `rows` of `width` aligned reals.
-    pub unsafe fn scan(&self, reals: *mut u8, [rows, width]: [usize; 2], lanes: usize, block: usize) {
+    pub unsafe fn scan(
+        &self,
+        reals: *mut u8,
+        [rows, width]: [usize; 2],
+        lanes: usize,
+        block: usize,
+    ) {
         // SAFETY: as the caller promises.
         unsafe { (self.scan)(reals, [rows, width], lanes, block) }
     }
@@ -53,7 +59,13 @@ impl Sums {
     ///
     /// # Safety
     /// `run` has so many aligned reals, and the others are of one each.
-    pub unsafe fn carry(&self, run: *mut u8, len: usize, [start, end]: [*const u8; 2], rises: bool) {
+    pub unsafe fn carry(
+        &self,
+        run: *mut u8,
+        len: usize,
+        [start, end]: [*const u8; 2],
+        rises: bool,
+    ) {
         // SAFETY: as the caller promises.
         unsafe { (self.carry)(run, len, [start, end], rises) }
     }
@@ -94,7 +106,8 @@ fn two_sum<T: Float>(a: T, b: T) -> (T, T) {
 
 unsafe fn compensate<T: Float>(places: [*mut u8; 3], len: usize) {
     // SAFETY: as the caller of `Sums::compensate` promises.
-    let [totals, lost, block] = places.map(|x| unsafe { slice::from_raw_parts_mut(x.cast::<T>(), len) });
+    let [totals, lost, block] =
+        places.map(|x| unsafe { slice::from_raw_parts_mut(x.cast::<T>(), len) });
     vectorised! {
         for ((total, lost), sum) in totals.iter_mut().zip(lost).zip(block) {
             ((*total, *lost), *sum) = (two_sum(*total, *sum + *lost), T::ZERO);
@@ -175,8 +188,9 @@ fn scan_along<T: Float, const LANES: usize>(reals: &mut [T], step: usize, block:
 
 unsafe fn carry<T: Float>(run: *mut u8, len: usize, edges: [*const u8; 2], rises: bool) {
     // SAFETY: as the caller of `Sums::carry` promises.
-    let (run, [start, end]) =
-        unsafe { (slice::from_raw_parts_mut(run.cast::<T>(), len), edges.map(|x| x.cast::<T>().read())) };
+    let (run, [start, end]) = unsafe {
+        (slice::from_raw_parts_mut(run.cast::<T>(), len), edges.map(|x| x.cast::<T>().read()))
+    };
     for real in run {
         let sum = start + *real;
         *real = if rises & (end < sum) { end } else { sum };

@@ -45,7 +45,13 @@ fn each_loop_has_the_bits_of_the_maths() {
                 .map(|dtype| Vec::from_iter((0..LEN).map(|_| sample(dtype, &mut random))));
             let (buffers, mut result) = (operands.each_ref().map(|x| buffer(x)), vec![0u128; LEN]);
             // SAFETY: each buffer has room for so many elements of any dtype.
-            unsafe { map.run(LEN, result.as_mut_ptr().cast(), buffers.each_ref().map(|x| x.as_ptr().cast())) };
+            unsafe {
+                map.run(
+                    LEN,
+                    result.as_mut_ptr().cast(),
+                    buffers.each_ref().map(|x| x.as_ptr().cast()),
+                )
+            };
             let result: Vec<u8> = result.into_iter().flat_map(u128::to_ne_bytes).collect();
             for (at, bytes) in result.chunks(op.result(dtype).size()).take(LEN).enumerate() {
                 let given = &operands.each_ref().map(|x| x[at])[..op.arity()];

@@ -26,6 +26,7 @@ mod pow;
 mod real;
 mod remainder;
 mod repair;
+mod special;
 mod trig;
 
 pub use direct::{Direct, Word};

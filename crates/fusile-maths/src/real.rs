@@ -1,6 +1,7 @@
 //! Operations on real floats.
 
 use super::num::Num;
+use super::special::{bessel, erf, gamma, logistic};
 use super::{Machine, cast, exp, hyperbolic, inverse_trig, log, pow, remainder, trig};
 use fusile_ir::Elementwise::{self, *};
 use fusile_ir::primitive;
@@ -34,6 +35,19 @@ pub fn unary<M: Machine>(op: Elementwise, x: Num<M>) -> Num<M> {
         Asinh => hyperbolic::asinh(x),
         Acosh => hyperbolic::acosh(x),
         Atanh => hyperbolic::atanh(x),
+        Erf => erf::erf(x),
+        Erfc => erf::erfc(x),
+        Erfinv => erf::erfinv(x),
+        Ndtr => erf::ndtr(x),
+        Gamma => gamma::gamma(x),
+        Gammaln => gamma::gammaln(x),
+        Digamma => gamma::digamma(x),
+        Expit => logistic::expit(x),
+        Logit => logistic::logit(x),
+        I0 => bessel::i0(x),
+        I1 => bessel::i1(x),
+        J0 => bessel::j0(x),
+        J1 => bessel::j1(x),
         Floor => x.floor(),
         Ceil => x.unary(primitive::Unary::Ceil),
         Trunc => x.trunc(),

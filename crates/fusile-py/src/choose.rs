@@ -4,7 +4,7 @@ use crate::array::{Array, Object, Value};
 use crate::elementwise::{call, order_for};
 use crate::error::Result;
 use crate::import::{ArrayLike, Input, MaybeSelected};
-use crate::selected;
+use crate::{selected, small};
 use fusile::internal::{self, Elementwise, Function, Operand};
 use pyo3::prelude::*;
 
@@ -15,6 +15,9 @@ type Any<'py> = Bound<'py, PyAny>;
 #[pyo3(name = "where", signature = (condition, x1, x2, /))]
 fn choose<'py>(condition: &Any<'py>, x1: &Any<'py>, x2: &Any<'py>) -> Result<Value<'py>> {
     let py = condition.py();
+    if let Some(result) = small::apply(Function::Core(Elementwise::Where), [condition, x1, x2]) {
+        return small::wrap(py, result);
+    }
     let inputs = [Input::of(condition, None)?, Input::of(x1, None)?, Input::of(x2, None)?];
     let choose =
         |operands: &[Operand]| internal::apply(Function::Core(Elementwise::Where), operands);

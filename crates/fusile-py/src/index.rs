@@ -4,7 +4,7 @@ use crate::array::{Array, NdArray, Object, Value, warn_if_imaginary_is_lost};
 use crate::error::{Error, Result, Unsupported};
 use crate::import::{self, Input};
 use crate::number::scalar;
-use crate::{dtype, errstate, layout};
+use crate::{dtype, errstate, layout, small};
 use fusile::internal::{self, Lens, Operand, Write};
 use fusile::{DType, Index, Selection, Subscript};
 use pyo3::types::{PyBool, PyEllipsis, PyInt, PyList, PyRange, PySlice, PyTuple};
@@ -23,6 +23,7 @@ struct Key {
 }
 
 impl Key {
+    #[inline(always)]
     fn parse(key: &Bound<PyAny>) -> Result<Key> {
         let mut parsed = Key::default();
         match key.cast::<PyTuple>() {
@@ -35,12 +36,17 @@ impl Key {
     fn push(&mut self, item: &Bound<PyAny>) -> Result<()> {
         let index = if let Ok(slice) = item.cast::<PySlice>() {
             range(slice)?
+        } else if item.is_exact_instance_of::<PyInt>()
+            && let Ok(position) = item.extract()
+        {
+            Index::At(position)
         } else if item.is_none() {
             Index::NewAxis
         } else if item.is_instance_of::<PyEllipsis>() {
             Index::Ellipsis
         } else if let Some(position) = position(item)? {
-            self.copies |= !item.is_instance_of::<PyInt>() && item.hasattr("__setitem__")?;
+            self.copies |= !scalar::is_numpys(item)
+                && item.hasattr(pyo3::intern!(item.py(), "__setitem__"))?;
             Index::At(position)
         } else {
             self.arrays.push((self.indices.len() + self.arrays.len(), index_array(item)?));
@@ -51,8 +57,9 @@ impl Key {
     }
 
     /// The view that it selects, if it has no arrays.
+    #[inline(always)]
     fn select(&self, array: &Array) -> Result<Lens> {
-        Ok(array.lens.clone().slice(&self.indices)?)
+        Ok(array.lens.slice(&self.indices)?)
     }
 
     fn subscripts(&self) -> Vec<Subscript> {
@@ -160,6 +167,9 @@ impl Array {
         if let Some(element) = self.get_element(key) {
             return scalar::result(key.py(), element);
         }
+        if let Some(taken) = small::take(self, key) {
+            return small::wrap(key.py(), taken);
+        }
         let (py, key) = (key.py(), Key::parse(key)?);
         self.form()?;
         if let Some(mask) = key.lone_mask().filter(|mask| mask.ndim() <= self.ndim()) {
@@ -228,7 +238,7 @@ impl Array {
     fn set_item(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> Result<()> {
         let (py, key, dtype) = (key.py(), Key::parse(key)?, self.form()?.lens.dtype());
         let is_cast = || value.cast::<Array>().ok().is_none_or(|x| x.get().element_type() != dtype);
-        if errstate::is_trapping(py)? && is_cast() {
+        if is_cast() && errstate::is_trapping(py)? {
             leave_to_numpy!("only NumPy detects floating-point errors");
         }
         if key.arrays.is_empty() {
@@ -253,7 +263,10 @@ impl Array {
 
     /// Writes whatever `value` is through `lens`.
     pub fn set(&self, lens: &Lens, value: &Bound<PyAny>) -> Result<()> {
-        self.assign(value.py(), lens, &assigned(value, lens.dtype())?)
+        match small::assign(self, lens, value) {
+            Some(()) => Ok(()),
+            None => self.assign(value.py(), lens, &assigned(value, lens.dtype())?),
+        }
     }
 
     /// A ufunc's `at`, by the write that `prepare` gives.

@@ -87,7 +87,7 @@ pub fn elementwise<'a>(
     rank: usize,
     operands: impl Iterator<Item = &'a Array> + Clone,
 ) -> AxisOrder {
-    if operands.clone().all(Array::is_plain) {
+    if operands.clone().all(Array::votes_for_rows) {
         return AxisOrder::row_major(rank);
     }
     let votes = operands.map(|array| {
@@ -105,7 +105,10 @@ pub fn reduced(array: &Array, kept: impl Fn(usize) -> bool) -> AxisOrder {
 }
 
 /// For `parts` joined into an array of `rank`.
-pub fn joined<'a>(rank: usize, parts: impl Iterator<Item = &'a Array>) -> AxisOrder {
+pub fn joined<'a>(rank: usize, parts: impl Iterator<Item = &'a Array> + Clone) -> AxisOrder {
+    if parts.clone().all(Array::is_plain) {
+        return AxisOrder::row_major(rank);
+    }
     let votes = parts.map(|array| {
         let strides = array.steps().into_iter().zip(array.extents());
         strides.map(|(by, &extent)| (extent != 1).then_some(-by.abs())).collect()

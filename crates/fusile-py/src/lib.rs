@@ -13,7 +13,6 @@ mod error;
 
 mod allocator;
 mod arguments;
-mod arithmetic;
 mod array;
 mod choose;
 mod composed;
@@ -42,6 +41,7 @@ mod reduce;
 mod region;
 mod scan;
 mod selected;
+mod small;
 mod sorting;
 mod storage;
 mod take;
@@ -51,7 +51,7 @@ mod views;
 
 use pyo3::prelude::*;
 
-// Telling who holds shared memory relies on reference counts, and so on the interpreter's lock.
+// Slots rely on the interpreter's lock, and so does telling who holds shared memory.
 #[pymodule(gil_used = true)]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;

@@ -1,10 +1,11 @@
-//! The functions behind `fusile.linalg`. Other Python threads run during a decomposition.
+//! The functions behind `fusile.linalg`. Other Python threads run during a large decomposition.
 
 use crate::arguments::{Integers, reduced_axes};
 use crate::array::{Array, Value};
 use crate::error::{Error, Result};
 use crate::import::ArrayLike;
 use fusile::ErrorKind;
+use fusile::internal::{Lazy, embedding::unlocked};
 use fusile::linalg::{self, Eigen, LeastSquares, LogDeterminant, MatrixNorm, Qr, Svd};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -47,7 +48,10 @@ fn call<'py>(
 ) -> Result<Vec<Value<'py>>> {
     let (py, operands) = (operands.py(), operands.extract::<Vec<ArrayLike>>()?);
     let values: Vec<_> = operands.iter().map(|operand| operand.value()).collect();
-    let results = fusile::internal::embedding::unlocked(|| dispatch(name, &values, option))?;
+    let results = match values.iter().all(|value| Lazy::is_small(value.len())) {
+        true => dispatch(name, &values, option),
+        false => unlocked(|| dispatch(name, &values, option)),
+    }?;
     results.into_iter().map(|result| Array::plain_result(result).wrap(py)).collect()
 }
 

@@ -2,16 +2,15 @@
 
 #![allow(unsafe_op_in_unsafe_fn, reason = "PyO3's slots take the edition of the macro around them")]
 
-use crate::arithmetic;
 use crate::array::{Array, NdArray, Object, Value};
 use crate::elementwise::{call, check_exponents};
 use crate::error::{Error, Result, Unsupported};
 use crate::function::{is_ordinary, refuse_traps};
 use crate::import::Input;
+use crate::small;
 use fusile::DType;
 use fusile::internal::Elementwise::*;
 use fusile::internal::Function::{self, Core, Greater, GreaterEqual, Positive, Square};
-use fusile::internal::Lazy;
 use pyo3::prelude::*;
 use pyo3::pyclass::CompareOp;
 use pyo3::types::{PyFloat, PyInt, PyList, PyTuple};
@@ -43,14 +42,19 @@ pub fn or_in_numpy<'py, const N: usize>(
 }
 
 /// `function` of two operands, by the shortest way that there is.
-#[inline(always)]
 pub fn apply<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
-    let (py, operands) = (left.py(), [left, right]);
-    if let Some(result) = arithmetic::apply(function, operands) {
-        result.isolate().map_err(fusile::Error::from)?;
-        return Ok(Array::plain(result).wrap_isolated(py)?.into_any());
+    match small::apply(function, [left, right]) {
+        Some(result) => small::wrap(left.py(), result),
+        None => call(left.py(), function, [Input::of(left, None)?, Input::of(right, None)?]),
     }
-    call(py, function, [Input::of(left, None)?, Input::of(right, None)?])
+}
+
+/// The same for one operand.
+pub fn apply_unary<'py>(function: Function, x: &Any<'py>) -> Result<Any<'py>> {
+    match small::apply(function, [x]) {
+        Some(result) => small::wrap(x.py(), result),
+        None => call(x.py(), function, [Input::of(x, None)?]),
+    }
 }
 
 fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
@@ -65,8 +69,7 @@ fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<
 }
 
 fn unary(function: Function, x: Object) -> Result<Value> {
-    let ours = || call(x.py(), function, [Input::Array(x.clone())]);
-    or_in_numpy(|| function.name().into(), [x.as_any()], ours)
+    or_in_numpy(|| function.name().into(), [x.as_any()], || apply_unary(function, &x))
 }
 
 fn divmod<'py>(left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
@@ -82,14 +85,8 @@ fn in_place(function: Function, target: &Bound<NdArray>, other: &Any) -> Result<
 
 fn update(function: Function, object: &Bound<NdArray>, other: &Any) -> Result<()> {
     let target = object.as_super().get();
-    // Shared memory is updated in one pass only by the long way, which small work does not repay.
-    let is_plain = || Lazy::is_small(target.count()) || !target.slot.enter().is_shared();
-    if target.as_selected().is_none()
-        && is_plain()
-        && let Some(result) = arithmetic::apply(function, [object.as_any(), other])
-        && result.shape() == target.extents()
-    {
-        return target.check_writable().and_then(|()| target.store(&target.lens, result));
+    if small::update(function, object, other).is_some() {
+        return Ok(());
     }
     let inputs = [Input::Array(object.as_super().clone()), Input::of(other, None)?];
     check_exponents(function, &inputs)?;

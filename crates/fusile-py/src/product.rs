@@ -6,6 +6,7 @@ use crate::dtype::{Spec, chosen};
 use crate::error::Result;
 use crate::import::ArrayLike;
 use crate::operators::or_in_numpy;
+use crate::small;
 use fusile::internal;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -30,6 +31,9 @@ fn matmul<'py>(
 #[pyfunction]
 #[pyo3(signature = (a, b, /))]
 fn dot<'py>(a: ArrayLike<'py>, b: ArrayLike) -> Result<Value<'py>> {
+    if let Some(product) = small::matmul(&a.0, &b.0) {
+        return small::wrap(a.0.py(), product);
+    }
     Array::plain_result(a.value().try_dot(&b.value())?).wrap(a.0.py())
 }
 
@@ -84,7 +88,10 @@ fn einsum<'py>(
 }
 
 fn operator<'py>(left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
-    let ours = || matmul(left.extract()?, right.extract()?, None, false);
+    let ours = || match small::matmul(left, right) {
+        Some(product) => small::wrap(left.py(), product),
+        None => matmul(left.extract()?, right.extract()?, None, false),
+    };
     or_in_numpy(|| "matmul".into(), [left, right], ours)
 }
 

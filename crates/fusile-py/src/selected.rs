@@ -41,9 +41,11 @@ impl Selected {
         let mut selection = lock(&self.selection);
         if let Some(array) = selection.as_ref().map(|x| x.get().try_to_array()).transpose()? {
             let order = AxisOrder::row_major(array.ndim());
-            let form = Form::new(array, order, Access::Writable);
-            form.slot.isolate()?;
-            self.form.get_or_init(|| form);
+            let (value, lens) = internal::disassemble(array.copy());
+            value.isolate()?;
+            self.form.get_or_init(|| {
+                Form::new(internal::assemble(value, lens), order, Access::Writable)
+            });
             *selection = None;
         }
         Ok(self.form.get().expect("it has one or the other"))
@@ -58,6 +60,15 @@ impl Selected {
         let values = internal::assemble(values.clone(), Lens::whole(&values));
         *lock(&self.selection) = Some(old.with_values(values).defer(self.itself.clone()));
         Ok(true)
+    }
+}
+
+/// The recorder may be its last holder, in a thread that is detached.
+impl Drop for Selected {
+    fn drop(&mut self) {
+        if let Some(form) = self.form.take() {
+            pyo3::Python::attach(|_| drop(form));
+        }
     }
 }
 

@@ -9,8 +9,6 @@ use crate::layout;
 use fusile::internal::{self, AxisOrder, Lens};
 use pyo3::types::PyBytes;
 use pyo3::{ffi, prelude::*};
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 /// Its elements in row-major order.
 #[pyfunction]
@@ -69,7 +67,7 @@ fn _base(x: ArrayLike) -> Result<Option<Value>> {
         return Ok(Some(base));
     }
     // SAFETY: an owner clears the pointer as it is freed, and until then it is an object.
-    let owner = unsafe { Borrowed::from_ptr_or_opt(py, x.slot.owner.load(Relaxed)) };
+    let owner = unsafe { Borrowed::from_ptr_or_opt(py, x.slot.owner.get()) };
     // SAFETY: likewise.
     Ok(match owner.filter(|owner| unsafe { ffi::Py_REFCNT(owner.as_ptr()) } > 0) {
         Some(owner) => (!owner.is(&x.0)).then(|| owner.to_owned()),
@@ -81,7 +79,7 @@ fn _base(x: ArrayLike) -> Result<Option<Value>> {
 /// Whether they are views of one slot.
 #[pyfunction]
 fn _share_base(a: ArrayLike, b: ArrayLike) -> bool {
-    Arc::ptr_eq(&a.slot, &b.slot)
+    a.slot == b.slot
 }
 
 /// How many bytes after the start of its base NumPy would have its first element.

@@ -41,7 +41,8 @@ fn set_options(
         raise!(PyValueError, "tier must be auto, compiled, interpreted, random or None");
     }
     let tier = named.map(|named| named.1);
-    let old = testing::configure(Config { immediate, tier, interpret, cpu: known, miniature, fence });
+    let old =
+        testing::configure(Config { immediate, tier, interpret, cpu: known, miniature, fence });
     let mode = IMMEDIATE.into_iter().find(|mode| mode.1 == old.immediate).expect("each has a name");
     let side = FENCES.into_iter().find(|side| side.1 == old.fence).expect("each has a name");
     let tier = Tier::NAMED.into_iter().find(|known| Some(known.1) == old.tier).map(|known| known.0);

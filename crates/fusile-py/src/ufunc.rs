@@ -1,10 +1,8 @@
 //! The elementwise functions as objects. `fusile._ufuncs` gives them their keywords and methods.
 
 use crate::array::Array;
-use crate::elementwise::call;
 use crate::error::Result;
 use crate::function::{admit, is_ordinary, is_refusal};
-use crate::import::Input;
 use crate::number::{element, scalar};
 use crate::operators;
 use fusile::internal::{BOOL, Exposure, Function, Output};
@@ -104,7 +102,7 @@ fn apply<'py>(function: Function, operands: &Bound<'py, PyTuple>) -> Result<Boun
     if given == 1 {
         return match element::known(&a).and_then(|a| function.of_known([a])) {
             Some(result) => scalar::result(py, result),
-            None => call(py, function, [Input::of(&a, None)?]),
+            None => operators::apply_unary(function, &a),
         };
     }
     let b = operands.get_borrowed_item(1)?;
@@ -153,11 +151,19 @@ impl Array {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Ufunc>()?;
-    for function in Function::all().filter(|one| one.row().rules.exposure == Exposure::Ufunc) {
+    let special = PyDict::new(module.py());
+    module.add("_SPECIAL", &special)?;
+    for function in Function::all() {
+        let (namespace, home) = match function.row().rules.exposure {
+            Exposure::Ufunc => (&module.dict(), "fusile"),
+            Exposure::Special => (&special, "fusile.special"),
+            Exposure::Plain | Exposure::Internal => continue,
+        };
         let ufunc = Bound::new(module.py(), Ufunc(function))?;
         ufunc.setattr("__doc__", function.row().doc)?;
+        ufunc.setattr("__module__", home)?;
         for name in [function.name()].iter().chain(function.row().synonyms) {
-            module.add(*name, &ufunc)?;
+            namespace.set_item(name, &ufunc)?;
         }
     }
     add_functions!(module, _elementwise);

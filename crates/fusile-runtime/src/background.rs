@@ -77,7 +77,8 @@ pub fn submit(work: impl FnOnce() + Send + 'static) -> Ticket {
     WATCH_FORKS.call_once(|| unsafe { os::process::around_forks([pause, resume, start_afresh]) });
     let (alive, mut jobs) = (Arc::new(()), lock(&JOBS));
     let ticket = Ticket(Arc::downgrade(&alive));
-    if let Some(submitter) = await_at_end_of_thread().filter(|_| jobs.len() < MOST_JOBS && serve()) {
+    if let Some(submitter) = await_at_end_of_thread().filter(|_| jobs.len() < MOST_JOBS && serve())
+    {
         jobs.push_back(Job { work: Box::new(work), submitter, _alive: alive });
     }
     ticket

@@ -50,14 +50,22 @@ pub enum Tier {
 
 impl Tier {
     /// Each with its name.
-    pub const NAMED: [(&str, Tier); 4] =
-        [("auto", Tier::Auto), ("compiled", Tier::Compiled), ("interpreted", Tier::Interpreted), ("random", Tier::Random)];
+    pub const NAMED: [(&str, Tier); 4] = [
+        ("auto", Tier::Auto),
+        ("compiled", Tier::Compiled),
+        ("interpreted", Tier::Interpreted),
+        ("random", Tier::Random),
+    ];
 
     fn from_environment() -> Result<Tier, Error> {
         let name = std::env::var("FUSILE_TIER").ok().filter(|name| !name.is_empty());
         name.map_or(Ok(Tier::Auto), |name| {
             let named = Tier::NAMED.into_iter().find(|tier| tier.0 == name).map(|tier| tier.1);
-            named.ok_or_else(|| Error::Setting(format!("FUSILE_TIER must be auto, compiled or interpreted, not '{name}'")))
+            named.ok_or_else(|| {
+                Error::Setting(format!(
+                    "FUSILE_TIER must be auto, compiled or interpreted, not '{name}'"
+                ))
+            })
         })
     }
 }

@@ -1,7 +1,8 @@
-//! What an interpreter that embeds the runtime needs of it: its lock, its signals, and its forks.
+//! What an interpreter that embeds the runtime needs of it: its lock, its signals, its forks and its lines.
 
 use crate::Error;
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -16,6 +17,41 @@ pub struct Hooks {
     pub unlocked: fn(&mut (dyn FnMut() + Send)),
     /// Whether this thread should stop. It may run signal handlers, and those may evaluate.
     pub is_interrupted: fn() -> bool,
+    /// The line of the user's that this thread is at, if it has the lock.
+    pub line: fn() -> Option<&'static Line>,
+}
+
+/// A line of the user's program.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Line {
+    /// The name of its file.
+    pub file: String,
+    /// Its number, from 1.
+    pub number: u32,
+}
+
+impl Line {
+    /// The one that this thread is at, or was at when it released the interpreter's lock.
+    #[inline]
+    pub(crate) fn current() -> Option<&'static Line> {
+        let hooks = HOOKS.get()?;
+        if IS_UNLOCKED.get() { LAST_LINE.get() } else { (hooks.line)() }
+    }
+
+    /// Such as "wave.py:3-5, 9; grid.py:12".
+    pub(crate) fn list<'a>(lines: impl IntoIterator<Item = &'a Line>) -> String {
+        let lines = Vec::from_iter(BTreeSet::from_iter(lines));
+        let run = |run: &[&Line]| match run {
+            [first, .., last] => format!("{}-{}", first.number, last.number),
+            _ => run[0].number.to_string(),
+        };
+        let file = |own: &[&Line]| {
+            let runs: Vec<String> =
+                own.chunk_by(|a, b| a.number + 1 == b.number).map(run).collect();
+            format!("{}:{}", own[0].file, runs.join(", "))
+        };
+        lines.chunk_by(|a, b| a.file == b.file).map(file).collect::<Vec<_>>().join("; ")
+    }
 }
 
 static HOOKS: OnceLock<Hooks> = OnceLock::new();
@@ -26,6 +62,7 @@ static FORKING: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static IS_UNLOCKED: Cell<bool> = const { Cell::new(false) };
+    static LAST_LINE: Cell<Option<&'static Line>> = const { Cell::new(None) };
     static SECTION_DEPTH: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -52,6 +89,7 @@ pub fn unlocked<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 
 fn release_lock<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     let Some(hooks) = HOOKS.get().filter(|_| !IS_UNLOCKED.replace(true)) else { return work() };
+    LAST_LINE.set((hooks.line)());
     let (mut work, mut result, _restore) = (Some(work), None, Restore(false));
     (hooks.unlocked)(&mut || result = work.take().map(|work| work()));
     result.expect("the hook calls its argument")

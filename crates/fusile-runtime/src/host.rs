@@ -28,6 +28,32 @@ pub fn cpu() -> Cpu {
     Cpu::AARCH64
 }
 
+/// The processor's model and features, as LLVM would find them, where they can be read without it.
+pub fn fingerprint() -> Option<Vec<u32>> {
+    #[cfg(target_arch = "x86_64")]
+    {
+        // SAFETY: every x86-64 processor has the instruction.
+        #[allow(unused_unsafe, reason = "newer compilers know that")]
+        let ask = |(leaf, part)| unsafe { std::arch::x86_64::__cpuid_count(leaf, part) };
+        let [basic, extended, more, amd] = [(1, 0), (7, 0), (7, 1), (0x8000_0001, 0)].map(ask);
+        // The registers left out differ from one core to the next.
+        Some(vec![
+            basic.eax,
+            basic.ecx,
+            basic.edx,
+            extended.ebx,
+            extended.ecx,
+            extended.edx,
+            more.eax,
+            more.edx,
+            amd.ecx,
+            amd.edx,
+        ])
+    }
+    #[cfg(target_arch = "aarch64")]
+    None
+}
+
 /// Sets how many threads run a kernel, the caller's included.
 pub fn set_num_threads(count: usize) -> Result<(), Error> {
     if !(1..=MOST_THREADS).contains(&count) {

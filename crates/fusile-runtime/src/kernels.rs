@@ -69,7 +69,11 @@ pub enum Preparation {
 }
 
 /// Verifies `kernels`, and makes ready those that are new.
-pub fn prepare(kernels: Vec<Kernel>, cpu: &Cpu, how: Preparation) -> Result<Vec<Arc<Runnable>>, Error> {
+pub fn prepare(
+    kernels: Vec<Kernel>,
+    cpu: &Cpu,
+    how: Preparation,
+) -> Result<Vec<Arc<Runnable>>, Error> {
     kernels.iter().try_for_each(verify).map_err(Error::Compiler)?;
     if how == Preparation::Interpreted {
         let wrap = |kernel| Runnable::new(KernelCost::of(&kernel, cpu), Form::Interpreted(kernel));
@@ -86,7 +90,11 @@ pub fn prepare(kernels: Vec<Kernel>, cpu: &Cpu, how: Preparation) -> Result<Vec<
     }
 
     missing.sort_by_key(|key| Reverse(weight(&key.0)));
-    let threads = if how == Preparation::Compiled { jit::room_for(missing.len().min(num_threads()?)) } else { 1 };
+    let threads = if how == Preparation::Compiled {
+        jit::room_for(missing.len().min(num_threads()?))
+    } else {
+        1
+    };
     let compiled = team::map(threads, missing.iter().enumerate(), |(number, &key)| {
         if how == Preparation::InBackground && number > 0 && background::is_awaited() {
             return Err(Error::Interrupted);

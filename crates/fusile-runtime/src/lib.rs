@@ -60,7 +60,7 @@ pub use loan::Loan;
 pub use memory::{Memory, Owner, require_room};
 pub use node::{Deferral, Dense};
 pub use os::signals::clean_up_on_signals;
-pub use profile::{Profile, ProfileEvent, Profiler};
+pub use profile::{Profile, ProfileEvent, Profiler, fall_back};
 pub use record::{Deferred, Input, Lazy, compute_element, evaluate, wait_for};
 pub use stats::{Stats, stats};
 pub use user::{UserKernel, UserOperand};

@@ -1,7 +1,8 @@
 //! Running totals of the work done.
 
-use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
 /// Totals since the process started.
@@ -54,20 +55,20 @@ impl Stats {
         .into_iter()
     }
 
-    fn gather(total: impl Fn(usize) -> u64) -> Stats {
+    fn gather(total: impl Fn(Counter) -> u64) -> Stats {
         Stats {
-            compiles: total(Counter::Compiles as usize),
-            compile_nanoseconds: total(Counter::CompileNanoseconds as usize),
-            launches: total(Counter::Launches as usize),
-            interpreted: total(Counter::Interpreted as usize),
-            plans: total(Counter::Plans as usize),
-            allocations: total(Counter::Allocations as usize),
-            allocated_bytes: total(Counter::AllocatedBytes as usize),
-            live_bytes: LIVE_BYTES.load(Relaxed),
+            compiles: total(Counter::Compiles),
+            compile_nanoseconds: total(Counter::CompileNanoseconds),
+            launches: total(Counter::Launches),
+            interpreted: total(Counter::Interpreted),
+            plans: total(Counter::Plans),
+            allocations: total(Counter::Allocations),
+            allocated_bytes: total(Counter::AllocatedBytes),
+            live_bytes: live_bytes(),
             peak_bytes: PEAK_BYTES.load(Relaxed),
-            uploaded_bytes: total(Counter::UploadedBytes as usize),
-            downloaded_bytes: total(Counter::DownloadedBytes as usize),
-            bank_conflicts: total(Counter::BankConflicts as usize),
+            uploaded_bytes: total(Counter::UploadedBytes),
+            downloaded_bytes: total(Counter::DownloadedBytes),
+            bank_conflicts: total(Counter::BankConflicts),
         }
     }
 }
@@ -84,20 +85,80 @@ pub(crate) enum Counter {
     DownloadedBytes,
     BankConflicts,
     AllocatedBytes,
+    /// It wraps, in a thread that frees what another allocated.
+    LiveBytes,
 }
 
-const COUNTERS: usize = Counter::AllocatedBytes as usize + 1;
-static TOTALS: [AtomicU64; COUNTERS] = [const { AtomicU64::new(0) }; COUNTERS];
-static LIVE_BYTES: AtomicU64 = AtomicU64::new(0);
+/// One thread's totals. Only that thread writes them, so counting takes no atomic instruction. When the
+/// thread ends, another carries on with them.
+struct Tally {
+    totals: [AtomicU64; Counter::LiveBytes as usize + 1],
+    is_claimed: AtomicBool,
+    next: OnceLock<&'static Tally>,
+}
+
+static FIRST: Tally = Tally::new();
 static PEAK_BYTES: AtomicU64 = AtomicU64::new(0);
 
-thread_local! {
-    static THREAD_TOTALS: [Cell<u64>; COUNTERS] = const { [const { Cell::new(0) }; COUNTERS] };
+impl Tally {
+    const fn new() -> Tally {
+        Tally {
+            totals: [const { AtomicU64::new(0) }; _],
+            is_claimed: AtomicBool::new(false),
+            next: OnceLock::new(),
+        }
+    }
+
+    #[inline]
+    fn get(&self, counter: Counter) -> u64 {
+        self.totals[counter as usize].load(Relaxed)
+    }
+
+    #[inline]
+    fn add(&self, counter: Counter, amount: u64) {
+        self.totals[counter as usize].store(self.get(counter).wrapping_add(amount), Relaxed);
+    }
+}
+
+struct Claim(&'static Tally);
+
+impl Claim {
+    #[cold]
+    fn new() -> Claim {
+        let mut tally = &FIRST;
+        while tally.is_claimed.swap(true, Acquire) {
+            tally = tally.next.get_or_init(|| Box::leak(Box::new(Tally::new())));
+        }
+        Claim(tally)
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.0.is_claimed.store(false, Release);
+    }
+}
+
+#[inline]
+fn with_own_tally<T>(work: impl Fn(&Tally) -> T) -> T {
+    thread_local!(static OWN: Claim = Claim::new());
+    OWN.try_with(|own| work(own.0)).unwrap_or_else(|_| work(Claim::new().0))
+}
+
+#[inline]
+fn total(counter: Counter) -> u64 {
+    let tallies = std::iter::successors(Some(&FIRST), |tally| tally.next.get().copied());
+    tallies.map(|tally| tally.get(counter)).fold(0, u64::wrapping_add)
+}
+
+/// The tallies are not read at one instant, so a release may be seen without its allocation.
+#[inline]
+fn live_bytes() -> u64 {
+    (total(Counter::LiveBytes) as i64).max(0) as u64
 }
 
 pub(crate) fn count(counter: Counter, amount: u64) {
-    TOTALS[counter as usize].fetch_add(amount, Relaxed);
-    THREAD_TOTALS.with(|totals| totals[counter as usize].update(|total| total + amount));
+    with_own_tally(|tally| tally.add(counter, amount));
 }
 
 /// Runs `work`, and counts its time as compiling.
@@ -107,26 +168,31 @@ pub(crate) fn count_compiling<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
+#[inline]
 pub(crate) fn count_allocation(bytes: usize) {
-    count(Counter::Allocations, 1);
-    count(Counter::AllocatedBytes, bytes as u64);
-    let live = LIVE_BYTES.fetch_add(bytes as u64, Relaxed) + bytes as u64;
+    with_own_tally(|tally| {
+        tally.add(Counter::Allocations, 1);
+        tally.add(Counter::AllocatedBytes, bytes as u64);
+        tally.add(Counter::LiveBytes, bytes as u64);
+    });
+    let live = live_bytes();
     if live > PEAK_BYTES.load(Relaxed) {
         PEAK_BYTES.fetch_max(live, Relaxed);
     }
 }
 
+#[inline]
 pub(crate) fn count_release(bytes: usize) {
-    LIVE_BYTES.fetch_sub(bytes as u64, Relaxed);
+    with_own_tally(|tally| tally.add(Counter::LiveBytes, (bytes as u64).wrapping_neg()));
 }
 
 /// The totals of the whole process.
 pub fn stats() -> Stats {
-    Stats::gather(|counter| TOTALS[counter].load(Relaxed))
+    Stats::gather(total)
 }
 
-/// The calling thread's share of the totals, which tests running side by side can rely on. The
-/// live and peak bytes are still the whole process's.
+/// Totals that only the calling thread adds to, whose differences tests running side by side can rely
+/// on. The live and peak bytes are still the whole process's.
 pub fn thread_stats() -> Stats {
-    THREAD_TOTALS.with(|totals| Stats::gather(|counter| totals[counter].get()))
+    with_own_tally(|tally| Stats::gather(|counter| tally.get(counter)))
 }

@@ -114,6 +114,7 @@ impl Axes {
 }
 
 /// The position that `index` names among `len`, counting from the end if it is negative.
+#[inline]
 pub(crate) fn position(index: isize, len: usize) -> Option<usize> {
     let position = if index < 0 { len.checked_add_signed(index)? } else { index as usize };
     (position < len).then_some(position)

@@ -5,7 +5,7 @@
 pub use crate::convert::from_bytes;
 pub use crate::create::{arange, eye, filled, linspace};
 pub use crate::device::{default_device, place, set_default_device};
-pub use crate::elementwise::{Function, Known, apply, clip};
+pub use crate::elementwise::{Function, Known, Plain, apply, clip};
 pub use crate::export::{Snapshot, in_place, item, row_major, snapshot};
 pub use crate::indexing::flat::{OutOfRange, confine, flat_positions};
 pub use crate::indexing::selection::DeferredSelection;
@@ -15,15 +15,17 @@ pub use crate::kernel::trace::{LocalId, Tracer};
 pub use crate::operand::{Operand, result_type};
 pub use crate::polynomial::fit_polynomial;
 pub use crate::print::{python_tuple, to_repr, to_str};
-pub use crate::product::{einsum_as, einsum_view, matmul, tensordot_adjacent};
+pub use crate::product::{einsum_as, einsum_view, matmul, matmul_at_once, tensordot_adjacent};
 pub use crate::progression::{arithmetic_progression, geometric_progression};
 pub use crate::reduce::{Family, Statistic, count_reduced, reduce};
 pub use crate::scan::{ScanOptions, cumulative};
-pub use crate::shape::{broadcast_shapes, check_shape};
+pub use crate::shape::{broadcast_shapes, broadcasts_to, check_shape};
 pub use crate::sorting::quantile::{Between, quantiles};
 pub use crate::sorting::sets::{SetOperation, combine_sets, locate_intersection};
 pub use crate::sorting::{first, sort, unique::unique};
-pub use crate::statistics::{Covariance, correlations, covariance, weighted_mean};
+pub use crate::statistics::{
+    Covariance, correlations, covariance, weighted_logsumexp, weighted_mean,
+};
 pub use crate::view::Lens;
 pub use crate::view::write::{fit, replacing, store, updated};
 pub use fusile_ir::elementwise::{BOOL, Exposure, Output};
@@ -34,8 +36,8 @@ pub use fusile_ir::{
 };
 pub use fusile_runtime::Input as RecordedInput;
 pub use fusile_runtime::{
-    Deferral, Lazy, Loan, Memory, Owner, clean_up_on_signals, embedding, evaluate, replace_file,
-    replace_through, target_named, testing,
+    Deferral, Lazy, Loan, Memory, Owner, clean_up_on_signals, embedding, evaluate, fall_back,
+    replace_file, replace_through, target_named, testing,
 };
 
 use crate::kernel::{Argument, Kernel, Passed};

@@ -65,6 +65,7 @@ impl Number {
     }
 
     /// The dtype in which it meets an array of `dtype`.
+    #[inline]
     fn promote(self, dtype: DType) -> DType {
         match (self, dtype.kind()) {
             (Number::Complex(_), Kind::Float) => dtype.promote(DType::Complex64),
@@ -86,6 +87,7 @@ impl Number {
     }
 
     /// Its whole part, saturated.
+    #[inline]
     pub(crate) fn truncated(self) -> i128 {
         match self {
             Number::Integer(integer) => integer,
@@ -94,6 +96,7 @@ impl Number {
     }
 
     /// Whether its whole part is in the range of the integer `dtype`.
+    #[inline]
     pub(crate) fn fits(self, dtype: DType) -> bool {
         let least = if dtype.is_signed() { -1 << (dtype.bits() - 1) } else { 0 };
         (least..least + (1 << dtype.bits())).contains(&self.truncated())
@@ -228,6 +231,7 @@ impl Operand<'_> {
 }
 
 /// The dtype in which arrays of `strong` dtypes and `weak` numbers meet; `Bool` if there are none.
+#[inline]
 pub fn result_type(
     strong: impl Iterator<Item = DType> + Clone,
     weak: impl Iterator<Item = Number>,

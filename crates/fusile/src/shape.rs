@@ -6,6 +6,7 @@ use fusile_ir::{MAX_RANK, Shape};
 /// At this many elements the widest dtype still has an `isize` of bytes, so no cast can overflow.
 const MAX_ELEMENTS: usize = isize::MAX as usize / DType::Complex128.size();
 
+#[inline]
 pub(crate) fn check_rank(operation: &str, rank: usize) -> Result<()> {
     if rank > MAX_RANK {
         fail!(Shape, "{operation}: an array can have at most {MAX_RANK} axes, not {rank}");
@@ -35,7 +36,8 @@ pub(crate) fn shape_from(operation: &str, extents: &[isize]) -> Result<Shape> {
 }
 
 /// Whether `from` broadcasts to exactly `to`.
-pub(crate) fn broadcasts_to(from: &[usize], to: &[usize]) -> bool {
+#[inline]
+pub fn broadcasts_to(from: &[usize], to: &[usize]) -> bool {
     from.len() <= to.len()
         && from.iter().rev().zip(to.iter().rev()).all(|(&from, &to)| from == to || from == 1)
 }

@@ -1,10 +1,10 @@
-//! Weighted means, covariances and correlations.
+//! Weighted means and sums, covariances and correlations.
 
 use crate::arguments::distinct_axes;
 use crate::elementwise::by_parts;
 use crate::operand::Operand;
 use crate::reduce::inexact;
-use crate::{Array, Axes, DType, IntoOperand, Kind, Result, keepdims};
+use crate::{Across, Array, Axes, DType, IntoOperand, Kind, Result, keepdims, try_where};
 
 /// The covariances of up to so many variables are dot products. So few rows would leave most of a
 /// matrix kernel's tile empty.
@@ -21,6 +21,13 @@ impl Array {
         /// ```
         fn average / try_average(&self, weights: &Array, axes: impl Into<Axes>) -> Array =
             average(self, weights, &axes.into());
+        /// `exp(x)`, scaled so that it sums to 1 over `axes`. It does not overflow.
+        ///
+        /// ```
+        /// # use fusile::array;
+        /// assert_eq!(array![1000.0, 1000.0].softmax(..), array![0.5, 0.5]);
+        /// ```
+        fn softmax / try_softmax(&self, axes: impl Into<Axes>) -> Array = softmax(self, keepdims(axes));
         /// The covariances of the variables in the rows, in double precision. Their sums are divided
         /// by the number of columns less `correction`. A vector is one variable.
         ///
@@ -42,6 +49,25 @@ impl Array {
         fn corrcoef / try_corrcoef(&self) -> Array =
             self.try_cov(1.0).and_then(|covariances| correlations(&covariances));
     }
+}
+
+fn softmax(x: &Array, axes: Axes) -> Result<Array> {
+    let x = x.astype(inexact(x.dtype()));
+    let powers = x.try_sub(x.try_max(axes.clone())?)?.exp();
+    powers.try_div(powers.try_sum(axes)?)
+}
+
+/// `log(abs(sum(weights * exp(x))))` over `axes`, and the sign of that sum. A weight of 0 hides its element.
+pub fn weighted_logsumexp(x: &Array, weights: &Array, axes: &Axes) -> Result<(Array, Array)> {
+    let dtype = inexact(x.dtype().promote(weights.dtype()));
+    let x = try_where(weights.try_equal(0)?, f64::NEG_INFINITY, x.astype(dtype))?;
+    let shift = |axes: Axes| {
+        let greatest = x.try_max(Across::axes(axes).initial(f64::NEG_INFINITY))?;
+        try_where(greatest.isfinite(), &greatest, 0)
+    };
+    let sum =
+        x.try_sub(shift(keepdims(axes.clone()))?)?.exp().try_mul(weights)?.try_sum(axes.clone())?;
+    Ok((sum.abs().log().try_add(shift(axes.clone())?)?, sum.try_sign()?))
 }
 
 fn in_double(x: &Array) -> Array {

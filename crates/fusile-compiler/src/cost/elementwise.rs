@@ -2,10 +2,10 @@
 
 use super::price::{self, Price};
 use crate::Cpu;
-use fusile_maths::{Element, Machine, expand};
 use fusile_ir::kernel::Type;
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::{DType, Elementwise};
+use fusile_maths::{Element, Machine, expand};
 use std::cell::Cell;
 
 /// The cycles that `op` takes on its usual path, for one register of each operand.

@@ -91,7 +91,8 @@ fn through_tile(nest: &mut Nest, var: Var, ids: &[ExprId], context: Context) {
     let (mut pitch, mut len) = (Size::ONE, Size::from(block));
     if let Some(inner) = inner {
         let pieces = nest.volume(&nest.loops) * nest.trips(inner) / block as f64;
-        let columns = block * (pieces / context.tuning.fusion.few_scan_lines).clamp(1.0, 4.0) as i64;
+        let columns =
+            block * (pieces / context.tuning.fusion.few_scan_lines).clamp(1.0, 4.0) as i64;
         let width = nest.trips(inner).min(columns as f64);
         let rows = if is_awkward {
             MOST_ROWS

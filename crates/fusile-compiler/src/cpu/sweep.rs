@@ -7,7 +7,7 @@
 use super::Context;
 use crate::nest::{Expr, ExprId, Index, Nest, Source, Var, VarSet};
 use crate::order::BLOCK;
-use crate::schedule::{fast_var};
+use crate::schedule::fast_var;
 
 /// Whether `fold` walks across `var` through more memory than stays in cache, and can be taken a few
 /// rows at a time.

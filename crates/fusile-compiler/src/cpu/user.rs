@@ -5,12 +5,12 @@
 
 use super::emit::shuffle;
 use crate::Cpu;
-use fusile_maths::{Element, parts};
 use crate::user::{Argument, Datum, Lowering, Mapping, Target, plain};
 use fusile_ir::kernel::{Access, Hint, Pure, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
 use fusile_ir::program::Combine;
 use fusile_ir::{DType, Elementwise};
+use fusile_maths::{Element, parts};
 
 impl Mapping for Lowering<'_, Cpu> {
     fn entry(&mut self) {

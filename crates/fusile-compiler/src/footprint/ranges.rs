@@ -2,9 +2,9 @@
 
 use super::Given;
 use super::affine::{Affine, Space};
-use fusile_maths as maths;
 use fusile_ir::program::{Expr, Program, ValueId};
 use fusile_ir::{DType, Elementwise, Scalar};
+use fusile_maths as maths;
 use smallvec::SmallVec;
 
 /// The values that are the same in every iteration.

@@ -190,7 +190,9 @@ impl Fuser<'_, '_> {
             Op::Reduce(..) if self.is_unrolled(this.node) => None,
             Op::Reduce(..) if self.drafts[this.kernel].cuts_rows() => Some(Reason::RowsAreCut),
             // In a band it could not be cut into the blocks that its order asks for.
-            Op::Reduce(..) if !self.drafts[this.kernel].bands.is_empty() && self.graph.rounds(this.node) => {
+            Op::Reduce(..)
+                if !self.drafts[this.kernel].bands.is_empty() && self.graph.rounds(this.node) =>
+            {
                 Some(Reason::RowsAreCut)
             }
             Op::Reduce(_, axes) => self.fold_obstacle(this, axes),

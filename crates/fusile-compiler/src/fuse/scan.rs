@@ -39,7 +39,11 @@ impl Fuser<'_, '_> {
                 == Some(axis);
         match (uses, self.tile_shape(node, uses)) {
             ([only], _) if self.order(only).is_some() => Placement::Inline,
-            (_, Some(shape)) if follows_memory && shape.is_line(axis, self.shape(node)) && !self.may_need_runs(node, axis) => {
+            (_, Some(shape))
+                if follows_memory
+                    && shape.is_line(axis, self.shape(node))
+                    && !self.may_need_runs(node, axis) =>
+            {
                 Placement::Tile(shape)
             }
             _ => Placement::Store(Reason::InOrder),
@@ -83,7 +87,9 @@ impl Fuser<'_, '_> {
         let is_small = || sizes.class(own[0]) < self.tuning.long_fold;
         !self.graph.rounds(this.node)
             || inside.is_empty() == (own[1] == Size::ONE)
-                && (is_small() || sizes.equal(own[0], nest.count(&nest.loops)) && sizes.equal(own[1], nest.count(inside)))
+                && (is_small()
+                    || sizes.equal(own[0], nest.count(&nest.loops))
+                        && sizes.equal(own[1], nest.count(inside)))
     }
 
     /// Whether `node`, a scan along memory, has so few lines that they may have to be cut into runs.

@@ -5,13 +5,13 @@
 
 use crate::Gpu;
 use crate::footprint::Version;
-use fusile_maths::{Element, parts};
 use crate::user::{Argument, Local, Lowering, Mapping, Merging, Target, int, plain};
 use fusile_ir::DType::{self, Bool, Int64, UInt32};
 use fusile_ir::Scalar;
 use fusile_ir::kernel::{Access, Place, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::program::Combine;
+use fusile_maths::{Element, parts};
 
 impl Mapping for Lowering<'_, Gpu> {
     fn entry(&mut self) {

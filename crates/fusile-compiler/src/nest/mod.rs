@@ -13,9 +13,9 @@ mod print;
 mod rewrite;
 mod verify;
 
+pub use crate::size::SHORT;
 pub use delinearise::Delinearised;
 pub use index::{Atom, Bound, Condition, Index, Span, Var, VarSet, Vars};
-pub use crate::size::SHORT;
 
 pub type FoldOrder = crate::order::FoldOrder<Size>;
 pub use rewrite::Substitution;
@@ -25,7 +25,6 @@ use fusile_ir::graph::NodeId;
 use fusile_ir::{Algebra, DType, Elementwise, Format, Reduction, Scalar, State};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-
 
 /// An expression of one nest. Its operands have smaller ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -13,7 +13,13 @@ impl<S: Copy + PartialEq + From<i64>> FoldOrder<S> {
     /// has `width`. Long rows take two registers, so that one addition need not wait for the last, unless
     /// the columns beside it already see to that.
     #[inline]
-    pub fn lanes(&self, sizes: &impl Measure<Size = S>, extent: S, width: usize, tuning: &CpuTuning) -> usize {
+    pub fn lanes(
+        &self,
+        sizes: &impl Measure<Size = S>,
+        extent: S,
+        width: usize,
+        tuning: &CpuTuning,
+    ) -> usize {
         if !self.is_along {
             return 1;
         }
@@ -38,7 +44,8 @@ impl<S: Copy + PartialEq + From<i64>> FoldOrder<S> {
     /// How many tasks the results alone make, if a task takes up to a tile of those that lie side by side.
     pub fn tasks(&self, sizes: &impl Measure<Size = S>, tuning: &CpuTuning) -> f64 {
         let least = if self.is_along { 1 } else { SHORT };
-        sizes.class(self.results) / sizes.class(self.across).clamp(least as f64, tuning.fold_tile as f64)
+        sizes.class(self.results)
+            / sizes.class(self.across).clamp(least as f64, tuning.fold_tile as f64)
     }
 }
 
@@ -68,7 +75,12 @@ pub fn product_blocks([results, len]: [f64; 2], cpu: &Cpu, tuning: &CpuTuning) -
 }
 
 /// Whether a scan of this `volume` writes out the `columns` that lie side by side, and takes each along.
-pub fn unrolls_columns<M: Measure>(sizes: &M, volume: M::Size, columns: M::Size, tuning: &CpuTuning) -> bool {
+pub fn unrolls_columns<M: Measure>(
+    sizes: &M,
+    volume: M::Size,
+    columns: M::Size,
+    tuning: &CpuTuning,
+) -> bool {
     sizes.short(columns).is_some() && sizes.class(volume) >= tuning.large
 }
 
@@ -79,7 +91,11 @@ pub fn scan_block(lanes: usize, tuning: &CpuTuning) -> i64 {
 
 /// The length of the runs into which a scan's lines are cut, if they are too few to keep threads busy.
 /// It has this `volume`, lines of `len`, and `columns` of them side by side.
-pub fn run_len<M: Measure>(sizes: &M, [volume, len, columns]: [M::Size; 3], tuning: &CpuTuning) -> Option<M::Size> {
+pub fn run_len<M: Measure>(
+    sizes: &M,
+    [volume, len, columns]: [M::Size; 3],
+    tuning: &CpuTuning,
+) -> Option<M::Size> {
     let (is_along, few) = (columns == 1.into(), tuning.fusion.few_scan_lines);
     let (volume, line) = (sizes.class(volume), sizes.class(len));
     let strip = sizes.class(columns).min(tuning.scan_block as f64);

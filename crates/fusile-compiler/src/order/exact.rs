@@ -77,11 +77,13 @@ impl Orders {
         let looped = order.iter().filter(|&axis| axes.contains(axis) && shape[axis] > 1);
         looped.for_each(|axis| extents.push(signed[axis]));
         let fold = FoldOrder::of(&Exact, (&signed, axes), order, data, &tuning.fusion);
-        let Merging { start, end, copies } = fold.merging(&Exact, &extents, tuning.long_row, tuning.large);
+        let Merging { start, end, copies } =
+            fold.merging(&Exact, &extents, tuning.long_row, tuning.large);
         extents[start] = extents[start..end].iter().product();
         extents.truncate(start + 1);
 
-        let (mut lanes, blocks) = (fold.lanes(&Exact, extents[start], width, tuning), fold.blocks(&Exact, tuning));
+        let (mut lanes, blocks) =
+            (fold.lanes(&Exact, extents[start], width, tuning), fold.blocks(&Exact, tuning));
         let cut = (blocks >= 2.0).then(|| {
             let cut = if fold.is_along { Cut::Along(tuning.stretch(lanes)) } else { Cut::Across };
             let (at, len) = cut.place(&Exact, &extents, blocks);
@@ -100,7 +102,8 @@ impl Orders {
         let (tuning, [results, len]) = (&self.tuning.cpu, [results as i64, len as i64]);
         let depth = product_depth(self.cpu, tuning);
         let blocks = product_blocks([Exact.class(results), Exact.class(len)], self.cpu, tuning);
-        let cut = (blocks >= 2.0).then(|| Cut::Product(depth).place(&Exact, &[len], blocks).1 as usize);
+        let cut =
+            (blocks >= 2.0).then(|| Cut::Product(depth).place(&Exact, &[len], blocks).1 as usize);
         ProductLoops { block: depth as usize, cut }
     }
 

@@ -71,7 +71,8 @@ impl<S: Copy + PartialEq + From<i64>> FoldOrder<S> {
         tuning: &FusionTuning,
     ) -> FoldOrder<S> {
         let one = S::from(1);
-        let mut fold = FoldOrder { is_along: false, results: one, len: one, across: one, contiguous_loops: 0 };
+        let mut fold =
+            FoldOrder { is_along: false, results: one, len: one, across: one, contiguous_loops: 0 };
         let (mut contiguous, mut fastest, mut has_gap) = (one, None, false);
         for axis in order.iter().rev().filter(|&axis| shape[axis] != one) {
             if axes.contains(axis) {
@@ -91,7 +92,8 @@ impl<S: Copy + PartialEq + From<i64>> FoldOrder<S> {
         // and a result for each lane loads it once.
         let shares_data = data.zip(fastest).is_some_and(|((layout, volume), fastest)| {
             let is_nearer = |axis: usize| {
-                !axes.contains(axis) && (1.0..=layout.strides[fastest]).contains(&layout.strides[axis])
+                !axes.contains(axis)
+                    && (1.0..=layout.strides[fastest]).contains(&layout.strides[axis])
             };
             tuning.shared_data * layout.weight < volume
                 && volume >= tuning.cached_elements
@@ -113,8 +115,15 @@ impl<S: Copy + PartialEq + From<i64>> FoldOrder<S> {
     /// How to merge loops of these `extents`. Rows shorter than `long_row` are merged. From `large` work
     /// on, a short last axis is written out instead, as the three coordinates of `points.sum()` are.
     #[inline]
-    pub fn merging(&self, sizes: &impl Measure<Size = S>, extents: &[S], long_row: i64, large: f64) -> Merging {
-        let is_long = |rows: &[S]| !sizes.less(sizes.product(rows.iter().copied()), long_row.into());
+    pub fn merging(
+        &self,
+        sizes: &impl Measure<Size = S>,
+        extents: &[S],
+        long_row: i64,
+        large: f64,
+    ) -> Merging {
+        let is_long =
+            |rows: &[S]| !sizes.less(sizes.product(rows.iter().copied()), long_row.into());
         let (first_contiguous, last) = (extents.len() - self.contiguous_loops, extents.len() - 1);
         // What is left must fill the lanes, at a stride that is still read as whole vectors.
         let leaves_a_row = |count: i64| {
@@ -137,7 +146,11 @@ impl<S: Copy + PartialEq + From<i64>> FoldOrder<S> {
 
     /// The order within each of `count` blocks.
     pub fn within_blocks(self, sizes: &impl Measure<Size = S>, count: S) -> FoldOrder<S> {
-        FoldOrder { results: sizes.mul(self.results, count), len: sizes.div_ceil(self.len, count), ..self }
+        FoldOrder {
+            results: sizes.mul(self.results, count),
+            len: sizes.div_ceil(self.len, count),
+            ..self
+        }
     }
 
     /// The order in which each of so many `results` takes in its `count` blocks.
@@ -147,13 +160,24 @@ impl<S: Copy + PartialEq + From<i64>> FoldOrder<S> {
 
     /// The order in which a scan's runs of `len` are totalled, of which there are so many `results`.
     pub fn of_runs(sizes: &impl Measure<Size = S>, results: S, len: S, across: S) -> FoldOrder<S> {
-        FoldOrder { is_along: !sizes.less(SHORT.into(), across), results, len, across, contiguous_loops: 1 }
+        FoldOrder {
+            is_along: !sizes.less(SHORT.into(), across),
+            results,
+            len,
+            across,
+            contiguous_loops: 1,
+        }
     }
 }
 
 impl Cut {
     /// Which of the loops of these `extents` to cut into `blocks`, and the length of a block.
-    pub fn place<M: Measure>(self, sizes: &M, extents: &[M::Size], blocks: f64) -> (usize, M::Size) {
+    pub fn place<M: Measure>(
+        self,
+        sizes: &M,
+        extents: &[M::Size],
+        blocks: f64,
+    ) -> (usize, M::Size) {
         let (loops, trips) = (0..extents.len(), |at: usize| sizes.class(extents[at]));
         let dealt = |at: usize| match self {
             Cut::Along(multiple) if at + 1 == extents.len() => Some(multiple),

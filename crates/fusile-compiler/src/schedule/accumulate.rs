@@ -10,11 +10,11 @@
 //!   the signs apart too, and takes -0.0 as less than 0.0, so that any order gives the same bits.
 
 use super::arithmetic::{Arithmetic, fields};
-use fusile_maths::{Element, parts};
 use crate::nest::{Expr, ExprId, Fold, Nest};
 use fusile_ir::kernel::{Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
 use fusile_ir::{DType, Elementwise, Kind, Reduction, State};
+use fusile_maths::{Element, parts};
 
 /// What an accumulator holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -142,7 +142,8 @@ impl<'a> Accumulator<'a> {
         state = match (self.representation, &state[..]) {
             (Representation::NanApart(op), &[extreme, nan, sign]) => {
                 let signed = math.apply(Elementwise::Copysign, &[extreme, sign].map(Element::Real));
-                let unless_nan = |x, other| code.select(code.compare(Comparison::Ne, x, x), x, other);
+                let unless_nan =
+                    |x, other| code.select(code.compare(Comparison::Ne, x, x), x, other);
                 gather([unless_nan(nan, signed.real())][..].into(), &|a, b| {
                     // These differ only if the two are zeros, or one is NaN.
                     let both = [code.binary(op, a[0], b[0]), code.binary(op, b[0], a[0])];
@@ -169,7 +170,10 @@ fn merge_signs(math: Arithmetic, extreme: Binary, floats: [Value; 2]) -> Value {
     let (code, dtype) = (math.code, math.code.type_of(floats[0]).dtype);
     let word = DType::of(Kind::Unsigned, dtype.size()).expect("there is one of each size");
     let [a, b] = floats.map(|float| code.bitcast(word, float));
-    code.bitcast(dtype, code.binary(if extreme == Binary::Min { Binary::Or } else { Binary::And }, a, b))
+    code.bitcast(
+        dtype,
+        code.binary(if extreme == Binary::Min { Binary::Or } else { Binary::And }, a, b),
+    )
 }
 
 /// The parts of a state whose fields have the dtypes `from`, with its fields cast `to` others.

@@ -4,13 +4,13 @@
 //! stencil's shifts are constants. Scalars and large extents are always arguments, and small extents and
 //! strides go into the code only when the work is large, so most new plans need no new kernel.
 
-use fusile_maths::Element;
 use crate::nest::SHORT;
 use crate::nest::{Buffer, Index, Nest};
 use crate::plan::Argument;
 use crate::size::Size;
 use fusile_ir::DType;
 use fusile_ir::kernel::{Builder, Place, Pure, Slot, Type, Value};
+use fusile_maths::Element;
 
 /// The farthest that a stencil's shift along one axis may be and still become a constant.
 const LONGEST_SHIFT: i64 = 8 * SHORT;

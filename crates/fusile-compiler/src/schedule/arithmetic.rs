@@ -1,10 +1,10 @@
 //! Operations on whole elements, for one target.
 
-use fusile_maths::{Abilities, Element, parts};
 use crate::record;
 use fusile_ir::kernel::{Builder, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::{Algebra, DType, Elementwise, Reduction, Scalar, State};
+use fusile_maths::{Abilities, Element, parts};
 
 #[derive(Clone, Copy)]
 pub struct Arithmetic<'a> {

@@ -36,14 +36,17 @@ pub fn split_off<'a>(
 
     let mut change = Substitution::default();
     for (&id, in_block) in folds.iter().zip(in_blocks) {
-        let Expr::Fold(Fold { op, order, product, .. }) = nest[id] else { unreachable!("it is a fold") };
+        let Expr::Fold(Fold { op, order, product, .. }) = nest[id] else {
+            unreachable!("it is a fold")
+        };
         let Expr::Fold(mut in_block) = first[in_block].clone() else {
             unreachable!("it is a fold")
         };
         let count = nest.extent(counter);
         in_block.order = order.map(|order| order.within_blocks(sizes, count));
         let is_ordered = order.is_some() || product.is_some() && op.rounds(nest.dtype(id));
-        let results = order.map_or_else(|| sizes.product(shape[1..].iter().copied()), |x| x.results);
+        let results =
+            order.map_or_else(|| sizes.product(shape[1..].iter().copied()), |x| x.results);
         let order = is_ordered.then(|| FoldOrder::over_blocks(results, count));
         let fields = first.add_stateful(Expr::Fold(in_block));
         let pass_on = |value: ExprId| {

@@ -1,9 +1,9 @@
 //! The values of the expressions that have been emitted and are still in scope.
 
 use super::arithmetic::fields;
-use fusile_maths::{Element, parts};
 use crate::nest::{ExprId, Nest};
 use fusile_ir::kernel::{Value, Values};
+use fusile_maths::{Element, parts};
 
 pub struct Known<'a> {
     nest: &'a Nest<'a>,

@@ -8,8 +8,7 @@
 
 use super::partial;
 use crate::nest::{
-    Bound, Expr, ExprId, Fold, FoldOrder, Index, Nest, Scan, Source, Store, Substitution,
-    Var, Vars,
+    Bound, Expr, ExprId, Fold, FoldOrder, Index, Nest, Scan, Source, Store, Substitution, Var, Vars,
 };
 use crate::size::Size;
 use fusile_ir::{Elementwise, Reduction, Scalar, State};

@@ -2,8 +2,8 @@
 
 use super::family::{Target, Vendor};
 use super::matrix_cores::MatrixCore;
-use fusile_maths::Abilities;
 use fusile_ir::Format;
+use fusile_maths::Abilities;
 
 /// What schedules and emitters may rely on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

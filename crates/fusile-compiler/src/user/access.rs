@@ -2,11 +2,11 @@
 
 use super::{Argument, Datum, Lowering, Mapping, Merging, int, plain};
 use crate::footprint::Version;
-use fusile_maths::{Element, parts};
 use fusile_ir::kernel::{Access, Place, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::program::{Action, Site};
 use fusile_ir::{DType, Elementwise};
+use fusile_maths::{Element, parts};
 
 /// Each lane's element.
 #[derive(Clone, Copy)]

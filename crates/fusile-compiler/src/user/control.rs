@@ -1,11 +1,11 @@
 //! Branches and loops, on which the lanes may disagree.
 
 use super::{Local, Lowering, Mapping, int, plain};
-use fusile_maths::Element;
 use fusile_ir::Elementwise;
 use fusile_ir::kernel::{Value, Values};
 use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::program::{Block, Expr, Statement, ValueId};
+use fusile_maths::Element;
 
 /// No loop could finish more trips, and a counter that stops here cannot wrap.
 const MOST_TRIPS: i64 = 1 << 62;

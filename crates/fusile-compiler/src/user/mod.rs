@@ -16,12 +16,12 @@ pub(crate) use access::Target;
 pub(crate) use schedule::schedule;
 
 use crate::footprint::Version;
-use fusile_maths::{Abilities, Element, parts};
 use crate::{Processor, record};
 use fusile_ir::kernel::{Builder, Kernel, Place, Pure, Slot, Type, Value, Values};
 use fusile_ir::primitive::Binary;
 use fusile_ir::program::{Combine, Expr, Program, ValueId};
 use fusile_ir::{DType, Elementwise, Scalar};
+use fusile_maths::{Abilities, Element, parts};
 
 /// What goes in one slot. Arrays are named by their parameter's number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

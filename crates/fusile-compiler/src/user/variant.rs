@@ -1,10 +1,10 @@
 //! What a user's kernel is specialised on. It holds no extent, stride or scalar, so a kernel has few.
 
 use crate::footprint::{ArrayUse, Footprint, Given, SiteUse, Version};
-use fusile_maths::parts;
 use crate::{Cpu, Processor, Tuning, cost};
 use fusile_ir::program::{Expr, Program, Site};
 use fusile_ir::{AxisSet, DType, Strides, element_count};
+use fusile_maths::parts;
 use smallvec::SmallVec;
 
 /// Each loop around an access is taken to repeat it this often.

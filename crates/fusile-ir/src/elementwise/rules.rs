@@ -172,6 +172,8 @@ impl Output {
 pub enum Exposure {
     /// In Python it is a ufunc.
     Ufunc,
+    /// It is a ufunc of `fusile.special`, as it is of `scipy.special`.
+    Special,
     /// NumPy has a plain function, with a signature of its own, which the package spells out.
     Plain,
     /// It has no name outside Fusile.
@@ -212,6 +214,11 @@ pub const fn floating(accepts: DTypes) -> Rules {
 /// A [`floating`] function that needs a polynomial or a square root.
 pub const fn transcendental(accepts: DTypes) -> Rules {
     floating(accepts).costing(Operation::Transcendental)
+}
+
+/// One of SciPy's special functions, which take bools and integers as `Float64`.
+pub const fn special(accepts: DTypes) -> Rules {
+    transcendental(accepts).promoting(Promotion::ExactToFloat64).exposed(Exposure::Special)
 }
 
 /// A function of whether its operands are non-zero.

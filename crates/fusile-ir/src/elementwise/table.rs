@@ -11,11 +11,11 @@
 /// Variant: name / try_name(operands) | synonym | synonym = rules;
 /// ```
 ///
-/// The name is the Array API's, or else NumPy's, and is also that of Rust's method. A function that
+/// The name is the Array API's, or else NumPy's or SciPy's, and is also that of Rust's method. A function that
 /// takes every dtype has no `try_name`. A name in quotes has no method, since an operator, a view
 /// or a free function stands for it. The [`Rules`](super::Rules) say which dtypes it takes and gives.
 ///
-/// A *primitive* function is a node of the graph, and the compiler's `maths` defines it. A *composed*
+/// A *primitive* function is a node of the graph, and `fusile_maths` defines it. A *composed*
 /// one is recorded as primitives, and `fusile::elementwise::composed` defines it.
 #[macro_export]
 macro_rules! elementwise_table {
@@ -68,6 +68,32 @@ macro_rules! elementwise_table {
                 Acosh: acosh(x) | arccosh = transcendental(INEXACT);
                 /// The inverse hyperbolic tangent.
                 Atanh: atanh(x) | arctanh = transcendental(INEXACT);
+                /// The error function.
+                Erf: erf / try_erf(x) = special(FLOATS);
+                /// `1 - erf(x)`, accurate where that is small.
+                Erfc: erfc / try_erfc(x) = special(FLOATS);
+                /// The inverse of `erf`.
+                Erfinv: erfinv / try_erfinv(x) = special(FLOATS);
+                /// The probability that a standard normal variable is below `x`.
+                Ndtr: ndtr / try_ndtr(x) = special(FLOATS);
+                /// The gamma function, which is NaN at the negative integers.
+                Gamma: gamma / try_gamma(x) = special(FLOATS);
+                /// `log(abs(gamma(x)))`, without overflow.
+                Gammaln: gammaln / try_gammaln(x) = special(FLOATS);
+                /// The derivative of `gammaln`.
+                Digamma: digamma / try_digamma(x) | psi = special(FLOATS);
+                /// The logistic function, `1 / (1 + exp(-x))`.
+                Expit: expit / try_expit(x) = special(FLOATS);
+                /// `log(x / (1 - x))`, the inverse of `expit`.
+                Logit: logit / try_logit(x) = special(FLOATS);
+                /// The modified Bessel function of the first kind and of order 0.
+                I0: i0 / try_i0(x) = special(FLOATS);
+                /// The modified Bessel function of the first kind and of order 1.
+                I1: i1 / try_i1(x) = special(FLOATS);
+                /// The Bessel function of the first kind and of order 0.
+                J0: j0 / try_j0(x) = special(FLOATS);
+                /// The Bessel function of the first kind and of order 1.
+                J1: j1 / try_j1(x) = special(FLOATS);
                 /// Each real element, rounded down.
                 Floor: floor / try_floor(x) = on(FLOATS).or_else(Itself);
                 /// Each real element, rounded up.
@@ -205,6 +231,8 @@ macro_rules! elementwise_table {
                 /// `log2(exp2(x1) + exp2(x2))`, without overflow.
                 LogAddExp2: logaddexp2 / try_logaddexp2(x1, x2) =
                     floating(FLOATS).identity(f64::NEG_INFINITY).associative();
+                /// `x1 * log(x2)`, but 0 where `x1` is 0 and `x2` is not NaN.
+                Xlogy: xlogy / try_xlogy(x1, x2) = special(INEXACT);
             }
         }
     };

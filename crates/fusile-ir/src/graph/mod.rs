@@ -177,13 +177,18 @@ impl Graph {
     /// node stays pending, and so its operands are held. But a write or a call is worth no second run.
     pub fn hold_operands(&mut self) {
         for at in (0..self.nodes.len()).rev() {
-            let (earlier, [node, ..]) = self.nodes.split_at_mut(at) else { unreachable!("it is there") };
+            let (earlier, [node, ..]) = self.nodes.split_at_mut(at) else {
+                unreachable!("it is there")
+            };
             match (node.interest, &node.op) {
-                (Interest::Held, Op::Update(_) | Op::Call(..) | Op::Result(_)) => node.interest = Interest::Wanted,
+                (Interest::Held, Op::Update(_) | Op::Call(..) | Op::Result(_)) => {
+                    node.interest = Interest::Wanted
+                }
                 (Interest::Held, _) => {
                     for operand in &node.operands {
                         let interest = &mut earlier[operand.index()].interest;
-                        *interest = if *interest == Interest::None { Interest::Held } else { *interest };
+                        *interest =
+                            if *interest == Interest::None { Interest::Held } else { *interest };
                     }
                 }
                 _ => {}

@@ -56,7 +56,10 @@ impl Verifier<'_> {
         require(shape.iter().all(|&extent| extent > 0), "it is empty")?;
         let operands: Vec<&Node> = node.operands.iter().map(|&x| &self.graph[x]).collect();
         let is_kept = |operand: &&Node| operand.interest != Interest::None;
-        require(node.interest != Interest::Held || operands.iter().all(is_kept), "it outlasts an operand")?;
+        require(
+            node.interest != Interest::Held || operands.iter().all(is_kept),
+            "it outlasts an operand",
+        )?;
         let gives = |dtype: DType, expected: &[i64]| {
             require(node.dtype == dtype, "its dtype does not follow from its operands")?;
             require(shape == expected, "its shape does not follow from its operands")

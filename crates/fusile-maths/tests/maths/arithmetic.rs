@@ -2,10 +2,10 @@
 
 use crate::{COMPLEXES, FLOATS, complex, real, rounded, same, samples};
 use fastrand::Rng;
-use fusile_maths::evaluate;
 use fusile_ir::DType::{self, *};
 use fusile_ir::Elementwise::{self, *};
 use fusile_ir::Scalar;
+use fusile_maths::evaluate;
 
 #[test]
 fn every_operation_gives_its_declared_dtype_for_any_bits() {

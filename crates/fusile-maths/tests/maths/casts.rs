@@ -2,10 +2,10 @@
 
 use crate::{same, samples};
 use fastrand::Rng;
-use fusile_maths::evaluate;
 use fusile_ir::DType::{self, *};
 use fusile_ir::Elementwise::Cast;
 use fusile_ir::{Scalar, primitive};
+use fusile_maths::evaluate;
 
 #[test]
 fn every_cast_rounds_once_and_saturates() {

@@ -8,8 +8,8 @@ mod repairs;
 mod samples;
 mod special_values;
 
-use fusile_maths::evaluate;
 use fusile_ir::{DType, Elementwise, Scalar, primitive};
+use fusile_maths::evaluate;
 
 const FLOATS: [DType; 2] = [DType::Float32, DType::Float64];
 const COMPLEXES: [DType; 2] = [DType::Complex64, DType::Complex128];

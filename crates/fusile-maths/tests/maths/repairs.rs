@@ -2,9 +2,9 @@
 
 use crate::{FLOATS, same, samples};
 use fastrand::Rng;
-use fusile_maths::{Abilities, Direct, Element, Machine, Word, evaluate, expand};
 use fusile_ir::primitive::{self, Binary, Comparison, Unary};
 use fusile_ir::{DType, Elementwise, Scalar};
+use fusile_maths::{Abilities, Direct, Element, Machine, Word, evaluate, expand};
 
 /// As poor as Vulkan allows: two roundings in a multiply-add, and 21 bits of a quotient or a root.
 struct Sloppy {

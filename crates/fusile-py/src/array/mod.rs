@@ -3,12 +3,14 @@
 //! A write replaces the value in the slot, so every view sees it, and every expression that has
 //! already read the old value keeps that.
 
+mod attached;
 mod attributes;
 mod reform;
 mod slot;
 mod wrap;
 mod write;
 
+pub use attached::{Guard, Latch, Shared};
 pub use slot::{Borrower, Contents, Slot, Writing, lock};
 pub use wrap::register;
 pub use write::warn_if_imaginary_is_lost;
@@ -18,7 +20,6 @@ use fusile::internal::{self, AxisOrder, Lazy, Lens, Scalar, Strides};
 use fusile::{DType, Device, Selection};
 use pyo3::prelude::*;
 use reform::Reforms;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,7 +49,7 @@ enum State {
 
 /// What an array is once its shape is known.
 pub struct Form {
-    pub slot: Arc<Slot>,
+    pub slot: Shared<Slot>,
     pub lens: Lens,
     pub access: Access,
     /// Whether the slot was made for it, so that its object is the slot's owner.
@@ -58,7 +59,7 @@ pub struct Form {
 }
 
 /// An array with NumPy's views, assignment and in-place operators.
-#[pyclass(frozen, extends = Array, freelist = 32, sequence, weakref, name = "ndarray", module = "fusile")]
+#[pyclass(frozen, extends = Array, sequence, weakref, name = "ndarray", module = "fusile")]
 pub struct NdArray;
 
 pub type Object<'py> = Bound<'py, Array>;
@@ -84,7 +85,7 @@ impl std::ops::Deref for Array {
 
 impl Form {
     #[inline]
-    fn of(slot: Arc<Slot>, lens: Lens, access: Access, is_first: bool) -> Form {
+    fn of(slot: Shared<Slot>, lens: Lens, access: Access, is_first: bool) -> Form {
         Form { slot, lens, access, is_first, gathered: Mutex::default() }
     }
 
@@ -102,7 +103,7 @@ impl Drop for Form {
     #[inline]
     fn drop(&mut self) {
         if self.is_first {
-            self.slot.owner.store(std::ptr::null_mut(), Relaxed);
+            self.slot.owner.set(std::ptr::null_mut());
         }
     }
 }
@@ -148,12 +149,13 @@ impl Array {
     }
 
     /// What `lens` shows of `slot`.
-    pub fn of_slot(slot: Arc<Slot>, lens: Lens, access: Access) -> Array {
+    #[inline]
+    pub fn of_slot(slot: Shared<Slot>, lens: Lens, access: Access) -> Array {
         Array::of(Form::of(slot, lens, access, false))
     }
 
     /// [`of_slot`](Self::of_slot), for a slot that no other array has.
-    pub fn owning(slot: Arc<Slot>, lens: Lens, access: Access) -> Array {
+    pub fn owning(slot: Shared<Slot>, lens: Lens, access: Access) -> Array {
         Array::of(Form::of(slot, lens, access, true))
     }
 
@@ -188,6 +190,7 @@ impl Array {
     }
 
     /// Another view of the same slot. A scalar has no views, so it gives a copy.
+    #[inline]
     pub fn view(&self, lens: Lens) -> Array {
         if self.access == Access::Scalar {
             return Array::plain_result(self.through(lens));
@@ -229,6 +232,7 @@ impl Array {
         internal::assemble(self.base(), lens)
     }
 
+    #[inline]
     pub fn extents(&self) -> &[usize] {
         self.lens.shape()
     }
@@ -255,6 +259,13 @@ impl Array {
 
     /// Whether it is so plainly in row-major order that its strides need no working out.
     pub fn is_plain(&self) -> bool {
-        self.extents().len() < 2 || (self.lens.is_whole() && self.slot.order.iter().is_sorted())
+        self.extents().len() < 2 || (self.lens.is_whole() && self.slot.order.is_row_major())
+    }
+
+    /// Whether it plainly has no objection to a function of it being in row-major order.
+    #[inline]
+    pub fn votes_for_rows(&self) -> bool {
+        self.extents().len() < 2
+            || (self.lens.view().keeps_order() && self.slot.order.is_row_major())
     }
 }

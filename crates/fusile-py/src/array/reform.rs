@@ -32,9 +32,8 @@ impl Array {
     fn reform(&self, like: &Form, lens: Lens, access: Access) {
         let history = self.reforms.0.get_or_init(Box::default);
         let mut forms = lock(&history.forms);
-        let is_same = |form: &Arc<Form>| {
-            Arc::ptr_eq(&form.slot, &like.slot) && form.lens == lens && form.access == access
-        };
+        let is_same =
+            |form: &Arc<Form>| form.slot == like.slot && form.lens == lens && form.access == access;
         let at = forms.iter().position(is_same).unwrap_or_else(|| {
             forms.push(Arc::new(Form::of(like.slot.clone(), lens, access, false)));
             forms.len() - 1
@@ -50,7 +49,7 @@ impl Array {
         let (old, new) = (self.form()?, other.form()?);
         self.reform(new, new.lens.clone(), new.access);
         // The old form stays, but its elements need not, if nothing else shows them.
-        if Arc::strong_count(&old.slot) == 1 && !old.slot.enter().is_shared() {
+        if old.slot.holders() == 1 && !old.slot.enter().is_shared() {
             let zero = Scalar::from_i64(old.lens.base_dtype(), 0);
             let zeros = internal::filled("resize", old.lens.view().base_shape(), zero)?;
             *old.slot.enter().version() = internal::disassemble(zeros.copy()).0;
@@ -78,11 +77,10 @@ impl Array {
     fn _is_viewed(&self) -> Result<bool> {
         let slot = &self.form()?.slot;
         let own = self.reforms.0.get().map_or(0, |history| {
-            lock(&history.forms).iter().filter(|form| Arc::ptr_eq(&form.slot, slot)).count()
+            lock(&history.forms).iter().filter(|form| form.slot == *slot).count()
         });
-        let is_original =
-            matches!(&self.state, super::State::Formed(x) if Arc::ptr_eq(&x.slot, slot));
+        let is_original = matches!(&self.state, super::State::Formed(x) if x.slot == *slot);
         let own = (own + usize::from(is_original)).max(1);
-        Ok(Arc::strong_count(slot) > own || slot.enter().is_shared())
+        Ok(slot.holders() > own || slot.enter().is_shared())
     }
 }

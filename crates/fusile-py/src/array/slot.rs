@@ -8,21 +8,21 @@
 //!
 //! Each use looks again, so a slot is private as soon as its last other holder has gone.
 
+use super::{Guard, Latch, Shared};
 use crate::import::{self, borrowed};
 use fusile::Device;
 use fusile::internal::embedding::{Section, unlocked};
 use fusile::internal::{self, AxisOrder, Lazy, Loan, Owner, Scalar, View};
 use pyo3::ffi;
 use std::cell::Cell;
-use std::sync::atomic::AtomicPtr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub struct Slot {
     /// How NumPy would have laid it out. Until it is lent, the real storage is the compiler's choice.
     pub order: AxisOrder,
     /// The object that was made with it, while that lives. Its views name it as their `base`.
-    pub owner: AtomicPtr<ffi::PyObject>,
-    contents: Mutex<Contents>,
+    pub owner: Cell<*mut ffi::PyObject>,
+    contents: Latch<Contents>,
 }
 
 pub struct Contents {
@@ -76,32 +76,33 @@ impl Drop for Writing {
 
 impl Slot {
     #[inline]
-    pub fn new(value: Lazy, order: AxisOrder) -> Arc<Slot> {
+    pub fn new(value: Lazy, order: AxisOrder) -> Shared<Slot> {
         Slot::of(Contents { version: Some(value), sharing: None }, order)
     }
 
-    pub fn shared(loan: Loan, order: AxisOrder, borrower: Option<Borrower>) -> Arc<Slot> {
+    pub fn shared(loan: Loan, order: AxisOrder, borrower: Option<Borrower>) -> Shared<Slot> {
         let sharing = Some(Box::new(Sharing { loan, borrower, pin: None }));
         Slot::of(Contents { version: None, sharing }, order)
     }
 
     #[inline]
-    fn of(contents: Contents, order: AxisOrder) -> Arc<Slot> {
-        Arc::new(Slot { order, owner: AtomicPtr::default(), contents: Mutex::new(contents) })
+    fn of(contents: Contents, order: AxisOrder) -> Shared<Slot> {
+        Shared::new(Slot {
+            order,
+            owner: Cell::new(std::ptr::null_mut()),
+            contents: Latch::new(contents),
+        })
     }
 
     /// Its contents, in the state that its other holders leave them in now.
     #[inline]
-    pub fn enter(&self) -> MutexGuard<'_, Contents> {
-        let contents = lock(&self.contents);
+    pub fn enter(&self) -> Guard<'_, Contents> {
+        let contents = self.contents.lock();
         if contents.version.is_some() { contents } else { self.enter_exposed(contents) }
     }
 
     #[cold]
-    fn enter_exposed<'a>(
-        &'a self,
-        mut contents: MutexGuard<'a, Contents>,
-    ) -> MutexGuard<'a, Contents> {
+    fn enter_exposed<'a>(&'a self, mut contents: Guard<'a, Contents>) -> Guard<'a, Contents> {
         contents.resume();
         if contents.version.is_some() || !borrowed::is_any() {
             return contents;
@@ -110,7 +111,7 @@ impl Slot {
         let span = contents.loan().span();
         drop(contents);
         borrowed::recall(span, Some(self));
-        lock(&self.contents)
+        self.contents.lock()
     }
 
     /// What it holds now. If it is exposed, what is made of this must be isolated before it is kept.
@@ -120,10 +121,32 @@ impl Slot {
         contents.version.clone().unwrap_or_else(|| contents.loan().read())
     }
 
+    /// Its version, unless it is exposed or is being written.
+    ///
+    /// # Safety
+    /// As for [`Latch::peek`].
+    #[inline]
+    pub unsafe fn peek(&self) -> Option<&Lazy> {
+        // SAFETY: as the caller promises.
+        unsafe { self.contents.peek() }?.version.as_ref()
+    }
+
+    /// Has `write`, which neither evaluates nor waits, change so many elements, unless they must land at once.
+    #[inline]
+    pub fn change_at_once<T>(
+        &self,
+        written: usize,
+        write: impl FnOnce(&mut Lazy) -> Option<T>,
+    ) -> Option<T> {
+        // SAFETY: the reference is not kept.
+        unsafe { self.contents.peek() }.filter(|contents| !contents.needs_exact_write(written))?;
+        write(self.contents.lock().version())
+    }
+
     /// Makes a new slot independent of the shared memory that its value was read from.
     #[inline]
     pub fn isolate(&self) -> fusile::Result<()> {
-        let reader = lock(&self.contents).version.as_ref().filter(|x| x.reads_shared()).cloned();
+        let reader = self.contents.lock().version.as_ref().filter(|x| x.reads_shared()).cloned();
         Ok(reader.iter().try_for_each(Lazy::isolate)?)
     }
 
@@ -131,7 +154,7 @@ impl Slot {
     #[inline]
     pub fn settle(&self, device: Option<Device>) -> fusile::Result<()> {
         let device = || device.map_or_else(internal::default_device, Ok);
-        match &mut *lock(&self.contents) {
+        match &mut *self.contents.lock() {
             Contents { version: Some(value), .. } => {
                 if value.device()?.is_none() && !value.is_symbolic() {
                     value.move_to(device()?)?;
@@ -184,7 +207,7 @@ impl Slot {
     /// Ends its loan to a fused function. A view that outlives the function still shares the memory.
     pub fn give_back(&self) -> fusile::Result<()> {
         let _writing = Writing::begin();
-        let mut contents = lock(&self.contents);
+        let mut contents = self.contents.lock();
         contents.close()?;
         contents.sharing.iter_mut().for_each(|sharing| sharing.borrower = None);
         Ok(())
@@ -192,13 +215,13 @@ impl Slot {
 
     /// Its version, if that has yet to be computed.
     pub fn pending(&self) -> Option<Lazy> {
-        lock(&self.contents).version.as_ref().filter(|value| !value.is_computed()).cloned()
+        self.contents.lock().version.as_ref().filter(|value| !value.is_computed()).cloned()
     }
 
     /// The last version of a borrowed slot, which is about to be computed.
     pub fn aimed(&self) -> Option<Lazy> {
         let _writing = Writing::begin();
-        let Contents { version: Some(value), sharing: Some(sharing) } = &mut *lock(&self.contents)
+        let Contents { version: Some(value), sharing: Some(sharing) } = &mut *self.contents.lock()
         else {
             return None;
         };

@@ -8,7 +8,6 @@ use fusile::{DType, Device};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 use std::cell::Cell;
-use std::sync::atomic::Ordering::Relaxed;
 
 thread_local! {
     static KEEPS_SCALARS_LAZY: Cell<bool> = const { Cell::new(false) };
@@ -29,8 +28,12 @@ impl Array {
             let value = self.base();
             let is_due = value.is_computed() || !(KEEPS_SCALARS_LAZY.get() || value.is_symbolic());
             if is_due && value.device() == Ok(Some(Device::Cpu)) {
+                let known = value.known_scalar();
                 drop(value);
-                return scalar::result(py, internal::item(&self.value())?);
+                return scalar::result(
+                    py,
+                    known.map_or_else(|| internal::item(&self.value()), Ok)?,
+                );
             }
         }
         if self.is_empty_mask() {
@@ -71,7 +74,7 @@ impl Array {
         if let State::Formed(form) = &object.get().state
             && form.is_first
         {
-            form.slot.owner.store(object.as_ptr(), Relaxed);
+            form.slot.owner.set(object.as_ptr());
         }
         crate::allocator::check_reserve().map(|()| object)
     }

@@ -6,7 +6,6 @@ use crate::import::Input;
 use fusile::DType;
 use fusile::internal::{self, Lazy, Lens, Operand};
 use pyo3::prelude::*;
-use std::sync::Arc;
 
 impl Array {
     /// Writes `value` through `lens`, which is its own or a narrower one.
@@ -14,7 +13,7 @@ impl Array {
         self.check_writable()?;
         value.form()?;
         // `a[i:j] += b` ends by assigning the view, which has been written already, to itself.
-        if value.array().is_some_and(|x| Arc::ptr_eq(&x.slot, &self.slot) && x.lens == *lens) {
+        if value.array().is_some_and(|x| x.slot == self.slot && x.lens == *lens) {
             return Ok(());
         }
         let operand = value.operand();

@@ -23,6 +23,23 @@ fn _average<'py>(
 }
 
 #[pyfunction]
+fn _weighted_logsumexp<'py>(
+    x: ArrayLike<'py>,
+    weights: ArrayLike,
+    axis: Option<Integers>,
+    keepdims: bool,
+) -> Result<(Value<'py>, Value<'py>)> {
+    let over = reduced_axes(axis.as_ref(), keepdims);
+    let (logarithm, sign) = internal::weighted_logsumexp(&x.value(), &weights.value(), &over)?;
+    Ok((result(&x, logarithm)?, result(&x, sign)?))
+}
+
+#[pyfunction]
+fn _softmax<'py>(x: ArrayLike<'py>, axis: Option<Integers>) -> Result<Value<'py>> {
+    result(&x, x.value().try_softmax(reduced_axes(axis.as_ref(), false))?)
+}
+
+#[pyfunction]
 fn _quantiles<'py>(
     x: ArrayLike<'py>,
     fractions: ArrayLike,
@@ -87,6 +104,15 @@ fn _histogram2d<'py>(
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    add_functions!(module, _average, _quantiles, _cov, _correlations, _histogram2d);
+    add_functions!(
+        module,
+        _average,
+        _softmax,
+        _weighted_logsumexp,
+        _quantiles,
+        _cov,
+        _correlations,
+        _histogram2d
+    );
     Ok(())
 }

@@ -14,7 +14,7 @@ thread_local! {
 }
 
 pub fn install(py: Python) -> PyResult<()> {
-    embedding::install(Hooks { unlocked, is_interrupted });
+    embedding::install(Hooks { unlocked, is_interrupted, line: super::lines::current });
     let (hooks, hook) =
         (PyDict::new(py), |run: fn()| PyCFunction::new_closure(py, None, None, move |_, _| run()));
     hooks.set_item("before", hook(embedding::before_fork)?)?;

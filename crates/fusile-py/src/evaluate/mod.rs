@@ -1,6 +1,7 @@
 //! Evaluation and its settings. Other Python threads run while kernels compile and run.
 
 mod interpreter;
+mod lines;
 mod protocol;
 
 pub use interpreter::interruption;

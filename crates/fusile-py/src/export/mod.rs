@@ -6,7 +6,7 @@
 pub mod dlpack;
 mod print;
 
-use crate::array::{Access, Array, Object, Slot};
+use crate::array::{Access, Array, Object, Shared, Slot};
 use crate::error::Result;
 use crate::import::Sources;
 use crate::region::Region;
@@ -22,7 +22,7 @@ use std::sync::Arc;
 pub struct Exported {
     pub region: Region,
     /// The view that it is an alias of, unless it is a copy.
-    alias: Option<(Arc<Slot>, Lens)>,
+    alias: Option<(Shared<Slot>, Lens)>,
     _keeper: Owner,
 }
 

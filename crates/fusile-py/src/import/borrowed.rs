@@ -1,7 +1,7 @@
 //! The NumPy arrays that a fused function reaches, for as long as it runs.
 
 use super::share;
-use crate::array::{Array, Borrower, Object, Slot, lock};
+use crate::array::{Array, Borrower, Object, Shared, Slot, lock};
 use crate::error::Result;
 use crate::region::{self, Region};
 use fusile::Device;
@@ -9,15 +9,15 @@ use fusile::internal::{self, Lazy};
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 /// An array that is sparser than this in its span is shared rather than borrowed. A write to it that
 /// could not be done in place would copy the whole span.
 const SPARSEST: usize = 16;
 
 /// Every slot that a running fused function has borrowed, and its addresses. No two overlap.
-static ON_LOAN: Mutex<Vec<(Range<usize>, Arc<Slot>)>> = Mutex::new(Vec::new());
+static ON_LOAN: Mutex<Vec<(Range<usize>, Shared<Slot>)>> = Mutex::new(Vec::new());
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 
 #[inline]
@@ -25,7 +25,7 @@ pub fn is_any() -> bool {
     COUNT.load(Relaxed) > 0
 }
 
-fn update(change: impl FnOnce(&mut Vec<(Range<usize>, Arc<Slot>)>)) {
+fn update(change: impl FnOnce(&mut Vec<(Range<usize>, Shared<Slot>)>)) {
     let mut on_loan = lock(&ON_LOAN);
     change(&mut on_loan);
     COUNT.store(on_loan.len(), Relaxed);
@@ -38,7 +38,7 @@ fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
 /// Ends the loans that overlap `span`, since it is being reached by a route that they do not cover.
 /// Returns whether there were any.
 pub fn recall(span: Range<usize>, except: Option<&Slot>) -> bool {
-    let is_meant = |(theirs, slot): &&(Range<usize>, Arc<Slot>)| {
+    let is_meant = |(theirs, slot): &&(Range<usize>, Shared<Slot>)| {
         overlap(theirs, &span) && except.is_none_or(|own| !std::ptr::eq(own, &**slot))
     };
     let slots: Vec<_> = lock(&ON_LOAN).iter().filter(is_meant).map(|x| x.1.clone()).collect();
@@ -47,9 +47,9 @@ pub fn recall(span: Range<usize>, except: Option<&Slot>) -> bool {
     !slots.is_empty()
 }
 
-fn give_back(slot: &Arc<Slot>) -> fusile::Result<()> {
+fn give_back(slot: &Shared<Slot>) -> fusile::Result<()> {
     let landed = slot.give_back();
-    update(|on_loan| on_loan.retain(|entry| !Arc::ptr_eq(&entry.1, slot)));
+    update(|on_loan| on_loan.retain(|entry| entry.1 != *slot));
     landed
 }
 
@@ -81,7 +81,7 @@ pub struct Borrowed {
     /// What stands for each source, in order. One that Fusile cannot hold stands for itself.
     #[pyo3(get)]
     arrays: Vec<Py<PyAny>>,
-    slots: Vec<Arc<Slot>>,
+    slots: Vec<Shared<Slot>>,
 }
 
 #[pymethods]

@@ -2,14 +2,13 @@
 
 mod trace;
 
-use crate::array::{Array, Contents, Writing};
+use crate::array::{Array, Contents, Guard, Writing};
 use crate::error::Result;
 use crate::import::Input;
 use fusile::DType;
 use fusile::internal::{self, Lazy, Lens, Scalar, embedding::unlocked};
 use fusile::kernel::{Argument, Kernel};
 use pyo3::prelude::*;
-use std::sync::{Arc, MutexGuard};
 
 /// A kernel, for arguments of one signature.
 #[pyclass(frozen, name = "_Kernel", module = "fusile")]
@@ -36,7 +35,7 @@ impl Traced {
 
     fn run(&self, arguments: Vec<Input>) -> Result<()> {
         let mut detached = self.detach(&arguments)?;
-        unlocked(|| launch(&mut detached, |arguments| self.kernel.try_run(arguments)))?;
+        launch(&mut detached, |arguments| self.kernel.try_run(arguments))?;
         detached.into_iter().try_for_each(|argument| match argument {
             Detached::Staged(array, copy) => array.store(&array.lens, copy),
             _ => Ok(()),
@@ -45,8 +44,7 @@ impl Traced {
 
     fn explain(&self, arguments: Vec<Input>) -> Result<(String, usize, String)> {
         let mut detached = self.detach(&arguments)?;
-        let plan =
-            unlocked(|| launch(&mut detached, |arguments| self.kernel.try_explain(arguments)))?;
+        let plan = launch(&mut detached, |arguments| self.kernel.try_explain(arguments))?;
         Ok((plan.to_string(), plan.kernels(), format!("{plan:#}")))
     }
 }
@@ -68,13 +66,13 @@ impl Traced {
             };
             array.check_writable()?;
             let others = (0..arguments.len()).filter(|&other| other != at).filter_map(written);
-            let mut siblings =
-                others.filter(|other| Arc::ptr_eq(&other.slot, &array.slot)).peekable();
+            let mut siblings = others.filter(|other| other.slot == array.slot).peekable();
             if siblings.peek().is_none() {
                 return Ok(Detached::Written(array));
             }
             for sibling in siblings {
-                if unlocked(|| overlap(&array.lens, &sibling.lens))? {
+                let (ours, theirs) = (&array.lens, &sibling.lens);
+                if unlocked(|| overlap(ours, theirs))? {
                     raise!(PyValueError, "two arguments that the kernel stores to share elements");
                 }
             }
@@ -93,13 +91,13 @@ fn overlap(a: &Lens, b: &Lens) -> fusile::Result<bool> {
     internal::assemble(seen.clone(), Lens::whole(&seen)).any(..).try_item()
 }
 
-/// Calls `run` with the arguments, while the slots that it may write are locked.
-fn launch<T>(
+/// Calls `run` with the arguments, while the slots that it may write are locked and other threads run.
+fn launch<T: Send>(
     detached: &mut [Detached],
-    run: impl FnOnce(Vec<Argument>) -> fusile::Result<T>,
+    run: impl FnOnce(Vec<Argument>) -> fusile::Result<T> + Send,
 ) -> fusile::Result<T> {
     let written = |(at, argument): (usize, &Detached<'_>)| match argument {
-        Detached::Written(array) => Some((Arc::as_ptr(&array.slot), at)),
+        Detached::Written(array) => Some((&raw const *array.slot, at)),
         _ => None,
     };
     let mut order: Vec<_> = detached.iter().enumerate().filter_map(written).collect();
@@ -107,8 +105,7 @@ fn launch<T>(
     order.sort_unstable();
     let _writing = Writing::begin();
     // Each with whether its write lands at once.
-    let mut guards: Vec<Option<(MutexGuard<Contents>, bool)>> =
-        detached.iter().map(|_| None).collect();
+    let mut guards: Vec<Option<(Guard<Contents>, bool)>> = detached.iter().map(|_| None).collect();
     let begun = order.into_iter().try_for_each(|(_, at)| {
         let Detached::Written(array) = detached[at] else { unreachable!("it is written") };
         let mut contents = array.slot.enter();
@@ -127,9 +124,10 @@ fn launch<T>(
             internal::writable_argument(copy, lens)
         }
     });
-    let result = begun.and_then(|()| run(arguments.collect()));
+    let result =
+        begun.map(|()| arguments.collect()).and_then(|arguments| unlocked(|| run(arguments)));
     let end = |result: fusile::Result<T>,
-               (contents, lands_at_once): &mut (MutexGuard<Contents>, bool)| {
+               (contents, lands_at_once): &mut (Guard<Contents>, bool)| {
         contents.end_write(*lands_at_once, Ok(())).and(result)
     };
     guards.iter_mut().flatten().fold(result, end)

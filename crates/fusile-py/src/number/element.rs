@@ -6,7 +6,7 @@ use crate::array::{Access, Array};
 use fusile::DType;
 use fusile::internal::{Known, Scalar, Shape};
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyInt, PyTuple};
+use pyo3::types::{PyFloat, PyInt, PySlice, PyTuple};
 
 /// Its value, if it is a scalar with a dtype that needs no computing.
 #[inline]
@@ -39,6 +39,7 @@ impl Array {
         let position = |item: &Bound<PyAny>, extent: usize| {
             let at: isize = match item.cast_exact::<PyInt>() {
                 Ok(integer) => integer.extract().ok()?,
+                Err(_) if item.is_exact_instance_of::<PySlice>() => return None,
                 Err(_) => {
                     let scalar = strong(item).filter(|x| x.dtype().is_integer())?;
                     scalar.integer()?.try_into().ok()?

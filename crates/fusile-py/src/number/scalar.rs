@@ -7,7 +7,8 @@ use fusile::internal::Scalar;
 use fusile::{DType, Device};
 use numpy::npyffi::{NpyTypes, PY_ARRAY_API, get_type_object};
 use numpy::{PyArrayDescr, PyArrayDescrMethods};
-use pyo3::types::PyFloat;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyType;
 use pyo3::{ffi, prelude::*};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -24,6 +25,30 @@ pub fn double(value: f64) -> Scalar {
     Scalar::from_parts(DType::Float64, [value.to_bits(), 0])
 }
 
+/// The types of NumPy's own scalars, the commonest first.
+#[inline]
+fn own_types(py: Python<'_>) -> &[(Py<PyType>, DType)] {
+    static TYPES: PyOnceLock<Vec<(Py<PyType>, DType)>> = PyOnceLock::new();
+    TYPES.get_or_init(py, || {
+        let mut dtypes = DType::ALL;
+        dtypes.sort_by_key(|&x| {
+            [DType::Float64, DType::Int64, DType::Float32, DType::Int32].map(|common| x != common)
+        });
+        let class = |dtype| Some((dtype::descr(py, dtype).ok()?.typeobj().unbind(), dtype));
+        dtypes.into_iter().filter(|&dtype| dtype != DType::BFloat16).filter_map(class).collect()
+    })
+}
+
+/// The bytes of a scalar's element, which follow its header, as NumPy's `arrayscalars.h` declares.
+///
+/// # Safety
+/// `object` is of one of [`own_types`], with `dtype`, and outlives the bytes. Only a new one is written to.
+#[inline]
+unsafe fn element_of<'a>(object: *mut ffi::PyObject, dtype: DType) -> &'a mut [u8] {
+    // SAFETY: as the caller promises.
+    unsafe { std::slice::from_raw_parts_mut(object.add(1).cast(), dtype.size()) }
+}
+
 /// Whether `object` is one of NumPy's scalars, of any dtype.
 #[inline]
 pub fn is_numpys(object: &Bound<PyAny>) -> bool {
@@ -37,12 +62,19 @@ pub fn is_numpys(object: &Bound<PyAny>) -> bool {
 /// The value of `object`, if it is one of NumPy's scalars and Fusile has its dtype.
 #[inline]
 pub fn from_numpy(object: &Bound<PyAny>) -> Option<Scalar> {
-    if !is_numpys(object) {
-        return None;
+    let py = object.py();
+    if let Some(dtype) = own_types(py)
+        .iter()
+        .find(|own| own.0.as_ptr() == object.get_type_ptr().cast())
+        .map(|own| own.1)
+    {
+        // SAFETY: it is an instance of that type.
+        return Some(Scalar::read(dtype, unsafe { element_of(object.as_ptr(), dtype) }));
     }
-    if let Ok(float) = object.cast::<PyFloat>() {
-        return Some(double(float.value()));
-    }
+    is_numpys(object).then(|| from_any_numpy(object))?
+}
+
+fn from_any_numpy(object: &Bound<PyAny>) -> Option<Scalar> {
     let (py, mut element) = (object.py(), Element::default());
     // SAFETY: the object is a scalar, and one whose dtype Fusile has fits in an element.
     unsafe {
@@ -61,7 +93,21 @@ pub fn from_numpy(object: &Bound<PyAny>) -> Option<Scalar> {
 /// NumPy's scalar for `scalar`.
 #[inline]
 pub fn to_numpy(py: Python<'_>, scalar: Scalar) -> PyResult<Bound<'_, PyAny>> {
-    let (descr, mut element) = (dtype::descr(py, scalar.dtype())?, Element::default());
+    let dtype = scalar.dtype();
+    if let Some((class, _)) =
+        own_types(py).iter().find(|own| own.1 == dtype && dtype != DType::Bool)
+    {
+        // SAFETY: this is `PyArrayScalar_New` and `PyArrayScalar_ASSIGN`.
+        unsafe {
+            let made = Bound::from_owned_ptr_or_err(
+                py,
+                ffi::PyType_GenericAlloc(class.as_ptr().cast(), 0),
+            )?;
+            scalar.write(element_of(made.as_ptr(), dtype));
+            return Ok(made);
+        }
+    }
+    let (descr, mut element) = (dtype::descr(py, dtype)?, Element::default());
     scalar.write(&mut element.0);
     let (data, no_base) = (element.0.as_mut_ptr().cast(), std::ptr::null_mut());
     // SAFETY: the data is an aligned element of that dtype, which NumPy copies.

@@ -4,7 +4,7 @@ use super::step::{Environment, Ready};
 use crate::embedding::Watch;
 use crate::launch::{Launch, Loop, Slot};
 use crate::routines::{self, Operand, Output};
-use crate::{Error, Memory, profile};
+use crate::{Error, Memory};
 use fusile_compiler::{Argument, Buffer, Call, Pass, Step};
 use fusile_ir::graph::{Graph, NodeId, Symbols};
 use fusile_ir::{DType, Shape};
@@ -45,7 +45,7 @@ pub unsafe fn run(
         let slots = pass.arguments.iter().map(slot).collect();
         launches.push(Launch::new(kernel, slots, loop_of(pass, symbols))?);
     }
-    profile::name(|| step.account.title(graph, symbols));
+    environment.announce(step);
     // SAFETY: as the caller promises.
     launches.into_iter().try_for_each(|launch| unsafe { launch.run(watch.as_deref_mut()) })?;
     // SAFETY: likewise.

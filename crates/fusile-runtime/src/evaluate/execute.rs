@@ -10,6 +10,7 @@ use super::{cpu_step, gpu_step};
 use crate::embedding::Watch;
 use crate::gpu::Accelerator;
 use crate::node::Storage;
+use crate::profile::Phase;
 use crate::stats::{self, Counter};
 use crate::{Error, Memory};
 use fusile_compiler::{Allocation, Plan};
@@ -22,11 +23,13 @@ pub fn run(
     snapshot: &mut Snapshot,
     gpu: Option<&'static Accelerator>,
 ) -> Result<(), Error> {
+    let _phase = Phase::Running.enter();
     let Snapshot { graph, scalars, bindings, .. } = snapshot;
     let mut begun: SmallVec<[&Allocation; 4]> = SmallVec::new();
     // Letting go of the other nodes frees each intermediate as soon as its readers are done.
     let completed = || plan.steps.iter().flat_map(|step| &step.completes);
-    let unfinished: SmallVec<[_; 4]> = completed().map(|id| bindings[id.index()].pending.take()).collect();
+    let unfinished: SmallVec<[_; 4]> =
+        completed().map(|id| bindings[id.index()].pending.take()).collect();
     for binding in bindings.iter_mut() {
         binding.pending = None;
         // Only a value that has no device of its own can be elsewhere.
@@ -46,7 +49,7 @@ pub fn run(
                 (_, Some(gpu)) => Some(Storage::Gpu(gpu.allocate(len)?.into())),
                 _ if step.call.is_some() => Some(Storage::Host(Memory::new(len)?.into())),
                 // SAFETY: a plan writes all of a buffer before it reads any of it, or completes its node.
-                _ => Some(Storage::Host(unsafe { Memory::uninitialised(len) }?.into())),
+                _ => Some(Storage::Host(unsafe { Memory::for_result(len) }?)),
             };
             begun.push(allocation);
         }
@@ -67,7 +70,11 @@ pub fn run(
             let at = begun.iter().position(|allocation| allocation.node == id);
             let order = &begun.swap_remove(at.expect("it was allocated")).order;
             let binding = &mut bindings[id.index()];
-            binding.complete(graph[id].interest, binding.memory.clone().expect("it was just written"), order);
+            binding.complete(
+                graph[id].interest,
+                binding.memory.clone().expect("it was just written"),
+                order,
+            );
         }
         step.releases.iter().for_each(|node| bindings[node.index()].memory = None);
     }

@@ -1,9 +1,9 @@
 //! Queues one step of a plan on a GPU.
 
 use super::step::{Environment, Ready};
+use crate::Error;
 use crate::gpu::backend::Slot;
 use crate::gpu::{self, Accelerator};
-use crate::{Error, profile};
 use fusile_compiler::{Argument, Buffer, Step};
 
 /// # Safety
@@ -29,7 +29,7 @@ pub unsafe fn run(
         }
         Argument::Size(ref size) => Slot::Scalar(size.evaluate(symbols) as u64),
     };
-    profile::name(|| step.account.title(environment.graph, environment.symbols));
+    environment.announce(step);
     step.passes.iter().try_for_each(|pass| {
         let Ready::Gpu(code) = &pass.kernel else { unreachable!("it is a GPU's plan") };
         let slots: Vec<Slot> = pass.arguments.iter().map(slot).collect();

@@ -7,6 +7,7 @@
 mod cpu_step;
 mod execute;
 mod gpu_step;
+mod novelty;
 mod plans;
 mod script;
 mod snapshot;
@@ -16,15 +17,18 @@ mod tiers;
 mod walk;
 
 pub use cpu_step::loop_of;
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, lines_of};
 pub use step::bytes;
 pub use walk::{Visit, Walk, is_being_computed, wait_for_other_threads};
 
+use crate::cache::Cache;
 use crate::config::Config;
-use crate::embedding::unlocked;
+use crate::embedding::{Line, unlocked};
 use crate::kernels::Preparation;
 use crate::{Device, Error};
 use fusile_compiler::{Gpu, Processor};
+use fusile_ir::graph::Graph;
+use std::sync::Mutex;
 use tiers::Engine;
 
 /// Work on so few elements keeps the interpreter's lock, which could take far longer to get back.
@@ -34,12 +38,19 @@ const BRIEF: usize = 16 << 10;
 pub struct Evaluator {
     pub config: Config,
     plans: plans::Plans,
+    /// The graph that was last planned for each line, to tell a profile what has changed.
+    latest: Mutex<Cache<&'static Line, Option<Graph>>>,
     pub tables: tables::Tables,
 }
 
 impl Evaluator {
     pub const fn new(config: Config) -> Evaluator {
-        Evaluator { config, plans: plans::Plans::new(), tables: tables::Tables::new() }
+        Evaluator {
+            config,
+            plans: plans::Plans::new(),
+            latest: Mutex::new(Cache::new(plans::CAPACITY)),
+            tables: tables::Tables::new(),
+        }
     }
 
     /// What plans are made for: `gpu`, or else the CPU.
@@ -60,16 +71,27 @@ impl Evaluator {
         let mut run = || {
             let Some(gpu) = device.open()? else {
                 return match self.engine_for(&snapshot)? {
-                    Engine::Plan((plan, symbols)) => execute::run(&plan, &symbols, &mut snapshot, None),
+                    Engine::Plan((plan, symbols)) => {
+                        execute::run(&plan, &symbols, &mut snapshot, None)
+                    }
                     Engine::Script(script) => script.run(&mut snapshot),
                 };
             };
             for (input, roots, dtype) in snapshot.decompose(&gpu.backend.gpu())? {
-                snapshot.bindings[input.index()].memory = Some(self.tables.get(roots, dtype, device)?);
+                snapshot.bindings[input.index()].memory =
+                    Some(self.tables.get(roots, dtype, device)?);
             }
             let (graph, symbols) = (&snapshot.graph, &snapshot.symbols);
-            let add_plan = || self.add_plan((graph, symbols), Some(gpu), Preparation::Compiled);
-            let (plan, symbols) = self.plans.find(graph, symbols, device).map_or_else(add_plan, Ok)?;
+            let add_plan = || {
+                self.add_plan(
+                    (graph, symbols),
+                    snapshot.last_line(),
+                    Some(gpu),
+                    Preparation::Compiled,
+                )
+            };
+            let (plan, symbols) =
+                self.plans.find(graph, symbols, device).map_or_else(add_plan, Ok)?;
             execute::run(&plan, &symbols, &mut snapshot, Some(gpu))
         };
         if is_brief { run() } else { unlocked(run) }

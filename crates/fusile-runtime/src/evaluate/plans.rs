@@ -3,13 +3,15 @@
 //! The key is the graph before fusion, with which nodes are still held. So a warm evaluation hashes
 //! the graph, checks some guards, and evaluates the polynomials of the kernels' arguments.
 
-use super::Evaluator;
 use super::step::Ready;
+use super::{Evaluator, novelty};
+use crate::background::Ticket;
 use crate::cache::Cache;
 use crate::device::lacks;
-use crate::background::Ticket;
-use crate::kernels::Preparation;
+use crate::embedding::Line;
 use crate::gpu::Accelerator;
+use crate::kernels::Preparation;
+use crate::profile::{self, Note, Phase};
 use crate::stats::{self, Counter};
 use crate::{Device, Error, kernels, lock, require_room};
 use fusile_compiler::{Gpu, Plan};
@@ -22,7 +24,7 @@ use std::sync::{Arc, Mutex};
 const MOST_PLANS_A_GRAPH: usize = 64;
 
 /// A generation holds plans with this many nodes in all, counting `OVERHEAD` more for each.
-const CAPACITY: usize = 64 << 10;
+pub const CAPACITY: usize = 64 << 10;
 const OVERHEAD: usize = 64;
 
 /// Planning takes up to about so many bytes for each node, and cannot fail for the lack of them.
@@ -69,7 +71,8 @@ impl Plans {
     pub fn find(&self, graph: &Graph, symbols: &Symbols, device: Device) -> Option<Fitted> {
         self.read(graph, |Entry { plans, .. }| {
             let mut own = plans.iter().enumerate().filter(|(_, known)| known.0 == device);
-            let (at, symbols) = own.find_map(|(at, (_, plan))| Some((at, plan.guards.check(symbols)?)))?;
+            let (at, symbols) =
+                own.find_map(|(at, (_, plan))| Some((at, plan.guards.check(symbols)?)))?;
             plans[..=at].rotate_right(1);
             Some((plans[0].1.clone(), symbols))
         })
@@ -83,21 +86,32 @@ impl Plans {
 }
 
 impl Evaluator {
-    /// Makes a plan for `gpu` or else the CPU, and caches it.
+    /// Makes a plan for `gpu` or else the CPU, and caches it. The graph ends at `line`.
     pub(super) fn add_plan(
         &self,
         (graph, symbols): (&Graph, &Symbols),
+        line: Option<&'static Line>,
         gpu: Option<&Accelerator>,
         how: Preparation,
     ) -> Result<Fitted, Error> {
         let device = gpu.map_or(Device::Cpu, |gpu| gpu.device);
         let (plan, symbols) = stats::count_compiling(|| {
-            let (plan, symbols) = self.plan((graph, symbols), gpu.map(|gpu| gpu.backend.gpu()), device)?;
-            Ok::<_, Error>((Arc::new(plan.try_map(|kernels| self.prepare(kernels, gpu, how))?), symbols))
+            let (plan, symbols) =
+                self.plan((graph, symbols), gpu.map(|gpu| gpu.backend.gpu()), device)?;
+            Ok::<_, Error>((
+                Arc::new(plan.try_map(|kernels| self.prepare(kernels, gpu, how))?),
+                symbols,
+            ))
         })?;
         stats::count(Counter::Plans, 1);
+        let earlier = line
+            .and_then(|line| lock(&self.latest).grow(line, weight(graph)).replace(graph.clone()));
         let mut cache = lock(&self.plans.0);
         let Entry { plans, heat } = cache.grow(graph.clone(), weight(graph));
+        profile::note(Note::Plan, line, || match plans.iter().any(|plan| plan.0 == device) {
+            true => "its sizes are beyond those that its earlier plans were made for".into(),
+            false => novelty::describe(graph, earlier.as_ref()),
+        });
         plans.insert(0, (device, plan.clone()));
         plans.truncate(MOST_PLANS_A_GRAPH);
         heat.nanoseconds = 0.0;
@@ -133,6 +147,7 @@ impl Evaluator {
         gpu: Option<&Accelerator>,
         how: Preparation,
     ) -> Result<Vec<Ready>, Error> {
+        let _phase = Phase::Compiling.enter();
         match gpu {
             Some(gpu) => kernels.into_iter().map(|x| gpu.prepare(x).map(Ready::Gpu)).collect(),
             None => kernels::prepare(kernels, self.config.cpu(), how)

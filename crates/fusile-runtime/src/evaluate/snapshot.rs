@@ -1,6 +1,7 @@
 //! The pending work behind some roots, as a graph and the things that its numbers stand for.
 
 use super::walk::{Claim, Visit, Walk};
+use crate::embedding::Line;
 use crate::node::{self, Call, Edge, Storage};
 use crate::{Error, lock};
 use fusile_compiler::Gpu;
@@ -17,6 +18,12 @@ pub struct Binding {
     pub memory: Option<Storage>,
     /// The value, if it is pending.
     pub pending: Option<Arc<node::Node>>,
+    pub line: Option<&'static Line>,
+}
+
+/// The user's lines that recorded these `nodes`, in words.
+pub fn lines_of(bindings: &[Binding], nodes: impl IntoIterator<Item = NodeId>) -> String {
+    Line::list(nodes.into_iter().filter_map(|id| bindings[id.index()].line))
 }
 
 impl Binding {
@@ -82,7 +89,7 @@ impl Snapshot {
             }
             let (like, interest) = (type_of(&visit.node), visit.interest());
             snapshot.elements = snapshot.elements.saturating_add(visit.node.size());
-            ids[at] = Some(match &pending.op {
+            let id = match &pending.op {
                 &node::Op::Elementwise(op) => {
                     snapshot.add(like, || Op::Elementwise(op), &operands, interest)
                 }
@@ -96,7 +103,8 @@ impl Snapshot {
                     let op = snapshot.op(op);
                     snapshot.add(like, || op, &operands, interest)
                 }
-            });
+            };
+            (ids[at], snapshot.bindings[id.index()].line) = (Some(id), pending.line);
         }
         snapshot.graph.hold_operands();
         let (claim, visits) = walk.claim();
@@ -107,6 +115,11 @@ impl Snapshot {
         }
         snapshot._claim = Some(claim);
         snapshot
+    }
+
+    /// The user's line that recorded its last node.
+    pub fn last_line(&self) -> Option<&'static Line> {
+        self.bindings.iter().rev().find_map(|binding| binding.line)
     }
 
     /// Rewrites the calls that `gpu` has no kernels for. Returns the tables that the graph now has

@@ -1,9 +1,11 @@
 //! What the arguments of a plan's step stand for, on either kind of processor.
 
-use super::snapshot::Binding;
+use super::snapshot::{Binding, lines_of};
 use crate::gpu::backend::Resource;
 use crate::kernels::Runnable;
 use crate::node::Storage;
+use crate::profile;
+use fusile_compiler::Step;
 use fusile_ir::Scalar;
 use fusile_ir::graph::{Graph, Node, NodeId, Symbols};
 use std::sync::Arc;
@@ -24,6 +26,17 @@ pub struct Environment<'a> {
 }
 
 impl<'a> Environment<'a> {
+    /// Tells the profiler that the loops of `step` come next.
+    #[inline]
+    pub fn announce(&self, Step { account, .. }: &Step<Ready>) {
+        profile::name(|| {
+            (
+                account.title(self.graph, self.symbols),
+                lines_of(self.bindings, account.nodes(self.graph)),
+            )
+        });
+    }
+
     #[inline]
     pub fn storage(&self, node: NodeId) -> &'a Storage {
         self.bindings[node.index()].memory.as_ref().expect("the plan has given it a buffer")

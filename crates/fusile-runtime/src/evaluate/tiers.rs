@@ -18,6 +18,7 @@ use super::snapshot::Snapshot;
 use crate::config::Tier;
 use crate::embedding::unlocked;
 use crate::kernels::Preparation;
+use crate::profile::Phase;
 use crate::{Device, Error, background, jit, num_threads};
 use std::hash::{BuildHasher, RandomState};
 
@@ -50,18 +51,27 @@ impl Evaluator {
         }
         let script = || Script::of(snapshot, self.config.orders()).map(Box::new);
         match (tier != Tier::Compiled).then(script).flatten() {
-            Some(script) if tier == Tier::Interpreted || !self.is_due(snapshot, &script)? => return Ok(Engine::Script(script)),
+            Some(script) if tier == Tier::Interpreted || !self.is_due(snapshot, &script)? => {
+                return Ok(Engine::Script(script));
+            }
             _ => {}
         }
-        let add_plan = |how| unlocked(|| self.add_plan((&snapshot.graph, &snapshot.symbols), None, how));
-        let how = if self.config.interpret { Preparation::Interpreted } else { Preparation::Compiled };
+        let add_plan = |how| {
+            unlocked(|| {
+                self.add_plan((&snapshot.graph, &snapshot.symbols), snapshot.last_line(), None, how)
+            })
+        };
+        let how =
+            if self.config.interpret { Preparation::Interpreted } else { Preparation::Compiled };
         match cached().map_or_else(|| add_plan(how), Ok) {
             // There is no LLVM, or no memory for it.
             Err(error @ (Error::Device(_) | Error::OutOfMemory { .. })) => {
                 self.plans.with_heat(&snapshot.graph, |heat| heat.has_failed = true);
                 match script() {
                     Some(script) => Ok(Engine::Script(script)),
-                    None if jit::absence().is_some() => add_plan(Preparation::Interpreted).map(Engine::Plan),
+                    None if jit::absence().is_some() => {
+                        add_plan(Preparation::Interpreted).map(Engine::Plan)
+                    }
                     None => Err(error),
                 }
             }
@@ -70,8 +80,10 @@ impl Evaluator {
     }
 
     /// Notes a run of `script`, and returns whether its graph should be compiled now instead.
-    fn is_due(&'static self, Snapshot { graph, symbols, .. }: &Snapshot, script: &Script) -> Result<bool, Error> {
-        let (threads, to_compile) = (num_threads()?, TO_COMPILE[0] + TO_COMPILE[1] * graph.nodes.len() as f64);
+    fn is_due(&'static self, snapshot: &Snapshot, script: &Script) -> Result<bool, Error> {
+        let Snapshot { graph, symbols, .. } = snapshot;
+        let (threads, to_compile) =
+            (num_threads()?, TO_COMPILE[0] + TO_COMPILE[1] * graph.nodes.len() as f64);
         let nanoseconds = script.nanoseconds / (threads as f64).sqrt();
         Ok(self.plans.with_heat(graph, |heat: &mut Heat| {
             heat.nanoseconds += nanoseconds * if heat.nanoseconds == 0.0 { FIRST_RUN } else { 1.0 };
@@ -82,9 +94,11 @@ impl Evaluator {
                 return nanoseconds.max(heat.nanoseconds) >= to_compile;
             }
             if heat.nanoseconds >= HOT {
-                let (graph, symbols) = (graph.clone(), symbols.clone());
+                let (graph, symbols, line) = (graph.clone(), symbols.clone(), snapshot.last_line());
                 heat.job = background::submit(move || {
-                    let outcome = self.add_plan((&graph, &symbols), None, Preparation::InBackground);
+                    let _phase = Phase::Background.enter();
+                    let outcome =
+                        self.add_plan((&graph, &symbols), line, None, Preparation::InBackground);
                     let has_failed = outcome.is_err_and(|error| error != Error::Interrupted);
                     self.plans.with_heat(&graph, |heat| heat.has_failed = has_failed);
                 });

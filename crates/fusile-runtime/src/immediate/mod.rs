@@ -12,11 +12,12 @@ mod source;
 pub use source::{Source, position};
 
 use crate::config::{Config, Immediate};
+use crate::embedding::Line;
 use crate::node::{Data, Home, Op};
 use crate::routines::{self, Operand, Output};
 use crate::{Device, Memory, default_device, profile};
 use fusile_compiler::{Orders, SHORT};
-use fusile_ir::{AxisOrder, DType, Routine, Shape, View, element_count};
+use fusile_ir::{AxisOrder, DType, Elementwise, Routine, Shape, View, element_count};
 use smallvec::SmallVec;
 
 /// The most elements in a result.
@@ -61,8 +62,13 @@ impl Budget {
     /// That for values at `home`.
     #[inline]
     pub fn at(self, home: Home) -> Budget {
-        let is_for_cpu = home == Home::CPU || home == Home::Anywhere && matches!(default_device(), Ok(Device::Cpu));
-        if is_for_cpu { self } else { Budget { elements: self.elements.min(BUDGET / FOR_A_GPU), is_for_gpu: true, ..self } }
+        let is_for_cpu = home == Home::CPU
+            || home == Home::Anywhere && matches!(default_device(), Ok(Device::Cpu));
+        if is_for_cpu {
+            self
+        } else {
+            Budget { elements: self.elements.min(BUDGET / FOR_A_GPU), is_for_gpu: true, ..self }
+        }
     }
 
     /// Whether any operation that gives so many `elements` could be within it.
@@ -90,22 +96,34 @@ impl Budget {
 
     /// The result of `op`, which is no call and whose elements it [admits](Self::admits), if that is within it.
     #[inline]
-    pub fn compute(self, op: &Op, dtype: DType, shape: &[usize], sources: &[Source]) -> Option<Data> {
+    pub fn compute(
+        self,
+        op: &Op,
+        dtype: DType,
+        shape: &[usize],
+        sources: &[Source],
+    ) -> Option<Data> {
         if self.is_reference() {
             return reference::compute(op, dtype, shape, sources);
         }
         let count = element_count(shape);
         let result = match *op {
-            Op::Elementwise(op) => operations::map(op, dtype, shape, sources),
+            Op::Elementwise(op) => {
+                operations::map(op, sources[sources.len() - 1].dtype, shape, sources)
+            }
             Op::Iota => self.generates(count).then(|| operations::iota(count))?,
             Op::Reduce(op, axes) => {
                 let (source, read) = (&sources[0], element_count(sources[0].shape));
                 let orders = self.orders(op.rounds(source.dtype), read / count)?;
-                (read <= FOLDED * self.elements).then(|| operations::fold(op, axes, source, shape, orders))?
+                (read <= FOLDED * self.elements)
+                    .then(|| operations::fold(op, axes, source, shape, orders))?
             }
-            Op::Scan(op, axis) => operations::scan(op, axis, &sources[0], self.orders(op.rounds(dtype), shape[axis])?),
+            Op::Scan(op, axis) => {
+                operations::scan(op, axis, &sources[0], self.orders(op.rounds(dtype), shape[axis])?)
+            }
             Op::Product(_) => {
-                let (len, orders) = (sources[0].shape[shape.len() - 1], self.orders(true, usize::MAX)?);
+                let (len, orders) =
+                    (sources[0].shape[shape.len() - 1], self.orders(true, usize::MAX)?);
                 let is_within = count.saturating_mul(len) <= MULTIPLIED * self.elements;
                 return is_within.then(|| operations::product(dtype, shape, sources, orders))?;
             }
@@ -115,18 +133,62 @@ impl Budget {
             Op::View(_) | Op::Call(_) | Op::Result | Op::Deferred(_) => None,
         };
         result.or_else(|| {
-            let is_tiny = count <= ODD && !matches!(op, Op::Reduce(..) if element_count(sources[0].shape) > ODD);
-            (is_tiny && reference::matches_kernels(op, sources)).then(|| reference::compute(op, dtype, shape, sources))?
+            let is_tiny = count <= ODD
+                && !matches!(op, Op::Reduce(..) if element_count(sources[0].shape) > ODD);
+            (is_tiny && reference::matches_kernels(op, sources))
+                .then(|| reference::compute(op, dtype, shape, sources))?
         })
+    }
+
+    /// Whether so many `elements`, if there are any, can take a short cut that the reference evaluator lacks.
+    #[inline]
+    fn shortens(self, elements: usize) -> bool {
+        (1..=self.elements).contains(&elements) && !self.is_reference()
+    }
+
+    /// `op` of `sources`, if that is within it. They broadcast to `shape`, and are cast to `dtype`.
+    #[inline]
+    pub fn map(
+        self,
+        op: Elementwise,
+        dtype: DType,
+        shape: &[usize],
+        sources: &[Source],
+    ) -> Option<Data> {
+        self.shortens(element_count(shape)).then(|| operations::map(op, dtype, shape, sources))?
+    }
+
+    /// `source[indices]`, which has `shape`, if that is within it and no index is out of range.
+    #[inline]
+    pub fn take(self, source: &Source, indices: &Source, shape: &[usize]) -> Option<Data> {
+        self.shortens(element_count(shape)).then(|| operations::take(source, indices, shape))?
+    }
+
+    /// Writes `value`, broadcast, through `view` of the buffer that `target` gives, if that is within it.
+    #[inline]
+    pub fn store<'a>(
+        self,
+        target: impl FnOnce() -> Option<(&'a mut [u8], &'a AxisOrder)>,
+        view: &View,
+        value: &Source,
+    ) -> Option<()> {
+        self.shortens(element_count(view.shape()))
+            .then(|| operations::write(target()?, view, value))?
     }
 
     /// The sum along `axis` of the products of `factors`, and its shape, if that is within it. They have one
     /// dtype. The first has the leading axes of `shape`, and the second the trailing ones.
     #[inline]
-    pub fn contract(self, factors: [&Source; 2], shape: &[usize], axis: usize) -> Option<(Shape, Data)> {
+    pub fn contract(
+        self,
+        factors: [&Source; 2],
+        shape: &[usize],
+        axis: usize,
+    ) -> Option<(Shape, Data)> {
         let (count, orders) = (element_count(shape), self.orders(true, shape[axis])?);
         let is_within = count > 0 && count <= self.elements.saturating_mul(shape[axis].min(FOLDED));
-        (is_within && !self.is_reference()).then(|| operations::contract(factors, shape, axis, orders))?
+        (is_within && !self.is_reference())
+            .then(|| operations::contract(factors, shape, axis, orders))?
     }
 
     /// The elements of `source`, which it [admits](Self::admits), as an array of their own, if that is within it.
@@ -141,7 +203,9 @@ impl Budget {
         }
         let strided = source.strided().filter(|_| !self.is_reference());
         match strided {
-            Some(strided) if !source.is_uniform() || self.generates(count) => operations::copy(&strided, source.shape),
+            Some(strided) if !source.is_uniform() || self.generates(count) => {
+                operations::copy(&strided, source.shape)
+            }
             _ => (count <= ODD || self.is_reference()).then(|| reference::copy(source))?,
         }
     }
@@ -149,7 +213,12 @@ impl Budget {
     /// Writes `value` through `view`, which it [admits](Self::admits), of the buffer `target`, which lies in
     /// `order`. Returns whether that was within it.
     #[inline]
-    pub fn write(self, (target, order): (&mut [u8], &AxisOrder), view: &View, value: &Source) -> bool {
+    pub fn write(
+        self,
+        (target, order): (&mut [u8], &AxisOrder),
+        view: &View,
+        value: &Source,
+    ) -> bool {
         if !self.is_reference() && operations::write((target, order), view, value).is_some() {
             return true;
         }
@@ -162,17 +231,26 @@ impl Budget {
 
     /// The `results` of a routine, if that is within it. A routine is precompiled however it is run, so all
     /// that it costs more at once is copying its operands. An empty operand could not be recorded.
-    pub fn call(self, routine: &Routine, results: &[(DType, Shape)], sources: &[Source]) -> Option<SmallVec<[Data; 1]>> {
+    pub fn call(
+        self,
+        routine: &Routine,
+        results: &[(DType, Shape)],
+        sources: &[Source],
+    ) -> Option<SmallVec<[Data; 1]>> {
         let sizes = || sources.iter().map(|source| element_count(source.shape));
-        let is_small = sizes().chain(results.iter().map(|x| element_count(&x.1))).all(|x| self.admits(x));
+        let is_small =
+            sizes().chain(results.iter().map(|x| element_count(&x.1))).all(|x| self.admits(x));
         if matches!(routine, Routine::User(_)) || !(is_small || sizes().any(|size| size == 0)) {
             return None;
         }
         let copy = |source: &Source| match source.row_major() {
             Some(_) => Some(None),
-            None => operations::row_major_copy(source).or_else(|| reference::row_major_copy(source)).map(Some),
+            None => operations::row_major_copy(source)
+                .or_else(|| reference::row_major_copy(source))
+                .map(Some),
         };
-        let copies: SmallVec<[Option<Memory>; 3]> = sources.iter().map(copy).collect::<Option<_>>()?;
+        let copies: SmallVec<[Option<Memory>; 3]> =
+            sources.iter().map(copy).collect::<Option<_>>()?;
         let mut operands = SmallVec::<[Operand; 3]>::new();
         for (source, copy) in sources.iter().zip(&copies) {
             let bytes = copy.as_ref().map(Memory::bytes).or(source.row_major())?;
@@ -186,7 +264,7 @@ impl Budget {
             bytes: memory.bytes_mut(),
             holds_first: false,
         });
-        profile::name(|| routine.name().into());
+        profile::name(|| (routine.name().into(), Line::list(Line::current())));
         routines::run(routine, &operands, outputs.collect()).ok()?;
         let finished = results.iter().zip(memories);
         Some(finished.map(|((dtype, shape), memory)| row_major(*dtype, shape, memory)).collect())

@@ -3,11 +3,14 @@
 //! A result follows its operands' layout, as it would in a kernel, since the order of later sums depends on that.
 
 use super::source::Source;
-use crate::interpret::{self, Expression, Folding, Scanning, Sharing, Strided};
+use crate::interpret::{self, Expression, Folding, Line, Scanning, Sharing, Strided};
 use crate::node::{Data, Dense};
 use crate::{Error, Memory};
 use fusile_compiler::{Layout, Orders};
-use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Pick, Reduction, Scalar, Shape, View, element_count};
+use fusile_ir::{
+    AxisOrder, AxisSet, DType, Elementwise, Pick, Reduction, Scalar, Shape, View, element_count,
+};
+use fusile_loops::Map;
 use smallvec::SmallVec;
 
 /// The array of `shape` that `fill` writes, in `order`.
@@ -25,34 +28,42 @@ unsafe fn produce(
     let memory = match shape {
         [] => None,
         // SAFETY: as the caller promises.
-        _ => Some(unsafe { Memory::uninitialised(element_count(shape) * dtype.size()) }.ok()?),
+        _ => Some(unsafe { Memory::for_result(element_count(shape) * dtype.size()) }.ok()?),
     };
-    let start = memory.as_ref().map_or(element.as_mut_ptr().cast(), |memory| memory.raw().as_ptr().cast());
+    let start =
+        memory.as_ref().map_or(element.as_mut_ptr().cast(), |memory| memory.raw().as_ptr().cast());
     fill(&Strided::dense(dtype, start, shape, &order), &order).ok()?;
     Some(match memory {
-        Some(memory) => Data::Dense(Dense { memory: memory.into(), order }),
+        Some(memory) => Data::Dense(Dense { memory, order }),
         None => Data::Scalar(Scalar::read(dtype, bytemuck::bytes_of(&element))),
     })
 }
 
+#[inline(always)]
+fn is_row_major((array, shape): (&Strided, &[usize])) -> bool {
+    let moving =
+        array.strides.iter().zip(shape).filter(|&(&stride, &extent)| stride != 0 && extent > 1);
+    moving.is_sorted_by(|a, b| a.0.abs() >= b.0.abs())
+}
+
 /// The order that most of the data in `arrays` has. Each has the shape that is given with it, or no axes.
 #[inline(always)]
-fn follow<'a>(rank: usize, arrays: impl Iterator<Item = (&'a Strided, &'a [usize])> + Clone) -> AxisOrder {
-    let is_row_major = |(array, shape): (&Strided, &[usize])| {
-        let moving = array.strides.iter().zip(shape).filter(|&(&stride, &extent)| stride != 0 && extent > 1);
-        moving.is_sorted_by(|a, b| a.0.abs() >= b.0.abs())
-    };
+fn follow<'a>(
+    rank: usize,
+    arrays: impl Iterator<Item = (&'a Strided, &'a [usize])> + Clone,
+) -> AxisOrder {
     if rank < 2 || arrays.clone().all(is_row_major) {
         return AxisOrder::row_major(rank);
     }
-    let layouts: SmallVec<[Layout; 3]> = arrays.map(|(array, shape)| Layout::strided(shape, &array.strides)).collect();
+    let layouts: SmallVec<[Layout; 3]> =
+        arrays.map(|(array, shape)| Layout::strided(shape, &array.strides)).collect();
     Layout::vote(rank, layouts.iter()).order()
 }
 
 /// The order of what is left when `axes` are folded away.
 #[inline]
 fn without(order: &AxisOrder, axes: AxisSet, rank: usize) -> AxisOrder {
-    if rank < 2 || order.iter().is_sorted() {
+    if rank < 2 || order.is_row_major() {
         return AxisOrder::row_major(rank);
     }
     let renumber = |axis: usize| (0..axis).filter(|&before| !axes.contains(before)).count();
@@ -61,7 +72,12 @@ fn without(order: &AxisOrder, axes: AxisSet, rank: usize) -> AxisOrder {
 
 /// Copies `from` to `to`, which have `shape` and do not overlap.
 #[inline]
-unsafe fn transfer(from: &Strided, to: &Strided, shape: &[usize], order: &AxisOrder) -> Result<(), Error> {
+unsafe fn transfer(
+    from: &Strided,
+    to: &Strided,
+    shape: &[usize],
+    order: &AxisOrder,
+) -> Result<(), Error> {
     // SAFETY: as the caller promises.
     unsafe {
         if from.dtype != DType::Bool && interpret::copy_block(from, to, shape, order) {
@@ -73,30 +89,92 @@ unsafe fn transfer(from: &Strided, to: &Strided, shape: &[usize], order: &AxisOr
     }
 }
 
+/// `op` of `sources`, which broadcast to `shape`. All but a condition are first cast to `dtype`.
 #[inline]
 pub fn map(op: Elementwise, dtype: DType, shape: &[usize], sources: &[Source]) -> Option<Data> {
     if shape.is_empty() {
         let elements: SmallVec<[Scalar; 3]> = sources.iter().map(|source| source.at(&[])).collect();
         return fusile_loops::evaluate(op, &elements).map(Data::Scalar);
     }
-    let mut arrays = SmallVec::<[Strided; 3]>::new();
-    for source in sources {
-        arrays.push(source.strided()?);
+    let needs_cast = |at: usize| sources[at].dtype != dtype && (op, at) != (Elementwise::Where, 0);
+    let (count, result) = (element_count(shape), op.result(dtype));
+    let mut lines = [Line { start: std::ptr::null_mut(), step: 0, dtype }; 3];
+    let find_line = |(at, line): (usize, &mut Line)| {
+        sources[at].line(count).filter(|_| !needs_cast(at)).map(|found| *line = found)
+    };
+    if lines[..sources.len()].iter_mut().enumerate().try_for_each(find_line).is_some()
+        && let Some(map) = Map::find(op, dtype)
+    {
+        // SAFETY: the sources outlive this, and every element is written.
+        unsafe {
+            let memory = Memory::for_result(count * result.size()).ok()?;
+            let result = Line {
+                start: memory.raw().as_ptr().cast(),
+                step: result.size() as isize,
+                dtype: result,
+            };
+            interpret::map_lines(map, &lines[..sources.len()], result, count);
+            return Some(Data::Dense(Dense { memory, order: AxisOrder::row_major(shape.len()) }));
+        }
     }
-    // SAFETY: the sources outlive this, and have the result's shape or no axes.
+    map_strided(op, dtype, shape, sources, needs_cast)
+}
+
+#[inline(never)]
+fn map_strided(
+    op: Elementwise,
+    dtype: DType,
+    shape: &[usize],
+    sources: &[Source],
+    needs_cast: impl Fn(usize) -> bool,
+) -> Option<Data> {
+    let mut arrays = SmallVec::<[Strided; 3]>::new();
+    for (at, source) in sources.iter().enumerate() {
+        arrays.push(source.strided()?);
+        arrays[at].broadcast(source.shape, shape.len());
+    }
+    // SAFETY: the sources outlive this, and now have the result's shape or no axes.
     unsafe {
-        produce(dtype, shape, follow(shape.len(), arrays.iter().map(|x| (x, shape))), |result, order| {
-            let (mut expression, mut operands) = (Expression::over(shape, order), [Default::default(); 3]);
-            operands.iter_mut().zip(&arrays).for_each(|(operand, array)| *operand = expression.load(array));
-            expression.apply(op, &operands[..arrays.len()]);
-            expression.store(result, false, &mut Sharing::Alone)
-        })
+        produce(
+            op.result(dtype),
+            shape,
+            follow(shape.len(), arrays.iter().map(|x| (x, shape))),
+            |result, order| {
+                let (mut expression, mut operands) =
+                    (Expression::over(shape, order), [Default::default(); 3]);
+                for (at, array) in arrays.iter().enumerate() {
+                    operands[at] = expression.load(array);
+                    if needs_cast(at) {
+                        operands[at] = expression.apply(Elementwise::Cast(dtype), &[operands[at]]);
+                    }
+                }
+                expression.apply(op, &operands[..arrays.len()]);
+                expression.store(result, false, &mut Sharing::Alone)
+            },
+        )
+    }
+}
+
+/// `source[indices]`, which has `shape`, if the indices are few and in range, and they and the rows lie in lines.
+pub fn take(source: &Source, indices: &Source, shape: &[usize]) -> Option<Data> {
+    let (array, (&rows, row_shape), count) =
+        (source.strided()?, source.shape.split_first()?, element_count(indices.shape));
+    let (row, indices) =
+        ((array.line(row_shape)?, element_count(row_shape)), (indices.line(count)?, count));
+    // SAFETY: the sources outlive this, and every element is written before the buffer is kept.
+    unsafe {
+        let memory = Memory::for_result(element_count(shape) * source.dtype.size()).ok()?;
+        interpret::take_rows(row, (rows, array.stride(0)), indices, memory.raw().as_ptr().cast())?;
+        Some(Data::Dense(Dense { memory, order: AxisOrder::row_major(shape.len()) }))
     }
 }
 
 pub fn iota(len: usize) -> Option<Data> {
     let mut memory = Memory::new(len * size_of::<i64>()).ok()?;
-    bytemuck::cast_slice_mut(memory.bytes_mut()).iter_mut().zip(0i64..).for_each(|(slot, number)| *slot = number);
+    bytemuck::cast_slice_mut(memory.bytes_mut())
+        .iter_mut()
+        .zip(0i64..)
+        .for_each(|(slot, number)| *slot = number);
     Some(super::row_major(DType::Int64, &[len], memory))
 }
 
@@ -104,7 +182,9 @@ pub fn iota(len: usize) -> Option<Data> {
 pub fn copy(array: &Strided, shape: &[usize]) -> Option<Data> {
     let order = follow(shape.len(), std::iter::once((array, shape)));
     // SAFETY: the array is a source's, and has that shape.
-    unsafe { produce(array.dtype, shape, order, |result, order| transfer(array, result, shape, order)) }
+    unsafe {
+        produce(array.dtype, shape, order, |result, order| transfer(array, result, shape, order))
+    }
 }
 
 pub fn row_major_copy(source: &Source) -> Option<Memory> {
@@ -116,32 +196,59 @@ pub fn row_major_copy(source: &Source) -> Option<Memory> {
 }
 
 #[inline]
-pub fn fold(op: Reduction, axes: AxisSet, source: &Source, shape: &[usize], orders: Orders) -> Option<Data> {
+pub fn fold(
+    op: Reduction,
+    axes: AxisSet,
+    source: &Source,
+    shape: &[usize],
+    orders: Orders,
+) -> Option<Data> {
     let array = source.strided().filter(|_| Folding::exists(op, source.dtype))?;
     let order = follow(source.shape.len(), std::iter::once((&array, source.shape)));
     // SAFETY: the source outlives this, and the result has the order that the fold is told.
     unsafe {
-        produce(op.result(source.dtype), shape, without(&order, axes, shape.len()), |result, own| {
-            let (folding, mut operand) = Folding::new((op, source.dtype), (source.shape, axes), [&order, own], None, orders);
-            operand.load(&array);
-            folding.run(&mut operand, result, &mut Sharing::Alone)
-        })
+        produce(
+            op.result(source.dtype),
+            shape,
+            without(&order, axes, shape.len()),
+            |result, own| {
+                let (folding, mut operand) = Folding::new(
+                    (op, source.dtype),
+                    (source.shape, axes),
+                    [&order, own],
+                    None,
+                    orders,
+                );
+                operand.load(&array);
+                folding.run(&mut operand, result, &mut Sharing::Alone)
+            },
+        )
     }
 }
 
 #[inline]
-pub fn contract([a, b]: [&Source; 2], shape: &[usize], axis: usize, orders: Orders) -> Option<(Shape, Data)> {
-    let (dtype, axes, mut factors) = (a.dtype, AxisSet::from_iter([axis]), [a.strided()?, b.strided()?]);
+pub fn contract(
+    [a, b]: [&Source; 2],
+    shape: &[usize],
+    axis: usize,
+    orders: Orders,
+) -> Option<(Shape, Data)> {
+    let (dtype, axes, mut factors) =
+        (a.dtype, AxisSet::from_iter([axis]), [a.strided()?, b.strided()?]);
     if shape.len() > 1 {
         factors[0].strides.resize(shape.len(), 0);
         factors[1].strides.resize(b.shape.len(), 0);
         (b.shape.len()..shape.len()).for_each(|_| factors[1].strides.insert(0, 0));
     }
-    let (order, kept) = (follow(shape.len(), factors.iter().map(|x| (x, shape))), axes.omit(shape).collect::<Shape>());
+    let (order, kept) = (
+        follow(shape.len(), factors.iter().map(|x| (x, shape))),
+        axes.omit(shape).collect::<Shape>(),
+    );
     // SAFETY: as for a fold.
     let data = unsafe {
         produce(dtype, &kept, without(&order, axes, kept.len()), |result, own| {
-            let (folding, mut operand) = Folding::new((Reduction::Sum, dtype), (shape, axes), [&order, own], None, orders);
+            let (folding, mut operand) =
+                Folding::new((Reduction::Sum, dtype), (shape, axes), [&order, own], None, orders);
             let factors = [operand.load(&factors[0]), operand.load(&factors[1])];
             operand.apply(Elementwise::Multiply, &factors);
             folding.run(&mut operand, result, &mut Sharing::Alone)
@@ -164,17 +271,20 @@ pub fn scan(op: Reduction, axis: usize, source: &Source, orders: Orders) -> Opti
 }
 
 pub fn product(dtype: DType, shape: &[usize], factors: &[Source], orders: Orders) -> Option<Data> {
-    let ([a, b], len) = ([factors[0].strided()?, factors[1].strided()?], factors[0].shape[shape.len() - 1]);
+    let ([a, b], len) =
+        ([factors[0].strided()?, factors[1].strided()?], factors[0].shape[shape.len() - 1]);
     let multiply = |result: &Strided, _: &AxisOrder| {
         // SAFETY: the factors outlive this, and have the result's stack and dtype.
         unsafe { interpret::multiply([&a, &b], (shape, len), result, orders, &mut Sharing::Alone) }
     };
     // SAFETY: a product writes every element.
-    (a.dtype == dtype).then(|| unsafe { produce(dtype, shape, AxisOrder::row_major(shape.len()), multiply) })?
+    (a.dtype == dtype)
+        .then(|| unsafe { produce(dtype, shape, AxisOrder::row_major(shape.len()), multiply) })?
 }
 
 pub fn concat(axis: usize, shape: &[usize], parts: &[Source]) -> Option<Data> {
-    let arrays: SmallVec<[Strided; 4]> = parts.iter().map(Source::strided).collect::<Option<_>>()?;
+    let arrays: SmallVec<[Strided; 4]> =
+        parts.iter().map(Source::strided).collect::<Option<_>>()?;
     let placed = arrays.iter().zip(parts).map(|(array, part)| (array, part.shape));
     // SAFETY: the parts outlive this, and together cover the result.
     unsafe {
@@ -194,24 +304,39 @@ pub fn update(view: &View, base: &Source, value: &Source) -> Option<Data> {
     write(data.writable()?, view, value).map(|()| data)
 }
 
-/// Writes `value` through `view` of the buffer `target`, which lies in `order`.
+/// Writes `value`, broadcast, through `view` of the buffer `target`, which lies in `order`.
 #[inline]
 pub fn write((target, order): (&mut [u8], &AxisOrder), view: &View, value: &Source) -> Option<()> {
-    let (offset, strides) = view.strides_over(&order.strides_of(view.base_shape(), value.dtype.size()))?;
-    let target = Strided { dtype: value.dtype, start: target.as_mut_ptr().wrapping_offset(offset), strides };
-    let order = follow(target.strides.len(), std::iter::once((&target, view.shape())));
-    // SAFETY: the view lies within the buffer, which is borrowed exclusively, and the value has its shape or no axes.
-    unsafe { transfer(&value.strided()?, &target, view.shape(), &order) }.ok()
+    let (offset, strides) =
+        view.strides_over(&order.strides_of(view.base_shape(), value.dtype.size()))?;
+    let target =
+        Strided { dtype: value.dtype, start: target.as_mut_ptr().wrapping_offset(offset), strides };
+    let (order, mut elements) =
+        (follow(target.strides.len(), std::iter::once((&target, view.shape()))), value.strided()?);
+    elements.broadcast(value.shape, target.strides.len());
+    // SAFETY: the view lies within the buffer, which is borrowed exclusively, and the value now has its shape or no axes.
+    unsafe { transfer(&elements, &target, view.shape(), &order) }.ok()
 }
 
 pub fn gather(picks: &[Pick], shape: &[usize], sources: &[Source]) -> Option<Data> {
-    let arrays: SmallVec<[Strided; 3]> = sources.iter().map(Source::strided).collect::<Option<_>>()?;
+    let arrays: SmallVec<[Strided; 3]> =
+        sources.iter().map(Source::strided).collect::<Option<_>>()?;
     let voters = if picks.iter().all(|&pick| pick == Pick::Indexed) { &arrays[1..] } else { &[] };
     // SAFETY: the sources outlive this, and the indices have the result's shape or no axes.
     unsafe {
-        produce(sources[0].dtype, shape, follow(shape.len(), voters.iter().map(|x| (x, shape))), |result, order| {
-            let source = (&arrays[0], sources[0].shape);
-            interpret::gather(source, (picks, &arrays[1..]), (result, shape, order), &mut Sharing::Alone)
-        })
+        produce(
+            sources[0].dtype,
+            shape,
+            follow(shape.len(), voters.iter().map(|x| (x, shape))),
+            |result, order| {
+                let source = (&arrays[0], sources[0].shape);
+                interpret::gather(
+                    source,
+                    (picks, &arrays[1..]),
+                    (result, shape, order),
+                    &mut Sharing::Alone,
+                )
+            },
+        )
     }
 }

@@ -5,14 +5,14 @@
 
 use super::source::Source;
 use super::{allocate, row_major};
-use crate::node::{Data, Op};
 use crate::Memory;
+use crate::node::{Data, Op};
 use fusile_compiler::{SHORT, ScalarFold};
-use fusile_maths as maths;
 use fusile_ir::for_each_index;
 use fusile_ir::{
     AxisOrder, AxisSet, DType, Elementwise, Kind, Pick, Reduction, Scalar, Shape, View,
 };
+use fusile_maths as maths;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 
@@ -104,7 +104,11 @@ fn tabulate(
     Some(row_major(dtype, shape, fill(dtype, shape, element)?))
 }
 
-fn fill(dtype: DType, shape: &[usize], mut element: impl FnMut(&[usize]) -> Scalar) -> Option<Memory> {
+fn fill(
+    dtype: DType,
+    shape: &[usize],
+    mut element: impl FnMut(&[usize]) -> Scalar,
+) -> Option<Memory> {
     let mut memory = allocate(dtype, shape)?;
     let mut slots = memory.bytes_mut().chunks_exact_mut(dtype.size());
     for_each_index(shape, |index| element(index).write(slots.next().expect("a slot for each")));

@@ -1,8 +1,8 @@
 //! An operand whose elements the host has, seen through a view.
 
-use crate::interpret::Strided;
+use crate::interpret::{Line, Strided};
 use crate::node::{Data, Dense, Node};
-use fusile_ir::{AxisOrder, DType, Scalar, Strides, View};
+use fusile_ir::{AxisOrder, DType, Scalar, Strides, View, element_count};
 
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
@@ -22,9 +22,13 @@ enum Elements<'a> {
 /// Where the element of `view` at `index` is, in a base that lies in `order`.
 #[inline]
 pub fn position(view: &View, order: &AxisOrder, index: &[usize]) -> usize {
-    match view.is_whole() {
-        true => dense_position(view.base_shape(), order, index),
-        false => view.offset_of(&order.strides(view.base_shape()), index),
+    let base = view.base_shape();
+    match view.by_axis() {
+        None if view.is_whole() => dense_position(base, order, index),
+        None => view.offset_of(&order.strides(base), index),
+        Some(axes) => order
+            .iter()
+            .fold(0, |position, axis| position * base[axis] + axes[axis].at(index) as usize),
     }
 }
 
@@ -61,7 +65,8 @@ impl<'a> Source<'a> {
     /// given, since they need not be 0 or 1.
     pub(super) fn row_major(&self) -> Option<&'a [u8]> {
         let Elements::Stored(Dense { memory, order }, None) = self.elements else { return None };
-        (order.iter().is_sorted() && !(self.dtype == DType::Bool && memory.is_foreign())).then(|| memory.bytes())
+        (order.is_row_major() && !(self.dtype == DType::Bool && memory.is_foreign()))
+            .then(|| memory.bytes())
     }
 
     /// Where its elements lie for as long as it does, if strides can say.
@@ -71,13 +76,40 @@ impl<'a> Source<'a> {
         let (Dense { memory, order }, view) = match &self.elements {
             Elements::Stored(dense, view) => (dense, view),
             Elements::Uniform(words) => {
-                return Some(Strided { dtype, start: words.as_ptr().cast_mut().cast(), strides: Strides::new() });
+                return Some(Strided {
+                    dtype,
+                    start: words.as_ptr().cast_mut().cast(),
+                    strides: Strides::new(),
+                });
             }
         };
         let start = memory.raw().as_ptr().cast::<u8>();
         let Some(view) = view else { return Some(Strided::dense(dtype, start, self.shape, order)) };
-        let (offset, strides) = view.strides_over(&order.strides_of(view.base_shape(), dtype.size()))?;
+        let (offset, strides) =
+            view.strides_over(&order.strides_of(view.base_shape(), dtype.size()))?;
         Some(Strided { dtype, start: start.wrapping_offset(offset), strides })
+    }
+
+    /// The `count` elements that it broadcasts to, if in row-major order they are evenly spaced.
+    #[inline(always)]
+    pub(super) fn line(&self, count: usize) -> Option<Line> {
+        let (dtype, own) = (self.dtype, element_count(self.shape));
+        match &self.elements {
+            Elements::Uniform(words) => {
+                Some(Line { start: words.as_ptr().cast_mut().cast(), step: 0, dtype })
+            }
+            Elements::Stored(Dense { memory, order }, None)
+                if own == count && order.is_row_major() =>
+            {
+                Some(Line {
+                    start: memory.raw().as_ptr().cast(),
+                    step: dtype.size() as isize,
+                    dtype,
+                })
+            }
+            _ if own == count || own == 1 => self.strided()?.line(self.shape),
+            _ => None,
+        }
     }
 
     /// Its element at `index`. If it has no axes, that is the same at any.

@@ -1,7 +1,7 @@
 //! A plan in words, and as assembly.
 
 use super::plan;
-use crate::evaluate::{Walk, bytes, loop_of};
+use crate::evaluate::{Walk, bytes, lines_of, loop_of};
 use crate::kernels::compiling;
 use crate::launch::scalar_number;
 use crate::policy::Machine;
@@ -89,8 +89,10 @@ pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
     let (processor, tuning) = (evaluator.processor(gpu), evaluator.config.tuning());
     let stages = || dump(&snapshot.graph, &snapshot.symbols, &processor, tuning);
     let (mut text, mut code) = (String::new(), format!("\n\n{}", compiling(stages)?.trim_end()));
-    plan.explain(&mut text, &snapshot.graph, &symbols, device, cost)
-        .expect("a string takes any text");
+    plan.explain(&mut text, &snapshot.graph, &symbols, device, cost, |nodes| {
+        lines_of(&snapshot.bindings, nodes)
+    })
+    .expect("a string takes any text");
     if let Some(reason) = gpu.is_none().then(jit::absence).flatten() {
         text = format!("{}\n{UNCOMPILED}: {reason}", text.trim_end());
     }

@@ -25,6 +25,7 @@ fn plan(
     if let Some(gpu) = &gpu {
         snapshot.decompose(gpu)?;
     }
-    let (plan, symbols) = Session::current().evaluator.plan((&snapshot.graph, &snapshot.symbols), gpu, name)?;
+    let (plan, symbols) =
+        Session::current().evaluator.plan((&snapshot.graph, &snapshot.symbols), gpu, name)?;
     Ok((snapshot, plan, symbols))
 }

@@ -21,10 +21,17 @@ impl Monoid {
         let (fold, mut identity) = (Fold::in_any_order(op, dtype)?, [0u64; 2]);
         let sums = Sums::find(dtype).filter(|_| op == Reduction::Sum);
         if op != Reduction::Sum {
-            let fields = bytemuck::bytes_of_mut(&mut identity)[..fold.state_size].chunks_mut(dtype.size());
-            fields.enumerate().for_each(|(field, bytes)| op.field_identity(field, dtype).write(bytes));
+            let fields =
+                bytemuck::bytes_of_mut(&mut identity)[..fold.state_size].chunks_mut(dtype.size());
+            fields
+                .enumerate()
+                .for_each(|(field, bytes)| op.field_identity(field, dtype).write(bytes));
         }
-        Some(Monoid { fold, identity, compensation: sums.map(|sums| (sums, fusile_maths::parts(dtype))) })
+        Some(Monoid {
+            fold,
+            identity,
+            compensation: sums.map(|sums| (sums, fusile_maths::parts(dtype))),
+        })
     }
 
     /// The scratch memory for an accumulator of up to `width` states.
@@ -72,9 +79,17 @@ impl<'a> Accumulator<'a> {
     #[inline]
     unsafe fn clear(&self, states: *mut u8) {
         let size = self.monoid.fold.state_size;
-        let identity = Block { start: self.monoid.identity.as_ptr().cast_mut().cast(), step: 0, pitch: 0 };
+        let identity =
+            Block { start: self.monoid.identity.as_ptr().cast_mut().cast(), step: 0, pitch: 0 };
         // SAFETY: as the caller promises.
-        unsafe { copy(size, [1, self.width], &identity, &Block { start: states, step: size as isize, pitch: 0 }) }
+        unsafe {
+            copy(
+                size,
+                [1, self.width],
+                &identity,
+                &Block { start: states, step: size as isize, pitch: 0 },
+            )
+        }
     }
 
     /// Must come before each [block](Monoid::block) of rows.
@@ -87,7 +102,10 @@ impl<'a> Accumulator<'a> {
                     self.totals.iter().for_each(|&place| self.clear(place));
                 }
                 if self.blocks > 0 {
-                    sums.compensate([self.totals[0], self.totals[1], self.states], parts * self.width);
+                    sums.compensate(
+                        [self.totals[0], self.totals[1], self.states],
+                        parts * self.width,
+                    );
                 }
             }
             self.blocks += 1;
@@ -105,7 +123,12 @@ impl<'a> Accumulator<'a> {
             fold.accumulate(self.states, states, rows, self.width);
             if rest > 0 {
                 let skipped = if fills_a_vector { self.width - rest } else { 0 };
-                fold.accumulate(self.states.add(skipped * fold.state_size), states.add(whole * fold.state_size), 1, rest);
+                fold.accumulate(
+                    self.states.add(skipped * fold.state_size),
+                    states.add(whole * fold.state_size),
+                    1,
+                    rest,
+                );
             }
         }
     }

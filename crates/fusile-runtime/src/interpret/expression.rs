@@ -73,7 +73,14 @@ impl Expression {
     #[inline]
     pub(super) fn under(loops: Loops) -> Expression {
         let count = loops.count();
-        Expression { loops, count, steps: SmallVec::new(), registers: 0, register_bytes: 0, row: count }
+        Expression {
+            loops,
+            count,
+            steps: SmallVec::new(),
+            registers: 0,
+            register_bytes: 0,
+            row: count,
+        }
     }
 
     #[inline(always)]
@@ -94,7 +101,9 @@ impl Expression {
         if walker.is_uniform() {
             let mut element = [0; 2];
             // SAFETY: as the caller promises, and no element has more than two words.
-            unsafe { array.start.copy_to_nonoverlapping(element.as_mut_ptr().cast(), array.dtype.size()) };
+            unsafe {
+                array.start.copy_to_nonoverlapping(element.as_mut_ptr().cast(), array.dtype.size())
+            };
             return self.push(Action::Uniform(element), array.dtype);
         }
         self.row = self.row.min(walker.long_row().unwrap_or(usize::MAX));
@@ -110,7 +119,9 @@ impl Expression {
     #[inline]
     pub fn apply(&mut self, op: Elementwise, operands: &[Value]) -> Value {
         let dtype = self.steps[operands[operands.len() - 1].0 as usize].dtype;
-        let Some(map) = Map::find(op, dtype) else { return self.apply_to_halves(op, dtype, operands) };
+        let Some(map) = Map::find(op, dtype) else {
+            return self.apply_to_halves(op, dtype, operands);
+        };
         let operands = [0, 1, 2].map(|at| *operands.get(at).unwrap_or(&operands[0]));
         self.push(Action::Apply(map, operands), op.result(dtype))
     }
@@ -142,7 +153,11 @@ impl Expression {
         let written = target.span();
         let of_step = |step: &Step| match &step.action {
             Action::Load(read) if *read == target => Overlap::Aligned,
-            Action::Load(read) if read.span().start < written.end && written.start < read.span().end => Overlap::Shifted,
+            Action::Load(read)
+                if read.span().start < written.end && written.start < read.span().end =>
+            {
+                Overlap::Shifted
+            }
             _ => Overlap::None,
         };
         self.steps.iter().map(of_step).max().unwrap_or(Overlap::None)
@@ -153,7 +168,12 @@ impl Expression {
     /// # Safety
     /// `target` has its shape and dtype, repeats no element, and is used by nothing else.
     #[inline]
-    pub unsafe fn store(&mut self, target: &Strided, reads: bool, sharing: &mut Sharing) -> Result<(), Error> {
+    pub unsafe fn store(
+        &mut self,
+        target: &Strided,
+        reads: bool,
+        sharing: &mut Sharing,
+    ) -> Result<(), Error> {
         let target = Walker::new(target, &self.loops.0);
         self.row = self.row.min(target.long_row().unwrap_or(usize::MAX));
         let effort = self.finish(self.count.div_ceil(TILE), sharing);
@@ -177,7 +197,8 @@ impl Expression {
 
     #[inline]
     fn end_of_tile(&self, start: usize) -> usize {
-        let end_of_row = if start < self.row { self.row } else { (start + 1).next_multiple_of(self.row) };
+        let end_of_row =
+            if start < self.row { self.row } else { (start + 1).next_multiple_of(self.row) };
         end_of_row.min(start + TILE)
     }
 
@@ -185,17 +206,23 @@ impl Expression {
     #[inline]
     pub(super) fn finish(&mut self, units: usize, sharing: &Sharing) -> Effort {
         // Another library's bools need not be 0 or 1, and every function mends them.
-        if let Some(Step { action: Action::Load(_) | Action::Uniform(_), dtype: DType::Bool, .. }) = self.steps.last() {
+        if let Some(Step {
+            action: Action::Load(_) | Action::Uniform(_), dtype: DType::Bool, ..
+        }) = self.steps.last()
+        {
             self.apply(Elementwise::Cast(DType::Bool), &[self.result()]);
         }
-        self.registers = if self.steps.spilled() { self.share_registers() } else { self.steps.len() };
+        self.registers =
+            if self.steps.spilled() { self.share_registers() } else { self.steps.len() };
         let scratch_bytes = self.registers * Scratch::room_for(self.register_bytes);
         let mut effort = Effort { units, cycles: 0.0, bytes: 0.0, scratch_bytes };
         if let Sharing::Threads(_) = sharing {
             for Step { action, dtype, .. } in &self.steps {
                 let (cycles, bytes) = match action {
                     Action::Apply(map, _) => (cycles_of(map, *dtype), 0),
-                    Action::Load(walker) if walker.contiguous(&(0..2)).is_some() => (0.1, dtype.size()),
+                    Action::Load(walker) if walker.contiguous(&(0..2)).is_some() => {
+                        (0.1, dtype.size())
+                    }
                     Action::Load(_) | Action::Count(_) => (1.0, dtype.size()),
                     Action::Uniform(_) => (0.0, 0),
                 };
@@ -265,7 +292,9 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     fn register(&self, step: &Step) -> *mut u8 {
-        self.registers.wrapping_add(step.register as usize * Scratch::room_for(self.expression.register_bytes))
+        self.registers.wrapping_add(
+            step.register as usize * Scratch::room_for(self.expression.register_bytes),
+        )
     }
 
     /// Computes a `tile` of positions, and returns where its elements are. That may be the `place` offered.
@@ -284,11 +313,18 @@ impl<'a> Cursor<'a> {
                     Action::Uniform(_) => continue,
                     Action::Load(walker) => walker.read(tile, room),
                     Action::Count(walker) => {
-                        walker.addresses(tile, std::slice::from_raw_parts_mut(room.cast(), tile.len()));
+                        walker.addresses(
+                            tile,
+                            std::slice::from_raw_parts_mut(room.cast(), tile.len()),
+                        );
                         room
                     }
                     Action::Apply(map, operands) => {
-                        map.run(tile.len(), room, operands.map(|operand| tiles[operand.0 as usize]));
+                        map.run(
+                            tile.len(),
+                            room,
+                            operands.map(|operand| tiles[operand.0 as usize]),
+                        );
                         room
                     }
                 }
@@ -308,12 +344,16 @@ impl<'a> Cursor<'a> {
         if positions.start < self.fetched.start || self.fetched.end < positions.end {
             self.fetched = match () {
                 _ if expression.count <= TILE => 0..expression.count,
-                _ if reads_on => positions.start..expression.end_of_tile(positions.start).max(positions.end),
+                _ if reads_on => {
+                    positions.start..expression.end_of_tile(positions.start).max(positions.end)
+                }
                 _ => positions.clone(),
             };
             // SAFETY: as the caller promises.
             unsafe { self.compute(&self.fetched.clone(), None) };
         }
-        self.tiles[last].wrapping_add((positions.start - self.fetched.start) * expression.steps[last].dtype.size())
+        self.tiles[last].wrapping_add(
+            (positions.start - self.fetched.start) * expression.steps[last].dtype.size(),
+        )
     }
 }

@@ -66,7 +66,8 @@ impl Folding {
             true => FoldLoops { copies: count, extents: smallvec![1], lanes: 1, cut: None },
             false => orders.fold(dtype, (shape, axes), operand_order, data),
         };
-        let (is_along, search) = (loops.lanes > 1, op.finds_position().then(|| Search::find(op, dtype)));
+        let (is_along, search) =
+            (loops.lanes > 1, op.finds_position().then(|| Search::find(op, dtype)));
         let method = match search {
             Some(search) => {
                 loops = FoldLoops { copies: 1, extents: smallvec![count], lanes: 1, cut: None };
@@ -74,7 +75,10 @@ impl Folding {
             }
             None => {
                 let monoid = Monoid::of(op, dtype).expect("it exists");
-                Method::Fold(monoid, Fold::find(op, dtype).filter(|_| is_short).unwrap_or(monoid.fold))
+                Method::Fold(
+                    monoid,
+                    Fold::find(op, dtype).filter(|_| is_short).unwrap_or(monoid.fold),
+                )
             }
         };
 
@@ -83,14 +87,21 @@ impl Folding {
             true => folded.wrap(shape, axes.iter()),
             false => folded.wrap(shape, operand_order.iter().filter(|&axis| axes.contains(axis))),
         }
-        let written_out = if loops.copies == 1 { 0 } else if is_short { folded.0.len() } else { 1 };
+        let written_out = if loops.copies == 1 {
+            0
+        } else if is_short {
+            folded.0.len()
+        } else {
+            1
+        };
         let (copies, looped) = folded.0.split_at(written_out);
         let mut all = Loops::default();
         looped.iter().filter(|_| is_along).for_each(|&own| all.0.push(own));
         all.wrap(shape, result_order.iter().map(|axis| kept[axis]));
         looped.iter().filter(|_| !is_along).chain(copies).for_each(|&own| all.0.push(own));
 
-        let (results, len) = (kept.iter().map(|&axis| shape[axis]).product(), loops.extents.iter().product());
+        let (results, len) =
+            (kept.iter().map(|&axis| shape[axis]).product(), loops.extents.iter().product());
         (Folding { op, dtype, method, loops, is_along, results, len }, Expression::under(all))
     }
 
@@ -99,20 +110,31 @@ impl Folding {
     /// # Safety
     /// `result` is dense and has the order that was given, and nothing else is using it.
     #[inline]
-    pub unsafe fn run(&self, operand: &mut Expression, result: &Strided, sharing: &mut Sharing) -> Result<(), Error> {
+    pub unsafe fn run(
+        &self,
+        operand: &mut Expression,
+        result: &Strided,
+        sharing: &mut Sharing,
+    ) -> Result<(), Error> {
         let is_half = operand.dtype().is_half();
         if is_half {
             operand.apply(Elementwise::Cast(self.dtype), &[operand.result()]);
         }
-        let (width, pieces) = (self.width(), self.loops.cut.map_or(1, |(at, len)| self.loops.extents[at].div_ceil(len)));
+        let (width, pieces) = (
+            self.width(),
+            self.loops.cut.map_or(1, |(at, len)| self.loops.extents[at].div_ceil(len)),
+        );
         let groups = if width == self.results { 1 } else { self.results.div_ceil(width) };
         let mut effort = operand.finish(pieces * groups, sharing);
-        effort.cycles += (self.results * self.len * self.loops.copies * self.dtype.size()) as f64 / 16.0;
+        effort.cycles +=
+            (self.results * self.len * self.loops.copies * self.dtype.size()) as f64 / 16.0;
         let operand = &*operand;
         let (monoid, in_order) = match self.method {
             Method::Fold(ref monoid, in_order) => (monoid, in_order),
             // SAFETY: as the caller promises.
-            Method::Search(search) => return unsafe { self.search(search, operand, result, effort, sharing) },
+            Method::Search(search) => {
+                return unsafe { self.search(search, operand, result, effort, sharing) };
+            }
         };
 
         let (size, states) = (monoid.fold.state_size, width.max(self.loops.lanes));
@@ -128,19 +150,33 @@ impl Folding {
                 None => place.copy_from_nonoverlapping(states, results.len() * size),
             }
         };
-        let partials = (pieces > 1).then(|| Memory::scratch(pieces * self.results * size)).transpose()?;
+        let partials =
+            (pieces > 1).then(|| Memory::scratch(pieces * self.results * size)).transpose()?;
         let partial = |piece: usize, result: usize| {
-            Some(partials.as_ref()?.raw().as_ptr().cast::<u8>().wrapping_add((piece * self.results + result) * size))
+            Some(
+                partials
+                    .as_ref()?
+                    .raw()
+                    .as_ptr()
+                    .cast::<u8>()
+                    .wrapping_add((piece * self.results + result) * size),
+            )
         };
-        let term_bytes = if self.loops.copies > 1 || in_order.ends.is_some() { TILE.min(self.results * self.len) * size } else { 0 };
+        let term_bytes = if self.loops.copies > 1 || in_order.ends.is_some() {
+            TILE.min(self.results * self.len) * size
+        } else {
+            0
+        };
         effort.scratch_bytes += monoid.scratch_bytes(states) + 2 * Scratch::room_for(term_bytes);
         // SAFETY: the scratch has room, and tasks write different results.
         sharing.run(&effort, &|mut scratch, units| unsafe {
-            let (cursor, rooms) = (Cursor::new(operand, &mut scratch), [(); 2].map(|()| scratch.take(term_bytes)));
+            let (cursor, rooms) =
+                (Cursor::new(operand, &mut scratch), [(); 2].map(|()| scratch.take(term_bytes)));
             let mut terms = Terms { folding: self, fold: in_order, cursor, rooms };
             let mut accumulator = Accumulator::new(monoid, states, &mut scratch);
             for unit in units {
-                let (piece, group) = if pieces == 1 { (0, unit) } else { (unit / groups, unit % groups) };
+                let (piece, group) =
+                    if pieces == 1 { (0, unit) } else { (unit / groups, unit % groups) };
                 let results = self.group(group);
                 let states = self.fold(piece, &results, monoid, &mut terms, &mut accumulator);
                 match partial(piece, results.start) {
@@ -177,8 +213,17 @@ impl Folding {
     /// Calls `visit` with the positions of the `elements` of these `results`, at most a tile at a time, and
     /// with the first of the elements among them.
     #[inline(always)]
-    fn for_each_tile(&self, results: &Range<usize>, elements: Range<usize>, mut visit: impl FnMut(Range<usize>, usize)) {
-        let (first, pitch) = if self.is_along { (results.start * self.len, 1) } else { (results.start, self.results) };
+    fn for_each_tile(
+        &self,
+        results: &Range<usize>,
+        elements: Range<usize>,
+        mut visit: impl FnMut(Range<usize>, usize),
+    ) {
+        let (first, pitch) = if self.is_along {
+            (results.start * self.len, 1)
+        } else {
+            (results.start, self.results)
+        };
         let rows = match () {
             _ if results.len() != pitch => 1,
             _ if elements.len() * pitch <= TILE => elements.len(),
@@ -217,10 +262,13 @@ impl Folding {
             }
             accumulator.reset(results.len() * lanes);
             for period in chunks(0..self.len, period) {
-                let part = period.start + piece * part..period.end.min(period.start + (piece + 1) * part);
+                let part =
+                    period.start + piece * part..period.end.min(period.start + (piece + 1) * part);
                 for block in chunks(part, row).flat_map(|row| chunks(row, block)) {
                     accumulator.begin_block();
-                    self.for_each_tile(results, block, |tile, _| accumulator.add(terms.fetch(tile.clone()), tile.len(), row >= lanes));
+                    self.for_each_tile(results, block, |tile, _| {
+                        accumulator.add(terms.fetch(tile.clone()), tile.len(), row >= lanes)
+                    });
                 }
             }
             if self.is_along { accumulator.finish_lanes() } else { accumulator.finish() }
@@ -239,7 +287,8 @@ impl Folding {
         effort.scratch_bytes += Scratch::room_for(self.width() * size);
         // SAFETY: the scratch has room, and tasks write different results.
         sharing.run(&effort, &|mut scratch, groups| unsafe {
-            let (mut cursor, best) = (Cursor::new(operand, &mut scratch), scratch.take(self.width() * size));
+            let (mut cursor, best) =
+                (Cursor::new(operand, &mut scratch), scratch.take(self.width() * size));
             for results in groups.map(|group| self.group(group)) {
                 let positions = result.moved_by(results.start).cast::<i64>();
                 positions.write_bytes(0, results.len());
@@ -300,7 +349,8 @@ impl Terms<'_> {
                 return first;
             }
             terms.copy_from_nonoverlapping(first, len * fold.state_size);
-            (1..folding.loops.copies).for_each(|number| fold.accumulate(terms, copy(number), 1, len));
+            (1..folding.loops.copies)
+                .for_each(|number| fold.accumulate(terms, copy(number), 1, len));
             terms
         }
     }

@@ -23,7 +23,11 @@ pub unsafe fn gather(
     sharing: &mut Sharing,
 ) -> Result<(), Error> {
     // The offset of each element, leaving the indexed axes aside.
-    let mut offsets = Strided { dtype: DType::Int64, start: std::ptr::null_mut(), strides: Strides::from_elem(0, shape.len()) };
+    let mut offsets = Strided {
+        dtype: DType::Int64,
+        start: std::ptr::null_mut(),
+        strides: Strides::from_elem(0, shape.len()),
+    };
     let mut indexed = SmallVec::<[(usize, isize); 2]>::new();
     for (axis, pick) in picks.iter().enumerate() {
         match *pick {
@@ -42,10 +46,17 @@ pub unsafe fn gather(
         loops.0.remove(0);
     }
 
-    let (count, size, offsets) = (loops.count(), result.dtype.size(), Walker::new(&offsets, &loops.0));
-    let indices: SmallVec<[Walker; 2]> = indices.iter().map(|index| Walker::new(index, &loops.0)).collect();
+    let (count, size, offsets) =
+        (loops.count(), result.dtype.size(), Walker::new(&offsets, &loops.0));
+    let indices: SmallVec<[Walker; 2]> =
+        indices.iter().map(|index| Walker::new(index, &loops.0)).collect();
     let (bytes, room) = ((2 * count * run * size) as f64, count.min(TILE) * size_of::<i64>());
-    let effort = Effort { units: count, cycles: 6.0 * count as f64 + bytes / 32.0, bytes, scratch_bytes: 2 * Scratch::room_for(room) };
+    let effort = Effort {
+        units: count,
+        cycles: 6.0 * count as f64 + bytes / 32.0,
+        bytes,
+        scratch_bytes: 2 * Scratch::room_for(room),
+    };
     // SAFETY: the scratch has room, each index is kept in range, and tasks write different runs.
     sharing.run(&effort, &|mut scratch, positions| unsafe {
         let rooms = [(); 2].map(|()| scratch.take(room));
@@ -54,16 +65,20 @@ pub unsafe fn gather(
             let sums = slice::from_raw_parts_mut(rooms[0].cast::<isize>(), tile.len());
             offsets.addresses(&tile, sums);
             for (index, &(extent, stride)) in indices.iter().zip(&indexed) {
-                let named = slice::from_raw_parts(index.read(&tile, rooms[1]).cast::<usize>(), tile.len());
+                let named =
+                    slice::from_raw_parts(index.read(&tile, rooms[1]).cast::<usize>(), tile.len());
                 for (sum, &named) in sums.iter_mut().zip(named) {
                     *sum += named.min(named.wrapping_add(extent)).min(extent - 1) as isize * stride;
                 }
             }
-            let (from, to) = (Block { start: source.start, step, pitch: 0 }, result.moved_by(tile.start * run));
+            let (from, to) =
+                (Block { start: source.start, step, pitch: 0 }, result.moved_by(tile.start * run));
             fusile_loops::gather(size, sums, run, &from, to);
             if result.dtype == DType::Bool {
                 // Another library's need not be 0 or 1.
-                slice::from_raw_parts_mut(to, tile.len() * run).iter_mut().for_each(|flag| *flag = (*flag).min(1));
+                slice::from_raw_parts_mut(to, tile.len() * run)
+                    .iter_mut()
+                    .for_each(|flag| *flag = (*flag).min(1));
             }
         }
     })

@@ -16,7 +16,8 @@ const SIDES: [usize; 2] = [192, 256];
 
 /// Roughly the cycles for so many multiplications and additions of `dtype`.
 pub fn product_cycles(steps: f64, dtype: DType) -> f64 {
-    steps * (dtype.size() * fusile_maths::parts(dtype)) as f64 / if dtype.is_integer() { 16.0 } else { 64.0 }
+    steps * (dtype.size() * fusile_maths::parts(dtype)) as f64
+        / if dtype.is_integer() { 16.0 } else { 64.0 }
 }
 
 /// Sets `result`, which has `shape`, to the products of the `factors`, whose summed axes have `len`.
@@ -35,7 +36,8 @@ pub unsafe fn multiply(
     let product = Product::find(dtype, orders.cpu.fuses_multiply_add).expect("it can be summed");
     let ProductLoops { block, cut } = orders.product(count, len);
     let (piece_len, pieces) = cut.map_or((len, 1), |piece| (piece, len.div_ceil(piece)));
-    let partials = (pieces > 1).then(|| Memory::scratch(pieces * count * dtype.size())).transpose()?;
+    let partials =
+        (pieces > 1).then(|| Memory::scratch(pieces * count * dtype.size())).transpose()?;
     let sums = Strided {
         start: partials.as_ref().map_or(result.start, |memory| memory.raw().as_ptr().cast()),
         ..result.clone()
@@ -49,12 +51,16 @@ pub unsafe fn multiply(
         for mut unit in units {
             let mut next = |extent: usize| {
                 let index;
-                (index, unit) = if unit < extent { (unit, 0) } else { (unit % extent, unit / extent) };
+                (index, unit) =
+                    if unit < extent { (unit, 0) } else { (unit % extent, unit / extent) };
                 index
             };
             let (left, top) = (next(tiles[1]) * SIDES[1], next(tiles[0]) * SIDES[0]);
             let arrays = [factors[0], factors[1], &sums];
-            let mut matrices = arrays.map(|x| Matrix { start: x.start, strides: [0, 1].map(|at| x.stride(stack.len() + at)) });
+            let mut matrices = arrays.map(|x| Matrix {
+                start: x.start,
+                strides: [0, 1].map(|at| x.stride(stack.len() + at)),
+            });
             for (axis, &extent) in stack.iter().enumerate().rev() {
                 let index = next(extent) as isize;
                 for (matrix, array) in matrices.iter_mut().zip(arrays) {
@@ -64,9 +70,20 @@ pub unsafe fn multiply(
             let ([a, b, mut sums], piece) = (matrices, next(pieces));
             sums.start = sums.start.wrapping_add(piece * count * dtype.size());
             let first = piece * piece_len;
-            let shape = [SIDES[0].min(rows - top), piece_len.min(len - first), SIDES[1].min(columns - left)];
+            let shape = [
+                SIDES[0].min(rows - top),
+                piece_len.min(len - first),
+                SIDES[1].min(columns - left),
+            ];
             // SAFETY: as the caller promises, and units have different tiles.
-            unsafe { product.run(sums.from(top, left), [a.from(top, first), b.from(first, left)], shape, block) }
+            unsafe {
+                product.run(
+                    sums.from(top, left),
+                    [a.from(top, first), b.from(first, left)],
+                    shape,
+                    block,
+                )
+            }
         }
     })?;
     if pieces == 1 {
@@ -74,11 +91,16 @@ pub unsafe fn multiply(
     }
     let monoid = Monoid::of(Reduction::Sum, dtype).expect("it can be summed");
     // SAFETY: every piece's sums have been written.
-    Sharing::Alone.run(&Effort { scratch_bytes: monoid.scratch_bytes(TILE), ..effort }, &|mut scratch, _| unsafe {
-        let mut accumulator = Accumulator::new(&monoid, TILE, &mut scratch);
-        for tile in chunks(0..count, TILE) {
-            accumulator.fold_rows(sums.moved_by(tile.start), [pieces, tile.len()], count);
-            result.moved_by(tile.start).copy_from_nonoverlapping(accumulator.finish(), tile.len() * dtype.size());
-        }
-    })
+    Sharing::Alone.run(
+        &Effort { scratch_bytes: monoid.scratch_bytes(TILE), ..effort },
+        &|mut scratch, _| unsafe {
+            let mut accumulator = Accumulator::new(&monoid, TILE, &mut scratch);
+            for tile in chunks(0..count, TILE) {
+                accumulator.fold_rows(sums.moved_by(tile.start), [pieces, tile.len()], count);
+                result
+                    .moved_by(tile.start)
+                    .copy_from_nonoverlapping(accumulator.finish(), tile.len() * dtype.size());
+            }
+        },
+    )
 }

@@ -23,17 +23,25 @@ enum Method {
 
 impl Scanning {
     /// The scan by `op` along `axis` of an array of `shape` in `order`, if it can be given a kernel's bits.
-    pub fn new((op, dtype): (Reduction, DType), (shape, axis): (&[usize], usize), order: &AxisOrder, orders: Orders) -> Option<Scanning> {
+    pub fn new(
+        (op, dtype): (Reduction, DType),
+        (shape, axis): (&[usize], usize),
+        order: &AxisOrder,
+        orders: Orders,
+    ) -> Option<Scanning> {
         let planes = order.iter().take_while(|&slower| slower != axis).map(|x| shape[x]).product();
-        let columns = order.iter().rev().take_while(|&faster| faster != axis).map(|x| shape[x]).product();
-        let (shape, fold) = ([planes, shape[axis], columns], Fold::find(op, dtype).filter(|x| x.ends.is_none())?);
+        let columns =
+            order.iter().rev().take_while(|&faster| faster != axis).map(|x| shape[x]).product();
+        let (shape, fold) =
+            ([planes, shape[axis], columns], Fold::find(op, dtype).filter(|x| x.ends.is_none())?);
         let method = match op {
             _ if shape[1] <= SHORT as usize || !op.rounds(dtype) => Method::InOrder(fold),
             Reduction::Prod if dtype.is_float() => Method::InOrder(fold),
             Reduction::Sum => {
                 let loops = orders.scan(dtype, shape);
                 let is_one_line = planes * columns == 1 && dtype.is_float();
-                (loops.runs.is_none() || is_one_line).then_some(Method::Sum(Sums::find(dtype)?, loops))?
+                (loops.runs.is_none() || is_one_line)
+                    .then_some(Method::Sum(Sums::find(dtype)?, loops))?
             }
             _ => return None,
         };
@@ -60,7 +68,9 @@ impl Scanning {
                 unsafe {
                     match &self.method {
                         Method::InOrder(fold) => fold.scan(plane, len, columns),
-                        Method::Sum(sums, loops) => sums.scan(plane, [len, reals], loops.lanes, loops.block),
+                        Method::Sum(sums, loops) => {
+                            sums.scan(plane, [len, reals], loops.lanes, loops.block)
+                        }
                     }
                 }
             }
@@ -78,8 +88,10 @@ unsafe fn in_runs(
     sharing: &mut Sharing,
 ) -> Result<(), Error> {
     let (dtype, size, count) = (line.dtype, line.dtype.size(), len.div_ceil(runs.len));
-    let monoids = [Reduction::Sum, Reduction::Min, Reduction::Max].map(|op| Monoid::of(op, dtype).expect("it is a float"));
-    let effort = Effort { units: count, scratch_bytes: 3 * monoids[0].scratch_bytes(runs.lanes), ..effort };
+    let monoids = [Reduction::Sum, Reduction::Min, Reduction::Max]
+        .map(|op| Monoid::of(op, dtype).expect("it is a float"));
+    let effort =
+        Effort { units: count, scratch_bytes: 3 * monoids[0].scratch_bytes(runs.lanes), ..effort };
     let memory = Memory::new((2 * count + 1) * size)?;
     // The sum at the start of each run and at the end of the last, and then the least element of each.
     let slot = |at: usize| memory.raw().as_ptr().cast::<u8>().wrapping_add(at * size);
@@ -87,7 +99,8 @@ unsafe fn in_runs(
     // SAFETY: the runs lie within the line, the slots within their memory, and tasks have different ones.
     unsafe {
         let read = |place: *const u8| Scalar::read(dtype, std::slice::from_raw_parts(place, size));
-        let write = |value: Scalar, at: usize| value.write(std::slice::from_raw_parts_mut(slot(at), size));
+        let write =
+            |value: Scalar, at: usize| value.write(std::slice::from_raw_parts_mut(slot(at), size));
         let fold = |monoid: &Monoid, number: usize, scratch: &mut Scratch| {
             let mut accumulator = Accumulator::new(monoid, runs.lanes, scratch);
             accumulator.reset(runs.lanes);
@@ -102,8 +115,12 @@ unsafe fn in_runs(
                 let (mut scratch, [sum, least, greatest]) = (scratch.clone(), &monoids);
                 let total = fold(sum, number, &mut scratch);
                 // A fold starts from 0.0, yet a run of -0.0 must leave that sign.
-                let is_negative_zero = total.re() == 0.0 && fold(greatest, number, &mut scratch).re().is_sign_negative();
-                write(if is_negative_zero { Reduction::Sum.neutral(0, dtype) } else { total }, 1 + number);
+                let is_negative_zero = total.re() == 0.0
+                    && fold(greatest, number, &mut scratch).re().is_sign_negative();
+                write(
+                    if is_negative_zero { Reduction::Sum.neutral(0, dtype) } else { total },
+                    1 + number,
+                );
                 write(fold(least, number, &mut scratch), 1 + count + number);
             }
         })?;
@@ -111,9 +128,15 @@ unsafe fn in_runs(
         sums.scan(slot(0), [count + 1, 1], loops.lanes, loops.block);
         sharing.run(&effort, &|_, numbers| {
             for (number, run) in numbers.map(|number| (number, run(number))) {
-                let (start, rises) = (line.moved_by(run.start), read(slot(1 + count + number)).re() >= 0.0);
+                let (start, rises) =
+                    (line.moved_by(run.start), read(slot(1 + count + number)).re() >= 0.0);
                 sums.scan(start, [run.len(), 1], loops.lanes, loops.block);
-                sums.carry(start, run.len(), [slot(number), slot(number + 1)].map(<*mut u8>::cast_const), rises);
+                sums.carry(
+                    start,
+                    run.len(),
+                    [slot(number), slot(number + 1)].map(<*mut u8>::cast_const),
+                    rises,
+                );
             }
         })
     }

@@ -50,7 +50,11 @@ impl Scratch {
 impl Sharing<'_> {
     /// Calls `task` with ranges that cover the units once. After a failure to get memory, it has not.
     #[inline]
-    pub fn run(&mut self, effort: &Effort, task: &(impl Fn(Scratch, Range<usize>) + Sync)) -> Result<(), Error> {
+    pub fn run(
+        &mut self,
+        effort: &Effort,
+        task: &(impl Fn(Scratch, Range<usize>) + Sync),
+    ) -> Result<(), Error> {
         #[repr(align(64))]
         struct Stack(#[expect(dead_code, reason = "it is reached by address")] [u8; 16 << 10]);
         if matches!(self, Sharing::Alone) && effort.scratch_bytes <= size_of::<Stack>() {
@@ -61,7 +65,11 @@ impl Sharing<'_> {
         self.run_with_memory(effort, task)
     }
 
-    fn run_with_memory(&mut self, effort: &Effort, task: &(dyn Fn(Scratch, Range<usize>) + Sync)) -> Result<(), Error> {
+    fn run_with_memory(
+        &mut self,
+        effort: &Effort,
+        task: &(dyn Fn(Scratch, Range<usize>) + Sync),
+    ) -> Result<(), Error> {
         let Effort { units, cycles, bytes, scratch_bytes } = *effort;
         let Sharing::Threads(watch) = self else {
             let scratch = Memory::scratch(scratch_bytes)?;

@@ -1,6 +1,7 @@
 //! Where an array's elements lie, and how loops step through them.
 
-use fusile_ir::{AxisOrder, DType, Strides};
+use super::Line;
+use fusile_ir::{AxisOrder, DType, Strides, copied};
 use fusile_loops::{Block, copy};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -23,7 +24,7 @@ unsafe impl Sync for Strided {}
 impl Clone for Strided {
     #[inline]
     fn clone(&self) -> Strided {
-        Strided { strides: Strides::from_slice(&self.strides), ..*self }
+        Strided { strides: copied(&self.strides), ..*self }
     }
 }
 
@@ -39,6 +40,31 @@ impl Strided {
         self.strides.get(axis).copied().unwrap_or(0)
     }
 
+    /// Becomes the array of `rank` axes that it broadcasts to from `shape`.
+    #[inline]
+    pub fn broadcast(&mut self, shape: &[usize], rank: usize) {
+        self.strides
+            .iter_mut()
+            .zip(shape)
+            .filter(|(_, extent)| **extent == 1)
+            .for_each(|(stride, _)| *stride = 0);
+        if !self.strides.is_empty() {
+            (shape.len()..rank).for_each(|_| self.strides.insert(0, 0));
+        }
+    }
+
+    /// Its elements along its last axes, which have `shape`, if they are evenly spaced in row-major order.
+    #[inline(always)]
+    pub fn line(&self, shape: &[usize]) -> Option<Line> {
+        let mut axes =
+            shape.iter().rev().zip(self.strides.iter().rev()).filter(|(extent, _)| **extent > 1);
+        let (mut len, step) = axes.next().map_or((1, 0), |(&extent, &stride)| (extent, stride));
+        for (extent, &stride) in axes {
+            len = (stride == len as isize * step).then_some(len * extent)?;
+        }
+        Some(Line { start: self.start, step, dtype: self.dtype })
+    }
+
     /// The address of the element that has so many before it in a dense array.
     #[inline]
     pub fn moved_by(&self, elements: usize) -> *mut u8 {
@@ -48,7 +74,10 @@ impl Strided {
     /// The part that starts `steps` along `axis`.
     #[inline]
     pub fn moved(&self, axis: usize, steps: usize) -> Strided {
-        Strided { start: self.start.wrapping_offset(steps as isize * self.stride(axis)), ..self.clone() }
+        Strided {
+            start: self.start.wrapping_offset(steps as isize * self.stride(axis)),
+            ..self.clone()
+        }
     }
 }
 
@@ -61,7 +90,9 @@ impl Loops {
     /// Puts loops over `axes` of `shape`, which come slowest first, around those so far.
     #[inline]
     pub fn wrap(&mut self, shape: &[usize], axes: impl DoubleEndedIterator<Item = usize>) {
-        axes.rev().filter(|&axis| shape[axis] > 1).for_each(|axis| self.0.push((axis, shape[axis])));
+        axes.rev()
+            .filter(|&axis| shape[axis] > 1)
+            .for_each(|axis| self.0.push((axis, shape[axis])));
     }
 
     #[inline]
@@ -87,7 +118,8 @@ unsafe impl Sync for Walker {}
 impl Walker {
     #[inline(always)]
     pub fn new(array: &Strided, loops: &[(usize, usize)]) -> Walker {
-        let (size, mut loops) = (array.dtype.size(), loops.iter().map(|&(axis, extent)| (extent, array.stride(axis))));
+        let (size, mut loops) =
+            (array.dtype.size(), loops.iter().map(|&(axis, extent)| (extent, array.stride(axis))));
         let row = loops.next().unwrap_or((1, size as isize));
         let mut walker = Walker { start: array.start, size, row, outer: SmallVec::new() };
         for (extent, stride) in loops {
@@ -110,7 +142,8 @@ impl Walker {
     #[inline]
     pub fn long_row(&self) -> Option<usize> {
         const LONG: usize = 128;
-        (self.row.0 >= LONG && self.row.1 == self.size as isize && !self.outer.is_empty()).then_some(self.row.0)
+        (self.row.0 >= LONG && self.row.1 == self.size as isize && !self.outer.is_empty())
+            .then_some(self.row.0)
     }
 
     /// The addresses from its lowest byte to its highest.
@@ -153,8 +186,14 @@ impl Walker {
     /// Calls `visit` with each block of the elements at `positions`: its rows and their length, where it
     /// lies, and where it would if they all lay side by side from `packed`.
     #[inline(always)]
-    fn for_each_block(&self, positions: &Range<usize>, packed: *mut u8, mut visit: impl FnMut([usize; 2], &Block, &Block)) {
-        let ((width, step), (height, pitch)) = (self.row, self.outer.first().copied().unwrap_or((1, 0)));
+    fn for_each_block(
+        &self,
+        positions: &Range<usize>,
+        packed: *mut u8,
+        mut visit: impl FnMut([usize; 2], &Block, &Block),
+    ) {
+        let ((width, step), (height, pitch)) =
+            (self.row, self.outer.first().copied().unwrap_or((1, 0)));
         let mut at = positions.start;
         while at < positions.end {
             let ((start, [column, row]), left) = (self.locate(at), positions.end - at);
@@ -181,7 +220,9 @@ impl Walker {
     pub unsafe fn read(&self, positions: &Range<usize>, room: *mut u8) -> *const u8 {
         self.contiguous(positions).unwrap_or_else(|| {
             // SAFETY: as the caller promises.
-            self.for_each_block(positions, room, |shape, own, packed| unsafe { copy(self.size, shape, own, packed) });
+            self.for_each_block(positions, room, |shape, own, packed| unsafe {
+                copy(self.size, shape, own, packed)
+            });
             room
         })
     }
@@ -193,7 +234,9 @@ impl Walker {
     #[inline]
     pub unsafe fn write(&self, positions: &Range<usize>, values: *const u8) {
         // SAFETY: as the caller promises.
-        self.for_each_block(positions, values.cast_mut(), |shape, own, packed| unsafe { copy(self.size, shape, packed, own) });
+        self.for_each_block(positions, values.cast_mut(), |shape, own, packed| unsafe {
+            copy(self.size, shape, packed, own)
+        });
     }
 
     /// Fills `room` with the address of each element at `positions`, as a number.
@@ -202,7 +245,9 @@ impl Walker {
         self.for_each_block(positions, std::ptr::null_mut(), |[rows, len], own, _| {
             for row in 0..rows as isize {
                 let first = (own.start.addr() as isize).wrapping_add(row * own.pitch);
-                (0..len as isize).zip(&mut room).for_each(|(at, slot)| *slot = first.wrapping_add(at * own.step));
+                (0..len as isize)
+                    .zip(&mut room)
+                    .for_each(|(at, slot)| *slot = first.wrapping_add(at * own.step));
             }
         });
     }

@@ -4,11 +4,13 @@ mod api;
 mod codegen;
 mod foreign;
 mod image;
+mod link;
 mod locate;
 
 pub use codegen::Foreign;
 pub use image::{assemble, assemble_text, usage};
 
+use crate::os::pages::Pages;
 use crate::{Error, disk, host, lock, require_room};
 use api::{Api, Ref};
 use codegen::{Generator, Output};
@@ -26,7 +28,13 @@ pub type Entry = unsafe extern "C" fn(*const u64, *mut u8, i64, i64);
 pub struct Code {
     /// It may be called while this lives.
     pub entry: Entry,
-    tracker: Ref,
+    home: Home,
+}
+
+enum Home {
+    Pages(#[expect(dead_code, reason = "it acts when dropped")] Pages),
+    /// LLVM's JIT has it, under this tracker.
+    Jit(Ref),
 }
 
 // SAFETY: the tracker is touched only under the engine's lock, and the code is immutable.
@@ -88,10 +96,15 @@ fn with_engine<T>(work: impl FnOnce(&mut Engine) -> Result<T, String>) -> Result
 pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Result<(Code, bool), Error> {
     let (module, processor) = (llvm::print(kernel, UNNAMED, cpu), Processor::Cpu(*cpu));
     let mut is_new = false;
-    let object = disk::kept_or_made(&identity(processor)?, &module, || {
-        is_new = true;
-        generate(&module, processor, Output::Object)
-    })?;
+    // Any LLVM's code will do, unless the user has named one.
+    let named = || std::env::var_os("FUSILE_LLVM").unwrap_or_default();
+    let own = host::fingerprint()
+        .map(|host| format!("{} on {host:x?} by {}", cpu.name, named().display()));
+    let object =
+        disk::kept_or_made(&own.map_or_else(|| identity(processor), Ok)?, &module, || {
+            is_new = true;
+            generate(&module, processor, Output::Object)
+        })?;
     Ok((load(object)?, is_new))
 }
 
@@ -105,8 +118,15 @@ pub fn compile_text(write: impl FnOnce(&str) -> String) -> Result<Code, Error> {
     load(generate(&write(UNNAMED), Processor::Cpu(host::cpu()), Output::Object)?)
 }
 
-/// Names the entry of `object` apart from every other in the process, and maps it.
+/// Maps `object`. For LLVM's JIT its entry is first named apart from every other in the process.
 fn load(mut object: Vec<u8>) -> Result<Code, Error> {
+    if let Some((pages, entry)) = link::link(&object, UNNAMED) {
+        // SAFETY: the function of that name has an entry's signature.
+        return Ok(Code {
+            entry: unsafe { std::mem::transmute::<*const u8, Entry>(entry) },
+            home: Home::Pages(pages),
+        });
+    }
     with_engine(|engine| {
         engine.kernels_named += 1;
         let name = format!("kernel_{:016x}", engine.kernels_named);
@@ -227,7 +247,7 @@ impl Engine {
                 })
                 .map(|()| Code {
                     entry: std::mem::transmute::<usize, Entry>(address as usize),
-                    tracker,
+                    home: Home::Jit(tracker),
                 })
                 .inspect_err(|_| self.unload(tracker))
         }
@@ -252,7 +272,9 @@ impl Engine {
 
 impl Drop for Code {
     fn drop(&mut self) {
-        // SAFETY: whoever runs the code holds a reference to it.
-        lock(&ENGINE).iter().for_each(|engine| unsafe { engine.unload(self.tracker) });
+        if let Home::Jit(tracker) = self.home {
+            // SAFETY: whoever runs the code holds a reference to it.
+            lock(&ENGINE).iter().for_each(|engine| unsafe { engine.unload(tracker) });
+        }
     }
 }

@@ -4,6 +4,7 @@ mod fence;
 mod lease;
 mod pool;
 mod room;
+mod small;
 mod strided;
 
 pub(crate) use fence::set_fence;
@@ -15,7 +16,6 @@ use crate::config::Fence;
 use crate::{Error, stats};
 use fence::Fenced;
 use fusile_ir::DType;
-use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -104,7 +104,7 @@ impl Memory {
         }
         let start = if len < POOLED_FROM {
             // SAFETY: the layout's size is not zero.
-            NonNull::new(unsafe { std::alloc::alloc(small_layout(len)) })
+            NonNull::new(unsafe { std::alloc::alloc(small::layout(len)) })
         } else {
             pool::take(len)
         };
@@ -160,16 +160,10 @@ impl Drop for Memory {
         // SAFETY: the buffer goes back where it came from, with the size that was asked for.
         unsafe {
             if self.len < POOLED_FROM {
-                std::alloc::dealloc(self.start.as_ptr(), small_layout(self.len));
+                std::alloc::dealloc(self.start.as_ptr(), small::layout(self.len));
             } else {
                 pool::give_back(self.start, self.len);
             }
         }
     }
-}
-
-fn small_layout(len: usize) -> Layout {
-    // Asking the allocator for a cache line's alignment is slow, and buys nothing within one line.
-    let alignment = if len <= ALIGNMENT { 16 } else { ALIGNMENT };
-    Layout::from_size_align(len.max(1), alignment).expect("a small size")
 }

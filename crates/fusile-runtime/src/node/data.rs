@@ -49,7 +49,7 @@ impl Data {
     #[inline]
     pub fn writable(&mut self) -> Option<(&mut [u8], &AxisOrder)> {
         let Data::Dense(Dense { memory, order }) = self else { return None };
-        let memory = Arc::get_mut(memory).filter(|memory| !memory.is_protected())?;
+        let memory = Memory::unshared(memory).filter(|memory| !memory.is_protected())?;
         Some((memory.bytes_mut(), order))
     }
 }

@@ -1,27 +1,50 @@
 //! The references that stand for the program's own arrays.
+//!
+//! Atomic instructions would be most of a small step's cost. So a node's handles share one strong reference,
+//! and a temporary that nothing else ever referred to is unmade with none at all.
 
 use super::{HANDLE, Header, Node, READER, next_version};
 use crate::is_unique;
 use fusile_ir::AxisOrder;
+use std::cell::RefCell;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::fence;
+
+/// How many rooms a thread keeps.
+const KEPT: usize = 16;
+
+thread_local! {
+    /// The allocations of nodes that have been dropped.
+    static ROOMS: RefCell<Vec<Arc<MaybeUninit<Node>>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Room for a node, to which nothing else refers.
+#[inline]
+pub(super) fn room() -> Arc<MaybeUninit<Node>> {
+    ROOMS.try_with(|rooms| rooms.borrow_mut().pop()).ok().flatten().unwrap_or_else(Arc::new_uninit)
+}
 
 /// While one exists, the node's value may still be read, and so must not be overwritten.
-pub struct Handle(Arc<Node>);
+pub struct Handle(ManuallyDrop<Arc<Node>>);
 
 impl Handle {
     /// The handle that a new node starts out counting.
     #[inline]
     pub(super) fn first(node: Arc<Node>) -> Handle {
-        Handle(node)
+        Handle(ManuallyDrop::new(node))
     }
 
     /// Another handle to `node`, which the caller holds through a handle or a pending reader.
     #[inline]
     pub fn to(node: &Arc<Node>) -> Handle {
-        node.holders.fetch_add(HANDLE, Relaxed);
-        Handle(node.clone())
+        if node.holders.fetch_add(HANDLE, Relaxed).is_multiple_of(READER) {
+            return Handle::first(node.clone());
+        }
+        // SAFETY: its handles have a strong reference, which only the last of them drops.
+        Handle(ManuallyDrop::new(unsafe { std::ptr::read(node) }))
     }
 
     /// Puts its new, pending node on its operands' lists of readers.
@@ -42,29 +65,48 @@ impl Handle {
         self.holders.load(Acquire) == HANDLE
     }
 
+    /// Whether loads alone show that nothing else refers to its node.
+    #[inline]
+    fn is_alone(&self) -> bool {
+        let is_alone = self.is_sole_holder() && !self.is_linked.load(Relaxed) && is_unique(&self.0);
+        fence(Acquire);
+        is_alone
+    }
+
     /// Its node, if nothing else refers to that in any way.
     #[inline]
     pub fn get_mut(&mut self) -> Option<&mut Node> {
-        Arc::get_mut(&mut self.0)
+        if self.is_alone() {
+            // SAFETY: there is no other strong reference, and there has been no weak one.
+            return Some(unsafe { &mut *Arc::as_ptr(&self.0).cast_mut() });
+        }
+        let node = self.is_sole_holder().then(|| Arc::get_mut(&mut self.0))??;
+        node.is_linked = (!node.is_computed()).into();
+        Some(node)
     }
 
     /// Its buffer on the host, as a new version, if nothing else can see the buffer.
     #[inline]
     pub fn overwrite(&mut self) -> Option<(&mut [u8], &AxisOrder)> {
-        if !self.is_sole_holder() || self.data.get()?.is_shared() {
-            return None;
+        if !self.is_alone() {
+            self.detach()?;
         }
-        if Arc::weak_count(&self.0) > 0 && is_unique(&self.0) {
-            // Its former operands still list it among their readers.
-            let Node { dtype, ref shape, home, ref data, ref account, .. } = *self.0;
-            let header = Header { dtype, shape, home, ledger: account.ledger };
-            *self = header.computed(data.get()?.clone());
-        }
-        let node = Arc::get_mut(&mut self.0)?;
+        let node = self.get_mut()?;
         let buffer = node.data.get_mut()?.writable()?;
-        node.version = next_version();
+        node.version = next_version(0);
         node.links.get_mut().into_iter().for_each(|links| links.bounds = None);
         Some(buffer)
+    }
+
+    /// Moves its data to a new node, if all that refers to this one is its former operands' lists of readers.
+    #[cold]
+    fn detach(&mut self) -> Option<()> {
+        let Node { dtype, ref shape, home, ref data, ref account, .. } = **self.0;
+        let data = data.get().filter(|data| self.is_sole_holder() && !data.is_shared())?;
+        if Arc::weak_count(&self.0) > 0 && is_unique(&self.0) {
+            *self = Header { dtype, shape, home, ledger: account.ledger }.computed(data.clone());
+        }
+        Some(())
     }
 }
 
@@ -85,11 +127,25 @@ impl Clone for Handle {
 }
 
 impl Drop for Handle {
-    #[inline]
     fn drop(&mut self) {
+        if self.is_alone() {
+            // SAFETY: nothing else refers to the node, so it can be dropped and its allocation kept.
+            let room = unsafe {
+                let node = Arc::into_raw(ManuallyDrop::take(&mut self.0));
+                node.cast_mut().drop_in_place();
+                Arc::from_raw(node.cast())
+            };
+            let keep = |rooms: &mut Vec<_>| (rooms.len() < KEPT).then(|| rooms.push(room));
+            let _ = ROOMS.try_with(|rooms| keep(&mut rooms.borrow_mut()));
+            return;
+        }
         let left = self.holders.fetch_sub(HANDLE, AcqRel) - HANDLE;
-        if left > 0 && left.is_multiple_of(READER) {
-            self.0.note_orphaned();
+        if left.is_multiple_of(READER) {
+            // SAFETY: this was the last handle, which has their reference.
+            let node = unsafe { ManuallyDrop::take(&mut self.0) };
+            if left > 0 {
+                node.note_orphaned();
+            }
         }
     }
 }

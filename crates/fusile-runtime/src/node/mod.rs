@@ -8,6 +8,7 @@ mod handle;
 mod home;
 mod ledger;
 mod op;
+mod outcome;
 
 pub use data::{Data, Dense, Storage};
 pub use handle::Handle;
@@ -15,13 +16,16 @@ pub use home::Home;
 pub use ledger::Ledger;
 pub use op::{Call, Deferral, Edge, Op};
 
-use crate::lock;
-use fusile_ir::{DType, Scalar, Shape, element_count};
+use crate::embedding::Line;
+use crate::{Memory, lock};
+use fusile_ir::{DType, Scalar, Shape, copied, element_count};
 use ledger::{Account, Guarantees};
+use outcome::Outcome;
 use smallvec::SmallVec;
+use std::cell::Cell;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 /// What one handle and one reader add to [`Node::holders`].
 const HANDLE: u64 = 1;
@@ -33,7 +37,7 @@ pub struct Node {
     pub dtype: DType,
     pub shape: Shape,
     pub home: Home,
-    pub data: OnceLock<Data>,
+    pub data: Outcome,
     pub summary: Summary,
     /// Whether it is pending on memory that another library may write.
     pub reads_shared: AtomicBool,
@@ -43,6 +47,8 @@ pub struct Node {
     pub mark: Mark,
     /// The counts of its handles and of its readers, in one word so that they are read together.
     holders: AtomicU64,
+    /// Whether there may be weak references to it, as there are to what is pending or has had readers.
+    is_linked: AtomicBool,
     account: Account,
 }
 
@@ -85,6 +91,8 @@ pub type Edges = SmallVec<[Edge; 2]>;
 pub struct Pending {
     pub op: Op,
     pub operands: Edges,
+    /// Where the program asked for it.
+    pub line: Option<&'static Line>,
     /// Roughly how many of its elements evaluations have computed without storing them.
     pub recomputed: usize,
     guarantees: Option<Box<Guarantees>>,
@@ -111,9 +119,18 @@ pub struct Mark {
     pub at: AtomicUsize,
 }
 
-fn next_version() -> u64 {
-    static VERSIONS: AtomicU64 = AtomicU64::new(0);
-    VERSIONS.fetch_add(1, Relaxed)
+/// A new version, greater than `least` and than this thread's others. Threads reserve them a block at a time.
+#[inline]
+fn next_version(least: u64) -> u64 {
+    const BLOCK: u64 = 1 << 16;
+    static RESERVED: AtomicU64 = AtomicU64::new(0);
+    thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
+    NEXT.with(|next| {
+        let is_usable = next.get() > least && !next.get().is_multiple_of(BLOCK);
+        let version = if is_usable { next.get() } else { RESERVED.fetch_add(BLOCK, Relaxed) };
+        next.set(version + 1);
+        version
+    })
 }
 
 /// What is fixed about a node when it is made.
@@ -129,50 +146,56 @@ pub struct Header<'a> {
 impl Header<'_> {
     #[inline]
     pub fn computed(self, data: Data) -> Handle {
-        self.build(|node| node.data = data.into())
+        // SAFETY: no other thread has the node yet.
+        self.build(0, |node| unsafe { node.data.set(data) })
     }
 
     /// A value that is never computed: see [`Summary::is_symbolic`].
     pub fn symbolic(self) -> Handle {
-        self.build(|node| node.summary.is_symbolic = true)
+        self.build(0, |node| node.summary.is_symbolic = true)
     }
 
     /// The caller holds a handle to each of the `operands`. Evaluations of other values can find
     /// the node only once it is [listed](Handle::listed).
     #[inline]
     pub fn pending(self, op: Op, operands: Edges, summary: Summary) -> Handle {
-        let mut reads_shared = false;
+        let (mut reads_shared, mut newest) = (false, 0);
         for operand in operands.iter().filter_map(Edge::node) {
+            newest = newest.max(operand.version);
+            operand.is_linked.store(true, Relaxed);
             operand.holders.fetch_add(READER, AcqRel);
             reads_shared |= operand.reads_shared();
         }
-        self.build(|node| {
-            (node.summary, node.reads_shared) = (summary, reads_shared.into());
-            let pending = Pending { op, operands, recomputed: 0, guarantees: None };
+        self.build(newest, |node| {
+            (node.summary, node.reads_shared, node.is_linked) =
+                (summary, reads_shared.into(), true.into());
+            let pending =
+                Pending { op, operands, line: Line::current(), recomputed: 0, guarantees: None };
             node.links.get_mut().expect("it is new").pending = Some(pending);
         })
     }
 
-    /// A new node, which `finish` is given where it will stay. Made elsewhere and moved, its small
+    /// A node that is newer than the version `least`, which `finish` is given where it will stay. Made elsewhere and moved, its small
     /// fields would be read back in wide words, and that stalls the processor.
     #[inline(always)]
-    fn build(self, finish: impl FnOnce(&mut Node)) -> Handle {
-        let (version, mut room) = (next_version(), Arc::new_uninit());
-        let node = Arc::get_mut(&mut room).expect("it is new").write(Node {
+    fn build(self, least: u64, finish: impl FnOnce(&mut Node)) -> Handle {
+        let (version, room) = (next_version(least), handle::room());
+        // SAFETY: nothing else refers to the room.
+        let node = unsafe { &mut *Arc::as_ptr(&room).cast_mut() }.write(Node {
             version,
             dtype: self.dtype,
-            shape: Shape::new(),
+            shape: copied(self.shape),
             home: self.home,
-            data: OnceLock::new(),
+            data: Outcome::default(),
             summary: Summary::default(),
             reads_shared: false.into(),
             is_cut_by_sharing: false.into(),
             links: Mutex::default(),
             mark: Mark::default(),
             holders: HANDLE.into(),
+            is_linked: false.into(),
             account: Account::with(self.ledger),
         });
-        self.shape.iter().for_each(|&extent| node.shape.push(extent));
         finish(node);
         // SAFETY: it has just been written.
         Handle::first(unsafe { room.assume_init() })
@@ -265,7 +288,8 @@ impl Node {
     pub fn complete(&self, data: Data) {
         let history = {
             let mut links = lock(&self.links);
-            self.data.get_or_init(|| data);
+            // SAFETY: whoever completes it has this lock.
+            unsafe { self.data.set(data) };
             links.pending.take()
         };
         if let Some((operands, guarantees)) = history.map(Pending::release) {
@@ -286,7 +310,10 @@ const RECURSIVE_DROP: u32 = 16;
 impl Drop for Node {
     #[inline]
     fn drop(&mut self) {
-        if self.is_computed() {
+        if let Some(data) = self.data.take() {
+            if let Data::Dense(Dense { memory, .. }) = data {
+                Memory::retire(memory);
+            }
             return self.discharge();
         }
         // Only a node that has a handle guarantees anything, so those behind it do not.

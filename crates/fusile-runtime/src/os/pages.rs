@@ -57,6 +57,15 @@ impl Pages {
         }
     }
 
+    /// Has them hold code from now on, which cannot be written. Returns whether the system allows that.
+    pub fn make_executable(&self) -> bool {
+        // SAFETY: the pages are this value's own.
+        unsafe {
+            libc::mprotect(self.start.as_ptr().cast(), self.len, libc::PROT_READ | libc::PROT_EXEC)
+                == 0
+        }
+    }
+
     /// At least `len` bytes, between two guard pages.
     pub fn guarded(len: usize) -> Option<Pages> {
         // SAFETY: only the new mapping's own middle is opened.

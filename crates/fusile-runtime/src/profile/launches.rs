@@ -2,7 +2,7 @@
 
 use super::{EVENTS, NAME, ProfileEvent, is_on};
 use crate::{Device, Error, lock};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 /// A device's own measure of one launch.
@@ -17,8 +17,10 @@ const MOST_UNREAD: usize = 1024;
 static UNREAD: Mutex<Vec<(ProfileEvent, Box<dyn Timing>)>> = Mutex::new(Vec::new());
 
 pub(crate) fn note_launch(device: Device, groups: u64, timing: Box<dyn Timing>) {
+    let (name, lines) = NAME.with_borrow(Clone::clone);
     let event = ProfileEvent {
-        name: NAME.with_borrow(Arc::clone),
+        name,
+        lines,
         device,
         iterations: groups,
         workers: 0,

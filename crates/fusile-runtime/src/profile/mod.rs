@@ -1,12 +1,15 @@
-//! Records each loop's predicted time beside its measured one.
+//! Records where the time goes, each loop's predicted time beside its measured one, and why plans were made.
 
 mod launches;
+mod phases;
 mod report;
 
 pub use launches::Timing;
 pub(crate) use launches::note_launch;
+pub use phases::Phase;
 pub(crate) use report::{Bytes, Nanoseconds};
 
+use crate::embedding::Line;
 use crate::policy::{Choice, Machine, Prediction, Work};
 use crate::{Device, lock};
 use std::cell::RefCell;
@@ -21,6 +24,8 @@ use std::time::{Duration, Instant};
 pub struct ProfileEvent {
     /// What its kernel computes.
     pub name: Arc<str>,
+    /// The lines of Python that asked for that, such as `wave.py:3-5, 9`. It is empty in Rust.
+    pub lines: Arc<str>,
     /// Where it ran.
     pub device: Device,
     /// How many iterations it had: on a GPU, workgroups.
@@ -47,6 +52,18 @@ type Shift = (u64, Range<Instant>);
 pub struct Profile {
     start: Instant,
     events: Vec<ProfileEvent>,
+    elapsed: Duration,
+    phases: [Duration; Phase::NAMES.len()],
+    notes: Vec<(Note, String)>,
+}
+
+/// Something that a user may want to avoid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Note {
+    /// A graph was planned and compiled.
+    Plan,
+    /// A function ran in NumPy.
+    Fallback,
 }
 
 impl Profile {
@@ -54,23 +71,39 @@ impl Profile {
     pub fn events(&self) -> &[ProfileEvent] {
         &self.events
     }
+
+    /// The time that all threads spent on each kind of work.
+    pub fn times(&self) -> impl Iterator<Item = (&'static str, Duration)> {
+        Phase::NAMES.into_iter().zip(self.phases)
+    }
+
+    /// Why each graph that was planned and compiled had no plan already.
+    pub fn compilations(&self) -> impl Iterator<Item = &str> {
+        self.noted(Note::Plan)
+    }
+
+    fn noted(&self, kind: Note) -> impl Iterator<Item = &str> {
+        self.notes.iter().filter(move |note| note.0 == kind).map(|note| &*note.1)
+    }
 }
 
 /// Records the loops that any thread of the process runs, until it is finished or dropped.
 #[derive(Debug)]
 pub struct Profiler {
     start: Instant,
+    phases: [Duration; Phase::NAMES.len()],
 }
 
 static PROFILERS: AtomicUsize = AtomicUsize::new(0);
 static EVENTS: Mutex<Vec<ProfileEvent>> = Mutex::new(Vec::new());
+static NOTES: Mutex<Vec<(Instant, Note, String)>> = Mutex::new(Vec::new());
 
 impl Profiler {
     /// Starts recording.
     pub fn start() -> Profiler {
         let _events = lock(&EVENTS);
         PROFILERS.fetch_add(1, Relaxed);
-        Profiler { start: Instant::now() }
+        Profiler { start: Instant::now(), phases: phases::totals() }
     }
 
     /// Stops recording, and waits for the kernels that GPUs are timing. Work that is still pending
@@ -79,7 +112,14 @@ impl Profiler {
         launches::collect();
         let events =
             lock(&EVENTS).iter().filter(|event| event.start >= self.start).cloned().collect();
-        Profile { start: self.start, events }
+        let notes = lock(&NOTES)
+            .iter()
+            .filter(|note| note.0 >= self.start)
+            .map(|note| (note.1, note.2.clone()))
+            .collect();
+        let mut phases = phases::totals();
+        phases.iter_mut().zip(self.phases).for_each(|(total, before)| *total -= before);
+        Profile { start: self.start, events, elapsed: self.start.elapsed(), phases, notes }
     }
 }
 
@@ -87,7 +127,7 @@ impl Drop for Profiler {
     fn drop(&mut self) {
         let mut events = lock(&EVENTS);
         if PROFILERS.fetch_sub(1, Relaxed) == 1 {
-            *events = Vec::new();
+            (*events, *lock(&NOTES)) = (Vec::new(), Vec::new());
             drop(events);
             launches::forget();
         }
@@ -95,7 +135,7 @@ impl Drop for Profiler {
 }
 
 thread_local! {
-    static NAME: RefCell<Arc<str>> = RefCell::default();
+    static NAME: RefCell<(Arc<str>, Arc<str>)> = RefCell::default();
     static THREAD: u64 = {
         static THREADS: AtomicU64 = AtomicU64::new(0);
         THREADS.fetch_add(1, Relaxed)
@@ -107,12 +147,28 @@ pub(crate) fn is_on() -> bool {
     PROFILERS.load(Relaxed) > 0
 }
 
-/// Names the loops that this thread runs next.
+/// Gives the loops that this thread runs next their name and their lines.
 #[inline]
-pub(crate) fn name(name: impl FnOnce() -> String) {
+pub(crate) fn name(describe: impl FnOnce() -> (String, String)) {
     if is_on() {
-        NAME.set(name().into());
+        let (name, lines) = describe();
+        NAME.set((name.into(), lines.into()));
     }
+}
+
+/// Notes what happened at `line`.
+pub(crate) fn note(kind: Note, line: Option<&Line>, describe: impl FnOnce() -> String) {
+    if is_on() {
+        let place = line.map_or(String::new(), |line| Line::list([line]) + ": ");
+        lock(&NOTES).push((Instant::now(), kind, place + &describe()));
+    }
+}
+
+/// Does `work`, which is that of another library's function of this `name`.
+pub fn fall_back<T>(name: &str, work: impl FnOnce() -> T) -> T {
+    note(Note::Fallback, is_on().then(Line::current).flatten(), || name.into());
+    let _phase = Phase::Fallbacks.enter();
+    work()
 }
 
 /// What is known of a loop before it runs.
@@ -157,11 +213,12 @@ impl Recording {
         if spans.is_empty() {
             spans.push((THREAD.with(|number| *number), start..start + measured));
         }
-        let name = NAME.with_borrow(Arc::clone);
+        let (name, lines) = NAME.with_borrow(Clone::clone);
         let mut events = lock(&EVENTS);
         if is_on() {
             events.push(ProfileEvent {
                 name,
+                lines,
                 device: Device::Cpu,
                 iterations,
                 workers,

@@ -1,10 +1,11 @@
 //! A profile as a table, and as a trace.
 
-use super::{Profile, ProfileEvent, Shift};
+use super::{Note, Phase, Profile, ProfileEvent, Shift};
 use crate::Device;
 use crate::policy::Prediction;
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter, Write};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// A time, in the unit that suits it.
 pub struct Nanoseconds(pub f64);
@@ -40,14 +41,42 @@ struct Row<'a> {
     measured: f64,
 }
 
-/// Mean times, with the loops that took longest in all first.
 impl Display for Profile {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut rows = std::collections::BTreeMap::new();
+        self.write_loops(f)?;
+        self.write_times(f)?;
+        self.write_notes(f, Note::Plan, "planned and compiled")?;
+        self.write_notes(f, Note::Fallback, "ran in NumPy")
+    }
+}
+
+impl Profile {
+    fn write_times(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let waited: Duration = self.phases[..Phase::Background as usize].iter().sum();
+        let rest = ("the program itself, and its calls", self.elapsed.saturating_sub(waited));
+        write!(f, "\n\n{:>10}  in all", Nanoseconds(self.elapsed.as_nanos() as f64))?;
+        let mut times = [rest].into_iter().chain(self.times());
+        times.try_for_each(|(name, time)| {
+            write!(f, "\n{:>10}  {name}", Nanoseconds(time.as_nanos() as f64))
+        })
+    }
+
+    fn write_notes(&self, f: &mut Formatter<'_>, kind: Note, heading: &str) -> fmt::Result {
+        let mut counts = BTreeMap::<&str, usize>::new();
+        self.noted(kind).for_each(|text| *counts.entry(text).or_default() += 1);
+        if !counts.is_empty() {
+            write!(f, "\n\n times  {heading}")?;
+        }
+        counts.iter().try_for_each(|(text, count)| write!(f, "\n{count:6}  {text}"))
+    }
+
+    /// Mean times, with the loops that took longest in all first.
+    fn write_loops(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut rows = BTreeMap::new();
         for event in &self.events {
             let new = Row { last: event, runs: 0, predicted: 0.0, measured: 0.0 };
             let row = rows
-                .entry((&event.name, event.iterations, event.device.to_string()))
+                .entry((&event.name, &event.lines, event.iterations, event.device.to_string()))
                 .or_insert(new);
             row.last = event;
             row.runs += 1;
@@ -60,7 +89,8 @@ impl Display for Profile {
         write!(f, "  runs  predicted   measured  bound    threads   tasks  kernel")?;
         rows.iter().try_for_each(|&Row { last, runs, predicted, measured }| {
             let [predicted, measured] = [predicted, measured].map(|x| Nanoseconds(x / runs as f64));
-            let ProfileEvent { name, device, workers, tasks, .. } = last;
+            let ProfileEvent { name, lines, device, workers, tasks, .. } = last;
+            let name = if lines.is_empty() { name.to_string() } else { format!("{name}, from {lines}") };
             match last.predicted {
                 Some(Prediction { bound, .. }) => write!(
                     f,

@@ -2,7 +2,7 @@
 //!
 //! | Question | Answer | Where |
 //! |---|---|---|
-//! | Now or later? | now, if it is small work on computed data | [`operations`], [`write`] |
+//! | Now or later? | now, if it is small work on computed data | [`operations`], [`write`], [`at_once`] |
 //! | Is too much pending behind this value? | by its own chain alone | [`backlog`] |
 //! | Does pending work keep too much memory alive? | by the session's ledger | [`hoarding`] |
 //! | Could another library change what this reads? | then copy that, or compute now | [`isolate`] |
@@ -10,6 +10,7 @@
 //!
 //! Callers have already checked shapes and promoted dtypes, and the functions here only assert as much.
 
+mod at_once;
 mod backlog;
 mod deferred;
 mod hoarding;

@@ -3,6 +3,7 @@
 use super::{Lazy, backlog, budget, header, hoarding};
 use crate::immediate::{self, Source};
 use crate::node::{Call, Data, Edge, Edges, Home, Op};
+use crate::profile::Phase;
 use crate::session::Session;
 use crate::{Device, Error, Memory};
 use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Format, Pick, Reduction, Roots, Routine};
@@ -24,16 +25,18 @@ pub enum Input<'a> {
 }
 
 impl<'a> Input<'a> {
+    /// The dtype of its elements.
     #[inline]
-    fn dtype(self) -> DType {
+    pub fn dtype(self) -> DType {
         match self {
             Input::Scalar(value) => value.dtype(),
             Input::Whole(base) | Input::View(base, _) => base.dtype(),
         }
     }
 
+    /// The extent of each axis.
     #[inline]
-    fn shape(self) -> &'a [usize] {
+    pub fn shape(self) -> &'a [usize] {
         match self {
             Input::Scalar(_) => &[],
             Input::Whole(base) => base.shape(),
@@ -42,13 +45,13 @@ impl<'a> Input<'a> {
     }
 
     #[inline]
-    fn base(self) -> Option<&'a Lazy> {
+    pub(super) fn base(self) -> Option<&'a Lazy> {
         let (Input::Whole(base) | Input::View(base, _)) = self else { return None };
         Some(base)
     }
 
     #[inline]
-    fn source(self) -> Option<Source<'a>> {
+    pub(super) fn source(self) -> Option<Source<'a>> {
         match self {
             Input::Scalar(value) => Some(Source::scalar(value)),
             Input::Whole(base) => Source::of(&base.0, None),
@@ -63,21 +66,24 @@ fn whole<'a>(operands: &[&'a Lazy]) -> SmallVec<[Input<'a>; 3]> {
 }
 
 /// What `compute` makes of the elements of `inputs`, if the host has them all.
-#[inline]
-fn with_sources<T>(inputs: &[Input], compute: impl FnOnce(&[Source]) -> Option<T>) -> Option<T> {
-    match *inputs {
-        [x] => compute(&[x.source()?]),
-        [a, b] => compute(&[a.source()?, b.source()?]),
-        _ => {
-            compute(&inputs.iter().map(|x| x.source()).collect::<Option<SmallVec<[Source; 4]>>>()?)
-        }
+#[inline(always)]
+pub(super) fn with_sources<T>(
+    inputs: &[Input],
+    compute: impl FnOnce(&[Source]) -> Option<T>,
+) -> Option<T> {
+    let (_phase, mut sources) = (Phase::SmallSteps.enter(), SmallVec::<[Source; 4]>::new());
+    for input in inputs {
+        sources.push(input.source()?);
     }
+    compute(&sources)
 }
 
 /// `op` of operands that it accepts, unless even one element is to be left to a kernel.
 #[inline]
 pub fn compute_element(op: Elementwise, operands: &[Scalar]) -> Option<Scalar> {
-    let compute = || fusile_loops::evaluate(op, operands).unwrap_or_else(|| fusile_maths::evaluate(op, operands));
+    let compute = || {
+        fusile_loops::evaluate(op, operands).unwrap_or_else(|| fusile_maths::evaluate(op, operands))
+    };
     budget().admits(1).then(compute)
 }
 
@@ -161,12 +167,19 @@ impl Lazy {
 
     /// Folds `axes` away. A fold of no elements gives the identity.
     pub fn reduce(&self, op: Reduction, axes: AxisSet) -> Lazy {
-        assert!(op.accepts(self.dtype()));
-        let (dtype, shape) = (op.result(self.dtype()), axes.omit(self.shape()).collect::<Shape>());
-        if axes.iter().any(|axis| self.shape()[axis] == 0) {
-            return Lazy::filled(op.identity(dtype), &shape).given(self.0.home);
+        Lazy::fold(Input::Whole(self), op, axes)
+    }
+
+    /// [`reduce`](Self::reduce), for any kind of operand.
+    pub fn fold(input: Input, op: Reduction, axes: AxisSet) -> Lazy {
+        assert!(op.accepts(input.dtype()));
+        let (dtype, shape) =
+            (op.result(input.dtype()), axes.omit(input.shape()).collect::<Shape>());
+        if axes.iter().any(|axis| input.shape()[axis] == 0) {
+            return Lazy::filled(op.identity(dtype), &shape)
+                .given(input.base().map_or(Home::Anywhere, |base| base.0.home));
         }
-        Lazy::record(Op::Reduce(op, axes), dtype, &shape, &[Input::Whole(self)])
+        Lazy::record(Op::Reduce(op, axes), dtype, &shape, &[input])
     }
 
     /// The fold of the elements along `axis`, up to and including each. Their dtype can be summed.
@@ -190,18 +203,6 @@ impl Lazy {
             return Lazy::filled(Scalar::from_i64(dtype, 0), &shape).given(Lazy::home_of(&[a, b]));
         }
         Lazy::record(Op::Product(format), dtype, &shape, &whole(&[a, b]))
-    }
-
-    /// The sum along `axis` of the products of `factors`, if it can be done at once. They have one dtype, which
-    /// can be summed. The first has the leading axes of `shape`, and the second the trailing ones.
-    ///
-    /// It has the bits that multiplying and then summing would give, without the views and the array between.
-    #[inline]
-    pub fn contract_at_once(factors: [Input; 2], shape: &[usize], axis: usize) -> Option<Lazy> {
-        let home = Home::common(factors.iter().filter_map(|factor| Some(factor.base()?.0.home)));
-        let sources = [&factors[0].source()?, &factors[1].source()?];
-        let (shape, data) = budget().at(home).contract(sources, shape, axis)?;
-        Some(Lazy::at_once(factors[0].dtype(), &shape, home, data, &factors))
     }
 
     /// Joins `parts`, which have one dtype and differ in shape only along `axis`.
@@ -258,7 +259,9 @@ impl Lazy {
         inputs: &[Input],
     ) -> Vec<Lazy> {
         let home = Home::common([home, Lazy::prepare(inputs)]);
-        if let Some(all) = with_sources(inputs, |all| budget().at(home).call(&routine, results, all)) {
+        if let Some(all) =
+            with_sources(inputs, |all| budget().at(home).call(&routine, results, all))
+        {
             let finished = results.iter().zip(all);
             return finished
                 .map(|((dtype, shape), data)| Lazy::at_once(*dtype, shape, home, data, inputs))
@@ -298,7 +301,13 @@ impl Lazy {
 
     /// The value that has been computed at once from `inputs`.
     #[inline]
-    fn at_once(dtype: DType, shape: &[usize], home: Home, data: Data, inputs: &[Input]) -> Lazy {
+    pub(super) fn at_once(
+        dtype: DType,
+        shape: &[usize],
+        home: Home,
+        data: Data,
+        inputs: &[Input],
+    ) -> Lazy {
         let value = Lazy::computed(dtype, shape, home.holding(dtype), data);
         if inputs.iter().filter_map(|input| input.base()).any(|base| base.0.is_cut_by_sharing()) {
             value.0.is_cut_by_sharing.store(true, Relaxed);
@@ -329,6 +338,7 @@ impl Lazy {
         home: Home,
         inputs: &[Input],
     ) -> Lazy {
+        let _phase = Phase::Recording.enter();
         Lazy(Lazy::unlisted(op, dtype, shape, home, inputs).0.listed())
     }
 

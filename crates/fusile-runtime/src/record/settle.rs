@@ -5,6 +5,7 @@ use super::keep::{self, Occasion};
 use crate::embedding::{Section, unlocked};
 use crate::evaluate::Walk;
 use crate::node::{Data, Dense, Node};
+use crate::profile::Phase;
 use crate::session::Session;
 use crate::{Device, Error, Memory, default_device};
 use fusile_ir::AxisOrder;
@@ -80,7 +81,7 @@ fn settle(occasion: Occasion, roots: &[&Arc<Node>]) -> Result<(), Error> {
 
 #[inline]
 pub fn settle_on(device: Device, occasion: Occasion, roots: &[&Arc<Node>]) -> Result<(), Error> {
-    let _section = Section::enter();
+    let (_section, _phase) = (Section::enter(), Phase::Planning.enter());
     Session::current().evaluator.run(keep::walk(occasion, roots)?, device)
 }
 

@@ -1,9 +1,9 @@
-//! Runs one decomposition on every matrix of a stack. Each matrix is one thread's.
+//! Runs one decomposition on every matrix of a stack. Each matrix is one thread's, unless it is alone.
 
 use super::team::share_with;
 use super::{Operand, Output, Outputs};
 use crate::Error;
-use crate::threads::Split;
+use crate::threads::{Split, side_by_side};
 use bytemuck::cast_slice_mut;
 use fusile_ir::{Decomposition, element_count};
 use fusile_linalg::{MOST_PARTS, Problem};
@@ -36,16 +36,20 @@ pub fn run(method: Decomposition, operands: &[Operand], mut outputs: Outputs) ->
         let len = piece_len.min(count - first);
         (first..first + len, split_off(&mut factors, writes.map(|words| words * len)))
     });
-    let split = Split::of(pieces.len(), count as f64 * problem.cycles(), bytes as f64)?;
+    let units = if count == 1 { problem.strips() } else { pieces.len() };
+    let split = Split::of(units, count as f64 * problem.cycles(), bytes as f64)?;
     let workspace = |_| problem.workspace().map_err(|bytes| Error::OutOfMemory { bytes });
-    let mut workspaces = (0..split.threads).map(workspace).collect::<Result<Vec<_>, _>>()?;
+    let mut workspaces =
+        (0..split.threads.min(count)).map(workspace).collect::<Result<Vec<_>, _>>()?;
+    let team =
+        |work: &(dyn Fn() + Sync)| side_by_side(if count == 1 { split.threads } else { 1 }, work);
     let worst = AtomicU8::new(0);
     split.run_alone(|| {
         share_with(&mut workspaces, pieces, |workspace, (matrices, mut factors)| {
             for at in matrices {
                 let operands = [0, 1].map(|x| &inputs[x][at * reads[x]..][..reads[x]]);
                 let outcome =
-                    problem.run(operands, &mut split_off(&mut factors, writes), workspace);
+                    problem.run(operands, &mut split_off(&mut factors, writes), (workspace, &team));
                 outcome.unwrap_or_else(|failure| _ = worst.fetch_max(failure.status(), Relaxed));
             }
         })

@@ -13,6 +13,7 @@ pub mod team;
 mod word;
 
 use crate::Error;
+use crate::profile::Phase;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fusile_ir::{DType, Routine, Shape};
 use smallvec::SmallVec;
@@ -49,6 +50,7 @@ pub struct Output<'a> {
 pub type Outputs<'a> = SmallVec<[Output<'a>; 1]>;
 
 pub fn run(routine: &Routine, operands: &[Operand], mut outputs: Outputs) -> Result<(), Error> {
+    let _phase = Phase::Running.enter();
     if let Routine::Decomposition(method) = *routine {
         return decomposition::run(method, operands, outputs);
     }

@@ -5,13 +5,13 @@
 //! one is merged into in blocks, whose number follows from the sizes alone.
 
 use super::team;
-use fusile_loops::{vector::prefetch_one, vectorised};
 use super::word::{Word, with_word};
 use super::{Operand, Output};
 use crate::{Error, Memory};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fusile_ir::program::Combine;
 use fusile_ir::{DType, element_count};
+use fusile_loops::{vector::prefetch_one, vectorised};
 use std::hint::select_unpredictable;
 use std::ops::{Add, BitOr};
 

@@ -98,8 +98,11 @@ fn tiers_agree(seeds: Range<u64>) {
 
 fn large_tiers_agree(seeds: Range<u64>) {
     compare(seeds, Floats::Any, 300_000, |seed| {
-        [Tier::Compiled, Tier::Interpreted]
-            .map(|tier| Config { tier: Some(tier), fence: fence(seed), ..Config::default() })
+        [Tier::Compiled, Tier::Interpreted].map(|tier| Config {
+            tier: Some(tier),
+            fence: fence(seed),
+            ..Config::default()
+        })
     });
 }
 

@@ -42,6 +42,7 @@ pub(super) fn record(function: Function, call: &Call) -> Result<Lazy> {
         Fmod => fmod(&x(0)?, &x(1)?),
         Heaviside => heaviside(&x(0)?, &x(1)?),
         LogAddExp2 => widened([x(0)?, x(1)?], log_add_exp2),
+        Xlogy => widened([x(0)?, x(1)?], xlogy),
     };
     Ok(result)
 }
@@ -150,4 +151,8 @@ fn log_add_exp2([a, b]: [Expression; 2]) -> Expression {
     let ratio = exp2(&(&a - &b).unary(Abs).unary(Negative));
     let sum = a.binary(Maximum, &b) + ratio.unary(Log1p) * LOG2_E;
     sum.unless(&a.binary(Equal, &b), &a + 1.0)
+}
+
+fn xlogy([x, y]: [Expression; 2]) -> Expression {
+    (&x * y.unary(Log)).unless(&(x.binary(Equal, 0.0) & y.unary(IsNan).unary(Invert)), 0.0)
 }

@@ -1,14 +1,19 @@
 //! The elementwise functions, as users call them.
 
-use super::{Function, apply, cast, clip};
+use super::{Function, Prepared, apply, clip};
 use crate::{Array, DType, IntoOperand};
 use fusile_ir::{Elementwise, elementwise_table};
+use fusile_runtime::Lazy;
 
 impl Array {
     /// The elements as `dtype`. Integers wrap; floats truncate and saturate as integers, where NaN
     /// gives 0; complex numbers lose their imaginary part.
     pub fn astype(&self, dtype: DType) -> Array {
-        if dtype == self.dtype() { self.clone() } else { Array::whole(cast(self.value(), dtype)) }
+        if dtype == self.dtype() {
+            return self.clone();
+        }
+        let elements = Prepared::of(self, self.dtype(), self.shape());
+        Array::whole(Lazy::apply(Elementwise::Cast(dtype), &[elements.input()]))
     }
 
     fallible! {
@@ -39,7 +44,8 @@ macro_rules! methods {
     )*})*) => {
         /// Elementwise functions, with NumPy's promotion and broadcasting. In each, `x` or `x1` is the
         /// array itself. Those of real analysis turn integers into the narrowest float that holds
-        /// them, and are within 3.5 ULP.
+        /// them, and are within 3.5 ULP. SciPy's special functions turn them into `Float64`, and
+        /// `docs/accuracy.md` has their errors.
         impl Array {$($(
             method!($(#[$doc])+ $name $(/ $try_name)? ($($operand),+) = function!($section $variant));
         )*)*}

@@ -7,16 +7,16 @@ mod composed;
 mod expression;
 mod floats;
 mod function;
-mod known;
 mod methods;
 mod operators;
+mod plain;
 mod prepared;
 mod rewrite;
 
 pub(crate) use floats::by_parts;
 pub use function::Function;
-pub use known::Known;
 pub use methods::{try_where, where_};
+pub use plain::{Known, Plain};
 pub(crate) use prepared::Prepared;
 
 use crate::operand::{Operand, common_dtype};
@@ -34,6 +34,18 @@ pub fn apply(function: Function, operands: &[Operand]) -> Result<Array> {
     let (name, rules) = (row.name, &row.rules);
     if operands.len() != row.operands.len() {
         fail!(Type, "{name}: takes {} operands, not {}", row.operands.len(), operands.len());
+    }
+    let plain = || operands.iter().map(Plain::of).collect::<Option<SmallVec<[Plain; 3]>>>();
+    let is_computed =
+        |operand: &Operand| !matches!(operand, Operand::Array(x) if !x.base.is_computed());
+    if let Some(result) = operands
+        .iter()
+        .all(is_computed)
+        .then(plain)
+        .flatten()
+        .and_then(|all| function.at_once(&all))
+    {
+        return Ok(Array::whole(result));
     }
     let shape = &broadcast_shapes(name, operands.iter().map(Operand::shape))?;
     let dtype = function::operand_dtype(row, operands)?;

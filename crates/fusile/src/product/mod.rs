@@ -12,7 +12,7 @@ use crate::reduce::{accumulator, sum_as};
 use crate::shape::{broadcast_shapes, check_rank, check_shape};
 use crate::{Array, Axes, DType, Integers, Result};
 use fusile_ir::{AxisSet, Format, MAX_RANK, Shape};
-use fusile_runtime::Lazy;
+use fusile_runtime::{Input, Lazy};
 use term::{Label, Term};
 
 /// A sum this short is written out in its kernel, which beats blocking unless the result is wide.
@@ -76,11 +76,48 @@ pub fn matmul(a: &Array, b: &Array, dtype: Option<DType>, tf32: bool) -> Result<
              the right {rows} rows. These must be equal."
         );
     }
+    if let [Some(left), Some(right)] =
+        [a, b].map(|x| Some(Input::View(&x.base, x.lens.plain_view()?)))
+        && let Some(product) = (dtype == a.dtype()).then(|| matmul_at_once(left, right)).flatten()
+    {
+        return Ok(Array::whole(product));
+    }
     match (left.len(), right.len()) {
         (_, 1) => sum_of_products(a, b, (-1).into(), dtype),
         (1, _) => sum_of_products(&a.try_expand_dims(1)?, b, (-2).into(), dtype),
         _ => matrices("matmul", [a, b], dtype, tf32),
     }
+}
+
+/// `a @ b`, if they are small and computed vectors or matrices that need no cast.
+#[inline]
+pub fn matmul_at_once(a: Input, b: Input) -> Option<Lazy> {
+    if a.dtype() != b.dtype() || a.dtype().size() < size_of::<f32>() {
+        return None;
+    }
+    match (a.shape(), b.shape()) {
+        (left, right)
+            if left.last() != right.first() || left.contains(&0) || right.contains(&0) =>
+        {
+            None
+        }
+        (shape @ [_], [_]) | ([_], shape @ [_, _]) => Lazy::contract_at_once([a, b], shape, 0),
+        (shape @ [_, _], [_]) => Lazy::contract_at_once([a, b], shape, 1),
+        (&[rows, inner], &[_, columns]) if reuses(rows, inner, columns) => {
+            Lazy::product_at_once([a, b], [rows, columns])
+        }
+        (&[rows, inner], &[_, columns]) => {
+            Lazy::contract_at_once([a, b], &[rows, inner, columns], 1)
+        }
+        _ => None,
+    }
+}
+
+/// Whether a product of these extents reads its factors often enough to be blocked.
+#[inline]
+fn reuses(rows: usize, inner: usize, columns: usize) -> bool {
+    let narrowest = rows.min(columns);
+    narrowest > 1 && inner > SHORT || narrowest > SHORT && inner > 1
 }
 
 /// The dtype that was `asked` for, if operands that meet in `common` can be cast to it.
@@ -113,9 +150,7 @@ fn matrices(operation: &str, [a, b]: [&Array; 2], dtype: DType, tf32: bool) -> R
     let stacked = |matrix: [usize; 2]| stack.iter().copied().chain(matrix).collect::<Shape>();
     check_shape(operation, &stacked([rows, columns]))?;
 
-    let narrowest = rows.min(columns);
-    let reuses = narrowest > 1 && inner > SHORT || narrowest > SHORT && inner > 1;
-    if !reuses && stack.len() + 3 <= MAX_RANK {
+    if !reuses(rows, inner, columns) && stack.len() + 3 <= MAX_RANK {
         let (a, b) = (a.try_expand_dims(-1)?, b.try_expand_dims(-3)?);
         return sum_of_products(&a, &b, (-2).into(), dtype);
     }
@@ -157,6 +192,7 @@ fn sum_of_products(a: &Array, b: &Array, axes: Axes, dtype: DType) -> Result<Arr
 fn dot(a: &Array, b: &Array) -> Result<Array> {
     match (a.ndim(), b.ndim()) {
         (0, _) | (_, 0) => a.try_mul(b),
+        (..=2, ..=2) if a.shape().last() == b.shape().first() => matmul(a, b, None, false),
         (_, 1) => tensordot("dot", [a, b], [&[-1], &[0]]),
         _ => tensordot("dot", [a, b], [&[-1], &[-2]]),
     }

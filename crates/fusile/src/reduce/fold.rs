@@ -4,7 +4,7 @@
 //! the fold's identity, and is left out of the count.
 
 use super::{Across, accumulator, keep};
-use crate::elementwise::cast;
+use crate::elementwise::{Prepared, cast};
 use crate::operand::common_dtype;
 use crate::{Array, DType, IntoOperand, Kind, Result, try_where};
 use fusile_ir::{AxisSet, Elementwise, Reduction, Scalar, Shape};
@@ -52,7 +52,10 @@ impl<'a> Fold<'a> {
         match dtype {
             _ if self.extent(x) == 0 => self.constant(x, op.identity(dtype)),
             DType::Bool => self.fold(logical, x, dtype),
-            _ => self.fold(op, &x.astype(dtype), accumulator(dtype)).astype(dtype),
+            _ if dtype.is_half() => {
+                self.fold(op, &x.astype(dtype), accumulator(dtype)).astype(dtype)
+            }
+            _ => self.fold(op, x, dtype),
         }
     }
 
@@ -183,6 +186,13 @@ impl<'a> Fold<'a> {
     }
 
     fn fold(&self, op: Reduction, x: &Array, dtype: DType) -> Array {
+        if self.mask.is_none() && self.axes != AxisSet::default() {
+            return Array::whole(Lazy::fold(
+                Prepared::of(x, dtype, x.shape()).input(),
+                op,
+                self.axes,
+            ));
+        }
         let mut elements = cast(x.value(), dtype);
         if let Some(mask) = &self.mask {
             let mask = mask.lens.read_broadcast(&mask.base, x.shape());

@@ -4,6 +4,8 @@ use super::Lens;
 use crate::Result;
 use crate::arguments::{position, sealed::Integer};
 use crate::shape::check_rank;
+use fusile_ir::{Course, Shape};
+use smallvec::SmallVec;
 use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
 /// What to take along one axis. [`s!`](crate::s) writes a list of them.
@@ -112,6 +114,7 @@ impl<T: Integer> From<T> for Index {
 }
 
 /// The first position and the count of Python's `start:stop:step` along `extent`.
+#[inline]
 fn span(start: Option<isize>, stop: Option<isize>, step: isize, extent: usize) -> (usize, usize) {
     let extent = extent as isize;
     let (low, high) = if step > 0 { (0, extent) } else { (-1, extent - 1) };
@@ -119,56 +122,62 @@ fn span(start: Option<isize>, stop: Option<isize>, step: isize, extent: usize) -
     let clamp = |at: isize| (if at < 0 { at + extent } else { at }).clamp(low, high);
     let (start, stop) = (start.map_or(first, clamp), stop.map_or(last, clamp));
     let distance = ((stop - start) * step.signum()).max(0) as usize;
-    (start.max(0) as usize, distance.div_ceil(step.unsigned_abs()))
+    // A division would be a good part of the cost of a slice.
+    (
+        start.max(0) as usize,
+        if step == 1 { distance } else { distance.div_ceil(step.unsigned_abs()) },
+    )
 }
 
 impl Lens {
     /// Keeps what `indices` select.
-    pub fn slice(mut self, indices: impl AsRef<[Index]>) -> Result<Lens> {
-        let (indices, rank) = (indices.as_ref(), self.shape().len());
-        let count = |kind: fn(&&Index) -> bool| indices.iter().filter(kind).count();
-        let positions = count(|index| matches!(index, Index::At(_)));
-        let used = positions + count(|index| matches!(index, Index::Range { .. }));
-        if used > rank {
-            fail!(Index, "slice: too many indices: {used} for the shape {:?}", self.shape());
-        }
-        if count(|index| **index == Index::Ellipsis) > 1 {
-            fail!(Index, "slice: there can be only one ellipsis");
-        }
-        check_rank("slice", rank - positions + count(|index| **index == Index::NewAxis))?;
-
-        // The axis that comes next, in the view so far and in the array that was indexed.
-        let (mut axis, mut original) = (0, 0);
-        for &index in indices {
-            let (kept, consumed) = match index {
+    #[inline]
+    pub fn slice(&self, indices: impl AsRef<[Index]>) -> Result<Lens> {
+        let (indices, extents) = (indices.as_ref(), self.shape());
+        let used =
+            indices.iter().filter(|x| matches!(x, Index::At(_) | Index::Range { .. })).count();
+        let Some(unused) = extents.len().checked_sub(used) else {
+            fail!(Index, "slice: too many indices: {used} for the shape {extents:?}");
+        };
+        let (mut shape, mut courses) = (Shape::new(), SmallVec::<[Course; 4]>::new());
+        let take_whole = |count, shape: &mut Shape, courses: &mut SmallVec<_>| {
+            for &extent in &extents[courses.len()..][..count] {
+                courses.push(Course::along(shape.len()));
+                shape.push(extent);
+            }
+        };
+        for (number, &index) in indices.iter().enumerate() {
+            let axis = courses.len();
+            match index {
                 Index::At(at) => {
-                    let extent = self.shape()[axis];
+                    let extent = extents[axis];
                     let Some(at) = position(at, extent) else {
                         fail!(
                             Index,
-                            "index {at} is out of range for axis {original} of extent {extent}"
+                            "index {at} is out of range for axis {axis} of extent {extent}"
                         );
                     };
-                    self = self.map(|view| view.index(axis, at));
-                    (0, 1)
+                    courses.push(Course::fixed(at));
                 }
                 Index::Range { step: 0, .. } => fail!(Value, "slice: a step cannot be zero"),
-                Index::Range { start: None, stop: None, step: 1 } => (1, 1),
                 Index::Range { start, stop, step } => {
-                    let (start, len) = span(start, stop, step, self.shape()[axis]);
+                    let (start, len) = span(start, stop, step, extents[axis]);
                     // A step that is never taken may be large enough to overflow.
-                    let step = if len > 1 { step } else { 1 };
-                    self = self.map(|view| view.slice(axis, start, step, len));
-                    (1, 1)
+                    courses.push(Course {
+                        start,
+                        step: (shape.len(), if len > 1 { step } else { 1 }),
+                    });
+                    shape.push(len);
                 }
-                Index::NewAxis => {
-                    self = self.map(|view| view.insert_axis(axis));
-                    (1, 0)
+                Index::NewAxis => shape.push(1),
+                Index::Ellipsis if indices[..number].contains(&index) => {
+                    fail!(Index, "slice: there can be only one ellipsis")
                 }
-                Index::Ellipsis => (rank - used, rank - used),
-            };
-            (axis, original) = (axis + kept, original + consumed);
+                Index::Ellipsis => take_whole(unused, &mut shape, &mut courses),
+            }
         }
-        Ok(self)
+        take_whole(extents.len() - courses.len(), &mut shape, &mut courses);
+        check_rank("slice", shape.len())?;
+        Ok(self.showing(self.view.select(&shape, |axis| courses[axis])))
     }
 }

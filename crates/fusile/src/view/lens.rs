@@ -39,6 +39,12 @@ impl Lens {
         Lens { view, part: Part::Whole, base_dtype, broadcast: repeats }
     }
 
+    /// The same part of the elements that `view` selects.
+    #[inline]
+    pub(crate) fn showing(&self, view: View) -> Lens {
+        Lens { view, ..*self }
+    }
+
     /// Whether it shows its base as it is, to read and to write.
     #[inline]
     pub fn is_whole(&self) -> bool {

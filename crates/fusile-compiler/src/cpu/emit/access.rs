@@ -7,13 +7,13 @@
 use super::{Emitter, Lanes, shuffle};
 use crate::cpu::Context;
 
-use fusile_maths::Element;
 use crate::nest::SHORT;
 use crate::nest::{Buffer, Expr, ExprId, Index, Nest, Source, Store, Var};
 use crate::size::Size;
 use fusile_ir::DType;
 use fusile_ir::kernel::{Access, Place, Pure, Type, Value, Values};
 use fusile_ir::primitive::Binary;
+use fusile_maths::Element;
 
 /// An address that is ready to be emitted, counted in real elements.
 #[derive(Clone, Copy)]

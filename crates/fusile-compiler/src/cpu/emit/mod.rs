@@ -22,13 +22,13 @@ mod vector;
 
 use super::Context;
 
-use fusile_maths::Element;
 use crate::nest::{Buffer, Expr, ExprId, Nest, Span, Var, VarSet};
 use crate::plan::Pass;
 use crate::schedule::{Arguments, Arithmetic, Known};
 use crate::size::Size;
 use fusile_ir::DType;
 use fusile_ir::kernel::{Builder, Op, Type, Value, Values};
+use fusile_maths::Element;
 use lanes::{Lanes, Share};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;

@@ -3,8 +3,8 @@
 use super::{Emitter, shuffle};
 
 use crate::cpu::transpose::MARGIN;
-use fusile_maths::{Element, parts};
 use crate::nest::{Atom, Bound, Expr, ExprId, Index, Method, Source, Tile, Var};
+use fusile_maths::{Element, parts};
 
 use crate::size::Size;
 use fusile_ir::DType;

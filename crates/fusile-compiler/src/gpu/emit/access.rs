@@ -1,10 +1,10 @@
 //! Loads and stores of single elements, in buffers and in the workgroup's memory.
 
 use super::Emitter;
-use fusile_maths::{Element, parts};
 use crate::nest::{Buffer, Expr, ExprId, Index, Source};
 use fusile_ir::DType;
 use fusile_ir::kernel::{Access, Place, Pure, Type, Value, Values};
+use fusile_maths::{Element, parts};
 
 /// An array of elements that a workgroup shares. A complex one is an array for each part.
 pub struct Shared {

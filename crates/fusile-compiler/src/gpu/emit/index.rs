@@ -2,11 +2,11 @@
 
 use super::Emitter;
 use crate::gpu::Context;
-use fusile_maths::parts;
 use crate::nest::{Atom, Bound, Delinearised, Expr, Index, Nest, Var};
 use crate::size::Size;
 use fusile_ir::kernel::Value;
 use fusile_ir::primitive::{Binary, Comparison};
+use fusile_maths::parts;
 
 /// The extremes of every position and count that the kernel for `nest` relies on. Sums on the way to
 /// one may wrap.

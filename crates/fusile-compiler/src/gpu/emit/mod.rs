@@ -21,7 +21,6 @@ mod transpose;
 pub use product::DEPTH;
 
 use super::{Context, teams};
-use fusile_maths::Element;
 use crate::nest::{Expr, ExprId, Nest, Var, VarSet};
 use crate::plan::Pass;
 use crate::schedule::products::Products;
@@ -29,6 +28,7 @@ use crate::schedule::{Arguments, Arithmetic, Known, scans};
 use crate::size::Size;
 use fusile_ir::DType;
 use fusile_ir::kernel::{Builder, Place, Value, Values};
+use fusile_maths::Element;
 use rows::Team;
 use smallvec::SmallVec;
 

@@ -4,13 +4,13 @@
 //! travel in words.
 
 use super::{Emitter, Iteration};
-use fusile_maths::parts;
 use crate::nest::{Atom, Buffer, Expr, ExprId, Index, Source, Var};
 use crate::schedule::weight;
 use crate::size::Size;
 use fusile_ir::kernel::{Access, Type, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
 use fusile_ir::{DType, Kind};
+use fusile_maths::parts;
 
 const WIDEST_ACCESS: usize = 16;
 

@@ -9,13 +9,13 @@
 use super::Emitter;
 use super::access::Shared;
 use crate::gpu::{Context, teams};
-use fusile_maths::{Element, parts};
 use crate::nest::{ExprId, Nest, Var};
 use crate::schedule::products::Products;
 use crate::schedule::regroup;
 use crate::size::Size;
 use fusile_ir::kernel::{Value, Values};
 use fusile_ir::{DType, Elementwise};
+use fusile_maths::{Element, parts};
 
 /// The most steps of the summed axis that are copied at once.
 pub const DEPTH: i64 = 16;

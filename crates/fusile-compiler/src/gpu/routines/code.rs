@@ -1,13 +1,13 @@
 //! The notation that routines' kernels are written in: values with operators, arrays, and loops.
 
 use crate::Buffer;
-use fusile_maths::{Abilities, Num};
 use crate::plan::Argument;
 use crate::record::Recorder;
 use crate::size::{Size, Sizes};
 use fusile_ir::DType;
 use fusile_ir::kernel::{Access, Builder, Place, Pure, Slot, Type, Value, Values};
 use fusile_ir::primitive::Binary;
+use fusile_maths::{Abilities, Num};
 use std::cell::RefCell;
 
 /// A scalar of one thread.

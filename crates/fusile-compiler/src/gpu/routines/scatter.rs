@@ -10,10 +10,10 @@ use super::order::{Order, bits_of, parts};
 use super::passes::Passes;
 use super::sort::Sort;
 use crate::Buffer;
-use fusile_maths::{self as maths, Element};
 use crate::size::Size;
 use fusile_ir::DType::{self, Int64};
 use fusile_ir::Elementwise;
+use fusile_maths::{self as maths, Element};
 
 /// A node of the tree merges `2^FAN_BITS` of the level below.
 const FAN_BITS: i64 = 5;

@@ -74,7 +74,8 @@ impl Script {
     /// The script for `snapshot`, unless it has work that only a kernel can do with the right bits.
     pub fn of(snapshot: &Snapshot, orders: Orders) -> Option<Script> {
         let Snapshot { graph, symbols, .. } = snapshot;
-        let shape = |id| graph[id].shape.iter().map(|&extent| symbols.value(extent) as usize).collect();
+        let shape =
+            |id| graph[id].shape.iter().map(|&extent| symbols.value(extent) as usize).collect();
         let mut script = Script {
             shapes: graph.ids().map(shape).collect(),
             layouts: Layouts::planned(graph, symbols),
@@ -95,7 +96,9 @@ impl Script {
         let (node, shape, order) = (&graph[id], self.shape(id), &self.layouts.orders[id.index()]);
         match node.op {
             Op::Reduce(op, _) => Folding::exists(op, graph[node.operands[0]].dtype),
-            Op::Scan(op, axis) => Scanning::new((op, node.dtype), (shape, axis), order, self.orders).is_some(),
+            Op::Scan(op, axis) => {
+                Scanning::new((op, node.dtype), (shape, axis), order, self.orders).is_some()
+            }
             Op::Update(ref maps) => {
                 let whole = Strided::dense(node.dtype, std::ptr::null_mut(), shape, order);
                 views::through_all(whole, shape, maps, symbols).is_some()
@@ -122,19 +125,27 @@ impl Script {
             // Storing it first lets the write have the buffer that it reads.
             let blocks_a_write = |&operand: &NodeId| {
                 writers[operand.index()].is_some_and(|writer| {
-                    id < writer && writer < self.last_reads[id.index()] && self.count(id) <= self.count(writer)
+                    id < writer
+                        && writer < self.last_reads[id.index()]
+                        && self.count(id) <= self.count(writer)
                 })
             };
-            let needs_buffer =
-                node.interest == Interest::Wanted || demand == Demand::Buffer || node.operands.iter().any(blocks_a_write);
+            let needs_buffer = node.interest == Interest::Wanted
+                || demand == Demand::Buffer
+                || node.operands.iter().any(blocks_a_write);
             let own = |operand, count| Site { sink: id, operand, via: None, count };
             let (place, site) = match (&node.op, demand) {
                 (Op::Input(_) | Op::Scalar(_), _) => continue,
-                (Op::Elementwise(_) | Op::Iota | Op::View(_), Demand::At(site)) if !needs_buffer => (Place::Inlined, Some(site)),
+                (Op::Elementwise(_) | Op::Iota | Op::View(_), Demand::At(site))
+                    if !needs_buffer =>
+                {
+                    (Place::Inlined, Some(site))
+                }
                 (Op::View(_), _) if !needs_buffer => (Place::Alias, None),
                 _ => (Place::Stored, Some(own(0, self.count(id)))),
             };
-            (self.places[id.index()], self.vias[id.index()]) = (place, site.and_then(|site| site.via));
+            (self.places[id.index()], self.vias[id.index()]) =
+                (place, site.and_then(|site| site.via));
 
             let time = if place == Place::Stored { id } else { self.last_reads[id.index()] };
             for (number, &operand) in node.operands.iter().enumerate() {
@@ -144,7 +155,9 @@ impl Script {
                     (Op::Update(_), _) if number == 0 => Demand::Buffer,
                     (_, _) if is_broadcast => Demand::Memory,
                     (Op::Elementwise(_), Some(site)) => Demand::At(site),
-                    (Op::View(maps), Some(site)) if views::is_affine(maps) && self.count(id) <= self.count(operand) => {
+                    (Op::View(maps), Some(site))
+                        if views::is_affine(maps) && self.count(id) <= self.count(operand) =>
+                    {
                         Demand::At(Site { via: Some(id), ..site })
                     }
                     (Op::Reduce(..) | Op::Scan(..) | Op::Concat(_) | Op::Update(_), _) => {
@@ -171,8 +184,10 @@ impl Script {
     fn cycles(&self, graph: &Graph, id: NodeId, count: usize) -> f64 {
         let (node, count) = (&graph[id], count as f64);
         let last = node.operands.last().map_or(id, |&operand| operand);
-        let traffic = |count: f64, of: NodeId| 2.0 * count * graph[of].dtype.size() as f64 / BYTES_A_CYCLE;
-        let stored = if self.places[id.index()] == Place::Stored { traffic(count, id) } else { 0.0 };
+        let traffic =
+            |count: f64, of: NodeId| 2.0 * count * graph[of].dtype.size() as f64 / BYTES_A_CYCLE;
+        let stored =
+            if self.places[id.index()] == Place::Stored { traffic(count, id) } else { 0.0 };
         match node.op {
             Op::Elementwise(op) => stored + count * interpret::cycles(op, graph[last].dtype),
             Op::Reduce(..) => stored + traffic(self.count(last) as f64, last) / 2.0,

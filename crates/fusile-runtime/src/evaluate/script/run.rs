@@ -1,13 +1,14 @@
 //! Runs a script, a stored node at a time. As with a plan, a failure leaves every node computed or computable.
 
 use super::super::cpu_step::run_routine;
-use super::super::snapshot::Snapshot;
+use super::super::snapshot::{Snapshot, lines_of};
 use super::{Place, Script, views};
 use crate::embedding::Watch;
 use crate::interpret::{self, Expression, Folding, Overlap, Scanning, Sharing, Strided, Value};
 use crate::node::Storage;
+use crate::profile::{self, Phase};
 use crate::stats::{self, Counter};
-use crate::{Error, Memory, profile};
+use crate::{Error, Memory};
 use fusile_compiler::Call;
 use fusile_ir::graph::{Graph, Interest, Map, NodeId, Op, Symbols};
 use fusile_ir::{AxisOrder, DType, Elementwise, Routine, Strides, element_count};
@@ -23,15 +24,19 @@ struct Array {
 
 impl Array {
     fn filling(memory: Arc<Memory>, dtype: DType, shape: &[usize], order: &AxisOrder) -> Array {
-        Array { at: Strided::dense(dtype, memory.raw().as_ptr().cast(), shape, order), memory: Some(memory) }
+        Array {
+            at: Strided::dense(dtype, memory.raw().as_ptr().cast(), shape, order),
+            memory: Some(memory),
+        }
     }
 
     /// # Safety
     /// Every element must be written before it is read.
     unsafe fn new(dtype: DType, shape: &[usize], order: &AxisOrder) -> Result<Array, Error> {
         // SAFETY: as the caller promises.
-        let memory = unsafe { Memory::uninitialised(element_count(shape).saturating_mul(dtype.size())) }?;
-        Ok(Array::filling(memory.into(), dtype, shape, order))
+        let memory =
+            unsafe { Memory::for_result(element_count(shape).saturating_mul(dtype.size())) }?;
+        Ok(Array::filling(memory, dtype, shape, order))
     }
 }
 
@@ -51,6 +56,7 @@ struct Run<'a> {
 impl Script {
     /// Computes the graph that it was made for.
     pub fn run(&self, snapshot: &mut Snapshot) -> Result<(), Error> {
+        let _phase = Phase::Interpreting.enter();
         let Snapshot { graph, symbols, scalars, bindings, .. } = snapshot;
         let elements: Vec<[u64; 2]> = scalars.iter().map(|scalar| scalar.words()).collect();
         let mut arrays = Vec::with_capacity(graph.nodes.len());
@@ -60,15 +66,21 @@ impl Script {
             binding.memory.iter_mut().try_for_each(|input| input.bring_to(None))?;
             let dtype = graph[id].dtype;
             arrays.push(match (&graph[id].op, binding.memory.take()) {
-                (Op::Input(order), Some(Storage::Host(memory))) => Some(Array::filling(memory, dtype, self.shape(id), order)),
+                (Op::Input(order), Some(Storage::Host(memory))) => {
+                    Some(Array::filling(memory, dtype, self.shape(id), order))
+                }
                 (&Op::Scalar(number), _) => {
                     let start = elements[number as usize].as_ptr().cast_mut().cast();
-                    Some(Array { at: Strided { dtype, start, strides: Strides::new() }, memory: None })
+                    Some(Array {
+                        at: Strided { dtype, start, strides: Strides::new() },
+                        memory: None,
+                    })
                 }
                 _ => None,
             });
         }
-        let mut expiring: Vec<NodeId> = graph.ids().filter(|id| self.places[id.index()] != Place::Inlined).collect();
+        let mut expiring: Vec<NodeId> =
+            graph.ids().filter(|id| self.places[id.index()] != Place::Inlined).collect();
         expiring.sort_unstable_by_key(|id| std::cmp::Reverse(self.last_reads[id.index()]));
 
         let values = vec![None; graph.nodes.len()];
@@ -76,16 +88,35 @@ impl Script {
         for id in graph.ids() {
             match (self.places[id.index()], &graph[id].op) {
                 // SAFETY: the script is this graph's.
-                (Place::Alias, Op::View(maps)) => run.arrays[id.index()] = Some(unsafe { run.view(graph[id].operands[0], maps) }?),
+                (Place::Alias, Op::View(maps)) => {
+                    run.arrays[id.index()] = Some(unsafe { run.view(graph[id].operands[0], maps) }?)
+                }
                 (Place::Stored, op) if !matches!(op, Op::Result(_)) => {
                     run.watch.check()?;
-                    profile::name(|| format!("{} -> {}{:?}, interpreted", graph.name(id), graph[id].dtype, self.shape(id)));
+                    profile::name(|| {
+                        let title = format!(
+                            "{} -> {}{:?}, interpreted",
+                            graph.name(id),
+                            graph[id].dtype,
+                            self.shape(id)
+                        );
+                        let is_part = |part: &NodeId| {
+                            *part == id
+                                || self.places[part.index()] == Place::Inlined
+                                    && self.last_reads[part.index()] == id
+                        };
+                        (title, lines_of(bindings, graph.ids().filter(is_part)))
+                    });
                     // SAFETY: likewise.
                     unsafe { run.step(id) }?;
                     for result in graph.results(id) {
                         let memory = run.array(result).memory.clone().expect("it is stored");
                         let order = &self.layouts.orders[result.index()];
-                        bindings[result.index()].complete(graph[result].interest, Storage::Host(memory), order);
+                        bindings[result.index()].complete(
+                            graph[result].interest,
+                            Storage::Host(memory),
+                            order,
+                        );
                     }
                 }
                 _ => {}
@@ -111,7 +142,8 @@ impl Run<'_> {
 
     /// Whether the step of `writer` may overwrite `base`.
     fn is_spare(&self, base: NodeId, writer: NodeId) -> bool {
-        self.graph[base].interest == Interest::None && self.script.last_reads[base.index()] == writer
+        self.graph[base].interest == Interest::None
+            && self.script.last_reads[base.index()] == writer
     }
 
     /// Gives the stored node `id` its array.
@@ -135,8 +167,10 @@ impl Run<'_> {
     }
 
     unsafe fn fill(&mut self, id: NodeId, result: &Strided) -> Result<(), Error> {
-        let (script, graph, Script { layouts, orders, .. }) = (self.script, self.graph, self.script);
-        let (shape, order, operands) = (script.shape(id), &layouts.orders[id.index()], &graph[id].operands[..]);
+        let (script, graph, Script { layouts, orders, .. }) =
+            (self.script, self.graph, self.script);
+        let (shape, order, operands) =
+            (script.shape(id), &layouts.orders[id.index()], &graph[id].operands[..]);
         // SAFETY: as `Run` says.
         unsafe {
             match graph[id].op {
@@ -157,19 +191,37 @@ impl Run<'_> {
                     let scanning = Scanning::new((op, result.dtype), (shape, axis), order, *orders);
                     scanning.expect("it is supported").run(result, &mut self.sharing())
                 }
-                Op::Concat(axis) => operands.iter().try_fold(0, |start, &part| {
-                    self.store(part, &result.moved(axis, start), order)?;
-                    Ok(start + script.shape(part)[axis])
-                }).map(drop),
+                Op::Concat(axis) => operands
+                    .iter()
+                    .try_fold(0, |start, &part| {
+                        self.store(part, &result.moved(axis, start), order)?;
+                        Ok(start + script.shape(part)[axis])
+                    })
+                    .map(drop),
                 Op::Product(_) => {
-                    let (a, b) = (self.cast(operands[0], result.dtype)?, self.cast(operands[1], result.dtype)?);
+                    let (a, b) = (
+                        self.cast(operands[0], result.dtype)?,
+                        self.cast(operands[1], result.dtype)?,
+                    );
                     let len = script.shape(operands[0])[shape.len() - 1];
-                    interpret::multiply([&a.at, &b.at], (shape, len), result, *orders, &mut self.sharing())
+                    interpret::multiply(
+                        [&a.at, &b.at],
+                        (shape, len),
+                        result,
+                        *orders,
+                        &mut self.sharing(),
+                    )
                 }
                 Op::Gather(ref picks) => {
-                    let arrays: SmallVec<[Strided; 3]> = operands.iter().map(|&x| self.array(x).at.clone()).collect();
+                    let arrays: SmallVec<[Strided; 3]> =
+                        operands.iter().map(|&x| self.array(x).at.clone()).collect();
                     let source = (&arrays[0], script.shape(operands[0]));
-                    interpret::gather(source, (picks, &arrays[1..]), (result, shape, order), &mut self.sharing())
+                    interpret::gather(
+                        source,
+                        (picks, &arrays[1..]),
+                        (result, shape, order),
+                        &mut self.sharing(),
+                    )
                 }
                 _ => {
                     let mut expression = Expression::over(shape, order);
@@ -181,7 +233,12 @@ impl Run<'_> {
     }
 
     /// Writes `operand` to `target`, going through it in `order`.
-    unsafe fn store(&mut self, operand: NodeId, target: &Strided, order: &AxisOrder) -> Result<(), Error> {
+    unsafe fn store(
+        &mut self,
+        operand: NodeId,
+        target: &Strided,
+        order: &AxisOrder,
+    ) -> Result<(), Error> {
         let mut expression = Expression::over(self.script.shape(operand), order);
         // SAFETY: as `Run` says.
         unsafe {
@@ -191,7 +248,13 @@ impl Run<'_> {
     }
 
     /// A dense copy of `array`, as `dtype`.
-    unsafe fn copy(&mut self, array: &Strided, dtype: DType, shape: &[usize], order: &AxisOrder) -> Result<Array, Error> {
+    unsafe fn copy(
+        &mut self,
+        array: &Strided,
+        dtype: DType,
+        shape: &[usize],
+        order: &AxisOrder,
+    ) -> Result<Array, Error> {
         let mut expression = Expression::over(shape, order);
         // SAFETY: as `Run` says.
         unsafe {
@@ -215,13 +278,23 @@ impl Run<'_> {
 
     /// What `maps` show of the array of `source`. Where strides cannot say, it is copied, as NumPy's reshape would.
     unsafe fn view(&mut self, source: NodeId, maps: &[Map]) -> Result<Array, Error> {
-        let (mut array, mut shape) = (self.array(source).clone(), self.script.shapes[source.index()].clone());
+        let (mut array, mut shape) =
+            (self.array(source).clone(), self.script.shapes[source.index()].clone());
         for map in maps {
             array.at = loop {
                 match views::through(&array.at, &shape, map, self.symbols) {
                     Some(view) => break view,
                     // SAFETY: as `Run` says.
-                    None => array = unsafe { self.copy(&array.at, array.at.dtype, &shape, &AxisOrder::row_major(shape.len())) }?,
+                    None => {
+                        array = unsafe {
+                            self.copy(
+                                &array.at,
+                                array.at.dtype,
+                                &shape,
+                                &AxisOrder::row_major(shape.len()),
+                            )
+                        }?
+                    }
                 }
             };
             shape = views::shape_of(map, self.symbols);
@@ -234,7 +307,8 @@ impl Run<'_> {
         while let Some(view) = via.filter(|_| !array.strides.is_empty()) {
             let (node, source) = (&self.graph[view], self.graph[view].operands[0]);
             let Op::View(maps) = &node.op else { unreachable!("it is a view") };
-            array = views::through(&array, self.script.shape(source), &maps[0], self.symbols).expect("it is affine");
+            array = views::through(&array, self.script.shape(source), &maps[0], self.symbols)
+                .expect("it is affine");
             via = self.script.vias[view.index()];
         }
         array
@@ -270,11 +344,13 @@ impl Run<'_> {
             let (operands, via) = (&graph[id].operands, script.vias[id.index()]);
             // SAFETY: as `Run` says.
             let value = unsafe {
-                match (&graph[id].op, operands.first().and_then(|first| self.values[first.index()])) {
+                match (&graph[id].op, operands.first().and_then(|first| self.values[first.index()]))
+                {
                     (&Op::Elementwise(op), _) => {
                         let load = |&operand: &NodeId| {
-                            self.values[operand.index()]
-                                .unwrap_or_else(|| expression.load(&self.seen(self.array(operand).at.clone(), via)))
+                            self.values[operand.index()].unwrap_or_else(|| {
+                                expression.load(&self.seen(self.array(operand).at.clone(), via))
+                            })
                         };
                         let operands: SmallVec<[Value; 3]> = operands.iter().map(load).collect();
                         expression.apply(op, &operands)
@@ -286,26 +362,40 @@ impl Run<'_> {
                         expression.load(&self.arrays[id.index()].insert(view).at)
                     }
                     _ => {
-                        let numbers = Strided { dtype: DType::Int64, start: std::ptr::null_mut(), strides: Strides::from_elem(1, 1) };
+                        let numbers = Strided {
+                            dtype: DType::Int64,
+                            start: std::ptr::null_mut(),
+                            strides: Strides::from_elem(1, 1),
+                        };
                         expression.count(&self.seen(numbers, via))
                     }
                 }
             };
-            self.values[id.index()] = Some(value).filter(|_| script.places[id.index()] == Place::Inlined);
+            self.values[id.index()] =
+                Some(value).filter(|_| script.places[id.index()] == Place::Inlined);
         }
         Ok(())
     }
 
     /// Writes in the buffer of the base if nothing else needs that, and otherwise in a copy.
     unsafe fn update(&mut self, id: NodeId, maps: &[Map]) -> Result<Array, Error> {
-        let (script, dtype, [base, value]) = (self.script, self.graph[id].dtype, [0, 1].map(|at| self.graph[id].operands[at]));
-        let (mut result, shape) = (self.array(base).clone(), views::shape_of(&maps[maps.len() - 1], self.symbols));
+        let (script, dtype, [base, value]) =
+            (self.script, self.graph[id].dtype, [0, 1].map(|at| self.graph[id].operands[at]));
+        let (mut result, shape) =
+            (self.array(base).clone(), views::shape_of(&maps[maps.len() - 1], self.symbols));
         // SAFETY: as `Run` says.
         unsafe {
             if !self.is_spare(base, id) {
-                result = self.copy(&result.at, dtype, script.shape(id), &script.layouts.orders[id.index()])?;
+                result = self.copy(
+                    &result.at,
+                    dtype,
+                    script.shape(id),
+                    &script.layouts.orders[id.index()],
+                )?;
             }
-            let target = views::through_all(result.at.clone(), script.shape(id), maps, self.symbols).expect("it is supported");
+            let target =
+                views::through_all(result.at.clone(), script.shape(id), maps, self.symbols)
+                    .expect("it is supported");
             let order = AxisOrder::by_strides(&target.strides);
             let mut expression = Expression::over(&shape, &order);
             self.read(value, &mut expression)?;
@@ -338,10 +428,16 @@ impl Run<'_> {
                 Some(memory) => memory,
                 None => Memory::new(bytes)?.into(),
             };
-            self.arrays[result.index()] = Some(Array::filling(memory, dtype, shape, &AxisOrder::row_major(shape.len())));
+            self.arrays[result.index()] =
+                Some(Array::filling(memory, dtype, shape, &AxisOrder::row_major(shape.len())));
         }
-        let call = Call { routine: routine.clone(), operands, results: graph.results(id).collect() };
+        let call =
+            Call { routine: routine.clone(), operands, results: graph.results(id).collect() };
         // SAFETY: the results' buffers are new or spare.
-        unsafe { run_routine(&call, graph, self.symbols, |node| self.array(node).memory.as_deref().expect("it has a buffer")) }
+        unsafe {
+            run_routine(&call, graph, self.symbols, |node| {
+                self.array(node).memory.as_deref().expect("it has a buffer")
+            })
+        }
     }
 }

@@ -15,7 +15,8 @@ pub fn shape_of(map: &Map, symbols: &Symbols) -> Shape {
 
 /// What `map` shows of `array`, which has `shape`, unless it merges axes that do not step evenly.
 pub fn through(array: &Strided, shape: &[usize], map: &Map, symbols: &Symbols) -> Option<Strided> {
-    let (mut view, mut first) = (Strided { strides: Strides::from_elem(0, map.shape.len()), ..*array }, 0);
+    let (mut view, mut first) =
+        (Strided { strides: Strides::from_elem(0, map.shape.len()), ..*array }, 0);
     for coordinate in &map.coordinates {
         let mut moving = (first..first + coordinate.span).rev().filter(|&axis| shape[axis] > 1);
         first += coordinate.span;
@@ -33,7 +34,14 @@ pub fn through(array: &Strided, shape: &[usize], map: &Map, symbols: &Symbols) -
 }
 
 /// The same, through each of `maps` in turn.
-pub fn through_all(array: Strided, shape: &[usize], maps: &[Map], symbols: &Symbols) -> Option<Strided> {
-    let next = |(array, shape): (Strided, Shape), map| Some((through(&array, &shape, map, symbols)?, shape_of(map, symbols)));
+pub fn through_all(
+    array: Strided,
+    shape: &[usize],
+    maps: &[Map],
+    symbols: &Symbols,
+) -> Option<Strided> {
+    let next = |(array, shape): (Strided, Shape), map| {
+        Some((through(&array, &shape, map, symbols)?, shape_of(map, symbols)))
+    };
     Some(maps.iter().try_fold((array, shape.into()), next)?.0)
 }

@@ -114,7 +114,10 @@ fn role(node: &Node, pending: &Pending) -> Role {
     match &pending.op {
         Op::Reduce(_, axes) => {
             let shape = pending.nodes().next().map_or(&[][..], |operand| &operand.shape);
-            let is_across = shape.iter().rposition(|&extent| extent > 1).is_some_and(|last| !axes.contains(last));
+            let is_across = shape
+                .iter()
+                .rposition(|&extent| extent > 1)
+                .is_some_and(|last| !axes.contains(last));
             let is_long = element_count(shape) > SHORT as usize * node.size();
             Role::Fold { is_outer: is_long && (is_across || node.size() < FEW_RESULTS) }
         }

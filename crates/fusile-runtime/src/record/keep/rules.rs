@@ -11,7 +11,9 @@ pub enum Role {
     /// It needs about one of them for each of its own. A computed node counts as this too.
     Map,
     /// A kernel could not compute it beside its reader if it `is_outer`: long, and across memory or with few results.
-    Fold { is_outer: bool },
+    Fold {
+        is_outer: bool,
+    },
     Product,
     Scan,
     /// It changes its first operand, and perhaps `leaves_most` of that as it was.
@@ -83,7 +85,8 @@ pub fn worth_storing(
             _ => operands().map(|x| x.1.overwritten).max().unwrap_or(0),
         };
         let extends_old_work = operands().any(|x| x.1.extends_old_work);
-        let is_pass = matches!(node.role, Role::Product | Role::Scan | Role::Fold { is_outer: true });
+        let is_pass =
+            matches!(node.role, Role::Product | Role::Scan | Role::Fold { is_outer: true });
         let repeats_a_pass = is_pass && 2 * needs[at] > node.size
             || operands().any(|(operand, x)| x.repeats_a_pass && operand.size == node.size);
 

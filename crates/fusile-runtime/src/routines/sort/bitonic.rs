@@ -8,8 +8,8 @@
 //! - Each pass over memory does three stages, on eight vectors in registers.
 
 use super::lanes::{LANES, Lanes};
-use fusile_loops::vectorised;
 use bytemuck::cast_slice_mut;
+use fusile_loops::vectorised;
 
 /// The vectors that one step holds in registers.
 const GROUP: usize = 8;

@@ -1,8 +1,8 @@
 //! Maps real elements to words that compare as they should be sorted, and back.
 
-use fusile_loops::vectorised;
 use crate::routines::word::Word;
 use fusile_ir::{DType, Kind};
+use fusile_loops::vectorised;
 
 /// A one-to-one map, so NaNs keep their payloads, and the two zeros are distinct neighbours.
 #[derive(Clone, Copy)]

@@ -5,9 +5,9 @@
 //! network is Batcher's merge exchange (Knuth, TAOCP 5.2.2, Algorithm M), which suits any length.
 
 use super::codec::Codec;
-use fusile_loops::vectorised;
 use crate::routines::word::Word;
 use bytemuck::cast_slice_mut;
+use fusile_loops::vectorised;
 
 /// The elements at one position of each row of a group.
 type Line = [u64; 8];

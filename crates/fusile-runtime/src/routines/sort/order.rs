@@ -10,8 +10,8 @@ use super::rows::Sorter;
 use super::workspace::{Workspace, capacity};
 use crate::Error;
 use crate::routines::team::{self, PIECE};
-use fusile_loops::vectorised;
 use crate::routines::word::{Word, width};
+use fusile_loops::vectorised;
 
 /// Fills each row of `positions` with those of its elements, in the order of their `ranks`.
 pub fn order(ranks: Ranks, positions: &mut [i64], len: usize, threads: usize) -> Result<(), Error> {

@@ -11,8 +11,8 @@ use super::model::{MOST_BUCKETS, Model};
 use super::workspace::{Workspace, capacity, convert};
 use crate::lock;
 use crate::routines::team::{self, PIECE};
-use fusile_loops::vector::prefetch;
 use crate::routines::word::Word;
+use fusile_loops::vector::prefetch;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

@@ -6,9 +6,9 @@
 
 use super::bitonic::{self, padded};
 use super::codec::Codec;
-use fusile_loops::vectorised;
 use crate::routines::word::{Word, width};
 use bytemuck::cast_slice_mut;
+use fusile_loops::vectorised;
 
 /// Below this, comparing one pair at a time is faster.
 const FEWEST: usize = 20;

@@ -3,8 +3,8 @@
 
 use super::codec::Codec;
 use crate::routines::team::{self, PIECE};
-use fusile_loops::vectorised;
 use crate::routines::word::Word;
+use fusile_loops::vectorised;
 
 /// For each piece of the elements, how many zeros it has, and a bit for each that is negative.
 pub struct ZeroSigns(Vec<(usize, Vec<u64>)>);

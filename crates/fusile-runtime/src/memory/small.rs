@@ -1,0 +1,93 @@
+//! Small buffers. A loop of small steps frees one and asks for its like at every step, so each thread keeps
+//! a few of each size, whole with their reference counts.
+
+use super::{ALIGNMENT, Memory, POOLED_FROM, fence};
+use crate::{Error, stats};
+use std::alloc::Layout;
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::{self, Ordering::Acquire};
+
+/// How many buffers of each class a thread keeps. All together take under 2 MiB.
+const KEPT: usize = 4;
+const CLASSES: usize = class(POOLED_FROM).0 + 1;
+
+thread_local! {
+    static SPARE: RefCell<[Vec<Arc<Memory>>; CLASSES]> = const { RefCell::new([const { Vec::new() }; CLASSES]) };
+}
+
+/// The number and the size of the class that `len` bytes belong to. There are four to each doubling.
+#[inline]
+const fn class(len: usize) -> (usize, usize) {
+    let last = if len < ALIGNMENT { ALIGNMENT } else { len } - 1;
+    let shift = last.ilog2() as usize - 2;
+    (4 * shift + (last >> shift) - 19, ((last >> shift) + 1) << shift)
+}
+
+#[inline]
+pub fn layout(len: usize) -> Layout {
+    // Asking the allocator for a cache line's alignment is slow, and buys nothing within one line.
+    let alignment = if len <= ALIGNMENT { 16 } else { ALIGNMENT };
+    Layout::from_size_align(class(len).1, alignment).expect("a small size")
+}
+
+impl Memory {
+    /// A buffer of `len` bytes, for a node.
+    ///
+    /// # Safety
+    /// Every byte must be written before it is read.
+    #[inline]
+    pub(crate) unsafe fn for_result(len: usize) -> Result<Arc<Memory>, Error> {
+        let take = || SPARE.try_with(|spare| spare.borrow_mut()[class(len).0].pop()).ok()?;
+        let Some(mut shared) =
+            (len < POOLED_FROM && fence::in_force().is_none()).then(take).flatten()
+        else {
+            // SAFETY: as the caller promises.
+            return unsafe { Memory::uninitialised(len) }.map(Arc::new);
+        };
+        let memory = Memory::unshared(&mut shared).expect("it is spare");
+        (memory.len, memory.is_counted) = (len, true);
+        stats::count_allocation(len);
+        Ok(shared)
+    }
+
+    /// Drops a reference, but keeps its buffer for a later result if that is small and this was the last.
+    #[inline]
+    pub(crate) fn retire(mut shared: Arc<Memory>) {
+        let is_small = |x: &&mut Memory| x.len < POOLED_FROM && x.is_counted && x.fenced.is_none();
+        let Some(memory) = Memory::unshared(&mut shared).filter(is_small) else { return };
+        memory.is_counted = false;
+        stats::count_release(memory.len);
+        let _ = SPARE.try_with(|spare| {
+            let alike = &mut spare.borrow_mut()[class(shared.len).0];
+            if alike.len() < KEPT {
+                alike.push(shared);
+            }
+        });
+    }
+
+    /// [`Arc::get_mut`], without the atomic instruction that guards against weak references.
+    #[inline]
+    pub(crate) fn unshared(shared: &mut Arc<Memory>) -> Option<&mut Memory> {
+        crate::is_unique(shared).then(|| {
+            atomic::fence(Acquire);
+            // SAFETY: this is its only strong reference, and no weak one to a buffer is ever made.
+            unsafe { &mut *Arc::as_ptr(shared).cast_mut() }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_class_has_one_layout_with_room_for_all_its_lengths() {
+        for len in 1..=POOLED_FROM {
+            let ((number, size), (before, _)) = (class(len), class(len - 1));
+            assert!(len <= size && size <= ALIGNMENT.max(len + len / 4));
+            assert_eq!(number - before, usize::from(layout(len) != layout(len - 1)));
+        }
+        assert_eq!(class(0).0, 0);
+    }
+}
