@@ -1,7 +1,7 @@
-"""`python -m fusile [--profile] SCRIPT [ARGUMENT...]` runs a script in which `numpy` means `fusile`.
+"""`python -m fusile [--profile] SCRIPT [ARGUMENT...]` runs a script with Fusile for `numpy`.
 
-So it does in the script's own modules. Installed libraries keep the real NumPy, and take Fusile's arrays
-as they would anywhere.
+That holds in the script's own modules too. Installed libraries keep the real NumPy, and take
+Fusile's arrays as they would anywhere.
 """
 
 from __future__ import annotations
@@ -40,13 +40,17 @@ def _redirected_import(
         return module
     ours = name.replace("numpy", "fusile", 1)
     with contextlib.suppress(ModuleNotFoundError):
-        if not any(part.startswith("_") for part in ours.split(".")) and importlib.util.find_spec(ours):
+        if not any(part.startswith("_") for part in ours.split(".")) and importlib.util.find_spec(
+            ours
+        ):
             return _import(ours, globals, locals, fromlist or ())
     return module if fromlist else fusile
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m fusile", description="Runs a script in which numpy means fusile.")
+    parser = argparse.ArgumentParser(
+        prog="python -m fusile", description="Runs a script in which numpy means fusile."
+    )
     parser.add_argument("--profile", action="store_true", help="then say where the time went")
     parser.add_argument("script")
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="the script's own")

@@ -34,9 +34,9 @@ def own_version(module: str, name: str) -> Any:
 
 
 def _special(ufunc: Any, inputs: tuple[Any, ...]) -> Any:
-    """Fusile's result, if `ufunc` is one of SciPy's and Fusile has the loop that SciPy would choose."""
-    ours = _core._SPECIAL.get(ufunc.__name__)
-    if not ours or getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is not ufunc:
+    """Fusile's result, if `ufunc` is SciPy's and Fusile has the loop that SciPy would choose."""
+    ours = _core._SPECIAL.get(name := ufunc.__name__)
+    if not ours or id(getattr(sys.modules.get("scipy.special"), name, None)) != id(ufunc):
         return None
     inputs = tuple(x if is_weak(x) else as_array(x) for x in inputs)
     given = [type(x) if is_weak(x) else x.dtype for x in inputs]

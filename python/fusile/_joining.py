@@ -234,7 +234,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> ndarray:
 @numpy_function
 def append(arr: Any, values: Any, axis: int | None = None) -> ndarray:
     """`arr` and then `values`, along `axis` or else flattened."""
-    return core.concat(as_arrays(arr, values), axis)
+    return core.concat((as_array(arr), as_array(values)), axis)
 
 
 def _line(arr: Any, axis: int | None) -> tuple[ndarray, int]:

@@ -1,6 +1,6 @@
 """SciPy's special functions, fused on every device. `docs/accuracy.md` has their errors.
 
-Those of `scipy.special` that are ufuncs come here by themselves, when they are given Fusile's arrays.
+Those of `scipy.special` that are ufuncs come here when they are given Fusile's arrays.
 """
 
 from __future__ import annotations
@@ -33,10 +33,11 @@ xlogy = _SPECIAL["xlogy"]
 def logsumexp(
     a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
 ) -> Any:
-    """`log(sum(b * exp(a)))`, without overflow. A negative sum gives NaN, unless its sign is returned."""
+    """`log(sum(b * exp(a)))`, without overflow. A negative sum gives NaN, or a sign of -1."""
     if b is None and not return_sign:
         return _functions.logsumexp(inexact(as_array(a)), axis, keepdims=keepdims)
-    logarithm, sign = core._weighted_logsumexp(*as_arrays(a, True if b is None else b), axis, keepdims)
+    terms, weights = as_arrays(a, True if b is None else b)
+    logarithm, sign = core._weighted_logsumexp(terms, weights, axis, keepdims)
     return (logarithm, sign) if return_sign else core.where(sign < 0, float("nan"), logarithm)[()]
 
 

@@ -6,6 +6,8 @@ from fusile._testing import options
 
 # Measured rates would let the machine and its load decide how many threads a test sees.
 os.environ["FUSILE_CALIBRATE"] = "0"
+# Few of a test's graphs would earn a kernel. `both_paths` and `test_tiers.py` undo this.
+os.environ.setdefault("FUSILE_TIER", "compiled")
 
 pytest.register_assert_rewrite("support")
 
@@ -38,7 +40,7 @@ def quiet_numpy():
 @pytest.fixture(params=["small", "never"], ids=["immediate", "compiled"])
 def both_paths(request):
     """Runs a test twice: as users would, and with even the smallest work compiled."""
-    with options(immediate=request.param):
+    with options(immediate=request.param, tier="auto" if request.param == "small" else None):
         yield
 
 

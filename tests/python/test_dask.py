@@ -83,12 +83,12 @@ def test_a_cluster_of_processes(monkeypatch):
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         fused = da.compute(*programs(chunked(np), fusile.fuse))
-        workers = client.run(lambda: (fusile.get_num_threads(), fusile.stats()["launches"]))
+        workers = client.run(lambda: (fusile.get_num_threads(), fusile.stats()["allocations"]))
         moved = (chunked(fusile).rechunk((24, 5)) * 2).sum(0).compute()
     for got, want in zip(fused, da.compute(*programs(chunked(np), lambda f: f)), strict=True):
         assert type(got) is np.ndarray
         assert_same(got, want)
-    threads, launches = zip(*workers.values(), strict=True)
-    assert threads == (1, 1) and sum(launches) > 0
+    threads, allocations = zip(*workers.values(), strict=True)
+    assert threads == (1, 1) and sum(allocations) > 0
     assert type(moved) is fusile.ndarray
     assert_same(moved, 2 * SOURCE.sum(0))

@@ -71,7 +71,7 @@ def test_memory_on_a_gpu_is_never_passed_off_as_the_hosts(device, code):
         np.asarray(x, copy=False)
 
 
-def test_formulas_are_computed_where_they_are_made():
+def test_formulas_are_computed_where_they_are_made(all_compiled):
     with counting() as work:
         made = [
             fusile.zeros(100, device=GPU),
@@ -166,7 +166,7 @@ def test_arrays_of_several_devices_are_evaluated_in_one_call():
     assert work.launches == 0
 
 
-def test_float64_is_an_error_where_there_is_none():
+def test_float64_is_an_error_where_there_is_none(all_compiled):
     integers = fusile.arange(100, device="sim:msl")
     for attempt in [
         lambda: fusile.ones(100, device="sim:msl"),

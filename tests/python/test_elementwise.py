@@ -316,7 +316,7 @@ def test_common_divisors_and_multiples(name, dtype):
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
 @pytest.mark.subnormal
-def test_ldexp_rounds_once_from_underflow_to_overflow(dtype):
+def test_ldexp_rounds_once_from_underflow_to_overflow(dtype, all_compiled):
     limits, rng = ml_dtypes.finfo(dtype), np.random.default_rng(0)
     span, digits = limits.maxexp - limits.minexp + limits.nmant, limits.nmant + 1
     # Odd significands, ties and their neighbours, in every binade and landing near both ends.

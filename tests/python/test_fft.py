@@ -99,7 +99,7 @@ def test_frequencies_and_shifts(n):
     assert_same(fft.ifftshift(x, 0), np.fft.ifftshift(x, 0))
 
 
-def test_a_transform_takes_its_devices_form_only_when_it_is_planned():
+def test_a_transform_takes_its_devices_form_only_when_it_is_planned(all_compiled):
     x = computed(noise((40, 64)))
     with counting() as work:
         spectrum = fft.rfft(x)

@@ -248,7 +248,7 @@ def triple(x):
     return x * 3
 
 
-def test_fused_functions_nest_pickle_and_take_fusiles_arrays():
+def test_fused_functions_nest_pickle_and_take_fusiles_arrays(all_compiled):
     with counting() as work:
         result = fusile.fuse(lambda x: triple(triple(x) + 1))(sample())
     assert_same(result, sample() * 9 + 3)

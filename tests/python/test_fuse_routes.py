@@ -249,7 +249,7 @@ def test_numpys_generator_shuffles_rows():
 
 
 @pytest.mark.cpu
-def test_scalars_stay_pending_unless_a_library_could_get_them():
+def test_scalars_stay_pending_unless_a_library_could_get_them(all_compiled):
     u = np.arange(100.0)
     assert fuse(lambda u: type(u.sum()))(u) is fusile.Array
     assert fuse(lambda u: json.dumps(u.sum()))(u) == "4950.0"

@@ -129,7 +129,7 @@ FUSED = {
 
 @pytest.mark.parametrize("size", [37, 700])
 @pytest.mark.parametrize("name", FUSED)
-def test_a_fused_expression_allocates_nothing_but_its_result(name, size):
+def test_a_fused_expression_allocates_nothing_but_its_result(name, size, all_compiled):
     inputs = np.random.default_rng(0).uniform(0.25, 1.25, (2, size, size))
     a, b = map(computed, inputs)
     with counting() as work:
@@ -173,7 +173,7 @@ def test_a_warm_evaluation_neither_plans_nor_compiles():
     assert (work.plans, work.compiles, work.launches) == (0, 0, 1)
 
 
-def test_an_update_of_a_slice_is_written_once():
+def test_an_update_of_a_slice_is_written_once(all_compiled):
     a, b = computed(np.zeros(10_000)), computed(np.ones(5000))
     with counting() as work:
         a[1000:6000] += b
@@ -226,7 +226,7 @@ def test_a_plan_does_not_depend_on_unrelated_work(length):
 
 
 @pytest.mark.parametrize("period", [1, 3, 7, 50, 130, 301])
-def test_a_long_loop_settles_on_few_plans(period):
+def test_a_long_loop_settles_on_few_plans(period, all_compiled):
     functions = [fusile.add, fusile.subtract, fusile.maximum, fusile.minimum, fusile.bitwise_xor]
     step = [functions[k] for k in np.random.default_rng(period).integers(0, 5, period)]
     x = computed(np.arange(2000, dtype="int32"))

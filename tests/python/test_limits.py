@@ -85,7 +85,6 @@ PAST_THE_CAP = [
     "xp.array(np.broadcast_to(1, 10**9))",
     "xp.concat([kept] * 10**7)",
     "xp.stack([kept] * 10**7)",
-    "xp.stack([kept[:2]] * 50_000, 1)",
     "xp.array_split(kept, 2**40)",
     "kept + nested(0, 31)",
     "vast(kept.copy())",

@@ -296,7 +296,7 @@ def test_bits_depend_on_neither_threads_nor_neighbours():
 
 @cpu
 def test_other_threads_run_during_a_decomposition():
-    a, go, ran = computed(sample((60, 60))), threading.Event(), threading.Event()
+    a, go, ran = computed(sample((100, 100))), threading.Event(), threading.Event()
     waiter = threading.Thread(target=lambda: (go.wait(), ran.set()))
     waiter.start()
     interval = sys.getswitchinterval()
@@ -327,7 +327,7 @@ def test_numpys_own_eigenvalues_keep_its_dtype():
 
 
 @pytest.mark.cpu
-def test_a_decomposition_is_one_step_with_several_results():
+def test_a_decomposition_is_one_step_with_several_results(all_compiled):
     source = np.random.default_rng(0).normal(size=(60, 40))
     with counting() as work:
         q, r = fusile.linalg.qr(computed(source) * 2)
@@ -338,3 +338,23 @@ def test_a_decomposition_is_one_step_with_several_results():
     # Either result can be had when the other has been dropped.
     for kept in (0, 1):
         assert_same(fusile.linalg.qr(computed(source) * 2)[kept], (q, r)[kept])
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_threads_share_one_large_matrix_and_do_not_change_its_bits(dtype):
+    parts = np.random.default_rng(0).normal(size=(2, 400, 400))
+    a = parts[0] + 1j * parts[1] if dtype == "complex128" else parts[0]
+    positive, usual, results = a @ a.conj().T + np.eye(400), fusile.get_num_threads(), []
+    try:
+        for threads in [1, 3]:
+            fusile.set_num_threads(threads)
+            factors = linalg.cholesky(positive), linalg.solve(a, positive), *linalg.qr(a)
+            results.append([*map(np.array, factors)])
+    finally:
+        fusile.set_num_threads(usual)
+    for alone, shared in zip(*results, strict=True):
+        assert_same(shared, alone)
+    lower, solution, q, r = results[0]
+    for got, want in [(lower @ lower.conj().T, positive), (a @ solution, positive), (q @ r, a)]:
+        np.testing.assert_allclose(got, want, atol=1e-8)

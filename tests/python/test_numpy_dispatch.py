@@ -57,7 +57,7 @@ def test_numpys_functions_stay_lazy_and_fuse(expression, kernels):
     assert_close(result, want, 16, scale=np.abs(want).max())
 
 
-def test_a_convolution_with_margins_computes_only_whether_its_taps_are_finite():
+def test_a_convolution_with_margins_computes_only_whether_its_taps_are_finite(all_compiled):
     x = computed(np.arange(300.0))
     with counting() as work:
         result = np.convolve(fusile.sin(x), x[:200])

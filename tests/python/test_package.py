@@ -51,7 +51,7 @@ def test_a_star_import_has_the_submodules_and_leaves_eval_alone():
 
 
 def test_explain_describes_without_computing():
-    x = computed(np.ones(1000))
+    x = computed(np.ones(10_000))
     y = fusile.exp(x) + 1
     with counting() as work:
         plan = fusile.explain(y)

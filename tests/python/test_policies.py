@@ -36,7 +36,7 @@ def test_an_unknown_policy_is_refused(policy):
         fusile.set_policy(policy)
 
 
-def test_explain_shows_the_cost_and_the_split(threads):
+def test_explain_shows_the_cost_and_the_split(threads, all_compiled):
     x = computed(np.ones(4_000_000))
     assert re.search(
         r"64.0 MB and .* cycles; predicted .*s, bound by memory", fusile.explain(x + 1)
@@ -48,7 +48,7 @@ def test_explain_shows_the_cost_and_the_split(threads):
     assert "as 4000 tasks of 1000 on 3 threads" in fusile.explain(x + 1)
 
 
-def test_a_profile_has_each_loop_and_writes_a_trace(threads, tmp_path):
+def test_a_profile_has_each_loop_and_writes_a_trace(threads, tmp_path, all_compiled):
     x = computed(np.ones(1_000_000))
     fusile.set_policy(50_000)
     with fusile.profile(trace=tmp_path / "trace.json") as outer:

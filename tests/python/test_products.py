@@ -84,7 +84,7 @@ def test_stacks_broadcast(left, right, both_paths):
         "(a @ b).reshape(2, 32, 64) - b[0]",
     ],
 )
-def test_views_and_neighbours_need_no_copy(source):
+def test_views_and_neighbours_need_no_copy(source, all_compiled):
     a, b = whole((64, 64), "complex64"), whole((64, 64), "complex64", seed=1)
     check(source, a=a, b=b)
     plan = fusile.explain(eval(source, {"xp": fusile, "a": computed(a), "b": computed(b)}))
@@ -108,7 +108,7 @@ def test_a_product_that_is_still_held_is_not_computed_twice():
 @pytest.mark.parametrize(
     "source", ["(a @ b).sum(0)", "xp.diagonal(a @ b)", "xp.concat([a @ b, a])", "a @ b @ a"]
 )
-def test_a_product_is_blocked_whatever_reads_it(source):
+def test_a_product_is_blocked_whatever_reads_it(source, all_compiled):
     a, b = whole((50, 50)), whole((50, 50), seed=1)
     check(source, a=a, b=b)
     plan = str(fusile.explain(eval(source, {"xp": fusile, "a": computed(a), "b": computed(b)})))
@@ -118,7 +118,7 @@ def test_a_product_is_blocked_whatever_reads_it(source):
 @pytest.mark.parametrize(
     ("narrow", "wide"), [("int8", "int32"), ("float16", "float32"), ("bfloat16", "float32")]
 )
-def test_widening(narrow, wide):
+def test_widening(narrow, wide, all_compiled):
     for shape in [(40,), (33, 40)]:
         a = (whole(shape) * 41).astype(narrow)
         with lazy_scalars():

@@ -224,7 +224,7 @@ fn a_profile_names_each_kernel() {
     let folder = Folder::new();
     let run = |trace| folder.output(&["run", "sin(arange(1e5))", "--profile", "--trace", trace]);
     let table = String::from_utf8(run("/dev/stdout").stderr).unwrap();
-    assert!(table.contains("predicted   measured") && table.contains("sin, "), "{table}");
+    assert!(table.contains("predicted   measured") && table.contains("sin -> "), "{table}");
     assert!(String::from_utf8(run("/dev/stdout").stdout).unwrap().contains("traceEvents"));
     let failed = run("no/such/folder.json");
     assert!(String::from_utf8(failed.stderr).unwrap().contains("cannot write no/such/folder.json"));
@@ -263,7 +263,7 @@ fn runs_on_a_gpu_and_emits_for_one() {
     assert!(folder.prints(&with(&["explain", "--device=sim:msl"])).contains(" on sim:msl"));
 
     let emit = |target| {
-        folder.prints(&["emit", target, "-o", "out", "x * 3", "x=arange(99, dtype=int32)"])
+        folder.prints(&["emit", target, "-o", "out", "x * 3", "x=arange(9999, dtype=int32)"])
     };
     let read = |name| fs::read(folder.0.path().join("out").join(name)).unwrap();
     let layout = emit("--target=spirv");

@@ -32,7 +32,8 @@ pub use roots::Roots;
 pub use routine::{Fourier, Routine};
 pub use scalar::Scalar;
 pub use shape::{
-    AxisOrder, AxisSet, MAX_RANK, Shape, Strides, copied, element_count, for_each_index, in_bytes,
+    AxisOrder, AxisSet, MAX_RANK, Shape, Strides, copied, element_count, even_step, for_each_index,
+    in_bytes,
 };
 pub use term::Algebra;
 pub use view::{Coordinate, Course, IndexMap, View};

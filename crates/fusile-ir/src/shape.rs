@@ -124,7 +124,7 @@ impl AxisOrder {
     /// Whether it is C order.
     #[inline]
     pub fn is_row_major(&self) -> bool {
-        self.0.iter().zip(0..).all(|(&axis, place)| axis == place)
+        self.0.len() < 2 || self.0.iter().zip(0..).all(|(&axis, place)| axis == place)
     }
 
     /// The strides of a dense buffer of `shape` in this order.
@@ -156,4 +156,16 @@ impl FromIterator<usize> for AxisOrder {
 #[inline]
 pub fn in_bytes(strides: &[isize], size: usize) -> Strides {
     strides.iter().map(|stride| stride * size as isize).collect()
+}
+
+/// The step from each element to the next in row-major order, if it is always the same. The `strides` are
+/// those of the last axes of `shape`.
+#[inline(always)]
+pub fn even_step(shape: &[usize], strides: &[isize]) -> Option<isize> {
+    let mut axes = shape.iter().rev().zip(strides.iter().rev()).filter(|(extent, _)| **extent > 1);
+    let (mut len, step) = axes.next().map_or((1, 0), |(&extent, &stride)| (extent, stride));
+    for (extent, &stride) in axes {
+        len = (stride == len as isize * step).then_some(len * extent)?;
+    }
+    Some(step)
 }

@@ -7,7 +7,7 @@
 //! Callers validate what users ask for; the functions here assume that it is in range.
 
 use crate::graph::{Map, Symbols};
-use crate::shape::{copied, zeros};
+use crate::shape::{copied, even_step, zeros};
 use crate::{AxisOrder, Shape, Strides, element_count, for_each_index};
 use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
@@ -481,7 +481,11 @@ impl View {
             self.maps.pop();
         }
         let map = IndexMap::reshape(self.shape(), shape);
-        self.then(map)
+        if !self.is_whole() {
+            return self.then(map);
+        }
+        self.maps = vec![map];
+        self.without_identity()
     }
 
     /// The position along each axis of the base, if it has one map and that flattens no axes.
@@ -498,6 +502,23 @@ impl View {
         let is_regrouped = |x: &Coordinate| x.steps.is_sorted_by(|a, b| a.1.abs() > b.1.abs());
         let axes = map.coordinates.iter().flat_map(|x| &x.steps).map(|step| step.0);
         axes.is_sorted_by(|a, b| a < b) && map.coordinates.iter().all(is_regrouped)
+    }
+
+    /// The offset of its first element and the step to each next one, over a row-major base, if it is plain
+    /// that they are evenly spaced.
+    #[inline(always)]
+    pub fn line(&self) -> Option<(isize, isize)> {
+        let [map] = &self.maps[..] else { return self.is_whole().then_some((0, 1)) };
+        let (mut offset, mut unit, mut strides) = (0, 1, [0; 4]);
+        let mut extents = self.base.iter().rev();
+        for coordinate in map.coordinates.iter().rev() {
+            offset += unit * coordinate.offset;
+            for &(axis, step) in &coordinate.steps {
+                *strides.get_mut(axis)? += unit * step;
+            }
+            unit *= extents.by_ref().take(coordinate.span).product::<usize>() as isize;
+        }
+        Some((offset, even_step(&map.shape, strides.get(..map.shape.len())?)?))
     }
 
     /// The offset of its first element and its strides, over a base with `base_strides`, if
@@ -581,6 +602,24 @@ mod tests {
     fn views_that_undo_each_other_vanish() {
         let there = View::whole(&[4, 1, 6]).permute(&[2, 1, 0]).reshape(&[2, 12]).flip(1);
         assert!(there.flip(1).reshape(&[6, 1, 4]).permute(&[2, 1, 0]).is_whole());
+    }
+
+    #[test]
+    fn a_line_has_the_offsets_of_its_view() {
+        let whole = || View::whole(&[4, 6]);
+        let lines = [
+            whole(),
+            whole().index(1, 2).flip(0),
+            whole().slice(0, 1, 1, 2),
+            whole().slice(1, 1, 2, 3),
+            whole().reshape(&[2, 3, 4]).index(0, 1),
+            whole().diagonal(0, 1, 1).insert_axis(1),
+        ];
+        for view in lines {
+            let ((first, step), offsets) = (view.line().unwrap(), offsets(&view));
+            assert!((0..).zip(offsets).all(|(at, offset)| first + at * step == offset as isize));
+        }
+        assert_eq!([whole().permute(&[1, 0]).line(), whole().slice(1, 0, 1, 5).line()], [None; 2]);
     }
 
     #[test]

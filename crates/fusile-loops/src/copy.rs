@@ -51,8 +51,8 @@ unsafe fn copy_as<T: Copy>(rows: usize, len: usize, &from: &Block, &to: &Block) 
             unsafe {
                 let source = from.start.offset(row * from.pitch).cast::<T>();
                 let target = to.start.offset(row * to.pitch).cast::<T>();
-                if to.step == size && from.step == size {
-                    target.cast::<u8>().copy_from_nonoverlapping(source.cast(), len * size as usize);
+                if to.step == size && from.step == size && len * size_of::<T>() >= VECTOR {
+                    copy_vectors(source.cast(), target.cast(), len * size_of::<T>());
                 } else if to.step == size && from.step == 0 {
                     let element = source.read_unaligned();
                     (0..len).for_each(|at| target.add(at).write_unaligned(element));
@@ -67,6 +67,20 @@ unsafe fn copy_as<T: Copy>(rows: usize, len: usize, &from: &Block, &to: &Block) 
     }
 }
 
+const VECTOR: usize = 32;
+
+/// Copies at least a vector of bytes. For some thousands the C library uses `rep movsb`, which on AMD's
+/// processors is ten times slower unless both ends are aligned alike.
+#[inline(always)]
+unsafe fn copy_vectors(from: *const u8, to: *mut u8, bytes: usize) {
+    // SAFETY: each vector lies within the bytes. The last overlaps the one before.
+    let copy = |at: usize| unsafe {
+        to.add(at).cast::<[u8; VECTOR]>().write(from.add(at).cast::<[u8; VECTOR]>().read())
+    };
+    (0..bytes / VECTOR).for_each(|vector| copy(vector * VECTOR));
+    copy(bytes - VECTOR);
+}
+
 /// Fills `to` with a run of `len` elements of `size` bytes for each of the `offsets`, which count bytes from
 /// the start of `from`.
 ///
@@ -77,17 +91,47 @@ pub unsafe fn gather(size: usize, offsets: &[isize], len: usize, from: &Block, t
     unsafe { by_size!(size, gather_as(offsets, len, from, to)) }
 }
 
-unsafe fn gather_as<T: Copy>(offsets: &[isize], len: usize, from: &Block, to: *mut u8) {
-    let step = size_of::<T>() as isize;
-    for (at, &offset) in offsets.iter().enumerate() {
-        // SAFETY: as the caller of `gather` promises.
+unsafe fn gather_as<T: Copy>(offsets: &[isize], len: usize, &from: &Block, to: *mut u8) {
+    let (to, step) = (to.cast::<T>(), size_of::<T>() as isize);
+    // SAFETY: as the caller of `gather` promises.
+    let runs = offsets.iter().map(|&offset| unsafe { from.start.offset(offset) }).enumerate();
+    // SAFETY: likewise.
+    unsafe {
+        if len == 1 {
+            return runs
+                .for_each(|(at, x)| to.add(at).write_unaligned(x.cast::<T>().read_unaligned()));
+        }
+        for (at, start) in runs {
+            let target = Block { start: to.add(at * len).cast(), step, pitch: 0 };
+            copy_as::<T>(1, len, &Block { start, ..from }, &target);
+        }
+    }
+}
+
+/// Copies a row of `from`, of `len` elements of `size` bytes, to each of the `offsets`, which count bytes
+/// from the start of `to`.
+///
+/// # Safety
+/// `from` has so many rows, and each run of `to` is writable and apart from them.
+pub unsafe fn scatter(size: usize, offsets: &[isize], len: usize, from: &Block, to: &Block) {
+    // SAFETY: as the caller promises.
+    unsafe { by_size!(size, scatter_as(offsets, len, from, to)) }
+}
+
+unsafe fn scatter_as<T: Copy>(offsets: &[isize], len: usize, &from: &Block, &to: &Block) {
+    for (row, &offset) in (0..).zip(offsets) {
+        // SAFETY: as the caller of `scatter` promises.
         unsafe {
-            let (source, target) = (from.start.offset(offset), to.cast::<T>().add(at * len));
+            let (source, target) = (from.start.offset(row * from.pitch), to.start.offset(offset));
             if len == 1 {
-                target.write_unaligned(source.cast::<T>().read_unaligned());
+                target.cast::<T>().write_unaligned(source.cast::<T>().read_unaligned());
             } else {
-                let target = Block { start: target.cast(), step, pitch: 0 };
-                copy_as::<T>(1, len, &Block { start: source, ..*from }, &target);
+                copy_as::<T>(
+                    1,
+                    len,
+                    &Block { start: source, ..from },
+                    &Block { start: target, ..to },
+                );
             }
         }
     }

@@ -13,12 +13,12 @@ mod search;
 mod sum;
 pub mod vector;
 
-pub use copy::{Block, copy, gather};
+pub use copy::{Block, copy, gather, scatter};
 pub use fold::Fold;
 pub use map::{Map, evaluate};
 pub use product::{Matrix, Product};
 pub use search::Search;
-pub use sum::Sums;
+pub use sum::{Rows, Sums};
 
 #[allow(warnings, clippy::all, reason = "it is generated")]
 mod formulas {

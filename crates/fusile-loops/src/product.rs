@@ -58,6 +58,7 @@ impl Product {
             DType::Float64 if fuses => fused::<f64>(),
             DType::Float32 => portable::<Lanes<f32, 4, false>>,
             DType::Float64 => portable::<Lanes<f64, 2, false>>,
+            DType::Int8 | DType::UInt8 => portable::<Lanes<u8, 16, false>>,
             DType::Int16 | DType::UInt16 => portable::<Lanes<u16, 16, false>>,
             DType::Int32 | DType::UInt32 => portable::<Lanes<u32, 8, false>>,
             DType::Int64 | DType::UInt64 => portable::<Lanes<u64, 4, false>>,
@@ -109,7 +110,7 @@ macro_rules! reals {
 
 reals!(f32 f64: add, sub,
     |a, b, c, fuses| if fuses { a.mul_add(b, c) } else { c + a * b });
-reals!(u16 u32 u64: wrapping_add, wrapping_sub, |a, b, c, _| a.wrapping_mul(b).wrapping_add(c));
+reals!(u8 u16 u32 u64: wrapping_add, wrapping_sub, |a, b, c, _| a.wrapping_mul(b).wrapping_add(c));
 
 /// Reals side by side, with no padding. Its methods need the features of its register.
 trait Vector: Copy {

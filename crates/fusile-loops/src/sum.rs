@@ -1,18 +1,33 @@
-//! What sums of floats need besides addition: compensation, and a kernel's order of running sums.
+//! What sums of floats need besides addition: compensation, and a kernel's order of totals and running sums.
 //!
 //! A complex number counts as two reals side by side.
 
-use crate::vectorised;
+use crate::{Block, vectorised};
 use fusile_ir::DType;
-use std::ops::{Add, Sub};
+use std::hint::select_unpredictable as select;
+use std::ops::{Add, Mul, Sub};
 use std::slice;
 
 /// The loops for one width of float.
 #[derive(Clone, Copy)]
 pub struct Sums {
     compensate: unsafe fn([*mut u8; 3], usize),
+    total: unsafe fn(*mut u8, &Rows, usize),
     scan: unsafe fn(*mut u8, [usize; 2], usize, usize),
     carry: unsafe fn(*mut u8, usize, [*const u8; 2], bool),
+}
+
+/// Rows of reals that are each to be summed.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    /// How many there are, and their length.
+    pub shape: [usize; 2],
+    /// Where they are.
+    pub terms: Block,
+    /// What each term is first multiplied by, if anything.
+    pub weights: Option<Block>,
+    /// After how many rounds of the lanes a sum is compensated.
+    pub block: usize,
 }
 
 impl Sums {
@@ -20,7 +35,12 @@ impl Sums {
     #[inline]
     pub fn find(dtype: DType) -> Option<&'static Sums> {
         const fn of<T: Float>() -> Sums {
-            Sums { compensate: compensate::<T>, scan: scan::<T>, carry: carry::<T> }
+            Sums {
+                compensate: compensate::<T>,
+                total: total::<T>,
+                scan: scan::<T>,
+                carry: carry::<T>,
+            }
         }
         match dtype.real() {
             DType::Float32 => Some(&const { of::<f32>() }),
@@ -37,6 +57,16 @@ impl Sums {
     pub unsafe fn compensate(&self, [totals, lost, block]: [*mut u8; 3], len: usize) {
         // SAFETY: as the caller promises.
         unsafe { (self.compensate)([totals, lost, block], len) }
+    }
+
+    /// Fills `totals` with the sum of each of the `rows`, whose terms are dealt round so many `lanes`.
+    ///
+    /// # Safety
+    /// The rows have their aligned reals, at least one each, and `totals` has room.
+    #[inline]
+    pub unsafe fn total(&self, totals: *mut u8, rows: &Rows, lanes: usize) {
+        // SAFETY: as the caller promises.
+        unsafe { (self.total)(totals, rows, lanes) }
     }
 
     /// Replaces each column by its running sums. It takes as many rows at once as a kernel has `lanes`,
@@ -71,7 +101,7 @@ impl Sums {
     }
 }
 
-trait Float: Copy + PartialOrd + Add<Output = Self> + Sub<Output = Self> {
+trait Float: Copy + PartialOrd + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
     const ZERO: Self;
     /// Adding it changes nothing, not even a zero's sign.
     const NEUTRAL: Self;
@@ -113,6 +143,80 @@ unsafe fn compensate<T: Float>(places: [*mut u8; 3], len: usize) {
             ((*total, *lost), *sum) = (two_sum(*total, *sum + *lost), T::ZERO);
         }
     }
+}
+
+unsafe fn total<T: Float>(totals: *mut u8, rows: &Rows, lanes: usize) {
+    let total = match lanes {
+        1 => total_rows::<T, 1>,
+        2 => total_rows::<T, 2>,
+        4 => total_rows::<T, 4>,
+        8 => total_rows::<T, 8>,
+        16 => total_rows::<T, 16>,
+        32 => total_rows::<T, 32>,
+        _ => unreachable!("no two vectors have {lanes} floats"),
+    };
+    // SAFETY: as the caller of `Sums::total` promises.
+    unsafe { total(totals.cast(), rows) }
+}
+
+unsafe fn total_rows<T: Float, const LANES: usize>(totals: *mut T, rows: &Rows) {
+    let (Rows { shape: [count, len], terms, weights, block }, size) =
+        (*rows, size_of::<T>() as isize);
+    vectorised! {
+        for row in 0..count {
+            // SAFETY: as the caller of `Sums::total` promises.
+            let read = |of: Block, step: isize, at: usize| unsafe {
+                of.start.offset(row as isize * of.pitch + at as isize * step).cast::<T>().read()
+            };
+            // A step that is known to be one element becomes a load of a vector.
+            let sum = match weights {
+                None if terms.step == size => deal::<T, LANES>(len, block, |at| read(terms, size, at)),
+                None => deal::<T, LANES>(len, block, |at| read(terms, terms.step, at)),
+                Some(by) if [terms.step, by.step] == [size; 2] => {
+                    deal::<T, LANES>(len, block, |at| read(terms, size, at) * read(by, size, at))
+                }
+                Some(by) => deal::<T, LANES>(len, block, |at| {
+                    read(terms, terms.step, at) * read(by, by.step, at)
+                }),
+            };
+            // SAFETY: likewise.
+            unsafe { totals.add(row).write(sum) };
+        }
+    }
+}
+
+/// The sum of `len` terms, as a kernel takes it: its last vector overlaps the one before, and its lanes are
+/// combined by halves.
+#[inline(always)]
+fn deal<T: Float, const LANES: usize>(len: usize, block: usize, term: impl Fn(usize) -> T) -> T {
+    let ([mut totals, mut lost, mut sums], mut at) = ([[T::ZERO; LANES]; 3], 0);
+    while at < len {
+        let end = len.min(at + block * LANES);
+        while at + LANES <= end {
+            sums = std::array::from_fn(|lane| sums[lane] + term(at + lane));
+            at += LANES;
+        }
+        if len < LANES {
+            sums =
+                std::array::from_fn(|lane| if lane < len { T::ZERO + term(lane) } else { T::ZERO });
+        } else if at < end {
+            let last: [T; LANES] =
+                std::array::from_fn(|lane| sums[lane] + term(len - LANES + lane));
+            sums =
+                std::array::from_fn(|lane| select(len - LANES + lane < at, sums[lane], last[lane]));
+        }
+        at = end;
+        if len > block * LANES {
+            for lane in 0..LANES {
+                (totals[lane], lost[lane]) = two_sum(totals[lane], sums[lane] + lost[lane]);
+                sums[lane] = if at < len { T::ZERO } else { totals[lane] + lost[lane] };
+            }
+        }
+    }
+    for half in (0..LANES.ilog2()).rev().map(|level| 1 << level) {
+        (0..half).for_each(|lane| sums[lane] = sums[lane] + sums[lane + half]);
+    }
+    sums[0]
 }
 
 /// A running sum, in two parts.

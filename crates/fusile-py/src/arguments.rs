@@ -25,6 +25,15 @@ impl FromPyObject<'_, '_> for Integers {
     type Error = PyErr;
 
     fn extract(object: Borrowed<PyAny>) -> PyResult<Integers> {
+        if let Some(items) =
+            object.cast_exact::<PyTuple>().ok().filter(|x| x.len() <= MOST_INTEGERS)
+        {
+            let mut integers = SmallVec::new();
+            for item in items.iter_borrowed() {
+                integers.push(integer(&item)?);
+            }
+            return Ok(Integers(integers));
+        }
         if !object.is_instance_of::<PyInt>()
             && let Ok(items) = object.try_iter()
         {

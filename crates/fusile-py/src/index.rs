@@ -23,24 +23,32 @@ struct Key {
 }
 
 impl Key {
+    /// Becomes `key`. It is filled where it lies, since moving it would stall the processor.
     #[inline(always)]
-    fn parse(key: &Bound<PyAny>) -> Result<Key> {
-        let mut parsed = Key::default();
+    fn parse(&mut self, key: &Bound<PyAny>) -> Result<&Key> {
         match key.cast::<PyTuple>() {
-            Ok(items) => items.iter_borrowed().try_for_each(|item| parsed.push(&item))?,
-            Err(_) => parsed.push(key)?,
+            Ok(items) => items.iter_borrowed().try_for_each(|item| self.push(&item))?,
+            Err(_) => self.push(key)?,
         }
-        Ok(parsed)
+        Ok(self)
     }
 
+    #[inline(always)]
     fn push(&mut self, item: &Bound<PyAny>) -> Result<()> {
-        let index = if let Ok(slice) = item.cast::<PySlice>() {
-            range(slice)?
+        if let Ok(slice) = item.cast::<PySlice>() {
+            self.indices.push(range(slice)?);
         } else if item.is_exact_instance_of::<PyInt>()
             && let Ok(position) = item.extract()
         {
-            Index::At(position)
-        } else if item.is_none() {
+            self.indices.push(Index::At(position));
+        } else {
+            self.push_rare(item)?;
+        }
+        Ok(())
+    }
+
+    fn push_rare(&mut self, item: &Bound<PyAny>) -> Result<()> {
+        let index = if item.is_none() {
             Index::NewAxis
         } else if item.is_instance_of::<PyEllipsis>() {
             Index::Ellipsis
@@ -80,6 +88,7 @@ impl Key {
     }
 }
 
+#[inline(always)]
 fn range(slice: &Bound<PySlice>) -> PyResult<Index> {
     let (mut start, mut stop, mut step) = (0, 0, 0);
     // SAFETY: the object is a slice, and the three places are ours to have written.
@@ -109,6 +118,15 @@ fn position(item: &Bound<PyAny>) -> Result<Option<isize>> {
         }
         Err(error) => Err(error.into()),
     }
+}
+
+/// `key` as an array, if it is a list.
+#[inline(always)]
+fn listed<'py>(key: &Bound<'py, PyAny>) -> Result<Option<Value<'py>>> {
+    if !key.is_exact_instance_of::<PyList>() {
+        return Ok(None);
+    }
+    Ok(Some(Array::row_major(integers(key)?).wrap_operand(key.py())?.into_any()))
 }
 
 /// `item` as an array in a key.
@@ -167,13 +185,18 @@ impl Array {
         if let Some(element) = self.get_element(key) {
             return scalar::result(key.py(), element);
         }
+        let (py, listed, mut parsed) = (key.py(), listed(key)?, Key::default());
+        let key = listed.as_ref().unwrap_or(key);
         if let Some(taken) = small::take(self, key) {
-            return small::wrap(key.py(), taken);
+            return small::wrap(py, taken);
         }
-        let (py, key) = (key.py(), Key::parse(key)?);
+        let key = parsed.parse(key)?;
         self.form()?;
         if let Some(mask) = key.lone_mask().filter(|mask| mask.ndim() <= self.ndim()) {
-            return Array::selected(self.value().try_select(mask)?).wrap(py);
+            let selection = self.value().try_select(mask)?;
+            if !selection.is_better_gathered() {
+                return Array::selected(selection).wrap(py);
+            }
         }
         if !key.arrays.is_empty() {
             return Array::row_major(self.value().try_get(key.subscripts())?).wrap(py);
@@ -182,11 +205,11 @@ impl Array {
         if lens.shape().is_empty() && !key.indices.contains(&Index::Ellipsis) {
             return Array::plain_result(self.through(lens)).wrap(py);
         }
-        let view = self.view(lens);
-        if key.copies || view.access == crate::array::Access::Scalar {
+        if key.copies || self.access == crate::array::Access::Scalar {
+            let view = self.view(lens);
             return Array::new(view.value(), layout::like(&view)).wrap(py);
         }
-        view.wrap(py)
+        self.wrap_view(py, lens)
     }
 }
 
@@ -236,11 +259,16 @@ impl NdArray {
 
 impl Array {
     fn set_item(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> Result<()> {
-        let (py, key, dtype) = (key.py(), Key::parse(key)?, self.form()?.lens.dtype());
+        let (py, listed, dtype) = (key.py(), listed(key)?, self.form()?.lens.dtype());
         let is_cast = || value.cast::<Array>().ok().is_none_or(|x| x.get().element_type() != dtype);
         if is_cast() && errstate::is_trapping(py)? {
             leave_to_numpy!("only NumPy detects floating-point errors");
         }
+        let (key, mut parsed) = (listed.as_ref().unwrap_or(key), Key::default());
+        if small::put(self, key, value).is_some() {
+            return Ok(());
+        }
+        let key = parsed.parse(key)?;
         if key.arrays.is_empty() {
             return self.set(&key.select(self)?, value);
         }
@@ -276,7 +304,7 @@ impl Array {
         value: &Bound<PyAny>,
         prepare: impl Fn(&Lens, &[Subscript], &Operand) -> fusile::Result<Write> + Send + Sync,
     ) -> Result<()> {
-        let (py, key) = (key.py(), Key::parse(key)?.subscripts());
+        let (py, key) = (key.py(), Key::default().parse(key)?.subscripts());
         self.write(py, &Input::of(value, None)?, |lens, value| prepare(lens, &key, value))
     }
 

@@ -6,7 +6,7 @@ use crate::dtype::{Spec, chosen};
 use crate::error::{Result, refused};
 use crate::import::{ArrayLike, Input, MaybeSelected};
 use crate::number::scalar;
-use crate::{function, layout, scan};
+use crate::{function, layout, scan, small};
 use fusile::internal::{self, AxisOrder, Family, ScanOptions, Statistic};
 use fusile::{Across, DType, Number};
 use pyo3::prelude::*;
@@ -42,6 +42,13 @@ impl Reduction {
         arguments: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> Result<Value<'py>> {
+        if arguments.is_empty()
+            && keywords.is_none()
+            && !self.skips_nan
+            && let Some(value) = small::reduce(self.statistic, x.0.0.as_any())
+        {
+            return scalar::result(arguments.py(), value);
+        }
         self.reduce(&x.0, &Arguments::bind(self.statistic.row().family, arguments, keywords)?)
     }
 

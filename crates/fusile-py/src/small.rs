@@ -6,7 +6,7 @@
 use crate::array::{Access, Array, NdArray, Value};
 use crate::error::Result;
 use crate::number::{element, scalar};
-use fusile::internal::{self, Function, Lazy, Lens, MAX_RANK, Plain, RecordedInput};
+use fusile::internal::{self, Function, Lazy, Lens, Plain, RecordedInput, Scalar, Statistic};
 use pyo3::prelude::*;
 
 type Any<'py> = Bound<'py, PyAny>;
@@ -43,8 +43,8 @@ pub fn wrap(py: Python<'_>, result: Lazy) -> Result<Value<'_>> {
 /// `function` of `operands`, if NumPy would give it in row-major order.
 #[inline(always)]
 pub fn apply<const N: usize>(function: Function, operands: [&Any; N]) -> Option<Lazy> {
-    let (arrays, mut plain) =
-        (operands.map(formed), [Plain::Known(internal::Known::Weak(false.into())); N]);
+    const BLANK: Plain = Plain::Known(internal::Known::Weak(fusile::Number::Bool(false)));
+    let (arrays, mut plain) = (operands.map(formed), [BLANK; N]);
     // Converting a scalar could run Python, so those come first.
     for at in (0..N).filter(|&at| arrays[at].is_none()) {
         plain[at] = Plain::Known(element::known(operands[at])?);
@@ -75,29 +75,60 @@ pub fn matmul(left: &Any, right: &Any) -> Option<Lazy> {
     combine([formed(left)?, formed(right)?], internal::matmul_at_once)
 }
 
-/// `array[key]`, for a key that is one array of integers.
+/// `statistic` of all of `x`.
+#[inline]
+pub fn reduce(statistic: Statistic, x: &Any) -> Option<Scalar> {
+    // SAFETY: a fold only computes.
+    let (base, view) = unsafe { lent(formed(x)?) }?;
+    statistic.at_once(RecordedInput::View(base, view))
+}
+
+/// `array[key]`, for a key that is one array.
 #[inline]
 pub fn take(array: &Array, key: &Any) -> Option<Lazy> {
-    let indices =
-        formed(key).filter(|x| x.lens.dtype().is_integer() && array.as_selected().is_none())?;
-    let is_possible = indices.ndim() > 0 && indices.ndim() + array.ndim() <= MAX_RANK;
-    combine([array, indices], |source, indices| {
-        Lazy::take_at_once(source, indices).filter(|_| is_possible)
-    })
+    combine([array, formed(key).filter(|_| array.as_selected().is_none())?], Lazy::take_at_once)
+}
+
+/// `target[key] = value`, likewise.
+#[inline]
+pub fn put(target: &Array, key: &Any, value: &Any) -> Option<()> {
+    let key =
+        formed(key).filter(|key| target.as_selected().is_none() && key.slot != target.slot)?;
+    // SAFETY: a write only computes, and these are of other slots.
+    let (value, key) =
+        unsafe { (plain_beside(target, value)?.input(target.lens.dtype())?, lent(key)?) };
+    let view = writable_view(target, &target.lens)?;
+    target
+        .slot
+        .change_at_once(0, |base| base.put_at_once(view, RecordedInput::View(key.0, key.1), value))
+}
+
+/// `object` as an operand of a write to `target`, unless it is of the same slot.
+///
+/// # Safety
+/// As for [`lent`].
+#[inline(always)]
+unsafe fn plain_beside<'a>(target: &Array, object: &'a Any) -> Option<Plain<'a>> {
+    let Some(array) = formed(object) else { return element::known(object).map(Plain::Known) };
+    // SAFETY: as the caller promises.
+    let (base, view) = unsafe { lent(array) }.filter(|_| array.slot != target.slot)?;
+    Some(Plain::Array(base, view))
+}
+
+/// The view of `lens`, which is that of `target` or a narrower one, if elements can simply be stored there.
+#[inline(always)]
+fn writable_view<'a>(target: &Array, lens: &'a Lens) -> Option<&'a internal::View> {
+    lens.plain_view().filter(|_| target.access == Access::Writable && !lens.repeats())
 }
 
 /// Writes `value` through `lens`, which is that of `target` or a narrower one.
 #[inline(always)]
 fn store(target: &Array, lens: &Lens, value: RecordedInput) -> Option<()> {
-    let view =
-        lens.plain_view().filter(|_| target.access == Access::Writable && !lens.repeats())?;
-    let fits =
-        value.dtype() == lens.dtype() && internal::broadcasts_to(value.shape(), lens.shape());
-    fits.then(|| {
-        target
-            .slot
-            .change_at_once(lens.shape().iter().product(), |base| base.store_at_once(view, value))
-    })?
+    let view = writable_view(target, lens)
+        .filter(|_| internal::broadcasts_to(value.shape(), lens.shape()))?;
+    target
+        .slot
+        .change_at_once(lens.shape().iter().product(), |base| base.store_at_once(view, None, value))
 }
 
 /// `target[...] = value`, through `lens`.
@@ -127,7 +158,11 @@ pub fn assign(target: &Array, lens: &Lens, value: &Any) -> Option<()> {
 /// `target = function(target, other)`.
 #[inline]
 pub fn update(function: Function, target: &Any, other: &Any) -> Option<()> {
-    let (array, result) = (formed(target)?, apply(function, [target, other])?);
+    let array = formed(target)?;
+    if !array.lens.is_whole() && update_in_place(function, array, other).is_some() {
+        return Some(());
+    }
+    let result = apply(function, [target, other])?;
     if result.dtype() != array.lens.dtype() || !result.shape().iter().eq(array.extents()) {
         return None;
     }
@@ -136,4 +171,12 @@ pub fn update(function: Function, target: &Any, other: &Any) -> Option<()> {
     }
     // The old version may be the last holder of a Python object, so it is dropped with the slot free.
     array.slot.change_at_once(array.count(), |base| Some(std::mem::replace(base, result))).map(drop)
+}
+
+#[inline]
+fn update_in_place(function: Function, target: &Array, other: &Any) -> Option<()> {
+    // SAFETY: a plain case only computes, and this is of another slot.
+    let (other, view) =
+        (unsafe { plain_beside(target, other) }?, writable_view(target, &target.lens)?);
+    target.slot.change_at_once(target.count(), |base| function.update_at_once(base, view, &other))
 }

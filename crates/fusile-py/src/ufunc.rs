@@ -1,6 +1,6 @@
 //! The elementwise functions as objects. `fusile._ufuncs` gives them their keywords and methods.
 
-use crate::array::Array;
+use crate::array::{Array, NdArray};
 use crate::error::Result;
 use crate::function::{admit, is_ordinary, is_refusal};
 use crate::number::{element, scalar};
@@ -23,14 +23,11 @@ impl Ufunc {
         operands: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        if keywords.is_none() && operands.len() == slf.get().nin() && admit(operands, None).is_ok()
-        {
-            match slf.get()._apply(operands) {
-                Err(error) if is_refusal(slf.py(), &error.0) => {}
-                result => return Ok(result?),
-            }
+        match admit(operands, None).map_or(Ok(None), |()| slf.get().call(operands, keywords)) {
+            Ok(Some(result)) => Ok(result),
+            Err(error) if !is_refusal(slf.py(), &error.0) => Err(error.into()),
+            _ => slf.call_method("_call", operands, keywords),
         }
-        slf.call_method("_call", operands, keywords)
     }
 
     /// The function itself, with no keywords.
@@ -84,6 +81,39 @@ impl Ufunc {
     /// Pickles as the module's attribute of this name.
     fn __reduce__(&self) -> &str {
         self.__name__()
+    }
+}
+
+impl Ufunc {
+    /// The call, if it has no option but an `out` of Fusile's that has the result's dtype and shape.
+    #[inline(always)]
+    fn call<'py>(
+        &self,
+        given: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> Result<Option<Bound<'py, PyAny>>> {
+        let out = match (given.len().checked_sub(self.nin()), keywords) {
+            (Some(0), None) => return apply(self.0, given).map(Some),
+            (Some(1), None) => Some(given.get_item(self.nin())?),
+            (Some(0), Some(only)) if only.len() == 1 => {
+                only.get_item(pyo3::intern!(given.py(), "out"))?
+            }
+            _ => None,
+        };
+        let Some(out) = out.filter(|out| out.is_exact_instance_of::<NdArray>()) else {
+            return Ok(None);
+        };
+        let (result, target) = (
+            apply(self.0, &given.get_slice(0, self.nin()))?,
+            out.cast::<Array>().map_err(PyErr::from)?.get().formed()?,
+        );
+        let is_alike = |x: &Array| {
+            (x.element_type(), x.extents()) == (target.element_type(), target.extents())
+        };
+        if !result.cast::<Array>().is_ok_and(|x| x.get().formed().is_ok_and(is_alike)) {
+            return Ok(None);
+        }
+        target.set(&target.lens, &result).map(|()| Some(out.clone()))
     }
 }
 

@@ -16,14 +16,14 @@ impl Array {
         py: Python<'py>,
         change: impl FnOnce(Lens) -> fusile::Result<Lens>,
     ) -> Result<Value<'py>> {
-        self.view(change(self.form()?.lens.clone())?).wrap(py)
+        self.wrap_view(py, change(self.form()?.lens.clone())?)
     }
 
     fn reshaped(&self, shape: &[isize], copy: Option<bool>) -> Result<Array> {
         // To NumPy any negative extent is the unknown one.
         let shape: Strides = shape.iter().map(|&extent| extent.max(-1)).collect();
         let lens = self.lens.clone().reshape(&shape[..])?;
-        if copy != Some(true) && self.strides_of(&lens).is_some() {
+        if copy != Some(true) && (self.is_plain() || self.strides_of(&lens).is_some()) {
             return Ok(self.view(lens));
         }
         if copy == Some(false) {
@@ -161,7 +161,10 @@ impl Array {
     /// Its elements in `order`, along one axis: a view if NumPy would have them in that order.
     #[pyo3(signature = (order = None))]
     fn ravel<'py>(&self, py: Python<'py>, order: Option<Order>) -> Result<Value<'py>> {
-        let ordered = self.formed()?.in_order(order)?;
+        if self.formed()?.is_plain() && self.lens.is_whole() && order != Some(Order::Columns) {
+            return self.reshaped(&[-1], None)?.wrap(py);
+        }
+        let ordered = self.in_order(order)?;
         let dense = layout::is_dense(&ordered, &AxisOrder::row_major(self.ndim()));
         ordered.reshaped(&[-1], Some(!dense))?.wrap(py)
     }

@@ -231,7 +231,7 @@ impl Operand<'_> {
 }
 
 /// The dtype in which arrays of `strong` dtypes and `weak` numbers meet; `Bool` if there are none.
-#[inline]
+#[inline(always)]
 pub fn result_type(
     strong: impl Iterator<Item = DType> + Clone,
     weak: impl Iterator<Item = Number>,

@@ -1,5 +1,6 @@
 //! What the cost model says of real kernels, as a policy sees it.
 
+use fusile::internal::testing::{Config, Tier, configure};
 use fusile::kernel::{Body, Kernel};
 use fusile::policy::{Choice, Machine, OperationCounts, Policy, Work, set_policy};
 use fusile::{Array, DType, arguments, eval, s};
@@ -35,6 +36,7 @@ impl Policy for Spy {
 }
 
 fn cost(run: impl FnOnce()) -> Seen {
+    configure(Config { tier: Some(Tier::Compiled), ..Config::default() });
     set_policy(Spy);
     COSTLIEST.take();
     run();

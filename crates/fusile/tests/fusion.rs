@@ -1,7 +1,7 @@
 //! What the planner makes of typical programs. Each test checks the values and the plan together,
 //! so that lost fusion fails like a wrong number.
 
-use fusile::internal::testing::{self, Config, Immediate, Session, configure, thread_stats};
+use fusile::internal::testing::{self, Config, Immediate, Session, Tier, configure, thread_stats};
 use fusile::{Array, DType, Padding, concat, eval, explain, internal, keepdims, s};
 
 /// Small whole numbers, so that sums are exact in any order.
@@ -19,7 +19,7 @@ fn sample(shape: &[usize], dtype: DType) -> Array {
 fn check(kernels: usize, buffers: u64, program: impl Fn() -> Array) -> String {
     let usual = configure(Config { immediate: Immediate::Always, ..Config::default() });
     let want = program();
-    configure(usual);
+    configure(Config { immediate: Immediate::Never, ..Config::default() });
     let (got, before) = (program(), thread_stats());
     let plan = explain(&[&got]);
     eval(&[&got]);
@@ -30,6 +30,7 @@ fn check(kernels: usize, buffers: u64, program: impl Fn() -> Array) -> String {
         (kernels as u64, buffers),
         "{plan}"
     );
+    configure(usual);
     let error = (&got - &want).abs().astype(DType::Float64) / (want.abs() + 1);
     assert!(error.max(..).item::<f64>() < 1e-12, "{plan}");
     plan.to_string()
@@ -131,6 +132,14 @@ fn edges_stay_in_their_stencils_kernel() {
 }
 
 #[test]
+fn rolls_of_rolls_do_not_multiply_their_edges() {
+    let u = sample(&[150, 250], DType::Float64);
+    let mix = |u: Array, shifts: [isize; 2]| &u + u.roll(shifts, [0, 1]);
+    check(1, 1, || mix(u.clone(), [40, -70]));
+    check(2, 2, || mix(mix(u.clone(), [40, -70]), [-25, 33]));
+}
+
+#[test]
 fn a_write_takes_the_cheapest_safe_way() {
     let written = |write: fn(&mut Array)| {
         move || {
@@ -181,6 +190,7 @@ fn a_write_takes_the_cheapest_safe_way() {
 
 #[test]
 fn a_plan_serves_other_sizes_offsets_and_scalars() {
+    configure(Config { tier: Some(Tier::Compiled), ..Config::default() });
     let (x, before) = (sample(&[30_000], DType::Float64), thread_stats());
     let values = x.to_vec::<f64>();
     for k in 100..400 {

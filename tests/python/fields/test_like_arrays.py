@@ -137,7 +137,7 @@ def test_numpys_other_functions(c):
 
 
 def test_eval_and_explain_take_fields():
-    c = Field(ring(5000), CCC, np.arange(5000.0))
+    c = Field(ring(9000), CCC, np.arange(9000.0))
     assert fusile.explain(dx(c)).kernels == fusile.explain(dx(c).values).kernels == 1
     c *= 2
     squares = (c * c).computed()

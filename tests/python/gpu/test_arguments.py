@@ -28,7 +28,7 @@ def spilled_bytes(*arrays):
 
 
 @pytest.mark.parametrize("first", range(4))
-def test_interleaved_scalars_arrive_exactly(first):
+def test_interleaved_scalars_arrive_exactly(first, all_compiled):
     scalars = SCALARS[first:] + SCALARS[:first]
     odd = np.arange(67) % 2 == 1
     mask = computed(odd)
@@ -40,7 +40,7 @@ def test_interleaved_scalars_arrive_exactly(first):
         assert_same(got, np.where(odd, scalar, scalar.dtype.type(0)))
 
 
-def test_a_block_too_large_to_pass_by_value_spills():
+def test_a_block_too_large_to_pass_by_value_spills(all_compiled):
     x = np.arange(100, dtype="uint64")
     got, want = computed(x), x
     for k in range(40):

@@ -121,7 +121,7 @@ def test_many_operands(size):
 
 
 @pytest.mark.heavy
-def test_a_costly_producer_under_a_broadcast_is_computed_once():
+def test_a_costly_producer_under_a_broadcast_is_computed_once(all_compiled):
     def program(xp, column, matrix):
         for _ in range(50):
             column = xp.sin(column)

@@ -42,9 +42,9 @@ def test_a_write_costs_what_it_writes():
     a = computed(np.zeros(300_007))
     with fusile.profile() as profile:
         a[5] = 1
-        a[100:2100] += 1
+        a[100:10_100] += 1
         fusile.eval(a)
-    assert 0 < sum(event.iterations for event in profile.events) <= 2001 and a.sum() == 2001
+    assert 0 < sum(event.iterations for event in profile.events) <= 10_001 and a.sum() == 10_001
 
 
 @pytest.mark.parametrize("n", [4, 67, 100_003])

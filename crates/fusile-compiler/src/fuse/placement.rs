@@ -64,7 +64,7 @@ impl Fuser<'_, '_> {
             (effort.instructions + self.unsettled_choices(node, &uses) - cost::HIDDEN).max(0.0);
         let repeats = (evaluations / volume - 1.0).max(0.0);
         let mut inlined = repeats * exposed + (passes - 1.0) * effort.loads * self.tuning.traffic;
-        if uses.len() > self.tuning.inlined_uses {
+        if uses.len() > self.tuning.inlined_uses || self.multiplies_pieces(node, &uses) {
             inlined = f64::INFINITY;
         }
         // Memory for an outer product is not just slow, but may not be there at all.
@@ -75,7 +75,7 @@ impl Fuser<'_, '_> {
         let stored = scarcity * (2.0 + passes) * self.tuning.traffic + cost::LAUNCH / volume;
 
         // A tile is filled by a loop of its own, which must treat the edges of any pieces again.
-        let edges = if self.survey.has_pieces[node.index()] { cost::PIECEWISE } else { 0.0 };
+        let edges = if self.survey.choices[node.index()] > 0.0 { cost::PIECEWISE } else { 0.0 };
         let through_tile = 2.0 * cost::LOAD + 2.0 + edges;
         let tiled = self
             .tile_shape(node, &uses)
@@ -110,6 +110,14 @@ impl Fuser<'_, '_> {
         f64::from(uses.iter().any(slides))
             * cost::PIECEWISE
             * self.graph[node].operands.len() as f64
+    }
+
+    /// Whether `node` is work on large pieces that is read from within other pieces, as in `a = a + roll(a, k)`
+    /// done twice. Their edges would multiply, until no box of the loops lay in one piece.
+    fn multiplies_pieces(&self, node: NodeId, uses: &[&Use]) -> bool {
+        matches!(self.graph[node].op, Op::Elementwise(_))
+            && self.survey.choices[node.index()] >= cost::PIECEWISE
+            && uses.iter().filter(|this| this.conditional).count() > 1
     }
 
     fn uses(&self, node: NodeId) -> Vec<&Use> {

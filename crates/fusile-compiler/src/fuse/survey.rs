@@ -26,8 +26,8 @@ pub struct Survey {
     pub layouts: Vec<Layout>,
     pub orders: Vec<AxisOrder>,
     pub efforts: Vec<Effort>,
-    /// Whether each node is a concatenation, or elementwise work on one.
-    pub has_pieces: Vec<bool>,
+    /// The cost of the dearest choice among pieces, for a concatenation or elementwise work on some. Otherwise 0.
+    pub choices: Vec<f64>,
     /// The most reductions and scans on any path to each node, itself included. Two of the same height
     /// cannot depend on each other.
     pub heights: Vec<usize>,
@@ -64,9 +64,12 @@ impl Survey {
             survey.footprints.push(footprint);
 
             survey.efforts.push(survey.effort(graph, id, &readers));
-            survey.has_pieces.push(match node.op {
-                Op::View(_) | Op::Elementwise(_) => operands().any(|x| survey.has_pieces[x]),
-                _ => matches!(node.op, Op::Concat(_)),
+            survey.choices.push(match node.op {
+                Op::View(_) | Op::Elementwise(_) => {
+                    operands().map(|x| survey.choices[x]).fold(0.0, f64::max)
+                }
+                Op::Concat(_) => survey.choice_cost(graph, id),
+                _ => 0.0,
             });
 
             let below = operands().map(|x| survey.heights[x]).max().unwrap_or(0);

@@ -3,7 +3,7 @@
 use super::cpu::{MOST_ROWS, product_blocks, product_depth, run_len, scan_block, unrolls_columns};
 use super::{Cut, FoldOrder, Merging};
 use crate::layout::Layout;
-use crate::size::{Exact, Measure};
+use crate::size::{Exact, Measure, SHORT};
 use crate::{Cpu, Tuning};
 use fusile_ir::{AxisOrder, AxisSet, DType, Shape};
 use smallvec::SmallVec;
@@ -94,6 +94,20 @@ impl Orders {
         let mut loops = FoldLoops { copies: copies as usize, extents: Shape::new(), lanes, cut };
         extents.iter().for_each(|&extent| loops.extents.push(extent as usize));
         loops
+    }
+
+    /// The lanes of each sum of so many `rows` of `len` floats, unless they are cut. It is what [`fold`](Self::fold)
+    /// says of a row-major matrix.
+    #[inline]
+    pub fn row_lanes(self, dtype: DType, [rows, len]: [usize; 2]) -> Option<usize> {
+        let (tuning, [results, len]) = (&self.tuning.cpu, [rows as i64, len as i64]);
+        if len <= SHORT {
+            return Some(1);
+        }
+        let is_along = tuning.fusion.sequential_run < len;
+        let fold = FoldOrder { is_along, results, len, across: 1, contiguous_loops: 1 };
+        (fold.blocks(&Exact, tuning) < 2.0)
+            .then(|| fold.lanes(&Exact, len, self.width(dtype), tuning))
     }
 
     /// For a product of so many `results` in all, each the sum of `len` steps.

@@ -1,9 +1,9 @@
 //! The last step of every operation: the object that the user gets.
 
-use super::{Array, Form, NdArray, Object, State, Value};
+use super::{Access, Array, Form, NdArray, Object, State, Value};
 use crate::error::Result;
 use crate::number::scalar;
-use fusile::internal;
+use fusile::internal::{self, Lazy, Lens};
 use fusile::{DType, Device};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
@@ -40,6 +40,18 @@ impl Array {
             return self.to_numpy(py, false);
         }
         Ok(self.wrap_operand(py)?.into_any())
+    }
+
+    /// The object for another view of its slot, which is mostly settled and isolated already.
+    #[inline(always)]
+    pub fn wrap_view<'py>(&self, py: Python<'py>, lens: Lens) -> Result<Value<'py>> {
+        let form: &Form = self;
+        // SAFETY: the reference is not kept.
+        let is_settled = unsafe { form.slot.peek() }.is_some_and(Lazy::is_settled);
+        if !is_settled || form.access == Access::Scalar || lens.dtype() == DType::Bool {
+            return self.view(lens).wrap(py);
+        }
+        Ok(Array::of_slot(form.slot.clone(), lens, form.access).wrap_isolated(py)?.into_any())
     }
 
     /// NumPy takes an empty index for integers unless it is its own array, so a mask over several

@@ -2,9 +2,9 @@
 
 use super::scalar::{self, double};
 use super::weak;
-use crate::array::{Access, Array};
-use fusile::DType;
-use fusile::internal::{Known, Scalar, Shape};
+use crate::array::{Access, Array, NdArray};
+use fusile::internal::{Known, Scalar};
+use fusile::{DType, Number};
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt, PySlice, PyTuple};
 
@@ -18,8 +18,14 @@ pub fn strong(object: &Bound<PyAny>) -> Option<Scalar> {
 }
 
 /// Its value, if it is a scalar that needs no computing.
-#[inline]
+#[inline(always)]
 pub fn known(object: &Bound<PyAny>) -> Option<Known> {
+    if let Ok(float) = object.cast_exact::<PyFloat>() {
+        return Some(Known::Weak(Number::Float(float.value())));
+    }
+    if object.is_exact_instance_of::<NdArray>() {
+        return None;
+    }
     weak(object).ok()?.map(Known::Weak).or_else(|| strong(object).map(Known::Strong))
 }
 
@@ -33,13 +39,18 @@ pub fn real(object: &Bound<PyAny>) -> Option<f64> {
 }
 
 impl Array {
-    /// The index of the one element that `key` names, if it is all integers and in range.
-    #[inline]
-    fn locate(&self, key: &Bound<PyAny>) -> Option<Shape> {
+    /// The index of the one element that `key` names, if it is a few integers that are in range.
+    #[inline(always)]
+    fn locate<'a>(&self, key: &Bound<PyAny>, room: &'a mut [usize; 6]) -> Option<&'a [usize]> {
         let position = |item: &Bound<PyAny>, extent: usize| {
             let at: isize = match item.cast_exact::<PyInt>() {
                 Ok(integer) => integer.extract().ok()?,
-                Err(_) if item.is_exact_instance_of::<PySlice>() => return None,
+                Err(_)
+                    if item.is_exact_instance_of::<PySlice>()
+                        || item.is_exact_instance_of::<NdArray>() =>
+                {
+                    return None;
+                }
                 Err(_) => {
                     let scalar = strong(item).filter(|x| x.dtype().is_integer())?;
                     scalar.integer()?.try_into().ok()?
@@ -49,15 +60,15 @@ impl Array {
                 .ok()
                 .filter(|&at| at < extent)
         };
-        let (shape, mut index) =
-            (self.as_selected().is_none().then(|| self.extents())?, Shape::new());
+        let shape = self.as_selected().is_none().then(|| self.extents())?;
+        let index = room.get_mut(..shape.len())?;
         match (key.cast_exact::<PyTuple>(), shape) {
             (Ok(items), _) if items.len() == shape.len() => {
-                for (item, &extent) in items.iter_borrowed().zip(shape) {
-                    index.push(position(&item, extent)?);
+                for ((item, &extent), at) in items.iter_borrowed().zip(shape).zip(&mut *index) {
+                    *at = position(&item, extent)?;
                 }
             }
-            (Err(_), &[extent]) => index.push(position(key, extent)?),
+            (Err(_), &[extent]) => index[0] = position(key, extent)?,
             _ => return None,
         }
         Some(index)
@@ -66,18 +77,20 @@ impl Array {
     /// `self[key]`, if that is one element, and has been computed.
     #[inline]
     pub fn get_element(&self, key: &Bound<PyAny>) -> Option<Scalar> {
-        let index = self.locate(key)?;
-        self.slot.enter().element(self.lens.plain_view()?, &index)
+        let room = &mut Default::default();
+        let index = self.locate(key, room)?;
+        self.slot.enter().element(self.lens.plain_view()?, index)
     }
 
     /// `self[key] = value`, if that is one known element, and can simply be stored.
     #[inline]
     pub fn set_element(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> Option<()> {
-        let index = self.locate(key).filter(|_| self.access == Access::Writable)?;
+        let room = &mut Default::default();
+        let index = self.locate(key, room).filter(|_| self.access == Access::Writable)?;
         let (view, dtype) = (self.lens.plain_view()?, self.lens.dtype());
         let double = real(value).filter(|_| dtype == DType::Float64).map(double);
         let value = double.or_else(|| known(value)?.cast(dtype))?;
         // SAFETY: the array is writable.
-        unsafe { self.slot.enter().set_element(view, &index, value) }.then_some(())
+        unsafe { self.slot.enter().set_element(view, index, value) }.then_some(())
     }
 }

@@ -5,6 +5,7 @@
 //! alone: work on data that the host has is done at once if it is within a [`Budget`]. The
 //! [interpreter](operations) does it, and so gives the bits that a kernel would.
 
+mod lines;
 mod operations;
 mod reference;
 mod source;
@@ -18,6 +19,7 @@ use crate::routines::{self, Operand, Output};
 use crate::{Device, Memory, default_device, profile};
 use fusile_compiler::{Orders, SHORT};
 use fusile_ir::{AxisOrder, DType, Elementwise, Routine, Shape, View, element_count};
+use lines::Target;
 use smallvec::SmallVec;
 
 /// The most elements in a result.
@@ -147,7 +149,7 @@ impl Budget {
     }
 
     /// `op` of `sources`, if that is within it. They broadcast to `shape`, and are cast to `dtype`.
-    #[inline]
+    #[inline(always)]
     pub fn map(
         self,
         op: Elementwise,
@@ -155,25 +157,42 @@ impl Budget {
         shape: &[usize],
         sources: &[Source],
     ) -> Option<Data> {
-        self.shortens(element_count(shape)).then(|| operations::map(op, dtype, shape, sources))?
+        if self.shortens(element_count(shape)) {
+            operations::map(op, dtype, shape, sources)
+        } else {
+            None
+        }
     }
 
-    /// `source[indices]`, which has `shape`, if that is within it and no index is out of range.
+    /// `source[key]` and its shape, if that is within it and no position is out of range.
     #[inline]
-    pub fn take(self, source: &Source, indices: &Source, shape: &[usize]) -> Option<Data> {
-        self.shortens(element_count(shape)).then(|| operations::take(source, indices, shape))?
+    pub fn take(self, source: &Source, key: &Source) -> Option<(Shape, Data)> {
+        let admits = |count| self.shortens(count);
+        admits(element_count(key.shape)).then(|| lines::take(source, key, admits))?
     }
 
-    /// Writes `value`, broadcast, through `view` of the buffer that `target` gives, if that is within it.
+    /// `view[key] = value` in `target`, under the same conditions.
     #[inline]
-    pub fn store<'a>(
+    pub fn put(self, target: Target, view: &View, key: &Source, value: &Source) -> Option<()> {
+        let admits = |count| self.shortens(count);
+        admits(element_count(key.shape)).then(|| lines::put(target, view, [key, value], admits))?
+    }
+
+    /// Writes `value`, broadcast, through `view` of `target`, if that is within it. With an `op`, it writes that
+    /// of the old elements and `value`.
+    #[inline(always)]
+    pub fn store(
         self,
-        target: impl FnOnce() -> Option<(&'a mut [u8], &'a AxisOrder)>,
+        target: Target,
         view: &View,
+        op: Option<Elementwise>,
         value: &Source,
     ) -> Option<()> {
-        self.shortens(element_count(view.shape()))
-            .then(|| operations::write(target()?, view, value))?
+        match op {
+            _ if !self.shortens(element_count(view.shape())) => None,
+            Some(op) => lines::update(target, view, op, value),
+            None => operations::write(target, view, value),
+        }
     }
 
     /// The sum along `axis` of the products of `factors`, and its shape, if that is within it. They have one
@@ -213,12 +232,7 @@ impl Budget {
     /// Writes `value` through `view`, which it [admits](Self::admits), of the buffer `target`, which lies in
     /// `order`. Returns whether that was within it.
     #[inline]
-    pub fn write(
-        self,
-        (target, order): (&mut [u8], &AxisOrder),
-        view: &View,
-        value: &Source,
-    ) -> bool {
+    pub fn write(self, (target, order): Target, view: &View, value: &Source) -> bool {
         if !self.is_reference() && operations::write((target, order), view, value).is_some() {
             return true;
         }

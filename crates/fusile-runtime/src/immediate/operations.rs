@@ -2,15 +2,16 @@
 //!
 //! A result follows its operands' layout, as it would in a kernel, since the order of later sums depends on that.
 
+use super::lines;
 use super::source::Source;
-use crate::interpret::{self, Expression, Folding, Line, Scanning, Sharing, Strided};
+use crate::interpret::{self, Expression, Folding, Scanning, Sharing, Strided};
 use crate::node::{Data, Dense};
 use crate::{Error, Memory};
 use fusile_compiler::{Layout, Orders};
 use fusile_ir::{
-    AxisOrder, AxisSet, DType, Elementwise, Pick, Reduction, Scalar, Shape, View, element_count,
+    AxisOrder, AxisSet, DType, Elementwise, Pick, Reduction, Scalar, Shape, View, copied,
+    element_count,
 };
-use fusile_loops::Map;
 use smallvec::SmallVec;
 
 /// The array of `shape` that `fill` writes, in `order`.
@@ -90,44 +91,18 @@ unsafe fn transfer(
 }
 
 /// `op` of `sources`, which broadcast to `shape`. All but a condition are first cast to `dtype`.
-#[inline]
+#[inline(always)]
 pub fn map(op: Elementwise, dtype: DType, shape: &[usize], sources: &[Source]) -> Option<Data> {
     if shape.is_empty() {
         let elements: SmallVec<[Scalar; 3]> = sources.iter().map(|source| source.at(&[])).collect();
         return fusile_loops::evaluate(op, &elements).map(Data::Scalar);
     }
-    let needs_cast = |at: usize| sources[at].dtype != dtype && (op, at) != (Elementwise::Where, 0);
-    let (count, result) = (element_count(shape), op.result(dtype));
-    let mut lines = [Line { start: std::ptr::null_mut(), step: 0, dtype }; 3];
-    let find_line = |(at, line): (usize, &mut Line)| {
-        sources[at].line(count).filter(|_| !needs_cast(at)).map(|found| *line = found)
-    };
-    if lines[..sources.len()].iter_mut().enumerate().try_for_each(find_line).is_some()
-        && let Some(map) = Map::find(op, dtype)
-    {
-        // SAFETY: the sources outlive this, and every element is written.
-        unsafe {
-            let memory = Memory::for_result(count * result.size()).ok()?;
-            let result = Line {
-                start: memory.raw().as_ptr().cast(),
-                step: result.size() as isize,
-                dtype: result,
-            };
-            interpret::map_lines(map, &lines[..sources.len()], result, count);
-            return Some(Data::Dense(Dense { memory, order: AxisOrder::row_major(shape.len()) }));
-        }
-    }
-    map_strided(op, dtype, shape, sources, needs_cast)
+    lines::map(op, dtype, shape, sources).or_else(|| map_strided(op, dtype, shape, sources))
 }
 
 #[inline(never)]
-fn map_strided(
-    op: Elementwise,
-    dtype: DType,
-    shape: &[usize],
-    sources: &[Source],
-    needs_cast: impl Fn(usize) -> bool,
-) -> Option<Data> {
+fn map_strided(op: Elementwise, dtype: DType, shape: &[usize], sources: &[Source]) -> Option<Data> {
+    let needs_cast = |at: usize| sources[at].dtype != dtype && (op, at) != (Elementwise::Where, 0);
     let mut arrays = SmallVec::<[Strided; 3]>::new();
     for (at, source) in sources.iter().enumerate() {
         arrays.push(source.strided()?);
@@ -152,20 +127,6 @@ fn map_strided(
                 expression.store(result, false, &mut Sharing::Alone)
             },
         )
-    }
-}
-
-/// `source[indices]`, which has `shape`, if the indices are few and in range, and they and the rows lie in lines.
-pub fn take(source: &Source, indices: &Source, shape: &[usize]) -> Option<Data> {
-    let (array, (&rows, row_shape), count) =
-        (source.strided()?, source.shape.split_first()?, element_count(indices.shape));
-    let (row, indices) =
-        ((array.line(row_shape)?, element_count(row_shape)), (indices.line(count)?, count));
-    // SAFETY: the sources outlive this, and every element is written before the buffer is kept.
-    unsafe {
-        let memory = Memory::for_result(element_count(shape) * source.dtype.size()).ok()?;
-        interpret::take_rows(row, (rows, array.stride(0)), indices, memory.raw().as_ptr().cast())?;
-        Some(Data::Dense(Dense { memory, order: AxisOrder::row_major(shape.len()) }))
     }
 }
 
@@ -203,6 +164,12 @@ pub fn fold(
     shape: &[usize],
     orders: Orders,
 ) -> Option<Data> {
+    if op == Reduction::Sum
+        && axes.iter().eq([source.shape.len().wrapping_sub(1)])
+        && let Some(sums) = lines::sum_rows(source, None, orders)
+    {
+        return Some(sums);
+    }
     let array = source.strided().filter(|_| Folding::exists(op, source.dtype))?;
     let order = follow(source.shape.len(), std::iter::once((&array, source.shape)));
     // SAFETY: the source outlives this, and the result has the order that the fold is told.
@@ -233,6 +200,11 @@ pub fn contract(
     axis: usize,
     orders: Orders,
 ) -> Option<(Shape, Data)> {
+    if axis + 1 == shape.len()
+        && let Some(sums) = lines::sum_rows(a, Some(b), orders)
+    {
+        return Some((copied(&shape[..axis]), sums));
+    }
     let (dtype, axes, mut factors) =
         (a.dtype, AxisSet::from_iter([axis]), [a.strided()?, b.strided()?]);
     if shape.len() > 1 {
@@ -277,9 +249,9 @@ pub fn product(dtype: DType, shape: &[usize], factors: &[Source], orders: Orders
         // SAFETY: the factors outlive this, and have the result's stack and dtype.
         unsafe { interpret::multiply([&a, &b], (shape, len), result, orders, &mut Sharing::Alone) }
     };
+    let order = (a.dtype == dtype).then(|| AxisOrder::row_major(shape.len()))?;
     // SAFETY: a product writes every element.
-    (a.dtype == dtype)
-        .then(|| unsafe { produce(dtype, shape, AxisOrder::row_major(shape.len()), multiply) })?
+    unsafe { produce(dtype, shape, order, multiply) }
 }
 
 pub fn concat(axis: usize, shape: &[usize], parts: &[Source]) -> Option<Data> {
@@ -306,11 +278,11 @@ pub fn update(view: &View, base: &Source, value: &Source) -> Option<Data> {
 
 /// Writes `value`, broadcast, through `view` of the buffer `target`, which lies in `order`.
 #[inline]
-pub fn write((target, order): (&mut [u8], &AxisOrder), view: &View, value: &Source) -> Option<()> {
-    let (offset, strides) =
-        view.strides_over(&order.strides_of(view.base_shape(), value.dtype.size()))?;
-    let target =
-        Strided { dtype: value.dtype, start: target.as_mut_ptr().wrapping_offset(offset), strides };
+pub fn write((target, order): lines::Target, view: &View, value: &Source) -> Option<()> {
+    if lines::write((target, order), view, value).is_some() {
+        return Some(());
+    }
+    let target = Strided::through(view, (target, order), value.dtype)?;
     let (order, mut elements) =
         (follow(target.strides.len(), std::iter::once((&target, view.shape()))), value.strided()?);
     elements.broadcast(value.shape, target.strides.len());

@@ -37,14 +37,25 @@ fn dense_position(shape: &[usize], order: &AxisOrder, index: &[usize]) -> usize 
     order.iter().fold(0, |position, axis| position * shape[axis] + index[axis])
 }
 
+/// What `view` shows of a whole `buffer` that lies in `order`, or else all of it, if that is plainly a line.
+#[inline(always)]
+pub(super) fn line_of(buffer: Line, order: &AxisOrder, view: Option<&View>) -> Option<Line> {
+    let (first, step) = view.map_or(Some((0, 1)), View::line).filter(|_| order.is_row_major())?;
+    Some(Line { step: step * buffer.step, ..buffer.from(first as usize) })
+}
+
 impl<'a> Source<'a> {
-    #[inline]
+    /// What stands where there is no operand.
+    pub const NONE: Source<'a> =
+        Source { dtype: DType::Bool, shape: &[], elements: Elements::Uniform([0; 2]) };
+
+    #[inline(always)]
     pub fn scalar(value: Scalar) -> Source<'a> {
         Source { dtype: value.dtype(), shape: &[], elements: Elements::Uniform(value.words()) }
     }
 
     /// What `view` shows of `base`, or else all of it, if the host has its data.
-    #[inline]
+    #[inline(always)]
     pub fn of(base: &'a Node, view: Option<&'a View>) -> Option<Source<'a>> {
         let (dtype, view) = (base.dtype, view.filter(|view| !view.is_whole()));
         let elements = match base.data.get()? {
@@ -61,12 +72,10 @@ impl<'a> Source<'a> {
         matches!(self.elements, Elements::Uniform(_))
     }
 
-    /// Its elements' bytes, if they are a whole buffer in row-major order. Another library's bools are not
-    /// given, since they need not be 0 or 1.
+    /// Its elements' bytes, if they are a whole buffer in row-major order. They are [canonical](Self::is_canonical).
     pub(super) fn row_major(&self) -> Option<&'a [u8]> {
         let Elements::Stored(Dense { memory, order }, None) = self.elements else { return None };
-        (order.is_row_major() && !(self.dtype == DType::Bool && memory.is_foreign()))
-            .then(|| memory.bytes())
+        (order.is_row_major() && self.is_canonical()).then(|| memory.bytes())
     }
 
     /// Where its elements lie for as long as it does, if strides can say.
@@ -94,22 +103,20 @@ impl<'a> Source<'a> {
     #[inline(always)]
     pub(super) fn line(&self, count: usize) -> Option<Line> {
         let (dtype, own) = (self.dtype, element_count(self.shape));
-        match &self.elements {
+        let (Dense { memory, order }, view) = match &self.elements {
+            Elements::Stored(dense, view) => (dense, view),
             Elements::Uniform(words) => {
-                Some(Line { start: words.as_ptr().cast_mut().cast(), step: 0, dtype })
+                return Some(Line { start: words.as_ptr().cast_mut().cast(), step: 0, dtype });
             }
-            Elements::Stored(Dense { memory, order }, None)
-                if own == count && order.is_row_major() =>
-            {
-                Some(Line {
-                    start: memory.raw().as_ptr().cast(),
-                    step: dtype.size() as isize,
-                    dtype,
-                })
-            }
-            _ if own == count || own == 1 => self.strided()?.line(self.shape),
-            _ => None,
-        }
+        };
+        let line = line_of(Line::dense(memory.raw().as_ptr().cast(), dtype), order, *view)?;
+        (own == count).then_some(line).or((own == 1).then_some(Line { step: 0, ..line }))
+    }
+
+    /// Whether its elements can be moved as they are. Another library's bools need not be 0 or 1.
+    #[inline]
+    pub(super) fn is_canonical(&self) -> bool {
+        !matches!(self.elements, Elements::Stored(dense, _) if self.dtype == DType::Bool && dense.memory.is_foreign())
     }
 
     /// Its element at `index`. If it has no axes, that is the same at any.

@@ -3,7 +3,7 @@
 use super::share::Scratch;
 use fusile_compiler::BLOCK;
 use fusile_ir::{DType, Reduction};
-use fusile_loops::{Block, Fold, Sums, copy};
+use fusile_loops::{Block, Fold, Rows, Sums, copy};
 
 /// What all the accumulators of one fold have in common.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ impl Monoid {
     /// How many rows make a block.
     #[inline]
     pub fn block(&self) -> usize {
-        if self.compensation.is_some() { BLOCK as usize } else { usize::MAX / super::TILE }
+        if self.compensation.is_some() { BLOCK as usize } else { usize::MAX / super::tile::TILE }
     }
 }
 
@@ -131,6 +131,27 @@ impl<'a> Accumulator<'a> {
                 );
             }
         }
+    }
+
+    /// The state of the `len` that `fetch` gives, dealt round `lanes`, if it is a sum of reals. That has a loop
+    /// of its own, since over a short row the steps here would cost more than their additions.
+    #[inline(always)]
+    pub unsafe fn sum_row(
+        &mut self,
+        len: usize,
+        lanes: usize,
+        fetch: impl FnOnce() -> *const u8,
+    ) -> Option<*const u8> {
+        let (sums, 1) = self.monoid.compensation? else { return None };
+        let terms = Block {
+            start: fetch().cast_mut(),
+            step: self.monoid.fold.state_size as isize,
+            pitch: 0,
+        };
+        let row = Rows { shape: [1, len], terms, weights: None, block: BLOCK as usize };
+        // SAFETY: as the caller promises.
+        unsafe { sums.total(self.states, &row, lanes) };
+        Some(self.states)
     }
 
     /// Starts anew, and takes in `rows` of so many states that lie a `pitch` of states apart.

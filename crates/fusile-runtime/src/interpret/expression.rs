@@ -1,8 +1,8 @@
 //! Elementwise work on arrays of one shape, computed a tile at a time.
 
-use super::TILE;
 use super::share::{Effort, Scratch, Sharing};
 use super::strided::{Loops, Strided, Walker};
+use super::tile::TILE;
 use crate::Error;
 use fusile_ir::{AxisOrder, DType, Elementwise};
 use fusile_loops::{Block, Map, copy};

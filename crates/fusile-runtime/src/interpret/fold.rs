@@ -4,11 +4,11 @@
 //! tile of results, taking in one element of each at a time. The expression's loops are arranged so that
 //! what is taken in next is at the next positions.
 
-use super::TILE;
 use super::accumulator::{Accumulator, Monoid};
 use super::expression::{Cursor, Expression};
 use super::share::{Effort, Scratch, Sharing};
 use super::strided::{Loops, Strided};
+use super::tile::{TILE, chunks};
 use crate::{Error, Memory};
 use fusile_compiler::{FoldLoops, Layout, Orders, SHORT};
 use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Reduction, Shape};
@@ -131,8 +131,8 @@ impl Folding {
         let operand = &*operand;
         let (monoid, in_order) = match self.method {
             Method::Fold(ref monoid, in_order) => (monoid, in_order),
-            // SAFETY: as the caller promises.
             Method::Search(search) => {
+                // SAFETY: as the caller promises.
                 return unsafe { self.search(search, operand, result, effort, sharing) };
             }
         };
@@ -260,6 +260,12 @@ impl Folding {
             if self.len == 1 && self.op != Reduction::Sum {
                 return terms.fetch(results.clone());
             }
+            if self.is_along && part == row && row == self.len && row <= TILE {
+                let fetch = || terms.fetch(results.start * row..results.end * row);
+                if let Some(sum) = accumulator.sum_row(row, lanes, fetch) {
+                    return sum;
+                }
+            }
             accumulator.reset(results.len() * lanes);
             for period in chunks(0..self.len, period) {
                 let part =
@@ -309,16 +315,6 @@ impl Folding {
     fn reads_on(&self) -> bool {
         self.loops.copies == 1 && (self.is_along || self.results <= TILE)
     }
-}
-
-/// `range`, in parts of `len`.
-#[inline(always)]
-pub(super) fn chunks(mut range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
-    std::iter::from_fn(move || {
-        let part = range.start..range.start + len.min(range.len());
-        range.start = part.end;
-        (!part.is_empty()).then_some(part)
-    })
 }
 
 /// A fold's elements as states, each with its copies combined.

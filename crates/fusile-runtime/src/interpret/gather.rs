@@ -1,10 +1,9 @@
 //! Reads an array at indices that are data. Where they stay the same along the result's rows, whole rows
 //! are copied.
 
-use super::TILE;
-use super::fold::chunks;
 use super::share::{Effort, Scratch, Sharing};
 use super::strided::{Loops, Strided, Walker};
+use super::tile::{TILE, chunks};
 use crate::Error;
 use fusile_ir::{AxisOrder, DType, Pick, Strides};
 use fusile_loops::Block;

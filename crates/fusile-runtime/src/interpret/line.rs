@@ -1,8 +1,8 @@
 //! Work on operands that each lie in one line. Most small steps are such, and setting up loops and registers
 //! for them would cost more than their arithmetic.
 
-use super::TILE;
-use fusile_ir::{DType, Elementwise};
+use super::tile::{TILE, chunks};
+use fusile_ir::DType;
 use fusile_loops::{Block, Map, copy};
 use std::mem::MaybeUninit;
 
@@ -17,32 +17,54 @@ pub struct Line {
 }
 
 #[repr(align(64))]
-struct Room(MaybeUninit<[i64; TILE]>);
+pub(super) struct Room(MaybeUninit<[i64; TILE]>);
 
 impl Room {
-    const EMPTY: Room = Room(MaybeUninit::uninit());
+    pub const EMPTY: Room = Room(MaybeUninit::uninit());
 
     #[inline(always)]
-    fn start(&mut self) -> *mut u8 {
+    pub fn start(&mut self) -> *mut u8 {
         self.0.as_mut_ptr().cast()
     }
 }
 
 impl Line {
+    /// The contiguous elements from `start` on.
+    #[inline(always)]
+    pub fn dense(start: *mut u8, dtype: DType) -> Line {
+        Line { start, step: dtype.size() as isize, dtype }
+    }
+
+    /// Its elements from `first` on.
+    #[inline(always)]
+    pub fn from(self, first: usize) -> Line {
+        Line { start: self.start.wrapping_offset(first as isize * self.step), ..self }
+    }
+
+    /// It as the first of some rows that lie a `pitch` apart.
+    #[inline(always)]
+    pub fn rows(self, pitch: isize) -> Block {
+        Block { start: self.start, step: self.step, pitch }
+    }
+
+    /// # Safety
+    /// Both have `len` elements, and none is in both.
+    #[inline(always)]
+    pub unsafe fn copy_to(self, target: Line, len: usize) {
+        // SAFETY: as the caller promises.
+        unsafe { copy(self.dtype.size(), [1, len], &self.rows(0), &target.rows(0)) }
+    }
+
     /// So many elements from `first` on, side by side: where they are, or else copied to `room`.
     #[inline(always)]
-    unsafe fn read(self, first: usize, len: usize, room: &mut Room) -> *const u8 {
-        let (start, size) =
-            (self.start.wrapping_offset(first as isize * self.step), self.dtype.size());
-        if self.step == size as isize {
-            return start;
+    pub(super) unsafe fn read(self, first: usize, len: usize, room: &mut Room) -> *const u8 {
+        if self.step == self.dtype.size() as isize {
+            return self.from(first).start;
         }
         // One element everywhere is still in the room from the first tile.
         if self.step != 0 || first == 0 {
-            let [from, to] = [(start, self.step), (room.start(), size as isize)]
-                .map(|(start, step)| Block { start, step, pitch: 0 });
             // SAFETY: the caller has the elements, and they fit.
-            unsafe { copy(size, [1, len], &from, &to) };
+            unsafe { self.from(first).copy_to(Line::dense(room.start(), self.dtype), len) };
         }
         room.start()
     }
@@ -70,36 +92,23 @@ pub unsafe fn map_lines(map: &Map, operands: &[Line], result: Line, len: usize) 
     }
 }
 
-/// Fills `result` with the row of `len` elements that each of `count` `indices` names. The first is `row`, and
-/// there are `rows` a `pitch` apart. It gives nothing if there are over a tile of indices, or one is out of range.
+/// Replaces the `len` elements of `target` by `map` of them and of `other`, all of one dtype.
 ///
 /// # Safety
-/// Those elements are readable, the indices are integers, and `result` has room.
-pub unsafe fn take_rows(
-    (row, len): (Line, usize),
-    (rows, pitch): (usize, isize),
-    (indices, count): (Line, usize),
-    result: *mut u8,
-) -> Option<()> {
-    let widen =
-        Map::find(Elementwise::Cast(DType::Int64), indices.dtype).filter(|_| count <= TILE)?;
-    let mut room = Room::EMPTY;
-    // SAFETY: as the caller promises, and the room holds a tile of words.
-    unsafe {
-        map_lines(
-            widen,
-            &[indices],
-            Line { start: room.start(), step: 8, dtype: DType::Int64 },
-            count,
-        );
-        let (offsets, mut is_stray) =
-            (std::slice::from_raw_parts_mut(room.start().cast::<isize>(), count), false);
-        for offset in &mut *offsets {
-            let position = offset.wrapping_add(if *offset < 0 { rows as isize } else { 0 });
-            is_stray |= position as usize >= rows;
-            *offset = position.wrapping_mul(pitch);
+/// Both have so many elements, and none is in both. `target` repeats none, and is used by nothing else.
+#[inline(always)]
+pub unsafe fn update_line(map: &Map, target: Line, other: Line, len: usize) {
+    let ([mut old, mut theirs, mut new], size) = ([Room::EMPTY; 3], target.dtype.size());
+    for tile in chunks(0..len, size_of::<Room>() >> size.ilog2()) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            let (a, b) = (
+                target.read(tile.start, tile.len(), &mut old),
+                other.read(tile.start, tile.len(), &mut theirs),
+            );
+            map.run(tile.len(), new.start(), [a, b, b]);
+            let computed = Line::dense(new.start(), target.dtype);
+            computed.copy_to(target.from(tile.start), tile.len());
         }
-        let from = Block { start: row.start, step: row.step, pitch: 0 };
-        (!is_stray).then(|| fusile_loops::gather(row.dtype.size(), offsets, len, &from, result))
     }
 }

@@ -15,20 +15,21 @@ mod accumulator;
 mod expression;
 mod fold;
 mod gather;
+mod import;
 mod line;
+mod pick;
 mod product;
 mod scan;
 mod share;
 mod strided;
+mod tile;
 
 pub use expression::{Expression, Overlap, Value, cycles};
 pub use fold::Folding;
 pub use gather::gather;
-pub use line::{Line, map_lines, take_rows};
+pub use line::{Line, map_lines, update_line};
+pub use pick::Picks;
 pub use product::{multiply, product_cycles};
 pub use scan::Scanning;
 pub use share::Sharing;
 pub use strided::{Strided, copy_block};
-
-/// The most elements that are computed at once. A few tiles of any dtype fit in the first-level cache.
-const TILE: usize = 512;

@@ -1,10 +1,9 @@
 //! Products of stacks of matrices, a tile of the result to each unit of work.
 
-use super::TILE;
 use super::accumulator::{Accumulator, Monoid};
-use super::fold::chunks;
 use super::share::{Effort, Sharing};
 use super::strided::Strided;
+use super::tile::{TILE, chunks};
 use crate::{Error, Memory};
 use fusile_compiler::{Orders, ProductLoops};
 use fusile_ir::{DType, Reduction, element_count};

@@ -1,9 +1,9 @@
 //! Scans, of an operand that has been stored where the result is to be.
 
 use super::accumulator::{Accumulator, Monoid};
-use super::fold::chunks;
 use super::share::{Effort, Scratch, Sharing};
 use super::strided::Strided;
+use super::tile::chunks;
 use crate::{Error, Memory};
 use fusile_compiler::{Orders, Runs, SHORT, ScanLoops};
 use fusile_ir::{AxisOrder, DType, Reduction, Scalar};

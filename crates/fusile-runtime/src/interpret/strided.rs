@@ -1,7 +1,7 @@
 //! Where an array's elements lie, and how loops step through them.
 
 use super::Line;
-use fusile_ir::{AxisOrder, DType, Strides, copied};
+use fusile_ir::{AxisOrder, DType, Strides, View, copied, even_step};
 use fusile_loops::{Block, copy};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -35,6 +35,18 @@ impl Strided {
         Strided { dtype, start, strides: order.strides_of(shape, dtype.size()) }
     }
 
+    /// What `view` shows of a `buffer` that lies in `order`, if strides can say.
+    #[inline]
+    pub fn through(
+        view: &View,
+        (buffer, order): (&mut [u8], &AxisOrder),
+        dtype: DType,
+    ) -> Option<Strided> {
+        let (offset, strides) =
+            view.strides_over(&order.strides_of(view.base_shape(), dtype.size()))?;
+        Some(Strided { dtype, start: buffer.as_mut_ptr().wrapping_offset(offset), strides })
+    }
+
     #[inline]
     pub fn stride(&self, axis: usize) -> isize {
         self.strides.get(axis).copied().unwrap_or(0)
@@ -56,13 +68,7 @@ impl Strided {
     /// Its elements along its last axes, which have `shape`, if they are evenly spaced in row-major order.
     #[inline(always)]
     pub fn line(&self, shape: &[usize]) -> Option<Line> {
-        let mut axes =
-            shape.iter().rev().zip(self.strides.iter().rev()).filter(|(extent, _)| **extent > 1);
-        let (mut len, step) = axes.next().map_or((1, 0), |(&extent, &stride)| (extent, stride));
-        for (extent, &stride) in axes {
-            len = (stride == len as isize * step).then_some(len * extent)?;
-        }
-        Some(Line { start: self.start, step, dtype: self.dtype })
+        Some(Line { start: self.start, step: even_step(shape, &self.strides)?, dtype: self.dtype })
     }
 
     /// The address of the element that has so many before it in a dense array.
@@ -241,13 +247,12 @@ impl Walker {
 
     /// Fills `room` with the address of each element at `positions`, as a number.
     pub fn addresses(&self, positions: &Range<usize>, room: &mut [isize]) {
-        let mut room = room.iter_mut();
+        let mut rest = room;
         self.for_each_block(positions, std::ptr::null_mut(), |[rows, len], own, _| {
-            for row in 0..rows as isize {
+            let (block, step) = (rest.split_off_mut(..rows * len).expect("it has room"), own.step);
+            for (row, slots) in (0..).zip(block.chunks_exact_mut(len)) {
                 let first = (own.start.addr() as isize).wrapping_add(row * own.pitch);
-                (0..len as isize)
-                    .zip(&mut room)
-                    .for_each(|(at, slot)| *slot = first.wrapping_add(at * own.step));
+                (0..).zip(slots).for_each(|(at, slot)| *slot = first.wrapping_add(at * step));
             }
         });
     }

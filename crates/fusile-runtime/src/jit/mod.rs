@@ -122,10 +122,8 @@ pub fn compile_text(write: impl FnOnce(&str) -> String) -> Result<Code, Error> {
 fn load(mut object: Vec<u8>) -> Result<Code, Error> {
     if let Some((pages, entry)) = link::link(&object, UNNAMED) {
         // SAFETY: the function of that name has an entry's signature.
-        return Ok(Code {
-            entry: unsafe { std::mem::transmute::<*const u8, Entry>(entry) },
-            home: Home::Pages(pages),
-        });
+        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(entry) };
+        return Ok(Code { entry, home: Home::Pages(pages) });
     }
     with_engine(|engine| {
         engine.kernels_named += 1;

@@ -5,7 +5,6 @@ mod lease;
 mod pool;
 mod room;
 mod small;
-mod strided;
 
 pub(crate) use fence::set_fence;
 pub use lease::Owner;

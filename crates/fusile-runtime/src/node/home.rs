@@ -29,6 +29,16 @@ impl Home {
         })
     }
 
+    /// Whether it is the CPU and not anywhere, if it is either.
+    #[inline(always)]
+    pub fn is_cpu(self) -> Option<bool> {
+        match self {
+            Home::On(Device::Cpu) => Some(true),
+            Home::Anywhere => Some(false),
+            _ => None,
+        }
+    }
+
     #[inline]
     pub fn gpu(self) -> Option<Device> {
         match self {

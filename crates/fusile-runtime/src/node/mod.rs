@@ -144,7 +144,7 @@ pub struct Header<'a> {
 }
 
 impl Header<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn computed(self, data: Data) -> Handle {
         // SAFETY: no other thread has the node yet.
         self.build(0, |node| unsafe { node.data.set(data) })

@@ -90,13 +90,13 @@ impl Profile {
         rows.iter().try_for_each(|&Row { last, runs, predicted, measured }| {
             let [predicted, measured] = [predicted, measured].map(|x| Nanoseconds(x / runs as f64));
             let ProfileEvent { name, lines, device, workers, tasks, .. } = last;
-            let name = if lines.is_empty() { name.to_string() } else { format!("{name}, from {lines}") };
+            let from = if lines.is_empty() { String::new() } else { format!(", from {lines}") };
             match last.predicted {
                 Some(Prediction { bound, .. }) => write!(
                     f,
-                    "\n{runs:6} {predicted:>10} {measured:>10}  {bound:8} {workers:7} {tasks:7}  {name}"
+                    "\n{runs:6} {predicted:>10} {measured:>10}  {bound:8} {workers:7} {tasks:7}  {name}{from}"
                 ),
-                None => write!(f, "\n{runs:6} {measured:>21} {tasks:25}  {name}, on {device}"),
+                None => write!(f, "\n{runs:6} {measured:>21} {tasks:25}  {name}, on {device}{from}"),
             }
         })
     }

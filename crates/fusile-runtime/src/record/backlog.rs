@@ -13,9 +13,9 @@
 //! of depths, and is then cut at the next node that does as well. Nothing but the chain decides.
 
 use super::keep::{Occasion, is_inflated};
-use super::{Lazy, settle};
-use crate::node::{Edge, Node, Op, Summary};
-use fusile_ir::{Routine, element_count};
+use super::{Lazy, budget, settle};
+use crate::node::{Edge, Home, Node, Op, Summary};
+use fusile_ir::{Routine, View, element_count};
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -114,6 +114,20 @@ impl Lazy {
     pub fn settle_if_due(&self) {
         if !self.is_computed() && is_due(&self.0) && !self.is_symbolic() {
             settle::unasked(Occasion::Backlog, &[&self.0]);
+        }
+    }
+
+    /// Evaluates this value, of which `view` is about to be an operand, if that is a small part of what must be
+    /// stored whole in any case. Nothing could fuse with it, and the small steps that follow need no kernels.
+    #[inline]
+    pub(super) fn settle_if_sampled(&self, view: &View) {
+        let (node, part) = (&self.0, element_count(view.shape()));
+        if (node.summary.is_temporary || node.summary.is_write)
+            && !self.is_computed()
+            && (node.home == Home::CPU && !self.is_symbolic())
+            && (budget().admits(part) && 2 * part <= node.size())
+        {
+            settle::unasked(Occasion::Read, &[&self.0]);
         }
     }
 }

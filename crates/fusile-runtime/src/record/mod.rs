@@ -52,7 +52,7 @@ fn budget() -> Budget {
 }
 
 impl Lazy {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn computed(dtype: DType, shape: &[usize], home: Home, data: Data) -> Lazy {
         Lazy(header(dtype, shape, home).computed(data))
     }
@@ -91,6 +91,12 @@ impl Lazy {
     #[inline]
     pub fn is_on_host(&self) -> bool {
         matches!(self.0.data.get(), Some(Data::Scalar(_) | Data::Dense(_)))
+    }
+
+    /// Whether it belongs to the CPU, and reads nothing that another library may write.
+    #[inline]
+    pub fn is_settled(&self) -> bool {
+        self.0.home == Home::CPU && !self.0.reads_shared()
     }
 
     /// Its element, if it has no axes and is already computed.

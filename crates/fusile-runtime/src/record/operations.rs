@@ -50,7 +50,7 @@ impl<'a> Input<'a> {
         Some(base)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn source(self) -> Option<Source<'a>> {
         match self {
             Input::Scalar(value) => Some(Source::scalar(value)),
@@ -147,6 +147,7 @@ impl Lazy {
         if view.is_whole() {
             return self.clone();
         }
+        self.settle_if_sampled(view);
         let (dtype, shape, budget) = (self.dtype(), view.shape(), budget().at(self.0.home));
         if budget.admits(element_count(shape))
             && let Some(data) = Source::of(&self.0, Some(view)).and_then(|x| budget.copy(&x))
@@ -191,12 +192,12 @@ impl Lazy {
         Lazy::record(Op::Scan(op, axis), self.dtype(), self.shape(), &[Input::Whole(self)])
     }
 
-    /// The matrix products of two equal stacks of matrices. They have `format`, and are
-    /// summed in `dtype`, which is that or else a wider one of its kind with at most 32 bits.
+    /// The matrix products of two equal stacks of matrices, with several rows and columns. They have `format`,
+    /// and are summed in `dtype`, which is that or else a wider one of its kind with at most 32 bits.
     pub fn product(a: &Lazy, b: &Lazy, format: Format, dtype: DType) -> Lazy {
         let [(stack, &[rows, inner]), (theirs, &[depth, columns])] =
             [a, b].map(|x| x.shape().split_last_chunk().expect("it has two axes"));
-        assert!(stack == theirs && inner == depth);
+        assert!(stack == theirs && inner == depth && rows != 1 && columns != 1);
         assert!([a.dtype(), b.dtype()] == [format.dtype(); 2] && Reduction::Sum.accepts(dtype));
         let shape: Shape = stack.iter().copied().chain([rows, columns]).collect();
         if inner == 0 {
@@ -320,7 +321,12 @@ impl Lazy {
     fn prepare(inputs: &[Input]) -> Home {
         hoarding::relieve();
         let bases = || inputs.iter().filter_map(|input| input.base());
-        bases().for_each(Lazy::settle_if_due);
+        for input in inputs {
+            input.base().into_iter().for_each(Lazy::settle_if_due);
+            if let Input::View(base, view) = input {
+                base.settle_if_sampled(view);
+            }
+        }
         let home = Home::common(bases().map(|base| base.0.home));
         if let Some(device) = home.gpu() {
             // A failure is met again when the result is read.

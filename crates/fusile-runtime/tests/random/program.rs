@@ -351,6 +351,10 @@ impl Program {
         );
         let x = match op {
             Prod if self.floats == Floats::Whole => self.cast(x, DType::Int32),
+            // Which of several complex NaNs is the extreme is left open.
+            Min | Max if x.dtype().is_complex() && self.floats == Floats::Any => {
+                self.cast(x, x.dtype().real())
+            }
             Min | Max if Sum.accepts(x.dtype()) => x.clone(),
             _ => self.summable(x),
         };
@@ -364,15 +368,18 @@ impl Program {
         let size = element_count(x.shape());
         let x = match x.shape() {
             [_, _, ..] => x.clone(),
-            _ => x.view(&View::whole(x.shape()).reshape(&[1, size])),
+            _ => x.view(&View::whole(x.shape()).reshape(&[1, size]).broadcast(&[2, size])),
         };
         let (rank, side) = (x.shape().len(), self.rng.usize(..2));
         let mut shape = x.shape().to_vec();
         shape.swap(rank - 2, rank - 1);
         let (free, inner) = (rank - 1 - side, rank - 2 + side);
+        if shape[free] == 1 {
+            return x;
+        }
         // Neither the other factor nor the result may outgrow the program's arrays.
         let room = self.most_elements * shape[free].min(shape[inner]) / size;
-        shape[free] = self.rng.usize(1..=room.clamp(1, 40).min(1 + 1_000_000 / size));
+        shape[free] = self.rng.usize(2..=room.clamp(2, 40).min(2 + 1_000_000 / size));
         let y = self.operand(&x, x.dtype(), &shape);
         let factors = [self.summable(&x), self.summable(&y)];
         self.say(|| format!("product {side} {factors:?}"));

@@ -5,9 +5,10 @@
 
 use super::Function::{self, *};
 use crate::operand::{Operand, result_type};
+use crate::shape::broadcasts_to;
 use crate::{DType, Kind, Number};
 use fusile_ir::Elementwise::{self, *};
-use fusile_ir::{Scalar, Shape, View, copied};
+use fusile_ir::{Scalar, Shape, View, copied, element_count};
 use fusile_runtime::{Input, Lazy, compute_element};
 
 /// A scalar operand whose value is at hand.
@@ -21,7 +22,7 @@ pub enum Known {
 
 impl Known {
     /// It as `dtype`, if an assignment would convert it with no error or warning.
-    #[inline]
+    #[inline(always)]
     pub fn cast(self, dtype: DType) -> Option<Scalar> {
         match self {
             Known::Strong(scalar) if scalar.dtype() == dtype => Some(scalar),
@@ -73,7 +74,7 @@ impl<'a> Plain<'a> {
     }
 
     /// It as the recorder takes it. A scalar is cast to `dtype`, and an array stays as it is.
-    #[inline]
+    #[inline(always)]
     pub fn input(&self, dtype: DType) -> Option<Input<'a>> {
         match *self {
             Plain::Array(base, view) => Some(Input::View(base, view)),
@@ -100,7 +101,8 @@ impl<'a> Plain<'a> {
 #[inline(always)]
 fn common_shape(operands: &[Plain]) -> Option<Shape> {
     let longest = operands.iter().map(Plain::shape).max_by_key(|shape| shape.len())?;
-    let mut common = copied(longest);
+    let mut common =
+        copied(Some(longest).filter(|x| !x.is_empty() && Lazy::is_small(element_count(x)))?);
     for operand in operands {
         for (extent, &own) in common.iter_mut().rev().zip(operand.shape().iter().rev()) {
             if own != *extent && own != 1 {
@@ -109,7 +111,7 @@ fn common_shape(operands: &[Plain]) -> Option<Shape> {
             }
         }
     }
-    (!common.is_empty()).then_some(common)
+    Some(common)
 }
 
 impl Function {
@@ -161,13 +163,20 @@ impl Function {
     }
 
     /// Its array for `operands`, of which there are as many as it takes, if this is a plain case and a small one.
-    #[inline(always)]
     pub fn at_once(self, operands: &[Plain]) -> Option<Lazy> {
         let (shape, (op, dtype, taken)) = (common_shape(operands)?, self.primitive(operands)?);
-        let mut inputs = [operands[taken[0]].input(dtype)?; 3];
-        for (input, &at) in inputs.iter_mut().zip(taken).skip(1) {
-            *input = operands[at].input(dtype)?;
-        }
-        Lazy::apply_at_once(op, dtype, &shape, &inputs[..taken.len()])
+        Lazy::apply_at_once(op, dtype, &shape, |at| operands[taken[at]].input(dtype))
+    }
+
+    /// Replaces what `view` shows of `base` by its value for that and `other`, if this is such a case too, and
+    /// keeps the dtype and the shape.
+    #[inline]
+    pub fn update_at_once(self, base: &mut Lazy, view: &View, other: &Plain) -> Option<()> {
+        let (op, dtype, &[0, 1]) = self.primitive(&[Plain::Array(base, view), *other])? else {
+            return None;
+        };
+        let keeps = [dtype, op.result(dtype)] == [base.dtype(); 2]
+            && broadcasts_to(other.shape(), view.shape());
+        base.store_at_once(view, Some(op), other.input(dtype).filter(|_| keeps)?)
     }
 }

@@ -117,6 +117,14 @@ impl Selection {
         DeferredSelection { bases, lenses: [values.lens.clone(), mask.lens.clone()] }
     }
 
+    /// Whether its rows are so long that counting them is cheap, beside reading those that are left out.
+    /// A GPU would have to be waited for.
+    pub fn is_better_gathered(&self) -> bool {
+        const LONG_ROW: usize = 16;
+        fusile_ir::element_count(self.row_shape()) >= LONG_ROW
+            && self.values.device() == crate::Device::Cpu
+    }
+
     /// How many axes it has as an array.
     pub fn ndim(&self) -> usize {
         1 + self.row_shape().len()

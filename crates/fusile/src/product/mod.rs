@@ -11,7 +11,7 @@ use crate::elementwise::cast;
 use crate::reduce::{accumulator, sum_as};
 use crate::shape::{broadcast_shapes, check_rank, check_shape};
 use crate::{Array, Axes, DType, Integers, Result};
-use fusile_ir::{AxisSet, Format, MAX_RANK, Shape};
+use fusile_ir::{AxisSet, Format, MAX_RANK, Shape, element_count};
 use fusile_runtime::{Input, Lazy};
 use term::{Label, Term};
 
@@ -150,7 +150,19 @@ fn matrices(operation: &str, [a, b]: [&Array; 2], dtype: DType, tf32: bool) -> R
     let stacked = |matrix: [usize; 2]| stack.iter().copied().chain(matrix).collect::<Shape>();
     check_shape(operation, &stacked([rows, columns]))?;
 
-    if !reuses(rows, inner, columns) && stack.len() + 3 <= MAX_RANK {
+    if !reuses(rows, inner, columns) {
+        if stack.len() + 3 > MAX_RANK {
+            let flat = |x: &Array, [rows, columns]: [usize; 2]| {
+                x.try_broadcast_to(&stacked([rows, columns])[..])?.try_reshape([
+                    element_count(&stack),
+                    rows,
+                    columns,
+                ])
+            };
+            let factors = [&flat(a, [rows, inner])?, &flat(b, [inner, columns])?];
+            return matrices(operation, factors, dtype, tf32)?
+                .try_reshape(&stacked([rows, columns])[..]);
+        }
         let (a, b) = (a.try_expand_dims(-1)?, b.try_expand_dims(-3)?);
         return sum_of_products(&a, &b, (-2).into(), dtype);
     }

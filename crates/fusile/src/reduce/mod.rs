@@ -14,8 +14,8 @@ use crate::operand::Operand;
 use crate::shape::broadcasts_to;
 use crate::{Array, Axes, DType, IntoOperand, Kind, Result, try_where};
 use fold::Fold;
-use fusile_ir::AxisSet;
-use fusile_runtime::Lazy;
+use fusile_ir::{AxisSet, Reduction, Scalar};
+use fusile_runtime::{Input, Lazy};
 
 /// `statistic` of `x`.
 pub fn reduce(statistic: Statistic, x: &Array, across: &Across) -> Result<Array> {
@@ -41,6 +41,21 @@ impl Statistic {
     /// Its name, or if it `skips_nan` that of its NaN form.
     pub fn name(self, skips_nan: bool) -> &'static str {
         self.row().nan_name.filter(|_| skips_nan).unwrap_or(self.row().name)
+    }
+
+    /// Its value over all of `x`, if that is one fold of a few computed elements, in their own dtype.
+    #[inline]
+    pub fn at_once(self, x: Input) -> Option<Scalar> {
+        let op = match self {
+            Statistic::Sum if accumulator(widened(x.dtype())) == x.dtype() => Reduction::Sum,
+            Statistic::Min => Reduction::Min,
+            Statistic::Max => Reduction::Max,
+            Statistic::ArgMin => Reduction::ArgMin,
+            Statistic::ArgMax => Reduction::ArgMax,
+            _ => return None,
+        };
+        let is_plain = op.accepts(x.dtype()) && !x.shape().is_empty() && !x.shape().contains(&0);
+        is_plain.then(|| Lazy::fold_at_once(x, op))?
     }
 
     /// Each reduction that has a name, and whether it skips NaN.

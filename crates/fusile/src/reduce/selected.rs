@@ -35,7 +35,7 @@ impl Selection {
         // Positions, and options that have an element for each selected one, need the gathered array.
         let needs_gathering =
             family == Family::Position || across.mask.is_some() || across.mean.is_some();
-        if !axes.contains(0) || needs_gathering || values.is_empty() {
+        if !axes.contains(0) || needs_gathering || values.is_empty() || self.is_better_gathered() {
             return reduce(statistic, &self.try_to_array()?, across);
         }
         check_options(statistic, values, across)?;

@@ -8,7 +8,7 @@ mod operations;
 mod views;
 
 use fusile::Array;
-use fusile::internal::testing::thread_stats;
+use fusile::internal::testing::{Config, Immediate, configure, thread_stats};
 
 /// Equal in dtype too, which `==` does not ask.
 #[track_caller]
@@ -19,8 +19,10 @@ fn assert_same(got: Array, want: Array) {
 
 /// The kernels that `work` launches, and the bytes that it allocates.
 fn cost(work: impl FnOnce()) -> (u64, u64) {
-    let before = thread_stats();
+    let (before, usual) =
+        (thread_stats(), configure(Config { immediate: Immediate::Never, ..Config::default() }));
     work();
+    configure(usual);
     let after = thread_stats();
     (after.launches - before.launches, after.allocated_bytes - before.allocated_bytes)
 }

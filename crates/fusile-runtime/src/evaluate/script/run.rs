@@ -87,8 +87,8 @@ impl Script {
         let mut run = Run { script: self, graph, symbols, arrays, values, watch: Watch::default() };
         for id in graph.ids() {
             match (self.places[id.index()], &graph[id].op) {
-                // SAFETY: the script is this graph's.
                 (Place::Alias, Op::View(maps)) => {
+                    // SAFETY: the script is this graph's.
                     run.arrays[id.index()] = Some(unsafe { run.view(graph[id].operands[0], maps) }?)
                 }
                 (Place::Stored, op) if !matches!(op, Op::Result(_)) => {
@@ -108,7 +108,7 @@ impl Script {
                         (title, lines_of(bindings, graph.ids().filter(is_part)))
                     });
                     // SAFETY: likewise.
-                    unsafe { run.step(id) }?;
+                    unsafe { run.step(id, &expiring) }?;
                     for result in graph.results(id) {
                         let memory = run.array(result).memory.clone().expect("it is stored");
                         let order = &self.layouts.orders[result.index()];
@@ -146,8 +146,8 @@ impl Run<'_> {
             && self.script.last_reads[base.index()] == writer
     }
 
-    /// Gives the stored node `id` its array.
-    unsafe fn step(&mut self, id: NodeId) -> Result<(), Error> {
+    /// Gives the stored node `id` its array. Those that it is the last to read end the `expiring`.
+    unsafe fn step(&mut self, id: NodeId, expiring: &[NodeId]) -> Result<(), Error> {
         let (script, node) = (self.script, &self.graph[id]);
         let (shape, order) = (script.shape(id), &script.layouts.orders[id.index()]);
         // SAFETY: as `Run` says. Each operation writes all of its result.
@@ -155,6 +155,7 @@ impl Run<'_> {
             let result = match &node.op {
                 Op::Update(maps) => self.update(id, maps)?,
                 Op::Call(routine, _) => return self.call(id, routine),
+                Op::Elementwise(_) | Op::View(_) | Op::Iota => self.map(id, expiring)?,
                 _ => {
                     let result = Array::new(node.dtype, shape, order)?;
                     self.fill(id, &result.at)?;
@@ -223,12 +224,38 @@ impl Run<'_> {
                         &mut self.sharing(),
                     )
                 }
-                _ => {
-                    let mut expression = Expression::over(shape, order);
-                    self.inline(id, &mut expression)?;
-                    expression.store(result, false, &mut self.sharing())
-                }
+                _ => unreachable!("it has a step of its own"),
             }
+        }
+    }
+
+    /// Writes over a spare operand that lies as the result will, since that is in cache. Otherwise takes a new buffer.
+    unsafe fn map(&mut self, id: NodeId, expiring: &[NodeId]) -> Result<Array, Error> {
+        let (script, dtype) = (self.script, self.graph[id].dtype);
+        let (shape, order) = (script.shape(id), &script.layouts.orders[id.index()]);
+        let mut expression = Expression::over(shape, order);
+        // SAFETY: as `Run` says.
+        unsafe {
+            self.inline(id, &mut expression)?;
+            let is_donor = |&&donor: &&NodeId| {
+                donor != id
+                    && script.places[donor.index()] != Place::Alias
+                    && self.is_spare(donor, id)
+                    && (self.graph[donor].dtype, script.shape(donor)) == (dtype, shape)
+                    && !shape.is_empty()
+                    && self.array(donor).at.strides == order.strides_of(shape, dtype.size())
+                    && expression.overlap(&self.array(donor).at) != Overlap::Shifted
+            };
+            let mut last_read =
+                expiring.iter().rev().take_while(|x| script.last_reads[x.index()] <= id);
+            if let Some(donor) = last_read.find(is_donor).map(|&donor| self.array(donor).clone()) {
+                // Half a write in place could be neither finished nor undone.
+                return expression
+                    .store(&donor.at, true, &mut Sharing::Threads(None))
+                    .map(|()| donor);
+            }
+            let result = Array::new(dtype, shape, order)?;
+            expression.store(&result.at, false, &mut self.sharing()).map(|()| result)
         }
     }
 
@@ -284,16 +311,10 @@ impl Run<'_> {
             array.at = loop {
                 match views::through(&array.at, &shape, map, self.symbols) {
                     Some(view) => break view,
-                    // SAFETY: as `Run` says.
                     None => {
-                        array = unsafe {
-                            self.copy(
-                                &array.at,
-                                array.at.dtype,
-                                &shape,
-                                &AxisOrder::row_major(shape.len()),
-                            )
-                        }?
+                        let order = AxisOrder::row_major(shape.len());
+                        // SAFETY: as `Run` says.
+                        array = unsafe { self.copy(&array.at, array.at.dtype, &shape, &order) }?
                     }
                 }
             };

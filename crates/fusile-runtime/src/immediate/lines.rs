@@ -1,0 +1,153 @@
+//! The [operations](super::operations) of most small steps, whose operands each lie in one [`Line`].
+//!
+//! Here all fits in registers, where the general forms build lists of strides and loops. One that gives nothing
+//! has done nothing.
+
+use super::source::{Source, line_of};
+use crate::Memory;
+use crate::interpret::{self, Line, Picks, Strided};
+use crate::node::{Data, Dense};
+use fusile_compiler::{BLOCK, Orders};
+use fusile_ir::{AxisOrder, DType, Elementwise, Scalar, Shape, View, element_count, even_step};
+use fusile_loops::{Block, Map, Rows, Sums};
+
+/// A buffer to write to, and how it lies.
+pub type Target<'a> = (&'a mut [u8], &'a AxisOrder);
+
+/// The row-major array of `count` elements that `fill` writes.
+///
+/// # Safety
+/// If `fill` succeeds it has written every element.
+#[inline(always)]
+unsafe fn produce(
+    dtype: DType,
+    rank: usize,
+    count: usize,
+    fill: impl FnOnce(Line) -> Option<()>,
+) -> Option<Data> {
+    // SAFETY: as the caller promises.
+    let memory = unsafe { Memory::for_result(count * dtype.size()) }.ok()?;
+    fill(Line::dense(memory.raw().as_ptr().cast(), dtype))?;
+    Some(Data::Dense(Dense { memory, order: AxisOrder::row_major(rank) }))
+}
+
+/// `op` of `sources`, which broadcast to `shape`, if all but a condition have `dtype`.
+#[inline(always)]
+pub fn map(op: Elementwise, dtype: DType, shape: &[usize], sources: &[Source]) -> Option<Data> {
+    let (map, count) = (Map::find(op, dtype)?, element_count(shape));
+    let mut lines = [Line::dense(std::ptr::null_mut(), dtype); 3];
+    for (at, (line, source)) in lines.iter_mut().zip(sources).enumerate() {
+        *line = source
+            .line(count)
+            .filter(|x| x.dtype == dtype || (op, at) == (Elementwise::Where, 0))?;
+    }
+    // SAFETY: the sources outlive this, and every element is written.
+    unsafe {
+        produce(op.result(dtype), shape.len(), count, |result| {
+            interpret::map_lines(map, &lines[..sources.len()], result, count);
+            Some(())
+        })
+    }
+}
+
+/// Writes `value`, broadcast, through `view`.
+#[inline(always)]
+pub fn write((target, order): Target, view: &View, value: &Source) -> Option<()> {
+    let count = element_count(view.shape());
+    let target = line_of(Line::dense(target.as_mut_ptr(), value.dtype), order, Some(view))?;
+    let value = value.line(count).filter(|_| value.is_canonical())?;
+    // SAFETY: the view lies within the buffer, which is borrowed exclusively.
+    unsafe { value.copy_to(target, count) };
+    Some(())
+}
+
+/// Replaces what `view` shows by `op` of that and `other`, broadcast. All have one dtype.
+#[inline(always)]
+pub fn update((target, order): Target, view: &View, op: Elementwise, other: &Source) -> Option<()> {
+    let (map, count) = (Map::find(op, other.dtype)?, element_count(view.shape()));
+    let target = line_of(Line::dense(target.as_mut_ptr(), other.dtype), order, Some(view))?;
+    // SAFETY: as for a write.
+    unsafe { interpret::update_line(map, target, other.line(count)?, count) };
+    Some(())
+}
+
+/// The sums of real `terms` along their last axis, of one or two. Each is first multiplied by its like among the
+/// `weights`, if there are any.
+#[inline(always)]
+pub fn sum_rows(terms: &Source, weights: Option<&Source>, orders: Orders) -> Option<Data> {
+    let (dtype, &len) = (terms.dtype, terms.shape.last()?);
+    let sums = Sums::find(dtype).filter(|_| dtype.is_float())?;
+    let weights = match weights {
+        Some(weights) => Some(weights.line(len).filter(|_| weights.shape == [len])?.rows(0)),
+        None => None,
+    };
+    let total = |count: usize, terms: Block, totals: *mut u8| {
+        let rows = Rows { shape: [count, len], terms, weights, block: BLOCK as usize };
+        // SAFETY: the sources outlive this, and each caller has room for its totals.
+        orders.row_lanes(dtype, rows.shape).map(|lanes| unsafe { sums.total(totals, &rows, lanes) })
+    };
+    match *terms.shape {
+        [_] => {
+            let mut sum = 0u64;
+            total(1, terms.line(len)?.rows(0), (&raw mut sum).cast())?;
+            Some(Data::Scalar(Scalar::from_parts(dtype, [sum, 0])))
+        }
+        [count, _] => {
+            let array = terms.strided()?;
+            let terms = Block { start: array.start, step: array.stride(1), pitch: array.stride(0) };
+            let is_by_rows = terms.pitch.abs() >= terms.step.abs();
+            // SAFETY: each row's total is written.
+            is_by_rows
+                .then(|| unsafe { produce(dtype, 1, count, |to| total(count, terms, to.start)) })?
+        }
+        _ => None,
+    }
+}
+
+/// What `key` picks from `array`, which has `shape`, and the shape of that. A key is integers with an axis at
+/// least, or a mask over the first axes.
+fn pick(array: &Strided, shape: &[usize], key: &Source) -> Option<(Picks, Shape)> {
+    let (is_mask, key_len) = (key.dtype == DType::Bool, element_count(key.shape));
+    let (keyed, row) = shape.split_at_checked(if is_mask { key.shape.len() } else { 1 })?;
+    let picks = Picks {
+        key: key.line(key_len).filter(|_| !is_mask || keyed == key.shape)?,
+        key_len,
+        row: array.line(row)?,
+        row_len: element_count(row),
+        rows: element_count(keyed),
+        pitch: even_step(keyed, array.strides.get(..keyed.len())?)?,
+    };
+    // SAFETY: the key outlives this.
+    let picked = if is_mask { &[unsafe { picks.count() }] } else { key.shape };
+    Some((picks, picked.iter().chain(row).copied().collect()))
+}
+
+/// `source[key]` and its shape, if it `admits` so many elements and no position is out of range.
+pub fn take(
+    source: &Source,
+    key: &Source,
+    admits: impl FnOnce(usize) -> bool,
+) -> Option<(Shape, Data)> {
+    let (picks, shape) =
+        pick(&source.strided().filter(|_| source.is_canonical())?, source.shape, key)?;
+    let count = Some(element_count(&shape)).filter(|&count| admits(count))?;
+    // SAFETY: the sources outlive this, and every row is written.
+    let data =
+        unsafe { produce(source.dtype, shape.len(), count, |result| picks.take(result.start)) }?;
+    Some((shape, data))
+}
+
+/// `view[key] = value`, under the same conditions, for a value that has that shape or no axes.
+pub fn put(
+    target: Target,
+    view: &View,
+    [key, value]: [&Source; 2],
+    admits: impl FnOnce(usize) -> bool,
+) -> Option<()> {
+    let (picks, shape) = pick(&Strided::through(view, target, value.dtype)?, view.shape(), key)?;
+    let (count, fits) =
+        (element_count(&shape), value.shape.is_empty() || value.shape == &shape[..]);
+    let values = value.line(count).filter(|_| fits && value.is_canonical() && admits(count))?;
+    // SAFETY: as for a write.
+    unsafe { picks.put(values) }
+}

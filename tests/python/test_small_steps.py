@@ -1,0 +1,103 @@
+"""Small steps take short cuts of their own, which must give what NumPy and the kernels give."""
+
+import fusile
+import numpy as np
+import pytest
+from fusile._testing import options
+from support import assert_same, computed, counting
+
+pytestmark = pytest.mark.cpu
+
+VIEWS = ["a", "a[3]", "a[:, 2]", "a[::-1, 1]", "a[2:5]", "a[1:, ::2]", "a.T", "a.reshape(-1)[5::3]"]
+
+
+def sample(shape, dtype):
+    return np.random.default_rng(0).integers(0, 90, shape).astype(dtype)
+
+
+def agree(program, *sources):
+    """Runs lines that change `a`, or set `r`, on copies of `a` and `b` in each library."""
+    results = []
+    for xp in (np, fusile):
+        scope = {"xp": xp, "r": 0} | dict(zip("ab", map(xp.array, sources), strict=False))
+        with counting() as work:
+            exec(program, scope)
+        results.append([np.array(scope[name]) for name in "ar"])
+    for want, got in zip(*results, strict=True):
+        assert_same(got, want)
+    return work
+
+
+@pytest.mark.parametrize("dtype", ["float64", "int16", "complex64", "bool"])
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("rows", [7, 1200])
+def test_writes_through_views(view, dtype, rows):
+    a = sample((rows, 6), dtype)
+    for step in ["v += w", "v *= True", "v[...] = w", "v += v[::-1]", "xp.add(v, w, out=v)"]:
+        program = f"v = {view}; w = {view.replace('a', 'b', 1)}[::-1]; {step}"
+        assert agree(program, a, a[::-1] * a).launches == 0
+
+
+KEYS = [
+    "[4, -1, 0, 4]",
+    "xp.array([[1, 2], [0, -3]], 'int8')",
+    "xp.arange(1400)[::-2] % len(v) * 1",
+    "xp.array([k % 3 == 0 for k in range(len(v))])",
+    "v != 0",
+    "v != v",
+]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "uint8", "complex128", "bool"])
+@pytest.mark.parametrize("key", KEYS)
+@pytest.mark.parametrize("view", [view for view in VIEWS if view != "a[2:5]"])
+def test_keys(view, key, dtype):
+    for step in ["r = v[k]", "v[k] = True", "v[k] += True", "v[k] = v[k][::-1].copy() * True"]:
+        agree(f"v = {view}; k = {key}; k[0]; {step}", sample((600, 6), dtype))
+
+
+@pytest.mark.parametrize("count", [3, 2000])
+def test_a_stray_position_writes_nothing(count):
+    a, key = computed(np.zeros(9)), computed(np.append(np.zeros(count, int), 9))
+    with pytest.raises(IndexError, match="9 is out of range"):
+        a[key] = 1
+    with pytest.raises(IndexError, match="9 is out of range"):
+        a[key]
+    assert not a.any()
+
+
+def test_a_write_leaves_copies_alone():
+    for step in ["a[1:] += 1", "a[[0, 2]] = 5", "a[a > 9] = 0", "a[a % 4] = a"]:
+        agree(f"r = a.copy(); {step}", sample(20, "int64"))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("cpu", ["x86-64", "x86-64-v3", "x86-64-v4"])
+def test_sums_of_lines_have_the_bits_of_kernels(dtype, cpu):
+    a = computed(np.random.default_rng(0).standard_normal((3, 2600)).astype(dtype))
+    for n in [1, 2, 7, 8, 9, 15, 17, 33, 64, 127, 128, 129, 258, 511, 515, 1025, 1300]:
+        x, y = a[:, :n], a[0, : 2 * n : 2]
+        steps = [x[0].sum, y.sum, lambda: x[1] @ x[2], lambda: y @ x[1], lambda: x @ y]  # noqa: B023
+        for step in [*steps, lambda: x.sum(1), lambda: x[None].sum(2)]:  # noqa: B023
+            with options(immediate="never", interpret=True, cpu=cpu):
+                want = np.array(step())
+            with options(cpu=cpu):
+                assert_same(step(), want)
+
+
+def test_small_parts_of_a_product_need_no_kernels():
+    a = computed(sample((200, 200), "float64"))
+    product = a @ a
+    with counting() as work:
+        heads = [part @ part.T + 1 for part in fusile.split(product[:20], 20, axis=1)]
+        fusile.eval(*heads)
+    assert work.launches == 1
+
+
+def test_a_sparse_mask_of_long_rows_reads_only_those():
+    source, mask = sample((2000, 100), "float64"), np.arange(2000) % 400 == 0
+    x = computed(source)
+    with fusile.profile() as profile:
+        got = np.array(fusile.sqrt(x[computed(mask)]).max(axis=0))
+    assert_same(got, np.sqrt(source[mask]).max(axis=0))
+    assert sum(event.iterations for event in profile.events) <= 500
