@@ -31,8 +31,8 @@ def serve(library: str, name: str) -> None:
         programs.check(got, programs.results(programs.load("numpy")[name]))
 
 
-def measure(name: str, rounds: int) -> tuple[float, float, float]:
-    """NumPy's warm time, and Fusile's warm and cold ones. Each has a new process."""
+def measure(name: str, rounds: int) -> list[float]:
+    """NumPy's and Fusile's warm times, and then their first. Each has a new process."""
     with tempfile.TemporaryDirectory() as cache:
         settings = {"numpy": WARM_HEAP, "fusile": {"FUSILE_CACHE_DIR": cache}}
         workers = [
@@ -58,8 +58,7 @@ def measure(name: str, rounds: int) -> tuple[float, float, float]:
             worker.communicate()
             if worker.returncode:
                 raise SystemExit(f"{name} failed")
-    theirs, ours = (statistics.median(times) for times in zip(*later, strict=True))
-    return theirs, ours, first[1]
+    return [*(statistics.median(times) for times in zip(*later, strict=True)), *first]
 
 
 def main() -> None:
@@ -74,14 +73,14 @@ def main() -> None:
     if unknown := set(options.only) - set(known):
         parser.error(f"there is no {unknown.pop()}; there are: {', '.join(known)}")
 
-    print(f"{'milliseconds':20}{'numpy':>9}{'fusile':>9}{'cold':>9}{'speedup':>9}")
-    speedups = []
+    print(f"{'':20}{'NumPy, ms':>10}{'cold':>8}{'warm':>8}")
+    rows = []
     for name in options.only or known:
-        theirs, ours, cold = measure(name, options.rounds)
-        speedups.append(theirs / ours)
-        times = "".join(f"{seconds * 1e3:9.1f}" for seconds in (theirs, ours, cold))
-        print(f"{name:20}{times}{speedups[-1]:9.2f}", flush=True)
-    print(f"{statistics.geometric_mean(speedups):.2f}x NumPy (worst {min(speedups):.2f}x)")
+        theirs, ours, their_first, our_first = measure(name, options.rounds)
+        rows.append([their_first / our_first, theirs / ours])
+        print(f"{name:20}{theirs * 1e3:10.1f}{rows[-1][0]:8.2f}{rows[-1][1]:8.2f}", flush=True)
+    for label, speeds in zip(("cold", "warm"), zip(*rows, strict=True), strict=True):
+        print(f"{label} {statistics.geometric_mean(speeds):.2f}x (worst {min(speeds):.2f}x)")
 
 
 if __name__ == "__main__":

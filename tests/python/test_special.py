@@ -27,7 +27,7 @@ EXACT = {
     "j1": mpmath.j1,
 }
 DTYPES = ["float32", "float64"]
-MOST_ULP = 10
+MOST_ULP = 6
 
 
 def arguments(name, dtype, count):
@@ -80,8 +80,9 @@ def test_poles_infinities_and_nan_are_scipys(name, dtype, both_paths):
     x = np.array([0, -0.0, 1, -1, 2, -2, 0.5, -170, 1000, -1000, np.inf, -np.inf, np.nan], dtype)
     want = getattr(scipy.special, name)(x.astype(float)).astype(dtype)
     if name in ("i0", "i1", "j0", "j1"):
-        # SciPy has NaN in place of these limits.
-        x, want = x[~np.isinf(x)], want[~np.isinf(x)]
+        # SciPy has NaN in place of their limits, and loses digits of a large angle.
+        is_sound = ~(abs(x) >= (1000 if "j" in name else np.inf))
+        x, want = x[is_sound], want[is_sound]
     assert_close(getattr(fusile.special, name)(computed(x)), want, 100)
 
 

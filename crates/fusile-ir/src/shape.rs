@@ -21,7 +21,7 @@ pub(crate) fn zeros<T: Copy + Default>(len: usize) -> SmallVec<[T; 4]> {
 }
 
 /// A copy of a list. For a short one it makes no call.
-#[inline]
+#[inline(always)]
 pub fn copied<T: Copy + Default>(list: &[T]) -> SmallVec<[T; 4]> {
     let item = |at: usize| list.get(at).copied().unwrap_or_default();
     match list.len() {
@@ -93,7 +93,7 @@ impl Clone for AxisOrder {
 
 impl AxisOrder {
     /// C order.
-    #[inline]
+    #[inline(always)]
     pub fn row_major(rank: usize) -> AxisOrder {
         const COUNTING: [u8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
         if rank <= COUNTING.len() {

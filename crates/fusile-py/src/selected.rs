@@ -86,6 +86,12 @@ impl Array {
         self.as_selected()?.selection()
     }
 
+    /// Whether it has a form already.
+    #[inline]
+    pub fn is_formed(&self) -> bool {
+        self.as_selected().is_none_or(|selected| selected.form.get().is_some())
+    }
+
     /// Its form. A selection's mask is computed for that, which can fail.
     #[inline]
     pub fn form(&self) -> Result<&Form> {

@@ -15,7 +15,7 @@ type Any<'py> = Bound<'py, PyAny>;
 #[inline(always)]
 fn formed<'a>(object: &'a Any) -> Option<&'a Array> {
     let array = object.cast_exact::<NdArray>().ok()?.as_super().get();
-    array.as_selected().is_none().then_some(array)
+    array.is_formed().then_some(array)
 }
 
 /// The elements of `array`, if they are computed and no other library may be writing them.
@@ -86,14 +86,13 @@ pub fn reduce(statistic: Statistic, x: &Any) -> Option<Scalar> {
 /// `array[key]`, for a key that is one array.
 #[inline]
 pub fn take(array: &Array, key: &Any) -> Option<Lazy> {
-    combine([array, formed(key).filter(|_| array.as_selected().is_none())?], Lazy::take_at_once)
+    combine([array, formed(key).filter(|_| array.is_formed())?], Lazy::take_at_once)
 }
 
 /// `target[key] = value`, likewise.
 #[inline]
 pub fn put(target: &Array, key: &Any, value: &Any) -> Option<()> {
-    let key =
-        formed(key).filter(|key| target.as_selected().is_none() && key.slot != target.slot)?;
+    let key = formed(key).filter(|key| target.is_formed() && key.slot != target.slot)?;
     // SAFETY: a write only computes, and these are of other slots.
     let (value, key) =
         unsafe { (plain_beside(target, value)?.input(target.lens.dtype())?, lent(key)?) };

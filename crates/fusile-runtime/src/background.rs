@@ -89,9 +89,15 @@ pub fn is_awaited() -> bool {
     PAUSES.load(SeqCst) > 0
 }
 
+/// Whether the thread has work, and so is using a core.
+#[inline]
+pub fn is_working() -> bool {
+    IS_SERVING.load(SeqCst)
+}
+
 /// Waits until every job is done.
 pub fn wait_until_idle() {
-    while IS_SERVING.load(SeqCst) {
+    while is_working() {
         thread::sleep(NAP);
     }
 }

@@ -31,6 +31,8 @@ impl Fuser<'_, '_> {
         }
 
         let mut read = Use::unconditional(source, this.kernel, index, this.scope.clone());
+        // A plain read of the same element shares this use, and must keep its bounds.
+        read.conditional = this.conditional;
         if let Op::View(maps) = &self.graph[source].op {
             let base = self.view_source(&read, self.graph[source].operands[0], maps);
             let address = self.address(this.kernel, base.node, &base.index);

@@ -60,7 +60,7 @@ impl Array {
                 .ok()
                 .filter(|&at| at < extent)
         };
-        let shape = self.as_selected().is_none().then(|| self.extents())?;
+        let shape = self.is_formed().then(|| self.extents())?;
         let index = room.get_mut(..shape.len())?;
         match (key.cast_exact::<PyTuple>(), shape) {
             (Ok(items), _) if items.len() == shape.len() => {

@@ -10,43 +10,44 @@ use crate::node::{Data, Dense};
 use fusile_compiler::{BLOCK, Orders};
 use fusile_ir::{AxisOrder, DType, Elementwise, Scalar, Shape, View, element_count, even_step};
 use fusile_loops::{Block, Map, Rows, Sums};
+use std::sync::Arc;
 
 /// A buffer to write to, and how it lies.
 pub type Target<'a> = (&'a mut [u8], &'a AxisOrder);
 
-/// The row-major array of `count` elements that `fill` writes.
+/// A buffer for `count` elements, and their line.
 ///
 /// # Safety
-/// If `fill` succeeds it has written every element.
+/// Each is written before the buffer is kept.
 #[inline(always)]
-unsafe fn produce(
-    dtype: DType,
-    rank: usize,
-    count: usize,
-    fill: impl FnOnce(Line) -> Option<()>,
-) -> Option<Data> {
+unsafe fn allocate(dtype: DType, count: usize) -> Option<(Arc<Memory>, Line)> {
     // SAFETY: as the caller promises.
     let memory = unsafe { Memory::for_result(count * dtype.size()) }.ok()?;
-    fill(Line::dense(memory.raw().as_ptr().cast(), dtype))?;
-    Some(Data::Dense(Dense { memory, order: AxisOrder::row_major(rank) }))
+    let line = Line::dense(memory.raw().as_ptr().cast(), dtype.size());
+    Some((memory, line))
+}
+
+#[inline(always)]
+fn row_major(memory: Arc<Memory>, rank: usize) -> Data {
+    Data::Dense(Dense { memory, order: AxisOrder::row_major(rank) })
 }
 
 /// `op` of `sources`, which broadcast to `shape`, if all but a condition have `dtype`.
 #[inline(always)]
 pub fn map(op: Elementwise, dtype: DType, shape: &[usize], sources: &[Source]) -> Option<Data> {
     let (map, count) = (Map::find(op, dtype)?, element_count(shape));
-    let mut lines = [Line::dense(std::ptr::null_mut(), dtype); 3];
+    let mut lines = [Line::dense(std::ptr::null_mut(), 0); 3];
     for (at, (line, source)) in lines.iter_mut().zip(sources).enumerate() {
-        *line = source
-            .line(count)
-            .filter(|x| x.dtype == dtype || (op, at) == (Elementwise::Where, 0))?;
+        if source.dtype != dtype && (op, at) != (Elementwise::Where, 0) {
+            return None;
+        }
+        *line = source.line(count)?;
     }
     // SAFETY: the sources outlive this, and every element is written.
     unsafe {
-        produce(op.result(dtype), shape.len(), count, |result| {
-            interpret::map_lines(map, &lines[..sources.len()], result, count);
-            Some(())
-        })
+        let (memory, result) = allocate(op.result(dtype), count)?;
+        interpret::map_lines(map, &lines[..sources.len()], result, count);
+        Some(row_major(memory, shape.len()))
     }
 }
 
@@ -54,7 +55,7 @@ pub fn map(op: Elementwise, dtype: DType, shape: &[usize], sources: &[Source]) -
 #[inline(always)]
 pub fn write((target, order): Target, view: &View, value: &Source) -> Option<()> {
     let count = element_count(view.shape());
-    let target = line_of(Line::dense(target.as_mut_ptr(), value.dtype), order, Some(view))?;
+    let target = line_of(Line::dense(target.as_mut_ptr(), value.dtype.size()), order, Some(view))?;
     let value = value.line(count).filter(|_| value.is_canonical())?;
     // SAFETY: the view lies within the buffer, which is borrowed exclusively.
     unsafe { value.copy_to(target, count) };
@@ -65,7 +66,7 @@ pub fn write((target, order): Target, view: &View, value: &Source) -> Option<()>
 #[inline(always)]
 pub fn update((target, order): Target, view: &View, op: Elementwise, other: &Source) -> Option<()> {
     let (map, count) = (Map::find(op, other.dtype)?, element_count(view.shape()));
-    let target = line_of(Line::dense(target.as_mut_ptr(), other.dtype), order, Some(view))?;
+    let target = line_of(Line::dense(target.as_mut_ptr(), other.dtype.size()), order, Some(view))?;
     // SAFETY: as for a write.
     unsafe { interpret::update_line(map, target, other.line(count)?, count) };
     Some(())
@@ -95,10 +96,12 @@ pub fn sum_rows(terms: &Source, weights: Option<&Source>, orders: Orders) -> Opt
         [count, _] => {
             let array = terms.strided()?;
             let terms = Block { start: array.start, step: array.stride(1), pitch: array.stride(0) };
-            let is_by_rows = terms.pitch.abs() >= terms.step.abs();
+            if terms.pitch.abs() < terms.step.abs() {
+                return None;
+            }
             // SAFETY: each row's total is written.
-            is_by_rows
-                .then(|| unsafe { produce(dtype, 1, count, |to| total(count, terms, to.start)) })?
+            let (memory, totals) = unsafe { allocate(dtype, count) }?;
+            total(count, terms, totals.start).map(|()| row_major(memory, 1))
         }
         _ => None,
     }
@@ -111,6 +114,7 @@ fn pick(array: &Strided, shape: &[usize], key: &Source) -> Option<(Picks, Shape)
     let (keyed, row) = shape.split_at_checked(if is_mask { key.shape.len() } else { 1 })?;
     let picks = Picks {
         key: key.line(key_len).filter(|_| !is_mask || keyed == key.shape)?,
+        key_dtype: key.dtype,
         key_len,
         row: array.line(row)?,
         row_len: element_count(row),
@@ -132,8 +136,11 @@ pub fn take(
         pick(&source.strided().filter(|_| source.is_canonical())?, source.shape, key)?;
     let count = Some(element_count(&shape)).filter(|&count| admits(count))?;
     // SAFETY: the sources outlive this, and every row is written.
-    let data =
-        unsafe { produce(source.dtype, shape.len(), count, |result| picks.take(result.start)) }?;
+    let memory = unsafe {
+        let (memory, result) = allocate(source.dtype, count)?;
+        picks.take(result.start).map(|()| memory)?
+    };
+    let data = row_major(memory, shape.len());
     Some((shape, data))
 }
 

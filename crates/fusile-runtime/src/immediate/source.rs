@@ -102,15 +102,16 @@ impl<'a> Source<'a> {
     /// The `count` elements that it broadcasts to, if in row-major order they are evenly spaced.
     #[inline(always)]
     pub(super) fn line(&self, count: usize) -> Option<Line> {
-        let (dtype, own) = (self.dtype, element_count(self.shape));
+        let (size, own) = (self.dtype.size(), element_count(self.shape));
         let (Dense { memory, order }, view) = match &self.elements {
             Elements::Stored(dense, view) => (dense, view),
             Elements::Uniform(words) => {
-                return Some(Line { start: words.as_ptr().cast_mut().cast(), step: 0, dtype });
+                return Some(Line { start: words.as_ptr().cast_mut().cast(), step: 0, size });
             }
         };
-        let line = line_of(Line::dense(memory.raw().as_ptr().cast(), dtype), order, *view)?;
-        (own == count).then_some(line).or((own == 1).then_some(Line { step: 0, ..line }))
+        let line = line_of(Line::dense(memory.raw().as_ptr().cast(), size), order, *view)?;
+        (own == count || own == 1)
+            .then_some(Line { step: if own == count { line.step } else { 0 }, ..line })
     }
 
     /// Whether its elements can be moved as they are. Another library's bools need not be 0 or 1.

@@ -16,6 +16,9 @@ use fusile_loops::{Fold, Map, Search};
 use smallvec::smallvec;
 use std::ops::Range;
 
+/// Beginning and ending a row costs about as much as copying so many of its elements one by one.
+const SHORT_ROW: usize = 128;
+
 /// How one reduction is carried out.
 pub struct Folding {
     op: Reduction,
@@ -61,16 +64,22 @@ impl Folding {
         for (axis, &extent) in shape.iter().enumerate() {
             if axes.contains(axis) { count *= extent } else { kept.push(axis) }
         }
-        let is_short = count <= SHORT as usize;
+        let (is_short, results) =
+            (count <= SHORT as usize, kept.iter().map(|&axis| shape[axis]).product());
+        let one_by_one = || FoldLoops { copies: 1, extents: smallvec![count], lanes: 1, cut: None };
         let mut loops = match is_short {
             true => FoldLoops { copies: count, extents: smallvec![1], lanes: 1, cut: None },
+            // Where any order will do, many short rows are best taken side by side.
+            false if !op.rounds(dtype) && count <= SHORT_ROW && results >= SHORT as usize => {
+                one_by_one()
+            }
             false => orders.fold(dtype, (shape, axes), operand_order, data),
         };
         let (is_along, search) =
             (loops.lanes > 1, op.finds_position().then(|| Search::find(op, dtype)));
         let method = match search {
             Some(search) => {
-                loops = FoldLoops { copies: 1, extents: smallvec![count], lanes: 1, cut: None };
+                loops = one_by_one();
                 Method::Search(search.expect("it exists"))
             }
             None => {
@@ -100,8 +109,7 @@ impl Folding {
         all.wrap(shape, result_order.iter().map(|axis| kept[axis]));
         looped.iter().filter(|_| !is_along).chain(copies).for_each(|&own| all.0.push(own));
 
-        let (results, len) =
-            (kept.iter().map(|&axis| shape[axis]).product(), loops.extents.iter().product());
+        let len = loops.extents.iter().product();
         (Folding { op, dtype, method, loops, is_along, results, len }, Expression::under(all))
     }
 

@@ -2,7 +2,6 @@
 //! for them would cost more than their arithmetic.
 
 use super::tile::{TILE, chunks};
-use fusile_ir::DType;
 use fusile_loops::{Block, Map, copy};
 use std::mem::MaybeUninit;
 
@@ -13,7 +12,8 @@ pub struct Line {
     pub start: *mut u8,
     /// The bytes from one to the next.
     pub step: isize,
-    pub dtype: DType,
+    /// The bytes in each. A dtype here would leave padding, and copying that stalls the processor.
+    pub size: usize,
 }
 
 #[repr(align(64))]
@@ -29,10 +29,10 @@ impl Room {
 }
 
 impl Line {
-    /// The contiguous elements from `start` on.
+    /// The contiguous elements of `size` from `start` on.
     #[inline(always)]
-    pub fn dense(start: *mut u8, dtype: DType) -> Line {
-        Line { start, step: dtype.size() as isize, dtype }
+    pub fn dense(start: *mut u8, size: usize) -> Line {
+        Line { start, step: size as isize, size }
     }
 
     /// Its elements from `first` on.
@@ -52,19 +52,19 @@ impl Line {
     #[inline(always)]
     pub unsafe fn copy_to(self, target: Line, len: usize) {
         // SAFETY: as the caller promises.
-        unsafe { copy(self.dtype.size(), [1, len], &self.rows(0), &target.rows(0)) }
+        unsafe { copy(self.size, [1, len], &self.rows(0), &target.rows(0)) }
     }
 
     /// So many elements from `first` on, side by side: where they are, or else copied to `room`.
     #[inline(always)]
     pub(super) unsafe fn read(self, first: usize, len: usize, room: &mut Room) -> *const u8 {
-        if self.step == self.dtype.size() as isize {
+        if self.step == self.size as isize {
             return self.from(first).start;
         }
         // One element everywhere is still in the room from the first tile.
         if self.step != 0 || first == 0 {
             // SAFETY: the caller has the elements, and they fit.
-            unsafe { self.from(first).copy_to(Line::dense(room.start(), self.dtype), len) };
+            unsafe { self.from(first).copy_to(Line::dense(room.start(), self.size), len) };
         }
         room.start()
     }
@@ -77,8 +77,7 @@ impl Line {
 #[inline(always)]
 pub unsafe fn map_lines(map: &Map, operands: &[Line], result: Line, len: usize) {
     let (mut rooms, mut tiles) = ([Room::EMPTY; 3], [result.start.cast_const(); 3]);
-    let (mut first, most) =
-        (0, size_of::<Room>() >> operands[operands.len() - 1].dtype.size().ilog2());
+    let (mut first, most) = (0, size_of::<Room>() >> operands[operands.len() - 1].size.ilog2());
     while first < len {
         let count = most.min(len - first);
         // SAFETY: as the caller promises.
@@ -98,7 +97,7 @@ pub unsafe fn map_lines(map: &Map, operands: &[Line], result: Line, len: usize) 
 /// Both have so many elements, and none is in both. `target` repeats none, and is used by nothing else.
 #[inline(always)]
 pub unsafe fn update_line(map: &Map, target: Line, other: Line, len: usize) {
-    let ([mut old, mut theirs, mut new], size) = ([Room::EMPTY; 3], target.dtype.size());
+    let ([mut old, mut theirs, mut new], size) = ([Room::EMPTY; 3], target.size);
     for tile in chunks(0..len, size_of::<Room>() >> size.ilog2()) {
         // SAFETY: as the caller promises.
         unsafe {
@@ -107,7 +106,7 @@ pub unsafe fn update_line(map: &Map, target: Line, other: Line, len: usize) {
                 other.read(tile.start, tile.len(), &mut theirs),
             );
             map.run(tile.len(), new.start(), [a, b, b]);
-            let computed = Line::dense(new.start(), target.dtype);
+            let computed = Line::dense(new.start(), size);
             computed.copy_to(target.from(tile.start), tile.len());
         }
     }

@@ -10,6 +10,7 @@ use std::slice;
 pub struct Picks {
     /// Positions, or a flag for each row.
     pub key: Line,
+    pub key_dtype: DType,
     pub key_len: usize,
     /// The array's first row, and its length.
     pub row: Line,
@@ -22,7 +23,7 @@ pub struct Picks {
 impl Picks {
     /// How many rows it picks.
     pub unsafe fn count(&self) -> usize {
-        if self.key.dtype != DType::Bool {
+        if self.key_dtype != DType::Bool {
             return self.key_len;
         }
         let mut room = Room::EMPTY;
@@ -40,7 +41,7 @@ impl Picks {
 
     /// Fills `result`, which has room, with the rows. It gives nothing if a position is out of range.
     pub unsafe fn take(&self, mut result: *mut u8) -> Option<()> {
-        let (size, from) = (self.row.dtype.size(), self.row.rows(0));
+        let (size, from) = (self.row.size, self.row.rows(0));
         // SAFETY: as the caller promises.
         unsafe {
             self.for_each_tile(|offsets| {
@@ -56,11 +57,11 @@ impl Picks {
         let (to, pitch) = (self.row.rows(0), self.row_len as isize * values.step);
         // SAFETY: as the caller promises.
         unsafe {
-            if self.key_len > TILE && self.key.dtype != DType::Bool {
+            if self.key_len > TILE && self.key_dtype != DType::Bool {
                 self.for_each_tile(|_| {})?;
             }
             self.for_each_tile(|offsets| {
-                scatter(values.dtype.size(), offsets, self.row_len, &values.rows(pitch), &to);
+                scatter(values.size, offsets, self.row_len, &values.rows(pitch), &to);
                 values = values.from(offsets.len() * self.row_len);
             })
         }
@@ -74,7 +75,7 @@ impl Picks {
             let (key, offsets) = (self.key.from(tile.start), room.start().cast::<isize>());
             // SAFETY: the key has this tile, and the room holds one of words.
             unsafe {
-                let count = match key.dtype {
+                let count = match self.key_dtype {
                     DType::Bool => self.flagged(key, tile, offsets),
                     _ => self.named(key, tile.len(), offsets)?,
                 };
@@ -103,10 +104,10 @@ impl Picks {
     }
 
     unsafe fn named(&self, positions: Line, len: usize, offsets: *mut isize) -> Option<usize> {
-        let widen = Map::find(Elementwise::Cast(DType::Int64), positions.dtype)?;
+        let widen = Map::find(Elementwise::Cast(DType::Int64), self.key_dtype)?;
         // SAFETY: there are so many positions, and room for as many offsets.
         let offsets = unsafe {
-            map_lines(widen, &[positions], Line::dense(offsets.cast(), DType::Int64), len);
+            map_lines(widen, &[positions], Line::dense(offsets.cast(), size_of::<isize>()), len);
             slice::from_raw_parts_mut(offsets, len)
         };
         let (rows, pitch) = (self.rows, self.pitch);

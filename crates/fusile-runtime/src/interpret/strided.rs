@@ -68,7 +68,11 @@ impl Strided {
     /// Its elements along its last axes, which have `shape`, if they are evenly spaced in row-major order.
     #[inline(always)]
     pub fn line(&self, shape: &[usize]) -> Option<Line> {
-        Some(Line { start: self.start, step: even_step(shape, &self.strides)?, dtype: self.dtype })
+        Some(Line {
+            start: self.start,
+            step: even_step(shape, &self.strides)?,
+            size: self.dtype.size(),
+        })
     }
 
     /// The address of the element that has so many before it in a dense array.

@@ -76,7 +76,11 @@ fn size_class(len: usize) -> usize {
 
 /// The start of at least `len` initialised bytes.
 pub fn take(len: usize) -> Option<NonNull<u8>> {
-    lend(len, |pool, len| pool.reuse(len).or_else(|| pool.map(len)))
+    // Huge pages are few, and the threads that fill them can share their faults.
+    let populate = |pages: &Pages| (pages.len < HUGE_PAGE).then(|| pages.populate(len));
+    lend(len, |pool, len| {
+        pool.reuse(len).or_else(|| pool.map(len).inspect(|pages| _ = populate(pages)))
+    })
 }
 
 /// [`take`], of pages that have never been used, and so are zeros.

@@ -57,6 +57,16 @@ impl Pages {
         }
     }
 
+    /// Has the system provide the first `len` bytes now, which takes about half as long as a fault for each page.
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+    pub fn populate(&self, len: usize) {
+        #[cfg(target_os = "linux")]
+        // SAFETY: it changes no byte. If the system is too old to know the advice, faults do the same later.
+        unsafe {
+            libc::madvise(self.start.as_ptr().cast(), len.min(self.len), libc::MADV_POPULATE_WRITE)
+        };
+    }
+
     /// Has them hold code from now on, which cannot be written. Returns whether the system allows that.
     pub fn make_executable(&self) -> bool {
         // SAFETY: the pages are this value's own.

@@ -5,11 +5,15 @@ use super::shares::Shares;
 use crate::embedding::Watch;
 use crate::policy::{self, Choice, Machine, Prediction, Work};
 use crate::profile::Recording;
-use crate::{Error, lock};
+use crate::{Error, background, lock};
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
+
+/// A loop shorter than the system's time slice leaves the background thread a core. A worker that shared one
+/// with it could be put aside in the middle of a task, and the loop would wait for that.
+const TIME_SLICE_NS: f64 = 4e6;
 
 thread_local! {
     /// When a loop last ran alone that awake workers would have shared.
@@ -36,12 +40,18 @@ impl Split {
     /// For `work`, which is about to be run on `host`.
     #[inline]
     pub fn new(work: &Work, host: &Machine) -> Split {
-        let (mut machine, mut choice) = (*host, policy::choose(work, host));
+        let mut machine = *host;
+        if background::is_working()
+            && host.predict(work, Choice::SERIAL).nanoseconds < TIME_SLICE_NS
+        {
+            machine.workers = host.workers.max(2) - 1;
+        }
+        let mut choice = policy::choose(work, &machine);
         if choice.workers > 1 && !pool::is_awake() {
             // Waking the workers may not repay one short loop, but it does repay a run of them.
             let now = Instant::now();
             if LAST_MISSED.replace(Some(now)).is_none_or(|last| now - last > pool::SPIN) {
-                machine = host.parked();
+                machine = machine.parked();
                 choice = policy::choose(work, &machine);
             }
         }

@@ -6,7 +6,8 @@ use crate::operand::Operand;
 use crate::shape::broadcasts_to;
 use crate::view::Lens;
 use crate::{Array, DType, Result, ViewMut, key};
-use fusile_runtime::{Deferral, Deferred};
+use fusile_ir::element_count;
+use fusile_runtime::{Deferral, Deferred, Lazy};
 use std::sync::Weak;
 
 /// The elements of an array where a mask is true: NumPy's `x[mask]`, not yet gathered.
@@ -117,11 +118,11 @@ impl Selection {
         DeferredSelection { bases, lenses: [values.lens.clone(), mask.lens.clone()] }
     }
 
-    /// Whether its rows are so long that counting them is cheap, beside reading those that are left out.
-    /// A GPU would have to be waited for.
+    /// Whether counting it is cheap: it is small work, or its rows are so long that reading those that are
+    /// left out would cost far more. A GPU would have to be waited for.
     pub fn is_better_gathered(&self) -> bool {
         const LONG_ROW: usize = 16;
-        fusile_ir::element_count(self.row_shape()) >= LONG_ROW
+        (Lazy::is_small(self.values.len()) || element_count(self.row_shape()) >= LONG_ROW)
             && self.values.device() == crate::Device::Cpu
     }
 

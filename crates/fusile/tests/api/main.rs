@@ -17,12 +17,18 @@ fn assert_same(got: Array, want: Array) {
     assert_eq!(got, want);
 }
 
+/// The [cost] of `work` when all of it is compiled.
+fn compiled_cost(work: impl FnOnce()) -> (u64, u64) {
+    let usual = configure(Config { immediate: Immediate::Never, ..Config::default() });
+    let cost = cost(work);
+    configure(usual);
+    cost
+}
+
 /// The kernels that `work` launches, and the bytes that it allocates.
 fn cost(work: impl FnOnce()) -> (u64, u64) {
-    let (before, usual) =
-        (thread_stats(), configure(Config { immediate: Immediate::Never, ..Config::default() }));
+    let before = thread_stats();
     work();
-    configure(usual);
     let after = thread_stats();
     (after.launches - before.launches, after.allocated_bytes - before.allocated_bytes)
 }

@@ -87,7 +87,7 @@ fn recording_costs_nothing_and_a_fused_expression_only_its_result() {
     let (a, mut result) = (counted([300, 300]), Array::scalar(0));
     assert_eq!(cost(|| result = (2 * &a + a.t()).sqrt() - a.roll(1, 0)), (0, 0));
     assert_eq!(explain(&[&result]).kernels(), 1);
-    assert_eq!(cost(|| eval(&[&result])), (1, 300 * 300 * 8));
+    assert_eq!(crate::compiled_cost(|| eval(&[&result])), (1, 300 * 300 * 8));
 }
 
 #[test]

@@ -93,7 +93,7 @@ fn a_reshape_of_a_transpose_is_written_in_one_kernel() {
         assert_eq!(flat.shape(), [4500]);
         eval(&[&a]);
     };
-    assert_eq!(cost(write), (1, 0));
+    assert_eq!(crate::compiled_cost(write), (1, 0));
     let element = |k: i64| if k / 50 % 2 == 0 { -(k % 50 * 90 + k / 50) / 2 } else { k };
     assert_eq!(a.to_vec::<i64>(), Vec::from_iter((0..4500).map(element)));
 }

@@ -68,6 +68,7 @@ pub struct Script {
 /// The fixed rates of that estimate.
 const CYCLES_A_NANOSECOND: f64 = 3.0;
 const CYCLES_A_NODE: f64 = 1000.0;
+const CYCLES_A_ROW: f64 = 128.0;
 const BYTES_A_CYCLE: f64 = 6.4;
 
 impl Script {
@@ -190,7 +191,10 @@ impl Script {
             if self.places[id.index()] == Place::Stored { traffic(count, id) } else { 0.0 };
         match node.op {
             Op::Elementwise(op) => stored + count * interpret::cycles(op, graph[last].dtype),
-            Op::Reduce(..) => stored + traffic(self.count(last) as f64, last) / 2.0,
+            Op::Reduce(..) => {
+                let read = self.count(last) as f64;
+                stored + traffic(read, last) / 2.0 + read.min(CYCLES_A_ROW * count)
+            }
             Op::Product(_) => {
                 let len = self.shape(last)[node.shape.len() - 2];
                 stored + interpret::product_cycles(count * len as f64, node.dtype)
