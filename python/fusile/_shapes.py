@@ -101,7 +101,7 @@ def ravel(a: Any, order: Any = "C") -> ndarray:
 @natively(core.permute_dims)
 def transpose(a: Any, axes: Any = None) -> ndarray:
     """A view whose axis `k` is axis `axes[k]` of `a`, or else with all in reverse order."""
-    return as_array(a).transpose(axes)
+    return as_array(a).T if axes is None else as_array(a).transpose(axes)
 
 
 permute_dims = transpose

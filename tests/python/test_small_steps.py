@@ -101,3 +101,12 @@ def test_a_sparse_mask_of_long_rows_reads_only_those():
         got = np.array(fusile.sqrt(x[computed(mask)]).max(axis=0))
     assert_same(got, np.sqrt(source[mask]).max(axis=0))
     assert sum(event.iterations for event in profile.events) <= 500
+
+
+def test_a_formula_does_not_make_a_loop_of_small_steps_pending():
+    x, bias = computed(np.zeros(2000)), 1 - fusile.linspace(0, 1, 2000)
+    with counting() as work:
+        for _ in range(300):
+            x = x + bias
+        assert x[0] == 300
+    assert work.launches == 1

@@ -1,10 +1,10 @@
 //! The short ways for a loop over single elements, where NumPy takes some tens of nanoseconds a step.
 
-use super::scalar::{self, double};
+use super::scalar;
 use super::weak;
 use crate::array::{Access, Array, NdArray};
+use fusile::Number;
 use fusile::internal::{Known, Scalar};
-use fusile::{DType, Number};
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt, PySlice, PyTuple};
 
@@ -25,6 +25,9 @@ pub fn known(object: &Bound<PyAny>) -> Option<Known> {
     }
     if object.is_exact_instance_of::<NdArray>() {
         return None;
+    }
+    if let Some(double) = scalar::from_float64(object) {
+        return Some(Known::Strong(double));
     }
     weak(object).ok()?.map(Known::Weak).or_else(|| strong(object).map(Known::Strong))
 }
@@ -88,8 +91,7 @@ impl Array {
         let room = &mut Default::default();
         let index = self.locate(key, room).filter(|_| self.access == Access::Writable)?;
         let (view, dtype) = (self.lens.plain_view()?, self.lens.dtype());
-        let double = real(value).filter(|_| dtype == DType::Float64).map(double);
-        let value = double.or_else(|| known(value)?.cast(dtype))?;
+        let value = known(value)?.cast(dtype)?;
         // SAFETY: the array is writable.
         unsafe { self.slot.enter().set_element(view, index, value) }.then_some(())
     }

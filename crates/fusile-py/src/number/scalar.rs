@@ -20,11 +20,6 @@ static HAS_STANDARD_CONSUMERS: AtomicBool = AtomicBool::new(false);
 #[repr(align(16))]
 struct Element([u8; 16]);
 
-#[inline]
-pub fn double(value: f64) -> Scalar {
-    Scalar::from_parts(DType::Float64, [value.to_bits(), 0])
-}
-
 /// The types of NumPy's own scalars, the commonest first.
 #[inline]
 fn own_types(py: Python<'_>) -> &[(Py<PyType>, DType)] {
@@ -57,6 +52,15 @@ pub fn is_numpys(object: &Bound<PyAny>) -> bool {
         let generic = get_type_object(object.py(), NpyTypes::PyGenericArrType_Type);
         ffi::PyObject_TypeCheck(object.as_ptr(), generic) != 0
     }
+}
+
+/// [`from_numpy`], for the commonest type alone.
+#[inline(always)]
+pub fn from_float64(object: &Bound<PyAny>) -> Option<Scalar> {
+    let is_float64 = own_types(object.py())[0].0.as_ptr() == object.get_type_ptr().cast();
+    // SAFETY: it is called for an instance of that type.
+    let element = || unsafe { element_of(object.as_ptr(), DType::Float64) };
+    is_float64.then(|| Scalar::read(DType::Float64, element()))
 }
 
 /// The value of `object`, if it is one of NumPy's scalars and Fusile has its dtype.

@@ -133,22 +133,17 @@ impl<'a> Accumulator<'a> {
         }
     }
 
-    /// The state of the `len` that `fetch` gives, dealt round `lanes`, if it is a sum of reals. That has a loop
-    /// of its own, since over a short row the steps here would cost more than their additions.
+    /// The state of `len` terms that are dealt round `lanes`, if it is a sum of reals and `find` says where the
+    /// terms and any weights are. That has a loop of its own, which keeps its lanes in registers.
     #[inline(always)]
     pub unsafe fn sum_row(
         &mut self,
-        len: usize,
-        lanes: usize,
-        fetch: impl FnOnce() -> *const u8,
+        [len, lanes]: [usize; 2],
+        find: impl FnOnce() -> Option<(Block, Option<Block>)>,
     ) -> Option<*const u8> {
         let (sums, 1) = self.monoid.compensation? else { return None };
-        let terms = Block {
-            start: fetch().cast_mut(),
-            step: self.monoid.fold.state_size as isize,
-            pitch: 0,
-        };
-        let row = Rows { shape: [1, len], terms, weights: None, block: BLOCK as usize };
+        let (terms, weights) = find()?;
+        let row = Rows { shape: [1, len], terms, weights, block: BLOCK as usize };
         // SAFETY: as the caller promises.
         unsafe { sums.total(self.states, &row, lanes) };
         Some(self.states)

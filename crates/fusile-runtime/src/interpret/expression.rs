@@ -36,6 +36,9 @@ pub struct Expression {
     count: usize,
     steps: SmallVec<[Step; 4]>,
     registers: usize,
+    /// The bytes in its widest element, and the most elements that it computes at once.
+    widest: usize,
+    tile: usize,
     register_bytes: usize,
     /// Tiles end at multiples of this, so that long rows are read where they lie.
     row: usize,
@@ -78,6 +81,8 @@ impl Expression {
             count,
             steps: SmallVec::new(),
             registers: 0,
+            widest: 1,
+            tile: TILE,
             register_bytes: 0,
             row: count,
         }
@@ -87,7 +92,7 @@ impl Expression {
     fn push(&mut self, action: Action, dtype: DType) -> Value {
         let register = self.steps.len() as u32;
         self.steps.push(Step { action, dtype, register });
-        self.register_bytes = self.register_bytes.max(self.count.min(TILE) * dtype.size());
+        self.widest = self.widest.max(dtype.size());
         Value(register)
     }
 
@@ -147,6 +152,25 @@ impl Expression {
         self.steps[self.steps.len() - 1].dtype
     }
 
+    /// Where its elements at `positions` lie, or those of its two factors, if it does no more than load
+    /// or multiply them, and they are evenly spaced.
+    #[inline]
+    pub(super) fn factors(&self, positions: &Range<usize>) -> Option<(Block, Option<Block>)> {
+        let row = |step: &Step| match &step.action {
+            Action::Load(walker) => walker.row(positions),
+            _ => None,
+        };
+        match &self.steps[..] {
+            [terms] => Some((row(terms)?, None)),
+            [a, b, Step { action: Action::Apply(map, [Value(0), Value(1), _]), dtype, .. }]
+                if std::ptr::eq(*map, Map::find(Elementwise::Multiply, *dtype)?) =>
+            {
+                Some((row(a)?, Some(row(b)?)))
+            }
+            _ => None,
+        }
+    }
+
     /// How it reads `target`, which has its shape.
     pub fn overlap(&self, target: &Strided) -> Overlap {
         let target = Walker::new(target, &self.loops.0);
@@ -176,12 +200,15 @@ impl Expression {
     ) -> Result<(), Error> {
         let target = Walker::new(target, &self.loops.0);
         self.row = self.row.min(target.long_row().unwrap_or(usize::MAX));
-        let effort = self.finish(self.count.div_ceil(TILE), sharing);
+        // Narrow elements go so fast that a tile must be as many bytes as one of words.
+        self.tile = TILE << size_of::<u64>().ilog2().saturating_sub(self.widest.ilog2());
+        let effort = self.finish(self.count.div_ceil(self.tile), sharing);
         sharing.run(&effort, &|mut scratch, tiles| {
             // SAFETY: the scratch has room, and tasks write different elements.
             unsafe {
                 let mut cursor = Cursor::new(self, &mut scratch);
-                let (mut at, end) = (tiles.start * TILE, self.count.min(tiles.end * TILE));
+                let (mut at, end) =
+                    (tiles.start * self.tile, self.count.min(tiles.end * self.tile));
                 while at < end {
                     let tile = at..end.min(self.end_of_tile(at));
                     let place = target.contiguous(&tile);
@@ -199,7 +226,7 @@ impl Expression {
     fn end_of_tile(&self, start: usize) -> usize {
         let end_of_row =
             if start < self.row { self.row } else { (start + 1).next_multiple_of(self.row) };
-        end_of_row.min(start + TILE)
+        end_of_row.min(start + self.tile)
     }
 
     /// Readies it to run, and returns what that takes in so many `units`.
@@ -214,6 +241,7 @@ impl Expression {
         }
         self.registers =
             if self.steps.spilled() { self.share_registers() } else { self.steps.len() };
+        self.register_bytes = self.count.min(self.tile) * self.widest;
         let scratch_bytes = self.registers * Scratch::room_for(self.register_bytes);
         let mut effort = Effort { units, cycles: 0.0, bytes: 0.0, scratch_bytes };
         if let Sharing::Threads(_) = sharing {
@@ -261,7 +289,7 @@ impl Expression {
 
 /// One task's progress through an expression.
 pub struct Cursor<'a> {
-    expression: &'a Expression,
+    pub(super) expression: &'a Expression,
     registers: *mut u8,
     /// Where each step's part of the latest tile is.
     tiles: SmallVec<[*const u8; 8]>,
@@ -283,7 +311,9 @@ impl<'a> Cursor<'a> {
                 let from = Block { start: element.as_ptr().cast_mut().cast(), step: 0, pitch: 0 };
                 let to = Block { start: register, step: step.dtype.size() as isize, pitch: 0 };
                 // SAFETY: a register has room for a tile.
-                unsafe { copy(step.dtype.size(), [1, expression.count.min(TILE)], &from, &to) };
+                unsafe {
+                    copy(step.dtype.size(), [1, expression.count.min(expression.tile)], &from, &to)
+                };
             }
             cursor.tiles.push(register);
         }

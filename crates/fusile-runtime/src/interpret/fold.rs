@@ -12,7 +12,7 @@ use super::tile::{TILE, chunks};
 use crate::{Error, Memory};
 use fusile_compiler::{FoldLoops, Layout, Orders, SHORT};
 use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Reduction, Shape};
-use fusile_loops::{Fold, Map, Search};
+use fusile_loops::{Block, Fold, Map, Search};
 use smallvec::smallvec;
 use std::ops::Range;
 
@@ -268,9 +268,11 @@ impl Folding {
             if self.len == 1 && self.op != Reduction::Sum {
                 return terms.fetch(results.clone());
             }
-            if self.is_along && part == row && row == self.len && row <= TILE {
-                let fetch = || terms.fetch(results.start * row..results.end * row);
-                if let Some(sum) = accumulator.sum_row(row, lanes, fetch) {
+            let own = piece * part..row.min((piece + 1) * part);
+            if self.is_along && row == self.len && own.len() >= lanes.min(row) {
+                let positions = results.start * row + own.start..results.start * row + own.end;
+                if let Some(sum) = accumulator.sum_row([own.len(), lanes], || terms.row(positions))
+                {
                     return sum;
                 }
             }
@@ -335,6 +337,19 @@ struct Terms<'a> {
 }
 
 impl Terms<'_> {
+    /// Those at `positions` as one row, perhaps of two factors: where they lie, or else computed if they fit a tile.
+    #[inline(always)]
+    unsafe fn row(&mut self, positions: Range<usize>) -> Option<(Block, Option<Block>)> {
+        let in_place =
+            self.cursor.expression.factors(&positions).filter(|_| self.folding.loops.copies == 1);
+        if in_place.is_some() || positions.len() > TILE {
+            return in_place;
+        }
+        // SAFETY: as the caller promises.
+        let start = unsafe { self.fetch(positions) }.cast_mut();
+        Some((Block { start, step: self.fold.state_size as isize, pitch: 0 }, None))
+    }
+
     #[inline(always)]
     unsafe fn fetch(&mut self, tile: Range<usize>) -> *const u8 {
         let (Terms { folding, fold, rooms: [terms, lifted], .. }, len) = (&*self, tile.len());

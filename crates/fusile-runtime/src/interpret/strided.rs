@@ -193,6 +193,17 @@ impl Walker {
         (column + positions.len() <= self.row.0).then_some(address)
     }
 
+    /// The elements at `positions`, if they lie in one of its rows.
+    #[inline]
+    pub fn row(&self, positions: &Range<usize>) -> Option<Block> {
+        let (start, [column, _]) = self.locate(positions.start);
+        (column + positions.len() <= self.row.0).then_some(Block {
+            start,
+            step: self.row.1,
+            pitch: 0,
+        })
+    }
+
     /// Calls `visit` with each block of the elements at `positions`: its rows and their length, where it
     /// lies, and where it would if they all lay side by side from `packed`.
     #[inline(always)]

@@ -68,6 +68,8 @@ pub struct Summary {
     pub least_rank: u32,
     /// The size of the largest array behind it that no broadcast has inflated.
     pub footprint: usize,
+    /// The size of the largest array behind it, itself included.
+    pub largest: usize,
     /// Whether it is a product or a routine's result, which its readers mostly need in a buffer.
     pub is_temporary: bool,
     /// The bytes of the temporaries that its kernel would need all at once.

@@ -13,9 +13,9 @@
 //! of depths, and is then cut at the next node that does as well. Nothing but the chain decides.
 
 use super::keep::{Occasion, is_inflated};
-use super::{Lazy, budget, settle};
-use crate::node::{Edge, Home, Node, Op, Summary};
-use fusile_ir::{Routine, View, element_count};
+use super::{Lazy, settle};
+use crate::node::{Edge, Node, Op, Summary};
+use fusile_ir::{Routine, element_count};
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -40,6 +40,7 @@ pub fn summarise(op: &Op, shape: &[usize], operands: &[Edge]) -> Summary {
     for operand in operands.iter().filter_map(Edge::node) {
         if operand.is_computed() {
             sum.footprint = sum.footprint.max(operand.size());
+            sum.largest = sum.largest.max(operand.size());
             continue;
         }
         let theirs = &operand.summary;
@@ -48,6 +49,7 @@ pub fn summarise(op: &Op, shape: &[usize], operands: &[Edge]) -> Summary {
         sum.signature = sum.signature.wrapping_mul(31).wrapping_add(theirs.signature);
         sum.least_rank = sum.least_rank.min(theirs.least_rank);
         sum.footprint = sum.footprint.max(theirs.footprint);
+        sum.largest = sum.largest.max(theirs.largest);
         let (newest, bytes) = match theirs.is_temporary {
             true => (operand.version, operand.bytes()),
             false => (theirs.newest_temporary, theirs.temporaries),
@@ -67,6 +69,7 @@ pub fn summarise(op: &Op, shape: &[usize], operands: &[Edge]) -> Summary {
     };
     let size = element_count(shape);
     sum.depth += 1;
+    sum.largest = sum.largest.max(size);
     sum.signature = sum.signature << 16 | kind & 0xffff;
     sum.footprint = if inherits_footprint { sum.footprint.min(size) } else { size };
     sum.is_temporary = matches!(op, Op::Product(_) | Op::Call(_) | Op::Result);
@@ -114,20 +117,6 @@ impl Lazy {
     pub fn settle_if_due(&self) {
         if !self.is_computed() && is_due(&self.0) && !self.is_symbolic() {
             settle::unasked(Occasion::Backlog, &[&self.0]);
-        }
-    }
-
-    /// Evaluates this value, of which `view` is about to be an operand, if that is a small part of what must be
-    /// stored whole in any case. Nothing could fuse with it, and the small steps that follow need no kernels.
-    #[inline]
-    pub(super) fn settle_if_sampled(&self, view: &View) {
-        let (node, part) = (&self.0, element_count(view.shape()));
-        if (node.summary.is_temporary || node.summary.is_write)
-            && !self.is_computed()
-            && (node.home == Home::CPU && !self.is_symbolic())
-            && (budget().admits(part) && 2 * part <= node.size())
-        {
-            settle::unasked(Occasion::Read, &[&self.0]);
         }
     }
 }

@@ -3,6 +3,7 @@
 //! | Question | Answer | Where |
 //! |---|---|---|
 //! | Now or later? | now, if it is small work on computed data | [`operations`], [`write`], [`at_once`] |
+//! | Would a pending operand make small steps into kernels? | then compute it | [`contagion`] |
 //! | Is too much pending behind this value? | by its own chain alone | [`backlog`] |
 //! | Does pending work keep too much memory alive? | by the session's ledger | [`hoarding`] |
 //! | Could another library change what this reads? | then copy that, or compute now | [`isolate`] |
@@ -12,6 +13,7 @@
 
 mod at_once;
 mod backlog;
+mod contagion;
 mod deferred;
 mod hoarding;
 mod isolate;

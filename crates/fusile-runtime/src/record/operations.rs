@@ -1,6 +1,6 @@
 //! Each operation's way in. Small work is [computed at once](crate::immediate), and the rest is recorded.
 
-use super::{Lazy, backlog, budget, header, hoarding};
+use super::{Lazy, backlog, budget, contagion, header, hoarding};
 use crate::immediate::{self, Source};
 use crate::node::{Call, Data, Edge, Edges, Home, Op};
 use crate::profile::Phase;
@@ -290,6 +290,9 @@ impl Lazy {
         let data = match size {
             0 => immediate::empty(dtype, shape),
             _ if budget.admits(size) => {
+                if home == Home::CPU {
+                    contagion::settle_formulas(inputs);
+                }
                 with_sources(inputs, |all| budget.compute(&op, dtype, shape, all))
             }
             _ => None,

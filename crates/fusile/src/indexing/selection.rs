@@ -118,11 +118,12 @@ impl Selection {
         DeferredSelection { bases, lenses: [values.lens.clone(), mask.lens.clone()] }
     }
 
-    /// Whether counting it is cheap: it is small work, or its rows are so long that reading those that are
+    /// Whether counting it is cheap: it is small work on computed data, or its rows are so long that reading those that are
     /// left out would cost far more. A GPU would have to be waited for.
     pub fn is_better_gathered(&self) -> bool {
         const LONG_ROW: usize = 16;
-        (Lazy::is_small(self.values.len()) || element_count(self.row_shape()) >= LONG_ROW)
+        let is_small = Lazy::is_small(self.values.len()) && self.values.base.is_computed();
+        (is_small || element_count(self.row_shape()) >= LONG_ROW)
             && self.values.device() == crate::Device::Cpu
     }
 

@@ -131,7 +131,7 @@ fn span(start: Option<isize>, stop: Option<isize>, step: isize, extent: usize) -
 
 impl Lens {
     /// Keeps what `indices` select.
-    #[inline]
+    #[inline(always)]
     pub fn slice(&self, indices: impl AsRef<[Index]>) -> Result<Lens> {
         let (indices, extents) = (indices.as_ref(), self.shape());
         let used =
