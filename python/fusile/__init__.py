@@ -83,7 +83,7 @@ _shuffle.install()
 def _starred() -> list[str]:
     """What `from fusile import *` binds: all but `eval`, which would hide Python's own."""
     ours = {name for name in globals() if not name.startswith("_")} - {"eval", "fields"}
-    return sorted(ours | {"bfloat16", "linalg", "random", "testing"})
+    return sorted(ours | {"bfloat16", "linalg", "random", "special", "testing"})
 
 
 def __dir__() -> list[str]:

@@ -202,11 +202,12 @@ def test_reductions_of_a_selection(name, dtype):
             assert_same(got, want)
 
 
-def test_reductions_of_an_empty_selection():
+@pytest.mark.filterwarnings("ignore:Mean of empty slice")
+def test_reductions_of_an_empty_selection(both_paths):
     x = computed(np.arange(100.0))
     assert (float(x[x < 0].sum()), float(x[x < 0].prod()), bool(x[x < 0].all())) == (0, 1, True)
     assert np.isnan(float(x[x < 0].mean()))
-    with pytest.raises(ValueError, match="max: the selection is empty"):
+    with pytest.raises(ValueError, match="max: .* is empty, so there is nothing to choose"):
         x[x < 0].max()
 
 

@@ -22,7 +22,7 @@ RUN_ELSEWHERE = [
     ("scripts/test", ".ci/run", "scripts/test"),
     ("python examples/shear_layer.py", "tests/python/fields/test_model.py", "shear_layer.py"),
     ("cargo run --release --example shear_layer", "crates/fusile-fields/Cargo.toml", "test = true"),
-    ("cargo test -p fusile-compiler --test maths table", "scripts/test", "--include-ignored"),
+    ("cargo test -p fusile-maths --test maths table", "scripts/test", "--include-ignored"),
 ]
 # These are no examples of Fusile's use, but say how a figure was measured, with outside software.
 MEASUREMENTS = re.compile(r"ARRAY_API_TESTS_MODULE=|(python )?bench/|cargo bench ")

@@ -27,7 +27,7 @@ impl Memory {
         let mut expression = Expression::over(shape, order);
         // SAFETY: as the caller promises. An expression that only loads moves bytes, and it writes them all.
         unsafe {
-            let memory = Memory::uninitialised(count.saturating_mul(size))?;
+            let memory = Memory::for_import(count.saturating_mul(size))?;
             let target = Strided::dense(dtype, memory.raw().as_ptr().cast(), shape, order);
             expression.load(&source);
             expression.store(&target, false, &mut sharing).map(|()| memory)

@@ -57,7 +57,7 @@ impl Memory {
     pub fn copy_of(bytes: &[u8]) -> Result<Memory, Error> {
         // SAFETY: the new buffer has that length, and all of it is written here.
         unsafe {
-            let memory = Memory::allocate(bytes.len(), 1)?.counted();
+            let memory = Memory::for_import(bytes.len())?;
             memory.start.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
             Ok(memory)
         }
@@ -82,6 +82,14 @@ impl Memory {
     /// Every byte must be written before it is read.
     pub(crate) unsafe fn uninitialised(len: usize) -> Result<Memory, Error> {
         Ok(Memory::scratch(len)?.counted())
+    }
+
+    /// The same for a copy of another owner's elements, which a test's fence follows to the byte.
+    ///
+    /// # Safety
+    /// Every byte must be written before it is read.
+    pub(crate) unsafe fn for_import(len: usize) -> Result<Memory, Error> {
+        Ok(Memory::allocate(len, 1)?.counted())
     }
 
     fn counted(mut self) -> Memory {
