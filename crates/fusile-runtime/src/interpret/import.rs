@@ -2,7 +2,7 @@
 
 use super::tile::TILE;
 use super::{Expression, Sharing, Strided};
-use crate::{Error, Memory};
+use crate::{Error, Memory, embedding, profile};
 use fusile_ir::{AxisOrder, DType, element_count};
 
 impl Memory {
@@ -24,6 +24,7 @@ impl Memory {
         let dtype = DType::ALL.into_iter().find(is_word).expect("it is an element's size");
         let source = Strided { dtype, start: first.cast_mut(), strides: strides.into() };
         let mut sharing = if count <= TILE { Sharing::Alone } else { Sharing::Threads(None) };
+        profile::name(|| ("copy".into(), embedding::Line::list(embedding::Line::current())));
         let mut expression = Expression::over(shape, order);
         // SAFETY: as the caller promises. An expression that only loads moves bytes, and it writes them all.
         unsafe {
