@@ -4,7 +4,6 @@
 //! kernels, each of which costs more to launch than to run. It is computed instead, where no fusion is lost.
 
 use super::keep::Occasion;
-use super::operations::Input;
 use super::{Lazy, budget, settle};
 use crate::node::Home;
 use fusile_ir::{View, element_count};
@@ -25,15 +24,14 @@ impl Lazy {
     }
 }
 
-/// Evaluates the pending `inputs` of a small step on the CPU, if they are small formulas that meet data here,
+/// Evaluates the pending `operands` of a small step on the CPU, if they are small formulas that meet data here,
 /// as in `x + ones(1000)`.
 #[inline]
-pub fn settle_formulas(inputs: &[Input]) {
-    let bases = || inputs.iter().filter_map(|input| input.base());
-    let pending = bases().filter(|base| !base.is_computed());
+pub fn settle_formulas<'a>(mut operands: impl Iterator<Item = &'a Lazy> + Clone) {
+    let pending = operands.clone().filter(|base| !base.is_computed());
     let is_small = |base: &Lazy| budget().admits(base.0.summary.largest) && !base.is_symbolic();
     let is_data = |base: &Lazy| base.0.home == Home::CPU && base.0.host_buffer().is_some();
-    if pending.clone().next().is_some() && pending.clone().all(is_small) && bases().any(is_data) {
+    if pending.clone().next().is_some() && pending.clone().all(is_small) && operands.any(is_data) {
         pending.for_each(|base| settle::unasked(Occasion::Read, &[&base.0]));
     }
 }

@@ -291,7 +291,7 @@ impl Lazy {
             0 => immediate::empty(dtype, shape),
             _ if budget.admits(size) => {
                 if home == Home::CPU {
-                    contagion::settle_formulas(inputs);
+                    contagion::settle_formulas(inputs.iter().filter_map(|input| input.base()));
                 }
                 with_sources(inputs, |all| budget.compute(&op, dtype, shape, all))
             }
