@@ -77,7 +77,6 @@ def test_stacks_broadcast(left, right, both_paths):
         "a.real @ b.imag.T",
         "a.T.reshape(32, -1) @ b.reshape(-1, 32)",
         "xp.roll(a, 3, 1) @ xp.concat([b[5:], b[:5]]).T",
-        "xp.broadcast_to(a[0], (64, 64)) @ b",
         "a @ b + b @ a.T",
         "(a @ b).T[3:, ::2] * 2",
         "a + xp.sum(a, axis=1, keepdims=True) + a @ b",

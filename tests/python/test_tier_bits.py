@@ -82,6 +82,10 @@ PRODUCTS = {
     "transposed": lambda a, b: b.T @ a.T,
     "with an epilogue": lambda a, b: fusile.exp((a * 0.1) @ b) + 1,
     "of a reshaped transpose": lambda a, b: (a.T * 2).reshape(a.shape) @ b,
+    "of ones": lambda a, b: fusile.ones_like(a) @ b,
+    "of broadcasts": lambda a, b: (
+        fusile.broadcast_to(a[0], a.shape) @ fusile.broadcast_to(b[:, :1], b.shape)
+    ),
     "stacked": lambda a, b: fusile.stack([a, -a]) @ b,
     "by a vector": lambda a, b: a @ b[:, 0],
     "of a vector": lambda a, b: a[0] @ b,

@@ -9,8 +9,8 @@ use crate::size::Size;
 use fusile_ir::{DType, Elementwise, Reduction, State};
 
 impl<'a> Fuser<'a, '_> {
-    /// The finished kernels, in the order that they run.
-    pub(super) fn assemble(mut self) -> Vec<Fused<'a>> {
+    /// The expression of each use.
+    pub(super) fn express_all(&mut self) -> Vec<ExprId> {
         let mut exprs: Vec<Option<ExprId>> = vec![None; self.uses.len()];
         for uses in std::mem::take(&mut self.uses_of) {
             // A tile's definition is the node's last use, and the others read it.
@@ -20,10 +20,15 @@ impl<'a> Fuser<'a, '_> {
                     Some(self.express(&this, |id| exprs[id.0].expect("operands come first")));
             }
         }
+        exprs.into_iter().map(|expr| expr.expect("every use is a node's")).collect()
+    }
+
+    /// The finished kernels, in the order that they run.
+    pub(super) fn assemble(mut self, exprs: &[ExprId]) -> Vec<Fused<'a>> {
         for kernel in 0..self.drafts.len() {
             for (node, position, value) in std::mem::take(&mut self.drafts[kernel].stores) {
                 let address = self.address(kernel, node, &position);
-                let value = exprs[value.0].expect("every use has its expression");
+                let value = exprs[value.0];
                 self.nest_mut(kernel).stores.push(Store {
                     buffer: Buffer::Node(node),
                     address,

@@ -63,15 +63,24 @@ pub struct Fusion<'a> {
 pub fn fuse<'a>(graph: &Graph, sizes: &'a Sizes, tuning: &FusionTuning) -> Fusion<'a> {
     let survey = Survey::of(graph, sizes);
     let mut writes = writes::first_guess(graph, &survey, sizes, tuning);
+    let mut forced = FxHashMap::default();
     loop {
         let mut fuser = Fuser::new(graph, sizes, tuning, &survey, &writes);
+        fuser.forced.clone_from(&forced);
         graph.ids().rev().for_each(|node| fuser.visit(node));
         let remedies = fuser.remedies();
-        if remedies.is_empty() {
-            let kernels = fuser.assemble();
+        if !remedies.is_empty() {
+            writes.extend(remedies);
+            continue;
+        }
+        let (exprs, known) = (fuser.express_all(), forced.len());
+        forced.extend(
+            fuser.repeating_factors(&exprs).map(|factor| (factor, Reason::RepeatingFactor)),
+        );
+        if forced.len() == known {
+            let kernels = fuser.assemble(&exprs);
             return Fusion { kernels, shapes: survey.shapes, orders: survey.orders };
         }
-        writes.extend(remedies);
     }
 }
 

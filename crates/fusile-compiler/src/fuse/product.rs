@@ -7,8 +7,9 @@
 
 use super::Fuser;
 use super::uses::{Recipe, Use};
-use crate::nest::{Atom, Index, Var, VarSet};
-use fusile_ir::Format;
+use crate::nest::{Atom, ExprId, Index, Var, VarSet};
+use fusile_ir::graph::NodeId;
+use fusile_ir::{Format, Reduction};
 
 impl Fuser<'_, '_> {
     /// The loops that step through the rows and the columns of `this`, a use of a product, if its
@@ -36,6 +37,21 @@ impl Fuser<'_, '_> {
             && draft.order.is_none();
         Some(rows | columns)
             .filter(|&own| fits && draft.matrix.is_none_or(|other| other == (own, format)))
+    }
+
+    /// The factors that leave a product of floats the same along one of its axes, as in `ones((m, k)) @ b`.
+    /// It would be hoisted out of that loop and summed in another order, so they must be stored.
+    pub(super) fn repeating_factors(&self, exprs: &[ExprId]) -> impl Iterator<Item = NodeId> {
+        self.uses.iter().zip(exprs).filter_map(|(this, &expr)| {
+            let (Recipe::Product(_, _, factors), nest) = (&this.recipe, self.nest(this.kernel))
+            else {
+                return None;
+            };
+            let is_ignored = |index: &Index| !nest.vars_of(index).is_within(nest.free(expr));
+            let axis = this.index.iter().position(is_ignored)?;
+            let factor = factors[usize::from(axis + 1 == this.index.len())];
+            Reduction::Sum.rounds(nest.dtype(expr)).then_some(self.uses[factor.0].node)
+        })
     }
 
     pub(super) fn product(&mut self, this: &Use, format: Format) -> Recipe {

@@ -29,6 +29,7 @@ pub enum Reason {
     OverlapsItsTarget,
     SourceOverwritten,
     Blocked,
+    RepeatingFactor,
     InOrder,
     ScanOperand,
     RowsAreCut,
@@ -51,6 +52,9 @@ impl fmt::Display for Reason {
             Reason::OverlapsItsTarget => "it reads elements that it is then written over",
             Reason::SourceOverwritten => "what it reads is overwritten before it is used",
             Reason::Blocked => "it is a matrix product that its users do not read a tile at a time",
+            Reason::RepeatingFactor => {
+                "it is a broadcast, which would change the order of a product's sums"
+            }
             Reason::InOrder => "it is a scan that its users do not read in order",
             Reason::ScanOperand => "a scan would read it across memory order",
             Reason::RowsAreCut => "its user takes rows a piece at a time",
