@@ -130,6 +130,11 @@ def test_a_fold_at_the_call(shape, view):
         assert_same(consumer(x), want)
 
 
+def test_a_running_sum_beside_a_running_product():
+    x = computed(np.random.default_rng(4).uniform(0.999, 1.001, 300_000))
+    compare(lambda: x.cumsum() + x.cumprod())
+
+
 def test_the_interpreter_compiles_nothing():
     x = computed(np.random.default_rng(3).standard_normal((300, 200)))
     with options(tier="interpreted"), counting() as count:

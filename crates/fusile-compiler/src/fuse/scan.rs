@@ -12,7 +12,7 @@ use crate::nest::{Atom, Index, Var, VarSet};
 use crate::plan::Reason;
 use crate::size::Size;
 use fusile_ir::Reduction;
-use fusile_ir::graph::{NodeId, Op};
+use fusile_ir::graph::{Node, NodeId, Op};
 
 /// The loop of a kernel that its scans follow.
 #[derive(PartialEq)]
@@ -22,6 +22,8 @@ pub struct ScanLoop {
     height: usize,
     /// The size of the scans' numbers, which decides how many a vector takes at once.
     size: usize,
+    /// Whether the scans may be cut into runs. A sum beside a product that may not would have other bits.
+    regroups: bool,
     /// Whether other loops run inside it.
     pub is_outer: bool,
 }
@@ -59,10 +61,12 @@ impl Fuser<'_, '_> {
         let [(Atom::Var(var), Size::Constant(1 | -1))] = along.terms[..] else { return None };
         let others = this.index.iter().enumerate().filter(|other| other.0 != axis);
         let others: VarSet = others.map(|(_, index)| nest.vars_of(index)).collect();
+        let Node { op: Op::Scan(op, _), dtype, .. } = self.graph[this.node] else { return None };
         let order = ScanLoop {
             along: along.clone(),
             height: self.survey.heights[this.node.index()],
-            size: self.graph[this.node].dtype.real().size(),
+            size: dtype.real().size(),
+            regroups: op.regroups(dtype),
             is_outer: nest.loops.last() != Some(&var),
         };
         let fits = !this.conditional
