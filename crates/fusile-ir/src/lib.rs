@@ -36,4 +36,4 @@ pub use shape::{
     in_bytes,
 };
 pub use term::Algebra;
-pub use view::{Coordinate, Course, IndexMap, View};
+pub use view::{Coordinate, Course, IndexMap, Slicer, View, WINDOW_RANK, Window, position, span};

@@ -182,14 +182,20 @@ fn assigned<'py>(value: &Bound<'py, PyAny>, dtype: DType) -> Result<Input<'py>> 
 #[pymethods]
 impl Array {
     fn __getitem__<'py>(&self, key: &Bound<'py, PyAny>) -> Result<Value<'py>> {
+        small::get(self, key).unwrap_or_else(|| self.get_item(key))
+    }
+}
+
+impl Array {
+    #[inline(never)]
+    fn get_item<'py>(&self, key: &Bound<'py, PyAny>) -> Result<Value<'py>> {
         if let Some(element) = self.get_element(key) {
             return scalar::result(key.py(), element);
         }
-        let (py, listed, mut parsed) = (key.py(), listed(key)?, Key::default());
-        let key = listed.as_ref().unwrap_or(key);
-        if let Some(taken) = small::take(self, key) {
-            return small::wrap(py, taken);
+        if let Some(listed) = listed(key)? {
+            return self.__getitem__(&listed);
         }
+        let (py, mut parsed) = (key.py(), Key::default());
         let key = parsed.parse(key)?;
         self.form()?;
         if let Some(mask) = key.lone_mask().filter(|mask| mask.ndim() <= self.ndim()) {
@@ -216,12 +222,13 @@ impl Array {
 #[pymethods]
 impl NdArray {
     fn __setitem__(slf: &Bound<Self>, key: &Bound<PyAny>, value: &Bound<PyAny>) -> Result<()> {
-        if slf.as_super().get().set_element(key, value).is_some() {
+        let array = slf.as_super().get();
+        if small::set(array, key, value).or_else(|| array.set_element(key, value)).is_some() {
             return Ok(());
         }
         // NumPy too says this before anything about the key or the value.
-        slf.as_super().get().check_writable()?;
-        match slf.as_super().get().set_item(key, value) {
+        array.check_writable()?;
+        match array.set_item(key, value) {
             Err(Error(error)) if error.is_instance_of::<Unsupported>(slf.py()) => {
                 let operators = slf.py().import("fusile._operators")?;
                 Ok(operators.call_method1("operate", ("setitem", (slf, key, value))).map(drop)?)
@@ -258,17 +265,18 @@ impl NdArray {
 }
 
 impl Array {
+    #[inline(never)]
     fn set_item(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> Result<()> {
         let (py, listed, dtype) = (key.py(), listed(key)?, self.form()?.lens.dtype());
         let is_cast = || value.cast::<Array>().ok().is_none_or(|x| x.get().element_type() != dtype);
         if is_cast() && errstate::is_trapping(py)? {
             leave_to_numpy!("only NumPy detects floating-point errors");
         }
-        let (key, mut parsed) = (listed.as_ref().unwrap_or(key), Key::default());
-        if small::put(self, key, value).is_some() {
+        if listed.as_ref().is_some_and(|key| small::set(self, key, value).is_some()) {
             return Ok(());
         }
-        let key = parsed.parse(key)?;
+        let mut parsed = Key::default();
+        let key = parsed.parse(listed.as_ref().unwrap_or(key))?;
         if key.arrays.is_empty() {
             return self.set(&key.select(self)?, value);
         }
@@ -291,10 +299,7 @@ impl Array {
 
     /// Writes whatever `value` is through `lens`.
     pub fn set(&self, lens: &Lens, value: &Bound<PyAny>) -> Result<()> {
-        match small::assign(self, lens, value) {
-            Some(()) => Ok(()),
-            None => self.assign(value.py(), lens, &assigned(value, lens.dtype())?),
-        }
+        self.assign(value.py(), lens, &assigned(value, lens.dtype())?)
     }
 
     /// A ufunc's `at`, by the write that `prepare` gives.

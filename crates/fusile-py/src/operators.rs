@@ -44,7 +44,7 @@ pub fn or_in_numpy<'py, const N: usize>(
 /// `function` of two operands, by the shortest way that there is.
 pub fn apply<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
     match small::apply(function, [left, right]) {
-        Some(result) => small::wrap(left.py(), result),
+        Some(result) => Array::wrap_plain(left.py(), result),
         None => call(left.py(), function, [Input::of(left, None)?, Input::of(right, None)?]),
     }
 }
@@ -52,7 +52,7 @@ pub fn apply<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Resu
 /// The same for one operand.
 pub fn apply_unary<'py>(function: Function, x: &Any<'py>) -> Result<Any<'py>> {
     match small::apply(function, [x]) {
-        Some(result) => small::wrap(x.py(), result),
+        Some(result) => Array::wrap_plain(x.py(), result),
         None => call(x.py(), function, [Input::of(x, None)?]),
     }
 }

@@ -7,7 +7,7 @@ use crate::error::{Result, refused};
 use crate::import::{ArrayLike, Input, MaybeSelected};
 use crate::number::scalar;
 use crate::{function, layout, scan, small};
-use fusile::internal::{self, AxisOrder, Family, ScanOptions, Statistic};
+use fusile::internal::{self, AxisOrder, AxisSet, Family, ScanOptions, Statistic};
 use fusile::{Across, DType, Number};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -42,14 +42,11 @@ impl Reduction {
         arguments: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> Result<Value<'py>> {
-        if arguments.is_empty()
-            && keywords.is_none()
-            && !self.skips_nan
-            && let Some(value) = small::reduce(self.statistic, x.0.0.as_any())
-        {
-            return scalar::result(arguments.py(), value);
+        let given = Arguments::bind(self.statistic.row().family, arguments, keywords)?;
+        match small::reduce(self.statistic, x.0.0.as_any(), |rank| given.plain_axes(rank).filter(|_| !self.skips_nan)) {
+            Some(result) => small::wrap(arguments.py(), result),
+            None => self.reduce(&x.0, &given),
         }
-        self.reduce(&x.0, &Arguments::bind(self.statistic.row().family, arguments, keywords)?)
     }
 
     /// The running results along `axis` of the function that it folds.
@@ -229,6 +226,17 @@ impl<'py> Arguments<'py> {
             across = across.initial(initial.operand());
         }
         Ok(across)
+    }
+
+    /// The axes that they name among `rank`, if those are valid and there is no other option.
+    #[inline]
+    fn plain_axes(&self, rank: usize) -> Option<AxisSet> {
+        let has_option = self.keepdims || self.dtype.is_some() || self.mask.is_some() || self.initial.is_some();
+        let Some(named) = self.axis.as_ref().filter(|_| !has_option) else {
+            return (!has_option).then(|| (0..rank).collect());
+        };
+        let axes: AxisSet = named.iter().map(|&axis| internal::position(axis, rank)).collect::<Option<_>>()?;
+        (axes.iter().count() == named.len()).then_some(axes)
     }
 
     /// Whether they name `axis` of an array of `rank`. They are known to be in range.

@@ -86,10 +86,10 @@ impl Array {
         self.as_selected()?.selection()
     }
 
-    /// Whether it has a form already.
-    #[inline]
-    pub fn is_formed(&self) -> bool {
-        self.as_selected().is_none_or(|selected| selected.form.get().is_some())
+    /// Its form, if it has one already.
+    #[inline(always)]
+    pub fn known_form(&self) -> Option<&Form> {
+        self.as_selected().map_or_else(|| Some(&**self), |selected| selected.form.get())
     }
 
     /// Its form. A selection's mask is computed for that, which can fail.

@@ -1,21 +1,23 @@
 //! Small steps, straight from Python's objects to the library's [plain cases](Plain).
 //!
 //! NumPy takes about 200 ns over such a step, so here nothing is cloned, converted or locked on the way. A
-//! function that gives nothing has done nothing, and its caller takes the general path.
+//! function that gives nothing has changed no value, and its caller takes the general path.
 
-use crate::array::{Access, Array, NdArray, Value};
+use crate::array::{Access, Array, Form, NdArray, Value};
 use crate::error::Result;
+use crate::errstate::is_trapping;
 use crate::number::{element, scalar};
-use fusile::internal::{self, Function, Lazy, Lens, Plain, RecordedInput, Scalar, Statistic};
-use pyo3::prelude::*;
+use fusile::DType;
+use fusile::internal::{self, AxisSet, Element, Function, Lazy, Pane, Plain, Reduced, Slicer, Statistic, Window};
+use pyo3::types::{PyEllipsis, PySlice, PyTuple};
+use pyo3::{ffi, prelude::*};
 
 type Any<'py> = Bound<'py, PyAny>;
 
-/// `object`, if it is an array whose shape is known.
+/// The form of `object`, if it is an array whose shape is known.
 #[inline(always)]
-fn formed<'a>(object: &'a Any) -> Option<&'a Array> {
-    let array = object.cast_exact::<NdArray>().ok()?.as_super().get();
-    array.is_formed().then_some(array)
+fn formed<'a>(object: &'a Any) -> Option<&'a Form> {
+    object.cast_exact::<NdArray>().ok()?.as_super().get().known_form()
 }
 
 /// The elements of `array`, if they are computed and no other library may be writing them.
@@ -23,159 +25,197 @@ fn formed<'a>(object: &'a Any) -> Option<&'a Array> {
 /// # Safety
 /// Until they are dropped, this thread stays attached, runs no Python, and does not write to `array`.
 #[inline(always)]
-unsafe fn lent(array: &Array) -> Option<(&Lazy, &internal::View)> {
+unsafe fn lent(array: &Form) -> Option<Pane<'_>> {
     // SAFETY: as the caller promises.
-    Some((
-        unsafe { array.slot.peek() }.filter(|base| base.is_computed())?,
-        array.lens.plain_view()?,
-    ))
+    unsafe { array.slot.peek() }.filter(|base| base.is_computed())?.pane(array.window()?)
 }
 
-/// The object for a row-major `result`.
+/// The object for the `result` of a fold or a product.
 #[inline(always)]
-pub fn wrap(py: Python<'_>, result: Lazy) -> Result<Value<'_>> {
-    match result.known_scalar() {
-        Some(known) => scalar::result(py, known),
-        None => Ok(Array::plain(result).wrap_isolated(py)?.into_any()),
+pub fn wrap(py: Python<'_>, result: Reduced) -> Result<Value<'_>> {
+    match result {
+        Reduced::Scalar(known) => scalar::result(py, known),
+        Reduced::Array(value) => Array::wrap_plain(py, value),
     }
 }
 
 /// `function` of `operands`, if NumPy would give it in row-major order.
 #[inline(always)]
 pub fn apply<const N: usize>(function: Function, operands: [&Any; N]) -> Option<Lazy> {
-    const BLANK: Plain = Plain::Known(internal::Known::Weak(fusile::Number::Bool(false)));
-    let (arrays, mut plain) = (operands.map(formed), [BLANK; N]);
+    let (arrays, mut plain) = (operands.map(formed), [Plain::NONE; N]);
     // Converting a scalar could run Python, so those come first.
     for at in (0..N).filter(|&at| arrays[at].is_none()) {
         plain[at] = Plain::Known(element::known(operands[at])?);
     }
     for (plain, array) in plain.iter_mut().zip(arrays) {
-        let Some(array) = array else { continue };
-        // SAFETY: a plain case only computes.
-        let (base, view) = unsafe { lent(array) }.filter(|_| array.votes_for_rows())?;
-        *plain = Plain::Array(base, view);
+        if let Some(array) = array {
+            // SAFETY: a plain case only computes.
+            *plain = Plain::Array(unsafe { lent(array) }?);
+        }
     }
     function.at_once(&plain)
 }
 
-/// What `compute` makes of two arrays.
-#[inline(always)]
-fn combine(
-    arrays: [&Array; 2],
-    compute: impl FnOnce(RecordedInput, RecordedInput) -> Option<Lazy>,
-) -> Option<Lazy> {
-    // SAFETY: the callers only compute.
-    let input = |array| unsafe { lent(array) }.map(|(base, view)| RecordedInput::View(base, view));
-    compute(input(arrays[0])?, input(arrays[1])?)
-}
-
 /// `left @ right`.
 #[inline]
-pub fn matmul(left: &Any, right: &Any) -> Option<Lazy> {
-    combine([formed(left)?, formed(right)?], internal::matmul_at_once)
+pub fn matmul(left: &Any, right: &Any) -> Option<Reduced> {
+    // SAFETY: a product only computes.
+    unsafe { internal::matmul_at_once(lent(formed(left)?)?, lent(formed(right)?)?) }
 }
 
-/// `statistic` of all of `x`.
+/// `statistic` of `x`, over the axes that `choose` gives for its rank.
 #[inline]
-pub fn reduce(statistic: Statistic, x: &Any) -> Option<Scalar> {
+pub fn reduce(statistic: Statistic, x: &Any, choose: impl FnOnce(usize) -> Option<AxisSet>) -> Option<Reduced> {
+    let x = formed(x).filter(|x| x.window().is_some_and(Window::keeps_order))?;
+    let axes = choose(x.lens.shape().len())?;
     // SAFETY: a fold only computes.
-    let (base, view) = unsafe { lent(formed(x)?) }?;
-    statistic.at_once(RecordedInput::View(base, view))
+    statistic.at_once(unsafe { lent(x) }?, axes)
 }
 
-/// `array[key]`, for a key that is one array.
-#[inline]
-pub fn take(array: &Array, key: &Any) -> Option<Lazy> {
-    combine([array, formed(key).filter(|_| array.is_formed())?], Lazy::take_at_once)
-}
-
-/// `target[key] = value`, likewise.
-#[inline]
-pub fn put(target: &Array, key: &Any, value: &Any) -> Option<()> {
-    let key = formed(key).filter(|key| target.is_formed() && key.slot != target.slot)?;
-    // SAFETY: a write only computes, and these are of other slots.
-    let (value, key) =
-        unsafe { (plain_beside(target, value)?.input(target.lens.dtype())?, lent(key)?) };
-    let view = writable_view(target, &target.lens)?;
-    target
-        .slot
-        .change_at_once(0, |base| base.put_at_once(view, RecordedInput::View(key.0, key.1), value))
-}
-
-/// `object` as an operand of a write to `target`, unless it is of the same slot.
-///
-/// # Safety
-/// As for [`lent`].
+/// Takes what `key` selects, if it has no array and is valid. Returns whether it has an ellipsis.
 #[inline(always)]
-unsafe fn plain_beside<'a>(target: &Array, object: &'a Any) -> Option<Plain<'a>> {
-    let Some(array) = formed(object) else { return element::known(object).map(Plain::Known) };
-    // SAFETY: as the caller promises.
-    let (base, view) = unsafe { lent(array) }.filter(|_| array.slot != target.slot)?;
-    Some(Plain::Array(base, view))
-}
-
-/// The view of `lens`, which is that of `target` or a narrower one, if elements can simply be stored there.
-#[inline(always)]
-fn writable_view<'a>(target: &Array, lens: &'a Lens) -> Option<&'a internal::View> {
-    lens.plain_view().filter(|_| target.access == Access::Writable && !lens.repeats())
-}
-
-/// Writes `value` through `lens`, which is that of `target` or a narrower one.
-#[inline(always)]
-fn store(target: &Array, lens: &Lens, value: RecordedInput) -> Option<()> {
-    let view = writable_view(target, lens)
-        .filter(|_| internal::broadcasts_to(value.shape(), lens.shape()))?;
-    target
-        .slot
-        .change_at_once(lens.shape().iter().product(), |base| base.store_at_once(view, None, value))
-}
-
-/// `target[...] = value`, through `lens`.
-#[inline]
-pub fn assign(target: &Array, lens: &Lens, value: &Any) -> Option<()> {
-    let Some(array) = formed(value) else {
-        return store(
-            target,
-            lens,
-            RecordedInput::Scalar(element::known(value)?.cast(lens.dtype())?),
-        );
+fn slice(slicer: &mut Slicer, key: &Any) -> Option<bool> {
+    let Ok(items) = key.cast_exact::<PyTuple>() else {
+        return if key.is_instance_of::<PyEllipsis>() { Some(true) } else { advance(slicer, key).map(|()| false) };
     };
-    // `a[i:j] += b` ends by assigning the view, which has been written already, to itself.
-    if array.slot == target.slot && array.lens == *lens && target.access == Access::Writable {
-        return Some(());
+    let mut has_ellipsis = false;
+    for (number, item) in items.iter_borrowed().enumerate() {
+        if advance(slicer, &item).is_none() {
+            (!has_ellipsis && item.is_instance_of::<PyEllipsis>()).then_some(())?;
+            slicer.all_but(items.iter_borrowed().skip(number + 1).filter(|x| !x.is_none()).count())?;
+            has_ellipsis = true;
+        }
     }
-    // SAFETY: storing only computes, and what is of the same slot is first copied.
-    let (base, view) = unsafe { lent(array) }?;
-    if array.slot != target.slot {
-        return store(target, lens, RecordedInput::View(base, view));
+    Some(has_ellipsis)
+}
+
+#[inline(always)]
+fn advance(slicer: &mut Slicer, item: &Any) -> Option<()> {
+    if !item.is_exact_instance_of::<PySlice>() {
+        return if item.is_none() { slicer.new_axis() } else { slicer.at(element::position(item)?) };
     }
-    let copy = Function::Core(internal::Elementwise::Cast(base.dtype()))
-        .at_once(&[Plain::Array(base, view)])?;
-    store(target, lens, RecordedInput::Whole(&copy))
+    let (mut start, mut stop, mut step) = (0, 0, 0);
+    // SAFETY: the object is a slice, and the three places are ours to have written.
+    if unsafe { ffi::PySlice_Unpack(item.as_ptr(), &mut start, &mut stop, &mut step) } != 0 {
+        // The general path raises it again.
+        return PyErr::take(item.py()).and(None);
+    }
+    slicer.range(start, stop, step)
+}
+
+/// `array[key]`.
+#[inline(always)]
+pub fn get<'py>(array: &Array, key: &Any<'py>) -> Option<Result<Value<'py>>> {
+    let (py, array) = (key.py(), array.known_form()?);
+    if let Some(key) = formed(key) {
+        // SAFETY: taking only computes.
+        return Some(Array::wrap_plain(py, unsafe { Lazy::take_at_once(lent(array)?, lent(key)?) }?));
+    }
+    let mut slicer = array.window()?.slicer();
+    let (has_ellipsis, window) = (slice(&mut slicer, key)?, slicer.finish()?);
+    if window.shape().is_empty() && !has_ellipsis {
+        // SAFETY: the reference is not kept.
+        return Some(scalar::result(py, unsafe { array.slot.peek() }?.element_at_once(window)?));
+    }
+    view(py, array, window)
+}
+
+/// The view of what `window` shows of the slot of `array`.
+#[inline(always)]
+pub fn view<'py>(py: Python<'py>, array: &Form, window: &Window) -> Option<Result<Value<'py>>> {
+    let dtype = array.lens.dtype();
+    // SAFETY: the reference is not kept.
+    let is_plain = unsafe { array.slot.peek() }?.is_settled()
+        && array.access != Access::Scalar
+        && (dtype != DType::Bool || window.count() > 0);
+    is_plain.then(#[inline(always)] || Array::wrap_window(py, array.slot.clone(), (window, dtype), array.access, false))
+}
+
+/// `array[key] = value`.
+#[inline(always)]
+pub fn set(array: &Array, key: &Any, value: &Any) -> Option<()> {
+    let target = array.known_form().filter(|form| form.access == Access::Writable)?;
+    if let Some(key) = formed(key) {
+        return put(target, key, value);
+    }
+    let mut slicer = target.window()?.slicer();
+    slice(&mut slicer, key)?;
+    assign(target, slicer.finish()?, value)
+}
+
+/// Writes `value` through `window`, which is that of the writable `target` or a narrower one.
+#[inline(always)]
+pub fn assign(target: &Form, window: &Window, value: &Any) -> Option<()> {
+    let (copy, element);
+    let value = match formed(value) {
+        // `a[i:j] += b` ends by assigning the view, which has been written already, to itself.
+        Some(array) if array.slot == target.slot && array.window() == Some(window) => return Some(()),
+        Some(array) if array.slot == target.slot => {
+            copy = duplicate(array)?;
+            copy.0.pane(&copy.1)?
+        }
+        // SAFETY: storing only computes, and this is of another slot.
+        Some(array) => unsafe { lent(array) }?,
+        None => {
+            let known = element::known(value)?.cast(target.lens.dtype())?;
+            if window.shape().is_empty() {
+                return target.slot.change_at_once(1, |base| base.set_element_at_once(window, known));
+            }
+            element = Element::of(known);
+            is_quiet(value.py()).then(|| element.pane())?
+        }
+    };
+    target.slot.change_at_once(window.count(), |base| base.store_at_once(window, None, value))
+}
+
+/// Whether NumPy would do nothing about a floating-point error, as in a cast.
+#[inline(always)]
+fn is_quiet(py: Python) -> bool {
+    matches!(is_trapping(py), Ok(false))
+}
+
+/// A copy of `array`, and the window on all of that.
+#[inline(never)]
+fn duplicate(array: &Form) -> Option<(Lazy, Window)> {
+    let same = Function::Core(internal::Elementwise::Cast(array.lens.dtype()));
+    // SAFETY: a plain case only computes.
+    let copy = same.at_once(&[Plain::Array(unsafe { lent(array) }?)])?;
+    let whole = Window::whole(copy.shape())?;
+    Some((copy, whole))
+}
+
+/// What `write` makes of `object` as an operand of a write to `target`.
+#[inline(always)]
+fn with_operand(target: &Form, object: &Any, write: impl FnOnce(&Plain) -> Option<()>) -> Option<()> {
+    let copy;
+    write(&match formed(object) {
+        Some(array) if array.slot == target.slot => {
+            copy = duplicate(array)?;
+            Plain::Array(copy.0.pane(&copy.1)?)
+        }
+        // SAFETY: a write only computes, and this is of another slot.
+        Some(array) => Plain::Array(unsafe { lent(array) }?),
+        None => Plain::Known(element::known(object)?),
+    })
+}
+
+/// `target[key] = value`, for a key that is one array.
+fn put(target: &Form, key: &Form, value: &Any) -> Option<()> {
+    let window = target.window().filter(|_| key.slot != target.slot && is_quiet(value.py()))?;
+    with_operand(target, value, |value| {
+        let mut room = Element::NONE;
+        // SAFETY: a write only computes, and the key is of another slot.
+        let (key, value) = (unsafe { lent(key) }?, value.pane(target.lens.dtype(), &mut room)?);
+        target.slot.change_at_once(0, |base| base.put_at_once(window, key, value))
+    })
 }
 
 /// `target = function(target, other)`.
 #[inline]
 pub fn update(function: Function, target: &Any, other: &Any) -> Option<()> {
-    let array = formed(target)?;
-    if !array.lens.is_whole() && update_in_place(function, array, other).is_some() {
-        return Some(());
-    }
-    let result = apply(function, [target, other])?;
-    if result.dtype() != array.lens.dtype() || !result.shape().iter().eq(array.extents()) {
-        return None;
-    }
-    if !array.lens.is_whole() || array.access != Access::Writable {
-        return store(array, &array.lens, RecordedInput::Whole(&result));
-    }
-    // The old version may be the last holder of a Python object, so it is dropped with the slot free.
-    array.slot.change_at_once(array.count(), |base| Some(std::mem::replace(base, result))).map(drop)
-}
-
-#[inline]
-fn update_in_place(function: Function, target: &Array, other: &Any) -> Option<()> {
-    // SAFETY: a plain case only computes, and this is of another slot.
-    let (other, view) =
-        (unsafe { plain_beside(target, other) }?, writable_view(target, &target.lens)?);
-    target.slot.change_at_once(target.count(), |base| function.update_at_once(base, view, &other))
+    let target = formed(target).filter(|form| form.access == Access::Writable)?;
+    let window = target.window().filter(|window| Lazy::is_small(window.count()))?;
+    with_operand(target, other, |other| {
+        target.slot.change_at_once(window.count(), |base| function.update_at_once(base, window, other))
+    })
 }

@@ -113,7 +113,8 @@ impl Ufunc {
         if !result.cast::<Array>().is_ok_and(|x| x.get().formed().is_ok_and(is_alike)) {
             return Ok(None);
         }
-        target.set(&target.lens, &result).map(|()| Some(out.clone()))
+        out.set_item(pyo3::types::PyEllipsis::get(out.py()), result)?;
+        Ok(Some(out))
     }
 }
 

@@ -5,6 +5,7 @@ use crate::array::{Array, Value};
 use crate::error::Result;
 use crate::import::ArrayLike;
 use crate::layout::{self, Order};
+use crate::small;
 use fusile::internal::{self, AxisOrder, Lens, Strides};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -64,7 +65,8 @@ impl Array {
     /// A view with all axes in reverse order.
     #[getter(T)]
     fn transposed<'py>(&self, py: Python<'py>) -> Result<Value<'py>> {
-        self.derive(py, |lens| Ok(lens.t()))
+        let turned = self.known_form().and_then(|form| small::view(py, form, &form.window()?.transposed()));
+        turned.unwrap_or_else(|| self.derive(py, |lens| Ok(lens.t())))
     }
 
     /// A view with the last two axes exchanged.

@@ -1,7 +1,7 @@
 //! The ways to spell shapes and axes.
 
 use crate::Result;
-use fusile_ir::AxisSet;
+use fusile_ir::{AxisSet, position};
 use smallvec::SmallVec;
 use std::ops::RangeFull;
 
@@ -111,13 +111,6 @@ impl Axes {
             None => (0..rank).collect(),
         })
     }
-}
-
-/// The position that `index` names among `len`, counting from the end if it is negative.
-#[inline]
-pub(crate) fn position(index: isize, len: usize) -> Option<usize> {
-    let position = if index < 0 { len.checked_add_signed(index)? } else { index as usize };
-    (position < len).then_some(position)
 }
 
 /// The axis that `axis` names among `rank`.

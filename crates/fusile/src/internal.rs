@@ -31,12 +31,11 @@ pub use crate::view::write::{fit, replacing, store, updated};
 pub use fusile_ir::elementwise::{BOOL, Exposure, Output};
 pub use fusile_ir::elementwise_table;
 pub use fusile_ir::{
-    AxisOrder, Elementwise, MAX_RANK, Pick, Reduction, Routine, Scalar, Shape, Strides, View,
-    in_bytes,
+    AxisOrder, AxisSet, Slicer, Window, Elementwise, MAX_RANK, Pick, Reduction, Routine, Scalar, Shape, Strides, View,
+    in_bytes, position,
 };
-pub use fusile_runtime::Input as RecordedInput;
 pub use fusile_runtime::{
-    Deferral, Lazy, Loan, Memory, Owner, clean_up_on_signals, embedding, evaluate, fall_back,
+    Deferral, Element, Pane, Reduced, Lazy, Loan, Memory, Owner, clean_up_on_signals, embedding, evaluate, fall_back,
     replace_file, replace_through, target_named, testing,
 };
 

@@ -7,8 +7,10 @@
 //! Callers validate what users ask for; the functions here assume that it is in range.
 
 mod map;
+mod window;
 
 pub use map::{Coordinate, Course, IndexMap};
+pub use window::{Slicer, WINDOW_RANK, Window, position, span};
 
 use crate::graph::{Map, Symbols};
 use crate::shape::{copied, even_step, zeros};

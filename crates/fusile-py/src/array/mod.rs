@@ -5,6 +5,7 @@
 
 mod attached;
 mod attributes;
+mod lens;
 mod reform;
 mod slot;
 mod wrap;
@@ -16,8 +17,9 @@ pub use wrap::register;
 pub use write::warn_if_imaginary_is_lost;
 
 use crate::selected::Selected;
-use fusile::internal::{self, AxisOrder, Lazy, Lens, Scalar, Strides};
+use fusile::internal::{self, AxisOrder, Lazy, Lens, Scalar, Strides, Window};
 use fusile::{DType, Device, Selection};
+use lens::LazyLens;
 use pyo3::prelude::*;
 use reform::Reforms;
 use std::sync::{Arc, Mutex};
@@ -50,7 +52,7 @@ enum State {
 /// What an array is once its shape is known.
 pub struct Form {
     pub slot: Shared<Slot>,
-    pub lens: Lens,
+    pub lens: LazyLens,
     pub access: Access,
     /// Whether the slot was made for it, so that its object is the slot's owner.
     is_first: bool,
@@ -86,7 +88,13 @@ impl std::ops::Deref for Array {
 impl Form {
     #[inline]
     fn of(slot: Shared<Slot>, lens: Lens, access: Access, is_first: bool) -> Form {
-        Form { slot, lens, access, is_first, gathered: Mutex::default() }
+        Form { slot, lens: LazyLens::new(lens), access, is_first, gathered: Mutex::default() }
+    }
+
+    /// What it shows, if a window can say and NumPy would have its slot in row-major order.
+    #[inline(always)]
+    pub fn window(&self) -> Option<&Window> {
+        self.lens.window_if(|| self.slot.order.is_row_major())
     }
 
     pub fn new(value: fusile::Array, order: AxisOrder, access: Access) -> Form {
@@ -117,13 +125,6 @@ impl Array {
     /// A new array that shares nothing, which NumPy would lay out in `order`.
     pub fn new(value: fusile::Array, order: AxisOrder) -> Array {
         Array::of(Form::new(value, order, Access::Writable))
-    }
-
-    /// The row-major array that `value` is all of.
-    #[inline(always)]
-    pub fn plain(value: Lazy) -> Array {
-        let (lens, order) = (Lens::whole(&value), AxisOrder::row_major(value.shape().len()));
-        Array::of(Form::of(Slot::new(value, order), lens, Access::Writable, true))
     }
 
     pub fn row_major(value: fusile::Array) -> Array {

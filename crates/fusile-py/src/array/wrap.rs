@@ -1,13 +1,15 @@
 //! The last step of every operation: the object that the user gets.
 
-use super::{Access, Array, Form, NdArray, Object, State, Value};
-use crate::error::Result;
+use super::{Access, Array, Form, LazyLens, NdArray, Object, Shared, Slot, State, Value};
+use crate::error::{Error, Result};
 use crate::number::scalar;
-use fusile::internal::{self, Lazy, Lens};
+use fusile::internal::{self, AxisOrder, Lazy, Lens, Window};
 use fusile::{DType, Device};
-use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
+use pyo3::{PyTypeInfo, ffi, prelude::*};
 use std::cell::Cell;
+use std::sync::Mutex;
 
 thread_local! {
     static KEEPS_SCALARS_LAZY: Cell<bool> = const { Cell::new(false) };
@@ -73,6 +75,48 @@ impl Array {
             self.form()?.slot.isolate()?;
         }
         self.wrap_isolated(py)
+    }
+
+    /// The object for the row-major array that `value` is all of. That is the CPU's, and reads no shared memory.
+    #[inline(always)]
+    pub fn wrap_plain(py: Python<'_>, value: Lazy) -> Result<Value<'_>> {
+        let Some(window) = Window::whole(value.shape()) else {
+            return Array::row_major(internal::assemble(value.clone(), Lens::whole(&value))).wrap(py);
+        };
+        let (dtype, order) = (value.dtype(), AxisOrder::row_major(value.shape().len()));
+        Array::wrap_window(py, Slot::new(value, order), (&window, dtype), Access::Writable, true)
+    }
+
+    /// The object for what a window shows of a settled `slot`, which `is_first` if it was made for that.
+    ///
+    /// It is built where it will stay. PyO3 would move it there, which takes as long as the rest of a slice.
+    #[inline(always)]
+    pub fn wrap_window<'py>(
+        py: Python<'py>,
+        slot: Shared<Slot>,
+        (window, dtype): (&Window, DType),
+        access: Access,
+        is_first: bool,
+    ) -> Result<Value<'py>> {
+        static PLACE: PyOnceLock<usize> = PyOnceLock::new();
+        let place = PLACE.get_or_try_init(py, || {
+            let sample = Array::new(fusile::Array::scalar(0), AxisOrder::row_major(0)).wrap_isolated(py)?;
+            Ok::<_, Error>(std::ptr::from_ref(sample.get()).addr() - sample.as_ptr().addr())
+        })?;
+        // SAFETY: the array is written where this class keeps it, before anything can see or drop the object. The
+        // class is frozen, so all else in that is a list of weak references, which starts as the zeros that it is.
+        let object = unsafe {
+            let object = ffi::PyType_GenericAlloc(NdArray::type_object_raw(py), 0);
+            let object = Bound::from_owned_ptr_or_err(py, object)?;
+            if is_first {
+                slot.owner.set(object.as_ptr());
+            }
+            let lens = LazyLens::through(*window, dtype);
+            let form = Form { slot, lens, access, is_first, gathered: Mutex::default() };
+            object.as_ptr().byte_add(*place).cast::<Array>().write(Array::of(form));
+            object
+        };
+        crate::allocator::check_reserve().map(|()| object)
     }
 
     /// The object for an array that is known to read no shared memory.

@@ -13,7 +13,7 @@ impl Array {
         self.check_writable()?;
         value.form()?;
         // `a[i:j] += b` ends by assigning the view, which has been written already, to itself.
-        if value.array().is_some_and(|x| x.slot == self.slot && x.lens == *lens) {
+        if value.array().is_some_and(|x| x.slot == self.slot && *x.lens == *lens) {
             return Ok(());
         }
         let operand = value.operand();

@@ -4,7 +4,7 @@ use super::scalar;
 use super::weak;
 use crate::array::{Access, Array, NdArray};
 use fusile::Number;
-use fusile::internal::{Known, Scalar};
+use fusile::internal::{self, Known, Scalar};
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt, PySlice, PyTuple};
 
@@ -41,29 +41,28 @@ pub fn real(object: &Bound<PyAny>) -> Option<f64> {
     }
 }
 
+/// Its value, if it is an integer that needs no computing, and fits.
+#[inline(always)]
+pub fn position(item: &Bound<PyAny>) -> Option<isize> {
+    if item.is_exact_instance_of::<PyInt>() {
+        let mut overflow = 0;
+        // SAFETY: it is an `int`, for which this sets no error.
+        let at = unsafe { pyo3::ffi::PyLong_AsLongAndOverflow(item.as_ptr(), &mut overflow) };
+        return (overflow == 0).then_some(at as isize);
+    }
+    if item.is_exact_instance_of::<PySlice>() || item.is_exact_instance_of::<NdArray>() {
+        return None;
+    }
+    strong(item).filter(|x| x.dtype().is_integer())?.integer()?.try_into().ok()
+}
+
+/// These serve where [small steps](crate::small) do not: in shared memory, and in other layouts.
 impl Array {
     /// The index of the one element that `key` names, if it is a few integers that are in range.
     #[inline(always)]
     fn locate<'a>(&self, key: &Bound<PyAny>, room: &'a mut [usize; 6]) -> Option<&'a [usize]> {
-        let position = |item: &Bound<PyAny>, extent: usize| {
-            let at: isize = match item.cast_exact::<PyInt>() {
-                Ok(integer) => integer.extract().ok()?,
-                Err(_)
-                    if item.is_exact_instance_of::<PySlice>()
-                        || item.is_exact_instance_of::<NdArray>() =>
-                {
-                    return None;
-                }
-                Err(_) => {
-                    let scalar = strong(item).filter(|x| x.dtype().is_integer())?;
-                    scalar.integer()?.try_into().ok()?
-                }
-            };
-            usize::try_from(if at < 0 { at + extent as isize } else { at })
-                .ok()
-                .filter(|&at| at < extent)
-        };
-        let shape = self.is_formed().then(|| self.extents())?;
+        let position = |item: &Bound<PyAny>, extent| internal::position(position(item)?, extent);
+        let shape = self.known_form()?.lens.shape();
         let index = room.get_mut(..shape.len())?;
         match (key.cast_exact::<PyTuple>(), shape) {
             (Ok(items), _) if items.len() == shape.len() => {

@@ -5,10 +5,10 @@
 
 use super::source::{Source, line_of};
 use crate::Memory;
-use crate::interpret::{self, Line, Picks, Strided};
+use crate::interpret::{self, Line};
 use crate::node::{Data, Dense};
 use fusile_compiler::{BLOCK, Orders};
-use fusile_ir::{AxisOrder, DType, Elementwise, Scalar, Shape, View, element_count, even_step};
+use fusile_ir::{AxisOrder, DType, Elementwise, Scalar, View, element_count};
 use fusile_loops::{Block, Map, Rows, Sums};
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ pub type Target<'a> = (&'a mut [u8], &'a AxisOrder);
 /// # Safety
 /// Each is written before the buffer is kept.
 #[inline(always)]
-unsafe fn allocate(dtype: DType, count: usize) -> Option<(Arc<Memory>, Line)> {
+pub unsafe fn allocate(dtype: DType, count: usize) -> Option<(Arc<Memory>, Line)> {
     // SAFETY: as the caller promises.
     let memory = unsafe { Memory::for_result(count * dtype.size()) }.ok()?;
     let line = Line::dense(memory.raw().as_ptr().cast(), dtype.size());
@@ -28,7 +28,7 @@ unsafe fn allocate(dtype: DType, count: usize) -> Option<(Arc<Memory>, Line)> {
 }
 
 #[inline(always)]
-fn row_major(memory: Arc<Memory>, rank: usize) -> Data {
+pub fn row_major(memory: Arc<Memory>, rank: usize) -> Data {
     Data::Dense(Dense { memory, order: AxisOrder::row_major(rank) })
 }
 
@@ -59,16 +59,6 @@ pub fn write((target, order): Target, view: &View, value: &Source) -> Option<()>
     let value = value.line(count).filter(|_| value.is_canonical())?;
     // SAFETY: the view lies within the buffer, which is borrowed exclusively.
     unsafe { value.copy_to(target, count) };
-    Some(())
-}
-
-/// Replaces what `view` shows by `op` of that and `other`, broadcast. All have one dtype.
-#[inline(always)]
-pub fn update((target, order): Target, view: &View, op: Elementwise, other: &Source) -> Option<()> {
-    let (map, count) = (Map::find(op, other.dtype)?, element_count(view.shape()));
-    let target = line_of(Line::dense(target.as_mut_ptr(), other.dtype.size()), order, Some(view))?;
-    // SAFETY: as for a write.
-    unsafe { interpret::update_line(map, target, other.line(count)?, count) };
     Some(())
 }
 
@@ -105,56 +95,4 @@ pub fn sum_rows(terms: &Source, weights: Option<&Source>, orders: Orders) -> Opt
         }
         _ => None,
     }
-}
-
-/// What `key` picks from `array`, which has `shape`, and the shape of that. A key is integers with an axis at
-/// least, or a mask over the first axes.
-fn pick(array: &Strided, shape: &[usize], key: &Source) -> Option<(Picks, Shape)> {
-    let (is_mask, key_len) = (key.dtype == DType::Bool, element_count(key.shape));
-    let (keyed, row) = shape.split_at_checked(if is_mask { key.shape.len() } else { 1 })?;
-    let picks = Picks {
-        key: key.line(key_len).filter(|_| !is_mask || keyed == key.shape)?,
-        key_dtype: key.dtype,
-        key_len,
-        row: array.line(row)?,
-        row_len: element_count(row),
-        rows: element_count(keyed),
-        pitch: even_step(keyed, array.strides.get(..keyed.len())?)?,
-    };
-    // SAFETY: the key outlives this.
-    let picked = if is_mask { &[unsafe { picks.count() }] } else { key.shape };
-    Some((picks, picked.iter().chain(row).copied().collect()))
-}
-
-/// `source[key]` and its shape, if it `admits` so many elements and no position is out of range.
-pub fn take(
-    source: &Source,
-    key: &Source,
-    admits: impl FnOnce(usize) -> bool,
-) -> Option<(Shape, Data)> {
-    let (picks, shape) =
-        pick(&source.strided().filter(|_| source.is_canonical())?, source.shape, key)?;
-    let count = Some(element_count(&shape)).filter(|&count| admits(count))?;
-    // SAFETY: the sources outlive this, and every row is written.
-    let memory = unsafe {
-        let (memory, result) = allocate(source.dtype, count)?;
-        picks.take(result.start).map(|()| memory)?
-    };
-    let data = row_major(memory, shape.len());
-    Some((shape, data))
-}
-
-/// `view[key] = value`, under the same conditions, for a value that has that shape or no axes.
-pub fn put(
-    target: Target,
-    view: &View,
-    [key, value]: [&Source; 2],
-    admits: impl FnOnce(usize) -> bool,
-) -> Option<()> {
-    let (picks, shape) = pick(&Strided::through(view, target, value.dtype)?, view.shape(), key)?;
-    let (count, fits) =
-        (element_count(&shape), value.shape.is_empty() || value.shape == &shape[..]);
-    let values = value.line(count).filter(|_| fits && value.is_canonical() && admits(count))?;
-    // SAFETY: as for a write.
-    unsafe { picks.put(values) }
 }

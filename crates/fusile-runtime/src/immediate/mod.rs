@@ -7,9 +7,12 @@
 
 mod lines;
 mod operations;
+mod pane;
 mod reference;
 mod source;
+mod steps;
 
+pub use pane::{Element, Pane, PaneMut};
 pub use source::{Source, position};
 
 use crate::config::{Config, Immediate};
@@ -18,7 +21,7 @@ use crate::node::{Data, Home, Op};
 use crate::routines::{self, Operand, Output};
 use crate::{Device, Memory, default_device, profile};
 use fusile_compiler::{Orders, SHORT};
-use fusile_ir::{AxisOrder, DType, Elementwise, Routine, Shape, View, element_count};
+use fusile_ir::{AxisOrder, DType, Routine, Shape, View, element_count};
 use lines::Target;
 use smallvec::SmallVec;
 
@@ -146,68 +149,6 @@ impl Budget {
     #[inline]
     fn shortens(self, elements: usize) -> bool {
         (1..=self.elements).contains(&elements) && !self.is_reference()
-    }
-
-    /// `op` of `sources`, if that is within it. They broadcast to `shape`, and are cast to `dtype`.
-    #[inline(always)]
-    pub fn map(
-        self,
-        op: Elementwise,
-        dtype: DType,
-        shape: &[usize],
-        sources: &[Source],
-    ) -> Option<Data> {
-        if self.shortens(element_count(shape)) {
-            operations::map(op, dtype, shape, sources)
-        } else {
-            None
-        }
-    }
-
-    /// `source[key]` and its shape, if that is within it and no position is out of range.
-    #[inline]
-    pub fn take(self, source: &Source, key: &Source) -> Option<(Shape, Data)> {
-        let admits = |count| self.shortens(count);
-        admits(element_count(key.shape)).then(|| lines::take(source, key, admits))?
-    }
-
-    /// `view[key] = value` in `target`, under the same conditions.
-    #[inline]
-    pub fn put(self, target: Target, view: &View, key: &Source, value: &Source) -> Option<()> {
-        let admits = |count| self.shortens(count);
-        admits(element_count(key.shape)).then(|| lines::put(target, view, [key, value], admits))?
-    }
-
-    /// Writes `value`, broadcast, through `view` of `target`, if that is within it. With an `op`, it writes that
-    /// of the old elements and `value`.
-    #[inline(always)]
-    pub fn store(
-        self,
-        target: Target,
-        view: &View,
-        op: Option<Elementwise>,
-        value: &Source,
-    ) -> Option<()> {
-        match op {
-            _ if !self.shortens(element_count(view.shape())) => None,
-            Some(op) => lines::update(target, view, op, value),
-            None => operations::write(target, view, value),
-        }
-    }
-
-    /// The sum along `axis` of the products of `factors`, and its shape, if that is within it. They have one
-    /// dtype. The first has the leading axes of `shape`, and the second the trailing ones.
-    #[inline]
-    pub fn contract(
-        self,
-        factors: [&Source; 2],
-        shape: &[usize],
-        axis: usize,
-    ) -> Option<(Shape, Data)> {
-        let (count, orders) = (element_count(shape), self.orders(true, shape[axis])?);
-        let is_within = count > 0 && count <= self.elements.saturating_mul(shape[axis].min(FOLDED));
-        (is_within && !self.is_reference())
-            .then(|| operations::contract(factors, shape, axis, orders))?
     }
 
     /// The elements of `source`, which it [admits](Self::admits), as an array of their own, if that is within it.

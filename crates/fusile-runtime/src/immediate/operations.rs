@@ -101,7 +101,7 @@ pub fn map(op: Elementwise, dtype: DType, shape: &[usize], sources: &[Source]) -
 }
 
 #[inline(never)]
-fn map_strided(op: Elementwise, dtype: DType, shape: &[usize], sources: &[Source]) -> Option<Data> {
+pub fn map_strided(op: Elementwise, dtype: DType, shape: &[usize], sources: &[Source]) -> Option<Data> {
     let needs_cast = |at: usize| sources[at].dtype != dtype && (op, at) != (Elementwise::Where, 0);
     let mut arrays = SmallVec::<[Strided; 3]>::new();
     for (at, source) in sources.iter().enumerate() {

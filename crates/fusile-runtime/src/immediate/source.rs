@@ -1,5 +1,6 @@
 //! An operand whose elements the host has, seen through a view.
 
+use super::Pane;
 use crate::interpret::{Line, Strided};
 use crate::node::{Data, Dense, Node};
 use fusile_ir::{AxisOrder, DType, Scalar, Strides, View, element_count};
@@ -17,6 +18,7 @@ enum Elements<'a> {
     Uniform([u64; 2]),
     /// What the view shows of the buffer, or else all of it.
     Stored(&'a Dense, Option<&'a View>),
+    Shown(Pane<'a>),
 }
 
 /// Where the element of `view` at `index` is, in a base that lies in `order`.
@@ -45,10 +47,6 @@ pub(super) fn line_of(buffer: Line, order: &AxisOrder, view: Option<&View>) -> O
 }
 
 impl<'a> Source<'a> {
-    /// What stands where there is no operand.
-    pub const NONE: Source<'a> =
-        Source { dtype: DType::Bool, shape: &[], elements: Elements::Uniform([0; 2]) };
-
     #[inline(always)]
     pub fn scalar(value: Scalar) -> Source<'a> {
         Source { dtype: value.dtype(), shape: &[], elements: Elements::Uniform(value.words()) }
@@ -64,6 +62,11 @@ impl<'a> Source<'a> {
             Data::Remote(..) => return None,
         };
         Some(Source { dtype, shape: view.map_or(&base.shape[..], View::shape), elements })
+    }
+
+    #[inline(always)]
+    pub(super) fn shown(pane: Pane<'a>) -> Source<'a> {
+        Source { dtype: pane.dtype(), shape: pane.shape(), elements: Elements::Shown(pane) }
     }
 
     /// Whether it has the same element everywhere because it is made from a scalar.
@@ -84,6 +87,7 @@ impl<'a> Source<'a> {
         let dtype = self.dtype;
         let (Dense { memory, order }, view) = match &self.elements {
             Elements::Stored(dense, view) => (dense, view),
+            Elements::Shown(pane) => return Some(pane.strided()),
             Elements::Uniform(words) => {
                 return Some(Strided {
                     dtype,
@@ -105,6 +109,7 @@ impl<'a> Source<'a> {
         let (size, own) = (self.dtype.size(), element_count(self.shape));
         let (Dense { memory, order }, view) = match &self.elements {
             Elements::Stored(dense, view) => (dense, view),
+            Elements::Shown(pane) => return pane.line().filter(|_| own == count || own == 1),
             Elements::Uniform(words) => {
                 return Some(Line { start: words.as_ptr().cast_mut().cast(), step: 0, size });
             }
@@ -125,6 +130,7 @@ impl<'a> Source<'a> {
     pub(super) fn at(&self, index: &[usize]) -> Scalar {
         match &self.elements {
             Elements::Uniform(words) => Scalar::read(self.dtype, bytemuck::bytes_of(words)),
+            Elements::Shown(pane) => pane.at(index),
             Elements::Stored(Dense { memory, order }, view) => {
                 let at = match view {
                     Some(view) => position(view, order, index),

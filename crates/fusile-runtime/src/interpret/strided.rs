@@ -1,7 +1,6 @@
 //! Where an array's elements lie, and how loops step through them.
 
-use super::Line;
-use fusile_ir::{AxisOrder, DType, Strides, View, copied, even_step};
+use fusile_ir::{AxisOrder, DType, Strides, View, copied};
 use fusile_loops::{Block, copy};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -63,16 +62,6 @@ impl Strided {
         if !self.strides.is_empty() {
             (shape.len()..rank).for_each(|_| self.strides.insert(0, 0));
         }
-    }
-
-    /// Its elements along its last axes, which have `shape`, if they are evenly spaced in row-major order.
-    #[inline(always)]
-    pub fn line(&self, shape: &[usize]) -> Option<Line> {
-        Some(Line {
-            start: self.start,
-            step: even_step(shape, &self.strides)?,
-            size: self.dtype.size(),
-        })
     }
 
     /// The address of the element that has so many before it in a dense array.

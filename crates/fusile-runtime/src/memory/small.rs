@@ -51,6 +51,16 @@ impl Memory {
         Ok(shared)
     }
 
+    /// A buffer for a node, that holds these bytes.
+    pub(crate) fn small_copy(bytes: &[u8]) -> Result<Arc<Memory>, Error> {
+        // SAFETY: the new buffer has that length, and all of it is written here.
+        unsafe {
+            let memory = Memory::for_result(bytes.len())?;
+            memory.start.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            Ok(memory)
+        }
+    }
+
     /// Drops a reference, but keeps its buffer for a later result if that is small and this was the last.
     #[inline]
     pub(crate) fn retire(mut shared: Arc<Memory>) {

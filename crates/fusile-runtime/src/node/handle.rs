@@ -73,6 +73,12 @@ impl Handle {
         is_alone
     }
 
+    /// Whether loads alone show that nothing else can see its data.
+    #[inline(always)]
+    pub fn is_exclusive(&self) -> bool {
+        self.is_alone() && self.data.get().is_some_and(|data| !data.is_shared())
+    }
+
     /// Its node, if nothing else refers to that in any way.
     #[inline]
     pub fn get_mut(&mut self) -> Option<&mut Node> {

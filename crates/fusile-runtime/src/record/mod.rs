@@ -25,6 +25,7 @@ mod settle;
 mod symbol;
 mod write;
 
+pub use at_once::Reduced;
 pub use deferred::Deferred;
 pub use keep::Occasion;
 pub use operations::{Input, compute_element};

@@ -35,16 +35,7 @@ pub fn apply(function: Function, operands: &[Operand]) -> Result<Array> {
     if operands.len() != row.operands.len() {
         fail!(Type, "{name}: takes {} operands, not {}", row.operands.len(), operands.len());
     }
-    let plain = || operands.iter().map(Plain::of).collect::<Option<SmallVec<[Plain; 3]>>>();
-    let is_computed =
-        |operand: &Operand| !matches!(operand, Operand::Array(x) if !x.base.is_computed());
-    if let Some(result) = operands
-        .iter()
-        .all(is_computed)
-        .then(plain)
-        .flatten()
-        .and_then(|all| function.at_once(&all))
-    {
+    if let Some(result) = function.of_operands(operands) {
         return Ok(Array::whole(result));
     }
     let shape = &broadcast_shapes(name, operands.iter().map(Operand::shape))?;

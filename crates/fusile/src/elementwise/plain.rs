@@ -5,11 +5,10 @@
 
 use super::Function::{self, *};
 use crate::operand::{Operand, result_type};
-use crate::shape::broadcasts_to;
 use crate::{DType, Kind, Number};
 use fusile_ir::Elementwise::{self, *};
-use fusile_ir::{Scalar, Shape, View, copied, element_count};
-use fusile_runtime::{Input, Lazy, compute_element};
+use fusile_ir::{Scalar, Window};
+use fusile_runtime::{Element, Lazy, Pane, compute_element};
 
 /// A scalar operand whose value is at hand.
 #[derive(Clone, Copy)]
@@ -28,6 +27,9 @@ impl Known {
             Known::Strong(scalar) if scalar.dtype() == dtype => Some(scalar),
             Known::Weak(Number::Float(real)) if dtype == DType::Float64 => {
                 Some(Scalar::from_parts(dtype, [real.to_bits(), 0]))
+            }
+            Known::Weak(Number::Integer(integer)) if dtype == DType::Float64 && integer as i64 as i128 == integer => {
+                Some(Scalar::from_parts(dtype, [(integer as i64 as f64).to_bits(), 0]))
             }
             Known::Weak(number @ Number::Integer(integer)) if dtype.is_integer() => {
                 number.fits(dtype).then(|| Scalar::from_parts(dtype, [integer as u64, 0]))
@@ -51,101 +53,95 @@ impl Known {
 /// An operand that is lent to one small step.
 #[derive(Clone, Copy)]
 pub enum Plain<'a> {
-    /// What a view selects of an array.
-    Array(&'a Lazy, &'a View),
+    /// Elements of an array.
+    Array(Pane<'a>),
     /// A scalar.
     Known(Known),
 }
 
 impl<'a> Plain<'a> {
-    /// `operand`, unless it shows only a part of its elements.
-    #[inline]
-    pub(crate) fn of(operand: &'a Operand) -> Option<Plain<'a>> {
-        Some(match operand {
-            Operand::Array(array) => Plain::Array(&array.base, array.lens.plain_view()?),
-            Operand::Weak(number) => Plain::Known(Known::Weak(*number)),
-        })
-    }
+    /// What stands where there is no operand yet.
+    pub const NONE: Plain<'a> = Plain::Known(Known::Weak(Number::Bool(false)));
 
-    /// The extent of each axis.
-    #[inline]
-    pub fn shape(&self) -> &'a [usize] {
-        if let Plain::Array(_, view) = self { view.shape() } else { &[] }
-    }
-
-    /// It as the recorder takes it. A scalar is cast to `dtype`, and an array stays as it is.
+    /// It as the recorder takes it. A scalar is cast to `dtype` in `room`, and an array stays as it is.
     #[inline(always)]
-    pub fn input(&self, dtype: DType) -> Option<Input<'a>> {
-        match *self {
-            Plain::Array(base, view) => Some(Input::View(base, view)),
-            Plain::Known(known) => known.cast(dtype).map(Input::Scalar),
-        }
-    }
-
-    #[inline]
-    fn dtype(&self) -> Option<DType> {
+    pub fn pane(&self, dtype: DType, room: &'a mut Element) -> Option<Pane<'a>> {
         match self {
-            Plain::Array(base, _) => Some(base.dtype()),
-            Plain::Known(Known::Strong(scalar)) => Some(scalar.dtype()),
-            Plain::Known(Known::Weak(_)) => None,
-        }
-    }
-
-    #[inline]
-    fn weak(&self) -> Option<Number> {
-        if let Plain::Known(Known::Weak(number)) = self { Some(*number) } else { None }
-    }
-}
-
-/// The shape that `operands` broadcast to, if they do and it has axes.
-#[inline(always)]
-fn common_shape(operands: &[Plain]) -> Option<Shape> {
-    let longest = operands.iter().map(Plain::shape).max_by_key(|shape| shape.len())?;
-    let mut common =
-        copied(Some(longest).filter(|x| !x.is_empty() && Lazy::is_small(element_count(x)))?);
-    for operand in operands {
-        for (extent, &own) in common.iter_mut().rev().zip(operand.shape().iter().rev()) {
-            if own != *extent && own != 1 {
-                // So long an axis is no small step, and shorter ones cannot overflow a count.
-                *extent = (*extent == 1 && own < 1 << 16 && longest.len() <= 4).then_some(own)?;
+            Plain::Array(pane) => Some(*pane),
+            Plain::Known(known) => {
+                *room = Element::of(known.cast(dtype)?);
+                Some(room.pane())
             }
         }
     }
-    Some(common)
+
+    #[inline(always)]
+    fn typed(&self) -> Typed<'_> {
+        match self {
+            Plain::Array(pane) => Typed::Array(pane.dtype()),
+            Plain::Known(Known::Strong(scalar)) => Typed::Strong(scalar.dtype()),
+            Plain::Known(Known::Weak(number)) => Typed::Weak(number),
+        }
+    }
+}
+
+/// What the choice of a primitive needs to know of an operand.
+#[derive(Clone, Copy)]
+enum Typed<'a> {
+    Array(DType),
+    Strong(DType),
+    Weak(&'a Number),
+}
+
+impl Typed<'_> {
+    #[inline(always)]
+    fn dtype(&self) -> Option<DType> {
+        let (Typed::Array(dtype) | Typed::Strong(dtype)) = *self else { return None };
+        Some(dtype)
+    }
+
+    #[inline(always)]
+    fn weak(&self) -> Option<Number> {
+        let Typed::Weak(number) = *self else { return None };
+        Some(*number)
+    }
+}
+
+/// Which of a function's operands its primitive takes.
+#[derive(Clone, Copy, PartialEq)]
+enum Taken {
+    All,
+    Swapped,
+    First,
+    FirstTwice,
 }
 
 impl Function {
     /// The primitive that it is for `operands`, the dtype of that, and which of them that takes.
     #[inline(always)]
-    fn primitive(self, operands: &[Plain]) -> Option<(Elementwise, DType, &'static [usize])> {
+    fn primitive<const N: usize>(self, operands: [Typed; N]) -> Option<(Elementwise, DType, Taken)> {
         let rules = &self.row().rules;
-        let promoted = &operands[rules.promoted.start..];
-        let strong = promoted.iter().filter_map(Plain::dtype);
-        let common = result_type(strong.clone(), promoted.iter().filter_map(Plain::weak));
+        let promoted = &operands[usize::from(N == 3)..];
+        let strong = promoted.iter().filter_map(Typed::dtype);
+        let common = result_type(strong.clone(), promoted.iter().filter_map(Typed::weak));
         // Signed and unsigned integers may meet in a float, but are compared exactly.
-        if common.is_float() && promoted.iter().all(|x| x.dtype().is_some_and(DType::is_integer)) {
+        if promoted.iter().all(|x| x.dtype().is_some_and(DType::is_integer)) && common.is_float() {
             return None;
         }
         let dtype = rules.promotion.apply(common, strong);
-        let (op, taken): (_, &[usize]) = match (self, operands) {
-            (Core(Pow), [_, exponent]) => match exponent.weak() {
-                Some(Number::Integer(2) | Number::Float(2.0)) => (Multiply, &[0, 0]),
-                Some(Number::Float(0.5)) => (Sqrt, &[0]),
-                _ if dtype.kind() >= Kind::Float && !exponent.shape().is_empty() => (Pow, &[0, 1]),
-                _ => return None,
-            },
-            (Core(Where), [Plain::Array(condition, _), _, _])
-                if condition.dtype() == DType::Bool =>
-            {
-                (Where, &[0, 1, 2])
-            }
-            (Core(op), [_]) => (op, &[0]),
-            (Core(op), [_, _]) => (op, &[0, 1]),
-            (Square, _) => (Multiply, &[0, 0]),
-            (Greater, _) => (Less, &[1, 0]),
-            (GreaterEqual, _) => (LessEqual, &[1, 0]),
-            (LogicalAnd, _) => (And, &[0, 1]),
-            (LogicalOr, _) => (Or, &[0, 1]),
+        let (op, taken) = match (self, &operands[..]) {
+            (Core(Pow), [_, Typed::Weak(Number::Integer(2) | Number::Float(2.0))]) => (Multiply, Taken::FirstTwice),
+            (Core(Pow), [_, Typed::Weak(Number::Float(0.5))]) => (Sqrt, Taken::First),
+            (Core(Pow), [_, Typed::Array(_)]) if dtype.kind() >= Kind::Float => (Pow, Taken::All),
+            (Core(Pow), _) => return None,
+            (Core(Where), [Typed::Array(DType::Bool), _, _]) => (Where, Taken::All),
+            (Core(op), [_] | [_, _]) => (op, Taken::All),
+            (Square, [_]) => (Multiply, Taken::FirstTwice),
+            (Greater, [_, _]) => (Less, Taken::Swapped),
+            (GreaterEqual, [_, _]) => (LessEqual, Taken::Swapped),
+            (LogicalAnd, [_, _]) => (And, Taken::All),
+            (LogicalOr, [_, _]) => (Or, Taken::All),
+            (LogicalNot, [Typed::Array(DType::Bool)]) => (Invert, Taken::All),
             _ => return None,
         };
         rules.accepts.contains(dtype).then_some((op, dtype, taken))
@@ -154,29 +150,71 @@ impl Function {
     /// Its value at scalars, of which there are as many as it takes, if this is a plain case.
     #[inline]
     pub fn of_known<const N: usize>(self, operands: [Known; N]) -> Option<Scalar> {
-        let (op, dtype, taken) = self.primitive(&operands.map(Plain::Known))?;
-        let operand = |at: usize| operands[at].cast(dtype);
-        match *taken {
-            [first, second] => compute_element(op, &[operand(first)?, operand(second)?]),
-            _ => compute_element(op, &[operand(0)?]),
+        let plain = operands.map(Plain::Known);
+        let (op, dtype, taken) = self.primitive(plain.each_ref().map(Plain::typed))?;
+        let (first, last) = (operands[0].cast(dtype)?, || operands[N - 1].cast(dtype));
+        match taken {
+            Taken::All if N > 1 => compute_element(op, &[first, last()?]),
+            Taken::All | Taken::First => compute_element(op, &[first]),
+            Taken::Swapped => compute_element(op, &[last()?, first]),
+            Taken::FirstTwice => compute_element(op, &[first, first]),
         }
     }
 
     /// Its array for `operands`, of which there are as many as it takes, if this is a plain case and a small one.
-    pub fn at_once(self, operands: &[Plain]) -> Option<Lazy> {
-        let (shape, (op, dtype, taken)) = (common_shape(operands)?, self.primitive(operands)?);
-        Lazy::apply_at_once(op, dtype, &shape, |at| operands[taken[at]].input(dtype))
+    pub fn at_once<const N: usize>(self, operands: &[Plain; N]) -> Option<Lazy> {
+        let (op, dtype, taken) = self.primitive(operands.each_ref().map(Plain::typed))?;
+        let (mut rooms, mut panes) = ([Element::NONE; N], [Element::NONE.pane(); N]);
+        for ((pane, room), operand) in panes.iter_mut().zip(&mut rooms).zip(operands) {
+            *pane = operand.pane(dtype, room)?;
+        }
+        let (first, last) = (panes[0], panes[N - 1]);
+        let pair = match taken {
+            Taken::All if N == 2 => [first, last],
+            Taken::All => return Lazy::apply_at_once(op, dtype, panes),
+            Taken::First => return Lazy::apply_at_once(op, dtype, [first]),
+            Taken::Swapped => [last, first],
+            Taken::FirstTwice => [first, first],
+        };
+        Lazy::apply_at_once(op, dtype, pair)
     }
 
-    /// Replaces what `view` shows of `base` by its value for that and `other`, if this is such a case too, and
+    /// Replaces what `window` shows of `base` by its value for that and `other`, if this is such a case too, and
     /// keeps the dtype and the shape.
     #[inline]
-    pub fn update_at_once(self, base: &mut Lazy, view: &View, other: &Plain) -> Option<()> {
-        let (op, dtype, &[0, 1]) = self.primitive(&[Plain::Array(base, view), *other])? else {
-            return None;
+    pub fn update_at_once(self, base: &mut Lazy, window: &Window, other: &Plain) -> Option<()> {
+        let (op, dtype, taken) = self.primitive([Typed::Array(base.dtype()), other.typed()])?;
+        let (mut room, keeps) = (Element::NONE, taken == Taken::All && dtype == base.dtype());
+        base.store_at_once(window, Some(op), other.pane(dtype, &mut room).filter(|_| keeps)?)
+    }
+
+    /// [`at_once`](Self::at_once), for the library's own operands.
+    #[inline]
+    pub(super) fn of_operands(self, operands: &[Operand]) -> Option<Lazy> {
+        let is_at_hand = |operand: &Operand| match operand {
+            Operand::Array(array) => array.base.is_computed() && Lazy::is_small(array.len()),
+            Operand::Weak(_) => true,
         };
-        let keeps = [dtype, op.result(dtype)] == [base.dtype(); 2]
-            && broadcasts_to(other.shape(), view.shape());
-        base.store_at_once(view, Some(op), other.input(dtype).filter(|_| keeps)?)
+        match operands {
+            _ if !operands.iter().all(is_at_hand) => None,
+            [a] => self.of_each([a]),
+            [a, b] => self.of_each([a, b]),
+            [a, b, c] => self.of_each([a, b, c]),
+            _ => None,
+        }
+    }
+
+    fn of_each<const N: usize>(self, operands: [&Operand; N]) -> Option<Lazy> {
+        let (mut windows, mut plain) = ([Window::POINT; N], [Plain::NONE; N]);
+        for ((plain, window), operand) in plain.iter_mut().zip(&mut windows).zip(operands) {
+            *plain = match operand {
+                Operand::Weak(number) => Plain::Known(Known::Weak(*number)),
+                Operand::Array(array) => {
+                    *window = array.lens.window()?;
+                    Plain::Array(array.base.pane(window)?)
+                }
+            };
+        }
+        self.at_once(&plain)
     }
 }

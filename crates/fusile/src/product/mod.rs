@@ -12,7 +12,7 @@ use crate::reduce::{accumulator, sum_as};
 use crate::shape::{broadcast_shapes, check_rank, check_shape};
 use crate::{Array, Axes, DType, Integers, Result};
 use fusile_ir::{AxisSet, Format, MAX_RANK, Shape, element_count};
-use fusile_runtime::{Input, Lazy};
+use fusile_runtime::{Lazy, Pane, Reduced};
 use term::{Label, Term};
 
 /// A sum this short is written out in its kernel, which beats blocking unless the result is wide.
@@ -76,11 +76,11 @@ pub fn matmul(a: &Array, b: &Array, dtype: Option<DType>, tf32: bool) -> Result<
              the right {rows} rows. These must be equal."
         );
     }
-    if let [Some(left), Some(right)] =
-        [a, b].map(|x| Some(Input::View(&x.base, x.lens.plain_view()?)))
+    if let [Some(left), Some(right)] = &[a, b].map(|x| x.lens.window())
+        && let Some((left, right)) = a.base.pane(left).zip(b.base.pane(right))
         && let Some(product) = (dtype == a.dtype()).then(|| matmul_at_once(left, right)).flatten()
     {
-        return Ok(Array::whole(product));
+        return Ok(Array::whole(product.into_value()));
     }
     match (left.len(), right.len()) {
         (_, 1) => sum_of_products(a, b, (-1).into(), dtype),
@@ -90,27 +90,22 @@ pub fn matmul(a: &Array, b: &Array, dtype: Option<DType>, tf32: bool) -> Result<
 }
 
 /// `a @ b`, if they are small and computed vectors or matrices that need no cast.
-#[inline]
-pub fn matmul_at_once(a: Input, b: Input) -> Option<Lazy> {
-    if a.dtype() != b.dtype() || a.dtype().size() < size_of::<f32>() {
+#[inline(always)]
+pub fn matmul_at_once(a: Pane, b: Pane) -> Option<Reduced> {
+    let (left, right) = (a.shape(), b.shape());
+    if a.dtype() != b.dtype() || a.dtype().size() < size_of::<f32>() || left.last() != right.first() {
         return None;
     }
-    match (a.shape(), b.shape()) {
-        (left, right)
-            if left.last() != right.first() || left.contains(&0) || right.contains(&0) =>
-        {
-            None
-        }
-        (shape @ [_], [_]) | ([_], shape @ [_, _]) => Lazy::contract_at_once([a, b], shape, 0),
-        (shape @ [_, _], [_]) => Lazy::contract_at_once([a, b], shape, 1),
+    let (shape, axis) = match (left, right) {
+        (shape @ [_], [_]) | ([_], shape @ [_, _]) => (shape, 0),
+        (shape @ [_, _], [_]) => (shape, 1),
         (&[rows, inner], &[_, columns]) if reuses(rows, inner, columns) => {
-            Lazy::product_at_once([a, b], [rows, columns])
+            return Lazy::product_at_once([a, b], [rows, columns]).map(Reduced::Array);
         }
-        (&[rows, inner], &[_, columns]) => {
-            Lazy::contract_at_once([a, b], &[rows, inner, columns], 1)
-        }
-        _ => None,
-    }
+        (&[rows, inner], &[_, columns]) => (&[rows, inner, columns][..], 1),
+        _ => return None,
+    };
+    Lazy::contract_at_once([a, b], shape, axis)
 }
 
 /// Whether a product of these extents reads its factors often enough to be blocked.

@@ -14,8 +14,8 @@ use crate::operand::Operand;
 use crate::shape::broadcasts_to;
 use crate::{Array, Axes, DType, IntoOperand, Kind, Result, try_where};
 use fold::Fold;
-use fusile_ir::{AxisSet, Reduction, Scalar};
-use fusile_runtime::{Input, Lazy};
+use fusile_ir::{AxisSet, Reduction};
+use fusile_runtime::{Lazy, Pane, Reduced};
 
 /// `statistic` of `x`.
 pub fn reduce(statistic: Statistic, x: &Array, across: &Across) -> Result<Array> {
@@ -43,19 +43,20 @@ impl Statistic {
         self.row().nan_name.filter(|_| skips_nan).unwrap_or(self.row().name)
     }
 
-    /// Its value over all of `x`, if that is one fold of a few computed elements, in their own dtype.
+    /// Its value over some `axes` of `x`, if that is one fold of a few elements, in their own dtype.
     #[inline]
-    pub fn at_once(self, x: Input) -> Option<Scalar> {
+    pub fn at_once(self, x: Pane, axes: AxisSet) -> Option<Reduced> {
         let op = match self {
             Statistic::Sum if accumulator(widened(x.dtype())) == x.dtype() => Reduction::Sum,
             Statistic::Min => Reduction::Min,
             Statistic::Max => Reduction::Max,
+            Statistic::All if x.dtype() == DType::Bool => Reduction::Min,
+            Statistic::Any if x.dtype() == DType::Bool => Reduction::Max,
             Statistic::ArgMin => Reduction::ArgMin,
             Statistic::ArgMax => Reduction::ArgMax,
             _ => return None,
         };
-        let is_plain = op.accepts(x.dtype()) && !x.shape().is_empty() && !x.shape().contains(&0);
-        is_plain.then(|| Lazy::fold_at_once(x, op))?
+        (op.accepts(x.dtype()) && axes != AxisSet::default()).then(|| Lazy::fold_at_once(x, op, axes))?
     }
 
     /// Each reduction that has a name, and whether it skips NaN.

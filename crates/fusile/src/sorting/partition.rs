@@ -1,7 +1,8 @@
 //! Partial sorts. A rank near either end of the lines is selected; otherwise they are sorted.
 
 use super::sort;
-use crate::arguments::{position, resolve_axis};
+use crate::arguments::resolve_axis;
+use fusile_ir::position;
 use crate::indexing::bounds::all_positions;
 use crate::indexing::take::along_axis;
 use crate::{Array, DType, Integers, Result, keepdims, s, try_eval, try_where};

@@ -2,9 +2,9 @@
 
 use super::Lens;
 use crate::Result;
-use crate::arguments::{position, sealed::Integer};
+use crate::arguments::sealed::Integer;
 use crate::shape::check_rank;
-use fusile_ir::{Course, Shape};
+use fusile_ir::{Course, Shape, position, span};
 use smallvec::SmallVec;
 use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
@@ -113,22 +113,6 @@ impl<T: Integer> From<T> for Index {
     }
 }
 
-/// The first position and the count of Python's `start:stop:step` along `extent`.
-#[inline]
-fn span(start: Option<isize>, stop: Option<isize>, step: isize, extent: usize) -> (usize, usize) {
-    let extent = extent as isize;
-    let (low, high) = if step > 0 { (0, extent) } else { (-1, extent - 1) };
-    let (first, last) = if step > 0 { (low, high) } else { (high, low) };
-    let clamp = |at: isize| (if at < 0 { at + extent } else { at }).clamp(low, high);
-    let (start, stop) = (start.map_or(first, clamp), stop.map_or(last, clamp));
-    let distance = ((stop - start) * step.signum()).max(0) as usize;
-    // A division would be a good part of the cost of a slice.
-    (
-        start.max(0) as usize,
-        if step == 1 { distance } else { distance.div_ceil(step.unsigned_abs()) },
-    )
-}
-
 impl Lens {
     /// Keeps what `indices` select.
     #[inline(always)]
@@ -161,7 +145,8 @@ impl Lens {
                 }
                 Index::Range { step: 0, .. } => fail!(Value, "slice: a step cannot be zero"),
                 Index::Range { start, stop, step } => {
-                    let (start, len) = span(start, stop, step, extents[axis]);
+                    let [first, last] = if step > 0 { [0, isize::MAX] } else { [isize::MAX, isize::MIN] };
+                    let (start, len) = span(start.unwrap_or(first), stop.unwrap_or(last), step, extents[axis]);
                     // A step that is never taken may be large enough to overflow.
                     courses.push(Course {
                         start,

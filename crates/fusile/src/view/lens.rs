@@ -1,7 +1,7 @@
 //! What an array shows of its base, and how to read and write through that.
 
 use crate::{DType, Result};
-use fusile_ir::{AxisOrder, Elementwise, Scalar, Strides, View};
+use fusile_ir::{AxisOrder, Elementwise, Scalar, Strides, View, Window};
 use fusile_runtime::Lazy;
 
 /// What is shown of each element.
@@ -130,6 +130,12 @@ impl Lens {
     #[inline]
     pub fn plain_view(&self) -> Option<&View> {
         (self.part == Part::Whole).then_some(&self.view)
+    }
+
+    /// Its view as a window, if it shows elements as they are, each once.
+    #[inline]
+    pub fn window(&self) -> Option<Window> {
+        self.plain_view().filter(|_| !self.broadcast)?.window()
     }
 
     /// What it shows of `base`, broadcast to `shape` unless it has no axes.
