@@ -36,4 +36,6 @@ pub use shape::{
     in_bytes,
 };
 pub use term::Algebra;
-pub use view::{Coordinate, Course, IndexMap, Slicer, View, WINDOW_RANK, Window, position, span};
+pub use view::{
+    Coordinate, Course, Cursor, IndexMap, Slicer, View, WINDOW_RANK, Window, position, span,
+};

@@ -57,6 +57,12 @@ pub fn for_each_index(shape: &[usize], mut visit: impl FnMut(&[usize])) {
 pub struct AxisSet(u32);
 
 impl AxisSet {
+    /// The first `count` axes.
+    #[inline]
+    pub fn leading(count: usize) -> AxisSet {
+        AxisSet(((1u64 << count) - 1) as u32)
+    }
+
     /// Whether `axis` is in the set.
     #[inline]
     pub fn contains(self, axis: usize) -> bool {
@@ -81,26 +87,40 @@ impl FromIterator<usize> for AxisSet {
 }
 
 /// The layout of a dense buffer: its axes, from the slowest-varying to the fastest.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub struct AxisOrder(SmallVec<[u8; 16]>);
+#[derive(Clone, PartialEq, Eq)]
+pub struct AxisOrder {
+    /// Beyond the rank, each has its own number.
+    axes: [u8; MAX_RANK],
+    rank: u8,
+}
 
-impl Clone for AxisOrder {
-    #[inline]
-    fn clone(&self) -> AxisOrder {
-        AxisOrder(SmallVec::from_slice(&self.0))
+impl std::fmt::Debug for AxisOrder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
     }
 }
+
+impl std::hash::Hash for AxisOrder {
+    #[inline]
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        state.write(&self.axes[..self.rank.into()]);
+    }
+}
+
+const COUNTING: [u8; MAX_RANK] = {
+    let (mut axes, mut axis) = ([0; MAX_RANK], 0);
+    while axis < MAX_RANK {
+        axes[axis] = axis as u8;
+        axis += 1;
+    }
+    axes
+};
 
 impl AxisOrder {
     /// C order.
     #[inline(always)]
     pub fn row_major(rank: usize) -> AxisOrder {
-        const COUNTING: [u8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
-        if rank <= COUNTING.len() {
-            AxisOrder(SmallVec::from_buf_and_len(COUNTING, rank))
-        } else {
-            (0..rank).collect()
-        }
+        AxisOrder { axes: COUNTING, rank: rank as u8 }
     }
 
     /// Fortran order.
@@ -118,13 +138,13 @@ impl AxisOrder {
     /// The axes, slowest first.
     #[inline]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator {
-        self.0.iter().map(|&axis| usize::from(axis))
+        self.axes[..self.rank.into()].iter().map(|&axis| usize::from(axis))
     }
 
     /// Whether it is C order.
-    #[inline]
+    #[inline(always)]
     pub fn is_row_major(&self) -> bool {
-        self.0.len() < 2 || self.0.iter().zip(0..).all(|(&axis, place)| axis == place)
+        self.rank < 2 || self.axes == COUNTING
     }
 
     /// The strides of a dense buffer of `shape` in this order.
@@ -148,7 +168,12 @@ impl AxisOrder {
 
 impl FromIterator<usize> for AxisOrder {
     fn from_iter<I: IntoIterator<Item = usize>>(axes: I) -> AxisOrder {
-        AxisOrder(axes.into_iter().map(|axis| axis as u8).collect())
+        let mut order = AxisOrder::row_major(0);
+        for axis in axes {
+            order.axes[usize::from(order.rank)] = axis as u8;
+            order.rank += 1;
+        }
+        order
     }
 }
 

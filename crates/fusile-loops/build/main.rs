@@ -50,10 +50,25 @@ fn has_loop(op: Elementwise, dtype: DType) -> bool {
 fn map(library: &mut Library, op: Elementwise, dtype: DType) -> String {
     let first = if op == Elementwise::Where { DType::Bool } else { dtype };
     let operands = [vec![first], vec![dtype], vec![dtype]];
-    library.map(&Formula {
+    let function = library.function(&Formula {
         operands: &operands[..op.arity()],
         body: &|printer, x| vec![printer.expand(op, &x.concat())],
-    })
+    });
+    let direct = has_direct_loops(op, dtype).then(|| format!(".with(Direct::of::<{function}>())"));
+    format!("Map::of::<{function}>(){}", direct.unwrap_or_default())
+}
+
+/// Each has six loops more to compile, so these are only the commonest.
+fn has_direct_loops(op: Elementwise, dtype: DType) -> bool {
+    use {DType::*, Elementwise::*};
+    match dtype {
+        Float32 | Float64 => {
+            matches!(op, Add | Subtract | Multiply | Divide | Minimum | Maximum | Less | LessEqual)
+        }
+        Int32 | Int64 => matches!(op, Add | Subtract | Multiply | Minimum | Maximum | Less | Equal),
+        Complex128 => matches!(op, Add | Subtract | Multiply),
+        _ => false,
+    }
 }
 
 fn fold(library: &mut Library, op: Reduction, dtype: DType) -> String {

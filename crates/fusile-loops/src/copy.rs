@@ -56,6 +56,8 @@ unsafe fn copy_as<T: Copy>(rows: usize, len: usize, &from: &Block, &to: &Block) 
                 } else if to.step == size && from.step == 0 {
                     let element = source.read_unaligned();
                     (0..len).for_each(|at| target.add(at).write_unaligned(element));
+                } else if to.step == size && from.step == -size {
+                    (0..len).for_each(|at| target.add(at).write_unaligned(source.sub(at).read_unaligned()));
                 } else {
                     for at in 0..len as isize {
                         let element = source.byte_offset(at * from.step).read_unaligned();
@@ -133,6 +135,52 @@ unsafe fn scatter_as<T: Copy>(offsets: &[isize], len: usize, &from: &Block, &to:
                     &Block { start: target, ..to },
                 );
             }
+        }
+    }
+}
+
+/// Fills `to` with the elements of `size` bytes, side by side from `from`, whose `flags` are 1 and not 0.
+///
+/// # Safety
+/// `from` has an element for each flag, and `to` has room for the `count` that are 1.
+pub unsafe fn compress(size: usize, flags: &[u8], from: *const u8, (to, count): (*mut u8, usize)) {
+    // SAFETY: as the caller promises.
+    unsafe { by_size!(size, compress_as(flags, from, to, count)) }
+}
+
+unsafe fn compress_as<T: Copy>(flags: &[u8], from: *const u8, to: *mut u8, count: usize) {
+    const GROUP: usize = 8;
+    let (from, to, (groups, _)) = (from.cast::<T>(), to.cast::<T>(), flags.as_chunks::<GROUP>());
+    vectorised! {
+        let (mut read, mut kept) = (0, 0);
+        // SAFETY: each element is written at the next free place, which exists while any is still to be kept.
+        let keep = |read: usize, kept: usize| unsafe { to.add(kept).write_unaligned(from.add(read).read_unaligned()) };
+        // Real masks have long runs. Between them, writing each element leaves no branch to mispredict.
+        for group in groups {
+            match u64::from_ne_bytes(*group) {
+                _ if kept + GROUP > count => break,
+                0 => {}
+                0x0101_0101_0101_0101 => {
+                    // SAFETY: both have a group more.
+                    unsafe { to.add(kept).copy_from_nonoverlapping(from.add(read), GROUP) };
+                    kept += GROUP;
+                }
+                _ => {
+                    for (at, &flag) in group.iter().enumerate() {
+                        keep(read + at, kept);
+                        kept += usize::from(flag);
+                    }
+                }
+            }
+            read += GROUP;
+        }
+        while kept < count {
+            if flags.get(read..).and_then(<[u8]>::first_chunk).is_some_and(|&group| u64::from_ne_bytes(group) == 0) {
+                read += GROUP;
+                continue;
+            }
+            keep(read, kept);
+            (read, kept) = (read + 1, kept + usize::from(flags[read]));
         }
     }
 }

@@ -6,6 +6,7 @@
 //! This crate is internal to Fusile: depend on `fusile` instead.
 
 mod copy;
+mod direct;
 mod fold;
 mod map;
 mod product;
@@ -13,7 +14,8 @@ mod search;
 mod sum;
 pub mod vector;
 
-pub use copy::{Block, copy, gather, scatter};
+pub use copy::{Block, compress, copy, gather, scatter};
+pub use direct::Direct;
 pub use fold::Fold;
 pub use map::{Map, evaluate};
 pub use product::{Matrix, Product};
@@ -23,7 +25,7 @@ pub use sum::{Rows, Sums};
 #[allow(warnings, clippy::all, reason = "it is generated")]
 mod formulas {
     use crate::map::Function;
-    use crate::{Fold, Map};
+    use crate::{Direct, Fold, Map};
     use fusile_ir::DType::{self, *};
     use fusile_ir::{Elementwise, Reduction};
     use std::hint::select_unpredictable as select;

@@ -1,6 +1,6 @@
 //! Elementwise functions of contiguous operands.
 
-use crate::formulas;
+use crate::{Direct, formulas};
 use fusile_ir::{DType, Elementwise, Scalar};
 use std::mem::MaybeUninit;
 use std::slice;
@@ -30,6 +30,8 @@ pub struct Map {
     run: unsafe fn(usize, *mut u8, [*const u8; 3]),
     /// Roughly the instructions that it takes for a vector, its loads included.
     pub instructions: usize,
+    /// Its loops for operands that are not contiguous, if it is cheap and common.
+    pub direct: Option<Direct>,
 }
 
 impl Map {
@@ -40,7 +42,11 @@ impl Map {
     }
 
     pub(crate) const fn of<F: Function>() -> Map {
-        Map { run: run::<F>, instructions: F::INSTRUCTIONS }
+        Map { run: run::<F>, instructions: F::INSTRUCTIONS, direct: None }
+    }
+
+    pub(crate) const fn with(self, direct: Direct) -> Map {
+        Map { direct: Some(direct), ..self }
     }
 
     /// Computes `len` elements. Operands that the function lacks are ignored.

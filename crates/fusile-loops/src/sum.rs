@@ -4,7 +4,8 @@
 
 use crate::{Block, vectorised};
 use fusile_ir::DType;
-use std::hint::select_unpredictable as select;
+use std::array::from_fn;
+use std::hint::{black_box, select_unpredictable as select};
 use std::ops::{Add, Mul, Sub};
 use std::slice;
 
@@ -13,6 +14,7 @@ use std::slice;
 pub struct Sums {
     compensate: unsafe fn([*mut u8; 3], usize),
     total: unsafe fn(*mut u8, &Rows, usize),
+    add_rows: unsafe fn(*mut u8, &Rows),
     scan: unsafe fn(*mut u8, [usize; 2], usize, usize),
     carry: unsafe fn(*mut u8, usize, [*const u8; 2], bool),
 }
@@ -38,6 +40,7 @@ impl Sums {
             Sums {
                 compensate: compensate::<T>,
                 total: total::<T>,
+                add_rows: add_rows::<T>,
                 scan: scan::<T>,
                 carry: carry::<T>,
             }
@@ -67,6 +70,16 @@ impl Sums {
     pub unsafe fn total(&self, totals: *mut u8, rows: &Rows, lanes: usize) {
         // SAFETY: as the caller promises.
         unsafe { (self.total)(totals, rows, lanes) }
+    }
+
+    /// Adds each of the `rows` in turn to as many `sums` as one has terms.
+    ///
+    /// # Safety
+    /// The terms of a row are contiguous, and so are its weights unless they are one. `sums` overlaps neither.
+    #[inline]
+    pub unsafe fn add_rows(&self, sums: *mut u8, rows: &Rows) {
+        // SAFETY: as the caller promises.
+        unsafe { (self.add_rows)(sums, rows) }
     }
 
     /// Replaces each column by its running sums. It takes as many rows at once as a kernel has `lanes`,
@@ -160,9 +173,12 @@ unsafe fn total<T: Float>(totals: *mut u8, rows: &Rows, lanes: usize) {
 }
 
 unsafe fn total_rows<T: Float, const LANES: usize>(totals: *mut T, rows: &Rows) {
-    let (Rows { shape: [count, len], terms, weights, block }, size) =
-        (*rows, size_of::<T>() as isize);
+    let size = size_of::<T>() as isize;
     vectorised! {
+        let Rows { shape: [count, len], mut terms, mut weights, block } = *rows;
+        if let Some(by) = weights.as_mut().filter(|by| by.step != size) {
+            std::mem::swap(&mut terms, by);
+        }
         for row in 0..count {
             // SAFETY: as the caller of `Sums::total` promises.
             let read = |of: Block, step: isize, at: usize| unsafe {
@@ -174,6 +190,9 @@ unsafe fn total_rows<T: Float, const LANES: usize>(totals: *mut T, rows: &Rows) 
                 None => deal::<T, LANES>(len, block, |at| read(terms, terms.step, at)),
                 Some(by) if [terms.step, by.step] == [size; 2] => {
                     deal::<T, LANES>(len, block, |at| read(terms, size, at) * read(by, size, at))
+                }
+                Some(by) if [terms.step, by.step] == [-size, size] => {
+                    deal::<T, LANES>(len, block, |at| read(terms, -size, at) * read(by, size, at))
                 }
                 Some(by) => deal::<T, LANES>(len, block, |at| {
                     read(terms, terms.step, at) * read(by, by.step, at)
@@ -189,34 +208,79 @@ unsafe fn total_rows<T: Float, const LANES: usize>(totals: *mut T, rows: &Rows) 
 /// combined by halves.
 #[inline(always)]
 fn deal<T: Float, const LANES: usize>(len: usize, block: usize, term: impl Fn(usize) -> T) -> T {
-    let ([mut totals, mut lost, mut sums], mut at) = ([[T::ZERO; LANES]; 3], 0);
-    while at < len {
-        let end = len.min(at + block * LANES);
-        while at + LANES <= end {
-            sums = std::array::from_fn(|lane| sums[lane] + term(at + lane));
-            at += LANES;
+    let ([mut sums, mut totals, mut lost], stretch, mut at) =
+        ([[T::ZERO; LANES]; 3], block * LANES, 0);
+    if len < LANES {
+        (0..len).for_each(|lane| sums[lane] = T::ZERO + term(lane));
+    }
+    while at < len && len >= LANES {
+        let (count, mut running) = (stretch.min(len - at), [T::ZERO; LANES]);
+        for round in 0..count / LANES {
+            for (lane, sum) in running.iter_mut().enumerate() {
+                *sum = *sum + term(at + round * LANES + lane);
+            }
         }
-        if len < LANES {
-            sums =
-                std::array::from_fn(|lane| if lane < len { T::ZERO + term(lane) } else { T::ZERO });
-        } else if at < end {
-            let last: [T; LANES] =
-                std::array::from_fn(|lane| sums[lane] + term(len - LANES + lane));
-            sums =
-                std::array::from_fn(|lane| select(len - LANES + lane < at, sums[lane], last[lane]));
+        // LLVM makes vectors of lanes that it sees stored together.
+        (sums, at) = (black_box(running), at + count);
+        if count % LANES > 0 {
+            let last: [T; LANES] = black_box(from_fn(|lane| sums[lane] + term(len - LANES + lane)));
+            sums = from_fn(|lane| select(lane < LANES - count % LANES, sums[lane], last[lane]));
         }
-        at = end;
-        if len > block * LANES {
+        if len > stretch {
             for lane in 0..LANES {
                 (totals[lane], lost[lane]) = two_sum(totals[lane], sums[lane] + lost[lane]);
-                sums[lane] = if at < len { T::ZERO } else { totals[lane] + lost[lane] };
+                sums[lane] = totals[lane] + lost[lane];
             }
         }
     }
-    for half in (0..LANES.ilog2()).rev().map(|level| 1 << level) {
+    let mut half = LANES;
+    while half > 1 {
+        half /= 2;
         (0..half).for_each(|lane| sums[lane] = sums[lane] + sums[lane + half]);
     }
     sums[0]
+}
+
+unsafe fn add_rows<T: Float>(sums: *mut u8, rows: &Rows) {
+    /// So many rows are added to each sum while it is in a register.
+    const TOGETHER: usize = 4;
+    let Rows { shape: [count, len], terms, weights, .. } = *rows;
+    // SAFETY: as the caller of `Sums::add_rows` promises.
+    let sums = unsafe { slice::from_raw_parts_mut(sums.cast::<T>(), len) };
+    // SAFETY: likewise.
+    let row_of = move |block: Block, row: usize| unsafe {
+        block.start.offset(row as isize * block.pitch).cast::<T>()
+    };
+    #[inline(always)]
+    fn add<T: Float, F: Fn(usize) -> T>(sums: &mut [T], count: usize, row: impl Fn(usize) -> F) {
+        for first in (0..count / TOGETHER).map(|group| group * TOGETHER) {
+            let rows: [F; TOGETHER] = from_fn(|at| row(first + at));
+            for (at, sum) in sums.iter_mut().enumerate() {
+                *sum = rows.iter().fold(*sum, |sum, term| sum + term(at));
+            }
+        }
+        for term in (count - count % TOGETHER..count).map(row) {
+            sums.iter_mut().enumerate().for_each(|(at, sum)| *sum = *sum + term(at));
+        }
+    }
+    // SAFETY: likewise.
+    let read = |row: *mut T, at: usize| unsafe { row.add(at).read() };
+    vectorised! {
+        match weights {
+            None => add(sums, count, |row| {
+                let terms = row_of(terms, row);
+                move |at| read(terms, at)
+            }),
+            Some(by) if by.step == 0 => add(sums, count, |row| {
+                let (terms, weight) = (row_of(terms, row), read(row_of(by, row), 0));
+                move |at| read(terms, at) * weight
+            }),
+            Some(by) => add(sums, count, |row| {
+                let (terms, weights) = (row_of(terms, row), row_of(by, row));
+                move |at| read(terms, at) * read(weights, at)
+            }),
+        }
+    }
 }
 
 /// A running sum, in two parts.
@@ -271,7 +335,7 @@ fn scan_along<T: Float, const LANES: usize>(reals: &mut [T], step: usize, block:
     for block in reals.chunks_mut(block * step) {
         for vector in block.chunks_mut(LANES * step) {
             let mut lanes: [T; LANES] =
-                std::array::from_fn(|lane| vector.get(lane * step).copied().unwrap_or(T::NEUTRAL));
+                from_fn(|lane| vector.get(lane * step).copied().unwrap_or(T::NEUTRAL));
             for level in 0..LANES.ilog2() {
                 for lane in 0..LANES {
                     if lane >> level & 1 == 1 {

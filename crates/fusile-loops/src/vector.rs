@@ -16,10 +16,18 @@ macro_rules! vectorised {
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 pub fn has_avx2() -> bool {
-    is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("fma")
-        && is_x86_feature_detected!("bmi2")
-        && is_x86_feature_detected!("popcnt")
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+    static IS_KNOWN_TO: AtomicBool = AtomicBool::new(false);
+    #[cold]
+    fn detect() -> bool {
+        let has_all = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("popcnt");
+        IS_KNOWN_TO.store(has_all, Relaxed);
+        has_all
+    }
+    IS_KNOWN_TO.load(Relaxed) || detect()
 }
 
 /// What [`vectorised`] expands to.

@@ -15,7 +15,7 @@ type Any<'py> = Bound<'py, PyAny>;
 #[pyo3(name = "where", signature = (condition, x1, x2, /))]
 fn choose<'py>(condition: &Any<'py>, x1: &Any<'py>, x2: &Any<'py>) -> Result<Value<'py>> {
     let py = condition.py();
-    if let Some(result) = small::apply(Function::Core(Elementwise::Where), [condition, x1, x2]) {
+    if let Some(result) = small::choose([condition, x1, x2]) {
         return Array::wrap_plain(py, result);
     }
     let inputs = [Input::of(condition, None)?, Input::of(x1, None)?, Input::of(x2, None)?];

@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::import::{self, ArrayLike, Input, MaybeSelected, Source};
 use crate::layout::{self, Order};
 use crate::region::Region;
+use crate::small;
 use fusile::internal::{self, Scalar, embedding::unlocked};
 use fusile::{DType, Device, Number};
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
@@ -226,7 +227,11 @@ macro_rules! constants {
         #[pyo3(signature = (shape, dtype = None, order = None, *, device = None))]
         fn $name<'py>(py: Python<'py>, shape: Integers, dtype: Option<Spec>, order: Option<Order>, device: Option<&str>) -> Result<Value<'py>> {
             let dtype = chosen(dtype).unwrap_or(DType::Float64);
-            filled(py, internal::filled(stringify!($name), &shape[..], Scalar::from_i64(dtype, $value))?, order, None, device)
+            let value = Scalar::from_i64(dtype, $value);
+            match (order, device, small::fill(value, &shape)) {
+                (None, None, Some(small)) => Array::wrap_plain(py, small),
+                _ => filled(py, internal::filled(stringify!($name), &shape[..], value)?, order, None, device),
+            }
         }
 
         #[doc = concat!("An array of ", $what, ", with the shape and dtype of `x`.")]

@@ -34,6 +34,12 @@ pub fn is_trapping(py: Python) -> PyResult<bool> {
     if settings.as_ptr() == QUIET.load(Relaxed) { Ok(false) } else { inspect(settings) }
 }
 
+/// Whether it is known that NumPy would do nothing about a floating-point error.
+#[inline(always)]
+pub fn is_quiet(py: Python) -> bool {
+    matches!(is_trapping(py), Ok(false))
+}
+
 #[cold]
 fn inspect(settings: Bound<PyAny>) -> PyResult<bool> {
     let actions = settings.py().import("numpy")?.call_method0("geterr")?.call_method0("values")?;

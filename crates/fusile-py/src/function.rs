@@ -11,10 +11,9 @@ use crate::errstate;
 use crate::number::scalar;
 use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::exceptions::PyTypeError;
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyComplex, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
+use pyo3::{ffi, intern};
 
 /// Whether the call that raised `error` did nothing, and may be valid all the same. A `TypeError` that
 /// has passed through no line of Python is about the arguments. Any other is a mistake in the code
@@ -27,15 +26,18 @@ pub fn is_refusal(py: Python, error: &PyErr) -> bool {
 /// Whether `object` means no more than its elements. A masked array or a pandas `Series` gives
 /// NumPy's functions a meaning of its own, which a conversion would lose.
 #[inline]
-pub fn is_plain(object: &Bound<PyAny>) -> PyResult<bool> {
+pub fn is_plain(object: &Bound<PyAny>) -> bool {
     let py = object.py();
-    Ok(is_ordinary(object)
+    // SAFETY: both objects are alive. PyO3's `hasattr` would have the message of an error made.
+    let has = |name: &Bound<PyString>| unsafe {
+        ffi::PyObject_HasAttr(object.as_ptr(), name.as_ptr()) != 0
+    };
+    is_ordinary(object)
         || object.is_none()
         || object.is_exact_instance_of::<PyString>()
         || object.is_instance_of::<PyType>()
         || object.is_instance_of::<PyArrayDescr>()
-        || !(object.hasattr(intern!(py, "__array_ufunc__"))?
-            || object.hasattr(intern!(py, "__array_function__"))?))
+        || !(has(intern!(py, "__array_ufunc__")) || has(intern!(py, "__array_function__")))
 }
 
 /// Whether `object` is an array, a number or a list of them, to which an operator need not defer.
@@ -53,8 +55,15 @@ pub fn is_ordinary(object: &Bound<PyAny>) -> bool {
 }
 
 /// Refuses an argument that is not [plain](is_plain), or a list or a tuple that holds such.
+#[inline(always)]
 fn refuse_foreign(argument: &Bound<PyAny>) -> PyResult<()> {
-    let refuse = |object: &Bound<PyAny>| match is_plain(object)? {
+    let is_common =
+        argument.is_exact_instance_of::<NdArray>() || argument.is_exact_instance_of::<PyInt>();
+    if is_common { Ok(()) } else { refuse_rare(argument) }
+}
+
+fn refuse_rare(argument: &Bound<PyAny>) -> PyResult<()> {
+    let refuse = |object: &Bound<PyAny>| match is_plain(object) {
         true => Ok(()),
         false => leave_to_numpy!("a {} gives it its own meaning", object.get_type().name()?),
     };
@@ -142,11 +151,21 @@ impl Function {
         instance: Option<&Bound<'py, PyAny>>,
         _owner: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        static METHOD: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+        // Every CPython exports it, though it is not in the stable ABI. Calling the class costs far more.
+        unsafe extern "C" {
+            fn PyMethod_New(
+                function: *mut ffi::PyObject,
+                instance: *mut ffi::PyObject,
+            ) -> *mut ffi::PyObject;
+        }
         match instance.filter(|_| slf.get().binds) {
-            Some(instance) => {
-                METHOD.import(slf.py(), "types", "MethodType")?.call1((slf, instance))
-            }
+            // SAFETY: both objects are alive, and it gives a new reference or sets an error.
+            Some(instance) => unsafe {
+                Bound::from_owned_ptr_or_err(
+                    slf.py(),
+                    PyMethod_New(slf.as_ptr(), instance.as_ptr()),
+                )
+            },
             None => Ok(slf.into_any()),
         }
     }

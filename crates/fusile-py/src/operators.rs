@@ -5,12 +5,13 @@
 use crate::array::{Array, NdArray, Object, Value};
 use crate::elementwise::{call, check_exponents};
 use crate::error::{Error, Result, Unsupported};
+use crate::errstate::is_quiet;
 use crate::function::{is_ordinary, refuse_traps};
 use crate::import::Input;
 use crate::small;
-use fusile::DType;
 use fusile::internal::Elementwise::*;
 use fusile::internal::Function::{self, Core, Greater, GreaterEqual, Positive, Square};
+use fusile::{DType, Number};
 use pyo3::prelude::*;
 use pyo3::pyclass::CompareOp;
 use pyo3::types::{PyFloat, PyInt, PyList, PyTuple};
@@ -41,23 +42,45 @@ pub fn or_in_numpy<'py, const N: usize>(
     }
 }
 
-/// `function` of two operands, by the shortest way that there is.
-pub fn apply<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
-    match small::apply(function, [left, right]) {
-        Some(result) => Array::wrap_plain(left.py(), result),
-        None => call(left.py(), function, [Input::of(left, None)?, Input::of(right, None)?]),
-    }
+/// `function` of two operands, if it is a [plain case](small) and NumPy would trap nothing.
+#[inline(never)]
+pub fn plain_binary<'py>(
+    function: Function,
+    left: &Any<'py>,
+    right: &Any<'py>,
+) -> Option<Result<Any<'py>>> {
+    let result =
+        if is_quiet(left.py()) { small::binary(function, left, right)? } else { return None };
+    Some(Array::wrap_plain(left.py(), result))
 }
 
 /// The same for one operand.
-pub fn apply_unary<'py>(function: Function, x: &Any<'py>) -> Result<Any<'py>> {
-    match small::apply(function, [x]) {
-        Some(result) => Array::wrap_plain(x.py(), result),
-        None => call(x.py(), function, [Input::of(x, None)?]),
-    }
+#[inline(never)]
+pub fn plain_unary<'py>(function: Function, x: &Any<'py>) -> Option<Result<Any<'py>>> {
+    let result = if is_quiet(x.py()) { small::unary(function, x)? } else { return None };
+    Some(Array::wrap_plain(x.py(), result))
 }
 
+/// `function` of any `operands` that Fusile takes.
+#[inline(never)]
+pub fn apply<'py, const N: usize>(
+    function: Function,
+    operands: [&Any<'py>; N],
+) -> Result<Any<'py>> {
+    let mut inputs = [const { Input::Weak(Number::Bool(false)) }; N];
+    for (input, operand) in inputs.iter_mut().zip(operands) {
+        *input = Input::of(operand, None)?;
+    }
+    call(operands[0].py(), function, inputs)
+}
+
+#[inline(always)]
 fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
+    plain_binary(function, left, right).unwrap_or_else(|| any_binary(function, left, right))
+}
+
+#[inline(never)]
+fn any_binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
     let repeats = |count: &Any, items: &Any| {
         count.is_exact_instance_of::<Array>()
             && (items.is_instance_of::<PyList>() || items.is_instance_of::<PyTuple>())
@@ -65,29 +88,35 @@ fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<
     if function == Core(Multiply) && (repeats(left, right) || repeats(right, left)) {
         return Ok(left.py().NotImplemented().into_bound(left.py()));
     }
-    or_in_numpy(|| function.name().into(), [left, right], || apply(function, left, right))
+    or_in_numpy(|| function.name().into(), [left, right], || apply(function, [left, right]))
 }
 
 fn unary(function: Function, x: Object) -> Result<Value> {
-    or_in_numpy(|| function.name().into(), [x.as_any()], || apply_unary(function, &x))
+    let general = || or_in_numpy(|| function.name().into(), [x.as_any()], || apply(function, [&x]));
+    plain_unary(function, &x).unwrap_or_else(general)
 }
 
 fn divmod<'py>(left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
-    let part = |op| apply(Core(op), left, right);
+    let part = |op| apply(Core(op), [left, right]);
     let both = || Ok(PyTuple::new(left.py(), [part(FloorDivide)?, part(Remainder)?])?.into_any());
     or_in_numpy(|| "divmod".into(), [left, right], both)
 }
 
 fn in_place(function: Function, target: &Bound<NdArray>, other: &Any) -> Result<()> {
+    if is_quiet(target.py()) && small::update(function, target, other).is_some() {
+        return Ok(());
+    }
+    any_in_place(function, target, other)
+}
+
+#[inline(never)]
+fn any_in_place(function: Function, target: &Bound<NdArray>, other: &Any) -> Result<()> {
     let ours = || update(function, target, other).map(|()| target.clone().into_any());
     or_in_numpy(|| format!("i{}", function.name()), [target.as_any(), other], ours).map(drop)
 }
 
 fn update(function: Function, object: &Bound<NdArray>, other: &Any) -> Result<()> {
     let target = object.as_super().get();
-    if small::update(function, object, other).is_some() {
-        return Ok(());
-    }
     let inputs = [Input::Array(object.as_super().clone()), Input::of(other, None)?];
     check_exponents(function, &inputs)?;
     let [_, other] = inputs;

@@ -43,7 +43,9 @@ impl Reduction {
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> Result<Value<'py>> {
         let given = Arguments::bind(self.statistic.row().family, arguments, keywords)?;
-        match small::reduce(self.statistic, x.0.0.as_any(), |rank| given.plain_axes(rank).filter(|_| !self.skips_nan)) {
+        match small::reduce(self.statistic, x.0.0.as_any(), |rank| {
+            given.plain_axes(rank).filter(|_| !self.skips_nan)
+        }) {
             Some(result) => small::wrap(arguments.py(), result),
             None => self.reduce(&x.0, &given),
         }
@@ -231,11 +233,13 @@ impl<'py> Arguments<'py> {
     /// The axes that they name among `rank`, if those are valid and there is no other option.
     #[inline]
     fn plain_axes(&self, rank: usize) -> Option<AxisSet> {
-        let has_option = self.keepdims || self.dtype.is_some() || self.mask.is_some() || self.initial.is_some();
+        let has_option =
+            self.keepdims || self.dtype.is_some() || self.mask.is_some() || self.initial.is_some();
         let Some(named) = self.axis.as_ref().filter(|_| !has_option) else {
-            return (!has_option).then(|| (0..rank).collect());
+            return (!has_option).then(|| AxisSet::leading(rank));
         };
-        let axes: AxisSet = named.iter().map(|&axis| internal::position(axis, rank)).collect::<Option<_>>()?;
+        let axes: AxisSet =
+            named.iter().map(|&axis| internal::position(axis, rank)).collect::<Option<_>>()?;
         (axes.iter().count() == named.len()).then_some(axes)
     }
 

@@ -5,12 +5,16 @@
 
 use crate::array::{Access, Array, Form, NdArray, Value};
 use crate::error::Result;
-use crate::errstate::is_trapping;
+use crate::errstate::is_quiet;
 use crate::number::{element, scalar};
-use fusile::DType;
-use fusile::internal::{self, AxisSet, Element, Function, Lazy, Pane, Plain, Reduced, Slicer, Statistic, Window};
+use fusile::internal::{
+    self, AxisSet, Cursor, Element, Elementwise, Function, Held, Known, Lazy, Pane, Plain, Reduced,
+    Scalar, Slicer, Statistic, WINDOW_RANK, Window,
+};
+use fusile::{DType, Number};
 use pyo3::types::{PyEllipsis, PySlice, PyTuple};
 use pyo3::{ffi, prelude::*};
+use std::ops::Range;
 
 type Any<'py> = Bound<'py, PyAny>;
 
@@ -27,7 +31,14 @@ fn formed<'a>(object: &'a Any) -> Option<&'a Form> {
 #[inline(always)]
 unsafe fn lent(array: &Form) -> Option<Pane<'_>> {
     // SAFETY: as the caller promises.
-    unsafe { array.slot.peek() }.filter(|base| base.is_computed())?.pane(array.window()?)
+    unsafe { array.slot.peek() }?.pane(array.window()?)
+}
+
+/// [`lent`], if they are few enough for a small step.
+#[inline(always)]
+unsafe fn lent_if_small(array: &Form) -> Option<Pane<'_>> {
+    // SAFETY: as the caller promises.
+    if Lazy::is_small(array.window()?.count()) { unsafe { lent(array) } } else { None }
 }
 
 /// The object for the `result` of a fold or a product.
@@ -39,21 +50,81 @@ pub fn wrap(py: Python<'_>, result: Reduced) -> Result<Value<'_>> {
     }
 }
 
-/// `function` of `operands`, if NumPy would give it in row-major order.
+/// `function` of one operand, if NumPy would give it in row-major order.
 #[inline(always)]
-pub fn apply<const N: usize>(function: Function, operands: [&Any; N]) -> Option<Lazy> {
-    let (arrays, mut plain) = (operands.map(formed), [Plain::NONE; N]);
-    // Converting a scalar could run Python, so those come first.
-    for at in (0..N).filter(|&at| arrays[at].is_none()) {
-        plain[at] = Plain::Known(element::known(operands[at])?);
+pub fn unary(function: Function, x: &Any) -> Option<Lazy> {
+    let x = formed(x)?;
+    // SAFETY: a plain case only computes.
+    match unsafe { lent_if_small(x) } {
+        Some(x) => function.at_once([Plain::Array(x)]),
+        None => later(function, [Ok(x)]),
     }
-    for (plain, array) in plain.iter_mut().zip(arrays) {
-        if let Some(array) = array {
-            // SAFETY: a plain case only computes.
-            *plain = Plain::Array(unsafe { lent(array) }?);
+}
+
+/// The same of two.
+#[inline(always)]
+pub fn binary(function: Function, left: &Any, right: &Any) -> Option<Lazy> {
+    let known;
+    // SAFETY: a plain case only computes. Converting a scalar could run Python, so that comes first.
+    let operands = unsafe {
+        match (formed(left), formed(right)) {
+            (Some(a), Some(b)) => match lent_if_small(a).and_then(|a| Some([a, lent_if_small(b)?]))
+            {
+                Some([a, b]) => return function.at_once([Plain::Array(a), Plain::Array(b)]),
+                None => [Ok(a), Ok(b)],
+            },
+            (Some(a), None) => {
+                known = element::known(right)?;
+                match lent_if_small(a) {
+                    Some(a) => return function.at_once([Plain::Array(a), Plain::Known(&known)]),
+                    None => [Ok(a), Err(&known)],
+                }
+            }
+            (None, Some(b)) => {
+                known = element::known(left)?;
+                match lent_if_small(b) {
+                    Some(b) => return function.at_once([Plain::Known(&known), Plain::Array(b)]),
+                    None => [Err(&known), Ok(b)],
+                }
+            }
+            (None, None) => return None,
         }
+    };
+    later(function, operands)
+}
+
+/// `where(condition, x, y)`, likewise.
+pub fn choose(operands: [&Any; 3]) -> Option<Lazy> {
+    let (known, mut plain) = (operands.map(element::known), [Plain::NONE; 3]);
+    for ((plain, known), operand) in plain.iter_mut().zip(&known).zip(operands) {
+        // SAFETY: a plain case only computes.
+        *plain = known
+            .as_ref()
+            .map(Plain::Known)
+            .or_else(|| unsafe { lent(formed(operand)?) }.map(Plain::Array))?;
     }
-    function.at_once(&plain)
+    Function::Core(Elementwise::Where).at_once(plain)
+}
+
+/// Records `function` of arrays and scalars. That may evaluate, so the arrays are held and not lent.
+#[inline(never)]
+fn later<const N: usize>(
+    function: Function,
+    operands: [std::result::Result<&Form, &Known>; N],
+) -> Option<Lazy> {
+    let (mut bases, mut held) =
+        ([const { None }; N], [Held::Known(&Known::Weak(Number::Bool(false))); N]);
+    for ((held, base), operand) in held.iter_mut().zip(&mut bases).zip(operands) {
+        *held = match operand {
+            Ok(array) => {
+                // SAFETY: the reference is not kept.
+                let version = unsafe { array.slot.peek() }.filter(|base| base.is_settled())?;
+                Held::Array(base.insert(version.clone()), array.window()?)
+            }
+            Err(known) => Held::Known(known),
+        };
+    }
+    function.later(held)
 }
 
 /// `left @ right`.
@@ -65,34 +136,81 @@ pub fn matmul(left: &Any, right: &Any) -> Option<Reduced> {
 
 /// `statistic` of `x`, over the axes that `choose` gives for its rank.
 #[inline]
-pub fn reduce(statistic: Statistic, x: &Any, choose: impl FnOnce(usize) -> Option<AxisSet>) -> Option<Reduced> {
+pub fn reduce(
+    statistic: Statistic,
+    x: &Any,
+    choose: impl FnOnce(usize) -> Option<AxisSet>,
+) -> Option<Reduced> {
     let x = formed(x).filter(|x| x.window().is_some_and(Window::keeps_order))?;
     let axes = choose(x.lens.shape().len())?;
     // SAFETY: a fold only computes.
     statistic.at_once(unsafe { lent(x) }?, axes)
 }
 
-/// Takes what `key` selects, if it has no array and is valid. Returns whether it has an ellipsis.
-#[inline(always)]
-fn slice(slicer: &mut Slicer, key: &Any) -> Option<bool> {
-    let Ok(items) = key.cast_exact::<PyTuple>() else {
-        return if key.is_instance_of::<PyEllipsis>() { Some(true) } else { advance(slicer, key).map(|()| false) };
-    };
-    let mut has_ellipsis = false;
-    for (number, item) in items.iter_borrowed().enumerate() {
-        if advance(slicer, &item).is_none() {
-            (!has_ellipsis && item.is_instance_of::<PyEllipsis>()).then_some(())?;
-            slicer.all_but(items.iter_borrowed().skip(number + 1).filter(|x| !x.is_none()).count())?;
-            has_ellipsis = true;
+/// The items between the brackets that have yet to be taken.
+struct Key<'a, 'py> {
+    whole: &'a Any<'py>,
+    is_tuple: bool,
+    left: Range<usize>,
+}
+
+impl<'a, 'py> Key<'a, 'py> {
+    #[inline(always)]
+    fn of(whole: &'a Any<'py>) -> Key<'a, 'py> {
+        let items = whole.cast_exact::<PyTuple>().ok();
+        Key { whole, is_tuple: items.is_some(), left: 0..items.map_or(1, |items| items.len()) }
+    }
+
+    #[inline(always)]
+    fn item(&self, number: usize) -> Borrowed<'a, 'py, PyAny> {
+        let whole = self.whole.as_ptr();
+        // SAFETY: a tuple has each item that is left, and keeps it alive.
+        unsafe {
+            let item =
+                if self.is_tuple { ffi::PyTuple_GetItem(whole, number as isize) } else { whole };
+            Borrowed::from_ptr(self.whole.py(), item)
         }
     }
-    Some(has_ellipsis)
+
+    /// Takes its leading integers, if they are in range.
+    #[inline(always)]
+    fn locate<'w>(&mut self, window: &'w Window) -> Option<Cursor<'w>> {
+        let mut cursor = window.cursor();
+        while !self.left.is_empty()
+            && let Some(position) = element::position(&self.item(self.left.start))
+        {
+            cursor.at(position)?;
+            self.left.start += 1;
+        }
+        Some(cursor)
+    }
+
+    /// Takes the rest, if it has no array and is valid.
+    #[inline(always)]
+    fn slice<'s>(mut self, slicer: &'s mut Slicer) -> Option<&'s Window> {
+        let mut has_ellipsis = false;
+        while let Some(number) = self.left.next() {
+            let item = self.item(number);
+            if advance(slicer, &item).is_none() {
+                (!has_ellipsis && item.is_instance_of::<PyEllipsis>()).then_some(())?;
+                slicer.all_but(
+                    self.left.clone().filter(|&number| !self.item(number).is_none()).count(),
+                )?;
+                has_ellipsis = true;
+            }
+        }
+        slicer.finish()
+    }
 }
 
 #[inline(always)]
 fn advance(slicer: &mut Slicer, item: &Any) -> Option<()> {
     if !item.is_exact_instance_of::<PySlice>() {
-        return if item.is_none() { slicer.new_axis() } else { slicer.at(element::position(item)?) };
+        return if item.is_none() {
+            slicer.new_axis()
+        } else {
+            slicer.at(element::position(item)?)
+        };
     }
     let (mut start, mut stop, mut step) = (0, 0, 0);
     // SAFETY: the object is a slice, and the three places are ours to have written.
@@ -108,16 +226,21 @@ fn advance(slicer: &mut Slicer, item: &Any) -> Option<()> {
 pub fn get<'py>(array: &Array, key: &Any<'py>) -> Option<Result<Value<'py>>> {
     let (py, array) = (key.py(), array.known_form()?);
     if let Some(key) = formed(key) {
-        // SAFETY: taking only computes.
-        return Some(Array::wrap_plain(py, unsafe { Lazy::take_at_once(lent(array)?, lent(key)?) }?));
+        return take(array, key).map(|taken| Array::wrap_plain(py, taken));
     }
-    let mut slicer = array.window()?.slicer();
-    let (has_ellipsis, window) = (slice(&mut slicer, key)?, slicer.finish()?);
-    if window.shape().is_empty() && !has_ellipsis {
+    let mut key = Key::of(key);
+    let cursor = key.locate(array.window()?)?;
+    if let Some(position) = cursor.element().filter(|_| key.left.is_empty()) {
         // SAFETY: the reference is not kept.
-        return Some(scalar::result(py, unsafe { array.slot.peek() }?.element_at_once(window)?));
+        return Some(scalar::result(py, unsafe { array.slot.peek() }?.element_at_once(position)?));
     }
-    view(py, array, window)
+    view(py, array, key.slice(&mut cursor.slicer())?)
+}
+
+#[inline(never)]
+fn take(array: &Form, key: &Form) -> Option<Lazy> {
+    // SAFETY: taking only computes.
+    unsafe { Lazy::take_at_once(lent(array)?, lent(key)?) }
 }
 
 /// The view of what `window` shows of the slot of `array`.
@@ -128,7 +251,10 @@ pub fn view<'py>(py: Python<'py>, array: &Form, window: &Window) -> Option<Resul
     let is_plain = unsafe { array.slot.peek() }?.is_settled()
         && array.access != Access::Scalar
         && (dtype != DType::Bool || window.count() > 0);
-    is_plain.then(#[inline(always)] || Array::wrap_window(py, array.slot.clone(), (window, dtype), array.access, false))
+    if !is_plain {
+        return None;
+    }
+    Some(Array::wrap_window(py, array.slot.clone(), (window, dtype), array.access, false))
 }
 
 /// `array[key] = value`.
@@ -138,18 +264,28 @@ pub fn set(array: &Array, key: &Any, value: &Any) -> Option<()> {
     if let Some(key) = formed(key) {
         return put(target, key, value);
     }
-    let mut slicer = target.window()?.slicer();
-    slice(&mut slicer, key)?;
-    assign(target, slicer.finish()?, value)
+    let mut key = Key::of(key);
+    let cursor = key.locate(target.window()?)?;
+    if let Some(position) = cursor.element().filter(|_| key.left.is_empty()) {
+        let element = element::known(value)?.cast(target.lens.dtype())?;
+        return target.slot.change_at_once(
+            1,
+            #[inline(always)]
+            |base| base.set_element_at_once(position, element),
+        );
+    }
+    assign(target, key.slice(&mut cursor.slicer())?, value)
 }
 
 /// Writes `value` through `window`, which is that of the writable `target` or a narrower one.
-#[inline(always)]
-pub fn assign(target: &Form, window: &Window, value: &Any) -> Option<()> {
+#[inline(never)]
+fn assign(target: &Form, window: &Window, value: &Any) -> Option<()> {
     let (copy, element);
     let value = match formed(value) {
         // `a[i:j] += b` ends by assigning the view, which has been written already, to itself.
-        Some(array) if array.slot == target.slot && array.window() == Some(window) => return Some(()),
+        Some(array) if array.slot == target.slot && array.window() == Some(window) => {
+            return Some(());
+        }
         Some(array) if array.slot == target.slot => {
             copy = duplicate(array)?;
             copy.0.pane(&copy.1)?
@@ -157,49 +293,47 @@ pub fn assign(target: &Form, window: &Window, value: &Any) -> Option<()> {
         // SAFETY: storing only computes, and this is of another slot.
         Some(array) => unsafe { lent(array) }?,
         None => {
-            let known = element::known(value)?.cast(target.lens.dtype())?;
-            if window.shape().is_empty() {
-                return target.slot.change_at_once(1, |base| base.set_element_at_once(window, known));
-            }
-            element = Element::of(known);
+            element = Element::of(element::known(value)?.cast(target.lens.dtype())?);
             is_quiet(value.py()).then(|| element.pane())?
         }
     };
     target.slot.change_at_once(window.count(), |base| base.store_at_once(window, None, value))
 }
 
-/// Whether NumPy would do nothing about a floating-point error, as in a cast.
-#[inline(always)]
-fn is_quiet(py: Python) -> bool {
-    matches!(is_trapping(py), Ok(false))
-}
-
 /// A copy of `array`, and the window on all of that.
 #[inline(never)]
 fn duplicate(array: &Form) -> Option<(Lazy, Window)> {
-    let same = Function::Core(internal::Elementwise::Cast(array.lens.dtype()));
+    let same = Function::Core(Elementwise::Cast(array.lens.dtype()));
     // SAFETY: a plain case only computes.
-    let copy = same.at_once(&[Plain::Array(unsafe { lent(array) }?)])?;
+    let copy = same.at_once([Plain::Array(unsafe { lent(array) }?)])?;
     let whole = Window::whole(copy.shape())?;
     Some((copy, whole))
 }
 
 /// What `write` makes of `object` as an operand of a write to `target`.
 #[inline(always)]
-fn with_operand(target: &Form, object: &Any, write: impl FnOnce(&Plain) -> Option<()>) -> Option<()> {
-    let copy;
-    write(&match formed(object) {
+fn with_operand(
+    target: &Form,
+    object: &Any,
+    write: impl FnOnce(Plain) -> Option<()>,
+) -> Option<()> {
+    let (copy, known);
+    write(match formed(object) {
         Some(array) if array.slot == target.slot => {
             copy = duplicate(array)?;
             Plain::Array(copy.0.pane(&copy.1)?)
         }
         // SAFETY: a write only computes, and this is of another slot.
         Some(array) => Plain::Array(unsafe { lent(array) }?),
-        None => Plain::Known(element::known(object)?),
+        None => {
+            known = element::known(object)?;
+            Plain::Known(&known)
+        }
     })
 }
 
 /// `target[key] = value`, for a key that is one array.
+#[inline(never)]
 fn put(target: &Form, key: &Form, value: &Any) -> Option<()> {
     let window = target.window().filter(|_| key.slot != target.slot && is_quiet(value.py()))?;
     with_operand(target, value, |value| {
@@ -216,6 +350,36 @@ pub fn update(function: Function, target: &Any, other: &Any) -> Option<()> {
     let target = formed(target).filter(|form| form.access == Access::Writable)?;
     let window = target.window().filter(|window| Lazy::is_small(window.count()))?;
     with_operand(target, other, |other| {
-        target.slot.change_at_once(window.count(), |base| function.update_at_once(base, window, other))
+        target
+            .slot
+            .change_at_once(window.count(), |base| function.update_at_once(base, window, other))
     })
+}
+
+/// The array of `shape` with `value` everywhere.
+#[inline]
+pub fn fill(value: Scalar, shape: &[isize]) -> Option<Lazy> {
+    Lazy::fill_at_once(value, extents(shape, &mut Default::default())?)
+}
+
+/// `array.reshape(shape)`, if it shows all of its slot in order.
+#[inline]
+pub fn reshape<'py>(py: Python<'py>, array: &Array, shape: &[isize]) -> Option<Result<Value<'py>>> {
+    let (array, room) = (array.known_form()?, &mut Default::default());
+    let (window, extents) = (array.window()?, extents(shape, room)?);
+    if let Some(unknown) = extents.iter().position(|&extent| extent == usize::MAX) {
+        extents[unknown] = 1;
+        let others =
+            extents.iter().try_fold(1, |count: usize, &extent| count.checked_mul(extent))?;
+        extents[unknown] = window.count().checked_div(others)?;
+    }
+    view(py, array, &window.reshaped(extents)?)
+}
+
+/// A short `shape` as extents, among which a negative one is too long for any array.
+#[inline]
+fn extents<'a>(shape: &[isize], room: &'a mut [usize; WINDOW_RANK]) -> Option<&'a mut [usize]> {
+    let extents = room.get_mut(..shape.len())?;
+    extents.iter_mut().zip(shape).for_each(|(extent, &given)| *extent = given as usize);
+    Some(extents)
 }

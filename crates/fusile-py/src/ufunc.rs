@@ -2,6 +2,7 @@
 
 use crate::array::{Array, NdArray};
 use crate::error::Result;
+use crate::errstate::is_quiet;
 use crate::function::{admit, is_ordinary, is_refusal};
 use crate::number::{element, scalar};
 use crate::operators;
@@ -9,7 +10,7 @@ use fusile::internal::{BOOL, Exposure, Function, Output};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyString, PyTuple};
 
 /// A function of the elements at each position, with NumPy's promotion and broadcasting.
 #[pyclass(frozen, dict, name = "ufunc", module = "fusile")]
@@ -23,6 +24,11 @@ impl Ufunc {
         operands: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
+        if keywords.is_none()
+            && let Some(result) = plain(slf.get().0, operands)
+        {
+            return Ok(result?);
+        }
         match admit(operands, None).map_or(Ok(None), |()| slf.get().call(operands, keywords)) {
             Ok(Some(result)) => Ok(result),
             Err(error) if !is_refusal(slf.py(), &error.0) => Err(error.into()),
@@ -93,7 +99,7 @@ impl Ufunc {
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> Result<Option<Bound<'py, PyAny>>> {
         let out = match (given.len().checked_sub(self.nin()), keywords) {
-            (Some(0), None) => return apply(self.0, given).map(Some),
+            (Some(0), None) => return general(self.0, given).map(Some),
             (Some(1), None) => Some(given.get_item(self.nin())?),
             (Some(0), Some(only)) if only.len() == 1 => {
                 only.get_item(pyo3::intern!(given.py(), "out"))?
@@ -118,9 +124,34 @@ impl Ufunc {
     }
 }
 
-#[inline]
 fn apply<'py>(function: Function, operands: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyAny>> {
-    let (py, given) = (operands.py(), operands.len());
+    plain(function, operands).unwrap_or_else(|| general(function, operands))
+}
+
+/// The call, if it is a plain case of scalars or of arrays, and NumPy would trap nothing.
+#[inline(always)]
+fn plain<'py>(
+    function: Function,
+    operands: &Bound<'py, PyTuple>,
+) -> Option<Result<Bound<'py, PyAny>>> {
+    let (py, count) =
+        (operands.py(), Some(operands.len()).filter(|&given| given == function.arity())?);
+    let a = operands.get_borrowed_item(0).ok()?;
+    let result = if count == 1 {
+        let Some(known) = element::known(&a) else { return operators::plain_unary(function, &a) };
+        function.of_known([known])?
+    } else {
+        let b = operands.get_borrowed_item(1).ok().filter(|_| count == 2)?;
+        if a.is_exact_instance_of::<NdArray>() || b.is_exact_instance_of::<NdArray>() {
+            return operators::plain_binary(function, &a, &b);
+        }
+        function.of_known([element::known(&a)?, element::known(&b)?])?
+    };
+    is_quiet(py).then(|| scalar::result(py, result))
+}
+
+fn general<'py>(function: Function, operands: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyAny>> {
+    let (given, item) = (operands.len(), |at| operands.get_borrowed_item(at));
     if given != function.arity() {
         raise!(
             PyTypeError,
@@ -129,18 +160,9 @@ fn apply<'py>(function: Function, operands: &Bound<'py, PyTuple>) -> Result<Boun
             function.arity()
         );
     }
-    let a = operands.get_borrowed_item(0)?;
-    if given == 1 {
-        return match element::known(&a).and_then(|a| function.of_known([a])) {
-            Some(result) => scalar::result(py, result),
-            None => operators::apply_unary(function, &a),
-        };
-    }
-    let b = operands.get_borrowed_item(1)?;
-    let known = element::known(&a).and_then(|a| Some([a, element::known(&b)?]));
-    match known.and_then(|known| function.of_known(known)) {
-        Some(result) => scalar::result(py, result),
-        None => operators::apply(function, &a, &b),
+    match given {
+        1 => operators::apply(function, [&*item(0)?]),
+        _ => operators::apply(function, [&*item(0)?, &*item(1)?]),
     }
 }
 
@@ -161,13 +183,13 @@ impl Array {
     fn __array_ufunc__<'py>(
         &self,
         ufunc: &Bound<'py, PyAny>,
-        method: &str,
+        method: &Bound<'py, PyString>,
         inputs: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         static OWN_UFUNCS: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
         let py = ufunc.py();
-        if method == "__call__"
+        if method.to_str()? == "__call__"
             && keywords.is_none_or(|keywords| keywords.is_empty())
             && inputs.iter_borrowed().all(|input| is_ordinary(&input))
             && let Some(own) =

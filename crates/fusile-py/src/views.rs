@@ -55,6 +55,19 @@ impl Array {
         Ok(transposed.view(transposed.lens.clone().t()))
     }
 
+    fn reshape_to<'py>(
+        &self,
+        py: Python<'py>,
+        shape: &[isize],
+        order: Option<Order>,
+        copy: Option<bool>,
+    ) -> Result<Value<'py>> {
+        let order = order.unwrap_or(Order::Rows);
+        let plain =
+            (order == Order::Rows && copy != Some(true)).then(|| small::reshape(py, self, shape));
+        plain.flatten().unwrap_or_else(|| self.reshaped_in(order, shape, copy)?.wrap(py))
+    }
+
     fn broadcast<'py>(&self, py: Python<'py>, shape: impl fusile::Integers) -> Result<Value<'py>> {
         self.read_only_view(self.lens.clone().broadcast_to(shape)?).wrap(py)
     }
@@ -65,7 +78,8 @@ impl Array {
     /// A view with all axes in reverse order.
     #[getter(T)]
     fn transposed<'py>(&self, py: Python<'py>) -> Result<Value<'py>> {
-        let turned = self.known_form().and_then(|form| small::view(py, form, &form.window()?.transposed()));
+        let turned =
+            self.known_form().and_then(|form| small::view(py, form, &form.window()?.transposed()));
         turned.unwrap_or_else(|| self.derive(py, |lens| Ok(lens.t())))
     }
 
@@ -155,18 +169,18 @@ impl Array {
         order: Option<Order>,
         copy: Option<bool>,
     ) -> Result<Value<'py>> {
-        self.formed()?
-            .reshaped_in(order.unwrap_or(Order::Rows), &Integers::spread(shape)?, copy)?
-            .wrap(shape.py())
+        self.formed()?.reshape_to(shape.py(), &Integers::spread(shape)?, order, copy)
     }
 
     /// Its elements in `order`, along one axis: a view if NumPy would have them in that order.
     #[pyo3(signature = (order = None))]
     fn ravel<'py>(&self, py: Python<'py>, order: Option<Order>) -> Result<Value<'py>> {
-        if self.formed()?.is_plain() && self.lens.is_whole() && order != Some(Order::Columns) {
-            return self.reshaped(&[-1], None)?.wrap(py);
+        if let Some(flat) =
+            (order != Some(Order::Columns)).then(|| small::reshape(py, self, &[-1])).flatten()
+        {
+            return flat;
         }
-        let ordered = self.in_order(order)?;
+        let ordered = self.formed()?.in_order(order)?;
         let dense = layout::is_dense(&ordered, &AxisOrder::row_major(self.ndim()));
         ordered.reshaped(&[-1], Some(!dense))?.wrap(py)
     }
@@ -182,7 +196,7 @@ impl Array {
 #[pyfunction]
 #[pyo3(signature = (x, /, shape, *, copy = None))]
 fn reshape<'py>(x: ArrayLike<'py>, shape: Integers, copy: Option<bool>) -> Result<Value<'py>> {
-    x.reshaped(&shape, copy)?.wrap(x.0.py())
+    x.reshape_to(x.0.py(), &shape, None, copy)
 }
 
 /// A view whose axis `k` is axis `axes[k]` of `x`.

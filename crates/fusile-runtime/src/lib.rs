@@ -57,12 +57,13 @@ pub use fusile_compiler::Target;
 pub use host::{num_threads, set_num_threads};
 pub use immediate::{Element, Pane};
 pub use inspect::{EmittedKernel, Explanation, emit, explain};
+pub use interpret::count_flags;
 pub use loan::Loan;
 pub use memory::{Memory, Owner, require_room};
 pub use node::{Deferral, Dense};
 pub use os::signals::clean_up_on_signals;
 pub use profile::{Profile, ProfileEvent, Profiler, fall_back};
-pub use record::{Deferred, Input, Lazy, Reduced, compute_element, evaluate, wait_for};
+pub use record::{Deferred, Input, Lazy, Reduced, Shown, compute_element, evaluate, wait_for};
 pub use stats::{Stats, stats};
 pub use user::{UserKernel, UserOperand};
 

@@ -6,6 +6,7 @@ use crate::node::Ledger;
 use crate::{lock, memory};
 use std::cell::Cell;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Every thread starts in the default session, and only tests leave it. Arrays may cross from one to
 /// another. Devices, threads and compiled code belong to the whole process.
@@ -15,6 +16,9 @@ pub struct Session {
 }
 
 static DEFAULT: Session = Session::empty(Config::DEFAULT);
+
+/// Whether any thread has entered a session. Every operation reads it, which is quicker than a thread's own.
+static HAS_OTHERS: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static CURRENT: Cell<&'static Session> = const { Cell::new(&DEFAULT) };
@@ -44,11 +48,12 @@ impl Session {
     /// The calling thread's.
     #[inline]
     pub fn current() -> &'static Session {
-        CURRENT.get()
+        if HAS_OTHERS.load(Relaxed) { CURRENT.get() } else { &DEFAULT }
     }
 
     /// Makes it the calling thread's, and returns the one that was.
     pub fn enter(&'static self) -> &'static Session {
+        HAS_OTHERS.store(true, Relaxed);
         memory::set_fence(self.config().fence);
         CURRENT.replace(self)
     }

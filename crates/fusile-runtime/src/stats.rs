@@ -65,7 +65,7 @@ impl Stats {
             allocations: total(Counter::Allocations),
             allocated_bytes: total(Counter::AllocatedBytes),
             live_bytes: live_bytes(),
-            peak_bytes: PEAK_BYTES.load(Relaxed),
+            peak_bytes: peak_bytes(),
             uploaded_bytes: total(Counter::UploadedBytes),
             downloaded_bytes: total(Counter::DownloadedBytes),
             bank_conflicts: total(Counter::BankConflicts),
@@ -139,10 +139,13 @@ impl Drop for Claim {
     }
 }
 
-#[inline]
-fn with_own_tally<T>(work: impl Fn(&Tally) -> T) -> T {
+#[inline(always)]
+fn with_own_tally<T>(work: impl FnOnce(&Tally) -> T) -> T {
     thread_local!(static OWN: Claim = Claim::new());
-    OWN.try_with(|own| work(own.0)).unwrap_or_else(|_| work(Claim::new().0))
+    match OWN.try_with(|own| own.0) {
+        Ok(tally) => work(tally),
+        Err(_) => work(Claim::new().0),
+    }
 }
 
 #[inline]
@@ -168,17 +171,26 @@ pub(crate) fn count_compiling<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-#[inline]
-pub(crate) fn count_allocation(bytes: usize) {
+/// Counts a small buffer that was kept from before. It takes no more memory, so the peak is not looked at.
+#[inline(always)]
+pub(crate) fn count_reuse(bytes: usize) {
     with_own_tally(|tally| {
         tally.add(Counter::Allocations, 1);
         tally.add(Counter::AllocatedBytes, bytes as u64);
         tally.add(Counter::LiveBytes, bytes as u64);
     });
-    let live = live_bytes();
-    if live > PEAK_BYTES.load(Relaxed) {
-        PEAK_BYTES.fetch_max(live, Relaxed);
-    }
+}
+
+#[inline]
+pub(crate) fn count_allocation(bytes: usize) {
+    count_reuse(bytes);
+    peak_bytes();
+}
+
+#[inline]
+fn peak_bytes() -> u64 {
+    let (live, peak) = (live_bytes(), PEAK_BYTES.load(Relaxed));
+    if live > peak { PEAK_BYTES.fetch_max(live, Relaxed).max(live) } else { peak }
 }
 
 #[inline]

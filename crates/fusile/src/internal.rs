@@ -5,7 +5,7 @@
 pub use crate::convert::from_bytes;
 pub use crate::create::{arange, eye, filled, linspace};
 pub use crate::device::{default_device, place, set_default_device};
-pub use crate::elementwise::{Function, Known, Plain, apply, clip};
+pub use crate::elementwise::{Function, Held, Known, Plain, apply, clip};
 pub use crate::export::{Snapshot, in_place, item, row_major, snapshot};
 pub use crate::indexing::flat::{OutOfRange, confine, flat_positions};
 pub use crate::indexing::selection::DeferredSelection;
@@ -31,12 +31,12 @@ pub use crate::view::write::{fit, replacing, store, updated};
 pub use fusile_ir::elementwise::{BOOL, Exposure, Output};
 pub use fusile_ir::elementwise_table;
 pub use fusile_ir::{
-    AxisOrder, AxisSet, Slicer, Window, Elementwise, MAX_RANK, Pick, Reduction, Routine, Scalar, Shape, Strides, View,
-    in_bytes, position,
+    AxisOrder, AxisSet, Cursor, Elementwise, MAX_RANK, Pick, Reduction, Routine, Scalar, Shape,
+    Slicer, Strides, View, WINDOW_RANK, Window, in_bytes, position,
 };
 pub use fusile_runtime::{
-    Deferral, Element, Pane, Reduced, Lazy, Loan, Memory, Owner, clean_up_on_signals, embedding, evaluate, fall_back,
-    replace_file, replace_through, target_named, testing,
+    Deferral, Element, Lazy, Loan, Memory, Owner, Pane, Reduced, clean_up_on_signals, embedding,
+    evaluate, fall_back, replace_file, replace_through, target_named, testing,
 };
 
 use crate::kernel::{Argument, Kernel, Passed};

@@ -66,7 +66,7 @@ impl Number {
 
     /// The dtype in which it meets an array of `dtype`.
     #[inline]
-    fn promote(self, dtype: DType) -> DType {
+    pub(crate) fn promote(&self, dtype: DType) -> DType {
         match (self, dtype.kind()) {
             (Number::Complex(_), Kind::Float) => dtype.promote(DType::Complex64),
             (_, Kind::Bool)

@@ -10,7 +10,7 @@ mod map;
 mod window;
 
 pub use map::{Coordinate, Course, IndexMap};
-pub use window::{Slicer, WINDOW_RANK, Window, position, span};
+pub use window::{Cursor, Slicer, WINDOW_RANK, Window, position, span};
 
 use crate::graph::{Map, Symbols};
 use crate::shape::{copied, even_step, zeros};

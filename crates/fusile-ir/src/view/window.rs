@@ -5,8 +5,8 @@
 //! converts to a [`View`] and back with no loss.
 
 use super::{Coordinate, Course, IndexMap, View};
+use crate::AxisOrder;
 use crate::shape::copied;
-use crate::{AxisOrder, Shape};
 use smallvec::SmallVec;
 
 /// The most axes that a window, or its base, can have.
@@ -128,7 +128,9 @@ impl Window {
     /// Whether both have the same shape.
     #[inline(always)]
     pub fn is_shaped_like(&self, other: &Window) -> bool {
-        self.rank == other.rank && (self.rank < 2 || self.shape == other.shape) && self.count == other.count
+        self.rank == other.rank
+            && (self.rank < 2 || self.shape == other.shape)
+            && self.count == other.count
     }
 
     /// Whether it goes through the base's axes in their own order, as any slice does.
@@ -138,17 +140,46 @@ impl Window {
         self.step != UNEVEN || moving.is_sorted_by(|a, b| a.abs() > b.abs())
     }
 
+    /// Whether it is all of its base, as that is.
+    #[inline(always)]
+    pub fn is_whole(&self) -> bool {
+        let is_alike = |axis: usize| self.shape[axis] == self.base.shape[axis] as usize;
+        self.is_dense()
+            && self.rank == self.base.rank as usize
+            && (0..self.shape().len()).all(is_alike)
+    }
+
+    /// Whether it has all the elements of its base, in their order.
+    #[inline(always)]
+    fn is_dense(&self) -> bool {
+        self.count == self.base.count && self.step >= 0
+    }
+
     /// Starts to take a part of it.
     #[inline(always)]
-    pub fn slicer(&self) -> Slicer<'_> {
-        let part = Window { offset: self.offset, base: self.base, ..Window::POINT };
-        Slicer { from: self, axis: 0, part }
+    pub fn cursor(&self) -> Cursor<'_> {
+        Cursor { from: self, axis: 0, offset: self.offset }
+    }
+
+    /// Its elements as `shape`, if it has those of its whole base in their order, and so many.
+    #[inline]
+    pub fn reshaped(&self, shape: &[usize]) -> Option<Window> {
+        let count = shape.iter().try_fold(1, |count: usize, &extent| count.checked_mul(extent))?;
+        let whole =
+            Window::whole(shape).filter(|_| self.is_dense() && count == self.count && count > 0)?;
+        let (mut base, mut unit) = (Base { merged: 0, ..self.base }, 1);
+        for axis in (1..base.rank as usize).rev() {
+            unit *= base.shape[axis] as isize;
+            let is_cut = unit == count as isize || unit == 1 || whole.strides.contains(&unit);
+            base.merged |= u32::from(!is_cut) << axis;
+        }
+        Some(Window { base, ..whole })
     }
 
     /// Its axes in reverse order.
     #[inline]
     pub fn transposed(&self) -> Window {
-        let mut turned = self.slicer().part;
+        let mut turned = self.cursor().slicer().part;
         for (&extent, &stride) in self.shape().iter().zip(self.strides()).rev() {
             turned.push(extent, stride);
         }
@@ -170,12 +201,12 @@ impl Window {
     /// The same elements, as any view is held.
     pub fn view(&self) -> View {
         let Base { count, shape, rank, merged } = self.base;
-        let base: Shape = shape[..rank as usize].iter().map(|&extent| extent as usize).collect();
+        let base = copied(&shape.map(|extent| extent as usize)[..rank as usize]);
         if self.count == 0 {
             let whole = View::whole(&base);
             return whole.select(self.shape(), |_| Course::fixed(0));
         }
-        if self.count == count && self.step >= 0 && self.shape() == &base[..] {
+        if self.is_whole() {
             return View { base, maps: Vec::new() };
         }
         let mut maps = vec![IndexMap { shape: copied(self.shape()), coordinates: SmallVec::new() }];
@@ -197,15 +228,16 @@ impl Window {
     }
 }
 
-/// Takes a part of a window, an axis at a time. A step that is not valid gives nothing.
-pub struct Slicer<'a> {
+/// Takes positions along the first axes of a window, which is all that reading one element needs.
+#[derive(Clone, Copy)]
+pub struct Cursor<'a> {
     from: &'a Window,
     /// The next to be taken.
     axis: usize,
-    part: Window,
+    offset: isize,
 }
 
-impl Slicer<'_> {
+impl<'a> Cursor<'a> {
     /// The extent and the stride of the next axis, which it moves past.
     #[inline(always)]
     fn next(&mut self) -> Option<(usize, isize)> {
@@ -214,20 +246,49 @@ impl Slicer<'_> {
         Some((*self.from.shape().get(axis)?, self.from.strides[axis]))
     }
 
-    /// Takes one position, which removes the axis.
+    /// Takes one position, if that is in range.
     #[inline(always)]
     pub fn at(&mut self, index: isize) -> Option<()> {
         let (extent, stride) = self.next()?;
-        self.part.offset += position(index, extent)? as isize * stride;
+        self.offset += position(index, extent)? as isize * stride;
         Some(())
+    }
+
+    /// The position in the base of the element that it has come to, if no axis is left.
+    #[inline(always)]
+    pub fn element(self) -> Option<usize> {
+        (self.axis == self.from.rank).then_some(self.offset as usize)
+    }
+
+    /// Goes on to take more than positions.
+    #[inline(always)]
+    pub fn slicer(self) -> Slicer<'a> {
+        Slicer {
+            cursor: self,
+            part: Window { offset: self.offset, base: self.from.base, ..Window::POINT },
+        }
+    }
+}
+
+/// Takes a part of a window, an axis at a time. A step that is not valid gives nothing.
+pub struct Slicer<'a> {
+    cursor: Cursor<'a>,
+    part: Window,
+}
+
+impl Slicer<'_> {
+    /// Takes one position, which removes the axis.
+    #[inline(always)]
+    pub fn at(&mut self, index: isize) -> Option<()> {
+        self.cursor.at(index)
     }
 
     /// Takes Python's `start:stop:step`.
     #[inline(always)]
     pub fn range(&mut self, start: isize, stop: isize, step: isize) -> Option<()> {
-        let (extent, stride) = self.next().filter(|_| step != 0)?;
+        let (extent, stride) = self.cursor.next().filter(|_| step != 0)?;
         let (start, count) = span(start, stop, step, extent);
-        self.part.offset += start as isize * stride;
+        self.cursor.offset += start as isize * stride;
         self.part.push(count, stride.wrapping_mul(step))
     }
 
@@ -240,8 +301,8 @@ impl Slicer<'_> {
     /// Takes whole all the axes but so many last ones.
     #[inline(always)]
     pub fn all_but(&mut self, last: usize) -> Option<()> {
-        while self.axis + last < self.from.rank {
-            let (extent, stride) = self.next()?;
+        while self.cursor.axis + last < self.cursor.from.rank {
+            let (extent, stride) = self.cursor.next()?;
             self.part.push(extent, stride)?;
         }
         Some(())
@@ -250,7 +311,9 @@ impl Slicer<'_> {
     /// The part, with the axes that are left taken whole.
     #[inline(always)]
     pub fn finish(&mut self) -> Option<&Window> {
-        self.all_but(0).map(|()| &self.part)
+        self.all_but(0)?;
+        self.part.offset = self.cursor.offset;
+        Some(&self.part)
     }
 }
 
@@ -267,7 +330,8 @@ impl View {
 
     fn window_through(&self, map: &IndexMap) -> Option<Window> {
         let mut window = Window { base: Window::whole(&self.base)?.base, ..Window::POINT };
-        let (units, mut strides) = (AxisOrder::row_major(self.base.len()).strides(&self.base), [0; WINDOW_RANK]);
+        let (units, mut strides) =
+            (AxisOrder::row_major(self.base.len()).strides(&self.base), [0; WINDOW_RANK]);
         for (axes, coordinate) in map.spans() {
             window.base.merged |= (1 << axes.end) - (2 << axes.start);
             window.offset += coordinate.offset * units[axes.end - 1];
@@ -287,7 +351,8 @@ mod tests {
     use super::*;
 
     fn offsets(view: &View) -> Vec<isize> {
-        let (strides, mut offsets) = (AxisOrder::row_major(view.base.len()).strides(&view.base), Vec::new());
+        let (strides, mut offsets) =
+            (AxisOrder::row_major(view.base.len()).strides(&view.base), Vec::new());
         view.for_each_offset(&strides, |offset| offsets.push(offset as isize));
         offsets
     }
@@ -322,13 +387,30 @@ mod tests {
     fn slicing_a_window_is_slicing_its_view() {
         for view in views() {
             let (window, extent) = (view.window().unwrap(), view.shape()[0]);
-            for (start, stop, step) in [(1, isize::MAX, 1), (isize::MAX, isize::MIN, -2), (0, -1, 9)] {
-                let (mut slicer, (first, len)) = (window.slicer(), span(start, stop, step, extent));
+            for (start, stop, step) in
+                [(1, isize::MAX, 1), (isize::MAX, isize::MIN, -2), (0, -1, 9)]
+            {
+                let (mut slicer, (first, len)) =
+                    (window.cursor().slicer(), span(start, stop, step, extent));
                 slicer.range(start, stop, step).and_then(|()| slicer.new_axis()).unwrap();
                 let want = view.clone().slice(0, first, step, len).insert_axis(1);
                 assert_eq!(slicer.finish().unwrap().view(), want);
             }
         }
+    }
+
+    #[test]
+    fn reshaping_a_window_is_reshaping_its_view() {
+        let whole = View::whole(&[4, 2, 6]);
+        for shape in
+            [&[48][..], &[8, 6], &[4, 12], &[2, 2, 2, 3, 2], &[6, 8], &[4, 2, 6], &[1, 48, 1]]
+        {
+            assert_eq!(
+                whole.window().unwrap().reshaped(shape).unwrap().view(),
+                whole.clone().reshape(shape)
+            );
+        }
+        assert_eq!(whole.flip(1).window().unwrap().reshaped(&[48]), None);
     }
 
     #[test]

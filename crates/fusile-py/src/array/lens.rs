@@ -53,7 +53,8 @@ impl std::ops::Deref for LazyLens {
     #[inline]
     fn deref(&self) -> &Lens {
         self.lens.get_or_init(|| {
-            let window = self.window.get().and_then(Option::as_ref).expect("it has one or the other");
+            let window =
+                self.window.get().and_then(Option::as_ref).expect("it has one or the other");
             Lens::through(self.dtype, window.view(), false)
         })
     }

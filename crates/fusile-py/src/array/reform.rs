@@ -32,8 +32,9 @@ impl Array {
     fn reform(&self, like: &Form, lens: Lens, access: Access) {
         let history = self.reforms.0.get_or_init(Box::default);
         let mut forms = lock(&history.forms);
-        let is_same =
-            |form: &Arc<Form>| form.slot == like.slot && *form.lens == lens && form.access == access;
+        let is_same = |form: &Arc<Form>| {
+            form.slot == like.slot && *form.lens == lens && form.access == access
+        };
         let at = forms.iter().position(is_same).unwrap_or_else(|| {
             forms.push(Arc::new(Form::of(like.slot.clone(), lens, access, false)));
             forms.len() - 1

@@ -75,7 +75,7 @@ impl Drop for Writing {
 }
 
 impl Slot {
-    #[inline]
+    #[inline(always)]
     pub fn new(value: Lazy, order: AxisOrder) -> Shared<Slot> {
         Slot::of(Contents { version: Some(value), sharing: None }, order)
     }
@@ -85,7 +85,7 @@ impl Slot {
         Slot::of(Contents { version: None, sharing }, order)
     }
 
-    #[inline]
+    #[inline(always)]
     fn of(contents: Contents, order: AxisOrder) -> Shared<Slot> {
         Shared::new(Slot {
             order,
@@ -132,7 +132,7 @@ impl Slot {
     }
 
     /// Has `write`, which neither evaluates nor waits, change so many elements, unless they must land at once.
-    #[inline]
+    #[inline(always)]
     pub fn change_at_once<T>(
         &self,
         written: usize,
@@ -258,6 +258,7 @@ impl Contents {
     }
 
     /// Whether a write to so many elements must land at once and touch no others.
+    #[inline(always)]
     pub fn needs_exact_write(&self, written: usize) -> bool {
         let is_contested = |Sharing { borrower, loan, .. }: &Sharing| {
             borrower.is_some_and(|x| x.has_rivals) && written < loan.writable_elements()

@@ -78,10 +78,11 @@ impl Array {
     }
 
     /// The object for the row-major array that `value` is all of. That is the CPU's, and reads no shared memory.
-    #[inline(always)]
+    #[inline(never)]
     pub fn wrap_plain(py: Python<'_>, value: Lazy) -> Result<Value<'_>> {
         let Some(window) = Window::whole(value.shape()) else {
-            return Array::row_major(internal::assemble(value.clone(), Lens::whole(&value))).wrap(py);
+            return Array::row_major(internal::assemble(value.clone(), Lens::whole(&value)))
+                .wrap(py);
         };
         let (dtype, order) = (value.dtype(), AxisOrder::row_major(value.shape().len()));
         Array::wrap_window(py, Slot::new(value, order), (&window, dtype), Access::Writable, true)
@@ -100,7 +101,8 @@ impl Array {
     ) -> Result<Value<'py>> {
         static PLACE: PyOnceLock<usize> = PyOnceLock::new();
         let place = PLACE.get_or_try_init(py, || {
-            let sample = Array::new(fusile::Array::scalar(0), AxisOrder::row_major(0)).wrap_isolated(py)?;
+            let sample =
+                Array::new(fusile::Array::scalar(0), AxisOrder::row_major(0)).wrap_isolated(py)?;
             Ok::<_, Error>(std::ptr::from_ref(sample.get()).addr() - sample.as_ptr().addr())
         })?;
         // SAFETY: the array is written where this class keeps it, before anything can see or drop the object. The

@@ -103,7 +103,7 @@ impl Walk {
         } else if let Ok(array) = object.cast::<Array>() {
             let extents = array.get().form()?.lens.shape();
             self.add(depth, extents, Leaf::Array(array.get().value().into()))
-        } else if crate::function::is_plain(object)? {
+        } else if crate::function::is_plain(object) {
             let array = super::convert(object, None)?;
             self.add(depth, array.extents(), Leaf::Array(array.value().into()))
         } else {

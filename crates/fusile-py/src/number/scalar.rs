@@ -37,11 +37,11 @@ fn own_types(py: Python<'_>) -> &[(Py<PyType>, DType)] {
 /// The bytes of a scalar's element, which follow its header, as NumPy's `arrayscalars.h` declares.
 ///
 /// # Safety
-/// `object` is of one of [`own_types`], with `dtype`, and outlives the bytes. Only a new one is written to.
+/// `object` is of one of [`own_types`], with `dtype`, and outlives the bytes.
 #[inline]
-unsafe fn element_of<'a>(object: *mut ffi::PyObject, dtype: DType) -> &'a mut [u8] {
+unsafe fn element_of<'a>(object: *mut ffi::PyObject, dtype: DType) -> &'a [u8] {
     // SAFETY: as the caller promises.
-    unsafe { std::slice::from_raw_parts_mut(object.add(1).cast(), dtype.size()) }
+    unsafe { std::slice::from_raw_parts(object.add(1).cast(), dtype.size()) }
 }
 
 /// Whether `object` is one of NumPy's scalars, of any dtype.
@@ -95,22 +95,24 @@ fn from_any_numpy(object: &Bound<PyAny>) -> Option<Scalar> {
 }
 
 /// NumPy's scalar for `scalar`.
-#[inline]
+#[inline(always)]
 pub fn to_numpy(py: Python<'_>, scalar: Scalar) -> PyResult<Bound<'_, PyAny>> {
     let dtype = scalar.dtype();
-    if let Some((class, _)) =
-        own_types(py).iter().find(|own| own.1 == dtype && dtype != DType::Bool)
-    {
-        // SAFETY: this is `PyArrayScalar_New` and `PyArrayScalar_ASSIGN`.
-        unsafe {
-            let made = Bound::from_owned_ptr_or_err(
-                py,
-                ffi::PyType_GenericAlloc(class.as_ptr().cast(), 0),
-            )?;
-            scalar.write(element_of(made.as_ptr(), dtype));
-            return Ok(made);
-        }
+    let own = own_types(py).iter().find(|own| own.1 == dtype && dtype != DType::Bool);
+    let Some((class, _)) = own else { return to_any_numpy(py, scalar) };
+    // SAFETY: this is `PyArrayScalar_New` and `PyArrayScalar_ASSIGN`, for a header and two words.
+    unsafe {
+        let object = ffi::PyObject_Malloc(size_of::<ffi::PyObject>() + size_of::<[u64; 2]>());
+        let object = ffi::PyObject_Init(object.cast(), class.as_ptr().cast());
+        let made = Bound::from_owned_ptr_or_err(py, object)?;
+        object.add(1).cast::<[u64; 2]>().write(scalar.words());
+        Ok(made)
     }
+}
+
+#[inline(never)]
+fn to_any_numpy(py: Python<'_>, scalar: Scalar) -> PyResult<Bound<'_, PyAny>> {
+    let dtype = scalar.dtype();
     let (descr, mut element) = (dtype::descr(py, dtype)?, Element::default());
     scalar.write(&mut element.0);
     let (data, no_base) = (element.0.as_mut_ptr().cast(), std::ptr::null_mut());
@@ -122,11 +124,18 @@ pub fn to_numpy(py: Python<'_>, scalar: Scalar) -> PyResult<Bound<'_, PyAny>> {
 }
 
 /// What the caller gets for `scalar`: NumPy's, except in the libraries that `fusile._standard` knows.
-#[inline]
+#[inline(always)]
 pub fn result(py: Python<'_>, scalar: Scalar) -> Result<Value<'_>> {
-    if HAS_STANDARD_CONSUMERS.load(Relaxed)
-        && py.import("fusile._standard")?.call_method0("is_calling")?.is_truthy()?
-    {
+    if HAS_STANDARD_CONSUMERS.load(Relaxed) {
+        result_for_any(py, scalar)
+    } else {
+        Ok(to_numpy(py, scalar)?)
+    }
+}
+
+#[inline(never)]
+fn result_for_any(py: Python<'_>, scalar: Scalar) -> Result<Value<'_>> {
+    if py.import("fusile._standard")?.call_method0("is_calling")?.is_truthy()? {
         let array = Array::scalar(scalar);
         array.settle(Some(Device::Cpu))?;
         return Ok(array.wrap_isolated(py)?.into_any());

@@ -7,9 +7,8 @@ use super::source::{Source, line_of};
 use crate::Memory;
 use crate::interpret::{self, Line};
 use crate::node::{Data, Dense};
-use fusile_compiler::{BLOCK, Orders};
-use fusile_ir::{AxisOrder, DType, Elementwise, Scalar, View, element_count};
-use fusile_loops::{Block, Map, Rows, Sums};
+use fusile_ir::{AxisOrder, DType, Elementwise, View, element_count};
+use fusile_loops::Map;
 use std::sync::Arc;
 
 /// A buffer to write to, and how it lies.
@@ -20,7 +19,7 @@ pub type Target<'a> = (&'a mut [u8], &'a AxisOrder);
 /// # Safety
 /// Each is written before the buffer is kept.
 #[inline(always)]
-pub unsafe fn allocate(dtype: DType, count: usize) -> Option<(Arc<Memory>, Line)> {
+unsafe fn allocate(dtype: DType, count: usize) -> Option<(Arc<Memory>, Line)> {
     // SAFETY: as the caller promises.
     let memory = unsafe { Memory::for_result(count * dtype.size()) }.ok()?;
     let line = Line::dense(memory.raw().as_ptr().cast(), dtype.size());
@@ -28,7 +27,7 @@ pub unsafe fn allocate(dtype: DType, count: usize) -> Option<(Arc<Memory>, Line)
 }
 
 #[inline(always)]
-pub fn row_major(memory: Arc<Memory>, rank: usize) -> Data {
+fn row_major(memory: Arc<Memory>, rank: usize) -> Data {
     Data::Dense(Dense { memory, order: AxisOrder::row_major(rank) })
 }
 
@@ -60,39 +59,4 @@ pub fn write((target, order): Target, view: &View, value: &Source) -> Option<()>
     // SAFETY: the view lies within the buffer, which is borrowed exclusively.
     unsafe { value.copy_to(target, count) };
     Some(())
-}
-
-/// The sums of real `terms` along their last axis, of one or two. Each is first multiplied by its like among the
-/// `weights`, if there are any.
-#[inline(always)]
-pub fn sum_rows(terms: &Source, weights: Option<&Source>, orders: Orders) -> Option<Data> {
-    let (dtype, &len) = (terms.dtype, terms.shape.last()?);
-    let sums = Sums::find(dtype).filter(|_| dtype.is_float())?;
-    let weights = match weights {
-        Some(weights) => Some(weights.line(len).filter(|_| weights.shape == [len])?.rows(0)),
-        None => None,
-    };
-    let total = |count: usize, terms: Block, totals: *mut u8| {
-        let rows = Rows { shape: [count, len], terms, weights, block: BLOCK as usize };
-        // SAFETY: the sources outlive this, and each caller has room for its totals.
-        orders.row_lanes(dtype, rows.shape).map(|lanes| unsafe { sums.total(totals, &rows, lanes) })
-    };
-    match *terms.shape {
-        [_] => {
-            let mut sum = 0u64;
-            total(1, terms.line(len)?.rows(0), (&raw mut sum).cast())?;
-            Some(Data::Scalar(Scalar::from_parts(dtype, [sum, 0])))
-        }
-        [count, _] => {
-            let array = terms.strided()?;
-            let terms = Block { start: array.start, step: array.stride(1), pitch: array.stride(0) };
-            if terms.pitch.abs() < terms.step.abs() {
-                return None;
-            }
-            // SAFETY: each row's total is written.
-            let (memory, totals) = unsafe { allocate(dtype, count) }?;
-            total(count, terms, totals.start).map(|()| row_major(memory, 1))
-        }
-        _ => None,
-    }
 }

@@ -14,6 +14,7 @@ mod steps;
 
 pub use pane::{Element, Pane, PaneMut};
 pub use source::{Source, position};
+pub use steps::Outcome;
 
 use crate::config::{Config, Immediate};
 use crate::embedding::Line;
@@ -21,7 +22,7 @@ use crate::node::{Data, Home, Op};
 use crate::routines::{self, Operand, Output};
 use crate::{Device, Memory, default_device, profile};
 use fusile_compiler::{Orders, SHORT};
-use fusile_ir::{AxisOrder, DType, Routine, Shape, View, element_count};
+use fusile_ir::{AxisOrder, DType, Routine, Scalar, Shape, View, element_count};
 use lines::Target;
 use smallvec::SmallVec;
 
@@ -168,6 +169,12 @@ impl Budget {
             }
             _ => (count <= ODD || self.is_reference()).then(|| reference::copy(source))?,
         }
+    }
+
+    /// The array of `shape` with `value` everywhere, if that is within it.
+    pub fn filled(self, value: Scalar, shape: &[usize]) -> Option<Data> {
+        let source = Source::scalar(value);
+        self.shortens(element_count(shape)).then(|| operations::copy(&source.strided()?, shape))?
     }
 
     /// Writes `value` through `view`, which it [admits](Self::admits), of the buffer `target`, which lies in

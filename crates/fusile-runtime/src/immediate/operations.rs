@@ -9,8 +9,7 @@ use crate::node::{Data, Dense};
 use crate::{Error, Memory};
 use fusile_compiler::{Layout, Orders};
 use fusile_ir::{
-    AxisOrder, AxisSet, DType, Elementwise, Pick, Reduction, Scalar, Shape, View, copied,
-    element_count,
+    AxisOrder, AxisSet, DType, Elementwise, Pick, Reduction, Scalar, Shape, View, element_count,
 };
 use smallvec::SmallVec;
 
@@ -101,7 +100,12 @@ pub fn map(op: Elementwise, dtype: DType, shape: &[usize], sources: &[Source]) -
 }
 
 #[inline(never)]
-pub fn map_strided(op: Elementwise, dtype: DType, shape: &[usize], sources: &[Source]) -> Option<Data> {
+pub fn map_strided(
+    op: Elementwise,
+    dtype: DType,
+    shape: &[usize],
+    sources: &[Source],
+) -> Option<Data> {
     let needs_cast = |at: usize| sources[at].dtype != dtype && (op, at) != (Elementwise::Where, 0);
     let mut arrays = SmallVec::<[Strided; 3]>::new();
     for (at, source) in sources.iter().enumerate() {
@@ -164,12 +168,6 @@ pub fn fold(
     shape: &[usize],
     orders: Orders,
 ) -> Option<Data> {
-    if op == Reduction::Sum
-        && axes.iter().eq([source.shape.len().wrapping_sub(1)])
-        && let Some(sums) = lines::sum_rows(source, None, orders)
-    {
-        return Some(sums);
-    }
     let array = source.strided().filter(|_| Folding::exists(op, source.dtype))?;
     let order = follow(source.shape.len(), std::iter::once((&array, source.shape)));
     // SAFETY: the source outlives this, and the result has the order that the fold is told.
@@ -200,11 +198,6 @@ pub fn contract(
     axis: usize,
     orders: Orders,
 ) -> Option<(Shape, Data)> {
-    if axis + 1 == shape.len()
-        && let Some(sums) = lines::sum_rows(a, Some(b), orders)
-    {
-        return Some((copied(&shape[..axis]), sums));
-    }
     let (dtype, axes, mut factors) =
         (a.dtype, AxisSet::from_iter([axis]), [a.strided()?, b.strided()?]);
     if shape.len() > 1 {

@@ -3,6 +3,7 @@
 use crate::interpret::{Line, Strided, Track};
 use crate::node::{Dense, Node};
 use fusile_ir::{DType, Scalar, Window, in_bytes};
+use fusile_loops::Block;
 
 /// Computed elements, to read. It is three words, so it travels in registers.
 #[derive(Clone, Copy)]
@@ -46,14 +47,6 @@ impl<'a> PaneMut<'a> {
     pub(crate) fn of(bytes: &'a mut [u8], window: &'a Window, dtype: DType) -> Option<PaneMut<'a>> {
         Pane::within(bytes, window, dtype).map(PaneMut)
     }
-
-    /// Sets its first element to `value`, which has its dtype.
-    #[inline(always)]
-    pub(crate) fn set_first(self, value: Scalar) {
-        assert!(value.dtype() == self.0.dtype);
-        // SAFETY: it has an element.
-        value.write(unsafe { std::slice::from_raw_parts_mut(self.0.start, self.0.dtype.size()) });
-    }
 }
 
 impl<'a> Pane<'a> {
@@ -78,7 +71,11 @@ impl<'a> Pane<'a> {
             return None;
         }
         let pane = Pane::within(memory.raw().as_ptr(), window, node.dtype)?;
-        Some(Pane { is_on_cpu: node.home.is_cpu()?, is_cut_by_sharing: node.is_cut_by_sharing(), ..pane })
+        Some(Pane {
+            is_on_cpu: node.home.is_cpu()?,
+            is_cut_by_sharing: node.is_cut_by_sharing(),
+            ..pane
+        })
     }
 
     /// The dtype of its elements.
@@ -100,11 +97,14 @@ impl<'a> Pane<'a> {
 
     /// Its element at `index`, which is in range. Along the axes that this lacks, it is the first.
     #[inline(always)]
-    pub(crate) fn at(self, index: &[usize]) -> Scalar {
-        let steps = index.iter().zip(self.window.strides()).map(|(&at, stride)| at as isize * stride);
+    pub(super) fn at(self, index: &[usize]) -> Scalar {
+        let steps =
+            index.iter().zip(self.window.strides()).map(|(&at, stride)| at as isize * stride);
         let (offset, size) = (steps.sum::<isize>(), self.dtype.size());
         // SAFETY: a window's elements lie within its base.
-        Scalar::read(self.dtype, unsafe { std::slice::from_raw_parts(self.start.offset(offset * size as isize), size) })
+        Scalar::read(self.dtype, unsafe {
+            std::slice::from_raw_parts(self.start.offset(offset * size as isize), size)
+        })
     }
 
     /// Its elements, if they are evenly spaced. One element serves for a line of any length.
@@ -119,6 +119,28 @@ impl<'a> Pane<'a> {
     pub(super) fn line_across(self, whole: &Window) -> Option<Line> {
         let is_spread = self.window.count() == 1 && self.shape().len() <= whole.shape().len();
         self.line().filter(|_| is_spread || self.window.is_shaped_like(whole))
+    }
+
+    /// Its elements' bytes, if they are contiguous.
+    #[inline(always)]
+    pub(super) fn bytes(self) -> Option<&'a [u8]> {
+        let (count, is_dense) = (self.window.count(), self.window.step() == Some(1));
+        // SAFETY: a window's elements lie within its base.
+        (is_dense || count == 1)
+            .then(|| unsafe { std::slice::from_raw_parts(self.start, count * self.dtype.size()) })
+    }
+
+    /// Its rows, if it has one or two axes and goes along them first.
+    #[inline(always)]
+    pub(super) fn rows(self) -> Option<Block> {
+        let (size, start) = (self.dtype.size() as isize, self.start);
+        match *self.window.strides() {
+            [step] => Some(Block { start, step: step * size, pitch: 0 }),
+            [pitch, step] if pitch == 0 || pitch.abs() > step.abs() => {
+                Some(Block { start, step: step * size, pitch: pitch * size })
+            }
+            _ => None,
+        }
     }
 
     #[inline(always)]

@@ -149,6 +149,38 @@ impl<'a> Accumulator<'a> {
         Some(self.states)
     }
 
+    /// Takes in so many rows where they lie, and returns true, if it is a sum of reals and `find` says that they
+    /// and any weights are contiguous, or that one of the two is the same along a row.
+    #[inline(always)]
+    pub unsafe fn add_rows(
+        &mut self,
+        count: usize,
+        find: impl FnOnce() -> Option<(Block, Option<Block>)>,
+    ) -> bool {
+        let (Some((sums, 1)), size) =
+            (self.monoid.compensation, self.monoid.fold.state_size as isize)
+        else {
+            return false;
+        };
+        let (terms, weights) = match find() {
+            Some((terms, by))
+                if terms.step == size && by.is_none_or(|by| [0, size].contains(&by.step)) =>
+            {
+                (terms, by)
+            }
+            Some((by, Some(terms))) if (by.step, terms.step) == (0, size) => (terms, Some(by)),
+            _ => return false,
+        };
+        // SAFETY: as the caller promises.
+        unsafe {
+            sums.add_rows(
+                self.states,
+                &Rows { shape: [count, self.width], terms, weights, block: count },
+            )
+        };
+        true
+    }
+
     /// Starts anew, and takes in `rows` of so many states that lie a `pitch` of states apart.
     pub unsafe fn fold_rows(&mut self, first: *const u8, [rows, width]: [usize; 2], pitch: usize) {
         // SAFETY: as the caller promises.

@@ -152,12 +152,14 @@ impl Expression {
         self.steps[self.steps.len() - 1].dtype
     }
 
-    /// Where its elements at `positions` lie, or those of its two factors, if it does no more than load
-    /// or multiply them, and they are evenly spaced.
+    /// What `locate` finds of its array, or of its two factors, if it does no more than load or multiply them.
     #[inline]
-    pub(super) fn factors(&self, positions: &Range<usize>) -> Option<(Block, Option<Block>)> {
+    pub(super) fn factors(
+        &self,
+        locate: impl Fn(&Walker) -> Option<Block>,
+    ) -> Option<(Block, Option<Block>)> {
         let row = |step: &Step| match &step.action {
-            Action::Load(walker) => walker.row(positions),
+            Action::Load(walker) => locate(walker),
             _ => None,
         };
         match &self.steps[..] {

@@ -282,6 +282,9 @@ impl Folding {
                     period.start + piece * part..period.end.min(period.start + (piece + 1) * part);
                 for block in chunks(part, row).flat_map(|row| chunks(row, block)) {
                     accumulator.begin_block();
+                    if accumulator.add_rows(block.len(), || terms.rows(results, &block)) {
+                        continue;
+                    }
                     self.for_each_tile(results, block, |tile, _| {
                         accumulator.add(terms.fetch(tile.clone()), tile.len(), row >= lanes)
                     });
@@ -340,14 +343,33 @@ impl Terms<'_> {
     /// Those at `positions` as one row, perhaps of two factors: where they lie, or else computed if they fit a tile.
     #[inline(always)]
     unsafe fn row(&mut self, positions: Range<usize>) -> Option<(Block, Option<Block>)> {
-        let in_place =
-            self.cursor.expression.factors(&positions).filter(|_| self.folding.loops.copies == 1);
+        let in_place = self
+            .cursor
+            .expression
+            .factors(|array| array.row(&positions))
+            .filter(|_| self.folding.loops.copies == 1);
         if in_place.is_some() || positions.len() > TILE {
             return in_place;
         }
         // SAFETY: as the caller promises.
         let start = unsafe { self.fetch(positions) }.cast_mut();
         Some((Block { start, step: self.fold.state_size as isize, pitch: 0 }, None))
+    }
+
+    /// Where the `elements` of some `results` lie, perhaps as two factors, if those are taken across.
+    #[inline(always)]
+    fn rows(
+        &self,
+        results: &Range<usize>,
+        elements: &Range<usize>,
+    ) -> Option<(Block, Option<Block>)> {
+        let Folding { is_along: false, results: apart, loops: FoldLoops { copies: 1, .. }, .. } =
+            *self.folding
+        else {
+            return None;
+        };
+        let first = results.start + elements.start * apart;
+        self.cursor.expression.factors(|array| array.rows(&(first..first + results.len()), apart))
     }
 
     #[inline(always)]

@@ -7,6 +7,9 @@ use fusile_loops::{Block, Map, copy};
 /// From this length rows are read where they lie. Shorter ones are first copied together.
 const LONG_ROW: usize = 24;
 
+/// A row shorter than this does not repay starting a loop.
+const SHORT_ROW: usize = 8;
+
 /// Where an array lies under a grid.
 #[derive(Clone, Copy)]
 pub struct Track<'a> {
@@ -45,10 +48,13 @@ impl Grid {
         for (back, &extent) in shape.iter().rev().enumerate().filter(|&(_, &extent)| extent > 1) {
             let mut strides = [0; 4];
             for (stride, track) in strides.iter_mut().zip(tracks) {
-                *stride = track.strides.iter().nth_back(back).map_or(0, |own| own * track.size as isize);
+                *stride =
+                    track.strides.iter().nth_back(back).map_or(0, |own| own * track.size as isize);
             }
             match grid.loops[..grid.depth].last_mut() {
-                Some((len, steps)) if steps.map(|step| step * *len as isize) == strides => *len *= extent,
+                Some((len, steps)) if steps.map(|step| step * *len as isize) == strides => {
+                    *len *= extent
+                }
                 _ => (grid.loops[grid.depth], grid.depth) = ((extent, strides), grid.depth + 1),
             }
         }
@@ -58,13 +64,15 @@ impl Grid {
     /// Calls `visit` with the start of each array's part under the two innermost loops.
     #[inline(always)]
     fn for_each_block(&self, mut visit: impl FnMut([*mut u8; 4])) {
-        let (outer, mut index, mut starts) = (&self.loops[2..self.depth.max(2)], [0; WINDOW_RANK], self.starts);
+        let (outer, mut index, mut starts) =
+            (&self.loops[2..self.depth.max(2)], [0; WINDOW_RANK], self.starts);
         'blocks: loop {
             visit(starts);
             for (&(extent, strides), at) in outer.iter().zip(&mut index) {
                 let by = if *at + 1 < extent { 1 } else { -(*at as isize) };
                 *at = at.wrapping_add_signed(by);
-                starts = std::array::from_fn(|array| starts[array].wrapping_offset(by * strides[array]));
+                starts =
+                    std::array::from_fn(|array| starts[array].wrapping_offset(by * strides[array]));
                 if by == 1 {
                     continue 'blocks;
                 }
@@ -85,7 +93,9 @@ impl Grid {
     pub unsafe fn copy(&self) {
         let shape = [self.loops[1].0, self.loops[0].0];
         // SAFETY: as the caller promises.
-        self.for_each_block(|[to, from, ..]| unsafe { copy(self.sizes[0], shape, &self.block(1, from), &self.block(0, to)) });
+        self.for_each_block(|[to, from, ..]| unsafe {
+            copy(self.sizes[0], shape, &self.block(1, from), &self.block(0, to))
+        });
     }
 
     /// Sets the result to `map` of the operands. If it `updates`, the first of those is the result itself.
@@ -93,6 +103,21 @@ impl Grid {
     /// # Safety
     /// All have their elements, of the function's dtypes. The result repeats none, and overlaps nothing else.
     pub unsafe fn map(&self, map: &Map, updates: bool) {
+        if let Some(direct) = map.direct {
+            // Very short rows go down their columns instead.
+            let [inner, outer] =
+                if self.loops[0].0 < SHORT_ROW.min(self.loops[1].0) { [1, 0] } else { [0, 1] };
+            let ((len, steps), (rows, pitches)) = (self.loops[inner], self.loops[outer]);
+            return self.for_each_block(|starts| {
+                let block = |array: usize| Block {
+                    start: starts[array],
+                    step: steps[array],
+                    pitch: pitches[array],
+                };
+                // SAFETY: as the caller promises.
+                unsafe { direct.run([rows, len], &[block(0), block(1), block(2)]) }
+            });
+        }
         let ((len, steps), (rows, pitches), sizes) = (self.loops[0], self.loops[1], self.sizes);
         let most = size_of::<Room>() >> sizes.into_iter().fold(1, usize::max).ilog2();
         let height = if len >= LONG_ROW { 1 } else { rows.min(most / len) };
@@ -114,12 +139,21 @@ impl Grid {
             unsafe {
                 for array in (1..self.arrays).filter(|&array| !is_in_place[array]) {
                     if held[array] != (starts[array], shape) {
-                        copy(sizes[array], shape, &self.block(array, starts[array]), &packed(array));
+                        copy(
+                            sizes[array],
+                            shape,
+                            &self.block(array, starts[array]),
+                            &packed(array),
+                        );
                     }
                     (tiles[array], held[array]) = (rooms[array], (starts[array], shape));
                 }
                 let result = if is_in_place[0] && !updates { starts[0] } else { rooms[0] };
-                map.run(shape[0] * shape[1], result, [tiles[1], tiles[2], tiles[3]].map(<*mut u8>::cast_const));
+                map.run(
+                    shape[0] * shape[1],
+                    result,
+                    [tiles[1], tiles[2], tiles[3]].map(<*mut u8>::cast_const),
+                );
                 if result == rooms[0] {
                     copy(sizes[0], shape, &packed(0), &self.block(0, starts[0]));
                 }
@@ -130,7 +164,9 @@ impl Grid {
             while row < rows {
                 let mut column = 0;
                 while column < len {
-                    let offset = |array: usize| row as isize * pitches[array] + column as isize * steps[array];
+                    let offset = |array: usize| {
+                        row as isize * pitches[array] + column as isize * steps[array]
+                    };
                     tile(
                         std::array::from_fn(|array| starts[array].wrapping_offset(offset(array))),
                         [height.min(rows - row), most.min(len - column)],

@@ -76,6 +76,25 @@ impl Line {
 /// They have so many elements, of the function's dtypes, and `result` overlaps none.
 #[inline(always)]
 pub unsafe fn map_lines(map: &Map, operands: &[Line], result: Line, len: usize) {
+    let (first, last) = (operands[0], operands[operands.len() - 1]);
+    // SAFETY: as the caller promises.
+    unsafe {
+        if let Some(direct) = map.direct {
+            direct.run([1, len], &[result.rows(0), first.rows(0), last.rows(0)])
+        } else if operands.iter().all(|line| line.step == line.size as isize) {
+            map.run(
+                len,
+                result.start,
+                [first.start, operands[operands.len() / 2].start, last.start].map(|x| x as _),
+            )
+        } else {
+            map_tiles(map, operands, result, len)
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn map_tiles(map: &Map, operands: &[Line], result: Line, len: usize) {
     let (mut rooms, mut tiles) = ([Room::EMPTY; 3], [result.start.cast_const(); 3]);
     let (mut first, most) = (0, size_of::<Room>() >> operands[operands.len() - 1].size.ilog2());
     while first < len {
@@ -97,6 +116,17 @@ pub unsafe fn map_lines(map: &Map, operands: &[Line], result: Line, len: usize) 
 /// Both have so many elements, and none is in both. `target` repeats none, and is used by nothing else.
 #[inline(always)]
 pub unsafe fn update_line(map: &Map, target: Line, other: Line, len: usize) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        match map.direct {
+            Some(direct) => direct.run([1, len], &[target.rows(0), target.rows(0), other.rows(0)]),
+            None => update_tiles(map, target, other, len),
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn update_tiles(map: &Map, target: Line, other: Line, len: usize) {
     let ([mut old, mut theirs, mut new], size) = ([Room::EMPTY; 3], target.size);
     for tile in chunks(0..len, size_of::<Room>() >> size.ilog2()) {
         // SAFETY: as the caller promises.

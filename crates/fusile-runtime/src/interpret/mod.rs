@@ -12,6 +12,7 @@
 //! [`Orders`]: fusile_compiler::Orders
 
 mod accumulator;
+mod compress;
 mod expression;
 mod fold;
 mod gather;
@@ -25,6 +26,7 @@ mod share;
 mod strided;
 mod tile;
 
+pub use compress::{Compression, count_flags};
 pub use expression::{Expression, Overlap, Value, cycles};
 pub use fold::Folding;
 pub use gather::gather;

@@ -1,5 +1,6 @@
 //! Reads and writes the rows that one line of integers, or one mask, picks from an array.
 
+use super::count_flags;
 use super::line::{Line, Room, map_lines};
 use super::tile::{TILE, chunks};
 use fusile_ir::{DType, Elementwise};
@@ -27,16 +28,14 @@ impl Picks {
             return self.key_len;
         }
         let mut room = Room::EMPTY;
-        let count = |flags: &[u8]| usize::from(flags.iter().map(|&flag| flag.min(1)).sum::<u8>());
         // SAFETY: the key has these flags.
         let flags = |part: std::ops::Range<usize>| unsafe {
-            count(slice::from_raw_parts(
+            count_flags(slice::from_raw_parts(
                 self.key.read(part.start, part.len(), &mut room),
                 part.len(),
             ))
         };
-        // Sums of bytes that cannot overflow are the ones that vectorise well.
-        chunks(0..self.key_len, 128).map(flags).sum()
+        chunks(0..self.key_len, TILE).map(flags).sum()
     }
 
     /// Fills `result`, which has room, with the rows. It gives nothing if a position is out of range.

@@ -193,6 +193,14 @@ impl Walker {
         })
     }
 
+    /// The same, as the first of some rows that are so many positions `apart` along one loop.
+    #[inline]
+    pub fn rows(&self, positions: &Range<usize>, apart: usize) -> Option<Block> {
+        let first = self.row(positions)?;
+        let second = self.locate(positions.start + apart).0;
+        Some(Block { pitch: second.addr().wrapping_sub(first.start.addr()) as isize, ..first })
+    }
+
     /// Calls `visit` with each block of the elements at `positions`: its rows and their length, where it
     /// lies, and where it would if they all lay side by side from `packed`.
     #[inline(always)]

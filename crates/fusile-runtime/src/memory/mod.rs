@@ -10,6 +10,7 @@ pub(crate) use fence::set_fence;
 pub use lease::Owner;
 pub(crate) use lease::{Lease, Terms};
 pub use room::require_room;
+pub(crate) use small::CLASSES as SMALL_CLASSES;
 
 use crate::config::Fence;
 use crate::{Error, stats};

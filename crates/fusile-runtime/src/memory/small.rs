@@ -10,7 +10,7 @@ use std::sync::atomic::{self, Ordering::Acquire};
 
 /// How many buffers of each class a thread keeps. All together take under 2 MiB.
 const KEPT: usize = 4;
-const CLASSES: usize = class(POOLED_FROM).0 + 1;
+pub const CLASSES: usize = class(POOLED_FROM).0 + 1;
 
 thread_local! {
     static SPARE: RefCell<[Vec<Arc<Memory>>; CLASSES]> = const { RefCell::new([const { Vec::new() }; CLASSES]) };
@@ -38,17 +38,46 @@ impl Memory {
     /// Every byte must be written before it is read.
     #[inline]
     pub(crate) unsafe fn for_result(len: usize) -> Result<Arc<Memory>, Error> {
-        let take = || SPARE.try_with(|spare| spare.borrow_mut()[class(len).0].pop()).ok()?;
-        let Some(mut shared) =
-            (len < POOLED_FROM && fence::in_force().is_none()).then(take).flatten()
-        else {
+        let take = |class: usize| SPARE.try_with(|spare| spare.borrow_mut()[class].pop()).ok()?;
+        let Some(mut shared) = Memory::class_to_reuse(len).and_then(take) else {
             // SAFETY: as the caller promises.
             return unsafe { Memory::uninitialised(len) }.map(Arc::new);
         };
-        let memory = Memory::unshared(&mut shared).expect("it is spare");
-        (memory.len, memory.is_counted) = (len, true);
-        stats::count_allocation(len);
+        // SAFETY: it has that class.
+        unsafe { Memory::unshared(&mut shared).expect("it is spare").take_up(len) };
         Ok(shared)
+    }
+
+    /// The class of the spare buffers that can serve for `len` bytes, if any can.
+    #[inline(always)]
+    pub(crate) fn class_to_reuse(len: usize) -> Option<usize> {
+        (len < POOLED_FROM && fence::in_force().is_none()).then(|| class(len).0)
+    }
+
+    /// The buffer and its class, if this is its last reference and it could be kept as a spare.
+    #[inline(always)]
+    pub(crate) fn reusable(shared: &mut Arc<Memory>) -> Option<(&mut Memory, usize)> {
+        let memory = Memory::unshared(shared)?;
+        let (len, is_plain) = (memory.len, memory.is_counted && memory.fenced.is_none());
+        (len < POOLED_FROM && is_plain).then(|| (memory, class(len).0))
+    }
+
+    /// Makes a [reusable](Self::reusable) buffer a spare.
+    #[inline(always)]
+    pub(crate) fn set_aside(&mut self) {
+        self.is_counted = false;
+        stats::count_release(self.len);
+    }
+
+    /// Makes a spare a buffer of `len` bytes, and returns the first.
+    ///
+    /// # Safety
+    /// That length has its class, and every byte is written before it is read.
+    #[inline(always)]
+    pub(crate) unsafe fn take_up(&mut self, len: usize) -> *mut u8 {
+        (self.len, self.is_counted) = (len, true);
+        stats::count_reuse(len);
+        self.start.as_ptr()
     }
 
     /// A buffer for a node, that holds these bytes.
@@ -64,12 +93,10 @@ impl Memory {
     /// Drops a reference, but keeps its buffer for a later result if that is small and this was the last.
     #[inline]
     pub(crate) fn retire(mut shared: Arc<Memory>) {
-        let is_small = |x: &&mut Memory| x.len < POOLED_FROM && x.is_counted && x.fenced.is_none();
-        let Some(memory) = Memory::unshared(&mut shared).filter(is_small) else { return };
-        memory.is_counted = false;
-        stats::count_release(memory.len);
+        let Some((memory, class)) = Memory::reusable(&mut shared) else { return };
+        memory.set_aside();
         let _ = SPARE.try_with(|spare| {
-            let alike = &mut spare.borrow_mut()[class(shared.len).0];
+            let alike = &mut spare.borrow_mut()[class];
             if alike.len() < KEPT {
                 alike.push(shared);
             }

@@ -3,7 +3,7 @@
 //! Atomic instructions would be most of a small step's cost. So a node's handles share one strong reference,
 //! and a temporary that nothing else ever referred to is unmade with none at all.
 
-use super::{HANDLE, Header, Node, READER, next_version};
+use super::{HANDLE, Header, Node, READER, next_version, spare};
 use crate::is_unique;
 use fusile_ir::AxisOrder;
 use std::cell::RefCell;
@@ -25,6 +25,22 @@ thread_local! {
 #[inline]
 pub(super) fn room() -> Arc<MaybeUninit<Node>> {
     ROOMS.try_with(|rooms| rooms.borrow_mut().pop()).ok().flatten().unwrap_or_else(Arc::new_uninit)
+}
+
+/// Drops `node`, and keeps its room.
+///
+/// # Safety
+/// Nothing else refers to it.
+#[inline(never)]
+unsafe fn vacate(node: Arc<Node>) {
+    let node = Arc::into_raw(node);
+    // SAFETY: as the caller promises.
+    let room = unsafe {
+        node.cast_mut().drop_in_place();
+        Arc::from_raw(node.cast())
+    };
+    let keep = |rooms: &mut Vec<_>| (rooms.len() < KEPT).then(|| rooms.push(room));
+    let _ = ROOMS.try_with(|rooms| keep(&mut rooms.borrow_mut()));
 }
 
 /// While one exists, the node's value may still be read, and so must not be overwritten.
@@ -66,17 +82,11 @@ impl Handle {
     }
 
     /// Whether loads alone show that nothing else refers to its node.
-    #[inline]
+    #[inline(always)]
     fn is_alone(&self) -> bool {
         let is_alone = self.is_sole_holder() && !self.is_linked.load(Relaxed) && is_unique(&self.0);
         fence(Acquire);
         is_alone
-    }
-
-    /// Whether loads alone show that nothing else can see its data.
-    #[inline(always)]
-    pub fn is_exclusive(&self) -> bool {
-        self.is_alone() && self.data.get().is_some_and(|data| !data.is_shared())
     }
 
     /// Its node, if nothing else refers to that in any way.
@@ -92,27 +102,28 @@ impl Handle {
     }
 
     /// Its buffer on the host, as a new version, if nothing else can see the buffer.
-    #[inline]
+    #[inline(always)]
     pub fn overwrite(&mut self) -> Option<(&mut [u8], &AxisOrder)> {
-        if !self.is_alone() {
-            self.detach()?;
-        }
-        let node = self.get_mut()?;
+        let node = match self.is_alone() {
+            // SAFETY: there is no other strong reference, and there has been no weak one.
+            true => unsafe { &mut *Arc::as_ptr(&self.0).cast_mut() },
+            false => self.detach()?,
+        };
         let buffer = node.data.get_mut()?.writable()?;
         node.version = next_version(0);
         node.links.get_mut().into_iter().for_each(|links| links.bounds = None);
         Some(buffer)
     }
 
-    /// Moves its data to a new node, if all that refers to this one is its former operands' lists of readers.
+    /// Its node, which is a new one if all that refers to this one is its former operands' lists of readers.
     #[cold]
-    fn detach(&mut self) -> Option<()> {
+    fn detach(&mut self) -> Option<&mut Node> {
         let Node { dtype, ref shape, home, ref data, ref account, .. } = **self.0;
         let data = data.get().filter(|data| self.is_sole_holder() && !data.is_shared())?;
         if Arc::weak_count(&self.0) > 0 && is_unique(&self.0) {
             *self = Header { dtype, shape, home, ledger: account.ledger }.computed(data.clone());
         }
-        Some(())
+        self.get_mut()
     }
 }
 
@@ -135,15 +146,12 @@ impl Clone for Handle {
 impl Drop for Handle {
     fn drop(&mut self) {
         if self.is_alone() {
-            // SAFETY: nothing else refers to the node, so it can be dropped and its allocation kept.
-            let room = unsafe {
-                let node = Arc::into_raw(ManuallyDrop::take(&mut self.0));
-                node.cast_mut().drop_in_place();
-                Arc::from_raw(node.cast())
+            // SAFETY: nothing else refers to the node.
+            return unsafe {
+                spare::keep(ManuallyDrop::take(&mut self.0))
+                    .into_iter()
+                    .for_each(|node| vacate(node))
             };
-            let keep = |rooms: &mut Vec<_>| (rooms.len() < KEPT).then(|| rooms.push(room));
-            let _ = ROOMS.try_with(|rooms| keep(&mut rooms.borrow_mut()));
-            return;
         }
         let left = self.holders.fetch_sub(HANDLE, AcqRel) - HANDLE;
         if left.is_multiple_of(READER) {

@@ -9,6 +9,7 @@ mod home;
 mod ledger;
 mod op;
 mod outcome;
+mod spare;
 
 pub use data::{Data, Dense, Storage};
 pub use handle::Handle;
@@ -18,7 +19,7 @@ pub use op::{Call, Deferral, Edge, Op};
 
 use crate::embedding::Line;
 use crate::{Memory, lock};
-use fusile_ir::{DType, Scalar, Shape, copied, element_count};
+use fusile_ir::{AxisOrder, DType, Scalar, Shape, copied, element_count};
 use ledger::{Account, Guarantees};
 use outcome::Outcome;
 use smallvec::SmallVec;
@@ -150,6 +151,28 @@ impl Header<'_> {
     pub fn computed(self, data: Data) -> Handle {
         // SAFETY: no other thread has the node yet.
         self.build(0, |node| unsafe { node.data.set(data) })
+    }
+
+    /// A row-major array that has axes, and its first element, unless there is no memory.
+    ///
+    /// # Safety
+    /// Every element is written before the array is read.
+    #[inline(always)]
+    pub unsafe fn blank(self) -> Option<(Handle, *mut u8)> {
+        match spare::take(self) {
+            Some((node, start)) => Some((Handle::first(node), start)),
+            // SAFETY: as the caller promises.
+            None => unsafe { self.new_blank() },
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn new_blank(self) -> Option<(Handle, *mut u8)> {
+        // SAFETY: as the caller of `blank` promises.
+        let memory =
+            unsafe { Memory::for_result(element_count(self.shape) * self.dtype.size()) }.ok()?;
+        let (start, order) = (memory.raw().as_ptr().cast(), AxisOrder::row_major(self.shape.len()));
+        Some((self.computed(Data::Dense(Dense { memory, order })), start))
     }
 
     /// A value that is never computed: see [`Summary::is_symbolic`].

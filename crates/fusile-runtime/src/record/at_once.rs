@@ -6,9 +6,10 @@
 
 use super::{Lazy, budget};
 use crate::Memory;
-use crate::immediate::{Pane, PaneMut};
-use crate::node::{Data, Dense, Home};
+use crate::immediate::{Element, Outcome, Pane, PaneMut};
+use crate::node::{Data, Dense, Handle, Home};
 use crate::profile::Phase;
+use crate::{Device, default_device};
 use fusile_ir::{AxisSet, DType, Elementwise, Reduction, Scalar, Window};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -26,10 +27,17 @@ impl Lineage {
     }
 
     #[inline(always)]
-    fn result(self, dtype: DType, shape: &[usize], data: Data) -> Lazy {
-        let value = Lazy::computed(dtype, shape, Home::CPU, data);
-        value.0.is_cut_by_sharing.store(self.is_cut_by_sharing, Relaxed);
-        value
+    fn array(self, result: Handle) -> Lazy {
+        result.is_cut_by_sharing.store(self.is_cut_by_sharing, Relaxed);
+        Lazy(result)
+    }
+
+    #[inline(always)]
+    fn reduced(self, outcome: Outcome) -> Reduced {
+        match outcome {
+            Outcome::Scalar(value) => Reduced::Scalar(value),
+            Outcome::Array(result) => Reduced::Array(self.array(result)),
+        }
     }
 }
 
@@ -42,19 +50,13 @@ pub enum Reduced {
 }
 
 impl Reduced {
-    #[inline(always)]
-    fn of(lineage: Lineage, dtype: DType, shape: &[usize], data: Data) -> Reduced {
-        match data {
-            Data::Scalar(value) => Reduced::Scalar(value),
-            data => Reduced::Array(lineage.result(dtype, shape, data)),
-        }
-    }
-
     /// It as a value of the CPU's.
     #[inline]
     pub fn into_value(self) -> Lazy {
         match self {
-            Reduced::Scalar(value) => Lazy::computed(value.dtype(), &[], Home::CPU, Data::Scalar(value)),
+            Reduced::Scalar(value) => {
+                Lazy::computed(value.dtype(), &[], Home::CPU, Data::Scalar(value))
+            }
             Reduced::Array(value) => value,
         }
     }
@@ -67,55 +69,83 @@ impl Lazy {
         Pane::of(&self.0, window)
     }
 
-    /// The same to write, if it is the CPU's and nothing else can see its buffer, or that is small enough to copy.
+    /// Its bytes to write, if it is the CPU's and row-major, and nothing else can see its buffer or that is
+    /// small enough to copy.
+    #[inline(always)]
+    fn bytes_mut(&mut self) -> Option<&mut [u8]> {
+        if self.0.home != Home::CPU {
+            return None;
+        }
+        let (bytes, is_row_major): (*mut [u8], _) = match self.0.overwrite() {
+            Some((bytes, order)) => (bytes, order.is_row_major()),
+            None => self.unshare()?,
+        };
+        // SAFETY: they are borrowed from `self`, in one of two ways.
+        is_row_major.then_some(unsafe { &mut *bytes })
+    }
+
+    /// Takes a copy of a small buffer that others can see. Returns its bytes, and whether they are row-major.
+    #[inline(never)]
+    fn unshare(&mut self) -> Option<(*mut [u8], bool)> {
+        let is_cheap =
+            |dense: &&Dense| !dense.memory.is_foreign() && budget().admits(self.0.size());
+        let Dense { memory, order } = self.0.host_buffer().filter(is_cheap)?;
+        let copy = Dense { memory: Memory::small_copy(memory.bytes()).ok()?, order: order.clone() };
+        *self = Lazy::computed(self.dtype(), self.shape(), Home::CPU, Data::Dense(copy));
+        self.0.overwrite().map(|(bytes, order)| (bytes as *mut [u8], order.is_row_major()))
+    }
+
     #[inline(always)]
     fn pane_mut<'a>(&'a mut self, window: &'a Window) -> Option<PaneMut<'a>> {
-        let dtype = (self.0.home == Home::CPU).then(|| self.dtype())?;
-        if !self.0.is_exclusive() {
-            self.unshare();
-        }
-        let (bytes, order) = self.0.overwrite()?;
-        order.is_row_major().then(|| PaneMut::of(bytes, window, dtype))?
+        let dtype = self.dtype();
+        PaneMut::of(self.bytes_mut()?, window, dtype)
     }
 
-    /// Takes a copy of a small buffer that others can see.
-    #[inline(never)]
-    fn unshare(&mut self) -> Option<()> {
-        let Dense { memory, order } = self.0.host_buffer().filter(|dense| !dense.memory.is_foreign())?;
-        if !self.owns_its_buffer() && budget().admits(self.0.size()) {
-            let data = Data::Dense(Dense { memory: Memory::small_copy(memory.bytes()).ok()?, order: order.clone() });
-            *self = Lazy::computed(self.dtype(), self.shape(), Home::CPU, data);
-        }
-        Some(())
-    }
-
-    /// The first element that `window` shows, if it has been computed on the CPU.
+    /// Its element at a row-major `position`, if it has been computed on the CPU in that order.
     #[inline(always)]
-    pub fn element_at_once(&self, window: &Window) -> Option<Scalar> {
-        let pane = self.pane(window).filter(|pane| pane.is_on_cpu && budget().admits(1))?;
-        Some(pane.at(&[]))
+    pub fn element_at_once(&self, position: usize) -> Option<Scalar> {
+        let (Dense { memory, order }, dtype) = (self.0.host_buffer()?, self.dtype());
+        if !self.takes_elements() || !order.is_row_major() {
+            return None;
+        }
+        Some(Scalar::read(dtype, &memory.bytes()[position * dtype.size()..]))
     }
 
     /// Sets that element to `value`, which has its dtype.
     #[inline(always)]
-    pub fn set_element_at_once(&mut self, window: &Window, value: Scalar) -> Option<()> {
-        budget().admits(1).then(|| self.pane_mut(window))?.map(|pane| pane.set_first(value))
+    pub fn set_element_at_once(&mut self, position: usize, value: Scalar) -> Option<()> {
+        if !budget().admits(1) {
+            return None;
+        }
+        value.write(&mut self.bytes_mut()?[position * value.dtype().size()..]);
+        Some(())
+    }
+
+    /// The array of `shape` with `value` everywhere, if it is small and the CPU is the default device.
+    #[inline]
+    pub fn fill_at_once(value: Scalar, shape: &[usize]) -> Option<Lazy> {
+        matches!(default_device(), Ok(Device::Cpu))
+            .then(|| budget().fill(shape, Element::of(value).pane()))?
+            .map(Lazy)
     }
 
     /// `op` of `operands`, if they broadcast and their result would be row-major. All but a condition are cast to
     /// `dtype`, which it accepts.
-    #[inline(always)]
-    pub fn apply_at_once<const N: usize>(op: Elementwise, dtype: DType, operands: [Pane; N]) -> Option<Lazy> {
-        let (_phase, lineage) = (Phase::SmallSteps.enter(), Lineage::of(&operands)?);
-        budget().map(op, dtype, operands, #[inline(always)] |shape, data| lineage.result(op.result(dtype), shape, data))
+    #[inline(never)]
+    pub fn apply_at_once<const N: usize>(
+        op: Elementwise,
+        dtype: DType,
+        operands: &[Pane; N],
+    ) -> Option<Lazy> {
+        let (_phase, lineage) = (Phase::SmallSteps.enter(), Lineage::of(operands)?);
+        Some(lineage.array(budget().map(op, dtype, operands)?))
     }
 
     /// The fold by `op` of some `axes` of `operand`, which has a dtype that it accepts.
     #[inline]
     pub fn fold_at_once(operand: Pane, op: Reduction, axes: AxisSet) -> Option<Reduced> {
         let (_phase, lineage) = (Phase::SmallSteps.enter(), Lineage::of(&[operand])?);
-        let (shape, data) = budget().fold(op, axes, operand)?;
-        Some(Reduced::of(lineage, op.result(operand.dtype()), &shape, data))
+        Some(lineage.reduced(budget().fold(op, axes, operand)?))
     }
 
     /// The sum along `axis` of the products of `factors`. They have one dtype, which can be summed. The first has
@@ -123,22 +153,20 @@ impl Lazy {
     #[inline(always)]
     pub fn contract_at_once(factors: [Pane; 2], shape: &[usize], axis: usize) -> Option<Reduced> {
         let (_phase, lineage) = (Phase::SmallSteps.enter(), Lineage::of(&factors)?);
-        let (shape, data) = budget().contract(factors, shape, axis)?;
-        Some(Reduced::of(lineage, factors[0].dtype(), &shape, data))
+        Some(lineage.reduced(budget().contract(factors, shape, axis)?))
     }
 
     /// The [product](Self::product) of two matrices, in their own dtype.
     #[inline]
     pub fn product_at_once(factors: [Pane; 2], shape: [usize; 2]) -> Option<Lazy> {
         let (_phase, lineage) = (Phase::SmallSteps.enter(), Lineage::of(&factors)?);
-        Some(lineage.result(factors[0].dtype(), &shape, budget().product(factors, &shape)?))
+        Some(lineage.array(budget().product(factors, &shape)?))
     }
 
     /// `source[key]`, for integers that are in range, or a mask over its first axes.
     pub fn take_at_once(source: Pane, key: Pane) -> Option<Lazy> {
         let (_phase, lineage) = (Phase::SmallSteps.enter(), Lineage::of(&[source, key])?);
-        let (shape, data) = budget().take(source, key)?;
-        Some(lineage.result(source.dtype(), &shape, data))
+        Some(lineage.array(budget().take(source, key)?))
     }
 
     /// `window[key] = value`, for such a key, and a value of this dtype that has that shape or no axes.
@@ -150,8 +178,17 @@ impl Lazy {
     /// [`assign`](Self::assign), for a `value` of this dtype that broadcasts to the window. With an `op` that
     /// keeps the dtype, it assigns that of the old elements and `value`.
     #[inline(always)]
-    pub fn store_at_once(&mut self, window: &Window, op: Option<Elementwise>, value: Pane) -> Option<()> {
+    pub fn store_at_once(
+        &mut self,
+        window: &Window,
+        op: Option<Elementwise>,
+        value: Pane,
+    ) -> Option<()> {
         let (_phase, budget) = (Phase::SmallSteps.enter(), budget());
-        budget.store(budget.admits(window.count()).then(|| self.pane_mut(window))??, op, value)
+        if budget.admits(window.count()) {
+            budget.store(self.pane_mut(window)?, op, value)
+        } else {
+            None
+        }
     }
 }

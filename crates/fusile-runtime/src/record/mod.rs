@@ -3,6 +3,7 @@
 //! | Question | Answer | Where |
 //! |---|---|---|
 //! | Now or later? | now, if it is small work on computed data | [`operations`], [`write`], [`at_once`] |
+//! | And what a mask selects? | now, on the CPU | [`compress`] |
 //! | Would a pending operand make small steps into kernels? | then compute it | [`contagion`] |
 //! | Is too much pending behind this value? | by its own chain alone | [`backlog`] |
 //! | Does pending work keep too much memory alive? | by the session's ledger | [`hoarding`] |
@@ -13,6 +14,7 @@
 
 mod at_once;
 mod backlog;
+mod compress;
 mod contagion;
 mod deferred;
 mod hoarding;
@@ -28,7 +30,7 @@ mod write;
 pub use at_once::Reduced;
 pub use deferred::Deferred;
 pub use keep::Occasion;
-pub use operations::{Input, compute_element};
+pub use operations::{Input, Shown, compute_element};
 pub use settle::{device_for, evaluate, release, wait_for, walk_for};
 
 use crate::immediate::Budget;

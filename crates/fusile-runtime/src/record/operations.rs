@@ -2,12 +2,12 @@
 
 use super::{Lazy, backlog, budget, contagion, header, hoarding};
 use crate::immediate::{self, Source};
-use crate::node::{Call, Data, Edge, Edges, Home, Op};
+use crate::node::{Call, Data, Edge, Edges, Handle, Home, Op};
 use crate::profile::Phase;
 use crate::session::Session;
 use crate::{Device, Error, Memory};
 use fusile_ir::{AxisOrder, AxisSet, DType, Elementwise, Format, Pick, Reduction, Roots, Routine};
-use fusile_ir::{Scalar, Shape, View, element_count};
+use fusile_ir::{Scalar, Shape, View, Window, element_count};
 use smallvec::SmallVec;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -57,6 +57,23 @@ impl<'a> Input<'a> {
             Input::Whole(base) => Source::of(&base.0, None),
             Input::View(base, view) => Source::of(&base.0, Some(view)),
         }
+    }
+}
+
+/// An operand of [`Lazy::apply_later`].
+#[derive(Clone, Copy)]
+pub enum Shown<'a> {
+    /// A number.
+    Scalar(Scalar),
+    /// What a window selects of an array.
+    Window(&'a Lazy, &'a Window),
+}
+
+impl<'a> Shown<'a> {
+    #[inline]
+    fn base(&self) -> Option<&'a Lazy> {
+        let Shown::Window(base, _) = self else { return None };
+        Some(base)
     }
 }
 
@@ -155,6 +172,40 @@ impl Lazy {
             return Lazy::at_once(dtype, shape, self.0.home, data, &[Input::Whole(self)]);
         }
         self.recorded_view(view)
+    }
+
+    /// [`apply`](Self::apply), for work that is not small. Each operand is a number, or what a window shows of a
+    /// [settled](Self::is_settled) value. All have `dtype`, which `op` accepts, and the windows have `shape`.
+    pub fn apply_later<const N: usize>(
+        op: Elementwise,
+        dtype: DType,
+        shape: &[usize],
+        operands: [Shown; N],
+    ) -> Lazy {
+        let _phase = Phase::Recording.enter();
+        hoarding::relieve();
+        operands.iter().filter_map(Shown::base).for_each(Lazy::settle_if_due);
+        // Until the node counts as their reader, only these handles keep the views.
+        let (mut edges, mut views) = (Edges::new(), [const { None }; N]);
+        for (operand, view) in operands.into_iter().zip(&mut views) {
+            edges.push(match operand {
+                Shown::Scalar(value) => Edge::Scalar(value),
+                Shown::Window(base, window) if window.is_whole() => Edge::to(&base.0),
+                Shown::Window(base, window) => {
+                    let (op, mut of_base) = (Op::View(window.view().into()), Edges::new());
+                    of_base.push(Edge::to(&base.0));
+                    Edge::to(
+                        view.insert(
+                            Lazy::with_edges(op, dtype, shape, Home::CPU, of_base).listed(),
+                        ),
+                    )
+                }
+            });
+        }
+        Lazy(
+            Lazy::with_edges(Op::Elementwise(op), op.result(dtype), shape, Home::CPU, edges)
+                .listed(),
+        )
     }
 
     fn recorded_view(&self, view: &View) -> Lazy {
@@ -368,7 +419,12 @@ impl Lazy {
                 }
             });
         }
+        Lazy(Lazy::with_edges(op, dtype, shape, home.holding(dtype), operands))
+    }
+
+    #[inline(always)]
+    fn with_edges(op: Op, dtype: DType, shape: &[usize], home: Home, operands: Edges) -> Handle {
         let summary = backlog::summarise(&op, shape, &operands);
-        Lazy(header(dtype, shape, home.holding(dtype)).pending(op, operands, summary))
+        header(dtype, shape, home).pending(op, operands, summary)
     }
 }

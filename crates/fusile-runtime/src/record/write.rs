@@ -68,8 +68,8 @@ impl Lazy {
         true
     }
 
-    #[inline]
-    fn takes_elements(&self) -> bool {
+    #[inline(always)]
+    pub(super) fn takes_elements(&self) -> bool {
         self.0.home == Home::CPU && budget().admits(1)
     }
 }

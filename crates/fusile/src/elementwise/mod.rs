@@ -16,7 +16,7 @@ mod rewrite;
 pub(crate) use floats::by_parts;
 pub use function::Function;
 pub use methods::{try_where, where_};
-pub use plain::{Known, Plain};
+pub use plain::{Held, Known, Plain};
 pub(crate) use prepared::Prepared;
 
 use crate::operand::{Operand, common_dtype};

@@ -1,14 +1,15 @@
 //! The plain cases of elementwise functions, which are one primitive of operands that are at hand.
 //!
-//! They are computed at once, with no array made but the result. The rest, and every error, are left to
+//! They are computed at once or recorded, with no array made but the result. The rest, and every error, are left to
 //! [`apply`](super::apply).
 
 use super::Function::{self, *};
+use super::rewrite::exact_reciprocal;
 use crate::operand::{Operand, result_type};
-use crate::{DType, Kind, Number};
+use crate::{DType, Device, Kind, Number};
 use fusile_ir::Elementwise::{self, *};
 use fusile_ir::{Scalar, Window};
-use fusile_runtime::{Element, Lazy, Pane, compute_element};
+use fusile_runtime::{Element, Lazy, Pane, Shown, compute_element};
 
 /// A scalar operand whose value is at hand.
 #[derive(Clone, Copy)]
@@ -22,13 +23,15 @@ pub enum Known {
 impl Known {
     /// It as `dtype`, if an assignment would convert it with no error or warning.
     #[inline(always)]
-    pub fn cast(self, dtype: DType) -> Option<Scalar> {
-        match self {
+    pub fn cast(&self, dtype: DType) -> Option<Scalar> {
+        match *self {
             Known::Strong(scalar) if scalar.dtype() == dtype => Some(scalar),
             Known::Weak(Number::Float(real)) if dtype == DType::Float64 => {
                 Some(Scalar::from_parts(dtype, [real.to_bits(), 0]))
             }
-            Known::Weak(Number::Integer(integer)) if dtype == DType::Float64 && integer as i64 as i128 == integer => {
+            Known::Weak(Number::Integer(integer))
+                if dtype == DType::Float64 && integer as i64 as i128 == integer =>
+            {
                 Some(Scalar::from_parts(dtype, [(integer as i64 as f64).to_bits(), 0]))
             }
             Known::Weak(number @ Number::Integer(integer)) if dtype.is_integer() => {
@@ -56,18 +59,18 @@ pub enum Plain<'a> {
     /// Elements of an array.
     Array(Pane<'a>),
     /// A scalar.
-    Known(Known),
+    Known(&'a Known),
 }
 
 impl<'a> Plain<'a> {
     /// What stands where there is no operand yet.
-    pub const NONE: Plain<'a> = Plain::Known(Known::Weak(Number::Bool(false)));
+    pub const NONE: Plain<'a> = Plain::Known(&Known::Weak(Number::Bool(false)));
 
     /// It as the recorder takes it. A scalar is cast to `dtype` in `room`, and an array stays as it is.
     #[inline(always)]
-    pub fn pane(&self, dtype: DType, room: &'a mut Element) -> Option<Pane<'a>> {
+    pub fn pane(self, dtype: DType, room: &'a mut Element) -> Option<Pane<'a>> {
         match self {
-            Plain::Array(pane) => Some(*pane),
+            Plain::Array(pane) => Some(pane),
             Plain::Known(known) => {
                 *room = Element::of(known.cast(dtype)?);
                 Some(room.pane())
@@ -76,13 +79,22 @@ impl<'a> Plain<'a> {
     }
 
     #[inline(always)]
-    fn typed(&self) -> Typed<'_> {
+    fn typed(self) -> Typed<'a> {
         match self {
             Plain::Array(pane) => Typed::Array(pane.dtype()),
             Plain::Known(Known::Strong(scalar)) => Typed::Strong(scalar.dtype()),
             Plain::Known(Known::Weak(number)) => Typed::Weak(number),
         }
     }
+}
+
+/// An operand of a step that is recorded.
+#[derive(Clone, Copy)]
+pub enum Held<'a> {
+    /// What a window selects of an array.
+    Array(&'a Lazy, &'a Window),
+    /// A scalar.
+    Known(&'a Known),
 }
 
 /// What the choice of a primitive needs to know of an operand.
@@ -99,12 +111,6 @@ impl Typed<'_> {
         let (Typed::Array(dtype) | Typed::Strong(dtype)) = *self else { return None };
         Some(dtype)
     }
-
-    #[inline(always)]
-    fn weak(&self) -> Option<Number> {
-        let Typed::Weak(number) = *self else { return None };
-        Some(*number)
-    }
 }
 
 /// Which of a function's operands its primitive takes.
@@ -119,18 +125,33 @@ enum Taken {
 impl Function {
     /// The primitive that it is for `operands`, the dtype of that, and which of them that takes.
     #[inline(always)]
-    fn primitive<const N: usize>(self, operands: [Typed; N]) -> Option<(Elementwise, DType, Taken)> {
-        let rules = &self.row().rules;
-        let promoted = &operands[usize::from(N == 3)..];
-        let strong = promoted.iter().filter_map(Typed::dtype);
-        let common = result_type(strong.clone(), promoted.iter().filter_map(Typed::weak));
-        // Signed and unsigned integers may meet in a float, but are compared exactly.
-        if promoted.iter().all(|x| x.dtype().is_some_and(DType::is_integer)) && common.is_float() {
-            return None;
-        }
-        let dtype = rules.promotion.apply(common, strong);
+    fn primitive<const N: usize>(
+        self,
+        operands: [Typed; N],
+    ) -> Option<(Elementwise, DType, Taken)> {
+        let (rules, promoted) = (&self.row().rules, &operands[usize::from(N == 3)..]);
+        let common = match (promoted[0], operands[N - 1]) {
+            (Typed::Weak(a), Typed::Weak(b)) => {
+                result_type(std::iter::empty(), [*a, *b].into_iter())
+            }
+            (Typed::Weak(number), Typed::Array(dtype) | Typed::Strong(dtype))
+            | (Typed::Array(dtype) | Typed::Strong(dtype), Typed::Weak(number)) => {
+                number.promote(dtype)
+            }
+            (Typed::Array(a) | Typed::Strong(a), Typed::Array(b) | Typed::Strong(b)) => {
+                match a == b {
+                    true => a,
+                    // Signed and unsigned integers may meet in a float, but are compared exactly.
+                    false => Some(a.promote(b))
+                        .filter(|x| x.is_integer() || !a.is_integer() || !b.is_integer())?,
+                }
+            }
+        };
+        let dtype = rules.promotion.apply(common, promoted.iter().filter_map(Typed::dtype));
         let (op, taken) = match (self, &operands[..]) {
-            (Core(Pow), [_, Typed::Weak(Number::Integer(2) | Number::Float(2.0))]) => (Multiply, Taken::FirstTwice),
+            (Core(Pow), [_, Typed::Weak(Number::Integer(2) | Number::Float(2.0))]) => {
+                (Multiply, Taken::FirstTwice)
+            }
             (Core(Pow), [_, Typed::Weak(Number::Float(0.5))]) => (Sqrt, Taken::First),
             (Core(Pow), [_, Typed::Array(_)]) if dtype.kind() >= Kind::Float => (Pow, Taken::All),
             (Core(Pow), _) => return None,
@@ -150,8 +171,8 @@ impl Function {
     /// Its value at scalars, of which there are as many as it takes, if this is a plain case.
     #[inline]
     pub fn of_known<const N: usize>(self, operands: [Known; N]) -> Option<Scalar> {
-        let plain = operands.map(Plain::Known);
-        let (op, dtype, taken) = self.primitive(plain.each_ref().map(Plain::typed))?;
+        let (op, dtype, taken) =
+            self.primitive(operands.each_ref().map(|x| Plain::Known(x).typed()))?;
         let (first, last) = (operands[0].cast(dtype)?, || operands[N - 1].cast(dtype));
         match taken {
             Taken::All if N > 1 => compute_element(op, &[first, last()?]),
@@ -162,27 +183,66 @@ impl Function {
     }
 
     /// Its array for `operands`, of which there are as many as it takes, if this is a plain case and a small one.
-    pub fn at_once<const N: usize>(self, operands: &[Plain; N]) -> Option<Lazy> {
-        let (op, dtype, taken) = self.primitive(operands.each_ref().map(Plain::typed))?;
-        let (mut rooms, mut panes) = ([Element::NONE; N], [Element::NONE.pane(); N]);
-        for ((pane, room), operand) in panes.iter_mut().zip(&mut rooms).zip(operands) {
-            *pane = operand.pane(dtype, room)?;
+    #[inline(always)]
+    pub fn at_once<const N: usize>(self, operands: [Plain; N]) -> Option<Lazy> {
+        let mut typed = [Typed::Array(DType::Bool); N];
+        (0..N).for_each(|at| typed[at] = operands[at].typed());
+        let (op, dtype, taken) = self.primitive(typed)?;
+        let [one, two, three] = &mut [Element::NONE; 3];
+        let first = operands[0].pane(dtype, one)?;
+        let last = if N > 1 { operands[N - 1].pane(dtype, two)? } else { first };
+        match taken {
+            _ if N == 3 => {
+                Lazy::apply_at_once(op, dtype, &[first, operands[N / 2].pane(dtype, three)?, last])
+            }
+            Taken::All if N == 2 => Lazy::apply_at_once(op, dtype, &[first, last]),
+            Taken::All | Taken::First => Lazy::apply_at_once(op, dtype, &[first]),
+            Taken::Swapped => Lazy::apply_at_once(op, dtype, &[last, first]),
+            Taken::FirstTwice => Lazy::apply_at_once(op, dtype, &[first, first]),
         }
-        let (first, last) = (panes[0], panes[N - 1]);
-        let pair = match taken {
-            Taken::All if N == 2 => [first, last],
-            Taken::All => return Lazy::apply_at_once(op, dtype, panes),
-            Taken::First => return Lazy::apply_at_once(op, dtype, [first]),
-            Taken::Swapped => [last, first],
-            Taken::FirstTwice => [first, first],
+    }
+
+    /// Its pending array for `operands`, if this is a plain case and too large to compute at once. The arrays are
+    /// [settled](Lazy::is_settled), and the result is row-major to NumPy.
+    #[inline]
+    pub fn later<const N: usize>(self, operands: [Held; N]) -> Option<Lazy> {
+        let (op, dtype, taken) = self.primitive(operands.map(|operand| match operand {
+            Held::Array(base, _) => Typed::Array(base.dtype()),
+            Held::Known(known) => Plain::Known(known).typed(),
+        }))?;
+        let like = operands
+            .iter()
+            .find_map(|x| if let Held::Array(_, window) = x { Some(*window) } else { None })?;
+        let shown = |operand| match operand {
+            Held::Array(base, window) => {
+                let is_plain =
+                    base.dtype() == dtype && window.is_shaped_like(like) && window.keeps_order();
+                is_plain.then_some(Shown::Window(base, window))
+            }
+            Held::Known(known) => known.cast(dtype).map(Shown::Scalar),
         };
-        Lazy::apply_at_once(op, dtype, pair)
+        if N > 2 || like.shape().is_empty() || Lazy::is_small(like.count()) || like.count() == 0 {
+            return None;
+        }
+        let (first, last) = (shown(operands[0])?, shown(operands[N - 1])?);
+        let (op, pair) = match (taken, op, last) {
+            (Taken::All, Divide, Shown::Scalar(divisor)) => exact_reciprocal(divisor)
+                .map_or((op, [first, last]), |by| (Multiply, [first, Shown::Scalar(by)])),
+            (Taken::All, ..) if N == 2 => (op, [first, last]),
+            (Taken::All | Taken::First, ..) => {
+                return Some(Lazy::apply_later(op, dtype, like.shape(), [first]));
+            }
+            (Taken::Swapped, ..) => (op, [last, first]),
+            (Taken::FirstTwice, ..) if like.is_whole() => (op, [first, first]),
+            (Taken::FirstTwice, ..) => return None,
+        };
+        Some(Lazy::apply_later(op, dtype, like.shape(), pair))
     }
 
     /// Replaces what `window` shows of `base` by its value for that and `other`, if this is such a case too, and
     /// keeps the dtype and the shape.
-    #[inline]
-    pub fn update_at_once(self, base: &mut Lazy, window: &Window, other: &Plain) -> Option<()> {
+    #[inline(always)]
+    pub fn update_at_once(self, base: &mut Lazy, window: &Window, other: Plain) -> Option<()> {
         let (op, dtype, taken) = self.primitive([Typed::Array(base.dtype()), other.typed()])?;
         let (mut room, keeps) = (Element::NONE, taken == Taken::All && dtype == base.dtype());
         base.store_at_once(window, Some(op), other.pane(dtype, &mut room).filter(|_| keeps)?)
@@ -205,16 +265,20 @@ impl Function {
     }
 
     fn of_each<const N: usize>(self, operands: [&Operand; N]) -> Option<Lazy> {
-        let (mut windows, mut plain) = ([Window::POINT; N], [Plain::NONE; N]);
-        for ((plain, window), operand) in plain.iter_mut().zip(&mut windows).zip(operands) {
+        let (mut rooms, mut plain) = ([const { (None, None) }; N], [Plain::NONE; N]);
+        for ((plain, (window, known)), operand) in plain.iter_mut().zip(&mut rooms).zip(operands) {
             *plain = match operand {
-                Operand::Weak(number) => Plain::Known(Known::Weak(*number)),
+                Operand::Weak(number) => Plain::Known(known.insert(Known::Weak(*number))),
                 Operand::Array(array) => {
-                    *window = array.lens.window()?;
-                    Plain::Array(array.base.pane(window)?)
+                    match array.base.known_scalar().filter(|_| array.lens.is_whole()) {
+                        Some(value) if array.device() == Device::Cpu => {
+                            Plain::Known(known.insert(Known::Strong(value)))
+                        }
+                        _ => Plain::Array(array.base.pane(window.insert(array.lens.window()?))?),
+                    }
                 }
             };
         }
-        self.at_once(&plain)
+        self.at_once(plain)
     }
 }

@@ -58,7 +58,7 @@ pub(super) fn divide(dividend: &Lazy, divisor: &Lazy) -> Lazy {
 
 /// `1 / x`, if `x` is a power of two and the reciprocal is normal. A product with it then has the
 /// quotient's bits.
-fn exact_reciprocal(x: Scalar) -> Option<Scalar> {
+pub(super) fn exact_reciprocal(x: Scalar) -> Option<Scalar> {
     const FRACTION: u64 = (1 << (f64::MANTISSA_DIGITS - 1)) - 1;
     let (dtype, value) = (x.dtype(), x.re());
     if !dtype.is_float() || !value.is_normal() || value.to_bits() & FRACTION != 0 {

@@ -21,7 +21,8 @@ pub use count::{Histogram, histogram2d, try_histogram2d};
 pub use key::Subscript;
 pub use selection::Selection;
 
-use crate::{Array, IntoOperand, Result, ViewMut};
+use crate::{Array, DType, IntoOperand, Result, ViewMut};
+use fusile_runtime::Lazy;
 use key::Located;
 use write::Write;
 
@@ -67,6 +68,13 @@ impl ViewMut<'_> {
 }
 
 fn get(x: &Array, key: &[Subscript]) -> Result<Array> {
+    if let [Subscript::Array(mask)] = key
+        && (mask.dtype(), mask.shape()) == (DType::Bool, x.shape())
+        && let Some((window, of_mask)) = x.lens.window().zip(mask.lens.window())
+        && let Some(selected) = Lazy::compress((&x.base, &window), (&mask.base, &of_mask))?
+    {
+        return Ok(Array::whole(selected));
+    }
     let located = Located::new(x.lens.clone(), key)?;
     if located.arrays.is_empty() {
         return Ok(x.through(located.lens));

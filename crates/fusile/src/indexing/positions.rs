@@ -35,9 +35,7 @@ pub fn flat_nonzero(x: &Array) -> Result<Array> {
     let flags = x.astype(DType::Bool).try_reshape(-1)?.value();
     fusile_runtime::evaluate(&[&flags])?;
     let count = if flags.is_on_host() {
-        // Sums of bytes that cannot overflow are the ones that vectorise well.
-        let count = |flags: &[u8]| usize::from(flags.iter().map(|&flag| flag.min(1)).sum::<u8>());
-        flags.dense()?.memory.bytes().chunks(128).map(count).sum()
+        fusile_runtime::count_flags(flags.dense()?.memory.bytes())
     } else {
         item(&Array::whole(flags.clone()).try_sum(..)?)?.parts()[0] as usize
     };

@@ -93,7 +93,8 @@ pub fn matmul(a: &Array, b: &Array, dtype: Option<DType>, tf32: bool) -> Result<
 #[inline(always)]
 pub fn matmul_at_once(a: Pane, b: Pane) -> Option<Reduced> {
     let (left, right) = (a.shape(), b.shape());
-    if a.dtype() != b.dtype() || a.dtype().size() < size_of::<f32>() || left.last() != right.first() {
+    if a.dtype() != b.dtype() || a.dtype().size() < size_of::<f32>() || left.last() != right.first()
+    {
         return None;
     }
     let (shape, axis) = match (left, right) {

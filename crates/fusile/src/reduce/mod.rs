@@ -56,7 +56,8 @@ impl Statistic {
             Statistic::ArgMax => Reduction::ArgMax,
             _ => return None,
         };
-        (op.accepts(x.dtype()) && axes != AxisSet::default()).then(|| Lazy::fold_at_once(x, op, axes))?
+        (op.accepts(x.dtype()) && axes != AxisSet::default())
+            .then(|| Lazy::fold_at_once(x, op, axes))?
     }
 
     /// Each reduction that has a name, and whether it skips NaN.

@@ -2,10 +2,10 @@
 
 use super::sort;
 use crate::arguments::resolve_axis;
-use fusile_ir::position;
 use crate::indexing::bounds::all_positions;
 use crate::indexing::take::along_axis;
 use crate::{Array, DType, Integers, Result, keepdims, s, try_eval, try_where};
+use fusile_ir::position;
 use fusile_ir::{Scalar, Shape};
 
 /// Selecting pays when a line is this many times longer than what is selected.

@@ -145,8 +145,10 @@ impl Lens {
                 }
                 Index::Range { step: 0, .. } => fail!(Value, "slice: a step cannot be zero"),
                 Index::Range { start, stop, step } => {
-                    let [first, last] = if step > 0 { [0, isize::MAX] } else { [isize::MAX, isize::MIN] };
-                    let (start, len) = span(start.unwrap_or(first), stop.unwrap_or(last), step, extents[axis]);
+                    let [first, last] =
+                        if step > 0 { [0, isize::MAX] } else { [isize::MAX, isize::MIN] };
+                    let (start, len) =
+                        span(start.unwrap_or(first), stop.unwrap_or(last), step, extents[axis]);
                     // A step that is never taken may be large enough to overflow.
                     courses.push(Course {
                         start,

@@ -56,6 +56,7 @@ pub fn walk(occasion: Occasion, roots: &[&Arc<Node>]) -> Result<Walk, Error> {
     let mut walk = Walk::from(roots);
     if occasion != Occasion::Explain {
         map_zeros(&walk)?;
+        fill_small(&walk);
     }
     if occasion == Occasion::Scarcity {
         return Ok(walk);
@@ -159,6 +160,19 @@ fn map_zeros(walk: &Walk) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+/// Computes a lone root that is a small fill, as `zeros` makes, which is far less work than a graph of it.
+fn fill_small(walk: &Walk) {
+    let [Visit { node, .. }] = &walk.visits[..] else { return };
+    let value = node.look(|pending| {
+        matches!(pending.op, Op::View(_)).then(|| pending.operands[0].known_scalar())?
+    });
+    let data = value
+        .flatten()
+        .filter(|_| node.home == Home::CPU)
+        .and_then(|x| budget().filled(x, &node.shape));
+    data.into_iter().for_each(|data| node.complete(data));
 }
 
 /// The pending values whose evaluation would let go of `node`, unless there are very many. They are
