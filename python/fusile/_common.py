@@ -28,10 +28,11 @@ def as_array(value: Any) -> ndarray:
 
 def as_arrays(*values: Any) -> list[ndarray]:
     """Each value as an array. Those that have no device go to that of the others."""
-    if {*map(type, values)} == {ndarray}:
-        return [*values]
-    device = device_of(*values)
-    return [_on(device, x) for x in values]
+    for value in values:
+        if type(value) is not ndarray:
+            device = device_of(*values)
+            return [_on(device, x) for x in values]
+    return [*values]
 
 
 def _on(device: str | None, value: Any) -> ndarray:

@@ -78,7 +78,8 @@ def asanyarray(
 @numpy_function
 def ascontiguousarray(a: Any, dtype: Any = None) -> ndarray:
     """`a` in row-major order, with at least one axis."""
-    return array(a, dtype, copy=None, order="C", ndmin=1)
+    rows = core.asarray(a, dtype, order="C") if type(a) is ndarray and a.ndim else None
+    return array(a, dtype, copy=None, order="C", ndmin=1) if rows is None else rows
 
 
 @numpy_function
@@ -290,7 +291,7 @@ def eye(
     matrix = core.eye(N, M, nearest, dtype, device=device)
     if order not in ("C", "F"):
         leave_to_numpy(f"the order must be 'C' or 'F', not {order!r}")
-    return core.asarray(matrix, order=order)
+    return matrix if order == "C" else core.asarray(matrix, order=order)
 
 
 @numpy_function

@@ -107,6 +107,9 @@ def place(arr: Any, mask: Any, vals: Any) -> None:
 def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> None:
     """Sets `dst` to `src`, broadcast to its shape, where `where` is true."""
     target = writable(dst)
+    if where is True and casting == "same_kind" and type(src) is ndarray and src.dtype == dst.dtype:
+        target[...] = src
+        return
     source = src if is_weak(src) else as_arrays(target, src)[1]
     if is_weak(src) and casting not in ("same_kind", "unsafe"):
         leave_to_numpy(f"it has no rule '{casting}' for Python's numbers")

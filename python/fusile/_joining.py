@@ -234,7 +234,8 @@ def roll(a: Any, shift: Any, axis: Any = None) -> ndarray:
 @numpy_function
 def append(arr: Any, values: Any, axis: int | None = None) -> ndarray:
     """`arr` and then `values`, along `axis` or else flattened."""
-    return core.concat((as_array(arr), as_array(values)), axis)
+    parts = as_array(arr), as_array(values)
+    return core.concat([part.ravel() for part in parts] if axis is None else parts, axis or 0)
 
 
 def _line(arr: Any, axis: int | None) -> tuple[ndarray, int]:

@@ -50,13 +50,15 @@ def vecdot(x1: Any, x2: Any, /, out: Any = None, *, axis: int = -1) -> ndarray:
 @numpy_function
 def vdot(a: Any, b: Any, /) -> ndarray:
     """The inner product of all elements, those of `a` being conjugated."""
-    return core.vecdot(core.reshape(a, -1), core.reshape(b, -1))
+    return core.dot(core.reshape(a, -1).conj(), core.reshape(b, -1))
 
 
 @numpy_function
 def inner(a: Any, b: Any, /) -> ndarray:
     """The sum of products over the last axis of each."""
     x, y = as_arrays(a, b)
+    if x.ndim == y.ndim == 1:
+        return core.dot(x, y)
     return core.tensordot(x, y, (-1, -1))[()] if x.ndim and y.ndim else core.multiply(x, y)
 
 
@@ -195,10 +197,10 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
         leave_to_numpy(f"it needs a matrix or equal extents, not {target.shape}")
     if wrap:
         lacks("wrap")
-    places = positions(min(target.shape), target)
-    values = like(target, val)
+    length, values = min(target.shape), like(target, val)
     if values.size:
-        target[(places,) * target.ndim] = resize(values, places.size) if values.ndim else values
+        diagonal = core.einsum("i" * target.ndim + "->i", target[(slice(length),) * target.ndim])
+        diagonal[...] = resize(values, length) if values.ndim else values
 
 
 @numpy_function

@@ -172,10 +172,10 @@ def squeeze(a: Any, axis: Any = None) -> ndarray:
 
 def _raised(arrays: tuple[Any, ...], *new_axes: tuple[int, ...]) -> Any:
     """Each array with the `new_axes` for its rank, if there are any."""
-    converted = [core.asarray(x) for x in arrays]
-    views = [
-        core.expand_dims(x, new_axes[x.ndim]) if x.ndim < len(new_axes) else x for x in converted
-    ]
+    views = []
+    for x in arrays:
+        x = x if type(x) is ndarray else core.asarray(x)
+        views.append(core.expand_dims(x, new_axes[x.ndim]) if x.ndim < len(new_axes) else x)
     return views[0] if len(views) == 1 else tuple(views)
 
 

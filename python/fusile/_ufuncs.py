@@ -123,8 +123,8 @@ def outer(self: ufunc, A: Any, B: Any, /, **keywords: Any) -> ndarray:
     """The function of each element of `A` with each element of `B`."""
     if self.nin != 2:
         leave_to_numpy("only a function of two operands has it")
-    first, second = as_arrays(A, B)
-    return self(first.reshape(first.shape + (1,) * second.ndim), second, **keywords)
+    first, second = (A, B) if type(A) is type(B) is ndarray else as_arrays(A, B)
+    return self(first[(..., *[None] * second.ndim)], second, **keywords)
 
 
 @_method
@@ -140,6 +140,8 @@ def reduce(
 ) -> ndarray:
     """Folds the function over `axis`."""
     row, values = _FOLDS.get(self.__name__), as_array(array)
+    if row and dtype is out is None and initial is UNSET and where is True and keepdims is False:
+        return REDUCTIONS[row.__name__](values, axis)
     out, keepdims = _only(out), flag(keepdims)
     given = [("out", out, None), ("initial", initial, UNSET), ("where", where, True)]
     keywords = {key: value for key, value, default in given if value is not default}

@@ -1,5 +1,7 @@
 """Small steps take short cuts of their own, which must give what NumPy and the kernels give."""
 
+import itertools
+
 import fusile
 import numpy as np
 import pytest
@@ -74,7 +76,7 @@ def test_a_write_leaves_copies_alone():
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("cpu", ["x86-64", "x86-64-v3", "x86-64-v4"])
 def test_sums_of_lines_have_the_bits_of_kernels(dtype, cpu):
-    a = computed(np.random.default_rng(0).standard_normal((3, 2600)).astype(dtype))
+    a = computed(np.random.default_rng(0).standard_normal((6, 2600)).astype(dtype))
     for n in [1, 2, 7, 8, 9, 15, 17, 33, 64, 127, 128, 129, 258, 511, 515, 1025, 1300]:
         x, y = a[:, :n], a[0, : 2 * n : 2]
         steps = [x[0].sum, y.sum, lambda: x[1] @ x[2], lambda: y @ x[1], lambda: x @ y]  # noqa: B023
@@ -83,6 +85,75 @@ def test_sums_of_lines_have_the_bits_of_kernels(dtype, cpu):
                 want = np.array(step())
             with options(cpu=cpu):
                 assert_same(step(), want)
+
+
+FOLDS = [
+    "v.mean(axis, keepdims=keep)",
+    "v.sum(axis, keepdims=keep)",
+    "v.argmax(axis, keepdims=keep)",
+    "(v > 40).sum(axis, keepdims=keep)",
+    "xp.count_nonzero(v > 40, axis, keepdims=keep)",
+    "xp.maximum.reduce(v, axis, keepdims=keep)",
+]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
+@pytest.mark.parametrize("fold", FOLDS)
+def test_folds_of_views(fold, dtype):
+    for view, axis, keep in itertools.product(VIEWS, [None, 0, -1], [False, True]):
+        program = f"v, axis, keep = {view}, {axis}, {keep}; r = {fold}"
+        assert agree(program, sample((7, 6), dtype)).launches == 0
+
+
+def test_a_fold_that_keeps_its_axes_is_an_array_of_its_own():
+    program = "m = a.max(1, keepdims=True); m[2] += 1; m.T[0, 3] = 0; r = m * (m.base is None)"
+    agree(program, sample((7, 6), "float64"))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "int8", "complex128"])
+@pytest.mark.parametrize("view", VIEWS)
+def test_new_arrays_from_views(view, dtype):
+    steps = [
+        "xp.concatenate([v, v[::-1], v[:1]])",
+        "xp.concatenate((v[..., ::2], v), -1)",
+        "xp.append(v, v.sum())",
+        "xp.ones_like(v)",
+        "v.astype('complex64')",
+        "xp.take(v, xp.array([2, -1]), 0)",
+        "xp.take(v, xp.array([True, False, True]), 0)",
+        "xp.array([part * 2 for part in v])",
+        "xp.array(v.tolist())",
+        "xp.add.outer(v, v[0])",
+    ]
+    for step in steps:
+        agree(f"v = {view}; a = {step}; r = a.strides", sample((7, 6), dtype))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "uint8", "complex128"])
+@pytest.mark.parametrize("share", [0, 0.001, 0.5, 0.999, 1])
+@pytest.mark.parametrize("size", [7, 8192, 100_003])
+def test_a_mask_of_any_length_and_density(size, share, dtype):
+    mask = np.random.default_rng(1).random(size) < share
+    agree("r = (a + a)[b]; r[0:1]; a[...] = 0", sample(size, dtype), mask)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64", "complex128"])
+def test_one_interpreted_function_reads_its_operands_where_they_lie(dtype):
+    steps = ["r = a + b.T", "r = 3 - a[::-1, 1:]", "r = a * b[:, :1]", "a *= b[0]", "a[:] = b - a"]
+    with options(tier="interpreted"):
+        for step in [*steps, "a *= a", "a[1:] -= a[:-1]", "a[:, ::2] += 2"]:
+            agree(step, sample((130, 130), dtype), sample((130, 130), dtype)[::-1])
+
+
+def test_a_result_that_is_still_held_is_not_reused():
+    program = """
+kept = []
+for k in range(40):
+    b = a[: 20 + k % 3] * k
+    kept += [b[::2], b.copy(), b.reshape(-1, 1)][k % 4 :]
+r = xp.concatenate([x.ravel() for x in kept])
+"""
+    agree(program, sample(30, "float64"))
 
 
 def test_small_parts_of_a_product_need_no_kernels():

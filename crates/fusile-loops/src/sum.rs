@@ -9,6 +9,9 @@ use std::hint::{black_box, select_unpredictable as select};
 use std::ops::{Add, Mul, Sub};
 use std::slice;
 
+/// So many rows are taken at once, so that an addition need not wait for the one before, or for a store.
+const TOGETHER: usize = 4;
+
 /// The loops for one width of float.
 #[derive(Clone, Copy)]
 pub struct Sums {
@@ -173,66 +176,117 @@ unsafe fn total<T: Float>(totals: *mut u8, rows: &Rows, lanes: usize) {
 }
 
 unsafe fn total_rows<T: Float, const LANES: usize>(totals: *mut T, rows: &Rows) {
-    let size = size_of::<T>() as isize;
-    vectorised! {
-        let Rows { shape: [count, len], mut terms, mut weights, block } = *rows;
-        if let Some(by) = weights.as_mut().filter(|by| by.step != size) {
-            std::mem::swap(&mut terms, by);
+    let Rows { shape: [count, len], mut terms, mut weights, block } = *rows;
+    let unit = || size_of::<T>() as isize;
+    if let Some(by) = weights.as_mut().filter(|by| by.step != unit()) {
+        std::mem::swap(&mut terms, by);
+    }
+    // SAFETY: as the caller of `Sums::total` promises.
+    let totals = unsafe { slice::from_raw_parts_mut(totals, count) };
+    // SAFETY: likewise.
+    let read = |of: Block, step: isize, row: usize, at: usize| unsafe {
+        of.start.offset(row as isize * of.pitch + at as isize * step).cast::<T>().read()
+    };
+    // Each kind of term has a function of its own, or LLVM merges their loops into one that has no vectors.
+    macro_rules! deal {
+        ($together:expr, |$row:ident, $at:ident| $term:expr) => {
+            vectorised! {
+                let (groups, rest) = totals.as_chunks_mut::<$together>();
+                let done = deal_each::<T, LANES, $together>(groups, [0, len, block], #[inline(always)] |$row, $at| $term);
+                deal_each::<T, LANES, 1>(rest.as_chunks_mut().0, [done, len, block], #[inline(always)] |$row, $at| $term);
+            }
+        };
+    }
+    // A step that is known to be one element becomes a load of a vector.
+    match weights {
+        None if terms.step == unit() => deal!(TOGETHER, |row, at| read(terms, unit(), row, at)),
+        None => deal!(1, |row, at| read(terms, terms.step, row, at)),
+        Some(by) if [terms.step, by.step] == [unit(); 2] => {
+            deal!(TOGETHER, |row, at| read(terms, unit(), row, at) * read(by, unit(), row, at))
         }
-        for row in 0..count {
-            // SAFETY: as the caller of `Sums::total` promises.
-            let read = |of: Block, step: isize, at: usize| unsafe {
-                of.start.offset(row as isize * of.pitch + at as isize * step).cast::<T>().read()
-            };
-            // A step that is known to be one element becomes a load of a vector.
-            let sum = match weights {
-                None if terms.step == size => deal::<T, LANES>(len, block, |at| read(terms, size, at)),
-                None => deal::<T, LANES>(len, block, |at| read(terms, terms.step, at)),
-                Some(by) if [terms.step, by.step] == [size; 2] => {
-                    deal::<T, LANES>(len, block, |at| read(terms, size, at) * read(by, size, at))
-                }
-                Some(by) if [terms.step, by.step] == [-size, size] => {
-                    deal::<T, LANES>(len, block, |at| read(terms, -size, at) * read(by, size, at))
-                }
-                Some(by) => deal::<T, LANES>(len, block, |at| {
-                    read(terms, terms.step, at) * read(by, by.step, at)
-                }),
-            };
-            // SAFETY: likewise.
-            unsafe { totals.add(row).write(sum) };
+        Some(by) if [terms.step, by.step] == [-unit(), unit()] => {
+            deal!(1, |row, at| read(terms, -unit(), row, at) * read(by, unit(), row, at))
+        }
+        Some(by) => {
+            deal!(1, |row, at| read(terms, terms.step, row, at) * read(by, by.step, row, at))
         }
     }
 }
 
-/// The sum of `len` terms, as a kernel takes it: its last vector overlaps the one before, and its lanes are
-/// combined by halves.
+/// Fills `groups` with the sums of the rows from `first` on, and returns the next row.
 #[inline(always)]
-fn deal<T: Float, const LANES: usize>(len: usize, block: usize, term: impl Fn(usize) -> T) -> T {
-    let ([mut sums, mut totals, mut lost], stretch, mut at) =
-        ([[T::ZERO; LANES]; 3], block * LANES, 0);
+fn deal_each<T: Float, const LANES: usize, const ROWS: usize>(
+    groups: &mut [[T; ROWS]],
+    [mut first, len, block]: [usize; 3],
+    term: impl Fn(usize, usize) -> T,
+) -> usize {
+    for totals in groups {
+        *totals = deal::<T, LANES, ROWS>(
+            len,
+            block,
+            #[inline(always)]
+            |row, at| term(first + row, at),
+        );
+        first += ROWS;
+    }
+    first
+}
+
+/// The sums of some rows of `len` terms, as a kernel takes each: its last vector overlaps the one before, and its
+/// lanes are combined by halves.
+#[inline(always)]
+fn deal<T: Float, const LANES: usize, const ROWS: usize>(
+    len: usize,
+    block: usize,
+    term: impl Fn(usize, usize) -> T,
+) -> [T; ROWS] {
+    macro_rules! for_each {
+        (|$row:ident, $lane:ident| $body:expr) => {
+            for $row in 0..ROWS {
+                for $lane in 0..LANES {
+                    $body
+                }
+            }
+        };
+    }
+    let (zeros, stretch, mut at) = ([[T::ZERO; LANES]; ROWS], block * LANES, 0);
+    let [mut sums, mut totals, mut lost] = [zeros; 3];
     if len < LANES {
-        (0..len).for_each(|lane| sums[lane] = T::ZERO + term(lane));
+        for_each!(|row, lane| if lane < len {
+            sums[row][lane] = T::ZERO + term(row, lane)
+        });
     }
     while at < len && len >= LANES {
-        let (count, mut running) = (stretch.min(len - at), [T::ZERO; LANES]);
-        for round in 0..count / LANES {
-            for (lane, sum) in running.iter_mut().enumerate() {
-                *sum = *sum + term(at + round * LANES + lane);
-            }
+        let (count, mut running) = (stretch.min(len - at), zeros);
+        for first in (0..count / LANES).map(|round| at + round * LANES) {
+            for_each!(|row, lane| running[row][lane] = running[row][lane] + term(row, first + lane));
         }
         // LLVM makes vectors of lanes that it sees stored together.
         (sums, at) = (black_box(running), at + count);
         if count % LANES > 0 {
-            let last: [T; LANES] = black_box(from_fn(|lane| sums[lane] + term(len - LANES + lane)));
-            sums = from_fn(|lane| select(lane < LANES - count % LANES, sums[lane], last[lane]));
+            for_each!(
+                |row, lane| running[row][lane] = sums[row][lane] + term(row, len - LANES + lane)
+            );
+            let (last, overlap) = (black_box(running), LANES - count % LANES);
+            for_each!(|row, lane| sums[row][lane] =
+                select(lane < overlap, sums[row][lane], last[row][lane]));
         }
         if len > stretch {
-            for lane in 0..LANES {
-                (totals[lane], lost[lane]) = two_sum(totals[lane], sums[lane] + lost[lane]);
-                sums[lane] = totals[lane] + lost[lane];
-            }
+            for_each!(|row, lane| {
+                let (total, lost) = (&mut totals[row][lane], &mut lost[row][lane]);
+                (*total, *lost) = two_sum(*total, sums[row][lane] + *lost);
+                sums[row][lane] = *total + *lost;
+            });
         }
     }
+    from_fn(
+        #[inline(always)]
+        |row| by_halves(sums[row]),
+    )
+}
+
+#[inline(always)]
+fn by_halves<T: Float, const LANES: usize>(mut sums: [T; LANES]) -> T {
     let mut half = LANES;
     while half > 1 {
         half /= 2;
@@ -242,8 +296,6 @@ fn deal<T: Float, const LANES: usize>(len: usize, block: usize, term: impl Fn(us
 }
 
 unsafe fn add_rows<T: Float>(sums: *mut u8, rows: &Rows) {
-    /// So many rows are added to each sum while it is in a register.
-    const TOGETHER: usize = 4;
     let Rows { shape: [count, len], terms, weights, .. } = *rows;
     // SAFETY: as the caller of `Sums::add_rows` promises.
     let sums = unsafe { slice::from_raw_parts_mut(sums.cast::<T>(), len) };

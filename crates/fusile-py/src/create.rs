@@ -6,9 +6,10 @@ use crate::dtype::{Spec, chosen};
 use crate::error::Result;
 use crate::import::{self, ArrayLike, Input, MaybeSelected, Source};
 use crate::layout::{self, Order};
+use crate::operators::plain_unary;
 use crate::region::Region;
 use crate::small;
-use fusile::internal::{self, Scalar, embedding::unlocked};
+use fusile::internal::{self, Elementwise, Function, Lazy, Scalar, Window, embedding::unlocked};
 use fusile::{DType, Device, Number};
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -183,6 +184,14 @@ impl Array {
     /// Its elements as `dtype`.
     #[pyo3(signature = (dtype, order = None, *, copy = true))]
     fn astype(slf: Object, dtype: Spec, order: Option<Order>, copy: bool) -> Result<Value> {
+        let own = slf.get().element_type();
+        let is_plain = order.is_none() && dtype.0 != own && !own.is_complex();
+        if let Some(cast) = is_plain
+            .then(|| plain_unary(Function::Core(Elementwise::Cast(dtype.0)), &slf))
+            .flatten()
+        {
+            return cast;
+        }
         Array::finished(Array::cast(slf, dtype.0, order.unwrap_or(Order::Kept), copy)?)
     }
 
@@ -238,8 +247,12 @@ macro_rules! constants {
         #[pyfunction]
         #[pyo3(signature = (x, /, dtype = None, order = None, *, device = None))]
         fn $like<'py>(x: ArrayLike<'py>, dtype: Option<Spec>, order: Option<Order>, device: Option<&str>) -> Result<Value<'py>> {
-            let dtype = chosen(dtype).unwrap_or(x.element_type());
-            filled(x.0.py(), internal::filled(stringify!($like), x.extents(), Scalar::from_i64(dtype, $value))?, order, Some(&x), device)
+            let value = Scalar::from_i64(chosen(dtype).unwrap_or(x.element_type()), $value);
+            let is_plain = (order, device, x.home()) == (None, None, Device::Cpu) && x.window().is_some_and(Window::keeps_order);
+            match is_plain.then(|| Lazy::fill_at_once(value, x.extents())).flatten() {
+                Some(small) => Array::wrap_plain(x.0.py(), small),
+                None => filled(x.0.py(), internal::filled(stringify!($like), x.extents(), value)?, order, Some(&x), device),
+            }
         }
     )*};
 }

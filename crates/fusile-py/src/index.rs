@@ -359,9 +359,9 @@ impl Parts {
     }
 
     fn __next__<'py>(&mut self, py: Python<'py>) -> Result<Option<Value<'py>>> {
-        self.positions
-            .next()
-            .map(|at| self.array.get().__getitem__(&PyInt::new(py, at)))
-            .transpose()
+        let array = self.array.get();
+        let part =
+            |at| small::part(py, array, at).unwrap_or_else(|| array.get_item(&PyInt::new(py, at)));
+        self.positions.next().map(part).transpose()
     }
 }

@@ -5,6 +5,7 @@ use crate::array::{Array, Value};
 use crate::error::Result;
 use crate::import::{ArrayLike, Input};
 use crate::layout::{self, Order};
+use crate::small;
 use fusile::Padding;
 use fusile::internal::{BYTES_A_PART, require_room};
 use pyo3::prelude::*;
@@ -21,6 +22,9 @@ fn parts<'py>(arrays: &Bound<'py, PyAny>) -> Result<Vec<ArrayLike<'py>>> {
 #[pyfunction]
 #[pyo3(signature = (arrays, /, axis = Some(0)))]
 fn concat<'py>(arrays: &Bound<'py, PyAny>, axis: Option<isize>) -> Result<Value<'py>> {
+    if let Some(joined) = axis.and_then(|axis| small::join(arrays, axis)) {
+        return Array::wrap_plain(arrays.py(), joined);
+    }
     let parts = parts(arrays)?;
     let values = parts.iter().map(|part| part.value());
     let Some(axis) = axis else {

@@ -117,6 +117,10 @@ fn vector_norm<'py>(
     along: Option<Integers>,
     keep: bool,
 ) -> Result<Value<'py>> {
+    let is_plain = order == 2.0 && along.is_none() && !keep && x.ndim() == 1;
+    if let Some(norm) = is_plain.then(|| crate::small::norm(&x.0)).flatten() {
+        return crate::small::wrap(x.0.py(), norm);
+    }
     let axes = reduced_axes(along.as_ref(), keep);
     Array::plain_result(linalg::try_vector_norm(&x.value(), order, axes)?).wrap(x.0.py())
 }

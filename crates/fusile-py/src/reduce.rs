@@ -43,12 +43,9 @@ impl Reduction {
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> Result<Value<'py>> {
         let given = Arguments::bind(self.statistic.row().family, arguments, keywords)?;
-        match small::reduce(self.statistic, x.0.0.as_any(), |rank| {
-            given.plain_axes(rank).filter(|_| !self.skips_nan)
-        }) {
-            Some(result) => small::wrap(arguments.py(), result),
-            None => self.reduce(&x.0, &given),
-        }
+        let axes = |rank| given.plain_axes(rank).filter(|_| !self.skips_nan);
+        small::reduce(self.statistic, x.0.0.as_any(), given.keepdims, axes)
+            .unwrap_or_else(|| self.reduce(&x.0, &given))
     }
 
     /// The running results along `axis` of the function that it folds.
@@ -230,11 +227,10 @@ impl<'py> Arguments<'py> {
         Ok(across)
     }
 
-    /// The axes that they name among `rank`, if those are valid and there is no other option.
+    /// The axes that they name among `rank`, if those are valid and there is no other option but `keepdims`.
     #[inline]
     fn plain_axes(&self, rank: usize) -> Option<AxisSet> {
-        let has_option =
-            self.keepdims || self.dtype.is_some() || self.mask.is_some() || self.initial.is_some();
+        let has_option = self.dtype.is_some() || self.mask.is_some() || self.initial.is_some();
         let Some(named) = self.axis.as_ref().filter(|_| !has_option) else {
             return (!has_option).then(|| AxisSet::leading(rank));
         };

@@ -5,6 +5,7 @@ use crate::array::{Array, NdArray, Value};
 use crate::error::Result;
 use crate::import::{ArrayLike, Input};
 use crate::index::integers;
+use crate::small;
 use crate::sorting::{along, pair};
 use fusile::Histogram;
 use fusile::internal::{self, Write};
@@ -14,7 +15,16 @@ use pyo3::types::{PyString, PyTuple};
 /// The slices of `x` at `indices` along `axis`, or else its elements at those flat positions.
 #[pyfunction]
 #[pyo3(signature = (x, indices, /, axis = None))]
-fn take<'py>(x: ArrayLike<'py>, indices: &Bound<PyAny>, axis: Option<isize>) -> Result<Value<'py>> {
+fn take<'py>(
+    x: ArrayLike<'py>,
+    indices: &Bound<'py, PyAny>,
+    axis: Option<isize>,
+) -> Result<Value<'py>> {
+    let is_by_rows = axis.map_or(x.ndim() == 1, |axis| axis == 0)
+        && indices.cast::<Array>().is_ok_and(|indices| indices.get().element_type().is_integer());
+    if let Some(taken) = is_by_rows.then(|| small::take(&x, indices)).flatten() {
+        return taken;
+    }
     let (py, indices, (value, axis)) = (x.0.py(), integers(indices)?, along(&x, axis)?);
     Array::plain_result(value.try_take(&indices, axis)?).wrap(py)
 }

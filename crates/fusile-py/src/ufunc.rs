@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::errstate::is_quiet;
 use crate::function::{admit, is_ordinary, is_refusal};
 use crate::number::{element, scalar};
-use crate::operators;
+use crate::{operators, small};
 use fusile::internal::{BOOL, Exposure, Function, Output};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -109,6 +109,12 @@ impl Ufunc {
         let Some(out) = out.filter(|out| out.is_exact_instance_of::<NdArray>()) else {
             return Ok(None);
         };
+        if self.nin() == 2
+            && given.get_item(0)?.is(&out)
+            && small::update(self.0, &out, &given.get_item(1)?).is_some()
+        {
+            return Ok(Some(out));
+        }
         let (result, target) = (
             apply(self.0, &given.get_slice(0, self.nin()))?,
             out.cast::<Array>().map_err(PyErr::from)?.get().formed()?,

@@ -199,10 +199,11 @@ fn reshape<'py>(x: ArrayLike<'py>, shape: Integers, copy: Option<bool>) -> Resul
     x.reshape_to(x.0.py(), &shape, None, copy)
 }
 
-/// A view whose axis `k` is axis `axes[k]` of `x`.
+/// A view whose axis `k` is axis `axes[k]` of `x`, or else with all in reverse order.
 #[pyfunction]
-#[pyo3(signature = (x, /, axes))]
-fn permute_dims<'py>(x: ArrayLike<'py>, axes: Integers) -> Result<Value<'py>> {
+#[pyo3(signature = (x, /, axes = None))]
+fn permute_dims<'py>(x: ArrayLike<'py>, axes: Option<Integers>) -> Result<Value<'py>> {
+    let Some(axes) = axes else { return x.transposed(x.0.py()) };
     x.derive(x.0.py(), |lens| lens.permute_dims(&axes[..]))
 }
 

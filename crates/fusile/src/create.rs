@@ -138,6 +138,9 @@ pub fn linspace(
 /// A matrix with ones on the diagonal that lies `offset` above the main one, and zeros elsewhere.
 pub fn eye(shape: [usize; 2], offset: isize, dtype: DType) -> Result<Array> {
     check_shape("eye", &shape)?;
-    let above = iota("eye", shape[1])?.try_sub(iota("eye", shape[0])?.try_expand_dims(1)?)?;
-    Ok(above.try_equal(offset)?.astype(dtype))
+    let ones_at = match offset {
+        0 => iota("eye", shape[0])?,
+        _ => iota("eye", shape[0])?.try_add(offset.min(shape[1] as isize))?,
+    };
+    Ok(iota("eye", shape[1])?.try_equal(ones_at.try_expand_dims(1)?)?.astype(dtype))
 }

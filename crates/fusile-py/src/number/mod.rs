@@ -8,8 +8,8 @@ use crate::error::Result;
 use fusile::internal::{self, Scalar};
 use fusile::{Complex, Number};
 use pyo3::IntoPyObjectExt;
-use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList};
+use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt};
+use pyo3::{ffi, prelude::*};
 
 /// Its value, if it is one of Python's own numbers. A subclass, such as `numpy.float64`, is not.
 #[inline]
@@ -48,6 +48,7 @@ fn integer(object: &Bound<PyAny>) -> PyResult<Number> {
     Ok(Number::Huge(object.extract()?))
 }
 
+#[inline(always)]
 fn to_python(py: Python<'_>, scalar: Scalar) -> PyResult<Bound<'_, PyAny>> {
     match internal::to_number(scalar) {
         Number::Bool(truth) => truth.into_bound_py_any(py),
@@ -77,14 +78,22 @@ fn nest<'py>(
     shape: &[usize],
     elements: &mut impl Iterator<Item = Scalar>,
 ) -> PyResult<Bound<'py, PyAny>> {
+    let next = |elements: &mut _| Iterator::next(elements).expect("an element for each index");
     let Some((&extent, inner)) = shape.split_first() else {
-        return to_python(py, elements.next().expect("an element for each index"));
+        return to_python(py, next(elements));
     };
-    let list = PyList::empty(py);
-    for _ in 0..extent {
-        list.append(nest(py, inner, elements)?)?;
+    // SAFETY: it gives a new list or sets an error. One that has gaps can still be freed.
+    let list = unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyList_New(extent as isize)) }?;
+    for at in 0..extent as isize {
+        let item = if inner.is_empty() {
+            to_python(py, next(elements))
+        } else {
+            nest(py, inner, elements)
+        }?;
+        // SAFETY: the list has that place, and takes over the reference.
+        unsafe { ffi::PyList_SetItem(list.as_ptr(), at, item.into_ptr()) };
     }
-    Ok(list.into_any())
+    Ok(list)
 }
 
 impl Array {

@@ -188,6 +188,42 @@ impl Budget {
         }
     }
 
+    /// `parts` joined along `axis`, which the first has, if they have one dtype and differ in shape only there.
+    pub fn concat(self, parts: &[Pane], axis: usize) -> Option<Handle> {
+        let (dtype, mut shape) = (parts[0].dtype(), copied(parts[0].shape()));
+        let fits = |part: &Pane| {
+            let mut extents = part.shape().iter().zip(&shape).enumerate();
+            (part.dtype(), part.shape().len()) == (dtype, shape.len())
+                && part.window().keeps_order()
+                && extents.all(|(at, (own, first))| at == axis || own == first)
+        };
+        parts.iter().all(fits).then_some(())?;
+        shape[axis] = parts.iter().map(|part| part.shape()[axis]).sum();
+        let whole = Window::whole(&shape).filter(|whole| self.shortens(whole.count()))?;
+        // SAFETY: the parts outlive this, and cover the result.
+        unsafe {
+            let (result, Line { mut start, size, .. }) = blank(dtype, &shape)?;
+            for part in parts {
+                let place = Track { start, size, strides: whole.strides() };
+                match part.line().filter(|_| axis == 0) {
+                    Some(line) => line.copy_to(Line::dense(start, size), part.window().count()),
+                    None => Grid::over(part.shape(), &[place, part.track()]).copy(),
+                }
+                start = start
+                    .wrapping_add(part.shape()[axis] * element_count(&shape[axis + 1..]) * size);
+            }
+            Some(result)
+        }
+    }
+
+    /// How many of some contiguous bools are true. Bytes go by far faster than the numbers of other folds.
+    pub fn count(self, flags: Pane) -> Option<Scalar> {
+        let is_brief =
+            |bytes: &&[u8]| self.shortens(bytes.len().div_ceil(super::FOLDED * size_of::<i64>()));
+        let flags = flags.bytes().filter(|_| flags.dtype() == DType::Bool).filter(is_brief)?;
+        Some(Scalar::from_i64(DType::Int64, interpret::count_flags(flags) as i64))
+    }
+
     /// The fold by `op` of the `axes` of `operand`, which has a dtype that it accepts.
     #[inline]
     pub fn fold(self, op: Reduction, axes: AxisSet, operand: Pane) -> Option<Outcome> {

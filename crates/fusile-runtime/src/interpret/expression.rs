@@ -5,7 +5,7 @@ use super::strided::{Loops, Strided, Walker};
 use super::tile::TILE;
 use crate::Error;
 use fusile_ir::{AxisOrder, DType, Elementwise};
-use fusile_loops::{Block, Map, copy};
+use fusile_loops::{Block, Direct, Map, copy};
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -205,12 +205,16 @@ impl Expression {
         // Narrow elements go so fast that a tile must be as many bytes as one of words.
         self.tile = TILE << size_of::<u64>().ilog2().saturating_sub(self.widest.ilog2());
         let effort = self.finish(self.count.div_ceil(self.tile), sharing);
+        let direct = self.as_direct(&target, reads);
         sharing.run(&effort, &|mut scratch, tiles| {
             // SAFETY: the scratch has room, and tasks write different elements.
             unsafe {
-                let mut cursor = Cursor::new(self, &mut scratch);
                 let (mut at, end) =
                     (tiles.start * self.tile, self.count.min(tiles.end * self.tile));
+                if let Some(direct) = &direct {
+                    return direct.run(&target, at..end);
+                }
+                let mut cursor = Cursor::new(self, &mut scratch);
                 while at < end {
                     let tile = at..end.min(self.end_of_tile(at));
                     let place = target.contiguous(&tile);
@@ -222,6 +226,28 @@ impl Expression {
                 }
             }
         })
+    }
+
+    /// Its one function, if that can go from where its operands lie to `target`, which it `reads` or not.
+    #[inline]
+    fn as_direct(&self, target: &Walker, reads: bool) -> Option<DirectStep<'_>> {
+        let (Step { action: Action::Apply(map, [a, b, _]), .. }, leaves) =
+            self.steps.split_last()?
+        else {
+            return None;
+        };
+        let (function, mut row) = (map.direct?, target.row_len());
+        let operands = [a, b].map(|operand| &leaves[operand.0 as usize].action);
+        for (at, operand) in operands.into_iter().enumerate() {
+            match operand {
+                Action::Load(walker) if !reads || (walker == target) == (at == 0) => {
+                    row = row.min(walker.row_len())
+                }
+                Action::Uniform(_) => {}
+                _ => return None,
+            }
+        }
+        (row >= DirectStep::SHORTEST_ROW).then_some(DirectStep { function, operands, row })
     }
 
     #[inline]
@@ -286,6 +312,38 @@ impl Expression {
             }
         }
         count as usize
+    }
+}
+
+/// An expression that needs no registers, and so no tiles.
+struct DirectStep<'a> {
+    function: Direct,
+    operands: [&'a Action; 2],
+    /// Each array steps evenly through every run of so many positions.
+    row: usize,
+}
+
+impl DirectStep<'_> {
+    /// Shorter rows are better copied together.
+    const SHORTEST_ROW: usize = 64;
+
+    /// # Safety
+    /// As for [`Expression::store`].
+    unsafe fn run(&self, target: &Walker, Range { mut start, end }: Range<usize>) {
+        while start < end {
+            let part = start..end.min((start + 1).next_multiple_of(self.row));
+            let row = |walker: &Walker| walker.row(&part).expect("it lies in one");
+            let [a, b] = self.operands.map(|operand| match operand {
+                Action::Load(walker) => row(walker),
+                Action::Uniform(element) => {
+                    Block { start: element.as_ptr().cast_mut().cast(), step: 0, pitch: 0 }
+                }
+                _ => unreachable!("it is in memory"),
+            });
+            // SAFETY: as the caller promises.
+            unsafe { self.function.run([1, part.len()], &[row(target), a, b]) };
+            start = part.end;
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use super::strided::{Loops, Strided, Walker};
 use super::tile::{TILE, chunks};
 use crate::Error;
 use fusile_ir::{AxisOrder, DType, Pick, Strides};
-use fusile_loops::Block;
+use fusile_loops::{Block, vectorised};
 use smallvec::SmallVec;
 use std::slice;
 
@@ -66,9 +66,7 @@ pub unsafe fn gather(
             for (index, &(extent, stride)) in indices.iter().zip(&indexed) {
                 let named =
                     slice::from_raw_parts(index.read(&tile, rooms[1]).cast::<usize>(), tile.len());
-                for (sum, &named) in sums.iter_mut().zip(named) {
-                    *sum += named.min(named.wrapping_add(extent)).min(extent - 1) as isize * stride;
-                }
+                advance(sums, named, extent, stride);
             }
             let (from, to) =
                 (Block { start: source.start, step, pitch: 0 }, result.moved_by(tile.start * run));
@@ -81,4 +79,13 @@ pub unsafe fn gather(
             }
         }
     })
+}
+
+/// Moves each of the `offsets` to the position that is `named` along an axis.
+fn advance(offsets: &mut [isize], named: &[usize], extent: usize, stride: isize) {
+    vectorised! {
+        for (offset, &named) in offsets.iter_mut().zip(named) {
+            *offset += named.min(named.wrapping_add(extent)).min(extent - 1) as isize * stride;
+        }
+    }
 }

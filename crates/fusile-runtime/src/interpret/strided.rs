@@ -1,7 +1,7 @@
 //! Where an array's elements lie, and how loops step through them.
 
 use fusile_ir::{AxisOrder, DType, Strides, View, copied};
-use fusile_loops::{Block, copy};
+use fusile_loops::{Block, copy, vectorised};
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -145,6 +145,12 @@ impl Walker {
             .then_some(self.row.0)
     }
 
+    /// The elements in each of its rows.
+    #[inline]
+    pub fn row_len(&self) -> usize {
+        self.row.0
+    }
+
     /// The addresses from its lowest byte to its highest.
     pub fn span(&self) -> Range<usize> {
         let mut span = self.start.addr()..self.start.addr() + self.size;
@@ -262,9 +268,15 @@ impl Walker {
         let mut rest = room;
         self.for_each_block(positions, std::ptr::null_mut(), |[rows, len], own, _| {
             let (block, step) = (rest.split_off_mut(..rows * len).expect("it has room"), own.step);
-            for (row, slots) in (0..).zip(block.chunks_exact_mut(len)) {
-                let first = (own.start.addr() as isize).wrapping_add(row * own.pitch);
-                (0..).zip(slots).for_each(|(at, slot)| *slot = first.wrapping_add(at * step));
+            let (mut first, pitch) = (own.start.addr() as isize, own.pitch);
+            vectorised! {
+                for slots in block.chunks_exact_mut(len) {
+                    let mut address = first;
+                    for slot in slots {
+                        (*slot, address) = (address, address.wrapping_add(step));
+                    }
+                    first = first.wrapping_add(pitch);
+                }
             }
         });
     }

@@ -163,6 +163,17 @@ impl Lazy {
         Some(lineage.array(budget().product(factors, &shape)?))
     }
 
+    /// [`concat`](Self::concat), if the `parts` are fit for it and the result would be row-major.
+    pub fn concat_at_once(parts: &[Pane], axis: usize) -> Option<Lazy> {
+        let (_phase, lineage) = (Phase::SmallSteps.enter(), Lineage::of(parts)?);
+        Some(lineage.array(budget().concat(parts, axis)?))
+    }
+
+    /// How many of some contiguous bools are true.
+    pub fn count_at_once(flags: Pane) -> Option<Scalar> {
+        Lineage::of(&[flags]).and_then(|_| budget().count(flags))
+    }
+
     /// `source[key]`, for integers that are in range, or a mask over its first axes.
     pub fn take_at_once(source: Pane, key: Pane) -> Option<Lazy> {
         let (_phase, lineage) = (Phase::SmallSteps.enter(), Lineage::of(&[source, key])?);

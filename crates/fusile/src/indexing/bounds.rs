@@ -8,8 +8,8 @@ use crate::view::Part;
 use crate::{Array, DType, Device, Result, try_eval};
 use fusile_runtime::Lazy;
 
-/// Up to this many indices are scanned with no kernel.
-const FEW: usize = 4096;
+/// Up to this many indices are scanned one by one, which is less work than starting two folds.
+const FEW: usize = 256;
 
 /// No index is less than one or greater than the other.
 #[derive(Clone, Copy)]

@@ -9,12 +9,12 @@ pub use across::Across;
 pub(crate) use fold::inexact;
 pub use table::{Family, Statistic};
 
-use crate::elementwise::apply;
+use crate::elementwise::{Function, Known, Plain, apply};
 use crate::operand::Operand;
 use crate::shape::broadcasts_to;
-use crate::{Array, Axes, DType, IntoOperand, Kind, Result, try_where};
+use crate::{Array, Axes, DType, IntoOperand, Kind, Number, Result, try_where};
 use fold::Fold;
-use fusile_ir::{AxisSet, Reduction};
+use fusile_ir::{AxisSet, Elementwise, Reduction, Window};
 use fusile_runtime::{Lazy, Pane, Reduced};
 
 /// `statistic` of `x`.
@@ -43,10 +43,17 @@ impl Statistic {
         self.row().nan_name.filter(|_| skips_nan).unwrap_or(self.row().name)
     }
 
-    /// Its value over some `axes` of `x`, if that is one fold of a few elements, in their own dtype.
+    /// Its value over some `axes` of `x`, if that is little more than one fold of a few elements.
     #[inline]
     pub fn at_once(self, x: Pane, axes: AxisSet) -> Option<Reduced> {
         let op = match self {
+            Statistic::Sum | Statistic::CountNonzero if x.dtype() == DType::Bool => {
+                let is_total = axes == AxisSet::leading(x.shape().len());
+                return is_total.then(|| Lazy::count_at_once(x))?.map(Reduced::Scalar);
+            }
+            Statistic::Mean if matches!(x.dtype(), DType::Float32 | DType::Float64) => {
+                return mean_at_once(x, axes);
+            }
             Statistic::Sum if accumulator(widened(x.dtype())) == x.dtype() => Reduction::Sum,
             Statistic::Min => Reduction::Min,
             Statistic::Max => Reduction::Max,
@@ -64,6 +71,20 @@ impl Statistic {
     pub fn forms() -> impl Iterator<Item = (Statistic, bool)> {
         let forms = Statistic::ALL.iter().flat_map(|&one| [(one, false), (one, true)]);
         forms.filter(|&(statistic, skips_nan)| !skips_nan || statistic.row().nan_name.is_some())
+    }
+}
+
+fn mean_at_once(x: Pane, axes: AxisSet) -> Option<Reduced> {
+    let count: usize = axes.iter().map(|axis| x.shape()[axis]).product();
+    let (count, divide) =
+        (Known::Weak(Number::Float(count as f64)), Function::Core(Elementwise::Divide));
+    match Statistic::Sum.at_once(x, axes)? {
+        Reduced::Scalar(sum) => divide.of_known([Known::Strong(sum), count]).map(Reduced::Scalar),
+        Reduced::Array(mut sums) => {
+            let whole = Window::whole(sums.shape())?;
+            divide.update_at_once(&mut sums, &whole, Plain::Known(&count))?;
+            Some(Reduced::Array(sums))
+        }
     }
 }
 
