@@ -34,7 +34,7 @@ impl Scalar {
     }
 
     /// Reads one element in native byte order from the start of `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn read(dtype: DType, bytes: &[u8]) -> Scalar {
         let part = dtype.real();
         let im = if dtype.is_complex() { primitive::read(part, &bytes[part.size()..]) } else { 0 };
@@ -42,7 +42,7 @@ impl Scalar {
     }
 
     /// Writes the element in native byte order to the start of `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn write(self, bytes: &mut [u8]) {
         let part = self.dtype.real();
         primitive::write(part, self.parts[0], bytes);

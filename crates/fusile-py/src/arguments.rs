@@ -100,3 +100,12 @@ pub fn reduced_axes(axis: Option<&Integers>, keepdims: bool) -> Axes {
 pub fn device(name: Option<&str>) -> Result<Option<Device>> {
     Ok(name.map(str::parse).transpose().map_err(fusile::Error::from)?)
 }
+
+/// `object`, if its class is `T` itself. PyO3's cast would make an error for any other, which takes two calls.
+#[inline(always)]
+pub fn exactly<'a, 'py, T: pyo3::PyTypeInfo>(
+    object: &'a Bound<'py, PyAny>,
+) -> Option<&'a Bound<'py, T>> {
+    // SAFETY: it has that class.
+    object.is_exact_instance_of::<T>().then(|| unsafe { object.cast_unchecked() })
+}

@@ -20,24 +20,28 @@ pyo3::create_exception!(
 );
 
 /// An exception that `?` can make of one of Fusile's errors, which a `PyErr` cannot be.
-pub struct Error(pub PyErr);
+///
+/// It is boxed so that a result fits in registers, where an exception's eight words would be copied at every return.
+pub struct Error(pub Box<PyErr>);
 
 impl From<PyErr> for Error {
+    #[cold]
     fn from(error: PyErr) -> Error {
-        Error(error)
+        Error(Box::new(error))
     }
 }
 
 impl From<Error> for PyErr {
+    #[cold]
     fn from(error: Error) -> PyErr {
-        error.0
+        *error.0
     }
 }
 
 impl From<fusile::Error> for Error {
     fn from(error: fusile::Error) -> Error {
         let message = error.to_string();
-        Error(match error.kind() {
+        Error::from(match error.kind() {
             ErrorKind::Axis => Python::attach(|py| match numpy_exception(py, "AxisError") {
                 Ok(class) => PyErr::from_type(class, message),
                 Err(error) => error,
@@ -59,7 +63,7 @@ impl From<fusile::Error> for Error {
 pub fn refused<T>(result: fusile::Result<T>) -> Result<T> {
     result.map_err(|error| match error.kind() {
         ErrorKind::Shape | ErrorKind::Type | ErrorKind::Value | ErrorKind::LinAlg => {
-            Error(LeftToNumPy::new_err(error.to_string()))
+            LeftToNumPy::new_err(error.to_string()).into()
         }
         _ => error.into(),
     })

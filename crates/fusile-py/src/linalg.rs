@@ -105,7 +105,7 @@ fn exception(error: fusile::Error) -> Error {
     Python::attach(|py| {
         let class = py.import("numpy.linalg").and_then(|module| module.getattr("LinAlgError"));
         let instance = class.and_then(|class| class.call1((error.to_string(),)));
-        Error(instance.map_or_else(|error| error, PyErr::from_value))
+        Error::from(instance.map_or_else(|error| error, PyErr::from_value))
     })
 }
 

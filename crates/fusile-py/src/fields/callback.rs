@@ -24,7 +24,8 @@ pub fn call<'a>(
         let result = function.bind(py).call1(PyTuple::new(py, arguments)?)?;
         Ok(import::convert(&result, None)?.isolated()?)
     });
-    result.map_err(|Error(exception)| {
+    result.map_err(|error: Error| {
+        let exception = PyErr::from(error);
         RAISED.set(Some(exception));
         fusile::Error::new(ErrorKind::Value, "a Python function raised an exception")
     })
@@ -32,5 +33,5 @@ pub fn call<'a>(
 
 /// Does work that may compute, and [`call`] functions, while other Python threads run.
 pub fn detached<T: Send>(work: impl Send + FnOnce() -> fusile::Result<T>) -> Result<T> {
-    unlocked(work).map_err(|error| RAISED.take().map_or_else(|| error.into(), Error))
+    unlocked(work).map_err(|error| RAISED.take().map_or_else(|| error.into(), Error::from))
 }

@@ -2,6 +2,7 @@
 
 use super::scalar;
 use super::weak;
+use crate::arguments::exactly;
 use crate::array::{Access, Array, NdArray};
 use fusile::Number;
 use fusile::internal::{self, Known, Scalar};
@@ -11,16 +12,16 @@ use pyo3::types::{PyFloat, PyInt, PySlice, PyTuple};
 /// Its value, if it is a scalar with a dtype that needs no computing.
 #[inline]
 pub fn strong(object: &Bound<PyAny>) -> Option<Scalar> {
-    match object.cast_exact::<Array>() {
-        Ok(array) => array.get().as_known(),
-        Err(_) => scalar::from_numpy(object),
+    match exactly::<Array>(object) {
+        Some(array) => array.get().as_known(),
+        None => scalar::from_numpy(object),
     }
 }
 
 /// Its value, if it is a scalar that needs no computing.
 #[inline(always)]
 pub fn known(object: &Bound<PyAny>) -> Option<Known> {
-    if let Ok(float) = object.cast_exact::<PyFloat>() {
+    if let Some(float) = exactly::<PyFloat>(object) {
         return Some(Known::Weak(Number::Float(float.value())));
     }
     if object.is_exact_instance_of::<NdArray>() {

@@ -3,6 +3,7 @@
 pub mod element;
 pub mod scalar;
 
+use crate::arguments::exactly;
 use crate::array::{Access, Array};
 use crate::error::Result;
 use fusile::internal::{self, Scalar};
@@ -14,13 +15,13 @@ use pyo3::{ffi, prelude::*};
 /// Its value, if it is one of Python's own numbers. A subclass, such as `numpy.float64`, is not.
 #[inline]
 pub fn weak(object: &Bound<PyAny>) -> PyResult<Option<Number>> {
-    Ok(Some(if let Ok(float) = object.cast_exact::<PyFloat>() {
+    Ok(Some(if let Some(float) = exactly::<PyFloat>(object) {
         Number::Float(float.value())
     } else if object.is_exact_instance_of::<PyInt>() {
         integer(object)?
-    } else if let Ok(truth) = object.cast_exact::<PyBool>() {
+    } else if let Some(truth) = exactly::<PyBool>(object) {
         Number::Bool(truth.is_true())
-    } else if let Ok(complex) = object.cast_exact::<PyComplex>() {
+    } else if let Some(complex) = exactly::<PyComplex>(object) {
         Number::Complex(Complex::new(complex.real(), complex.imag()))
     } else {
         return Ok(None);

@@ -94,20 +94,43 @@ fn from_any_numpy(object: &Bound<PyAny>) -> Option<Scalar> {
     }
 }
 
+/// The `bytes` of an element as [`Scalar::words`] gives them. Two words stay in registers, where a scalar is copied
+/// through memory in pieces that stall the processor.
+#[inline(always)]
+pub fn words(bytes: &[u8]) -> [u64; 2] {
+    let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+    match bytes.len() {
+        8 => [word(&bytes[..8]), 0],
+        4 => [word(&bytes[..4]), 0],
+        16 => [word(&bytes[..8]), word(&bytes[8..16])],
+        _ => [word(bytes), 0],
+    }
+}
+
 /// NumPy's scalar for `scalar`.
 #[inline(always)]
-pub fn to_numpy(py: Python<'_>, scalar: Scalar) -> PyResult<Bound<'_, PyAny>> {
-    let dtype = scalar.dtype();
+pub fn to_numpy(py: Python<'_>, scalar: Scalar) -> Result<Value<'_>> {
+    from_words(py, scalar.dtype(), scalar.words())
+}
+
+#[inline(always)]
+fn from_words(py: Python<'_>, dtype: DType, [low, high]: [u64; 2]) -> Result<Value<'_>> {
     let own = own_types(py).iter().find(|own| own.1 == dtype && dtype != DType::Bool);
-    let Some((class, _)) = own else { return to_any_numpy(py, scalar) };
+    let Some((class, _)) = own else { return Ok(to_any_numpy(py, scalar_of(dtype, low, high))?) };
     // SAFETY: this is `PyArrayScalar_New` and `PyArrayScalar_ASSIGN`, for a header and two words.
     unsafe {
         let object = ffi::PyObject_Malloc(size_of::<ffi::PyObject>() + size_of::<[u64; 2]>());
         let object = ffi::PyObject_Init(object.cast(), class.as_ptr().cast());
-        let made = Bound::from_owned_ptr_or_err(py, object)?;
-        object.add(1).cast::<[u64; 2]>().write(scalar.words());
+        let Some(made) = Bound::from_owned_ptr_or_opt(py, object) else {
+            return Err(PyErr::fetch(py).into());
+        };
+        object.add(1).cast::<[u64; 2]>().write([low, high]);
         Ok(made)
     }
+}
+
+fn scalar_of(dtype: DType, low: u64, high: u64) -> Scalar {
+    Scalar::read(dtype, &(u128::from(high) << 64 | u128::from(low)).to_le_bytes())
 }
 
 #[inline(never)]
@@ -126,10 +149,15 @@ fn to_any_numpy(py: Python<'_>, scalar: Scalar) -> PyResult<Bound<'_, PyAny>> {
 /// What the caller gets for `scalar`: NumPy's, except in the libraries that `fusile._standard` knows.
 #[inline(always)]
 pub fn result(py: Python<'_>, scalar: Scalar) -> Result<Value<'_>> {
-    if HAS_STANDARD_CONSUMERS.load(Relaxed) {
-        result_for_any(py, scalar)
-    } else {
-        Ok(to_numpy(py, scalar)?)
+    element(py, scalar.dtype(), scalar.words())
+}
+
+/// The same for the scalar of `dtype` that has these [`words`].
+#[inline(always)]
+pub fn element(py: Python<'_>, dtype: DType, [low, high]: [u64; 2]) -> Result<Value<'_>> {
+    match HAS_STANDARD_CONSUMERS.load(Relaxed) {
+        true => result_for_any(py, scalar_of(dtype, low, high)),
+        false => from_words(py, dtype, [low, high]),
     }
 }
 
@@ -140,7 +168,7 @@ fn result_for_any(py: Python<'_>, scalar: Scalar) -> Result<Value<'_>> {
         array.settle(Some(Device::Cpu))?;
         return Ok(array.wrap_isolated(py)?.into_any());
     }
-    Ok(to_numpy(py, scalar)?)
+    to_numpy(py, scalar)
 }
 
 /// Notes who is asking for Fusile's namespace.

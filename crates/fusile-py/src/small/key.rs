@@ -1,6 +1,7 @@
 //! The keys that select a window: integers, slices, `None` and an ellipsis.
 
 use super::Any;
+use crate::arguments::exactly;
 use crate::number::element;
 use fusile::internal::{Cursor, Slicer, Window};
 use pyo3::types::{PyEllipsis, PySlice, PyTuple};
@@ -17,7 +18,7 @@ pub struct Key<'a, 'py> {
 impl<'a, 'py> Key<'a, 'py> {
     #[inline(always)]
     pub fn of(whole: &'a Any<'py>) -> Key<'a, 'py> {
-        let items = whole.cast_exact::<PyTuple>().ok();
+        let items = exactly::<PyTuple>(whole);
         Key { whole, is_tuple: items.is_some(), left: 0..items.map_or(1, |items| items.len()) }
     }
 

@@ -14,6 +14,7 @@ pub use create::{fill, join};
 pub use read::{get, part, reshape, take, view};
 pub use write::{set, update};
 
+use crate::arguments::exactly;
 use crate::array::{Array, Form, NdArray, Value};
 use crate::error::Result;
 use crate::number::scalar;
@@ -25,7 +26,7 @@ type Any<'py> = Bound<'py, PyAny>;
 /// The form of `object`, if it is an array whose shape is known.
 #[inline(always)]
 fn formed<'a>(object: &'a Any) -> Option<&'a Form> {
-    object.cast_exact::<NdArray>().ok()?.as_super().get().known_form()
+    exactly::<NdArray>(object)?.as_super().get().known_form()
 }
 
 /// The elements of `array`, if they are computed and no other library may be writing them.

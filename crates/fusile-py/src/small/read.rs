@@ -37,8 +37,9 @@ pub fn part<'py>(py: Python<'py>, array: &Array, position: usize) -> Option<Resu
 
 #[inline(always)]
 fn element<'py>(py: Python<'py>, array: &Form, position: usize) -> Option<Result<Value<'py>>> {
-    // SAFETY: the reference is not kept.
-    Some(scalar::result(py, unsafe { array.slot.peek() }?.element_at_once(position)?))
+    // SAFETY: the bytes are copied at once.
+    let bytes = unsafe { array.slot.peek() }?.element_at_once(position)?;
+    Some(scalar::element(py, array.lens.dtype(), scalar::words(bytes)))
 }
 
 /// `array[key]`, for a key that is one array.

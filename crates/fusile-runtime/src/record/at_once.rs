@@ -101,14 +101,14 @@ impl Lazy {
         PaneMut::of(self.bytes_mut()?, window, dtype)
     }
 
-    /// Its element at a row-major `position`, if it has been computed on the CPU in that order.
+    /// The bytes of its element at a row-major `position`, if it has been computed on the CPU in that order.
     #[inline(always)]
-    pub fn element_at_once(&self, position: usize) -> Option<Scalar> {
+    pub fn element_at_once(&self, position: usize) -> Option<&[u8]> {
         let (Dense { memory, order }, dtype) = (self.0.host_buffer()?, self.dtype());
         if !self.takes_elements() || !order.is_row_major() {
             return None;
         }
-        Some(Scalar::read(dtype, &memory.bytes()[position * dtype.size()..]))
+        Some(&memory.bytes()[position * dtype.size()..][..dtype.size()])
     }
 
     /// Sets that element to `value`, which has its dtype.

@@ -13,6 +13,7 @@ use crate::{Error, Memory};
 use fusile_compiler::SHORT;
 use fusile_ir::{AxisOrder, element_count};
 use rules::{Facts, INFLATION, Role, worth_storing};
+use smallvec::SmallVec;
 use std::sync::Arc;
 
 /// An evaluation costs about as much as computing this many elements.
@@ -65,11 +66,14 @@ pub fn walk(occasion: Occasion, roots: &[&Arc<Node>]) -> Result<Walk, Error> {
         // Running an old version's readers first lets a write have its buffer.
         if write_role(&walk.visits[at]).is_some() {
             let target = walk.visits[at].operands[0];
-            finish_readers(&mut walk, target, 1);
+            finish_readers(&mut walk, target, |result, old| result.size() <= old.size());
         }
     }
-    if occasion == Occasion::Backlog {
-        (0..walk.visits.len()).for_each(|at| finish_readers(&mut walk, at, MUCH_SMALLER));
+    for at in 0..walk.visits.len() {
+        finish_readers(&mut walk, at, |result, orphan| {
+            occasion == Occasion::Backlog && result.size() <= orphan.size() / MUCH_SMALLER
+                || orphan.is_computed() && gathers_orphans(result, orphan)
+        });
     }
     let is_choice = |x: &Visit| !x.is_root && !x.node.is_computed() && x.is_held();
     if walk.visits.iter().any(is_choice) {
@@ -105,6 +109,7 @@ fn facts_of(visit: &Visit) -> Facts<'_> {
         operands: &visit.operands,
         is_root: visit.is_root,
         is_held: visit.is_held(),
+        is_computed: node.is_computed(),
         is_inflated: is_inflated(node),
         recomputed,
     }
@@ -197,18 +202,38 @@ pub fn results_of(node: &Node, skipped: impl Fn(&Node) -> bool) -> Option<Vec<Ar
     Some(results)
 }
 
-/// If only pending work outside the walk still holds the visit `at`, and that work's results are
-/// `ratio` times smaller, makes them roots.
-fn finish_readers(walk: &mut Walk, at: usize, ratio: usize) {
+/// Whether `result` has the shape of `orphan`, and keeps alive another such buffer that the program has dropped.
+///
+/// In `x += step * p; p = r + p / 2`, computing `x` along with `p` lets both be written in place. Left pending, it
+/// would keep every old `p`, and the loop would cycle through all those buffers.
+fn gathers_orphans(result: &Node, orphan: &Node) -> bool {
+    /// How many operations behind the result another is looked for.
+    const DEPTH: usize = 3;
+    fn reaches_another(node: &Node, orphan: &Node, depth: usize) -> bool {
+        let leads_to_one = |operand: &Arc<Node>| match operand.is_computed() {
+            _ if operand.has_handles() || operand.shape != orphan.shape => false,
+            true => operand.version != orphan.version,
+            false => depth > 1 && reaches_another(operand, orphan, depth - 1),
+        };
+        let operands: Option<SmallVec<[Arc<Node>; 3]>> =
+            node.look(|x| x.nodes().cloned().collect());
+        operands.iter().flatten().any(leads_to_one)
+    }
+    result.shape == orphan.shape && reaches_another(result, orphan, DEPTH)
+}
+
+/// If only pending work outside the walk still holds the visit `at`, and each of that work's results `is_worth`
+/// computing to free it, makes them roots.
+#[inline]
+fn finish_readers(walk: &mut Walk, at: usize, is_worth: impl Fn(&Node, &Node) -> bool) {
     let visit = &walk.visits[at];
     if !visit.is_held() || visit.node.has_handles() {
         return;
     }
-    let size = visit.node.size();
     let Some(results) = results_of(&visit.node, |reader| walk.has_reached(reader)) else { return };
     // The readers of a value that goes anywhere may be on other devices.
     let home = walk.visits[0].node.home;
-    if results.iter().all(|result| result.size() <= size / ratio && result.home == home) {
+    if results.iter().all(|result| is_worth(result, &visit.node) && result.home == home) {
         results.iter().for_each(|result| _ = walk.add_root(result));
     }
 }

@@ -29,6 +29,7 @@ pub struct Facts<'a> {
     pub operands: &'a [usize],
     pub is_root: bool,
     pub is_held: bool,
+    pub is_computed: bool,
     pub is_inflated: bool,
     /// What earlier evaluations spent on it without storing it, counted in elements.
     pub recomputed: usize,
@@ -43,6 +44,8 @@ struct Inherited {
     extends_old_work: bool,
     /// Whether computing it again would repeat most of a product, a scan or an outer fold.
     repeats_a_pass: bool,
+    /// A buffer of its size that it is mapped from, and that nothing outside the walk holds.
+    orphan: Option<usize>,
 }
 
 /// Roughly how many elements of each node the roots need. `order` has the pending nodes, operands first.
@@ -76,6 +79,11 @@ pub fn worth_storing(
     for node in nodes.iter().filter(|node| node.role == Role::Write { leaves_most: true }) {
         inherited[node.operands[0]].overwritten = node.size;
     }
+    for (at, _) in
+        nodes.iter().enumerate().filter(|(_, x)| x.is_computed && !x.is_held && !x.is_root)
+    {
+        inherited[at].orphan = Some(at);
+    }
     let largest_leaf = nodes.iter().filter(|x| x.operands.is_empty()).map(|x| x.size).max();
     for &at in order {
         let node = &nodes[at];
@@ -89,7 +97,12 @@ pub fn worth_storing(
             matches!(node.role, Role::Product | Role::Scan | Role::Fold { is_outer: true });
         let repeats_a_pass = is_pass && 2 * needs[at] > node.size
             || operands().any(|(operand, x)| x.repeats_a_pass && operand.size == node.size);
+        let alike =
+            operands().filter(|(operand, _)| node.role == Role::Map && operand.size == node.size);
+        let orphan = alike.filter_map(|x| x.1.orphan).find(|&x| inherited[x].orphan.is_some());
 
+        // `r -= step * q; r @ r` can write `r` over its old buffer as it goes by, and will need it again.
+        let succeeds_a_buffer = orphan.is_some() && needs[at] == node.size;
         // The next steps of a loop will start from it, as they will not from a step's matrix of all pairs.
         let is_state = is_cut && Some(node.size / INFLATION) <= largest_leaf;
         // `y = f(x); y.sum(); y.max(); y.min()`: rent has come to the price of buying.
@@ -101,12 +114,20 @@ pub fn worth_storing(
         // A fill or a range is as cheap to make as to load, but small steps on a stored one need no kernel.
         let is_free = node.operands.is_empty() && !(has_repaid && budget.admits(needs[at]));
 
-        let is_stored =
-            (is_state || repeats_a_pass || has_repaid || is_regrowing || blocks_a_write)
-                && (node.is_held && !node.is_root)
-                && !(is_free || node.is_inflated);
+        let is_stored = (is_state
+            || succeeds_a_buffer
+            || repeats_a_pass
+            || has_repaid
+            || is_regrowing
+            || blocks_a_write)
+            && (node.is_held && !node.is_root)
+            && !(is_free || node.is_inflated);
         stored.extend(is_stored.then_some(at));
+        if let Some(taken) = orphan.filter(|_| is_stored || node.is_root) {
+            inherited[taken].orphan = None;
+        }
         inherited[at] = Inherited {
+            orphan,
             overwritten: overwritten.max(inherited[at].overwritten),
             extends_old_work: !node.is_held && (extends_old_work || node.recomputed > 0),
             repeats_a_pass: repeats_a_pass && !(is_stored || node.is_root),
@@ -125,7 +146,16 @@ mod tests {
 
     fn node(role: Role, size: usize, operands: &[usize]) -> Facts<'_> {
         let (is_root, is_held, is_inflated) = (false, false, false);
-        Facts { role, size, operands, is_root, is_held, is_inflated, recomputed: 0 }
+        Facts {
+            role,
+            size,
+            operands,
+            is_root,
+            is_held,
+            is_computed: false,
+            is_inflated,
+            recomputed: 0,
+        }
     }
 
     fn held(role: Role, size: usize, operands: &[usize]) -> Facts<'_> {
@@ -137,7 +167,7 @@ mod tests {
         let mut nodes: Vec<Facts> =
             [node(Role::Map, LARGE, &[])].into_iter().chain(pending).collect();
         nodes[N].is_root = true;
-        let order: Vec<usize> = (1..=N).collect();
+        let order: Vec<usize> = (1..=N).filter(|&at| !nodes[at].is_computed).collect();
         worth_storing(&nodes, &order, &needs(&nodes, &order), is_cut, Budget::of(&Config::DEFAULT))
     }
 
@@ -146,6 +176,20 @@ mod tests {
         for (recomputed, is_cut, want) in [(0, false, 0), (LARGE, false, 1), (0, true, 1)] {
             let y = Facts { recomputed, ..held(Role::Map, LARGE, &[0]) };
             assert_eq!(stored([y, node(FOLD, 1, &[1])], is_cut).len(), want);
+        }
+    }
+
+    #[test]
+    fn one_value_takes_over_a_buffer_that_the_program_has_dropped() {
+        for (is_held, want) in [(false, &[2][..]), (true, &[])] {
+            let old = Facts { is_computed: true, is_held, ..node(Role::Map, LARGE, &[]) };
+            let nodes = [
+                old,
+                held(Role::Map, LARGE, &[1]),
+                held(Role::Map, LARGE, &[1, 2]),
+                node(FOLD, 1, &[3]),
+            ];
+            assert_eq!(stored(nodes, false), want);
         }
     }
 
