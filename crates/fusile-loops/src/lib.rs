@@ -16,7 +16,7 @@ pub mod vector;
 pub use copy::{Block, copy, gather, scatter};
 pub use fold::Fold;
 pub use map::{Map, evaluate};
-pub use product::{Matrix, Product};
+pub use product::{Matrix, Product, copy_matrix};
 pub use search::Search;
 pub use sum::{Rows, Sums};
 

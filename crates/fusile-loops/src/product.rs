@@ -4,9 +4,11 @@
 //! A panel of the right factor is packed, and multiplied by a few rows of the left where they lie. A
 //! complex product is a real one with twice the rows and columns, whose sums are then paired off.
 
+use crate::Block;
 use fusile_ir::DType;
 use std::mem::MaybeUninit;
 use std::ops::{Add, Sub};
+use std::ptr::NonNull;
 
 /// The rows of a patch of sums. It is two vectors wide, and so takes twelve registers.
 const ROWS: usize = 6;
@@ -32,12 +34,30 @@ impl Matrix {
     }
 }
 
+/// Copies a matrix of this `shape`, whose elements have `size` bytes.
+///
+/// # Safety
+/// Both have those elements, and no element is in both.
+pub unsafe fn copy_matrix(size: usize, shape: [usize; 2], from: Matrix, to: Matrix) {
+    /// The lines of so many columns of a transposed matrix stay in cache, whatever its stride.
+    const BAND: usize = 8;
+    let block = |x: Matrix| Block { start: x.start, step: x.strides[1], pitch: x.strides[0] };
+    let band = if from.strides[1].abs() > from.strides[0].abs() { BAND } else { shape[1] };
+    for left in (0..shape[1]).step_by(band) {
+        let [from, to] = [from, to].map(|x| block(x.from(0, left)));
+        // SAFETY: as the caller promises.
+        unsafe { crate::copy(size, [shape[0], band.min(shape[1] - left)], &from, &to) };
+    }
+}
+
 struct Job {
     factors: [Matrix; 2],
     result: Matrix,
     /// The rows, the steps of the sum, and the columns.
     shape: [usize; 3],
     block: usize,
+    /// Room for a block of the left factor, if it is to be copied.
+    room: Option<NonNull<u8>>,
     /// The reals in an element.
     parts: usize,
 }
@@ -67,16 +87,32 @@ impl Product {
         Some(Product { multiply, parts: 1 + usize::from(dtype.is_complex()) })
     }
 
+    /// The bytes in a copy of a block of so many `rows` of elements of this `size`.
+    #[inline]
+    pub fn room_for(rows: usize, size: usize) -> usize {
+        // The spare line spreads a column over the cache's sets.
+        rows * (DEEPEST * size + 64)
+    }
+
     /// Sets `result` to the product of `factors`, summing a `block` of steps at a time. The `shape` is
-    /// the rows, the steps and the columns, of which none is 0.
+    /// the rows, the steps and the columns, of which none is 0. Given `room`, each block of the left factor
+    /// is copied there first, which pays if its rows are not contiguous.
     ///
     /// # Safety
     /// Each matrix has its elements, aligned. The rows of `result` are contiguous, and overlap nothing.
+    /// Any `room` is aligned, has [`room_for`](Self::room_for) those rows, and is used by nothing else.
     #[inline]
-    pub unsafe fn run(self, result: Matrix, factors: [Matrix; 2], shape: [usize; 3], block: usize) {
+    pub unsafe fn run(
+        self,
+        result: Matrix,
+        factors: [Matrix; 2],
+        shape: [usize; 3],
+        block: usize,
+        room: Option<NonNull<u8>>,
+    ) {
         assert!(block <= DEEPEST);
         // SAFETY: as the caller promises.
-        unsafe { (self.multiply)(&Job { factors, result, shape, block, parts: self.parts }) }
+        unsafe { (self.multiply)(&Job { factors, result, shape, block, room, parts: self.parts }) }
     }
 }
 
@@ -212,36 +248,65 @@ mod x86 {
 
 #[inline(always)]
 unsafe fn multiply<V: Vector>(job: &Job) {
-    let Job { factors: [a, b], result, shape: [rows, steps, columns], block, parts } = *job;
+    let Job { factors: [a, b], result, shape: [rows, steps, columns], block, room, parts } = *job;
     let (size, mut panel) = (size_of::<V::Real>(), MaybeUninit::<[[V; 2]; DEEPEST]>::uninit());
     let (panel, patch) =
         (panel.as_mut_ptr().cast::<[V; 2]>(), [ROWS / parts, size_of::<[V; 2]>() / size / parts]);
     let mut first = 0;
     while first < steps {
         let depth = block.min(steps - first);
+        let mut a = a.from(0, first);
+        if let Some(room) = room {
+            let (size, start) = (parts * size, room.as_ptr());
+            let strides = [Product::room_for(1, size) as isize, size as isize];
+            // SAFETY: the block is part of the factor, and the room holds it.
+            unsafe { copy_matrix(size, [rows, depth], a, Matrix { start, strides }) };
+            a = Matrix { start, strides };
+        }
         let mut left = 0;
         while left < columns {
             let width = patch[1].min(columns - left);
             // SAFETY: these are parts of the matrices, and the panel is filled before it is read.
             unsafe {
                 pack(panel, b.from(first, left), [depth, width], parts);
-                let mut top = 0;
+                // The next panel's rows are too short and too far apart for the processor to see them
+                // coming, so each patch asks for its share of them.
+                let is_last = left + width == columns;
+                let next =
+                    if is_last { b.from(first + depth, 0) } else { b.from(first, left + width) };
+                let is_awaited =
+                    b.strides[0].unsigned_abs() >= size_of::<[V; 2]>() && depth == block;
+                let share = if is_awaited { depth.div_ceil(rows.div_ceil(patch[0])) } else { 0 };
+                let (mut top, mut asked) = (0, 0);
                 while top < rows {
                     let (height, mut lines) = (patch[0].min(rows - top), [std::ptr::null(); ROWS]);
                     for (line, start) in lines.iter_mut().enumerate() {
                         // The last row stands in for those beyond it.
                         let row = top + (line >> (parts - 1)).min(height - 1);
-                        *start =
-                            a.from(row, first).start.add((line & (parts - 1)) * size).cast_const();
+                        *start = a.from(row, 0).start.add((line & (parts - 1)) * size).cast_const();
                     }
+                    (asked..asked + share).for_each(|step| prefetch::<V>(next.from(step, 0)));
+                    (top..top + height).for_each(|row| prefetch::<V>(result.from(row, left)));
                     let sums = sums(lines, a.strides[1], panel, depth);
                     put(&sums, result.from(top, left), [height, width], parts, first > 0);
-                    top += height;
+                    (top, asked) = (top + height, asked + share);
                 }
             }
             left += width;
         }
         first += depth;
+    }
+}
+
+/// Asks for a patch's width of the first row of `matrix`, which need not exist.
+#[inline(always)]
+fn prefetch<V: Vector>(matrix: Matrix) {
+    for _end in [0, size_of::<[V; 2]>() - 1].map(|at| matrix.start.wrapping_add(at)) {
+        // SAFETY: every such processor has the instruction, and it faults at no address.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_end.cast());
+        }
     }
 }
 
@@ -266,12 +331,9 @@ unsafe fn pack<V: Vector>(
             });
         }
         if !is_whole {
-            let from = crate::Block {
-                start: factor.start,
-                step: factor.strides[1],
-                pitch: factor.strides[0],
-            };
-            let to = crate::Block {
+            let from =
+                Block { start: factor.start, step: factor.strides[1], pitch: factor.strides[0] };
+            let to = Block {
                 start: panel.cast(),
                 step: size as isize,
                 pitch: size_of::<[V; 2]>() as isize,
@@ -292,12 +354,24 @@ unsafe fn sums<V: Vector>(
     // SAFETY: as the caller promises.
     unsafe {
         let mut sums = [[V::splat(V::Real::default()); 2]; ROWS];
-        for step in 0..depth {
+        let mut add = |step: usize, stride: isize| {
             let [left, right] = panel.add(step).read();
             for (sums, line) in sums.iter_mut().zip(lines) {
                 let factor = V::splat(line.offset(step as isize * stride).cast::<V::Real>().read());
                 *sums = [factor.mul_add(left, sums[0]), factor.mul_add(right, sums[1])];
             }
+        };
+        // A stride that is known takes no instructions.
+        const UNROLLED: usize = 4;
+        let size = size_of::<V::Real>() as isize;
+        let rounds = if stride == size { depth / UNROLLED } else { 0 };
+        for round in 0..rounds {
+            for step in 0..UNROLLED {
+                add(round * UNROLLED + step, size);
+            }
+        }
+        for step in rounds * UNROLLED..depth {
+            add(step, stride);
         }
         sums
     }
