@@ -358,3 +358,19 @@ def test_threads_share_one_large_matrix_and_do_not_change_its_bits(dtype):
     lower, solution, q, r = results[0]
     for got, want in [(lower @ lower.conj().T, positive), (a @ solution, positive), (q @ r, a)]:
         np.testing.assert_allclose(got, want, atol=1e-8)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("side", [97, 241])
+def test_sides_that_end_within_a_strip_or_a_panel(side):
+    a = sample((side, side))
+    assert_like_numpy("inv", a, epsilons=conditioned(a))
+    assert_like_numpy("slogdet", a, epsilons=conditioned(a))
+    assert_like_numpy("cholesky", a @ a.T + np.eye(side), epsilons=allowance(a))
+    for matrix in [a[:, :70], a[:70]]:
+        q, r = arrays(linalg.qr(computed(matrix), mode="complete"))
+        assert_near(q @ r, matrix, allowance(a))
+        assert_near(q.T @ q, np.eye(len(q)), allowance(a))
+    a[:, side - 3] = 0
+    with pytest.raises(np.linalg.LinAlgError, match="[Ss]ingular"):
+        linalg.inv(computed(a))

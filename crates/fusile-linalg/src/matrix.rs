@@ -1,9 +1,11 @@
 //! Entries, and moving matrices between the caller's rows and `faer`'s columns.
 
+use crate::team::{Team, by_strips};
 use bytemuck::Pod;
 use faer::dyn_stack::{MemStack, StackReq};
+use faer::reborrow::ReborrowMut;
 use faer::traits::ComplexField;
-use faer::{MatMut, MatRef, c64};
+use faer::{ColMut, MatMut, MatRef, c64};
 use std::ops::{Div, Mul};
 
 /// `f64` or `c64`.
@@ -96,6 +98,24 @@ pub fn identity<T: Entry>(i: usize, j: usize) -> T {
 /// Fills a row-major matrix with `entry(row, column)`.
 pub fn store<T>(to: &mut [T], shape: [usize; 2], entry: impl Fn(usize, usize) -> T) {
     in_bands(shape, |i, j| to[i * shape[1] + j] = entry(i, j));
+}
+
+/// Has `team` set each entry of a column-major `matrix` to `entry(row, column)`, which may read across its own rows.
+pub fn fill<T: Entry>(team: Team, matrix: MatMut<T>, entry: impl Fn(usize, usize) -> T + Sync) {
+    const BAND: usize = 64;
+    by_strips(team, matrix, |first, mut strip| {
+        for top in (0..strip.nrows()).step_by(BAND) {
+            for (j, column) in (first..).zip(strip.rb_mut().col_iter_mut()) {
+                let band = (top..).zip(entries(column)[top..].iter_mut().take(BAND));
+                band.for_each(|(i, place)| *place = entry(i, j));
+            }
+        }
+    });
+}
+
+/// The entries of a column of a column-major matrix.
+pub fn entries<T>(column: ColMut<'_, T>) -> &mut [T] {
+    column.try_as_col_major_mut().expect("it is dense").as_slice_mut()
 }
 
 /// Visits every position, in an order that suits both rows and columns.

@@ -4,7 +4,7 @@
 //! matrix loses digits that LAPACK keeps. So the loop over its reflections is here, and a tall
 //! matrix is reduced by it before `faer` finds the singular values.
 
-use crate::matrix::{Entry, identity, room, scale_of, store, take, zeros};
+use crate::matrix::{Entry, fill, identity, room, scale_of, store, take, zeros};
 use crate::team::{STRIP, Team, by_strips};
 use crate::triangular::unit;
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
@@ -42,36 +42,48 @@ fn factor<T: Entry>(mut a: MatMut<T>, mut blocks: MatMut<T>, stack: &mut MemStac
         }
         upgrade_householder_factor(block.rb_mut(), panel.rb(), width, 1, Par::Seq);
         let (panel, block) = (panel.rb(), block.rb());
-        reflect_strips(team, rest, width, stack, |strip, stack| {
+        reflect_strips(team, rest, width, stack, |_, strip, stack| {
             reflect(panel, block, Conj::Yes, strip, Par::Seq, stack)
         });
     }
 }
 
-/// Has `apply` reflect each strip of `matrix`, by blocks of so many reflections.
+/// Has `apply` reflect each strip of `matrix`, given its first column, by blocks of so many reflections.
 fn reflect_strips<T: Entry>(
     team: Team,
     matrix: MatMut<T>,
     block: usize,
     stack: &mut MemStack,
-    apply: impl Fn(MatMut<T>, &mut MemStack) + Sync,
+    apply: impl Fn(usize, MatMut<T>, &mut MemStack) + Sync,
 ) {
     if matrix.ncols() <= STRIP {
-        return apply(matrix, stack);
+        return apply(0, matrix, stack);
     }
     let scratch = reflect_scratch::<T>(matrix.nrows(), block, STRIP);
-    by_strips(team, matrix, |_, strip| apply(strip, MemStack::new(&mut MemBuffer::new(scratch))));
+    by_strips(team, matrix, |left, strip| {
+        apply(left, strip, MemStack::new(&mut MemBuffer::new(scratch)))
+    });
 }
 
-/// Multiplies `matrix` by the `Q` that [`factor`] left in `packed` and `blocks`.
+/// Multiplies `matrix` by the `Q` that [`factor`] left in `packed` and `blocks`. If it `is_diagonal`, no
+/// reflection changes the columns before its own.
 fn multiply_by_q<T: Entry>(
     [packed, blocks]: [MatRef<T>; 2],
-    matrix: MatMut<T>,
+    (matrix, is_diagonal): (MatMut<T>, bool),
     stack: &mut MemStack,
     team: Team,
 ) {
-    reflect_strips(team, matrix, blocks.nrows(), stack, |strip, stack| {
-        apply_q(packed, blocks, Conj::No, strip, Par::Seq, stack)
+    reflect_strips(team, matrix, blocks.nrows(), stack, |left, strip, stack| {
+        let end = (left + strip.ncols()).next_multiple_of(blocks.nrows());
+        let count = if is_diagonal { end.min(blocks.ncols()) } else { blocks.ncols() };
+        apply_q(
+            packed.subcols(0, count),
+            blocks.subcols(0, count),
+            Conj::No,
+            strip,
+            Par::Seq,
+            stack,
+        )
     });
 }
 
@@ -96,7 +108,8 @@ pub fn qr<T: Entry>(
 ) {
     let ((m, n), zero) = (a.shape(), T::from(0.0));
     let (k, scale) = (m.min(n), scale_of([m, n], |i, j| a[(i, j)]));
-    let (mut packed, stack) = take([m, n], stack, |i, j| a[(i, j)] / scale);
+    let (mut packed, stack) = zeros([m, n], stack);
+    fill(team, packed.view_mut(), |i, j| a[(i, j)] / scale);
     let (mut blocks, stack) = zeros([block::<T>(m, n), k], stack);
     factor(packed.view_mut(), blocks.view_mut(), stack, team);
 
@@ -106,7 +119,7 @@ pub fn qr<T: Entry>(
         Some(x) if x != zero => unit(x) * x.real_part().signum(),
         _ => T::from(1.0),
     };
-    store(r, [vectors.max(k), n], |i, j| match i.cmp(&j) {
+    fill(team, MatMut::from_column_major_slice_mut(r, n, vectors.max(k)), |j, i| match i.cmp(&j) {
         std::cmp::Ordering::Less => packed[(i, j)] * phase(i).conjugate() * scale,
         std::cmp::Ordering::Equal => {
             T::from(packed[(i, i)].magnitude().copysign(packed[(i, i)].real_part()) * scale)
@@ -114,11 +127,11 @@ pub fn qr<T: Entry>(
         std::cmp::Ordering::Greater => zero,
     });
 
-    let (mut columns, stack) =
-        take([m, vectors], stack, |i, j| if i == j { phase(i) } else { zero });
-    multiply_by_q([packed.subcols(0, k), blocks.view()], columns.view_mut(), stack, team);
+    let (mut columns, stack) = zeros([m, vectors], stack);
+    (0..vectors).for_each(|i| columns.view_mut()[(i, i)] = phase(i));
+    multiply_by_q([packed.subcols(0, k), blocks.view()], (columns.view_mut(), true), stack, team);
     let columns = columns.view();
-    store(q, [m, vectors], |i, j| columns[(i, j)]);
+    fill(team, MatMut::from_column_major_slice_mut(q, vectors, m), |j, i| columns[(i, j)]);
 }
 
 /// Whether a matrix with no more columns than rows is first reduced to its `R`.
@@ -172,7 +185,7 @@ pub fn svd<T: Entry>(
         let a = a.view();
         let (r, stack) = take([n, n], stack, |i, j| if i <= j { a[(i, j)] } else { T::from(0.0) });
         decompose(r.view(), left.view_mut().submatrix_mut(0, 0, n, rights), stack)?;
-        multiply_by_q([a, blocks.view()], left.view_mut(), stack, team);
+        multiply_by_q([a, blocks.view()], (left.view_mut(), false), stack, team);
     } else {
         decompose(a.view(), left.view_mut(), stack)?;
     }

@@ -1,8 +1,8 @@
 //! Cholesky's factor, and what LU factors give: solutions, inverses and determinants.
 
-use crate::matrix::{Entry, identity, room, store, take};
-use crate::team::{STRIP, Team, by_strips};
-use faer::dyn_stack::{MemStack, StackReq};
+use crate::matrix::{Entry, entries, fill, room, zeros};
+use crate::team::{STRIP, Team, by_strips, share, strips};
+use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
 use faer::linalg::matmul::matmul;
@@ -10,9 +10,10 @@ use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_unit_lower_triangular_in_place,
     solve_upper_triangular_in_place,
 };
-use faer::reborrow::{IntoConst, ReborrowMut};
+use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
 use fusile_ir::Failure;
+use std::sync::OnceLock;
 
 pub fn cholesky_scratch<T: Entry>(n: usize) -> StackReq {
     room::<T>(n, n).and(cholesky_in_place_scratch::<T>(n, Par::Seq, Default::default()))
@@ -25,8 +26,10 @@ pub fn cholesky<T: Entry>(
     team: Team,
 ) -> Result<(), Failure> {
     let n = a.nrows();
-    let (mut factor, stack) = take([n, n], stack, |i, j| lower(a, i, j));
-    for (first, width) in panels(n) {
+    let ((mut factor, stack), panel) = (zeros([n, n], stack), panel_width(n));
+    fill(team, factor.view_mut(), |i, j| lower(a, i, j));
+    for first in (0..n).step_by(panel) {
+        let width = panel.min(n - first);
         let (mut corner, _, mut below, rest) =
             factor.view_mut().get_mut(first.., first..).split_at_mut(width, width);
         cholesky_in_place(corner.rb_mut(), Default::default(), Par::Seq, stack, Default::default())
@@ -36,7 +39,7 @@ pub fn cholesky<T: Entry>(
             solve_lower_triangular_in_place(corner.conjugate(), rows, Par::Seq)
         });
         let below = below.into_const();
-        by_strips(team, rest, |left, strip| {
+        share(team, strips(rest, panel.min(STRIP)), |left, strip| {
             let right = below.subrows(left, strip.ncols()).adjoint();
             matmul(
                 strip.get_mut(left.., ..),
@@ -49,14 +52,15 @@ pub fn cholesky<T: Entry>(
         });
     }
     let factor = factor.view();
-    store(to, [n, n], |i, j| lower(factor, i, j));
+    fill(team, MatMut::from_column_major_slice_mut(to, n, n), |j, i| lower(factor, i, j));
     Ok(())
 }
 
-/// The first column and the width of each panel that is factored on one thread, before all update the rest.
-fn panels(n: usize) -> impl Iterator<Item = (usize, usize)> {
-    let width = if n < 3 * STRIP { n.max(1) } else { STRIP };
-    (0..n).step_by(width).map(move |first| (first, width.min(n - first)))
+/// How many columns are factored on one thread, before all update the rest. Wider panels make faster
+/// products, but keep the other threads waiting for longer.
+fn panel_width(n: usize) -> usize {
+    const GRAIN: usize = STRIP / 2;
+    if n < 5 * GRAIN { n.max(1) } else { (n / 24).next_multiple_of(GRAIN).min(4 * GRAIN) }
 }
 
 /// An entry of the lower triangle of `a`, whose diagonal is taken to be real.
@@ -69,8 +73,78 @@ pub fn lower<T: Entry>(a: MatRef<T>, i: usize, j: usize) -> T {
 }
 
 pub fn lu_scratch<T: Entry>(n: usize, sides: usize) -> StackReq {
-    let factoring = lu_in_place_scratch::<usize, T>(n, n, Par::Seq, Default::default());
-    room::<T>(n, n).and(StackReq::new::<usize>(3 * n)).and(factoring.or(room::<T>(n, sides)))
+    room::<T>(n, n).and(room::<T>(n, sides))
+}
+
+/// How the rows of a panel were exchanged.
+struct Pivots {
+    /// Each row that moved: where to, and where from.
+    moves: Vec<(usize, usize)>,
+    swaps: usize,
+}
+
+impl Pivots {
+    /// Factors `panel`.
+    fn of<T: Entry>(panel: MatMut<T>) -> Pivots {
+        let ((m, n), params) = (panel.shape(), Default::default());
+        let mut scratch = MemBuffer::new(lu_in_place_scratch::<usize, T>(m, n, Par::Seq, params));
+        let (mut orders, stack) = (vec![0; 2 * m], MemStack::new(&mut scratch));
+        let (order, inverse) = orders.split_at_mut(m);
+        let swaps =
+            lu_in_place(panel, order, inverse, Par::Seq, stack, params).0.transposition_count;
+        orders.truncate(m);
+        Pivots {
+            moves: orders.into_iter().enumerate().filter(|(to, from)| to != from).collect(),
+            swaps,
+        }
+    }
+
+    /// Exchanges `items` likewise. Copying them all to `old` brings them into cache faster than picking would.
+    fn apply<T: Copy>(&self, items: &mut [T], old: &mut Vec<T>) {
+        if !self.moves.is_empty() {
+            old.clear();
+            old.extend_from_slice(items);
+            self.moves.iter().for_each(|&(to, from)| items[to] = old[from]);
+        }
+    }
+}
+
+/// Factors `matrix` in place. Returns the row that each row of the factors came from, and how many were swapped.
+///
+/// Whichever thread updates the next panel goes on to factor it, while the others update the rest.
+fn factor_lu<T: Entry>(mut matrix: MatMut<T>, team: Team) -> (Vec<usize>, usize) {
+    let (n, width) = (matrix.nrows(), panel_width(matrix.nrows()));
+    let mut pivots = vec![Pivots::of(matrix.rb_mut().subcols_mut(0, width.min(n)))];
+    for first in (0..n.saturating_sub(width)).step_by(width) {
+        let (panel, after) = matrix.rb_mut().get_mut(first.., first..).split_at_col_mut(width);
+        let ((corner, below), next) = (panel.into_const().split_at_row(width), OnceLock::new());
+        share(team, strips(after, width), |left, mut strip| {
+            let (exchanges, mut old) = (&pivots[first / width], Vec::new());
+            strip
+                .rb_mut()
+                .col_iter_mut()
+                .for_each(|column| exchanges.apply(entries(column), &mut old));
+            let (mut top, mut rest) = strip.split_at_row_mut(width);
+            solve_unit_lower_triangular_in_place(corner, top.rb_mut(), Par::Seq);
+            matmul(rest.rb_mut(), Accum::Add, below, top.rb(), T::from(-1.0), Par::Seq);
+            if left == 0 {
+                next.get_or_init(|| Pivots::of(rest));
+            }
+        });
+        pivots.extend(next.into_inner());
+    }
+
+    let exchange_from = |panel: usize| pivots.iter().zip((0..n).step_by(width)).skip(panel);
+    by_strips(team, matrix, |left, strip| {
+        let mut old = Vec::new();
+        for (j, column) in (left..).zip(strip.col_iter_mut().map(entries)) {
+            exchange_from(j / width + 1)
+                .for_each(|(x, first)| x.apply(&mut column[first..], &mut old));
+        }
+    });
+    let (mut rows, mut old) = (Vec::from_iter(0..n), Vec::new());
+    exchange_from(0).for_each(|(x, first)| x.apply(&mut rows[first..], &mut old));
+    (rows, pivots.iter().map(|x| x.swaps).sum())
 }
 
 /// Calls `then` with the packed factors of `a`, the row of `a` that each of their rows came from,
@@ -81,47 +155,10 @@ fn with_lu<T: Entry, R>(
     team: Team,
     then: impl FnOnce(MatRef<T>, &[usize], usize, &mut MemStack) -> R,
 ) -> R {
-    let (n, mut swaps) = (a.nrows(), 0);
-    let (mut factors, stack) = take([n, n], stack, |i, j| a[(i, j)]);
-    let (mut orders, stack) = stack.make_with(3 * n, |at| at);
-    let (rows, spare) = orders.split_at_mut(n);
-    for (first, width) in panels(n) {
-        let (before, rest) = factors.view_mut().get_mut(first.., ..).split_at_col_mut(first);
-        let ((mut panel, after), (order, inverse)) =
-            (rest.split_at_col_mut(width), spare[2 * first..].split_at_mut(n - first));
-        swaps += lu_in_place(panel.rb_mut(), order, inverse, Par::Seq, stack, Default::default())
-            .0
-            .transposition_count;
-
-        let moves: Vec<(usize, usize)> =
-            order.iter().copied().enumerate().filter(|(to, from)| to != from).collect();
-        permute(&mut rows[first..], &moves, &mut Vec::new());
-        let swap_rows = |strip: MatMut<T>| {
-            let mut moved = Vec::new();
-            for column in strip.col_iter_mut() {
-                permute(
-                    column.try_as_col_major_mut().expect("it is dense").as_slice_mut(),
-                    &moves,
-                    &mut moved,
-                );
-            }
-        };
-        let (corner, below) = panel.into_const().split_at_row(width);
-        by_strips(team, before, |_, strip| swap_rows(strip));
-        by_strips(team, after, |_, mut strip| {
-            swap_rows(strip.rb_mut());
-            let (mut top, rest) = strip.split_at_row_mut(width);
-            solve_unit_lower_triangular_in_place(corner, top.rb_mut(), Par::Seq);
-            matmul(rest, Accum::Add, below, top.into_const(), T::from(-1.0), Par::Seq);
-        });
-    }
-    then(factors.view(), rows, swaps, stack)
-}
-
-/// Makes all the `moves`, each to a place and from one, at once.
-fn permute<T: Copy>(items: &mut [T], moves: &[(usize, usize)], moved: &mut Vec<T>) {
-    moved.extend(moves.iter().map(|&(_, from)| items[from]));
-    moves.iter().zip(moved.drain(..)).for_each(|(&(to, _), item)| items[to] = item);
+    let (mut factors, stack) = zeros([a.nrows(); 2], stack);
+    fill(team, factors.view_mut(), |i, j| a[(i, j)]);
+    let (rows, swaps) = factor_lu(factors.view_mut(), team);
+    then(factors.view(), &rows, swaps, stack)
 }
 
 fn is_singular<T: Entry>(factors: MatRef<T>) -> bool {
@@ -141,14 +178,24 @@ pub fn solve<T: Entry>(
         if is_singular(factors) {
             return Err(Failure::Singular);
         }
-        let side = |i: usize, j| b.map_or_else(|| identity(rows[i], j), |b| b[(rows[i], j)]);
-        let (mut x, _) = take(shape, stack, side);
-        by_strips(team, x.view_mut(), |_, mut strip| {
-            solve_unit_lower_triangular_in_place(factors, strip.rb_mut(), Par::Seq);
+        let (mut x, _) = zeros(shape, stack);
+        // The identity's columns are taken in the order that leaves zeros above its diagonal.
+        let mut columns = Vec::from_iter(0..shape[1]);
+        match b {
+            Some(b) => fill(team, x.view_mut(), |i, j| b[(rows[i], j)]),
+            None => rows
+                .iter()
+                .enumerate()
+                .for_each(|(i, &row)| (columns[row], x.view_mut()[(i, i)]) = (i, T::from(1.0))),
+        }
+        by_strips(team, x.view_mut(), |left, mut strip| {
+            let top = if b.is_some() { 0 } else { left };
+            let (lower, nonzero) = (factors.get(top.., top..), strip.rb_mut().get_mut(top.., ..));
+            solve_unit_lower_triangular_in_place(lower, nonzero, Par::Seq);
             solve_upper_triangular_in_place(factors, strip, Par::Seq);
         });
-        let x = x.view();
-        store(to, shape, |i, j| x[(i, j)]);
+        let (x, to) = (x.view(), MatMut::from_column_major_slice_mut(to, shape[1], shape[0]));
+        fill(team, to, |j, i| x[(i, columns[j])]);
         Ok(())
     })
 }
