@@ -17,6 +17,15 @@ pub struct Lifetimes {
     pub releases: Vec<NodeId>,
 }
 
+impl Lifetimes {
+    /// Takes in those of the next kernel, which is part of the same step.
+    pub fn extend(&mut self, next: Lifetimes) {
+        self.allocates.extend(next.allocates);
+        self.completes.extend(next.completes);
+        self.releases.extend(next.releases);
+    }
+}
+
 pub fn assign(graph: &Graph, fusion: &Fusion) -> Vec<Lifetimes> {
     let reads: Vec<Vec<(NodeId, Option<&Index>)>> = fusion.kernels.iter().map(loads).collect();
     let (mut last_touch, mut last_write) = (FxHashMap::default(), FxHashMap::default());
@@ -79,7 +88,7 @@ pub fn assign(graph: &Graph, fusion: &Fusion) -> Vec<Lifetimes> {
 }
 
 /// Every read of a node's buffer in `kernel`, with its address if that is known.
-fn loads<'a>(kernel: &'a Fused) -> Vec<(NodeId, Option<&'a Index>)> {
+pub fn loads<'a>(kernel: &'a Fused) -> Vec<(NodeId, Option<&'a Index>)> {
     let nest = &kernel.nest;
     let load = |id| match &nest[id] {
         Expr::Load { source: Source::Buffer(Buffer::Node(node)), address, .. } => {

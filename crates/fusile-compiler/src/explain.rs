@@ -12,13 +12,12 @@ use std::fmt::{self, Write};
 const MOST_NAMED: usize = 12;
 
 impl Account {
-    pub(crate) fn of(Fused { nest, outputs, call, .. }: &Fused, graph: &Graph) -> Account {
-        let mut account = Account { outputs: outputs.clone(), ..Account::default() };
+    /// Takes in one of the step's kernels.
+    pub(crate) fn add(&mut self, Fused { nest, outputs, call, .. }: &Fused, graph: &Graph) {
         if let Some(call) = call {
-            account
-                .reads
+            self.reads
                 .extend(call.operands.iter().filter(|&&x| !matches!(graph[x].op, Op::Scalar(_))));
-            account.operations.push((call.routine.name().to_owned().into(), 1));
+            self.operations.push((call.routine.name().to_owned().into(), 1));
         }
         for id in nest.reachable(&nest.roots()) {
             let name = match nest[id] {
@@ -28,23 +27,24 @@ impl Account {
                 Expr::Scan(_) => "scan",
                 Expr::Select(..) => "piecewise choice",
                 Expr::Gather { node, .. } => {
-                    account.reads.push(node);
+                    self.reads.push(node);
                     "gather"
                 }
                 Expr::Load { source: Source::Buffer(Buffer::Node(node)), .. } => {
-                    account.reads.push(node);
+                    self.reads.push(node);
                     continue;
                 }
                 _ => continue,
             };
-            match account.operations.iter_mut().find(|known| known.0 == name) {
+            match self.operations.iter_mut().find(|known| known.0 == name) {
                 Some(known) => known.1 += 1,
-                None => account.operations.push((name.into(), 1)),
+                None => self.operations.push((name.into(), 1)),
             }
         }
-        account.reads.sort_unstable();
-        account.reads.dedup();
-        account
+        self.reads.sort_unstable();
+        self.reads.dedup();
+        self.reads.retain(|&read| self.outputs.iter().all(|output| output.0 != read));
+        self.outputs.extend(outputs);
     }
 
     /// The nodes that it computes: all from its outputs back to what it reads.

@@ -21,6 +21,7 @@ pub mod llvm;
 pub mod msl;
 mod nest;
 mod order;
+mod pair;
 mod plan;
 mod planner;
 mod record;

@@ -6,7 +6,7 @@ use crate::nest::Buffer;
 use crate::plan::{Account, Call, Plan, Step};
 use crate::schedule::Schedule;
 use crate::size::Sizes;
-use crate::{Processor, Tuning, buffers, cpu, gpu, user};
+use crate::{Processor, Tuning, buffers, cpu, gpu, pair, user};
 use fusile_ir::Routine;
 use fusile_ir::graph::{Graph, Symbols};
 
@@ -39,14 +39,32 @@ fn compile(
         panic!("the graph is malformed: {fault}\n{}", graph.display(symbols));
     }
     let sizes = Sizes::new(symbols);
-    let fusion = fuse::fuse(graph, &sizes, tuning.fusion(processor));
+    let mut fusion = fuse::fuse(graph, &sizes, tuning.fusion(processor));
+    let rides = match processor {
+        Processor::Cpu(_) => pair::pair_kernels(&mut fusion.kernels, &tuning.cpu),
+        Processor::Gpu(_) => vec![false; fusion.kernels.len()],
+    };
     let lifetimes = buffers::assign(graph, &fusion);
 
-    let steps = fusion.kernels.into_iter().zip(lifetimes).map(|(kernel, lifetimes)| {
-        let Lifetimes { allocates, completes, releases } = lifetimes;
-        let account = Account::of(&kernel, graph);
+    let mut kernels = fusion.kernels.into_iter().zip(lifetimes).zip(rides);
+    let steps = std::iter::from_fn(|| {
+        let (mut lifetimes, mut account) = (Lifetimes::default(), Account::default());
         let mut out = Schedule { dump: dump.as_deref_mut(), ..Schedule::default() };
-        out.inspect("fuse", kernel.call.is_none().then_some(&kernel.nest));
+        let (mut nests, mut fresh) = (Vec::new(), Vec::new());
+        let kernel = loop {
+            let ((kernel, own), is_rider) = kernels.next()?;
+            let fills = kernel.effect == Effect::Fills;
+            let filled = own.allocates.iter().filter(|x| fills && x.reuses.is_none());
+            fresh.extend(filled.map(|x| Buffer::Node(x.node)));
+            lifetimes.extend(own);
+            account.add(&kernel, graph);
+            out.inspect("fuse", kernel.call.is_none().then_some(&kernel.nest));
+            if !is_rider {
+                break kernel;
+            }
+            nests.push(kernel.nest);
+        };
+        let Lifetimes { allocates, completes, releases } = lifetimes;
         let mut cpu_call = None;
         match (processor, kernel.call) {
             (_, Some(ref call @ Call { routine: Routine::User(ref launch), .. })) => {
@@ -54,10 +72,8 @@ fn compile(
             }
             (Processor::Cpu(_), Some(call)) => cpu_call = Some(call),
             (Processor::Cpu(cpu), None) => {
-                let fills = kernel.effect == Effect::Fills;
-                let fresh = allocates.iter().filter(|x| fills && x.reuses.is_none());
-                let fresh: Vec<Buffer> = fresh.map(|x| Buffer::Node(x.node)).collect();
-                cpu::schedule(kernel.nest, &fresh, cpu, &tuning.cpu, &mut out);
+                nests.push(kernel.nest);
+                cpu::schedule(nests, &fresh, cpu, &tuning.cpu, &mut out);
             }
             (Processor::Gpu(gpu), call) => {
                 let is_in_place = allocates.iter().any(|x| x.reuses.is_some());
@@ -69,7 +85,7 @@ fn compile(
                 }
             }
         }
-        Step {
+        Some(Step {
             allocates,
             partials: out.partials.into_iter().map(|bytes| sizes.polynomial(bytes)).collect(),
             passes: out.passes,
@@ -77,7 +93,7 @@ fn compile(
             completes,
             releases,
             account: Account { rewrites: out.rewrites, ..account },
-        }
+        })
     });
     Plan { steps: steps.collect(), guards: sizes.guards() }
 }

@@ -1,6 +1,6 @@
 //! Schedules a fused kernel for a CPU.
 //!
-//! [`schedule`] lists the passes that rewrite the nest, which is then [emitted](emit) as it stands.
+//! [`divide`] and [`tile`] list the passes that rewrite the nest, which is then [emitted](emit) as it stands.
 //! Small work skips whatever would specialise the code, so that one compiled kernel serves all small
 //! sizes.
 
@@ -15,13 +15,17 @@ mod order;
 mod product;
 mod redirect;
 mod reshape;
+mod rider;
 mod scan;
 mod split;
 mod stage;
 mod sweep;
+mod symmetric;
 mod transpose;
 mod user;
 mod vectorise;
+
+pub use rider::can_ride;
 
 use crate::Cpu;
 use crate::nest::{Buffer, Nest, VarSet};
@@ -29,6 +33,7 @@ use crate::schedule::order::fix_fold_loops;
 use crate::schedule::products::products;
 use crate::schedule::{Schedule, instructions, points, scans, straighten, weight};
 use crate::tuning::CpuTuning;
+use rider::Rider;
 
 /// What every pass needs to know.
 #[derive(Clone, Copy)]
@@ -39,6 +44,8 @@ struct Context<'a> {
     fresh: &'a [Buffer],
     /// Whether the nest repays specialised code.
     is_large: bool,
+    /// Whether the nest is to run [another](rider) within its sweep.
+    has_rider: bool,
 }
 
 impl Context<'_> {
@@ -47,25 +54,49 @@ impl Context<'_> {
     }
 }
 
-/// Adds to `out` the passes that do the work of `nest`.
+/// Adds to `out` the passes that do the work of `nests`, in their order.
 pub fn schedule(
-    mut nest: Nest,
+    nests: Vec<Nest>,
     fresh: &[Buffer],
     cpu: &Cpu,
     tuning: &CpuTuning,
     out: &mut Schedule,
 ) {
-    let context = Context { cpu, tuning, fresh, is_large: false }.for_nest(&nest);
+    let context = Context { cpu, tuning, fresh, is_large: false, has_rider: false };
+    let nests: Vec<Nest> = nests.into_iter().flat_map(|nest| divide(nest, out, context)).collect();
+    let mut nests = nests.into_iter().peekable();
+    while let Some(mut nest) = nests.next() {
+        let sweep = nests.next_if(|next| can_ride(&nest, next, tuning));
+        let own = tile(&mut nest, sweep.is_some(), out, context);
+        let Some(mut sweep) = sweep else {
+            out.passes.push(emit::emit(&nest, None, own));
+            continue;
+        };
+        let theirs = tile(&mut sweep, false, out, Context { has_rider: true, ..context });
+        let rider = Rider::of(&nest, &sweep, tuning);
+        out.passes.extend(rider.is_none().then(|| emit::emit(&nest, None, own)));
+        out.passes.push(emit::emit(&sweep, rider, theirs));
+    }
+}
+
+/// Divides the work of `nest` among nests that threads can share as they stand.
+fn divide<'a>(mut nest: Nest<'a>, out: &mut Schedule, context: Context) -> Vec<Nest<'a>> {
+    let (context, tuning) = (context.for_nest(&nest), context.tuning);
     out.rewrite("fix_fold_loops", &mut nest, |x| fix_fold_loops(x, tuning.long_row, tuning.large));
     straighten(&mut nest, out, ordered_loops);
-    let stored = out.split("precompute", &mut nest, |x, partials| {
-        order::precompute_awkward(x, partials, context)
+    let mut stored = out.split("mirror_products", &mut nest, |x, partials| {
+        symmetric::mirror_products(x, partials, context)
     });
-    stored.into_iter().for_each(|earlier| schedule(earlier, fresh, cpu, tuning, out));
+    stored.extend(out.split("precompute", &mut nest, |x, partials| {
+        order::precompute_awkward(x, partials, context)
+    }));
+    stored.extend(out.split("separate_rows", &mut nest, |x, partials| {
+        rider::separate_rows(x, partials, context)
+    }));
+    let mut nests: Vec<Nest> = stored.into_iter().flat_map(|x| divide(x, out, context)).collect();
     out.rewrite("unroll_columns", &mut nest, |x| scan::unroll_columns(x, context));
     if context.is_large && products(&nest).is_empty() {
         out.rewrite("unroll_short", &mut nest, |x| loops::unroll_short(x, context));
-        out.rewrite("jam_rows", &mut nest, |x| loops::jam_rows(x, context));
         out.rewrite("redirect_rows", &mut nest, |x| redirect::redirect_rows(x, context));
     }
     let blocks =
@@ -74,8 +105,9 @@ pub fn schedule(
         out.rewrite("run_scans_forward", &mut nest, scans::run_forward);
         let runs = out
             .split("split_scans", &mut nest, |x, partials| scan::split_scans(x, partials, context));
-        runs.into_iter().chain([nest]).for_each(|nest| finish(nest, out, context));
+        nests.extend(runs.into_iter().chain([nest]));
     }
+    nests
 }
 
 /// The loops whose steps decide the bits of a result.
@@ -84,19 +116,25 @@ fn ordered_loops(nest: &Nest) -> VarSet {
     summed.chain([nest.ordered_vars()]).collect()
 }
 
-/// Tiles, vectorises and emits a nest that threads can share as it stands.
-fn finish(mut nest: Nest, out: &mut Schedule, context: Context) {
-    let mut context = context.for_nest(&nest);
-    // A product's tiles have the same layout for all sizes, which must be part of its code.
-    context.is_large |= !products(&nest).is_empty();
-    if context.is_large {
-        out.rewrite("narrow_folds", &mut nest, narrow::narrow_folds);
+/// Tiles and vectorises `nest`, and emits any passes that pack its factors. Returns its context.
+fn tile<'c>(nest: &mut Nest, rides: bool, out: &mut Schedule, context: Context<'c>) -> Context<'c> {
+    let mut context = context.for_nest(nest);
+    if context.is_large && products(nest).is_empty() {
+        out.rewrite("jam_rows", nest, |x| loops::jam_rows(x, context));
     }
-    out.rewrite("tile_operands", &mut nest, |x| operand::tile_operands(x, context));
-    let packing = out.split("tile_products", &mut nest, |x, partials| {
-        product::tile_products(x, partials, context)
-    });
-    out.rewrite("tile_scans", &mut nest, |x| scan::tile_scans(x, context));
-    vectorise::vectorise(&mut nest, out, context);
-    out.passes.extend(packing.iter().chain([&nest]).map(|nest| emit::emit(nest, context)));
+    if let (true, &[row]) = (rides, &nest.loops[..]) {
+        nest.keep_scalar(&[row]);
+    }
+    // A product's tiles have the same layout for all sizes, which must be part of its code.
+    context.is_large |= !products(nest).is_empty();
+    if context.is_large {
+        out.rewrite("narrow_folds", nest, narrow::narrow_folds);
+    }
+    out.rewrite("tile_operands", nest, |x| operand::tile_operands(x, context));
+    let packing = out
+        .split("tile_products", nest, |x, partials| product::tile_products(x, partials, context));
+    out.rewrite("tile_scans", nest, |x| scan::tile_scans(x, context));
+    vectorise::vectorise(nest, out, context);
+    out.passes.extend(packing.iter().map(|nest| emit::emit(nest, None, context)));
+    context
 }

@@ -45,7 +45,8 @@ pub(super) fn stage_folds(nest: &mut Nest, body: &Body, choice: Choice, context:
         _ => one_by_one_len(nest, members, var, lanes, context),
     };
     let Some(len) = groups.iter().map(len_of).max().map(Size::from) else { return };
-    if !nest.can_strip_mine(var, len) {
+    let is_whole = context.has_rider && groups.iter().all(|group| group.0 == Method::Sweep);
+    if !is_whole && !nest.can_strip_mine(var, len) {
         // A fold whose order needs the lanes for itself must not run across them.
         let folds: Vec<ExprId> = groups.iter().flat_map(|group| group.2.clone()).collect();
         if nest.reachable(&folds).into_iter().any(|id| nest.is_along(id)) {
@@ -61,11 +62,12 @@ pub(super) fn stage_folds(nest: &mut Nest, body: &Body, choice: Choice, context:
         interleave::in_sweep(nest, &sweeps, Choice { var, width }, context)
     });
 
-    let block = nest.strip_mine(var, len);
+    let block = (!is_whole).then(|| nest.strip_mine(var, len));
+    let (len, loops) = block.map_or((nest.span(var), vec![var]), |block| (len, vec![block, var]));
     let [one_by_one, swept] = [1, width.unwrap_or(1)].map(|lanes| nest.copy_var(var, lanes));
     let start = nest.window_start(var);
     let address = |nest: &Nest, var: Var| nest.add_scaled(Index::from(var), &start, -1);
-    let mut change = Substitution::of(var, var, &[block, var]);
+    let mut change = Substitution::of(var, var, &loops);
     for (method, _, members) in &groups {
         let own = if *method == Method::Sweep { swept } else { one_by_one };
         let values = nest.rewrite(members, &Substitution::of(var, own, &[]));

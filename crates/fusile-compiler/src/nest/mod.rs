@@ -232,6 +232,8 @@ pub struct Nest<'a> {
     pub loops: Vars,
     /// The outer loop, if any, whose iterations one thread must take in order.
     pub serial: Option<Var>,
+    /// The loops over the rows and the columns of a product, if nothing reads what it stores above its diagonal.
+    pub triangle: Option<[Var; 2]>,
     pub stores: Vec<Store>,
     /// The strides of each buffer, from which a stencil's shifts can be recognised.
     pub strides: FxHashMap<Buffer, Vec<Size>>,
@@ -248,6 +250,7 @@ impl<'a> Nest<'a> {
             sizes,
             loops: Vars::new(),
             serial: None,
+            triangle: None,
             stores: Vec::new(),
             strides: FxHashMap::default(),
             delinearised: Vec::new(),

@@ -39,6 +39,9 @@ impl Display for Nest<'_> {
             "{}",
             if self.loops.is_empty() { "once".into() } else { printer.loops(&self.loops) }
         )?;
+        if let Some([row, column]) = self.triangle {
+            writeln!(f, "  needed if {column} <= {row}")?;
+        }
         let indices = self.live_indices();
         for (of, position) in self.delinearised.iter().enumerate() {
             if indices.iter().any(|index| index.has_component_of(of)) {

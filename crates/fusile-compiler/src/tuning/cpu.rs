@@ -19,6 +19,13 @@ table! {
         /// Elements in a tile of a sum's operand, as for `(x - row).sum()`: the first-level cache.
         operand_tile: i64 = 2048,
 
+        /// The side and the depth from which half of `w @ w.T` saves more than mirroring it costs.
+        least_mirrored: [f64; 2] = [24.0, 128.0],
+        /// Elements in a matrix that `a @ x + x @ a` reads only once.
+        ridden_elements: f64 = 1048576.0,
+        /// Blocks of its rows, at least, since threads then share nothing else.
+        ridden_blocks: f64 = 8.0,
+
         /// Instructions that unrolling may leave, as it writes out `gravity`'s three coordinates.
         unrolled_instructions: f64 = CODE_BUDGET,
         /// Stores that unrolling may leave.
@@ -44,14 +51,15 @@ table! {
 
         /// Bytes of the right factor that a patch of `matmul_float32` keeps in the first-level cache.
         product_panel_bytes: i64 = 16384,
-        /// Rows in the usual tile of a product's result.
-        product_tile_rows: f64 = 256.0,
+        /// Rows in the usual tile of a product's result. A block of their `float64` factor stays in the
+        /// second-level cache.
+        product_tile_rows: f64 = 192.0,
         /// Tiles that keep the threads evenly busy. Tiles are halved until there are this many.
         product_tiles: f64 = 16.0,
         /// Patches that a row of the left factor must meet to be worth packing.
         few_patches: f64 = 4.0,
-        /// Elements of a right factor that is packed once for all tasks, which saves about a tenth of
-        /// the time. A larger copy would leave the last-level cache.
+        /// Elements of a right factor that is packed once for all tasks, for each tile of rows that reads
+        /// it. That saves about a tenth of the time, and a larger copy would not repay its trip to memory.
         shared_factor_elements: f64 = 2097152.0,
         /// Steps of the summed axis in one round of the micro-kernel.
         product_unrolling: i64 = 4,
@@ -147,6 +155,9 @@ impl CpuTuning {
         cached_elements: 256.0,
         long_row: 16,
         operand_tile: 64,
+        least_mirrored: [9.0, 9.0],
+        ridden_elements: 256.0,
+        ridden_blocks: 2.0,
         least_jammed_shape: [16.0, 8.0],
         shortest_fold_block: 32.0,
         split_product_results: 128.0,

@@ -1,6 +1,7 @@
 //! Loops: over a task's share of the work, and over a list of variables.
 
 use super::{Emitter, Lanes};
+use crate::cpu::rider::Rider;
 use crate::nest::{ExprId, Var, VarSet};
 use crate::size::Size;
 use fusile_ir::kernel::{Hint, Value, Values};
@@ -56,6 +57,24 @@ impl<'a> Emitter<'a> {
         (nest.sizes.product(shared.iter().map(|&var| nest.extent(var))), grain)
     }
 
+    /// Runs the [rider](crate::cpu::rider), if there is one, for these rows of the sweep.
+    pub(super) fn ride(&mut self, rows: [Value; 2]) {
+        let (code, Some(Rider { nest, rows: step })) = (self.code, self.rider) else { return };
+        let mut rider = Emitter::new(nest, self.context, code);
+        // The two share one block of arguments and one scratch memory.
+        std::mem::swap(&mut rider.arguments, &mut self.arguments);
+        (rider.scratch_lines, rider.streamed) = (self.scratch_lines, Vec::new());
+        let (range, roots) =
+            (rows.map(|row| code.binary(Binary::Div, row, code.index(step))), nest.roots());
+        rider.run(nest.loops[0], range, &roots, Values::new(), &mut |rider, none| {
+            rider.nested(&nest.loops[1..], &roots, none, &mut |rider, none| {
+                rider.store();
+                none
+            })
+        });
+        (self.arguments, self.scratch_lines) = (rider.arguments, rider.scratch_lines);
+    }
+
     /// How many of the outer loops are shared among threads.
     fn parallel_depth(&self) -> usize {
         let nest = self.nest;
@@ -106,7 +125,13 @@ impl<'a> Emitter<'a> {
         } else {
             start
         };
-        [start, code.binary(Binary::Min, end, extent)]
+        let end = code.binary(Binary::Min, end, extent);
+        match self.nest.triangle {
+            Some([row, column]) if self.nest.window(column) == Some(window) => {
+                [start, code.binary(Binary::Min, end, self.range(row)[1])]
+            }
+            _ => [start, end],
+        }
     }
 
     /// Runs `iteration` inside loops over `vars`, with `roots` emitted.
@@ -121,10 +146,22 @@ impl<'a> Emitter<'a> {
             self.hoist(roots);
             return iteration(self, state);
         };
-        let range = self.range(var);
-        self.run(var, range, roots, state, &mut |emitter, state| {
-            emitter.nested(inner, roots, state, iteration)
-        })
+        let (code, range) = (self.code, self.range(var));
+        let mut run = |emitter: &mut Self, state| {
+            emitter.run(var, range, roots, state, &mut |emitter, state| {
+                emitter.nested(inner, roots, state, iteration)
+            })
+        };
+        match self.nest.triangle {
+            // A tile that lies wholly above the diagonal has no columns.
+            Some([row, column]) if var == row => {
+                let [start, end] = self.range(column);
+                code.when(code.compare(Comparison::Lt, start, end), false, &state, || {
+                    self.scoped(|emitter| run(emitter, state.clone()))
+                })
+            }
+            _ => run(self, state),
+        }
     }
 
     /// Like [`nested`](Self::nested), but none of the loops fills the lanes.

@@ -21,6 +21,7 @@ mod tile;
 mod vector;
 
 use super::Context;
+use super::rider::Rider;
 
 use crate::nest::{Buffer, Expr, ExprId, Nest, Span, Var, VarSet};
 use crate::plan::Pass;
@@ -60,32 +61,14 @@ struct Emitter<'a> {
     is_in_place: bool,
     /// Whether the factors of a matrix product are being copied.
     is_packing: bool,
-    /// The loop over the rows of a sweep that takes a whole block of short ones at a time.
-    swept_rows: Option<Var>,
+    /// The loop over the rows of a sweep that prefetches, and how many it takes at a time.
+    swept_rows: Option<(Var, i64)>,
+    rider: Option<Rider<'a>>,
 }
 
-pub(super) fn emit(nest: &Nest, context: Context) -> Pass {
+pub(super) fn emit(nest: &Nest, rider: Option<Rider>, context: Context) -> Pass {
     let code = Builder::default();
-    let mut emitter = Emitter {
-        nest,
-        context,
-        code: &code,
-        math: Arithmetic { code: &code, abilities: context.cpu.abilities() },
-        arguments: Arguments::new(nest, &code, context.is_large),
-        bindings: Vec::new(),
-        lanes: None,
-        spans: Vec::new(),
-        known: Known::new(nest),
-        records: Vec::new(),
-        components: Vec::new(),
-        arrays: FxHashMap::default(),
-        scratch_lines: Size::ZERO,
-        is_packing: false,
-        swept_rows: None,
-        is_in_place: (nest.stores.iter())
-            .any(|x| matches!(x.buffer, Buffer::Node(_)) && !context.fresh.contains(&x.buffer)),
-        streamed: access::worth_streaming(nest, context),
-    };
+    let mut emitter = Emitter { rider, ..Emitter::new(nest, context, &code) };
     let (units, grain) = emitter.tasks();
     let streams = !emitter.streamed.is_empty();
     if streams {
@@ -101,11 +84,35 @@ pub(super) fn emit(nest: &Nest, context: Context) -> Pass {
         units: sizes.polynomial(units),
         grain,
         scratch_bytes,
-        notes: notes::schedule_notes(nest, streams),
+        notes: notes::schedule_notes(nest, streams, rider.is_some()),
     }
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    fn new(nest: &'a Nest<'a>, context: Context<'a>, code: &'a Builder) -> Emitter<'a> {
+        Emitter {
+            nest,
+            context,
+            code,
+            math: Arithmetic { code, abilities: context.cpu.abilities() },
+            arguments: Arguments::new(nest, code, context.is_large),
+            bindings: Vec::new(),
+            lanes: None,
+            spans: Vec::new(),
+            known: Known::new(nest),
+            records: Vec::new(),
+            components: Vec::new(),
+            arrays: FxHashMap::default(),
+            scratch_lines: Size::ZERO,
+            is_packing: false,
+            swept_rows: None,
+            rider: None,
+            is_in_place: (nest.stores.iter())
+                .any(|x| matches!(x.buffer, Buffer::Node(_)) && !context.fresh.contains(&x.buffer)),
+            streamed: access::worth_streaming(nest, context),
+        }
+    }
+
     /// Runs `write`, and then forgets whatever it emitted or bound.
     fn scoped<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
         let marks = [

@@ -3,7 +3,7 @@
 use crate::nest::{Expr, Method, Nest};
 
 /// The notable choices in a CPU schedule.
-pub fn schedule_notes(nest: &Nest, streams: bool) -> String {
+pub fn schedule_notes(nest: &Nest, streams: bool, has_rider: bool) -> String {
     let vars = nest.loop_lists().into_iter().flatten();
     let widest = vars.filter_map(|var| nest.vector_lanes(var)).max();
     let mut notes = vec![widest.map_or("scalar".into(), |lanes| format!("{lanes} lanes"))];
@@ -20,6 +20,7 @@ pub fn schedule_notes(nest: &Nest, streams: bool) -> String {
             Method::Direct => "row tile",
         }));
     }
+    notes.extend(has_rider.then(|| "rows read once".into()));
     notes.extend(streams.then(|| "streaming stores".into()));
     notes.join(", ")
 }

@@ -7,7 +7,6 @@ use super::{Emitter, Lanes};
 
 use crate::cpu::weight;
 use crate::nest::{Buffer, Expr, ExprId, Source};
-use crate::order::BLOCK;
 
 use crate::size::Size;
 use fusile_ir::kernel::{Access, Op, Type};
@@ -44,9 +43,10 @@ impl Emitter<'_> {
         let row_stride =
             outside.map(|binding| address.step(binding.0)).find(|&step| step != Size::ZERO);
         let follows_a_pass = self.known.trail().iter().any(|&id| !nest[id].loops().is_empty());
-        let distance = match self.swept_rows.map(|row| address.step(row)).or(row_stride) {
+        let distance = match self.swept_rows.map(|(row, _)| address.step(row)).or(row_stride) {
             Some(stride) if self.swept_rows.is_some() => {
-                code.mul(self.arguments.size(stride), code.index(BLOCK))
+                let height = self.swept_rows.map_or(1, |(_, height)| height);
+                code.mul(self.arguments.size(stride), code.index(height))
             }
             Some(stride) if is_packed => {
                 code.mul(self.arguments.size(stride), code.index(self.context.tuning.prefetch_rows))

@@ -53,6 +53,12 @@ impl<'a> Emitter<'a> {
                     product.add_patch(emitter, [top, left], has_sums[0]);
                     state
                 };
+                let (mut rows, height) = (rows, code.index(patch.rows as i64));
+                if nest.triangle.is_some() {
+                    let above = code.binary(Binary::Max, code.sub(left, rows[0]), code.index(0));
+                    let skipped = code.mul(code.binary(Binary::Div, above, height), height);
+                    rows[0] = code.add(rows[0], skipped);
+                }
                 emitter.stepped(rows, patch.rows as i64, state, patch_at).1
             };
             emitter.stepped(columns, patch.columns() as i64, Values::new(), panel);

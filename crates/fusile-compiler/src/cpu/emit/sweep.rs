@@ -66,13 +66,18 @@ impl<'a> Emitter<'a> {
         let exprs = nest.reachable(&group.roots).into_iter();
         let arrays =
             exprs.filter(|&id| nest.free(id).contains(row) && self.is_from_memory(id)).count();
-        let height = if is_short { BLOCK } else { tuning.swept_rows / arrays.clamp(1, 2) as i64 };
+        let height = match self.rider {
+            _ if is_short => BLOCK,
+            Some(_) => tuning.jammed_rows,
+            None => tuning.swept_rows / arrays.clamp(1, 2) as i64,
+        };
         let is_nested = height < BLOCK && group.needs_blocks();
         let (saved, fold_in): (_, fn(_, &mut Self, _, _, &[Values]) -> _) =
             if is_nested { (&blocks, FoldGroup::steps) } else { (&totals, FoldGroup::block) };
         let sweep_rows = |emitter: &mut Self, rows| {
             let columns = emitter.range(var);
             emitter.in_steps(rows, height, |emitter, rows| {
+                emitter.ride(rows);
                 emitter.run(var, columns, &group.roots, Values::new(), &mut |emitter, none| {
                     let old = saved.load(emitter);
                     let new = flatten(&fold_in(&group, emitter, row, rows, &old));
@@ -86,7 +91,8 @@ impl<'a> Emitter<'a> {
         self.overhanging_loop(lanes, |emitter| {
             totals.store(emitter, &flatten(&totals.like));
         });
-        let outside = std::mem::replace(&mut self.swept_rows, is_short.then_some(row));
+        let prefetches = is_short || self.rider.is_some();
+        let outside = std::mem::replace(&mut self.swept_rows, prefetches.then_some((row, height)));
         self.scalar_nested(outer, &group.roots, Values::new(), &mut |emitter, none| {
             let rows = emitter.range(row);
             if !is_nested {

@@ -47,9 +47,9 @@ pub(super) fn tile_products<'a>(
     context: Context,
 ) -> Vec<Nest<'a>> {
     let (mut products, earlier_lists) = (products(nest), nest.loop_lists());
-    let Some(vars) = products.iter().find_map(|&id| matrix_loops(nest, id)) else {
-        return Vec::new();
-    };
+    let vars = products.iter().find_map(|&id| matrix_loops(nest, id));
+    nest.triangle.take_if(|triangle| Some(*triangle) != vars);
+    let Some(vars) = vars else { return Vec::new() };
     products.retain(|&id| factors(nest, id, vars).is_some());
     let patches: Vec<Patch> =
         products.iter().map(|&id| patch(nest, nest.dtype(id), vars, context)).collect();
@@ -84,11 +84,13 @@ fn is_worth_sharing(nest: &Nest, product: ExprId, vars: [Var; 2], context: Conte
     let is_whole = matches!(nest[product].loops(), &[inner] if nest.window(inner).is_none());
     let (size, others) =
         (nest.reach(nest.free(b)), nest.loops.iter().filter(|&&x| !nest.free(b).contains(x)));
+    let rows = others.map(|&var| nest.trips(var)).product::<f64>();
+    let tiles = rows / context.tuning.product_tile_rows;
     is_whole
         && nest.free(b).contains(vars[1])
         && nest.trips(vars[1]) > context.tuning.product_tile_rows / 4.0
-        && others.map(|&var| nest.trips(var)).product::<f64>() > context.tuning.product_tile_rows
-        && (context.tuning.large..=context.tuning.shared_factor_elements).contains(&size)
+        && tiles > 1.0
+        && (context.tuning.large..=tiles * context.tuning.shared_factor_elements).contains(&size)
 }
 
 /// The largest patch whose sums leave enough registers for the factors.

@@ -62,6 +62,7 @@ impl<'a> Packer<'_, 'a> {
     ) -> (Nest<'a>, ExprId) {
         let (sizes, dtype, mut nest) =
             (self.nest.sizes, self.nest.dtype(factor), self.nest.clone());
+        nest.triangle = None;
         nest.loops.retain(|var| self.nest.free(factor).contains(*var));
         let stack = nest.loops.clone();
         // The spare row keeps panels of round sizes from falling in the same cache sets.
