@@ -350,12 +350,13 @@ def test_threads_share_one_large_matrix_and_do_not_change_its_bits(dtype):
         for threads in [1, 3]:
             fusile.set_num_threads(threads)
             factors = linalg.cholesky(positive), linalg.solve(a, positive), *linalg.qr(a)
-            results.append([*map(np.array, factors)])
+            results.append([*map(np.array, (*factors, *linalg.eigh(positive)))])
     finally:
         fusile.set_num_threads(usual)
     for alone, shared in zip(*results, strict=True):
         assert_same(shared, alone)
-    lower, solution, q, r = results[0]
+    lower, solution, q, r, values, vectors = results[0]
+    np.testing.assert_allclose(vectors * values @ vectors.conj().T, positive, atol=1e-8)
     for got, want in [(lower @ lower.conj().T, positive), (a @ solution, positive), (q @ r, a)]:
         np.testing.assert_allclose(got, want, atol=1e-8)
 

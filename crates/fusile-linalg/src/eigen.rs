@@ -1,8 +1,11 @@
 //! Eigenvalues and eigenvectors. The vectors are wanted if there is room for them.
 
-use crate::matrix::{Entry, room, scale_of, store, take, zeros};
+use crate::matrix::{Entry, fill, room, scale_of, store, take, zeros};
+use crate::orthogonal::{block, multiply_by_q};
+use crate::team::Team;
 use crate::triangular::{lower, unit};
 use faer::dyn_stack::{MemStack, StackReq};
+use faer::linalg::evd::tridiag::tridiag_in_place;
 use faer::linalg::evd::{self, ComputeEigenvectors};
 use faer::reborrow::ReborrowMut;
 use faer::{MatMut, MatRef, Par, c64};
@@ -16,31 +19,45 @@ pub fn hermitian_scratch<T: Entry>(n: usize, vectors: bool) -> StackReq {
     let work = evd::self_adjoint_evd_scratch::<T>(n, wanted(vectors), Par::Seq, Default::default());
     StackReq::all_of(&[
         room::<T>(n, n),
+        room::<T>(block::<T>(n, n), n),
         room::<T>(n, 1),
         room::<T>(n, n * usize::from(vectors)),
         work,
     ])
 }
 
+/// `faer` reduces `a` to tridiagonal form and solves that. The `team` then turns the vectors back.
 pub fn hermitian<T: Entry>(
     a: MatRef<T>,
     values: &mut [f64],
     vectors: &mut [T],
     stack: &mut MemStack,
+    team: Team,
 ) -> Result<(), Failure> {
     let (n, is_wanted) = (a.nrows(), !vectors.is_empty());
+    let Some(last) = n.checked_sub(1) else { return Ok(()) };
     let (shape, scale) = ([n, n * usize::from(is_wanted)], scale_of([n, n], |i, j| lower(a, i, j)));
-    let (a, stack) = take([n, n], stack, |i, j| lower(a, i, j) / scale);
+    let (mut packed, stack) = zeros([n, n], stack);
+    fill(team, packed.view_mut(), |i, j| lower(a, i, j) / scale);
+    let (mut blocks, stack) = zeros([block::<T>(n, n), last], stack);
+    tridiag_in_place(packed.view_mut(), blocks.view_mut(), Par::Seq, stack, Default::default());
+    let (middle, below) = (packed.view().diagonal(), packed.view().submatrix(1, 0, last, last));
+
     let (mut s, stack) = zeros::<T>([n, 1], stack);
     let (mut u, stack) = zeros(shape, stack);
     let (diagonal, columns) =
         (s.view_mut().col_mut(0).as_diagonal_mut(), is_wanted.then(|| u.view_mut()));
-    evd::self_adjoint_evd(a.view(), diagonal, columns, Par::Seq, stack, Default::default())
+    let (beside, params) = (below.diagonal(), Default::default());
+    evd::tridiagonal_self_adjoint_evd(middle, beside, diagonal, columns, Par::Seq, stack, params)
         .map_err(|_| Failure::NoConvergence)?;
+    if is_wanted {
+        let rows = u.view_mut().subrows_mut(1, last);
+        multiply_by_q([below, blocks.view()], (rows, false), stack, team);
+    }
 
     let (s, u) = (s.view(), u.view());
     store(values, [n, 1], |i, _| s[(i, 0)].real_part() * scale);
-    store(vectors, shape, |i, j| u[(i, j)]);
+    fill(team, MatMut::from_column_major_slice_mut(vectors, shape[1], n), |j, i| u[(i, j)]);
     Ok(())
 }
 

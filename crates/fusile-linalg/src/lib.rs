@@ -4,7 +4,8 @@
 //! and beside the compiler rather than after it. Like NumPy, it works in double precision alone.
 //!
 //! A problem runs in a [`Workspace`]. Each matrix is first copied there, so the results do not depend on
-//! its address. A [`Team`] shares a large LU, Cholesky or QR factorisation, and the results do not depend on that.
+//! its address. A [`Team`] shares a large LU, Cholesky or QR factorisation, and the last step of a Hermitian
+//! matrix's eigenvectors. The results do not depend on that.
 
 #![forbid(unsafe_code)]
 
@@ -64,9 +65,11 @@ impl Problem {
 
     /// How many threads it could keep busy.
     pub fn strips(&self) -> usize {
-        let is_iterative =
-            matches!(self.method, Decomposition::Eig { .. } | Decomposition::Eigh { .. });
-        if is_iterative { 1 } else { self.shape[1].max(self.sides).div_ceil(team::STRIP) }
+        let is_serial = matches!(
+            self.method,
+            Decomposition::Eig { .. } | Decomposition::Eigh { vectors: false }
+        );
+        if is_serial { 1 } else { self.shape[1].max(self.sides).div_ceil(team::STRIP) }
     }
 
     /// The working memory that [`run`](Self::run) needs, or the size that was refused.
@@ -167,7 +170,7 @@ impl Problem {
             Decomposition::Svd(basis) => {
                 orthogonal::svd(a, basis, x, cast_mut(y), cast_mut(z), stack, team)?
             }
-            Decomposition::Eigh { .. } => eigen::hermitian(a, x, cast_mut(y), stack)?,
+            Decomposition::Eigh { .. } => eigen::hermitian(a, x, cast_mut(y), stack, team)?,
             Decomposition::Eig { .. } => eigen::general(a, cast_mut(x), cast_mut(y), stack)?,
         }
         Ok(())

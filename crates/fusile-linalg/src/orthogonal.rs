@@ -21,7 +21,7 @@ use faer::{Conj, MatMut, MatRef, Par};
 use fusile_ir::{Basis, Failure};
 
 /// How many reflections are applied at once.
-fn block<T: Entry>(m: usize, n: usize) -> usize {
+pub fn block<T: Entry>(m: usize, n: usize) -> usize {
     recommended_block_size::<T>(m, n).clamp(1, 32)
 }
 
@@ -65,9 +65,9 @@ fn reflect_strips<T: Entry>(
     });
 }
 
-/// Multiplies `matrix` by the `Q` that [`factor`] left in `packed` and `blocks`. If it `is_diagonal`, no
+/// Multiplies `matrix` by the `Q` in `packed` and `blocks`, as [`factor`] leaves it. If it `is_diagonal`, no
 /// reflection changes the columns before its own.
-fn multiply_by_q<T: Entry>(
+pub fn multiply_by_q<T: Entry>(
     [packed, blocks]: [MatRef<T>; 2],
     (matrix, is_diagonal): (MatMut<T>, bool),
     stack: &mut MemStack,
