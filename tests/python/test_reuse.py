@@ -67,12 +67,12 @@ READ_TWICE = {
 @pytest.mark.parametrize("name", [*READ_ONCE, *READ_TWICE])
 def test_rows_ride_in_the_sweep_of_the_columns(name):
     number, program = [*READ_ONCE, *READ_TWICE].index(name), (READ_ONCE | READ_TWICE)[name]
-    rows, columns = [(1100, 1030), (1101, 1301), (9001, 131)][number % 3]
+    rows, columns = [(2100, 1900), (1901, 2101), (31_001, 131)][number % 3]
     sources = sample("float32", (rows, columns), (columns,), (rows,))
     assert ("rows read once" in plan_of(program, sources)) == (name in READ_ONCE)
 
 
-@pytest.mark.parametrize(("side", "dtype"), [(1100, "float64"), (1101, "complex64")])
+@pytest.mark.parametrize(("side", "dtype"), [(2000, "float64"), (2001, "complex64")])
 def test_both_sides_of_a_square_matrix(side, dtype):
     sources = sample(dtype, (side, side), (side,))
     assert "rows read once" in plan_of(lambda xp, a, x: (a @ x + x @ a,), sources)

@@ -21,8 +21,9 @@ table! {
 
         /// The side and the depth from which half of `w @ w.T` saves more than mirroring it costs.
         least_mirrored: [f64; 2] = [24.0, 128.0],
-        /// Elements in a matrix that `a @ x + x @ a` reads only once.
-        ridden_elements: f64 = 1048576.0,
+        /// Elements in a matrix that `a @ x + x @ a` reads only once. Within the last-level cache, two
+        /// passes are faster.
+        ridden_elements: f64 = 3145728.0,
         /// Blocks of its rows, at least, since threads then share nothing else.
         ridden_blocks: f64 = 8.0,
 
