@@ -18,7 +18,7 @@ pub use copy::{Block, compress, copy, gather, scatter};
 pub use direct::Direct;
 pub use fold::Fold;
 pub use map::{Map, evaluate};
-pub use product::{Matrix, Product};
+pub use product::{Matrix, Product, copy_matrix};
 pub use search::Search;
 pub use sum::{Rows, Sums};
 
