@@ -28,9 +28,6 @@ const TO_COMPILE: [f64; 2] = [20e6, 0.4e6];
 /// The nanoseconds in the interpreter after which a graph is compiled in the background.
 const HOT: f64 = 1e6;
 
-/// What a graph's first run counts for, since most are never run again.
-const FIRST_RUN: f64 = 0.25;
-
 /// What runs a graph.
 pub enum Engine {
     Plan(Fitted),
@@ -86,14 +83,16 @@ impl Evaluator {
             (num_threads()?, TO_COMPILE[0] + TO_COMPILE[1] * graph.nodes.len() as f64);
         let nanoseconds = script.nanoseconds / (threads as f64).sqrt();
         Ok(self.plans.with_heat(graph, |heat: &mut Heat| {
-            heat.nanoseconds += nanoseconds * if heat.nanoseconds == 0.0 { FIRST_RUN } else { 1.0 };
+            // Most graphs never run again, and compiling one would take a core from its only run.
+            let has_recurred = heat.nanoseconds > 0.0;
+            heat.nanoseconds += nanoseconds;
             if heat.has_failed || heat.job.is_open() {
                 return false;
             }
             if nanoseconds >= to_compile || threads == 1 {
-                return nanoseconds.max(heat.nanoseconds) >= to_compile;
+                return heat.nanoseconds >= to_compile;
             }
-            if heat.nanoseconds >= HOT {
+            if has_recurred && heat.nanoseconds >= HOT {
                 let (graph, symbols, line) = (graph.clone(), symbols.clone(), snapshot.last_line());
                 heat.job = background::submit(move || {
                     let _phase = Phase::Background.enter();
