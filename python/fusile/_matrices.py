@@ -6,7 +6,7 @@ import string
 from typing import Any
 
 from . import _core as core
-from ._common import as_array, as_arrays, check_cast, integer, like, positions, store, writable
+from ._common import as_array, as_arrays, check_cast, integer, like, store, writable
 from ._core import ndarray
 from ._fallback import lacks, leave_to_numpy, natively, numpy_function
 from ._functions import sum

@@ -152,3 +152,19 @@ def test_a_long_random_program_peaks_within_twice_numpys_memory(seed):
     ours, numpys = map(int, run_python(source).split())
     print(f"program {seed}: {ours} MiB against {numpys}", file=sys.stderr)
     assert ours <= 2 * numpys + 128
+
+
+def test_the_vectors_of_an_iteration_are_updated_in_place():
+    def iterate(xp, steps):
+        x, p, r = (xp.array(np.linspace(k, 1, 20_000)) for k in range(3))
+        with counting() as work:
+            for _ in range(steps):
+                x += 0.5 * p
+                r -= 0.25 * r
+                p = r + 0.125 * p
+                assert p.max() > 0
+        return x, work
+
+    (got, work), (want, _) = iterate(fusile, 40), iterate(np, 40)
+    assert_same(got, want)
+    assert work.allocated_bytes < want.nbytes

@@ -43,6 +43,17 @@ def test_a_short_program_never_loads_llvm(run):
     assert run(source) == ["True", "0", "False"]
 
 
+def test_long_work_is_compiled_only_if_it_recurs(run):
+    source = """
+        x = fusile.array(numpy.ones(2_000_000))
+        for _ in range(2):
+            fusile.eval(fusile.sin(x) * fusile.exp(x))
+            wait_for_compiler()
+            print(fusile.stats()["plans"])
+    """
+    assert run(source) == ["0", "1"]
+
+
 WARM_UP = """
 first = relax(60)
 wait_for_compiler()

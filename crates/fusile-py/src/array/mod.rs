@@ -43,6 +43,10 @@ pub struct Array {
     reforms: Reforms,
 }
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly all are formed, and a slice must allocate only its object"
+)]
 enum State {
     Formed(Form),
     /// `x[mask]`, or a function of such, whose length nothing has needed yet.
