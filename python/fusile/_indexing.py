@@ -89,7 +89,7 @@ def putmask(a: Any, /, mask: Any, values: Any) -> None:
     """Where `mask` is true, sets `a` to `values`, repeated to its size."""
     target = writable(a)
     new = _values_for(target, values, "safe")
-    chosen = core.reshape(core.astype(mask, bool), target.shape)
+    chosen = core.reshape(core.astype(as_arrays(target, mask)[1], bool), target.shape)
     if new.size:
         core._assign_where(target, chosen, resize(new, target.shape))
 
@@ -100,7 +100,7 @@ def place(arr: Any, mask: Any, vals: Any) -> None:
     values = _values_for(writable(arr), vals, "safe")
     if values.size == 0:
         leave_to_numpy("it has no values to place")
-    put(arr, core.flatnonzero(core.reshape(mask, arr.shape)), values)
+    put(arr, core.flatnonzero(core.reshape(as_arrays(arr, mask)[1], arr.shape)), values)
 
 
 @numpy_function
@@ -151,7 +151,8 @@ def compress(condition: Any, a: Any, axis: int | None = None, out: Any = None) -
 @numpy_function
 def extract(condition: Any, arr: Any) -> ndarray:
     """The elements of `arr` for which `condition` is true, both being flattened."""
-    return core.take(arr, core.flatnonzero(condition))
+    values, chosen = as_arrays(arr, condition)
+    return core.take(values, core.flatnonzero(chosen))
 
 
 @natively(core.nonzero)

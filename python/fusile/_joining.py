@@ -7,6 +7,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+import numpy
+
 from . import _core as core
 from ._common import (
     along,
@@ -234,8 +236,8 @@ def roll(a: Any, shift: Any, axis: Any = None) -> ndarray:
 @numpy_function
 def append(arr: Any, values: Any, axis: int | None = None) -> ndarray:
     """`arr` and then `values`, along `axis` or else flattened."""
-    parts = as_array(arr), as_array(values)
-    return core.concat([part.ravel() for part in parts] if axis is None else parts, axis or 0)
+    # Unlike `concatenate`, it gives Python's numbers their own dtypes.
+    return core.concat([numpy.array(x) if is_weak(x) else x for x in (arr, values)], axis)
 
 
 def _line(arr: Any, axis: int | None) -> tuple[ndarray, int]:

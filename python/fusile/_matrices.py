@@ -50,7 +50,8 @@ def vecdot(x1: Any, x2: Any, /, out: Any = None, *, axis: int = -1) -> ndarray:
 @numpy_function
 def vdot(a: Any, b: Any, /) -> ndarray:
     """The inner product of all elements, those of `a` being conjugated."""
-    return core.dot(core.reshape(a, -1).conj(), core.reshape(b, -1))
+    x, y = as_arrays(a, b)
+    return core.dot(x.reshape(-1).conj(), y.reshape(-1))
 
 
 @numpy_function

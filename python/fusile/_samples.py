@@ -79,10 +79,9 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
 @numpy_function
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> ndarray:
     """The integral along `axis` by the trapezoidal rule, over the points `x` or ones `dx` apart."""
-    values = as_array(y)
+    values, points = (as_array(y), None) if x is None else as_arrays(y, x)
     if values.ndim == 0:
         leave_to_numpy("an array with no axes has no axis to name")
-    points = None if x is None else as_arrays(values, x)[1]
     return core._trapezoid(values, points, dx if x is None else 0, axis)
 
 

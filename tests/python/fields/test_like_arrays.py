@@ -140,8 +140,8 @@ def test_eval_and_explain_take_fields():
     c = Field(ring(9000), CCC, np.arange(9000.0))
     assert fusile.explain(dx(c)).kernels == fusile.explain(dx(c).values).kernels == 1
     c *= 2
+    assert fusile.explain(c, dx(c)).kernels > 0
     squares = (c * c).computed()
-    assert fusile.explain(c, squares).kernels > 0
     fusile.eval(c, squares)
     with counting() as work:
         fusile.eval(c.values, squares.values)

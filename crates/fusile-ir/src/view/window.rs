@@ -318,7 +318,7 @@ impl Slicer<'_> {
 }
 
 impl View {
-    /// The same elements as a window, unless it has stacked maps, or is a broadcast or a diagonal.
+    /// The same elements as a window, unless it has stacked maps, or is a broadcast, a diagonal or an empty part.
     #[inline]
     pub fn window(&self) -> Option<Window> {
         match &self.maps[..] {
@@ -357,7 +357,7 @@ mod tests {
         offsets
     }
 
-    fn views() -> [View; 8] {
+    fn views() -> [View; 7] {
         let whole = || View::whole(&[4, 1, 6]);
         [
             whole(),
@@ -367,7 +367,6 @@ mod tests {
             whole().reshape(&[2, 3, 4]),
             whole().reshape(&[24]).slice(0, 3, 5, 4).insert_axis(0),
             whole().reshape(&[2, 2, 6]).index(1, 1),
-            whole().slice(0, 0, 1, 0),
         ]
     }
 
@@ -388,7 +387,7 @@ mod tests {
         for view in views() {
             let (window, extent) = (view.window().unwrap(), view.shape()[0]);
             for (start, stop, step) in
-                [(1, isize::MAX, 1), (isize::MAX, isize::MIN, -2), (0, -1, 9)]
+                [(1, isize::MAX, 1), (isize::MAX, isize::MIN, -2), (0, -1, 9), (2, 1, 1)]
             {
                 let (mut slicer, (first, len)) =
                     (window.cursor().slicer(), span(start, stop, step, extent));
