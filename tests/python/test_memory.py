@@ -168,3 +168,21 @@ def test_the_vectors_of_an_iteration_are_updated_in_place():
     (got, work), (want, _) = iterate(fusile, 40), iterate(np, 40)
     assert_same(got, want)
     assert work.allocated_bytes < want.nbytes
+
+
+def test_a_selection_may_be_the_last_holder_of_its_source_while_it_is_gathered():
+    source = """
+        import faulthandler, numpy
+        faulthandler.dump_traceback_later(20, exit=True)
+        data = numpy.arange(1e6).reshape(1000, 1000) * 1j
+        for view in ["x", "x.imag", "x.T", "x[::2].imag"]:
+            for mask in ["m", "m == 1"]:
+                x = fusile.array(data)
+                want = eval(view, {"x": data})
+                m = fusile.array(want != 7)
+                others = [fusile.array(data) > 0]
+                selected = eval(view)[eval(mask)]
+                del x, m
+                assert (selected.copy() == want[want != 7]).all()
+    """
+    run_python(source)

@@ -74,8 +74,12 @@ impl Drop for Selected {
 
 impl Deferral for Selected {
     fn record(&self) {
-        // After a failure it is still a selection, and fails again when its length is needed.
-        let _ = self.form();
+        // Gathering records, so the recorder may ask from within it, and must not wait for that to end.
+        let is_being_gathered = self.selection.try_lock().is_err();
+        if !is_being_gathered {
+            // After a failure it is still a selection, and fails again when its length is needed.
+            let _ = self.form();
+        }
     }
 }
 
