@@ -130,6 +130,12 @@ def test_a_fold_at_the_call(shape, view):
         assert_same(consumer(x), want)
 
 
+def test_a_product_that_is_cut_into_one_piece():
+    x = computed(np.random.default_rng(0).standard_normal((12, 170)).astype("complex128"))
+    settings = {"immediate": "never", "miniature": True, "interpret": True, "cpu": "x86-64-v3"}
+    compare(lambda: (1 + 3 * x).prod(axis=-1), **settings)
+
+
 def test_a_running_sum_beside_a_running_product():
     x = computed(np.random.default_rng(4).uniform(0.999, 1.001, 300_000))
     compare(lambda: x.cumsum() + x.cumprod())

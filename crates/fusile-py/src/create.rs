@@ -237,10 +237,10 @@ macro_rules! constants {
         fn $name<'py>(py: Python<'py>, shape: Integers, dtype: Option<Spec>, order: Option<Order>, device: Option<&str>) -> Result<Value<'py>> {
             let dtype = chosen(dtype).unwrap_or(DType::Float64);
             let value = Scalar::from_i64(dtype, $value);
-            match (order, device, small::fill(value, &shape)) {
-                (None, None, Some(small)) => Array::wrap_plain(py, small),
-                _ => filled(py, internal::filled(stringify!($name), &shape[..], value)?, order, None, device),
+            if order.is_none() && device.is_none() && let Some(small) = small::fill(value, &shape) {
+                return Array::wrap_plain(py, small);
             }
+            filled(py, internal::filled(stringify!($name), &shape[..], value)?, order, None, device)
         }
 
         #[doc = concat!("An array of ", $what, ", with the shape and dtype of `x`.")]

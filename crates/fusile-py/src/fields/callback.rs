@@ -25,8 +25,7 @@ pub fn call<'a>(
         Ok(import::convert(&result, None)?.isolated()?)
     });
     result.map_err(|error: Error| {
-        let exception = PyErr::from(error);
-        RAISED.set(Some(exception));
+        RAISED.set(Some(error.into()));
         fusile::Error::new(ErrorKind::Value, "a Python function raised an exception")
     })
 }

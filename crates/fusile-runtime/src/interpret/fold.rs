@@ -158,8 +158,9 @@ impl Folding {
                 None => place.copy_from_nonoverlapping(states, results.len() * size),
             }
         };
+        // Even a single piece is folded again, since multiplying by 1+0j can change a zero's sign.
         let partials =
-            (pieces > 1).then(|| Memory::scratch(pieces * self.results * size)).transpose()?;
+            self.loops.cut.map(|_| Memory::scratch(pieces * self.results * size)).transpose()?;
         let partial = |piece: usize, result: usize| {
             Some(
                 partials
@@ -193,7 +194,7 @@ impl Folding {
                 }
             }
         })?;
-        if pieces == 1 {
+        if partials.is_none() {
             return Ok(());
         }
         // SAFETY: every partial result has been written.
