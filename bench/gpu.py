@@ -5,17 +5,21 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import os
+import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import products  # noqa: F401 - it adds its workloads
 from run import Row, Worker, cell, measure, select
 from workloads import WORKLOADS
 
-LIBRARIES = ("eager", "torch", "jax", "fusile")
-TARGETS = {"copy": 0.9, "gemm": 0.8}
+LIBRARIES = ("eager", "torch", "jax", "cupy", "fusile")
+TARGETS = {"copy": 0.9, "gemm": 0.95}
+FUSED_TARGET = 1.2
 
 
 def start(cache: str) -> dict[str, Worker]:
@@ -63,8 +67,13 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--budget", type=float, default=0.25, help="seconds a library a round")
     parser.add_argument("--json", type=Path, help="also write the rows here")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="start nothing later")
     options = parser.parse_args()
-    names = select(parser, options.only)
+    deadline = time.monotonic() + options.seconds
+    # The groups that have targets come first, in case time runs out.
+    names = sorted(
+        select(parser, options.only), key=lambda x: WORKLOADS[x].group not in ("fused", "gemm")
+    )
     family, _, number = os.environ.get("FUSILE_DEVICE", "").partition(":")
     if family not in ("cuda", "rocm"):
         parser.error("set FUSILE_DEVICE to cuda or rocm")
@@ -76,6 +85,9 @@ def main() -> int:
         reference, workers = Worker("numpy", ["products"], cache), start(cache)
         print(f"{'milliseconds':18}" + "".join(f"{h:>9}" for h in [*workers, "speedup"]))
         for name in names:
+            if time.monotonic() > deadline:
+                print(f"out of time, with {len(names) - len(rows)} workloads left")
+                break
             row = measure(name, reference, workers, cache, options.rounds, options.budget)
             compare(row, workers, options.budget)
             times = "".join(cell(row["seconds"].get(library)) for library in workers)
@@ -85,6 +97,9 @@ def main() -> int:
             rows.append(row)
         for worker in [reference, *workers.values()]:
             worker.process.communicate()
+    if fused := [row["speedup"] for row in rows if row["group"] == "fused" and "speedup" in row]:
+        mean = statistics.geometric_mean(fused)
+        print(f"fused: {mean:.2f}x the fastest peer over {len(fused)}; the aim is {FUSED_TARGET}x")
     if options.json:
         options.json.write_text(json.dumps(rows, indent=1))
     return int(any("fusile" in row["failed"] for row in rows))

@@ -20,12 +20,14 @@ def product(xp: Any, a: Any, b: Any, dtype: str) -> Any:
         return xp.matmul(a, b.T, dtype="int32")
     if xp.__name__ == "jax.numpy":
         return xp.matmul(a, b.T, preferred_element_type="int32")
+    if "cupy" in xp.__name__:
+        return a.astype("int32") @ b.T.astype("int32")
     import torch
 
     return torch._int_mm(a, b.T)
 
 
-for size in (256, 4096, 8192):
+for size in (4096, 256, 8192):
     for dtype in ("float16", "float32", "int8"):
         inputs = (((size, size), dtype),) * 2
         program = partial(product, dtype=dtype)

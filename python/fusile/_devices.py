@@ -18,6 +18,10 @@ class DeviceReport:
     status: str
     """What it is and what it supports, or why it cannot be used."""
 
+    def check(self) -> dict[str, str | None]:
+        """Runs known-answer tests on a real GPU, and gives each one's fault or `None`."""
+        return dict(_core._check(self.name)) if self.available else {}
+
 
 def devices() -> list[DeviceReport]:
     """Looks at every device. A family that has none is listed once, with the reason."""
@@ -42,6 +46,8 @@ class EmittedKernel:
     """The threads in each workgroup."""
     workgroups: int
     """How many workgroups are launched."""
+    dynamic_shared_bytes: int
+    """The workgroup memory that its launch must ask for."""
 
 
 def emit(array: _core.Array, target: str) -> list[EmittedKernel]:

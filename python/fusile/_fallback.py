@@ -1,4 +1,4 @@
-"""What Fusile lacks runs in NumPy, on aliases of Fusile's arrays.
+"""What Fusile lacks runs in NumPy, on aliases of Fusile's arrays, or on copies of those on a GPU.
 
 A function hands a call over by raising `Unsupported` before it has done anything. NumPy then gives
 the result or the error, so an odd argument needs no check of Fusile's own.
@@ -23,6 +23,7 @@ from ._core import _LeftToNumPy as LeftToNumPy
 from ._core import _Unsupported as Unsupported
 from ._nests import leaves, map_leaves
 from ._origin import is_library, package
+from ._visit import Visit
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _Arguments = tuple[Any, ...]
@@ -39,10 +40,6 @@ class FallbackWarning(UserWarning):
     """NumPy did something that Fusile lacks, so the work was neither lazy nor fused."""
 
     __module__ = "fusile"
-
-
-class _NotOnHost(TypeError, ValueError):
-    """Only NumPy could take the call, or say what is wrong with it, but its arrays are on a GPU."""
 
 
 def lacks(what: str) -> NoReturn:
@@ -105,7 +102,6 @@ def retry(
     if theirs is None:
         raise TypeError(*refusal.args)
     reason = None if isinstance(refusal, LeftToNumPy) else f"Fusile's refused this call ({refusal})"
-    require_host(name, (arguments, keywords), str(refusal))
     try:
         return run(name, theirs, arguments, keywords, reason)
     except TypeError as error:
@@ -142,7 +138,6 @@ def run(
     reason: str | None = "Fusile lacks it",
 ) -> Any:
     """Calls NumPy's `function`. With a `reason`, it warns if that cost Fusile's arrays a fusion."""
-    require_host(name, (arguments, keywords), reason or "Fusile cannot hold an operand")
     result = on_host(function, arguments, keywords)
     if reason and name not in _announced and ndarray in map(type, leaves((arguments, keywords))):
         # Nothing could have fused with a mere fact, or with what only NumPy can hold.
@@ -156,6 +151,19 @@ def on_host(
     function: Callable[..., Any], arguments: _Arguments, keywords: Mapping[str, Any]
 ) -> Any:
     """Calls NumPy's `function`, converting the arrays that go in and come out."""
+    visitors = _on_gpus((arguments, keywords))
+    if not visitors:
+        return _call(function, arguments, keywords, None)
+    with Visit(getattr(function, "__name__", "a function"), visitors) as visit:
+        return _call(function, arguments, keywords, visit)
+
+
+def _call(
+    function: Callable[..., Any],
+    arguments: _Arguments,
+    keywords: Mapping[str, Any],
+    visit: Visit | None,
+) -> Any:
     # What each array that NumPy is given stands for. It is held too, so that its id is not reused.
     given: dict[int, tuple[Any, Any]] = {}
     exports: dict[int, Any] = {}
@@ -164,7 +172,7 @@ def on_host(
         if not isinstance(value, numpy.ndarray | Array):
             return numpy.ndarray if value is ndarray else value
         if id(value) not in exports:
-            theirs = exports[id(value)] = for_numpy(value)
+            theirs = exports[id(value)] = for_numpy(visit.stand_in(value) if visit else value)
             given[id(theirs)] = theirs, value
         return exports[id(value)]
 
@@ -172,10 +180,11 @@ def on_host(
     # The bare implementation cannot dispatch back here, whatever container hides an array.
     if not any(is_foreign(type(x), "__array_function__") for x in leaves((arguments, keywords))):
         function = getattr(function, "_implementation", function)
-    result = _core._fall_back(function, tuple(arguments), dict(keywords))
+    result = _core._fall_back(function, tuple(arguments), dict(keywords), visit is not None)
     devices = {value.device for _, value in given.values() if type(value) is ndarray}
     device = "cpu" if devices == {"cpu"} else None
-    return map_leaves(lambda x: given[id(x)][1] if id(x) in given else adopt(x, device), result)
+    take = visit.bring_back if visit else functools.partial(adopt, device=device)
+    return map_leaves(lambda x: given[id(x)][1] if id(x) in given else take(x), result)
 
 
 def for_numpy(value: Any) -> Any:
@@ -202,15 +211,6 @@ def _on_gpus(arguments: Any) -> list[ndarray]:
     """The arrays whose memory is a GPU's, which that of an alias of NumPy's array never is."""
     arrays = [x for x in leaves(arguments) if type(x) is ndarray]
     return [x for x in arrays if x.device != "cpu" and not _core._is_shared(x)]
-
-
-def require_host(name: str, arguments: Any, reason: str) -> None:
-    """Refuses arrays on a GPU, which are never copied to the host in silence."""
-    for array in _on_gpus(arguments):
-        raise _NotOnHost(
-            f"{name}: Fusile has no version of this for '{array.device}' ({reason}), and NumPy's "
-            "runs on the host. Move the arrays there with to_device('cpu')."
-        )
 
 
 def missing(numpy_module_name: str, name: str) -> Any:

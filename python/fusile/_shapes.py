@@ -240,7 +240,9 @@ def _overlap(question: Any, a: Any, b: Any, max_work: Any) -> bool:
     """NumPy answers from addresses and strides, so no element is computed."""
     if not (_is_private(a) or _is_private(b)):
         return bool(on_host(question, (a, b, max_work), {}))
-    if not (type(a) is type(b) is ndarray and core._share_base(a, b)):
+    if not type(a) is type(b) is ndarray:
+        return False
+    if not (core._share_base(a, b) or (core._shared_address(a) and core._shared_address(b))):
         return False
     return bool(question(_outline(a), _outline(b), max_work))
 
@@ -250,10 +252,10 @@ def _is_private(x: Any) -> bool:
 
 
 def _outline(x: ndarray) -> Any:
-    """An array of NumPy's that lies as `x` would in a base at a made-up address. Never read it."""
+    """NumPy's array that lies as `x` would, at a GPU's address or a made-up one. Never read it."""
     interface = {
         "version": 3,
-        "data": (_MADE_UP_ADDRESS + core._byte_offset(x), True),
+        "data": ((core._shared_address(x) or _MADE_UP_ADDRESS) + core._byte_offset(x), True),
         "typestr": f"|V{x.itemsize}",
         "shape": x.shape,
         "strides": x.strides,

@@ -17,6 +17,8 @@ IS_DRIVEN = DEVICE.partition(":")[0] not in ["cpu", "sim"]
 STATUS = "".join(x.status for x in fusile.devices() if x.name == DEVICE) if IS_DRIVEN else ""
 FLUSHES = "flush subnormals" in STATUS
 IS_SIMULATED = DEVICE.startswith("sim:") or "a test double" in STATUS
+# The double always has them, and a real card should be tested with them or with this variable.
+HAS_LIBRARIES = DEVICE[:4] in ["cuda", "rocm"] and os.environ.get("FUSILE_LIBRARIES") != "0"
 
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 FLOATS = ["float16", "float32", "float64"]

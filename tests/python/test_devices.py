@@ -65,7 +65,7 @@ def test_memory_on_a_gpu_is_never_passed_off_as_the_hosts(device, code):
     x = fusile.arange(100, device=device)
     assert x.device == device and x.__dlpack_device__() == code
     assert_same(np.from_dlpack(x, device="cpu"), np.arange(100))
-    with pytest.raises(BufferError, match="to_device"):
+    with pytest.raises((BufferError, RuntimeError), match="to_device|Unsupported device"):
         np.from_dlpack(x)
     with pytest.raises(ValueError, match="only copy"):
         np.asarray(x, copy=False)

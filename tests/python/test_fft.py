@@ -105,8 +105,7 @@ def test_a_transform_takes_its_devices_form_only_when_it_is_planned(all_compiled
         spectrum = fft.rfft(x)
     assert work.launches == 0
     assert ("1 rfft" in fusile.explain(spectrum)) == (DEVICE == "cpu")
-    # Each radix-8 stage is a kernel.
-    assert len(fusile.emit(spectrum, "spirv")) == 2
+    assert len(fusile.emit(spectrum, "spirv")) == 1
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,8 @@ import fusile
 import numpy as np
 import pytest
 from fusile import linalg
-from support import assert_close, assert_same, computed, counting
+from support import DEVICE, assert_close, assert_same, computed, counting
 
-cpu = pytest.mark.cpu
 DTYPES = ["int16", "float32", "float64", "complex64", "complex128"]
 SQUARE = [(1, 1), (2, 2), (8, 8), (9, 9), (2, 3, 4, 4), (35, 35), (0, 0), (0, 3, 3), (2, 0, 0)]
 OBLONG = [(7, 3), (3, 7), (5, 4), (2, 4, 5), (60, 20), (4, 0), (0, 4)]
@@ -64,7 +63,6 @@ def assert_alike(got, want):
     assert [(x.shape, x.dtype) for x in arrays(got)] == [(x.shape, x.dtype) for x in arrays(want)]
 
 
-@cpu
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_square_matrices(dtype):
     for shape in SQUARE:
@@ -81,7 +79,6 @@ def test_square_matrices(dtype):
             assert_like_numpy("cholesky", triangle(definite), upper=upper, epsilons=epsilons)
 
 
-@cpu
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_qr_and_svd(dtype):
     for shape in SQUARE + OBLONG:
@@ -113,7 +110,6 @@ def assert_eigenpairs(a):
     assert_near(np.linalg.norm(vectors, axis=-2), np.ones_like(values.real), allowance(a))
 
 
-@cpu
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_eigenvalues(dtype):
     for shape in SQUARE:
@@ -153,7 +149,6 @@ AWKWARD = {
 }
 
 
-@cpu
 @pytest.mark.parametrize("name", AWKWARD)
 @pytest.mark.parametrize("unit", [1, 1j])
 def test_awkward_matrices(name, unit):
@@ -165,7 +160,6 @@ def test_awkward_matrices(name, unit):
     assert_orthonormal(q), assert_near(q @ r, a, allowance(a))
 
 
-@cpu
 def test_bad_scaling_loses_no_digits():
     weights = 1e5 ** np.arange(4)
     a = sample((4, 4))
@@ -179,7 +173,6 @@ def test_bad_scaling_loses_no_digits():
     assert_like_numpy("det", np.diag([1e-200, 1e-200, 1e300]), epsilons=1000)
 
 
-@cpu
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 def test_what_singular_values_give(dtype):
     deficient = (sample((6, 2), "int16") @ sample((2, 4), "int16")).astype(dtype)
@@ -214,10 +207,10 @@ def test_what_singular_values_give(dtype):
         ("cross", [(3, 5), (2, 3, 1)], {"axis": -2}),
         ("trace", [(2, 4, 5)], {"offset": 1}),
         ("outer", [(4,), (5,)], {}),
-        *[pytest.param("norm", [(4, 5)], {"ord": p}, marks=cpu) for p in [2, -2, "nuc"]],
-        pytest.param("matrix_power", [(3, 3)], {"n": -2}, marks=cpu),
-        pytest.param("tensorinv", [(6, 2, 3)], {"ind": 1}, marks=cpu),
-        pytest.param("tensorsolve", [(2, 6, 3), (6,)], {"axes": (0, 2)}, marks=cpu),
+        *[("norm", [(4, 5)], {"ord": p}) for p in [2, -2, "nuc"]],
+        ("matrix_power", [(3, 3)], {"n": -2}),
+        ("tensorinv", [(6, 2, 3)], {"ind": 1}),
+        ("tensorsolve", [(2, 6, 3), (6,)], {"axes": (0, 2)}),
     ],
     ids=str,
 )
@@ -241,7 +234,6 @@ def test_a_chain_takes_its_cheapest_order():
 SINGULAR, NAN = [[1, 2], [2, 4]], np.full((3, 3), np.nan)
 
 
-@cpu
 @pytest.mark.parametrize(
     ("name", "operands", "words"),
     [
@@ -265,7 +257,6 @@ def test_errors_are_numpys(name, operands, words):
     assert words in str(caught.value)
 
 
-@cpu
 def test_what_is_not_finite_spoils_its_own_matrix():
     for bad, side in itertools.product([np.nan, np.inf], [3, 9]):
         stack = np.stack([np.eye(side), np.full((side, side), bad)])
@@ -279,7 +270,6 @@ def test_what_is_not_finite_spoils_its_own_matrix():
     assert arrays(linalg.slogdet(SINGULAR)) == [0, -np.inf] and linalg.det(SINGULAR) == 0
 
 
-@cpu
 def test_bits_depend_on_neither_threads_nor_neighbours():
     stack, before = computed(sample((60, 9, 9))), fusile.get_num_threads()
     for function in [linalg.inv, linalg.qr, linalg.eigh, linalg.svd]:
@@ -291,10 +281,12 @@ def test_bits_depend_on_neither_threads_nor_neighbours():
         finally:
             fusile.set_num_threads(before)
         for x, y, last in zip(alone, shared, arrays(function(stack[-1])), strict=True):
-            assert_same(x, y), assert_same(x[-1], last)
+            assert_same(x, y)
+            # On a GPU the size of the stack decides how many threads share a sum.
+            assert_same(x[-1], last) if DEVICE == "cpu" else assert_near(x[-1], last, 1000)
 
 
-@cpu
+@pytest.mark.cpu
 def test_other_threads_run_during_a_decomposition():
     a, go, ran = computed(sample((100, 100))), threading.Event(), threading.Event()
     waiter = threading.Thread(target=lambda: (go.wait(), ran.set()))
@@ -309,10 +301,8 @@ def test_other_threads_run_during_a_decomposition():
         waiter.join()
 
 
-def test_a_gpu_refuses_decompositions_and_fuses_norms():
-    a = fusile.eye(40, device="sim:sm_80")
-    with pytest.raises(ValueError, match="inv: sim:sm_80 has no kernel.*to_device"):
-        linalg.inv(a)
+def test_a_norm_is_fused(all_compiled):
+    a = fusile.eye(40)
     with counting() as work:
         assert linalg.norm(a * 3, axis=1).tolist() == [3] * 40
     assert work.launches == 1
@@ -361,7 +351,7 @@ def test_threads_share_one_large_matrix_and_do_not_change_its_bits(dtype):
         np.testing.assert_allclose(got, want, atol=1e-8)
 
 
-@pytest.mark.cpu
+@pytest.mark.heavy
 @pytest.mark.parametrize("side", [97, 241])
 def test_sides_that_end_within_a_strip_or_a_panel(side):
     a = sample((side, side))

@@ -193,11 +193,25 @@ def test_like_gives_the_device():
     assert {x.device for x in made} == {"sim:sm_80"}
 
 
-def test_an_array_on_a_gpu_is_not_moved_to_the_host():
-    x = fusile.ones(3, device="sim:sm_80")
-    for call in [np.i0, fusile.i0, np.spacing, fusile.subtract.reduce]:
-        with pytest.raises(ValueError, match=r"sim:sm_80.*to_device"):
-            call(x)
+def test_an_array_on_a_gpu_visits_the_host_for_what_only_numpy_has():
+    warnings.simplefilter("ignore", FallbackWarning)
+    source = np.array([[1.0, 2.0], [4.0, 8.0]])
+    x = fusile.asarray(source, device="sim:sm_80")
+    for call in [np.spacing, fusile.spacing, fusile.subtract.reduce]:
+        with counting() as work:
+            got = call(x)
+        assert (got.device, work.host_visits) == ("sim:sm_80", 1)
+        assert_same(got, call(source))
+
+    row, before = x[0], x + 0
+    assert np.spacing(x[1], out=row) is row
+    assert_same(x, [np.spacing(source[1]), source[1]])
+    assert_same(before, source)
+    with pytest.raises(ValueError, match="read-only"):
+        np.spacing(x, out=fusile.broadcast_to(row, (2, 2)))
+    for keeps in [lambda x: x.view("int64"), lambda x: fusile.nested_iters(x, [[0], [1]])]:
+        with pytest.raises(ValueError, match=r"alias of an array on 'sim:sm_80'.*to_device"):
+            keeps(x)
 
 
 def test_files_printing_and_testing(tmp_path):

@@ -61,7 +61,11 @@ enum Command {
     /// List the functions that an expression can call
     Functions,
     /// List the devices, and say why an absent one is absent
-    Devices,
+    Devices {
+        /// Run known-answer tests on each GPU, and print a report for a bug tracker
+        #[arg(long)]
+        check: bool,
+    },
 }
 
 #[derive(Args)]
@@ -102,7 +106,7 @@ fn main() -> ExitCode {
         Command::Explain(program) => explain(&program),
         Command::Emit { program, target, output } => emit::emit(&program, &target, &output),
         Command::Functions => print(&functions::Function::listing().join("\n")),
-        Command::Devices => devices(),
+        Command::Devices { check } => devices(check),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -196,11 +200,24 @@ fn explain(program: &Program) -> Outcome {
     print(fusile::try_explain(&[array])?.to_string().trim_end())
 }
 
-fn devices() -> Outcome {
-    fusile::devices().into_iter().try_for_each(|report| {
-        let status = report.status.unwrap_or_else(|error| format!("unavailable: {error}"));
-        print(&format!("{:12}{status}", report.device))
-    })
+fn devices(check: bool) -> Outcome {
+    if check {
+        use std::env::consts::{ARCH, OS};
+        print(&format!("fusile {} on {OS}, {ARCH}", env!("CARGO_PKG_VERSION")))?;
+    }
+    let mut faults = 0;
+    for report in fusile::devices() {
+        let status = report.status.clone().unwrap_or_else(|error| format!("unavailable: {error}"));
+        print(&format!("{:12}{status}", report.device))?;
+        for finding in if check { report.check()? } else { Vec::new() } {
+            faults += usize::from(finding.fault.is_some());
+            print(&match finding.fault {
+                Some(fault) => format!("  FAILED    {}: {fault}", finding.name),
+                None => format!("  passed    {}", finding.name),
+            })?;
+        }
+    }
+    if faults == 0 { Ok(()) } else { Err(format!("{faults} of the tests failed").into()) }
 }
 
 /// Prints a line. A reader that has gone away, as `head` does, has had all that it wanted.

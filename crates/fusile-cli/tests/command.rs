@@ -393,3 +393,21 @@ fn a_signal_during_a_save_leaves_no_temporary_file() {
         assert!(elements == 20_000_000 || (elements, status.signal()) == (6, Some(signal)));
     }
 }
+
+#[test]
+fn a_check_of_the_devices_reports_a_planted_fault() {
+    let mut command = Folder::new().command(&["devices", "--check"]);
+    // Only the double's first CUDA device is left.
+    let absent =
+        [("FUSILE_HIP", "/nowhere"), ("FUSILE_VULKAN", "/nowhere"), ("CUDA_VISIBLE_DEVICES", "0")];
+    let output = command
+        .current_dir("/")
+        .envs(absent)
+        .env("FUSILE_DOUBLE_FAULT", "exchanges")
+        .output()
+        .unwrap();
+    let report = String::from_utf8(output.stdout).unwrap();
+    assert!(report.starts_with("fusile 0.") && !output.status.success(), "{report}");
+    let lines = ["FAILED    exchanges within a subgroup: ", "passed    maths functions in float64"];
+    assert!(lines.iter().all(|line| report.contains(line)), "{report}");
+}

@@ -1,8 +1,9 @@
 //! A plan in words.
 
+use crate::Target;
 use crate::fuse::Fused;
-use crate::nest::{Buffer, Expr, Source};
-use crate::plan::{Account, Argument, Pass, Plan, Step};
+use crate::nest::{Buffer, Expr, Method, Source};
+use crate::plan::{Account, Argument, Command, Pass, Plan, Step};
 use fusile_ir::graph::{Graph, NodeId, Op, Symbols};
 use fusile_ir::kernel::Slot;
 
@@ -25,6 +26,7 @@ impl Account {
                 Expr::Fold(ref fold) if fold.product.is_some() => "matmul",
                 Expr::Fold(ref fold) => fold.op.name(),
                 Expr::Scan(_) => "scan",
+                Expr::Tile(ref tile) if matches!(tile.method, Method::Fourier(_)) => "fft",
                 Expr::Select(..) => "piecewise choice",
                 Expr::Gather { node, .. } => {
                     self.reads.push(node);
@@ -114,12 +116,13 @@ impl Pass {
 impl<K> Plan<K> {
     /// Describes the plan for `graph`, given the symbols that its guards returned. `cost` gives the
     /// lines that say what a pass takes, and how it would be split. `origin` names the user's lines for some nodes.
+    /// The `device` has its name, and its target if it is a GPU.
     pub fn explain(
         &self,
         out: &mut impl Write,
         graph: &Graph,
         symbols: &Symbols,
-        device: impl fmt::Display,
+        (device, target): (impl fmt::Display, Option<Target>),
         cost: impl Fn(&Step<K>, &Pass<K>) -> String,
         origin: impl Fn(Vec<NodeId>) -> String,
     ) -> fmt::Result {
@@ -147,14 +150,25 @@ impl<K> Plan<K> {
             if !rewrites.is_empty() {
                 writeln!(out, "  rewrites  {}", rewrites.join(", "))?;
             }
-            for pass in &step.passes {
-                let bytes = 8 * pass.arguments.len();
-                write!(
-                    out,
-                    "  pass      {}; {bytes} argument bytes\n{}",
-                    pass.notes,
-                    cost(step, pass)
-                )?;
+            if target.is_some() && step.call.is_some() {
+                writeln!(out, "  visits    the host, since {device} has no kernel for it")?;
+            }
+            for command in step.commands() {
+                match command {
+                    Command::Pass(pass) => {
+                        let (notes, bytes) = (&pass.notes, 8 * pass.arguments.len());
+                        write!(
+                            out,
+                            "  pass      {notes}; {bytes} argument bytes\n{}",
+                            cost(step, pass)
+                        )?
+                    }
+                    Command::Library(call) => {
+                        let vendor = target.and_then(Target::vendor).expect("it has libraries");
+                        let (library, name) = (call.function.library(vendor), call.function.name());
+                        writeln!(out, "  library   {library}'s {name}")?
+                    }
+                }
             }
         }
         Ok(())

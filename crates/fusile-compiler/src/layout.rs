@@ -5,7 +5,7 @@
 
 use crate::size::{Exact, Measure, SHORT};
 use fusile_ir::graph::{Graph, Interest, Map, NodeId, Op, Param, Symbols};
-use fusile_ir::{AxisOrder, Pick};
+use fusile_ir::{AxisOrder, Pick, Routine};
 use smallvec::SmallVec;
 
 type Estimates = SmallVec<[f64; 4]>;
@@ -187,6 +187,7 @@ fn row_major_nodes(graph: &Graph) -> Vec<bool> {
     let mut marks = vec![false; graph.nodes.len()];
     for id in graph.ids().rev() {
         match graph[id].op {
+            Op::Call(Routine::ShortFourier(_), _) => {}
             Op::Call(..) | Op::Result(_) => {
                 graph[id].operands.iter().chain([&id]).for_each(|x| marks[x.index()] = true)
             }

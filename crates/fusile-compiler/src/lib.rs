@@ -35,13 +35,14 @@ pub mod user;
 
 pub use cost::{Estimate, KernelCost, OperationCounts, cycles};
 pub use explain::counted;
-pub use gpu::Usage;
+pub use gpu::{Forecast, LaunchCost, Probe, Usage, probes};
 pub use layout::{Layout, Layouts};
 pub use nest::{Buffer, SHORT};
 pub use order::{BLOCK, FoldLoops, Orders, ProductLoops, Runs, ScanLoops};
-pub use plan::{Account, Allocation, Argument, Call, Pass, Plan, Step};
+pub use plan::{Account, Allocation, Argument, Call, Command, LibraryCall, Pass, Plan, Step};
 pub use planner::{dump, plan};
 pub use scalar_fold::ScalarFold;
 pub use size::{Guards, Polynomial};
-pub use target::{Architecture, Cpu, Gpu, MatrixCore, Processor, Target, Vendor};
+pub use target::{Architecture, Cpu, Gpu, MatrixCore, Processor, Rates, Target, Vendor};
+pub use target::{Catalogue, Function, Lapack, Libraries};
 pub use tuning::Tuning;

@@ -39,7 +39,7 @@ fn compile(
         panic!("the graph is malformed: {fault}\n{}", graph.display(symbols));
     }
     let sizes = Sizes::new(symbols);
-    let mut fusion = fuse::fuse(graph, &sizes, tuning.fusion(processor));
+    let mut fusion = fuse::fuse(graph, &sizes, &tuning.fusion(processor));
     let rides = match processor {
         Processor::Cpu(_) => pair::pair_kernels(&mut fusion.kernels, &tuning.cpu),
         Processor::Gpu(_) => vec![false; fusion.kernels.len()],
@@ -80,6 +80,7 @@ fn compile(
                 let (tuning, shapes) = (&tuning.gpu, &fusion.shapes);
                 let context = gpu::Context { gpu, tuning, graph, shapes, is_in_place };
                 match call {
+                    Some(call) if gpu::visits_host(&call, &sizes, context) => cpu_call = Some(call),
                     Some(call) => gpu::schedule_call(&call, &sizes, &mut out, context),
                     None => gpu::schedule(kernel.nest, &mut out, context),
                 }
@@ -89,6 +90,7 @@ fn compile(
             allocates,
             partials: out.partials.into_iter().map(|bytes| sizes.polynomial(bytes)).collect(),
             passes: out.passes,
+            library_calls: out.library_calls,
             call: cpu_call,
             completes,
             releases,

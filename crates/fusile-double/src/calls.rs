@@ -1,12 +1,13 @@
 //! The calls that both vendors have. A reference stands for a pointer that may not be null.
 
-use crate::card::{Card, Command, Event, Handle, Memory, Model, fresh_handle};
+use crate::card::{Card, Event, Handle, Memory, Model, fresh_handle};
 use crate::kernel::Kernel;
+use crate::streams::Command;
 use crate::{
-    Failure, INVALID_DEVICE, INVALID_HANDLE, INVALID_IMAGE, INVALID_VALUE, NOT_FOUND, cuda, hip,
-    process, require, script,
+    Failure, INVALID_DEVICE, INVALID_HANDLE, INVALID_IMAGE, INVALID_VALUE, NOT_FOUND, cuda, faults,
+    hip, process, require, script,
 };
-use fusile_compiler::Vendor::{self, Amd, Nvidia};
+use fusile_compiler::Vendor::{self, Amd};
 use fusile_compiler::llvm::ENTRY;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::MutexGuard;
@@ -14,7 +15,7 @@ use std::sync::MutexGuard;
 const UNTIMED: c_uint = 2;
 
 /// A function's handle is its module's, with this bit.
-const FUNCTION: Handle = 1 << 60;
+pub const FUNCTION: Handle = 1 << 60;
 
 /// Makes a call by this `name`, and gives its status.
 pub fn call(
@@ -44,7 +45,7 @@ fn current(vendor: Vendor) -> Result<&'static Model, Failure> {
     model(vendor, if vendor == Amd { hip::current() } else { cuda::current()? })
 }
 
-fn card(vendor: Vendor) -> Result<MutexGuard<'static, Card>, Failure> {
+pub fn card(vendor: Vendor) -> Result<MutexGuard<'static, Card>, Failure> {
     current(vendor)?.card()
 }
 
@@ -68,9 +69,9 @@ macro_rules! export {
     )*};
     ($vendor:ident = $which:ident, $name:ident, $symbol:ident $parameters:tt $body:block) => {
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $symbol $parameters -> c_int {
-            let $vendor = $which;
-            call($vendor, stringify!($name), || {
+        unsafe extern "C" fn $symbol $parameters -> std::ffi::c_int {
+            let $vendor = fusile_compiler::Vendor::$which;
+            $crate::calls::call($vendor, stringify!($name), || {
                 $body;
                 Ok(())
             })
@@ -90,7 +91,8 @@ export! {
     }
 
     fn count_devices = cuDeviceGetCount | hipGetDeviceCount(count: &mut c_int) {
-        *count = Model::of(vendor).count() as c_int;
+        let visible = std::env::var("CUDA_VISIBLE_DEVICES").ok().filter(|_| vendor != Amd);
+        *count = visible.map_or(Model::of(vendor).count(), |first| first.split(',').count()) as c_int;
     }
 
     fn device = cuDeviceGet | hipDeviceGet(device: &mut c_int, ordinal: c_int) {
@@ -127,13 +129,19 @@ export! {
     fn copy_in = cuMemcpyHtoDAsync_v2 | hipMemcpyHtoDAsync(to: usize, from: usize, bytes: usize, stream: Handle) {
         let mut card = card(vendor)?;
         card.has(Memory::Device, to, bytes).and(card.has(Memory::Pinned, from, bytes))?;
-        card.queue(stream, Command::Copy { to, from, bytes })?;
+        card.streams.queue(stream, Command::Copy { to, from, bytes })?;
     }
 
     fn copy_out = cuMemcpyDtoHAsync_v2 | hipMemcpyDtoHAsync(to: usize, from: usize, bytes: usize, stream: Handle) {
         let mut card = card(vendor)?;
         card.has(Memory::Pinned, to, bytes).and(card.has(Memory::Device, from, bytes))?;
-        card.queue(stream, Command::Copy { to, from, bytes })?;
+        card.streams.queue(stream, Command::Copy { to, from, bytes })?;
+    }
+
+    fn copy = cuMemcpyDtoDAsync_v2 | hipMemcpyDtoDAsync(to: usize, from: usize, bytes: usize, stream: Handle) {
+        let mut card = card(vendor)?;
+        card.has(Memory::Device, to, bytes).and(card.has(Memory::Device, from, bytes))?;
+        card.streams.queue(stream, Command::Copy { to, from, bytes })?;
     }
 
     fn load_module = cuModuleLoadDataEx | hipModuleLoadDataEx(
@@ -171,28 +179,38 @@ export! {
         let kernel = card.modules.get(&module).ok_or(INVALID_HANDLE)?;
         let widest = if vendor == Amd { u32::MAX / threads.max(1) } else { i32::MAX as u32 };
         require((1..=widest).contains(&columns) && (1..=65_535).contains(&rows), INVALID_VALUE)?;
-        require([layers, threads, y, z, shared_bytes] == [1, kernel.threads, 1, 1, 0], INVALID_VALUE)?;
+        require([layers, threads, y, z] == [1, kernel.threads, 1, 1], INVALID_VALUE)?;
+        require(shared_bytes <= kernel.most_dynamic, INVALID_VALUE)?;
         require(!parameters.is_null() && extra.is_null(), INVALID_VALUE)?;
         // SAFETY: the caller points to each of the kernel's parameters.
-        let words = (0..kernel.parameters).map(|at| unsafe { **parameters.add(at) }).collect();
-        let launch = Command::Launch { module, grid: [columns, rows], words };
-        card.queue(stream, script::follow("kernel").map_or(Command::Fault, |()| launch))?;
+        let mut words: Vec<u64> = (0..kernel.parameters).map(|at| unsafe { **parameters.add(at) }).collect();
+        if faults::has("arguments") {
+            words.iter_mut().skip(256).take(1).for_each(|word| *word = 0);
+        }
+        let launch = Command::Launch { module, grid: [columns, rows], dynamic: shared_bytes as usize, words };
+        card.streams.queue(stream, script::follow("kernel").map_or(Command::Fault, |()| launch))?;
     }
 
     fn create_stream = cuStreamCreate | hipStreamCreateWithFlags(stream: &mut Handle, flags: c_uint) {
         require(flags <= 1, INVALID_VALUE)?;
         *stream = fresh_handle();
-        card(vendor)?.streams.insert(*stream, Default::default());
+        card(vendor)?.streams.create(*stream, flags == 0);
     }
 
     fn destroy_stream = cuStreamDestroy_v2 | hipStreamDestroy(stream: Handle) {
         let mut card = card(vendor)?;
-        card.run(stream, usize::MAX)?;
-        card.streams.remove(&stream);
+        card.drain(stream)?;
+        card.streams.destroy(stream);
     }
 
     fn await_stream = cuStreamSynchronize | hipStreamSynchronize(stream: Handle) {
-        card(vendor)?.run(stream, usize::MAX)?;
+        card(vendor)?.drain(stream)?;
+    }
+
+    fn follow_event = cuStreamWaitEvent | hipStreamWaitEvent(stream: Handle, event: Handle, flags: c_uint) {
+        let mut card = card(vendor)?;
+        require(flags == 0, INVALID_VALUE).and(card.streams.end(stream))?;
+        card.place_of(event)?.map_or(Ok(()), |place| card.streams.queue(stream, Command::Follow(place)))?;
     }
 
     fn create_event = cuEventCreate | hipEventCreateWithFlags(event: &mut Handle, flags: c_uint) {
@@ -208,7 +226,7 @@ export! {
     fn record_event = cuEventRecord | hipEventRecord(event: Handle, stream: Handle) {
         let mut card = card(vendor)?;
         require(card.events.contains_key(&event), INVALID_HANDLE)?;
-        card.queue(stream, Command::Record(event))?;
+        card.streams.queue(stream, Command::Record(event))?;
     }
 
     fn query_event = cuEventQuery | hipEventQuery(event: Handle) {

@@ -1,13 +1,14 @@
-//! One GPU: its memory, its modules, and streams that run only when they are waited for.
+//! One GPU: its memory, its modules, and the commands that use them.
 
 use crate::kernel::Kernel;
+use crate::streams::{Command, Place, Streams};
 use crate::{
     Failure, ILLEGAL_ADDRESS, INVALID_HANDLE, INVALID_VALUE, NOT_READY, OUT_OF_MEMORY, misuse,
     require,
 };
 use fusile_compiler::Vendor::{self, Amd, Nvidia};
 use std::alloc::{Layout, alloc, dealloc};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
@@ -43,13 +44,6 @@ pub enum Memory {
     Pinned,
 }
 
-pub enum Command {
-    Copy { to: usize, from: usize, bytes: usize },
-    Launch { module: Handle, grid: [u32; 2], words: Vec<u64> },
-    Record(Handle),
-    Fault,
-}
-
 pub struct Event {
     pub is_timed: bool,
     pub reached: Option<Instant>,
@@ -59,7 +53,7 @@ pub struct Card {
     /// By address, with their sizes.
     blocks: BTreeMap<usize, (Memory, usize)>,
     unused: usize,
-    pub streams: BTreeMap<Handle, VecDeque<Command>>,
+    pub streams: Streams,
     pub events: BTreeMap<Handle, Event>,
     pub modules: BTreeMap<Handle, Kernel>,
     /// After one, every call fails.
@@ -68,7 +62,7 @@ pub struct Card {
 
 /// One that no other object of any card has had.
 pub fn fresh_handle() -> Handle {
-    static HANDLES: AtomicUsize = AtomicUsize::new(1);
+    static HANDLES: AtomicUsize = AtomicUsize::new(16);
     HANDLES.fetch_add(1, Relaxed)
 }
 
@@ -77,7 +71,7 @@ impl Model {
         let card = Card {
             blocks: BTreeMap::new(),
             unused: memory,
-            streams: BTreeMap::new(),
+            streams: Streams::new(),
             events: BTreeMap::new(),
             modules: BTreeMap::new(),
             has_faulted: false,
@@ -122,9 +116,10 @@ impl Card {
         let uses = |command: &Command| match command {
             &Command::Copy { to, from, .. } => holds(to) || holds(from),
             Command::Launch { words, .. } => words.iter().any(|&word| holds(word as usize)),
+            Command::Call { addresses, .. } => addresses.iter().copied().any(holds),
             _ => false,
         };
-        if self.queued().any(uses) {
+        if self.streams.queued().any(uses) {
             misuse("freeing memory that a queued command uses");
         }
         self.unused += if kind == Memory::Device { bytes } else { 0 };
@@ -134,7 +129,11 @@ impl Card {
     }
 
     pub fn unload(&mut self, handle: Handle) -> Result<(), Failure> {
-        if self.queued().any(|x| matches!(x, Command::Launch { module, .. } if *module == handle)) {
+        if self
+            .streams
+            .queued()
+            .any(|x| matches!(x, Command::Launch { module, .. } if *module == handle))
+        {
             misuse("unloading a module that a queued launch uses");
         }
         self.modules.remove(&handle).map(drop).ok_or(INVALID_HANDLE)
@@ -149,45 +148,38 @@ impl Card {
         require(block.is_some_and(fits), INVALID_VALUE)
     }
 
-    pub fn queued(&self) -> impl Iterator<Item = &Command> {
-        self.streams.values().flatten()
-    }
-
-    pub fn queue(&mut self, stream: Handle, command: Command) -> Result<(), Failure> {
-        self.streams.get_mut(&stream).map(|queue| queue.push_back(command)).ok_or(INVALID_HANDLE)
-    }
-
-    /// The stream in which `event` is queued, and how many commands it takes to reach it.
-    fn distance_to(&self, event: Handle) -> Result<Option<(Handle, usize)>, Failure> {
-        require(self.events.contains_key(&event), INVALID_HANDLE)?;
-        let is_it = |command: &Command| matches!(command, Command::Record(x) if *x == event);
-        Ok(self
-            .streams
-            .iter()
-            .find_map(|(&stream, queue)| Some((stream, queue.iter().rposition(is_it)? + 1))))
+    /// The place of `event`, unless it has been reached.
+    pub fn place_of(&self, event: Handle) -> Result<Option<Place>, Failure> {
+        require(self.events.contains_key(&event), INVALID_HANDLE)
+            .map(|()| self.streams.place_of(event))
     }
 
     pub fn query(&self, event: Handle) -> Result<(), Failure> {
-        require(self.distance_to(event)?.is_none(), NOT_READY)
+        require(self.place_of(event)?.is_none(), NOT_READY)
     }
 
     pub fn reach(&mut self, event: Handle) -> Result<(), Failure> {
-        self.distance_to(event)?.map_or(Ok(()), |(stream, commands)| self.run(stream, commands))
+        self.place_of(event)?.map_or(Ok(()), |place| self.run(place))
     }
 
-    /// Carries out as many as this of a stream's first `commands`.
-    pub fn run(&mut self, stream: Handle, commands: usize) -> Result<(), Failure> {
-        let queue = self.streams.get_mut(&stream).ok_or(INVALID_HANDLE)?;
-        for command in queue.drain(..commands.min(queue.len())) {
+    pub fn drain(&mut self, stream: Handle) -> Result<(), Failure> {
+        self.streams.end(stream).and_then(|place| self.run(place))
+    }
+
+    /// Carries out the commands before `place`.
+    fn run(&mut self, place: Place) -> Result<(), Failure> {
+        while let Some(command) = self.streams.next_before(place) {
             match command {
                 // SAFETY: both ranges were checked, and their blocks cannot be freed while it is queued.
                 Command::Copy { to, from, bytes } => unsafe {
                     (to as *mut u8).copy_from(from as *const u8, bytes);
                 },
                 // SAFETY: whoever launches vouches for the words, and the card is locked.
-                Command::Launch { module, grid, words } => unsafe {
-                    self.modules[&module].run(grid, &words);
+                Command::Launch { module, grid, dynamic, words } => unsafe {
+                    self.modules[&module].run(grid, dynamic, &words);
                 },
+                Command::Call { work, .. } => work(),
+                Command::Follow(place) => self.run(place)?,
                 Command::Record(event) => {
                     self.events.entry(event).and_modify(|x| x.reached = Some(Instant::now()));
                 }

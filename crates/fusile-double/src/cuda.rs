@@ -1,7 +1,8 @@
 //! The calls that only CUDA has. A thread has a stack of contexts, which starts empty.
 
-use crate::calls::{call, model, write_text};
-use crate::{Failure, INVALID_CONTEXT, INVALID_VALUE, require};
+use crate::calls::{FUNCTION, call, card, model, write_text};
+use crate::card::{Handle, Memory, Model};
+use crate::{Failure, INVALID_CONTEXT, INVALID_HANDLE, INVALID_VALUE, faults, require};
 use fusile_compiler::Vendor::Nvidia;
 use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_uint};
@@ -44,8 +45,38 @@ pub unsafe fn refuse_ptx(
 extern "C" fn cuDeviceGetAttribute(value: &mut c_int, attribute: c_int, device: c_int) -> c_int {
     call(Nvidia, "attribute", || {
         let capability: c_int = model(Nvidia, device)?.chip["sm_".len()..].parse().unwrap();
-        require([75, 76].contains(&attribute), INVALID_VALUE)?;
-        *value = if attribute == 75 { capability / 10 } else { capability % 10 };
+        *value = match attribute {
+            17 => faults::has("watchdog").into(),
+            75 => capability / 10,
+            76 => capability % 10,
+            _ => return Err(INVALID_VALUE),
+        };
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuFuncSetAttribute(function: Handle, attribute: c_int, bytes: u32) -> c_int {
+    call(Nvidia, "set_function", || {
+        let kibibytes = match model(Nvidia, current()?)?.chip {
+            "sm_90" => 227,
+            "sm_80" => 163,
+            _ => 99,
+        };
+        require(attribute == 8 && bytes <= kibibytes << 10, INVALID_VALUE)?;
+        card(Nvidia)?.modules.get_mut(&(function ^ FUNCTION)).ok_or(INVALID_HANDLE)?.most_dynamic =
+            bytes;
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuPointerGetAttribute(device: &mut c_int, attribute: c_int, address: usize) -> c_int {
+    call(Nvidia, "pointer_attribute", || {
+        let has_it =
+            |model: &Model| model.card().is_ok_and(|x| x.has(Memory::Device, address, 1).is_ok());
+        require(attribute == 9, INVALID_VALUE)?;
+        *device = Model::of(Nvidia).position(has_it).ok_or(INVALID_VALUE)? as c_int;
         Ok(())
     })
 }

@@ -44,12 +44,9 @@ fine:
 }
 ";
 
-/// The definition for a declaration, which goes on with `signature` after the vendor's prefix. Its
-/// parameters are `%a0`, `%a1` and so on.
-pub fn define(vendor: &str, result: &str, signature: &str) -> Result<String, String> {
-    let parts = signature.strip_suffix(')').and_then(|rest| rest.split_once('('));
-    let (name, types) = parts.ok_or("a declaration has no parameters")?;
-    let types: Vec<&str> = types.split_terminator(", ").collect();
+/// The definition of the intrinsic that has this `name` after the vendor's prefix. Its parameters are `%a0`,
+/// `%a1` and so on.
+pub fn define(vendor: &str, result: &str, name: &str, types: &[String]) -> Result<String, String> {
     let parameters: Vec<String> =
         types.iter().enumerate().map(|(at, ty)| format!("{ty} %a{at}")).collect();
     let (list, intrinsic) = (parameters.join(", "), format!("{vendor}.{name}"));
@@ -76,7 +73,9 @@ pub fn define(vendor: &str, result: &str, signature: &str) -> Result<String, Str
         "amdgcn.implicitarg.ptr" => {
             field(4) + &format!("%x = addrspacecast ptr %at to {result}\nret {result} %x")
         }
-        "nvvm.barrier0" | "amdgcn.s.barrier" => meet(BARRIER, "i1 0", "0") + "ret void",
+        "nvvm.barrier0" | "nvvm.barrier.cta.sync.aligned.all" | "amdgcn.s.barrier" => {
+            meet(BARRIER, "i1 0", "0") + "ret void"
+        }
         "amdgcn.sched.barrier" => "ret void".into(),
         "nvvm.shfl.sync.idx.i32" => {
             let lane = expect("i32 %a3", 31) + "%lane = and i32 %a2, 31\n";
@@ -86,10 +85,20 @@ pub fn define(vendor: &str, result: &str, signature: &str) -> Result<String, Str
             let lane = "%word = lshr i32 %a0, 2\n%lane = and i32 %word, 63\n";
             lane.to_string() + &meet(SHUFFLE, "i32 %a1", "%lane") + low_half
         }
+        // LLVM makes these of an exchange whose lane is the same for all, at any type of up to 64 bits.
+        _ if name.starts_with("readlane.") || name.starts_with("readfirstlane.") => {
+            let lane = if types.len() == 2 { "%a1" } else { "0" };
+            format!(
+                "%room = alloca i64\nstore i64 0, ptr %room\nstore {result} %a0, ptr %room\n\
+                 %value = load i64, ptr %room\n%x = call i64 @meet(i32 {SHUFFLE}, i64 %value, i32 {lane})\n\
+                 store i64 %x, ptr %room\n%y = load {result}, ptr %room\nret {result} %y"
+            )
+        }
         "nvvm.vote.ballot.sync" => whole_warp + &meet(BALLOT, "i1 %a1", "0") + low_half,
         "amdgcn.ballot.i64" => meet(BALLOT, "i1 %a0", "0") + "ret i64 %x",
         "nvvm.cp.async.cg.shared.global.16.s" => call_copies(0, &format!(", {list}")),
-        "nvvm.cp.async.wait.all" => call_copies(1, ""),
+        "nvvm.cp.async.commit.group" => call_copies(1, ""),
+        "nvvm.cp.async.wait.group" => call_copies(2, ", i32 %a0"),
         "nvvm.ldmatrix.sync.aligned.m8n8.x4.b16.p3" => load_tiles(LOAD_TILES),
         "nvvm.ldmatrix.sync.aligned.m8n8.x4.trans.b16.p3" => load_tiles(LOAD_TRANSPOSED_TILES),
         _ => {
@@ -143,6 +152,6 @@ fn exchange(meeting: u32, operands: &[String], result: &str, offset: usize) -> S
 }
 
 /// The type in such as `i32 %x`.
-pub fn type_of(operand: &str) -> &str {
+fn type_of(operand: &str) -> &str {
     operand.rsplit_once(" %").map_or(operand, |halves| halves.0)
 }

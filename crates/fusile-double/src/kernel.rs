@@ -3,8 +3,8 @@
 use crate::card::Model;
 use crate::intrinsics::Thread;
 use crate::matrix::{self, Copies};
-use crate::retarget::retarget;
-use crate::{image, workgroup};
+use crate::retarget::{MOST_DYNAMIC, retarget};
+use crate::{faults, image, workgroup};
 use fusile_compiler::Vendor;
 use fusile_runtime::gpu::vendor::dumped_module;
 use fusile_runtime::testing::{Code, compile_text};
@@ -18,6 +18,8 @@ pub struct Kernel {
     pub parameters: usize,
     /// How many a workgroup has, as the module declares.
     pub threads: u32,
+    /// The dynamic shared memory that a launch may ask for.
+    pub most_dynamic: u32,
     width: usize,
     meets: bool,
 }
@@ -48,10 +50,11 @@ impl Kernel {
             return Err("it has too many parameters".into());
         }
         Ok(Kernel {
-            code: compile_text(|name| module.with_entry(name))
+            code: compile_text(|name| faults::miscompiled(module.with_entry(name)))
                 .map_err(|error| error.to_string())?,
             parameters: module.parameters.len(),
             threads: threads.ok_or("it does not bound its workgroups")?,
+            most_dynamic: 48 << 10,
             width,
             meets: module.meets,
         })
@@ -61,14 +64,16 @@ impl Kernel {
     ///
     /// # Safety
     /// `words` suit the kernel, and nothing else is running it.
-    pub unsafe fn run(&self, [columns, rows]: [u32; 2], words: &[u64]) {
+    pub unsafe fn run(&self, [columns, rows]: [u32; 2], dynamic: usize, words: &[u64]) {
         let (entry, words) = (self.code.entry, words.as_ptr());
+        let mut start = std::ptr::null::<u8>();
+        let shared = (&raw mut start).expose_provenance();
         for (row, column) in (0..rows).flat_map(|row| (0..columns).map(move |x| (row, x))).rev() {
             let run = move |number, fibre: Option<&workgroup::Fibre>| {
                 let mut thread =
                     Thread { fibre, number, column, row, columns, copies: Copies::new() };
                 // SAFETY: by the contract above.
-                unsafe { entry(words, (&raw mut thread).cast(), 0, 0) }
+                unsafe { entry(words, (&raw mut thread).cast(), shared as _, 0) }
             };
             if self.meets {
                 let shape = [self.threads as usize, self.width];
@@ -78,6 +83,11 @@ impl Kernel {
             } else {
                 (0..self.threads).rev().for_each(|number| run(number, None));
             }
+        }
+        // SAFETY: the kernel has left the address of its whole array, if it has one.
+        let spare = |start| unsafe { &std::slice::from_raw_parts(start, MOST_DYNAMIC)[dynamic..] };
+        if !start.is_null() && spare(start).iter().any(|&byte| byte != 0) {
+            crate::misuse("a kernel writes past the dynamic shared memory of its launch");
         }
     }
 }

@@ -1,24 +1,28 @@
 //! A test double of CUDA's and HIP's libraries, which Fusile loads through `FUSILE_CUDA` and
-//! `FUSILE_HIP`.
+//! `FUSILE_HIP`, and of their [maths libraries](libraries).
 //!
-//! It checks each image as the vendor's tools would, and runs the LLVM module that the image was made
-//! from, which it finds in `FUSILE_DUMP_DIR`. So it tests the printer, argument packing, grids and the
-//! runtime, but not LLVM's code generators.
+//! It checks each image as the vendor's tools would, and runs the optimised LLVM module that the image
+//! was made from, which it finds in `FUSILE_DUMP_DIR`. So it tests the printer, LLVM's middle end, argument
+//! packing, grids and the runtime, but not LLVM's code generators.
 //!
 //! It is as unhelpful as a driver may be: no command runs until the host waits for it. What a driver
 //! would refuse is an error, and what would be undefined behaviour ends the process.
 
+#[macro_use]
 mod calls;
 mod card;
 mod cuda;
+mod faults;
 mod hip;
 mod image;
 mod intrinsics;
 mod kernel;
+mod libraries;
 mod matrix;
 mod process;
 mod retarget;
 mod script;
+mod streams;
 pub mod workgroup;
 
 use std::ffi::c_int;

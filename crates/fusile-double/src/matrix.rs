@@ -2,8 +2,9 @@
 //!
 //! A thread brings the address of its registers to a meeting, and finds its result there afterwards.
 
-use crate::misuse;
 use crate::workgroup::{BALLOT, Request};
+use crate::{faults, misuse};
+use fusile_ir::DType;
 use fusile_ir::kernel::Role;
 use fusile_ir::kernel::simulate::matrix::{deal_tiles, listings};
 use std::ops::Range;
@@ -49,7 +50,11 @@ pub unsafe fn hold(requests: &[Request]) {
             let listing = (meeting - MULTIPLY) as usize;
             let [a, b, c] = operands(listing);
             let mut sums = gather(&c);
-            listings()[listing].unit().multiply_add([&gather(&a), &gather(&b)], &mut sums);
+            if !(faults::has("matrix")
+                && listings()[listing].instruction.factors.dtype() == DType::Float16)
+            {
+                listings()[listing].unit().multiply_add([&gather(&a), &gather(&b)], &mut sums);
+            }
             (c, sums)
         }
     };
@@ -62,13 +67,20 @@ pub unsafe fn hold(requests: &[Request]) {
 #[repr(C)]
 pub struct Copies {
     start: unsafe extern "C" fn(&mut Copies, *mut u128, *const u128, u32),
-    finish: unsafe extern "C" fn(&mut Copies),
-    under_way: Vec<(*mut u128, u128)>,
+    commit: extern "C" fn(&mut Copies),
+    finish: unsafe extern "C" fn(&mut Copies, u32),
+    /// In groups, of which the last is still open.
+    under_way: Vec<Vec<(*mut u128, u128)>>,
 }
 
 impl Copies {
     pub fn new() -> Copies {
-        Copies { start: Copies::start, finish: Copies::finish, under_way: Vec::new() }
+        Copies {
+            start: Copies::start,
+            commit: Copies::commit,
+            finish: Copies::finish,
+            under_way: Vec::new(),
+        }
     }
 
     /// # Safety
@@ -77,17 +89,28 @@ impl Copies {
         if !to.is_aligned() || !from.is_aligned() || !matches!(bytes, 0 | 16) {
             misuse("a cp.async that is misaligned or partial");
         }
+        if self.under_way.is_empty() {
+            self.under_way.push(Vec::new());
+        }
+        let open = self.under_way.last_mut().expect("there is a group");
         // SAFETY: by the contract above.
         unsafe {
-            self.under_way.push((to, if bytes == 0 { 0 } else { from.read() }));
+            open.push((to, if bytes == 0 { 0 } else { from.read() }));
             to.write_bytes(0x7b, 1);
         }
     }
 
+    extern "C" fn commit(&mut self) {
+        self.under_way.resize(self.under_way.len().max(1) + 1, Vec::new());
+    }
+
+    /// Finishes the committed groups, but for the last few that are `left`.
+    ///
     /// # Safety
     /// As for [`start`](Self::start).
-    unsafe extern "C" fn finish(&mut self) {
+    unsafe extern "C" fn finish(&mut self, left: u32) {
+        let due = self.under_way.len().saturating_sub(left as usize + 1);
         // SAFETY: by the contract above.
-        self.under_way.drain(..).for_each(|(to, bytes)| unsafe { to.write(bytes) });
+        self.under_way.drain(..due).flatten().for_each(|(to, bytes)| unsafe { to.write(bytes) });
     }
 }

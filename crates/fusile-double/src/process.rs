@@ -11,7 +11,7 @@ static OWNER: OnceLock<u32> = OnceLock::new();
 pub fn initialise() {
     extern "C" fn shut_down() {
         let is_busy =
-            |model: &crate::card::Model| model.card().is_ok_and(|x| x.queued().count() > 0);
+            |model: &crate::card::Model| model.card().is_ok_and(|x| x.streams.queued().count() > 0);
         if OWNER.get() == Some(&std::process::id()) && MODELS.iter().any(is_busy) {
             misuse("the process ends while commands are queued");
         }

@@ -28,6 +28,9 @@ pub enum Reduction {
     ArgMax,
     /// `log(sum(exp(x)))` without overflow.
     LogSumExp,
+    /// The product of real floats, with its exponent kept apart so that no group of them can overflow.
+    /// Only a GPU's running product uses it.
+    ScaledProd,
 }
 
 /// The fields of a reduction's state. The first has the dtype of the elements.
@@ -143,8 +146,48 @@ const LOG_SUM_EXP: Definition = {
     }
 };
 
+/// The state is a magnitude from a half to two, with its sign, and the power of two to scale that by.
+const SCALED_PROD: Definition = {
+    const TWO: Term = Apply(Add, &[Constant(One), Constant(One)]);
+    /// `$x` times two to the whole `$power`, in two steps since that power alone may be out of range.
+    macro_rules! scaled {
+        ($x:expr, $power:expr) => {{
+            const HALF: Term = Apply(Floor, &[Apply(Divide, &[$power, TWO])]);
+            const REST: Term = Apply(Subtract, &[$power, HALF]);
+            Apply(
+                Multiply,
+                &[Apply(Multiply, &[$x, Apply(Pow, &[TWO, HALF])]), Apply(Pow, &[TWO, REST])],
+            )
+        }};
+    }
+    const LOGARITHM: Term = Apply(Round, &[Apply(Log2, &[Apply(Abs, &[A(0)])])]);
+    const EXPONENT: Term =
+        Apply(Where, &[Apply(IsFinite, &[LOGARITHM]), LOGARITHM, Constant(Zero)]);
+    const PRODUCT: Term = Apply(Multiply, &[A(0), B(0)]);
+    const DOUBLED: Term = Apply(Add, &[PRODUCT, PRODUCT]);
+    const HALVED: Term = Apply(Multiply, &[PRODUCT, Apply(Divide, &[Constant(One), TWO])]);
+    const IS_LARGE: Term = Apply(Less, &[TWO, Apply(Abs, &[PRODUCT])]);
+    const IS_SMALL: Term = Apply(Less, &[Apply(Abs, &[DOUBLED]), Constant(One)]);
+    const SUM: Term = Apply(Add, &[A(1), B(1)]);
+    const LOWERED: Term = Apply(Where, &[IS_SMALL, Apply(Subtract, &[SUM, Constant(One)]), SUM]);
+    Definition {
+        name: "prod",
+        step: Multiply,
+        accepts: |dtype| dtype.is_float() && is_wide(dtype),
+        grouping: Grouping::Rounds,
+        identity: &[One, Zero],
+        lift: &[scaled!(A(0), Apply(Negative, &[EXPONENT])), EXPONENT],
+        combine: &[
+            Apply(Where, &[IS_LARGE, HALVED, Apply(Where, &[IS_SMALL, DOUBLED, PRODUCT])]),
+            Apply(Where, &[IS_LARGE, Apply(Add, &[SUM, Constant(One)]), LOWERED]),
+        ],
+        append: None,
+        finish: scaled!(A(0), A(1)),
+    }
+};
+
 impl Reduction {
-    /// Every reduction.
+    /// Every reduction that a program can record.
     pub const ALL: [Reduction; 7] = {
         use Reduction::*;
         [Sum, Prod, Min, Max, ArgMin, ArgMax, LogSumExp]
@@ -159,6 +202,7 @@ impl Reduction {
             Reduction::ArgMin => &ARG_MIN,
             Reduction::ArgMax => &ARG_MAX,
             Reduction::LogSumExp => &LOG_SUM_EXP,
+            Reduction::ScaledProd => &SCALED_PROD,
         }
     }
 

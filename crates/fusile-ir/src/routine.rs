@@ -44,10 +44,15 @@ pub enum Routine {
         combine: Option<Combine>,
     },
     /// A transform of each line along an axis, with no scaling. For a GPU, a graph pass
-    /// rewrites it as array operations.
+    /// rewrites it, unless a vendor's library has it.
     Fourier(Fourier, u8),
-    /// The [factors](Decomposition::factors) of each matrix of a stack, in double precision, and then one
-    /// [status](crate::Failure::status) for them all. A matrix that fails has NaN for factors.
+    /// The forward transform of complex lines of this length, which fit a GPU workgroup's memory. They
+    /// lie along the middle of three axes, and the second operand holds the roots of unity. Unlike other
+    /// routines it fuses with its neighbours.
+    ShortFourier(u16),
+    /// The [factors](Decomposition::factors) of each matrix of a stack, and then one
+    /// [status](crate::Failure::status) for them all. A matrix that fails has NaN for factors. They are in
+    /// double precision wherever the device has that.
     Decomposition(Decomposition),
     /// A kernel that a user wrote.
     User(Arc<Launch>),
@@ -82,7 +87,7 @@ impl Routine {
             Routine::Scatter { combine: None, .. } => "scatter",
             Routine::Scatter { combine: Some(Combine::Add), .. } => "scatter-add",
             Routine::Scatter { .. } => "combining scatter",
-            Routine::Fourier(Fourier::Forward, _) => "fft",
+            Routine::Fourier(Fourier::Forward, _) | Routine::ShortFourier(_) => "fft",
             Routine::Fourier(Fourier::Backward, _) => "ifft",
             Routine::Fourier(Fourier::FromReal, _) => "rfft",
             Routine::Fourier(Fourier::ToReal, _) => "irfft",

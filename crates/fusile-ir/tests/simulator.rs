@@ -292,7 +292,7 @@ fn a_copy_arrives_only_when_it_is_awaited() {
                     ..at(DATA, b.add(start, b.index(16)))
                 };
                 b.append(Op::Copy([from, at(array, start)], Int32), &[]);
-                awaits.then(|| b.append(Op::AwaitCopies, &[]));
+                awaits.then(|| b.append(Op::AwaitCopies(0), &[]));
             });
             b.barrier();
             b.store(at(DATA, thread), b.load(INT, at(array, thread)));

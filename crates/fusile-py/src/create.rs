@@ -25,7 +25,8 @@ pub fn asarray<'py>(
     order: Option<Order>,
 ) -> Result<Object<'py>> {
     let (dtype, order) = (chosen(dtype), order.unwrap_or(Order::Kept));
-    let (own, device) = (obj.cast::<Array>().ok(), arguments::device(device)?);
+    let shared = import::on_gpu(obj)?;
+    let (own, device) = (shared.as_ref().or(obj.cast().ok()), arguments::device(device)?);
     let home = own.map_or(Device::Cpu, |array| array.get().home());
     let moves = device.is_some_and(|device| device != home);
     if moves && copy == Some(false) {

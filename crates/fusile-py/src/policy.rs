@@ -80,10 +80,11 @@ fn _fall_back<'py>(
     function: &Bound<'py, PyAny>,
     arguments: &Bound<'py, PyTuple>,
     keywords: &Bound<'py, PyDict>,
+    visits_host: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
     let name = function.getattr_opt(pyo3::intern!(function.py(), "__name__"))?;
     let name = name.as_ref().and_then(|name| name.extract().ok()).unwrap_or("a function");
-    fusile::internal::fall_back(name, || function.call(arguments, Some(keywords)))
+    fusile::internal::fall_back(name, visits_host, || function.call(arguments, Some(keywords)))
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

@@ -1,10 +1,10 @@
-//! Elements where they lie in the host's memory, as NumPy and DLPack describe them.
+//! Elements where they lie in memory, as NumPy and DLPack describe them.
 
 use crate::array::Array;
 use crate::dtype;
 use crate::error::Result;
-use fusile::DType;
 use fusile::internal::{self, AxisOrder, Lazy, Lens, Memory, Shape, Strides};
+use fusile::{DType, Device};
 use numpy::npyffi::{NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, get_type_object};
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -19,10 +19,12 @@ pub struct Region {
     /// In bytes. That of an axis which is never stepped is the row-major one, as consumers expect.
     pub strides: Strides,
     pub is_writable: bool,
+    /// Whose addresses they are.
+    pub device: Device,
 }
 
 impl Region {
-    /// A read-only one. With no `strides` it is row-major.
+    /// A read-only one on the host. With no `strides` it is row-major.
     pub fn new(address: usize, dtype: DType, shape: &[usize], strides: Option<&[isize]>) -> Region {
         let usual = AxisOrder::row_major(shape.len()).strides(shape);
         let stride = |axis: usize| match strides.filter(|_| shape[axis] > 1) {
@@ -30,7 +32,14 @@ impl Region {
             None => usual[axis] * dtype.size() as isize,
         };
         let strides = (0..shape.len()).map(stride).collect();
-        Region { address, dtype, shape: shape.into(), strides, is_writable: false }
+        Region {
+            address,
+            dtype,
+            shape: shape.into(),
+            strides,
+            is_writable: false,
+            device: Device::Cpu,
+        }
     }
 
     /// That of NumPy's `array`, if Fusile has its dtype and can have its shape.
@@ -109,8 +118,9 @@ impl Region {
     /// elements, and cannot write to one element twice.
     pub fn can_be_shared(&self) -> bool {
         let size = self.dtype.size();
+        let alignment = if self.device == Device::Cpu { self.dtype.real().size() } else { size };
         self.len() == 0
-            || self.address.is_multiple_of(self.dtype.real().size())
+            || self.address.is_multiple_of(alignment)
                 && self.moving_axes().iter().all(|axis| axis.1.unsigned_abs().is_multiple_of(size))
                 && !(self.is_writable && self.may_repeat())
     }
@@ -118,7 +128,7 @@ impl Region {
     /// A new array of its elements.
     ///
     /// # Safety
-    /// They are readable.
+    /// They are readable on the host.
     pub unsafe fn copy(&self) -> Result<Array> {
         let Region { dtype, shape, strides, .. } = self;
         let (first, order) = (pointer(self.address), AxisOrder::by_strides(strides));

@@ -91,10 +91,16 @@ fn _byte_offset(x: ArrayLike) -> usize {
     found.map_or(0, |(offset, _)| offset * x.element_type().size())
 }
 
-/// Whether another library has its memory too.
+/// Whether its memory is the host's, and another library has that too.
 #[pyfunction]
 fn _is_shared(x: ArrayLike) -> bool {
-    x.slot.enter().is_shared()
+    x.slot.enter().shared_on() == Some(fusile::Device::Cpu)
+}
+
+/// The address of its base, if another library has that memory too.
+#[pyfunction]
+fn _shared_address(x: ArrayLike) -> Option<usize> {
+    x.slot.enter().shared_address()
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
@@ -106,6 +112,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
         _base,
         _share_base,
         _is_shared,
+        _shared_address,
         _byte_offset
     );
     Ok(())

@@ -1,7 +1,7 @@
 //! Finds devices: by name, by default, and all that there are.
 
 use crate::device::{Device, target_named, unusable};
-use crate::gpu::{self, Accelerator};
+use crate::gpu::{self, Accelerator, Finding};
 use crate::{Error, host, jit, num_threads};
 use fusile_compiler::counted;
 use std::str::FromStr;
@@ -62,6 +62,17 @@ pub struct DeviceReport {
     pub device: Device,
     /// What it is and what it supports, or why it cannot be used.
     pub status: Result<String, Error>,
+}
+
+impl DeviceReport {
+    /// Runs known-answer tests on the device, if it is a real GPU that can be used.
+    pub fn check(&self) -> Result<Vec<Finding>, Error> {
+        match self.device {
+            Device::Cpu | Device::Sim(_) => Ok(Vec::new()),
+            _ if self.status.is_err() => Ok(Vec::new()),
+            device => gpu::findings(&*gpu::open(device)?.backend),
+        }
+    }
 }
 
 /// Looks at every device. A family that has none is listed once, with the reason.

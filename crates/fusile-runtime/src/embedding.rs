@@ -75,6 +75,11 @@ impl Drop for Restore {
     }
 }
 
+/// Names the folders that hold the interpreter's packages, where GPUs' libraries are looked for too.
+pub fn look_for_libraries_in(packages: Vec<std::path::PathBuf>) {
+    crate::os::libraries::PACKAGES.get_or_init(|| packages);
+}
+
 /// Installs the hooks, unless some are installed. It is for the thread that will end the process.
 pub fn install(hooks: Hooks) {
     crate::background::await_at_end_of_thread();

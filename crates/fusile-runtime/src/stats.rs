@@ -5,88 +5,77 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
-/// Totals since the process started.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Stats {
-    /// Kernels compiled to machine code. One of the CPU's that was found on disk is not counted.
-    pub compiles: u64,
-    /// The time spent on fusing, scheduling and compiling, in nanoseconds.
-    pub compile_nanoseconds: u64,
-    /// Kernels run. An evaluation in the interpreter counts as one.
-    pub launches: u64,
-    /// Evaluations that ran in the interpreter.
-    pub interpreted: u64,
-    /// Graphs that were fused and scheduled because no cached plan fitted.
-    pub plans: u64,
-    /// Array buffers handed out, fresh or reused.
-    pub allocations: u64,
-    /// The bytes in those buffers.
-    pub allocated_bytes: u64,
-    /// The bytes in buffers that are in use now.
-    pub live_bytes: u64,
-    /// The most that `live_bytes` has been.
-    pub peak_bytes: u64,
-    /// The bytes of arrays that were copied to GPUs.
-    pub uploaded_bytes: u64,
-    /// The bytes of arrays that were copied from GPUs.
-    pub downloaded_bytes: u64,
-    /// The cycles that simulated GPUs lost to bank conflicts in their workgroups' memory.
-    pub bank_conflicts: u64,
-}
-
-impl Stats {
-    /// Each total with its name.
-    pub fn entries(&self) -> impl Iterator<Item = (&'static str, u64)> + use<> {
-        [
-            ("compiles", self.compiles),
-            ("compile_nanoseconds", self.compile_nanoseconds),
-            ("launches", self.launches),
-            ("interpreted", self.interpreted),
-            ("plans", self.plans),
-            ("allocations", self.allocations),
-            ("allocated_bytes", self.allocated_bytes),
-            ("live_bytes", self.live_bytes),
-            ("peak_bytes", self.peak_bytes),
-            ("uploaded_bytes", self.uploaded_bytes),
-            ("downloaded_bytes", self.downloaded_bytes),
-            ("bank_conflicts", self.bank_conflicts),
-        ]
-        .into_iter()
-    }
-
-    fn gather(total: impl Fn(Counter) -> u64) -> Stats {
-        Stats {
-            compiles: total(Counter::Compiles),
-            compile_nanoseconds: total(Counter::CompileNanoseconds),
-            launches: total(Counter::Launches),
-            interpreted: total(Counter::Interpreted),
-            plans: total(Counter::Plans),
-            allocations: total(Counter::Allocations),
-            allocated_bytes: total(Counter::AllocatedBytes),
-            live_bytes: live_bytes(),
-            peak_bytes: peak_bytes(),
-            uploaded_bytes: total(Counter::UploadedBytes),
-            downloaded_bytes: total(Counter::DownloadedBytes),
-            bank_conflicts: total(Counter::BankConflicts),
+macro_rules! totals {
+    ($($(#[$about:meta])* $field:ident $(= $counter:ident)?,)*) => {
+        /// Totals since the process started.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub struct Stats {
+            $($(#[$about])* pub $field: u64,)*
         }
-    }
+
+        impl Stats {
+            /// Each total with its name.
+            pub fn entries(&self) -> impl Iterator<Item = (&'static str, u64)> + use<> {
+                [$((stringify!($field), self.$field)),*].into_iter()
+            }
+
+            fn gather(total: impl Fn(Counter) -> u64) -> Stats {
+                let (live_bytes, peak_bytes) = (live_bytes(), peak_bytes());
+                Stats { $($($field: total(Counter::$counter),)?)* live_bytes, peak_bytes }
+            }
+        }
+
+        #[derive(Clone, Copy)]
+        pub(crate) enum Counter {
+            $($($counter,)?)*
+            /// It wraps, in a thread that frees what another allocated.
+            LiveBytes,
+        }
+    };
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Counter {
-    Compiles,
-    CompileNanoseconds,
-    Launches,
-    Interpreted,
-    Plans,
-    Allocations,
-    UploadedBytes,
-    DownloadedBytes,
-    BankConflicts,
-    AllocatedBytes,
-    /// It wraps, in a thread that frees what another allocated.
-    LiveBytes,
+totals! {
+    /// Kernels compiled to machine code. One of the CPU's that was found on disk is not counted.
+    compiles = Compiles,
+    /// The time spent on fusing, scheduling and compiling, in nanoseconds.
+    compile_nanoseconds = CompileNanoseconds,
+    /// Kernels run. An evaluation in the interpreter counts as one.
+    launches = Launches,
+    /// Evaluations that ran in the interpreter.
+    interpreted = Interpreted,
+    /// Graphs that were fused and scheduled because no cached plan fitted.
+    plans = Plans,
+    /// Array buffers handed out, fresh or reused.
+    allocations = Allocations,
+    /// The bytes in those buffers.
+    allocated_bytes = AllocatedBytes,
+    /// The bytes in buffers that are in use now.
+    live_bytes,
+    /// The most that `live_bytes` has been.
+    peak_bytes,
+    /// The bytes of arrays that were copied to GPUs.
+    uploaded_bytes = UploadedBytes,
+    /// The bytes of arrays that were copied from GPUs.
+    downloaded_bytes = DownloadedBytes,
+    /// Launches that GPUs were given. A kernel such as a sort takes several.
+    gpu_launches = GpuLaunches,
+    /// Calls to the libraries of GPUs' vendors.
+    library_calls = LibraryCalls,
+    /// Decompositions of a GPU's matrices that were done on the host.
+    host_visits = HostVisits,
+    /// The cycles that simulated GPUs lost to bank conflicts in their workgroups' memory.
+    bank_conflicts = BankConflicts,
+    /// The instructions that they issued, once for each lane of a subgroup.
+    simulated_instructions = Instructions,
+    /// Their threads' loads from buffers, whatever the width.
+    simulated_loads = Loads,
+    /// The bytes in those loads.
+    simulated_loaded_bytes = LoadedBytes,
+    /// How often a thread stalled for its loads so far. The bytes for each stall are its bytes in flight.
+    simulated_round_trips = RoundTrips,
+    /// The 32-byte sectors that each of their workgroups read, and those that it wrote.
+    simulated_sectors = Sectors,
 }
 
 /// One thread's totals. Only that thread writes them, so counting takes no atomic instruction. When the

@@ -35,8 +35,8 @@ pub use fusile_ir::{
     Slicer, Strides, View, WINDOW_RANK, Window, in_bytes, position,
 };
 pub use fusile_runtime::{
-    Deferral, Element, Lazy, Loan, Memory, Owner, Pane, Reduced, clean_up_on_signals, embedding,
-    evaluate, fall_back, replace_file, replace_through, target_named, testing,
+    Deferral, Element, Lazy, Loan, Memory, Owner, Pane, Reduced, Streams, clean_up_on_signals,
+    embedding, evaluate, fall_back, replace_file, replace_through, target_named, testing,
 };
 
 use crate::kernel::{Argument, Kernel, Passed};

@@ -73,7 +73,7 @@ pub use evaluate::{emit, eval, explain, num_threads, set_num_threads};
 pub use evaluate::{try_emit, try_eval, try_explain, try_num_threads, try_set_num_threads};
 pub use fusile_ir::{DType, Kind};
 pub use fusile_runtime::{
-    Device, DeviceReport, EmittedKernel, Explanation, Stats, Target, devices, stats,
+    Device, DeviceReport, EmittedKernel, Explanation, Finding, Stats, Target, devices, stats,
 };
 pub use fusile_runtime::{Profile, ProfileEvent, Profiler};
 pub use half::{bf16, f16};

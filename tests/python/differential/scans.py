@@ -1,7 +1,7 @@
-"""Steps that scan. A float sum is taken only where no order of adding rounds."""
+"""Steps that scan. A float sum, or on a GPU a long product, is taken only where no order rounds."""
 
 import numpy as np
-from support import is_inexact, parts
+from support import DEVICE, is_inexact, parts
 
 from .steps import is_bfloat, is_tame, kind, laid_out, require, step, viewed
 
@@ -16,6 +16,8 @@ def scan(p):
         room = 2 ** (np.finfo(value.dtype).nmant - 4)
         require(is_tame(value, room) and np.abs(parts(value)).sum() <= room)
     require(name != "prod" or kind(value) != "c" and value.dtype != np.float16)
+    if name == "prod" and kind(value) == "f" and DEVICE != "cpu" and value.size > 16:
+        require(np.isin(np.abs(np.frexp(value[np.isfinite(value)])[0]), [0, 0.5]).all())
     require(kind(value) != "c" or not np.isnan(value).any())
 
     # Adding 0 hides which zero is the extreme, and the copy the layout of a longer result.

@@ -4,7 +4,7 @@ import fusile
 import numpy as np
 import pytest
 from fusile._testing import options
-from support import assert_close, assert_same, computed, counting
+from support import FLUSHES, assert_close, assert_same, computed, counting
 from test_sorting import awkward, stable_order
 
 
@@ -63,7 +63,7 @@ def test_compiles_grow_with_neither_the_passes_nor_the_length():
         fusile.eval(fusile.argsort(short))
     with counting() as second:
         fusile.eval(fusile.argsort(long))
-    assert first.compiles <= 3 and second.compiles == 0
+    assert first.compiles <= 5 and second.compiles == 0
 
 
 @pytest.mark.parametrize(
@@ -109,3 +109,19 @@ def test_positions_across_blocks(both_indices):
 @pytest.mark.huge
 def test_ten_million(dtype):
     check_sorts(awkward((10**7,), dtype))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("drift", [-1, 0, 1])
+def test_a_regrouped_running_product_sticks_where_an_ordered_one_would(dtype, drift):
+    rng = np.random.default_rng(0)
+    # Each line leaves the range, or would in some other grouping, and then comes back.
+    exponents = np.tile([60, -60, -60, 60], (5, 100)) + 16 * drift * np.repeat([1, -1], 200)
+    x = np.ldexp(rng.choice([-1, 1], exponents.shape), exponents).astype(dtype)
+    x[1, 250], x[2, 250], x[3, 250], x[4, [3, 300]] = 0, np.inf, np.nan, (0, np.inf)
+    with options(miniature=True):
+        got = np.asarray(computed(x).cumprod(1))
+    want = x.cumprod(1)
+    is_subnormal = (want != 0) & (np.abs(want) < np.finfo(dtype).tiny)
+    kept = ~is_subnormal.any(1) if FLUSHES else ...
+    assert_same(got[kept], want[kept])

@@ -33,9 +33,8 @@ def test_narrow_operands_travel_in_words_beside_wide_ones():
     check(lambda xp, m, a, b: xp.where(m, a, b) > 1, sources, "16-byte accesses")
 
 
-def test_misaligned_operands_are_read_one_at_a_time():
-    note = "a thread for each result, 32-bit"
-    check(lambda xp, x: x[2:] + x[1:-1] + x[:-2], [small_integers(65_541)], note)
+def test_misaligned_operands_are_read_at_several_points_at_a_time():
+    check(lambda xp, x: x[2:] + x[1:-1] + x[:-2], [small_integers(655_411)], "points at a time")
 
 
 @pytest.mark.parametrize("dtype", ["bool", "float16", "float32", "complex64"])

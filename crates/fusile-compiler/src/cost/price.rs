@@ -5,7 +5,7 @@
 
 use crate::Cpu;
 use fusile_ir::DType;
-use fusile_ir::kernel::{Access, Function, Op, Place, Pure, Statement, Type};
+use fusile_ir::kernel::{Access, Function, MatrixOp, Op, Place, Pure, Statement, Type};
 use fusile_ir::primitive::{Binary, Unary};
 
 /// The cycles of a plain vector instruction, of which two start in each.
@@ -131,9 +131,12 @@ pub fn statement(Statement { results, op }: &Statement, function: &Function, cpu
         }
         Op::Prefetch(..) => Price::new(LOAD, 0.0),
         Op::Fence => Price::new(100.0, 0.0),
-        fusile_ir::gpu_ops!() => {
-            unreachable!("it is for a CPU")
+        // A matrix unit does at least four lanes' worth of multiply-adds in a lane's time.
+        Op::Matrix(instruction, MatrixOp::MultiplyAdd(_)) => {
+            let each = instruction.shape.iter().product::<usize>() / instruction.lanes;
+            Price::new(SIMPLE, 4.0).times(each.div_ceil(4))
         }
+        fusile_ir::gpu_ops!() => Price::new(STORE, 6.0),
         Op::If { .. } => Price::new(BRANCH, 0.0),
         Op::Call(..) | Op::Loop { .. } => Price::new(4.0, 0.0),
     }

@@ -68,7 +68,12 @@ impl<'a> Fuser<'a, '_> {
                 let is_scan = |id: &ExprId| scan.is_some() && matches!(nest[*id], Expr::Scan(_));
                 let (values, method) = match nest.reachable(&[value]).into_iter().rfind(is_scan) {
                     Some(outermost) => (nest.fields(outermost).to_vec(), Method::Scan),
-                    None => (vec![value], Method::Direct),
+                    None => match self.uses[tiling.definition.0].recipe {
+                        Recipe::Transform(len, both) => {
+                            (both.map(&expr).into(), Method::Fourier(len))
+                        }
+                        _ => (vec![value], Method::Direct),
+                    },
                 };
                 let tile = Tile { vars, values, address: written, len, method };
                 let guard = self.guard(this);
@@ -77,6 +82,8 @@ impl<'a> Fuser<'a, '_> {
                 scan.map_or(loads[0], |op| op.finish(nest, &loads))
             }
             Recipe::Gather { read, indexed } => self.express_gather(this, *read, indexed, expr),
+            // Only its tile reads this.
+            Recipe::Transform(_, [element, _]) => expr(*element),
             Recipe::Scalar(number) => nest.add(Expr::Scalar(*number), dtype),
             Recipe::Position(index) => nest.add(Expr::Position(index.clone()), dtype),
             Recipe::Apply(op, operands) => {

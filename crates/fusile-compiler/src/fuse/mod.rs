@@ -16,6 +16,7 @@ mod product;
 mod scan;
 mod survey;
 mod tiles;
+mod transform;
 mod uses;
 mod writes;
 
@@ -103,12 +104,16 @@ struct Draft<'a> {
     /// The loops over the rows and columns of its matrix products, and what those multiply.
     matrix: Option<(VarSet, Format)>,
     order: Option<scan::ScanLoop>,
+    /// How many of its loops pick a line of its [transforms](transform), and the bytes that those take.
+    lines: Option<(usize, usize)>,
 }
 
 impl Draft<'_> {
     /// Whether its schedule will cut rows into pieces, each of which would repeat work done for the row.
     fn cuts_rows(&self) -> bool {
-        self.matrix.is_some() || self.order.as_ref().is_some_and(|order| order.is_outer)
+        self.matrix.is_some()
+            || self.lines.is_some()
+            || self.order.as_ref().is_some_and(|order| order.is_outer)
     }
 }
 
@@ -161,7 +166,7 @@ impl<'a, 'g> Fuser<'a, 'g> {
             Placement::Inline => {
                 self.uses_of[node.index()].clone().into_iter().for_each(|id| self.expand(id))
             }
-            Placement::Tile(shape) => self.tile(node, shape),
+            Placement::Tile(shape) => self.tile(node, shape, &self.uses_of[node.index()].clone()),
             Placement::Store(reason) => self.store(node, reason),
         }
     }
@@ -170,6 +175,7 @@ impl<'a, 'g> Fuser<'a, 'g> {
         match &self.graph[node].op {
             Op::Update(maps) if self.is_scattered(node) => self.scatter(node, maps, reason),
             &Op::Concat(axis) if self.is_scattered(node) => self.store_parts(node, axis, reason),
+            Op::Call(Routine::ShortFourier(_), _) => self.store_transform(node, reason),
             Op::Call(routine, _) => self.call(node, routine, reason),
             // Its call's step stores it.
             Op::Result(_) => _ = self.forced.insert(self.graph[node].operands[0], reason),
@@ -221,6 +227,7 @@ impl<'a, 'g> Fuser<'a, 'g> {
             bands: Vec::new(),
             matrix: None,
             order: None,
+            lines: None,
         });
         self.drafts.len() - 1
     }

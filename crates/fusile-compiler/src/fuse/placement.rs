@@ -41,6 +41,9 @@ impl Fuser<'_, '_> {
         if uses.is_empty() {
             return Placement::Inline;
         }
+        if self.transformed_len(node).is_some() {
+            return self.place_transform(node, &uses);
+        }
         if let Some(reason) = self.obstacle(node, &uses) {
             let slab = (reason == Reason::AcrossMemory).then(|| self.slab(node, &uses)).flatten();
             return slab.map_or(Placement::Store(reason), Placement::Tile);

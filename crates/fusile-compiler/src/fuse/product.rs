@@ -34,7 +34,8 @@ impl Fuser<'_, '_> {
             && !rows.meets(columns)
             && !vars(stack).meets(rows | columns)
             && draft.fold_loops.is_empty()
-            && draft.order.is_none();
+            && draft.order.is_none()
+            && draft.lines.is_none();
         Some(rows | columns)
             .filter(|&own| fits && draft.matrix.is_none_or(|other| other == (own, format)))
     }

@@ -75,6 +75,7 @@ impl Fuser<'_, '_> {
             && others == VarSet::of(&nest.loops) - VarSet::of(&[var])
             && self.sizes.equal(nest.range(along, &[])[0], 0)
             && draft.matrix.is_none()
+            && draft.lines.is_none()
             && self.keeps_order(this, axis, var)
             && (!order.is_outer || draft.fold_loops.is_empty())
             && draft.order.as_ref().is_none_or(|known| *known == order);

@@ -19,6 +19,11 @@ pub struct TileShape {
 }
 
 impl TileShape {
+    /// The tile that the loops of `scope` select by its `fixed` axes, each element of which is computed once.
+    pub fn of_row(scope: Vars, fixed: Vec<bool>) -> TileShape {
+        TileShape { repeats: 0.0, kind: Kind::Row { scope, rows: f64::INFINITY, fixed } }
+    }
+
     /// How many times a row tile is filled, if it computes each element once.
     pub fn rows(&self) -> Option<f64> {
         let Kind::Row { rows, .. } = self.kind else { return None };
@@ -161,9 +166,8 @@ impl Fuser<'_, '_> {
             .then_some(TileShape { repeats, kind: Kind::Band { axis, rows, reach } })
     }
 
-    /// Has every use of `node` read it from a new tile.
-    pub(super) fn tile(&mut self, node: NodeId, shape: TileShape) {
-        let readers = self.uses_of[node.index()].clone();
+    /// Has these uses of `node` read it from a new tile.
+    pub(super) fn tile(&mut self, node: NodeId, shape: TileShape, readers: &[UseId]) {
         let first = self.uses[readers[0].0].clone();
         let (sizes, extents) = (self.sizes, self.shape(node));
         let (mut scope, fixed, band) = match shape.kind {

@@ -12,7 +12,7 @@ use crate::nest::SHORT;
 use crate::nest::{Bound, Condition, FoldOrder, Index, Nest, Var, VarSet, Vars};
 use crate::size::Size;
 use fusile_ir::graph::{Map, NodeId, Op};
-use fusile_ir::{AxisSet, Elementwise, Format, Reduction, for_each_index};
+use fusile_ir::{AxisSet, Elementwise, Format, Reduction, Routine, for_each_index};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct UseId(pub usize);
@@ -67,6 +67,8 @@ pub enum Recipe {
     },
     /// The sum over this variable of the product of two factors.
     Product(Format, Var, [UseId; 2]),
+    /// The transform of a line of this length, given an element of it and the root of unity there.
+    Transform(usize, [UseId; 2]),
     /// What `read` loads, with an index operand's element in place of each of these variables.
     Gather {
         read: UseId,
@@ -177,6 +179,7 @@ impl Fuser<'_, '_> {
             Op::Concat(axis) => self.concat_pieces(&this, *axis),
             Op::Update(maps) => self.update_pieces(&this, &maps[0]),
             Op::Gather(picks) => self.gather(&this, picks),
+            &Op::Call(Routine::ShortFourier(len), _) => self.transform(&this, len.into()),
             Op::Call(..) | Op::Result(_) => unreachable!("a routine's result is stored"),
         };
     }

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | matrix products | a tile of the result, with the factors staged in its memory, for [matrix] cores if there are some |
 //! | scans | a few lines, or runs of them |
+//! | Fourier transforms | a few lines, which it transforms in its memory |
 //! | operands with another fast axis | a square, which it transposes in its memory |
 //! | anything else | a few rows, each for a [team](teams) of 1 or more threads |
 //!
@@ -17,18 +18,22 @@
 mod emit;
 mod extract;
 mod matrix;
+mod offload;
+mod pad;
 mod routines;
-
 mod split;
+mod stage;
 mod teams;
+mod timing;
 mod usage;
 mod user;
 
-pub use routines::schedule as schedule_call;
+pub use emit::{butterflies, tile_bytes};
+pub use routines::{Probe, probes, schedule as schedule_call, visits_host};
+pub use timing::{Forecast, LaunchCost};
 pub use usage::Usage;
 
 use crate::nest::Nest;
-
 use crate::schedule::order::fix_fold_loops;
 use crate::schedule::{Schedule, points, scans, straighten};
 use crate::size::{Size, Sizes};
@@ -74,11 +79,19 @@ pub fn schedule(mut nest: Nest, out: &mut Schedule, context: Context) {
         extract::extract_folds(x, partials, context)
     });
     extracted.into_iter().for_each(|earlier| schedule(earlier, out, context));
+    offload::offload_products(&mut nest, out, context);
+    if nest.stores.is_empty() {
+        return;
+    }
+    let copies =
+        out.split("pad_factors", &mut nest, |x, partials| pad::pad_factors(x, partials, context));
+    copies.into_iter().for_each(|earlier| schedule(earlier, out, context));
     out.rewrite("run_scans_forward", &mut nest, scans::run_forward);
     let folds =
         out.split("split_folds", &mut nest, |x, partials| split::split_folds(x, partials, context));
     let runs =
         out.split("split_scans", &mut nest, |x, partials| split::split_scans(x, partials, context));
+    out.rewrite("stage_rows", &mut nest, |x| stage::stage_rows(x, context));
     let nests = folds.iter().chain(&runs).chain([&nest]);
     out.passes.extend(nests.map(|nest| emit::emit(nest, context)));
 }

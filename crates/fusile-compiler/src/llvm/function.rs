@@ -19,6 +19,8 @@ pub struct FunctionPrinter<'a> {
     pub vendor: Option<Vendor>,
     /// On a GPU, how many slots are the entry's parameters.
     pub by_value: usize,
+    /// Whether a GPU's launch asks for the workgroup's memory.
+    pub is_dynamic: bool,
     /// The narrowest element that the processor can load under a mask, in bytes.
     pub narrowest_masked: usize,
     pub declarations: &'a mut BTreeSet<String>,
@@ -46,6 +48,7 @@ impl<'a> FunctionPrinter<'a> {
             function,
             vendor,
             by_value: 0,
+            is_dynamic: false,
             narrowest_masked: 1,
             declarations,
             text: String::new(),
@@ -229,7 +232,7 @@ impl<'a> FunctionPrinter<'a> {
             Op::Barrier => self.barrier(),
             Op::Copy(accesses, word) => self.copy(accesses, *word),
             Op::KeepOrder => self.keep_order(),
-            Op::AwaitCopies => self.perform("nvvm.cp.async.wait.all", &[]),
+            Op::AwaitCopies(left) => self.await_copies(*left),
         }
         Vec::new()
     }

@@ -15,8 +15,11 @@ pub const CONSTANT: &str = "ptr addrspace(4)";
 
 const WHOLE_WARP: (&str, &str) = ("i32", "-1");
 
-/// The definitions of the workgroup's arrays.
-pub fn arrays(kernel: &Kernel) -> String {
+/// The definitions of the workgroup's arrays. If they are `dynamic`, they are parts of what the launch asks for.
+pub fn arrays(kernel: &Kernel, dynamic: bool) -> String {
+    if dynamic {
+        return "@shared = external addrspace(3) global [0 x i8], align 16\n".into();
+    }
     let arrays = kernel.workgroup.iter().flat_map(|workgroup| &workgroup.arrays).enumerate();
     let define = |(number, (dtype, len)): (usize, &(DType, usize))| {
         let bytes = (dtype.size() * len).max(1);
@@ -47,8 +50,18 @@ impl FunctionPrinter<'_> {
         self.vendor.expect("it is a GPU kernel")
     }
 
-    pub fn gpu_entry(mut self, by_value: usize) -> String {
-        self.by_value = by_value;
+    /// The address of the workgroup's array with this number.
+    pub fn shared(&self, array: usize) -> String {
+        match self.kernel.workgroup.as_ref().filter(|_| self.is_dynamic) {
+            Some(all) => {
+                format!("getelementptr (i8, {SHARED} @shared, i32 {})", all.offset_of(array))
+            }
+            None => format!("@shared{array}"),
+        }
+    }
+
+    pub fn gpu_entry(mut self, by_value: usize, is_dynamic: bool) -> String {
+        (self.by_value, self.is_dynamic) = (by_value, is_dynamic);
         let mut parameters: Vec<String> =
             (0..by_value).map(|slot| format!("{} %slot{slot}", self.slot_type(slot))).collect();
         parameters.extend((by_value < self.kernel.slots.len()).then(|| format!("{GLOBAL} %spill")));

@@ -94,6 +94,11 @@ impl FunctionPrinter<'_> {
         self.call_for_lanes(FOUR_WORDS, &name, &[(kind, &pointer)])
     }
 
+    pub fn await_copies(&mut self, left: usize) {
+        self.perform("nvvm.cp.async.commit.group", &[]);
+        self.perform("nvvm.cp.async.wait.group", &[("i32", &left.to_string())]);
+    }
+
     /// The instruction fills with zeros whatever it is not told to read.
     pub fn copy(&mut self, [from, to]: &[Access; 2], word: DType) {
         let bytes = from.mask.map_or("16".into(), |mask| {

@@ -29,7 +29,7 @@ impl FunctionPrinter<'_> {
             Place::Buffer(slot) if self.vendor.is_some() => (GLOBAL, self.gpu_slot(slot)),
             Place::Buffer(slot) => ("ptr", format!("%buffer{slot}")),
             Place::Scratch => ("ptr", "%scratch".into()),
-            Place::Shared(array) => (SHARED, format!("@shared{array}")),
+            Place::Shared(array) => (SHARED, self.shared(array)),
         };
         self.pointer(base, access.index, dtype)
     }

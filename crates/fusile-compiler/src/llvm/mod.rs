@@ -36,9 +36,11 @@ pub fn print(kernel: &Kernel, name: &str, cpu: &Cpu) -> String {
 /// may have two axes, and its workgroups have one.
 pub fn gpu_module(kernel: &Kernel, target: Target) -> String {
     let vendor = target.vendor().expect("LLVM compiles for it");
-    let by_value = Gpu::of(target).slots_by_value(kernel.slots.len());
-    gpu::arrays(kernel)
-        + &functions(kernel, Some(vendor), |printer| printer.gpu_entry(by_value))
+    let (gpu, workgroup) = (Gpu::of(target), kernel.workgroup.as_ref().expect("it is for a GPU"));
+    let (by_value, is_dynamic) =
+        (gpu.slots_by_value(kernel.slots.len()), gpu.dynamic_bytes(workgroup) > 0);
+    gpu::arrays(kernel, is_dynamic)
+        + &functions(kernel, Some(vendor), |printer| printer.gpu_entry(by_value, is_dynamic))
         + &gpu::attributes(kernel, vendor)
 }
 

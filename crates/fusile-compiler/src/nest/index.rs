@@ -186,6 +186,12 @@ impl Nest<'_> {
         (!index.terms.iter().any(through_component)).then(|| index.step(var))
     }
 
+    /// Whether `index` is a multiple of `width` wherever `var` is.
+    pub fn is_aligned(&self, index: &Index, var: Var, width: usize) -> bool {
+        let mut others = index.terms.iter().filter(|term| term.0 != Atom::Var(var));
+        self.sizes.divides(width, index.offset) && others.all(|x| self.sizes.divides(width, x.1))
+    }
+
     /// The least and greatest values that `index` can take, with some variables kept to `spans`.
     pub fn range(&self, index: &Index, spans: &[Span]) -> [Size; 2] {
         let sizes = self.sizes;

@@ -106,6 +106,9 @@ pub enum Method {
     /// Its values are a matrix product, or the two parts of one, computed a patch at a time. A
     /// third loop, if it has one, counts the panels of a right factor that tasks share.
     Product(Patch),
+    /// Its first value is a line of this length, whose Fourier transform it then holds. The second is
+    /// the root of unity that has the same position.
+    Fourier(usize),
 }
 
 /// The part of a matrix product whose sums are kept in registers.

@@ -92,15 +92,38 @@ impl Nest<'_> {
 
     /// Passes every expression, operands first, through `replace`, which sees it with its operands
     /// already replaced.
-    pub fn transform(&mut self, mut replace: impl FnMut(&mut Self, ExprId) -> ExprId) {
+    pub fn transform(&mut self, replace: impl FnMut(&mut Self, ExprId) -> ExprId) {
+        let values = self.transformed(&self.roots(), replace);
+        self.stores.iter_mut().zip(values).for_each(|(store, value)| store.value = value);
+    }
+
+    /// A copy of `value` that reads memory only where `bound` holds.
+    pub fn guarded(&mut self, value: ExprId, bound: &Bound) -> ExprId {
+        let guard = |nest: &mut Self, id| {
+            let (mut expr, vars) = (nest[id].clone(), nest.vars_of(&bound.0));
+            if let Expr::Load { guard, .. } | Expr::Gather { guard, .. } = &mut expr
+                && nest.free(id).meets(vars)
+            {
+                guard.extend(nest.condition([bound.clone()]).expect("it can hold"));
+            }
+            nest.add(expr, nest.dtype(id))
+        };
+        self.transformed(&[value], guard)[0]
+    }
+
+    fn transformed(
+        &mut self,
+        roots: &[ExprId],
+        mut replace: impl FnMut(&mut Self, ExprId) -> ExprId,
+    ) -> Vec<ExprId> {
         let (unchanged, mut new) = (Substitution::default(), FxHashMap::default());
-        for id in self.reachable(&self.roots()) {
+        for id in self.reachable(roots) {
             let same = self[id].operands().iter().all(|operand| new[operand] == *operand);
             let rebuilt =
                 if same { id } else { self.rebuild(id, &unchanged, |operand| new[&operand]) };
             new.insert(id, replace(self, rebuilt));
         }
-        self.stores.iter_mut().for_each(|store| store.value = new[&store.value]);
+        roots.iter().map(|root| new[root]).collect()
     }
 
     fn rebuild(

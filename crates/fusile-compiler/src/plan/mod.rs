@@ -9,6 +9,7 @@ pub use account::{Account, Reason};
 
 use crate::nest::Buffer;
 use crate::size::{Guards, Polynomial};
+use crate::target::Function;
 use fusile_ir::graph::NodeId;
 use fusile_ir::kernel::Kernel;
 use fusile_ir::{AxisOrder, Routine};
@@ -29,7 +30,9 @@ pub struct Step<K = Kernel> {
     pub partials: Vec<Polynomial>,
     /// The kernel, and before it any that let threads share a long reduction, a scan or a product's factor.
     pub passes: Vec<Pass<K>>,
-    /// The CPU's routine to call, if there are no passes. On a GPU a routine is passes too.
+    /// What a GPU's libraries do among those.
+    pub library_calls: Vec<LibraryCall>,
+    /// The CPU's routine to call, if there are no passes. A GPU's operands visit the host for it.
     pub call: Option<Call>,
     /// The nodes that are whole once it has run.
     pub completes: Vec<NodeId>,
@@ -47,6 +50,34 @@ pub struct Call {
     pub operands: Vec<NodeId>,
     /// What it fills. Each may have taken over an operand's buffer.
     pub results: Vec<NodeId>,
+}
+
+/// A call to a vendor's library.
+pub struct LibraryCall {
+    /// How many of its step's passes run before it.
+    pub(crate) after: usize,
+    /// What to do.
+    pub function: Function,
+    /// The function's buffers, and then its sizes.
+    pub arguments: Vec<Argument>,
+}
+
+/// One of the things that a step gives to a GPU.
+pub enum Command<'a, K> {
+    /// A launch of one of Fusile's kernels.
+    Pass(&'a Pass<K>),
+    /// A call to a library.
+    Library(&'a LibraryCall),
+}
+
+impl<K> Step<K> {
+    /// Its passes and its calls to libraries, in order.
+    pub fn commands(&self) -> impl Iterator<Item = Command<'_, K>> {
+        (0..=self.passes.len()).flat_map(move |at| {
+            let calls = self.library_calls.iter().filter(move |call| call.after == at);
+            calls.map(Command::Library).chain(self.passes.get(at).map(Command::Pass))
+        })
+    }
 }
 
 /// Where a node's buffer comes from.
@@ -118,9 +149,11 @@ impl<K> Plan<K> {
             scratch_bytes,
             notes,
         };
-        let step = |Step { allocates, partials, passes, call, completes, releases, account }| {
-            let passes = Vec::into_iter(passes).map(&mut pass).collect();
-            Step { allocates, partials, passes, call, completes, releases, account }
+        let step = |step: Step<K>| {
+            let Step { allocates, partials, library_calls, call, completes, releases, .. } = step;
+            let (passes, account) =
+                (step.passes.into_iter().map(&mut pass).collect(), step.account);
+            Step { allocates, partials, passes, library_calls, call, completes, releases, account }
         };
         Plan { guards: self.guards, steps: self.steps.into_iter().map(step).collect() }
     }

@@ -4,9 +4,10 @@
 //! name for `explain` if so, and adds the result to the dump if one was asked for. Under debug
 //! assertions it also verifies the result, so that a broken nest is blamed on the pass that broke it.
 
-use crate::nest::{Nest, Store, Var, Vars};
-use crate::plan::Pass;
-use crate::size::Size;
+use crate::nest::{Buffer, Nest, Store, Var, Vars};
+use crate::plan::{Argument, LibraryCall, Pass};
+use crate::size::{Size, Sizes};
+use crate::target::Function;
 use std::fmt::Write;
 
 /// The work of one step of a plan, as it is scheduled.
@@ -14,7 +15,8 @@ use std::fmt::Write;
 pub struct Schedule<'d> {
     /// The kernels to launch, in order.
     pub passes: Vec<Pass>,
-    /// The size in bytes of each [`Buffer::Partial`](crate::Buffer::Partial).
+    pub library_calls: Vec<LibraryCall>,
+    /// The size in bytes of each [`Buffer::Partial`].
     pub partials: Vec<Size>,
     /// The names of the passes that changed a nest.
     pub rewrites: Vec<&'static str>,
@@ -38,6 +40,21 @@ impl Outline {
 }
 
 impl Schedule<'_> {
+    /// Has a library do `function` next, on `buffers` from these offsets in bytes, and with these `extents`.
+    pub fn call_library(
+        &mut self,
+        sizes: &Sizes,
+        function: Function,
+        buffers: impl IntoIterator<Item = (Buffer, Size)>,
+        extents: impl IntoIterator<Item = Size>,
+    ) {
+        let buffer =
+            |(buffer, offset)| Argument::Buffer { buffer, offset: sizes.polynomial(offset) };
+        let extents = extents.into_iter().map(|extent| Argument::Size(sizes.polynomial(extent)));
+        let arguments = buffers.into_iter().map(buffer).chain(extents).collect();
+        self.library_calls.push(LibraryCall { after: self.passes.len(), function, arguments });
+    }
+
     /// Runs `pass` on `nest`, and returns whether it changed anything.
     pub fn rewrite<'a>(
         &mut self,
@@ -95,8 +112,7 @@ impl Schedule<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::nest::{Buffer, Expr};
-    use crate::size::Sizes;
+    use crate::nest::Expr;
     use fusile_ir::DType;
     use fusile_ir::graph::Symbols;
 

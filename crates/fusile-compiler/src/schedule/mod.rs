@@ -20,7 +20,7 @@ pub use arithmetic::{Arithmetic, fields};
 pub use driver::Schedule;
 pub use known::Known;
 pub use loops::{fast_var, straighten};
-pub use precompute::precompute;
+pub use precompute::{precompute, precompute_over};
 pub use running::Running;
 
 use crate::cost;

@@ -16,9 +16,17 @@ pub fn precompute<'a>(
     // A fold's loops are listed before those of the folds around it.
     lists[1..].reverse();
     let loops: Vars = lists.into_iter().flatten().filter(|&var| free.contains(var)).collect();
-    if loops.iter().any(|&var| nest.is_tiled(var)) {
-        return None;
-    }
+    let is_tiled = loops.iter().any(|&var| nest.is_tiled(var));
+    (!is_tiled).then(|| precompute_over(nest, values, loops, partials))
+}
+
+/// The same, with buffers that are dense over `loops`, which are all that the values vary with.
+pub fn precompute_over<'a>(
+    nest: &mut Nest<'a>,
+    values: &[ExprId],
+    loops: Vars,
+    partials: &mut Vec<Size>,
+) -> Nest<'a> {
     let shape: Vec<Size> = loops.iter().map(|&var| nest.extent(var)).collect();
     let address =
         nest.flatten(&loops.iter().map(|&var| var.into()).collect::<Vec<Index>>(), &shape);
@@ -33,5 +41,5 @@ pub fn precompute<'a>(
         change.exprs.insert(value, read);
     }
     nest.substitute(&change);
-    Some(earlier)
+    earlier
 }

@@ -22,6 +22,16 @@ impl Products {
             all.into_iter().filter_map(|id| Some((id, factors(nest, id, sides)?))).collect();
         Some(Products { sides, format: format(nest, list.first()?.0)?, list })
     }
+
+    /// The same products, with each factor as it is before it is widened for the sum.
+    pub fn narrowed(mut self, nest: &Nest) -> Products {
+        for factor in self.list.iter_mut().flat_map(|product| &mut product.1) {
+            if nest.dtype(*factor) != self.format.dtype() {
+                *factor = nest[*factor].operands()[0];
+            }
+        }
+        self
+    }
 }
 
 /// The products that `nest` computes for each element that it stores.

@@ -221,6 +221,10 @@ impl Sizes {
         self.equal(self.mul(quotient, b), a).then_some(quotient)
     }
 
+    pub fn divides(&self, divisor: usize, size: Size) -> bool {
+        self.div_exact(size, (divisor as i64).into()).is_some()
+    }
+
     pub fn less(&self, a: Size, b: impl Into<Size>) -> bool {
         let difference = self.sub(a, b);
         let less = self.value(difference) < 0;

@@ -196,7 +196,7 @@ impl<'a> FunctionPrinter<'a> {
             }
             Matrix(instruction, op) => self.matrix(instruction, op, results),
             KeepOrder => Vec::new(),
-            LoadTiles(..) | Copy(..) | AwaitCopies => unreachable!("{op:?} is NVIDIA's"),
+            LoadTiles(..) | Copy(..) | AwaitCopies(_) => unreachable!("{op:?} is NVIDIA's"),
             Stream(..) | Prefetch(..) | Fence => unreachable!("{op:?} is for CPUs"),
         }
     }

@@ -26,7 +26,7 @@ pub fn offsets(bits: &[Step]) -> Vec<Step> {
 }
 
 /// How a wave holds a fragment.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     /// The bits of an element's number in its lane.
     pub elements: Vec<Step>,

@@ -1,9 +1,15 @@
 //! What the planner knows of a GPU, as plain data.
 
 use super::family::{Target, Vendor};
+use super::library::Libraries;
 use super::matrix_cores::MatrixCore;
 use fusile_ir::Format;
+use fusile_ir::kernel::Workgroup;
+use fusile_ir::kernel::simulate::Hardware;
 use fusile_maths::Abilities;
+
+/// The most of a workgroup's memory that a kernel for NVIDIA's GPUs can declare. More is asked for at launch.
+const STATIC_SHARED_BYTES: usize = 48 << 10;
 
 /// What schedules and emitters may rely on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,6 +33,8 @@ pub struct Gpu {
     pub abilities: Abilities,
     /// Its matrix instructions. Of two that are as good, the first is used.
     pub matrix_cores: &'static [MatrixCore],
+    /// Its vendor's libraries.
+    pub libraries: Libraries,
 }
 
 impl Gpu {
@@ -37,15 +45,18 @@ impl Gpu {
             target,
             subgroup: 32,
             threads: 256,
-            shared_bytes: 48 << 10,
+            shared_bytes: STATIC_SHARED_BYTES,
             argument_bytes: 4096,
             keeps_subnormals: [true; 2],
             strays_on_uniform_loads: false,
             abilities: exact,
             matrix_cores: MatrixCore::all_of(target),
+            libraries: Libraries::default(),
         };
         match target {
-            Target::Sm80 | Target::Sm90 => nvidia,
+            Target::Sm80 => nvidia,
+            // Consumer cards run this code too, and have 99 KiB.
+            Target::Sm90 => Gpu { shared_bytes: 96 << 10, ..nvidia },
             Target::Gfx908 | Target::Gfx90a | Target::Gfx942 => {
                 // The runtime's hidden arguments follow the kernel's own.
                 Gpu { subgroup: 64, shared_bytes: 64 << 10, argument_bytes: 4096 - 256, ..nvidia }
@@ -71,6 +82,30 @@ impl Gpu {
                 ..nvidia
             },
         }
+    }
+
+    /// What a simulator needs to behave like it.
+    pub fn hardware(&self) -> Hardware {
+        let Gpu { subgroup, threads, shared_bytes, argument_bytes, abilities, .. } = *self;
+        Hardware {
+            name: self.target.name(),
+            subgroup,
+            threads,
+            shared_bytes,
+            argument_bytes,
+            has_float64: abilities.has_float64,
+            converts_float16: abilities.converts_float16,
+            fuses: abilities.fuses,
+            rounds_quotients: abilities.rounds_quotients,
+        }
+    }
+
+    /// The memory that a launch must ask for, for each `workgroup`: none, unless its kernel cannot declare it.
+    pub fn dynamic_bytes(&self, workgroup: &Workgroup) -> usize {
+        let is_nvidia = self.target.vendor() == Some(Vendor::Nvidia);
+        Some(workgroup.shared_bytes())
+            .filter(|&x| is_nvidia && x > STATIC_SHARED_BYTES)
+            .unwrap_or(0)
     }
 
     /// Its matrix instructions for `format`, or else for the dtype that holds that.

@@ -58,7 +58,7 @@ const ROWS: usize = 0;
 const COLUMNS: usize = 1;
 
 /// A matrix instruction, and how to use it well.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MatrixCore {
     /// Its types and shape.
     pub instruction: MatrixInstruction,

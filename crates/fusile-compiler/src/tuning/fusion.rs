@@ -57,6 +57,8 @@ table! {
         shortest_product_side: f64 = 32.0,
         /// Rows or columns that each packed element of a factor serves, in `dense_layer`.
         product_reuse: f64 = 128.0,
+        /// The bytes of a GPU workgroup's memory, in which the lines of `ifft(fft(x) * h)` are transformed.
+        workgroup_bytes: usize = 0,
         /// The sizes of tiles, if threads have a cache to keep them in.
         tiles: Option<TileTuning> = Some(TileTuning::USUAL),
     }

@@ -31,7 +31,16 @@ table! {
         /// Folds that share a loop. More would not keep their states in registers.
         folds_together: usize = 8,
         /// Instructions in a pack of elements, past which memory is not what its thread waits for.
-        pack_instructions: f64 = CODE_BUDGET / 3.0,
+        pack_instructions: f64 = CODE_BUDGET * 2.0 / 3.0,
+        /// Bytes that a thread should ask for before it waits. By Little's law, a core's threads then
+        /// cover the memory's latency.
+        bytes_in_flight: f64 = 32.0,
+        /// Points that one thread of `strain` takes at most, so as to share their loads.
+        stencil_points: usize = 8,
+        /// Threads that a kernel must keep, when each takes more points.
+        least_threads: f64 = 16384.0,
+        /// Points in the longest transform that a workgroup takes whole, as in `fft` of 1,024.
+        longest_short_transform: usize = 4096,
 
         /// Rows and columns from which a product repays fragments, with no matrix instruction.
         plain_product_side: f64 = 128.0,
@@ -43,6 +52,16 @@ table! {
         exposed_fetch: f64 = 0.25,
         /// Instructions that keep one element of a factor inside it, and put it in a word.
         clamping_instructions: f64 = 3.0,
+        /// Rows and columns from which copying a factor of odd size repays the wide loads that it allows.
+        padded_product_side: f64 = 256.0,
+        /// Blocks of a product's factors that may be in a workgroup's memory at once.
+        product_stages: usize = 4,
+
+        /// Columns of a matrix that are factored together, before a product updates the rest.
+        panel: i64 = 32,
+        /// The side from which a vendor's library gets a product or a decomposition, each matrix of
+        /// which then fills the GPU or its launch.
+        library_side: f64 = 256.0,
 
         /// Bytes that threads may take for their copies of an array that a user's kernel adds into.
         copied_bytes: usize = 256 << 20,
@@ -59,6 +78,11 @@ impl GpuTuning {
         block_multiple: 16,
         thread_elements: 1.0 / 64.0,
         brief_fold: 8.0,
+        least_threads: 2.0,
+        longest_short_transform: 64,
+        padded_product_side: 128.0,
+        panel: 4,
+        library_side: 16.0,
         copied_bytes: 1024,
         ..GpuTuning::USUAL
     };

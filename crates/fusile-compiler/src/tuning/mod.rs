@@ -49,10 +49,12 @@ impl Tuning {
     /// For tests: the caches and the GPU are shrunk, so that small arrays take every path.
     pub const MINIATURE: Tuning = Tuning { cpu: CpuTuning::MINIATURE, gpu: GpuTuning::MINIATURE };
 
-    pub(crate) fn fusion(&self, processor: &Processor) -> &FusionTuning {
+    pub(crate) fn fusion(&self, processor: &Processor) -> FusionTuning {
         match processor {
-            Processor::Cpu(_) => &self.cpu.fusion,
-            Processor::Gpu(_) => &self.gpu.fusion,
+            Processor::Cpu(_) => self.cpu.fusion,
+            Processor::Gpu(gpu) => {
+                FusionTuning { workgroup_bytes: gpu.shared_bytes, ..self.gpu.fusion }
+            }
         }
     }
 }

@@ -67,8 +67,15 @@ fn explain_names_the_passes_that_changed_something() {
     );
     let plan = plan(&graph, &symbols, &Processor::Cpu(Cpu::X86_64_V3), &Tuning::USUAL);
     let mut text = String::new();
-    plan.explain(&mut text, &graph, &symbols, "cpu", |_, _| String::new(), |_| String::new())
-        .unwrap();
+    plan.explain(
+        &mut text,
+        &graph,
+        &symbols,
+        ("cpu", None),
+        |_, _| String::new(),
+        |_| String::new(),
+    )
+    .unwrap();
     assert!(text.contains("  rewrites  jam_rows, choose_lanes"), "{text}");
     assert!(!text.contains("split_folds"), "{text}");
 }

@@ -179,6 +179,7 @@ impl Verifier<'_> {
         let graph = self.graph;
         for operand in graph[id].operands.iter().map(|&x| &graph[x]) {
             match &operand.op {
+                _ if matches!(routine, Routine::ShortFourier(_)) => {}
                 Op::Input(order) => {
                     let moving = order.iter().filter(|&axis| self.shape(operand)[axis] > 1);
                     require(moving.is_sorted(), "an operand is not row-major")?;

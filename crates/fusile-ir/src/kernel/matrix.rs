@@ -4,7 +4,8 @@
 //! registers of it, as a vector: of [words](MatrixInstruction::word) for a factor, and of elements
 //! for the sums. Which elements those are is the instruction's own affair.
 
-use super::{Access, Builder, Op, Type, Value, Values};
+use super::simulate::statements;
+use super::{Access, Builder, Kernel, Op, Type, Value, Values};
 use crate::{DType, Format};
 
 /// One that computes `A × B + C`.
@@ -113,6 +114,16 @@ impl MatrixOp {
 
 /// What [`Op::LoadTiles`]  gives.
 pub const FOUR_WORDS: Type = Type { dtype: DType::UInt32, lanes: 4 };
+
+impl Kernel {
+    /// The matrix instruction that it uses, if any.
+    pub fn matrix_instruction(&self) -> Option<&'static MatrixInstruction> {
+        statements(&self.entry.body).into_iter().find_map(|statement| match statement.op {
+            Op::Matrix(instruction, _) => Some(instruction),
+            _ => None,
+        })
+    }
+}
 
 impl Builder {
     /// See [`Op::Matrix`].

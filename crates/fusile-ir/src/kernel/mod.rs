@@ -12,6 +12,7 @@
 mod builder;
 mod interpret;
 mod matrix;
+mod piece;
 mod print;
 mod prune;
 pub mod simulate;
@@ -218,8 +219,8 @@ pub enum Op {
     /// Starts to copy 16 aligned bytes of this dtype from a buffer to the workgroup's memory, or zeros
     /// if the first access is masked. They are undefined until the thread has awaited them.
     Copy([Access; 2], DType),
-    /// Waits for this thread's copies.
-    AwaitCopies,
+    /// Ends this thread's open batch of copies, and waits for all but so many of its latest batches.
+    AwaitCopies(usize),
     /// Asks that no work be moved across it, so that earlier loads have time to arrive.
     KeepOrder,
     /// Calls the subroutine with this number.
@@ -260,7 +261,7 @@ impl Op {
             Op::Store(access, value) | Op::Stream(access, value) | Op::Atomic(_, access, value) => {
                 address(access).chain([*value]).collect()
             }
-            Op::Fence | Op::Barrier | Op::AwaitCopies | Op::KeepOrder => Values::new(),
+            Op::Fence | Op::Barrier | Op::AwaitCopies(_) | Op::KeepOrder => Values::new(),
             Op::Exchange(pair) => pair[..].into(),
             Op::Call(_, values) | Op::Loop { initial: values, .. } => values.clone(),
             Op::If { condition, .. } | Op::Ballot(condition) => Values::from_elem(*condition, 1),
@@ -285,7 +286,7 @@ macro_rules! gpu_ops {
 #[macro_export]
 macro_rules! matrix_ops {
     () => {
-        Op::Matrix(..) | Op::LoadTiles(..) | Op::Copy(..) | Op::AwaitCopies
+        Op::Matrix(..) | Op::LoadTiles(..) | Op::Copy(..) | Op::AwaitCopies(_)
     };
 }
 

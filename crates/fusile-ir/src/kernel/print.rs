@@ -101,7 +101,7 @@ impl Function {
             Op::LoadTiles(access, false) => format!("load tiles {access}"),
             Op::LoadTiles(access, true) => format!("load transposed tiles {access}"),
             Op::Copy([from, to], _) => format!("start to copy {from} to {to}"),
-            Op::AwaitCopies => "await copies".into(),
+            Op::AwaitCopies(left) => format!("await all but {left} batches of copies"),
             Op::KeepOrder => "keep order".into(),
             Op::Call(number, arguments) => format!("subroutine{number}({})", list(arguments)),
             Op::If { condition, rare, .. } => {

@@ -20,7 +20,9 @@ fn prune(block: &mut Block, live: &mut [bool]) -> bool {
             Op::Pure(_) | Op::Load(_) | Op::Call(..) | Op::Exchange(_) | Op::Ballot(_) => false,
             Op::LoadTiles(..) => false,
             Op::Matrix(_, op) => op.result().is_none(),
-            Op::Barrier | Op::Atomic(..) | Op::Copy(..) | Op::AwaitCopies | Op::KeepOrder => true,
+            Op::Barrier | Op::Atomic(..) | Op::Copy(..) | Op::AwaitCopies(_) | Op::KeepOrder => {
+                true
+            }
             Op::Store(..) | Op::Stream(..) | Op::Prefetch(..) | Op::Fence => true,
             Op::If { arms: [a, b], .. } | Op::Loop { test: a, body: b, .. } => {
                 prune(a, live) | prune(b, live)

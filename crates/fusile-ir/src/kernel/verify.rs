@@ -136,7 +136,7 @@ impl Verifier<'_> {
             }
             (Op::Prefetch(access, dtype), []) => self.reaches(access, Type::scalar(*dtype)),
             (Op::Fence, []) => true,
-            (Op::Barrier | Op::AwaitCopies | Op::KeepOrder, []) => true,
+            (Op::Barrier | Op::AwaitCopies(_) | Op::KeepOrder, []) => true,
             (Op::Matrix(instruction, op), _) => {
                 let result = op.result().map(|role| instruction.fragment(role));
                 types(results, self.function) == result.as_slice() && self.fits(instruction, op)

@@ -20,7 +20,13 @@ pub struct Workgroup {
 impl Workgroup {
     /// The size of its arrays together, each rounded up to 16 bytes.
     pub fn shared_bytes(&self) -> usize {
-        self.arrays.iter().map(|(dtype, len)| (dtype.size() * len).next_multiple_of(16)).sum()
+        self.offset_of(self.arrays.len())
+    }
+
+    /// Where the array with this number starts, if they are laid end to end.
+    pub fn offset_of(&self, array: usize) -> usize {
+        let earlier = self.arrays[..array].iter();
+        earlier.map(|(dtype, len)| (dtype.size() * len).next_multiple_of(16)).sum()
     }
 }
 

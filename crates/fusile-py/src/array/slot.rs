@@ -160,9 +160,9 @@ impl Slot {
                     value.move_to(device()?)?;
                 }
             }
-            // A GPU reads shared memory anew each time, as it does an operand with no device.
-            Contents { sharing: Some(sharing), .. } if device()? == Device::Cpu => {
-                sharing.loan.keep_on_cpu()
+            // A GPU reads the host's shared memory anew each time, as it does an operand with no device.
+            Contents { sharing: Some(sharing), .. } if device()? == sharing.loan.device() => {
+                sharing.loan.keep_in_place()
             }
             Contents { .. } => {}
         }
@@ -183,16 +183,16 @@ impl Slot {
         contents.end_write(lands_at_once, result)
     }
 
-    /// The address of its memory, which from now on it shares, and the ticket for that. With `pins`,
+    /// The address of its memory on `device`, which from now on it shares, and the ticket for that. With `pins`,
     /// the memory stays there and shared for as long as the slot lives.
-    pub fn lend(&self, pins: bool) -> fusile::Result<(usize, Owner)> {
+    pub fn lend(&self, device: Device, pins: bool) -> fusile::Result<(usize, Owner)> {
         // Signal handlers can run during this, since nothing is locked yet.
         self.pending().into_iter().try_for_each(|value| internal::evaluate(&[&value]))?;
 
         let _writing = Writing::begin();
         let mut contents = self.enter();
         if contents.sharing.is_none() {
-            let loan = Loan::of(contents.version(), self.order.clone())?;
+            let loan = Loan::of(contents.version(), self.order.clone(), device)?;
             let sharing = Some(Box::new(Sharing { loan, borrower: None, pin: None }));
             *contents = Contents { version: None, sharing };
         }
@@ -250,6 +250,16 @@ impl Contents {
     /// Whether another library has its memory too.
     pub fn is_shared(&self) -> bool {
         self.sharing.is_some()
+    }
+
+    /// The device whose memory that is, if so.
+    pub fn shared_on(&self) -> Option<Device> {
+        self.sharing.as_ref().map(|sharing| sharing.loan.device())
+    }
+
+    /// Where that memory starts, if so.
+    pub fn shared_address(&self) -> Option<usize> {
+        self.sharing.as_ref().map(|sharing| sharing.loan.span().start)
     }
 
     /// Whether its memory may be written.
@@ -321,7 +331,7 @@ impl Contents {
     pub fn element(&self, view: &View, index: &[usize]) -> Option<Scalar> {
         match &self.version {
             Some(value) => value.element(view, index),
-            None => Some(self.loan().element(view, index)),
+            None => self.loan().element(view, index),
         }
     }
 
@@ -339,8 +349,7 @@ impl Contents {
             return sharing.loan.holds(value) && value.set_element(view, index, element);
         }
         // SAFETY: as the caller promises.
-        unsafe { sharing.loan.set_element(view, index, element) };
-        true
+        unsafe { sharing.loan.set_element(view, index, element) }
     }
 }
 

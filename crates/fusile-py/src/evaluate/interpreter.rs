@@ -15,6 +15,10 @@ thread_local! {
 
 pub fn install(py: Python) -> PyResult<()> {
     embedding::install(Hooks { unlocked, is_interrupted, line: super::lines::current });
+    let folders = py.import("sys")?.getattr("path")?.try_iter()?;
+    embedding::look_for_libraries_in(
+        folders.filter_map(|folder| folder.ok()?.extract().ok()).collect(),
+    );
     let (hooks, hook) =
         (PyDict::new(py), |run: fn()| PyCFunction::new_closure(py, None, None, move |_, _| run()));
     hooks.set_item("before", hook(embedding::before_fork)?)?;

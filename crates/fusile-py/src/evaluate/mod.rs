@@ -75,7 +75,7 @@ fn explain(arrays: &Bound<PyTuple>) -> Result<(String, usize, String)> {
 }
 
 /// The fields of one of `fusile.emit`'s kernels.
-type Emitted = (String, Cow<'static, [u8]>, usize, usize, Vec<String>, usize, u64);
+type Emitted = (String, Cow<'static, [u8]>, usize, usize, Vec<String>, usize, u64, usize);
 
 #[pyfunction(name = "_emit")]
 fn emit(array: Object, target: &str) -> Result<Vec<Emitted>> {
@@ -91,6 +91,7 @@ fn emit(array: Object, target: &str) -> Result<Vec<Emitted>> {
             x.arguments,
             x.threads,
             x.workgroups,
+            x.dynamic_shared_bytes,
         )
     };
     Ok(unlocked(|| fusile::try_emit(&[value], target))?.into_iter().map(fields).collect())
@@ -103,6 +104,16 @@ fn devices() -> Vec<(String, bool, String)> {
         (x.device.to_string(), x.status.is_ok(), x.status.unwrap_or_else(|error| error.to_string()))
     };
     unlocked(fusile::devices).into_iter().map(fields).collect()
+}
+
+/// The name of each known-answer test of `device`, and what went wrong in it.
+#[pyfunction(name = "_check")]
+fn check(device: &str) -> Result<Vec<(String, Option<String>)>> {
+    let device = crate::arguments::device(Some(device))?;
+    let check =
+        || fusile::devices().iter().find(|x| Some(x.device) == device).map(DeviceReport::check);
+    let findings = unlocked(check).transpose().map_err(fusile::Error::from)?;
+    Ok(findings.into_iter().flatten().map(|x| (x.name, x.fault)).collect())
 }
 
 pub fn to_dict(py: Python<'_>, stats: Stats) -> PyResult<Bound<'_, PyDict>> {
@@ -135,6 +146,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     interpreter::install(module.py())?;
     // It has no form in NumPy to go on to, and a small step should not pay for one.
     module.add_function(wrap_pyfunction!(eval, module)?)?;
-    add_functions!(module, explain, emit, devices, stats, set_num_threads, get_num_threads);
+    add_functions!(module, explain, emit, devices, check, stats, set_num_threads, get_num_threads);
     Ok(())
 }

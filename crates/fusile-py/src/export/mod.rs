@@ -1,6 +1,6 @@
 //! An array's elements, for NumPy and for other libraries.
 //!
-//! On the CPU every export is an alias, even one that is flagged read-only, since SciPy and PyTorch
+//! Every export within one device is an alias, even one that is flagged read-only, since SciPy and PyTorch
 //! write regardless. What cannot be an alias is a copy that nothing else refers to.
 
 pub mod dlpack;
@@ -10,9 +10,9 @@ use crate::array::{Access, Array, Object, Shared, Slot};
 use crate::error::Result;
 use crate::import::Sources;
 use crate::region::Region;
-use fusile::internal::{self, Lens, Memory, Owner};
+use fusile::internal::{self, Lens, Memory, Owner, Streams};
 use fusile::{Device, ErrorKind};
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple};
 use pyo3::{ffi, prelude::*};
 use std::ffi::c_int;
 use std::sync::Arc;
@@ -40,13 +40,18 @@ impl Exported {
 }
 
 impl Array {
-    /// Whether an export would be an alias. A GPU's memory, a scalar and an adjoint cannot be.
+    /// Whether an export to the host would be an alias.
     pub fn can_be_lent(&self) -> Result<bool> {
-        let form = self.form()?;
+        self.can_be_lent_on(Device::Cpu)
+    }
+
+    /// Whether its memory is that of `device`, and can have an alias. A scalar and an adjoint cannot.
+    fn can_be_lent_on(&self, device: Device) -> Result<bool> {
+        let (form, home) = (self.form()?, self.home());
         Ok(form.access != Access::Scalar
             && self.count() > 0
             && form.lens.strides_over(&form.slot.order).is_some()
-            && (self.home() == Device::Cpu || form.slot.enter().is_shared()))
+            && form.slot.enter().shared_on().unwrap_or(home) == device)
     }
 
     /// Does the work behind an array on the CPU.
@@ -56,15 +61,15 @@ impl Array {
         Ok(pending.iter().try_for_each(|value| internal::evaluate(&[value]))?)
     }
 
-    /// Its own memory. With `pins`, that stays shared for as long as any view of it lives.
-    fn lend(&self, pins: bool) -> Result<Exported> {
+    /// Its own memory, on `device`. With `pins`, that stays shared for as long as any view of it lives.
+    fn lend(&self, device: Device, pins: bool) -> Result<Exported> {
         let (offset, steps) = self.lens.strides_over(&self.slot.order).expect("it can be lent");
-        let ((start, ticket), dtype) = (self.slot.lend(pins)?, self.element_type());
+        let ((start, ticket), dtype) = (self.slot.lend(device, pins)?, self.element_type());
         let strides = internal::in_bytes(&steps, dtype.size());
         let region =
             Region::new(start + offset * dtype.size(), dtype, self.extents(), Some(&strides));
         Ok(Exported {
-            region: Region { is_writable: self.access == Access::Writable, ..region },
+            region: Region { is_writable: self.access == Access::Writable, device, ..region },
             alias: Some((self.slot.clone(), self.lens.clone())),
             _keeper: ticket,
         })
@@ -98,10 +103,24 @@ impl Array {
         })
     }
 
+    /// [`export_copy`](Self::export_copy), in the memory of a GPU.
+    fn export_remote_copy(&self, device: Device) -> Result<Exported> {
+        if self.count() == 0 {
+            let empty = self.export_copy()?;
+            return Ok(Exported { region: Region { address: 0, device, ..empty.region }, ..empty });
+        }
+        let copy = Array::new(
+            internal::place(self.exportable()?, device)?,
+            crate::layout::like(self.formed()?),
+        );
+        copy.slot.isolate()?;
+        Ok(Exported { alias: None, ..copy.lend(device, false)? })
+    }
+
     /// An alias if there can be one, and otherwise a copy, to which a write would be lost.
     pub fn export(&self, pins: bool) -> Result<Exported> {
         if self.can_be_lent()? {
-            return self.lend(pins);
+            return self.lend(Device::Cpu, pins);
         }
         let mut copy = self.export_copy()?;
         copy.region.is_writable = self.count() == 0 && self.access == Access::Writable;
@@ -175,6 +194,34 @@ impl Array {
             raise!(PyAttributeError, "__array_interface__ cannot describe bfloat16");
         }
         self.pinned(py, "__array_interface__")
+    }
+
+    /// CuPy's and Numba's description of its memory on a CUDA device, which is shared from then on.
+    #[getter]
+    fn __cuda_array_interface__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
+        let (device, dtype, is_empty) =
+            (self.home(), self.element_type(), self.formed()?.count() == 0);
+        if !matches!(device, Device::Cuda(_))
+            || dtype == fusile::DType::BFloat16
+            || !(is_empty || self.can_be_lent_on(device)?)
+        {
+            raise!(
+                PyAttributeError,
+                "only an array in a CUDA device's memory, with one of NumPy's dtypes, has __cuda_array_interface__. DLPack takes any."
+            );
+        }
+        let Exported { region, .. } =
+            if is_empty { self.export_remote_copy(device)? } else { self.lend(device, true)? };
+        let stream =
+            Streams::of(device).and_then(|streams| streams.own()).map_err(fusile::Error::from)?;
+        let interface = PyDict::new(py);
+        interface.set_item("version", 3)?;
+        interface.set_item("shape", PyTuple::new(py, &region.shape)?)?;
+        interface.set_item("strides", PyTuple::new(py, &region.strides)?)?;
+        interface.set_item("typestr", crate::dtype::descr(py, dtype)?.getattr("str")?)?;
+        interface.set_item("data", (region.address, !region.is_writable))?;
+        interface.set_item("stream", stream)?;
+        Ok(interface)
     }
 
     /// Its memory for `ctypes`, which is shared from then on.

@@ -114,7 +114,7 @@ impl Borrowed {
             {
                 let keepers = places.iter().map(|&at| arrays[at].clone_ref(py)).collect();
                 // SAFETY: the sources keep the regions, and a group's spans overlap.
-                let views = unsafe { share::together(&members, keepers, Some(borrower)) };
+                let views = unsafe { share::together(&members, keepers, Some(borrower)) }?;
                 loans.push((span, views[0].slot.clone()));
                 views
             } else {

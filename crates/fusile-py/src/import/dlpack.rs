@@ -6,7 +6,7 @@ use crate::array::{Array, Object};
 use crate::error::Result;
 use crate::export::dlpack::abi::*;
 use crate::region::Region;
-use fusile::internal::{Shape, Strides};
+use fusile::internal::{Shape, Streams, Strides};
 use fusile::{DType, Device};
 use numpy::PyUntypedArray;
 use pyo3::exceptions::PyTypeError;
@@ -42,24 +42,37 @@ fn take(capsule: &Bound<PyAny>, name: &CStr, used: &'static CStr) -> Option<*mut
     }
 }
 
+/// The GPU that `source` is on, if Fusile can share that kind's memory.
+pub fn gpu_of(source: &Bound<PyAny>) -> Option<Device> {
+    let code = source.call_method0("__dlpack_device__").ok()?.extract().ok()?;
+    sharing_device(code).filter(|&device| device != Device::Cpu)
+}
+
+/// Asks `source` for a capsule, in the memory of `device` if one is given.
 fn request<'py>(
     source: &Bound<'py, PyAny>,
     device: Option<Device>,
     copy: Option<bool>,
-) -> PyResult<Bound<'py, PyAny>> {
+) -> Result<Bound<'py, PyAny>> {
     let (py, export) = (source.py(), source.getattr("__dlpack__")?);
-    let wishes = PyDict::new(py);
-    wishes.set_item("max_version", (1, 0))?;
-    wishes.set_item("dl_device", device.map(|_| CPU))?;
-    wishes.set_item("copy", copy.filter(|copy| !copy))?;
-    match export.call((), Some(&wishes)) {
-        // A producer from before version 1 knows none of those.
-        Err(error) if error.is_instance_of::<PyTypeError>(py) => export.call0(),
-        capsule => capsule,
+    let ordering = PyDict::new(py);
+    if let Some(gpu) = device.filter(|&device| device != Device::Cpu) {
+        let stream = Streams::of(gpu).and_then(|streams| streams.own());
+        ordering.set_item("stream", stream.map_err(fusile::Error::from)?)?;
     }
+    let wishes = ordering.copy()?;
+    wishes.set_item("max_version", (1, 0))?;
+    wishes
+        .set_item("dl_device", device.filter(|&device| device == Device::Cpu).map(device_code))?;
+    wishes.set_item("copy", copy.filter(|copy| !copy))?;
+    Ok(match export.call((), Some(&wishes)) {
+        // A producer from before version 1 knows only of streams.
+        Err(error) if error.is_instance_of::<PyTypeError>(py) => export.call((), Some(&ordering)),
+        capsule => capsule,
+    }?)
 }
 
-/// Where the elements of `source` are on the host, and what keeps them there.
+/// Where the elements of `source` are, and what keeps them there.
 fn hold(
     source: &Bound<PyAny>,
     device: Option<Device>,
@@ -92,13 +105,13 @@ fn hold(
 /// The tensor's shape, and its strides if it has any, have `ndim` entries.
 unsafe fn describe(tensor: &Tensor) -> Result<Region> {
     let Tensor { device, code, bits, lanes, .. } = *tensor;
-    if !ON_HOST.contains(&device[0]) {
+    let Some(device) = sharing_device(device.into()) else {
         raise!(
             PyBufferError,
-            "from_dlpack: only the CPU's memory can be shared. Move the array there with its own library, \
-             or pass a device if that has version 1 of DLPack, to have it copied."
+            "from_dlpack: only the memory of the CPU, CUDA and ROCm can be shared. Move the array to the CPU with \
+             its own library, or pass a device if that has version 1 of DLPack, to have it copied."
         );
-    }
+    };
     let is_meant =
         |dtype: &DType| (type_code(*dtype), dtype.bits() as u8, 1) == (code, bits, lanes);
     let Some(dtype) = DType::ALL.into_iter().find(is_meant) else {
@@ -113,10 +126,10 @@ unsafe fn describe(tensor: &Tensor) -> Result<Region> {
     let strides: Option<Strides> =
         (!tensor.strides.is_null()).then(|| per_axis(tensor.strides).map(in_bytes).collect());
     let address = tensor.data.expose_provenance() + tensor.byte_offset as usize;
-    Ok(Region::new(address, dtype, &shape, strides.as_deref()))
+    Ok(Region { device, ..Region::new(address, dtype, &shape, strides.as_deref()) })
 }
 
-/// An array that shares the memory of `x`, which is any library's. It is on the CPU, unless it is
+/// An array that shares the memory of `x`, which is any library's. It is where `x` is, unless it is
 /// given another `device` and so copied.
 #[pyfunction]
 #[pyo3(signature = (x, /, *, device = None, copy = None))]
@@ -129,7 +142,8 @@ pub fn from_dlpack<'py>(
         return crate::create::asarray(x, None, device, copy, None);
     }
     let device = arguments::device(device)?;
-    let moves = device.is_some_and(|device| device != Device::Cpu);
+    let home = gpu_of(x).unwrap_or(Device::Cpu);
+    let moves = device.is_some_and(|device| device != home);
     if moves && copy == Some(false) {
         raise!(PyBufferError, "from_dlpack: moving to another device needs a copy");
     }
@@ -139,7 +153,15 @@ pub fn from_dlpack<'py>(
         .ok()
         .and_then(Region::of)
         .map(|region| (region, x.clone().unbind()));
-    let (region, owner) = found.map_or_else(|| hold(x, device, copy), Ok)?;
+    // A move goes through the host, so that Fusile need not have the device that the array leaves.
+    let wanted =
+        if moves { Some(Device::Cpu) } else { device.or((home != Device::Cpu).then_some(home)) };
+    let (region, owner) = found.map_or_else(|| hold(x, wanted, copy), Ok)?;
+    if region.device != Device::Cpu {
+        // SAFETY: the owner keeps the region.
+        let array = unsafe { share::remote(region, owner, copy) }?;
+        return Array::on(array.wrap_operand(x.py())?, device);
+    }
     // SAFETY: the owner keeps the region, and is alive until this returns.
     let array = unsafe {
         match copy {

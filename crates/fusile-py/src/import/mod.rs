@@ -1,6 +1,7 @@
 //! Arrays from whatever Python has: numbers, nested sequences, buffers and other libraries' arrays.
 
 pub mod borrowed;
+mod cuda_interface;
 mod dlpack;
 mod nested;
 mod share;
@@ -40,6 +41,8 @@ impl<'py> Source<'py> {
             Source::NumPys(array.clone())
         } else if nested::is_plain(object)? {
             Source::Items
+        } else if let Some(array) = on_gpu(object)? {
+            Source::Ours(array)
         } else {
             let dtype = dtype.map(|dtype| dtype::descr(py, dtype)).transpose()?;
             Source::of(
@@ -47,6 +50,21 @@ impl<'py> Source<'py> {
                 None,
             )?
         })
+    }
+}
+
+/// An array in the memory of `object`, if that is another library's array on a GPU.
+pub fn on_gpu<'py>(object: &Bound<'py, PyAny>) -> Result<Option<Object<'py>>> {
+    if object.is_instance_of::<Array>()
+        || object.is_instance_of::<PyUntypedArray>()
+        || nested::is_plain(object)?
+    {
+        return Ok(None);
+    }
+    // DLPack goes first, since it has every dtype, and ROCm's PyTorch passes for CUDA in the other protocol.
+    match dlpack::gpu_of(object) {
+        Some(_) => dlpack::from_dlpack(object, None, None).map(Some),
+        None => cuda_interface::import(object),
     }
 }
 

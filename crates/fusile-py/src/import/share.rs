@@ -4,7 +4,8 @@ use crate::array::{Access, Array, Borrower, Slot};
 use crate::error::Result;
 use crate::export::Exported;
 use crate::region::{Region, pointer};
-use fusile::internal::{AxisOrder, Lens, Loan, Memory, Owner, Strides, View};
+use fusile::Device;
+use fusile::internal::{AxisOrder, Lens, Loan, Owner, Strides, View};
 use numpy::npyffi::NPY_ARRAY_OWNDATA;
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::types::{PyBytes, PyMemoryView};
@@ -21,7 +22,7 @@ pub fn is_sole_holder(owner: &Owner) -> bool {
         Some(Sources(sources)) => {
             Python::attach(|py| sources.iter().all(|source| is_held_once(source.bind(py))))
         }
-        None => owner.is::<Memory>(),
+        None => Loan::is_own(owner),
     }
 }
 
@@ -82,7 +83,7 @@ pub unsafe fn alone(region: &Region, source: Py<PyAny>) -> Result<Array> {
     // SAFETY: as the caller promises.
     unsafe {
         if region.len() > 0 {
-            return Ok(together(&[region], vec![source], None).remove(0));
+            return Ok(together(&[region], vec![source], None)?.remove(0));
         }
         region.copy().map(|empty| if region.is_writable { empty } else { empty.read_only() })
     }
@@ -104,12 +105,20 @@ pub unsafe fn together(
     regions: &[&Region],
     sources: Vec<Py<PyAny>>,
     borrower: Option<Borrower>,
-) -> Vec<Array> {
+) -> Result<Vec<Array>> {
     let (first, size) = (regions[0], regions[0].dtype.size());
     let spans = regions.iter().map(|region| region.span());
-    let span = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).expect("there is one");
+    let mut span =
+        spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).expect("there is one");
+    let is_remote = first.device != Device::Cpu;
+    if is_remote {
+        // A GPU's allocations are aligned further still, so the elements before are in the same one.
+        span.start -= span.start % Loan::REMOTE_ALIGNMENT;
+    }
     // The planner does better with an array that has its own axes than with a view of a vector.
-    let own_axes = first.dense_order().filter(|_| regions.iter().all(|&region| region == first));
+    let own_axes = first
+        .dense_order()
+        .filter(|_| span.start == first.address && regions.iter().all(|&region| region == first));
     let view = |region: &Region| {
         if own_axes.is_some() {
             return View::whole(&region.shape);
@@ -126,6 +135,12 @@ pub unsafe fn together(
     let array = (first.dtype, base.base_shape(), order.clone());
     // SAFETY: the base is the regions' spans, which are aligned, and only writable ones are written.
     let loan = unsafe { Loan::new(start, Arc::new(Sources(sources)), array, writable) };
+    // SAFETY: the region says whose memory it is, and its start has been aligned.
+    let loan = if is_remote {
+        unsafe { loan.on(first.device) }.map_err(fusile::Error::from)?
+    } else {
+        loan
+    };
     let slot = Slot::shared(loan, order, borrower);
     let array = |region: &&Region| {
         let access = if region.is_writable { Access::Writable } else { Access::ReadOnly };
@@ -133,5 +148,29 @@ pub unsafe fn together(
         let make = if regions.len() == 1 { Array::owning } else { Array::of_slot };
         make(slot.clone(), lens, access)
     };
-    regions.iter().map(array).collect()
+    Ok(regions.iter().map(array).collect())
+}
+
+/// An array of `region`, which is in a GPU's memory. It is a copy if `copy` says so, or must be one.
+///
+/// # Safety
+/// `source` keeps the region as it is described.
+pub unsafe fn remote(region: Region, source: Py<PyAny>, copy: Option<bool>) -> Result<Array> {
+    let must_copy = !region.can_be_shared();
+    let copies = must_copy || copy == Some(true);
+    let region = Region { is_writable: region.is_writable && !copies, ..region };
+    if !region.can_be_shared() || must_copy && copy == Some(false) {
+        raise!(
+            PyBufferError,
+            "only aligned elements that do not overlap can be shared on a GPU. Copy the array with its own library."
+        );
+    }
+    // SAFETY: as the caller promises.
+    let mut array = unsafe { alone(&region, source) }?;
+    if copies {
+        array = Array::new(array.value(), crate::layout::like(&array));
+        array.slot.isolate()?;
+    }
+    array.settle(Some(region.device))?;
+    Ok(if must_copy && copy.is_none() { array.read_only() } else { array })
 }

@@ -77,7 +77,7 @@ impl Evaluator {
                     Engine::Script(script) => script.run(&mut snapshot),
                 };
             };
-            for (input, roots, dtype) in snapshot.decompose(&gpu.backend.gpu())? {
+            for (input, roots, dtype) in snapshot.decompose(&gpu.gpu()?, self.config.tuning()) {
                 snapshot.bindings[input.index()].memory =
                     Some(self.tables.get(roots, dtype, device)?);
             }

@@ -91,13 +91,13 @@ impl Evaluator {
         &self,
         (graph, symbols): (&Graph, &Symbols),
         line: Option<&'static Line>,
-        gpu: Option<&Accelerator>,
+        gpu: Option<&'static Accelerator>,
         how: Preparation,
     ) -> Result<Fitted, Error> {
         let device = gpu.map_or(Device::Cpu, |gpu| gpu.device);
         let (plan, symbols) = stats::count_compiling(|| {
             let (plan, symbols) =
-                self.plan((graph, symbols), gpu.map(|gpu| gpu.backend.gpu()), device)?;
+                self.plan((graph, symbols), gpu.map(Accelerator::gpu).transpose()?, device)?;
             Ok::<_, Error>((
                 Arc::new(plan.try_map(|kernels| self.prepare(kernels, gpu, how))?),
                 symbols,
@@ -149,7 +149,7 @@ impl Evaluator {
     ) -> Result<Vec<Ready>, Error> {
         let _phase = Phase::Compiling.enter();
         match gpu {
-            Some(gpu) => kernels.into_iter().map(|x| gpu.prepare(x).map(Ready::Gpu)).collect(),
+            Some(gpu) => Ok(gpu.prepare(&kernels)?.into_iter().map(Ready::Gpu).collect()),
             None => kernels::prepare(kernels, self.config.cpu(), how)
                 .map(|all| all.into_iter().map(Ready::Cpu).collect()),
         }

@@ -2,10 +2,10 @@
 
 use super::walk::{Claim, Visit, Walk};
 use crate::embedding::Line;
+use crate::lock;
 use crate::node::{self, Call, Edge, Storage};
-use crate::{Error, lock};
-use fusile_compiler::Gpu;
 use fusile_compiler::decompose::{Decomposed, Origin, decompose};
+use fusile_compiler::{Gpu, Tuning};
 use fusile_ir::graph::{Graph, Interest, Node, NodeId, Op, Param, Symbols};
 use fusile_ir::{AxisOrder, DType, Elementwise, Roots, Routine, Scalar};
 use smallvec::SmallVec;
@@ -122,14 +122,12 @@ impl Snapshot {
         self.bindings.iter().rev().find_map(|binding| binding.line)
     }
 
-    /// Rewrites the calls that `gpu` has no kernels for. Returns the tables that the graph now has
+    /// Rewrites the work that `gpu` has no kernels for. Returns the tables that the graph now has
     /// as inputs, which are yet to be bound.
-    pub fn decompose(&mut self, gpu: &Gpu) -> Result<Vec<(NodeId, Roots, DType)>, Error> {
+    pub fn decompose(&mut self, gpu: &Gpu, tuning: &Tuning) -> Vec<(NodeId, Roots, DType)> {
         let mut scalars = self.scalars.to_vec();
-        let outcome = decompose(&self.graph, &mut self.symbols, &mut scalars, gpu);
-        let Some(Decomposed { graph, origins }) = outcome.map_err(Error::Device)? else {
-            return Ok(Vec::new());
-        };
+        let outcome = decompose(&self.graph, &mut self.symbols, &mut scalars, gpu, tuning);
+        let Some(Decomposed { graph, origins }) = outcome else { return Vec::new() };
         let (mut old, mut tables) = (std::mem::take(&mut self.bindings), Vec::new());
         for (id, origin) in graph.ids().zip(origins) {
             self.bindings.push(match origin {
@@ -142,7 +140,7 @@ impl Snapshot {
             });
         }
         (self.graph, self.scalars) = (graph, scalars.into());
-        Ok(tables)
+        tables
     }
 
     /// The node is filled in where it lies, since moving one that has just been written stalls the processor.
@@ -250,7 +248,7 @@ impl Snapshot {
             id = self.graph[id].operands[0];
         }
         let (node, memory) = (&self.graph[id], &self.bindings[id.index()].memory);
-        let is_foreign = matches!(memory, Some(Storage::Host(memory)) if memory.is_foreign());
+        let is_foreign = memory.as_ref().is_some_and(Storage::is_foreign);
         match &node.op {
             Op::Input(_) if is_foreign && node.dtype == DType::Bool => false,
             Op::Input(order) => {

@@ -1,7 +1,7 @@
 //! What the arguments of a plan's step stand for, on either kind of processor.
 
 use super::snapshot::{Binding, lines_of};
-use crate::gpu::backend::Resource;
+use crate::gpu::Code;
 use crate::kernels::Runnable;
 use crate::node::Storage;
 use crate::profile;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 /// A kernel that can be launched.
 pub enum Ready {
     Cpu(Arc<Runnable>),
-    Gpu(Arc<Resource>),
+    Gpu(Arc<Code>),
 }
 
 /// The values of a graph's symbols, scalars and buffers in one evaluation.

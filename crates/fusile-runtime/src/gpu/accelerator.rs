@@ -1,37 +1,40 @@
-//! An open GPU: its buffers, and the kernels that have been compiled for it.
+//! An open GPU, and the kernels that have been compiled for it.
 
 use super::backend::{Backend, Resource, Slot};
+use super::check;
+use super::watchdog::{Pace, Pacer};
 use crate::cache::Cache;
+use crate::routines::team;
 use crate::stats::{self, Counter};
-use crate::{Device, Error, Memory, kernels, lock, profile};
-use fusile_compiler::Gpu;
+use crate::{Device, Error, jit, kernels, lock, num_threads, profile};
+use fusile_compiler::{Catalogue, Function, Gpu, Libraries};
 use fusile_ir::kernel::{Kernel, verify};
-use std::fmt;
-use std::sync::{Arc, Mutex};
+use rustc_hash::FxHashMap;
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// Once open, it stays so for the life of the process.
 pub struct Accelerator {
     pub device: Device,
     pub backend: Box<dyn Backend>,
-    compiled: Mutex<Cache<Kernel, Option<Arc<Resource>>>>,
+    checked: OnceLock<Gpu>,
+    checking: Mutex<()>,
+    compiled: Mutex<Cache<Kernel, Option<Arc<Code>>>>,
+    /// Present if it has a watchdog.
+    pacer: Option<Pacer>,
 }
 
-/// Bytes on a GPU.
-pub struct Buffer {
-    pub owner: &'static Accelerator,
-    pub resource: Box<Resource>,
-    len: usize,
-    /// Whether it holds an array, and so shows in the statistics.
-    is_counted: bool,
+/// A compiled kernel.
+pub struct Code {
+    whole: Box<Resource>,
+    pace: Option<Pace>,
 }
 
 impl Accelerator {
     pub fn new(device: Device, backend: Box<dyn Backend>) -> &'static Accelerator {
-        Box::leak(Box::new(Accelerator {
-            device,
-            backend,
-            compiled: Cache::new(kernels::CAPACITY).into(),
-        }))
+        let (pacer, compiled) =
+            (backend.watchdog().map(Pacer::new), Cache::new(kernels::CAPACITY).into());
+        let (checked, checking) = Default::default();
+        Box::leak(Box::new(Accelerator { device, backend, checked, checking, compiled, pacer }))
     }
 
     /// What it is and what it supports, for people.
@@ -46,24 +49,75 @@ impl Accelerator {
         )
     }
 
-    /// Verifies `kernel`, and compiles it unless that is done already.
-    pub fn prepare(&self, kernel: Kernel) -> Result<Arc<Resource>, Error> {
-        let weight = kernels::weight(&kernel);
-        if let Some(known) = lock(&self.compiled).read(&kernel, |_| weight, |known| known.clone()) {
-            return Ok(known);
+    /// What its plans may rely on. Nothing is planned for a real device until it has passed its [check].
+    pub fn gpu(&'static self) -> Result<Gpu, Error> {
+        if let Some(&gpu) = self.checked.get() {
+            return Ok(gpu);
         }
-        verify(&kernel).map_err(Error::Compiler)?;
-        let code: Arc<Resource> = kernels::compiling(|| self.backend.compile(&kernel))??.into();
-        stats::count(Counter::Compiles, 1);
-        *lock(&self.compiled).grow(kernel, weight) = Some(code.clone());
-        Ok(code)
+        let _turn = lock(&self.checking);
+        if let Some(&gpu) = self.checked.get() {
+            return Ok(gpu);
+        }
+        let gpu = match self.device {
+            Device::Sim(_) | Device::Registered(_) => self.backend.gpu(),
+            device => check::trusted(device, &*self.backend)?,
+        };
+        let libraries = Libraries(self.backend.native().map(|_| self as _));
+        Ok(*self.checked.get_or_init(|| Gpu { libraries, ..gpu }))
     }
 
-    /// Queues a kernel, which is timed if a profile is being made.
+    /// Compiles those of `kernels` that are new, side by side.
+    pub fn prepare(&self, kernels: &[Kernel]) -> Result<Vec<Arc<Code>>, Error> {
+        let (mut ready, mut missing) = (FxHashMap::default(), Vec::new());
+        for kernel in kernels {
+            ready.entry(kernel).or_insert_with(|| {
+                let known =
+                    lock(&self.compiled).read(kernel, |_| kernels::weight(kernel), |x| x.clone());
+                missing.extend(known.is_none().then_some(kernel));
+                known
+            });
+        }
+        let threads = jit::room_for(missing.len().min(num_threads()?));
+        let compiled = team::map(threads, missing.iter(), |kernel| self.compile(kernel));
+        for (kernel, code) in missing.into_iter().zip(compiled) {
+            let code = Some(Arc::new(code?));
+            stats::count(Counter::Compiles, 1);
+            lock(&self.compiled).grow(kernel.clone(), kernels::weight(kernel)).clone_from(&code);
+            ready.insert(kernel, code);
+        }
+        Ok(kernels.iter().map(|x| ready[x].clone().expect("it was found or compiled")).collect())
+    }
+
+    fn compile(&self, kernel: &Kernel) -> Result<Code, Error> {
+        verify(kernel).map_err(Error::Compiler)?;
+        kernels::compiling(|| {
+            let pace = self.pacer.as_ref().map(|_| Pace::of(kernel, &self.backend.gpu()));
+            Ok(Code { whole: self.backend.compile(kernel)?, pace })
+        })?
+    }
+
+    /// Queues a kernel, in pieces if its watchdog would not wait for the whole.
     ///
     /// # Safety
     /// As for [`Backend::launch`].
-    pub unsafe fn launch(&self, code: &Resource, groups: u64, slots: &[Slot]) -> Result<(), Error> {
+    pub unsafe fn launch(&self, code: &Code, groups: u64, slots: &[Slot]) -> Result<(), Error> {
+        // SAFETY: a piece has the kernel's own slots, and those that keep it to some of the workgroups.
+        let queue =
+            |code: &Resource, groups, slots: &[Slot]| unsafe { self.queue(code, groups, slots) };
+        match (&self.pacer, &code.pace) {
+            (Some(pacer), Some(pace)) => {
+                pacer.launch(&*self.backend, (&*code.whole, pace), groups, slots, queue)
+            }
+            _ => queue(&*code.whole, groups, slots),
+        }
+    }
+
+    /// Queues one launch, which is timed if a profile is being made.
+    ///
+    /// # Safety
+    /// As for [`Backend::launch`].
+    unsafe fn queue(&self, code: &Resource, groups: u64, slots: &[Slot]) -> Result<(), Error> {
+        stats::count(Counter::GpuLaunches, 1);
         if !profile::is_on() {
             // SAFETY: the contract is the same.
             return unsafe { self.backend.launch(code, groups, slots) };
@@ -75,55 +129,19 @@ impl Accelerator {
         Ok(())
     }
 
-    /// Working memory for a kernel, of undefined bytes.
-    pub fn scratch(&'static self, len: usize) -> Result<Buffer, Error> {
-        Ok(Buffer {
-            owner: self,
-            resource: self.backend.allocate(len.max(1))?,
-            len,
-            is_counted: false,
-        })
-    }
-
-    /// A buffer of undefined bytes, for an array.
-    pub fn allocate(&'static self, len: usize) -> Result<Buffer, Error> {
-        Ok(self.scratch(len)?.counted())
-    }
-
-    /// A buffer for an array, that holds `bytes`.
-    pub fn upload(&'static self, bytes: &[u8]) -> Result<Buffer, Error> {
-        let (resource, len) = (self.backend.upload(bytes)?, bytes.len());
-        stats::count(Counter::UploadedBytes, len as u64);
-        Ok(Buffer { owner: self, resource, len, is_counted: false }.counted())
+    /// Queues a function of its libraries.
+    ///
+    /// # Safety
+    /// As for [`Native::call`](super::backend::Native::call).
+    pub unsafe fn call(&self, function: Function, slots: &[Slot]) -> Result<(), Error> {
+        stats::count(Counter::LibraryCalls, 1);
+        // SAFETY: the contract is the same.
+        unsafe { self.backend.native().expect("it has offered the function").call(function, slots) }
     }
 }
 
-impl Buffer {
-    fn counted(mut self) -> Buffer {
-        stats::count_allocation(self.len);
-        self.is_counted = true;
-        self
-    }
-
-    /// A copy in the host's memory, once the GPU has written it.
-    pub fn download(&self) -> Result<Memory, Error> {
-        let mut memory = Memory::new(self.len)?;
-        self.owner.backend.read(&*self.resource, memory.bytes_mut())?;
-        stats::count(Counter::DownloadedBytes, self.len as u64);
-        Ok(memory)
-    }
-}
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        if self.is_counted {
-            stats::count_release(self.len);
-        }
-    }
-}
-
-impl fmt::Debug for Buffer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bytes on {}", self.len, self.owner.device)
+impl Catalogue for Accelerator {
+    fn offers(&self, function: Function) -> bool {
+        self.backend.native().is_some_and(|native| native.offers(function))
     }
 }

@@ -1,10 +1,13 @@
 //! What each kind of GPU driver must provide.
 
 use crate::Error;
-use fusile_compiler::{Gpu, counted};
+use crate::memory::Lease;
+use fusile_compiler::{Function, Gpu, counted};
 use fusile_ir::kernel::Kernel;
 use std::any::Any;
 use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
 
 pub use crate::profile::Timing;
 
@@ -110,6 +113,54 @@ pub trait Backend: Send + Sync {
 
     /// Waits for all commands.
     fn finish(&self) -> Result<(), Error>;
+
+    /// The seconds after which the system may take one submission for a hang, and give up the device.
+    fn watchdog(&self) -> Option<f64> {
+        None
+    }
+
+    /// Makes the commands so far a submission, apart from later ones.
+    fn submit(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// What it has if its driver is the vendor's own.
+    fn native(&self) -> Option<&dyn Native> {
+        None
+    }
+}
+
+/// What CUDA and HIP add: libraries, and memory that other libraries can address.
+pub trait Native {
+    /// Whether an installed library has `function`, and works.
+    fn offers(&self, function: Function) -> bool;
+
+    /// Queues a function that is [offered](Self::offers).
+    ///
+    /// # Safety
+    /// `slots` are its buffers and its sizes, and those agree.
+    unsafe fn call(&self, function: Function, slots: &[Slot]) -> Result<(), Error>;
+
+    /// Where `buffer` starts.
+    fn address(&self, buffer: &Resource) -> usize;
+
+    /// A buffer that is wherever the bytes of `lease` are.
+    fn leased(&self, lease: Arc<Lease>) -> Box<Resource>;
+
+    /// Queues a copy to the start of `buffer`.
+    ///
+    /// # Safety
+    /// The `source` is this device's memory until the copy has run, and fits.
+    unsafe fn copy(&self, source: Range<usize>, buffer: &Resource) -> Result<(), Error>;
+
+    /// The handle of its stream.
+    fn stream(&self) -> Result<usize, Error>;
+
+    /// Makes later work in the second of two streams wait for the work so far in the first.
+    ///
+    /// # Safety
+    /// Both are streams of this device.
+    unsafe fn order(&self, streams: [usize; 2]) -> Result<(), Error>;
 }
 
 /// The columns and rows of a grid that has at least `groups` workgroups, and fewer than 65,535 more.

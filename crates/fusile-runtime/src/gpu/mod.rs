@@ -3,6 +3,8 @@
 mod accelerator;
 pub mod backend;
 mod batch;
+mod buffer;
+mod check;
 pub mod metal;
 mod process;
 mod registry;
@@ -10,7 +12,11 @@ pub mod sim;
 mod spare;
 pub mod vendor;
 pub mod vulkan;
+mod watchdog;
 
-pub(crate) use accelerator::{Accelerator, Buffer};
+pub(crate) use accelerator::{Accelerator, Code};
+pub(crate) use buffer::Buffer;
+pub use check::Finding;
+pub(crate) use check::findings;
 pub use registry::register_backend;
 pub(crate) use registry::{candidates, open};

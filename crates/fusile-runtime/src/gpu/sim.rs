@@ -6,7 +6,7 @@ use crate::stats::{self, Counter};
 use crate::{Error, lock};
 use fusile_compiler::{Gpu, Target};
 use fusile_ir::kernel::Kernel;
-use fusile_ir::kernel::simulate::{Fault, Hardware, Memory, Simulator, address};
+use fusile_ir::kernel::simulate::{Counts, Fault, Hardware, Memory, Simulator, address};
 use rustc_hash::FxHashMap;
 use std::sync::Mutex;
 
@@ -17,25 +17,28 @@ pub fn open(target: Target) -> Box<dyn Backend> {
 
 /// A simulated device with any limits, called `name` in its errors.
 pub fn open_like(name: &'static str, gpu: Gpu) -> Box<dyn Backend> {
-    let Gpu { subgroup, threads, shared_bytes, argument_bytes, abilities, .. } = gpu;
-    let hardware = Hardware {
-        name: gpu.target.name(),
-        subgroup,
-        threads,
-        shared_bytes,
-        argument_bytes,
-        has_float64: abilities.has_float64,
-        converts_float16: abilities.converts_float16,
-        fuses: abilities.fuses,
-        rounds_quotients: abilities.rounds_quotients,
-    };
-    Box::new(Simulated { name, gpu, hardware, queue: Simulator::new(hardware).into() })
+    Box::new(Simulated::new(name, gpu, count))
+}
+
+/// One that gives the answers which a real device must match, and adds nothing to the statistics.
+pub(super) fn reference(gpu: Gpu) -> impl Backend {
+    Simulated::new(gpu.target.name(), gpu, |_| ())
+}
+
+fn count(counts: Counts) {
+    stats::count(Counter::BankConflicts, counts.bank_conflicts);
+    stats::count(Counter::Instructions, counts.instructions);
+    stats::count(Counter::Loads, counts.loads);
+    stats::count(Counter::LoadedBytes, counts.loaded_bytes);
+    stats::count(Counter::RoundTrips, counts.round_trips);
+    stats::count(Counter::Sectors, counts.sectors);
 }
 
 struct Simulated {
     name: &'static str,
     gpu: Gpu,
     hardware: Hardware,
+    report: fn(Counts),
     /// Only its holder locks more than one buffer.
     queue: Mutex<Simulator>,
 }
@@ -45,6 +48,11 @@ fn memory(buffer: &Resource) -> &Mutex<Memory> {
 }
 
 impl Simulated {
+    fn new(name: &'static str, gpu: Gpu, report: fn(Counts)) -> Simulated {
+        let hardware = gpu.hardware();
+        Simulated { name, gpu, hardware, report, queue: Simulator::new(hardware).into() }
+    }
+
     fn error(&self, fault: Fault) -> Error {
         match fault {
             Fault::OutOfMemory(bytes) => Error::OutOfMemory { bytes },
@@ -68,9 +76,7 @@ impl Simulated {
         spilled.write(bytemuck::cast_slice(&spill));
         block.extend((!spill.is_empty()).then(|| address(buffers.len(), 0)));
         let buffers = buffers.iter_mut().map(|buffer| &mut **buffer).chain([&mut spilled]);
-        simulator.launch(kernel, groups, &block, buffers.collect())?;
-        stats::count(Counter::BankConflicts, simulator.bank_conflicts());
-        Ok(())
+        simulator.launch(kernel, groups, &block, buffers.collect()).map(self.report)
     }
 }
 

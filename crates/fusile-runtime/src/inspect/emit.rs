@@ -24,6 +24,8 @@ pub struct EmittedKernel {
     pub threads: usize,
     /// How many workgroups are launched.
     pub workgroups: u64,
+    /// The memory that the launch must ask for, for each of them. Only PTX that has over 48 KiB needs any.
+    pub dynamic_shared_bytes: usize,
 }
 
 /// The launches that would compute `roots` together on `target`, in order.
@@ -35,6 +37,7 @@ pub fn emit(roots: &[&Lazy], target: Target) -> Result<Vec<EmittedKernel>, Error
     for step in &plan.steps {
         for pass in &step.passes {
             let kernel = &pass.kernel;
+            let workgroup = kernel.workgroup.as_ref().expect("it is for a GPU");
             verify(kernel).map_err(Error::Compiler)?;
             emitted.push(EmittedKernel {
                 name: step.account.title(&snapshot.graph, &symbols),
@@ -42,7 +45,8 @@ pub fn emit(roots: &[&Lazy], target: Target) -> Result<Vec<EmittedKernel>, Error
                 argument_bytes: kernel.argument_bytes(),
                 spilled_bytes: kernel.argument_bytes() - 8 * gpu.slots_by_value(kernel.slots.len()),
                 arguments: pass.describe_arguments(&snapshot.graph, &symbols),
-                threads: kernel.workgroup.as_ref().expect("it is for a GPU").threads,
+                threads: workgroup.threads,
+                dynamic_shared_bytes: gpu.dynamic_bytes(workgroup),
                 workgroups: pass.units.evaluate(&symbols.0) as u64,
             });
         }

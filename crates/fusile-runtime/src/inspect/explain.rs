@@ -8,7 +8,10 @@ use crate::policy::Machine;
 use crate::record::{Lazy, device_for};
 use crate::session::Session;
 use crate::{Error, jit, threads};
-use fusile_compiler::{Argument, Buffer, Gpu, KernelCost, Pass, Step, counted, dump};
+use fusile_compiler::{Argument, Buffer, Forecast, Gpu, KernelCost, Pass, Step, counted, dump};
+use fusile_ir::Scalar;
+use fusile_ir::graph::Symbols;
+use fusile_ir::kernel::simulate::address;
 use fusile_ir::kernel::{Kernel, verify};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
@@ -53,7 +56,7 @@ impl fmt::Debug for Explanation {
 /// How `roots` would be computed together.
 pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
     let device = device_for(roots)?;
-    let gpu = device.open()?.map(|gpu| gpu.backend.gpu());
+    let gpu = device.open()?.map(|gpu| gpu.gpu()).transpose()?;
     let (is_cut_by_sharing, machine) = (is_cut_by_sharing(roots), Machine::host()?);
     let (snapshot, plan, symbols) = plan(roots, gpu, device)?;
     // The passes of a sort launch the same few kernels again and again.
@@ -64,10 +67,6 @@ pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
         }
     }
     let cost = |step: &Step, pass: &Pass| {
-        if let Some(gpu) = &gpu {
-            let launch = describe_launch(gpu, &pass.kernel, pass.units.evaluate(&symbols.0));
-            return launch + &usages[&pass.kernel];
-        }
         let number = |argument: &Argument| match *argument {
             Argument::Buffer { buffer: Buffer::Node(node), .. } => {
                 bytes(&snapshot.graph[node], &symbols) as f64
@@ -82,6 +81,11 @@ pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
             Argument::Size(ref size) => size.evaluate(&symbols.0) as f64,
         };
         let numbers: Vec<f64> = pass.arguments.iter().map(number).collect();
+        if let Some(gpu) = &gpu {
+            let groups = pass.units.evaluate(&symbols.0);
+            let forecast = forecast(gpu, pass, &numbers, (&symbols, &snapshot.scalars));
+            return describe_launch(gpu, &pass.kernel, groups) + &usages[&pass.kernel] + &forecast;
+        }
         let cost = KernelCost::of(&pass.kernel, Session::current().config().cpu());
         threads::describe(&loop_of(pass, &symbols).work(&cost, &numbers), &machine)
     };
@@ -89,9 +93,14 @@ pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
     let (processor, tuning) = (evaluator.processor(gpu), evaluator.config.tuning());
     let stages = || dump(&snapshot.graph, &snapshot.symbols, &processor, tuning);
     let (mut text, mut code) = (String::new(), format!("\n\n{}", compiling(stages)?.trim_end()));
-    plan.explain(&mut text, &snapshot.graph, &symbols, device, cost, |nodes| {
-        lines_of(&snapshot.bindings, nodes)
-    })
+    plan.explain(
+        &mut text,
+        &snapshot.graph,
+        &symbols,
+        (device, gpu.map(|x| x.target)),
+        cost,
+        |nodes| lines_of(&snapshot.bindings, nodes),
+    )
     .expect("a string takes any text");
     if let Some(reason) = gpu.is_none().then(jit::absence).flatten() {
         text = format!("{}\n{UNCOMPILED}: {reason}", text.trim_end());
@@ -128,6 +137,42 @@ fn describe_launch(gpu: &Gpu, kernel: &Kernel, groups: i64) -> String {
     )
 }
 
+/// The line that says how long `pass` would take. Among the `numbers` of its slots are its buffers' bytes.
+fn forecast(
+    gpu: &Gpu,
+    pass: &Pass,
+    numbers: &[f64],
+    (symbols, scalars): (&Symbols, &[Scalar]),
+) -> String {
+    let mut buffers: Vec<(Buffer, f64)> = Vec::new();
+    let word = |(argument, &bytes): (&Argument, &f64)| match *argument {
+        Argument::Buffer { buffer, ref offset } => {
+            let known = buffers.iter().position(|known| known.0 == buffer);
+            buffers.extend(known.is_none().then_some((buffer, bytes)));
+            address(known.unwrap_or(buffers.len() - 1), offset.evaluate(&symbols.0))
+        }
+        Argument::Scalar { number, part } => scalars[number].parts()[part],
+        Argument::Size(ref size) => size.evaluate(&symbols.0) as u64,
+    };
+    let block: Vec<u64> = pass.arguments.iter().zip(numbers).map(word).collect();
+    let (groups, bytes) =
+        (pass.units.evaluate(&symbols.0) as u64, buffers.iter().map(|x| x.1).sum());
+    let Some(Forecast { seconds, bound, counts }) =
+        Forecast::of(&pass.kernel, gpu, groups, &block, bytes)
+    else {
+        return String::new();
+    };
+    format!(
+        "  estimate  {} on {}, bound by {bound}; a workgroup issues {} instructions and moves {} sectors, \
+         with {} bytes in flight a thread\n",
+        crate::profile::Nanoseconds(seconds * 1e9),
+        gpu.target.rates().model,
+        counts.instructions,
+        counts.sectors,
+        counts.loaded_bytes / counts.round_trips.max(1)
+    )
+}
+
 /// The line that says what `kernel` takes of a core, if it can be assembled here.
 fn describe_usage(gpu: &Gpu, kernel: &Kernel) -> Result<String, Error> {
     if gpu.target.vendor().is_none() {
@@ -152,7 +197,7 @@ fn describe_usage(gpu: &Gpu, kernel: &Kernel) -> Result<String, Error> {
 /// else for the CPU that the session names.
 pub fn assembly(roots: &[&Lazy]) -> Result<Vec<String>, Error> {
     let device = device_for(roots)?;
-    let gpu = device.open()?.map(|gpu| gpu.backend.gpu());
+    let gpu = device.open()?.map(|gpu| gpu.gpu()).transpose()?;
     let (_snapshot, plan, _) = plan(roots, gpu, device)?;
     let print = |Pass { kernel, .. }: &Pass| {
         verify(kernel).map_err(Error::Compiler)?;

@@ -50,6 +50,7 @@ functions! {
     LLVMParseIRInContext(Ref, Ref, *mut Ref, *mut Message) -> c_int;
     LLVMVerifyModule(Ref, c_int, *mut Message) -> c_int;
     LLVMSetTarget(Ref, *const c_char);
+    LLVMPrintModuleToString(Ref) -> Message;
     LLVMSetModuleDataLayout(Ref, Ref);
     LLVMCreatePassBuilderOptions() -> Ref;
     LLVMDisposePassBuilderOptions(Ref);

@@ -17,11 +17,12 @@ pub struct Foreign {
     pub processor: &'static str,
 }
 
-/// LLVM's `LLVMCodeGenFileType`.
+/// LLVM's `LLVMCodeGenFileType`, or the module that it would generate code from.
 #[derive(Clone, Copy)]
 pub enum Output {
     Assembly = 0,
     Object = 1,
+    Module,
 }
 
 const DEFAULT_OPTIMISATION: c_int = 2;
@@ -204,6 +205,9 @@ impl Generator {
                 let error = (api.LLVMRunPasses)(module, passes.as_ptr(), self.machine, options);
                 (api.LLVMDisposePassBuilderOptions)(options);
                 super::check(api, error)?;
+            }
+            if let Output::Module = output {
+                return Ok(take(api, (api.LLVMPrintModuleToString)(module)).into_bytes());
             }
             let emit = api.LLVMTargetMachineEmitToMemoryBuffer;
             check(

@@ -27,6 +27,12 @@ pub fn assemble_text(module: &str, target: Target) -> Result<Vec<u8>, Error> {
     })
 }
 
+/// That module after LLVM's middle end.
+pub fn optimised(module: &str, target: Target) -> Result<String, Error> {
+    Ok(String::from_utf8_lossy(&generate(module, Processor::Gpu(target), Output::Module)?)
+        .into_owned())
+}
+
 /// What `code` takes of a GPU. For PTX only `ptxas` can tell, and there may be none.
 pub fn usage(code: &[u8], target: Target) -> Result<Option<Usage>, Error> {
     let usage = if target.vendor() == Some(Vendor::Amd) {

@@ -8,7 +8,7 @@ mod link;
 mod locate;
 
 pub use codegen::Foreign;
-pub use image::{assemble, assemble_text, usage};
+pub use image::{assemble, assemble_text, optimised, usage};
 
 use crate::os::pages::Pages;
 use crate::{Error, disk, host, lock, require_room};

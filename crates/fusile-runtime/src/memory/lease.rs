@@ -3,6 +3,7 @@
 use super::Memory;
 use crate::{Error, is_unique, lock};
 use std::any::Any;
+use std::fmt;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -21,14 +22,30 @@ pub enum Terms {
     Exclusive,
 }
 
-/// The terms on which one [`Memory`] stands for another library's bytes.
-#[derive(Debug)]
+/// A device whose addresses the host cannot follow.
+pub trait Elsewhere: Sync {
+    /// The address of a copy of some of its `bytes`, and what keeps that.
+    ///
+    /// # Safety
+    /// They can be read.
+    unsafe fn duplicate(&'static self, bytes: Range<usize>) -> Result<(usize, Owner), Error>;
+}
+
+/// The terms on which one buffer stands for another library's bytes.
 pub struct Lease {
     bytes: NonNull<[u8]>,
+    /// Where they are, if not on the host.
+    device: Option<&'static dyn Elsewhere>,
     owner: Mutex<Option<Owner>>,
     terms: Terms,
-    /// The copy to which the buffer was evicted.
-    refuge: OnceLock<Memory>,
+    /// The address of the copy to which the buffer was evicted, and what keeps that.
+    refuge: OnceLock<(usize, Owner)>,
+}
+
+impl fmt::Debug for Lease {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} lease of {:?}", self.terms, self.bytes)
+    }
 }
 
 // SAFETY: the owner keeps the bytes alive for any thread.
@@ -39,11 +56,15 @@ unsafe impl Sync for Lease {}
 impl Lease {
     /// # Safety
     /// `bytes` can be read while `owner` lives, and written too if the terms are exclusive.
-    pub unsafe fn new(bytes: NonNull<[u8]>, owner: Owner, terms: Terms) -> Arc<Lease> {
-        Arc::new(Lease { bytes, owner: Some(owner).into(), terms, refuge: OnceLock::new() })
+    pub unsafe fn new(
+        (bytes, device): (NonNull<[u8]>, Option<&'static dyn Elsewhere>),
+        owner: Owner,
+        terms: Terms,
+    ) -> Arc<Lease> {
+        Arc::new(Lease { bytes, device, owner: Some(owner).into(), terms, refuge: OnceLock::new() })
     }
 
-    /// The buffer that it lends. It is asked for once.
+    /// The buffer that it lends, if that is on the host. It is asked for once.
     pub fn memory(self: &Arc<Lease>) -> Memory {
         let (start, len) = (self.bytes.cast(), self.bytes.len());
         Memory { start, len, is_counted: false, lease: Some(self.clone()), fenced: None }
@@ -51,14 +72,34 @@ impl Lease {
 
     /// Whether its buffer still exists, and is still in the lender's bytes.
     pub fn is_occupied(self: &Arc<Lease>) -> bool {
-        !is_unique(self) && self.refuge.get().is_none()
+        !is_unique(self) && !self.is_evicted()
+    }
+
+    /// Whether its buffer has moved to a copy.
+    #[inline]
+    pub fn is_evicted(&self) -> bool {
+        self.refuge.get().is_some()
+    }
+
+    /// What kernels may assume of its bytes.
+    #[inline]
+    pub fn terms(&self) -> Terms {
+        self.terms
     }
 
     /// Moves its buffer to a copy, so that whoever holds that no longer depends on the lender.
     pub fn evict(&self) -> Result<(), Error> {
-        if self.refuge.get().is_none() {
+        if !self.is_evicted() {
             // SAFETY: the owner keeps the bytes alive.
-            let copy = Memory::copy_of(unsafe { self.bytes.as_ref() })?;
+            let copy = unsafe {
+                match self.device {
+                    Some(device) => device.duplicate(self.span())?,
+                    None => {
+                        let copy = Memory::copy_of(self.bytes.as_ref())?;
+                        (copy.start.as_ptr().expose_provenance(), Arc::new(copy) as Owner)
+                    }
+                }
+            };
             self.refuge.get_or_init(|| copy);
         }
         // Only one operation sees a volatile buffer, but another thread's kernel may be in any other.
@@ -76,8 +117,9 @@ impl Lease {
     }
 
     /// The first byte of its buffer, wherever that is now.
-    pub(super) fn start(&self) -> NonNull<u8> {
-        self.refuge.get().map_or(self.bytes.cast(), |refuge| refuge.start)
+    pub fn start(&self) -> NonNull<u8> {
+        let moved = self.refuge.get().map(|refuge| std::ptr::with_exposed_provenance_mut(refuge.0));
+        moved.and_then(NonNull::new).unwrap_or(self.bytes.cast())
     }
 }
 
@@ -85,7 +127,7 @@ impl Memory {
     /// The terms on which it is in another library's bytes, if it is.
     #[inline]
     pub(crate) fn lease(&self) -> Option<&Arc<Lease>> {
-        self.lease.as_ref().filter(|lease| lease.refuge.get().is_none())
+        self.lease.as_ref().filter(|lease| !lease.is_evicted())
     }
 
     /// Whether its bytes came from another library, whose bools need not be 0 or 1.
@@ -97,11 +139,5 @@ impl Memory {
     #[inline]
     pub(crate) fn is_protected(&self) -> bool {
         self.lease().is_some_and(|lease| lease.terms != Terms::Exclusive)
-    }
-
-    /// Whether another library may change it after the present operation.
-    #[inline]
-    pub(crate) fn is_volatile(&self) -> bool {
-        self.lease().is_some_and(|lease| lease.terms == Terms::Volatile)
     }
 }

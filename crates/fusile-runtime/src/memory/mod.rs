@@ -8,7 +8,7 @@ mod small;
 
 pub(crate) use fence::set_fence;
 pub use lease::Owner;
-pub(crate) use lease::{Lease, Terms};
+pub(crate) use lease::{Elsewhere, Lease, Terms};
 pub use room::require_room;
 pub(crate) use small::CLASSES as SMALL_CLASSES;
 

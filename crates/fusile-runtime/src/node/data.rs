@@ -1,6 +1,7 @@
 //! A computed array's elements, on whichever device.
 
 use crate::gpu::{Accelerator, Buffer};
+use crate::memory::{Lease, Terms};
 use crate::{Error, Memory, is_unique};
 use fusile_ir::{AxisOrder, DType, Scalar};
 use std::sync::Arc;
@@ -41,8 +42,26 @@ impl Data {
         match self {
             Data::Scalar(_) => false,
             Data::Dense(Dense { memory, .. }) => !is_unique(memory) || memory.is_protected(),
-            Data::Remote(buffer, _) => !is_unique(buffer),
+            Data::Remote(buffer, _) => {
+                !is_unique(buffer) || buffer.lease().is_some_and(|x| x.terms() != Terms::Exclusive)
+            }
         }
+    }
+
+    /// The terms on which it is in memory that another library can see, if it is.
+    #[inline]
+    pub fn lease(&self) -> Option<&Arc<Lease>> {
+        match self {
+            Data::Scalar(_) => None,
+            Data::Dense(dense) => dense.memory.lease(),
+            Data::Remote(buffer, _) => buffer.lease(),
+        }
+    }
+
+    /// Whether another library may change it after the present operation.
+    #[inline]
+    pub fn is_volatile(&self) -> bool {
+        self.lease().is_some_and(|lease| lease.terms() == Terms::Volatile)
     }
 
     /// Its bytes and how they lie, if they are on the host and not [shared](Self::is_shared).
@@ -93,6 +112,14 @@ impl Storage {
             *self = Storage::Gpu(gpu.upload(memory.bytes())?.into());
         }
         Ok(())
+    }
+
+    /// Whether its bytes came from another library.
+    pub fn is_foreign(&self) -> bool {
+        match self {
+            Storage::Host(memory) => memory.is_foreign(),
+            Storage::Gpu(buffer) => buffer.is_foreign(),
+        }
     }
 
     #[inline]

@@ -262,8 +262,7 @@ impl Node {
     #[inline]
     pub fn reads_shared(&self) -> bool {
         match self.data.get() {
-            Some(Data::Dense(dense)) => dense.memory.is_volatile(),
-            Some(_) => false,
+            Some(data) => data.is_volatile(),
             None => self.reads_shared.load(Relaxed),
         }
     }

@@ -164,8 +164,9 @@ pub(crate) fn note(kind: Note, line: Option<&Line>, describe: impl FnOnce() -> S
     }
 }
 
-/// Does `work`, which is that of another library's function of this `name`.
-pub fn fall_back<T>(name: &str, work: impl FnOnce() -> T) -> T {
+/// Does `work`, which is that of another library's function of this `name`, and for which arrays may have left a GPU.
+pub fn fall_back<T>(name: &str, visits_host: bool, work: impl FnOnce() -> T) -> T {
+    crate::stats::count(crate::stats::Counter::HostVisits, visits_host.into());
     note(Note::Fallback, is_on().then(Line::current).flatten(), || name.into());
     let _phase = Phase::Fallbacks.enter();
     work()

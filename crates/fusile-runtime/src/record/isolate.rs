@@ -165,5 +165,5 @@ impl Lazy {
 
 #[inline]
 fn lease_of(node: &Node) -> Option<&Lease> {
-    Some(node.host_buffer()?.memory.lease()?)
+    Some(node.data.get()?.lease()?)
 }

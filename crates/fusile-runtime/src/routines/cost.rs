@@ -24,6 +24,7 @@ pub fn split(routine: &Routine, operands: &[Operand], output: &Output) -> Result
         Routine::Fourier(_, axis) => {
             (size(x).max(results), 4.0 + (x.shape[usize::from(axis)] as f64).log2())
         }
+        Routine::ShortFourier(_) => unreachable!("only a GPU has it"),
         Routine::Decomposition(_) | Routine::User(_) => unreachable!("it prices itself"),
     };
     let written =

@@ -2,10 +2,10 @@
 
 use super::team::share_with;
 use super::{Operand, Output, Outputs};
-use crate::Error;
 use crate::threads::{Split, side_by_side};
-use bytemuck::cast_slice_mut;
-use fusile_ir::{Decomposition, element_count};
+use crate::{Error, Memory};
+use bytemuck::{cast_slice, cast_slice_mut};
+use fusile_ir::{DType, Decomposition, element_count};
 use fusile_linalg::{MOST_PARTS, Problem};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
@@ -15,6 +15,9 @@ const PIECE_CYCLES: f64 = 50e3;
 type Factors<'a> = [&'a mut [f64]; MOST_PARTS];
 
 pub fn run(method: Decomposition, operands: &[Operand], mut outputs: Outputs) -> Result<(), Error> {
+    if operands[0].dtype.real() == DType::Float32 {
+        return widened(method, operands, outputs);
+    }
     let (stack, &shape) = operands[0].shape.split_last_chunk().expect("it has two axes");
     let (count, sides) = (element_count(stack), operands.get(1).map_or(0, Operand::row_len));
     let problem = Problem { method, shape, sides, is_complex: operands[0].dtype.is_complex() };
@@ -55,6 +58,42 @@ pub fn run(method: Decomposition, operands: &[Operand], mut outputs: Outputs) ->
         })
     });
     status[0] = worst.into_inner();
+    Ok(())
+}
+
+/// Runs it in double precision, for the matrices of a GPU that has only single.
+fn widened(method: Decomposition, operands: &[Operand], mut outputs: Outputs) -> Result<(), Error> {
+    let status = outputs.pop().expect("the status is last");
+    let lens = operands.iter().map(|x| x.bytes.len()).chain(outputs.iter().map(|x| x.bytes.len()));
+    let mut wide = lens.map(|len| Memory::new(2 * len)).collect::<Result<Vec<_>, _>>()?;
+    let (given, found) = wide.split_at_mut(operands.len());
+    fn widen<'a>((x, memory): (&Operand, &'a mut Memory)) -> Operand<'a> {
+        let pairs =
+            cast_slice_mut::<_, f64>(memory.bytes_mut()).iter_mut().zip(x.elements::<f32>());
+        pairs.for_each(|(wide, &narrow)| *wide = narrow.into());
+        Operand {
+            dtype: x.dtype.promote(DType::Float64),
+            shape: x.shape.clone(),
+            bytes: memory.bytes(),
+        }
+    }
+    let room = outputs.iter().zip(found.iter_mut()).map(|(x, memory)| Output {
+        dtype: x.dtype.promote(DType::Float64),
+        shape: x.shape.clone(),
+        bytes: memory.bytes_mut(),
+        holds_first: false,
+    });
+    let status = Output { bytes: &mut *status.bytes, ..status };
+    run(
+        method,
+        &operands.iter().zip(given).map(widen).collect::<Vec<_>>(),
+        room.chain([status]).collect(),
+    )?;
+    for (Output { bytes, .. }, found) in outputs.into_iter().zip(found) {
+        let pairs =
+            cast_slice_mut::<_, f32>(bytes).iter_mut().zip(cast_slice::<_, f64>(found.bytes()));
+        pairs.for_each(|(narrow, &wide)| *narrow = wide as f32);
+    }
     Ok(())
 }
 

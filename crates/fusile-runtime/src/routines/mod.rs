@@ -86,6 +86,7 @@ fn run_on(
             )?;
         }
         Routine::Fourier(kind, axis) => fourier::transform(kind, x, axis.into(), output, threads)?,
+        Routine::ShortFourier(_) => unreachable!("it is for a GPU"),
         Routine::Decomposition(_) | Routine::User(_) => unreachable!("it has one result"),
     }
     Ok(())

@@ -90,7 +90,7 @@ impl<'a> Launch<'a> {
         let arrays = || operands.iter().enumerate().filter_map(|(at, x)| Some((at, x.array()?)));
         let bases: SmallVec<[&Lazy; 8]> = arrays().map(|(_, (base, _))| base).collect();
         let (device, home) = (device_for(&bases)?, Lazy::home_of(&bases));
-        let gpu = device.open()?.map(|gpu| gpu.backend.gpu());
+        let gpu = device.open()?.map(|gpu| gpu.gpu()).transpose()?;
         if gpu.is_some() {
             let dtypes = program.values.iter().map(|value| value.1);
             dtypes

@@ -1,7 +1,7 @@
 //! What singular values give: ranks, pseudo-inverses, least squares and condition numbers.
 
 use super::norm::{MatrixNorm, of_matrices, of_vectors, squared_magnitude};
-use super::stack::{factorise, matrices, result_dtype, square};
+use super::stack::{factorise, inexact, matrices, result_dtype, square, widest};
 use super::{Svd, singular, singular_values};
 use crate::{Array, DType, Result, keepdims, s, try_where};
 use fusile_ir::Decomposition;
@@ -78,7 +78,7 @@ fn least_squares(a: &Array, b: &Array, tolerance: Option<f64>) -> Result<LeastSq
     };
     let dtype = result_dtype("lstsq", a, Some(b))?;
     let sides = if b.ndim() == 1 { b.try_expand_dims(1)? } else { b.clone() };
-    let [a, sides] = [a, &sides].map(|x| x.astype(x.dtype().promote(DType::Float64)));
+    let [a, sides] = [a, &sides].map(|x| x.astype(widest(inexact(x.dtype()), a.device())));
 
     let svd = singular("lstsq", &a, false)?;
     let counts = significant(&a, &svd.s, tolerance.map(Array::scalar).as_ref())?;

@@ -13,8 +13,8 @@
 //! ```
 //!
 //! A matrix is an array's last two axes, and any others number a stack of them. A decomposition
-//! is computed at the call, on the CPU alone, and in double precision; single-precision input gets
-//! its results rounded. Norms and products are ordinary array operations, which fuse on any device.
+//! that can fail is computed at the call. It works in double precision where the device has that, and
+//! single-precision input gets its results rounded. Norms and products are ordinary array operations.
 
 mod derived;
 mod norm;

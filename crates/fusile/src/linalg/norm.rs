@@ -26,7 +26,7 @@ fallible! {
     /// ```
     fn vector_norm / try_vector_norm(x: &Array, order: f64, axes: impl Into<Axes>) -> Array =
         of_vectors(x, order, axes.into());
-    /// The norm of each matrix. Those that need singular values are for the CPU alone.
+    /// The norm of each matrix.
     fn matrix_norm / try_matrix_norm(a: &Array, norm: MatrixNorm) -> Array =
         of_matrices("matrix_norm", a, norm);
 }

@@ -38,6 +38,12 @@ pub fn result_dtype(name: &str, a: &Array, b: Option<&Array>) -> Result<DType> {
     Ok(dtypes[0].promote(dtypes[1]))
 }
 
+/// The dtype in which `device` decomposes matrices of `dtype`: in double precision, if it has that.
+pub fn widest(dtype: DType, device: Device) -> DType {
+    let wide = dtype.promote(DType::Float64);
+    if device.supports(wide) { wide } else { dtype }
+}
+
 /// The first factors of `method`. If it can fail it is computed now, so that the error reaches its cause.
 pub fn decompose<const N: usize>(
     name: &str,
@@ -72,8 +78,9 @@ pub fn factorise<const N: usize>(
         square(name, a)?;
     }
     let ((stack, shape), dtype) = (matrices(name, a)?, result_dtype(name, a, b)?);
-    require_cpu(name, a, b)?;
-    let (wide, sides) = (dtype.promote(DType::Float64), b.map_or(0, |b| b.shape()[b.ndim() - 1]));
+    let device = crate::device::common(name, [&a.base, &b.unwrap_or(a).base])?;
+    let device = device.map_or_else(default_device, Ok)?;
+    let (wide, sides) = (widest(dtype, device), b.map_or(0, |b| b.shape()[b.ndim() - 1]));
     let mut types = method.factors(wide, shape, sides);
     for (_, shape) in &mut types {
         shape.insert_from_slice(0, stack);
@@ -98,23 +105,11 @@ pub fn factorise<const N: usize>(
         } else {
             dtype.real()
         };
-        Array::whole(cast(factor, narrow).adopted_by(Some(Device::Cpu)))
+        Array::whole(cast(factor, narrow).adopted_by(Some(device)))
     });
     let unchecked =
         std::array::from_fn(|_| factors.next().expect("the method has so many factors"));
     Ok(Factors { unchecked, status })
-}
-
-fn require_cpu(name: &str, a: &Array, b: Option<&Array>) -> Result<()> {
-    let device = crate::device::common(name, [&a.base, &b.unwrap_or(a).base])?;
-    match device.map_or_else(default_device, Ok)? {
-        Device::Cpu => Ok(()),
-        device => fail!(
-            Device,
-            "{name}: {device} has no kernel for this decomposition. Move the matrices to the cpu \
-             with to_device, and the results back."
-        ),
-    }
 }
 
 /// Each text starts with NumPy's, which programs match.

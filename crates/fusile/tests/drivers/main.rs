@@ -5,6 +5,7 @@
 
 mod assembly;
 mod harness;
+mod headers;
 mod maths;
 mod matrix_cores;
 mod msl;

@@ -298,12 +298,16 @@ fn other_large_products_are_right() {
 
 #[test]
 fn the_larger_tile_wins_where_instructions_are_the_limit() {
-    let plan = |len| {
-        let x = integers([len; 2], false, DType::Int8, Device::Sim(Target::Gfx942));
-        explain(&[x.matmul_as(&x, DType::Int32)]).to_string()
+    let plan = |[m, n, k]: [usize; 3]| {
+        let [a, b] =
+            [[m, k], [k, n]].map(|x| integers(x, false, DType::Int8, Device::Sim(Target::Gfx942)));
+        explain(&[a.matmul_as(&b, DType::Int32)]).to_string()
     };
-    // At an odd size each element is fetched alone.
-    assert!(plan(1024).contains("16x16x32") && plan(1023).contains("32x32x16"));
+    // At an odd size each element is fetched alone, unless both sides repay a padded copy.
+    assert!(
+        plan([8192, 128, 1024]).contains("16x16x32")
+            && plan([8191, 127, 1023]).contains("32x32x16")
+    );
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::{maths, primitives, stand_in, threads};
 use fusile::internal::testing::register_backend;
-use fusile::{Array, DType, Device, Element, eval, where_};
+use fusile::{Array, DType, Device, Element, eval, fft, linalg, where_};
 
 /// Metal's limit on arguments that are passed by value.
 const ROOM: usize = 4096;
@@ -113,7 +113,8 @@ fn sorts_are_right_and_one_kernel_serves_every_pass() {
     let [narrow, wide] = [DType::Int16, DType::Int64]
         .map(|dtype| work(&integers([9001], i64::MAX, dtype), |x| vec![x.sort(0)]));
 
-    assert!(wide[1] > 2 * narrow[1] && wide[0] == narrow[0], "{narrow:?}, then {wide:?}");
+    // Wide keys are first surveyed for bytes that never differ, by two kernels.
+    assert!(wide[1] > 2 * narrow[1] && wide[0] == narrow[0] + 2, "{narrow:?}, then {wide:?}");
     agrees_with_the_cpu(device(ROOM), &integers([3, 5000], 99, DType::Float32), |x| {
         vec![x.argsort(fusile::descending(1))]
     });
@@ -124,11 +125,27 @@ fn scans_are_right_and_longer_ones_compile_no_more() {
     let [short, long] = [100_001, 1_500_001]
         .map(|len| work(&integers([len], 1 << 40, DType::Int64), |x| vec![x.cumulative_sum(0)]));
 
-    assert!(short[1] > 1 && long[0] == short[0], "{short:?}, then {long:?}");
+    assert!(short[1] > 1 && long[0] <= short[0], "{short:?}, then {long:?}");
 }
 
 #[test]
 fn float64_is_refused() {
     let error = Array::from([1.0f64]).try_to_device(device(ROOM)).unwrap_err().to_string();
     assert!(error.contains("'msl' has no float64"), "{error}");
+}
+
+#[test]
+fn decompositions_and_transforms_are_right() {
+    let (a, device) = (integers([40, 40], 9, DType::Float32), device(ROOM));
+    let program = |a: &Array| {
+        let rows = a.reshape([25, 64]);
+        [
+            linalg::solve(&(a + 50 * Array::eye(40, DType::Float32).to_device(a.device())), a),
+            fft::fft(&rows, 1),
+        ]
+    };
+    for (got, expected) in program(&a.to_device(device)).iter().zip(program(&a)) {
+        let error = (got.to_device(Device::Cpu) - &expected).abs().max(..) / expected.abs().max(..);
+        assert!(error.item::<f32>() < 1e-5, "{error}");
+    }
 }

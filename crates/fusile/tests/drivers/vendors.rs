@@ -258,6 +258,20 @@ fn a_missing_or_wrong_library_is_explained() {
 }
 
 #[test]
+fn hip_is_found_in_rocms_new_layout_or_its_refusal_is_given() {
+    let root = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("rocm");
+    let library = root.join("core-7.14/lib/libamdhip64.so.8");
+    std::fs::create_dir_all(library.parent().unwrap()).unwrap();
+    std::fs::write(library, "no library").unwrap();
+    alone(&[("FUSILE_HIP", ""), ("ROCM_PATH", root.to_str().unwrap())], || {
+        assert_says(
+            ROCM.count(),
+            &["core-7.14/lib/libamdhip64.so.8, cannot be loaded", "too short"],
+        );
+    });
+}
+
+#[test]
 fn a_driver_with_no_device_is_explained() {
     alone(&[], || {
         fail(c"initialise", 100);

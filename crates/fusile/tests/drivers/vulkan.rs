@@ -1,7 +1,8 @@
 //! The Vulkan backend: its kernels, its memory and its queue.
 
 use crate::{maths, primitives, queue, threads};
-use fusile::internal::testing::register_backend;
+use fusile::Array;
+use fusile::internal::testing::{register_backend, thread_stats};
 use fusile_ir::DType::{Float32, Float64};
 use fusile_runtime::gpu::backend::Backend;
 use fusile_runtime::gpu::vulkan::{self, Limits};
@@ -51,6 +52,21 @@ fn commands_take_effect_whole_and_in_order() {
 fn spare_memory_is_given_back_before_running_out() {
     let backend = open(Limits { memory: Some(10 << 20), ..Limits::default() });
     queue::spare_memory_is_given_back_before_running_out(&*backend);
+}
+
+#[test]
+fn a_long_launch_is_cut_into_pieces_with_the_same_result() {
+    let program = |device| {
+        let x =
+            Array::linspace(0, 9, 1 << 20).astype(Float32).reshape([1024, 1024]).to_device(device);
+        let before = thread_stats().gpu_launches;
+        let results = [x.sin() + x.t(), x.cumulative_sum(1), x.sort(0)].map(|x| x.to_vec::<f32>());
+        (results, thread_stats().gpu_launches - before)
+    };
+    let [whole, cut] = [None, Some(1e-3)].map(|watchdog| {
+        program(register_backend("vulkan", open(Limits { watchdog, ..Limits::default() })))
+    });
+    assert!(whole.0 == cut.0 && cut.1 > 2 * whole.1, "{} launches, then {}", whole.1, cut.1);
 }
 
 #[test]

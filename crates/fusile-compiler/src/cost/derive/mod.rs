@@ -85,9 +85,7 @@ impl<'a> Deriver<'a> {
                 (&statement.results, price::statement(statement, self.function, self.cpu));
             tally.add(Meter::Cycles, once, price.cycles);
             match &statement.op {
-                fusile_ir::gpu_ops!() => {
-                    unreachable!("it is for a CPU")
-                }
+                fusile_ir::gpu_ops!() => {}
                 Op::Pure(pure) => {
                     let ty = self.function.type_of(results[0]);
                     if let Pure::Hint(_, Hint::Finishes(kind)) = *pure {

@@ -12,6 +12,7 @@ pub fn schedule_notes(nest: &Nest, streams: bool, has_rider: bool) -> String {
         notes.push(String::from(match tile.method {
             Method::Transpose => "transposed tile",
             Method::Product(_) => "blocked product",
+            Method::Fourier(_) => unreachable!("it is for a GPU"),
             Method::Pack => "packed tile",
             Method::Scan if tile.vars.len() == 1 => "scan along the lanes",
             Method::Scan => "scan by rows",

@@ -69,6 +69,7 @@ impl<'a> Emitter<'a> {
             Method::Product(patch) => self.multiply(id, tile, patch),
             Method::Scan => self.scan(id, tile),
             Method::Sweep => self.sweep(id, tile),
+            Method::Fourier(_) => unreachable!("it is for a GPU"),
         }
         self.lanes = outside;
         self.known.insert(id, Values::new());

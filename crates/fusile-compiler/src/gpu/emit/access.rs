@@ -14,7 +14,13 @@ pub struct Shared {
 
 impl Emitter<'_> {
     /// The first part of the element `skip` after `address`.
-    fn access(&mut self, buffer: Buffer, dtype: DType, address: &Index, skip: Value) -> Access {
+    pub(super) fn access(
+        &mut self,
+        buffer: Buffer,
+        dtype: DType,
+        address: &Index,
+        skip: Value,
+    ) -> Access {
         let (code, (place, start)) = (self.code, self.arguments.anchor(buffer, dtype, address));
         let element = code.add(self.position_from(start, address), skip);
         Access { place, index: code.mul(element, self.constant(parts(dtype))), mask: None }
@@ -31,10 +37,19 @@ impl Emitter<'_> {
                     code.convert(code.index_type().dtype, self.known.element(*offset).real());
                 (Buffer::Node(*node), address, skip)
             }
-            _ => unreachable!("it reads a buffer"),
+            Expr::Load { source: Source::Tile(tile, _), address, .. } => {
+                let position = self.position(address);
+                return self.guarded(id, |emitter| emitter.read_tile(*tile, position));
+            }
+            _ => unreachable!("it reads memory"),
         };
         let access = self.access(buffer, dtype, address, skip);
-        let read = |emitter: &mut Self| emitter.read(access, dtype.real(), parts(dtype));
+        self.guarded(id, |emitter| emitter.read(access, dtype.real(), parts(dtype)))
+    }
+
+    /// What `read` gives, or zero where the load `id` is out of range.
+    fn guarded(&mut self, id: ExprId, read: impl FnOnce(&mut Self) -> Values) -> Element<Value> {
+        let dtype = self.nest.dtype(id);
         Element::from_parts(&match self.test(self.nest[id].bounds()) {
             Some(guard) => self.when(guard, &self.zeros(dtype), read),
             None => read(self),

@@ -58,12 +58,12 @@ impl<'a> Emitter<'a> {
         let (var, size) = (vars[axis], nest.dtype(factor).size());
         let (weight, word) = (weight(nest, &[factor]), 4usize.div_ceil(size));
         let whole = |run: usize| {
-            let divides = |len| nest.sizes.div_exact(len, (run as i64).into()).is_some();
+            let divides = |len| nest.sizes.divides(run, len);
             if !divides(nest.extent(var)) || nest.window(var).is_some_and(|x| !divides(x.len)) {
                 return None;
             }
-            let packing = self.plan_packing(var, &[factor], false, run as f64);
-            let (fetch, weight) = match packing.loads() == [factor] && packing.width == run {
+            let packing = self.packing(var, &[factor], false, run as f64);
+            let (fetch, weight) = match packing.width == run && self.is_wide(factor, var, run) {
                 true => (Fetch::Words, weight / run as f64),
                 // Short runs keep neighbouring threads' single loads together.
                 false if packing.width > 1 || run == word => (Fetch::Runs, weight),
@@ -84,11 +84,12 @@ impl<'a> Emitter<'a> {
     }
 
     /// Fills `buffer` with the block that starts at the step `first`, and does other work `meanwhile`.
+    /// So many blocks may then still be `under_way`.
     pub(super) fn stage(
         &mut self,
         factors: &[Factor; 2],
-        first: Value,
-        buffer: Value,
+        [first, buffer]: [Value; 2],
+        under_way: usize,
         meanwhile: impl FnOnce(&mut Self),
     ) {
         let runs = factors.each_ref().map(|factor| self.fetch(factor, first, buffer));
@@ -99,7 +100,7 @@ impl<'a> Emitter<'a> {
             self.deposit(factor, runs, buffer);
         }
         if factors.iter().any(|factor| factor.staging.fetch == Fetch::Background) {
-            self.code.append(Op::AwaitCopies, &[]);
+            self.code.append(Op::AwaitCopies(under_way), &[]);
         }
         self.code.barrier();
     }
@@ -185,8 +186,11 @@ impl<'a> Emitter<'a> {
         let mut elements = Vec::new();
         for skip in (0..run).step_by(packing.width) {
             let first = self.code.add(start, self.constant(skip));
-            elements.extend(self.whole_pack(&packing, first, &[], &mut |emitter, earlier| {
-                earlier.iter().copied().chain(emitter.evaluate(factor.id)).collect()
+            elements.extend(self.scoped(|emitter| {
+                emitter.bindings.push((var, first));
+                emitter.whole_pack(&packing, &[], &mut |emitter, earlier| {
+                    earlier.iter().copied().chain(emitter.evaluate(factor.id)).collect()
+                })
             }));
         }
         self.in_words(&elements)

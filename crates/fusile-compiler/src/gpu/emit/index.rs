@@ -3,7 +3,9 @@
 use super::Emitter;
 use crate::gpu::Context;
 use crate::nest::{Atom, Bound, Delinearised, Expr, Index, Nest, Var};
+use crate::plan::Argument;
 use crate::size::Size;
+use fusile_ir::DType::{Int32, UInt32, UInt64};
 use fusile_ir::kernel::Value;
 use fusile_ir::primitive::{Binary, Comparison};
 use fusile_maths::parts;
@@ -90,6 +92,30 @@ impl Emitter<'_> {
         for ((&var, range), at) in vars.iter().zip(ranges).zip(self.math.unravel(flat, &lens)) {
             self.bindings.push((var, self.code.add(range[0], at)));
         }
+    }
+
+    /// The index of position `flat` in a row-major walk of `extents`, each of which is given twice.
+    ///
+    /// A GPU has no instruction to divide. Large work multiplies by a reciprocal from the host, which gives
+    /// the quotient or one less.
+    pub(super) fn unravel(&mut self, mut flat: Value, extents: &[(Size, Value)]) -> Vec<Value> {
+        let (code, sizes, values) = (self.code, self.nest.sizes, extents.iter().map(|x| x.1));
+        if !self.is_large || code.index_type().dtype != Int32 {
+            return self.math.unravel(flat, &values.collect::<Vec<_>>());
+        }
+        let mut index = vec![flat; extents.len()];
+        for (axis, &(size, extent)) in extents.iter().enumerate().skip(1).rev() {
+            let reciprocal = sizes.polynomial(sizes.div_floor(i64::from(u32::MAX).into(), size));
+            let [a, b] = [flat, self.arguments.value(UInt32, Argument::Size(reciprocal))]
+                .map(|x| code.convert(UInt64, code.convert(UInt32, x)));
+            let high = code.binary(Binary::Shr, code.mul(a, b), code.constant(code.type_of(a), 32));
+            let least = code.convert(Int32, high);
+            let left = code.sub(flat, code.mul(least, extent));
+            let is_exact = self.is_less(left, extent);
+            flat = code.select(is_exact, least, code.add(least, code.index(1)));
+            (index[0], index[axis]) = (flat, code.select(is_exact, left, code.sub(left, extent)));
+        }
+        index
     }
 
     pub(super) fn position(&mut self, index: &Index) -> Value {

@@ -1,6 +1,6 @@
 //! Matrix products on matrix cores, as [planned](crate::gpu::matrix).
 //!
-//! Blocks alternate between two buffers, so each needs one barrier. The finished sums go back through
+//! Blocks go round two or more buffers, so each needs one barrier. The finished sums go back through
 //! the same memory a **slab** at a time, and the rest of the kernel reads them there row by row. So it
 //! is written once whatever the instruction's layout, and its own accesses are coalesced.
 
@@ -12,20 +12,23 @@ use crate::nest::ExprId;
 use crate::schedule::products::Products;
 use crate::size::Size;
 use crate::target::MatrixCore;
-use fusile_ir::kernel::{Role, Type, Value, Values};
-use fusile_ir::primitive::Binary;
+use fusile_ir::kernel::{Op, Role, Type, Value, Values};
+use fusile_ir::primitive::Comparison;
 
 /// A kernel's products, and how the matrix cores take them.
 pub struct CorePlan {
     products: Products,
     sources: Vec<[Source; 2]>,
     blocking: Blocking,
+    /// The buffers that blocks pass through in turn.
+    stages: usize,
 }
 
 impl<'a> Emitter<'a> {
     /// How to take `products` in fragments, if that is possible.
     pub(super) fn on_cores(&self, products: &Products) -> Option<CorePlan> {
-        let (nest, mut products) = (self.nest, products.clone());
+        // The instruction widens the factors itself.
+        let (nest, products) = (self.nest, products.clone().narrowed(self.nest));
         let extents = products.sides.map(|var| nest.trips(var));
         let (gpu, mut cores) = (self.context.gpu, self.context.gpu.cores_for(products.format));
         if cores.is_empty()
@@ -34,12 +37,8 @@ impl<'a> Emitter<'a> {
         {
             cores.extend(MatrixCore::plain(nest.dtype(products.list[0].0), gpu.subgroup));
         }
-        let format = cores.first()?.instruction.factors;
-        for factor in products.list.iter_mut().flat_map(|product| &mut product.1) {
-            // The instruction widens them itself.
-            if nest.dtype(*factor) != format.dtype() {
-                *factor = nest[*factor].operands()[0];
-            }
+        if cores.is_empty() {
+            return None;
         }
         let sources = |&(product, factors): &(ExprId, [ExprId; 2])| {
             [0, 1]
@@ -49,19 +48,22 @@ impl<'a> Emitter<'a> {
         let count = nest.volume(&nest.loops) / (extents[0] * extents[1]);
         let index = self.code.index_type().dtype;
         let blocking = Blocking::choose(&cores, &sources, (count, extents), index, self.context)?;
-        Some(CorePlan { products, sources, blocking })
+        let stages = blocking.stages(&sources, self.context);
+        Some(CorePlan { products, sources, blocking, stages })
     }
 
     /// A workgroup for each tile. Returns how many there are.
     pub(super) fn multiply_on_cores(&mut self, plan: &CorePlan) -> Size {
-        let CorePlan { products, sources, blocking } = plan;
+        let CorePlan { products, sources, blocking, stages } = plan;
         let (instruction, [rows, columns]) = (&blocking.core.instruction, blocking.lens);
         let how =
             if blocking.core.is_plain() { "multiply-adds".into() } else { instruction.to_string() };
         self.note(format!("blocked product in {rows}x{columns} tiles on {how}"));
+        self.note(format!("{stages} stages"));
         self.code.set_threads(blocking.threads);
         let word = instruction.word();
-        let array = (self.code.shared(word, blocking.shared_bytes(sources) / word.size()), word);
+        let array =
+            (self.code.shared(word, blocking.shared_bytes(sources, *stages) / word.size()), word);
         self.for_each_tile(products.sides, blocking.lens, |emitter, corner| {
             let sums = (0..sources.len()).map(|number| emitter.sums(plan, number, array, corner));
             let sums: Vec<Values> = sums.collect();
@@ -90,20 +92,30 @@ impl<'a> Emitter<'a> {
             array,
             offset: side * stagings[0].tile.bytes / array.1.size(),
         });
-        let (zero, depth) = (code.index(0), self.constant(blocking.depth()));
-        let buffer_words = self.constant(blocking.buffer_bytes(&plan.sources) / array.1.size());
+        let (zero, ahead) = (code.index(0), plan.stages - 1);
+        let words = blocking.buffer_bytes(&plan.sources) / array.1.size();
+        let block =
+            |number: usize| [blocking.depth(), words].map(|x| code.index((number * x) as i64));
 
-        self.stage(&factors, zero, zero, |_| ());
-        let state = [vec![zero], self.zero_sums(blocking)].concat();
-        let last = code.count([zero, total], depth, &state, |first, state| {
-            let (buffer, mut state) = (state[0], Values::from_slice(state));
-            state[0] = code.binary(Binary::Xor, buffer, buffer_words);
-            self.stage(&factors, code.add(first, depth), state[0], |emitter| {
-                emitter.multiply_block(blocking.core, &factors, buffer, &mut state[1..]);
+        (0..ahead).for_each(|number| self.stage(&factors, block(number), ahead - 1, |_| ()));
+        // The buffer that is multiplied next, and the one that was last, which is filled meanwhile.
+        let ([depth, next], [lead, last]) = (block(1), block(ahead));
+        let state = [vec![zero, last], self.zero_sums(blocking)].concat();
+        let state = code.count([zero, total], depth, &state, |first, state| {
+            let ([full, free], mut state) = ([state[0], state[1]], Values::from_slice(state));
+            let wraps = code.compare(Comparison::Eq, full, last);
+            (state[0], state[1]) = (code.select(wraps, zero, code.add(full, next)), full);
+            self.stage(&factors, [code.add(first, lead), free], ahead - 1, |emitter| {
+                emitter.multiply_block(blocking.core, &factors, full, &mut state[2..]);
             });
             state
         });
-        last[1..].into()
+        if ahead > 1 {
+            // Blocks of zeros from past the end are still on their way to the memory that is used next.
+            code.append(Op::AwaitCopies(0), &[]);
+            code.barrier();
+        }
+        state[2..].into()
     }
 
     /// Runs the rest of the kernel on each product's `sums`.

@@ -9,16 +9,22 @@ mod access;
 mod cursor;
 mod factor;
 mod fold;
+mod footprint;
+mod fourier;
 mod fragments;
 mod index;
 mod matrix;
 mod pack;
+mod packing;
 mod product;
 mod rows;
 mod scan;
+mod tile;
 mod transpose;
 
+pub use fourier::butterflies;
 pub use product::DEPTH;
+pub use tile::tile_bytes;
 
 use super::{Context, teams};
 use crate::nest::{Expr, ExprId, Nest, Var, VarSet};
@@ -53,6 +59,8 @@ struct Emitter<'a> {
     withheld: Option<Vec<Vec<Value>>>,
     /// The arrays through which subgroups merge a state, by the position and dtype of its part.
     merge_arrays: Vec<((usize, DType), Place)>,
+    /// The tiles that have been filled.
+    rows: Vec<(ExprId, tile::Row)>,
     notes: Vec<String>,
 }
 
@@ -73,6 +81,7 @@ pub fn emit(nest: &Nest, context: Context) -> Pass {
         components: Vec::new(),
         withheld: None,
         merge_arrays: Vec::new(),
+        rows: Vec::new(),
         notes: Vec::new(),
     };
     let groups = emitter.entry();
@@ -100,6 +109,9 @@ impl Emitter<'_> {
         }
         if let Some((var, ids)) = scans::scans(nest) {
             return self.scan(var, &ids, teams::for_scans(nest, var, &ids, context));
+        }
+        if let Some((depth, size)) = fourier::lines(nest, context) {
+            return self.fused_rows(depth, size);
         }
         if let Some((fast, loads)) = transpose::worth_staging(nest, context) {
             return self.transpose(fast, &loads);
@@ -160,6 +172,7 @@ impl Emitter<'_> {
             match nest[id] {
                 _ if self.known.has(id) => {}
                 Expr::Fold(_) => self.folds(id, &order[at..]),
+                Expr::Tile(_) => self.tile(id),
                 _ => {
                     let parts = self.compute(id).parts();
                     self.known.insert(id, parts);
@@ -190,8 +203,7 @@ impl Emitter<'_> {
                 math.select(holds, self.known.element(*inside), self.known.element(*outside))
             }
             &Expr::Field(owner, field) => self.known.field(owner, field),
-            Expr::Fold(_) | Expr::Scan(_) => unreachable!("its loop computes it"),
-            Expr::Tile(_) => unreachable!("fusion makes no tiles for a GPU"),
+            Expr::Fold(_) | Expr::Scan(_) | Expr::Tile(_) => unreachable!("its loop computes it"),
         }
     }
 }

@@ -1,210 +1,184 @@
-//! Gives a thread a **pack** of neighbouring elements, so that it moves 16 bytes at a time.
+//! Writes out the points that a thread [takes together](super::packing).
 //!
-//! The arithmetic is written out for each element. Only the accesses are wide, and narrow elements
-//! travel in words.
+//! All their loads come first and all their stores last, with the arithmetic of each point between. Only
+//! the accesses are wide, and narrow elements travel in words.
 
+use super::footprint::{Fetch, Footprint};
+use super::packing::{Packing, Repeat, Shifts, with};
 use super::{Emitter, Iteration};
-use crate::nest::{Atom, Buffer, Expr, ExprId, Index, Source, Var};
-use crate::schedule::weight;
-use crate::size::Size;
+use crate::nest::{Buffer, Expr, ExprId, Index, Source, Var};
 use fusile_ir::kernel::{Access, Type, Value, Values};
-use fusile_ir::primitive::{Binary, Comparison};
+use fusile_ir::primitive::{Binary, Comparison, Unary};
 use fusile_ir::{DType, Kind};
 use fusile_maths::parts;
 
-const WIDEST_ACCESS: usize = 16;
-
-/// How a loop is taken.
-pub struct Packing {
-    var: Var,
-    /// The elements in a pack, which may be 1.
-    pub width: usize,
-    /// The loads that move a whole pack at once.
-    loads: Vec<ExprId>,
-    /// Whether the loop ends in the nest's stores, which do too.
-    stores: bool,
-    /// The size of its largest element.
-    widest: usize,
-}
-
-impl Packing {
-    pub fn loads(&self) -> &[ExprId] {
-        &self.loads
-    }
-}
+/// The value before which the loop over a variable ends.
+pub type End<'e> = &'e dyn Fn(Var) -> Value;
 
 impl<'a> Emitter<'a> {
-    /// The packs for a loop over `var` that computes `roots`, and gives a thread `share` elements.
-    pub(super) fn packing(
-        &mut self,
-        var: Var,
-        roots: &[ExprId],
-        stores: bool,
-        share: f64,
-    ) -> Packing {
-        self.noted(self.plan_packing(var, roots, stores, share))
-    }
-
-    /// The packs for the innermost loop of `fold`: those that a stored operand would get, whatever
-    /// its `roots` load.
-    pub(super) fn ordered_packing(
-        &mut self,
-        fold: ExprId,
-        roots: &[ExprId],
-        share: f64,
-    ) -> Packing {
-        let (nest, sizes, var) = (self.nest, self.nest.sizes, self.nest.innermost(fold));
-        let order = nest.order(fold).expect("it has an order");
-        let width =
-            (WIDEST_ACCESS / nest.dtype(fold).size()).min(1 << (share.max(1.0) as usize).ilog2());
-        let divides = |size| sizes.div_exact(size, (width as i64).into()).is_some();
-        let is_one_row = nest[fold].loops().len() == 1
-            && sizes.less(sizes.mul(order.results, order.len), sizes.mul(nest.extent(var), 2));
-        let is_packed = order.is_along
-            && order.across == Size::ONE
-            && order.work(sizes) >= self.context.tuning.large
-            && (is_one_row || divides(nest.extent(var)))
-            && nest.window(var).is_none_or(|window| divides(window.len));
-        let (width, mut loads) =
-            if is_packed { (width, nest.surface(roots)) } else { (1, Vec::new()) };
-        loads.retain(|&id| {
-            nest.dtype(id).size() * width <= WIDEST_ACCESS && self.is_wide(id, var, width)
-        });
-        let widest = loads.iter().map(|&id| nest.dtype(id).size()).max().unwrap_or(0);
-        self.noted(Packing { var, width, loads, stores: false, widest })
-    }
-
-    /// Whether `address` takes `width` aligned elements in a row, as `var` steps from a multiple of that.
-    fn is_aligned(&self, address: &Index, var: Var, width: usize) -> bool {
-        let divides = |size| self.nest.sizes.div_exact(size, (width as i64).into()).is_some();
-        let mut others = address.terms.iter().filter(|term| term.0 != Atom::Var(var));
-        self.nest.stride(address, var) == Some(Size::ONE)
-            && divides(address.offset)
-            && others.all(|term| divides(term.1))
-    }
-
-    /// Whether `id` is a load that can move a whole pack at once.
-    fn is_wide(&self, id: ExprId, var: Var, width: usize) -> bool {
-        matches!(&self.nest[id], Expr::Load { address, guard, .. } if guard.is_empty() && self.is_aligned(address, var, width))
-    }
-
-    fn noted(&mut self, packing: Packing) -> Packing {
-        if packing.width > 1 && packing.widest > 0 {
-            self.note(format!("{}-byte accesses", packing.width * packing.widest));
-        }
-        packing
-    }
-
-    /// What [`packing`](Self::packing) would give.
-    pub(super) fn plan_packing(
-        &self,
-        var: Var,
-        roots: &[ExprId],
-        stores: bool,
-        share: f64,
-    ) -> Packing {
-        let (nest, single) =
-            (self.nest, Packing { var, width: 1, loads: Vec::new(), stores, widest: 0 });
-        let mut own = nest.surface(roots);
-        own.retain(|&id| nest.free(id).contains(var));
-        if !self.is_large || own.iter().any(|&id| !nest[id].loops().is_empty()) {
-            return single;
-        }
-        let mut loads = own.clone();
-        loads.retain(|&id| matches!(nest[id], Expr::Load { .. } | Expr::Gather { .. }));
-        let stored = if stores { &nest.stores[..] } else { &[] };
-        let moved = loads.iter().copied().chain(stored.iter().map(|store| store.value));
-        let widest = moved.map(|id| nest.dtype(id).size()).max().unwrap_or(WIDEST_ACCESS);
-        let most = (self.context.tuning.pack_instructions / weight(nest, &own))
-            .min(share)
-            .min(nest.trips(var))
-            .max(1.0);
-        let width = (WIDEST_ACCESS / widest).min(1 << (most as usize).ilog2());
-
-        let divides = |size| nest.sizes.div_exact(size, (width as i64).into()).is_some();
-
-        if width == 1
-            || !stored.iter().all(|x| self.is_aligned(&x.address, var, width))
-            || nest.window(var).is_some_and(|x| !divides(x.len))
-        {
-            return single;
-        }
-        // The other loads of a pack are no longer coalesced.
-        let (wide, narrow): (Vec<ExprId>, Vec<ExprId>) =
-            loads.into_iter().partition(|&id| self.is_wide(id, var, width));
-        if wide.len() + stored.len() < 2 * narrow.len() {
-            return single;
-        }
-        Packing { width, loads: wide, widest, ..single }
-    }
-
-    /// Runs `iteration` for the pack that starts at `first`, or as much of it as lies before `end`.
+    /// Runs `iteration` for the points of `packing` from the present one on, as far as they lie before the `end`.
     pub(super) fn pack(
         &mut self,
         packing: &Packing,
-        [first, end]: [Value; 2],
+        end: End,
         state: &[Value],
         iteration: &mut Iteration<'_, 'a>,
     ) -> Values {
         let (code, nest, &Packing { var, width, .. }) = (self.code, self.nest, packing);
-        let mut single = |emitter: &mut Self, at, state: &[Value]| {
-            emitter.scoped(|emitter| {
-                emitter.bindings.push((var, at));
-                iteration(emitter, state)
-            })
+        let lanes = Repeat { var, count: width, step: 1 };
+        let is_ragged = width > 1 && !nest.sizes.divides(width, nest.extent(var));
+        let stays_inside = |&Repeat { var: own, count, step }: &Repeat| {
+            let len = (count - 1) * step + if own == var { width.min(step) } else { 1 };
+            code.compare(Comparison::Le, code.add(self.binding(own), self.constant(len)), end(own))
         };
-        if width == 1 {
-            return single(self, first, state);
-        }
-        if nest.sizes.div_exact(nest.extent(var), (width as i64).into()).is_some() {
-            return self.whole_pack(packing, first, state, iteration);
-        }
-        let is_whole = code.compare(Comparison::Le, code.add(first, self.constant(width)), end);
-        let ragged = [code.select(is_whole, end, first), end];
-        let state = code.count(ragged, code.index(1), state, |at, state| single(self, at, state));
-        self.when(is_whole, &state, |emitter| emitter.whole_pack(packing, first, &state, iteration))
+        let limits = packing.repeats.iter().chain(is_ragged.then_some(&lanes));
+        let Some(is_whole) = limits.map(stays_inside).reduce(|a, b| self.both(a, b)) else {
+            return self.whole_pack(packing, state, iteration);
+        };
+
+        let (loops, smaller) = match &packing.repeats[..] {
+            [] => (&[lanes][..], Packing { width: 1, ..packing.clone() }),
+            repeats => (repeats, Packing { repeats: Vec::new(), ..packing.clone() }),
+        };
+        let state = self.when(code.unary(Unary::Not, is_whole), state, |emitter| {
+            emitter.one_by_one(loops, end, state, &mut |x, state| {
+                x.pack(&smaller, end, state, iteration)
+            })
+        });
+        self.when(is_whole, &state, |emitter| emitter.whole_pack(packing, &state, iteration))
     }
 
-    pub(super) fn whole_pack(
+    /// Runs `iteration` in loops over those of the `repeats` that lie before the `end`.
+    fn one_by_one(
         &mut self,
-        packing: &Packing,
-        first: Value,
+        repeats: &[Repeat],
+        end: End,
         state: &[Value],
         iteration: &mut Iteration<'_, 'a>,
     ) -> Values {
-        let (nest, mut state) = (self.nest, Values::from_slice(state));
-        let loaded: Vec<Vec<Value>> =
-            packing.loads.iter().map(|&id| self.load_pack(packing, first, id)).collect();
-        self.withheld = packing.stores.then(|| vec![Vec::new(); nest.stores.len()]);
-        for at in 0..packing.width {
-            state = self.scoped(|emitter| {
-                emitter.bindings.push((packing.var, emitter.code.add(first, emitter.constant(at))));
-                for (&id, values) in packing.loads.iter().zip(&loaded) {
-                    let parts = parts(nest.dtype(id));
-                    emitter.known.insert(id, values[at * parts..][..parts].into());
-                }
-                iteration(emitter, &state)
-            });
+        let Some((&Repeat { var, count, step }, inner)) = repeats.split_first() else {
+            return iteration(self, state);
+        };
+        let (code, first) = (self.code, self.binding(var));
+        let last = code.binary(Binary::Min, code.add(first, self.constant(count * step)), end(var));
+        code.count([first, last], self.constant(step), state, |at, state| {
+            self.scoped(|emitter| {
+                emitter.bindings.push((var, at));
+                emitter.one_by_one(inner, end, state, iteration)
+            })
+        })
+    }
+
+    /// Runs `iteration` for all the points of `packing`, of which the present one is the first.
+    pub(super) fn whole_pack(
+        &mut self,
+        packing: &Packing,
+        state: &[Value],
+        iteration: &mut Iteration<'_, 'a>,
+    ) -> Values {
+        if packing.points() == 1 {
+            return self.scoped(|emitter| iteration(emitter, state));
         }
-        for (store, values) in nest.stores.iter().zip(self.withheld.take().unwrap_or_default()) {
-            let (dtype, place) = (nest.dtype(store.value), (store.buffer, &store.address));
-            let (access, _) = self.scoped(|emitter| {
-                emitter.bindings.push((packing.var, first));
-                emitter.words(place, dtype, packing.width)
-            });
-            self.write(access, &if dtype.size() >= 4 { values } else { self.in_words(&values) });
+        let (nest, mut state) = (self.nest, Values::from_slice(state));
+        let Footprint { fetches, reads, .. } = Footprint::of(nest, packing);
+        let words: Vec<Values> = fetches.iter().map(|x| self.fetch_run(x, packing.var)).collect();
+        let unpack = |(fetch, words): (&Fetch, Values)| match nest.dtype(fetch.id) {
+            dtype if fetch.len > 1 && dtype.size() < 4 => self.fields(&words, dtype),
+            _ => words.into_vec(),
+        };
+        let fetched: Vec<Vec<Value>> = fetches.iter().zip(words).map(unpack).collect();
+        self.note_accesses(packing, &fetches);
+
+        let (packs, mut stored) = (packing.packs(), Vec::new());
+        for (pack, reads) in packs.iter().zip(reads.chunks(packing.width)) {
+            self.withheld = packing.stores.then(|| vec![Vec::new(); nest.stores.len()]);
+            for (lane, reads) in (0..).zip(reads) {
+                state = self.at_point(&with(pack, packing.var, lane), |emitter| {
+                    for &(id, [fetch, at]) in reads {
+                        let parts = parts(nest.dtype(id));
+                        emitter.known.insert(id, fetched[fetch][at * parts..][..parts].into());
+                    }
+                    iteration(emitter, &state)
+                });
+            }
+            stored.push(self.withheld.take().unwrap_or_default());
+        }
+        for (pack, values) in packs.iter().zip(stored) {
+            for (store, values) in nest.stores.iter().zip(values) {
+                let (dtype, pack) = (nest.dtype(store.value), with(pack, packing.var, 0));
+                let access =
+                    self.near(&store.address, &pack, |emitter, skip| match packing.width {
+                        1 => emitter.access(store.buffer, dtype, &store.address, skip),
+                        len => emitter.words((store.buffer, &store.address), skip, dtype, len).0,
+                    });
+                let is_narrow = packing.width > 1 && dtype.size() < 4;
+                self.write(access, &if is_narrow { self.in_words(&values) } else { values });
+            }
         }
         state
     }
 
-    /// The parts of each of the pack's elements, in the order of memory.
-    fn load_pack(&mut self, packing: &Packing, first: Value, id: ExprId) -> Vec<Value> {
-        let (access, ty) = self.scoped(|emitter| {
-            emitter.bindings.push((packing.var, first));
-            emitter.run_of_words(id, packing.width)
+    fn note_accesses(&mut self, packing: &Packing, fetches: &[Fetch]) {
+        let loaded = fetches.iter().filter(|fetch| fetch.len > 1).map(|fetch| fetch.id);
+        let stored = self.nest.stores.iter().map(|store| store.value);
+        let moved = loaded.chain(stored.filter(|_| packing.stores && packing.width > 1));
+        if let Some(widest) = moved.map(|id| self.nest.dtype(id).size()).max() {
+            self.note(format!("{}-byte accesses", packing.width * widest));
+        }
+        if !packing.repeats.is_empty() {
+            self.note(format!("{} points at a time", packing.points()));
+        }
+    }
+
+    /// Runs `write` at the point that has these `shifts` from the present one.
+    fn at_point<T>(&mut self, shifts: &Shifts, write: impl FnOnce(&mut Self) -> T) -> T {
+        self.scoped(|emitter| {
+            for &(var, by) in shifts {
+                let moved = emitter.code.add(emitter.binding(var), emitter.code.index(by));
+                emitter.bindings.push((var, moved));
+            }
+            write(emitter)
+        })
+    }
+
+    /// Has `access` reach `address` at the point with these `shifts`, as so many elements after where it is
+    /// at some point. Where it can, that is the present point, so that all share the work of finding it.
+    fn near<T>(
+        &mut self,
+        address: &Index,
+        shifts: &Shifts,
+        access: impl FnOnce(&mut Self, Value) -> T,
+    ) -> T {
+        let (code, nest) = (self.code, self.nest);
+        let skip = shifts.iter().try_fold(code.index(0), |skip, &(var, by)| {
+            let stride = self.arguments.size(nest.stride(address, var)?);
+            Some(code.add(skip, code.mul(stride, code.index(by))))
         });
-        let (words, dtype) = (self.read(access, ty.dtype, ty.lanes), self.nest.dtype(id));
-        if dtype.size() >= 4 { words.into_vec() } else { self.fields(&words, dtype) }
+        match skip {
+            Some(skip) => access(self, skip),
+            None => self.at_point(shifts, |emitter| access(emitter, code.index(0))),
+        }
+    }
+
+    /// The parts of what `fetch` loads, or the words that narrow elements travel in.
+    fn fetch_run(&mut self, &Fetch { id, ref pack, lane, len }: &Fetch, var: Var) -> Values {
+        let (nest, dtype, point) = (self.nest, self.nest.dtype(id), with(pack, var, lane));
+        let &Expr::Load { source: Source::Buffer(buffer), ref address, ref guard } = &nest[id]
+        else {
+            unreachable!("it reads a buffer")
+        };
+        if !guard.is_empty() {
+            return self.at_point(&point, |emitter| emitter.load(id).parts());
+        }
+        if len == 1 {
+            let access =
+                self.near(address, &point, |x, skip| x.access(buffer, dtype, address, skip));
+            return self.read(access, dtype.real(), parts(dtype));
+        }
+        let aligned = nest.shifted(address, nest.sizes.mul(address.step(var), lane));
+        let (access, ty) =
+            self.near(address, pack, |x, skip| x.words((buffer, &aligned), skip, dtype, len));
+        self.read(access, ty.dtype, ty.lanes)
     }
 
     /// The [words](Self::words) of `len` elements of the load `id`.
@@ -212,18 +186,19 @@ impl<'a> Emitter<'a> {
         let Expr::Load { source: Source::Buffer(buffer), address, .. } = &self.nest[id] else {
             unreachable!("it is a load")
         };
-        self.words((*buffer, address), self.nest.dtype(id), len)
+        self.words((*buffer, address), self.constant(0), self.nest.dtype(id), len)
     }
 
-    /// The access to `len` aligned elements from here on, and the words that they travel in.
+    /// The access to `len` aligned elements, `skip` after `address`, and the words that they travel in.
     fn words(
         &mut self,
         (buffer, address): (Buffer, &Index),
+        skip: Value,
         dtype: DType,
         len: usize,
     ) -> (Access, Type) {
         let place = self.arguments.place(buffer, dtype, address.offset);
-        let element = self.position_from(self.constant(0), address);
+        let element = self.position_from(skip, address);
         let (index, word) = if dtype.size() >= 4 {
             (self.code.mul(element, self.constant(parts(dtype))), dtype.real())
         } else {

@@ -1,9 +1,9 @@
 //! Deals rows out to [teams](crate::gpu::teams), and a row's loops to its team's threads.
 
+use super::packing::Repeat;
 use super::{Emitter, Iteration};
 use crate::nest::{ExprId, Var};
 use crate::order::BLOCK;
-
 use crate::size::Size;
 use fusile_ir::kernel::{Builder, Value, Values};
 use fusile_ir::primitive::{Binary, Comparison};
@@ -11,7 +11,7 @@ use fusile_ir::primitive::{Binary, Comparison};
 /// Consecutive threads that work on one row.
 #[derive(Clone, Copy)]
 pub struct Team {
-    /// A power of two: at most a subgroup, or else the whole workgroup.
+    /// A power of two. If it shares a fold or a scan, it is at most a subgroup or else the whole workgroup.
     pub size: usize,
     /// This thread's position among them.
     pub member: Value,
@@ -38,29 +38,55 @@ pub struct Sweep<'s> {
 pub type Block<'b, 'a> = dyn Fn(&mut Emitter<'a>, &[Value], &mut Iteration<'_, 'a>) -> Values + 'b;
 
 impl<'a> Emitter<'a> {
-    /// One thread for each pack of results. Returns how many workgroups that takes.
+    /// One thread for each [few](super::packing) results. Returns how many workgroups that takes.
     pub(super) fn elementwise(&mut self) -> Size {
-        let (code, nest, threads) = (self.code, self.nest, self.context.gpu.threads);
+        let (code, nest, gpu) = (self.code, self.nest, self.context.gpu);
         let [group, thread] = code.thread();
-        let number = code.add(code.mul(group, self.constant(threads)), thread);
+        let number = code.add(code.mul(group, self.constant(gpu.threads)), thread);
         self.note("a thread for each result".into());
         let Some((&last, outer)) = nest.loops.split_last() else {
             self.only_if(self.is_less(number, self.constant(1)), Self::store);
             return Size::ONE;
         };
         let packing = self.packing(last, &nest.roots(), true, f64::INFINITY);
-        let mut extents = self.extents(&nest.loops);
-        let end = extents[outer.len()];
-        extents[outer.len()] = self.pieces(end, packing.width);
-        self.only_if(self.is_less(number, self.product(&extents)), |emitter| {
-            let index = emitter.math.unravel(number, &extents);
-            emitter.bindings.extend(outer.iter().copied().zip(index.iter().copied()));
-            emitter.hoist(&nest.roots());
-            let first = code.mul(index[outer.len()], emitter.constant(packing.width));
-            emitter.pack(&packing, [first, end], &[], &mut Self::storing);
+        // Along the last loop a subgroup takes one stretch after another. No loop should be mostly ragged.
+        let stretch = gpu.subgroup * packing.width;
+        let limit = |var, step| Repeat { var, step, count: nest.trips(var) as usize / (4 * step) };
+        let limits = outer.iter().rev().map(|&var| limit(var, 1)).chain([limit(last, stretch)]);
+        let share = nest.volume(&nest.loops) / self.context.tuning.least_threads;
+        let packing = self.repeated(packing, &limits.collect::<Vec<_>>(), share);
+
+        // Each loop is cut into pieces, which have a length and the threads that share each.
+        let pieces = nest.loops.iter().map(|&var| match (var == last, packing.count(var)) {
+            (false, count) => [count, 1],
+            (true, 1) => [packing.width, 1],
+            (true, count) => [count * stretch, gpu.subgroup],
         });
-        let packs = nest.sizes.div_ceil(nest.extent(last), packing.width as i64);
-        nest.sizes.div_ceil(nest.sizes.mul(self.count(outer), packs), threads as i64)
+        let (pieces, ends): (Vec<[usize; 2]>, _) = (pieces.collect(), self.extents(&nest.loops));
+        let threads_along = |((&var, &end), &[len, threads]): ((&Var, &Value), &[usize; 2])| {
+            let size =
+                nest.sizes.mul(nest.sizes.div_ceil(nest.extent(var), len as i64), threads as i64);
+            (size, code.mul(self.pieces(end, len), self.constant(threads)))
+        };
+        let extents: Vec<(Size, Value)> =
+            nest.loops.iter().zip(&ends).zip(&pieces).map(threads_along).collect();
+        let total = self.product(&extents.iter().map(|extent| extent.1).collect::<Vec<_>>());
+        self.only_if(self.is_less(number, total), |emitter| {
+            let index = emitter.unravel(number, &extents);
+            let first = |(at, &[len, threads]): (Value, &[usize; 2])| {
+                let [piece, member] = emitter.split(at, threads);
+                let skipped = code.mul(member, emitter.constant(packing.width));
+                code.add(code.mul(piece, emitter.constant(len)), skipped)
+            };
+            let firsts = nest.loops.iter().copied().zip(index.into_iter().zip(&pieces).map(first));
+            let (own, common): (Vec<_>, _) = firsts.partition(|x| packing.vars().contains(x.0));
+            emitter.bindings.extend(common);
+            emitter.hoist(&nest.roots());
+            emitter.bindings.extend(own);
+            let end = |var| ends[nest.loops.iter().position(|&x| x == var).expect("it is a loop")];
+            emitter.pack(&packing, &end, &[], &mut Self::storing);
+        });
+        nest.sizes.div_ceil(nest.sizes.product(extents.iter().map(|x| x.0)), gpu.threads as i64)
     }
 
     /// A team of `size` for each value of the first `depth` loops.
@@ -162,28 +188,28 @@ impl<'a> Emitter<'a> {
         let ranges: Vec<[Value; 2]> = vars.iter().map(|&var| self.range(var)).collect();
         let total = self.product(&ranges.iter().map(|range| range[1]).collect::<Vec<_>>());
         let share = nest.size_class(&vars[..1]) / team.size as f64;
-        let packing = (vars.len() == 1).then(|| match sweep.ordered {
-            Some(fold) => self.ordered_packing(fold, sweep.roots, share),
-            None => self.packing(vars[0], sweep.roots, sweep.stores, share),
+        let packing = (vars.len() == 1).then(|| {
+            let packing = match sweep.ordered {
+                Some(fold) => self.ordered_packing(fold, sweep.roots, share),
+                None => self.packing(vars[0], sweep.roots, sweep.stores, share),
+            };
+            // A whole number of rounds make a block.
+            let (count, step) = (BLOCK as usize / packing.width, team.size * packing.width);
+            self.repeated(packing, &[Repeat { var: vars[0], count, step }], share)
         });
-        let width = packing.as_ref().map_or(1, |packing| packing.width);
-        let mut run =
-            |emitter: &mut Self, range: [Value; 2], state: &[Value]| {
-                code.count(range, emitter.constant(team.size * width), state, |at, state| {
+        let (width, points) = packing.as_ref().map_or((1, 1), |x| (x.width, x.points()));
+        let end = code.add(ranges[0][0], total);
+        let mut run = |emitter: &mut Self, range: [Value; 2], state: &[Value]| {
+            code.count(range, emitter.constant(team.size * points), state, |at, state| {
+                emitter.scoped(|emitter| {
+                    emitter.bind(vars, &ranges, at);
                     match &packing {
-                        Some(packing) => emitter.pack(
-                            packing,
-                            [at, total].map(|x| code.add(ranges[0][0], x)),
-                            state,
-                            iteration,
-                        ),
-                        None => emitter.scoped(|emitter| {
-                            emitter.bind(vars, &ranges, at);
-                            iteration(emitter, state)
-                        }),
+                        Some(packing) => emitter.pack(packing, &|_| end, state, iteration),
+                        None => iteration(emitter, state),
                     }
                 })
-            };
+            })
+        };
         let first = code.mul(team.member, self.constant(width));
         let Some(block) = block else { return run(self, [first, total], state) };
         let len = code.index(BLOCK * team.size as i64);

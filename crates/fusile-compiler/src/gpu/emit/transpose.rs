@@ -6,12 +6,15 @@ use crate::gpu::{Context, teams};
 use crate::nest::{ExprId, Nest, Var, Vars};
 use crate::schedule::fast_var;
 use crate::size::Size;
+use fusile_ir::DType;
 use fusile_ir::kernel::{Value, Values};
 
 const SIDE: usize = 32;
 
-/// With a spare element in each row, a column falls in all the memory's banks.
-const PITCH: usize = SIDE + 1;
+/// With a spare word in each row, or a spare element if that is wider, a column falls in all the memory's banks.
+fn pitch(dtype: DType) -> usize {
+    SIDE + 4usize.div_ceil(dtype.size())
+}
 
 /// The loop that some loads are contiguous along, if it is not the last, and as many of them as fit.
 pub fn worth_staging(nest: &Nest, context: Context) -> Option<(Var, Vec<ExprId>)> {
@@ -21,7 +24,7 @@ pub fn worth_staging(nest: &Nest, context: Context) -> Option<(Var, Vec<ExprId>)
     let fast = loads.iter().find_map(|&id| fast_var(nest, id, last))?;
     let mut room = context.gpu.shared_bytes;
     loads.retain(|&id| {
-        let left = room.checked_sub(SIDE * PITCH * nest.dtype(id).size());
+        let left = room.checked_sub(SIDE * pitch(nest.dtype(id)) * nest.dtype(id).size());
         left.filter(|_| fast_var(nest, id, last) == Some(fast)).map(|left| room = left).is_some()
     });
     (!loads.is_empty()).then_some((fast, loads))
@@ -32,8 +35,10 @@ impl Emitter<'_> {
     pub(super) fn transpose(&mut self, fast: Var, loads: &[ExprId]) -> Size {
         let (code, nest) = (self.code, self.nest);
         let sides = [fast, nest.loops[nest.loops.len() - 1]];
-        let squares: Vec<_> =
-            loads.iter().map(|&id| self.shared(nest.dtype(id), SIDE * PITCH)).collect();
+        let squares: Vec<_> = loads
+            .iter()
+            .map(|&id| self.shared(nest.dtype(id), SIDE * pitch(nest.dtype(id))))
+            .collect();
         self.note("transposed tile".into());
         self.for_each_tile(sides, [SIDE; 2], |emitter, corner| {
             let [first, across] = emitter.split(code.thread()[1], SIDE);
@@ -41,14 +46,14 @@ impl Emitter<'_> {
                 [first, emitter.constant(SIDE)],
                 emitter.constant(emitter.context.gpu.threads / SIDE),
             );
-            let slot = |[row, column]: [Value; 2]| {
-                code.add(code.mul(row, code.index(PITCH as i64)), column)
+            let slot = |id, [row, column]: [Value; 2]| {
+                code.add(code.mul(row, code.index(pitch(nest.dtype(id)) as i64)), column)
             };
             code.count(rows, step, &[], |down, _| {
                 emitter.within_tile(sides, corner, [across, down], |emitter| {
                     for (&id, square) in loads.iter().zip(&squares) {
                         let element = emitter.evaluate(id);
-                        emitter.put(square, slot([down, across]), &element);
+                        emitter.put(square, slot(id, [down, across]), &element);
                     }
                 });
                 Values::new()
@@ -57,7 +62,7 @@ impl Emitter<'_> {
             code.count(rows, step, &[], |down, _| {
                 emitter.within_tile(sides, corner, [down, across], |emitter| {
                     for (&id, square) in loads.iter().zip(&squares) {
-                        emitter.known.insert(id, emitter.get(square, slot([across, down])));
+                        emitter.known.insert(id, emitter.get(square, slot(id, [across, down])));
                     }
                     emitter.store();
                 });

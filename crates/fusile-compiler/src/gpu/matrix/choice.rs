@@ -2,7 +2,7 @@
 //!
 //! The model takes the busiest of a core's matrix units, schedulers and link to the cache, within a
 //! budget of registers. Of two tiles with one rate it takes the smaller, unless the schedulers are
-//! the limit, as they are at odd sizes.
+//! the limit.
 
 use super::blocking::Blocking;
 use super::staging::{Fetch, Source, Staging};
@@ -42,15 +42,24 @@ impl Blocking {
         fitting.min_by(|a, b| time(a).total_cmp(&time(b)))
     }
 
-    /// The size of each of the two buffers that blocks pass through.
+    /// The size of each of the buffers that blocks pass through.
     pub fn buffer_bytes(&self, sources: &[[Source; 2]]) -> usize {
         let bytes = |pair: &[Source; 2]| self.stagings(pair).iter().map(|x| x.tile.bytes).sum();
         sources.iter().map(bytes).max().unwrap_or(0)
     }
 
+    /// How many buffers there are. A block that waits in registers can be only one ahead.
+    pub fn stages(&self, sources: &[[Source; 2]], Context { gpu, tuning, .. }: Context) -> usize {
+        let mut stagings = sources.iter().flat_map(|pair| self.stagings(pair));
+        match stagings.all(|staging| staging.fetch == Fetch::Background) {
+            true => (gpu.shared_bytes / self.buffer_bytes(sources)).min(tuning.product_stages),
+            false => 2,
+        }
+    }
+
     /// The slabs take the buffers' place.
-    pub fn shared_bytes(&self, sources: &[[Source; 2]]) -> usize {
-        (2 * self.buffer_bytes(sources)).max(sources.len() * self.slab().bytes)
+    pub fn shared_bytes(&self, sources: &[[Source; 2]], stages: usize) -> usize {
+        (stages * self.buffer_bytes(sources)).max(sources.len() * self.slab().bytes)
     }
 
     pub fn stagings(&self, sources: &[Source; 2]) -> [Staging; 2] {
@@ -63,7 +72,7 @@ impl Blocking {
         let in_flight = |pair| self.stagings(pair).iter().map(|x| self.registers(x)).sum();
         let in_flight: usize = sources.iter().map(in_flight).max().unwrap_or(0);
         sums + in_flight <= tuning.product_registers
-            && self.shared_bytes(sources) <= gpu.shared_bytes
+            && self.shared_bytes(sources, 2) <= gpu.shared_bytes
     }
 
     /// What a thread's part of a block takes on its way, with an index for each of its loads.

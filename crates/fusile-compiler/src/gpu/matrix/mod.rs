@@ -10,7 +10,8 @@
 //! 3. Threads write what they fetched to the other buffer, transposed if fragments could not be read
 //!    as it lies.
 //!
-//! The pipeline has two stages, and uses neither Hopper's `wgmma` nor its bulk copies. A thin product
+//! The pipeline has up to four stages if both factors go by `cp.async`, and otherwise two. It uses neither
+//! Hopper's `wgmma` nor its bulk copies. A thin product
 //! is split like any long fold. Every extent here is a power of two, so which thread has which
 //! element is a matter of [which bit means what](crate::target::fragment).
 

@@ -187,8 +187,13 @@ impl<'a> Array<'a> {
         self.builder.store(self.access(at, Some(mask)), value.convert(self.dtype).value);
     }
 
+    /// Replaces a `UInt32` by its sum or its maximum with `value`, atomically, and gives the old one.
+    pub fn update(self, op: Binary, at: Val<'a>, value: Val<'a>) -> Val<'a> {
+        at.with(self.builder.atomic(op, self.access(at, None), value.convert(self.dtype).value))
+    }
+
     /// Adds one, atomically.
     pub fn increment(self, at: Val<'a>) {
-        self.builder.atomic(Binary::Add, self.access(at, None), at.constant(self.dtype, 1).value);
+        self.update(Binary::Add, at, at.like(1));
     }
 }

@@ -3,6 +3,8 @@
 //! A stable sort by index brings each row's updates together, in order, as a *run*. The last of a run
 //! is the write that wins. A merge is done by the thread at a run's start, with no atomics, so the
 //! order of a sum follows from the indices alone. A [`Tree`] keeps long runs from being serial.
+//!
+//! A sum of integers is the same in any order, so it is added atomically, with no sort.
 
 use super::Operand;
 use super::code::{Array, Code, Val, divide};
@@ -11,8 +13,9 @@ use super::passes::Passes;
 use super::sort::Sort;
 use crate::Buffer;
 use crate::size::Size;
-use fusile_ir::DType::{self, Int64};
+use fusile_ir::DType::{self, Int64, UInt32};
 use fusile_ir::Elementwise;
+use fusile_ir::primitive::Binary;
 use fusile_maths::{self as maths, Element};
 
 /// A node of the tree merges `2^FAN_BITS` of the level below.
@@ -42,6 +45,9 @@ pub fn scatter(
     let (sizes, count, dtype) = (passes.sizes, indices.len, result.dtype);
     let [rows, width] =
         [&result.shape[..axes], &result.shape[axes..]].map(|x| sizes.product(x.iter().copied()));
+    if merge == Some(Elementwise::Add) && dtype.is_integer() && dtype.size() >= 4 {
+        return add_atomically(passes, [indices, values, result], [rows, width]);
+    }
     let order = Order { dtype: bits_of(passes.index), descending: false };
     let keys = passes.scratch(order.dtype, count);
     passes.each("number the rows", count, |code, at| {
@@ -72,6 +78,32 @@ pub fn scatter(
             write_last(passes, Updates { width, ..updates }, bits_of(dtype), result.buffer);
         }
     }
+}
+
+/// Not every GPU adds 64 bits at once, so each half is added apart, with the carry that the low one shows.
+fn add_atomically(
+    passes: &mut Passes,
+    [indices, values, result]: [&Operand; 3],
+    [rows, width]: [Size; 2],
+) {
+    let (sizes, halves) = (passes.sizes, result.dtype.size() as i64 / 4);
+    let is_shared = sizes.equal(values.len, width);
+    passes.each("add atomically", sizes.mul(indices.len, width), |code, at| {
+        let (width, words) = (code.size(width), code.array(result.buffer, UInt32));
+        let [update, column] = divide(at, width);
+        let index = code.array(indices.buffer, Int64).get(update).convert(at.dtype());
+        let place = (index.unless(index.lt(0), index + code.size(rows)) * width + column) * halves;
+        let value = code.array(values.buffer, bits_of(result.dtype)).get(if is_shared {
+            column
+        } else {
+            at
+        });
+        let (low, old) = (value.convert(UInt32), words.update(Binary::Add, place, value));
+        if halves == 2 {
+            let high = (value >> 32).convert(UInt32) + (old + low).lt(old).convert(UInt32);
+            code.only_if(high.ne(0), || _ = words.update(Binary::Add, place + 1, high));
+        }
+    });
 }
 
 /// One column of the updates, as a thread sees it.

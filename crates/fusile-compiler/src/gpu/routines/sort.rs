@@ -1,12 +1,16 @@
 //! Stable sorts of rows. A short row is sorted by a [`network`] in one pass, and a long one by [`radix`].
+//! If only the first few of a long row are wanted, they are first [selected](select).
 
 mod network;
 mod radix;
+mod select;
 
+use super::code::divide;
 use super::order::Order;
 use super::passes::Passes;
 use crate::Buffer;
 use crate::size::Size;
+use fusile_ir::DType::Int64;
 
 /// What to sort, and what is wanted of it.
 #[derive(Clone, Copy)]
@@ -27,10 +31,24 @@ pub struct Sort {
 
 impl Sort {
     pub fn schedule(self, passes: &mut Passes) {
-        if passes.sizes.less(self.len, network::capacity(self.order) + 1) {
-            network::sort(passes, self);
-        } else {
-            radix::sort(passes, self);
+        let sizes = passes.sizes;
+        match self.positions {
+            _ if sizes.less(self.len, network::capacity(self.order) + 1) => {
+                network::sort(passes, self)
+            }
+            Some((result, kept)) if select::suits(sizes, self, kept) => {
+                select::first(passes, self, result, kept)
+            }
+            Some((result, kept)) if !sizes.equal(kept, self.len) => {
+                let all = passes.scratch(Int64, sizes.mul(self.rows, self.len));
+                radix::sort(passes, Sort { positions: Some((all, self.len)), ..self });
+                passes.each("keep the first", sizes.mul(self.rows, kept), |code, at| {
+                    let [row, place] = divide(at, code.size(kept));
+                    let position = code.array(all, Int64).get(row * code.size(self.len) + place);
+                    code.array(result, Int64).set(at, position);
+                });
+            }
+            _ => radix::sort(passes, self),
         }
     }
 }

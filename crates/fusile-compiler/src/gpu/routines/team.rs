@@ -37,6 +37,31 @@ impl<'a> Code<'a> {
         sums
     }
 
+    /// All the threads' `own` values, merged by an operation whose operands may change places.
+    pub fn reduce(
+        &self,
+        mut own: Vec<Val<'a>>,
+        merge: impl Fn(&[Val<'a>], &[Val<'a>]) -> Vec<Val<'a>>,
+    ) -> Vec<Val<'a>> {
+        for distance in (0..self.width.ilog2()).map(|step| 1 << step) {
+            let exchange =
+                |x: &Val| self.val(self.builder.exchange(x.value, (self.lane() ^ distance).value));
+            own = merge(&own, &own.iter().map(exchange).collect::<Vec<_>>());
+        }
+        let arrays: Vec<_> = own.iter().map(|x| self.shared(x.dtype(), self.subgroups())).collect();
+        arrays
+            .iter()
+            .zip(own)
+            .for_each(|(array, x)| array.set_if(self.lane().eq(0), self.subgroup(), x));
+        self.barrier();
+        let of = |subgroup| arrays.iter().map(|array| array.get(subgroup)).collect::<Vec<_>>();
+        let others = [self.index(1), self.index(self.subgroups())];
+        let all =
+            self.fold(others, 1, &of(self.index(0)), |subgroup, all| merge(all, &of(subgroup)));
+        self.barrier();
+        all
+    }
+
     /// How many of the subgroup's lanes are `active` and have the same low `bits` in `digit`: before
     /// this one, and in all.
     pub fn peers(&self, active: Val<'a>, digit: Val<'a>, bits: u32) -> [Val<'a>; 2] {

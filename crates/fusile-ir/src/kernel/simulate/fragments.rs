@@ -2,7 +2,7 @@
 
 use super::matrix::{Unit, deal_tiles, listings};
 use super::memory::{Accesses, Memories};
-use super::threads::{Frame, List, Row, check_together, new_row};
+use super::threads::{Frame, List, MOST_THREADS, Row, check_together, new_row};
 use super::{Misstep, statements};
 use crate::DType;
 use crate::kernel::{
@@ -20,6 +20,8 @@ struct InFlight {
     threads: List,
     indices: Row,
     words: [Row; 4],
+    /// How many batches each of its threads has ended since.
+    ages: [usize; MOST_THREADS],
 }
 
 /// The state of one launch.
@@ -74,6 +76,7 @@ impl Fragments {
         memories: &mut Memories,
     ) -> Result<(), Misstep> {
         match *op {
+            Op::Matrix(..) if memories.is_absent => Ok(()),
             Op::Matrix(instruction, op) => {
                 check_together(threads, instruction.lanes, "matrix instruction")?;
                 threads.chunks(instruction.lanes).try_for_each(|subgroup| {
@@ -94,8 +97,7 @@ impl Fragments {
                 Ok(())
             }
             Op::Copy(accesses, word) => self.start_copy(frame, accesses, word, threads, memories),
-            Op::AwaitCopies => self.await_copies(threads, memories),
-
+            Op::AwaitCopies(left) => self.await_copies(left, threads, memories),
             _ => unreachable!("it has nothing to do with matrices"),
         }
     }
@@ -210,18 +212,25 @@ impl Fragments {
             threads: threads.into(),
             indices,
             words,
+            ages: [0; MOST_THREADS],
         });
         Ok(())
     }
 
-    fn await_copies(&self, threads: &[u8], memories: &mut Memories) -> Result<(), Misstep> {
+    fn await_copies(
+        &self,
+        left: usize,
+        threads: &[u8],
+        memories: &mut Memories,
+    ) -> Result<(), Misstep> {
         let copies = &mut *self.copies.borrow_mut();
         for copy in copies.iter_mut() {
+            threads.iter().for_each(|&thread| copy.ages[usize::from(thread)] += 1);
             let (arrived, others): (List, List) = copy
                 .threads
                 .iter()
                 .copied()
-                .partition(|thread| threads.binary_search(thread).is_ok());
+                .partition(|&thread| copy.ages[usize::from(thread)] > left);
             memories
                 .store(&self.accesses(copy.place, copy.ty, &arrived, &copy.indices), &copy.words)?;
             copy.threads = others;

@@ -1,5 +1,6 @@
 //! Buffers and workgroup arrays, with every access checked.
 
+use super::counts::Meter;
 use super::races::{Clock, History, Kind};
 use super::threads::Row;
 use super::{Fault, Misstep, banks, pointer, statements};
@@ -60,7 +61,9 @@ pub(super) struct Memories<'a> {
     watches: Vec<Watch>,
     subgroup: usize,
     pub clock: Clock,
-    pub bank_conflicts: u64,
+    pub meter: Meter,
+    /// Whether there is no memory: every load gives zero, and accesses are only counted.
+    pub is_absent: bool,
 }
 
 /// How one memory is watched for races.
@@ -86,23 +89,26 @@ impl<'a> Memories<'a> {
         buffers: Vec<&'a mut Memory>,
         subgroup: usize,
     ) -> Result<Self, Fault> {
-        let slots = kernel.slots.iter().zip(block).map(|(slot, &word)| match slot {
-            Slot::Buffer => pointer(word),
-            Slot::Scalar(_) => Pointer::default(),
-        });
         let arrays = kernel.workgroup.iter().flat_map(|workgroup| &workgroup.arrays);
         let arrays = arrays.map(|(dtype, len)| Memory::new(dtype.size() * len));
         let mut memories = Memories {
             buffers,
             arrays: arrays.collect::<Result<_, _>>()?,
-            slots: slots.collect(),
-            watches: Vec::new(),
-            subgroup,
-            clock: Clock::default(),
-            bank_conflicts: 0,
+            is_absent: false,
+            ..Memories::absent(kernel, block, subgroup)
         };
         memories.watches = memories.watches_for(kernel)?;
         Ok(memories)
+    }
+
+    pub fn absent(kernel: &Kernel, block: &[u64], subgroup: usize) -> Self {
+        let slots = kernel.slots.iter().zip(block).map(|(slot, &word)| match slot {
+            Slot::Buffer => pointer(word),
+            Slot::Scalar(_) => Pointer::default(),
+        });
+        let (buffers, arrays, watches, clock, meter) = Default::default();
+        let slots = slots.collect();
+        Memories { buffers, arrays, slots, watches, subgroup, clock, meter, is_absent: true }
     }
 
     fn watches_for(&self, kernel: &Kernel) -> Result<Vec<Watch>, Fault> {
@@ -152,6 +158,7 @@ impl<'a> Memories<'a> {
     pub fn start_group(&mut self, group: u64) -> Result<(), Fault> {
         self.arrays.iter_mut().for_each(|array| array.defined.fill(0));
         self.watches[self.buffers.len()..].iter_mut().for_each(|watch| watch.history.clear());
+        self.meter.start_group();
         self.clock.start_group(group)
     }
 
@@ -173,9 +180,12 @@ impl<'a> Memories<'a> {
         let &Accesses { place: Place::Shared(array), ty, threads, indices, .. } = accesses else {
             unreachable!("copies go to the workgroup's memory")
         };
-        let conflicts = self.bank_conflicts;
+        if self.is_absent {
+            return Ok(());
+        }
+        let conflicts = self.meter.counts.bank_conflicts;
         self.visit(accesses, Kind::Write, |_, _, bits| bits)?;
-        self.bank_conflicts = conflicts;
+        self.meter.counts.bank_conflicts = conflicts;
         for &thread in threads {
             let start = indices[thread as usize].get() as usize * ty.dtype.size();
             self.arrays[array].defined[start..][..ty.bytes()].fill(0);
@@ -219,20 +229,39 @@ impl<'a> Memories<'a> {
         replace: impl Fn(usize, usize, u64) -> u64,
     ) -> Result<(), Misstep> {
         let Pointer { memory, origin } = self.resolve(place);
+        let (span, spare) = (SIZE * ty.lanes, 64 - index_dtype.bits());
+        let start_of = |thread: u8| {
+            let index = (indices[thread as usize].get() << spare) as i64 >> spare;
+            index.saturating_mul(SIZE as i64).saturating_add(origin)
+        };
+        if let Place::Shared(_) = place {
+            let start = |thread| start_of(thread) as usize;
+            self.meter.counts.bank_conflicts +=
+                banks::conflicts(threads, span, self.subgroup, start);
+        } else {
+            let starts = threads.iter().copied().map(start_of);
+            self.meter.access((memory, kind != Kind::Read), starts, span);
+        }
+        if self.is_absent {
+            for &thread in threads {
+                (0..ty.lanes).for_each(|lane| _ = replace(thread.into(), lane, 0));
+            }
+            return Ok(());
+        }
+
         let Watch { shift, history } = &mut self.watches[memory];
         let Memory { bytes, defined } = match memory.checked_sub(self.buffers.len()) {
             Some(array) => &mut self.arrays[array],
             None => &mut *self.buffers[memory],
         };
-        let (len, span, spare) = (bytes.len(), SIZE * ty.lanes, 64 - index_dtype.bits());
+        let len = bytes.len();
         let (elements, flags) =
             (bytes.as_chunks_mut::<SIZE>().0, defined.as_chunks_mut::<SIZE>().0);
         // An element is several locations only if the kernel also accesses smaller ones.
         let (locations, is_watched) = (SIZE >> *shift, !history.is_empty());
         for &thread in threads {
             let fail = |problem| Err(Misstep { thread, problem });
-            let index = (indices[thread as usize].get() << spare) as i64 >> spare;
-            let start = index.saturating_mul(SIZE as i64).saturating_add(origin);
+            let start = start_of(thread);
             if start < 0 || start as usize + span > len {
                 return fail(format!("out of bounds: {span} bytes from byte {start} of {len}"));
             }
@@ -258,10 +287,6 @@ impl<'a> Memories<'a> {
                     (elements[at], flags[at]) = (*word.first_chunk().expect("it fits"), [1; SIZE]);
                 }
             }
-        }
-        if let Place::Shared(_) = place {
-            let start = |thread: u8| indices[thread as usize].get() as usize * SIZE;
-            self.bank_conflicts += banks::conflicts(threads, span, self.subgroup, start);
         }
         Ok(())
     }

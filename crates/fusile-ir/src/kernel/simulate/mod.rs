@@ -4,15 +4,19 @@
 //! Workgroups run one after another, and a workgroup's threads in lockstep, a statement at a time.
 //! That is one legal order of many, so accesses are judged by what orders them, and never by
 //! the order in which they happened to run.
+//!
+//! It also [counts](Counts) what decides a real GPU's speed.
 
 mod arithmetic;
 mod banks;
+mod counts;
 mod fragments;
 pub mod matrix;
 mod memory;
 mod races;
 mod threads;
 
+pub use counts::{Counts, SECTOR};
 pub use memory::Memory;
 
 use super::{Block, Function, Kernel, Op, Pure, Slot, Statement};
@@ -57,7 +61,6 @@ pub struct Simulator {
     hardware: Hardware,
     registers: Registers,
     launches: u64,
-    bank_conflicts: u64,
 }
 
 /// The low bits of an address are a signed offset, and the others number a buffer.
@@ -77,10 +80,11 @@ impl Simulator {
     /// A GPU like this.
     pub fn new(hardware: Hardware) -> Simulator {
         assert!(hardware.threads <= MOST_THREADS && hardware.subgroup <= 64);
-        Simulator { hardware, registers: Registers::default(), launches: 0, bank_conflicts: 0 }
+        Simulator { hardware, registers: Registers::default(), launches: 0 }
     }
 
-    /// Runs at least `groups` workgroups of a kernel that the hardware [admits](Hardware::admit).
+    /// Runs at least `groups` workgroups of a kernel that the hardware [admits](Hardware::admit),
+    /// and counts what those do.
     ///
     /// `by_value` is the argument block. If the kernel has more slots than that, its last word is
     /// the [`address`] of the rest.
@@ -90,7 +94,7 @@ impl Simulator {
         groups: u64,
         by_value: &[u64],
         buffers: Vec<&mut Memory>,
-    ) -> Result<(), Fault> {
+    ) -> Result<Counts, Fault> {
         let block = self.whole_block(kernel, by_value, &buffers)?;
         let memories = Memories::new(kernel, &block, buffers, self.hardware.subgroup)?;
         let mut threads =
@@ -99,16 +103,24 @@ impl Simulator {
         // A real grid is rounded up, at times by far.
         let launched = groups + 1 + self.launches % 2;
         let farthest = groups + u64::from(u16::MAX) - 1;
-        scrambled(launched, self.launches)
-            .chain([farthest])
-            .try_for_each(|x| threads.run_group(x))?;
-        self.bank_conflicts = threads.bank_conflicts();
-        Ok(())
+        for group in scrambled(launched, self.launches).chain([farthest]) {
+            let before = *threads.counts();
+            threads.run_group(group)?;
+            if group >= groups {
+                *threads.counts() = before;
+            }
+        }
+        Ok(*threads.counts())
     }
 
-    /// The cycles that the last launch would have lost to bank conflicts in workgroups' memory.
-    pub fn bank_conflicts(&self) -> u64 {
-        self.bank_conflicts
+    /// Counts what the workgroup `group` would do if all memory held zeros, with nothing checked. Each
+    /// buffer in the whole argument `block` is an [`address`]. It gives up on one that runs for too long.
+    pub fn sample(&mut self, kernel: &Kernel, group: u64, block: &[u64]) -> Option<Counts> {
+        let block = &truncated(kernel, block);
+        let memories = Memories::absent(kernel, block, self.hardware.subgroup);
+        let mut threads =
+            Threads::new(kernel, &self.hardware, block, memories, &mut self.registers);
+        threads.run_group(group).ok().map(|()| *threads.counts())
     }
 
     fn whole_block(
@@ -128,13 +140,17 @@ impl Simulator {
             buffers[spilled.memory].read(bytemuck::cast_slice_mut(&mut rest))?;
             block.extend(rest);
         }
-        for (word, slot) in block.iter_mut().zip(&kernel.slots) {
-            if let Slot::Scalar(dtype) = *slot {
-                *word = primitive::truncate(dtype, *word);
-            }
-        }
-        Ok(block)
+        Ok(truncated(kernel, &block))
     }
+}
+
+/// An argument block, without the bits that its narrower scalars do not use.
+fn truncated(kernel: &Kernel, block: &[u64]) -> Vec<u64> {
+    let used = |(&word, slot): (&u64, &Slot)| match *slot {
+        Slot::Scalar(dtype) => primitive::truncate(dtype, word),
+        Slot::Buffer => word,
+    };
+    block.iter().zip(&kernel.slots).map(used).collect()
 }
 
 /// Each number below `count` once, in an order that depends on `seed`.
@@ -192,14 +208,14 @@ impl Hardware {
             Op::Matrix(instruction, _) => !matrix::listings()
                 .iter()
                 .any(|x| (x.target, &x.instruction) == (self.name, instruction)),
-            Op::LoadTiles(..) | Op::Copy(..) | Op::AwaitCopies => !self.name.starts_with("sm_"),
+            Op::LoadTiles(..) | Op::Copy(..) | Op::AwaitCopies(_) => !self.name.starts_with("sm_"),
             _ => false,
         }
     }
 }
 
 /// The statements of `block`, nested ones included.
-fn statements(block: &Block) -> Vec<&Statement> {
+pub(super) fn statements(block: &Block) -> Vec<&Statement> {
     let (mut found, mut blocks) = (Vec::new(), vec![block]);
     while let Some(block) = blocks.pop() {
         for statement in &block.statements {

@@ -3,6 +3,7 @@
 //! Each block runs once for the threads that enter it, which are given as an ascending list.
 
 use super::arithmetic::Work;
+use super::counts::{Counts, instructions};
 use super::fragments::Fragments;
 use super::memory::{Accesses, Memories};
 use super::{Fault, Hardware, Misstep};
@@ -12,6 +13,9 @@ use std::cell::Cell;
 
 /// With a `u8` for a thread, indexing a row needs no check.
 pub const MOST_THREADS: usize = 256;
+
+/// How many instructions a [sample](super::Simulator::sample) may issue, which takes about 0.1 s.
+const LONGEST_SAMPLE: u64 = 1 << 26;
 
 /// One lane of one value, in each thread.
 pub type Row = [Cell<u64>; MOST_THREADS];
@@ -81,6 +85,8 @@ pub struct Threads<'a> {
     memories: Memories<'a>,
     /// The entry's statements that differ between workgroups. Only the first runs the others.
     varying: Vec<&'a Statement>,
+    /// What those others would issue in each.
+    fixed_instructions: u64,
     is_first: bool,
 }
 
@@ -123,11 +129,14 @@ impl<'a> Threads<'a> {
             fragments: Fragments::new(kernel),
             group: 0,
         };
-        Threads { program, memories, varying: varying(&kernel.entry), is_first: true }
+        let (fixed, varying) = fixed_and_varying(&kernel.entry);
+        let fixed_instructions =
+            fixed.iter().map(|x| instructions(&kernel.entry, x) * threads as u64).sum();
+        Threads { program, memories, varying, fixed_instructions, is_first: true }
     }
 
-    pub fn bank_conflicts(&self) -> u64 {
-        self.memories.bank_conflicts
+    pub fn counts(&mut self) -> &mut Counts {
+        &mut self.memories.meter.counts
     }
 
     pub fn run_group(&mut self, group: u64) -> Result<(), Fault> {
@@ -140,21 +149,22 @@ impl<'a> Threads<'a> {
         if std::mem::take(&mut self.is_first) {
             return program.run(entry, &entry.function.body, everyone, memories);
         }
+        memories.meter.counts.instructions += self.fixed_instructions;
         self.varying.iter().try_for_each(|x| program.step(entry, x, everyone, memories))
     }
 }
 
-fn varying(entry: &Function) -> Vec<&Statement> {
+fn fixed_and_varying(entry: &Function) -> (Vec<&Statement>, Vec<&Statement>) {
     let mut is_fixed = vec![false; entry.types.len()];
     is_fixed[entry.parameters[1].index()] = true;
-    let varies = |statement: &&Statement| match &statement.op {
+    let is_same = |statement: &&Statement| match &statement.op {
         Op::Pure(pure) if pure.operands().iter().all(|operand| is_fixed[operand.index()]) => {
             is_fixed[statement.results[0].index()] = true;
-            false
+            true
         }
-        _ => true,
+        _ => false,
     };
-    entry.body.statements.iter().filter(varies).collect()
+    entry.body.statements.iter().partition(is_same)
 }
 
 impl Program<'_> {
@@ -177,6 +187,11 @@ impl Program<'_> {
     ) -> Result<(), Fault> {
         let results = &statement.results;
         let blame = |misstep: Misstep| misstep.at(frame.function, statement, self.group);
+        let is_entry = std::ptr::eq(frame, &self.entry);
+        memories.meter.issue(frame.function, statement, self.lanes_of(threads));
+        if is_entry {
+            memories.meter.follow(statement);
+        }
         match &statement.op {
             Op::Pure(pure) => self.compute(frame, pure, results[0], threads).map_err(blame)?,
             Op::Load(access) => {
@@ -226,6 +241,9 @@ impl Program<'_> {
                     if !threads.is_empty() {
                         self.run(frame, arm, &threads, memories)?;
                         frame.assign(results, frame, &arm.yields, &threads);
+                        if is_entry {
+                            memories.meter.pass_on(&arm.yields, results);
+                        }
                     }
                 }
             }
@@ -240,6 +258,10 @@ impl Program<'_> {
                     if threads.is_empty() {
                         break;
                     }
+                    memories.meter.issue(frame.function, statement, self.lanes_of(&threads));
+                    if memories.is_absent && memories.meter.counts.instructions > LONGEST_SAMPLE {
+                        return Err(Fault::Broken("the sample is too long".into()));
+                    }
                     self.run(frame, body, &threads, memories)?;
                     frame.assign(results, frame, &body.yields, &threads);
                 }
@@ -247,6 +269,16 @@ impl Program<'_> {
             Op::Stream(..) | Op::Prefetch(..) | Op::Fence => unreachable!("it is for a CPU"),
         }
         Ok(())
+    }
+
+    /// The lanes in the subgroups that have any of `threads`.
+    fn lanes_of(&self, threads: &[u8]) -> usize {
+        if threads.len() == self.everyone.len() {
+            return threads.len();
+        }
+        let width = self.hardware.subgroup;
+        let subgroups = threads.iter().fold(0u64, |all, &x| all | 1 << (x >> width.ilog2()));
+        subgroups.count_ones() as usize * width
     }
 
     fn compute(

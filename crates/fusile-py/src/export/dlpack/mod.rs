@@ -1,6 +1,6 @@
 //! Export through DLPack.
 //!
-//! An array on the CPU is shared, as NumPy's would be. A read-only one is shared only with a consumer
+//! An array on the CPU, CUDA or ROCm is shared, as NumPy's would be. A read-only one is shared only with a consumer
 //! of version 1, which can be told so.
 
 pub mod abi;
@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::region::{Region, pointer};
 use abi::*;
 use fusile::Device;
+use fusile::internal::Streams;
 use pyo3::{ffi, prelude::*};
 use std::ffi::{CStr, c_void};
 
@@ -64,12 +65,12 @@ fn capsule<H: Header>(
     elements: Exported,
     flags: u64,
 ) -> PyResult<Bound<'_, PyAny>> {
-    let Region { address, dtype, shape, strides, .. } = &elements.region;
+    let Region { address, dtype, shape, strides, device, .. } = &elements.region;
     let steps = strides.iter().map(|stride| (stride / dtype.size() as isize) as i64);
     let shape_and_strides: Vec<i64> = shape.iter().map(|&n| n as i64).chain(steps).collect();
     let tensor = Tensor {
         data: pointer(*address),
-        device: CPU.into(),
+        device: device_code(*device).into(),
         ndim: shape.len() as i32,
         code: type_code(*dtype),
         bits: dtype.bits() as u8,
@@ -88,55 +89,68 @@ fn capsule<H: Header>(
     }
 }
 
+/// The consumer's `stream` on `device`, if it must be told to wait for Fusile's. The default one always does.
+fn follower(device: Device, stream: Option<isize>) -> Result<Option<usize>> {
+    match (device, stream) {
+        (Device::Cpu, Some(_)) => {
+            raise!(PyValueError, "__dlpack__: the CPU has no streams to choose among")
+        }
+        (_, None | Some(-1)) | (Device::Cuda(_), Some(1)) | (Device::Rocm(_), Some(0)) => Ok(None),
+        (Device::Cuda(_), Some(stream @ 2..)) | (Device::Rocm(_), Some(stream @ 3..)) => {
+            Ok(Some(stream as usize))
+        }
+        (_, Some(stream)) => {
+            raise!(PyValueError, "__dlpack__: {stream} is not a stream of '{device}'")
+        }
+    }
+}
+
 #[pymethods]
 impl Array {
     fn __dlpack_device__(&self) -> (i32, i32) {
-        // DLPack's numbers for kinds of device. The last is for those that it has no name for.
-        match self.home() {
-            Device::Cpu => CPU,
-            Device::Cuda(number) => (2, number.into()),
-            Device::Vulkan(number) => (7, number.into()),
-            Device::Metal(number) => (8, number.into()),
-            Device::Rocm(number) => (10, number.into()),
-            _ => (12, 0),
-        }
+        device_code(self.home())
     }
 
     #[pyo3(signature = (*, stream = None, max_version = None, dl_device = None, copy = None))]
     fn __dlpack__<'py>(
         &self,
         py: Python<'py>,
-        stream: Option<&Bound<PyAny>>,
+        stream: Option<isize>,
         max_version: Option<(u32, u32)>,
         dl_device: Option<(i32, i32)>,
         copy: Option<bool>,
     ) -> Result<Bound<'py, PyAny>> {
-        if let Some(device) = dl_device.filter(|&device| device != CPU) {
+        let (home, wanted) = (self.home(), dl_device.unwrap_or(self.__dlpack_device__()));
+        let reachable = [Device::Cpu, home].into_iter().find(|&x| device_code(x) == wanted);
+        let Some(device) = reachable.filter(|&x| sharing_device(wanted) == Some(x)) else {
             raise!(
                 PyBufferError,
-                "__dlpack__: cannot export to the device {device:?}, only to the CPU"
+                "__dlpack__: an array on '{home}' cannot be exported to the device {wanted:?}. Any array can be copied to the CPU: move it there first, with to_device('cpu')."
             );
+        };
+        if device != home && copy == Some(false) {
+            raise!(PyBufferError, "__dlpack__: an array on '{home}' can only be copied to the CPU");
         }
-        if self.home() != Device::Cpu && (dl_device.is_none() || copy == Some(false)) {
-            raise!(
-                PyBufferError,
-                "__dlpack__: an array on '{}' can only be copied to the CPU. Move it there first, with to_device('cpu').",
-                self.home()
-            );
-        }
-        if stream.is_some() {
-            raise!(PyValueError, "__dlpack__: the CPU has no streams to choose among");
-        }
+        let follower = follower(device, stream)?;
         let is_versioned = matches!(max_version, Some((1.., _)));
-        let can_share = self.can_be_lent()? && (is_versioned || self.check_writable().is_ok());
+        let can_share =
+            self.can_be_lent_on(device)? && (is_versioned || self.check_writable().is_ok());
         if copy == Some(false) && !can_share && self.count() > 0 {
             raise!(
                 PyBufferError,
                 "__dlpack__: this array cannot be shared, or is read-only, which needs version 1 of DLPack. Allow a copy."
             );
         }
-        let elements =
-            if can_share && copy != Some(true) { self.export(false)? } else { self.export_copy()? };
+        let elements = match device {
+            _ if can_share && copy != Some(true) => self.lend(device, false)?,
+            Device::Cpu => self.export_copy()?,
+            _ => self.export_remote_copy(device)?,
+        };
+        if let Some(stream) = follower {
+            // SAFETY: the consumer vouches for its stream.
+            let led = Streams::of(device).and_then(|streams| unsafe { streams.lead(stream) });
+            led.map_err(fusile::Error::from)?;
+        }
         let flags = match &elements {
             copied if copied.is_copy() && self.count() > 0 => IS_COPIED,
             shared if !shared.region.is_writable => READ_ONLY,

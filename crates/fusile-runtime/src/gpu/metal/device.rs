@@ -37,8 +37,13 @@ pub fn open(index: usize) -> Result<Box<dyn Backend>, Error> {
     }
     let raw = MTLCopyAllDevices().objectAtIndex(index);
     let name = format!("metal:{index} ({})", raw.name());
-    // These bring device addresses, subgroups of 32, and memory that the host shares.
-    if !raw.supportsFamily(MTLGPUFamily::Metal3) || !raw.supportsFamily(MTLGPUFamily::Apple7) {
+    // These bring device addresses, subgroups of 32, and memory that the host shares. A virtual Mac
+    // claims neither, whatever its host has, so only the known answers can tell whether it works.
+    let is_recent =
+        raw.supportsFamily(MTLGPUFamily::Metal3) && raw.supportsFamily(MTLGPUFamily::Apple7);
+    let is_virtual =
+        raw.name().to_string().contains("Paravirtual") && objc2::available!(macos = 13.0);
+    if !is_recent && !is_virtual {
         return Err(Error::Device(format!(
             "{name} cannot be used: it takes an M1 and macOS 13, or later"
         )));
@@ -191,6 +196,15 @@ impl Backend for Metal {
 
     fn finish(&self) -> Result<(), Error> {
         self.0.with(|state| state.queue.wait(u64::MAX))
+    }
+
+    /// A Mac with a display has been seen to end a command buffer after about half a second.
+    fn watchdog(&self) -> Option<f64> {
+        Some(0.5)
+    }
+
+    fn submit(&self) -> Result<(), Error> {
+        self.0.with(|state| state.queue.hand_over())
     }
 }
 

@@ -72,8 +72,11 @@ pub fn take(
     if let Some(block) = reuse(&mut state.spares, (), size, finished) {
         return Ok(block);
     }
-    let create =
-        || device.newBufferWithLength_options(size as usize, MTLResourceOptions::StorageModeShared);
+    // Metal grants more than it can keep resident, and then fails the commands that use it.
+    let fits =
+        || device.currentAllocatedSize() as u64 + size <= device.recommendedMaxWorkingSetSize();
+    let options = MTLResourceOptions::StorageModeShared;
+    let create = || fits().then(|| device.newBufferWithLength_options(size as usize, options))?;
     let raw = match create() {
         Some(raw) => raw,
         None => {

@@ -64,11 +64,13 @@ impl Queue {
         };
         encode(&recording.1, self.committed() + 1);
         self.recording = Some(recording);
-        if self.weight.fills_with(Work::Workgroups(groups)) {
-            self.commit();
-            self.wait(self.committed().saturating_sub(MOST_IN_FLIGHT))?;
-        }
-        Ok(())
+        if self.weight.fills_with(Work::Workgroups(groups)) { self.hand_over() } else { Ok(()) }
+    }
+
+    /// Commits the open batch, and waits if the host is then too far ahead.
+    pub fn hand_over(&mut self) -> Result<(), Error> {
+        self.commit();
+        self.wait(self.committed().saturating_sub(MOST_IN_FLIGHT))
     }
 
     fn commit(&mut self) {

@@ -31,6 +31,7 @@ struct Offers {
     chooses_subgroup: bool,
     most_threads: u32,
     largest_buffer: u64,
+    has_budget: bool,
 }
 
 impl Adapter {
@@ -53,7 +54,10 @@ impl Adapter {
             (instance.raw.get_physical_device_properties(raw), families)
         };
         let name = properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into();
-        let family = families.iter().position(|x| x.queue_flags.contains(vk::QueueFlags::COMPUTE));
+        // Work in the queue that draws the desktop would hold that up.
+        let has = |family: usize, flags| families[family].queue_flags.contains(flags);
+        let computing = (0..families.len()).filter(|&family| has(family, vk::QueueFlags::COMPUTE));
+        let family = computing.min_by_key(|&family| has(family, vk::QueueFlags::GRAPHICS));
         let queue_family = family.unwrap_or(0) as u32;
         let mut adapter = Adapter { raw, name, queue_family, properties, ..Adapter::default() };
         adapter.offers.is_lavapipe = adapter.name.starts_with("llvmpipe");
@@ -107,6 +111,13 @@ impl Adapter {
             .min(width.saturating_mul(p13.max_compute_workgroup_subgroups));
         offers.largest_buffer = p13.max_buffer_size.min(p11.max_memory_allocation_size);
 
+        // SAFETY: the device is this instance's.
+        let extensions = unsafe { instance.raw.enumerate_device_extension_properties(self.raw) };
+        let is_budget = |x: &vk::ExtensionProperties| {
+            x.extension_name_as_c_str() == Ok(ash::ext::memory_budget::NAME)
+        };
+        offers.has_budget = extensions.unwrap_or_default().iter().any(is_budget);
+
         let among_lanes = vk::SubgroupFeatureFlags::BALLOT | vk::SubgroupFeatureFlags::SHUFFLE;
         let needs = [
             ("shaderInt64", f10.shader_int64 == TRUE),
@@ -151,6 +162,33 @@ impl Adapter {
 
     pub fn largest_buffer(&self) -> u64 {
         self.offers.largest_buffer
+    }
+
+    /// The bytes that this process may have in the heap that holds arrays, and those that it has. Only a
+    /// driver that has a budget knows the second.
+    pub fn budget(&self, instance: &Instance) -> (u64, Option<u64>) {
+        let mut budgets = vk::PhysicalDeviceMemoryBudgetPropertiesEXT::default();
+        let mut properties = vk::PhysicalDeviceMemoryProperties2::default();
+        if self.offers.has_budget {
+            properties = properties.push_next(&mut budgets);
+        }
+        // SAFETY: the device is this instance's, and has the extension if it is asked about.
+        unsafe { instance.raw.get_physical_device_memory_properties2(self.raw, &mut properties) };
+        let memory = properties.memory_properties;
+        // An integrated GPU may call only a small part of the host's memory its own.
+        let rank = |&(_, heap): &(usize, &vk::MemoryHeap)| {
+            (
+                !self.is_unified() && heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL),
+                heap.size,
+            )
+        };
+        let heaps = memory.memory_heaps_as_slice().iter().enumerate();
+        let (at, heap) = heaps.max_by_key(rank).expect("it has a heap");
+        match self.offers.has_budget {
+            true => (budgets.heap_budget[at], Some(budgets.heap_usage[at])),
+            // The display and the driver have some too.
+            false => (heap.size - heap.size / 8, None),
+        }
     }
 
     /// What it promises, or why that is too little.

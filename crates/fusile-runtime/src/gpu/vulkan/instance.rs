@@ -8,7 +8,7 @@ use libloading::Library;
 use std::ffi::{CStr, OsString, c_void};
 use std::sync::{Mutex, OnceLock};
 
-const LOADER: &str = if cfg!(target_os = "macos") { "libvulkan.1.dylib" } else { "libvulkan.so.1" };
+const LOADER: &str = "libvulkan.so.1";
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 
 pub const INSTALL_A_DRIVER: &str = "Install your GPU's Vulkan driver, or for a software one Mesa \
@@ -29,6 +29,12 @@ impl Instance {
     }
 
     fn new() -> Result<Instance, String> {
+        if cfg!(target_os = "macos") {
+            return Err(
+                "MoltenVK is not supported, since its subgroups have no fixed size. Use 'metal'"
+                    .into(),
+            );
+        }
         let (loader, entry) = load()?;
         let validates =
             std::env::var_os("FUSILE_VULKAN_VALIDATE").is_some_and(|value| value == "1");

@@ -113,12 +113,15 @@ impl Pool {
     fn create(
         &mut self,
         device: &ash::Device,
-        purpose: Purpose,
-        size: u64,
+        (purpose, size): (Purpose, u64),
+        (budget, used): (u64, Option<u64>),
     ) -> Result<Block, vk::Result> {
         use vk::BufferUsageFlags as Usage;
         const EXHAUSTED: vk::Result = vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
-        if size > self.most_bytes - self.held_bytes {
+        // Some drivers grant any allocation, and then lose the device when it is used.
+        let is_in_heap = purpose == Purpose::Array || !self.stages;
+        let free = budget.saturating_sub(used.unwrap_or(0).max(self.held_bytes));
+        if size > self.most_bytes - self.held_bytes || is_in_heap && size > free {
             return Err(EXHAUSTED);
         }
         let location = match purpose {
@@ -193,12 +196,13 @@ impl Device {
         if let Some(block) = state.pool.reuse(purpose, size, state.queue.finished) {
             return Ok(block);
         }
-        match state.pool.create(&self.raw, purpose, size) {
+        let instance = Instance::get()?;
+        match state.pool.create(&self.raw, (purpose, size), self.adapter.budget(instance)) {
             Err(code) if is_out_of_memory(code) => self.drain(state)?,
             outcome => return self.health.check(outcome),
         }
         state.pool.shrink_to(&self.raw, 0, state.queue.finished);
-        match state.pool.create(&self.raw, purpose, size) {
+        match state.pool.create(&self.raw, (purpose, size), self.adapter.budget(instance)) {
             Err(code) if is_out_of_memory(code) => Err(Error::OutOfMemory { bytes }),
             outcome => self.health.check(outcome),
         }

@@ -29,6 +29,9 @@ use process::CLAIM;
 use queue::Queue;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+/// The seconds after which Windows, and Linux on AMD's cards, take a submission for a hang.
+const PATIENCE: f64 = 2.0;
+
 /// How many devices there are. An error says why there is none.
 pub fn count() -> Result<usize, Error> {
     Ok(Adapter::all(Instance::get()?)?.len())
@@ -49,6 +52,8 @@ pub struct Limits {
     pub memory: Option<u64>,
     /// Takes its quotients and roots for estimates, as those of real GPUs are.
     pub misrounds: bool,
+    /// Behaves as if a watchdog had only so many seconds of patience.
+    pub watchdog: Option<f64>,
 }
 
 /// [`open`], under `limits`.
@@ -59,6 +64,7 @@ pub fn open_with(index: usize, limits: Limits) -> Result<Box<dyn Backend>, Error
 struct Vulkan {
     device: Arc<Device>,
     gpu: Gpu,
+    watchdog: Option<f64>,
 }
 
 /// What a backend shares with its buffers and code, which may outlive it.
@@ -108,9 +114,10 @@ impl Vulkan {
         let queue = health.check(Queue::new(&raw, adapter.queue_family))?;
         let pool = Pool::new(instance, &adapter, &raw, limits);
         let state = Mutex::new(State { queue, pool });
+        let watchdog = limits.watchdog.or((!adapter.is_software()).then_some(PATIENCE));
         let device = Arc::new(Device { adapter, health, pipelines, progress, state, raw });
 
-        let mut vulkan = Vulkan { device, gpu };
+        let mut vulkan = Vulkan { device, gpu, watchdog };
         vulkan.gpu.abilities.fuses = probe::fuses(&vulkan)?;
         CLAIM.settle_at_exit(Arc::<Device>::downgrade(&vulkan.device));
         Ok(vulkan)
@@ -180,6 +187,14 @@ impl Backend for Vulkan {
 
     fn finish(&self) -> Result<(), Error> {
         self.device.finish()
+    }
+
+    fn watchdog(&self) -> Option<f64> {
+        self.watchdog
+    }
+
+    fn submit(&self) -> Result<(), Error> {
+        self.device.hand_over(&mut *self.device.state()?)
     }
 }
 

@@ -128,12 +128,13 @@ impl Device {
         // SAFETY: it is being recorded, under the lock.
         unsafe { barrier(&self.raw, commands, Stage::COMPUTE_SHADER | Stage::TRANSFER, access) };
         write(commands);
-        if queue.weight.fills_with(work) {
-            self.submit(state)?;
-            self.wait(state.queue.submitted().saturating_sub(MOST_IN_FLIGHT))?;
-            self.catch_up(state)?;
-        }
-        Ok(())
+        if queue.weight.fills_with(work) { self.hand_over(state) } else { Ok(()) }
+    }
+
+    /// Submits the open batch, and waits if the host is then too far ahead.
+    pub(super) fn hand_over(&self, state: &mut State) -> Result<(), Error> {
+        self.wait(self.submit(state)?.saturating_sub(MOST_IN_FLIGHT))?;
+        self.catch_up(state)
     }
 
     /// # Safety

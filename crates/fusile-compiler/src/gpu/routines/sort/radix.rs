@@ -9,6 +9,9 @@
 //!
 //! Onesweep saves a read of the keys, but its workgroups wait for each other, which not every GPU
 //! allows. Whatever differs from byte to byte is an argument, so there are only these three kernels.
+//!
+//! Wide keys are first [surveyed](survey) for the bytes in which they differ. The rounds that are not needed
+//! are still launched, since the host does not wait to find out, but they end at once.
 
 use super::Sort;
 use crate::Buffer;
@@ -16,13 +19,14 @@ use crate::gpu::routines::code::{Array, Code, Val, divide};
 use crate::gpu::routines::order::{Order, bits_of};
 use crate::gpu::routines::passes::{Blocks, Passes};
 use crate::size::Size;
-use fusile_ir::DType::{Int64, UInt16, UInt32};
+use fusile_ir::DType::{Int32, Int64, UInt16, UInt32};
+use fusile_ir::primitive::Unary;
 
-const DIGIT_BITS: u32 = 8;
-const DIGITS: i64 = 1 << DIGIT_BITS;
+pub const DIGIT_BITS: u32 = 8;
+pub const DIGITS: i64 = 1 << DIGIT_BITS;
 
 /// The elements that a workgroup deals at once.
-const TILE: i64 = 2048;
+pub const TILE: i64 = 2048;
 
 /// The digits whose counts one workgroup accumulates: enough for its accesses to coalesce.
 const STRIP: i64 = 16;
@@ -33,11 +37,13 @@ struct Round {
     blocks: Blocks,
     /// For each row, a line of counts for each block, and then one of totals.
     table: Buffer,
-    shift: i64,
+    number: i64,
+    /// What the [survey] has found, if there was one.
+    shifts: Option<Buffer>,
     /// From where, and to where.
     elements: [Buffer; 2],
-    /// The same, and how many of each row's are written. The first round reads none.
-    positions: Option<([Buffer; 2], Size)>,
+    /// The same for their positions. The first round reads none.
+    positions: Option<[Buffer; 2]>,
 }
 
 pub fn sort(passes: &mut Passes, sort: Sort) {
@@ -52,26 +58,18 @@ pub fn sort(passes: &mut Passes, sort: Sort) {
     let ends_astray = sort.is_in_place && rounds % 2 == 1;
     let elements =
         alternate(rounds, sort.sorted.filter(|_| !ends_astray), || passes.scratch(dtype, total));
-    let positions = sort.positions.map(|(result, kept)| {
-        let is_whole = kept == sort.len;
-        let earlier = rounds - usize::from(!is_whole);
-        let mut buffers =
-            alternate(earlier, is_whole.then_some(result), || passes.scratch(Int64, total));
-        buffers.resize(rounds, result);
-        (buffers, kept)
-    });
+    let positions = sort
+        .positions
+        .map(|(result, _)| alternate(rounds, Some(result), || passes.scratch(Int64, total)));
+    let shifts =
+        (rounds > 2 && rounds % 2 == 0).then(|| survey(passes, sort, blocks, rounds as i64));
     for number in 0..rounds {
-        let earlier =
-            |buffers: &[Buffer]| number.checked_sub(1).map_or(sort.source, |n| buffers[n]);
-        let positions = positions.as_ref().map(|(buffers, kept)| {
-            (
-                [earlier(buffers), buffers[number]],
-                if number + 1 == rounds { *kept } else { sort.len },
-            )
-        });
-        let (shift, elements) =
-            (number as i64 * i64::from(DIGIT_BITS), [earlier(&elements), elements[number]]);
-        let round = Round { sort, blocks, table, shift, elements, positions };
+        let ends = |buffers: &Vec<Buffer>| {
+            [number.checked_sub(1).map_or(sort.source, |n| buffers[n]), buffers[number]]
+        };
+        let (elements, positions) = (ends(&elements), positions.as_ref().map(ends));
+        let round =
+            Round { sort, blocks, table, number: number as i64, shifts, elements, positions };
         count(passes, &round);
         accumulate(passes, &round);
         deal(passes, &round);
@@ -79,6 +77,53 @@ pub fn sort(passes: &mut Passes, sort: Sort) {
     if let Some(sorted) = sort.sorted.filter(|_| ends_astray) {
         passes.copy(elements[rounds - 1], sorted, bits_of(dtype), total);
     }
+}
+
+/// Finds the shift of each round's digit, which is negative if the round is not needed. Rounds are left out in
+/// pairs, so that the elements end in the same buffer; one that has no byte to sort by takes a constant one.
+fn survey(
+    passes: &mut Passes,
+    Sort { order, rows, len, source, .. }: Sort,
+    blocks: Blocks,
+    rounds: i64,
+) -> Buffer {
+    let groups = passes.sizes.mul(rows, blocks.count);
+    let (masks, shifts) = (passes.scratch(UInt32, groups), passes.scratch(Int32, rounds.into()));
+    fn either<'a>(a: &[Val<'a>], b: &[Val<'a>]) -> Vec<Val<'a>> {
+        a.iter().zip(b).map(|(&a, &b)| a | b).collect()
+    }
+    passes.together("find the bytes that differ", groups, |code| {
+        let [row, block] = divide(code.group, code.size(blocks.count));
+        let ([start, end], source) =
+            (blocks.range(code, block), code.array(source, bits_of(order.dtype)));
+        let ranks = |at| order.ranks(&order.load(source, code.always(), row * code.size(len) + at));
+        let first = ranks(code.index(0));
+        let none: Vec<Val> = first.iter().map(|word| word.like(0)).collect();
+        let differing = code.fold([start + code.thread, end], code.threads, &none, |at, so_far| {
+            either(so_far, &ranks(at).iter().zip(&first).map(|(&a, &b)| a ^ b).collect::<Vec<_>>())
+        });
+        let bit = |byte| digit_of(&differing, code.index(8 * byte)).ne(0).convert(UInt32) << byte;
+        let own = (0..rounds).map(bit).reduce(|a, b| a | b).expect("there is a round");
+        let mask = code.reduce(vec![own], either)[0];
+        code.array(masks, UInt32).set_if(code.thread.eq(0), code.group, mask);
+    });
+    passes.together("choose the digits", Size::ONE, |code| {
+        let (masks, range) = (code.array(masks, UInt32), [code.thread, code.size(groups)]);
+        let own = code.fold(range, code.threads, &[code.constant(UInt32, 0)], |at, x| {
+            vec![x[0] | masks.get(at)]
+        });
+        let mask = code.reduce(own, either)[0];
+        code.only_if(code.thread.lt(rounds), || {
+            let round = code.thread.convert(UInt32);
+            let left = code
+                .fold([code.index(0), code.thread], 1, &[mask], |_, x| vec![x[0] & (x[0] - 1)])[0];
+            let choices = left.unless(left.eq(0), !mask);
+            let lowest = (!choices & (choices - 1)).unary(Unary::CountOnes).convert(Int32);
+            let needed = ((mask.unary(Unary::CountOnes) + 1) & !1).max(2);
+            code.array(shifts, Int32).set(code.thread, (lowest * 8).unless(round.ge(needed), -1));
+        });
+    });
+    shifts
 }
 
 /// A buffer for each of `rounds` to write: two that take turns, ending with `last` if there is one.
@@ -90,11 +135,16 @@ fn alternate(rounds: usize, last: Option<Buffer>, fresh: impl FnMut() -> Buffer)
 
 /// The byte of an element's ranks that is `shift` bits from their low end.
 fn digit<'a>(order: Order, element: &[Val<'a>], shift: Val<'a>) -> Val<'a> {
-    let rank = match order.ranks(element)[..] {
-        [high, low] => shift.lt(i64::from(order.word().bits())).select(low, high),
-        ref ranks => ranks[0],
+    digit_of(&order.ranks(element), shift)
+}
+
+pub fn digit_of<'a>(ranks: &[Val<'a>], shift: Val<'a>) -> Val<'a> {
+    let word = ranks[0].dtype();
+    let rank = match *ranks {
+        [high, low] => shift.lt(i64::from(word.bits())).select(low, high),
+        _ => ranks[0],
     };
-    (rank >> shift.convert(order.word())).convert(shift.dtype()) & (DIGITS - 1)
+    (rank >> shift.convert(word)).convert(shift.dtype()) & (DIGITS - 1)
 }
 
 /// A workgroup's block.
@@ -108,6 +158,24 @@ struct Block<'a> {
 }
 
 impl Round {
+    /// A pass of so many workgroups for each row, which are given the digit's shift unless the round is left out.
+    fn pass(
+        &self,
+        passes: &mut Passes,
+        notes: &str,
+        groups: Size,
+        body: impl for<'a> FnOnce(&'a Code<'a>, Val<'a>),
+    ) {
+        passes.together(notes, passes.sizes.mul(self.sort.rows, groups), |code| {
+            let number = code.size(self.number);
+            let Some(shifts) = self.shifts else {
+                return body(code, number * i64::from(DIGIT_BITS));
+            };
+            let shift = code.array(shifts, Int32).get(number).convert(number.dtype());
+            code.only_if(shift.ge(0), || body(code, shift));
+        });
+    }
+
     fn block<'a>(&self, code: &Code<'a>) -> Block<'a> {
         let blocks = code.size(self.blocks.count);
         let [row, number] = divide(code.group, blocks);
@@ -117,8 +185,8 @@ impl Round {
 }
 
 fn count(passes: &mut Passes, round: &Round) {
-    let (Sort { order, rows, len, .. }, index) = (round.sort, passes.index);
-    passes.together("count digits", passes.sizes.mul(rows, round.blocks.count), |code| {
+    let (Sort { order, len, .. }, index) = (round.sort, passes.index);
+    round.pass(passes, "count digits", round.blocks.count, |code, shift| {
         let Block { row, range: [start, end], line, .. } = round.block(code);
         let (counts, digits) = (code.shared(UInt32, DIGITS), code.index(DIGITS));
         code.share(digits, |digit| counts.set(digit, code.index(0)));
@@ -127,7 +195,7 @@ fn count(passes: &mut Passes, round: &Round) {
             (code.array(round.elements[0], bits_of(order.dtype)), row * code.size(len) + start);
         code.share(end - start, |at| {
             let element = order.load(source, code.always(), first + at);
-            counts.increment(digit(order, &element, code.size(round.shift)));
+            counts.increment(digit(order, &element, shift));
         });
         code.barrier();
         code.share(digits, |digit| {
@@ -140,7 +208,7 @@ fn count(passes: &mut Passes, round: &Round) {
 /// digit in a stretch of the blocks.
 fn accumulate(passes: &mut Passes, round: &Round) {
     let (strips, index) = (DIGITS / STRIP, passes.index);
-    passes.together("accumulate counts", passes.sizes.mul(round.sort.rows, strips), |code| {
+    round.pass(passes, "accumulate counts", strips.into(), |code, _| {
         let (table, blocks) = (code.array(round.table, index), code.size(round.blocks.count));
         let [row, strip] = divide(code.group, code.index(strips));
         let [stretch, column] = divide(code.thread, code.index(STRIP));
@@ -168,10 +236,9 @@ fn accumulate(passes: &mut Passes, round: &Round) {
 /// Sorts each tile within the workgroup first, so that neighbouring threads write neighbouring elements.
 /// Only places are sorted there. The elements are read again, from a stretch that is by then in cache.
 fn deal(passes: &mut Passes, round: &Round) {
-    let (Sort { order, rows, len, .. }, index) = (round.sort, passes.index);
-    passes.together("deal by digit", passes.sizes.mul(rows, round.blocks.count), |code| {
-        let (block, shift, table) =
-            (round.block(code), code.size(round.shift), code.array(round.table, index));
+    let (Sort { order, len, .. }, index) = (round.sort, passes.index);
+    round.pass(passes, "deal by digit", round.blocks.count, |code, shift| {
+        let (block, table) = (round.block(code), code.array(round.table, index));
         let [source, target] =
             round.elements.map(|buffer| code.array(buffer, bits_of(order.dtype)));
         let (tile, first, always) = (Tile::new(code), block.row * code.size(len), code.always());
@@ -192,13 +259,11 @@ fn deal(passes: &mut Passes, round: &Round) {
                 let element = order.load(source, always, first + origin);
                 let goal = tile.goal(place, digit(order, &element, shift));
                 order.store(target, always, first + goal, &element);
-                if let Some((buffers, kept)) = round.positions {
-                    let ([source, target], kept) =
-                        (buffers.map(|x| code.array(x, Int64)), code.size(kept));
-                    let position = source
-                        .get_if(shift.ne(0), first + origin)
-                        .unless(shift.eq(0), origin.convert(Int64));
-                    target.set_if(goal.lt(kept), block.row * kept + goal, position);
+                if let Some(buffers) = round.positions {
+                    let ([source, target], is_later) =
+                        (buffers.map(|x| code.array(x, Int64)), code.size(round.number).ne(0));
+                    let position = source.get_if(is_later, first + origin);
+                    target.set(first + goal, is_later.select(position, origin.convert(Int64)));
                 }
             });
             code.barrier();
@@ -208,7 +273,7 @@ fn deal(passes: &mut Passes, round: &Round) {
 
 /// Gives `visit` each digit, the sum of all lesser ones' `count`s, and its own. A digit always has
 /// the same thread.
-fn scan_digits<'a>(
+pub fn scan_digits<'a>(
     code: &Code<'a>,
     count: impl FnOnce(Val<'a>) -> Val<'a>,
     visit: impl FnOnce(Val<'a>, Val<'a>, Val<'a>),

@@ -8,8 +8,15 @@
 //!   version, and a write makes another. When the loan is [closed](Loan::close), the last version is
 //!   usually in that buffer already. If not, whoever still holds the old version is given a copy, and a
 //!   kernel writes the new one through the writable views, so that the gaps between them are never touched.
+//!
+//! The memory is the host's, or [a GPU's](remote).
+
+mod remote;
+
+pub use remote::Streams;
 
 use crate::evaluate::wait_for_other_threads;
+use crate::gpu::{Accelerator, Buffer};
 use crate::immediate::position;
 use crate::memory::{Lease, Owner, Terms};
 use crate::node::{Data, Dense, Home, Op};
@@ -23,6 +30,8 @@ use std::sync::Arc;
 /// Memory that Fusile shares with another library, and the array that lies in it.
 pub struct Loan {
     bytes: NonNull<[u8]>,
+    /// The GPU whose addresses those are, if they are not the host's.
+    gpu: Option<&'static Accelerator>,
     /// Readings and exports each hold a clone, so its count tells whether any is left.
     ticket: Arc<Owner>,
     dtype: DType,
@@ -51,14 +60,27 @@ impl Loan {
     ) -> Loan {
         let bytes = NonNull::slice_from_raw_parts(start, element_count(shape) * dtype.size());
         let (ticket, home) = (Arc::new(owner), Home::Anywhere);
-        Loan { bytes, ticket, dtype, shape: shape.into(), order, home, writable, tenant: None }
+        Loan {
+            bytes,
+            gpu: None,
+            ticket,
+            dtype,
+            shape: shape.into(),
+            order,
+            home,
+            writable,
+            tenant: None,
+        }
     }
 
-    /// Lends out the buffer of `value`, which is on the CPU and has elements. It lends a copy if that
+    /// Lends out the buffer of `value`, which is on `device` and has elements. It lends a copy if that
     /// buffer is not in `order`, or if anything else can see it. The caller must then drop `value`.
-    pub fn of(value: &Lazy, order: AxisOrder) -> Result<Loan, Error> {
+    pub fn of(value: &Lazy, order: AxisOrder, device: Device) -> Result<Loan, Error> {
         evaluate(&[value])?;
         release(value)?;
+        if let Some(gpu) = device.open()? {
+            return Loan::of_remote(value, order, gpu);
+        }
         let is_owner = value.owns_its_buffer();
         let (Dense { mut memory, order: stored }, shape) = (value.dense()?, value.shape());
         if !is_owner
@@ -98,14 +120,32 @@ impl Loan {
         start..start + self.bytes.len()
     }
 
-    /// Makes the array the CPU's.
-    pub fn keep_on_cpu(&mut self) {
-        self.home = Home::CPU;
+    /// The device whose memory it is.
+    pub fn device(&self) -> Device {
+        self.gpu.map_or(Device::Cpu, |gpu| gpu.device)
+    }
+
+    /// Has the array's kernels run where its memory is.
+    pub fn keep_in_place(&mut self) {
+        self.home = Home::On(self.device());
+    }
+
+    /// Whether only Fusile has ever owned the memory that `owner` keeps.
+    pub fn is_own(owner: &Owner) -> bool {
+        owner.is::<Memory>() || owner.is::<Buffer>()
     }
 
     /// Whether the version `value` of an open loan lies in the memory.
     pub fn holds(&self, value: &Lazy) -> bool {
-        self.buffer_of(value).is_some()
+        let stored = match value.0.data.get() {
+            Some(data @ (Data::Dense(Dense { order, .. }) | Data::Remote(_, order))) => {
+                data.lease().filter(|_| lie_alike(&self.shape, order, &self.order))
+            }
+            _ => None,
+        };
+        stored
+            .zip(self.tenant.as_ref())
+            .is_some_and(|(lease, tenant)| Arc::ptr_eq(lease, &tenant.0))
     }
 
     /// How many of its elements may be written.
@@ -129,21 +169,25 @@ impl Loan {
         NonNull::slice_from_raw_parts(unsafe { self.bytes.cast::<u8>().add(offset) }, size)
     }
 
-    /// The element of `view` at `index`. The loan is closed.
+    /// The element of `view` at `index`, if it is on the host. The loan is closed.
     #[inline]
-    pub fn element(&self, view: &View, index: &[usize]) -> Scalar {
+    pub fn element(&self, view: &View, index: &[usize]) -> Option<Scalar> {
         // SAFETY: the owner keeps the bytes readable.
-        Scalar::read(self.dtype, unsafe { self.place(view, index).as_ref() })
+        let read = || Scalar::read(self.dtype, unsafe { self.place(view, index).as_ref() });
+        self.gpu.is_none().then(read)
     }
 
-    /// Sets that element to `value`.
+    /// Sets that element to `value` and returns true, if it is on the host.
     ///
     /// # Safety
     /// The element is one that may be written.
     #[inline]
-    pub unsafe fn set_element(&mut self, view: &View, index: &[usize], value: Scalar) {
-        // SAFETY: as the caller promises.
-        value.write(unsafe { self.place(view, index).as_mut() });
+    pub unsafe fn set_element(&mut self, view: &View, index: &[usize], value: Scalar) -> bool {
+        if self.gpu.is_none() {
+            // SAFETY: as the caller promises.
+            value.write(unsafe { self.place(view, index).as_mut() });
+        }
+        self.gpu.is_none()
     }
 
     /// The array as Fusile's alone.
@@ -151,9 +195,11 @@ impl Loan {
     /// # Safety
     /// Nothing else can reach the memory any more, and all of it is writable.
     pub unsafe fn reclaim(self) -> Lazy {
-        let data = match self.owner().clone().downcast::<Memory>() {
+        let data = match self.owner().clone().downcast::<Memory>().map_err(Arc::downcast::<Buffer>)
+        {
             Ok(own) => Data::of(self.dtype, own, self.order.clone()),
-            Err(owner) => self.data(&self.lease(owner, Terms::Exclusive)),
+            Err(Ok(own)) => Data::Remote(own, self.order.clone()),
+            Err(Err(owner)) => self.data(&self.lease(owner, Terms::Exclusive)),
         };
         Lazy::computed(self.dtype, &self.shape, self.home, data)
     }
@@ -178,7 +224,7 @@ impl Loan {
 
     /// Has the pending `value` computed straight into the memory, if nothing there is still needed.
     pub fn aim(&mut self, value: &mut Lazy) {
-        if !self.is_occupied() && !value.is_computed() && value.0.home == Home::CPU {
+        if !self.is_occupied() && !value.is_computed() && value.0.home == Home::On(self.device()) {
             *value = self.overwritten_by(value);
         }
     }
@@ -201,7 +247,12 @@ impl Loan {
 
     fn land(&mut self, value: &mut Lazy) -> Result<(), Error> {
         if self.shape.is_empty() {
-            let element = Scalar::read(self.dtype, value.dense()?.memory.bytes());
+            let memory = value.dense()?.memory;
+            if let Data::Remote(buffer, _) = self.data(&self.lease(self.ticket(), Terms::Volatile))
+            {
+                return buffer.write(memory.bytes());
+            }
+            let element = Scalar::read(self.dtype, memory.bytes());
             // SAFETY: only a writable array gets another version.
             unsafe { self.set_element(&View::whole(&[]), &[], element) };
             return Ok(());
@@ -209,23 +260,26 @@ impl Loan {
         self.aim(value);
         evaluate(&[value])?;
         if !self.holds(value) {
-            value.move_to(Device::Cpu)?;
+            value.move_to(self.device())?;
             self.evict()?;
             *value = self.overwritten_by(value);
             evaluate(&[value])?;
         }
-        self.buffer_of(value)
-            .map(drop)
+        self.holds(value)
+            .then_some(())
             .ok_or_else(|| Error::Compiler("a write to shared memory was not done in place".into()))
     }
 
     fn lease(&self, owner: Owner, terms: Terms) -> Arc<Lease> {
         // SAFETY: the owner is the loan's or holds it, and only a writable loan gives exclusive terms.
-        unsafe { Lease::new(self.bytes, owner, terms) }
+        unsafe { Lease::new((self.bytes, self.gpu.map(|gpu| gpu as _)), owner, terms) }
     }
 
     fn data(&self, lease: &Arc<Lease>) -> Data {
-        Data::of(self.dtype, lease.memory().into(), self.order.clone())
+        match self.gpu {
+            Some(gpu) => Data::Remote(gpu.leased(lease).into(), self.order.clone()),
+            None => Data::of(self.dtype, lease.memory().into(), self.order.clone()),
+        }
     }
 
     fn is_occupied(&self) -> bool {
@@ -243,7 +297,7 @@ impl Loan {
 
     /// The memory's next version, in which its writable parts are those of `value`.
     fn overwritten_by(&mut self, value: &Lazy) -> Lazy {
-        let mut target = self.open().adopted_by(Some(Device::Cpu));
+        let mut target = self.open().adopted_by(Some(self.device()));
         for view in &self.writable {
             let part = value.view(view);
             if !target.assign_at_once(view, &part) {
@@ -256,15 +310,13 @@ impl Loan {
         target
     }
 
-    /// The buffer of `value`, if that is the lent memory, laid out as the lender has it.
-    fn buffer_of<'a>(&self, value: &'a Lazy) -> Option<&'a Arc<Memory>> {
-        let Dense { memory, order } = value.0.host_buffer()?;
-        let is_tenant = Arc::ptr_eq(memory.lease()?, &self.tenant.as_ref()?.0);
-        (is_tenant && lie_alike(&self.shape, order, &self.order)).then_some(memory)
-    }
-
     fn is_held_only_by(&self, value: &Lazy) -> bool {
-        value.0.is_sole_holder() && self.buffer_of(value).is_some_and(is_unique)
+        let has_buffer_alone = match value.0.data.get() {
+            Some(Data::Dense(dense)) => is_unique(&dense.memory),
+            Some(Data::Remote(buffer, _)) => is_unique(buffer),
+            _ => false,
+        };
+        value.0.is_sole_holder() && self.holds(value) && has_buffer_alone
     }
 }
 
