@@ -21,6 +21,7 @@ from ._core import __version__ as __version__
 # isort: split
 # These come second, since they give some of the native functions the rest of NumPy's keywords.
 from . import _fallback, _methods, _shuffle, _ufuncs  # noqa: F401
+from . import control as control
 from . import fft as fft
 from . import lib as lib
 from ._creation import *  # noqa: F403
@@ -39,6 +40,7 @@ from ._grids import *  # noqa: F403
 from ._host import *  # noqa: F403
 from ._indexing import *  # noqa: F403
 from ._inspection import __array_namespace_info__ as __array_namespace_info__
+from ._jit import jit as jit
 from ._joining import *  # noqa: F403
 from ._kernel import Kernel as Kernel
 from ._kernel import KernelBody as KernelBody
@@ -60,6 +62,7 @@ from ._unique import unique_all as unique_all
 from ._unique import unique_counts as unique_counts
 from ._unique import unique_inverse as unique_inverse
 from ._unique import unique_values as unique_values
+from ._vmap import vmap as vmap
 
 if _TYPE_CHECKING:
     from . import linalg as linalg

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::import::Input;
 use crate::number::scalar;
 use crate::{layout, selected};
-use fusile::internal::{self, AxisOrder, Elementwise, Function, Known, Scalar};
+use fusile::internal::{self, AxisOrder, Elementwise, Function, Known, Scalar, trace};
 use fusile::{Kind, Number};
 use pyo3::prelude::*;
 
@@ -38,14 +38,16 @@ pub fn check_exponents(function: Function, inputs: &[Input]) -> Result<()> {
     }
     let weak = if let Input::Weak(number) = base { Some(*number) } else { None };
     let strong = base.array().into_iter().chain([exponents]).map(Array::element_type);
-    if internal::result_type(strong, weak.into_iter()).kind() < Kind::Float
-        && !exponents.formed()?.base().is_symbolic()
-        && exponents.value().try_less(0)?.try_any(..)?.try_item()?
-    {
-        raise!(
-            PyValueError,
-            "pow: cannot raise integers to a negative power. Cast them to a float first."
-        );
+    if internal::result_type(strong, weak.into_iter()).kind() >= Kind::Float {
+        return Ok(());
+    }
+    // A kernel's own values cannot be checked.
+    let base = exponents.formed()?.base();
+    if !base.is_symbolic() || base.is_traced() {
+        let holds = internal::disassemble(exponents.value().try_greater_equal(0)?.try_all(..)?).0;
+        let cure = "pow: cannot raise integers to a negative power. Cast them to a float first.";
+        trace::require(&holds, &[], |_| trace::Error::Refused(cure.into()))
+            .map_err(fusile::Error::from)?;
     }
     Ok(())
 }

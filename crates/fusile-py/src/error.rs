@@ -19,6 +19,13 @@ pyo3::create_exception!(
     "Only NumPy can give this call its meaning, so its user has nothing to change."
 );
 
+pyo3::create_exception!(
+    fusile,
+    TraceError,
+    PyTypeError,
+    "A traced function did what a replay could not repeat, such as branching on a traced value."
+);
+
 /// An exception that `?` can make of one of Fusile's errors, which a `PyErr` cannot be.
 ///
 /// It is boxed so that a result fits in registers, where an exception's eight words would be copied at every return.
@@ -48,6 +55,14 @@ impl From<fusile::Error> for Error {
             }),
             ErrorKind::Index => PyIndexError::new_err(message),
             ErrorKind::Type => PyTypeError::new_err(message),
+            ErrorKind::Trace => TraceError::new_err(message),
+            ErrorKind::LinAlg => Python::attach(|py| {
+                let class =
+                    py.import("numpy.linalg").and_then(|module| module.getattr("LinAlgError"));
+                class
+                    .and_then(|class| class.call1((message,)))
+                    .map_or_else(|error| error, PyErr::from_value)
+            }),
             ErrorKind::Overflow => PyOverflowError::new_err(message),
             ErrorKind::Memory => PyMemoryError::new_err(message),
             ErrorKind::Io => PyOSError::new_err(message),

@@ -46,6 +46,7 @@ mod sorting;
 mod storage;
 mod take;
 mod testing;
+mod transform;
 mod ufunc;
 mod views;
 
@@ -79,6 +80,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     storage::register(module)?;
     take::register(module)?;
     testing::register(module)?;
+    transform::register(module)?;
     ufunc::register(module)?;
     views::register(module)?;
     // PyO3 lists everything there, and without it `import *` leaves out what starts with `_`.

@@ -2,9 +2,8 @@
 
 use crate::arguments::{Integers, reduced_axes};
 use crate::array::{Array, Value};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::import::ArrayLike;
-use fusile::ErrorKind;
 use fusile::internal::{Lazy, embedding::unlocked};
 use fusile::linalg::{self, Eigen, LeastSquares, LogDeterminant, MatrixNorm, Qr, Svd};
 use pyo3::prelude::*;
@@ -94,19 +93,7 @@ fn dispatch(
         ("svdvals", [a], _) => one(linalg::try_svdvals(a)),
         _ => raise!(PyTypeError, "{name}: an argument has the wrong type"),
     };
-    results.map_err(exception)
-}
-
-/// NumPy is imported only when its exception is needed.
-fn exception(error: fusile::Error) -> Error {
-    if error.kind() != ErrorKind::LinAlg {
-        return error.into();
-    }
-    Python::attach(|py| {
-        let class = py.import("numpy.linalg").and_then(|module| module.getattr("LinAlgError"));
-        let instance = class.and_then(|class| class.call1((error.to_string(),)));
-        Error::from(instance.map_or_else(|error| error, PyErr::from_value))
-    })
+    Ok(results?)
 }
 
 #[pyfunction(name = "_vector_norm")]

@@ -74,6 +74,22 @@ pub fn apply<'py, const N: usize>(
     call(operands[0].py(), function, inputs)
 }
 
+/// [`apply`], for an operator. Of Python's own numbers it gives another, though some are traced.
+#[inline]
+fn operate<'py, const N: usize>(function: Function, operands: [&Any<'py>; N]) -> Result<Any<'py>> {
+    let result = apply(function, operands)?;
+    let is_weak = |operand: &Any| match operand.cast_exact::<Array>() {
+        Ok(scalar) => scalar.get().base().is_weak(),
+        Err(_) => matches!(crate::number::weak(operand), Ok(Some(_))),
+    };
+    match result.cast_exact::<Array>() {
+        Ok(scalar) if operands.into_iter().all(is_weak) => {
+            crate::transform::weak(result.py(), &scalar.get().base())
+        }
+        _ => Ok(result),
+    }
+}
+
 #[inline(always)]
 fn binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Result<Any<'py>> {
     plain_binary(function, left, right).unwrap_or_else(|| any_binary(function, left, right))
@@ -88,11 +104,12 @@ fn any_binary<'py>(function: Function, left: &Any<'py>, right: &Any<'py>) -> Res
     if function == Core(Multiply) && (repeats(left, right) || repeats(right, left)) {
         return Ok(left.py().NotImplemented().into_bound(left.py()));
     }
-    or_in_numpy(|| function.name().into(), [left, right], || apply(function, [left, right]))
+    or_in_numpy(|| function.name().into(), [left, right], || operate(function, [left, right]))
 }
 
 fn unary(function: Function, x: Object) -> Result<Value> {
-    let general = || or_in_numpy(|| function.name().into(), [x.as_any()], || apply(function, [&x]));
+    let general =
+        || or_in_numpy(|| function.name().into(), [x.as_any()], || operate(function, [&x]));
     plain_unary(function, &x).unwrap_or_else(general)
 }
 

@@ -97,10 +97,16 @@ fn _is_shared(x: ArrayLike) -> bool {
     x.slot.enter().shared_on() == Some(fusile::Device::Cpu)
 }
 
+/// Moves it to the CPU, with all its views.
+#[pyfunction]
+fn _bring_to_host(x: ArrayLike) -> Result<()> {
+    Ok(x.slot.bring_to_host()?)
+}
+
 /// The address of its base, if another library has that memory too.
 #[pyfunction]
 fn _shared_address(x: ArrayLike) -> Option<usize> {
-    x.slot.enter().shared_address()
+    x.slot.enter().shared_span().map(|span| span.start)
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
@@ -113,6 +119,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
         _share_base,
         _is_shared,
         _shared_address,
+        _bring_to_host,
         _byte_offset
     );
     Ok(())

@@ -22,7 +22,16 @@ pub enum Error {
          kernel's own statements, cast with astype, and index only arrays that are its parameters."
     )]
     Symbolic,
-    /// A user's kernel used an index that is out of range.
+    /// A traced function did what a replay could not repeat; the text says what, and the cure.
+    #[error("{0}")]
+    Trace(String),
+    /// A traced number does not fit the dtype that it must take.
+    #[error("{0}")]
+    Overflow(String),
+    /// A matrix has no such decomposition.
+    #[error("{0}")]
+    LinAlg(String),
+    /// A user's kernel or a traced function used an index that is out of range.
     #[error("{0}")]
     Index(String),
     /// A launch of a user's kernel was refused; the text says why, and what to do.

@@ -5,9 +5,9 @@ use crate::kernels::{Form, Runnable};
 use crate::policy::{Choice, Machine, Work};
 use crate::threads::Split;
 use crate::{Error, Memory};
-use fusile_compiler::{Estimate, KernelCost};
+use fusile_compiler::{Argument, Buffer, Estimate, KernelCost};
 use fusile_ir::kernel::{Binding, Kernel, interpret};
-use fusile_ir::{DType, primitive};
+use fusile_ir::{DType, Scalar, primitive};
 use smallvec::SmallVec;
 use std::cell::Cell;
 use std::ops::Range;
@@ -77,6 +77,22 @@ impl Loop {
             estimate,
             formula: Some((cost, numbers)),
         }
+    }
+}
+
+/// What a slot is to the cost model.
+pub fn number_of(
+    argument: &Argument,
+    symbols: &[i64],
+    scalars: &[Scalar],
+    bytes: impl Fn(Buffer) -> usize,
+) -> f64 {
+    match *argument {
+        Argument::Buffer { buffer, .. } => bytes(buffer) as f64,
+        Argument::Scalar { number, part } => {
+            scalar_number(scalars[number].dtype().real(), scalars[number].parts()[part])
+        }
+        Argument::Size(ref size) => size.evaluate(symbols) as f64,
     }
 }
 

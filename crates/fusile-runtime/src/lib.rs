@@ -4,7 +4,9 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `user`, `loan`, `inspect` | users' kernels, shared memory, `explain` and `emit` |
+//! | `user`, `loan` | users' kernels, and shared memory |
+//! | `trace` | functions as programs: replayed, batched, and with loops |
+//! | `inspect` | `explain` and `emit` |
 //! | `record` | the only door from an array to a node, and every choice of when to compute |
 //! | `session` | a configuration and its caches |
 //! | `immediate`, `evaluate` | small work at once, and the rest interpreted or by a plan |
@@ -47,6 +49,7 @@ mod session;
 mod stats;
 pub mod testing;
 mod threads;
+pub mod trace;
 mod user;
 
 pub use device::{Device, target_named};

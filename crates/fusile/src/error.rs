@@ -40,6 +40,8 @@ pub enum ErrorKind {
     Format,
     /// The user asked for an evaluation to stop, which only Python's can.
     Interrupted,
+    /// A traced function did what a replay could not repeat, such as branching on a traced value.
+    Trace,
     /// A fault in Fusile itself.
     Internal,
 }
@@ -72,6 +74,9 @@ impl From<fusile_runtime::Error> for Error {
             OutOfMemory { .. } => ErrorKind::Memory,
             Device(_) => ErrorKind::Device,
             Setting(_) | Refused(_) => ErrorKind::Value,
+            Trace(_) => ErrorKind::Trace,
+            Overflow(_) => ErrorKind::Overflow,
+            LinAlg(_) => ErrorKind::LinAlg,
             Symbolic => ErrorKind::Type,
             Index(_) => ErrorKind::Index,
             Interrupted => ErrorKind::Interrupted,
@@ -102,18 +107,18 @@ pub(crate) fn or_panic<T>(result: Result<T>) -> T {
 macro_rules! fallible {
     ($(
         $(#[$attribute:meta])*
-        fn $name:ident / $try_name:ident $(<$generic:ident: $bound:path>)? $([$lifetime:lifetime])? ($($parameter:tt)*)
+        fn $name:ident / $try_name:ident $(<$generic:ident: $bound:path>)? $({$($count:ident),+})? $([$lifetime:lifetime])? ($($parameter:tt)*)
             -> $output:ty = $body:expr;
     )*) => {$(
         $(#[$attribute])*
         #[doc = concat!("\n\n# Panics\n\nWhen `", stringify!($try_name), "` would return an error.")]
         #[track_caller]
-        pub fn $name$(<$generic: $bound>)?$(<$lifetime>)?($($parameter)*) -> $output {
+        pub fn $name$(<$generic: $bound>)?$(<$(const $count: usize),+>)?$(<$lifetime>)?($($parameter)*) -> $output {
             $crate::error::or_panic($body)
         }
 
         #[doc = concat!("`", stringify!($name), "`, returning an error where that would panic.")]
-        pub fn $try_name$(<$generic: $bound>)?$(<$lifetime>)?($($parameter)*) -> $crate::Result<$output> {
+        pub fn $try_name$(<$generic: $bound>)?$(<$(const $count: usize),+>)?$(<$lifetime>)?($($parameter)*) -> $crate::Result<$output> {
             $body
         }
     )*};

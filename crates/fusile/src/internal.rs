@@ -36,7 +36,7 @@ pub use fusile_ir::{
 };
 pub use fusile_runtime::{
     Deferral, Element, Lazy, Loan, Memory, Owner, Pane, Reduced, Streams, clean_up_on_signals,
-    embedding, evaluate, fall_back, replace_file, replace_through, target_named, testing,
+    embedding, evaluate, fall_back, replace_file, replace_through, target_named, testing, trace,
 };
 
 use crate::kernel::{Argument, Kernel, Passed};

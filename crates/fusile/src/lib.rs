@@ -61,6 +61,7 @@ mod shape;
 mod sorting;
 mod statistics;
 mod taper;
+mod transform;
 mod view;
 
 pub use arguments::{Axes, Integers, keepdims};
@@ -104,3 +105,4 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/kernels.md")]
 struct Kernels;
+pub use transform::{Jit, control, jit, try_vmap, vmap};

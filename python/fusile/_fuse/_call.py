@@ -124,6 +124,10 @@ class _Swap:
 
     def _export(self, array: Array) -> None:
         if not (id(array) in self.originals or id(array) in self._others):
+            # Views that leave a GPU together must go on sharing their memory.
+            others = self._others.values()
+            if array.device != "cpu" and not any(_core._share_base(array, x) for x in others):
+                _core._bring_to_host(array)
             is_on_host = array.device == "cpu" or _core._is_shared(array)
             can_share = type(array) is ndarray and is_on_host
             exported = array.__array__(copy=None if can_share else True)

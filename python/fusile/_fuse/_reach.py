@@ -31,7 +31,7 @@ from ._namespace import counterpart
 from ._places import ATTRIBUTE, CLASS_ATTRIBUTE, ENTRY, ITEMS, SLOT, Access, Place
 
 # Code that uses one of these may look under any name.
-_REFLECTIVE = {
+REFLECTIVE = {
     "getattr", "vars", "globals", "eval", "exec", "__dict__", "attrgetter", "asdict", "astuple",
     "deepcopy", "dump", "dumps",
 }  # fmt: skip
@@ -47,7 +47,7 @@ _TRUSTED = {
     "contextlib", "time", "warnings",
 }  # fmt: skip
 # These keep no arrays, and their objects lead to a great many others.
-_INERT = {"logging", "_io", "io", "pathlib", "re", "os", "sys"}
+INERT = {"logging", "_io", "io", "pathlib", "re", "os", "sys"}
 # With these, code may wait for another thread or process to read or write an array.
 _CONCURRENT = {
     "threading", "_thread", "queue", "_queue", "multiprocessing", "concurrent", "asyncio",
@@ -58,13 +58,13 @@ _MOST_OPAQUE = 2000
 
 
 @functools.lru_cache(maxsize=4096)
-def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
+def names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
     """The globals and attributes that `code` names, and the modules that it imports."""
     names = set(code.co_names)
     imports = {x.argval for x in dis.get_instructions(code) if x.opname == "IMPORT_NAME"}
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            inner_names, inner_imports = _names_in(constant)
+            inner_names, inner_imports = names_in(constant)
             names, imports = names | inner_names, imports | inner_imports
     return frozenset(names), frozenset(imports)
 
@@ -161,7 +161,7 @@ class Reach:
             self._enter_instance(container)
 
     def _enter_function(self, function: FunctionType) -> None:
-        names, imports = _names_in(function.__code__)
+        names, imports = names_in(function.__code__)
         module = function.__globals__.get("__name__")
         is_users = self._is_users(module)
         access = ATTRIBUTE if is_users else None
@@ -191,7 +191,7 @@ class Reach:
             return False
         self.meets_library = True
         self.is_unsafe |= name in _CONCURRENT
-        return name not in _INERT
+        return name not in INERT
 
     def _enter_module(self, module: ModuleType) -> None:
         if self._is_users(module.__name__):
@@ -235,7 +235,7 @@ class Reach:
             self._names.add("__init__")
 
     def _look_under_names(self) -> None:
-        is_reflective = not self._names.isdisjoint(_REFLECTIVE)
+        is_reflective = not self._names.isdisjoint(REFLECTIVE)
         for access, holder, unvisited in self._namespaces:
             names = list(unvisited) if is_reflective and access else self._names & unvisited.keys()
             for name in names:

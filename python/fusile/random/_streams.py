@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy
 
+from .. import _core
 from .._core import Array
 from .._fallback import adopt, for_numpy
 
@@ -72,6 +73,14 @@ def _method(name: str, unbound: Callable[..., Any]) -> Callable[..., Any]:
     return adapted
 
 
+def _require_seed(seed: Any) -> None:
+    if seed is None and _core._is_tracing():
+        raise _core.TraceError(
+            "a stream with no seed would give the same numbers at each replay. "
+            "Draw them outside, and pass them in."
+        )
+
+
 class _Adapter:
     """Forwards every public method of the NumPy class that follows it among a class's bases."""
 
@@ -102,6 +111,7 @@ class RandomState(_Adapter, numpy.random.RandomState):
     """`numpy.random.RandomState`, with the same stream."""
 
     def __init__(self, seed: Any = None) -> None:
+        _require_seed(seed)
         self._plain = numpy.random.RandomState(for_numpy(seed))
         super().__init__(self._plain._bit_generator)
 
@@ -117,4 +127,5 @@ def default_rng(seed: Any = None) -> Generator:
     """A generator with the stream of `numpy.random.default_rng(seed)`."""
     if isinstance(seed, Generator):
         return seed
+    _require_seed(seed)
     return Generator(numpy.random.default_rng(for_numpy(seed)).bit_generator)

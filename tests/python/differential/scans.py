@@ -1,4 +1,4 @@
-"""Steps that scan. A float sum, or on a GPU a long product, is taken only where no order rounds."""
+"""Steps that scan. A float sum, or on a GPU a product, is taken only where no order rounds."""
 
 import numpy as np
 from support import DEVICE, is_inexact, parts
@@ -16,7 +16,7 @@ def scan(p):
         room = 2 ** (np.finfo(value.dtype).nmant - 4)
         require(is_tame(value, room) and np.abs(parts(value)).sum() <= room)
     require(name != "prod" or kind(value) != "c" and value.dtype != np.float16)
-    if name == "prod" and kind(value) == "f" and DEVICE != "cpu" and value.size > 16:
+    if name == "prod" and kind(value) == "f" and DEVICE != "cpu" and value.size > 2:
         require(np.isin(np.abs(np.frexp(value[np.isfinite(value)])[0]), [0, 0.5]).all())
     require(kind(value) != "c" or not np.isnan(value).any())
 

@@ -49,6 +49,19 @@ impl View {
         View::whole(&[len]).then(IndexMap { shape: shape.into(), coordinates: smallvec![address] })
     }
 
+    /// This view of each of `count` bases, which are stacked along a new first axis.
+    pub fn stacked(&self, count: usize) -> View {
+        let stack = |shape: &[usize]| [count].iter().chain(shape).copied().collect::<Shape>();
+        let map = |map: &IndexMap| {
+            let first = if count == 1 { Coordinate::fixed(0) } else { Coordinate::along(0, 0, 1) };
+            let mut coordinates = map.coordinates.clone();
+            coordinates.iter_mut().flat_map(|x| &mut x.steps).for_each(|step| step.0 += 1);
+            coordinates.insert(0, first);
+            IndexMap { shape: stack(&map.shape), coordinates }
+        };
+        View { base: stack(&self.base), maps: self.maps.iter().map(map).collect() }
+    }
+
     /// The same view, with a map even if it is the whole base.
     pub fn spelt_out(mut self) -> View {
         if self.is_whole() {

@@ -107,6 +107,9 @@ impl Form {
             value = lens.read(&value);
             lens = Lens::whole(&value);
         }
+        if value.is_weak() && access != Access::Scalar {
+            value = value.with_weakness(false);
+        }
         Form::of(Slot::new(value, order), lens, access, true)
     }
 }

@@ -213,6 +213,28 @@ impl Slot {
         Ok(())
     }
 
+    /// Moves it to the CPU with all its views, so that NumPy can have aliases of them.
+    pub fn bring_to_host(&self) -> fusile::Result<()> {
+        let _writing = Writing::begin();
+        match &mut *self.enter() {
+            Contents { version: Some(value), sharing: None } => Ok(value.move_to(Device::Cpu)?),
+            _ => Ok(()),
+        }
+    }
+
+    /// Holds `placeholder` for a trace, and returns what is to be [put back](Self::put_back).
+    pub fn set_aside(&self, placeholder: Lazy) -> Contents {
+        std::mem::replace(
+            &mut *self.enter(),
+            Contents { version: Some(placeholder), sharing: None },
+        )
+    }
+
+    pub fn put_back(&self, contents: Contents) {
+        let traced = std::mem::replace(&mut *self.contents.lock(), contents);
+        drop(traced);
+    }
+
     /// Its version, if that has yet to be computed.
     pub fn pending(&self) -> Option<Lazy> {
         self.contents.lock().version.as_ref().filter(|value| !value.is_computed()).cloned()
@@ -257,9 +279,9 @@ impl Contents {
         self.sharing.as_ref().map(|sharing| sharing.loan.device())
     }
 
-    /// Where that memory starts, if so.
-    pub fn shared_address(&self) -> Option<usize> {
-        self.sharing.as_ref().map(|sharing| sharing.loan.span().start)
+    /// The addresses of that memory, if so.
+    pub fn shared_span(&self) -> Option<std::ops::Range<usize>> {
+        self.sharing.as_ref().map(|sharing| sharing.loan.span())
     }
 
     /// Whether its memory may be written.

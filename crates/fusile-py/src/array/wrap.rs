@@ -61,10 +61,7 @@ impl Array {
     #[inline]
     fn is_empty_mask(&self) -> bool {
         let State::Formed(Form { lens, .. }) = &self.state else { return false };
-        lens.dtype() == DType::Bool
-            && lens.shape().len() > 1
-            && lens.shape().contains(&0)
-            && self.home() == Device::Cpu
+        lens.dtype() == DType::Bool && lens.shape().len() > 1 && lens.shape().contains(&0)
     }
 
     /// The object for a converted operand, which goes to the device of the arrays that it meets.

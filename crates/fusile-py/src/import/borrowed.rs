@@ -60,7 +60,7 @@ fn span_of(array: &Bound<PyUntypedArray>) -> Range<usize> {
 }
 
 /// The numbers of `spans`, in groups that overlap, and the span of each group.
-fn overlapping(spans: &[Range<usize>]) -> Vec<(Vec<usize>, Range<usize>)> {
+pub fn overlapping(spans: &[Range<usize>]) -> Vec<(Vec<usize>, Range<usize>)> {
     let mut order: Vec<usize> = (0..spans.len()).filter(|&at| !spans[at].is_empty()).collect();
     order.sort_by_key(|&at| spans[at].start);
     let mut groups: Vec<(Vec<usize>, Range<usize>)> = Vec::new();

@@ -150,11 +150,11 @@ impl Array {
     }
 
     fn __float__(&self, py: Python) -> Result<f64> {
-        Ok(self.convert(py, "float")?.extract()?)
+        Ok(self.real_number(py, "float")?.extract()?)
     }
 
     fn __int__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
-        Ok(py.get_type::<PyInt>().call1((self.convert(py, "int")?,))?)
+        Ok(py.get_type::<PyInt>().call1((self.real_number(py, "int")?,))?)
     }
 
     fn __complex__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
@@ -173,5 +173,17 @@ impl Array {
             raise!(PyTypeError, "unhashable type: 'fusile.ndarray'");
         }
         Ok(self.item(py)?.hash()?)
+    }
+}
+
+impl Array {
+    /// Its number for the conversion `name`. As NumPy's does, a complex scalar gives its real part with a warning.
+    fn real_number<'py>(&self, py: Python<'py>, name: &str) -> Result<Bound<'py, PyAny>> {
+        let (number, dtype) = (self.convert(py, name)?, self.element_type());
+        if !(self.is_scalar() && dtype.is_complex()) {
+            return Ok(number);
+        }
+        crate::array::warn_if_imaginary_is_lost(py, dtype, dtype.real())?;
+        Ok(number.getattr("real")?)
     }
 }

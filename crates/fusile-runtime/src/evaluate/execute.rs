@@ -5,13 +5,11 @@
 //! computable.
 
 use super::snapshot::Snapshot;
-use super::step::{Environment, Ready, bytes};
-use super::{cpu_step, gpu_step};
+use super::step::{Environment, Ready, bytes, run_step};
 use crate::embedding::Watch;
 use crate::gpu::Accelerator;
 use crate::node::Storage;
 use crate::profile::Phase;
-use crate::stats::{self, Counter};
 use crate::{Error, Memory};
 use fusile_compiler::{Allocation, Plan};
 use fusile_ir::graph::Symbols;
@@ -55,16 +53,10 @@ pub fn run(
         }
         // Half a write in place could be neither finished nor undone.
         let can_stop = begun.iter().all(|allocation| allocation.reuses.is_none());
-        let environment = Environment { graph, symbols, scalars, bindings };
+        let environment = Environment { graph, symbols, scalars, buffers: bindings };
         // SAFETY: the plan's guards hold, so its kernels stay within buffers of these sizes. They
         // write only buffers that are new, or that the snapshot found nothing else can read.
-        unsafe {
-            match gpu {
-                Some(gpu) => gpu_step::run(step, environment, gpu),
-                None => cpu_step::run(step, environment, can_stop.then_some(&mut watch)),
-            }
-        }?;
-        stats::count(Counter::Launches, 1);
+        unsafe { run_step(step, environment, gpu, can_stop.then_some(&mut watch)) }?;
 
         for &id in &step.completes {
             let at = begun.iter().position(|allocation| allocation.node == id);

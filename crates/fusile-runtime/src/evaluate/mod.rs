@@ -17,15 +17,17 @@ mod tiers;
 mod walk;
 
 pub use cpu_step::loop_of;
+pub use plans::Fitted;
 pub use snapshot::{Snapshot, lines_of};
-pub use step::bytes;
+pub use step::{Buffers, Environment, Ready, bytes, run_step};
 pub use walk::{Visit, Walk, is_being_computed, wait_for_other_threads};
 
 use crate::cache::Cache;
 use crate::config::Config;
 use crate::embedding::{Line, unlocked};
+use crate::gpu::Accelerator;
 use crate::kernels::Preparation;
-use crate::{Device, Error};
+use crate::{Device, Error, jit};
 use fusile_compiler::{Gpu, Processor};
 use fusile_ir::graph::Graph;
 use std::sync::Mutex;
@@ -58,6 +60,28 @@ impl Evaluator {
         gpu.map_or_else(|| Processor::Cpu(*self.config.cpu()), Processor::Gpu)
     }
 
+    /// A plan for `gpu` or else the CPU, however cold its graph. That is first given the device's form.
+    pub fn plan_for(
+        &self,
+        snapshot: &mut Snapshot,
+        gpu: Option<&'static Accelerator>,
+    ) -> Result<Fitted, Error> {
+        let device = gpu.map_or(Device::Cpu, |gpu| gpu.device);
+        if let Some(gpu) = gpu {
+            for (input, roots, dtype) in snapshot.decompose(&gpu.gpu()?, self.config.tuning()) {
+                snapshot.bindings[input.index()].memory =
+                    Some(self.tables.get(roots, dtype, device)?);
+            }
+        }
+        let (graph, symbols) = (&snapshot.graph, &snapshot.symbols);
+        let add_plan = || {
+            let interprets = gpu.is_none() && (self.config.interpret || jit::absence().is_some());
+            let how = if interprets { Preparation::Interpreted } else { Preparation::Compiled };
+            self.add_plan((graph, symbols), snapshot.last_line(), gpu, how)
+        };
+        self.plans.find(graph, symbols, device).map_or_else(add_plan, Ok)
+    }
+
     /// Computes the roots of `walk` on `device`, or has a GPU start to. After a failure, what was
     /// not computed is still pending.
     #[inline]
@@ -77,21 +101,7 @@ impl Evaluator {
                     Engine::Script(script) => script.run(&mut snapshot),
                 };
             };
-            for (input, roots, dtype) in snapshot.decompose(&gpu.gpu()?, self.config.tuning()) {
-                snapshot.bindings[input.index()].memory =
-                    Some(self.tables.get(roots, dtype, device)?);
-            }
-            let (graph, symbols) = (&snapshot.graph, &snapshot.symbols);
-            let add_plan = || {
-                self.add_plan(
-                    (graph, symbols),
-                    snapshot.last_line(),
-                    Some(gpu),
-                    Preparation::Compiled,
-                )
-            };
-            let (plan, symbols) =
-                self.plans.find(graph, symbols, device).map_or_else(add_plan, Ok)?;
+            let (plan, symbols) = self.plan_for(&mut snapshot, Some(gpu))?;
             execute::run(&plan, &symbols, &mut snapshot, Some(gpu))
         };
         if is_brief { run() } else { unlocked(run) }

@@ -3,11 +3,11 @@
 use super::walk::{Claim, Visit, Walk};
 use crate::embedding::Line;
 use crate::lock;
-use crate::node::{self, Call, Edge, Storage};
+use crate::node::{self, Call, Storage};
 use fusile_compiler::decompose::{Decomposed, Origin, decompose};
 use fusile_compiler::{Gpu, Tuning};
 use fusile_ir::graph::{Graph, Interest, Node, NodeId, Op, Param, Symbols};
-use fusile_ir::{AxisOrder, DType, Elementwise, Roots, Routine, Scalar};
+use fusile_ir::{AxisOrder, DType, Elementwise, Roots, Routine, Scalar, Shape};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -19,6 +19,8 @@ pub struct Binding {
     /// The value, if it is pending.
     pub pending: Option<Arc<node::Node>>,
     pub line: Option<&'static Line>,
+    /// Its number in a traced program, if it came from one.
+    pub traced: Option<u32>,
 }
 
 /// The user's lines that recorded these `nodes`, in words.
@@ -39,6 +41,7 @@ impl Binding {
     }
 }
 
+#[derive(Default)]
 pub struct Snapshot {
     pub graph: Graph,
     pub symbols: Symbols,
@@ -50,7 +53,7 @@ pub struct Snapshot {
 }
 
 /// The dtype and the shape of an array.
-type Type<'a> = (DType, &'a [usize]);
+pub type Type<'a> = (DType, &'a [usize]);
 
 fn type_of(node: &node::Node) -> Type<'_> {
     (node.dtype, &node.shape)
@@ -94,8 +97,27 @@ impl Snapshot {
                     snapshot.add(like, || Op::Elementwise(op), &operands, interest)
                 }
                 node::Op::Call(call) => {
-                    snapshot.conform(&call.routine, &mut operands, &pending.operands, &walk);
-                    snapshot.add_call(call, visit, &operands, &walk, &mut ids)
+                    let visit_of = |node: Option<&Arc<node::Node>>| walk.visit_of(node?);
+                    let has_other_readers = |number: usize| {
+                        visit_of(pending.operands[number].node())
+                            .is_some_and(|at| visits[at].readers > 1)
+                    };
+                    let later: SmallVec<[_; 4]> =
+                        call.later.iter().map(|x| visit_of(x.2.upgrade().as_ref())).collect();
+                    let interests = later
+                        .iter()
+                        .map(|at| at.map_or(Interest::None, |at| visits[at].interest()));
+                    let interests = [interest].into_iter().chain(interests);
+                    let id = snapshot.add_call(
+                        call,
+                        like,
+                        (&mut operands, &has_other_readers),
+                        interests,
+                    );
+                    for (result, at) in snapshot.graph.results(id).skip(1).zip(later) {
+                        at.into_iter().for_each(|at| ids[at] = Some(result));
+                    }
+                    id
                 }
                 // Its call has added it.
                 node::Op::Result => continue,
@@ -145,7 +167,7 @@ impl Snapshot {
 
     /// The node is filled in where it lies, since moving one that has just been written stalls the processor.
     #[inline(always)]
-    fn add(
+    pub fn add(
         &mut self,
         (dtype, shape): Type,
         op: impl FnOnce() -> Op,
@@ -169,7 +191,7 @@ impl Snapshot {
         id
     }
 
-    fn add_scalar(&mut self, value: Scalar) -> NodeId {
+    pub fn add_scalar(&mut self, value: Scalar) -> NodeId {
         let number = self.scalars.iter().position(|&known| known == value).unwrap_or_else(|| {
             self.scalars.push(value);
             self.scalars.len() - 1
@@ -188,21 +210,20 @@ impl Snapshot {
         id
     }
 
-    /// Adds a call and all its results, and returns the first.
-    fn add_call(
+    /// Adds a call and all its results, and returns the first, which is `like` this. Besides its operands it is
+    /// told whether each has other readers in the graph.
+    pub fn add_call(
         &mut self,
         Call { routine, sizes, later }: &Call,
-        visit: &Visit,
-        operands: &[NodeId],
-        walk: &Walk,
-        ids: &mut [Option<NodeId>],
+        like: Type,
+        (operands, has_other_readers): (&mut [NodeId], &dyn Fn(usize) -> bool),
+        mut interests: impl Iterator<Item = Interest>,
     ) -> NodeId {
-        let call = self.add(type_of(&visit.node), || Op::Iota, operands, visit.interest());
-        for (number, (dtype, shape, node)) in (1..).zip(later) {
-            let at = node.upgrade().and_then(|node| walk.visit_of(&node));
-            let interest = at.map_or(Interest::None, |at| walk.visits[at].interest());
-            let result = self.add((*dtype, shape), || Op::Result(number), &[call], interest);
-            at.into_iter().for_each(|at| ids[at] = Some(result));
+        self.conform(routine, operands, has_other_readers);
+        let call =
+            self.add(like, || Op::Iota, operands, interests.next().expect("it has a result"));
+        for ((number, (dtype, shape, _)), interest) in (1..).zip(later).zip(interests) {
+            self.add((*dtype, shape), || Op::Result(number), &[call], interest);
         }
         // The planner asks nothing about these sizes, so each has a symbol of its own, whatever its value.
         let param = |&size: &i64| {
@@ -215,13 +236,15 @@ impl Snapshot {
     }
 
     /// Replaces by a copy each of the `operands` that `routine` cannot take as it is.
-    fn conform(&mut self, routine: &Routine, operands: &mut [NodeId], edges: &[Edge], walk: &Walk) {
-        for (number, (id, edge)) in operands.iter_mut().zip(edges).enumerate() {
-            let is_read_elsewhere = || {
-                let visit = edge.node().and_then(|node| walk.visit_of(node));
-                self.graph[*id].interest != Interest::None
-                    || visit.is_some_and(|at| walk.visits[at].readers > 1)
-            };
+    fn conform(
+        &mut self,
+        routine: &Routine,
+        operands: &mut [NodeId],
+        has_other_readers: &dyn Fn(usize) -> bool,
+    ) {
+        for (number, id) in operands.iter_mut().enumerate() {
+            let is_read_elsewhere =
+                || self.graph[*id].interest != Interest::None || has_other_readers(number);
             let needs_copy = match routine {
                 Routine::User(launch) => {
                     launch.donors.contains(&Some(number as u16)) && is_read_elsewhere()
@@ -230,9 +253,10 @@ impl Snapshot {
             };
             if needs_copy {
                 let dtype = self.graph[*id].dtype;
-                let like = edge.node().map_or((dtype, &[][..]), |node| type_of(node));
+                let shape: Shape =
+                    self.graph[*id].shape.iter().map(|&x| self.symbols.value(x) as usize).collect();
                 *id = self.add(
-                    like,
+                    (dtype, &shape),
                     || Op::Elementwise(Elementwise::Cast(dtype)),
                     &[*id],
                     Interest::None,
@@ -248,7 +272,7 @@ impl Snapshot {
             id = self.graph[id].operands[0];
         }
         let (node, memory) = (&self.graph[id], &self.bindings[id.index()].memory);
-        let is_foreign = memory.as_ref().is_some_and(Storage::is_foreign);
+        let is_foreign = memory.as_ref().is_none_or(Storage::is_foreign);
         match &node.op {
             Op::Input(_) if is_foreign && node.dtype == DType::Bool => false,
             Op::Input(order) => {
@@ -258,7 +282,8 @@ impl Snapshot {
         }
     }
 
-    fn op(&mut self, op: &node::Op) -> Op {
+    /// `op` with its numbers taken out. It is no call.
+    pub fn op(&mut self, op: &node::Op) -> Op {
         match op {
             node::Op::Iota => Op::Iota,
             node::Op::View(view) => Op::View(view.parameterise(&mut self.symbols)),
@@ -269,7 +294,8 @@ impl Snapshot {
             node::Op::Update(view) => Op::Update(view.parameterise(&mut self.symbols)),
             node::Op::Gather(picks) => Op::Gather(picks.clone()),
             node::Op::Deferred(_) => unreachable!("nothing reads a deferral"),
-            node::Op::Elementwise(_) | node::Op::Call(_) | node::Op::Result => {
+            &node::Op::Elementwise(op) => Op::Elementwise(op),
+            node::Op::Call(_) | node::Op::Result => {
                 unreachable!("it is added in its own way")
             }
         }

@@ -1,10 +1,13 @@
 //! What the arguments of a plan's step stand for, on either kind of processor.
 
 use super::snapshot::{Binding, lines_of};
-use crate::gpu::Code;
+use super::{cpu_step, gpu_step};
+use crate::embedding::Watch;
+use crate::gpu::{Accelerator, Code};
 use crate::kernels::Runnable;
 use crate::node::Storage;
-use crate::profile;
+use crate::stats::{self, Counter};
+use crate::{Error, profile};
 use fusile_compiler::Step;
 use fusile_ir::Scalar;
 use fusile_ir::graph::{Graph, Node, NodeId, Symbols};
@@ -22,7 +25,49 @@ pub struct Environment<'a> {
     pub graph: &'a Graph,
     pub symbols: &'a Symbols,
     pub scalars: &'a [Scalar],
-    pub bindings: &'a [Binding],
+    pub buffers: &'a dyn Buffers,
+}
+
+/// Where a graph's nodes are, and where they came from.
+pub trait Buffers {
+    /// The buffer that the plan has given `node`.
+    fn storage(&self, node: NodeId) -> &Storage;
+
+    /// The user's lines that recorded these `nodes`, in words.
+    fn lines(&self, nodes: Vec<NodeId>) -> String;
+}
+
+impl Buffers for Vec<Binding> {
+    #[inline]
+    fn storage(&self, node: NodeId) -> &Storage {
+        self[node.index()].memory.as_ref().expect("the plan has given it a buffer")
+    }
+
+    fn lines(&self, nodes: Vec<NodeId>) -> String {
+        lines_of(self, nodes)
+    }
+}
+
+/// Runs `step` on `gpu` or else the CPU. Given a `watch`, it may stop part of the way.
+///
+/// # Safety
+/// The step's kernels stay within their buffers, and nothing else is using those that they write.
+#[inline]
+pub unsafe fn run_step(
+    step: &Step<Ready>,
+    environment: Environment,
+    gpu: Option<&'static Accelerator>,
+    watch: Option<&mut Watch>,
+) -> Result<(), Error> {
+    // SAFETY: as the caller promises.
+    unsafe {
+        match gpu {
+            Some(gpu) => gpu_step::run(step, environment, gpu),
+            None => cpu_step::run(step, environment, watch),
+        }
+    }?;
+    stats::count(Counter::Launches, 1);
+    Ok(())
 }
 
 impl<'a> Environment<'a> {
@@ -32,14 +77,14 @@ impl<'a> Environment<'a> {
         profile::name(|| {
             (
                 account.title(self.graph, self.symbols),
-                lines_of(self.bindings, account.nodes(self.graph)),
+                self.buffers.lines(account.nodes(self.graph).into_iter().collect()),
             )
         });
     }
 
     #[inline]
     pub fn storage(&self, node: NodeId) -> &'a Storage {
-        self.bindings[node.index()].memory.as_ref().expect("the plan has given it a buffer")
+        self.buffers.storage(node)
     }
 }
 

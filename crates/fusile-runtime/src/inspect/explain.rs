@@ -3,7 +3,7 @@
 use super::plan;
 use crate::evaluate::{Walk, bytes, lines_of, loop_of};
 use crate::kernels::compiling;
-use crate::launch::scalar_number;
+use crate::launch::number_of;
 use crate::policy::Machine;
 use crate::record::{Lazy, device_for};
 use crate::session::Session;
@@ -67,19 +67,11 @@ pub fn explain(roots: &[&Lazy]) -> Result<Explanation, Error> {
         }
     }
     let cost = |step: &Step, pass: &Pass| {
-        let number = |argument: &Argument| match *argument {
-            Argument::Buffer { buffer: Buffer::Node(node), .. } => {
-                bytes(&snapshot.graph[node], &symbols) as f64
-            }
-            Argument::Buffer { buffer: Buffer::Partial(at), .. } => {
-                step.partials[at].evaluate(&symbols.0) as f64
-            }
-            Argument::Scalar { number, part } => {
-                let scalar = snapshot.scalars[number];
-                scalar_number(scalar.dtype().real(), scalar.parts()[part])
-            }
-            Argument::Size(ref size) => size.evaluate(&symbols.0) as f64,
+        let bytes = |buffer| match buffer {
+            Buffer::Node(node) => bytes(&snapshot.graph[node], &symbols),
+            Buffer::Partial(at) => step.partials[at].evaluate(&symbols.0) as usize,
         };
+        let number = |argument| number_of(argument, &symbols.0, &snapshot.scalars, bytes);
         let numbers: Vec<f64> = pass.arguments.iter().map(number).collect();
         if let Some(gpu) = &gpu {
             let groups = pass.units.evaluate(&symbols.0);

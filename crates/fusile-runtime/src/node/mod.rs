@@ -60,8 +60,12 @@ pub struct Summary {
     pub depth: u32,
     /// Whether it changes part of its first operand.
     pub is_write: bool,
-    /// Whether it depends on a value inside a user's kernel, and so can never be computed.
+    /// Whether it depends on a value inside a user's kernel or a trace, and so can never be computed.
     pub is_symbolic: bool,
+    /// Whether it is symbolic because it depends on a traced function's arguments.
+    pub is_traced: bool,
+    /// Whether it is traced, and stands for one of the language's own numbers.
+    pub is_weak: bool,
     /// A rolling hash of its operation and those of the three levels behind it.
     pub signature: u64,
     /// How poor a place it is to cut its chain, and the least such rank that the chain has seen.
@@ -176,8 +180,8 @@ impl Header<'_> {
     }
 
     /// A value that is never computed: see [`Summary::is_symbolic`].
-    pub fn symbolic(self) -> Handle {
-        self.build(0, |node| node.summary.is_symbolic = true)
+    pub fn symbolic(self, is_traced: bool) -> Handle {
+        self.build(0, |node| (node.summary.is_symbolic, node.summary.is_traced) = (true, is_traced))
     }
 
     /// The caller holds a handle to each of the `operands`. Evaluations of other values can find

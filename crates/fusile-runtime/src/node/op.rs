@@ -7,6 +7,7 @@ use fusile_ir::{
 use std::sync::{Arc, Weak};
 
 /// A [graph's operation](fusile_ir::graph::Op), with its numbers still in it.
+#[derive(Clone)]
 pub enum Op {
     Iota,
     Elementwise(Elementwise),
@@ -26,6 +27,7 @@ pub enum Op {
     Deferred(Weak<dyn Deferral>),
 }
 
+#[derive(Clone)]
 pub struct Call {
     pub routine: Routine,
     /// The integers that the routine takes besides its arrays' shapes.

@@ -45,6 +45,7 @@ pub fn summarise(op: &Op, shape: &[usize], operands: &[Edge]) -> Summary {
         }
         let theirs = &operand.summary;
         sum.is_symbolic |= theirs.is_symbolic;
+        sum.is_traced |= theirs.is_traced;
         sum.depth = sum.depth.max(theirs.depth);
         sum.signature = sum.signature.wrapping_mul(31).wrapping_add(theirs.signature);
         sum.least_rank = sum.least_rank.min(theirs.least_rank);

@@ -124,6 +124,7 @@ impl Lazy {
     fn copy_or_evaluate(&self) -> Result<(), Error> {
         let reads = Reads::behind(&self.0);
         if self.is_computed()
+            || self.is_symbolic()
             || reads.total(Node::size) <= LAUNCH_ELEMENTS
             || reads.total(Node::bytes) < self.written_bytes()
         {

@@ -32,6 +32,7 @@ pub use deferred::Deferred;
 pub use keep::Occasion;
 pub use operations::{Input, Shown, compute_element};
 pub use settle::{device_for, evaluate, release, wait_for, walk_for};
+pub(crate) use symbol::OPEN_TRACES;
 
 use crate::immediate::Budget;
 use crate::lock;

@@ -335,7 +335,7 @@ impl Lazy {
     }
 
     #[inline]
-    pub(super) fn record(op: Op, dtype: DType, shape: &[usize], inputs: &[Input]) -> Lazy {
+    pub(crate) fn record(op: Op, dtype: DType, shape: &[usize], inputs: &[Input]) -> Lazy {
         let (home, size) = (Lazy::prepare(inputs), element_count(shape));
         let budget = budget().at(home);
         let data = match size {

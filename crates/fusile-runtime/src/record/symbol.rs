@@ -1,16 +1,69 @@
-//! Stand-ins for the values inside a user's kernel.
+//! Stand-ins for the values inside a user's kernel or a traced function.
 //!
-//! A symbol is a scalar that is never computed. Operations on it are recorded like any others, so a
+//! A symbol is a value that is never computed. Operations on it are recorded like any others, so a
 //! kernel's body has the arrays' own functions and promotion, and is read back from the record.
 
+use super::Input;
 use super::{Lazy, header};
+use crate::Error;
+use crate::embedding::Line;
 use crate::node::{Edge, Handle, Home, Node, Op};
 use fusile_ir::{DType, Elementwise};
+use std::cell::Cell;
+
+thread_local! {
+    /// How many traces this thread has open.
+    pub static OPEN_TRACES: Cell<usize> = const { Cell::new(0) };
+}
+
+/// The error for reading a symbolic value.
+#[cold]
+pub fn unknown(node: &Node) -> Error {
+    if !node.summary.is_traced {
+        return Error::Symbolic;
+    }
+    if OPEN_TRACES.get() == 0 {
+        return Error::Trace(
+            "a traced value has left its function or its thread. Return it instead.".into(),
+        );
+    }
+    let line = Line::current().map(|line| format!("{}: ", Line::list([line]))).unwrap_or_default();
+    Error::Trace(format!(
+        "{line}a traced value is not known until the function is replayed, so it can decide no branch and no \
+         shape, and cannot leave Fusile. Use where, control.cond or control.while_loop, or pass the number as an int."
+    ))
+}
 
 impl Lazy {
     /// A new symbol. Later values have greater versions.
     pub fn symbol(dtype: DType) -> Lazy {
-        Lazy(header(dtype, &[], Home::Anywhere).symbolic())
+        Lazy(header(dtype, &[], Home::Anywhere).symbolic(false))
+    }
+
+    /// A new symbol that stands for an array of a traced function's.
+    pub(crate) fn placeholder(dtype: DType, shape: &[usize], home: Home) -> Lazy {
+        Lazy(header(dtype, shape, home).symbolic(true))
+    }
+
+    /// Whether it depends on a traced function's arguments.
+    #[inline]
+    pub fn is_traced(&self) -> bool {
+        self.0.summary.is_traced
+    }
+
+    /// Whether it stands for one of the language's own numbers, and so takes the dtype of the arrays that it meets.
+    #[inline]
+    pub fn is_weak(&self) -> bool {
+        self.0.summary.is_weak
+    }
+
+    /// The same symbolic number, which [is weak](Self::is_weak) or not.
+    pub fn with_weakness(&self, is_weak: bool) -> Lazy {
+        let (dtype, same) = (self.dtype(), Op::Elementwise(Elementwise::Cast(self.dtype())));
+        let mut copy = Lazy::pending(same, dtype, self.shape(), self.0.home, &[Input::Whole(self)]);
+        copy.0.get_mut().expect("a symbolic node is on no list").summary.is_weak = is_weak;
+        self.bounds().into_iter().for_each(|bounds| copy.set_bounds(bounds));
+        copy
     }
 
     /// Whether it is a symbol, or depends on one.

@@ -12,6 +12,7 @@ mod operators;
 mod plain;
 mod prepared;
 mod rewrite;
+mod weak;
 
 pub(crate) use floats::by_parts;
 pub use function::Function;
@@ -37,6 +38,9 @@ pub fn apply(function: Function, operands: &[Operand]) -> Result<Array> {
     }
     if let Some(result) = function.of_operands(operands) {
         return Ok(Array::whole(result));
+    }
+    if let Some(strong) = weak::resolved(Some(function), operands)? {
+        return apply(function, &strong);
     }
     let shape = &broadcast_shapes(name, operands.iter().map(Operand::shape))?;
     let dtype = function::operand_dtype(row, operands)?;
@@ -133,7 +137,7 @@ pub fn clip(x: &Array, min: Option<Operand>, max: Option<Operand>) -> Result<Arr
         bounds.clone().map(|(_, bound)| bound.operand()).chain([x.operand()]).collect();
     let shape = broadcast_shapes("clip", operands.iter().rev().map(Operand::shape))?;
     device_of("clip", &operands)?;
-    let dtype = common_dtype(&operands);
+    let dtype = common_dtype(weak::resolved(None, &operands)?.as_ref().unwrap_or(&operands));
     let mut result = load("clip", &x.operand(), dtype, &shape)?;
     for (op, bound) in bounds {
         result = binary(*op, &result, &load("clip", bound, dtype, &shape)?);

@@ -5,8 +5,9 @@
 
 use crate::export::{item, row_major};
 use crate::view::Part;
-use crate::{Array, DType, Device, Result, try_eval};
+use crate::{Array, DType, Device, Result, try_eval, try_where};
 use fusile_runtime::Lazy;
+use fusile_runtime::trace::require;
 
 /// Up to this many indices are scanned one by one, which is less work than starting two folds.
 const FEW: usize = 256;
@@ -68,11 +69,30 @@ impl Bounds {
         if let Some(bounds) = Bounds::known(indices).filter(|bounds| stray(bounds).is_none()) {
             return Ok(bounds);
         }
-        let bounds = Bounds::exact(indices)?;
-        if let Some(index) = stray(&bounds) {
-            fail!(Index, "index {index} is out of range for axis {axis} of extent {extent}");
+        let complaint = move |index| {
+            fusile_runtime::Error::Index(format!(
+                "index {index} is out of range for axis {axis} of extent {extent}"
+            ))
+        };
+        if indices.base.is_traced() && extent > 0 {
+            let wide = indices.astype(DType::Int64);
+            let (least, greatest) = if wide.ndim() == 0 {
+                (wide.clone(), wide)
+            } else {
+                (wide.try_min(..)?, wide.try_max(..)?)
+            };
+            let is_low = greatest.try_less(range.end)?;
+            let (holds, stray) = (
+                is_low.try_logical_and(least.try_greater_equal(range.start)?)?,
+                try_where(is_low, least, greatest)?,
+            );
+            require(&holds.value(), &[stray.value()], move |stray| {
+                complaint(stray[0].parts()[0] as i64)
+            })?;
+            return Ok(Bounds { least: range.start, greatest: range.end - 1 });
         }
-        Ok(bounds)
+        let bounds = Bounds::exact(indices)?;
+        stray(&bounds).map_or(Ok(bounds), |index| Err(complaint(index).into()))
     }
 }
 

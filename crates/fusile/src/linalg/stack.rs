@@ -7,6 +7,7 @@ use crate::shape::check_shape;
 use crate::{Array, DType, Device, Error, ErrorKind, Kind, Result};
 use fusile_ir::{Decomposition, Failure, Routine, Scalar, Shape};
 use fusile_runtime::Lazy;
+use fusile_runtime::trace::require;
 
 /// The shape of a stack, and of each matrix in it.
 pub fn matrices<'a>(name: &str, a: &'a Array) -> Result<(&'a [usize], [usize; 2])> {
@@ -62,6 +63,15 @@ pub struct Factors<const N: usize> {
 impl<const N: usize> Factors<N> {
     /// The factors, unless some matrix has none.
     pub fn checked(self, name: &str, method: Decomposition) -> Result<[Array; N]> {
+        if method.can_fail() && self.status.base.is_traced() {
+            let (name, holds) = (name.to_owned(), self.status.try_equal(0)?.value());
+            require(&holds, &[self.status.value()], move |status| {
+                let failure =
+                    Failure::of_status(status[0].parts()[0] as u8).expect("it has failed");
+                fusile_runtime::Error::LinAlg(explained(&name, method, failure).to_string())
+            })?;
+            return Ok(self.unchecked);
+        }
         let status = if method.can_fail() { item(&self.status)?.parts()[0] as u8 } else { 0 };
         Failure::of_status(status).map_or(Ok(self.unchecked), |x| Err(explained(name, method, x)))
     }

@@ -51,8 +51,8 @@ pub enum Occasion {
 /// The walk from `roots`, and from the other values that are best computed along with them.
 #[inline]
 pub fn walk(occasion: Occasion, roots: &[&Arc<Node>]) -> Result<Walk, Error> {
-    if roots.iter().any(|root| root.summary.is_symbolic) {
-        return Err(Error::Symbolic);
+    if let Some(root) = roots.iter().find(|root| root.summary.is_symbolic) {
+        return Err(super::symbol::unknown(root));
     }
     let mut walk = Walk::from(roots);
     if occasion != Occasion::Explain {

@@ -1,0 +1,199 @@
+//! A program's plans, bound to the places of an arena, as one list of commands.
+//!
+//! A brief kernel is called straight from that list: its arguments are offsets from places, and its cost was judged
+//! when it was assembled. Any other step runs as it does for lazy nodes.
+
+use super::arena::{Arena, Place};
+use super::program::Complaint;
+use crate::embedding::{Line, Watch};
+use crate::evaluate::{Buffers, Environment, Ready, run_step};
+use crate::gpu::Accelerator;
+use crate::jit::Entry;
+use crate::node::Storage;
+use crate::stats::{self, Counter};
+use crate::{Error, profile};
+use fusile_compiler::Plan;
+use fusile_ir::graph::{Graph, NodeId, Symbols};
+use fusile_ir::{DType, Scalar};
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// The most slots that a brief kernel has.
+pub const MOST_SLOTS: usize = 64;
+
+/// How many commands run between two looks for a signal.
+const WATCHED_EVERY: u32 = 1 << 12;
+
+/// One graph of the program, with its plan.
+pub struct Segment {
+    pub graph: Arc<Graph>,
+    pub plan: Arc<Plan<Ready>>,
+    pub symbols: Symbols,
+    pub scalars: Box<[Scalar]>,
+    /// The place and the line of each node.
+    pub nodes: Box<[(Place, Option<&'static Line>)]>,
+}
+
+/// A launch that is too brief for threads.
+pub struct Brief {
+    pub entry: Entry,
+    pub slots: Range<u32>,
+    pub units: i64,
+    pub scratch: Place,
+}
+
+pub enum Command {
+    /// Gives a large place a buffer.
+    Allocate(Place),
+    Release(Place),
+    /// A step of a segment, and its launches if they are all brief.
+    Step {
+        segment: u32,
+        step: u32,
+        brief: Range<u32>,
+    },
+    /// Fails unless the first of some numbers is true.
+    Check(Box<(Complaint, Vec<(Place, DType)>)>),
+    Swap([Place; 2]),
+    /// Goes to another command, unless there is a place and it holds true.
+    Jump {
+        unless: Option<Place>,
+        to: u32,
+    },
+}
+
+#[derive(Default)]
+pub struct Executable {
+    pub commands: Vec<Command>,
+    pub segments: Vec<Segment>,
+    pub launches: Vec<Brief>,
+    /// The arguments of those, each as an offset from a place's address.
+    pub slots: Vec<(Place, u64)>,
+    /// The bytes of each place.
+    pub sizes: Vec<usize>,
+    /// The buffers that every arena starts with.
+    pub constants: Vec<(Place, Storage)>,
+    /// The places that keep their buffers.
+    pub small: Vec<Place>,
+    /// Whether it calls no routine, for which a buffer must be initialised.
+    pub is_all_kernels: bool,
+    pub gpu: Option<&'static Accelerator>,
+}
+
+struct Bound<'a>(&'a Segment, &'a Arena);
+
+impl Buffers for Bound<'_> {
+    fn storage(&self, node: NodeId) -> &Storage {
+        self.1.get(self.0.nodes[node.index()].0)
+    }
+
+    fn lines(&self, nodes: Vec<NodeId>) -> String {
+        self.0.lines(nodes)
+    }
+}
+
+impl Segment {
+    /// The user's lines that recorded these `nodes`, in words.
+    pub fn lines(&self, nodes: Vec<NodeId>) -> String {
+        Line::list(nodes.into_iter().filter_map(|node| self.nodes[node.index()].1))
+    }
+}
+
+/// The number of this `dtype` at `place`.
+#[inline]
+pub fn number_at(arena: &Arena, place: Place, dtype: DType) -> Result<Scalar, Error> {
+    let bytes = &mut [0; 16][..dtype.size()];
+    arena.read(place, bytes).map(|()| Scalar::read(dtype, bytes))
+}
+
+impl Executable {
+    pub fn new_arena(&self) -> Result<Arena, Error> {
+        let mut arena = Arena::new(self.sizes.len(), self.gpu);
+        self.constants.iter().for_each(|(place, storage)| arena.put(*place, storage.clone()));
+        self.small
+            .iter()
+            .try_for_each(|&place| arena.fill(place, self.sizes[place as usize], false))?;
+        Ok(arena)
+    }
+
+    /// Whether it is sure to be over in less time than handing over an interpreter's lock takes.
+    pub fn is_brief(&self) -> bool {
+        let is_brief = |command: &Command| match command {
+            Command::Step { brief, .. } => !brief.is_empty(),
+            command => !matches!(command, Command::Jump { .. }),
+        };
+        self.commands.len() <= 16 && self.commands.iter().all(is_brief)
+    }
+
+    /// # Safety
+    /// The `arena` is its own, and has its parameters. Nothing else is using those that it may overwrite.
+    #[inline]
+    pub unsafe fn run(&self, arena: &mut Arena) -> Result<(), Error> {
+        let (mut next, mut watch, mut done) = (0, Watch::default(), 0u32);
+        // A profile needs to see every launch.
+        let (is_profiled, mut brief_steps) = (profile::is_on(), 0);
+        let is_true = |arena: &Arena, place| {
+            Ok::<_, Error>(number_at(arena, place, DType::Bool)?.parts()[0] != 0)
+        };
+        while let Some(command) = self.commands.get(next) {
+            (next, done) = (next + 1, done.wrapping_add(1));
+            if done.is_multiple_of(WATCHED_EVERY) {
+                watch.check()?;
+            }
+            match *command {
+                Command::Step { ref brief, .. } if !brief.is_empty() && !is_profiled => {
+                    let launches = &self.launches[brief.start as usize..brief.end as usize];
+                    // SAFETY: as the caller promises.
+                    launches
+                        .iter()
+                        .for_each(|launch| unsafe { self.launch(launch, &arena.addresses) });
+                    brief_steps += 1;
+                }
+                Command::Step { segment, step, .. } => {
+                    let segment @ Segment { graph, plan, symbols, scalars, .. } =
+                        &self.segments[segment as usize];
+                    let environment =
+                        Environment { graph, symbols, scalars, buffers: &Bound(segment, arena) };
+                    watch.check()?;
+                    // SAFETY: the plan's guards hold, and a place is written only while one value has it.
+                    unsafe { run_step(&plan.steps[step as usize], environment, self.gpu, None) }?;
+                }
+                Command::Allocate(place) => {
+                    arena.fill(place, self.sizes[place as usize], self.is_all_kernels)?
+                }
+                Command::Release(place) => arena.clear(place),
+                Command::Check(ref check) if !is_true(arena, check.1[0].0)? => {
+                    let evidence =
+                        check.1[1..].iter().map(|&(place, dtype)| number_at(arena, place, dtype));
+                    return Err(check.0(&evidence.collect::<Result<Vec<_>, _>>()?));
+                }
+                Command::Check(_) => {}
+                Command::Swap(places) => arena.swap(places),
+                Command::Jump { unless: Some(place), .. } if is_true(arena, place)? => {}
+                Command::Jump { to, .. } => next = to as usize,
+            }
+        }
+        stats::count(Counter::Launches, brief_steps);
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`run`](Self::run).
+    #[inline(always)]
+    unsafe fn launch(
+        &self,
+        &Brief { entry, ref slots, units, scratch }: &Brief,
+        addresses: &[u64],
+    ) {
+        let mut block = [MaybeUninit::<u64>::uninit(); MOST_SLOTS];
+        for (word, &(place, offset)) in
+            block.iter_mut().zip(&self.slots[slots.start as usize..slots.end as usize])
+        {
+            word.write(addresses[place as usize].wrapping_add(offset));
+        }
+        let scratch = std::ptr::with_exposed_provenance_mut(addresses[scratch as usize] as usize);
+        // SAFETY: the block has the kernel's layout, and the segment's plan keeps its code.
+        unsafe { entry(block.as_ptr().cast(), scratch, 0, units) }
+    }
+}

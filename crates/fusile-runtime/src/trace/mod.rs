@@ -1,0 +1,26 @@
+//! Functions as programs.
+//!
+//! A function is called once with placeholders, and what it records on them is [read back](capture) as a
+//! [`Program`]. That is a list of the recorder's own operations, apart from the lazy nodes, and holds no buffer.
+//!
+//! | To | A program is | In |
+//! |---|---|---|
+//! | replay it | cut into graphs, whose plans are bound to one arena | [`segments`], [`assemble`], [`executable`], [`replay`] |
+//! | map it over an axis | recorded again, on stacks | [`batch`] |
+//! | loop or branch | the body of one instruction of another | [`control`] |
+
+mod arena;
+mod assemble;
+mod batch;
+mod capture;
+mod control;
+mod executable;
+mod program;
+mod replay;
+mod segments;
+
+pub use crate::Error;
+pub use batch::Batched;
+pub use capture::{Closure, Trace, is_tracing, require};
+pub use control::{branch, repeat};
+pub use replay::Replay;

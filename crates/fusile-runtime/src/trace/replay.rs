@@ -1,0 +1,253 @@
+//! Runs a traced program on values, with no recording and no planning after the first time.
+
+use super::arena::{Arena, Place};
+use super::assemble::{Assembler, Parameter, Stored};
+use super::capture::Closure;
+use super::executable::{Executable, number_at};
+use super::program::Operand;
+use crate::embedding::{Section, unlocked};
+use crate::gpu::Accelerator;
+use crate::inspect::Explanation;
+use crate::node::{Data, Home, Storage};
+use crate::profile::Phase;
+use crate::record::{Lazy, evaluate};
+use crate::{Device, Error, Memory, default_device, lock};
+use fusile_compiler::counted;
+use fusile_ir::AxisOrder;
+use smallvec::SmallVec;
+use std::sync::{Arc, Mutex};
+
+/// A program that is ready to run. Any number of threads may do so at once.
+pub struct Replay {
+    closure: Closure,
+    /// The parameters that it writes to. Their new versions are its first results.
+    written: Vec<usize>,
+    device: Device,
+    /// One for each way in which the parameters have been laid out.
+    variants: Mutex<Vec<Arc<Variant>>>,
+}
+
+struct Variant {
+    executable: Executable,
+    is_brief: bool,
+    parameters: Vec<Stored>,
+    results: Vec<Stored>,
+    /// Those that no replay is using.
+    arenas: Mutex<Vec<Arena>>,
+}
+
+/// The buffer of a computed `value`, and how it lies, unless it is a number on the host.
+#[inline]
+fn buffer_of(value: &Lazy) -> Option<(Storage, &AxisOrder)> {
+    Storage::of(value.0.data.get().expect("it has been computed"))
+}
+
+/// How a computed `value` lies, unless it has no axes.
+#[inline]
+fn order_of(value: &Lazy) -> Option<&AxisOrder> {
+    match value.0.data.get()? {
+        Data::Dense(dense) => Some(&dense.order),
+        Data::Remote(_, order) => Some(order),
+        Data::Scalar(_) => None,
+    }
+}
+
+impl Replay {
+    /// For a `closure` whose first results are the new versions of the parameters that are `written`.
+    pub fn new(closure: Closure, written: Vec<usize>) -> Result<Replay, Error> {
+        let device = closure.home.device()?.map_or_else(default_device, Ok)?;
+        evaluate(&closure.captured.iter().collect::<Vec<_>>())?;
+        Ok(Replay { closure, written, device, variants: Mutex::default() })
+    }
+
+    /// Whether it writes to the parameter with this `number`.
+    #[inline]
+    pub fn writes(&self, number: usize) -> bool {
+        self.written.contains(&number)
+    }
+
+    /// Replaces the `arguments` that it writes to, and returns its other results. They have the types of the
+    /// placeholders. After a failure, each has one of the versions that it had before the failing line.
+    pub fn run(&self, arguments: &mut [&mut Lazy]) -> Result<SmallVec<[Lazy; 2]>, Error> {
+        if !arguments.iter().all(|argument| argument.is_computed()) {
+            evaluate(&arguments.iter().map(|argument| &**argument).collect::<Vec<_>>())?;
+        }
+        let (_section, _phase) = (Section::enter(), Phase::Running.enter());
+        let variant = self.variant(arguments)?;
+        let Variant { executable, arenas, .. } = &*variant;
+        let spare = lock(arenas).pop();
+        let mut arena = spare.map_or_else(|| executable.new_arena(), Ok)?;
+        for (number, (argument, Stored { place, .. })) in
+            arguments.iter_mut().zip(&variant.parameters).enumerate()
+        {
+            self.bind(&mut arena, (*place, executable.gpu), argument, self.writes(number))?;
+        }
+        // A result of the last replay took its buffer along.
+        for result in
+            variant.results.iter().filter(|x| executable.small.binary_search(&x.place).is_ok())
+        {
+            arena.fill(
+                result.place,
+                executable.sizes[result.place as usize],
+                executable.is_all_kernels,
+            )?;
+        }
+        // SAFETY: the arena is the executable's, and a parameter that is written has a buffer of its own.
+        let mut run = || unsafe { executable.run(&mut arena) };
+        if variant.is_brief { run() } else { unlocked(run) }?;
+
+        let mut results = self.results(&variant, &mut arena)?;
+        lock(arenas).push(arena);
+        for (&number, version) in self.written.iter().zip(results.drain(..self.written.len())) {
+            *arguments[number] = version;
+        }
+        Ok(results)
+    }
+
+    #[inline]
+    fn variant(&self, arguments: &[&mut Lazy]) -> Result<Arc<Variant>, Error> {
+        let suits = |variant: &&Arc<Variant>| {
+            let mut pairs = arguments.iter().zip(&variant.parameters);
+            pairs.all(|(argument, stored)| {
+                order_of(argument).is_none_or(|order| *order == stored.order)
+            })
+        };
+        if let Some(variant) = lock(&self.variants).iter().find(suits) {
+            return Ok(variant.clone());
+        }
+        let variant = Arc::new(unlocked(|| self.assemble(arguments))?);
+        lock(&self.variants).push(variant.clone());
+        Ok(variant)
+    }
+
+    #[cold]
+    fn assemble(&self, arguments: &[&mut Lazy]) -> Result<Variant, Error> {
+        let (_phase, mut assembler) =
+            (Phase::Planning.enter(), Assembler::new(self.device.open()?));
+        let order = |value| order_of(value).cloned().unwrap_or(AxisOrder::row_major(0));
+        let mut parameters: Vec<Stored> = arguments
+            .iter()
+            .map(|x| Stored { place: assembler.outside(x.0.bytes()), order: order(x) })
+            .collect();
+        if self.device == Device::Cpu {
+            self.written.iter().for_each(|&number| assembler.lend(parameters[number].place));
+        }
+        for value in &self.closure.captured {
+            let storage = buffer_of(value)
+                .map_or_else(|| value.dense().map(|x| Storage::Host(x.memory)), |x| Ok(x.0))?;
+            parameters.push(Stored {
+                place: assembler.constant(storage, value.0.bytes())?,
+                order: order(value),
+            });
+        }
+        let given =
+            parameters.iter().map(|stored| Parameter { stored: stored.clone(), is_donated: false });
+        let results = assembler.program(&self.closure.program, given.collect())?;
+        let mut executable = assembler.executable;
+        executable.is_all_kernels =
+            executable.segments.iter().flat_map(|x| &x.plan.steps).all(|x| x.call.is_none());
+        parameters.truncate(arguments.len());
+        Ok(Variant {
+            is_brief: executable.is_brief(),
+            executable,
+            parameters,
+            results,
+            arenas: Mutex::default(),
+        })
+    }
+
+    /// Puts `argument` at `place`. If it `is_written` on the CPU, that is a buffer which nothing else can see.
+    #[inline]
+    fn bind(
+        &self,
+        arena: &mut Arena,
+        (place, gpu): (Place, Option<&'static Accelerator>),
+        argument: &mut Lazy,
+        is_written: bool,
+    ) -> Result<(), Error> {
+        if let Some(number) = argument.known_scalar() {
+            let bytes = &mut [0; 16][..number.dtype().size()];
+            number.write(bytes);
+            return arena.fill(place, bytes.len(), false).and_then(|()| arena.write(place, bytes));
+        }
+        let (is_lent, is_sole) =
+            (is_written && gpu.is_none(), is_written && argument.owns_its_buffer());
+        let (mut storage, order) = buffer_of(argument).expect("it is no number");
+        if argument.0.size() > 0 {
+            storage.bring_to(gpu)?;
+        }
+        if is_lent && is_sole {
+            // What was known of the old version will not hold of its buffer.
+            let data = storage.clone().into_data(argument.dtype(), order.clone());
+            *argument = Lazy::computed(argument.dtype(), argument.shape(), argument.0.home, data);
+        } else if is_lent {
+            storage = Storage::Host(Memory::copy_of(storage.host().bytes())?.into());
+        }
+        arena.put(place, storage);
+        Ok(())
+    }
+
+    /// Takes the results out of `arena`, and the arguments.
+    #[inline]
+    fn results(&self, variant: &Variant, arena: &mut Arena) -> Result<SmallVec<[Lazy; 2]>, Error> {
+        let (program, is_remote) = (&self.closure.program, variant.executable.gpu.is_some());
+        let mut results = SmallVec::new();
+        for (&result, Stored { place, order }) in program.results.iter().zip(&variant.results) {
+            let (dtype, shape) = program.type_of_operand(result);
+            let data = match result {
+                Operand::Scalar(number) => Data::Scalar(number),
+                _ if shape.is_empty() && !is_remote => {
+                    Data::Scalar(number_at(arena, *place, dtype)?)
+                }
+                _ => arena.get(*place).clone().into_data(dtype, order.clone()),
+            };
+            results.push(Lazy::computed(dtype, shape, Home::On(self.device), data));
+        }
+        let is_constant =
+            |place| variant.executable.constants.iter().any(|constant| constant.0 == place);
+        for Stored { place, order } in variant.results.iter().chain(&variant.parameters) {
+            // A number on the host has been copied, and its buffer serves again.
+            if (is_remote || order.iter().len() > 0) && !is_constant(*place) {
+                arena.clear(*place);
+            }
+        }
+        Ok(results)
+    }
+
+    /// The plans with which it would run on `arguments`. Each is shown once, however often it recurs.
+    pub fn explain(&self, arguments: &[&mut Lazy]) -> Result<Explanation, Error> {
+        evaluate(&arguments.iter().map(|argument| &**argument).collect::<Vec<_>>())?;
+        let variant = self.variant(arguments)?;
+        let Executable { segments, launches, gpu, .. } = &variant.executable;
+        let mut distinct: Vec<(&_, usize)> = Vec::new();
+        for segment in segments {
+            match distinct.iter_mut().find(|known: &&mut (&super::executable::Segment, _)| {
+                Arc::ptr_eq(&known.0.plan, &segment.plan)
+            }) {
+                Some(known) => known.1 += 1,
+                None => distinct.push((segment, 1)),
+            }
+        }
+        let kernels = segments.iter().map(|segment| segment.plan.steps.len()).sum();
+        let (plans, brief) = (counted(distinct.len(), "plan"), launches.len());
+        let mut text = format!(
+            "a replay of {} from {plans}; {brief} are called directly\n",
+            counted(kernels, "kernel")
+        );
+        let target = gpu.map(|gpu| gpu.backend.gpu().target);
+        for (segment, uses) in distinct {
+            text += &if uses > 1 { format!("\n{uses} times: ") } else { "\n".into() };
+            let (graph, lines) = (&segment.graph, |nodes| segment.lines(nodes));
+            let written = segment.plan.explain(
+                &mut text,
+                graph,
+                &segment.symbols,
+                (self.device, target),
+                |_, _| String::new(),
+                lines,
+            );
+            written.expect("a string takes any text");
+        }
+        Ok(Explanation { kernels, text, code: String::new() })
+    }
+}

@@ -1,0 +1,247 @@
+//! Loops and branches that depend on data, or that are too long to unroll.
+//!
+//! A body is called once, with placeholders, and must give arrays of the dtypes and shapes that it carries. In a
+//! [traced](crate::jit) function the loop becomes part of the program, and elsewhere it runs at once.
+//!
+//! ```
+//! use fusile::{Array, array, control};
+//!
+//! let two = Array::scalar(2.0);
+//! let [root] = control::while_loop(|[x]| (x * x - &two).abs().greater(1e-12), |[x]| [(&x + &two / &x) / 2], [two.clone()]);
+//! assert!((root.item::<f64>() - 2f64.sqrt()).abs() < 1e-12);
+//!
+//! let ([total], [before]) = control::scan(|[sum], [x]| ([&sum + x], [sum]), [Array::scalar(0)], [&array![1, 2, 3]]);
+//! assert_eq!((total.item::<i32>(), before), (6, array![0, 1, 3]));
+//! ```
+
+use crate::indexing::write::scatter;
+use crate::{Array, DType, Result};
+use fusile_ir::{Pick, Scalar, Shape};
+use fusile_runtime::Lazy;
+use fusile_runtime::trace::{Closure, Trace, branch, repeat};
+use std::ops::Range;
+
+fallible! {
+    /// What is `carried`, after `body` has replaced it for as long as `goes_on` gives true.
+    fn while_loop / try_while_loop{N}(
+        goes_on: impl Fn(&[Array; N]) -> Array,
+        body: impl FnOnce([Array; N]) -> [Array; N],
+        carried: [Array; N],
+    ) -> [Array; N] = {
+        let goes_on = |all: &[Lazy]| Ok(goes_on(&arrays(all.to_vec())));
+        let body = |all| Ok(body(arrays(all)).map(|x| x.value()).into());
+        loop_while::<crate::Error>("while_loop", goes_on, body, carried.map(|x| x.value()).into()).map(arrays)
+    };
+
+    /// What is `carried`, after `body` has replaced it for each number of `range`, which it gets as an `Int64`.
+    fn fori_loop / try_fori_loop{N}(
+        range: Range<i64>,
+        body: impl FnOnce(Array, [Array; N]) -> [Array; N],
+        carried: [Array; N],
+    ) -> [Array; N] = {
+        let body = |index, all| Ok(body(Array::whole(index), arrays(all)).map(|x| x.value()).into());
+        let ends = [range.start, range.end].map(Array::scalar);
+        loop_over::<crate::Error>("fori_loop", ends, body, carried.map(|x| x.value()).into()).map(arrays)
+    };
+
+    /// Has `body` replace what is `carried` for each member of the `stacks`, which lie along their first axes. Returns
+    /// the last of that, and stacks of the body's other results.
+    fn scan / try_scan{N, K, M}(
+        body: impl FnOnce([Array; N], [Array; K]) -> ([Array; N], [Array; M]),
+        carried: [Array; N],
+        stacks: [&Array; K],
+    ) -> ([Array; N], [Array; M]) = {
+        let body = |all, members| {
+            let (next, others) = body(arrays(all), arrays(members));
+            Ok([next.map(|x| x.value()).into(), others.map(|x| x.value()).into()])
+        };
+        let (carried, stacks) = (carried.map(|x| x.value()).into(), stacks.map(Array::value));
+        loop_along::<crate::Error>((None, false), body, carried, &stacks).map(|[last, all]| (arrays(last), arrays(all)))
+    };
+
+    /// The results of `if_true` or of `if_false`, as the one element of `condition` says. Only that one is run.
+    fn cond / try_cond{N}(
+        condition: &Array,
+        if_true: impl FnOnce() -> [Array; N],
+        if_false: impl FnOnce() -> [Array; N],
+    ) -> [Array; N] = {
+        let values = |results: [Array; N]| Ok(results.map(|x| x.value()).into());
+        choose::<crate::Error>(condition, || values(if_true()), || values(if_false())).map(arrays)
+    };
+}
+
+pub(super) fn arrays<const N: usize>(values: Vec<Lazy>) -> [Array; N] {
+    let mut values = values.into_iter();
+    std::array::from_fn(|_| Array::whole(values.next().expect("there are so many")))
+}
+
+/// The truth of `condition`, which has one element.
+fn flag(name: &str, condition: &Array) -> Result<Lazy> {
+    if condition.len() != 1 {
+        fail!(
+            Shape,
+            "{name}: a condition is one truth value, not an array of shape {:?}",
+            condition.shape()
+        );
+    }
+    Ok(condition.try_reshape([0; 0])?.astype(DType::Bool).value())
+}
+
+/// Refuses values that have other types than their `models`, which `name` calls `those`.
+fn require_alike(name: &str, values: &[Lazy], models: &[Lazy], those: &str) -> Result<()> {
+    let types = |all: &[Lazy]| {
+        all.iter().map(|x| format!("{}{:?}", x.dtype(), x.shape())).collect::<Vec<_>>().join(", ")
+    };
+    if types(values) != types(models) {
+        fail!(
+            Type,
+            "{name}: gives ({}), but {those} ({}). Cast or broadcast to make them alike.",
+            types(values),
+            types(models)
+        );
+    }
+    Ok(())
+}
+
+/// Opens a trace whose parameters are like `models`.
+fn begin(models: &[Lazy]) -> Result<(Trace, Vec<Lazy>)> {
+    let mut trace = Trace::begin();
+    let placeholders =
+        models.iter().map(|model| Ok(trace.parameter_like(model)?)).collect::<Result<_>>()?;
+    Ok((trace, placeholders))
+}
+
+/// [`while_loop`], for any number of values and another language's errors.
+#[doc(hidden)]
+pub fn loop_while<E: From<crate::Error>>(
+    name: &str,
+    goes_on: impl Fn(&[Lazy]) -> Result<Array, E>,
+    body: impl FnOnce(Vec<Lazy>) -> Result<Vec<Lazy>, E>,
+    carried: Vec<Lazy>,
+) -> Result<Vec<Lazy>, E> {
+    let (trace, placeholders) = begin(&carried)?;
+    let next = body(placeholders)?;
+    require_alike(name, &next, &carried, "it was given")?;
+    let body = trace.finish(&[&[flag(name, &goes_on(&next)?)?], &next[..]].concat());
+    Ok(repeat(&flag(name, &goes_on(&carried)?)?, &carried, &body).map_err(crate::Error::from)?)
+}
+
+/// [`fori_loop`] likewise, between any two integers.
+#[doc(hidden)]
+pub fn loop_over<E: From<crate::Error>>(
+    name: &str,
+    [start, end]: [Array; 2],
+    body: impl FnOnce(Lazy, Vec<Lazy>) -> Result<Vec<Lazy>, E>,
+    mut carried: Vec<Lazy>,
+) -> Result<Vec<Lazy>, E> {
+    let known = |end: &Array| end.base.known_scalar().and_then(Scalar::integer).map(|x| x as i64);
+    let bounds = known(&start).zip(known(&end)).filter(|(start, end)| start < end);
+    let count = |index: &Lazy| Array::whole(index.clone());
+    let body = |mut all: Vec<Lazy>| {
+        let index = all.pop().expect("the index is last");
+        // An array that it indexes then needs no check.
+        bounds.into_iter().for_each(|(start, end)| index.set_bounds([start, end - 1]));
+        let mut next = body(index.clone(), all.clone())?;
+        require_alike(name, &next, &all, "it was given")?;
+        next.push(count(&index).try_add(1)?.value());
+        Ok::<_, E>(next)
+    };
+    carried.push(start.astype(DType::Int64).value());
+    let mut last = loop_while(
+        name,
+        |all| Ok::<_, E>(count(&all[all.len() - 1]).try_less(&end)?),
+        body,
+        carried,
+    )?;
+    last.pop();
+    Ok(last)
+}
+
+/// [`scan`] likewise, which may be told its `length`, and to go backwards.
+#[doc(hidden)]
+pub fn loop_along<E: From<crate::Error>>(
+    (length, is_reversed): (Option<usize>, bool),
+    body: impl FnOnce(Vec<Lazy>, Vec<Lazy>) -> Result<[Vec<Lazy>; 2], E>,
+    carried: Vec<Lazy>,
+    stacks: &[Lazy],
+) -> Result<[Vec<Lazy>; 2], E> {
+    let length = common_length(length, stacks)?;
+    // What the loop must carry is known only once the body has been traced.
+    let (mut trace, placeholders) = begin(&carried)?;
+    let member = |x: &Lazy| Ok(trace.parameter(x.dtype(), &x.shape()[1..], x.device()?));
+    let members = stacks.iter().map(member).collect::<Result<_>>()?;
+    let [next, others] = body(placeholders, members)?;
+    require_alike("scan", &next, &carried, "it was given")?;
+    let (step, count) = (trace.finish(&[&next[..], &others].concat()), carried.len());
+
+    let blank = |x: &Lazy| {
+        let shape: Shape = [length].iter().chain(x.shape()).copied().collect();
+        Array::splat(Scalar::from_i64(x.dtype(), 0), &shape).base.beside(x)
+    };
+    let round = |index: Lazy, mut all: Vec<Lazy>| -> Result<Vec<Lazy>> {
+        let at = if is_reversed {
+            Array::scalar(length as i64 - 1).try_sub(Array::whole(index))?.value()
+        } else {
+            index
+        };
+        let filled = all.split_off(count);
+        all.extend(stacks.iter().map(|stack| row(stack, &at)));
+        let mut next = step.call(all)?;
+        let rows = next.split_off(count);
+        next.extend(filled.iter().zip(rows).map(|(stack, row)| with_row(stack, &at, &row)));
+        Ok(next)
+    };
+    let mut all: Vec<Lazy> = carried.into_iter().chain(others.iter().map(blank)).collect();
+    if length > 0 {
+        all = loop_over("scan", [0, length as i64].map(Array::scalar), round, all)?;
+    }
+    let filled = all.split_off(count);
+    Ok([all, filled])
+}
+
+fn common_length(length: Option<usize>, stacks: &[Lazy]) -> Result<usize> {
+    let lengths: Vec<_> =
+        stacks.iter().map(|x| x.shape().first().copied()).chain(length.map(Some)).collect();
+    match lengths[..] {
+        [first @ Some(length), ..] if lengths.iter().all(|&other| other == first) => Ok(length),
+        _ => fail!(
+            Shape,
+            "scan: needs one length, from the first axes of {:?} or given",
+            stacks.iter().map(Lazy::shape).collect::<Vec<_>>()
+        ),
+    }
+}
+
+/// The member of `stack` whose number is `at`.
+fn row(stack: &Lazy, at: &Lazy) -> Lazy {
+    let picks: Vec<Pick> = [Pick::Indexed]
+        .into_iter()
+        .chain((1..stack.shape().len()).map(|x| Pick::Along(x as u8 - 1)))
+        .collect();
+    stack.gather(&picks, &[at], &stack.shape()[1..])
+}
+
+fn with_row(stack: &Lazy, at: &Lazy, row: &Lazy) -> Lazy {
+    if row.shape().contains(&0) {
+        stack.clone()
+    } else {
+        scatter(stack, 1, &Array::whole(at.clone()), row, None)
+    }
+}
+
+/// [`cond`] likewise.
+#[doc(hidden)]
+pub fn choose<E: From<crate::Error>>(
+    condition: &Array,
+    if_true: impl FnOnce() -> Result<Vec<Lazy>, E>,
+    if_false: impl FnOnce() -> Result<Vec<Lazy>, E>,
+) -> Result<Vec<Lazy>, E> {
+    fn traced<E>(branch: impl FnOnce() -> Result<Vec<Lazy>, E>) -> Result<(Closure, Vec<Lazy>), E> {
+        let (trace, results) = (Trace::begin(), branch()?);
+        Ok((trace.finish(&results), results))
+    }
+    let (condition, first, second) =
+        (flag("cond", condition)?, traced(if_true)?, traced(if_false)?);
+    require_alike("cond", &first.1, &second.1, "its other branch gives")?;
+    Ok(branch(&condition, [&first.0, &second.0]).map_err(crate::Error::from)?)
+}
