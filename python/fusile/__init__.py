@@ -41,6 +41,7 @@ from ._host import *  # noqa: F403
 from ._indexing import *  # noqa: F403
 from ._inspection import __array_namespace_info__ as __array_namespace_info__
 from ._jit import jit as jit
+from ._jit._export import export as export
 from ._joining import *  # noqa: F403
 from ._kernel import Kernel as Kernel
 from ._kernel import KernelBody as KernelBody

@@ -49,7 +49,11 @@ def require_alike(name: str, nest: Any, model: Any) -> None:
 
 def fused(function: Callable[..., Any], body: Any, *arguments: Any) -> Any:
     """Calls `function` with `fuse`'s conventions, for a user's `body`."""
-    return call(function, (body, *arguments), {}, package(getattr(body, "__module__", None)))
+    try:
+        return call(function, (body, *arguments), {}, package(getattr(body, "__module__", None)))
+    finally:
+        if not _core._is_tracing():
+            _core._take_callbacks()  # Only `jit` has a use for them.
 
 
 def pure(name: str, body: Callable[..., Any], *arguments: Any, kept: Iterable[Any] = ()) -> Any:

@@ -145,7 +145,7 @@ def cond(
 ) -> Any:
     """`true_fun(*operands)` if `pred` is true, and otherwise `false_fun(*operands)`.
 
-    Both are traced, and must give the same dtypes and shapes. Only one is run.
+    Only one is run. If `pred` is traced so are both, and they must give the same dtypes and shapes.
     """
     return fused(_cond, true_fun, false_fun, pred, operands)
 

@@ -1,6 +1,6 @@
 """Runs many random programs against NumPy, and prints each failure, shrunk, and the totals.
 
-    python tests/python/campaign.py DEVICE COUNT [FIRST_SEED] [--interpret]
+    python tests/python/campaign.py DEVICE COUNT [FIRST_SEED] [--interpret] [--traced]
 
 The seed alone decides a program and its configuration, so a count of 1 repeats one. They run in a
 worker process, and a new worker takes over when one crashes or hangs.
@@ -21,15 +21,16 @@ SECONDS_A_PROGRAM = 600
 REPORT_EVERY = 1_000
 
 
-def work(results, seeds, interprets):
+def work(results, seeds, interprets, is_traced):
     """Sends what is wrong with each seed's program, or `None`."""
-    from differential import configuration_of, find_disagreement
+    from differential import configuration_of, find_disagreement, find_traced_disagreement
 
     faulthandler.enable()
+    find = find_traced_disagreement if is_traced else find_disagreement
     for seed in seeds:
         faulthandler.dump_traceback_later(SECONDS_A_PROGRAM, exit=True)
         try:
-            results.send(find_disagreement(seed, *configuration_of(seed, interprets)))
+            results.send(find(seed, *configuration_of(seed, interprets)))
         except Exception:
             results.send(f"seed {seed}: the generator failed\n{traceback.format_exc()}")
 
@@ -90,15 +91,19 @@ def describe_crash(seed, interprets, ending):
     return f"{report}\n\n{script(lines, settings)}"
 
 
-def outcomes(seeds, interprets):
+def outcomes(seeds, interprets, is_traced):
     """For each seed, what became of its program and the report on that."""
     while seeds:
-        worker = Worker(work, share := seeds[:PROGRAMS_A_WORKER], interprets)
+        worker = Worker(work, share := seeds[:PROGRAMS_A_WORKER], interprets, is_traced)
         for report in worker:
             yield "disagreed" if report else "agreed", report
             seeds = seeds[1:]
         if seeds.start < share.stop:
-            yield "crashed", describe_crash(seeds.start, interprets, worker.ending())
+            brief = f"seed {seeds.start}: the process ended with code {worker.ending()}"
+            yield (
+                "crashed",
+                brief if is_traced else describe_crash(seeds.start, interprets, worker.ending()),
+            )
             seeds = seeds[1:]
         elif worker.ending() != 0:
             sys.exit(f"The worker for {share} ended with code {worker.ending()} after its last.")
@@ -110,13 +115,14 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("first_seed", type=int, nargs="?", default=10_000_000)
     parser.add_argument("--interpret", action="store_true", help="spare the CPU's kernels LLVM")
+    parser.add_argument("--traced", action="store_true", help="run them under jit and vmap")
     arguments = parser.parse_args()
     os.environ["FUSILE_DEVICE"] = arguments.device
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
     first, count = arguments.first_seed, arguments.count
     totals, start = dict.fromkeys(["agreed", "disagreed", "crashed"], 0), time.monotonic()
-    campaign = outcomes(range(first, first + count), arguments.interpret)
+    campaign = outcomes(range(first, first + count), arguments.interpret, arguments.traced)
     for done, (outcome, report) in enumerate(campaign, 1):
         totals[outcome] += 1
         if report:

@@ -1,9 +1,12 @@
 """The loops of `control`, and `vmap`, against the Python loops that they stand for."""
 
+import functools
+
 import fusile
 import numpy as np
 import pytest
 from fusile import TraceError, control, jit, vmap
+from fusile._testing import options
 from support import assert_close, assert_same, computed, counting
 
 
@@ -164,3 +167,25 @@ def test_vmap_fuses_and_may_be_empty():
     x = computed(sample((3000, 8)))
     assert fusile.explain(vmap(lambda row: row - row.mean())(x)).kernels == 1
     assert vmap(lambda row: row[1:])(x[:0]).shape == (0, 7)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("tier", ["compiled", "auto"])
+def test_a_loop_of_tiny_steps_becomes_native(tier):
+    def step(i, state):
+        x, y, table = state
+        table[i % 7] = table[(i + 1) % 7] % 1000 + i
+        return y[::-1] + 1, x, table
+
+    rounds, start = 110_001, (np.arange(5.0), np.zeros(5), np.zeros(7, int))
+    with options(tier=tier), counting() as work:
+        got = control.fori_loop(0, rounds, step, start)
+    want = functools.reduce(lambda state, i: step(i, state), range(rounds), start)
+    for pair in zip(got, want, strict=True):
+        assert_same(*pair)
+    assert work.launches < 100 if tier == "compiled" else 300_000 < work.launches < 900_000
+
+
+def test_a_check_fails_in_the_middle_of_a_loop():
+    with pytest.raises(IndexError, match="index 50 is out of range"):
+        control.fori_loop(0, 99, lambda i, total: total + fusile.ones(50)[i], 0.0)

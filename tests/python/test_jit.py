@@ -63,7 +63,7 @@ def seeds(*shapes, dtype="float64"):
 
 
 def test_a_replay_records_plans_and_allocates_nothing_but_its_result():
-    replayed = jit(lambda a, b: fusile.sort(a * b + a.sum()) - b.cumsum())
+    replayed = jit(lambda a, b: (a * b + a.sum()).cumsum()[::-1] - b)
     a, b = computed(sample(500)), computed(sample(500, seed=1))
     want = replayed(a, b)
     with counting() as work:
@@ -305,11 +305,11 @@ def test_errors_that_depend_on_data_are_raised_by_each_replay():
 
 
 def test_a_kept_placeholder_is_an_error():
-    kept = set()
+    kept = collections.deque()
     with pytest.raises(TraceError, match="could not change"):
-        jit(lambda x: kept.add(lambda: x + 1))(sample())
+        jit(lambda x: kept.append(x + 1))(sample())
     with pytest.raises(TraceError, match="has left its function"):
-        kept.pop()().tolist()
+        kept.pop().tolist()
 
 
 @pytest.mark.parametrize("program", ["recurrence", "polynomial", "substitution"])
@@ -385,3 +385,61 @@ def test_a_users_kernel():
         )
     with pytest.raises(IndexError, match="index 3 is out of range"):
         replayed(sample(3), np.array([2, 3, 0]), 1.0)
+
+
+def test_a_kernel_that_merges_and_one_that_fails_leave_the_right_values():
+    @fusile.kernel
+    def count(k, bins, seen, x, step):
+        i = k.parallel(x.shape[0])
+        seen[i] = seen[i] + step
+        bins.add(x[i], step)
+
+    def function(bins, seen, x):
+        count(bins, seen, x, x[0])
+
+    x = np.random.default_rng(0).integers(1, 5, 40_000)
+    replayed, bins, seen = jit(function), np.zeros(5, int), np.zeros(len(x), int)
+    replayed(bins, seen, x)
+    x[-1], want = 5, np.bincount(x) * x[0]
+    with pytest.raises(IndexError, match="Nothing was written"):
+        replayed(bins, seen, x)
+    assert (bins == want).all() and (seen == x[0]).all()
+
+
+def test_a_traced_integer_selects_a_view():
+    def function(a):
+        at = a[:, 0].argmax()
+        row, column, copy = a[at], a[:, at], a[np.array(at)]
+        row[1:][::2] += 100
+        a[at][0] = -1
+        a[at] *= 2
+        a[:, 2] = 7
+        local = np.zeros((4, 4))
+        line = local[at]
+        local[:, 1] = 5
+        local[3, 3] = 6
+        return row.copy(), column.copy(), copy, line.copy()
+
+    check(function, *seeds((4, 4)))
+
+
+def test_lists_of_traced_numbers_and_loops_over_traced_arrays():
+    def function(a, counts):
+        pivot = abs(a[:, 0]).argmax()
+        a[[0, pivot]] = a[[pivot, 0]]
+        counts[0] = pivot
+        counts[1] = a[0, 0] / 2
+        return np.array([[row[0], row.sum(), 1] for row in a])
+
+    check(function, *[lambda s=s: (sample((4, 3), seed=s), np.zeros(2, "i1")) for s in range(3)])
+    with pytest.raises(OverflowError, match="out of range for int8"):
+        jit(function)(np.full((4, 3), 256.0), np.zeros(2, "i1"))
+
+
+@pytest.mark.cpu
+def test_large_arrays_that_are_not_aligned_are_written_in_place():
+    def function(x, y):
+        x[:] = 2 * y
+        y += 1
+
+    check(function, lambda: [np.ones(6_000_001)[1:] for _ in range(2)])

@@ -33,8 +33,8 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    # Decompositions and falling back to NumPy are errors on a GPU, and a simulated one is slow.
-    on_cpu = ["README.md", "docs/linalg.md", "docs/numpy.md"]
+    # These show what the CPU does, or are slow on a simulated GPU.
+    on_cpu = ["README.md", "docs/export.md", "docs/linalg.md", "docs/numpy.md"]
     return [
         pytest.param(page, marks=[pytest.mark.cpu] * (page in on_cpu))
         for page in PAGES
@@ -43,7 +43,8 @@ def pages_with(language):
 
 
 @pytest.mark.parametrize("page", pages_with("python"))
-def test_the_python_examples(page):
+def test_the_python_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     sessions = [text for text in blocks(page, "python") if text.startswith(">>> ")]
     examples = doctest.DocTestParser().get_doctest("\n".join(sessions), {}, page, page, 0)
     assert doctest.DocTestRunner().run(examples).failed == 0
@@ -60,8 +61,10 @@ def test_a_crate_runs_the_rust_examples(page):
 @pytest.mark.parametrize("page", PAGES)
 def test_no_example_is_left_out(page):
     # The command's tests run each `console` block, and compare what it prints. `text` is a figure.
+    # `test_export.py` runs the C and the Fortran.
     languages = {language for language, _ in BLOCK.findall(PAGES[page])}
-    assert languages <= {"python", "rust", "console", "sh", "toml", "text"}
+    foreign = ["c", "fortran"] * (page == "docs/export.md")
+    assert languages <= {"python", "rust", "console", "sh", "toml", "text", *foreign}
     prose = BLOCK.sub("", PAGES[page])
     assert not re.search(r"\n\n    \S|>>>|```", prose), "an example is not in a block of its own"
     assert all(tomllib.loads(text) for text in blocks(page, "toml"))

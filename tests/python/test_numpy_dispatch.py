@@ -16,7 +16,7 @@ OUR_OWN = """
     Array DeviceReport EmittedKernel Explanation FallbackWarning Kernel KernelBody
     KernelLocal KernelParameter Profile ProfileEvent adjoint bfloat16 calibrate cumulative_max
     cumulative_min devices emit eval explain fields fuse get_num_threads kernel logsumexp profile
-    set_num_threads set_policy sort_by_key special stats top_k
+    set_num_threads set_policy sort_by_key special stats top_k TraceError control export jit vmap
 """
 
 

@@ -7,7 +7,7 @@ from math import ceil
 from pathlib import Path
 
 import pytest
-from differential import find_disagreement, replay
+from differential import configuration_of, find_disagreement, find_traced_disagreement, replay
 from differential.configurations import CONFIGURATIONS, varied
 from differential.run import Disagreement
 from support import DEVICE
@@ -39,6 +39,16 @@ def test_random_programs(start, scale, settings):
 )
 def test_many_more_random_programs(start, scale, settings):
     test_random_programs(start, scale, settings)
+
+
+@pytest.mark.parametrize(
+    "seeds",
+    [range(40 if DEVICE == "cpu" else 6), pytest.param(range(40, 500), marks=pytest.mark.long)],
+)
+def test_random_programs_under_jit_and_vmap(seeds):
+    for seed in seeds:
+        if report := find_traced_disagreement(seed, *configuration_of(seed)):
+            pytest.fail(report, pytrace=False)
 
 
 @pytest.mark.parametrize(

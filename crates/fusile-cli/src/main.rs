@@ -5,6 +5,7 @@
 mod bindings;
 mod call;
 mod emit;
+mod export;
 mod functions;
 #[cfg(test)]
 mod fuzz;
@@ -58,6 +59,20 @@ enum Command {
         #[arg(short, long, value_name = "FOLDER", default_value = ".")]
         output: PathBuf,
     },
+    /// Write a shared library and a C header that compute an expression of arrays like the bound ones
+    Export {
+        #[command(flatten)]
+        program: Program,
+        /// What to call the function, and so libNAME.so and NAME.h
+        #[arg(long)]
+        name: String,
+        /// x86-64, x86-64-v3, x86-64-v4 or aarch64 [default: this machine's class]
+        #[arg(long)]
+        cpu: Option<String>,
+        /// The folder to write to
+        #[arg(short, long, value_name = "FOLDER", default_value = ".")]
+        output: PathBuf,
+    },
     /// List the functions that an expression can call
     Functions,
     /// List the devices, and say why an absent one is absent
@@ -105,6 +120,9 @@ fn main() -> ExitCode {
         }
         Command::Explain(program) => explain(&program),
         Command::Emit { program, target, output } => emit::emit(&program, &target, &output),
+        Command::Export { program, name, cpu, output } => {
+            export::export(&program, &name, cpu.as_deref(), &output)
+        }
         Command::Functions => print(&functions::Function::listing().join("\n")),
         Command::Devices { check } => devices(check),
     };
@@ -120,6 +138,12 @@ fn main() -> ExitCode {
 impl Program {
     /// Loads the files and records the work.
     fn record(&self) -> Outcome<Value> {
+        let (expression, scope) = self.load()?;
+        Ok(scope.result(&expression).map_err(|mistake| mistake.show(&self.expression))?)
+    }
+
+    /// Parses the expression, and binds the names.
+    fn load(&self) -> Outcome<(syntax::Expression<'_>, Scope)> {
         match &self.device {
             Some(name) => internal::set_default_device(name.parse()?)?,
             None => drop(internal::default_device()?),
@@ -130,7 +154,7 @@ impl Program {
         for binding in &self.bindings {
             bindings::bind(&mut scope, binding)?;
         }
-        Ok(scope.result(&expression).map_err(|mistake| mistake.show(&self.expression))?)
+        Ok((expression, scope))
     }
 }
 

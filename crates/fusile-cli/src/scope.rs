@@ -24,6 +24,15 @@ impl Scope {
         self.0.insert(name.into(), value);
     }
 
+    /// The arrays that are bound, in the order of their names.
+    pub fn arrays(&self) -> Vec<(String, Array)> {
+        let array = |(name, value): (&String, &Value)| match value {
+            Value::Array(array) => Some((name.clone(), array.clone())),
+            _ => None,
+        };
+        self.0.iter().filter_map(array).collect()
+    }
+
     /// The value of a whole argument: a number, a shape, a dtype, or else an array.
     pub fn result(&self, expression: &Expression) -> Result<Value, Mistake> {
         let value = self.evaluate(expression)?;

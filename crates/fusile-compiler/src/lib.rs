@@ -34,6 +34,7 @@ mod tuning;
 pub mod user;
 
 pub use cost::{Estimate, KernelCost, OperationCounts, cycles};
+pub use cpu::put;
 pub use explain::counted;
 pub use gpu::{Forecast, LaunchCost, Probe, Usage, probes};
 pub use layout::{Layout, Layouts};

@@ -87,7 +87,7 @@ pub(crate) enum Kind {
 }
 
 /// A number that is greater than all before it.
-pub(crate) fn next_id() -> u64 {
+fn next_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     NEXT.fetch_add(1, Relaxed)
 }

@@ -65,7 +65,7 @@ impl Field {
             patches.insert(field, patch);
         }
         let result = patches.read(self, region);
-        fusile::try_eval(&stale.into_iter().map(Store::held).collect::<Vec<_>>())?;
+        fusile::try_eval(&stale.into_iter().filter_map(Store::held).collect::<Vec<_>>())?;
         Ok(result)
     }
 
@@ -162,7 +162,7 @@ fn read_store(
 ) -> Result<Patch> {
     let values = state.or_else(|stamp| {
         let values = halo.close(operands.pop().expect("its source was read"))?;
-        halo.store.replace(values.clone(), Some(stamp));
+        halo.store.keep_computed(&values, stamp)?;
         Ok::<_, fusile::Error>(values)
     })?;
     halo.extend(values, &operands, region)

@@ -2,14 +2,14 @@
 //!
 //! Storage holds an immutable array, and a write replaces it. So nothing can read a half-written
 //! field, and Fusile decides when the old array's memory can be reused. A computed field
-//! remembers the revision of each stored field behind it, and so knows when it is up to date.
+//! remembers the version of each stored field behind it, and so knows when it is up to date.
 
 use crate::boundary::{self, Condition, Side, Walls};
-use crate::field::{Kind, next_id};
+use crate::field::Kind;
 use crate::halo::Halo;
 use crate::region::{self, Patch, WHOLE, Window};
 use crate::{Axis, Field, Grid, Location, Operand};
-use fusile::{Array, DType, Result};
+use fusile::{Array, DType, Result, Variable, Version};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -66,30 +66,29 @@ pub(crate) struct Store {
     pub name: Option<String>,
     pub walls: Walls,
     storage: Storage,
-    /// If it is computed, the storage of every field that can be set and that it depends on.
-    inputs: Option<Vec<Storage>>,
+    /// If it is computed, the values of every field that can be set and that it depends on.
+    inputs: Option<Vec<Variable>>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Storage(Arc<Mutex<Contents>>);
-
-struct Contents {
-    values: Array,
-    revision: u64,
-    computed_as: Option<Stamp>,
+#[derive(Clone, Default)]
+pub(crate) struct Storage {
+    /// The values of the field that it was made for, if that can be set.
+    variable: Option<Variable>,
+    /// What was last computed in it.
+    computed: Arc<Mutex<Option<(Stamp, Array)>>>,
 }
 
-/// A computed field's identity, and then the revision of each of its inputs.
+/// A computed field's identity, and the version of each of its inputs.
 #[derive(PartialEq)]
-pub(crate) struct Stamp(Vec<u64>);
+pub(crate) struct Stamp(u64, Vec<Version>);
 
 impl Storage {
-    fn new(values: Array) -> Storage {
-        Storage(Arc::new(Mutex::new(Contents { values, revision: next_id(), computed_as: None })))
+    fn settable(values: &Array) -> Storage {
+        Storage { variable: Some(Variable::new(values)), ..Storage::default() }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Contents> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn computed(&self) -> MutexGuard<'_, Option<(Stamp, Array)>> {
+        self.computed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -98,25 +97,35 @@ impl Store {
         self.inputs.is_some()
     }
 
-    pub fn held(&self) -> Array {
-        self.storage.lock().values.clone()
+    /// What holds its values, if it can be set.
+    fn variable(&self) -> Option<&Variable> {
+        self.storage.variable.as_ref().filter(|_| !self.is_computed())
+    }
+
+    pub fn held(&self) -> Option<Array> {
+        let computed = || Some(self.storage.computed().as_ref()?.1.clone());
+        self.storage.variable.as_ref().map(Variable::get).or_else(computed)
     }
 
     /// The values of `field`, whose store this is, or else the stamp to compute them under.
     pub fn current(&self, field: &Field) -> Result<Array, Stamp> {
-        let Some(inputs) = &self.inputs else { return Ok(self.held()) };
-        let revisions = inputs.iter().map(|input| input.lock().revision);
-        let stamp = Stamp([field.0.id].into_iter().chain(revisions).collect());
-        let contents = self.storage.lock();
-        if contents.computed_as.as_ref() == Some(&stamp) {
-            Ok(contents.values.clone())
-        } else {
-            Err(stamp)
+        let shared = self.storage.variable.as_ref().map(Variable::get);
+        let Some(inputs) = &self.inputs else { return Ok(shared.expect("it can be set")) };
+        let stamp = Stamp(field.0.id, inputs.iter().map(|input| input.get().version()).collect());
+        match &*self.storage.computed() {
+            Some((known, values))
+                if *known == stamp && shared.is_none_or(|x| x.version() == values.version()) =>
+            {
+                Ok(values.clone())
+            }
+            _ => Err(stamp),
         }
     }
 
-    pub fn replace(&self, values: Array, computed_as: Option<Stamp>) {
-        *self.storage.lock() = Contents { values, revision: next_id(), computed_as };
+    pub fn keep_computed(&self, values: &Array, stamp: Stamp) -> Result<()> {
+        self.storage.variable.iter().try_for_each(|variable| variable.set(values))?;
+        *self.storage.computed() = Some((stamp, values.clone()));
+        Ok(())
     }
 }
 
@@ -134,9 +143,9 @@ impl Field {
         options: Options,
     ) -> Result<Field> {
         let like = options.crop(&Field::blank(grid, location, WHOLE))?;
-        let field = Field::stored(&like, options, Storage::new(grid.scalar(0.0)), None)?;
+        let field = Field::stored(&like, options, Storage::settable(&grid.scalar(0.0)), None)?;
         field.set(values)?;
-        fusile::try_eval(field.store().map(Store::held).as_slice())?;
+        fusile::try_eval(field.store().and_then(Store::held).as_slice())?;
         Ok(field)
     }
 
@@ -149,7 +158,7 @@ impl Field {
         while let Kind::Window = field.0.kind {
             field = &field.0.operands[0];
         }
-        let Some(store) = field.store().filter(|store| !store.is_computed()) else {
+        let Some((store, variable)) = field.store().zip(field.variable()) else {
             fail!(
                 Value,
                 "set: {} follows from other fields, so only they can be set",
@@ -165,24 +174,28 @@ impl Field {
         let free = halo.free();
         let region = Axis::ALL.map(|axis| region::overlap(&written[axis], &free[axis]));
         let new = source.at(self.location())?.lower(&region)?;
+        *store.storage.computed() = None;
         if written == all {
-            store.replace(halo.close(new)?, None);
-        } else {
-            let mut contents = store.storage.lock();
-            if contents.values.dtype() == DType::Bool {
-                contents.values = contents.values.astype(new.array.dtype());
-            }
-            contents.values.try_slice_mut(region::indices(&region, &all))?.try_assign(new.array)?;
-            (contents.revision, contents.computed_as) = (next_id(), None);
+            return variable.set(&halo.close(new)?);
         }
-        Ok(())
+        variable.update(|values| {
+            if values.dtype() == DType::Bool {
+                *values = values.astype(new.array.dtype());
+            }
+            values.try_slice_mut(region::indices(&region, &all))?.try_assign(new.array)
+        })
+    }
+
+    /// What holds the values of a stored field that can be set, as a [`Library`](fusile::Library) needs.
+    pub fn variable(&self) -> Option<&Variable> {
+        self.store()?.variable()
     }
 
     /// This expression with storage and conditions of its own. It is computed when it is read, unless
     /// none of the fields behind it has been set since the last time.
     pub fn computed(&self, options: Options) -> Result<Field> {
         let source = options.crop(self)?;
-        Field::stored(&source, options, Storage::new(self.grid().scalar(0.0)), Some(&source))
+        Field::stored(&source, options, Storage::default(), Some(&source))
     }
 
     /// Like [`computed`](Self::computed), but in the storage of `host`, which has the same points.
@@ -200,7 +213,7 @@ impl Field {
         }
         let field = Field::stored(&source, options, store.storage.clone(), Some(&source))?;
         let mut inputs = field.store().and_then(|own| own.inputs.as_ref()).into_iter().flatten();
-        if inputs.any(|input| Arc::ptr_eq(&input.0, &store.storage.0)) {
+        if inputs.any(|input| Some(input) == store.storage.variable.as_ref()) {
             fail!(
                 Value,
                 "computed: the expression reads {}, so each result would feed the next. To update \
@@ -238,7 +251,7 @@ impl Field {
     ) -> Result<Field> {
         let like = Field::blank(grid, location, window);
         let values = Patch { array: like.fit(array, &like.indices())?, region: like.indices() };
-        Field::stored(&like, Options::default(), Storage::new(values.full()?), None)
+        Field::stored(&like, Options::default(), Storage::settable(&values.full()?), None)
     }
 
     fn blank(grid: &Grid, location: [Location; 3], window: Window) -> Field {
@@ -254,9 +267,12 @@ impl Field {
         let (walls, mut operands) = boundary::walls(like, &options.walls)?;
         operands.extend(source.cloned());
         let inputs = source.map(|source| {
-            let stores =
-                source.walk(|field| &field.0.operands).into_iter().filter_map(Field::store);
-            stores.filter(|store| !store.is_computed()).map(|store| store.storage.clone()).collect()
+            source
+                .walk(|field| &field.0.operands)
+                .into_iter()
+                .filter_map(Field::variable)
+                .cloned()
+                .collect()
         });
         let kind = Kind::Stored(Store { name: options.name, walls, storage, inputs });
         Ok(Field::node(kind, like.grid(), like.location(), like.0.window.clone(), operands))

@@ -15,6 +15,8 @@ pub struct Lowered {
     pub kernel: Kernel,
     /// A task runs best when its first unit of work is a multiple of this.
     pub grain: i64,
+    /// Whether it checks any index.
+    pub can_fail: bool,
     /// How its iterations are spread, for `explain`.
     pub notes: String,
 }

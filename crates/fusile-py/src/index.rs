@@ -18,7 +18,7 @@ struct Key {
     indices: SmallVec<[Index; 4]>,
     /// Each with its place among all the items.
     arrays: Vec<(usize, fusile::Array)>,
-    /// A position was an array with no axes, with which NumPy selects a copy.
+    /// An item was an array and no scalar, with which NumPy selects a copy.
     copies: bool,
 }
 
@@ -57,6 +57,8 @@ impl Key {
                 && item.hasattr(pyo3::intern!(item.py(), "__setitem__"))?;
             Index::At(position)
         } else {
+            let is_integer = |x: &Object| x.get().element_type().is_integer();
+            self.copies |= !item.cast_exact::<Array>().is_ok_and(is_integer);
             self.arrays.push((self.indices.len() + self.arrays.len(), index_array(item)?));
             return Ok(());
         };
@@ -171,9 +173,12 @@ fn assigned<'py>(value: &Bound<'py, PyAny>, dtype: DType) -> Result<Input<'py>> 
             internal::result_type([x.element_type(), dtype].into_iter(), std::iter::empty());
         x.is_scalar() && dtype.is_integer() && common != dtype
     };
-    let Some(narrowed) = input.array().filter(is_narrowed).map(Array::only).transpose()? else {
+    let Some(narrowed) = input.array().filter(is_narrowed) else { return Ok(input) };
+    if narrowed.base().is_traced() && !narrowed.element_type().is_complex() {
+        internal::require_fit(&narrowed.value(), dtype)?;
         return Ok(input);
-    };
+    }
+    let narrowed = narrowed.only()?;
     let element = py.import("numpy")?.call_method1("zeros", ((), dtype::descr(py, dtype)?))?;
     element.set_item((), scalar::to_numpy(py, narrowed)?)?;
     Input::of(&element, None)
@@ -205,7 +210,11 @@ impl Array {
             }
         }
         if !key.arrays.is_empty() {
-            return Array::row_major(self.value().try_get(key.subscripts())?).wrap(py);
+            let selected = self.value().try_get(key.subscripts())?;
+            if !key.copies && selected.ndim() > 0 {
+                return self.traced_view(key.subscripts(), selected).wrap(py);
+            }
+            return Array::row_major(selected).wrap(py);
         }
         let lens = key.select(self)?;
         if lens.shape().is_empty() && !key.indices.contains(&Index::Ellipsis) {

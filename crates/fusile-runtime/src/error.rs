@@ -28,6 +28,9 @@ pub enum Error {
     /// A traced number does not fit the dtype that it must take.
     #[error("{0}")]
     Overflow(String),
+    /// A file could not be written.
+    #[error("{0}")]
+    Io(String),
     /// A matrix has no such decomposition.
     #[error("{0}")]
     LinAlg(String),

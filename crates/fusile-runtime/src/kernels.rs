@@ -13,7 +13,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 pub struct Runnable {
-    pub form: Form,
+    pub kernel: Arc<Kernel>,
+    /// With none, it is run a statement at a time.
+    pub code: Option<jit::Code>,
     pub cost: KernelCost,
     /// The bits of an `f64`: how many times its guessed cycles the last launch took.
     pub correction: AtomicU64,
@@ -21,14 +23,10 @@ pub struct Runnable {
     last: Mutex<(Vec<f64>, i64, Estimate)>,
 }
 
-pub enum Form {
-    Compiled(jit::Code),
-    Interpreted(Kernel),
-}
-
 impl Runnable {
-    fn new(cost: KernelCost, form: Form) -> Arc<Runnable> {
-        Arc::new(Runnable { form, cost, correction: 1f64.to_bits().into(), last: Mutex::default() })
+    fn new(kernel: Arc<Kernel>, cpu: &Cpu, code: Option<jit::Code>) -> Arc<Runnable> {
+        let (cost, correction) = (KernelCost::of(&kernel, cpu), 1f64.to_bits().into());
+        Arc::new(Runnable { kernel, code, cost, correction, last: Mutex::default() })
     }
 
     /// What all `units` cost. A launch is mostly like the one before, and a brief one would notice the formula.
@@ -48,7 +46,7 @@ impl Runnable {
 pub const CAPACITY: usize = 256 << 10;
 const LEAST_WEIGHT: usize = 256;
 
-type Compiled = Cache<(Kernel, Cpu), Option<Arc<Runnable>>>;
+type Compiled = Cache<(Arc<Kernel>, Cpu), Option<Arc<Runnable>>>;
 
 static COMPILED: Mutex<Compiled> = Mutex::new(Cache::new(CAPACITY));
 
@@ -76,10 +74,9 @@ pub fn prepare(
 ) -> Result<Vec<Arc<Runnable>>, Error> {
     kernels.iter().try_for_each(verify).map_err(Error::Compiler)?;
     if how == Preparation::Interpreted {
-        let wrap = |kernel| Runnable::new(KernelCost::of(&kernel, cpu), Form::Interpreted(kernel));
-        return Ok(kernels.into_iter().map(wrap).collect());
+        return Ok(kernels.into_iter().map(|x| Runnable::new(x.into(), cpu, None)).collect());
     }
-    let keys: Vec<(Kernel, Cpu)> = kernels.into_iter().map(|kernel| (kernel, *cpu)).collect();
+    let keys: Vec<_> = kernels.into_iter().map(|kernel| (Arc::new(kernel), *cpu)).collect();
     let (mut ready, mut missing) = (FxHashMap::default(), Vec::new());
     for key in &keys {
         ready.entry(key).or_insert_with(|| {
@@ -100,7 +97,7 @@ pub fn prepare(
             return Err(Error::Interrupted);
         }
         let (code, is_new) = jit::compile(&key.0, cpu)?;
-        let runnable = Some(Runnable::new(KernelCost::of(&key.0, cpu), Form::Compiled(code)));
+        let runnable = Some(Runnable::new(key.0.clone(), cpu, Some(code)));
         lock(&COMPILED).grow(key.clone(), weight(&key.0)).clone_from(&runnable);
         Ok((runnable, is_new))
     });

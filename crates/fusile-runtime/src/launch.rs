@@ -1,7 +1,7 @@
 //! Fills in a kernel's argument block, and runs it as the policy chooses.
 
 use crate::embedding::Watch;
-use crate::kernels::{Form, Runnable};
+use crate::kernels::Runnable;
 use crate::policy::{Choice, Machine, Work};
 use crate::threads::Split;
 use crate::{Error, Memory};
@@ -148,10 +148,9 @@ impl<'a> Launch<'a> {
     /// # Safety
     /// The kernel stays within its buffers, and nothing else is using those that it writes.
     pub unsafe fn run(self, watch: Option<&mut Watch>) -> Result<(), Error> {
-        let code = match &self.kernel.form {
-            Form::Compiled(code) => code,
+        let Some(code) = &self.kernel.code else {
             // SAFETY: as the caller promises.
-            Form::Interpreted(kernel) => return unsafe { self.interpret(kernel) },
+            return unsafe { self.interpret(&self.kernel.kernel) };
         };
         let address = |memory: &Memory| memory.raw().as_ptr().expose_provenance() as u64;
         let bits = |slot: &Slot| match *slot {

@@ -77,6 +77,7 @@ impl From<fusile_runtime::Error> for Error {
             Trace(_) => ErrorKind::Trace,
             Overflow(_) => ErrorKind::Overflow,
             LinAlg(_) => ErrorKind::LinAlg,
+            Io(_) => ErrorKind::Io,
             Symbolic => ErrorKind::Type,
             Index(_) => ErrorKind::Index,
             Interrupted => ErrorKind::Interrupted,

@@ -2,6 +2,7 @@
 
 use crate::{Array, EmittedKernel, Explanation, Result, Target};
 use fusile_runtime::Lazy;
+use fusile_runtime::trace::is_tracing;
 use smallvec::SmallVec;
 use std::borrow::Borrow;
 
@@ -44,6 +45,9 @@ fn bases(arrays: &[impl Borrow<Array>]) -> SmallVec<[&Lazy; 4]> {
 }
 
 fn evaluate(values: &[&Lazy]) -> Result<()> {
+    // A traced function's values are computed when it is replayed.
+    let is_known = |value: &&Lazy| !(value.is_traced() && is_tracing());
+    let values: &SmallVec<[&Lazy; 4]> = &values.iter().copied().filter(is_known).collect();
     fusile_runtime::evaluate(values)?;
     Ok(fusile_runtime::wait_for(values)?)
 }

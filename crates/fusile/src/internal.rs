@@ -5,6 +5,7 @@
 pub use crate::convert::from_bytes;
 pub use crate::create::{arange, eye, filled, linspace};
 pub use crate::device::{default_device, place, set_default_device};
+pub use crate::elementwise::require_fit;
 pub use crate::elementwise::{Function, Held, Known, Plain, apply, clip};
 pub use crate::export::{Snapshot, in_place, item, row_major, snapshot};
 pub use crate::indexing::flat::{OutOfRange, confine, flat_positions};
@@ -78,6 +79,11 @@ pub fn to_number(scalar: Scalar) -> Number {
 /// The array with no axes that holds `scalar`.
 pub fn from_scalar(scalar: Scalar) -> Array {
     Array::whole(Lazy::scalar(scalar))
+}
+
+/// The runtime's own form of `variable`.
+pub fn variable(variable: &crate::Variable) -> trace::Variable {
+    variable.0.clone()
 }
 
 /// Whether the elements behind `array` can be read with no kernel and no copy.

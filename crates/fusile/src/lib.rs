@@ -92,6 +92,7 @@ pub use scan::Along;
 pub use sorting::{Side, SortOrder, Unique, descending, sort_by_key, try_sort_by_key};
 pub use sorting::{lexsort, try_lexsort};
 pub use taper::Taper;
+pub use transform::{Jit, Library, Variable, control, jit, try_vmap, vmap};
 pub use view::{Index, SliceRange, ViewMut};
 
 #[cfg(doctest)]
@@ -105,4 +106,3 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/kernels.md")]
 struct Kernels;
-pub use transform::{Jit, control, jit, try_vmap, vmap};

@@ -11,7 +11,6 @@ from typing import Any
 from .. import _core
 from .._explain import Explanation
 from .._fuse import fuse
-from .._origin import package
 from ._survey import Survey
 from ._trace import trace
 
@@ -30,6 +29,7 @@ class Jitted(_core._Replayer):
         """Why each trace after the first was made."""
         self._paths: list[str] = []
         """What the latest trace's probes look at."""
+        self._callbacks: list[Any] = []
         self._numbers: dict[str, Any] = {}
         self._is_input: dict[str, bool] = {}
         """For each number from outside that has been seen to change: whether it can be traced."""
@@ -53,34 +53,31 @@ class Jitted(_core._Replayer):
         objection = self._traces[0].objection(arguments, keywords) if self._traces else None
         if objection is not None and objection < len(self._paths):
             self._note(f"{self._paths[objection]} had changed")
-        survey = self._survey(arguments, keywords)
+        survey = self._survey(arguments, keywords, self._callbacks)
         # A number is a guard until it changes. Then it is an input, if nothing branches on it.
         moved = [
             path
             for path, number in survey.numbers.items()
             if path not in self._is_input and self._numbers.get(path, number) != number
         ]
-        self._numbers |= survey.numbers
         self._is_input |= dict.fromkeys(moved, True)
         try:
-            survey = self._survey(arguments, keywords) if moved else survey
-            traced = trace(survey)
+            traced, survey = trace(lambda callbacks: self._survey(arguments, keywords, callbacks))
         except TypeError:
             if not any(self._is_input.values()):
                 raise
             self._is_input |= dict.fromkeys(moved or self._is_input, False)
-            traced = trace(survey := self._survey(arguments, keywords))
+            traced, survey = trace(lambda callbacks: self._survey(arguments, keywords, callbacks))
         self._traces[:] = [traced, *self._traces[: _MOST_TRACES - 1]]
-        self._paths = survey.paths
+        self._paths, self._callbacks = survey.paths, survey.callbacks
+        self._numbers |= survey.numbers
         return traced
 
-    def _survey(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Survey:
-        target: Any = self._function
-        while type(target) is functools.partial:
-            target = target.func
+    def _survey(
+        self, arguments: tuple[Any, ...], keywords: dict[str, Any], callbacks: list[Any]
+    ) -> Survey:
         inputs = {path for path, is_input in self._is_input.items() if is_input}
-        home = package(getattr(target, "__module__", None))
-        return Survey(self._function, arguments, dict(keywords), home, inputs)
+        return Survey(self._function, arguments, dict(keywords), inputs, callbacks)
 
     def _note(self, reason: str) -> None:
         self._reasons = [*self._reasons[-_MOST_TRACES:], reason]

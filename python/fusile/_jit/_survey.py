@@ -11,6 +11,7 @@ import copy
 import dataclasses
 import functools
 import gc
+import inspect
 import random
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -35,6 +36,7 @@ STREAMS = (
 )
 # With these, code reads every attribute of an object.
 _COPIERS = (copy, copy.copy, dataclasses.replace)
+_CONSTRUCTORS = {"__init__", "__new__", "__post_init__"}
 # Past so many of libraries' objects, the walk stops.
 _MOST_OPAQUE = 2000
 
@@ -50,15 +52,18 @@ class Probe(NamedTuple):
 
 
 class Survey:
-    """What a call of `function` reaches. Of numbers outside its arguments, it traces `inputs`."""
+    """What a call of `function` reaches. Of numbers outside its arguments, it traces `inputs`.
+
+    Fields hold functions out of sight, so the `callbacks` that they make are surveyed too.
+    """
 
     def __init__(
         self,
         function: Callable[..., Any],
         arguments: tuple[Any, ...],
         keywords: dict[str, Any],
-        home: str,
         inputs: set[str],
+        callbacks: list[Any],
     ) -> None:
         self.probes: list[Probe] = []
         self.objects: list[Any] = []
@@ -69,7 +74,13 @@ class Survey:
         """The probes whose dict, list, cell or slots the function may store to, and for a class's
         dictionary, that class."""
         self.streams: list[Any] = []
-        self._home, self._inputs, self._opaque_count = home, inputs, 0
+        self.callbacks = callbacks
+        target: Any = function
+        while type(target) is functools.partial:
+            target = target.func
+        self._home = package(getattr(target, "__module__", None))
+        self._inputs, self._opaque_count = inputs, 0
+        self._has_class = False
         self._seen: dict[int, int] = {}
         self._opaque: dict[int, Any] = {}
         self._names: set[str] = set()
@@ -78,11 +89,19 @@ class Survey:
 
         for path, given in ("arguments", arguments), ("keywords", keywords):
             self._meet(("given", 0, None), given, path, is_given=True)
+        self._has_class |= isinstance(function, type)
         self._meet(("fixed", 0, function), function, getattr(function, "__name__", "function"))
+        for callback in callbacks:
+            self._meet(("fixed", 0, callback), callback, "a field's function")
         while self._waiting:
             while self._waiting:
                 self._waiting.popleft()()
             self._look_under_names()
+
+    @property
+    def inputs(self) -> list[int]:
+        """The numbers of the probes that find the program's parameters."""
+        return [at for at, probe in enumerate(self.probes) if probe.expectation == "input"]
 
     def _is_users(self, module_name: object) -> bool:
         name = package(module_name)
@@ -99,6 +118,8 @@ class Survey:
     ) -> None:
         """Adds a probe for `value`, and later for what that holds."""
         kind, add = type(value), functools.partial(self._add, route, value, path)
+        is_class = issubclass(kind, type) and self._is_users(value.__module__)
+        self._has_class |= is_class and route[0] != "fixed" or kind is classmethod
         if value is ABSENT:
             add("absent", None)
         elif kind is float or issubclass(kind, numpy.number | numpy.bool_):
@@ -191,6 +212,10 @@ class Survey:
             # A decorator's wrapper leads to the user's function.
             if hasattr(function, "__wrapped__"):
                 self._meet(("fixed", 0, function.__wrapped__), function.__wrapped__, path)
+            elif package(module) == "fusile":
+                held = inspect.getclosurevars(function).nonlocals.values()
+                for inner in filter(callable, held):
+                    self._meet(("fixed", 0, inner), inner, path)
             return
         names, imports = names_in(function.__code__)
         self._names |= names
@@ -287,19 +312,26 @@ class Survey:
     def _look_under_names(self) -> None:
         is_reflective = not self._names.isdisjoint(REFLECTIVE)
         for at, unvisited, is_all_read in list(self._namespaces):
-            members, is_class = self.objects[at], self.holders[at] is not None
+            members, owner = self.objects[at], self.holders[at]
             for name in sorted(unvisited, key=str):
-                # Python itself calls special methods.
-                is_special = str(name).startswith("__")
-                is_method = is_class and type(members[name]) is FunctionType
-                if (
-                    is_method
-                    and is_special
-                    or not is_special
-                    and (is_reflective or is_all_read or name in self._names)
-                ):
+                if str(name).startswith("__"):
+                    is_read = owner is not None and self._is_called(owner, name)
+                else:
+                    is_read = is_reflective or is_all_read or name in self._names
+                if is_read:
                     unvisited.remove(name)
                     self._meet(("item", at, name), members[name], f"{self.paths[at]}.{name}")
+
+    def _is_called(self, owner: type, name: str) -> bool:
+        """Whether Python itself may call this special member of a class."""
+        if name in _CONSTRUCTORS and not (self._constructs or name in self._names):
+            return False
+        return isinstance(vars(owner)[name], FunctionType | staticmethod | classmethod)
+
+    @property
+    def _constructs(self) -> bool:
+        """Whether code can get hold of a class. A constructor names attributes that few read."""
+        return self._has_class or not self._names.isdisjoint({"type", "__class__", "vars"})
 
     def _enter_opaque(self, at: int, value: Any) -> None:
         """A library's object is the same while it is the same object, and so are its arrays."""
@@ -327,8 +359,6 @@ class Survey:
                 raise TraceError(
                     f"jit: a replay could not advance the iterator {path}. Pass its next item."
                 )
-            elif kind.__name__ in ("Field", "_Field") and library == "fusile":
-                raise TraceError(f"jit: cannot trace the field in {path}. Use fuse.")
             elif library == "fusile":
                 waiting += [one._function] if isinstance(one, _core._Replayer) else []  # type: ignore[attr-defined]
             elif not isinstance(one, type | ModuleType | numpy.ufunc) and not hasattr(
@@ -369,3 +399,9 @@ def _same_bytes(model: Any) -> Callable[[Any], bool]:
 def _same_items(model: Iterable[Any]) -> Callable[[Any], bool]:
     kind, before = type(model), list(model)
     return lambda found: type(found) is kind and [*map(id, found)] == [*map(id, before)]
+
+
+def is_field(value: Any) -> bool:
+    """Whether it is one of `fusile.fields`, which only some programs import."""
+    fields = sys.modules.get("fusile.fields")
+    return fields is not None and isinstance(value, fields.Field)

@@ -11,6 +11,7 @@ import copy
 import functools
 import pickle
 import random
+import weakref
 from collections.abc import Callable, Iterator
 from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
@@ -18,10 +19,11 @@ from typing import Any
 import numpy
 
 from .. import _core
+from .._bodies import flatten
 from .._core import Array, TraceError
 from .._fuse._namespace import counterpart, is_inside
 from .._nests import ATOMS, is_tuple, leaves, rebuilt
-from ._survey import ABSENT, CONTENTS, Survey
+from ._survey import ABSENT, CONTENTS, Survey, is_field
 
 _Maker = Callable[[list[Any], list[Any], dict[int, Any]], Any]
 """Makes a value again, from a replay's outputs, what its probes found, and what is already made."""
@@ -30,15 +32,26 @@ _FUNCTION = 2
 """The probe that finds the function, after those of the arguments and the keywords."""
 
 
-def trace(survey: Survey) -> _core._Traced:
-    """Traces the call that was surveyed."""
-    inputs = [at for at, probe in enumerate(survey.probes) if probe.expectation == "input"]
+def trace(
+    survey_with: Callable[[list[Any]], Survey], *, is_exported: bool = False
+) -> tuple[_core._Traced, Survey]:
+    """Traces a call, which is surveyed anew if fields turn out to call functions of the user's."""
+    survey = survey_with([])
+    _core._take_callbacks()
+    traced = _traced(survey, is_exported)
+    # Those that nothing else holds were made by the call, from what the survey has seen.
+    called = [*map(weakref.ref, {id(x): x for x in _core._take_callbacks()}.values())]
+    if callbacks := [*filter(None, (callback() for callback in called))]:
+        traced = _traced(survey := survey_with(callbacks), is_exported)
+        _core._take_callbacks()
+    return traced, survey
 
+
+def _traced(survey: Survey, is_exported: bool) -> _core._Traced:
     def call(stand_ins: list[Any]) -> Any:
-        tracing = _Tracing(survey, dict(zip(inputs, stand_ins, strict=True)))
-        return tracing.call()
+        return _Tracing(survey, dict(zip(survey.inputs, stand_ins, strict=True))).call(is_exported)
 
-    return _core._Traced(survey.probes, [survey.objects[at] for at in inputs], call)
+    return _core._Traced(survey.probes, [survey.objects[at] for at in survey.inputs], call)
 
 
 def _contents(holder: Any) -> dict[Any, Any]:
@@ -98,7 +111,7 @@ class _Tracing:
         self._kept: list[Any] = []
         self._defaults: list[tuple[FunctionType, Any]] = []
 
-    def call(self) -> tuple[list[tuple[Array, bool]], Any]:
+    def call(self, is_exported: bool) -> tuple[list[tuple[Array, bool]], Any]:
         """The arrays that the function leaves, and what finishes a replay."""
         survey = self._survey
         holders = {id(survey.objects[at]): at for at in survey.holders}.values()
@@ -107,6 +120,8 @@ class _Tracing:
             self._swap_in()
             before = {at: _contents(survey.objects[at]) for at in holders}
             result = self._run()
+            if is_exported:
+                result = [_core.array(x, order="C") for x in flatten(result)]
             ours = any(isinstance(x, Array) for x in leaves(survey.objects[:_FUNCTION]))
             make_result = self._maker(result, ours)
             # An object that had Fusile's arrays goes on having them.
@@ -123,6 +138,11 @@ class _Tracing:
         for probe, found, path in zip(survey.probes, survey.objects, survey.paths, strict=True):
             if probe.expectation == "satisfies" and not probe.detail(found):
                 raise TraceError(f"jit: a replay could not change {path}. Return the new value.")
+        if stores and is_exported:
+            raise TraceError(
+                f"export: a library could not change {survey.paths[stores[0][0]]}. "
+                "Write to an array in place, or return the new value."
+            )
         if not stores and self._outputs and result is self._outputs[0][0]:
             return self._outputs, None
         return self._outputs, functools.partial(_finish, make_result, stores)
@@ -202,6 +222,10 @@ class _Tracing:
             items = [self._maker(item, ours) for item in value]
             make: Any = getattr(value, "_make", type(value))
             return lambda *given: make([item(*given) for item in items])
+        if is_field(value) and value._keywords is not None:
+            remake, (grid, location, values) = value.__reduce__()
+            make_values = self._maker(values, True)
+            return lambda *given: remake(grid, location, make_values(*given))
         if not _is_made_anew(value):
             return lambda *_: value
         holders: list[Callable[[Any], Any]] = [lambda x: x, *[vars] * hasattr(value, "__dict__")]

@@ -94,11 +94,17 @@ class Poisson:
 
     def solve(self, b: Field) -> Field:
         """A new stored field that solves the equation for what `b` is now."""
-        return wrap(self._native.solve(native(b)), is_stored=True)
+        return _solution(self._native.solve(native(b)))
 
     def project(self, u: Field, v: Field, w: Field) -> Field:
         """Takes from the stored velocities the gradient that leaves them with no divergence.
 
         Returns its potential: the pressure times the time step.
         """
-        return wrap(self._native.project(native(u), native(v), native(w)), is_stored=True)
+        return _solution(self._native.project(native(u), native(v), native(w)))
+
+
+def _solution(inner: _core._Field) -> Field:
+    field = wrap(inner, is_stored=True)
+    field._keywords = {}
+    return field

@@ -8,5 +8,6 @@ from . import products, scans, selecting, sharing  # noqa: F401  (They register 
 from .configurations import configuration_of
 from .program import find_disagreement
 from .run import replay
+from .traced import find_traced_disagreement
 
-__all__ = ["configuration_of", "find_disagreement", "replay"]
+__all__ = ["configuration_of", "find_disagreement", "find_traced_disagreement", "replay"]

@@ -13,6 +13,7 @@ mod narrow;
 mod operand;
 mod order;
 mod product;
+mod put;
 mod redirect;
 mod reshape;
 mod rider;
@@ -25,6 +26,7 @@ mod transpose;
 mod user;
 mod vectorise;
 
+pub use put::put;
 pub use rider::can_ride;
 
 use crate::Cpu;

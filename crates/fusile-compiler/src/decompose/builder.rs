@@ -21,7 +21,7 @@ pub enum Origin {
 
 pub struct Builder<'a> {
     state: RefCell<State<'a>>,
-    pub gpu: &'a Gpu,
+    pub gpu: Option<&'a Gpu>,
     pub tuning: &'a GpuTuning,
 }
 
@@ -44,7 +44,7 @@ pub struct Array<'b, 'a> {
 impl<'a> Builder<'a> {
     pub fn new(
         (symbols, scalars): (&'a mut Symbols, &'a mut Vec<Scalar>),
-        gpu: &'a Gpu,
+        gpu: Option<&'a Gpu>,
         tuning: &'a GpuTuning,
     ) -> Builder<'a> {
         let state = State { graph: Graph::default(), origins: Vec::new(), symbols, scalars };

@@ -61,11 +61,12 @@ pub fn transform<'b, 'a>(
 }
 
 impl Array<'_, '_> {
-    /// Whether a workgroup can transform a line of `len` of its precision.
+    /// Whether one stage can transform a line of `len` of its precision.
     fn is_short(&self, len: usize) -> bool {
         let (builder, dtype) = (self.builder, self.dtype.promote(DType::Complex64));
+        let Some(gpu) = builder.gpu else { return len <= WIDEST_BUTTERFLY };
         len <= builder.tuning.longest_short_transform
-            && tile_bytes(len, dtype) <= builder.gpu.shared_bytes
+            && tile_bytes(len, dtype) <= gpu.shared_bytes
             && butterflies(len).is_some()
     }
 
@@ -88,7 +89,10 @@ impl Array<'_, '_> {
         matches!(kind, Fourier::Forward | Fourier::Backward | Fourier::FromReal)
             && element_count(self.shape()) as f64 >= self.builder.tuning.large
             && (len > 1 && !self.is_short(len))
-            && self.builder.gpu.libraries.offer(Function::Fourier(kind, self.dtype.real()))
+            && self
+                .builder
+                .gpu
+                .is_some_and(|x| x.libraries.offer(Function::Fourier(kind, self.dtype.real())))
     }
 
     /// That library's transform of its last axis, which has this `shape`.

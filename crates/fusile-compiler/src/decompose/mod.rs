@@ -1,4 +1,4 @@
-//! A graph pass that gives each operation the form that a GPU can run.
+//! A graph pass that gives each operation the form that a GPU, or an exported library, can run.
 //!
 //! Recording knows nothing of how a device computes a routine. Where a GPU has no kernels for one, or
 //! only a serial one, this pass replaces it by array operations, which then fuse like any others. An
@@ -23,17 +23,18 @@ pub struct Decomposed {
     pub origins: Vec<Origin>,
 }
 
-/// Rewrites `graph` for `gpu`, unless it needs no change. The new graph has more `symbols` and `scalars`.
+/// Rewrites `graph` for `gpu`, or else for a CPU that has no transforms, unless it needs no change. The new graph has
+/// more `symbols` and `scalars`.
 pub fn decompose(
     graph: &Graph,
     symbols: &mut Symbols,
     scalars: &mut Vec<Scalar>,
-    gpu: &Gpu,
+    gpu: Option<&Gpu>,
     Tuning { gpu: tuning, .. }: &Tuning,
 ) -> Option<Decomposed> {
     let is_expanded = |node: &Node| match node.op {
         Op::Call(Routine::Fourier(..), _) => true,
-        Op::Scan(Reduction::Prod, axis) if node.dtype.is_float() => {
+        Op::Scan(Reduction::Prod, axis) if node.dtype.is_float() && gpu.is_some() => {
             let shape: Shape = node.shape.iter().map(|&x| symbols.value(x) as usize).collect();
             running_product::needs_regrouping(&shape, axis, tuning.large)
         }

@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 pub enum Given<'a> {
     /// A value of its dtype.
     Scalar(Scalar),
-    /// An array of this shape.
+    /// An array of this shape. A scalar that is not known until the kernel runs is one with no axes.
     Array(&'a [usize]),
 }
 
@@ -92,16 +92,17 @@ pub enum Refusal {
     },
     /// The iterations cannot be counted.
     TooManyIterations,
+    /// Their number follows from a scalar that is not known.
+    UnknownExtent,
 }
 
 impl Footprint {
     /// Of a launch of `program` with these arguments.
     pub fn of(program: &Program, given: &[Given]) -> Result<Footprint, Refusal> {
         let constants = constants(program, given);
-        let extent =
-            |&id: &ValueId| constants[id].expect("it is in the prologue").parts()[0] as i64;
-        let extents: SmallVec<[i64; 3]> =
-            program.extents.iter().map(|id| extent(id).max(0)).collect();
+        let extent = |&id: &ValueId| Some((constants[id]?.parts()[0] as i64).max(0));
+        let extents: Option<SmallVec<[i64; 3]>> = program.extents.iter().map(extent).collect();
+        let extents = extents.ok_or(Refusal::UnknownExtent)?;
         let mut footprint =
             Footprint { extents: extents.clone(), arrays: Vec::new(), sites: Vec::new() };
         if extents.contains(&0) {

@@ -1,7 +1,7 @@
 //! Functions and their control flow.
 
 use super::types;
-use crate::Vendor;
+use crate::{Cpu, Vendor};
 use fusile_ir::DType;
 use fusile_ir::kernel::{Block, Function, Kernel, Op, Pure, Slot, Statement, Type, Value};
 use fusile_ir::primitive::{Binary, Unary};
@@ -59,7 +59,8 @@ impl<'a> FunctionPrinter<'a> {
         }
     }
 
-    pub fn entry(mut self, name: &str) -> String {
+    pub fn entry(mut self, signature: &str, attributes: &str, cpu: &Cpu) -> String {
+        self.narrowest_masked = cpu.narrowest_masked();
         self.line(format!("%lanes = alloca [{} x i8], align 8", STACK_BYTES));
         for (number, _) in
             self.kernel.slots.iter().enumerate().filter(|slot| *slot.1 == Slot::Buffer)
@@ -67,8 +68,9 @@ impl<'a> FunctionPrinter<'a> {
             let slot = self.slot(number);
             self.line(format!("%buffer{number} = load ptr, ptr {slot}"));
         }
-        let header =
-            format!("define void @{name}(ptr %arguments, ptr %scratch, i64 %first, i64 %end) #0");
+        let header = format!(
+            "define {signature}(ptr %arguments, ptr %scratch, i64 %first, i64 %end) {attributes}"
+        );
         self.finish_entry(&header, ["%first", "%end"].map(String::from))
     }
 

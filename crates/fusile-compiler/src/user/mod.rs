@@ -17,7 +17,7 @@ pub(crate) use schedule::schedule;
 
 use crate::footprint::Version;
 use crate::{Processor, record};
-use fusile_ir::kernel::{Builder, Kernel, Place, Pure, Slot, Type, Value, Values};
+use fusile_ir::kernel::{Access, Builder, Kernel, Place, Pure, Slot, Type, Value, Values};
 use fusile_ir::primitive::Binary;
 use fusile_ir::program::{Combine, Expr, Program, ValueId};
 use fusile_ir::{DType, Elementwise, Scalar};
@@ -285,6 +285,12 @@ where
         };
         self.values[id] = Some(match *expr {
             Expr::Constant(value) => Datum::Plain(self.constant(value)),
+            Expr::Scalar(number) if self.variant.arrays[number].is_in_memory => {
+                let (code, place) = (self.code, self.place(Argument::Origin(number, Version::Old)));
+                let access = |part| Access { place, index: code.index(part as i64), mask: None };
+                let part = |part| code.load(Type::scalar(dtype.real()), access(part));
+                Datum::Plain(Element::from_parts(&(0..parts(dtype)).map(part).collect::<Values>()))
+            }
             Expr::Scalar(number) => {
                 let part = |part| self.typed_argument(dtype.real(), Argument::Scalar(number, part));
                 Datum::Plain(Element::from_parts(&(0..parts(dtype)).map(part).collect::<Values>()))

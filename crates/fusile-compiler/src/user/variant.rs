@@ -49,6 +49,8 @@ pub(super) struct ArrayFacts {
     /// The axis along which it is contiguous. A shared array's new version has another layout.
     pub unit_axis: Option<u8>,
     pub merging: Option<Merging>,
+    /// Whether it is in a buffer, as a scalar may be too.
+    pub is_in_memory: bool,
 }
 
 impl Variant {
@@ -84,6 +86,7 @@ impl Variant {
 
         let facts = |(array, usage): (usize, &ArrayUse)| ArrayFacts {
             unit_axis: strides(array).iter().position(|&by| by == 1).map(|axis| axis as u8),
+            is_in_memory: given[array].scalar().is_none(),
             merging: usage.is_shared.then(|| match processor {
                 Processor::Cpu(_) => Merging::Copies,
                 Processor::Gpu(_) => merging(program, given, footprint, array, tuning),

@@ -8,6 +8,7 @@ mod attributes;
 mod lens;
 mod reform;
 mod slot;
+pub mod traced_view;
 mod wrap;
 mod write;
 

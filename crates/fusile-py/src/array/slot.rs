@@ -8,7 +8,7 @@
 //!
 //! Each use looks again, so a slot is private as soon as its last other holder has gone.
 
-use super::{Guard, Latch, Shared};
+use super::{Guard, Latch, Shared, traced_view};
 use crate::import::{self, borrowed};
 use fusile::Device;
 use fusile::internal::embedding::{Section, unlocked};
@@ -139,7 +139,8 @@ impl Slot {
         write: impl FnOnce(&mut Lazy) -> Option<T>,
     ) -> Option<T> {
         // SAFETY: the reference is not kept.
-        unsafe { self.contents.peek() }.filter(|contents| !contents.needs_exact_write(written))?;
+        unsafe { self.contents.peek() }
+            .filter(|x| !x.needs_exact_write(written) && !traced_view::is_any())?;
         write(self.contents.lock().version())
     }
 
@@ -172,6 +173,21 @@ impl Slot {
     /// Has `write` make a new version, in which at least so many elements are `written`.
     #[inline]
     pub fn change(
+        &self,
+        written: usize,
+        write: impl FnOnce(&mut Lazy) -> fusile::Result<()>,
+    ) -> fusile::Result<()> {
+        self.change_alone(written, write).and_then(|()| self.announce_change())
+    }
+
+    /// Has its [traced views](traced_view) follow it, and what it is one of.
+    #[inline]
+    pub fn announce_change(&self) -> fusile::Result<()> {
+        if traced_view::is_any() { traced_view::carry_over(self, None) } else { Ok(()) }
+    }
+
+    #[inline]
+    pub(super) fn change_alone(
         &self,
         written: usize,
         write: impl FnOnce(&mut Lazy) -> fusile::Result<()>,
@@ -363,6 +379,9 @@ impl Contents {
     /// The view is that of a writable array.
     #[inline]
     pub unsafe fn set_element(&mut self, view: &View, index: &[usize], element: Scalar) -> bool {
+        if traced_view::is_any() {
+            return false;
+        }
         if self.version.is_some() && !self.needs_exact_write(1) {
             return self.version().set_element(view, index, element);
         }

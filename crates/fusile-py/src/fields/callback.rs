@@ -5,11 +5,14 @@ use crate::error::{Error, Result};
 use crate::import;
 use fusile::ErrorKind;
 use fusile::internal::embedding::unlocked;
+use fusile::internal::trace::is_tracing;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 thread_local! {
+    /// The functions that traces have called. They may read what a replay must guard.
+    static CALLED: RefCell<Vec<Py<PyAny>>> = const { RefCell::new(Vec::new()) };
     static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) };
 }
 
@@ -19,6 +22,9 @@ pub fn call<'a>(
     arrays: impl IntoIterator<Item = &'a fusile::Array>,
 ) -> fusile::Result<fusile::Array> {
     let result: Result<_> = Python::attach(|py| {
+        if is_tracing() {
+            CALLED.with_borrow_mut(|called| called.push(function.clone_ref(py)));
+        }
         let wrap = |array: &fusile::Array| Array::row_major(array.clone()).wrap_operand(py);
         let arguments = arrays.into_iter().map(wrap).collect::<Result<Vec<_>>>()?;
         let result = function.bind(py).call1(PyTuple::new(py, arguments)?)?;
@@ -33,4 +39,10 @@ pub fn call<'a>(
 /// Does work that may compute, and [`call`] functions, while other Python threads run.
 pub fn detached<T: Send>(work: impl Send + FnOnce() -> fusile::Result<T>) -> Result<T> {
     unlocked(work).map_err(|error| RAISED.take().map_or_else(|| error.into(), Error::from))
+}
+
+/// The functions that fields have called within this thread's traces, since it last asked.
+#[pyfunction]
+pub fn _take_callbacks() -> Vec<Py<PyAny>> {
+    CALLED.take()
 }

@@ -7,6 +7,8 @@ mod grid;
 mod netcdf;
 mod operand;
 
+pub use field::Field;
+
 use fusile_fields::{Axis, Center, Face, Location, Reduced};
 use pyo3::prelude::*;
 
@@ -25,6 +27,7 @@ fn position<T: PartialEq>(list: &[T], item: T) -> usize {
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(callback::_take_callbacks, module)?)?;
     module.add_class::<grid::Grid>()?;
     module.add_class::<field::Field>()?;
     module.add_class::<field::Poisson>()?;

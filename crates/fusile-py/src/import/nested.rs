@@ -25,9 +25,11 @@ enum Leaf {
 }
 
 impl Leaf {
-    fn device(&self) -> Option<Device> {
-        let Leaf::Array(array) = self else { return None };
-        internal::disassemble(fusile::Array::clone(array)).0.device().ok().flatten()
+    /// Whether it is on a GPU, or traced.
+    fn is_out_of_reach(&self) -> bool {
+        let Leaf::Array(array) = self else { return false };
+        let base = internal::disassemble(fusile::Array::clone(array)).0;
+        base.is_traced() || base.device().ok().flatten().is_some_and(|device| device != Device::Cpu)
     }
 
     /// It as an element of `dtype`, if that needs no array.
@@ -201,8 +203,7 @@ pub fn read(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<fusile::Array
         [] => DType::Float64,
         _ => internal::result_type(leaves.iter().map(Leaf::dtype), std::iter::empty()),
     });
-    let mut devices = leaves.iter().filter_map(Leaf::device);
-    if devices.any(|device| device != Device::Cpu) {
+    if leaves.iter().any(Leaf::is_out_of_reach) {
         return Ok(joined(&leaves, dtype)?.try_reshape(&shape[..])?);
     }
     let fill = |mut rest: &mut [u8]| {
@@ -222,7 +223,7 @@ pub fn read(object: &Bound<PyAny>, dtype: Option<DType>) -> Result<fusile::Array
     Ok(internal::from_bytes("asarray", dtype, &shape, AxisOrder::row_major(shape.len()), fill)?)
 }
 
-/// The leaves' elements end to end, left on their GPU.
+/// The leaves' elements end to end, left where they are.
 fn joined(leaves: &[Leaf], dtype: DType) -> fusile::Result<fusile::Array> {
     internal::require_room(leaves.len(), internal::BYTES_A_PART)?;
     let flat = |leaf: &Leaf| leaf.array(dtype)?.try_reshape(-1);

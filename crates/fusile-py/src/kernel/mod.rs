@@ -38,7 +38,8 @@ impl Traced {
         launch(&mut detached, |arguments| self.kernel.try_run(arguments))?;
         detached.into_iter().try_for_each(|argument| match argument {
             Detached::Staged(array, copy) => array.store(&array.lens, copy),
-            _ => Ok(()),
+            Detached::Written(array) => Ok(array.slot.announce_change()?),
+            Detached::Given(_) => Ok(()),
         })
     }
 

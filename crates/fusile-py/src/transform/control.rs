@@ -1,6 +1,7 @@
 //! Loops, branches and `vmap`, for functions of flat lists of arrays.
 
 use super::{weak, whole};
+use crate::array::traced_view::Scope;
 use crate::array::{Object, Value};
 use crate::error::{Error, Result};
 use crate::import::ArrayLike;
@@ -104,6 +105,7 @@ fn _watching<'py>(function: Any<'py>, arrays: Vec<Object>) -> Result<(Value<'py>
         value.isolate().map_err(fusile::Error::from)?;
         kept.push((slot, value.clone(), slot.set_aside(value)));
     }
+    let _scope = Scope::begin();
     let (result, mut has_written) = (function.call0(), false);
     for (slot, value, contents) in kept.into_iter().rev() {
         has_written |= slot.read().version() != value.version();

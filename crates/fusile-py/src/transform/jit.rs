@@ -2,6 +2,7 @@
 
 use super::guards::{Found, Probe, first_failure};
 use super::inputs::{Input, Inputs, Origin, Signature, require_apart};
+use crate::array::traced_view::Scope;
 use crate::array::{Access, Array, Object, Shared, Slot, Value, Writing};
 use crate::error::{Result, TraceError};
 use crate::errstate::is_quiet;
@@ -15,6 +16,9 @@ use smallvec::SmallVec;
 
 type Any<'py> = Bound<'py, PyAny>;
 
+/// The probe that finds the function, after those of the arguments and the keywords.
+const FUNCTION: usize = 2;
+
 /// An array that a replay gives.
 struct Output {
     /// The number of its slot, among those of the inputs and then the new ones.
@@ -27,10 +31,10 @@ struct Output {
 
 /// One trace of a function, with all that it assumes.
 #[pyclass(frozen, name = "_Traced", module = "fusile._core")]
-struct Traced {
+pub struct Traced {
     probes: Vec<Probe>,
     signature: Signature,
-    replay: Replay,
+    pub replay: Replay,
     /// How NumPy would lay out each new slot.
     orders: Vec<AxisOrder>,
     outputs: Vec<Output>,
@@ -65,6 +69,7 @@ impl Traced {
         let values: SmallVec<[Lazy; 8]> = slots.iter().map(|slot| slot.read()).collect();
         match self.signature.first_misfit(&inputs, &numbers, &values) {
             Some(input) => Ok(Err(places[input])),
+            None if !self.replay.suits_its_variables(slots.len()) => Ok(Err(FUNCTION)),
             None => then(Call { found: &found, slots: &slots, values }).map(Ok),
         }
     }
@@ -181,7 +186,7 @@ impl Traced {
             &slots.iter().map(|slot| slot.read()).collect::<Vec<_>>(),
         )?;
 
-        let (mut trace, mut kept) = (Trace::begin(), Vec::new());
+        let (mut trace, mut kept) = (Trace::of_function(), Vec::new());
         for (number, (slot, device)) in slots.iter().zip(&signature.devices).enumerate() {
             let (value, first) = (
                 slot.read(),
@@ -200,6 +205,7 @@ impl Traced {
             kept.push((placeholder.version(), value, slot.set_aside(placeholder)));
         }
         let outcome = stand_ins(py, &inputs, &objects).and_then(|stand_ins| {
+            let _scope = Scope::begin();
             let returned: (Vec<(Object, bool)>, Option<Py<PyAny>>) =
                 function.call1((stand_ins,))?.extract()?;
             returned.0.iter().try_for_each(|output| output.0.get().form().map(drop))?;
@@ -254,7 +260,7 @@ impl Traced {
         let explain = |mut call: Call| {
             Ok(self
                 .replay
-                .explain(&call.values.iter_mut().collect::<Vec<_>>())
+                .explain(&mut call.values.iter_mut().collect::<Vec<_>>())
                 .map_err(fusile::Error::from)?)
         };
         Ok(self

@@ -1,9 +1,10 @@
-//! What `jit`, `vmap` and `control` need of the runtime's traces.
+//! What `jit`, `vmap`, `control` and `export` need of the runtime's traces.
 
 mod control;
 mod guards;
 mod inputs;
 mod jit;
+mod library;
 
 use crate::array::{Array, Value};
 use crate::error::{Result, TraceError};
@@ -37,5 +38,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("TraceError", module.py().get_type::<TraceError>())?;
     add_functions!(module, _is_tracing, _weak);
     control::register(module)?;
+    module.add_class::<library::Library>()?;
     jit::register(module)
 }

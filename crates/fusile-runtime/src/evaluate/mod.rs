@@ -60,6 +60,26 @@ impl Evaluator {
         gpu.map_or_else(|| Processor::Cpu(*self.config.cpu()), Processor::Gpu)
     }
 
+    /// [Decomposes](Snapshot::decompose) a graph, and binds its tables.
+    pub fn decompose(
+        &self,
+        snapshot: &mut Snapshot,
+        gpu: Option<&'static Accelerator>,
+    ) -> Result<(), Error> {
+        let device = gpu.map_or(Device::Cpu, |gpu| gpu.device);
+        let gpu = gpu.map(Accelerator::gpu).transpose()?;
+        for (input, roots, dtype) in snapshot.decompose(gpu.as_ref(), self.config.tuning()) {
+            snapshot.bindings[input.index()].memory = Some(self.tables.get(roots, dtype, device)?);
+        }
+        Ok(())
+    }
+
+    /// How the CPU's kernels are made ready, when they cannot wait.
+    pub fn preparation(&self) -> Preparation {
+        let interprets = self.config.interpret || jit::absence().is_some();
+        if interprets { Preparation::Interpreted } else { Preparation::Compiled }
+    }
+
     /// A plan for `gpu` or else the CPU, however cold its graph. That is first given the device's form.
     pub fn plan_for(
         &self,
@@ -67,16 +87,12 @@ impl Evaluator {
         gpu: Option<&'static Accelerator>,
     ) -> Result<Fitted, Error> {
         let device = gpu.map_or(Device::Cpu, |gpu| gpu.device);
-        if let Some(gpu) = gpu {
-            for (input, roots, dtype) in snapshot.decompose(&gpu.gpu()?, self.config.tuning()) {
-                snapshot.bindings[input.index()].memory =
-                    Some(self.tables.get(roots, dtype, device)?);
-            }
+        if gpu.is_some() {
+            self.decompose(snapshot, gpu)?;
         }
         let (graph, symbols) = (&snapshot.graph, &snapshot.symbols);
         let add_plan = || {
-            let interprets = gpu.is_none() && (self.config.interpret || jit::absence().is_some());
-            let how = if interprets { Preparation::Interpreted } else { Preparation::Compiled };
+            let how = gpu.map_or_else(|| self.preparation(), |_| Preparation::Compiled);
             self.add_plan((graph, symbols), snapshot.last_line(), gpu, how)
         };
         self.plans.find(graph, symbols, device).map_or_else(add_plan, Ok)

@@ -144,9 +144,9 @@ impl Snapshot {
         self.bindings.iter().rev().find_map(|binding| binding.line)
     }
 
-    /// Rewrites the work that `gpu` has no kernels for. Returns the tables that the graph now has
+    /// Rewrites the work that `gpu`, or else an exported library, has no code for. Returns the tables that the graph now has
     /// as inputs, which are yet to be bound.
-    pub fn decompose(&mut self, gpu: &Gpu, tuning: &Tuning) -> Vec<(NodeId, Roots, DType)> {
+    pub fn decompose(&mut self, gpu: Option<&Gpu>, tuning: &Tuning) -> Vec<(NodeId, Roots, DType)> {
         let mut scalars = self.scalars.to_vec();
         let outcome = decompose(&self.graph, &mut self.symbols, &mut scalars, gpu, tuning);
         let Some(Decomposed { graph, origins }) = outcome else { return Vec::new() };

@@ -23,7 +23,7 @@ fn plan(
 ) -> Result<(Snapshot, Plan, Symbols), Error> {
     let mut snapshot = Snapshot::take(walk_for(Occasion::Explain, roots)?);
     if let Some(gpu) = &gpu {
-        snapshot.decompose(gpu, Session::current().config().tuning());
+        snapshot.decompose(Some(gpu), Session::current().config().tuning());
     }
     let (plan, symbols) =
         Session::current().evaluator.plan((&snapshot.graph, &snapshot.symbols), gpu, name)?;

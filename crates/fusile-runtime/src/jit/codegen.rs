@@ -25,6 +25,7 @@ pub enum Output {
     Module,
 }
 
+const MIDDLE_END: &CStr = c"default<O2>";
 const DEFAULT_OPTIMISATION: c_int = 2;
 const POSITION_INDEPENDENT: c_int = 2;
 const SMALL_CODE_MODEL: c_int = 3;
@@ -58,6 +59,12 @@ unsafe fn take(api: &Api, message: Message) -> CString {
     }
 }
 
+/// The answer to one of LLVM's questions about this machine.
+fn ask(api: &Api, question: unsafe extern "C" fn() -> Message) -> CString {
+    // SAFETY: each takes nothing, and hands over a message.
+    unsafe { take(api, question()) }
+}
+
 fn text(message: CString) -> String {
     message.to_string_lossy().into_owned()
 }
@@ -85,26 +92,38 @@ impl Names {
         };
         Names::new(family, triple, processor, "")
     }
+
+    fn of_class(api: &Api, cpu: &Cpu, host: &Cpu) -> Names {
+        let mut names = match cpu.architecture {
+            Architecture::X86 => Names::of_cpu(cpu, "x86_64-unknown-linux-gnu", cpu.name),
+            Architecture::Arm => Names::of_cpu(cpu, "aarch64-unknown-linux-gnu", "generic"),
+        };
+        if cpu.architecture == host.architecture {
+            names.triple = ask(api, api.LLVMGetDefaultTargetTriple);
+        }
+        names
+    }
 }
 
 impl Generator {
     /// For exactly this machine if `cpu` is the host's class, and otherwise for the class.
     pub fn for_cpu(llvm: &Llvm, cpu: &Cpu, host: &Cpu) -> Result<Generator, String> {
-        let mut names = match cpu.architecture {
-            Architecture::X86 => Names::of_cpu(cpu, "x86_64-unknown-linux-gnu", cpu.name),
-            Architecture::Arm => Names::of_cpu(cpu, "aarch64-unknown-linux-gnu", "generic"),
-        };
-        let api = &llvm.api;
-        // SAFETY: each of these functions takes nothing, and hands over a message.
-        let ask = |question: unsafe extern "C" fn() -> Message| unsafe { take(api, question()) };
-        if cpu.architecture == host.architecture {
-            names.triple = ask(api.LLVMGetDefaultTargetTriple);
-        }
+        let (api, mut names) = (&llvm.api, Names::of_class(&llvm.api, cpu, host));
         if cpu == host {
-            names.processor = ask(api.LLVMGetHostCPUName);
-            names.features = ask(api.LLVMGetHostCPUFeatures);
+            names.processor = ask(api, api.LLVMGetHostCPUName);
+            names.features = ask(api, api.LLVMGetHostCPUFeatures);
         }
         Generator::new(llvm, names, None)
+    }
+
+    pub fn for_class(llvm: &Llvm, cpu: &Cpu, host: &Cpu) -> Result<Generator, String> {
+        Generator::new(llvm, Names::of_class(&llvm.api, cpu, host), None)
+    }
+
+    /// The same, with the middle end run first.
+    pub fn optimising(self) -> Generator {
+        let settings = format!("{} {MIDDLE_END:?}", self.settings);
+        Generator { passes: Some(MIDDLE_END), settings, ..self }
     }
 
     pub fn for_foreign(llvm: &Llvm, machine: &Foreign) -> Result<Generator, String> {
@@ -121,7 +140,7 @@ impl Generator {
             // With these, a product that is then narrowed becomes `a * b + 0`, and loses a zero's sign.
             _ => Names::new("AMDGPU", "amdgcn-amd-amdhsa", target.name(), "-fma-mix-insts"),
         };
-        Generator::new(llvm, names, Some(c"default<O2>"))
+        Generator::new(llvm, names, Some(MIDDLE_END))
     }
 
     fn new(

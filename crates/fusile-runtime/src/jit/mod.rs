@@ -45,6 +45,10 @@ unsafe impl Sync for Code {}
 #[derive(Clone, Copy, PartialEq)]
 enum Processor {
     Cpu(Cpu),
+    /// The same, after LLVM's middle end.
+    Optimised(Cpu),
+    /// Any processor of the class, with nothing more that this one may have.
+    Class(Cpu),
     Foreign(Foreign),
     Gpu(Target),
 }
@@ -94,18 +98,33 @@ fn with_engine<T>(work: impl FnOnce(&mut Engine) -> Result<T, String>) -> Result
 /// Compiles a verified kernel for `cpu`, whose code this machine can run, unless that is on disk.
 /// Also returns whether it had to.
 pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Result<(Code, bool), Error> {
-    let (module, processor) = (llvm::print(kernel, UNNAMED, cpu), Processor::Cpu(*cpu));
+    compile_module(&llvm::print(kernel, UNNAMED, cpu), cpu, Processor::Cpu(*cpu))
+}
+
+/// The same for the module that `write` makes, given a name for its [`Entry`]. What it calls is inlined.
+pub fn compile_inlined(
+    write: impl FnOnce(&str) -> String,
+    cpu: &Cpu,
+) -> Result<(Code, bool), Error> {
+    compile_module(&write(UNNAMED), cpu, Processor::Optimised(*cpu))
+}
+
+fn compile_module(module: &str, cpu: &Cpu, processor: Processor) -> Result<(Code, bool), Error> {
     let mut is_new = false;
     // Any LLVM's code will do, unless the user has named one.
     let named = || std::env::var_os("FUSILE_LLVM").unwrap_or_default();
     let own = host::fingerprint()
         .map(|host| format!("{} on {host:x?} by {}", cpu.name, named().display()));
-    let object =
-        disk::kept_or_made(&own.map_or_else(|| identity(processor), Ok)?, &module, || {
-            is_new = true;
-            generate(&module, processor, Output::Object)
-        })?;
+    let object = disk::kept_or_made(&own.map_or_else(|| identity(processor), Ok)?, module, || {
+        is_new = true;
+        generate(module, processor, Output::Object)
+    })?;
     Ok((load(object)?, is_new))
+}
+
+/// An object file that has a verified kernel as `name`, for any processor of the class `cpu`.
+pub fn object(kernel: &Kernel, name: &str, cpu: &Cpu) -> Result<Vec<u8>, Error> {
+    generate(&llvm::print_hidden(kernel, name, cpu), Processor::Class(*cpu), Output::Object)
 }
 
 /// How many threads may compile at once, of those `wanted`.
@@ -221,6 +240,10 @@ impl Engine {
         }
         match processor {
             Processor::Cpu(cpu) => Generator::for_cpu(self.llvm, &cpu, &host::cpu()),
+            Processor::Optimised(cpu) => {
+                Generator::for_cpu(self.llvm, &cpu, &host::cpu()).map(Generator::optimising)
+            }
+            Processor::Class(cpu) => Generator::for_class(self.llvm, &cpu, &host::cpu()),
             Processor::Foreign(machine) => Generator::for_foreign(self.llvm, &machine),
             Processor::Gpu(target) => Generator::for_gpu(self.llvm, target),
         }

@@ -67,6 +67,16 @@ impl Arena {
         self.addresses.swap(one as usize, other as usize);
     }
 
+    /// Moves the buffers of `places` to where their addresses now are.
+    pub fn follow_addresses(&mut self, places: &[Place]) {
+        for (done, &place) in places.iter().enumerate() {
+            let address = self.addresses[place as usize];
+            let is_there = |&&other: &&Place| self.get(other).host().address() as u64 == address;
+            let other = places[done..].iter().find(is_there).expect("they were only exchanged");
+            self.buffers.swap(place as usize, *other as usize);
+        }
+    }
+
     /// Copies out the bytes at `place`, after waiting for a GPU.
     #[inline]
     pub fn read(&self, place: Place, bytes: &mut [u8]) -> Result<(), Error> {

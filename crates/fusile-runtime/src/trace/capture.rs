@@ -4,6 +4,7 @@
 //! trace lists them, and their results are placeholders.
 
 use super::program::{Complaint, Instruction, Operand, Operation, Program, Value};
+use super::variable::{self, Variable};
 use crate::embedding::Line;
 use crate::node::{Edge, Handle, Home, Node, Op};
 use crate::record::{Lazy, OPEN_TRACES, evaluate};
@@ -81,10 +82,12 @@ pub(super) fn check(complaint: Complaint, operands: Vec<Lazy>) -> Result<(), Err
     }
 }
 
-/// A program, and the values from outside its trace that it read. Those are its last parameters.
+/// A program, and what it read from outside its trace: the variables, and then the values, are its last parameters.
 #[derive(Clone)]
 pub struct Closure {
     pub(super) program: Arc<Program>,
+    /// Each with whether it is written. Their new values are the program's last results.
+    pub(super) variables: Vec<(Variable, bool)>,
     pub(super) captured: Vec<Lazy>,
     /// The device of all its work, if any has one.
     pub(super) home: Home,
@@ -101,12 +104,23 @@ impl Drop for Trace {
     fn drop(&mut self) {
         OPEN_TRACES.set(OPEN_TRACES.get() - 1);
         drop(EFFECTS.with_borrow_mut(Vec::pop));
+        variable::close_scope();
     }
 }
 
 impl Trace {
-    /// Opens one.
+    /// Opens one for the body of a loop, a branch or a map.
     pub fn begin() -> Trace {
+        Trace::open(false)
+    }
+
+    /// Opens one for a whole function, which may set [variables](Variable). No other is open.
+    pub fn of_function() -> Trace {
+        Trace::open(true)
+    }
+
+    fn open(is_function: bool) -> Trace {
+        variable::open_scope(is_function);
         OPEN_TRACES.set(OPEN_TRACES.get() + 1);
         EFFECTS.with_borrow_mut(|open| open.push(Vec::new()));
         Trace { start: now(), parameters: Vec::new(), _is_local: PhantomData }
@@ -128,7 +142,11 @@ impl Trace {
     }
 
     /// Ends it, with the program that gives `results`.
-    pub fn finish(self, results: &[Lazy]) -> Closure {
+    pub fn finish(mut self, results: &[Lazy]) -> Closure {
+        let bindings = variable::bindings();
+        self.parameters.extend(bindings.iter().map(|binding| binding.placeholder.clone()));
+        let written = bindings.iter().filter_map(|binding| binding.written.as_ref());
+        let results: Vec<Lazy> = results.iter().chain(written).cloned().collect();
         let effects =
             EFFECTS.with_borrow_mut(|open| std::mem::take(open.last_mut().expect("it is open")));
         let given = self.parameters.iter().chain(effects.iter().flat_map(|effect| &effect.results));
@@ -150,7 +168,8 @@ impl Trace {
             results.iter().map(|x| writer.operand(&Edge::Node((*x.0).clone()))).collect();
         let homes = found.entries.iter().map(|entry| entry.node.home);
         let home = Home::common(homes.chain(results.iter().map(|result| result.0.home)));
-        Closure { program: writer.program.into(), captured: found.captured, home }
+        let variables = bindings.into_iter().map(|x| (x.variable, x.written.is_some())).collect();
+        Closure { program: writer.program.into(), variables, captured: found.captured, home }
     }
 }
 

@@ -8,6 +8,7 @@
 //! | replay it | cut into graphs, whose plans are bound to one arena | [`segments`], [`assemble`], [`executable`], [`replay`] |
 //! | map it over an axis | recorded again, on stacks | [`batch`] |
 //! | loop or branch | the body of one instruction of another | [`control`] |
+//! | export it | assembled likewise, and printed as tables for a player in C | [`library`] |
 
 mod arena;
 mod assemble;
@@ -15,12 +16,16 @@ mod batch;
 mod capture;
 mod control;
 mod executable;
+mod library;
 mod program;
 mod replay;
 mod segments;
+mod variable;
 
 pub use crate::Error;
 pub use batch::Batched;
 pub use capture::{Closure, Trace, is_tracing, require};
 pub use control::{branch, repeat};
+pub use library::{Library, Port};
 pub use replay::Replay;
+pub use variable::Variable;

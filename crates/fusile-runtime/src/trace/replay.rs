@@ -3,8 +3,9 @@
 use super::arena::{Arena, Place};
 use super::assemble::{Assembler, Parameter, Stored};
 use super::capture::Closure;
-use super::executable::{Executable, number_at};
-use super::program::Operand;
+use super::executable::{Executable, Segment, number_at};
+use super::program::{Operand, Value};
+use super::variable::Variable;
 use crate::embedding::{Section, unlocked};
 use crate::gpu::Accelerator;
 use crate::inspect::Explanation;
@@ -19,10 +20,10 @@ use std::sync::{Arc, Mutex};
 
 /// A program that is ready to run. Any number of threads may do so at once.
 pub struct Replay {
-    closure: Closure,
+    pub(super) closure: Closure,
     /// The parameters that it writes to. Their new versions are its first results.
-    written: Vec<usize>,
-    device: Device,
+    pub(super) written: Vec<usize>,
+    pub(super) device: Device,
     /// One for each way in which the parameters have been laid out.
     variants: Mutex<Vec<Arc<Variant>>>,
 }
@@ -32,6 +33,10 @@ struct Variant {
     is_brief: bool,
     parameters: Vec<Stored>,
     results: Vec<Stored>,
+    /// The places whose buffers a caller lends or takes along.
+    emptied: Vec<Place>,
+    /// Those of them that the commands expect to be full.
+    refilled: Vec<Place>,
     /// Those that no replay is using.
     arenas: Mutex<Vec<Arena>>,
 }
@@ -52,6 +57,17 @@ fn order_of(value: &Lazy) -> Option<&AxisOrder> {
     }
 }
 
+fn order_or_none(value: &Lazy) -> AxisOrder {
+    order_of(value).cloned().unwrap_or(AxisOrder::row_major(0))
+}
+
+/// A place that always holds the computed `value`.
+pub(super) fn constant(assembler: &mut Assembler, value: &Lazy) -> Result<Stored, Error> {
+    let on_host = || value.dense().map(|dense| Storage::Host(dense.memory));
+    let storage = buffer_of(value).map_or_else(on_host, |buffer| Ok(buffer.0))?;
+    Ok(Stored { place: assembler.constant(storage, value.0.bytes())?, order: order_or_none(value) })
+}
+
 impl Replay {
     /// For a `closure` whose first results are the new versions of the parameters that are `written`.
     pub fn new(closure: Closure, written: Vec<usize>) -> Result<Replay, Error> {
@@ -66,9 +82,44 @@ impl Replay {
         self.written.contains(&number)
     }
 
+    /// The variables that it reads or sets.
+    pub fn variables(&self) -> impl Iterator<Item = &Variable> {
+        self.closure.variables.iter().map(|variable| &variable.0)
+    }
+
+    /// Whether those have the dtypes and the shapes that they had, after so many `arguments`.
+    #[inline]
+    pub fn suits_its_variables(&self, arguments: usize) -> bool {
+        (arguments as Value..).zip(self.variables().map(Variable::get)).all(|(parameter, value)| {
+            self.closure.program.type_of(parameter) == (value.dtype(), value.shape())
+        })
+    }
+
     /// Replaces the `arguments` that it writes to, and returns its other results. They have the types of the
     /// placeholders. After a failure, each has one of the versions that it had before the failing line.
     pub fn run(&self, arguments: &mut [&mut Lazy]) -> Result<SmallVec<[Lazy; 2]>, Error> {
+        if self.closure.variables.is_empty() {
+            return self.run_on(arguments);
+        }
+        let mut results = self.with_variables(arguments, |all| self.run_on(all))?;
+        for (variable, _) in self.closure.variables.iter().rev().filter(|variable| variable.1) {
+            variable.update(|value| *value = results.pop().expect("it is a result"))?;
+        }
+        Ok(results)
+    }
+
+    /// What `work` makes of `arguments`, followed by the variables' values.
+    fn with_variables<T>(
+        &self,
+        arguments: &mut [&mut Lazy],
+        work: impl FnOnce(&mut [&mut Lazy]) -> T,
+    ) -> T {
+        let mut values: Vec<Lazy> = self.variables().map(Variable::get).collect();
+        work(&mut arguments.iter_mut().map(|x| &mut **x).chain(&mut values).collect::<Vec<_>>())
+    }
+
+    #[inline]
+    fn run_on(&self, arguments: &mut [&mut Lazy]) -> Result<SmallVec<[Lazy; 2]>, Error> {
         if !arguments.iter().all(|argument| argument.is_computed()) {
             evaluate(&arguments.iter().map(|argument| &**argument).collect::<Vec<_>>())?;
         }
@@ -82,15 +133,8 @@ impl Replay {
         {
             self.bind(&mut arena, (*place, executable.gpu), argument, self.writes(number))?;
         }
-        // A result of the last replay took its buffer along.
-        for result in
-            variant.results.iter().filter(|x| executable.small.binary_search(&x.place).is_ok())
-        {
-            arena.fill(
-                result.place,
-                executable.sizes[result.place as usize],
-                executable.is_all_kernels,
-            )?;
+        for &place in &variant.refilled {
+            arena.fill(place, executable.sizes[place as usize], executable.is_all_kernels)?;
         }
         // SAFETY: the arena is the executable's, and a parameter that is written has a buffer of its own.
         let mut run = || unsafe { executable.run(&mut arena) };
@@ -115,45 +159,50 @@ impl Replay {
         if let Some(variant) = lock(&self.variants).iter().find(suits) {
             return Ok(variant.clone());
         }
-        let variant = Arc::new(unlocked(|| self.assemble(arguments))?);
+        let variant = Arc::new(unlocked(|| self.prepare(arguments))?);
         lock(&self.variants).push(variant.clone());
         Ok(variant)
     }
 
     #[cold]
-    fn assemble(&self, arguments: &[&mut Lazy]) -> Result<Variant, Error> {
+    fn prepare(&self, arguments: &[&mut Lazy]) -> Result<Variant, Error> {
         let (_phase, mut assembler) =
             (Phase::Planning.enter(), Assembler::new(self.device.open()?));
-        let order = |value| order_of(value).cloned().unwrap_or(AxisOrder::row_major(0));
-        let mut parameters: Vec<Stored> = arguments
+        let parameters: Vec<Stored> = arguments
             .iter()
-            .map(|x| Stored { place: assembler.outside(x.0.bytes()), order: order(x) })
+            .map(|x| Stored { place: assembler.outside(x.0.bytes()), order: order_or_none(x) })
             .collect();
-        if self.device == Device::Cpu {
-            self.written.iter().for_each(|&number| assembler.lend(parameters[number].place));
-        }
-        for value in &self.closure.captured {
-            let storage = buffer_of(value)
-                .map_or_else(|| value.dense().map(|x| Storage::Host(x.memory)), |x| Ok(x.0))?;
-            parameters.push(Stored {
-                place: assembler.constant(storage, value.0.bytes())?,
-                order: order(value),
-            });
-        }
-        let given =
-            parameters.iter().map(|stored| Parameter { stored: stored.clone(), is_donated: false });
-        let results = assembler.program(&self.closure.program, given.collect())?;
+        let results = self.assemble(&mut assembler, &parameters)?;
         let mut executable = assembler.executable;
         executable.is_all_kernels =
             executable.segments.iter().flat_map(|x| &x.plan.steps).all(|x| x.call.is_none());
-        parameters.truncate(arguments.len());
-        Ok(Variant {
-            is_brief: executable.is_brief(),
-            executable,
-            parameters,
-            results,
-            arenas: Mutex::default(),
-        })
+
+        // A number on the host is copied, and its buffer serves again.
+        let is_moved = |Stored { place, order }: &&Stored| {
+            (executable.gpu.is_some() || order.iter().len() > 0)
+                && executable.constants.iter().all(|constant| constant.0 != *place)
+        };
+        let emptied: Vec<Place> =
+            results.iter().chain(&parameters).filter(is_moved).map(|x| x.place).collect();
+        let refilled = emptied.iter().filter(|x| executable.small.contains(x)).copied().collect();
+        let (is_brief, arenas) = (executable.is_brief(), Mutex::default());
+        Ok(Variant { executable, is_brief, parameters, results, emptied, refilled, arenas })
+    }
+
+    /// Adds its commands to `assembler`, given its `parameters` but for what it captured. Returns its results.
+    pub(super) fn assemble(
+        &self,
+        assembler: &mut Assembler,
+        parameters: &[Stored],
+    ) -> Result<Vec<Stored>, Error> {
+        if self.device == Device::Cpu {
+            self.written.iter().for_each(|&number| assembler.lend(parameters[number].place));
+        }
+        let captured = self.closure.captured.iter().map(|value| constant(assembler, value));
+        let all = parameters.iter().cloned().map(Ok).chain(captured);
+        let all = all.map(|stored| Ok(Parameter { stored: stored?, is_donated: false }));
+        let all = all.collect::<Result<_, Error>>()?;
+        assembler.program(&self.closure.program, all)
     }
 
     /// Puts `argument` at `place`. If it `is_written` on the CPU, that is a buffer which nothing else can see.
@@ -203,27 +252,20 @@ impl Replay {
             };
             results.push(Lazy::computed(dtype, shape, Home::On(self.device), data));
         }
-        let is_constant =
-            |place| variant.executable.constants.iter().any(|constant| constant.0 == place);
-        for Stored { place, order } in variant.results.iter().chain(&variant.parameters) {
-            // A number on the host has been copied, and its buffer serves again.
-            if (is_remote || order.iter().len() > 0) && !is_constant(*place) {
-                arena.clear(*place);
-            }
-        }
+        variant.emptied.iter().for_each(|&place| arena.clear(place));
         Ok(results)
     }
 
     /// The plans with which it would run on `arguments`. Each is shown once, however often it recurs.
-    pub fn explain(&self, arguments: &[&mut Lazy]) -> Result<Explanation, Error> {
-        evaluate(&arguments.iter().map(|argument| &**argument).collect::<Vec<_>>())?;
-        let variant = self.variant(arguments)?;
-        let Executable { segments, launches, gpu, .. } = &variant.executable;
-        let mut distinct: Vec<(&_, usize)> = Vec::new();
+    pub fn explain(&self, arguments: &mut [&mut Lazy]) -> Result<Explanation, Error> {
+        let variant = self.with_variables(arguments, |all| {
+            evaluate(&all.iter().map(|argument| &**argument).collect::<Vec<_>>())?;
+            self.variant(all)
+        })?;
+        let Executable { segments, launches, loops, gpu, .. } = &variant.executable;
+        let mut distinct: Vec<(&Segment, usize)> = Vec::new();
         for segment in segments {
-            match distinct.iter_mut().find(|known: &&mut (&super::executable::Segment, _)| {
-                Arc::ptr_eq(&known.0.plan, &segment.plan)
-            }) {
+            match distinct.iter_mut().find(|known| Arc::ptr_eq(&known.0.plan, &segment.plan)) {
                 Some(known) => known.1 += 1,
                 None => distinct.push((segment, 1)),
             }
@@ -234,6 +276,9 @@ impl Replay {
             "a replay of {} from {plans}; {brief} are called directly\n",
             counted(kernels, "kernel")
         );
+        if !loops.is_empty() {
+            text += &format!("{} will be native code once hot\n", counted(loops.len(), "loop"));
+        }
         let target = gpu.map(|gpu| gpu.backend.gpu().target);
         for (segment, uses) in distinct {
             text += &if uses > 1 { format!("\n{uses} times: ") } else { "\n".into() };

@@ -12,13 +12,14 @@ use crate::launch::scalar_number;
 use crate::node::Home;
 use crate::record::{Lazy, device_for, evaluate};
 use crate::session::Session;
+use crate::trace::require;
 use crate::{Device, Error};
 use fusile_compiler::Processor;
 use fusile_compiler::footprint::{Footprint, Given, Refusal, Version};
 use fusile_compiler::user::{Argument, Merging, Variant};
 use fusile_ir::launch::Source;
 use fusile_ir::program::Program;
-use fusile_ir::{AxisOrder, DType, Reduction, Scalar, Strides, View, element_count};
+use fusile_ir::{AxisOrder, DType, Elementwise, Reduction, Scalar, Strides, View, element_count};
 use smallvec::SmallVec;
 
 pub struct Launch<'a> {
@@ -104,9 +105,12 @@ impl<'a> Launch<'a> {
         }
         let is_needed = |at: usize, base: &Lazy, view: &View| {
             let is_replaced = footprint.arrays[at].is_replaced && view.is_whole();
-            program.sites_of(at).next().is_some() && (base.is_computed() || !is_replaced)
+            let is_read =
+                program.sites_of(at).next().is_some() || program.parameters[at].rank.is_none();
+            is_read && (base.is_computed() || !is_replaced)
         };
-        let needed = arrays().filter(|&(at, (base, view))| is_needed(at, base, view));
+        let needed =
+            arrays().filter(|&(at, (base, view))| is_needed(at, base, view) && !base.is_traced());
         evaluate(&needed.map(|(_, (base, _))| base).collect::<SmallVec<[&Lazy; 8]>>())?;
 
         let mut parameters: Vec<Parameter> =
@@ -146,7 +150,7 @@ impl<'a> Launch<'a> {
         let Some(cost) = cost else { return 1 };
         let number = |&argument: &Argument| match argument {
             Argument::Origin(array, _) => {
-                (self.parameters[array].old.len * self.dtype(array).size()) as f64
+                (element_count(&self.parameters[array].old.shape) * self.dtype(array).size()) as f64
             }
             Argument::Scalar(number, part) => {
                 let value = self.given[number].scalar().expect("it is a scalar");
@@ -230,7 +234,7 @@ impl<'a> Launch<'a> {
                     self.footprint.arrays[array].is_replaced && element_count(shape) == base_len;
                 let is_free = *owns_its_buffer && pass == Pass::Real && !variant.can_fail();
                 let donor = old.vector.clone().filter(|_| is_free || !is_replaced);
-                let result = ports.result(dtype, old.len, donor.and_then(contents));
+                let result = ports.shaped_result(dtype, &old.shape, donor.and_then(contents));
                 (
                     result,
                     old.offset,
@@ -317,18 +321,31 @@ impl<'a> Launch<'a> {
         call: &Call,
     ) -> Result<(), Error> {
         let Some(failures) = call.failures.filter(|_| !checks.is_empty()) else { return Ok(()) };
-        let failures = call.results[usize::from(failures)].dense()?.memory;
-        let words: &[i64] = bytemuck::cast_slice(failures.bytes());
-        let Some(failed) = (0..checks.len()).find(|check| words[2 * check + 1] != 0) else {
-            return Ok(());
+        let failures = &call.results[usize::from(failures)];
+        let complaint = |check: usize| {
+            let ([array, axis], Program { name, parameters, .. }) = (checks[check], self.program);
+            let (name, shape) = (name.clone(), self.given[array].shape());
+            let place =
+                format!("axis {axis} of {}, whose shape is {shape:?}", parameters[array].name);
+            move |index: i64| {
+                Error::Index(format!(
+                    "{name}: index {index} is out of range for {place}. Nothing was written."
+                ))
+            }
         };
-        let ([array, axis], index) = (checks[failed], words[2 * failed + 2]);
-        Err(Error::Index(format!(
-            "{}: index {index} is out of range for axis {axis} of {}, whose shape is {:?}. Nothing was written.",
-            self.program.name,
-            self.program.parameters[array].name,
-            self.given[array].shape(),
-        )))
+        if failures.is_traced() {
+            let word = |at| failures.view(&View::whole(failures.shape()).index(0, at));
+            let zero = Lazy::scalar(Scalar::from_i64(DType::Int64, 0));
+            return (0..checks.len()).try_for_each(|check| {
+                let holds = Lazy::elementwise(Elementwise::Equal, &[&word(2 * check + 1), &zero]);
+                let complain = complaint(check);
+                require(&holds, &[word(2 * check + 2)], move |x| complain(x[0].parts()[0] as i64))
+            });
+        }
+        let failures = failures.dense()?.memory;
+        let words: &[i64] = bytemuck::cast_slice(failures.bytes());
+        let failed = (0..checks.len()).find(|check| words[2 * check + 1] != 0);
+        failed.map_or(Ok(()), |check| Err(complaint(check)(words[2 * check + 2])))
     }
 
     /// Turns the iterations' counts in a `trial` into the ends of their entries.
@@ -377,7 +394,8 @@ impl<'a> Launch<'a> {
                 **base = call.results[usize::from(target.result)].clone();
             }
         }
-        if let Err(error) = evaluate(&call.results.iter().collect::<SmallVec<[&Lazy; 4]>>()) {
+        let known = call.results.iter().filter(|result| !result.is_traced());
+        if let Err(error) = evaluate(&known.collect::<SmallVec<[&Lazy; 4]>>()) {
             let old = Lazy::operands_of(&call.results[0].0);
             for (array, base, view, target) in outputs {
                 if let Some(donor) = given_up(array, target) {
@@ -413,6 +431,11 @@ fn refuse(program: &Program, refusal: Refusal) -> Error {
     Error::Refused(match refusal {
         Refusal::TooManyIterations => {
             format!("{name}: the parallel loop has 2^62 iterations or more")
+        }
+        Refusal::UnknownExtent => {
+            format!(
+                "{name}: a traced number decides the parallel loop's extent. Pass it as an int."
+            )
         }
         Refusal::Race { array, axis } => format!(
             "{name}: iterations that differ along axis {axis} of the parallel loop may store to the same element \

@@ -2,7 +2,7 @@
 //!
 //! Each launch is [specialised](launch) for the shapes and layouts of its arrays, which is also when
 //! a race is refused. The call is then planned, compiled and run like any other node, and at once: it
-//! fuses with nothing, and a bad index must fail the line that caused it.
+//! fuses with nothing, and a bad index must fail the line that caused it. Only a trace leaves it pending.
 
 mod blocks;
 mod launch;
@@ -159,7 +159,8 @@ impl UserKernel {
         };
         let grain = if variant.has_copies() { 1 } else { variant.width as i64 };
         let notes = "a user's kernel".into();
-        let code = Arc::new(Lowered { name: self.program.name.clone(), kernel, grain, notes });
+        let (name, can_fail) = (self.program.name.clone(), variant.can_fail());
+        let code = Arc::new(Lowered { name, kernel, grain, can_fail, notes });
         let special =
             Arc::new(Specialisation { processor, variant, code, arguments, checks, cost });
         let mut all = lock(&self.specialisations);

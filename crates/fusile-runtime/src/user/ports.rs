@@ -38,10 +38,15 @@ impl Ports {
 
     /// Adds a result of `len` elements, and returns its number. It starts out as `donor`, if there is one.
     pub fn result(&mut self, dtype: DType, len: usize, donor: Option<Lazy>) -> u16 {
+        // No node of a graph is empty.
+        self.shaped_result(dtype, &[len.max(1)], donor)
+    }
+
+    /// The same, for a result of this `shape`.
+    pub fn shaped_result(&mut self, dtype: DType, shape: &[usize], donor: Option<Lazy>) -> u16 {
         let donor = donor.map(|vector| self.add(Ok(vector)));
         self.donors.push(donor);
-        // No node of a graph is empty.
-        self.results.push((dtype, Shape::from_elem(len.max(1), 1)));
+        self.results.push((dtype, shape.into()));
         self.results.len() as u16 - 1
     }
 

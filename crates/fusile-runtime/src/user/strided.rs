@@ -3,14 +3,15 @@
 use crate::node::Storage;
 use crate::record::{Lazy, evaluate};
 use crate::{Error, Memory};
-use fusile_ir::{AxisOrder, DType, Strides, View};
+use fusile_ir::{AxisOrder, DType, Shape, Strides, View};
 
 /// Where an array's elements lie in a vector.
 #[derive(Clone, Default)]
 pub struct Strided {
     /// `None` for a scalar parameter, and for an array whose old elements are never needed.
     pub vector: Option<Lazy>,
-    pub len: usize,
+    /// The vector's. A traced one keeps its axes, since a reshape would be a copy.
+    pub shape: Shape,
     /// In elements, as the strides are.
     pub offset: isize,
     pub strides: Strides,
@@ -34,7 +35,12 @@ impl Strided {
             // Idle lanes read the first element.
             let (vector, strides) =
                 (zeros(base.dtype(), 1)?, Strides::from_elem(0, view.shape().len()));
-            return Ok(Strided { vector: Some(vector), len: 1, strides, ..Strided::default() });
+            return Ok(Strided {
+                vector: Some(vector),
+                shape: [1][..].into(),
+                strides,
+                ..Strided::default()
+            });
         }
         let (mut vector, order) = flatten(base)?;
         let (offset, strides, covers) = match view.strides_over(&order.strides(base.shape())) {
@@ -45,17 +51,19 @@ impl Strided {
                 (0, order.strides(view.shape()), Covers::View(order))
             }
         };
-        Ok(Strided { len: vector.0.size(), vector: Some(vector), offset, strides, covers })
+        Ok(Strided { shape: vector.shape().into(), vector: Some(vector), offset, strides, covers })
     }
 
     /// All of `base` in row-major order, in a vector that is yet to be made.
     pub fn replacing(base: &Lazy) -> Strided {
         let order = AxisOrder::row_major(base.shape().len());
         let strides = order.strides(base.shape());
-        Strided { len: base.0.size(), strides, covers: Covers::Base(order), ..Strided::default() }
+        let has_axes = !base.shape().is_empty() && base.0.size() > 0;
+        let shape = if has_axes { base.shape() } else { &[1] }.into();
+        Strided { shape, strides, covers: Covers::Base(order), ..Strided::default() }
     }
 
-    /// Makes `vector`, which is computed and laid out like its own, what `view` shows of `base`.
+    /// Makes `vector`, which is laid out like its own, what `view` shows of `base`.
     pub fn commit(&self, vector: &Lazy, base: &mut Lazy, view: &View) {
         match &self.covers {
             Covers::Base(order) => *base = unflatten(vector, view.base_shape(), order.clone()),
@@ -76,6 +84,11 @@ pub fn zeros(dtype: DType, len: usize) -> Result<Lazy, Error> {
 
 /// The buffer of `array` as a vector, with no copy, and the order of its axes there.
 fn flatten(array: &Lazy) -> Result<(Lazy, AxisOrder), Error> {
+    if array.is_traced() {
+        let shape = if array.shape().is_empty() { &[1] } else { array.shape() };
+        let vector = array.view(&View::whole(array.shape()).reshape(shape));
+        return Ok((vector, AxisOrder::row_major(array.shape().len())));
+    }
     evaluate(&[array])?;
     let (storage, order) = match array.0.data.get().and_then(Storage::of) {
         Some((storage, order)) => (storage, order.clone()),
@@ -85,8 +98,14 @@ fn flatten(array: &Lazy) -> Result<(Lazy, AxisOrder), Error> {
     Ok((Lazy::computed(array.dtype(), &[array.0.size()], array.0.home, data), order))
 }
 
-/// The array of `shape` that fills the buffer of the computed `vector` in `order`, with no copy.
+/// The array of `shape` that fills the buffer of `vector` in `order`, with no copy.
 pub fn unflatten(vector: &Lazy, shape: &[usize], order: AxisOrder) -> Lazy {
+    if vector.is_traced() {
+        return vector.view(&match order.is_row_major() {
+            true => View::whole(vector.shape()).reshape(shape),
+            false => View::strided(vector.0.size(), 0, shape, &order.strides(shape)),
+        });
+    }
     let (storage, _) = vector.0.data.get().and_then(Storage::of).expect("it is computed");
     Lazy::computed(vector.dtype(), shape, vector.0.home, storage.into_data(vector.dtype(), order))
 }

@@ -14,6 +14,8 @@ mod prepared;
 mod rewrite;
 mod weak;
 
+pub use weak::require_fit;
+
 pub(crate) use floats::by_parts;
 pub use function::Function;
 pub use methods::{try_where, where_};

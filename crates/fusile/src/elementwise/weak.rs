@@ -48,16 +48,19 @@ pub fn resolved<'a>(
         let dtype =
             if is_exact || at + promoted.len() < operands.len() { number.dtype() } else { common };
         let strong = Array::whole(number.value().with_weakness(false));
-        let narrow = Array::whole(cast(strong.value(), dtype));
         if number.dtype().is_integer() && dtype.is_integer() && dtype != number.dtype() {
-            require(&narrow.try_equal(&strong)?.value(), &[strong.value()], move |number| {
-                Error::Overflow(format!(
-                    "{} is out of range for {dtype}. Use a wider dtype.",
-                    Number::of(number[0])
-                ))
-            })?;
+            require_fit(&strong, dtype)?;
         }
-        Ok(narrow.into())
+        Ok(Array::whole(cast(strong.value(), dtype)).into())
     };
     operands.iter().enumerate().map(resolve).collect::<Result<_>>().map(Some)
+}
+
+/// Has a replay fail unless the real `number`, less any fraction, is one of the integer `dtype`'s.
+pub fn require_fit(number: &Array, dtype: DType) -> Result<()> {
+    let number = Array::whole(number.value().with_weakness(false));
+    let whole = if number.dtype().is_float() { number.trunc() } else { number };
+    let fits = whole.astype(dtype).try_equal(&whole)?.value();
+    let complaint = format!("a traced number is out of range for {dtype}. Use a wider dtype.");
+    Ok(require(&fits, &[], move |_| Error::Overflow(complaint.clone()))?)
 }

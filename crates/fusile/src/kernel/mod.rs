@@ -215,7 +215,7 @@ impl Kernel {
             Passed::Read(array) => array,
             Passed::Number(_) => unreachable!("it is an array"),
         };
-        if parameter.rank.is_none() {
+        if parameter.rank.is_none() && !array.base.is_traced() {
             return Ok(Bound::Scalar(crate::export::item(&array)?));
         }
         // Of pending work, only the part that is shown need be computed.

@@ -240,8 +240,11 @@ pub fn choose<E: From<crate::Error>>(
         let (trace, results) = (Trace::begin(), branch()?);
         Ok((trace.finish(&results), results))
     }
-    let (condition, first, second) =
-        (flag("cond", condition)?, traced(if_true)?, traced(if_false)?);
+    let condition = flag("cond", condition)?;
+    if !condition.is_traced() {
+        return if Array::whole(condition).try_item()? { if_true() } else { if_false() };
+    }
+    let (first, second) = (traced(if_true)?, traced(if_false)?);
     require_alike("cond", &first.1, &second.1, "its other branch gives")?;
     Ok(branch(&condition, [&first.0, &second.0]).map_err(crate::Error::from)?)
 }

@@ -22,8 +22,8 @@ pub struct Jit<F, const N: usize, const M: usize> {
 /// Makes `function` run as one compiled program.
 ///
 /// It is called once for each signature of dtypes, shapes, views and devices, with placeholders. Later calls record
-/// and plan nothing. So its results must depend only on its arguments and on what it has captured, and it cannot read
-/// an element of a traced array. For a number that changes, pass an [`Array::scalar`].
+/// and plan nothing. So its results must depend only on its arguments, on what it has captured and on
+/// [variables](crate::Variable), which fields are. It cannot read an element of a traced array. For a number that changes, pass an [`Array::scalar`].
 ///
 /// ```
 /// use fusile::{array, jit, s};
@@ -51,7 +51,7 @@ impl<F: Fn([Array; N]) -> [Array; M], const N: usize, const M: usize> Jit<F, N, 
 
         /// The plans with which it would run on `arguments`.
         fn explain / try_explain(&self, arguments: [&Array; N]) -> Explanation =
-            self.traced(arguments).and_then(|x| Ok(x.1.explain(&arguments.map(|x| x.base.clone()).each_mut())?));
+            self.traced(arguments).and_then(|x| Ok(x.1.explain(&mut arguments.map(|x| x.base.clone()).each_mut())?));
     }
 
     fn replay(&self, arguments: [&Array; N]) -> Result<[Array; M]> {
@@ -71,14 +71,14 @@ impl<F: Fn([Array; N]) -> [Array; M], const N: usize, const M: usize> Jit<F, N, 
                 .zip(arguments)
                 .all(|((lens, device), x)| *lens == x.lens && Ok(*device) == x.base.device())
         };
-        if let Some(known) = traces().iter().find(|known| suits(&known.0)) {
+        if let Some(known) = traces().iter().find(|x| suits(&x.0) && x.1.suits_its_variables(N)) {
             return Ok(known.clone());
         }
         let signature = arguments
             .iter()
             .map(|x| Ok((x.lens.clone(), x.base.device()?)))
             .collect::<Result<Signature>>()?;
-        let mut trace = Trace::begin();
+        let mut trace = Trace::of_function();
         let placeholders = std::array::from_fn(|at| {
             let Array { base, lens } = arguments[at];
             Array {

@@ -6,7 +6,7 @@
 use super::{Assembler, Parameter, Stored};
 use crate::Error;
 use crate::trace::arena::Place;
-use crate::trace::executable::Command;
+use crate::trace::executable::{Command, NativeLoop};
 use crate::trace::program::{Instruction, Operation, Program};
 use fusile_ir::{AxisOrder, DType, element_count};
 
@@ -45,10 +45,23 @@ impl Assembler {
         let parameters =
             [self.pass(&state[1..], true), self.pass(&captured, false)].into_iter().flatten();
         self.body(body, parameters.collect(), &state)?;
-        self.executable.commands.push(Command::Jump { unless: None, to: test as u32 });
+        self.again(test)?;
         self.land(test);
         captured.into_iter().chain([state.remove(0)]).for_each(|stored| self.release(stored.place));
         Ok(state)
+    }
+
+    /// Ends the loop whose first command is `test`.
+    fn again(&mut self, test: usize) -> Result<(), Error> {
+        let (executable, config) = (&mut self.executable, self.session.config());
+        let commands = test..executable.commands.len() + 1;
+        executable.commands.push(Command::Jump { unless: None, to: test as u32 });
+        if !self.stands_alone && NativeLoop::can_have(&executable.commands[commands.clone()]) {
+            let number = executable.loops.len() as u32;
+            executable.commands[commands.end - 1] = Command::Again { to: test as u32, number };
+            executable.loops.push(NativeLoop::new(commands, config)?);
+        }
+        Ok(())
     }
 
     fn branch<'a>(
@@ -105,7 +118,7 @@ impl Assembler {
     }
 
     /// `stored` in row-major order, in a place that nothing else holds.
-    fn own(&mut self, stored: Stored, like: (DType, &[usize])) -> Result<Stored, Error> {
+    pub fn own(&mut self, stored: Stored, like: (DType, &[usize])) -> Result<Stored, Error> {
         if self.is_sole(stored.place) && stored.order.is_row_major() {
             return Ok(stored);
         }

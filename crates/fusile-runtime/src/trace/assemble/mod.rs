@@ -1,19 +1,24 @@
 //! Makes a program an [`Executable`].
 //!
 //! Its instructions are [walked](frame) as the evaluator would walk nodes, each graph is planned through the same
-//! cache, and each [plan's buffers](steps) become places. Loops and branches become [jumps](jumps).
+//! cache, and each [plan's buffers](steps) become places. Brief kernels become [launches] of their own.
+//! Loops and branches become [jumps](jumps).
 
 mod frame;
 mod jumps;
+mod launches;
 mod steps;
 
 pub use frame::Parameter;
 
 use super::arena::{NOWHERE, Place, SMALL};
 use super::executable::{Command, Executable};
+use crate::config::Config;
 use crate::gpu::Accelerator;
 use crate::node::Storage;
+use crate::session::Session;
 use crate::{Error, Memory};
+use fusile_compiler::Cpu;
 use fusile_ir::graph::Graph;
 use fusile_ir::{AxisOrder, Scalar};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -26,9 +31,11 @@ pub struct Stored {
     pub order: AxisOrder,
 }
 
-#[derive(Default)]
 pub struct Assembler {
     pub executable: Executable,
+    session: &'static Session,
+    /// Whether it is for an exported library, where every kernel is launched straight from the commands.
+    stands_alone: bool,
     holders: Vec<u32>,
     /// The places that nothing holds, by their size.
     free: FxHashMap<usize, Vec<Place>>,
@@ -39,13 +46,26 @@ pub struct Assembler {
 }
 
 impl Assembler {
+    /// For `gpu`, or else the CPU.
     pub fn new(gpu: Option<&'static Accelerator>) -> Assembler {
         let mut assembler = Assembler {
             executable: Executable { gpu, ..Executable::default() },
-            ..Assembler::default()
+            session: Session::current(),
+            stands_alone: false,
+            holders: Vec::new(),
+            free: FxHashMap::default(),
+            graphs: FxHashSet::default(),
+            lent: Vec::new(),
         };
         assert_eq!(assembler.outside(0), NOWHERE);
         assembler
+    }
+
+    /// For a library that runs on the class `cpu`. Its kernels are left for the caller to compile.
+    pub fn standalone(cpu: &Cpu) -> Assembler {
+        let config =
+            Config { cpu: Some(cpu.name), interpret: true, ..*Session::current().config() };
+        Assembler { session: Session::shared(config), stands_alone: true, ..Assembler::new(None) }
     }
 
     /// A place for so many `bytes` that its caller fills, and that is never free.

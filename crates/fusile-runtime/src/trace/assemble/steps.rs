@@ -3,25 +3,20 @@
 use super::frame::Frame;
 use super::{Assembler, Stored};
 use crate::Error;
-use crate::evaluate::{Fitted, Ready, Snapshot, bytes, loop_of};
-use crate::kernels::Form;
-use crate::launch::number_of;
-use crate::policy::{Choice, Machine};
-use crate::session::Session;
-use crate::trace::arena::{NOWHERE, Place, SMALL};
-use crate::trace::executable::{Brief, Command, MOST_SLOTS, Segment};
-use fusile_compiler::{Argument, Buffer, Plan, Step};
-use fusile_ir::graph::{Interest, NodeId, Op};
-use fusile_ir::{AxisOrder, DType, View, element_count};
-use std::ops::Range;
+use crate::evaluate::{Fitted, Ready, Snapshot, bytes};
+use crate::trace::arena::{NOWHERE, Place};
+use crate::trace::executable::Segment;
+use fusile_compiler::Plan;
+use fusile_ir::graph::{Graph, Interest, NodeId, Op};
+use fusile_ir::{AxisOrder, DType, Routine, View, element_count};
 use std::sync::Arc;
-
-/// A launch of fewer nanoseconds than this is never shared among threads.
-const BRIEF: f64 = 3000.0;
 
 impl Assembler {
     pub(super) fn plan(&self, snapshot: &mut Snapshot) -> Result<Fitted, Error> {
-        Session::current().evaluator.plan_for(snapshot, self.executable.gpu)
+        if self.stands_alone {
+            self.session.evaluator.decompose(snapshot, None)?;
+        }
+        self.session.evaluator.plan_for(snapshot, self.executable.gpu)
     }
 
     /// Whether `plan` puts in a lent array's buffer what is no version of that array. A failure would then lose it.
@@ -49,7 +44,8 @@ impl Assembler {
             loans.push((allocation.node, loan));
             let Some((new, old)) = traced(allocation.node).zip(traced(donor)) else { return true };
             // The program's first results are the lent arrays' last versions.
-            !(frame.succeeds(new, old) || frame.program.results[loan].value() == Some(new))
+            can_fail(&snapshot.graph, allocation.node)
+                || !(frame.succeeds(new, old) || frame.program.results[loan].value() == Some(new))
         })
     }
 
@@ -141,9 +137,7 @@ impl Assembler {
                     ));
                 }
             }
-            let brief = self.brief_launches(&segment, step)?.unwrap_or_default();
-            let segment = self.executable.segments.len() as u32;
-            self.executable.commands.push(Command::Step { segment, step: number, brief });
+            self.step(&segment, number)?;
             step.releases
                 .iter()
                 .filter_map(|node| places[node.index()].take())
@@ -153,65 +147,12 @@ impl Assembler {
         self.executable.segments.push(segment);
         Ok(wanted)
     }
+}
 
-    /// Adds the launches of `step`, if all are compiled for the CPU and brief.
-    fn brief_launches(
-        &mut self,
-        segment: &Segment,
-        step: &Step<Ready>,
-    ) -> Result<Option<Range<u32>>, Error> {
-        let (symbols, machine) = (&segment.symbols.0, Machine::host()?);
-        let size = |buffer| match buffer {
-            Buffer::Node(node) => bytes(&segment.graph[node], &segment.symbols),
-            Buffer::Partial(number) => step.partials[number].evaluate(symbols) as usize,
-        };
-        let entry = |pass: &fusile_compiler::Pass<Ready>| {
-            let Ready::Cpu(kernel) = &pass.kernel else { return None };
-            let Form::Compiled(code) = &kernel.form else { return None };
-            let number = |argument| number_of(argument, symbols, &segment.scalars, size);
-            let (numbers, shape) = (
-                pass.arguments.iter().map(number).collect::<Vec<_>>(),
-                loop_of(pass, &segment.symbols),
-            );
-            let work = shape.work(&kernel.cost, &numbers);
-            let is_brief = !work.is_data_dependent()
-                && machine.predict(&work, Choice::SERIAL).nanoseconds < BRIEF;
-            (is_brief && numbers.len() <= MOST_SLOTS && shape.scratch_bytes <= SMALL)
-                .then_some((code.entry, shape))
-        };
-        let sizes: Vec<usize> =
-            (0..step.partials.len()).map(|number| size(Buffer::Partial(number))).collect();
-        let entries: Option<Vec<_>> = step.passes.iter().map(entry).collect();
-        let Some(entries) =
-            entries.filter(|_| step.call.is_none() && sizes.iter().all(|&x| x <= SMALL))
-        else {
-            return Ok(None);
-        };
-
-        let partials: Vec<Place> = sizes.into_iter().map(|bytes| self.acquire(bytes)).collect();
-        let first = self.executable.launches.len() as u32;
-        for (pass, (entry, shape)) in step.passes.iter().zip(entries) {
-            let slot = |argument: &Argument| match *argument {
-                Argument::Buffer { buffer: Buffer::Node(node), ref offset } => {
-                    (segment.nodes[node.index()].0, offset.evaluate(symbols) as u64)
-                }
-                Argument::Buffer { buffer: Buffer::Partial(number), ref offset } => {
-                    (partials[number], offset.evaluate(symbols) as u64)
-                }
-                Argument::Scalar { number, part } => {
-                    (NOWHERE, segment.scalars[number].parts()[part])
-                }
-                Argument::Size(ref size) => (NOWHERE, size.evaluate(symbols) as u64),
-            };
-            let start = self.executable.slots.len() as u32;
-            self.executable.slots.extend(pass.arguments.iter().map(slot));
-            let scratch =
-                if shape.scratch_bytes > 0 { self.acquire(SMALL) } else { self.hold(NOWHERE) };
-            let slots = start..self.executable.slots.len() as u32;
-            self.executable.launches.push(Brief { entry, slots, units: shape.units, scratch });
-            self.release(scratch);
-        }
-        partials.into_iter().for_each(|place| self.release(place));
-        Ok(Some(first..self.executable.launches.len() as u32))
+/// Whether `node` is a result of a user's kernel that checks its indices, and so may stop part of the way.
+fn can_fail(graph: &Graph, node: NodeId) -> bool {
+    match &graph[node].op {
+        Op::Result(_) => can_fail(graph, graph[node].operands[0]),
+        op => matches!(op, Op::Call(Routine::User(launch), _) if launch.code.can_fail),
     }
 }

@@ -3,18 +3,23 @@
 //! A brief kernel is called straight from that list: its arguments are offsets from places, and its cost was judged
 //! when it was assembled. Any other step runs as it does for lazy nodes.
 
+mod native;
+
+pub use native::NativeLoop;
+
 use super::arena::{Arena, Place};
 use super::program::Complaint;
 use crate::embedding::{Line, Watch};
 use crate::evaluate::{Buffers, Environment, Ready, run_step};
 use crate::gpu::Accelerator;
-use crate::jit::Entry;
+use crate::kernels::Runnable;
+use crate::launch::Loop;
 use crate::node::Storage;
 use crate::stats::{self, Counter};
 use crate::{Error, profile};
 use fusile_compiler::Plan;
 use fusile_ir::graph::{Graph, NodeId, Symbols};
-use fusile_ir::{DType, Scalar};
+use fusile_ir::{DType, Scalar, Shape};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
@@ -35,11 +40,13 @@ pub struct Segment {
     pub nodes: Box<[(Place, Option<&'static Line>)]>,
 }
 
-/// A launch that is too brief for threads.
-pub struct Brief {
-    pub entry: Entry,
+/// A kernel with all its arguments. Outside an exported library, it is compiled and brief.
+pub struct Launch {
+    pub kernel: Arc<Runnable>,
     pub slots: Range<u32>,
-    pub units: i64,
+    pub shape: Loop,
+    /// What one thread is expected to take.
+    pub nanoseconds: f64,
     pub scratch: Place,
 }
 
@@ -51,7 +58,7 @@ pub enum Command {
     Step {
         segment: u32,
         step: u32,
-        brief: Range<u32>,
+        launches: Range<u32>,
     },
     /// Fails unless the first of some numbers is true.
     Check(Box<(Complaint, Vec<(Place, DType)>)>),
@@ -61,13 +68,19 @@ pub enum Command {
         unless: Option<Place>,
         to: u32,
     },
+    /// Goes back to the start of the native loop with this number.
+    Again {
+        to: u32,
+        number: u32,
+    },
 }
 
 #[derive(Default)]
 pub struct Executable {
     pub commands: Vec<Command>,
     pub segments: Vec<Segment>,
-    pub launches: Vec<Brief>,
+    pub loops: Vec<NativeLoop>,
+    pub launches: Vec<Launch>,
     /// The arguments of those, each as an offset from a place's address.
     pub slots: Vec<(Place, u64)>,
     /// The bytes of each place.
@@ -85,7 +98,7 @@ struct Bound<'a>(&'a Segment, &'a Arena);
 
 impl Buffers for Bound<'_> {
     fn storage(&self, node: NodeId) -> &Storage {
-        self.1.get(self.0.nodes[node.index()].0)
+        self.1.get(self.0.place(node))
     }
 
     fn lines(&self, nodes: Vec<NodeId>) -> String {
@@ -94,6 +107,15 @@ impl Buffers for Bound<'_> {
 }
 
 impl Segment {
+    #[inline]
+    pub fn place(&self, node: NodeId) -> Place {
+        self.nodes[node.index()].0
+    }
+
+    pub fn shape(&self, node: NodeId) -> Shape {
+        self.graph[node].shape.iter().map(|&extent| self.symbols.value(extent) as usize).collect()
+    }
+
     /// The user's lines that recorded these `nodes`, in words.
     pub fn lines(&self, nodes: Vec<NodeId>) -> String {
         Line::list(nodes.into_iter().filter_map(|node| self.nodes[node.index()].1))
@@ -120,8 +142,8 @@ impl Executable {
     /// Whether it is sure to be over in less time than handing over an interpreter's lock takes.
     pub fn is_brief(&self) -> bool {
         let is_brief = |command: &Command| match command {
-            Command::Step { brief, .. } => !brief.is_empty(),
-            command => !matches!(command, Command::Jump { .. }),
+            Command::Step { launches, .. } => !launches.is_empty(),
+            command => !matches!(command, Command::Jump { .. } | Command::Again { .. }),
         };
         self.commands.len() <= 16 && self.commands.iter().all(is_brief)
     }
@@ -142,12 +164,11 @@ impl Executable {
                 watch.check()?;
             }
             match *command {
-                Command::Step { ref brief, .. } if !brief.is_empty() && !is_profiled => {
-                    let launches = &self.launches[brief.start as usize..brief.end as usize];
-                    // SAFETY: as the caller promises.
-                    launches
-                        .iter()
-                        .for_each(|launch| unsafe { self.launch(launch, &arena.addresses) });
+                Command::Step { ref launches, .. } if !launches.is_empty() && !is_profiled => {
+                    for launch in self.launches_in(launches) {
+                        // SAFETY: as the caller promises.
+                        unsafe { self.launch(launch, &arena.addresses) }
+                    }
                     brief_steps += 1;
                 }
                 Command::Step { segment, step, .. } => {
@@ -172,28 +193,44 @@ impl Executable {
                 Command::Swap(places) => arena.swap(places),
                 Command::Jump { unless: Some(place), .. } if is_true(arena, place)? => {}
                 Command::Jump { to, .. } => next = to as usize,
+                Command::Again { to, number } => {
+                    let native = &self.loops[number as usize];
+                    next = to as usize;
+                    if let Some(code) = native.code(self).filter(|_| !is_profiled) {
+                        // SAFETY: as the caller promises.
+                        next = unsafe { code.run(arena) };
+                        brief_steps += 1;
+                        watch.check()?;
+                    }
+                }
             }
         }
         stats::count(Counter::Launches, brief_steps);
         Ok(())
     }
 
+    #[inline]
+    pub fn launches_in(&self, range: &Range<u32>) -> &[Launch] {
+        &self.launches[range.start as usize..range.end as usize]
+    }
+
+    #[inline]
+    pub fn slots_of(&self, Launch { slots, .. }: &Launch) -> &[(Place, u64)] {
+        &self.slots[slots.start as usize..slots.end as usize]
+    }
+
     /// # Safety
     /// As for [`run`](Self::run).
     #[inline(always)]
-    unsafe fn launch(
-        &self,
-        &Brief { entry, ref slots, units, scratch }: &Brief,
-        addresses: &[u64],
-    ) {
+    unsafe fn launch(&self, launch: &Launch, addresses: &[u64]) {
         let mut block = [MaybeUninit::<u64>::uninit(); MOST_SLOTS];
-        for (word, &(place, offset)) in
-            block.iter_mut().zip(&self.slots[slots.start as usize..slots.end as usize])
-        {
+        for (word, &(place, offset)) in block.iter_mut().zip(self.slots_of(launch)) {
             word.write(addresses[place as usize].wrapping_add(offset));
         }
-        let scratch = std::ptr::with_exposed_provenance_mut(addresses[scratch as usize] as usize);
-        // SAFETY: the block has the kernel's layout, and the segment's plan keeps its code.
-        unsafe { entry(block.as_ptr().cast(), scratch, 0, units) }
+        let scratch = addresses[launch.scratch as usize] as usize;
+        let scratch = std::ptr::with_exposed_provenance_mut(scratch);
+        let code = launch.kernel.code.as_ref().expect("a brief kernel is compiled");
+        // SAFETY: the block has the kernel's layout.
+        unsafe { (code.entry)(block.as_ptr().cast(), scratch, 0, launch.shape.units) }
     }
 }
