@@ -1,4 +1,4 @@
-"""What `vmap` and the loops share: nests as flat lists, and bodies that may write nothing outside."""
+"""What `vmap` and the loops share: nests as flat lists, and bodies that write nothing outside."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def fused(function: Callable[..., Any], body: Any, *arguments: Any) -> Any:
 
 
 def pure(name: str, body: Callable[..., Any], *arguments: Any, kept: Iterable[Any] = ()) -> Any:
-    """Traces a call of `body`, which may write neither to an array that it reaches nor to `kept`."""
+    """Traces a call of `body`, which may not write to an array that it reaches, nor to `kept`."""
     reach = Reach([body], package(getattr(body, "__module__", None)))
     arrays = [x for x in (*reach.found.values(), *kept) if type(x) is ndarray]
     result, has_written = _core._watching(lambda: body(*arguments), arrays)

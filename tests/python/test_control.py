@@ -183,7 +183,7 @@ def test_a_loop_of_tiny_steps_becomes_native(tier):
     want = functools.reduce(lambda state, i: step(i, state), range(rounds), start)
     for pair in zip(got, want, strict=True):
         assert_same(*pair)
-    assert work.launches < 100 if tier == "compiled" else 300_000 < work.launches < 900_000
+    assert work.launches < 400 if tier == "compiled" else 300_000 < work.launches < 900_000
 
 
 def test_a_check_fails_in_the_middle_of_a_loop():

@@ -47,7 +47,7 @@ def check(export, function, *arguments, compare=assert_same):
     call = export(function, *arguments)
     for _ in range(2):
         theirs = [fusile.array(x) if type(x) is np.ndarray else x for x in arguments]
-        wanted = [np.array(x, order="C") for x in function(*theirs)]
+        wanted = [np.array(x, order="C") for x in fusile.jit(function)(*theirs)]
         results = [np.zeros_like(x) for x in wanted]
         assert call(*arguments, *results) == 0
         for got, want in zip([*arguments, *results], theirs + wanted, strict=True):
@@ -106,7 +106,8 @@ def test_kernels_writes_and_loops(export, side):
         rooms = [np.zeros(x) for x in (a.shape, (), a.shape, a.shape, a.shape, 2, 0)]
         results.append((call(a, b, 0.5, *rooms), [x.tobytes() for x in rooms]))
 
-    threads = [threading.Thread(target=once, args=(results,)) for results in [together := []] * 3]
+    together = []
+    threads = [threading.Thread(target=once, args=(together,)) for _ in range(3)]
     [x.start() for x in threads], [x.join() for x in threads]
     call.library.f_set_threads(1)
     once(alone := [])

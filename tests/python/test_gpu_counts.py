@@ -127,7 +127,7 @@ def test_a_product_has_stages_in_dynamic_memory_and_wide_loads(side):
     assert b"cp.async" in product.code and b"ld.global" not in product.code
 
 
-# These miss 1.15. Each workgroup of a stencil reads its own halo, and a long scan reads its input twice.
+# These miss 1.15: each workgroup of a stencil reads its own halo, and a long scan reads twice.
 MISSES = {"strain": 1.52, "scan_int64": 1.51}
 
 

@@ -443,3 +443,12 @@ def test_large_arrays_that_are_not_aligned_are_written_in_place():
         y += 1
 
     check(function, lambda: [np.ones(6_000_001)[1:] for _ in range(2)])
+
+
+def test_an_empty_mask_takes_traced_values():
+    def function(x):
+        mask = (x > 0)[:0].reshape(0, 3)
+        mask[...] = x[0, 0]
+        return x[:0][mask]
+
+    assert jit(lambda x: function(x).size)(np.ones((2, 3))) == 0

@@ -25,7 +25,7 @@ NEW_ARRAY = re.compile(
 FLOAT = re.compile(r"(?<![\d.])(?:0\.5|0\.1|1\.75)(?!\d)")
 FLOATS = ["0.5", "0.1", "1.75"]
 # A mask as a key, and whatever else gives a shape that depends on data.
-UNTRACEABLE = re.compile(r"unique_all|nonzero|bincount|\.real (>|<|!=) [013]\)|repeat\(.* % 3 ")
+UNTRACEABLE = re.compile(r"unique_all|nonzero|bincount|\.real (>|<|!=) [013]\)|repeat\(.*\+ 1, ")
 LEFT_OUT = [steps.approximate, steps.check, steps.drop, selecting.through_a_mask]
 MODULES = [module.__name__ for module in (steps, products, scans, selecting)]
 # How much each world adds to the data's seeds and multiplies the floats by, and if arrays overlap.

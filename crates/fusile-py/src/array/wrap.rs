@@ -38,7 +38,7 @@ impl Array {
                 );
             }
         }
-        if self.is_empty_mask() {
+        if self.is_empty_mask() && !internal::trace::is_tracing() {
             return self.to_numpy(py, false);
         }
         Ok(self.wrap_operand(py)?.into_any())
@@ -58,8 +58,9 @@ impl Array {
 
     /// NumPy takes an empty index for integers unless it is its own array, so a mask over several
     /// axes would select another shape. Such a mask has nothing to fuse, and is simply NumPy's.
+    /// In a trace, where traced values may be written to it, it stays Fusile's and cannot leave.
     #[inline]
-    fn is_empty_mask(&self) -> bool {
+    pub fn is_empty_mask(&self) -> bool {
         let State::Formed(Form { lens, .. }) = &self.state else { return false };
         lens.dtype() == DType::Bool && lens.shape().len() > 1 && lens.shape().contains(&0)
     }

@@ -77,6 +77,11 @@ impl Array {
 
     /// A writable copy of its elements, in the layout that NumPy would give one.
     pub fn export_copy(&self) -> Result<Exported> {
+        if self.is_empty_mask() && internal::trace::is_tracing() {
+            let cure =
+                "a mask cannot leave Fusile in a trace. Index one of Fusile's arrays with it.";
+            return Err(crate::error::TraceError::new_err(cure).into());
+        }
         let (order, dtype) = (crate::layout::like(self.formed()?), self.element_type());
         let in_bytes = |steps: &[isize]| internal::in_bytes(steps, dtype.size());
         let found = internal::snapshot(&self.exportable()?)?;

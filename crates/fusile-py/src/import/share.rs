@@ -68,7 +68,9 @@ fn round_trip(source: &Bound<PyUntypedArray>, region: &Region) -> PyResult<Optio
 
 /// An array in the memory of NumPy's `source`, which `region` describes and [can be shared](Region::can_be_shared).
 pub fn alias(source: &Bound<PyUntypedArray>, region: &Region) -> Result<Array> {
-    match round_trip(source, region)? {
+    // A fused function's result has left its GPU, and goes back as any of NumPy's arrays does.
+    let is_on_gpu = fusile::internal::default_device()? != fusile::Device::Cpu;
+    match round_trip(source, region)?.filter(|x| !(is_on_gpu && x.home() == fusile::Device::Cpu)) {
         Some(array) => Ok(array),
         // SAFETY: NumPy's array keeps its elements where they are.
         None => unsafe { alone(region, source.clone().into_any().unbind()) },

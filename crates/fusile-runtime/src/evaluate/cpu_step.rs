@@ -1,6 +1,6 @@
 //! Runs one step of a plan on the CPU.
 
-use super::step::{Environment, Ready};
+use super::environment::{Environment, Ready};
 use crate::embedding::Watch;
 use crate::launch::{Launch, Loop, Slot};
 use crate::routines::{self, Operand, Output};

@@ -4,8 +4,9 @@
 //! soon as they are whole. So wherever a failure comes, every node is either computed or still
 //! computable.
 
+use super::environment::{Environment, Ready, bytes};
 use super::snapshot::Snapshot;
-use super::step::{Environment, Ready, bytes, run_step};
+use super::step::run_step;
 use crate::embedding::Watch;
 use crate::gpu::Accelerator;
 use crate::node::Storage;

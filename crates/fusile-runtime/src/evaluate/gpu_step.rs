@@ -1,7 +1,7 @@
 //! Queues one step of a plan on a GPU.
 
 use super::cpu_step::run_routine;
-use super::step::{Environment, Ready, bytes};
+use super::environment::{Environment, Ready, bytes};
 use crate::gpu::backend::Slot;
 use crate::gpu::{self, Accelerator};
 use crate::stats::{self, Counter};

@@ -5,6 +5,7 @@
 //! Which nodes to compute, and when, is for the caller to say.
 
 mod cpu_step;
+mod environment;
 mod execute;
 mod gpu_step;
 mod novelty;
@@ -17,9 +18,10 @@ mod tiers;
 mod walk;
 
 pub use cpu_step::loop_of;
+pub use environment::{Buffers, Environment, Ready, bytes};
 pub use plans::Fitted;
 pub use snapshot::{Snapshot, lines_of};
-pub use step::{Buffers, Environment, Ready, bytes, run_step};
+pub use step::run_step;
 pub use walk::{Visit, Walk, is_being_computed, wait_for_other_threads};
 
 use crate::cache::Cache;

@@ -3,7 +3,7 @@
 //! The key is the graph before fusion, with which nodes are still held. So a warm evaluation hashes
 //! the graph, checks some guards, and evaluates the polynomials of the kernels' arguments.
 
-use super::step::Ready;
+use super::environment::Ready;
 use super::{Evaluator, novelty};
 use crate::background::Ticket;
 use crate::cache::Cache;

@@ -44,9 +44,18 @@ unsafe impl Sync for Memory {}
 impl Memory {
     /// A buffer of `len` bytes, for the caller to fill. Until then their values are arbitrary.
     pub fn new(len: usize) -> Result<Memory, Error> {
+        Memory::initialised(len, 1)
+    }
+
+    /// The same for a plan's result, which a kernel or a routine may fill.
+    pub(crate) fn for_any_step(len: usize) -> Result<Memory, Error> {
+        Memory::initialised(len, ALIGNMENT)
+    }
+
+    fn initialised(len: usize, least_alignment: usize) -> Result<Memory, Error> {
         // SAFETY: a pooled buffer is always initialised, and any other is cleared here.
         unsafe {
-            let memory = Memory::allocate(len, 1)?.counted();
+            let memory = Memory::allocate(len, least_alignment)?.counted();
             if len < POOLED_FROM {
                 memory.start.write_bytes(0, len);
             }

@@ -25,6 +25,7 @@ mod place;
 mod same;
 mod settle;
 mod symbol;
+mod unknown;
 mod write;
 
 pub use at_once::Reduced;
@@ -32,7 +33,7 @@ pub use deferred::Deferred;
 pub use keep::Occasion;
 pub use operations::{Input, Shown, compute_element};
 pub use settle::{device_for, evaluate, release, wait_for, walk_for};
-pub(crate) use symbol::OPEN_TRACES;
+pub(crate) use unknown::OPEN_TRACES;
 
 use crate::immediate::Budget;
 use crate::lock;

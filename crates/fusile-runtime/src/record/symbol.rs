@@ -3,36 +3,9 @@
 //! A symbol is a value that is never computed. Operations on it are recorded like any others, so a
 //! kernel's body has the arrays' own functions and promotion, and is read back from the record.
 
-use super::Input;
-use super::{Lazy, header};
-use crate::Error;
-use crate::embedding::Line;
+use super::{Input, Lazy, header};
 use crate::node::{Edge, Handle, Home, Node, Op};
 use fusile_ir::{DType, Elementwise};
-use std::cell::Cell;
-
-thread_local! {
-    /// How many traces this thread has open.
-    pub static OPEN_TRACES: Cell<usize> = const { Cell::new(0) };
-}
-
-/// The error for reading a symbolic value.
-#[cold]
-pub fn unknown(node: &Node) -> Error {
-    if !node.summary.is_traced {
-        return Error::Symbolic;
-    }
-    if OPEN_TRACES.get() == 0 {
-        return Error::Trace(
-            "a traced value has left its function or its thread. Return it instead.".into(),
-        );
-    }
-    let line = Line::current().map(|line| format!("{}: ", Line::list([line]))).unwrap_or_default();
-    Error::Trace(format!(
-        "{line}a traced value is not known until the function is replayed, so it can decide no branch and no \
-         shape, and cannot leave Fusile. Use where, control.cond or control.while_loop, or pass the number as an int."
-    ))
-}
 
 impl Lazy {
     /// A new symbol. Later values have greater versions.

@@ -55,7 +55,7 @@ impl Arena {
                 Some(gpu) => Storage::Gpu(gpu.allocate(bytes)?.into()),
                 // SAFETY: a plan writes all of a buffer before it reads any of it.
                 None if is_for_kernels => Storage::Host(unsafe { Memory::for_result(bytes) }?),
-                None => Storage::Host(Memory::new(bytes)?.into()),
+                None => Storage::Host(Memory::for_any_step(bytes)?.into()),
             };
             self.put(place, storage);
         }

@@ -3,7 +3,7 @@
 //! An aligned run of elements that are all needed is one wide load, whichever points need them. So the
 //! three channels of an image arrive in whole words, and no load strays beyond what the points read.
 
-use super::packing::{Packing, Shifts, WIDEST_ACCESS, with};
+use super::points::{Packing, Shifts, WIDEST_ACCESS, with};
 use crate::nest::{Bound, Buffer, Condition, Expr, ExprId, Index, Nest, Source};
 use rustc_hash::FxHashMap;
 

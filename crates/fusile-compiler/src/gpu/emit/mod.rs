@@ -16,6 +16,7 @@ mod index;
 mod matrix;
 mod pack;
 mod packing;
+mod points;
 mod product;
 mod rows;
 mod scan;

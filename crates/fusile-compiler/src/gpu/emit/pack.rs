@@ -4,7 +4,7 @@
 //! the accesses are wide, and narrow elements travel in words.
 
 use super::footprint::{Fetch, Footprint};
-use super::packing::{Packing, Repeat, Shifts, with};
+use super::points::{Packing, Repeat, Shifts, with};
 use super::{Emitter, Iteration};
 use crate::nest::{Buffer, Expr, ExprId, Index, Source, Var};
 use fusile_ir::kernel::{Access, Type, Value, Values};

@@ -1,6 +1,6 @@
 //! Deals rows out to [teams](crate::gpu::teams), and a row's loops to its team's threads.
 
-use super::packing::Repeat;
+use super::points::Repeat;
 use super::{Emitter, Iteration};
 use crate::nest::{ExprId, Var};
 use crate::order::BLOCK;

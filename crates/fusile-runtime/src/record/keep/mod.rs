@@ -52,7 +52,7 @@ pub enum Occasion {
 #[inline]
 pub fn walk(occasion: Occasion, roots: &[&Arc<Node>]) -> Result<Walk, Error> {
     if let Some(root) = roots.iter().find(|root| root.summary.is_symbolic) {
-        return Err(super::symbol::unknown(root));
+        return Err(super::unknown::unknown(root));
     }
     let mut walk = Walk::from(roots);
     if occasion != Occasion::Explain {

@@ -1,0 +1,29 @@
+//! Why a symbolic value cannot be read.
+
+use crate::Error;
+use crate::embedding::Line;
+use crate::node::Node;
+use std::cell::Cell;
+
+thread_local! {
+    /// How many traces this thread has open.
+    pub static OPEN_TRACES: Cell<usize> = const { Cell::new(0) };
+}
+
+/// The error for reading a symbolic value.
+#[cold]
+pub fn unknown(node: &Node) -> Error {
+    if !node.summary.is_traced {
+        return Error::Symbolic;
+    }
+    if OPEN_TRACES.get() == 0 {
+        return Error::Trace(
+            "a traced value has left its function or its thread. Return it instead.".into(),
+        );
+    }
+    let line = Line::current().map(|line| format!("{}: ", Line::list([line]))).unwrap_or_default();
+    Error::Trace(format!(
+        "{line}a traced value is not known until the function is replayed, so it can decide no branch and no \
+         shape, and cannot leave Fusile. Use where, control.cond or control.while_loop, or pass the number as an int."
+    ))
+}
