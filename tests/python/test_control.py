@@ -89,6 +89,7 @@ def test_only_the_branch_that_is_taken_can_fail(run):
         vmap(function, (None, 0))(np.arange(3.0), np.array([2, 10**12, -4]))
 
 
+@pytest.mark.cpu
 def test_a_long_loop_allocates_nothing_in_its_rounds():
     x = computed(np.ones(10))
     with counting() as work:

@@ -452,3 +452,14 @@ def test_an_empty_mask_takes_traced_values():
         return x[:0][mask]
 
     assert jit(lambda x: function(x).size)(np.ones((2, 3))) == 0
+
+
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
+def test_a_scalar_is_assigned_as_numpys_is():
+    def function(x, z, unsigned, signed):
+        unsigned[:2], signed[:2] = x[0], z[0]
+
+    check(
+        function,
+        lambda: [np.int16([-3]), np.array([7.5 + 1j]), np.zeros(3, "u1"), np.zeros(3, "i1")],
+    )

@@ -2,7 +2,7 @@
 
 use crate::card::{Card, Event, Handle, Memory, Model, fresh_handle};
 use crate::kernel::Kernel;
-use crate::streams::Command;
+use crate::streams::{Command, Launch};
 use crate::{
     Failure, INVALID_DEVICE, INVALID_HANDLE, INVALID_IMAGE, INVALID_VALUE, NOT_FOUND, cuda, faults,
     hip, process, require, script,
@@ -16,6 +16,14 @@ const UNTIMED: c_uint = 2;
 
 /// A function's handle is its module's, with this bit.
 pub const FUNCTION: Handle = 1 << 60;
+
+/// The handle of a graph's instance has this bit.
+const INSTANCE: Handle = 1 << 59;
+
+/// The command for `launch`, unless the script has it fault.
+fn command(launch: Launch) -> Command {
+    script::follow("kernel").map_or(Command::Fault, |()| Command::Launch(launch))
+}
 
 /// Makes a call by this `name`, and gives its status.
 pub fn call(
@@ -187,8 +195,47 @@ export! {
         if faults::has("arguments") {
             words.iter_mut().skip(256).take(1).for_each(|word| *word = 0);
         }
-        let launch = Command::Launch { module, grid: [columns, rows], dynamic: shared_bytes as usize, words };
-        card.streams.queue(stream, script::follow("kernel").map_or(Command::Fault, |()| launch))?;
+        let launch = Launch { module, grid: [columns, rows], dynamic: shared_bytes as usize, words };
+        match card.graphs.get_mut(&stream) {
+            Some(captured) => captured.push(launch),
+            None => card.streams.queue(stream, command(launch))?,
+        }
+    }
+
+    fn begin_capture = cuStreamBeginCapture_v2 | hipStreamBeginCapture(stream: Handle, mode: c_int) {
+        let mut card = card(vendor)?;
+        // Any other capture would forbid some calls to other threads and libraries.
+        require(mode == 2 && !card.streams.is_blocking(stream)?, INVALID_VALUE)?;
+        require(card.graphs.insert(stream, Vec::new()).is_none(), INVALID_VALUE)?;
+    }
+
+    fn end_capture = cuStreamEndCapture | hipStreamEndCapture(stream: Handle, graph: &mut Handle) {
+        let mut card = card(vendor)?;
+        let launches = card.graphs.remove(&stream).ok_or(INVALID_HANDLE)?;
+        *graph = fresh_handle();
+        card.graphs.insert(*graph, launches);
+    }
+
+    fn destroy_graph = cuGraphDestroy | hipGraphDestroy(graph: Handle) {
+        card(vendor)?.graphs.remove(&graph).ok_or(INVALID_HANDLE)?;
+    }
+
+    fn instantiate = cuGraphInstantiateWithFlags | hipGraphInstantiateWithFlags(instance: &mut Handle, graph: Handle, flags: u64) {
+        let mut card = card(vendor)?;
+        let launches = card.graphs.get(&graph).filter(|_| flags == 0).ok_or(INVALID_VALUE)?.clone();
+        *instance = fresh_handle() | INSTANCE;
+        card.graphs.insert(*instance, launches);
+    }
+
+    fn launch_instance = cuGraphLaunch | hipGraphLaunch(instance: Handle, stream: Handle) {
+        let mut card = card(vendor)?;
+        let launches = card.graphs.get(&instance).filter(|_| instance & INSTANCE != 0).ok_or(INVALID_HANDLE)?.clone();
+        require(launches.iter().all(|launch| card.modules.contains_key(&launch.module)), INVALID_HANDLE)?;
+        launches.into_iter().try_for_each(|launch| card.streams.queue(stream, command(launch)))?;
+    }
+
+    fn destroy_instance = cuGraphExecDestroy | hipGraphExecDestroy(instance: Handle) {
+        card(vendor)?.graphs.remove(&instance).filter(|_| instance & INSTANCE != 0).ok_or(INVALID_HANDLE)?;
     }
 
     fn create_stream = cuStreamCreate | hipStreamCreateWithFlags(stream: &mut Handle, flags: c_uint) {

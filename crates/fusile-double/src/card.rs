@@ -1,7 +1,7 @@
 //! One GPU: its memory, its modules, and the commands that use them.
 
 use crate::kernel::Kernel;
-use crate::streams::{Command, Place, Streams};
+use crate::streams::{Command, Launch, Place, Streams};
 use crate::{
     Failure, ILLEGAL_ADDRESS, INVALID_HANDLE, INVALID_VALUE, NOT_READY, OUT_OF_MEMORY, misuse,
     require,
@@ -56,6 +56,8 @@ pub struct Card {
     pub streams: Streams,
     pub events: BTreeMap<Handle, Event>,
     pub modules: BTreeMap<Handle, Kernel>,
+    /// The launches of each graph, each instance of one, and each stream that is being captured.
+    pub graphs: BTreeMap<Handle, Vec<Launch>>,
     /// After one, every call fails.
     has_faulted: bool,
 }
@@ -74,6 +76,7 @@ impl Model {
             streams: Streams::new(),
             events: BTreeMap::new(),
             modules: BTreeMap::new(),
+            graphs: BTreeMap::new(),
             has_faulted: false,
         };
         Model { vendor, chip, memory, card: Mutex::new(card) }
@@ -115,7 +118,7 @@ impl Card {
         let holds = |address: usize| (start..start + bytes).contains(&address);
         let uses = |command: &Command| match command {
             &Command::Copy { to, from, .. } => holds(to) || holds(from),
-            Command::Launch { words, .. } => words.iter().any(|&word| holds(word as usize)),
+            Command::Launch(Launch { words, .. }) => words.iter().any(|&word| holds(word as usize)),
             Command::Call { addresses, .. } => addresses.iter().copied().any(holds),
             _ => false,
         };
@@ -132,7 +135,7 @@ impl Card {
         if self
             .streams
             .queued()
-            .any(|x| matches!(x, Command::Launch { module, .. } if *module == handle))
+            .any(|x| matches!(x, Command::Launch(Launch { module, .. }) if *module == handle))
         {
             misuse("unloading a module that a queued launch uses");
         }
@@ -175,7 +178,7 @@ impl Card {
                     (to as *mut u8).copy_from(from as *const u8, bytes);
                 },
                 // SAFETY: whoever launches vouches for the words, and the card is locked.
-                Command::Launch { module, grid, dynamic, words } => unsafe {
+                Command::Launch(Launch { module, grid, dynamic, words }) => unsafe {
                     self.modules[&module].run(grid, dynamic, &words);
                 },
                 Command::Call { work, .. } => work(),

@@ -7,18 +7,21 @@ use std::collections::{BTreeMap, VecDeque};
 /// The default stream, which takes turns with each blocking one. CUDA also calls it 1.
 const DEFAULT: Handle = 0;
 
+#[derive(Clone)]
+pub struct Launch {
+    pub module: Handle,
+    pub grid: [u32; 2],
+    pub dynamic: usize,
+    pub words: Vec<u64>,
+}
+
 pub enum Command {
     Copy {
         to: usize,
         from: usize,
         bytes: usize,
     },
-    Launch {
-        module: Handle,
-        grid: [u32; 2],
-        dynamic: usize,
-        words: Vec<u64>,
-    },
+    Launch(Launch),
     /// A library's `work`, on the memory at these `addresses`.
     Call {
         addresses: Vec<usize>,
@@ -52,6 +55,10 @@ impl Streams {
 
     pub fn destroy(&mut self, stream: Handle) {
         self.0.remove(&stream);
+    }
+
+    pub fn is_blocking(&self, stream: Handle) -> Result<bool, Failure> {
+        Ok(self.0.get(&stream).ok_or(INVALID_HANDLE)?.is_blocking)
     }
 
     pub fn queued(&self) -> impl Iterator<Item = &Command> {

@@ -174,8 +174,11 @@ fn assigned<'py>(value: &Bound<'py, PyAny>, dtype: DType) -> Result<Input<'py>> 
         x.is_scalar() && dtype.is_integer() && common != dtype
     };
     let Some(narrowed) = input.array().filter(is_narrowed) else { return Ok(input) };
-    if narrowed.base().is_traced() && !narrowed.element_type().is_complex() {
-        internal::require_fit(&narrowed.value(), dtype)?;
+    if narrowed.base().is_traced() {
+        // NumPy wraps its own scalars into unsigned integers.
+        if narrowed.base().is_weak() || dtype.kind() == fusile::Kind::Signed {
+            internal::require_fit(&narrowed.value().real(), dtype)?;
+        }
         return Ok(input);
     }
     let narrowed = narrowed.only()?;

@@ -60,6 +60,8 @@ totals! {
     downloaded_bytes = DownloadedBytes,
     /// Launches that GPUs were given. A kernel such as a sort takes several.
     gpu_launches = GpuLaunches,
+    /// Graphs and command buffers that were queued, each with several of those.
+    gpu_recordings = GpuRecordings,
     /// Calls to the libraries of GPUs' vendors.
     library_calls = LibraryCalls,
     /// Decompositions of a GPU's matrices that were done on the host.

@@ -70,7 +70,7 @@ def _names(function: Callable[..., Any], survey: Survey) -> list[str | None]:
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:
-        parameters = {}.values()  # type: ignore[assignment]
+        parameters = {}.values()
     own = dict(enumerate(x.name for x in parameters if x.kind <= x.POSITIONAL_OR_KEYWORD))
 
     def name(path: str) -> str | None:

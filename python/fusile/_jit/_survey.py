@@ -27,7 +27,7 @@ from .._nests import ATOMS, is_tuple
 from .._origin import is_library, package
 
 ABSENT: Any = object()
-CONTENTS = CellType.cell_contents  # type: ignore[misc]
+CONTENTS = CellType.cell_contents
 STREAMS = (
     numpy.random.Generator,
     numpy.random.RandomState,

@@ -183,7 +183,7 @@ class _Tracing:
                 holder.__defaults__ = new
 
     def _run(self) -> Any:
-        streams = [*self._survey.streams, numpy.random.mtrand._rand, random._inst]  # type: ignore[attr-defined]
+        streams = [*self._survey.streams, numpy.random.mtrand._rand, random._inst]
         states = [pickle.dumps(stream) for stream in streams]
         with contextlib.ExitStack() as afterwards:
             for function, defaults in self._defaults:

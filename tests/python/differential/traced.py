@@ -52,7 +52,7 @@ class World(Program):
         if not self.overlaps:
             return xp.array(data(seed + self.offset, shape, dtype), order=order)
         if dtype not in pools:
-            pools[dtype] = xp.array(data(seed + self.offset, (4 * self.most + 5,), dtype))
+            pools[dtype] = xp.array(data(self.offset, (4 * self.most + 5,), dtype))
         if math.prod(shape) > 4 * self.most:
             raise Unsuitable
         return pools[dtype][seed % 5 :][: math.prod(shape)].reshape(shape, order=order)

@@ -65,7 +65,13 @@ fn verify_launch(text: &str) -> Result<(), String> {
     let (iota, symbols) = parse("%0: int64[4] = iota wanted");
     let mut plan = plan(&iota, &symbols, &Processor::Cpu(Cpu::X86_64), &Tuning::USUAL);
     let kernel = plan.steps.remove(0).passes.remove(0).kernel;
-    let code = Arc::new(Lowered { name: "any".into(), kernel, grain: 1, notes: String::new() });
+    let code = Arc::new(Lowered {
+        name: "any".into(),
+        kernel,
+        grain: 1,
+        notes: String::new(),
+        can_fail: false,
+    });
     let launch = Launch { code, slots: Default::default(), donors: [Some(0), None][..].into() };
     let (mut graph, symbols) = parse(text);
     graph.nodes[1].op = Op::Call(Routine::User(Arc::new(launch)), Box::default());

@@ -33,8 +33,8 @@ pub fn import<'py>(source: &Bound<'py, PyAny>) -> Result<Option<Object<'py>>> {
     match optional("stream")?.extract()? {
         None => {}
         Some(0) => raise!(PyValueError, "__cuda_array_interface__: the stream 0 is ambiguous"),
-        // SAFETY: the producer vouches for its stream.
         Some(stream) => Streams::of(device)
+            // SAFETY: the producer vouches for its stream.
             .and_then(|streams| unsafe { streams.follow(stream) })
             .map_err(fusile::Error::from)?,
     }

@@ -137,8 +137,8 @@ pub unsafe fn together(
     let array = (first.dtype, base.base_shape(), order.clone());
     // SAFETY: the base is the regions' spans, which are aligned, and only writable ones are written.
     let loan = unsafe { Loan::new(start, Arc::new(Sources(sources)), array, writable) };
-    // SAFETY: the region says whose memory it is, and its start has been aligned.
     let loan = if is_remote {
+        // SAFETY: the region says whose memory it is, and its start has been aligned.
         unsafe { loan.on(first.device) }.map_err(fusile::Error::from)?
     } else {
         loan

@@ -20,13 +20,13 @@ pub struct Accelerator {
     checking: Mutex<()>,
     compiled: Mutex<Cache<Kernel, Option<Arc<Code>>>>,
     /// Present if it has a watchdog.
-    pacer: Option<Pacer>,
+    pub(super) pacer: Option<Pacer>,
 }
 
 /// A compiled kernel.
 pub struct Code {
-    whole: Box<Resource>,
-    pace: Option<Pace>,
+    pub(super) whole: Box<Resource>,
+    pub(super) pace: Option<Pace>,
 }
 
 impl Accelerator {

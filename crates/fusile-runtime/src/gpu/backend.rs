@@ -24,6 +24,16 @@ pub enum Slot<'a> {
     Buffer(&'a Resource, i64),
 }
 
+/// One launch of a recording. All its slots travel by value.
+pub struct Launch<'a> {
+    /// What [`Backend::compile`] gave.
+    pub code: &'a Resource,
+    /// How many workgroups it has at least.
+    pub groups: u64,
+    /// Its argument block.
+    pub slots: Vec<Slot<'a>>,
+}
+
 /// An argument block, as a device receives it.
 pub struct Arguments {
     /// If there is a spill, its address must be added to these.
@@ -124,10 +134,35 @@ pub trait Backend: Send + Sync {
         Ok(())
     }
 
+    /// What it has if it can queue several launches as one.
+    fn recorder(&self) -> Option<&dyn Recorder> {
+        None
+    }
+
     /// What it has if its driver is the vendor's own.
     fn native(&self) -> Option<&dyn Native> {
         None
     }
+}
+
+/// Makes CUDA's and HIP's graphs, and Vulkan's secondary command buffers.
+pub trait Recorder {
+    /// Where `buffer` starts. A recording knows no more of it than that.
+    fn start(&self, buffer: &Resource) -> u64;
+
+    /// A recording of `launches`. It queues nothing.
+    fn record(&self, launches: &[Launch]) -> Result<Box<Resource>, Error>;
+
+    /// Queues a `recording` of so many `groups` in all.
+    ///
+    /// # Safety
+    /// Its code is alive, `buffers` are at all its addresses, and each launch is as [`Backend::launch`] needs.
+    unsafe fn play(
+        &self,
+        recording: &Resource,
+        groups: u64,
+        buffers: &[&Resource],
+    ) -> Result<(), Error>;
 }
 
 /// What CUDA and HIP add: libraries, and memory that other libraries can address.

@@ -33,6 +33,11 @@ impl Pace {
         Pace { cost: LaunchCost::of(kernel, gpu), kernel: kernel.clone(), pieces: OnceLock::new() }
     }
 
+    /// The seconds that each workgroup adds to a launch with these `slots`, and those that any one takes.
+    pub fn seconds(&self, slots: &[Slot]) -> [f64; 2] {
+        self.cost.seconds(|at| if let Slot::Scalar(bits) = slots[at] { bits } else { 0 })
+    }
+
     fn pieces(&self, backend: &dyn Backend) -> Result<&Resource, Error> {
         if self.pieces.get().is_none() {
             let _ = self
@@ -48,6 +53,27 @@ impl Pacer {
         Pacer { patience, open: Mutex::new(0.0) }
     }
 
+    /// The seconds of work that one submission may have.
+    pub fn allowed(&self) -> f64 {
+        SHARE * self.patience
+    }
+
+    /// Has `queue` add so many `seconds` of work to a submission that has room for them.
+    pub fn admit(
+        &self,
+        backend: &dyn Backend,
+        seconds: f64,
+        queue: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let open = &mut *lock(&self.open);
+        if *open + seconds > self.allowed() {
+            backend.submit()?;
+            *open = 0.0;
+        }
+        *open += seconds;
+        queue()
+    }
+
     /// Has `queue` launch `groups` workgroups of a kernel, whole or in pieces.
     pub fn launch(
         &self,
@@ -57,8 +83,7 @@ impl Pacer {
         slots: &[Slot],
         queue: impl Fn(&Resource, u64, &[Slot]) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let bits = |at: usize| if let Slot::Scalar(bits) = slots[at] { bits } else { 0 };
-        let ([each, least], allowed) = (pace.cost.seconds(bits), SHARE * self.patience);
+        let [each, least] = pace.seconds(slots);
         if least > self.patience {
             return Err(Error::Device(format!(
                 "one thread of a kernel would run for at least {least:.0} s, and this GPU's watchdog would \
@@ -66,15 +91,9 @@ impl Pacer {
             )));
         }
         let paced = |code, count: u64, slots: &[Slot]| {
-            let (open, seconds) = (&mut *lock(&self.open), count as f64 * each);
-            if *open + seconds > allowed {
-                backend.submit()?;
-                *open = 0.0;
-            }
-            *open += seconds;
-            queue(code, count, slots)
+            self.admit(backend, count as f64 * each, || queue(code, count, slots))
         };
-        let most = ((allowed / each) as u64).max(1);
+        let most = ((self.allowed() / each) as u64).max(1);
         if groups <= most {
             return paced(whole, groups, slots);
         }

@@ -1,11 +1,12 @@
 //! The buffers of one replay.
 //!
 //! Each is a numbered *place*, which serves one value after another. A small place keeps its buffer from one replay
-//! to the next. A large one has a buffer from the pool only while it is in use.
+//! to the next, and so do some larger ones on a GPU. Any other has a buffer from the pool only while it is in use.
 
-use crate::gpu::Accelerator;
+use crate::gpu::{Accelerator, Recordings};
 use crate::node::Storage;
 use crate::{Error, Memory};
+use rustc_hash::FxHashMap;
 
 pub type Place = u32;
 
@@ -19,13 +20,20 @@ pub struct Arena {
     buffers: Vec<Option<Storage>>,
     /// Where each buffer of the host's starts.
     pub addresses: Vec<u64>,
+    /// What has been recorded of each run of a GPU's steps.
+    pub recordings: FxHashMap<usize, Recordings>,
     gpu: Option<&'static Accelerator>,
 }
 
 impl Arena {
     /// So many empty `places`, on `gpu` or else the host.
     pub fn new(places: usize, gpu: Option<&'static Accelerator>) -> Arena {
-        Arena { buffers: vec![None; places], addresses: vec![0; places], gpu }
+        Arena {
+            buffers: vec![None; places],
+            addresses: vec![0; places],
+            recordings: FxHashMap::default(),
+            gpu,
+        }
     }
 
     #[inline]

@@ -29,6 +29,8 @@ pub struct Replay {
 }
 
 struct Variant {
+    /// Those that no replay is using. They are dropped before the code that they have recorded.
+    arenas: Mutex<Vec<Arena>>,
     executable: Executable,
     is_brief: bool,
     parameters: Vec<Stored>,
@@ -37,8 +39,6 @@ struct Variant {
     emptied: Vec<Place>,
     /// Those of them that the commands expect to be full.
     refilled: Vec<Place>,
-    /// Those that no replay is using.
-    arenas: Mutex<Vec<Arena>>,
 }
 
 /// The buffer of a computed `value`, and how it lies, unless it is a number on the host.
@@ -184,7 +184,7 @@ impl Replay {
         };
         let emptied: Vec<Place> =
             results.iter().chain(&parameters).filter(is_moved).map(|x| x.place).collect();
-        let refilled = emptied.iter().filter(|x| executable.small.contains(x)).copied().collect();
+        let refilled = emptied.iter().filter(|x| executable.kept.contains(x)).copied().collect();
         let (is_brief, arenas) = (executable.is_brief(), Mutex::default());
         Ok(Variant { executable, is_brief, parameters, results, emptied, refilled, arenas })
     }

@@ -13,9 +13,10 @@ mod pipeline;
 mod probe;
 mod process;
 mod queue;
+mod recording;
 mod transfer;
 
-use super::backend::{Arguments, Backend, Resource, Slot, no_such_device};
+use super::backend::{Arguments, Backend, Recorder, Resource, Slot, no_such_device};
 use crate::{Error, lock};
 use adapter::Adapter;
 use ash::vk;
@@ -26,7 +27,7 @@ use instance::Instance;
 use memory::{Block, Pool, Purpose};
 use pipeline::Pipelines;
 use process::CLAIM;
-use queue::Queue;
+use queue::{Queue, Retired};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 /// The seconds after which Windows, and Linux on AMD's cards, take a submission for a hang.
@@ -193,6 +194,10 @@ impl Backend for Vulkan {
         self.watchdog
     }
 
+    fn recorder(&self) -> Option<&dyn Recorder> {
+        Some(self)
+    }
+
     fn submit(&self) -> Result<(), Error> {
         self.device.hand_over(&mut *self.device.state()?)
     }
@@ -212,7 +217,7 @@ impl Drop for Buffer {
 impl Drop for Code {
     fn drop(&mut self) {
         if process::owns_devices() {
-            lock(&self.device.state).queue.retire(self.pipeline);
+            lock(&self.device.state).queue.retire(Retired::Pipeline(self.pipeline));
         }
     }
 }

@@ -17,10 +17,16 @@ pub struct Queue {
     /// The batches after `finished`, in order.
     in_flight: VecDeque<vk::CommandBuffer>,
     idle: Vec<vk::CommandBuffer>,
-    /// Pipelines that nobody holds, with the last batch that may use them.
-    retired: VecDeque<(u64, vk::Pipeline)>,
+    /// Each with the last batch that may use it.
+    retired: VecDeque<(u64, Retired)>,
     /// The last batch that is known to have finished.
     pub finished: u64,
+}
+
+/// Code that nobody holds.
+pub enum Retired {
+    Pipeline(vk::Pipeline),
+    Commands(vk::CommandBuffer),
 }
 
 pub fn timeline(device: &ash::Device) -> Result<vk::Semaphore, vk::Result> {
@@ -64,8 +70,37 @@ impl Queue {
         self.submitted() + 1
     }
 
-    pub fn retire(&mut self, pipeline: vk::Pipeline) {
-        self.retired.push_back((self.submitted() + u64::from(self.recording.is_some()), pipeline));
+    pub fn retire(&mut self, code: Retired) {
+        self.retired.push_back((self.submitted() + u64::from(self.recording.is_some()), code));
+    }
+
+    /// Destroys the code that no batch after `finished` uses.
+    ///
+    /// # Safety
+    /// That batch has finished.
+    unsafe fn release(&mut self, device: &ash::Device, finished: u64) {
+        let unused = self.retired.partition_point(|retired| retired.0 <= finished);
+        for (_, code) in self.retired.drain(..unused) {
+            // SAFETY: nobody holds it, and `&mut self` has the pool to itself.
+            unsafe {
+                match code {
+                    Retired::Pipeline(pipeline) => device.destroy_pipeline(pipeline, None),
+                    Retired::Commands(commands) => {
+                        device.free_command_buffers(self.commands, &[commands])
+                    }
+                }
+            }
+        }
+    }
+
+    /// A new command buffer, for batches to call.
+    pub fn secondary(&mut self, device: &ash::Device) -> Result<vk::CommandBuffer, vk::Result> {
+        let one = vk::CommandBufferAllocateInfo::default()
+            .command_pool(self.commands)
+            .level(vk::CommandBufferLevel::SECONDARY)
+            .command_buffer_count(1);
+        // SAFETY: `&mut self` has the pool to itself.
+        Ok(unsafe { device.allocate_command_buffers(&one) }?[0])
     }
 
     fn begin(&mut self, device: &ash::Device) -> Result<vk::CommandBuffer, vk::Result> {
@@ -90,10 +125,8 @@ impl Queue {
     pub unsafe fn destroy(&mut self, device: &ash::Device) {
         // SAFETY: by the contract above.
         unsafe {
+            self.release(device, u64::MAX);
             device.destroy_command_pool(self.commands, None);
-            self.retired
-                .drain(..)
-                .for_each(|(_, pipeline)| device.destroy_pipeline(pipeline, None));
         }
     }
 }
@@ -112,7 +145,7 @@ unsafe fn barrier(device: &ash::Device, commands: vk::CommandBuffer, stage: Stag
 
 impl Device {
     /// Adds what `write` records to the open batch.
-    fn record(
+    pub(super) fn record(
         &self,
         state: &mut State,
         work: Work,
@@ -121,14 +154,42 @@ impl Device {
         let queue = &mut state.queue;
         let commands =
             self.health.check(queue.recording.map_or_else(|| queue.begin(&self.raw), Ok))?;
+        // SAFETY: it is being recorded, under the lock.
+        unsafe { self.separate(commands) };
+        write(commands);
+        if queue.weight.fills_with(work) { self.hand_over(state) } else { Ok(()) }
+    }
+
+    /// Makes the next of `commands` wait for all earlier ones.
+    ///
+    /// # Safety
+    /// They are being recorded, by this thread alone.
+    pub(super) unsafe fn separate(&self, commands: vk::CommandBuffer) {
         let access = Access::SHADER_READ
             | Access::SHADER_WRITE
             | Access::TRANSFER_READ
             | Access::TRANSFER_WRITE;
-        // SAFETY: it is being recorded, under the lock.
+        // SAFETY: by the contract above.
         unsafe { barrier(&self.raw, commands, Stage::COMPUTE_SHADER | Stage::TRANSFER, access) };
-        write(commands);
-        if queue.weight.fills_with(work) { self.hand_over(state) } else { Ok(()) }
+    }
+
+    /// # Safety
+    /// The `commands` are being recorded, by this thread alone, and the layout has room for the `arguments`.
+    pub(super) unsafe fn add_dispatch(
+        &self,
+        commands: vk::CommandBuffer,
+        pipeline: vk::Pipeline,
+        [columns, rows]: [u32; 2],
+        arguments: &[u64],
+    ) {
+        let (layout, stage) = (self.pipelines.layout, vk::ShaderStageFlags::COMPUTE);
+        let bytes = bytemuck::cast_slice(if arguments.is_empty() { &[0] } else { arguments });
+        // SAFETY: by the contract above.
+        unsafe {
+            self.raw.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, pipeline);
+            self.raw.cmd_push_constants(commands, layout, stage, 0, bytes);
+            self.raw.cmd_dispatch(commands, columns, rows, 1);
+        }
     }
 
     /// Submits the open batch, and waits if the host is then too far ahead.
@@ -146,20 +207,10 @@ impl Device {
         groups: u64,
         arguments: &[u64],
     ) -> Result<(), Error> {
-        let [columns, rows] = grid(groups)?;
+        let grid = grid(groups)?;
         // SAFETY: the commands are being recorded, and the layout has room for the arguments.
         self.record(state, Work::Workgroups(groups), |commands| unsafe {
-            self.raw.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, pipeline);
-            let (layout, stage) = (self.pipelines.layout, vk::ShaderStageFlags::COMPUTE);
-            let arguments = if arguments.is_empty() { &[0] } else { arguments };
-            self.raw.cmd_push_constants(
-                commands,
-                layout,
-                stage,
-                0,
-                bytemuck::cast_slice(arguments),
-            );
-            self.raw.cmd_dispatch(commands, columns, rows, 1);
+            self.add_dispatch(commands, pipeline, grid, arguments)
         })
     }
 
@@ -225,11 +276,8 @@ impl Device {
         let newly = reached.min(queue.submitted()).saturating_sub(queue.finished);
         queue.idle.extend(queue.in_flight.drain(..newly as usize));
         queue.finished += newly;
-        let unused = queue.retired.partition_point(|retired| retired.0 <= queue.finished);
-        for (_, pipeline) in queue.retired.drain(..unused) {
-            // SAFETY: nobody holds it, and its last batch has finished.
-            unsafe { self.raw.destroy_pipeline(pipeline, None) };
-        }
+        // SAFETY: the semaphore has reached it.
+        unsafe { queue.release(&self.raw, queue.finished) };
         state.pool.trim(&self.raw, queue.finished);
         Ok(())
     }

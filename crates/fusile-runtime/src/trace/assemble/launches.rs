@@ -7,7 +7,7 @@ use crate::kernels::{self, Runnable};
 use crate::launch::{Loop, number_of};
 use crate::policy::{Choice, Machine};
 use crate::trace::arena::{NOWHERE, Place, SMALL};
-use crate::trace::executable::{Command, Launch, MOST_SLOTS, Segment};
+use crate::trace::executable::{Command, Dispatch, Launch, MOST_SLOTS, Run, Segment};
 use fusile_compiler::{Argument, Buffer, Call, Pass, Step, put};
 use fusile_ir::{DType, Routine};
 use std::sync::Arc;
@@ -18,12 +18,34 @@ const BRIEF: f64 = 3000.0;
 /// A scatter of up to so many bytes is brief.
 const BRIEF_SCATTER: usize = 4096;
 
+/// A GPU's run has about so many launches at most, which bounds the time that a driver takes to record it.
+const LONGEST_RUN: usize = 2048;
+
+/// The arguments of `pass`, each as an offset from a place's address.
+fn slots(
+    segment: &Segment,
+    pass: &Pass<Ready>,
+    partials: &[Place],
+) -> impl Iterator<Item = (Place, u64)> {
+    let symbols = &segment.symbols.0;
+    pass.arguments.iter().map(move |argument| match *argument {
+        Argument::Buffer { buffer: Buffer::Node(node), ref offset } => {
+            (segment.place(node), offset.evaluate(symbols) as u64)
+        }
+        Argument::Buffer { buffer: Buffer::Partial(number), ref offset } => {
+            (partials[number], offset.evaluate(symbols) as u64)
+        }
+        Argument::Scalar { number, part } => (NOWHERE, segment.scalars[number].parts()[part]),
+        Argument::Size(ref size) => (NOWHERE, size.evaluate(symbols) as u64),
+    })
+}
+
 impl Assembler {
     /// Adds the command for the step with this `number`, of the next segment.
     pub(super) fn step(&mut self, segment: &Segment, number: u32) -> Result<(), Error> {
         let (step, first) = (&segment.plan.steps[number as usize], self.executable.launches.len());
         let partials = match &step.call {
-            _ if self.executable.gpu.is_some() => Vec::new(),
+            _ if self.executable.gpu.is_some() => self.dispatches(segment, step),
             Some(call) => self.scatter(segment, call).map(|()| Vec::new())?,
             None => self.passes(segment, step)?,
         };
@@ -59,21 +81,49 @@ impl Assembler {
 
         let partials: Vec<Place> = sizes.map(|bytes| self.acquire(bytes)).collect();
         for (pass, (kernel, shape, nanoseconds)) in step.passes.iter().zip(judged) {
-            let slot = |argument: &Argument| match *argument {
-                Argument::Buffer { buffer: Buffer::Node(node), ref offset } => {
-                    (segment.place(node), offset.evaluate(symbols) as u64)
-                }
-                Argument::Buffer { buffer: Buffer::Partial(number), ref offset } => {
-                    (partials[number], offset.evaluate(symbols) as u64)
-                }
-                Argument::Scalar { number, part } => {
-                    (NOWHERE, segment.scalars[number].parts()[part])
-                }
-                Argument::Size(ref size) => (NOWHERE, size.evaluate(symbols) as u64),
-            };
-            self.launch(kernel, pass.arguments.iter().map(slot), shape, nanoseconds);
+            self.launch(kernel, slots(segment, pass, &partials), shape, nanoseconds);
         }
         Ok(partials)
+    }
+
+    /// Adds a GPU's `step` to a run, unless it needs more than launches. Returns the places of its partial results.
+    fn dispatches(&mut self, segment: &Segment, step: &Step<Ready>) -> Vec<Place> {
+        let (symbols, gpu) =
+            (&segment.symbols.0, self.executable.gpu.expect("it is a GPU's").backend.gpu());
+        let spills =
+            |pass: &Pass<Ready>| gpu.slots_by_value(pass.arguments.len()) < pass.arguments.len();
+        if step.call.is_some()
+            || step.commands().count() > step.passes.len()
+            || step.passes.iter().any(spills)
+        {
+            return Vec::new();
+        }
+        let partials: Vec<Place> = step
+            .partials
+            .iter()
+            .map(|bytes| self.acquire((bytes.evaluate(symbols) as usize).max(1)))
+            .collect();
+        let (at, executable) = (self.executable.commands.len(), &mut self.executable);
+        let goes_on = |run: &mut Run| run.commands.end == at && run.dispatches.len() < LONGEST_RUN;
+        let mut run = executable.runs.pop_if(goes_on).unwrap_or(Run {
+            commands: at..at,
+            dispatches: Vec::new(),
+            places: Default::default(),
+        });
+        run.commands.end += 1;
+        for pass in &step.passes {
+            let Ready::Gpu(code) = &pass.kernel else { unreachable!("it is a GPU's plan") };
+            let first = executable.slots.len();
+            executable.slots.extend(slots(segment, pass, &partials));
+            run.places.extend(
+                executable.slots[first..].iter().map(|slot| slot.0).filter(|&x| x != NOWHERE),
+            );
+            let (groups, slots) =
+                (pass.units.evaluate(symbols) as u64, first as u32..executable.slots.len() as u32);
+            run.dispatches.push(Dispatch { code: code.clone(), groups, slots });
+        }
+        executable.runs.push(run);
+        partials
     }
 
     /// Adds a launch for `call`, if that writes a few rows in place, as `x[i] = y` does in a loop.

@@ -24,6 +24,9 @@ use fusile_ir::{AxisOrder, Scalar};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
+/// An allocation ends a run of launches. For arrays beyond so many bytes, launches take no time to speak of.
+const KEPT_ON_A_GPU: usize = 64 << 20;
+
 /// A value in a place, which it counts as one holder of.
 #[derive(Clone)]
 pub struct Stored {
@@ -36,6 +39,8 @@ pub struct Assembler {
     session: &'static Session,
     /// Whether it is for an exported library, where every kernel is launched straight from the commands.
     stands_alone: bool,
+    /// How many more bytes the arena may keep, in places that are not small.
+    allowance: usize,
     holders: Vec<u32>,
     /// The places that nothing holds, by their size.
     free: FxHashMap<usize, Vec<Place>>,
@@ -52,6 +57,7 @@ impl Assembler {
             executable: Executable { gpu, ..Executable::default() },
             session: Session::current(),
             stands_alone: false,
+            allowance: if gpu.is_some() { KEPT_ON_A_GPU } else { 0 },
             holders: Vec::new(),
             free: FxHashMap::default(),
             graphs: FxHashSet::default(),
@@ -99,11 +105,14 @@ impl Assembler {
     fn acquire(&mut self, bytes: usize) -> Place {
         let place = self.free.get_mut(&bytes).and_then(Vec::pop).unwrap_or_else(|| {
             let place = self.outside(bytes);
-            self.executable.small.extend((bytes <= SMALL).then_some(place));
+            if bytes <= SMALL.max(self.allowance) {
+                self.allowance = self.allowance.saturating_sub(bytes);
+                self.executable.kept.push(place);
+            }
             place
         });
         self.holders[place as usize] = 1;
-        self.executable.commands.extend((bytes > SMALL).then_some(Command::Allocate(place)));
+        self.executable.commands.extend((!self.is_kept(place)).then_some(Command::Allocate(place)));
         place
     }
 
@@ -117,8 +126,14 @@ impl Assembler {
         if self.holders[place as usize] == 0 {
             let bytes = self.executable.sizes[place as usize];
             self.free.entry(bytes).or_default().push(place);
-            self.executable.commands.extend((bytes > SMALL).then_some(Command::Release(place)));
+            self.executable
+                .commands
+                .extend((!self.is_kept(place)).then_some(Command::Release(place)));
         }
+    }
+
+    fn is_kept(&self, place: Place) -> bool {
+        self.executable.kept.binary_search(&place).is_ok()
     }
 
     /// Whether one holder of `place` is all there is.

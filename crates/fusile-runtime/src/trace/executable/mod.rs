@@ -4,8 +4,10 @@
 //! when it was assembled. Any other step runs as it does for lazy nodes.
 
 mod native;
+mod run;
 
 pub use native::NativeLoop;
+pub use run::{Dispatch, Run};
 
 use super::arena::{Arena, Place};
 use super::program::Complaint;
@@ -81,6 +83,7 @@ pub struct Executable {
     pub segments: Vec<Segment>,
     pub loops: Vec<NativeLoop>,
     pub launches: Vec<Launch>,
+    pub runs: Vec<Run>,
     /// The arguments of those, each as an offset from a place's address.
     pub slots: Vec<(Place, u64)>,
     /// The bytes of each place.
@@ -88,7 +91,7 @@ pub struct Executable {
     /// The buffers that every arena starts with.
     pub constants: Vec<(Place, Storage)>,
     /// The places that keep their buffers.
-    pub small: Vec<Place>,
+    pub kept: Vec<Place>,
     /// Whether it calls no routine, for which a buffer must be initialised.
     pub is_all_kernels: bool,
     pub gpu: Option<&'static Accelerator>,
@@ -133,7 +136,7 @@ impl Executable {
     pub fn new_arena(&self) -> Result<Arena, Error> {
         let mut arena = Arena::new(self.sizes.len(), self.gpu);
         self.constants.iter().for_each(|(place, storage)| arena.put(*place, storage.clone()));
-        self.small
+        self.kept
             .iter()
             .try_for_each(|&place| arena.fill(place, self.sizes[place as usize], false))?;
         Ok(arena)
@@ -172,11 +175,20 @@ impl Executable {
                     brief_steps += 1;
                 }
                 Command::Step { segment, step, .. } => {
+                    watch.check()?;
+                    if let Some((number, gpu)) =
+                        self.run_from(next - 1).zip(self.gpu).filter(|_| !is_profiled)
+                    {
+                        // SAFETY: as the caller promises.
+                        unsafe { self.queue(number, arena, gpu) }?;
+                        next = self.runs[number].commands.end;
+                        brief_steps += self.runs[number].commands.len() as u64;
+                        continue;
+                    }
                     let segment @ Segment { graph, plan, symbols, scalars, .. } =
                         &self.segments[segment as usize];
                     let environment =
                         Environment { graph, symbols, scalars, buffers: &Bound(segment, arena) };
-                    watch.check()?;
                     // SAFETY: the plan's guards hold, and a place is written only while one value has it.
                     unsafe { run_step(&plan.steps[step as usize], environment, self.gpu, None) }?;
                 }

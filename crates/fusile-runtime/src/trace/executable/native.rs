@@ -123,7 +123,7 @@ impl<'a> Printer<'a> {
     /// The type of the number that the cell of `place` holds, unless that holds its address.
     fn number_type(&self, place: Place) -> Option<String> {
         let bytes = self.executable.sizes[place as usize];
-        let is_own = self.executable.small.binary_search(&place).is_ok();
+        let is_own = self.executable.kept.binary_search(&place).is_ok();
         (is_own && (1..=NUMBER).contains(&bytes)).then(|| format!("i{}", 8 * bytes))
     }
 

@@ -84,7 +84,7 @@ impl Tables {
             array("struct fusile_command", commands.collect::<Result<Vec<_>, _>>()?.into_iter());
         let mut places: Vec<_> =
             executable.sizes.iter().map(|bytes| (bytes, false, "0".to_owned())).collect();
-        executable.small.iter().for_each(|&place| places[place as usize].1 = true);
+        executable.kept.iter().for_each(|&place| places[place as usize].1 = true);
         for (place, storage) in &executable.constants {
             let number = self.constants.number(storage.host().bytes().into());
             places[*place as usize].2 = format!("fusile_constant{number}");
