@@ -49,9 +49,7 @@ def compiled(library: str, name: str) -> tuple[Callable[..., Any], Callable[[Any
         import numba
         from small_steps import for_numba
 
-        if hasattr(for_numba, name):
-            return numba.njit(getattr(for_numba, name)), numpy.array
-        program = numba.njit(program)
+        return numba.njit(for_numba.version_of(program)), numpy.array
     return functools.partial(program, numpy), numpy.array
 
 

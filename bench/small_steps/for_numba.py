@@ -1,8 +1,25 @@
-"""Those programs of `basic` that Numba cannot compile as they stand, with the least change."""
+"""The programs of `basic`, with the least change that lets Numba compile them."""
+
+import inspect
 
 import numpy as np
 
 SHIFTS = np.random.default_rng(0).integers(-50, 50, (150, 2))
+
+
+def version_of(program):
+    """The one below, or else the program itself, with NumPy as a global."""
+    if program.__name__ not in globals():
+        _, source = inspect.getsource(program).split("\n", 1)
+        exec(source.replace("(np, ", "(", 1), globals())
+    return globals()[program.__name__]
+
+
+def back_substitution(a, x):
+    for _ in range(30):
+        for i in range(89, -1, -1):
+            x[i] = (1 - a[i, i + 1 :] @ x[i + 1 :]) / (90 + a[i, i])
+    return x
 
 
 def tiny_complex_products(blocks):

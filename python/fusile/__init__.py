@@ -25,6 +25,15 @@ from . import control as control
 from . import fft as fft
 from . import lib as lib
 from ._creation import *  # noqa: F403
+from ._derivatives import checkpoint as checkpoint
+from ._derivatives import custom_vjp as custom_vjp
+from ._derivatives import grad as grad
+from ._derivatives import hessian as hessian
+from ._derivatives import jacobian as jacobian
+from ._derivatives import jvp as jvp
+from ._derivatives import stop_gradient as stop_gradient
+from ._derivatives import value_and_grad as value_and_grad
+from ._derivatives import vjp as vjp
 from ._devices import DeviceReport as DeviceReport
 from ._devices import EmittedKernel as EmittedKernel
 from ._devices import devices as devices

@@ -1,6 +1,6 @@
 """Runs many random programs against NumPy, and prints each failure, shrunk, and the totals.
 
-    python tests/python/campaign.py DEVICE COUNT [FIRST_SEED] [--interpret] [--traced]
+    python tests/python/campaign.py DEVICE COUNT [FIRST_SEED] [--interpret] [--traced | --derivatives]
 
 The seed alone decides a program and its configuration, so a count of 1 repeats one. They run in a
 worker process, and a new worker takes over when one crashes or hangs.
@@ -21,16 +21,16 @@ SECONDS_A_PROGRAM = 600
 REPORT_EVERY = 1_000
 
 
-def work(results, seeds, interprets, is_traced):
+def work(results, seeds, interprets, finder):
     """Sends what is wrong with each seed's program, or `None`."""
-    from differential import configuration_of, find_disagreement, find_traced_disagreement
+    import differential
 
     faulthandler.enable()
-    find = find_traced_disagreement if is_traced else find_disagreement
+    find = getattr(differential, finder or "find_disagreement")
     for seed in seeds:
         faulthandler.dump_traceback_later(SECONDS_A_PROGRAM, exit=True)
         try:
-            results.send(find(seed, *configuration_of(seed, interprets)))
+            results.send(find(seed, *differential.configuration_of(seed, interprets)))
         except Exception:
             results.send(f"seed {seed}: the generator failed\n{traceback.format_exc()}")
 
@@ -91,10 +91,10 @@ def describe_crash(seed, interprets, ending):
     return f"{report}\n\n{script(lines, settings)}"
 
 
-def outcomes(seeds, interprets, is_traced):
+def outcomes(seeds, interprets, finder):
     """For each seed, what became of its program and the report on that."""
     while seeds:
-        worker = Worker(work, share := seeds[:PROGRAMS_A_WORKER], interprets, is_traced)
+        worker = Worker(work, share := seeds[:PROGRAMS_A_WORKER], interprets, finder)
         for report in worker:
             yield "disagreed" if report else "agreed", report
             seeds = seeds[1:]
@@ -102,7 +102,7 @@ def outcomes(seeds, interprets, is_traced):
             brief = f"seed {seeds.start}: the process ended with code {worker.ending()}"
             yield (
                 "crashed",
-                brief if is_traced else describe_crash(seeds.start, interprets, worker.ending()),
+                brief if finder else describe_crash(seeds.start, interprets, worker.ending()),
             )
             seeds = seeds[1:]
         elif worker.ending() != 0:
@@ -115,14 +115,18 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("first_seed", type=int, nargs="?", default=10_000_000)
     parser.add_argument("--interpret", action="store_true", help="spare the CPU's kernels LLVM")
-    parser.add_argument("--traced", action="store_true", help="run them under jit and vmap")
+    for flag, finder, meaning in [
+        ("--traced", "find_traced_disagreement", "run them under jit and vmap"),
+        ("--derivatives", "find_wrong_derivative", "differentiate smooth ones"),
+    ]:
+        parser.add_argument(flag, dest="finder", action="store_const", const=finder, help=meaning)
     arguments = parser.parse_args()
     os.environ["FUSILE_DEVICE"] = arguments.device
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
     first, count = arguments.first_seed, arguments.count
     totals, start = dict.fromkeys(["agreed", "disagreed", "crashed"], 0), time.monotonic()
-    campaign = outcomes(range(first, first + count), arguments.interpret, arguments.traced)
+    campaign = outcomes(range(first, first + count), arguments.interpret, arguments.finder)
     for done, (outcome, report) in enumerate(campaign, 1):
         totals[outcome] += 1
         if report:

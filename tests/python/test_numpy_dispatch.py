@@ -17,6 +17,7 @@ OUR_OWN = """
     KernelLocal KernelParameter Profile ProfileEvent adjoint bfloat16 calibrate cumulative_max
     cumulative_min devices emit eval explain fields fuse get_num_threads kernel logsumexp profile
     set_num_threads set_policy sort_by_key special stats top_k TraceError control export jit vmap
+    checkpoint custom_vjp grad hessian jacobian jvp stop_gradient value_and_grad vjp
 """
 
 

@@ -175,6 +175,7 @@ fn stretched_axis(grid: &Grid) -> Result<Option<Axis>> {
 }
 
 /// Thomas's algorithm along the stretched axis, with its elimination done once, in `Float64`.
+#[derive(Clone)]
 struct Sweeps {
     axis: Axis,
     kernel: Kernel,
@@ -252,8 +253,21 @@ impl Sweeps {
 
     fn solve(&self, modes: &Array) -> Result<Array> {
         let by_level = modes.try_move_axes(self.axis as usize, 0)?;
-        let mut x = by_level.try_reshape(self.pivots.shape())?.try_mul(&self.weights)?;
-        self.kernel.try_run(arguments![&mut x, &self.pivots, &self.couplings])?;
-        x.try_reshape(by_level.shape())?.try_move_axes(0, self.axis as usize)
+        let sides = by_level.try_reshape(self.pivots.shape())?.try_mul(&self.weights)?;
+        self.sweep(&sides)?.try_reshape(by_level.shape())?.try_move_axes(0, self.axis as usize)
+    }
+
+    /// The system is symmetric, so the same sweeps take a cotangent back.
+    fn sweep(&self, sides: &Array) -> Result<Array> {
+        let (mut outcome, again) = (Ok(()), self.clone());
+        let run = |[mut x]: [Array; 1]| {
+            outcome = self.kernel.try_run(arguments![&mut x, &self.pivots, &self.couplings]);
+            [x]
+        };
+        let back = move |_, _, [cotangent]: [Array; 1]| {
+            [again.sweep(&cotangent).expect("it has run on such sides")]
+        };
+        let [x] = fusile::custom_vjp(run, back, [sides]);
+        outcome.map(|()| x)
     }
 }

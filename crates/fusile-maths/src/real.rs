@@ -67,6 +67,7 @@ pub fn binary<'m, M: Machine>(op: Elementwise, a: Num<'m, M>, b: Num<'m, M>) -> 
         Add => a + b,
         Subtract => a - b,
         Multiply => a * b,
+        Scale => (a * b).unless(a.eq(0.0) | b.eq(0.0), 0.0),
         Divide => a / b,
         FloorDivide => remainder::floor_divide(a, b),
         Remainder => remainder::remainder(a, b),

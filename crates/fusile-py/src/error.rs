@@ -45,6 +45,12 @@ impl From<Error> for PyErr {
     }
 }
 
+impl From<fusile::internal::trace::Error> for Error {
+    fn from(error: fusile::internal::trace::Error) -> Error {
+        fusile::Error::from(error).into()
+    }
+}
+
 impl From<fusile::Error> for Error {
     fn from(error: fusile::Error) -> Error {
         let message = error.to_string();

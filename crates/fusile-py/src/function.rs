@@ -20,7 +20,9 @@ use pyo3::{ffi, intern};
 /// that raised it, be that Fusile's or a callback's.
 pub fn is_refusal(py: Python, error: &PyErr) -> bool {
     error.is_instance_of::<Unsupported>(py)
-        || error.is_instance_of::<PyTypeError>(py) && error.traceback(py).is_none()
+        || error.is_instance_of::<PyTypeError>(py)
+            && !error.is_instance_of::<crate::error::TraceError>(py)
+            && error.traceback(py).is_none()
 }
 
 /// Whether `object` means no more than its elements. A masked array or a pandas `Series` gives

@@ -4,6 +4,7 @@
 
 pub use crate::convert::from_bytes;
 pub use crate::create::{arange, eye, filled, linspace};
+pub use crate::derivative::traced::{Reverse, Traced, with_rule};
 pub use crate::device::{default_device, place, set_default_device};
 pub use crate::elementwise::require_fit;
 pub use crate::elementwise::{Function, Held, Known, Plain, apply, clip};
@@ -27,6 +28,7 @@ pub use crate::sorting::{first, sort, unique::unique};
 pub use crate::statistics::{
     Covariance, correlations, covariance, weighted_logsumexp, weighted_mean,
 };
+pub use crate::transform::map_any;
 pub use crate::view::Lens;
 pub use crate::view::write::{fit, replacing, store, updated};
 pub use fusile_ir::elementwise::{BOOL, Exposure, Output};

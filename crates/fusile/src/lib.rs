@@ -32,6 +32,7 @@ mod calculus;
 mod close;
 mod convert;
 mod create;
+mod derivative;
 mod device;
 mod elementwise;
 mod evaluate;
@@ -68,6 +69,11 @@ pub use arguments::{Axes, Integers, keepdims};
 pub use arrange::{meshgrid, try_meshgrid};
 pub use array::{Array, Version};
 pub use convert::{Element, Nested};
+pub use derivative::{
+    Pullback, checkpoint, custom_vjp, grad, hessian, jacobian, jvp, stop_gradient, value_and_grad,
+    vjp,
+};
+pub use derivative::{try_grad, try_hessian, try_jacobian, try_jvp, try_value_and_grad, try_vjp};
 pub use elementwise::{try_where, where_};
 pub use error::{Error, ErrorKind, Result};
 pub use evaluate::{emit, eval, explain, num_threads, set_num_threads};

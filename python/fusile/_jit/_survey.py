@@ -212,7 +212,7 @@ class Survey:
             # A decorator's wrapper leads to the user's function.
             if hasattr(function, "__wrapped__"):
                 self._meet(("fixed", 0, function.__wrapped__), function.__wrapped__, path)
-            elif package(module) == "fusile":
+            if package(module) == "fusile":
                 held = inspect.getclosurevars(function).nonlocals.values()
                 for inner in filter(callable, held):
                     self._meet(("fixed", 0, inner), inner, path)

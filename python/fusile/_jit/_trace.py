@@ -116,13 +116,13 @@ class _Tracing:
         survey = self._survey
         holders = {id(survey.objects[at]): at for at in survey.holders}.values()
         originals = {at: _contents(survey.objects[at]) for at in holders}
+        ours = any(isinstance(x, Array) for x in leaves(survey.objects[:_FUNCTION]))
         try:
             self._swap_in()
             before = {at: _contents(survey.objects[at]) for at in holders}
             result = self._run()
             if is_exported:
                 result = [_core.array(x, order="C") for x in flatten(result)]
-            ours = any(isinstance(x, Array) for x in leaves(survey.objects[:_FUNCTION]))
             make_result = self._maker(result, ours)
             # An object that had Fusile's arrays goes on having them.
             ours = any(isinstance(x, Array) for x in survey.objects)

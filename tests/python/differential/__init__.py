@@ -8,6 +8,13 @@ from . import products, scans, selecting, sharing  # noqa: F401  (They register 
 from .configurations import configuration_of
 from .program import find_disagreement
 from .run import replay
+from .smooth import find_wrong_derivative
 from .traced import find_traced_disagreement
 
-__all__ = ["configuration_of", "find_disagreement", "find_traced_disagreement", "replay"]
+__all__ = [
+    "configuration_of",
+    "find_disagreement",
+    "find_traced_disagreement",
+    "find_wrong_derivative",
+    "replay",
+]

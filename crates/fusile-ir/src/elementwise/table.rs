@@ -174,6 +174,8 @@ macro_rules! elementwise_table {
                 /// The complex number with these two parts.
                 Complex: "complex"(re, im) =
                     on(PARTS).promoting(AtLeast(Float32)).giving(Output::Complex).exposed(Internal);
+                /// `x1 * x2`, but 0 if either is, even beside an infinity or a NaN. It is the product of the chain rule.
+                Scale: "scale"(x1, x2) = on(INEXACT).exposed(Internal);
                 /// `x` where `condition` is true, and `y` elsewhere.
                 Where: "where"(condition, x, y) = on(ANY).promoting_only(1..3).exposed(Plain);
             }

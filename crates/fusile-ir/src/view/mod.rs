@@ -88,6 +88,13 @@ impl View {
         &self.maps
     }
 
+    /// The view that its last map reads, and that map as a view of its own.
+    pub fn split_last(&self) -> (View, View) {
+        let (mut inner, layer) = (self.clone(), self.maps.len().saturating_sub(1));
+        let last = View { base: self.source(layer).into(), maps: inner.maps.split_off(layer) };
+        (inner, last)
+    }
+
     /// Its maps as a graph has them, over `symbols`.
     pub fn parameterise(&self, symbols: &mut Symbols) -> Vec<Map> {
         let mut param = |value: isize| symbols.param(value as i64);

@@ -64,6 +64,10 @@ pub fn binary<'m, M: Machine>(op: Elementwise, z: Parts<'m, M>, w: Parts<'m, M>)
         Add => [z[0] + w[0], z[1] + w[1]],
         Subtract => [z[0] - w[0], z[1] - w[1]],
         Multiply => multiply(z, w),
+        Scale => {
+            let [a, b] = [z, w].map(|[x, y]| x.eq(0.0) & y.eq(0.0));
+            multiply(z, w).map(|part| part.unless(a | b, 0.0))
+        }
         Divide => divide(z, w),
         Pow => power::pow(z, w),
         Maximum => select(measure(IsNan, z) | compare(LessEqual, w, z), z, w),

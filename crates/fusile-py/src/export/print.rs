@@ -14,6 +14,9 @@ fn customised(array: &Bound<Array>, form: &str) -> PyResult<Option<String>> {
 #[pymethods]
 impl Array {
     fn __str__(slf: &Bound<Self>) -> Result<String> {
+        if let Some(constant) = slf.get().without_derivative(slf.py())? {
+            return Ok(constant.str()?.to_string());
+        }
         if let Some(text) = customised(slf, "str")? {
             return Ok(text);
         }
@@ -21,6 +24,9 @@ impl Array {
     }
 
     fn __repr__(slf: &Bound<Self>) -> Result<String> {
+        if let Some(constant) = slf.get().without_derivative(slf.py())? {
+            return Ok(constant.repr()?.to_string());
+        }
         let array = slf.get().formed()?;
         if array.is_scalar() {
             return Ok(scalar::to_numpy(slf.py(), array.only()?)?.repr()?.to_string());
@@ -32,6 +38,9 @@ impl Array {
     }
 
     fn __format__(slf: &Bound<Self>, spec: &str) -> Result<String> {
+        if let Some(constant) = slf.get().without_derivative(slf.py())? {
+            return Ok(constant.call_method1("__format__", (spec,))?.extract()?);
+        }
         match slf.get() {
             _ if spec.is_empty() => Array::__str__(slf),
             array if array.ndim() > 0 => {

@@ -21,7 +21,7 @@ pub fn call<'a>(
     function: &Py<PyAny>,
     arrays: impl IntoIterator<Item = &'a fusile::Array>,
 ) -> fusile::Result<fusile::Array> {
-    let result: Result<_> = Python::attach(|py| {
+    attached(|py| {
         if is_tracing() {
             CALLED.with_borrow_mut(|called| called.push(function.clone_ref(py)));
         }
@@ -29,8 +29,12 @@ pub fn call<'a>(
         let arguments = arrays.into_iter().map(wrap).collect::<Result<Vec<_>>>()?;
         let result = function.bind(py).call1(PyTuple::new(py, arguments)?)?;
         Ok(import::convert(&result, None)?.isolated()?)
-    });
-    result.map_err(|error: Error| {
+    })
+}
+
+/// Does `work` in Python for Rust's sake. An exception is kept for [`raised_or`].
+pub fn attached<T>(work: impl FnOnce(Python) -> Result<T>) -> fusile::Result<T> {
+    Python::attach(work).map_err(|error: Error| {
         RAISED.set(Some(error.into()));
         fusile::Error::new(ErrorKind::Value, "a Python function raised an exception")
     })
@@ -38,7 +42,12 @@ pub fn call<'a>(
 
 /// Does work that may compute, and [`call`] functions, while other Python threads run.
 pub fn detached<T: Send>(work: impl Send + FnOnce() -> fusile::Result<T>) -> Result<T> {
-    unlocked(work).map_err(|error| RAISED.take().map_or_else(|| error.into(), Error::from))
+    unlocked(work).map_err(raised_or)
+}
+
+/// The exception that has caused `error`, if one has.
+pub fn raised_or(error: fusile::Error) -> Error {
+    RAISED.take().map_or_else(|| error.into(), Error::from)
 }
 
 /// The functions that fields have called within this thread's traces, since it last asked.

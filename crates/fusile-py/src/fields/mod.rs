@@ -1,7 +1,7 @@
 //! What `fusile.fields` wraps. Axes, sides, locations and topologies arrive as positions in their
 //! lists, and the Python side has checked them.
 
-mod callback;
+pub mod callback;
 mod field;
 mod grid;
 mod netcdf;

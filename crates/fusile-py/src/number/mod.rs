@@ -106,6 +106,21 @@ impl Array {
         }
     }
 
+    /// If it is traced, its value as a constant. That serves for text, truth and integers, which have no derivative.
+    pub fn without_derivative<'py>(&self, py: Python<'py>) -> Result<Option<Bound<'py, PyAny>>> {
+        if !self.formed()?.base().is_traced() {
+            return Ok(None);
+        }
+        let constant = internal::disassemble(fusile::stop_gradient(&self.value()));
+        let value = constant.1.read(&constant.0);
+        internal::evaluate(&[&value])?;
+        let (lens, like) = (
+            internal::Lens::whole(&value),
+            if self.is_scalar() { Array::plain_result } else { Array::row_major },
+        );
+        like(internal::assemble(value, lens)).wrap(py).map(Some)
+    }
+
     /// Its element, for the built-in function `name` to convert.
     fn convert<'py>(&self, py: Python<'py>, name: &str) -> Result<Bound<'py, PyAny>> {
         if self.ndim() > 0 {
@@ -146,7 +161,7 @@ impl Array {
                 "the truth value of {size} elements is ambiguous. Use any() or all()."
             );
         }
-        Ok(self.item(py)?.is_truthy()?)
+        Ok(self.without_derivative(py)?.map_or_else(|| self.item(py), Ok)?.is_truthy()?)
     }
 
     fn __float__(&self, py: Python) -> Result<f64> {
@@ -154,7 +169,10 @@ impl Array {
     }
 
     fn __int__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
-        Ok(py.get_type::<PyInt>().call1((self.real_number(py, "int")?,))?)
+        let constant = self.without_derivative(py)?;
+        Ok(py
+            .get_type::<PyInt>()
+            .call1((constant.map_or_else(|| self.real_number(py, "int"), Ok)?,))?)
     }
 
     fn __complex__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {

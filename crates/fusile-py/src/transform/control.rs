@@ -6,13 +6,12 @@ use crate::array::{Object, Value};
 use crate::error::{Error, Result};
 use crate::import::ArrayLike;
 use fusile::control::{choose, loop_along, loop_over, loop_while};
-use fusile::internal::trace::{Batched, Trace};
 use fusile::internal::{self, Lazy};
 use pyo3::prelude::*;
 
 type Any<'py> = Bound<'py, PyAny>;
 
-fn values(arrays: Vec<ArrayLike>) -> Result<Vec<Lazy>> {
+pub fn values(arrays: Vec<ArrayLike>) -> Result<Vec<Lazy>> {
     let value = |array: &ArrayLike| {
         let (base, lens) = internal::disassemble(array.isolated()?);
         let value = lens.read(&base);
@@ -21,7 +20,7 @@ fn values(arrays: Vec<ArrayLike>) -> Result<Vec<Lazy>> {
     arrays.iter().map(value).collect()
 }
 
-fn wrapped(py: Python<'_>, values: Vec<Lazy>) -> Result<Vec<Value<'_>>> {
+pub fn wrapped(py: Python<'_>, values: Vec<Lazy>) -> Result<Vec<Value<'_>>> {
     values.into_iter().map(|value| whole(value).wrap(py)).collect()
 }
 
@@ -36,7 +35,7 @@ fn _while_loop<'py>(
         Ok(goes_on.call1((wrapped(py, all.to_vec())?,))?.extract::<ArrayLike>()?.isolated()?)
     };
     let body = |all| values(body.call1((wrapped(py, all)?,))?.extract()?);
-    wrapped(py, loop_while::<Error>("while_loop", goes_on, body, values(carried)?)?)
+    wrapped(py, loop_while::<Error>(("while_loop", None), goes_on, body, values(carried)?)?)
 }
 
 #[pyfunction]
@@ -88,12 +87,9 @@ fn _cond<'py>(
 /// The results of `function` for each of `count` members of `stacks`, which all have that many.
 #[pyfunction]
 fn _vmap<'py>(function: Any<'py>, count: usize, stacks: Vec<ArrayLike>) -> Result<Vec<Value<'py>>> {
-    let (py, stacks, mut trace) = (function.py(), values(stacks)?, Trace::begin());
-    let member = |x: &Lazy| Ok(trace.parameter(x.dtype(), &x.shape()[1..], x.device()?));
-    let members = stacks.iter().map(member).collect::<fusile::Result<_>>()?;
-    let results = values(function.call1((wrapped(py, members)?,))?.extract()?)?;
-    let stacks = stacks.into_iter().map(Batched::Stacked).collect();
-    wrapped(py, trace.finish(&results).map(count, stacks).map_err(fusile::Error::from)?)
+    let py = function.py();
+    let member = |members| values(function.call1((wrapped(py, members)?,))?.extract()?);
+    wrapped(py, internal::map_any::<Error>(count, values(stacks)?, member)?)
 }
 
 /// Calls `function`, and returns its result and whether it wrote to any of `arrays`. Such writes are undone.

@@ -1,6 +1,7 @@
-//! What `jit`, `vmap`, `control` and `export` need of the runtime's traces.
+//! What `jit`, `vmap`, `control`, `export` and the derivatives need of the runtime's traces.
 
 mod control;
+mod derivative;
 mod guards;
 mod inputs;
 mod jit;
@@ -38,6 +39,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("TraceError", module.py().get_type::<TraceError>())?;
     add_functions!(module, _is_tracing, _weak);
     control::register(module)?;
+    derivative::register(module)?;
     module.add_class::<library::Library>()?;
     jit::register(module)
 }

@@ -9,15 +9,23 @@ use std::sync::{Arc, Weak};
 /// A [graph's operation](fusile_ir::graph::Op), with its numbers still in it.
 #[derive(Clone)]
 pub enum Op {
+    /// The numbers from 0.
     Iota,
+    /// A function at each position. Any operand may have no axes.
     Elementwise(Elementwise),
+    /// What the view selects.
     View(Box<View>),
+    /// A fold of these axes.
     Reduce(Reduction, AxisSet),
+    /// A running fold along an axis.
     Scan(Reduction, usize),
+    /// The matrix products of two stacks.
     Product(Format),
+    /// The operands, joined along an axis.
     Concat(usize),
     /// The first operand, with the second written through the view.
     Update(Box<View>),
+    /// Elements of the first operand, at the indices in the others.
     Gather(Picks),
     /// A routine's first result.
     Call(Box<Call>),
@@ -27,13 +35,15 @@ pub enum Op {
     Deferred(Weak<dyn Deferral>),
 }
 
+/// A call of a routine.
 #[derive(Clone)]
 pub struct Call {
+    /// What is called.
     pub routine: Routine,
     /// The integers that the routine takes besides its arrays' shapes.
     pub sizes: Vec<i64>,
     /// The results after the first. One that the program has dropped is computed all the same.
-    pub later: Vec<(DType, Shape, Weak<Node>)>,
+    pub(crate) later: Vec<(DType, Shape, Weak<Node>)>,
 }
 
 /// Work that a front end has put off recording, such as a gather whose length is not yet needed.

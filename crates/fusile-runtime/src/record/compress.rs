@@ -18,7 +18,7 @@ impl Lazy {
         mask: (&Lazy, &Window),
     ) -> Result<Option<Lazy>, Error> {
         let is_plain = |(base, window): (&Lazy, &Window)| {
-            base.is_settled()
+            (base.is_settled() && !base.is_symbolic())
                 && window.step() == Some(1)
                 && (base.is_computed() || window.count() == window.base_count())
         };

@@ -33,7 +33,7 @@ pub use deferred::Deferred;
 pub use keep::Occasion;
 pub use operations::{Input, Shown, compute_element};
 pub use settle::{device_for, evaluate, release, wait_for, walk_for};
-pub(crate) use unknown::OPEN_TRACES;
+pub(crate) use unknown::{OPEN_TRACES, REVEAL, unknown};
 
 use crate::immediate::Budget;
 use crate::lock;

@@ -27,6 +27,7 @@ pub fn evaluate(roots: &[&Lazy]) -> Result<(), Error> {
 }
 
 fn read(roots: &[&Arc<Node>]) -> Result<(), Error> {
+    super::unknown::reveal(roots)?;
     match settle(Occasion::Read, roots) {
         Err(Error::OutOfMemory { .. }) => settle(Occasion::Scarcity, roots),
         result => result,

@@ -21,7 +21,7 @@ impl Lazy {
     /// Whether it depends on a traced function's arguments.
     #[inline]
     pub fn is_traced(&self) -> bool {
-        self.0.summary.is_traced
+        self.0.summary.is_traced && !self.is_computed()
     }
 
     /// Whether it stands for one of the language's own numbers, and so takes the dtype of the arrays that it meets.
@@ -42,7 +42,7 @@ impl Lazy {
     /// Whether it is a symbol, or depends on one.
     #[inline]
     pub fn is_symbolic(&self) -> bool {
-        self.0.summary.is_symbolic
+        self.0.summary.is_symbolic && !self.is_computed()
     }
 
     /// The function and the operands that it is pending on, if it is elementwise. An operand that was

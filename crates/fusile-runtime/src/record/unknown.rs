@@ -1,13 +1,26 @@
-//! Why a symbolic value cannot be read.
+//! What comes of reading a symbolic value.
 
 use crate::Error;
 use crate::embedding::Line;
 use crate::node::Node;
 use std::cell::Cell;
+use std::sync::Arc;
 
 thread_local! {
     /// How many traces this thread has open.
     pub static OPEN_TRACES: Cell<usize> = const { Cell::new(0) };
+    /// What may find a traced value's data, once this thread has taken a derivative.
+    pub static REVEAL: Cell<Option<Reveal>> = const { Cell::new(None) };
+}
+
+type Reveal = fn(&Arc<Node>) -> Result<(), Error>;
+
+/// Gives data to those of `roots` that are symbolic, or else says why they can have none.
+#[inline]
+pub fn reveal(roots: &[&Arc<Node>]) -> Result<(), Error> {
+    let mut symbolic = roots.iter().filter(|root| root.summary.is_symbolic && !root.is_computed());
+    symbolic
+        .try_for_each(|root| REVEAL.get().map_or_else(|| Err(unknown(root)), |reveal| reveal(root)))
 }
 
 /// The error for reading a symbolic value.

@@ -4,14 +4,17 @@
 //! of the stack take different ways through a loop or a branch, all take every way, and those that should not are
 //! *idle*: their results are discarded, their checks pass, and their indices are zero.
 
-use super::capture::{Closure, Trace, check};
+use super::again::record;
+use super::capture::{Closure, Trace, check, mark};
 use super::control::{branch, repeat};
-use super::program::{Complaint, Instruction, Operand, Operation, Program};
+use super::marker::Marker;
+use super::program::{Complaint, Instruction, Operation, Program};
 use crate::Error;
 use crate::node::{Call, Op};
 use crate::record::{Input, Lazy};
 use fusile_ir::Elementwise::{self, Add, And, Invert, Less, Multiply, Or, Where};
 use fusile_ir::{AxisSet, DType, Pick, Reduction, Routine, Scalar, Shape, View, element_count};
+use std::sync::Arc;
 
 /// A value for each member of a stack.
 #[derive(Clone)]
@@ -34,6 +37,11 @@ impl Batched {
         value
     }
 
+    fn into_raw(self) -> Lazy {
+        let (Same(value) | Stacked(value)) = self;
+        value
+    }
+
     fn like(&self, value: Lazy) -> Batched {
         if self.is_stacked() { Stacked(value) } else { Same(value) }
     }
@@ -45,13 +53,6 @@ impl Batched {
 }
 
 impl Closure {
-    /// Its results for `arguments`, recorded as its function would.
-    pub fn call(&self, arguments: Vec<Lazy>) -> Result<Vec<Lazy>, Error> {
-        let values = arguments.into_iter().chain(self.captured.iter().cloned()).map(Same).collect();
-        let results = Batch { count: 1, active: None }.program(&self.program, values)?;
-        Ok(results.iter().map(|result| result.raw().clone()).collect())
-    }
-
     /// Its results for each of `count` members of a stack, stacked.
     pub fn map(&self, count: usize, arguments: Vec<Batched>) -> Result<Vec<Lazy>, Error> {
         let (batch, captured) =
@@ -86,31 +87,13 @@ fn reshaped(value: &Lazy, shape: &[usize]) -> Lazy {
     value.view(&View::whole(value.shape()).reshape(shape))
 }
 
-/// `op` as it stands, on `operands`.
-fn record(op: &Op, types: &[(DType, Shape)], operands: &[Lazy]) -> Vec<Lazy> {
-    let inputs: Vec<Input> = operands.iter().map(Input::Whole).collect();
-    match op {
-        Op::Call(call) => Lazy::call_on(
-            crate::node::Home::Anywhere,
-            (call.routine.clone(), call.sizes.clone()),
-            types,
-            &inputs,
-        ),
-        _ => vec![Lazy::record(op.clone(), types[0].0, &types[0].1, &inputs)],
-    }
-}
-
 /// Which of the results of `program` differ along the stack, if these parameters do.
 fn spread(program: &Program, mut is_stacked: Vec<bool>) -> Vec<bool> {
     for instruction in &program.instructions {
-        let own: Vec<bool> = instruction
-            .operands
-            .iter()
-            .map(|x| x.value().is_some_and(|x| is_stacked[x as usize]))
-            .collect();
-        is_stacked.extend(instruction.results.clone().map(|_| own.contains(&true)));
+        let is_any = instruction.flags(&is_stacked).contains(&true);
+        is_stacked.extend(instruction.results.clone().map(|_| is_any));
     }
-    program.results.iter().map(|x| x.value().is_some_and(|x| is_stacked[x as usize])).collect()
+    program.results.iter().map(|result| result.is_among(&is_stacked)).collect()
 }
 
 impl Batch {
@@ -155,45 +138,52 @@ impl Batch {
         Batch { count: self.count, active: Some(active) }
     }
 
-    fn program(&self, program: &Program, mut values: Vec<Batched>) -> Result<Vec<Batched>, Error> {
-        let read = |values: &[Batched], operands: &[Operand]| -> Vec<Batched> {
-            let one = |&operand| match operand {
-                Operand::Scalar(number) => Same(Lazy::scalar(number)),
-                Operand::Value(value) => values[value as usize].clone(),
-            };
-            operands.iter().map(one).collect()
-        };
-        // A value that is still held would be stored, and could not be written in place.
-        let mut last_readers = vec![0; program.types.len()];
-        for (at, instruction) in program.instructions.iter().enumerate() {
-            instruction.values().for_each(|value| last_readers[value as usize] = at);
-        }
-        program
-            .results
-            .iter()
-            .filter_map(|x| x.value())
-            .for_each(|value| last_readers[value as usize] = usize::MAX);
-        for (at, instruction @ Instruction { operation, operands, results, .. }) in
-            program.instructions.iter().enumerate()
-        {
-            let (operands, types) = (
-                read(&values, operands),
-                &program.types[results.start as usize..results.end as usize],
-            );
-            let spent = instruction.values().filter(|&value| last_readers[value as usize] == at);
-            spent.for_each(|value| values[value as usize] = Same(integer(0)));
-            values.extend(match operation {
-                Operation::Array(op) => self.array(op, types, self.with_safe_indices(op, operands)),
+    fn program(&self, program: &Program, arguments: Vec<Batched>) -> Result<Vec<Batched>, Error> {
+        let step = |instruction: &Instruction, operands: Vec<Batched>| {
+            if self.active.is_none() && !operands.iter().any(Batched::is_stacked) {
+                let results = program.record_one(
+                    instruction,
+                    operands.into_iter().map(Batched::into_raw).collect(),
+                )?;
+                return Ok(results.into_iter().map(Same).collect());
+            }
+            let types = program.types_of(instruction);
+            match &instruction.operation {
+                Operation::Array(op) => {
+                    Ok(self.array(op, types, self.with_safe_indices(op, operands)))
+                }
                 Operation::Check(complaint) => {
-                    self.check(complaint, &operands).map(|()| Vec::new())?
+                    self.check(complaint, &operands).map(|()| Vec::new())
                 }
-                Operation::Loop(body) => self.repeat(body, types.len(), operands)?,
+                Operation::Loop { body, rounds } => {
+                    self.repeat((body, *rounds), types.len(), operands)
+                }
                 Operation::Branch(branches) => {
-                    self.branch(branches.each_ref().map(|x| &**x), &operands)?
+                    self.branch(branches.each_ref().map(|x| &**x), &operands)
                 }
+                Operation::Mark(marker) => Ok(self.mark(marker.clone(), &operands, types.len())),
+            }
+        };
+        program.interpret(arguments, |number| Same(Lazy::scalar(number)), step)
+    }
+
+    fn mark(&self, mut marker: Marker, operands: &[Batched], results: usize) -> Vec<Batched> {
+        if !operands.iter().any(Batched::is_stacked) {
+            let operands = operands.iter().map(|operand| operand.raw().clone()).collect();
+            return mark(marker, operands, results).into_iter().map(Same).collect();
+        }
+        if let Marker::Custom { rule, .. } = &mut marker {
+            let (for_one, count) = (rule.clone(), self.count);
+            *rule = Arc::new(move |stacks| {
+                let mut trace = Trace::begin();
+                let member =
+                    |x: &Lazy| Ok(trace.parameter(x.dtype(), &x.shape()[1..], x.device()?));
+                let results = for_one(stacks.iter().map(member).collect::<Result<_, Error>>()?)?;
+                trace.finish(&results).map(count, stacks.into_iter().map(Stacked).collect())
             });
         }
-        Ok(read(&values, &program.results))
+        let stacks = operands.iter().map(|operand| self.stack(operand)).collect();
+        mark(marker, stacks, results).into_iter().map(Stacked).collect()
     }
 
     /// `operands`, with zeros for any indices of idle members.
@@ -218,9 +208,8 @@ impl Batch {
 
     fn array(&self, op: &Op, types: &[(DType, Shape)], operands: Vec<Batched>) -> Vec<Batched> {
         if !operands.iter().any(Batched::is_stacked) {
-            let operands: Vec<Lazy> =
-                operands.iter().map(|operand| operand.raw().clone()).collect();
-            return record(op, types, &operands).into_iter().map(Same).collect();
+            let operands = operands.into_iter().map(Batched::into_raw).collect();
+            return record(op, types, operands).into_iter().map(Same).collect();
         }
         let ((dtype, shape), first) = (&types[0], || self.stack(&operands[0]));
         let alike = |operands: &[Batched]| {
@@ -337,11 +326,7 @@ impl Batch {
                 Same(value) => value.clone(),
                 Stacked(stack) => stack.view(&View::whole(stack.shape()).index(0, number)),
             };
-            record(
-                &Op::Call(call.clone().into()),
-                types,
-                &operands.iter().map(own).collect::<Vec<_>>(),
-            )
+            record(&Op::Call(call.clone().into()), types, operands.iter().map(own).collect())
         };
         let members: Vec<Vec<Lazy>> = (0..self.count).map(member).collect();
         let joined = |(number, (_, shape)): (usize, &(DType, Shape))| {
@@ -359,12 +344,6 @@ impl Batch {
 
     /// Fails as the first member that fails does.
     fn check(&self, complaint: &Complaint, operands: &[Batched]) -> Result<(), Error> {
-        if self.active.is_none() && !operands.iter().any(Batched::is_stacked) {
-            return check(
-                complaint.clone(),
-                operands.iter().map(|operand| operand.raw().clone()).collect(),
-            );
-        }
         let mut holds = self.stack(&operands[0]);
         if let Some(active) = &self.active {
             holds = apply(Or, &[&holds, &apply(Invert, &[active])]);
@@ -378,7 +357,7 @@ impl Batch {
     /// A loop that carries so many values.
     fn repeat(
         &self,
-        body: &Program,
+        (body, rounds): (&Program, Option<usize>),
         carried: usize,
         mut state: Vec<Batched>,
     ) -> Result<Vec<Batched>, Error> {
@@ -422,19 +401,20 @@ impl Batch {
             state
         };
 
-        let (state, mut trace) = (stop_the_idle(conform(state)), Trace::begin());
-        let old = state.iter().map(|value| Ok(value.like(trace.parameter_like(value.raw())?)));
-        let old = old.collect::<Result<Vec<Batched>, Error>>()?;
-        let arguments = [&old[1..], &captured].concat();
-        let new = match &old[0] {
-            Same(_) => conform(self.program(body, arguments)?),
-            Stacked(flags) => {
-                let new = self.among(flags).program(body, arguments)?;
-                new.iter().zip(&old).map(|(new, old)| self.select(flags, new, old)).collect()
-            }
+        let state = stop_the_idle(conform(state));
+        let round = |old: Vec<Lazy>| {
+            let old: Vec<Batched> = state.iter().zip(old).map(|(model, x)| model.like(x)).collect();
+            let arguments = [&old[1..], &captured].concat();
+            Ok::<_, Error>(flatten(&match &old[0] {
+                Same(_) => conform(self.program(body, arguments)?),
+                Stacked(flags) => {
+                    let new = self.among(flags).program(body, arguments)?;
+                    new.iter().zip(&old).map(|(new, old)| self.select(flags, new, old)).collect()
+                }
+            }))
         };
-        let (body, first) = (trace.finish(&flatten(&new)), flatten(&state));
-        let last = repeat(&first[0], &first[1..], &body)?;
+        let (mut first, rounds) = (flatten(&state), rounds.filter(|_| self.active.is_none()));
+        let last = repeat(&first.remove(0), first, rounds, round)?;
         Ok(state.iter().zip(last).skip(1).map(|(model, value)| model.like(value)).collect())
     }
 

@@ -1,33 +1,55 @@
-//! Opens a trace, and reads back what was recorded in it.
-//!
-//! Array operations are found by walking back from the results. Checks, loops and branches are no nodes: the open
-//! trace lists them, and their results are placeholders.
+//! The traces that a thread has open.
 
-use super::program::{Complaint, Instruction, Operand, Operation, Program, Value};
-use super::variable::{self, Variable};
+use super::marker::{Level, Marker};
+use super::program::{Complaint, Operation, Program};
+use super::read_back::{Effect, Found};
+use super::variable::{self, Scope, Variable};
+use super::witness::{Pass, Witnesses};
 use crate::embedding::Line;
-use crate::node::{Edge, Handle, Home, Node, Op};
-use crate::record::{Lazy, OPEN_TRACES, evaluate};
+use crate::node::{Home, Node};
+use crate::record::{Lazy, OPEN_TRACES, REVEAL, evaluate, unknown};
 use crate::{Device, Error};
 use fusile_ir::{DType, Scalar, Shape};
-use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
 use std::marker::PhantomData;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-/// An instruction that is no node.
-struct Effect {
-    /// Its place among the nodes.
-    version: u64,
-    operation: Operation,
-    operands: Vec<Lazy>,
-    results: Vec<Lazy>,
-    line: Option<&'static Line>,
+struct Open {
+    effects: Vec<Effect>,
+    derivative: Option<Derivative>,
+}
+
+struct Derivative {
+    level: Level,
+    witnesses: Witnesses,
+    /// Whether it is within a function that has a rule of its own.
+    is_overruled: bool,
 }
 
 thread_local! {
-    /// Those of each open trace, the innermost last.
-    static EFFECTS: RefCell<Vec<Vec<Effect>>> = const { RefCell::new(Vec::new()) };
+    /// The innermost is last.
+    static OPEN: RefCell<Vec<Open>> = const { RefCell::new(Vec::new()) };
+}
+
+fn push(trace: Open) {
+    OPEN_TRACES.set(OPEN_TRACES.get() + 1);
+    OPEN.with_borrow_mut(|open| open.push(trace));
+}
+
+fn pop() -> Open {
+    OPEN_TRACES.set(OPEN_TRACES.get() - 1);
+    OPEN.with_borrow_mut(Vec::pop).expect("a trace is open")
+}
+
+fn innermost<T>(use_it: impl FnOnce(&mut Open) -> T) -> T {
+    OPEN.with_borrow_mut(|open| use_it(open.last_mut().expect("a trace is open")))
+}
+
+/// The first thing that `find` makes of an open derivative, going outwards.
+fn find_derivative<T>(find: impl FnMut(&mut Derivative) -> Option<T>) -> Option<T> {
+    OPEN.with_borrow_mut(|open| {
+        open.iter_mut().rev().filter_map(|x| x.derivative.as_mut()).find_map(find)
+    })
 }
 
 /// Whether this thread has a trace open.
@@ -52,8 +74,29 @@ pub(super) fn add_effect(
     let results: Vec<Lazy> = types.iter().map(result).collect();
     let effect =
         Effect { version, operation, operands, results: results.clone(), line: Line::current() };
-    EFFECTS.with_borrow_mut(|open| open.last_mut().expect("a trace is open").push(effect));
+    innermost(|trace| trace.effects.push(effect));
     results
+}
+
+/// The first `count` of `operands`, after `marker`.
+pub fn mark(marker: Marker, mut operands: Vec<Lazy>, count: usize) -> Vec<Lazy> {
+    let is_idle = count > 0 && !operands.iter().any(Lazy::is_traced);
+    if is_idle || find_derivative(|x| marker.concerns(x.level).then_some(())).is_none() {
+        operands.truncate(count);
+        return operands;
+    }
+    let types: Vec<_> = operands[..count].iter().map(|x| (x.dtype(), x.shape().into())).collect();
+    add_effect(Operation::Mark(marker), operands, &types)
+}
+
+/// Has `forward` run a function for the innermost derivative, which is to follow that function's own rule. Meanwhile
+/// such functions are for the next derivative outwards. If there is none, `forward` is not called.
+pub fn overrule<T>(forward: impl FnOnce(Level) -> T) -> Option<T> {
+    let level =
+        find_derivative(|x| (!std::mem::replace(&mut x.is_overruled, true)).then_some(x.level))?;
+    let result = forward(level);
+    find_derivative(|x| (x.level == level).then(|| x.is_overruled = false));
+    Some(result)
 }
 
 /// Fails with what `complain` makes of the `evidence`, unless `holds`. All are numbers. If one is traced, each
@@ -68,7 +111,8 @@ pub fn require(
 
 pub(super) fn check(complaint: Complaint, operands: Vec<Lazy>) -> Result<(), Error> {
     // In the body of a loop or a branch, even a known failure may never be reached.
-    if is_tracing() {
+    let may_be_unreached = OPEN.with_borrow(|open| open.iter().any(|x| x.derivative.is_none()));
+    if may_be_unreached || is_tracing() && operands.iter().any(Lazy::is_traced) {
         add_effect(Operation::Check(complaint), operands, &[]);
         return Ok(());
     }
@@ -82,13 +126,48 @@ pub(super) fn check(complaint: Complaint, operands: Vec<Lazy>) -> Result<(), Err
     }
 }
 
+/// Gives a traced `node` its data, if it is a derivative's and has no derivative to lose.
+fn reveal(node: &Arc<Node>) -> Result<(), Error> {
+    if !is_tracing() || innermost(|trace| trace.derivative.is_none()) {
+        return Err(unknown(node));
+    }
+    let mut trace = pop();
+    let witnesses = &mut trace.derivative.as_mut().expect("it is one").witnesses;
+    let Pass { program, arguments, results } = witnesses.pass(node, &trace.effects);
+    let outcome = program.record(arguments).and_then(|values| {
+        let (value, is_active) = (values[0].clone(), results[0].1);
+        results
+            .into_iter()
+            .zip(values)
+            .skip(1)
+            .for_each(|(result, value)| witnesses.keep(result, value));
+        if is_active { Err(lost_derivative()) } else { evaluate(&[&value]).map(|()| value) }
+    });
+    push(trace);
+    let data = outcome?.0.data.get().expect("it has been computed").clone();
+    if !node.is_computed() {
+        node.complete(data);
+    }
+    Ok(())
+}
+
+fn lost_derivative() -> Error {
+    let line = Line::current().map(|line| format!("{}: ", Line::list([line]))).unwrap_or_default();
+    Error::Trace(format!(
+        "{line}this value would lose its derivative by becoming a plain number, by leaving Fusile or its device, or in a \
+         function that only NumPy has. Use stop_gradient if it is to be a constant, or give a rule with custom_vjp."
+    ))
+}
+
 /// A program, and what it read from outside its trace: the variables, and then the values, are its last parameters.
 #[derive(Clone)]
 pub struct Closure {
-    pub(super) program: Arc<Program>,
+    /// What it does.
+    pub program: Arc<Program>,
     /// Each with whether it is written. Their new values are the program's last results.
     pub(super) variables: Vec<(Variable, bool)>,
-    pub(super) captured: Vec<Lazy>,
+    /// The values from outside.
+    pub captured: Vec<Lazy>,
     /// The device of all its work, if any has one.
     pub(super) home: Home,
 }
@@ -102,8 +181,7 @@ pub struct Trace {
 
 impl Drop for Trace {
     fn drop(&mut self) {
-        OPEN_TRACES.set(OPEN_TRACES.get() - 1);
-        drop(EFFECTS.with_borrow_mut(Vec::pop));
+        drop(pop());
         variable::close_scope();
     }
 }
@@ -111,34 +189,66 @@ impl Drop for Trace {
 impl Trace {
     /// Opens one for the body of a loop, a branch or a map.
     pub fn begin() -> Trace {
-        Trace::open(false)
+        Trace::open(Scope::Body)
     }
 
     /// Opens one for a whole function, which may set [variables](Variable). No other is open.
     pub fn of_function() -> Trace {
-        Trace::open(true)
+        Trace::open(Scope::Function(Vec::new()))
     }
 
-    fn open(is_function: bool) -> Trace {
-        variable::open_scope(is_function);
-        OPEN_TRACES.set(OPEN_TRACES.get() + 1);
-        EFFECTS.with_borrow_mut(|open| open.push(Vec::new()));
+    /// Opens one for a function that is to be differentiated at `primals`, and gives its parameters. The function can
+    /// read any value that has no derivative, unless the primals are themselves unknown.
+    pub fn of_derivative(primals: &[Lazy]) -> (Trace, Vec<Lazy>) {
+        let mut trace = Trace::open(Scope::Derivative(Vec::new()));
+        let (level, mut parameters) = (trace.level(), Vec::new());
+        let mut witnesses = Witnesses::new(level);
+        for primal in primals {
+            parameters.push(trace.parameter_on(primal.dtype(), primal.shape(), primal.0.home));
+            let placeholder = trace.parameters.last().expect("it was just added");
+            witnesses.keep(((*placeholder.0).clone(), true, 0), primal.clone());
+        }
+        innermost(|open| {
+            open.derivative = Some(Derivative { level, witnesses, is_overruled: false })
+        });
+        REVEAL.set(Some(reveal));
+        (trace, parameters)
+    }
+
+    fn open(scope: Scope) -> Trace {
+        variable::open_scope(scope);
+        push(Open { effects: Vec::new(), derivative: None });
         Trace { start: now(), parameters: Vec::new(), _is_local: PhantomData }
+    }
+
+    /// What tells a derivative of its program from any other.
+    pub fn level(&self) -> Level {
+        Level(self.start)
     }
 
     /// A placeholder for the next parameter. One with no elements is simply an empty array.
     pub fn parameter(&mut self, dtype: DType, shape: &[usize], device: Option<Device>) -> Lazy {
-        let placeholder = Lazy::placeholder(dtype, shape, device.map_or(Home::Anywhere, Home::On));
+        self.parameter_on(dtype, shape, device.map_or(Home::Anywhere, Home::On))
+    }
+
+    /// A [parameter](Self::parameter) like `model`.
+    pub fn parameter_like(&mut self, model: &Lazy) -> Lazy {
+        self.parameter_on(model.dtype(), model.shape(), model.0.home)
+    }
+
+    fn parameter_on(&mut self, dtype: DType, shape: &[usize], home: Home) -> Lazy {
+        let placeholder = Lazy::placeholder(dtype, shape, home);
         self.parameters.push(placeholder.clone());
         match shape.contains(&0) {
-            true => Lazy::filled(Scalar::from_i64(dtype, 0), shape).adopted_by(device),
+            true => Lazy::filled(Scalar::from_i64(dtype, 0), shape).beside(&placeholder),
             false => placeholder,
         }
     }
 
-    /// A [parameter](Self::parameter) like `model`.
-    pub fn parameter_like(&mut self, model: &Lazy) -> Result<Lazy, Error> {
-        Ok(self.parameter(model.dtype(), model.shape(), model.device()?))
+    /// The variables to which this derivative's function has given traced values, and those values. They will have
+    /// their old ones again when the trace ends.
+    pub fn changed_variables(&self) -> Vec<(Variable, Lazy)> {
+        variable::changes()
     }
 
     /// Ends it, with the program that gives `results`.
@@ -147,126 +257,13 @@ impl Trace {
         self.parameters.extend(bindings.iter().map(|binding| binding.placeholder.clone()));
         let written = bindings.iter().filter_map(|binding| binding.written.as_ref());
         let results: Vec<Lazy> = results.iter().chain(written).cloned().collect();
-        let effects =
-            EFFECTS.with_borrow_mut(|open| std::mem::take(open.last_mut().expect("it is open")));
-        let given = self.parameters.iter().chain(effects.iter().flat_map(|effect| &effect.results));
-        let roots = results.iter().chain(effects.iter().flat_map(|effect| &effect.operands));
-        let found = Found::behind(roots, given.map(Lazy::version).collect(), self.start);
-
-        let mut writer = Writer::default();
-        self.parameters.iter().chain(&found.captured).for_each(|value| writer.define(&value.0));
-        writer.program.parameters = writer.program.types.len();
-        let mut effects = effects.iter().peekable();
-        for entry in &found.entries {
-            while let Some(effect) = effects.next_if(|effect| effect.version < entry.node.version) {
-                writer.add_effect(effect);
-            }
-            writer.add_entry(entry);
-        }
-        effects.for_each(|effect| writer.add_effect(effect));
-        writer.program.results =
-            results.iter().map(|x| writer.operand(&Edge::Node((*x.0).clone()))).collect();
+        let effects = innermost(|trace| std::mem::take(&mut trace.effects));
+        let found =
+            Found::behind(&results, &effects, &self.parameters, |node| node.version < self.start);
+        let program = found.program(&results, &effects, &self.parameters).into();
         let homes = found.entries.iter().map(|entry| entry.node.home);
         let home = Home::common(homes.chain(results.iter().map(|result| result.0.home)));
         let variables = bindings.into_iter().map(|x| (x.variable, x.written.is_some())).collect();
-        Closure { program: writer.program.into(), variables, captured: found.captured, home }
-    }
-}
-
-/// A node that was recorded in the trace, as it was when the walk met it.
-struct Entry {
-    node: Arc<Node>,
-    op: Op,
-    operands: Vec<Edge>,
-    line: Option<&'static Line>,
-}
-
-struct Found {
-    /// Oldest first.
-    entries: Vec<Entry>,
-    captured: Vec<Lazy>,
-}
-
-impl Found {
-    /// Walks back as far as the versions that are `seen`, what is computed, and what is older than `start`.
-    fn behind<'a>(
-        roots: impl Iterator<Item = &'a Lazy>,
-        mut seen: FxHashSet<u64>,
-        start: u64,
-    ) -> Found {
-        let mut found = Found { entries: Vec::new(), captured: Vec::new() };
-        let mut waiting: Vec<Arc<Node>> = roots.map(|root| (*root.0).clone()).collect();
-        while let Some(node) = waiting.pop() {
-            if node.known_scalar().is_some() || !seen.insert(node.version) {
-                continue;
-            }
-            let copy =
-                node.look(|pending| (pending.op.clone(), pending.operands.to_vec(), pending.line));
-            match copy.filter(|_| node.version > start) {
-                Some((op, operands, line)) => {
-                    waiting.extend(operands.iter().filter_map(Edge::node).cloned());
-                    found.entries.push(Entry { node, op, operands, line });
-                }
-                None => found.captured.push(Lazy(Handle::to(&node))),
-            }
-        }
-        found.entries.sort_unstable_by_key(|entry| entry.node.version);
-        found
-    }
-}
-
-#[derive(Default)]
-struct Writer {
-    program: Program,
-    /// By the node's version.
-    values: FxHashMap<u64, Value>,
-}
-
-impl Writer {
-    fn next(&self) -> Value {
-        self.program.types.len() as Value
-    }
-
-    fn define(&mut self, node: &Node) {
-        self.values.insert(node.version, self.next());
-        self.program.types.push((node.dtype, node.shape.clone()));
-    }
-
-    fn operand(&self, edge: &Edge) -> Operand {
-        let value = edge.node().and_then(|node| self.values.get(&node.version));
-        value.map_or_else(
-            || Operand::Scalar(edge.known_scalar().expect("the walk met it")),
-            |&x| Operand::Value(x),
-        )
-    }
-
-    fn add_effect(&mut self, Effect { operation, operands, results, line, .. }: &Effect) {
-        let operands = operands.iter().map(|x| self.operand(&Edge::Node((*x.0).clone()))).collect();
-        let first = self.next();
-        results.iter().for_each(|result| self.define(&result.0));
-        let (operation, results) = (operation.clone(), first..self.next());
-        self.program.instructions.push(Instruction { operation, operands, results, line: *line });
-    }
-
-    fn add_entry(&mut self, Entry { node, op, operands, line }: &Entry) {
-        let (mut op, first) = (op.clone(), self.next());
-        match &mut op {
-            // Its call has defined it.
-            Op::Result => return,
-            Op::Call(call) => {
-                self.define(node);
-                for (dtype, shape, result) in &mut call.later {
-                    match std::mem::replace(result, Weak::new()).upgrade() {
-                        Some(result) => self.define(&result),
-                        None => self.program.types.push((*dtype, shape.clone())),
-                    }
-                }
-            }
-            _ => self.define(node),
-        }
-        let (operands, results) =
-            (operands.iter().map(|edge| self.operand(edge)).collect(), first..self.next());
-        let operation = Operation::Array(op);
-        self.program.instructions.push(Instruction { operation, operands, results, line: *line });
+        Closure { program, variables, captured: found.captured, home }
     }
 }

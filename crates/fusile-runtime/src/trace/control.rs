@@ -8,11 +8,19 @@ use crate::record::Lazy;
 use fusile_ir::{DType, Shape};
 
 /// What is `carried`, once `body` has replaced it for as long as it says to go on, if it `starts` at all. The body
-/// takes those values, and gives a bool and values of the same types.
-pub fn repeat(starts: &Lazy, carried: &[Lazy], body: &Closure) -> Result<Vec<Lazy>, Error> {
-    let operands = [std::slice::from_ref(starts), carried, &body.captured].concat();
+/// is traced, and gives a bool and values of the same types. The caller may know how many `rounds` that makes.
+pub fn repeat<E: From<Error>>(
+    starts: &Lazy,
+    carried: Vec<Lazy>,
+    rounds: Option<usize>,
+    body: impl FnOnce(Vec<Lazy>) -> Result<Vec<Lazy>, E>,
+) -> Result<Vec<Lazy>, E> {
+    let mut trace = Trace::begin();
+    let results = body(carried.iter().map(|value| trace.parameter_like(value)).collect())?;
+    let Closure { program: body, captured, .. } = trace.finish(&results);
     let types: Vec<_> = carried.iter().map(|value| (value.dtype(), value.shape().into())).collect();
-    perform(Operation::Loop(body.program.clone()), operands, &types)
+    let operands = [starts.clone()].into_iter().chain(carried).chain(captured).collect();
+    Ok(perform(Operation::Loop { body, rounds }, operands, &types)?)
 }
 
 /// The results of the first of `branches` if `condition` is true, and otherwise of the second. They take no

@@ -9,7 +9,7 @@ use crate::reduce::accumulator;
 use crate::{DType, Kind, Number, Result};
 use fusile_ir::Elementwise::{self, *};
 use fusile_runtime::Lazy;
-use std::f64::consts::{LOG2_E, PI};
+use std::f64::consts::{LN_2, LOG2_E, PI};
 
 /// `function` of the operands of `call`, whose dtype it accepts.
 #[inline]
@@ -78,12 +78,21 @@ fn cbrt([x]: [Expression; 1]) -> Expression {
     let size = x.unary(Abs);
     let root = size.binary(Pow, 1.0 / 3.0);
     let refined = &root - (&root - &size / (&root * &root)) / 3.0;
-    refined.unless(&refined.unary(IsNan), root).binary(Copysign, x)
+    refined.unless(&refined.unary(IsNan), root).binary(Copysign, &x).differentiated_as(|| {
+        let sign = x.like(1.0).binary(Copysign, &x);
+        (&x * &sign).binary(Pow, 1.0 / 3.0) * sign
+    })
 }
 
 fn sinc(x: &Expression) -> Expression {
     let angle = x * PI;
-    (angle.unary(Sin) / &angle).unless(&angle.binary(Equal, 0.0), 1.0)
+    let quotient = angle.unary(Sin) / &angle;
+    quotient.unless(&angle.binary(Equal, 0.0), 1.0).differentiated_as(|| {
+        let term = |rest: Expression, k: i32| {
+            x.like(1.0) - rest * &angle * &angle / f64::from(2 * k * (2 * k + 1))
+        };
+        quotient.unless(&angle.unary(Abs).binary(Less, 0.1), (1..=5).rev().fold(x.like(1.0), term))
+    })
 }
 
 fn ldexp(call: &Call) -> Result<Expression> {
@@ -135,7 +144,8 @@ fn passing_over_nan(extreme: Elementwise, a: &Expression, b: &Expression) -> Exp
 
 fn fmod(a: &Expression, b: &Expression) -> Expression {
     if a.dtype().is_float() {
-        return a.unary(Abs).binary(Remainder, b.unary(Abs)).binary(Copysign, a);
+        let left = a.unary(Abs).binary(Remainder, b.unary(Abs)).binary(Copysign, a);
+        return left.clone().differentiated_as(|| a - ((a - left) / b).unary(Round) * b);
     }
     let floored = a.binary(Remainder, b);
     let signs_differ = a.binary(Xor, b).binary(Less, 0.0);
@@ -151,8 +161,12 @@ fn log_add_exp2([a, b]: [Expression; 2]) -> Expression {
     let ratio = exp2(&(&a - &b).unary(Abs).unary(Negative));
     let sum = a.binary(Maximum, &b) + ratio.unary(Log1p) * LOG2_E;
     sum.unless(&a.binary(Equal, &b), &a + 1.0)
+        .differentiated_as(|| (&a * LN_2).binary(LogAddExp, &b * LN_2) * LOG2_E)
 }
 
 fn xlogy([x, y]: [Expression; 2]) -> Expression {
-    (&x * y.unary(Log)).unless(&(x.binary(Equal, 0.0) & y.unary(IsNan).unary(Invert)), 0.0)
+    let product = &x * y.unary(Log);
+    product
+        .unless(&(x.binary(Equal, 0.0) & y.unary(IsNan).unary(Invert)), 0.0)
+        .differentiated_as(|| product)
 }

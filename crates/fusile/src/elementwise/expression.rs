@@ -5,6 +5,7 @@
 
 use super::{binary, cast};
 use crate::DType;
+use crate::derivative::traced::with_derivative_of;
 use fusile_ir::Elementwise::{self, *};
 use fusile_ir::Scalar;
 use fusile_runtime::Lazy;
@@ -57,6 +58,11 @@ impl Expression {
 
     pub fn binary(&self, op: Elementwise, other: impl Argument) -> Expression {
         Expression(binary(op, &self.0, &other.value(self.dtype())))
+    }
+
+    /// Itself, with the derivatives of a `smooth` formula. Its own may have kinks or special cases that hide them.
+    pub fn differentiated_as(self, smooth: impl FnOnce() -> Expression) -> Expression {
+        Expression(with_derivative_of(self.0, || smooth().0))
     }
 
     /// `if condition { exception } else { self }`.

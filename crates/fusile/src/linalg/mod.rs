@@ -19,7 +19,7 @@
 mod derived;
 mod norm;
 mod products;
-mod stack;
+pub(crate) mod stack;
 
 pub use derived::{LeastSquares, cond, lstsq, matrix_rank, pinv};
 pub use derived::{try_cond, try_lstsq, try_matrix_rank, try_pinv};

@@ -18,7 +18,7 @@ use crate::indexing::write::scatter;
 use crate::{Array, DType, Result};
 use fusile_ir::{Pick, Scalar, Shape};
 use fusile_runtime::Lazy;
-use fusile_runtime::trace::{Closure, Trace, branch, repeat};
+use fusile_runtime::trace::{self, Closure, Trace, branch, repeat};
 use std::ops::Range;
 
 fallible! {
@@ -30,7 +30,7 @@ fallible! {
     ) -> [Array; N] = {
         let goes_on = |all: &[Lazy]| Ok(goes_on(&arrays(all.to_vec())));
         let body = |all| Ok(body(arrays(all)).map(|x| x.value()).into());
-        loop_while::<crate::Error>("while_loop", goes_on, body, carried.map(|x| x.value()).into()).map(arrays)
+        loop_while::<crate::Error>(("while_loop", None), goes_on, body, carried.map(|x| x.value()).into()).map(arrays)
     };
 
     /// What is `carried`, after `body` has replaced it for each number of `range`, which it gets as an `Int64`.
@@ -70,7 +70,7 @@ fallible! {
     };
 }
 
-pub(super) fn arrays<const N: usize>(values: Vec<Lazy>) -> [Array; N] {
+pub(crate) fn arrays<const N: usize>(values: Vec<Lazy>) -> [Array; N] {
     let mut values = values.into_iter();
     std::array::from_fn(|_| Array::whole(values.next().expect("there are so many")))
 }
@@ -103,39 +103,33 @@ fn require_alike(name: &str, values: &[Lazy], models: &[Lazy], those: &str) -> R
     Ok(())
 }
 
-/// Opens a trace whose parameters are like `models`.
-fn begin(models: &[Lazy]) -> Result<(Trace, Vec<Lazy>)> {
-    let mut trace = Trace::begin();
-    let placeholders =
-        models.iter().map(|model| Ok(trace.parameter_like(model)?)).collect::<Result<_>>()?;
-    Ok((trace, placeholders))
-}
-
-/// [`while_loop`], for any number of values and another language's errors.
+/// [`while_loop`], for any number of values and another language's errors. The caller may know its `rounds`.
 #[doc(hidden)]
-pub fn loop_while<E: From<crate::Error>>(
-    name: &str,
+pub fn loop_while<E: From<crate::Error> + From<trace::Error>>(
+    (name, rounds): (&str, Option<usize>),
     goes_on: impl Fn(&[Lazy]) -> Result<Array, E>,
     body: impl FnOnce(Vec<Lazy>) -> Result<Vec<Lazy>, E>,
     carried: Vec<Lazy>,
 ) -> Result<Vec<Lazy>, E> {
-    let (trace, placeholders) = begin(&carried)?;
-    let next = body(placeholders)?;
-    require_alike(name, &next, &carried, "it was given")?;
-    let body = trace.finish(&[&[flag(name, &goes_on(&next)?)?], &next[..]].concat());
-    Ok(repeat(&flag(name, &goes_on(&carried)?)?, &carried, &body).map_err(crate::Error::from)?)
+    repeat(&flag(name, &goes_on(&carried)?)?, carried, rounds, |old| {
+        let next = body(old.clone())?;
+        require_alike(name, &next, &old, "it was given")?;
+        Ok([vec![flag(name, &goes_on(&next)?)?], next].concat())
+    })
 }
 
 /// [`fori_loop`] likewise, between any two integers.
 #[doc(hidden)]
-pub fn loop_over<E: From<crate::Error>>(
+pub fn loop_over<E: From<crate::Error> + From<trace::Error>>(
     name: &str,
     [start, end]: [Array; 2],
     body: impl FnOnce(Lazy, Vec<Lazy>) -> Result<Vec<Lazy>, E>,
     mut carried: Vec<Lazy>,
 ) -> Result<Vec<Lazy>, E> {
     let known = |end: &Array| end.base.known_scalar().and_then(Scalar::integer).map(|x| x as i64);
-    let bounds = known(&start).zip(known(&end)).filter(|(start, end)| start < end);
+    let ends = known(&start).zip(known(&end));
+    let rounds = ends.map(|(start, end)| end.saturating_sub(start).max(0) as usize);
+    let bounds = ends.filter(|(start, end)| start < end);
     let count = |index: &Lazy| Array::whole(index.clone());
     let body = |mut all: Vec<Lazy>| {
         let index = all.pop().expect("the index is last");
@@ -148,7 +142,7 @@ pub fn loop_over<E: From<crate::Error>>(
     };
     carried.push(start.astype(DType::Int64).value());
     let mut last = loop_while(
-        name,
+        (name, rounds),
         |all| Ok::<_, E>(count(&all[all.len() - 1]).try_less(&end)?),
         body,
         carried,
@@ -167,7 +161,8 @@ pub fn loop_along<E: From<crate::Error>>(
 ) -> Result<[Vec<Lazy>; 2], E> {
     let length = common_length(length, stacks)?;
     // What the loop must carry is known only once the body has been traced.
-    let (mut trace, placeholders) = begin(&carried)?;
+    let mut trace = Trace::begin();
+    let placeholders = carried.iter().map(|value| trace.parameter_like(value)).collect();
     let member = |x: &Lazy| Ok(trace.parameter(x.dtype(), &x.shape()[1..], x.device()?));
     let members = stacks.iter().map(member).collect::<Result<_>>()?;
     let [next, others] = body(placeholders, members)?;
@@ -213,7 +208,7 @@ fn common_length(length: Option<usize>, stacks: &[Lazy]) -> Result<usize> {
 }
 
 /// The member of `stack` whose number is `at`.
-fn row(stack: &Lazy, at: &Lazy) -> Lazy {
+pub(crate) fn row(stack: &Lazy, at: &Lazy) -> Lazy {
     let picks: Vec<Pick> = [Pick::Indexed]
         .into_iter()
         .chain((1..stack.shape().len()).map(|x| Pick::Along(x as u8 - 1)))
@@ -221,7 +216,7 @@ fn row(stack: &Lazy, at: &Lazy) -> Lazy {
     stack.gather(&picks, &[at], &stack.shape()[1..])
 }
 
-fn with_row(stack: &Lazy, at: &Lazy, row: &Lazy) -> Lazy {
+pub(crate) fn with_row(stack: &Lazy, at: &Lazy, row: &Lazy) -> Lazy {
     if row.shape().contains(&0) {
         stack.clone()
     } else {

@@ -9,4 +9,4 @@ mod vmap;
 pub use jit::{Jit, jit};
 pub use library::Library;
 pub use variable::Variable;
-pub use vmap::{try_vmap, vmap};
+pub use vmap::{map_any, try_vmap, vmap};

@@ -1,6 +1,8 @@
 //! Maps a function over an axis, with no loop.
 
+use super::control::arrays;
 use crate::{Array, Result};
+use fusile_runtime::Lazy;
 use fusile_runtime::trace::{Batched, Trace};
 
 fallible! {
@@ -31,10 +33,19 @@ fn map<const N: usize, const M: usize>(
             stacks.map(Array::shape)
         );
     };
+    let member = |all| Ok(function(arrays(all)).map(|result| result.value()).into());
+    map_any::<crate::Error>(count, stacks.map(Array::value).into(), member).map(arrays)
+}
+
+/// [`vmap`], for any number of stacks of `count` members, and another language's errors.
+pub fn map_any<E: From<crate::Error>>(
+    count: usize,
+    stacks: Vec<Lazy>,
+    function: impl FnOnce(Vec<Lazy>) -> Result<Vec<Lazy>, E>,
+) -> Result<Vec<Lazy>, E> {
     let mut trace = Trace::begin();
-    let members =
-        stacks.map(|x| Array::whole(trace.parameter(x.dtype(), &x.shape()[1..], Some(x.device()))));
-    let results = function(members).map(|result| result.value());
-    let stacks = stacks.iter().map(|stack| Batched::Stacked(stack.value())).collect();
-    Ok(super::control::arrays(trace.finish(&results).map(count, stacks)?))
+    let member = |x: &Lazy| Ok(trace.parameter(x.dtype(), &x.shape()[1..], x.device()?));
+    let results = function(stacks.iter().map(member).collect::<Result<_>>()?)?;
+    let stacks = stacks.into_iter().map(Batched::Stacked).collect();
+    Ok(trace.finish(&results).map(count, stacks).map_err(crate::Error::from)?)
 }

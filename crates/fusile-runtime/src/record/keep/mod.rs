@@ -51,7 +51,7 @@ pub enum Occasion {
 /// The walk from `roots`, and from the other values that are best computed along with them.
 #[inline]
 pub fn walk(occasion: Occasion, roots: &[&Arc<Node>]) -> Result<Walk, Error> {
-    if let Some(root) = roots.iter().find(|root| root.summary.is_symbolic) {
+    if let Some(root) = roots.iter().find(|root| root.summary.is_symbolic && !root.is_computed()) {
         return Err(super::unknown::unknown(root));
     }
     let mut walk = Walk::from(roots);

@@ -58,8 +58,18 @@ impl Assembler {
                 _ => {
                     self.settle(&mut frame, std::mem::replace(&mut settled, at + 1)..at)?;
                     let operands = self.operands(&mut frame, &instruction.operands)?;
-                    let results = self.control(program, instruction, operands)?;
+                    let given = instruction.operands.iter().zip(operands);
+                    let given: Vec<_> = given
+                        .map(|(&x, stored)| Parameter {
+                            stored,
+                            is_donated: frame.donates(x, instruction),
+                        })
+                        .collect();
+                    let donated: Vec<_> =
+                        given.iter().filter(|x| x.is_donated).map(|x| x.stored.place).collect();
+                    let results = self.control(program, instruction, given)?;
                     for (value, stored) in instruction.results.clone().zip(results) {
+                        frame.is_donated[value as usize] = donated.contains(&stored.place);
                         frame.stored[value as usize] = Some(stored);
                         self.forget_if_unread(&mut frame, value);
                     }
@@ -226,6 +236,15 @@ impl<'a> Frame<'a> {
     /// Notes that `heir` has taken over the buffer of `value`.
     pub fn inherit(&mut self, heir: Value, value: Value) {
         self.is_donated[heir as usize] = self.is_donated[value as usize];
+    }
+
+    /// Whether `reader`, which has just read `operand`, may overwrite it.
+    fn donates(&self, operand: Operand, reader: &Instruction) -> bool {
+        operand.value().is_some_and(|value| {
+            let is_spent = self.readers[value as usize] == 0
+                && reader.values().filter(|&x| x == value).count() == 1;
+            is_spent && self.is_donated[value as usize]
+        })
     }
 
     fn is_pending(&self, value: Value) -> bool {

@@ -16,17 +16,18 @@ impl Assembler {
         &mut self,
         program: &Program,
         instruction: &Instruction,
-        operands: Vec<Stored>,
+        operands: Vec<Parameter>,
     ) -> Result<Vec<Stored>, Error> {
         let types = instruction.results.clone().map(|result| program.type_of(result));
         match &instruction.operation {
-            Operation::Loop(body) => {
+            Operation::Loop { body, .. } => {
                 self.repeat(body, [(DType::Bool, &[][..])].into_iter().chain(types), operands)
             }
             Operation::Branch(branches) => {
+                let operands = operands.into_iter().map(|operand| operand.stored).collect();
                 self.branch(branches.each_ref().map(|x| &**x), types, operands)
             }
-            _ => unreachable!("it has no body"),
+            _ => unreachable!("a derivative leaves no marker, and nothing else has a body"),
         }
     }
 
@@ -35,12 +36,18 @@ impl Assembler {
         &mut self,
         body: &Program,
         types: impl Iterator<Item = (DType, &'a [usize])>,
-        operands: Vec<Stored>,
+        operands: Vec<Parameter>,
     ) -> Result<Vec<Stored>, Error> {
-        let mut captured = operands.into_iter();
-        let state = types.zip(&mut captured).map(|(like, first)| self.own(first, like));
-        let (mut state, captured) =
-            (state.collect::<Result<Vec<Stored>, Error>>()?, captured.collect::<Vec<_>>());
+        let mut rest = operands.into_iter();
+        let state = types.zip(&mut rest).map(|(like, Parameter { stored, is_donated })| {
+            if is_donated && stored.order.is_row_major() {
+                Ok(stored)
+            } else {
+                self.own(stored, like)
+            }
+        });
+        let mut state = state.collect::<Result<Vec<Stored>, Error>>()?;
+        let captured: Vec<Stored> = rest.map(|operand| operand.stored).collect();
         let test = self.jump(Some(state[0].place));
         let parameters =
             [self.pass(&state[1..], true), self.pass(&captured, false)].into_iter().flatten();
