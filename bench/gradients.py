@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times `jit(grad(f))` beside JAX and `torch.compile`, where `f` sums a workload's squares.
+"""Times `jit(grad(f))` beside JAX and `torch.compile`, where `f` sums a workload's cubes.
 
 Then it times the gradient of a long wave simulation against the simulation, and gives its memory.
 """
@@ -34,7 +34,7 @@ def bind(library: str, job: Workload, inputs: list[np.ndarray]) -> list[Callable
 
     def loss(xp: Any, *arrays: Any) -> Any:
         result = job.program(xp, *arrays)
-        return xp.sum(result * result)
+        return xp.sum(result**3)
 
     if library == "fusile":
         import fusile

@@ -117,6 +117,11 @@ impl View {
         self.maps.is_empty()
     }
 
+    /// Whether it takes so little of its base that a copy of it costs much less than one of that.
+    pub fn is_small_part(&self) -> bool {
+        4 * element_count(self.shape()) < element_count(&self.base)
+    }
+
     /// The shape that map number `layer` reads.
     fn source(&self, layer: usize) -> &[usize] {
         layer.checked_sub(1).map_or(&self.base, |below| &self.maps[below].shape)

@@ -12,7 +12,7 @@ use std::mem::discriminant;
 use std::ops::Range;
 
 /// A program of up to so many instructions is planned whole.
-const WHOLE: usize = 384;
+const WHOLE: usize = 768;
 
 /// How many instructions a piece of a longer one has, unless a small write ends it sooner.
 const PIECE: Range<usize> = 24..136;

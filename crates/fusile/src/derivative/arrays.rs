@@ -3,8 +3,8 @@
 use crate::elementwise::cast;
 use crate::reduce::accumulator;
 use crate::{Array, DType};
-use fusile_ir::{AxisSet, Elementwise, Reduction, Scalar, View};
-use fusile_runtime::Lazy;
+use fusile_ir::{AxisSet, Elementwise, Reduction, Scalar, Shape, View};
+use fusile_runtime::{Input, Lazy};
 use std::ops::Range;
 
 /// The dtype and the shape of a value.
@@ -59,16 +59,16 @@ impl Array {
 
     /// It with so many of `number` before and after it along `axis`.
     pub(super) fn padded(&self, axis: usize, [before, after]: [usize; 2], number: f64) -> Array {
-        let margin = |len| {
-            let mut shape = self.shape().to_vec();
+        let (number, all) = (filled(number, (self.dtype(), &[])).base, self.value());
+        let [before, after] = [before, after].map(|len| {
+            let mut shape = Shape::from_slice(self.shape());
             shape[axis] = len;
-            filled(number, (self.dtype(), &shape))
-        };
-        if before + after == 0 {
-            self.clone()
-        } else {
-            crate::concat(&[margin(before), self.clone(), margin(after)], axis as isize)
-        }
+            View::whole(&[]).broadcast(&shape)
+        });
+        Array::whole(Lazy::concat(
+            axis,
+            &[Input::View(&number, &before), Input::Whole(&all), Input::View(&number, &after)],
+        ))
     }
 
     /// It moved on by `distance` along `axis`, after so many of `number`.

@@ -62,7 +62,7 @@ fn partial(op: Elementwise, at: usize, site: &Site) -> Partial {
         Abs => x().sign().conj(),
         Multiply | Scale => other().clone(),
         Divide if at == 0 => 1.0 / other(),
-        Divide => -y() / x(),
+        Divide => -y() * (1.0 / x()),
         Remainder => -other().floor_divide(x()),
         Pow if at == 0 => other().scaled(&x().pow(other() - 1.0)),
         Pow => y().scaled(&other().log()),

@@ -13,7 +13,6 @@
 //! and in a short program it is the fuser that chooses what to store.
 
 use super::rules::needs;
-use super::views::is_small_part;
 use fusile_runtime::trace::{Level, Marker, Op, Operand, Operation, Program, Value, cuts};
 use std::ops::Range;
 
@@ -185,7 +184,7 @@ fn segments(program: &Program) -> (Vec<Range<usize>>, Vec<(usize, bool)>) {
                 ends = !opens;
                 true
             }
-            Operation::Array(Op::View(view)) => !is_small_part(view),
+            Operation::Array(Op::View(view)) => !view.is_small_part(),
             Operation::Array(op) => matches!(op, Op::Elementwise(_) | Op::Iota | Op::Concat(_)),
             operation => matches!(operation, Operation::Mark(_)),
         };

@@ -16,11 +16,6 @@ use fusile_runtime::Lazy;
 /// Windows of up to so many elements along an axis are split.
 const SHORT_WINDOW: usize = 16;
 
-/// Whether `view` takes too little of its base to be worth a pass over all that.
-pub fn is_small_part(view: &View) -> bool {
-    4 * element_count(view.shape()) < element_count(view.base_shape())
-}
-
 /// The axes along which `view` does not stay at one element.
 pub fn moving_axes(view: &View) -> AxisSet {
     match view.maps().last() {
@@ -91,7 +86,7 @@ impl Cotangent {
                     cotangent,
                 );
             }
-            None if is_small_part(&view) || !is_box(&view) => self.add_region(view, cotangent),
+            None if view.is_small_part() || !is_box(&view) => self.add_region(view, cotangent),
             None => self.add_box(&view, &cotangent),
         }
     }

@@ -251,14 +251,11 @@ impl<'a> Frame<'a> {
         self.stored[value as usize].is_none() && self.readers[value as usize] > 0
     }
 
-    /// Whether `instruction` is better repeated than stored, as a range and a broadcast are.
+    /// Whether `instruction` is better repeated than stored, as a range is, and a view of most of its base.
     fn is_cheap(&self, instruction: &Instruction) -> bool {
-        let size = |value| self.program.size(value);
-        match instruction.operation {
+        match &instruction.operation {
             Operation::Array(Op::Iota) => true,
-            Operation::Array(Op::View(_)) => {
-                instruction.values().all(|x| size(x) < size(instruction.results.start))
-            }
+            Operation::Array(Op::View(view)) => !view.is_small_part(),
             _ => false,
         }
     }

@@ -12,8 +12,11 @@ use fusile_compiler::{Argument, Buffer, Call, Pass, Step, put};
 use fusile_ir::{DType, Routine};
 use std::sync::Arc;
 
-/// A launch of fewer nanoseconds than this is never shared among threads.
-const BRIEF: f64 = 3000.0;
+/// A launch of fewer nanoseconds than this would gain less from threads than it takes to choose and wake them.
+const BRIEF: f64 = 6000.0;
+
+/// The most working memory that a brief kernel has. An arena keeps it.
+const BRIEF_SCRATCH: usize = 2 << 20;
 
 /// A scatter of up to so many bytes is brief.
 const BRIEF_SCATTER: usize = 4096;
@@ -72,7 +75,7 @@ impl Assembler {
             let nanoseconds = machine.predict(&work, Choice::SERIAL).nanoseconds;
             let is_brief = kernel.code.is_some()
                 && (nanoseconds < BRIEF && !work.is_data_dependent())
-                && (numbers.len() <= MOST_SLOTS && shape.scratch_bytes <= SMALL);
+                && (numbers.len() <= MOST_SLOTS && shape.scratch_bytes <= BRIEF_SCRATCH);
             (is_brief || self.stands_alone).then(|| (kernel.clone(), shape, nanoseconds))
         };
         let sizes = (0..step.partials.len()).map(|number| size(Buffer::Partial(number)));
@@ -164,8 +167,18 @@ impl Assembler {
         self.executable.slots.extend(slots);
         let slots = start..self.executable.slots.len() as u32;
         let needs_scratch = shape.scratch_bytes > 0 && !self.stands_alone;
-        let scratch = if needs_scratch { self.acquire(SMALL) } else { self.hold(NOWHERE) };
+        let scratch = if needs_scratch { self.scratch(shape.scratch_bytes) } else { NOWHERE };
         self.executable.launches.push(Launch { kernel, slots, shape, nanoseconds, scratch });
-        self.release(scratch);
+    }
+
+    /// The one place in which brief kernels work, with room for so many `bytes`.
+    fn scratch(&mut self, bytes: usize) -> Place {
+        if self.scratch == NOWHERE {
+            self.scratch = self.outside(SMALL);
+            self.executable.kept.push(self.scratch);
+        }
+        let size = &mut self.executable.sizes[self.scratch as usize];
+        *size = bytes.max(*size);
+        self.scratch
     }
 }

@@ -41,6 +41,8 @@ pub struct Assembler {
     stands_alone: bool,
     /// How many more bytes the arena may keep, in places that are not small.
     allowance: usize,
+    /// Where brief kernels work, once one does.
+    scratch: Place,
     holders: Vec<u32>,
     /// The places that nothing holds, by their size.
     free: FxHashMap<usize, Vec<Place>>,
@@ -58,6 +60,7 @@ impl Assembler {
             session: Session::current(),
             stands_alone: false,
             allowance: if gpu.is_some() { KEPT_ON_A_GPU } else { 0 },
+            scratch: NOWHERE,
             holders: Vec::new(),
             free: FxHashMap::default(),
             graphs: FxHashSet::default(),
