@@ -338,3 +338,11 @@ def test_arguments_and_results_are_freed_without_the_cycle_collector(step):
         assert fusile.stats()["live_bytes"] == before
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("other", [(4, 2), (4,), (5, 1, 4, 2), (2, 5, 3, 4, 2)])
+def test_a_products_stack_is_laid_out_as_its_operands_are(other):
+    ours, theirs = (
+        xp.ones((3, 5, 4, 6)).transpose(1, 0, 3, 2) @ xp.ones(other) for xp in (fusile, np)
+    )
+    assert ours.strides == theirs.strides

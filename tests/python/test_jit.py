@@ -463,3 +463,34 @@ def test_a_scalar_is_assigned_as_numpys_is():
         function,
         lambda: [np.int16([-3]), np.array([7.5 + 1j]), np.zeros(3, "u1"), np.zeros(3, "i1")],
     )
+
+
+@pytest.mark.parametrize("mask", [False, True])
+def test_threads_that_write_other_elements_lose_nothing(mask):
+    @jit
+    def count(counts, own):
+        if mask:
+            counts[np.arange(2)[:, None] + np.zeros(20_000) == own] += 1
+        for _ in range(0 if mask else 20):
+            counts[own, 1:] = counts[own, :-1]
+        counts[own, 0] += 1
+
+    def work(counts, own):
+        for _ in range(60):
+            count(counts, own)
+
+    counts, want = np.zeros((2, 20_000)), np.zeros((2, 20_000))
+    for own in range(2):
+        work(want, own)
+    threads = [threading.Thread(target=work, args=(counts, own)) for own in range(2)]
+    [x.start() for x in threads], [x.join() for x in threads]
+    assert_same(counts, want)
+
+
+def test_a_kernel_takes_any_layout():
+    from kernels.test_programs import scale
+
+    def function(out, x):
+        scale(out, x, 2.0)
+
+    check(function, lambda: [np.zeros((4, 3), order="F"), np.arange(12.0).reshape(3, 4).T])

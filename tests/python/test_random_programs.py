@@ -7,7 +7,13 @@ from math import ceil
 from pathlib import Path
 
 import pytest
-from differential import configuration_of, find_disagreement, find_traced_disagreement, replay
+from differential import (
+    configuration_of,
+    find_disagreement,
+    find_traced_disagreement,
+    find_wrong_derivative,
+    replay,
+)
 from differential.configurations import CONFIGURATIONS, varied
 from differential.run import Disagreement
 from support import DEVICE
@@ -48,6 +54,16 @@ def test_many_more_random_programs(start, scale, settings):
 def test_random_programs_under_jit_and_vmap(seeds):
     for seed in seeds:
         if report := find_traced_disagreement(seed, *configuration_of(seed)):
+            pytest.fail(report, pytrace=False)
+
+
+@pytest.mark.parametrize(
+    "seeds",
+    [range(1, 33 if DEVICE == "cpu" else 2), pytest.param(range(40, 500), marks=pytest.mark.long)],
+)
+def test_derivatives_of_random_programs(seeds):
+    for seed in seeds:
+        if report := find_wrong_derivative(seed, *configuration_of(seed)):
             pytest.fail(report, pytrace=False)
 
 

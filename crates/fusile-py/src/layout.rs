@@ -97,6 +97,20 @@ pub fn elementwise<'a>(
     settle((0..rank).rev().collect(), &votes.collect::<Vec<_>>()).into_iter().rev().collect()
 }
 
+/// For a matrix product of `rank`. Its stack follows those of the `operands`, and each matrix lies by rows.
+pub fn product(rank: usize, operands: [&Array; 2]) -> AxisOrder {
+    let stack = |array: &Array| array.ndim().saturating_sub(2);
+    let depth = operands.into_iter().map(stack).max().filter(|&depth| depth > 1);
+    let Some(depth) = depth else { return AxisOrder::row_major(rank) };
+    let vote = |array: &Array| {
+        let axes = array.steps().into_iter().zip(array.extents()).take(stack(array));
+        let strides = axes.map(|(by, &extent)| (by != 0 && extent != 1).then_some(by.abs()));
+        std::iter::repeat_n(None, depth - stack(array)).chain(strides).collect()
+    };
+    let votes: Vec<Vote> = operands.into_iter().map(vote).collect();
+    settle((0..depth).rev().collect(), &votes).into_iter().rev().chain(depth..rank).collect()
+}
+
 /// For a reduction of `array` that leaves the axes that `kept` accepts.
 pub fn reduced(array: &Array, kept: impl Fn(usize) -> bool) -> AxisOrder {
     let order = elementwise(array.ndim(), std::iter::once(array));

@@ -23,8 +23,9 @@ fn matmul<'py>(
     dtype: Option<Spec>,
     tf32: bool,
 ) -> Result<Value<'py>> {
-    Array::plain_result(internal::matmul(&x1.value(), &x2.value(), chosen(dtype), tf32)?)
-        .wrap(x1.0.py())
+    let product = internal::matmul(&x1.value(), &x2.value(), chosen(dtype), tf32)?;
+    let order = crate::layout::product(product.ndim(), [&x1, &x2]);
+    Array::result(product, order).wrap(x1.0.py())
 }
 
 /// The sum of products over the last axis of `a` and the last but one of `b`, or its only one.

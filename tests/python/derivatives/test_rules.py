@@ -27,14 +27,19 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("name", "dtype"), CASES)
-def test_ufuncs(name, dtype):
+def operands_of(name, dtype):
+    """Some at which the ufunc is smooth."""
     ufunc = UFUNCS[name]
     points = [[0.23, 0.41, 0.77, -0.61, 1.9, -2.3, 7.6], [0.52, 1.31, -0.28, 0.9, 2.7, -0.63, 3.1]]
     operands = [np.array(x) + (0.3j if dtype == "complex128" else 0) for x in points[: ufunc.nin]]
     with np.errstate(all="ignore"):
         is_defined = np.isfinite(np.asarray(ufunc(*map(xp.array, operands))))
-    check(ufunc, *(x[is_defined] for x in operands), tolerance=1e-7)
+    return [x[is_defined] for x in operands]
+
+
+@pytest.mark.parametrize(("name", "dtype"), CASES)
+def test_ufuncs(name, dtype):
+    check(UFUNCS[name], *operands_of(name, dtype), tolerance=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +128,7 @@ def test_array_functions(function):
 
 
 def hermitian(a):
-    return a @ a.mT.conj() + np.eye(a.shape[-1])
+    return a @ a.mT.conj() + np.eye(a.shape[-2])
 
 
 def outer(columns):

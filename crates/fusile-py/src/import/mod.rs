@@ -6,7 +6,7 @@ mod dlpack;
 mod nested;
 mod share;
 
-pub use share::{Sources, alias, can_be_together, is_sole_holder, together};
+pub use share::{Sources, alias, can_be_together, is_private, is_sole_holder, together};
 
 use crate::array::{Array, NdArray, Object, warn_if_imaginary_is_lost};
 use crate::error::Result;

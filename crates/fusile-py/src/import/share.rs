@@ -26,6 +26,24 @@ pub fn is_sole_holder(owner: &Owner) -> bool {
     }
 }
 
+/// Whether no other process can reach the memory that `owner` keeps.
+pub fn is_private(py: Python, owner: &Owner) -> bool {
+    owner
+        .downcast_ref::<Sources>()
+        .is_none_or(|Sources(all)| all.iter().all(|x| is_allocated(x.bind(py))))
+}
+
+/// Whether `object` is NumPy's array, in memory that NumPy or Fusile has allocated.
+fn is_allocated(object: &Bound<PyAny>) -> bool {
+    let Ok(array) = object.cast::<PyUntypedArray>() else {
+        return object.is_instance_of::<Exported>();
+    };
+    // SAFETY: the array is alive, and keeps its base so.
+    let base =
+        unsafe { Borrowed::from_ptr_or_opt(object.py(), (*array.as_array_ptr()).fields.base) };
+    base.is_none_or(|base| is_allocated(&base))
+}
+
 /// Whether `object` and each base behind it have one reference, and the last owns its bytes. A
 /// mapped file never is: writes must go on reaching it.
 fn is_held_once(object: &Bound<PyAny>) -> bool {

@@ -3,14 +3,16 @@
 use super::guards::{Found, Probe, first_failure};
 use super::inputs::{Input, Inputs, Origin, Signature, require_apart};
 use crate::array::traced_view::Scope;
-use crate::array::{Access, Array, Object, Shared, Slot, Value, Writing};
+use crate::array::{Access, Array, Contents, Object, Shared, Slot, Value, Writing};
 use crate::error::{Result, TraceError};
 use crate::errstate::is_quiet;
+use crate::import::is_private;
 use crate::number::scalar;
 use fusile::Device;
 use fusile::internal::trace::{Replay, Trace, is_tracing};
 use fusile::internal::{self, AxisOrder, Lazy, Lens};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{IntoPyDict, PyDict, PyList, PyTuple};
 use smallvec::SmallVec;
 
@@ -81,7 +83,7 @@ impl Traced {
         Call { found, slots, mut values }: Call<'_, 'py>,
     ) -> Result<Value<'py>> {
         let results = match (0..slots.len()).any(|slot| self.replay.writes(slot)) {
-            true => self.run_with_writes(slots, values)?,
+            true => self.run_with_writes(py, slots, values)?,
             false => self
                 .replay
                 .run(&mut values.iter_mut().collect::<SmallVec<[_; 8]>>())
@@ -111,6 +113,7 @@ impl Traced {
     /// The slots that are written stay locked, since their buffers may be overwritten.
     fn run_with_writes(
         &self,
+        py: Python,
         slots: &[&Shared<Slot>],
         values: SmallVec<[Lazy; 8]>,
     ) -> Result<SmallVec<[Lazy; 2]>> {
@@ -136,17 +139,38 @@ impl Traced {
             }
         }
         locked.sort_by_key(|lock| lock.0);
+        let has_company = |contents: &Contents| {
+            has_other_threads(py) || contents.lender().is_some_and(|x| !is_private(py, x))
+        };
+        let company: SmallVec<[usize; 4]> = locked
+            .iter()
+            .filter(|lock| lock.2 && has_company(&lock.1))
+            .map(|lock| lock.0)
+            .collect();
         let mut results = outcome.and_then(|()| {
             let mut versions = locked.iter_mut().map(|lock| lock.1.version());
             let arguments =
                 read.iter_mut().filter_map(|value| value.as_mut().or_else(|| versions.next()));
-            Ok(self.replay.run(&mut arguments.collect::<SmallVec<[_; 8]>>())?)
+            let arguments = &mut arguments.collect::<SmallVec<[_; 8]>>();
+            Ok(if company.is_empty() {
+                self.replay.run(arguments)
+            } else {
+                self.replay.run_in_company(arguments, &company)
+            }?)
         });
         for (_, mut contents, lands_at_once) in locked {
             results = contents.end_write(lands_at_once, Ok(())).and(results);
         }
         Ok(results?)
     }
+}
+
+fn has_other_threads(py: Python) -> bool {
+    static COUNT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    COUNT
+        .import(py, "_thread", "_count")
+        .and_then(|count| count.call0()?.is_truthy())
+        .unwrap_or(true)
 }
 
 /// The object for a result that is to be of this `origin`.

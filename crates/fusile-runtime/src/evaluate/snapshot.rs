@@ -247,7 +247,9 @@ impl Snapshot {
                 || self.graph[*id].interest != Interest::None || has_other_readers(number);
             let needs_copy = match routine {
                 Routine::User(launch) => {
+                    // Only what was traced has axes.
                     launch.donors.contains(&Some(number as u16)) && is_read_elsewhere()
+                        || self.graph[*id].shape.len() > 1 && !self.is_plain_buffer(*id)
                 }
                 _ => !self.is_plain_buffer(*id),
             };

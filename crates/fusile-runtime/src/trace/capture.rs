@@ -58,6 +58,11 @@ pub fn is_tracing() -> bool {
     OPEN_TRACES.get() > 0
 }
 
+/// Whether this thread is tracing for a derivative that has not been [overruled](overrule).
+pub fn is_differentiating() -> bool {
+    find_derivative(|x| (!x.is_overruled).then_some(())).is_some()
+}
+
 /// A version that is later than all this thread's others.
 fn now() -> u64 {
     Lazy::symbol(DType::Bool).version()

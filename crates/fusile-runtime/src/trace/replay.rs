@@ -6,6 +6,7 @@ use super::capture::Closure;
 use super::executable::{Executable, Segment, number_at};
 use super::program::{Operand, Value};
 use super::variable::Variable;
+use super::writes::Writes;
 use crate::embedding::{Section, unlocked};
 use crate::gpu::Accelerator;
 use crate::inspect::Explanation;
@@ -35,6 +36,8 @@ struct Variant {
     is_brief: bool,
     parameters: Vec<Stored>,
     results: Vec<Stored>,
+    /// The parameters of which it may store elements that the function left alone.
+    inexact: Vec<usize>,
     /// The places whose buffers a caller lends or takes along.
     emptied: Vec<Place>,
     /// Those of them that the commands expect to be full.
@@ -173,6 +176,14 @@ impl Replay {
             .map(|x| Stored { place: assembler.outside(x.0.bytes()), order: order_or_none(x) })
             .collect();
         let results = self.assemble(&mut assembler, &parameters)?;
+        let is_exact = |&(loan, &number): &(usize, &usize)| {
+            let (program, place) = (&self.closure.program, parameters[number].place);
+            let writes = Writes::behind(program, program.results[loan].value());
+            let is_in_place = results[loan].place == place && !assembler.rewritten.contains(&place);
+            writes == Writes::All || writes == Writes::Parts && is_in_place
+        };
+        let inexact =
+            self.written.iter().enumerate().filter(|x| !is_exact(x)).map(|x| *x.1).collect();
         let mut executable = assembler.executable;
         executable.is_all_kernels =
             executable.segments.iter().flat_map(|x| &x.plan.steps).all(|x| x.call.is_none());
@@ -186,7 +197,16 @@ impl Replay {
             results.iter().chain(&parameters).filter(is_moved).map(|x| x.place).collect();
         let refilled = emptied.iter().filter(|x| executable.kept.contains(x)).copied().collect();
         let (is_brief, arenas) = (executable.is_brief(), Mutex::default());
-        Ok(Variant { executable, is_brief, parameters, results, emptied, refilled, arenas })
+        Ok(Variant {
+            executable,
+            is_brief,
+            parameters,
+            results,
+            inexact,
+            emptied,
+            refilled,
+            arenas,
+        })
     }
 
     /// Adds its commands to `assembler`, given its `parameters` but for what it captured. Returns its results.
@@ -256,12 +276,24 @@ impl Replay {
         Ok(results)
     }
 
-    /// The plans with which it would run on `arguments`. Each is shown once, however often it recurs.
-    pub fn explain(&self, arguments: &mut [&mut Lazy]) -> Result<Explanation, Error> {
-        let variant = self.with_variables(arguments, |all| {
+    /// The variant that would run on `arguments`.
+    fn variant_for(&self, arguments: &mut [&mut Lazy]) -> Result<Arc<Variant>, Error> {
+        self.with_variables(arguments, |all| {
             evaluate(&all.iter().map(|argument| &**argument).collect::<Vec<_>>())?;
             self.variant(all)
-        })?;
+        })
+    }
+
+    pub(super) fn inexactly_written(
+        &self,
+        arguments: &mut [&mut Lazy],
+    ) -> Result<Vec<usize>, Error> {
+        Ok(self.variant_for(arguments)?.inexact.clone())
+    }
+
+    /// The plans with which it would run on `arguments`. Each is shown once, however often it recurs.
+    pub fn explain(&self, arguments: &mut [&mut Lazy]) -> Result<Explanation, Error> {
+        let variant = self.variant_for(arguments)?;
         let Executable { segments, launches, loops, gpu, .. } = &variant.executable;
         let mut distinct: Vec<(&Segment, usize)> = Vec::new();
         for segment in segments {

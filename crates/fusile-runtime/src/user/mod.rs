@@ -38,7 +38,8 @@ pub enum UserOperand<'a> {
 }
 
 impl<'a> UserOperand<'a> {
-    fn array(&self) -> Option<(&Lazy, &View)> {
+    /// Its base and its view, unless it is a scalar.
+    pub fn array(&self) -> Option<(&Lazy, &View)> {
         match self {
             UserOperand::Scalar(_) => None,
             UserOperand::Input(base, view) => Some((base, view)),

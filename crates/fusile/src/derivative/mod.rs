@@ -11,6 +11,7 @@ mod folds;
 mod forward;
 mod fourier;
 mod indexing;
+pub(crate) mod kernels;
 mod loops;
 mod matrices;
 mod rules;

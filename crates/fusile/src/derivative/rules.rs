@@ -46,6 +46,8 @@ pub fn needs(instruction: &Instruction, is_active: &[bool], level: Level) -> Nee
     }
 }
 
+const CAPTURED: &str = "custom_vjp: the function reads a value that is being differentiated, which is no argument. Make it one.";
+
 fn refused<T>(why: impl std::fmt::Display) -> Result<T> {
     Err(trace::Error::Trace(why.to_string()).into())
 }
@@ -93,13 +95,8 @@ pub fn push(site: &Site, mut tangents: Tangents) -> Result<Tangents> {
                 let factors = matrices::push(*method, site, tangents)?.into_iter().map(Some);
                 return Ok(factors.take(count - 1).chain([None]).collect());
             }
-            // A kernel is lowered before it is traced, and only kernels scatter in any other way.
-            routine @ (Routine::User(_) | Routine::Scatter { .. }) => {
-                return refused(format_args!(
-                    "the kernel '{}' has no derivative. Give it one with custom_vjp, or pass it stop_gradient of its arguments.",
-                    routine.name()
-                ));
-            }
+            // A kernel is launched on constants, but for those that a function with its own rule has captured.
+            Routine::User(_) | Routine::Scatter { .. } => return refused(CAPTURED),
             Routine::ArgSort { .. }
             | Routine::SearchSorted { .. }
             | Routine::Nonzero
@@ -198,9 +195,7 @@ fn pull_by_transposing(site: &Site, cotangents: Tangents) -> Result<Tangents> {
 fn follow(rule: &Rule, inputs: usize, site: &Site, cotangents: Vec<Array>) -> Result<Tangents> {
     let count = cotangents.len();
     if site.is_active[..count].contains(&true) {
-        return refused(
-            "custom_vjp: the function reads a value that is being differentiated, which is no argument. Make it one.",
-        );
+        return refused(CAPTURED);
     }
     let given = [site.operands_from(count + inputs), cotangents.iter().map(Array::value).collect()]
         .concat();

@@ -32,11 +32,13 @@ pub(crate) mod trace;
 pub use body::{Body, Indices, Local, Parameter};
 pub use fusile_ir::program::Combine;
 
+use crate::derivative::kernels::run_differentiably;
 use crate::error::or_panic;
 use crate::view::{Lens, Part};
 use crate::{Array, Explanation, Number, Result, ViewMut};
 use fusile_ir::View;
 use fusile_ir::program::Program;
+use fusile_runtime::trace::is_differentiating;
 use fusile_runtime::{Lazy, UserKernel, UserOperand};
 use std::sync::Arc;
 
@@ -150,7 +152,14 @@ impl Kernel {
 
     fn launch<'a>(&self, arguments: impl IntoIterator<Item = Argument<'a>>) -> Result<()> {
         let mut bound = self.bind(arguments)?;
-        self.0.run(&mut operands(&mut bound))?;
+        let (all, run) =
+            (&mut operands(&mut bound), |all: &mut [UserOperand]| Ok(self.0.run(all)?));
+        let is_traced = |x: &UserOperand| x.array().is_some_and(|(base, _)| base.is_traced());
+        if all.iter().any(is_traced) && is_differentiating() {
+            run_differentiably(self.program(), all, run)
+        } else {
+            run(all)
+        }?;
         bound.into_iter().try_for_each(|argument| match argument {
             Bound::Staged { copy, base, lens, .. } => crate::view::write::store(base, &lens, copy),
             _ => Ok(()),

@@ -50,6 +50,8 @@ pub struct Assembler {
     graphs: FxHashSet<Arc<Graph>>,
     /// The places of arrays that the caller has lent to be written. Each holds only that array's versions.
     lent: Vec<Place>,
+    /// Those of them in which some step does more than write to a part of the version that is there.
+    pub rewritten: FxHashSet<Place>,
 }
 
 impl Assembler {
@@ -65,6 +67,7 @@ impl Assembler {
             free: FxHashMap::default(),
             graphs: FxHashSet::default(),
             lent: Vec::new(),
+            rewritten: FxHashSet::default(),
         };
         assert_eq!(assembler.outside(0), NOWHERE);
         assembler

@@ -129,6 +129,10 @@ impl Assembler {
                     Some(donor) => self.hold(segment.nodes[donor.index()].0),
                     None => self.acquire(bytes(&graph[node], &segment.symbols)),
                 };
+                let is_partial =
+                    matches!(graph[node].op, Op::Update(_) | Op::Call(Routine::Scatter { .. }, _))
+                        && graph[node].operands.first().copied() == allocation.reuses;
+                self.rewritten.extend(Some(place).filter(|x| !is_partial && self.lent.contains(x)));
                 (places[node.index()], segment.nodes[node.index()].0) = (Some(place), place);
                 if graph[node].interest == Interest::Wanted {
                     wanted.push((
