@@ -84,7 +84,7 @@ def is_differentiable(job: Workload) -> bool:
 
 
 def difference(folder: str, name: str, peer: str) -> float:
-    """The greatest distance between Fusile's sample of a gradient and the peer's, over its length."""
+    """The greatest relative distance between Fusile's sample of a gradient and the peer's."""
     paths = [Path(f"{folder}/{library}-{name}.npz") for library in ("fusile", peer)]
     if not all(map(Path.exists, paths)):
         return np.nan

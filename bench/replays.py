@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Times `jit`: on small steps beside NumPy, JAX and Numba, on one short call, and on a model's step.
+"""Times `jit`: on small steps beside NumPy, JAX and Numba, on a short call, and on a model's step.
 
-Each library runs each program in a new process, with no kernels cached, on copies of its own arrays.
+Each library runs each program in a new process, with no kernels cached, on its own arrays.
 """
 
 from __future__ import annotations

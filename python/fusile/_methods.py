@@ -53,7 +53,7 @@ def is_integer(self: Array) -> bool:
 
 def _round(self: Array, *digits: Any) -> Any:
     """`round`, as NumPy's scalar does it."""
-    return round(for_numpy(self), *digits)
+    return round(for_numpy(core._stop_gradient(self) if core._is_tracing() else self), *digits)
 
 
 def compress(self: Array, condition: Any, axis: int | None = None, out: Any = None) -> ndarray:

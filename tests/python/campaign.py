@@ -1,6 +1,6 @@
 """Runs many random programs against NumPy, and prints each failure, shrunk, and the totals.
 
-    python tests/python/campaign.py DEVICE COUNT [FIRST_SEED] [--interpret] [--traced | --derivatives]
+    python tests/python/campaign.py DEVICE COUNT [FIRST_SEED] [OPTION]
 
 The seed alone decides a program and its configuration, so a count of 1 repeats one. They run in a
 worker process, and a new worker takes over when one crashes or hangs.

@@ -193,3 +193,11 @@ def test_what_cannot_be_exported(export, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="Set CC"):
         export(abs, x)
     assert not [*tmp_path.iterdir()]
+
+
+def test_a_gradient(export):
+    def energy(u, rate):
+        step = lambda _, u: u + rate * np.sin(np.roll(u, 1))  # noqa: E731
+        return (control.fori_loop(0, 9, step, u)[[0, 0, 3]] ** 2).sum()
+
+    check(export, fusile.grad(energy, (0, 1)), noise(7), 0.25)

@@ -39,6 +39,8 @@ def test_the_names_that_numpy_lacks():
         KernelBody KernelLocal KernelParameter Profile ProfileEvent adjoint bfloat16 calibrate
         cumulative_max cumulative_min devices emit eval explain fields fuse get_num_threads kernel
         logsumexp profile set_num_threads set_policy sort_by_key special stats top_k
+        TraceError control export jit vmap
+        checkpoint custom_vjp grad hessian jacobian jvp stop_gradient value_and_grad vjp
     """
     ours = {name for name in dir(fusile) if not name.startswith("_") and not hasattr(np, name)}
     assert ours == set(documented.split())

@@ -6,9 +6,12 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy
+
 from .. import _core
 from .._bodies import flatten, unflatten
 from .._core import Array, TraceError, ndarray
+from .._creation import empty_like
 from .._fuse._reach import Reach
 from .._jit._survey import is_field
 from .._origin import package
@@ -41,7 +44,12 @@ def stand_in(leaf: Any, placeholder: Any) -> Any:
         return remake(grid, location, placeholder)
     if type(leaf) in (float, complex):
         return _core._weak(placeholder)
-    return placeholder[...] if type(leaf) is ndarray else placeholder
+    if type(leaf) is not ndarray:
+        return placeholder
+    # Its layout decides what is a view of it.
+    new = empty_like(leaf, dtype=placeholder.dtype)
+    new[...] = placeholder
+    return new
 
 
 class Point:
@@ -63,6 +71,14 @@ class Point:
         self.output: Any = None
         self.aux: Any = None
         self.primals = arrays_in(self._chosen)
+        for primal in self.primals:
+            if not isinstance(
+                primal, Array | numpy.ndarray | numpy.generic | complex | float | int
+            ):
+                raise TypeError(
+                    f"{name}: cannot differentiate with respect to a {type(primal).__name__}. "
+                    "Pass floats, arrays or fields, in tuples, lists or dicts."
+                )
         others = [x for at, x in enumerate(given[0]) if at not in self._numbers]
         self._outside = [x for x in self._reached(others) if type(x) is ndarray]
         self.derivation = _core._Derivation(self._call, self.primals, self._outside)

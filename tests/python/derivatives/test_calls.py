@@ -100,7 +100,7 @@ def test_python_may_branch_on_values(capsys):
         x, steps = a.copy(), 0
         while abs(x * x - a).max() > 1e-14 and bool(x[0]):
             x[:] = (x + a / x) / 2
-            steps += int(x[0] * 0 + 1)
+            steps += int(x[0] * 0 + 1) + round(x[0] * 0)
         print(f"{x[1]:.1f}", x[1], steps)
         return (
             x[: int(x.argmax()) + 1].sum()
@@ -151,6 +151,14 @@ def test_writes_land_as_in_an_ordinary_call(transform):
             assert_same(got, want)
 
 
+def test_an_argument_keeps_its_layout():
+    def function(x):
+        x.reshape(-1)[0] = 0
+        return (x.ravel("K") * np.arange(1, 7)).sum()
+
+    assert grad(function)(np.ones((2, 3), order="F")).tolist() == [[1, 3, 5], [2, 4, 6]]
+
+
 def test_a_pullback_keeps_its_point():
     x, weights = noise(20_000), noise(20_000, 1)
     want = 2 * x * weights
@@ -163,11 +171,19 @@ def test_a_pullback_keeps_its_point():
 @pytest.mark.parametrize(
     "escape",
     [
-        float, math.exp, complex, lambda x: x.item(), lambda x: x[None].tolist()[0], hash,
-        lambda x: x[None].__array__()[0], lambda x: scipy.special.jv(2, x), lambda x: np.frexp(x[None])[0][0],
-        lambda x: x[None].view("int64")[0] * 1.0, lambda x: len(x[None].tobytes()) * 1.0,
+        float,
+        math.exp,
+        complex,
+        lambda x: x.item(),
+        lambda x: x[None].tolist()[0],
+        hash,
+        lambda x: x[None].__array__()[0],
+        lambda x: scipy.special.jv(2, x),
+        lambda x: np.frexp(x[None])[0][0],
+        lambda x: x[None].view("int64")[0] * 1.0,
+        lambda x: len(x[None].tobytes()) * 1.0,
     ],
-)  # fmt: skip
+)
 @pytest.mark.filterwarnings("ignore::fusile.FallbackWarning")
 def test_no_derivative_is_lost_in_silence(escape):
     with pytest.raises(TraceError, match=r"stop_gradient.*custom_vjp") as caught:
@@ -199,16 +215,25 @@ def test_stop_gradient(transform):
         (TypeError, "there are 1 arguments", lambda: grad(np.sum, 1)(X)),
         (ValueError, "twice", lambda: grad(np.dot, (0, -2))(X, X)),
         (TypeError, "must return a pair", lambda: grad(np.sum, has_aux=True)(X)),
+        (TypeError, "respect to a str", lambda: grad(len)("text")),
         (TypeError, "needs a function", lambda: grad(X)),
         (ValueError, r"the shape \[2\]", lambda: jvp(np.sin, (X,), (X[:2],))),
         (TypeError, "a tuple of primals", lambda: jvp(np.sin, X, X)),
         (ValueError, r"the shape \[\]", lambda: vjp(np.sin, X)[1](1.0)),
         (IndexError, "out of range", lambda: grad(lambda x: x[x.argmax() + 1])(X)),
-        (np.linalg.LinAlgError, "Singular", lambda: grad(lambda a: np.linalg.inv(a).sum())(np.ones((2, 2)))),
-        (TraceError, "Pass a copy", lambda: grad(lambda x, y: x.__imul__(y).sum())(*[X.copy()] * 2)),
+        (
+            np.linalg.LinAlgError,
+            "Singular",
+            lambda: grad(lambda a: np.linalg.inv(a).sum())(np.ones((2, 2))),
+        ),
+        (
+            TraceError,
+            "Pass a copy",
+            lambda: grad(lambda x, y: x.__imul__(y).sum())(*[X.copy()] * 2),
+        ),
         (TraceError, "decide no branch", lambda: jit(grad(lambda x: x if x > 0 else -x))(1.0)),
     ],
-)  # fmt: skip
+)
 def test_errors(error, words, call):
     with pytest.raises(error, match=words):
         call()

@@ -52,17 +52,49 @@ def by_svd(xp, x, y):
 
 
 FUNCTIONS = [
-    lambda xp, x, y: [x[::-2, 1:] * y[0, 0], x.T.reshape(-1), x.diagonal(), xp.roll(x, 2), xp.pad(x, 1)],
+    lambda xp, x, y: [
+        x[::-2, 1:] * y[0, 0],
+        x.T.reshape(-1),
+        x.diagonal(),
+        xp.roll(x, 2),
+        xp.pad(x, 1),
+    ],
     lambda xp, x, y: [x[xp.array([0, 0, 3])], xp.concatenate([x, y]), xp.where(x.real > 0, x, y)],
-    lambda xp, x, y: [x.sum(0), x.prod(1), x.real.max(0), x.imag.min(), x.var(), x.cumsum(1), x.cumprod(0)],
-    lambda xp, x, y: [xp.sort(x.real), xp.quantile(y.real, 0.3), xp.interp(x.real, xp.sort(y[0].real), y[1].real)],
-    lambda xp, x, y: [x @ y.T, xp.fft.fft2(x), xp.fft.ifft(y), xp.fft.rfft(x.real), xp.fft.irfft(y, 8)],
-    lambda xp, x, y: [xp.linalg.solve(x[:, :4], y), xp.linalg.inv(y[:, 1:]), xp.linalg.det(x[:, 1:])],
-    lambda xp, x, y: [*xp.linalg.qr(x.T), xp.linalg.cholesky(hermitian(x)), xp.linalg.slogdet(y[:, 1:])[1]],
+    lambda xp, x, y: [
+        x.sum(0),
+        x.prod(1),
+        x.real.max(0),
+        x.imag.min(),
+        x.var(),
+        x.cumsum(1),
+        x.cumprod(0),
+    ],
+    lambda xp, x, y: [
+        xp.sort(x.real),
+        xp.quantile(y.real, 0.3),
+        xp.interp(x.real, xp.sort(y[0].real), y[1].real),
+    ],
+    lambda xp, x, y: [
+        x @ y.T,
+        xp.fft.fft2(x),
+        xp.fft.ifft(y),
+        xp.fft.rfft(x.real),
+        xp.fft.irfft(y, 8),
+    ],
+    lambda xp, x, y: [
+        xp.linalg.solve(x[:, :4], y),
+        xp.linalg.inv(y[:, 1:]),
+        xp.linalg.det(x[:, 1:]),
+    ],
+    lambda xp, x, y: [
+        *xp.linalg.qr(x.T),
+        xp.linalg.cholesky(hermitian(x)),
+        xp.linalg.slogdet(y[:, 1:])[1],
+    ],
     lambda xp, x, y: [xp.linalg.eigvalsh(hermitian(x)), outer(xp.linalg.eigh(hermitian(y))[1])],
     lambda xp, x, y: (xp.linalg.eigvals(x[:, 1:]) ** 3).sum(),
     by_svd,
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])

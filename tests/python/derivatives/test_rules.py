@@ -95,31 +95,107 @@ PAIRS = [
     sorted_in_place,
     lambda x, y: [x[::-2, 1::3] * y[0, 0], x.T.reshape(2, 10)[1, 2:], x.reshape(-1)[3:17:2]],
     lambda x, y: [x.diagonal(1), np.diag(y[0]), np.trace(x), np.triu(x), x[None, :, 1, None]],
-    lambda x, y: [np.tile(x, (2, 1)), np.repeat(x, 2, 1), np.repeat(y, [1, 0, 2, 1], 0), np.kron(x, y)],
-    lambda x, y: [np.lib.stride_tricks.sliding_window_view(x, (2, 3)) ** 2, np.roll(y, (1, 7), (0, 1))],
+    lambda x, y: [
+        np.tile(x, (2, 1)),
+        np.repeat(x, 2, 1),
+        np.repeat(y, [1, 0, 2, 1], 0),
+        np.kron(x, y),
+    ],
+    lambda x, y: [
+        np.lib.stride_tricks.sliding_window_view(x, (2, 3)) ** 2,
+        np.roll(y, (1, 7), (0, 1)),
+    ],
     lambda x, y: np.lib.stride_tricks.sliding_window_view(np.append(x, y), 18) ** 2,
     lambda x, y: [np.pad(x, 2, mode) * y[0, 0] for mode in ("constant", "edge", "wrap", "reflect")],
-    lambda x, y: [np.stack([x, y], 1), np.hstack([x[0], 1.0, y[1, 1]]), np.array([x[0, 0], y[1, 2]])],
-    lambda x, y: [x[[0, 3, 3, -1]], x[:, [[1], [1]]], x[[0, 1], [2, 2]], y[x > 0], np.take(x, [7, 7])],
+    lambda x, y: [
+        np.stack([x, y], 1),
+        np.hstack([x[0], 1.0, y[1, 1]]),
+        np.array([x[0, 0], y[1, 2]]),
+    ],
+    lambda x, y: [
+        x[[0, 3, 3, -1]],
+        x[:, [[1], [1]]],
+        x[[0, 1], [2, 2]],
+        y[x > 0],
+        np.take(x, [7, 7]),
+    ],
     lambda x, y: [np.take_along_axis(x, y.argsort(0), 0), x[y.argmax() // 5], x.flat[[1, 1]]],
     lambda x, y: [np.where(x > y, x * y, 2.0), np.clip(x, -0.5, y**2), np.select([x > 0], [y], x)],
     lambda x, y: [x.sum(), x.mean(0), x.var(1), y.std(), x.prod(0), x.prod(), x.max(1), y.min()],
     lambda x, y: [x[x > 0].sum(), y[x > 0].mean(), np.sum(x * x, where=y > 0), np.ptp(x, 0)],
-    lambda x, y: [f(np.where(y > 1, np.nan, x), 0) for f in (np.nansum, np.nanmean, np.nanmax, np.nanvar)],
-    lambda x, y: [special.logsumexp(x, 1), special.softmax(x, 0), np.average(x, 0, y**2), np.cov(x), np.corrcoef(y)],
-    lambda x, y: [x.cumsum(0), x.cumprod(1), np.maximum.accumulate(x, 1), np.logaddexp.accumulate(y)],
-    lambda x, y: [np.sort(x, 0), np.median(x, 1), np.quantile(y, [0.3, 0.9]), xp.top_k(x, 2)[0], np.unique(x)],
-    lambda x, y: [np.partition(x, 2)[:, 2], np.percentile(y, 50 + x[0, 0]), np.bincount([0, 2, 2, 1], x[:, 0])],
-    lambda x, y: [np.interp(x, np.sort(y[0]), y[1]), np.gradient(x, axis=1), np.trapezoid(x, y), np.diff(x, 2)],
-    lambda x, y: [x @ y.T, x[0] @ y[1], x.T @ y[:, 0], np.outer(x[0], y[0]), np.einsum("ij,kj,k->i", x, y, y[:, 0])],
+    lambda x, y: [
+        f(np.where(y > 1, np.nan, x), 0) for f in (np.nansum, np.nanmean, np.nanmax, np.nanvar)
+    ],
+    lambda x, y: [
+        special.logsumexp(x, 1),
+        special.softmax(x, 0),
+        np.average(x, 0, y**2),
+        np.cov(x),
+        np.corrcoef(y),
+    ],
+    lambda x, y: [
+        x.cumsum(0),
+        x.cumprod(1),
+        np.maximum.accumulate(x, 1),
+        np.logaddexp.accumulate(y),
+    ],
+    lambda x, y: [
+        np.sort(x, 0),
+        np.median(x, 1),
+        np.quantile(y, [0.3, 0.9]),
+        xp.top_k(x, 2)[0],
+        np.unique(x),
+    ],
+    lambda x, y: [
+        np.partition(x, 2)[:, 2],
+        np.percentile(y, 50 + x[0, 0]),
+        np.bincount([0, 2, 2, 1], x[:, 0]),
+    ],
+    lambda x, y: [
+        np.interp(x, np.sort(y[0]), y[1]),
+        np.gradient(x, axis=1),
+        np.trapezoid(x, y),
+        np.diff(x, 2),
+    ],
+    lambda x, y: [
+        x @ y.T,
+        x[0] @ y[1],
+        x.T @ y[:, 0],
+        np.outer(x[0], y[0]),
+        np.einsum("ij,kj,k->i", x, y, y[:, 0]),
+    ],
     lambda x, y: [np.convolve(x[0], y[1, :3]), np.polyval(x[0], y), np.cross(x[:, :3], y[:, :3])],
     lambda x, y: [la.norm(x), la.norm(x, 1, 0), la.norm(y, 2), la.norm(y, "nuc"), la.norm(x[0], 3)],
-    lambda x, y: [la.pinv(x), la.lstsq(x.T, y[0])[0], la.matrix_power(x[:, :4], 3), np.polyfit(x[0], y[0], 2)],
-    lambda x, y: [np.fft.fft2(x + 1j * y), np.fft.ifft(x, 7), np.fft.rfft(x), np.fft.rfft(y, axis=0)],
-    lambda x, y: [np.fft.irfft(x + 1j * y, n) for n in (8, 9)] + [xp.fft.dct(x), xp.fft.idct(y, axis=0)],
-    lambda x, y: [abs(z := x * np.exp(1j * y)), np.angle(z), z.real * z.conj().imag, z.prod(0), z.var()],
-    lambda x, y: [np.linspace(x[0], y[0], 4), np.full(3, x[0, 0]), np.meshgrid(x[0], y[1])[0], x % 0.7, np.unwrap(3 * x)],
-]  # fmt: skip
+    lambda x, y: [
+        la.pinv(x),
+        la.lstsq(x.T, y[0])[0],
+        la.matrix_power(x[:, :4], 3),
+        np.polyfit(x[0], y[0], 2),
+    ],
+    lambda x, y: [
+        np.fft.fft2(x + 1j * y),
+        np.fft.ifft(x, 7),
+        np.fft.rfft(x),
+        np.fft.rfft(y, axis=0),
+    ],
+    lambda x, y: (
+        [np.fft.irfft(x + 1j * y, n) for n in (8, 9)] + [xp.fft.dct(x), xp.fft.idct(y, axis=0)]
+    ),
+    lambda x, y: [
+        abs(z := x * np.exp(1j * y)),
+        np.angle(z),
+        z.real * z.conj().imag,
+        z.prod(0),
+        z.var(),
+    ],
+    lambda x, y: [
+        np.linspace(x[0], y[0], 4),
+        np.full(3, x[0, 0]),
+        np.meshgrid(x[0], y[1])[0],
+        x % 0.7,
+        np.unwrap(3 * x),
+    ],
+]
 
 
 @pytest.mark.parametrize("function", PAIRS, ids=range(len(PAIRS)))
@@ -154,14 +230,17 @@ def by_complete_qr(a):
 
 
 DECOMPOSITIONS = {
-    "solve": ((2, 3, 3), lambda a: [la.solve(a, a.mT[..., :2] ** 2), la.solve(a[0], a[1, 0]), la.inv(a)]),
+    "solve": (
+        (2, 3, 3),
+        lambda a: [la.solve(a, a.mT[..., :2] ** 2), la.solve(a[0], a[1, 0]), la.inv(a)],
+    ),
     "det": ((2, 3, 3), lambda a: [la.det(a), *la.slogdet(a)]),
     "cholesky": ((2, 3, 3), lambda a: [la.cholesky(hermitian(a)), la.cholesky(a / 9 + np.eye(3))]),
     "qr": ((2, 4, 3), lambda a: [*la.qr(a), *la.qr(a.mT), la.qr(a, "r"), *by_complete_qr(a)]),
     "svd": ((2, 4, 3), lambda a: [*by_svd(a, True), *by_svd(a.mT, False), la.svdvals(a)]),
     "eigh": ((2, 3, 3), lambda a: [la.eigvalsh(a), la.eigh(a)[0], outer(la.eigh(a, "U")[1])]),
     "eig": ((3, 3), lambda a: [*by_eig(a), (la.eigvals(a) ** 3).sum()]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
@@ -223,9 +302,11 @@ LOOPS = [
     nested,
     lambda x, y: control.while_loop(lambda v: (v * v).sum() < 900, lambda v: 1.3 * v + y, x),
     lambda x, y: control.fori_loop(3, 3, lambda _, v: v * y, x),
-    lambda x, y: fusile.vmap(lambda u, v: control.while_loop(lambda w: abs(w[0]) < 9, lambda w: 2 * w + v, u))(x, y),
+    lambda x, y: fusile.vmap(
+        lambda u, v: control.while_loop(lambda w: abs(w[0]) < 9, lambda w: 2 * w + v, u)
+    )(x, y),
     lambda x, y: fusile.vmap(grad(lambda u, v: (np.sort(u) * v).prod()))(x, y),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize("transform", [lambda f: f, jit], ids=["eager", "jit"])

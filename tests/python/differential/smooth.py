@@ -1,7 +1,7 @@
 """Random programs of floats, whose derivatives are held to NumPy's finite differences.
 
-Their data are in general position, so a kink is rarely near. If two steps give different differences, only the two
-modes are compared.
+Their data are in general position, so a kink is rarely near. If two steps give different
+differences, only the two modes are compared, and another program takes its place.
 """
 
 import math
@@ -24,15 +24,27 @@ BINARY = [
     "np.where({0} < {1} + 0.1, {0}, {1} ** 2)", "np.hypot({}, 1 + {})", "np.logaddexp({}, {})",
 ]  # fmt: skip
 ALONG = [
-    "{}.sum({axis})", "{}.mean({axis}, keepdims=True)", "{}.max({axis})", "np.tanh({}).prod({axis})",
-    "{}.var({axis})", "{}.cumsum({axis})", "np.tanh({}).cumprod({axis})", "np.sort({}, {axis})",
-    "np.minimum.accumulate({}, {axis})", "np.median({}, {axis})", "np.roll({}, {small}, {axis})",
-    "np.repeat({}, 2, {axis})", "np.take({}, {indices}, {axis})", "np.fft.fft({}, axis={axis}).imag",
+    "{}.sum({axis})",
+    "{}.mean({axis}, keepdims=True)",
+    "{}.max({axis})",
+    "np.tanh({}).prod({axis})",
+    "{}.var({axis})",
+    "{}.cumsum({axis})",
+    "np.tanh({}).cumprod({axis})",
+    "np.sort({}, {axis})",
+    "np.minimum.accumulate({}, {axis})",
+    "np.median({}, {axis})",
+    "np.roll({}, {small}, {axis})",
+    "np.repeat({}, 2, {axis})",
+    "np.take({}, {indices}, {axis})",
+    "np.fft.fft({}, axis={axis}).imag",
     "np.fft.irfft(np.fft.rfft({}, axis={axis}) ** 2, {small} + 2, {axis})",
-    "np.concatenate([{0}, np.cos({0})], {axis})", "np.take_along_axis({0}, np.sin(3 * {0}).argsort({axis}), {axis})",
+    "np.concatenate([{0}, np.cos({0})], {axis})",
+    "np.take_along_axis({0}, np.sin(3 * {0}).argsort({axis}), {axis})",
     "np.lib.stride_tricks.sliding_window_view({}, {window}, {axis}) * 1",
-    "np.pad({}, 1, {mode!r})", "np.tensordot({0}, np.sin({0}), ({axis}, {axis}))",
-]  # fmt: skip
+    "np.pad({}, 1, {mode!r})",
+    "np.tensordot({0}, np.sin({0}), ({axis}, {axis}))",
+]
 
 
 class Writer:
@@ -93,7 +105,8 @@ class Writer:
         if kind < 0.5 or not shape:
             return rng.choice(BINARY).format(x, self.of_shape(shape))
         if kind < 0.58:
-            return f"{x} @ np.broadcast_to({self.of_shape(other := (shape[-1], rng.randint(1, 4)))}, {other})"
+            other = shape[-1], rng.randint(1, 4)
+            return f"{x} @ np.broadcast_to({self.of_shape(other)}, {other})"
         if kind < 0.62:
             square = f"np.tanh({x}.reshape(-1, {shape[-1]})[:, :4])"
             name = rng.choice(["inv", "cholesky", "det"])
