@@ -13,7 +13,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
-use std::sync::{Mutex, Once, OnceLock};
+use std::sync::{Mutex, Once, OnceLock, mpsc};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -200,10 +200,16 @@ impl Pool {
                     break;
                 }
                 let builder = thread::Builder::new().name(format!("fusile-{}", number + 1));
-                let Ok(worker) = builder.spawn(move || self.serve(number)) else {
+                let (announce, arrival) = mpsc::sync_channel(0);
+                let Ok(worker) = builder.spawn(move || {
+                    _ = announce.send(());
+                    self.serve(number)
+                }) else {
                     *is_exhausted = true;
                     break;
                 };
+                // A worker takes its addresses only once it runs, and later checks for room must see that.
+                _ = arrival.recv();
                 self.workers[number].get_or_init(|| worker.thread().clone());
                 self.started.store(number + 1, SeqCst);
             }

@@ -11,6 +11,11 @@ fn device(argument_bytes: usize) -> Device {
     register_backend("msl", stand_in::open(argument_bytes))
 }
 
+fn counting_device(argument_bytes: usize) -> (Device, stand_in::Work) {
+    let work = stand_in::Work::default();
+    (register_backend("msl", stand_in::open_counting(argument_bytes, work.clone())), work)
+}
+
 /// Seeded integers from `-limit` to `limit`, whose sums are exact in any order.
 fn integers<const RANK: usize>(shape: [usize; RANK], limit: i64, dtype: DType) -> Array {
     let mut rng = fastrand::Rng::with_seed(shape[0] as u64);
@@ -51,7 +56,7 @@ fn interleaved_scalars_arrive_exactly_by_value_and_spilled() {
         let other = Array::zeros([3], Array::scalar(value).dtype()).to_device(mask.device());
         where_(mask, Array::scalar(value), other)
     }
-    for device in [ROOM, 24].map(device) {
+    for (device, work) in [ROOM, 24].map(counting_device) {
         let mask = Array::from([true, false, true]).to_device(device);
         let results = [
             chosen(&mask, -7i8),
@@ -61,9 +66,9 @@ fn interleaved_scalars_arrive_exactly_by_value_and_spilled() {
             chosen(&mask, 0.1f32),
             chosen(&mask, i64::MIN + 3),
         ];
-        stand_in::WORK.take();
+        *work.lock().unwrap() = [0, 0];
         eval(&results);
-        assert_eq!(stand_in::WORK.take(), [1, 1]);
+        assert_eq!(*work.lock().unwrap(), [1, 1]);
         assert_eq!(results[0].to_vec::<i8>(), [-7, 0, -7]);
         assert_eq!(results[1].to_vec::<i64>(), [i64::MAX, 0, i64::MAX]);
         assert_eq!(results[2].to_vec::<i32>(), [i32::MIN + 1, 0, i32::MIN + 1]);
@@ -103,9 +108,9 @@ fn reductions_and_products_are_right() {
 
 /// The kernels that `program` compiles on a fresh device, and how many it launches.
 fn work(x: &Array, program: impl Fn(&Array) -> Vec<Array>) -> [u64; 2] {
-    stand_in::WORK.take();
-    agrees_with_the_cpu(device(ROOM), x, program);
-    stand_in::WORK.take()
+    let (device, work) = counting_device(ROOM);
+    agrees_with_the_cpu(device, x, program);
+    *work.lock().unwrap()
 }
 
 #[test]

@@ -6,9 +6,8 @@ use fusile_ir::kernel::Kernel;
 use fusile_runtime::Error;
 use fusile_runtime::gpu::backend::{Arguments, Backend, Resource, Slot};
 use libloading::Library;
-use std::cell::Cell;
 use std::process::Command;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 /// As the header defines it.
 type Entry = unsafe extern "C" fn(&Fibre, *const u64, &[u32; 6]);
@@ -20,15 +19,14 @@ const FLAGS: &str = "-std=c++17 -shared -fPIC -pipe -w -fsigned-char -ffp-contra
     -fsanitize=signed-integer-overflow,shift,integer-divide-by-zero,alignment,bounds \
     -fsanitize-undefined-trap-on-error";
 
-thread_local! {
-    /// The kernels that this thread has compiled, and launched.
-    pub static WORK: Cell<[u64; 2]> = const { Cell::new([0; 2]) };
-}
+/// How many kernels a backend has compiled, and how many it has launched.
+pub type Work = Arc<Mutex<[u64; 2]>>;
 
 pub struct StandIn {
     gpu: Gpu,
     /// Held while any buffer is touched.
     queue: Mutex<()>,
+    work: Work,
 }
 
 struct Buffer(Mutex<Vec<u128>>);
@@ -40,7 +38,12 @@ struct Code {
 
 /// One that passes only this much by value.
 pub fn open(argument_bytes: usize) -> Box<dyn Backend> {
-    Box::new(StandIn { gpu: Gpu { argument_bytes, ..Gpu::of(Target::Msl) }, queue: Mutex::new(()) })
+    open_counting(argument_bytes, Work::default())
+}
+
+pub fn open_counting(argument_bytes: usize, work: Work) -> Box<dyn Backend> {
+    let gpu = Gpu { argument_bytes, ..Gpu::of(Target::Msl) };
+    Box::new(StandIn { gpu, queue: Mutex::new(()), work })
 }
 
 fn with_bytes<T>(buffer: &Resource, work: impl FnOnce(&mut [u8]) -> T) -> T {
@@ -73,7 +76,7 @@ impl Backend for StandIn {
     }
 
     fn compile(&self, kernel: &Kernel) -> Result<Box<Resource>, Error> {
-        WORK.set([WORK.get()[0] + 1, WORK.get()[1]]);
+        self.work.lock().unwrap()[0] += 1;
         // The one thing that no macro can do, since the word also qualifies pointers.
         let source = msl::source(kernel, &self.gpu).replace("\n    threadgroup ", "\n    static ");
         let folder = tempfile::tempdir().unwrap();
@@ -100,7 +103,7 @@ impl Backend for StandIn {
 
     unsafe fn launch(&self, code: &Resource, groups: u64, slots: &[Slot]) -> Result<(), Error> {
         let _turn = self.queue.lock();
-        WORK.set([WORK.get()[0], WORK.get()[1] + 1]);
+        self.work.lock().unwrap()[1] += 1;
         let code: &Code = code.downcast_ref().unwrap();
         let address = |buffer: &Resource| with_bytes(buffer, |all| all.as_mut_ptr() as u64);
         let Arguments { by_value: mut words, spill } = Arguments::pack(&self.gpu, slots, address);
