@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import resource
 import statistics
 import subprocess
@@ -20,6 +21,7 @@ from typing import Any
 
 import applications  # noqa: F401  (It registers its workloads.)
 import numpy as np
+from run import WARM_HEAP
 from worker import median_seconds
 from workloads import WORKLOADS, Workload
 
@@ -54,6 +56,8 @@ def bind(library: str, job: Workload, inputs: list[np.ndarray]) -> list[Callable
     import array_api_compat.torch as xp
     import torch
 
+    # Each workload is a new version of one lambda, and PyTorch compiles only eight.
+    torch.compiler.reset()
     compiled = torch.compile(lambda *arrays: loss(xp, *arrays), dynamic=False, fullgraph=True)
     arrays = [torch.tensor(x, requires_grad=x.dtype.kind == "f") for x in inputs]
     leaves = [arrays[at] for at in floats]
@@ -98,7 +102,12 @@ def difference(folder: str, name: str, peer: str) -> float:
 def workloads(names: list[str], libraries: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-W", "ignore", __file__, *names, "--serve"]
-        outputs = [subprocess.check_output([*command, x, folder]) for x in libraries]
+        outputs = [
+            subprocess.check_output(
+                [*command, x, folder], env=os.environ | ({} if x == "fusile" else WARM_HEAP)
+            )
+            for x in libraries
+        ]
         times = zip(*(map(json.loads, x.splitlines()) for x in outputs), strict=True)
         heads = ["f, ms", *libraries, "over f", "speed", "differs"]
         print(f"{'':22}" + "".join(f"{head:>9}" for head in heads))

@@ -22,6 +22,7 @@ from typing import Any
 
 import numpy
 import small_steps
+from run import WARM_HEAP
 
 # The other four of the seventeen branch on their data.
 TRACEABLE = [
@@ -68,7 +69,9 @@ def serve(library: str, name: str) -> None:
 def measure(library: str, name: str) -> list[float]:
     with tempfile.TemporaryDirectory() as cache:
         command = [sys.executable, "-W", "ignore", __file__, name, "--serve", library]
-        environment = os.environ | {"FUSILE_CACHE_DIR": cache}
+        environment = os.environ | (
+            {"FUSILE_CACHE_DIR": cache} if library == "fusile" else WARM_HEAP
+        )
         return json.loads(subprocess.check_output(command, env=environment))
 
 
