@@ -18,6 +18,8 @@ def relax(u, rate):
 @pytest.mark.parametrize("size", [9, 5000])
 def test_a_replay_is_one_recording(size):
     want = np.sin(np.arange(size, dtype="float32"))
+    # These leave more spare blocks than there are calls, as an earlier part of a program may.
+    fusile.eval(*(fusile.array(want) + k for k in range(100)))
     u, step, played = fusile.array(want), fusile.jit(relax), []
     for call in range(40):
         with counting() as work:

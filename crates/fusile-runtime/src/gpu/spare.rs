@@ -39,10 +39,12 @@ impl<Kind: Copy + Eq + Hash, Block> Spares<Kind, Block> {
         shelf.pop_front().map(|oldest| oldest.1)
     }
 
-    /// A block that will do for later commands, since they run in order. An idle one is better, as
-    /// the host can fill it at once.
-    pub fn take_any(&mut self, kind: Kind, size: u64, finished: u64) -> Option<Block> {
-        self.take_idle(kind, size, finished).or_else(|| self.take_idle(kind, size, u64::MAX))
+    /// The block that was given back last, which will do for later commands since they run in order.
+    /// A loop then meets the same few addresses, as its [recordings](super::recording) need.
+    pub fn take_latest(&mut self, kind: Kind, size: u64) -> Option<Block> {
+        let (_, block) = self.shelves.get_mut(&(kind, size))?.pop_back()?;
+        self.bytes -= size;
+        Some(block)
     }
 
     /// The idle block that has waited longest, if more than `allowed` bytes are spare.
@@ -69,6 +71,6 @@ mod tests {
         assert_eq!(spares.take_surplus(768, 1), None);
         assert_eq!(spares.take_surplus(0, 1), Some("early"));
         assert_eq!(spares.take_surplus(0, 1), None);
-        assert_eq!(spares.take_any((), 512, 1), Some("late"));
+        assert_eq!(spares.take_latest((), 512), Some("late"));
     }
 }

@@ -113,8 +113,8 @@ impl Backend for Metal {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<Resource>, Error> {
-        let block =
-            self.0.with(|state| memory::take(&self.0.raw, state, bytes, Spares::take_any))?;
+        let latest = |spares: &mut Spares<_, _>, kind, size, _| spares.take_latest(kind, size);
+        let block = self.0.with(|state| memory::take(&self.0.raw, state, bytes, latest))?;
         Ok(Box::new(Buffer { device: self.0.clone(), block: Some(block) }))
     }
 

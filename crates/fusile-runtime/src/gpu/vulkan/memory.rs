@@ -91,7 +91,7 @@ impl Pool {
 
     fn reuse(&mut self, purpose: Purpose, size: u64, finished: u64) -> Option<Block> {
         match purpose {
-            Purpose::Array => self.spares.take_any(purpose, size, finished),
+            Purpose::Array => self.spares.take_latest(purpose, size),
             Purpose::Upload | Purpose::Download => self.spares.take_idle(purpose, size, finished),
         }
     }
