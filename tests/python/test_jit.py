@@ -494,3 +494,16 @@ def test_a_kernel_takes_any_layout():
         scale(out, x, 2.0)
 
     check(function, lambda: [np.zeros((4, 3), order="F"), np.arange(12.0).reshape(3, 4).T])
+
+
+def test_an_array_made_from_a_constant_scalar_takes_traced_values():
+    def program(xp, x):
+        table = xp.arange(4.0)
+        made = [table[2].reshape(1), table.sum().ravel(), (table[1] + 1)[...].flatten()]
+        for array in made:
+            array += x[int(table[1])]
+        return xp.concat(made)
+
+    traced = fusile.jit(lambda x: program(fusile, x))
+    for x in np.arange(6.0).reshape(2, 3):
+        assert_same(traced(fusile.array(x)), program(np, x))

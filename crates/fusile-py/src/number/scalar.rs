@@ -4,6 +4,7 @@ use crate::array::{Array, Value};
 use crate::dtype;
 use crate::error::Result;
 use fusile::internal::Scalar;
+use fusile::internal::trace::is_tracing;
 use fusile::{DType, Device};
 use numpy::npyffi::{NpyTypes, PY_ARRAY_API, get_type_object};
 use numpy::{PyArrayDescr, PyArrayDescrMethods};
@@ -146,7 +147,8 @@ fn to_any_numpy(py: Python<'_>, scalar: Scalar) -> PyResult<Bound<'_, PyAny>> {
     }
 }
 
-/// What the caller gets for `scalar`: NumPy's, except in the libraries that `fusile._standard` knows.
+/// What the caller gets for `scalar`: NumPy's, except in the libraries that `fusile._standard` knows,
+/// and in a trace, where the arrays that its methods make must be able to take traced values.
 #[inline(always)]
 pub fn result(py: Python<'_>, scalar: Scalar) -> Result<Value<'_>> {
     element(py, scalar.dtype(), scalar.words())
@@ -155,7 +157,7 @@ pub fn result(py: Python<'_>, scalar: Scalar) -> Result<Value<'_>> {
 /// The same for the scalar of `dtype` that has these [`words`].
 #[inline(always)]
 pub fn element(py: Python<'_>, dtype: DType, [low, high]: [u64; 2]) -> Result<Value<'_>> {
-    match HAS_STANDARD_CONSUMERS.load(Relaxed) {
+    match HAS_STANDARD_CONSUMERS.load(Relaxed) || is_tracing() {
         true => result_for_any(py, scalar_of(dtype, low, high)),
         false => from_words(py, dtype, [low, high]),
     }
@@ -163,7 +165,7 @@ pub fn element(py: Python<'_>, dtype: DType, [low, high]: [u64; 2]) -> Result<Va
 
 #[inline(never)]
 fn result_for_any(py: Python<'_>, scalar: Scalar) -> Result<Value<'_>> {
-    if py.import("fusile._standard")?.call_method0("is_calling")?.is_truthy()? {
+    if is_tracing() || py.import("fusile._standard")?.call_method0("is_calling")?.is_truthy()? {
         let array = Array::scalar(scalar);
         array.settle(Some(Device::Cpu))?;
         return Ok(array.wrap_isolated(py)?.into_any());
