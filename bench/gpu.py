@@ -5,12 +5,11 @@ from __future__ import annotations
 
 import argparse
 import json
-import math
 import os
+import signal
 import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import products  # noqa: F401 - it adds its workloads
@@ -67,9 +66,10 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--budget", type=float, default=0.25, help="seconds a library a round")
     parser.add_argument("--json", type=Path, help="also write the rows here")
-    parser.add_argument("--seconds", type=float, default=math.inf, help="start nothing later")
+    parser.add_argument("--seconds", type=int, default=0, help="stop after so long")
     options = parser.parse_args()
-    deadline = time.monotonic() + options.seconds
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(options.seconds)
     # The groups that have targets come first, in case time runs out.
     names = sorted(
         select(parser, options.only), key=lambda x: WORKLOADS[x].group not in ("fused", "gemm")
@@ -84,19 +84,21 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as cache:
         reference, workers = Worker("numpy", ["products"], cache), start(cache)
         print(f"{'milliseconds':18}" + "".join(f"{h:>9}" for h in [*workers, "speedup"]))
-        for name in names:
-            if time.monotonic() > deadline:
-                print(f"out of time, with {len(names) - len(rows)} workloads left")
-                break
-            row = measure(name, reference, workers, cache, options.rounds, options.budget)
-            compare(row, workers, options.budget)
-            times = "".join(cell(row["seconds"].get(library)) for library in workers)
-            print(f"{name:18}{times}{cell(row.get('speedup'), 1)}{verdict(row)}", flush=True)
-            for library, reason in row["failed"].items():
-                print(f"FAILED {name} in {library}: {reason}")
-            rows.append(row)
+        try:
+            for name in names:
+                row = measure(name, reference, workers, cache, options.rounds, options.budget)
+                compare(row, workers, options.budget)
+                times = "".join(cell(row["seconds"].get(library)) for library in workers)
+                print(f"{name:18}{times}{cell(row.get('speedup'), 1)}{verdict(row)}", flush=True)
+                for library, reason in row["failed"].items():
+                    print(f"FAILED {name} in {library}: {reason}")
+                rows.append(row)
+        except KeyboardInterrupt:
+            print(f"stopped at {names[len(rows)]}, with {len(names) - len(rows)} workloads left")
+        signal.alarm(0)
         for worker in [reference, *workers.values()]:
-            worker.process.communicate()
+            worker.process.kill()
+            worker.process.wait()
     if fused := [row["speedup"] for row in rows if row["group"] == "fused" and "speedup" in row]:
         mean = statistics.geometric_mean(fused)
         print(f"fused: {mean:.2f}x the fastest peer over {len(fused)}; the aim is {FUSED_TARGET}x")

@@ -7,6 +7,7 @@ import os
 import site
 import sys
 import sysconfig
+from pathlib import Path
 
 
 @functools.cache
@@ -15,6 +16,16 @@ def _library_folders() -> tuple[str, ...]:
     folders = [paths[name] for name in ("stdlib", "platstdlib", "purelib", "platlib")]
     folders += [*site.getsitepackages(), site.getusersitepackages()]
     return tuple(os.path.join(os.path.realpath(folder), "") for folder in folders)
+
+
+def _has_install_record(place: Path) -> bool:
+    """Whether an installer put it there, as `pip --target` and a cluster's modules do."""
+    entry = os.fsencode(place.name)
+    return any(
+        line.startswith((entry + b"/", entry + b","))
+        for record in place.parent.glob("*.dist-info/RECORD")
+        for line in record.read_bytes().splitlines()
+    )
 
 
 def package(module_name: object) -> str:
@@ -32,4 +43,5 @@ def is_library(package_name: str) -> bool:
     place = next(iter(places))
     if not isinstance(place, str):
         return package_name in sys.stdlib_module_names
-    return os.path.realpath(place).startswith(_library_folders())
+    is_in_site = os.path.realpath(place).startswith(_library_folders())
+    return is_in_site or _has_install_record(Path(place))

@@ -82,6 +82,20 @@ def test_a_script_runs_unchanged(tmp_path, flags):
     assert ("model.py:9" in done.stderr) == bool(flags)
 
 
+def test_a_library_is_known_wherever_it_was_installed(tmp_path):
+    (tmp_path / "solver").mkdir()
+    for name in "solver/__init__.py", "single.py", "solver_helper.py":
+        (tmp_path / name).write_text("import numpy")
+    (tmp_path / "solver-1.0.dist-info").mkdir()
+    (tmp_path / "solver-1.0.dist-info/RECORD").write_text("solver/__init__.py,,\nsingle.py,,\n")
+    (tmp_path / "model.py").write_text(
+        "import solver, single, solver_helper\n"
+        "print(*(x.numpy.__name__ for x in (solver, single, solver_helper)))"
+    )
+    command = [sys.executable, "-m", "fusile", tmp_path / "model.py"]
+    assert subprocess.check_output(command, text=True).split() == ["numpy", "numpy", "fusile"]
+
+
 def test_a_missing_script_is_named():
     done = subprocess.run([sys.executable, "-m", "fusile", "nothing.py"], capture_output=True)
     assert done.returncode == 2 and b"cannot find nothing.py" in done.stderr
