@@ -1,7 +1,7 @@
 //! Conditions at walls.
 
 use crate::location::with;
-use crate::{Axis, Field, Location, Metric, Operand, Operation, Topology};
+use crate::{Axis, Field, Location, Operand, Operation, Topology};
 use fusile::Result;
 
 /// One of the two walls of a bounded axis.
@@ -15,17 +15,23 @@ pub enum Side {
 
 impl Side {
     pub(crate) const BOTH: [Side; 2] = [Side::Low, Side::High];
+
+    /// The step along the axis that leads to it.
+    pub(crate) fn outward(self) -> isize {
+        if self == Side::Low { -1 } else { 1 }
+    }
 }
 
 /// What holds at a wall. Its data are numbers, arrays over the wall, formulas, or fields that are
 /// reduced along the wall's axis. Fluxes and gradients are positive along that axis at both walls.
 ///
-/// A field on faces takes only a normal flow, and by default nothing. A field on centres takes the
-/// others, and by default has no flux.
+/// A field on faces takes only a normal flow or an outflow, and by default nothing. A field on centres
+/// takes the others, and by default has no flux. So does a [`Shore`](crate::Shore), where fluxes and
+/// gradients are positive into the water.
 #[derive(Clone)]
 pub struct Condition {
-    rule: Rule,
-    data: Vec<Operand>,
+    pub(crate) rule: Rule,
+    pub(crate) data: Vec<Operand>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,8 +41,15 @@ pub(crate) enum Rule {
     Mixed,
     Flux,
     NormalFlow,
+    Outflow,
     /// The value is the mean of the nearest circle of latitude.
     Pole,
+}
+
+impl Rule {
+    pub fn is_for_faces(self) -> bool {
+        matches!(self, Rule::NormalFlow | Rule::Outflow)
+    }
 }
 
 impl Condition {
@@ -65,9 +78,16 @@ impl Condition {
     pub fn normal_flow(flow: impl Into<Operand>) -> Condition {
         Condition { rule: Rule::NormalFlow, data: vec![flow.into()] }
     }
+
+    /// Setting it gives its points on the wall the values of their neighbours inside.
+    /// [Projection](crate::Poisson::project) then adds whatever makes as much leave as enters.
+    pub fn outflow() -> Condition {
+        Condition { rule: Rule::Outflow, data: Vec::new() }
+    }
 }
 
 /// A condition of a stored field, whose data are some of that field's operands.
+#[derive(Clone)]
 pub(crate) struct Wall {
     pub rule: Rule,
     pub data: std::ops::Range<usize>,
@@ -117,16 +137,19 @@ fn check(field: &Field, axis: Axis, rule: Rule) -> Result<()> {
         (Topology::Flat, ..) => "that axis is flat, so it has no walls",
         (_, Location::Reduced, _) => "the field has no location there",
         _ if field.0.window[axis].is_some() => "the field has a window there",
-        (_, Location::Face, Rule::NormalFlow) => return Ok(()),
-        (_, Location::Face, _) => "a field on faces takes only a normal flow",
-        (_, _, Rule::NormalFlow) => "a normal flow is for a field on faces. Give a value instead",
+        (_, Location::Face, Rule::Outflow) if field.grid()[axis].cells() == 1 => {
+            "an outflow needs a face inside the wall"
+        }
+        (_, Location::Face, _) if rule.is_for_faces() => return Ok(()),
+        (_, Location::Face, _) => "a field on faces takes only a normal flow or an outflow",
+        _ if rule.is_for_faces() => "a normal flow is for a field on faces. Give a value instead",
         _ => return Ok(()),
     };
     fail!(Value, "cannot put this boundary condition along {axis}: {problem}")
 }
 
 /// `datum` at the points where `field` meets a wall of `axis`.
-fn on_wall(field: &Field, axis: Axis, datum: Operand) -> Result<Field> {
+pub(crate) fn on_wall(field: &Field, axis: Axis, datum: Operand) -> Result<Field> {
     let location = with(field.location(), axis, Location::Reduced);
     let datum = datum.place(field.grid(), location, &field.0.window)?;
     datum.check_grid("boundary condition", field.grid())?;
@@ -139,20 +162,29 @@ fn on_wall(field: &Field, axis: Axis, datum: Operand) -> Result<Field> {
 
 impl Field {
     /// The rate at which its [flux conditions](Condition::flux) change it, to add to its tendency.
-    /// That is zero but in the cells at their walls.
+    /// That is zero but in the cells at their walls and shores.
     pub fn flux_tendency(&self) -> Result<Field> {
         let Some(store) = self.store() else {
             fail!(Value, "flux_tendency: an expression has no boundary conditions of its own");
         };
         let mut tendency = Field::constant(self.grid(), self.grid().scalar(0.0));
         for axis in Axis::ALL {
-            for (wall, face) in store.walls[axis].iter().zip([0, self.grid()[axis].cells()]) {
+            for (wall, face) in
+                store.walls[axis].iter().zip([0, self.grid()[axis].cells() as isize])
+            {
                 let Some(Wall { rule: Rule::Flux, data }) = wall else { continue };
                 let [flux] = &self.0.operands[data.clone()] else { continue };
-                let is_wall = self.difference(axis)?.metric(Metric::Index(axis)).equal(face as f64);
+                let is_wall = self.difference(axis)?.is_within(axis, face..face + 1);
                 let outflow = crate::calculus::outflow(&is_wall.choose(flux, 0), axis)?;
                 tendency = Operation::SUBTRACT.apply([tendency, outflow])?;
             }
+        }
+        for (axis, side) in self.sides() {
+            let Some((Rule::Flux, [flux])) = store.shores.get(axis, side) else { continue };
+            let is_exposed = self.is_beside_shore(axis, side)?;
+            let gain =
+                Operation::MULTIPLY.apply([&self.exposed_area(axis, side, &is_exposed)?, flux])?;
+            tendency = Operation::ADD.apply([tendency, is_exposed.choose(gain, 0)])?;
         }
         tendency.interpolate(self.location())
     }

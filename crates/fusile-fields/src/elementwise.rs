@@ -34,9 +34,17 @@ enum Rule {
     Multiply,
     Unary(&'static str, fn(&Array) -> Result<Array>),
     Binary(&'static str, fn(&Array, &Array) -> Result<Array>),
-    /// On truth values, which the others take as 0 and 1.
-    Logical(&'static str, fn(&[Array]) -> Result<Array>),
+    Logical(Logic),
     Custom(Arc<str>, Arc<Function>),
+}
+
+/// An operation on truth values, which the others take as 0 and 1.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Logic {
+    And,
+    Or,
+    Not,
+    Where,
 }
 
 impl Operation {
@@ -44,6 +52,14 @@ impl Operation {
     pub const ADD: Operation = Operation(Rule::Add);
     /// The product of two or more factors.
     pub const MULTIPLY: Operation = Operation(Rule::Multiply);
+    /// Whether both operands are true.
+    pub const AND: Operation = Operation(Rule::Logical(Logic::And));
+    /// Whether either is.
+    pub const OR: Operation = Operation(Rule::Logical(Logic::Or));
+    /// Whether the only operand is false.
+    pub const NOT: Operation = Operation(Rule::Logical(Logic::Not));
+    /// The second operand where the first is true, and the third elsewhere.
+    pub const WHERE: Operation = Operation(Rule::Logical(Logic::Where));
 
     /// `function` of arrays that broadcast against each other. It must act on each point alone.
     /// The `name` appears in errors.
@@ -73,11 +89,8 @@ impl Operation {
         Operation(Rule::Binary(name, function))
     }
 
-    pub(crate) const fn logical(
-        name: &'static str,
-        function: fn(&[Array]) -> Result<Array>,
-    ) -> Operation {
-        Operation(Rule::Logical(name, function))
+    pub(crate) fn logic(&self) -> Option<Logic> {
+        if let Rule::Logical(logic) = self.0 { Some(logic) } else { None }
     }
 
     /// Applies it with `requested` to settle where the operands disagree, and the location of any
@@ -91,6 +104,15 @@ impl Operation {
         let Some(first) = fields().next().cloned() else {
             fail!(Type, "{name}: needs a field among its operands");
         };
+        let count = match self.logic() {
+            Some(Logic::Not) => 1,
+            Some(Logic::And | Logic::Or) => 2,
+            Some(Logic::Where) => 3,
+            None => operands.len(),
+        };
+        if operands.len() != count {
+            fail!(Type, "{name}: takes {count} operands, not {}", operands.len());
+        }
         fields().try_for_each(|field| field.check_grid(name, first.grid()))?;
         let location = Axis::ALL.map(|axis| {
             let mut given =
@@ -134,7 +156,8 @@ impl Operation {
         match &self.0 {
             Rule::Add => "add",
             Rule::Multiply => "multiply",
-            Rule::Unary(name, _) | Rule::Binary(name, _) | Rule::Logical(name, _) => name,
+            Rule::Unary(name, _) | Rule::Binary(name, _) => name,
+            Rule::Logical(logic) => ["and", "or", "not", "where"][*logic as usize],
             Rule::Custom(name, _) => name,
         }
     }
@@ -153,9 +176,21 @@ impl Operation {
             Rule::Multiply => rest.try_fold(real(&values[0]), |product, x| product.try_mul(x)),
             Rule::Unary(_, function) => function(&real(&values[0])),
             Rule::Binary(_, function) => function(&real(&values[0]), &real(&values[1])),
-            Rule::Logical(_, function) => function(values),
+            Rule::Logical(Logic::And) => values[0].try_logical_and(&values[1]),
+            Rule::Logical(Logic::Or) => values[0].try_logical_or(&values[1]),
+            Rule::Logical(Logic::Not) => Ok(values[0].logical_not()),
+            Rule::Logical(Logic::Where) => fusile::try_where(&values[0], &values[1], &values[2]),
             Rule::Custom(_, function) => field.fit(&function(values)?, region),
         }
+    }
+}
+
+impl Field {
+    /// `operand` at its own points.
+    pub(crate) fn bring(&self, operand: Operand) -> Result<Field> {
+        let field = operand.place(self.grid(), self.location(), &self.0.window)?;
+        field.check_grid("operand", self.grid())?;
+        field.toward(self.location())
     }
 }
 

@@ -4,7 +4,9 @@
 //! window are settled when it is built. Asking for its values [lowers](crate::lower) the graph to array
 //! operations, so fields have no compiler of their own.
 
+use crate::advection::Reconstruction;
 use crate::grid::Measure;
+use crate::grid::chart::{Chart, Footprint};
 use crate::operand::Formula;
 use crate::reduce::Fold;
 use crate::region::{self, Region, Span, WHOLE, Window};
@@ -44,6 +46,10 @@ pub(crate) struct Node {
     pub grid: Grid,
     pub location: [Location; 3],
     pub window: Window,
+    /// Those of its [`Footprint`], if there is land.
+    cells: Window,
+    /// Whether a condition at a shore puts something else than a mirror image behind it.
+    pub has_ghosts: bool,
     pub operands: Vec<Field>,
 }
 
@@ -58,13 +64,17 @@ pub(crate) enum Kind {
         is_pinned: bool,
     },
     Measure(Measure),
+    Chart(Chart),
+    /// Whether the index along an axis is one of these.
+    Within(Axis, Span),
     /// A function of operands that are at its own location. If it `chains`, the same operation
     /// with it on the left adds a term to it.
     Apply {
         operation: Operation,
         chains: bool,
     },
-    /// Unless it is pinned, nobody asked for it, and it goes when its user moves.
+    /// Unless it is pinned, nobody asked for it, and it goes when its user moves. Like a difference, it
+    /// may have [ghosts](Field::with_ghosts) as further operands.
     Interpolate {
         is_pinned: bool,
     },
@@ -72,6 +82,8 @@ pub(crate) enum Kind {
         axis: Axis,
         is_derivative: bool,
     },
+    /// The values between the first operand's, from upwind of the second.
+    Reconstruct(Reconstruction),
     /// The operand, at these offsets from each of its own indices.
     Shift([isize; 3]),
     /// The operand, at one index of an axis.
@@ -125,16 +137,37 @@ impl Field {
         window: Window,
         operands: Vec<Field>,
     ) -> Field {
+        let cells = match grid.water() {
+            Some(_) => crate::shore::cells_behind(&kind, location, &operands),
+            None => WHOLE,
+        };
+        Field::build(kind, grid, Footprint { location, cells }, window, operands)
+    }
+
+    /// A node that has the same points as this one.
+    pub(crate) fn beside(&self, kind: Kind, operands: Vec<Field>) -> Field {
+        Field::build(kind, self.grid(), self.footprint(), self.0.window.clone(), operands)
+    }
+
+    fn build(
+        kind: Kind,
+        grid: &Grid,
+        Footprint { location, cells }: Footprint,
+        window: Window,
+        operands: Vec<Field>,
+    ) -> Field {
         let window = Axis::ALL
             .map(|axis| window[axis].clone().filter(|_| grid.varies(axis, location[axis])));
-        Field(Arc::new(Node {
-            id: next_id(),
-            kind,
-            grid: grid.clone(),
-            location,
-            window,
-            operands,
-        }))
+        let has_ghosts = match &kind {
+            Kind::Stored(store) => store.shores.have_ghosts(),
+            _ => operands.iter().any(|operand| operand.0.has_ghosts),
+        };
+        let (id, grid) = (next_id(), grid.clone());
+        Field(Arc::new(Node { id, kind, grid, location, window, cells, has_ghosts, operands }))
+    }
+
+    pub(crate) fn footprint(&self) -> Footprint {
+        Footprint { location: self.location(), cells: self.0.cells.clone() }
     }
 
     /// A node whose only operand is this one.

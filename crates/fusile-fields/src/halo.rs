@@ -7,6 +7,7 @@
 
 use crate::boundary::{Rule, Side, Wall};
 use crate::field::Kind;
+use crate::grid::chart::{OPEN, SHORE};
 use crate::location::with;
 use crate::region::{self, Patch, Region};
 use crate::storage::Store;
@@ -46,11 +47,20 @@ impl Halo<'_> {
         Ok(region)
     }
 
-    /// Its own points, less those that a normal flow decides.
+    /// Its own points, less those that a normal flow or an outflow decides.
     pub fn free(self) -> Region {
+        self.inside(Rule::is_for_faces)
+    }
+
+    /// The points that a window can set, which may be those of an outflow.
+    pub fn settable(self) -> Region {
+        self.inside(|rule| rule == Rule::NormalFlow)
+    }
+
+    fn inside(self, decides: fn(Rule) -> bool) -> Region {
         let mut region = self.field.indices();
         for axis in Axis::ALL {
-            let [low, high] = self.flows(axis).map(|flow| isize::from(flow.is_some()));
+            let [low, high] = self.rules(axis).map(|rule| isize::from(rule.is_some_and(decides)));
             region[axis] = region[axis].start + low..region[axis].end - high;
         }
         region
@@ -60,11 +70,28 @@ impl Halo<'_> {
     /// left for the time of reading.
     pub fn close(self, mut values: Patch) -> Result<Array> {
         for axis in Axis::ALL {
-            let fixed =
-                |flow| self.constant(flow).cloned().unwrap_or(self.field.grid().scalar(0.0));
-            values = values.between(axis, self.flows(axis).map(|flow| flow.map(fixed)))?;
+            let [low, high] = Side::BOTH.map(|side| {
+                let (flow, span) = (self.flows(axis)[side as usize], &values.region[axis]);
+                let last = if side == Side::Low { span.start } else { span.end - 1 };
+                match self.rules(axis)[side as usize] {
+                    Some(Rule::Outflow) => Some(values.along(axis, last..last + 1).array),
+                    _ => {
+                        Some(self.constant(flow?).cloned().unwrap_or(self.field.grid().scalar(0.0)))
+                    }
+                }
+            });
+            values = values.between(axis, [low, high])?;
         }
-        values.full()?.copy().try_to_device(self.field.grid().device())
+        self.drained(values)?.full()?.copy().try_to_device(self.field.grid().device())
+    }
+
+    /// `values`, with zeros under land. A field that can be set and that lies on the faces across one axis is
+    /// a velocity, and nothing flows through a shore.
+    pub fn drained(self, values: Patch) -> Result<Patch> {
+        let location = self.field.location();
+        let faces = Axis::ALL.map(|k| self.field.varies(k) && location[k] == Location::Face);
+        let is_velocity = faces.iter().filter(|&&x| x).count() == 1 && !self.store.is_computed();
+        self.field.drained(values, if is_velocity { OPEN } else { SHORE })
     }
 
     /// Its values over at least `wanted`, given what it stores and the data of its walls.
@@ -75,6 +102,7 @@ impl Halo<'_> {
             if flows.into_iter().flatten().any(|flow| self.constant(flow).is_none()) {
                 let layers = flows.map(|flow| Some(data[flow?].part(&values.region).array));
                 values = values.along(axis, self.free()[axis].clone()).between(axis, layers)?;
+                values = self.drained(values)?;
             }
         }
         for axis in Axis::ALL {
@@ -104,14 +132,13 @@ impl Halo<'_> {
         data: &[Patch],
     ) -> Result<Array> {
         let (grid, cells) = (self.field.grid(), values.region[axis].end);
-        let (cell, face, outward) =
-            if side == Side::Low { (0, 0, -1) } else { (cells - 1, cells, 1) };
+        let (cell, face) = if side == Side::Low { (0, 0) } else { (cells - 1, cells) };
         let inside = values.along(axis, cell..cell + 1);
         let datum = |at: usize| data[wall.data.start + at].part(&inside.region).array;
         let step = || {
             let on_wall = with(inside.region.clone(), axis, face..face + 1);
             let location = with(self.field.location(), axis, Location::Face);
-            grid.metric(Metric::Spacing(axis), location, &on_wall)?.try_mul(outward)
+            grid.metric(Metric::Spacing(axis), location, &on_wall)?.try_mul(side.outward() as f64)
         };
         let near = &inside.array;
         match wall.rule {
@@ -126,14 +153,21 @@ impl Halo<'_> {
             Rule::Pole if near.dtype() == fusile::DType::Bool => Ok(near.clone()),
             Rule::Pole => {
                 let circle = inside.along(Axis::X, self.field.interior(Axis::X));
-                circle.array.try_mean(keepdims(0))?.try_mul(2.0)?.try_sub(near)
+                let ones = Patch { array: grid.scalar(1.0), region: circle.region.clone() };
+                let count = self.field.drained(ones, SHORE)?.full()?.try_sum(keepdims(0))?;
+                let mean = circle.full()?.try_sum(keepdims(0))?.try_div(count.try_maximum(1.0)?)?;
+                mean.try_mul(2.0)?.try_sub(near)
             }
-            Rule::NormalFlow => unreachable!("faces have no points beyond a wall"),
+            Rule::NormalFlow | Rule::Outflow => unreachable!("faces have no points beyond a wall"),
         }
     }
 
     fn wraps(self, axis: Axis) -> bool {
         self.field.grid()[axis].topology() == Topology::Periodic
+    }
+
+    pub fn rules(self, axis: Axis) -> [Option<Rule>; 2] {
+        self.store.walls[axis].each_ref().map(|wall| Some(wall.as_ref()?.rule))
     }
 
     /// Which operand gives the normal flow at each wall of `axis`.

@@ -32,11 +32,14 @@ macro_rules! fail {
     };
 }
 
+mod advection;
 mod boundary;
 mod calculus;
+mod diffusion;
 mod elementwise;
 mod field;
 mod grid;
+mod guard;
 mod halo;
 mod location;
 mod lower;
@@ -48,21 +51,29 @@ mod reduce;
 mod region;
 mod relocate;
 mod room;
+mod shore;
 mod stencil;
 mod storage;
+mod surface;
 
+pub use advection::{
+    EARTH_ROTATION, Scheme, advection, coriolis, coriolis_parameter, vector_invariant,
+};
 pub use boundary::{Condition, Side};
-pub use calculus::{divergence, laplacian, vorticity};
+pub use calculus::{divergence, horizontal_divergence, laplacian, vorticity};
+pub use diffusion::diffuse_vertically;
 pub use elementwise::Operation;
 pub use field::Field;
-pub use grid::{Dimension, Grid, Metric, Topology};
+pub use grid::{Cells, Dimension, Grid, Metric, Topology};
 pub use location::Location::{Center, Face, Reduced};
 pub use location::{Axis, Location};
 pub use notation::{dx, dy, dz};
 pub use operand::{Formula, Operand};
-pub use poisson::Poisson;
+pub use poisson::{Convergence, Poisson};
 pub use reduce::{Over, Statistic};
+pub use shore::{Shore, drag};
 pub use storage::Options;
+pub use surface::FreeSurface;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/fields.md")]

@@ -4,13 +4,15 @@
 //! each node is read, and so how far each stored field must reach. A second records each node once,
 //! over its box, and its readers take slices. What to inline and what to store is Fusile's choice.
 
+use crate::elementwise::Logic;
 use crate::field::Kind;
+use crate::grid::chart::{Chart, OPEN, SHORE};
 use crate::halo::Halo;
 use crate::location::with;
 use crate::region::{self, Patch, Region};
 use crate::storage::{Stamp, Store};
-use crate::{Axis, Field, reduce, stencil};
-use fusile::{Array, Result};
+use crate::{Axis, Field, Metric, reduce, stencil};
+use fusile::{Array, Padding, Result};
 use rustc_hash::FxHashMap;
 
 /// Lowering takes up to about so many bytes for each node.
@@ -20,9 +22,13 @@ impl Field {
     /// Its values now, as a lazy array of its [shape](Self::shape), indexed `[x, y, z]`.
     ///
     /// Computed fields that it reads are brought up to date first. It fails if a stencil reaches
-    /// farther past a wall than the conditions there define.
+    /// farther past a wall than the conditions there define. Under land they are 0.
     pub fn values(&self) -> Result<Array> {
-        self.lower(&self.indices())?.full()?.copy().try_to_device(self.grid().device())
+        let mut values = self.lower(&self.indices())?;
+        if self.store().is_none() {
+            values = self.drained(values, SHORE)?;
+        }
+        values.full()?.copy().try_to_device(self.grid().device())
     }
 
     pub(crate) fn lower(&self, region: &Region) -> Result<Patch> {
@@ -41,10 +47,12 @@ impl Field {
         let mut wanted = FxHashMap::from_iter([(self.0.id, region.clone())]);
         let mut steps = Vec::with_capacity(order.len());
         for field in order.into_iter().rev() {
-            let region = wanted.remove(&field.0.id).expect("its readers came first");
+            // Its readers came first, unless it is only in branches that no point takes.
+            let Some(region) = wanted.remove(&field.0.id) else { continue };
             field.check_window(&region)?;
             let reads = field.reads(&region, is_stale(field))?;
             for (operand, read) in field.0.operands.iter().zip(&reads) {
+                let Some(read) = read else { continue };
                 let all = wanted.entry(operand.0.id).or_insert_with(|| read.clone());
                 *all = Axis::ALL.map(|axis| region::hull(&all[axis], &read[axis]));
             }
@@ -54,7 +62,12 @@ impl Field {
         let mut patches = Patches::new(&steps);
         for (field, region, reads) in steps.iter().rev() {
             let operands = field.0.operands.iter().zip(reads);
-            let operands = operands.map(|(operand, read)| patches.read(operand, read)).collect();
+            let unread = || Patch { array: Array::scalar(false), region: region.clone() };
+            let operands = operands
+                .map(|(operand, read)| {
+                    read.as_ref().map_or_else(unread, |x| patches.read(operand, x))
+                })
+                .collect();
             let patch = match field.store() {
                 Some(store) => {
                     let state = stored.remove(&field.0.id).expect("the walk met it");
@@ -84,8 +97,8 @@ impl Field {
         Ok(())
     }
 
-    /// The points of each operand that its own over `region` depend on.
-    fn reads(&self, region: &Region, is_stale: bool) -> Result<Vec<Region>> {
+    /// The points of each operand that its own over `region` depend on, if any.
+    fn reads(&self, region: &Region, is_stale: bool) -> Result<Vec<Option<Region>>> {
         let operands = &self.0.operands;
         let read = match &self.0.kind {
             Kind::Stored(store) => {
@@ -95,9 +108,15 @@ impl Field {
                 );
                 let walled = halo.walled(region)?;
                 let data = operands[..data].iter().map(|datum| datum.seen_from(&walled));
-                return Ok(data.chain(is_stale.then(|| halo.free())).collect());
+                return Ok(data.chain(is_stale.then(|| halo.free())).map(Some).collect());
             }
-            Kind::Whole(_) => return Ok(operands.iter().map(Field::indices).collect()),
+            Kind::Whole(_) => return Ok(operands.iter().map(Field::indices).map(Some).collect()),
+            Kind::Apply { operation, .. } if operation.logic() == Some(Logic::Where) => {
+                let [a, b] = [true, false].map(|truth| operands[0].possible(truth, region));
+                let reads = operands.iter().zip([Some(region.clone()), a, b]);
+                return Ok(reads.map(|(operand, read)| Some(operand.seen_from(&read?))).collect());
+            }
+            Kind::Reconstruct(stencil) => return Ok(stencil.reads(operands, region)),
             Kind::Interpolate { .. } | Kind::Difference { .. } => {
                 operands[0].around(self.location(), region)
             }
@@ -113,10 +132,12 @@ impl Field {
             Kind::Constant(_)
             | Kind::Sampled { .. }
             | Kind::Measure(_)
+            | Kind::Chart(_)
+            | Kind::Within(..)
             | Kind::Apply { .. }
             | Kind::Window => region.clone(),
         };
-        Ok(operands.iter().map(|operand| operand.seen_from(&read)).collect())
+        Ok(operands.iter().map(|operand| Some(operand.seen_from(&read))).collect())
     }
 
     /// Its values over at least `region`, given what it [reads](Self::reads).
@@ -126,25 +147,46 @@ impl Field {
         let array = match &self.0.kind {
             Kind::Constant(value) => value.clone(),
             Kind::Sampled { formula, .. } => formula.evaluate(self, region, &arrays())?,
-            Kind::Measure(measure) => grid.measure(*measure, location, region)?,
+            Kind::Measure(measure) => grid.measure(*measure, &self.footprint(), region)?,
+            &Kind::Chart(chart) => match grid.chart(chart, &self.footprint(), region)? {
+                Some(patch) => patch.array.astype(grid.dtype()),
+                None => grid.scalar(if chart == Chart::Wetness { OPEN.into() } else { 1.0 }),
+            },
+            Kind::Within(axis, span) => {
+                let index = grid.metric(Metric::Index(*axis), location, region)?;
+                index
+                    .try_greater_equal(span.start as f64)?
+                    .try_logical_and(index.try_less(span.end as f64)?)?
+            }
+            Kind::Apply { operation, .. } if operation.logic() == Some(Logic::Where) => {
+                let filled = |x: Patch| Ok(x.padded(region, [Padding::Edge; 3])?.array);
+                let arrays = operands.into_iter().map(filled).collect::<Result<Vec<_>>>()?;
+                operation.evaluate(self, region, &arrays)?
+            }
+            Kind::Reconstruct(stencil) => stencil.record(&self.0.operands[0], region, operands)?,
             Kind::Apply { operation, .. } => operation.evaluate(self, region, &arrays())?,
-            Kind::Interpolate { .. } => stencil::interpolate(self, operands.remove(0))?,
+            Kind::Interpolate { .. } => stencil::interpolate(self, operands)?,
             &Kind::Difference { axis, .. } if !self.varies(axis) => grid.scalar(0.0),
             &Kind::Difference { axis, is_derivative } => {
-                let difference = stencil::difference(self, axis, operands.remove(0))?;
+                let difference = stencil::difference(self, axis, operands)?;
                 match is_derivative {
                     true => difference.try_mul(grid.inverse_spacing(axis, location, region)?)?,
                     false => difference,
                 }
             }
-            Kind::Shift(_) | Kind::Section(..) | Kind::Window => operands.remove(0).array,
+            Kind::Shift(_) | Kind::Window => operands.remove(0).array,
+            // It broadcasts to levels at which its land is water.
+            Kind::Section(..) => self.0.operands[0].drained(operands.remove(0), SHORE)?.array,
             &Kind::Fold(fold, axes) => reduce::fold(fold, axes, self, &operands[0])?,
             &Kind::Cumulate { axis, is_reversed } => {
                 return reduce::cumulate(self, axis, is_reversed, region, &operands[0]);
             }
             Kind::Whole(function) => {
-                let whole = |patch: &Patch| patch.full()?.try_to_device(grid.device());
-                let arrays = operands.iter().map(whole).collect::<Result<Vec<_>>>()?;
+                let whole = |(operand, patch): (&Field, Patch)| {
+                    operand.drained(patch, SHORE)?.full()?.try_to_device(grid.device())
+                };
+                let arrays =
+                    self.0.operands.iter().zip(operands).map(whole).collect::<Result<Vec<_>>>()?;
                 let region = self.indices();
                 return Ok(Patch { array: self.fit(&function(&arrays)?, &region)?, region });
             }
@@ -174,9 +216,10 @@ struct Patches(FxHashMap<u64, (usize, Option<Patch>)>);
 
 impl Patches {
     /// For `steps`, of which the first is the result.
-    fn new(steps: &[(&Field, Region, Vec<Region>)]) -> Patches {
+    fn new(steps: &[(&Field, Region, Vec<Option<Region>>)]) -> Patches {
         let mut patches = Patches(FxHashMap::default());
-        let read = steps.iter().flat_map(|(field, _, reads)| &field.0.operands[..reads.len()]);
+        let pairs = steps.iter().flat_map(|(field, _, reads)| field.0.operands.iter().zip(reads));
+        let read = pairs.filter_map(|(operand, read)| read.as_ref().and(Some(operand)));
         read.chain([steps[0].0]).for_each(|field| patches.0.entry(field.0.id).or_default().0 += 1);
         patches
     }

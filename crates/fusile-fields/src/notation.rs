@@ -26,8 +26,6 @@ derivatives!(dx X dy Y dz Z);
 impl Operation {
     pub(crate) const SUBTRACT: Operation = Operation::binary("subtract", |a, b| a.try_sub(b));
     pub(crate) const DIVIDE: Operation = Operation::binary("divide", |a, b| a.try_div(b));
-    pub(crate) const WHERE: Operation =
-        Operation::logical("where", |x| fusile::try_where(&x[0], &x[1], &x[2]));
 }
 
 macro_rules! operators {
@@ -62,17 +60,17 @@ operators! {
     Mul mul = Operation::MULTIPLY;
     Div div = Operation::DIVIDE;
     Rem rem = Operation::binary("remainder", |a, b| a.try_rem(b));
-    BitAnd bitand = Operation::logical("and", |x| x[0].try_logical_and(&x[1]));
-    BitOr bitor = Operation::logical("or", |x| x[0].try_logical_or(&x[1]));
+    BitAnd bitand = Operation::AND;
+    BitOr bitor = Operation::OR;
 }
 
 macro_rules! prefixes {
-    ($($trait:ident $method:ident = $function:expr;)*) => {$(
+    ($($trait:ident $method:ident = $operation:expr;)*) => {$(
         impl ops::$trait for &Field {
             type Output = Field;
 
             fn $method(self) -> Field {
-                or_panic(Operation::unary(stringify!($method), $function).apply([self]))
+                or_panic($operation.apply([self]))
             }
         }
 
@@ -87,8 +85,8 @@ macro_rules! prefixes {
 }
 
 prefixes! {
-    Neg neg = |x| x.try_neg();
-    Not not = |x| Ok(x.logical_not());
+    Neg neg = Operation::unary("neg", |x| x.try_neg());
+    Not not = Operation::NOT;
 }
 
 impl Field {

@@ -12,7 +12,7 @@ use std::ops::RangeFull;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Statistic {
-    /// The sum of each value times the length, area or volume that its point has within the walls.
+    /// The sum of each value times the length, area or volume that its point has in the water.
     Integral,
     /// The integral, over that of 1. It is NaN if there are no points.
     Average,
@@ -95,7 +95,7 @@ impl Field {
         self.reduce(Statistic::Average, over)
     }
 
-    /// A statistic along some axes, which become [`Reduced`](crate::Reduced).
+    /// A statistic along some axes, which become [`Reduced`](crate::Reduced). Land is left out.
     pub fn reduce(&self, statistic: Statistic, over: impl Into<Over>) -> Result<Field> {
         use Statistic::*;
         let over = over.into();
@@ -110,8 +110,9 @@ impl Field {
             Any => (Fold::Other(|x, axes| x.try_any(axes)), 0.0),
         };
         let selected = self.selection(over.condition)?;
+        let is_wet = self.grid().water().map(|_| self.touches_water());
         let total = |terms: &Field, fill: f64| {
-            let terms = terms.masked(selected.as_ref(), fill)?;
+            let terms = terms.masked(selected.as_ref(), fill)?.masked(is_wet.as_ref(), neutral)?;
             let location =
                 Axis::ALL.map(|k| if axes[k] { Location::Reduced } else { self.location()[k] });
             Ok::<_, fusile::Error>(terms.then(
@@ -159,6 +160,10 @@ impl Field {
         }
         let terms = self * self.measure(Measure { axes, is_clipped: false });
         let terms = terms.masked(self.selection(condition)?.as_ref(), fill.unwrap_or(0.0))?;
+        // A face on a shore is not between two centres, just as one on a wall is not.
+        let is_face = self.location()[axis] == Location::Face;
+        let counts = |_| if is_face { self.is_open() } else { self.touches_water() };
+        let terms = terms.masked(self.grid().water().map(counts).as_ref(), 0.0)?;
         let location = with(self.location(), axis, self.location()[axis].flipped());
         let mut window = terms.0.window.clone();
         if let Some(span) = &mut window[axis] {
@@ -176,14 +181,14 @@ impl Field {
         }
     }
 
+    /// The size of each point's whole cell along those of these `axes` where it has a location.
+    pub(crate) fn measure_along(&self, axes: [bool; 3]) -> Field {
+        let axes = Axis::ALL.map(|axis| axes[axis] && self.location()[axis] != Location::Reduced);
+        self.measure(Measure { axes, is_clipped: false })
+    }
+
     fn measure(&self, measure: Measure) -> Field {
-        Field::node(
-            Kind::Measure(measure),
-            self.grid(),
-            self.location(),
-            self.0.window.clone(),
-            Vec::new(),
-        )
+        self.beside(Kind::Measure(measure), Vec::new())
     }
 
     /// Whether `condition` holds at each of its points.

@@ -1,7 +1,8 @@
 //! Boxes of whole-grid indices, and arrays that cover them.
 
 use crate::Axis;
-use fusile::{Array, Index, Result};
+use crate::location::with;
+use fusile::{Array, Index, Padding, Result};
 use std::ops::Range;
 
 /// Indices along one axis. Those of a halo are negative, or past the last point.
@@ -62,7 +63,26 @@ impl Patch {
 
     /// The values over `span` of one axis.
     pub fn along(&self, axis: Axis, span: Span) -> Patch {
-        self.part(&crate::location::with(self.region.clone(), axis, span))
+        self.part(&with(self.region.clone(), axis, span))
+    }
+
+    /// The values over `region`, continued beyond its own by each axis's `padding`.
+    pub fn padded(mut self, region: &Region, padding: [Padding; 3]) -> Result<Patch> {
+        for axis in Axis::ALL {
+            let (own, all) = (&self.region[axis], hull(&self.region[axis], &region[axis]));
+            if all != *own && self.array.shape().get(axis as usize).is_some_and(|&len| len > 1) {
+                let widths = (own.start.abs_diff(all.start), own.end.abs_diff(all.end));
+                self.array = self.array.try_pad(&with([(0, 0); 3], axis, widths), padding[axis])?;
+            }
+            self.region[axis] = all;
+        }
+        Ok(self.part(region))
+    }
+
+    /// The two overlapping runs of it that are one point shorter along `axis`.
+    pub fn neighbours(&self, axis: Axis) -> [Patch; 2] {
+        let Span { start, end } = self.region[axis];
+        [start..end - 1, start + 1..end].map(|span| self.along(axis, span))
     }
 
     /// An array with an element for each point.
@@ -78,7 +98,7 @@ impl Patch {
         let mut region = self.region.clone();
         region[axis].start -= isize::from(low.is_some());
         region[axis].end += isize::from(high.is_some());
-        let thin = crate::location::with(shape(&region), axis, 1);
+        let thin = with(shape(&region), axis, 1);
         let layer = |values: Option<Array>| values.map(|values| values.try_broadcast_to(thin));
         let parts = [layer(low), Some(self.full()), layer(high)].into_iter().flatten();
         let array = fusile::try_concat(&parts.collect::<Result<Vec<_>>>()?, axis as isize)?;

@@ -1,6 +1,7 @@
 //! Reading a field at other points than one's own: differences, interpolation, shifts and windows.
 
 use crate::field::Kind;
+use crate::grid::chart::{Chart, DRY};
 use crate::location::with;
 use crate::region::{self, Patch, Region, Span, Window};
 use crate::{Axis, Field, Location};
@@ -25,8 +26,7 @@ impl Field {
     /// Unlike [`at`](Self::at), it leaves the expression's inside alone.
     pub fn interpolate(&self, location: [Location; 3]) -> Result<Field> {
         self.check_not_reduced(location)?;
-        let window = self.window_at(location)?;
-        Ok(self.then(Kind::Interpolate { is_pinned: true }, location, window))
+        self.stencil(Kind::Interpolate { is_pinned: true }, location)
     }
 
     /// The part of it with these whole-grid `indices` along `axis`, which may reach into the halo.
@@ -81,23 +81,28 @@ impl Field {
         if location == self.location() {
             return Ok(self.clone());
         }
-        Ok(self.then(Kind::Interpolate { is_pinned: false }, location, self.window_at(location)?))
+        self.stencil(Kind::Interpolate { is_pinned: false }, location)
     }
 
     fn subtract_neighbours(&self, axis: Axis, is_derivative: bool) -> Result<Field> {
         let location = with(self.location(), axis, self.location()[axis].flipped());
-        Ok(self.then(Kind::Difference { axis, is_derivative }, location, self.window_at(location)?))
+        self.stencil(Kind::Difference { axis, is_derivative }, location)
+    }
+
+    fn stencil(&self, kind: Kind, location: [Location; 3]) -> Result<Field> {
+        let (window, operands) = (self.window_at(location)?, self.with_ghosts(location)?);
+        Ok(Field::node(kind, self.grid(), location, window, operands))
     }
 
     /// The axes along which points at `location` lie between its own.
-    fn staggered(&self, location: [Location; 3]) -> impl Iterator<Item = Axis> {
+    pub(crate) fn staggered(&self, location: [Location; 3]) -> impl Iterator<Item = Axis> {
         Axis::ALL
             .into_iter()
             .filter(move |&axis| self.varies(axis) && self.location()[axis] != location[axis])
     }
 
     /// The points at `location` whose neighbours are all in its window.
-    fn window_at(&self, location: [Location; 3]) -> Result<Window> {
+    pub(crate) fn window_at(&self, location: [Location; 3]) -> Result<Window> {
         let mut window = self.0.window.clone();
         for axis in self.staggered(location) {
             let Some(span) = &mut window[axis] else { continue };
@@ -149,31 +154,82 @@ impl Field {
     }
 }
 
-/// The two overlapping runs of `patch` that are one point shorter along `axis`.
-fn neighbours(patch: &Patch, axis: Axis) -> [Patch; 2] {
-    let Span { start, end } = patch.region[axis];
-    [start..end - 1, start + 1..end].map(|span| patch.along(axis, span))
-}
-
-/// The values of `field`, an interpolation, given those [around](Field::around) it.
-pub(crate) fn interpolate(field: &Field, mut patch: Patch) -> Result<Array> {
-    let mut axes: Vec<Axis> = field.0.operands[0].staggered(field.location()).collect();
-    match axes.len() {
-        0 => return Ok(patch.array),
+/// The values of `field`, an interpolation, given its operands' [around](Field::around) it.
+pub(crate) fn interpolate(field: &Field, mut operands: Vec<Patch>) -> Result<Array> {
+    let (grid, source) = (field.grid(), &field.0.operands[0]);
+    let mut axes: Vec<Axis> = source.staggered(field.location()).collect();
+    if axes.is_empty() {
+        return Ok(operands.remove(0).array);
+    }
+    operands.iter_mut().for_each(|patch| patch.array = patch.array.astype(grid.dtype()));
+    let mut ghosts: Vec<_> = {
+        let mut pairs = operands[1..].chunks(2);
+        let mut pair = |axis| (field.location()[axis] == Location::Face).then(|| pairs.next());
+        axes.iter().map(|&axis| Some(pair(axis)??.to_vec())).collect()
+    };
+    if axes.len() == 3 {
         // This is the order in which Oceananigans rounds.
-        3 => axes.reverse(),
-        _ => {}
+        axes.reverse();
+        ghosts.reverse();
     }
-    patch.array = patch.array.astype(field.grid().dtype());
+    let (mut sums, mut footprint) = (operands.remove(0), source.footprint());
     for &axis in &axes {
-        let [low, high] = neighbours(&patch, axis);
-        patch = Patch { array: low.array.try_add(high.array)?, ..low };
+        let wetness = match field.location()[axis] {
+            Location::Face => grid.chart(Chart::Wetness, &footprint, &sums.region)?,
+            _ => None,
+        };
+        let is_dry = wetness.map(|x| x.neighbours(axis).map(|x| x.array.equal(DRY)));
+        let sum = |values: &Patch, ghosts: Option<&[Patch]>| {
+            let [low, high] = neighbours(values, axis, is_dry.as_ref(), ghosts)?;
+            // A face has the index of the cell above it, and a cell that of the face below.
+            let is_face = field.location()[axis] == Location::Face;
+            let region = values.neighbours(axis)[usize::from(is_face)].region.clone();
+            Ok::<_, fusile::Error>(Patch { array: low.try_add(high)?, region })
+        };
+        sums = sum(&sums, ghosts.remove(0).as_deref())?;
+        for ghost in ghosts.iter_mut().flatten().flatten() {
+            *ghost = sum(ghost, None)?;
+        }
+        footprint.location[axis] = field.location()[axis];
     }
-    patch.array.try_mul(0.5f64.powi(axes.len() as i32))
+    sums.array.try_mul(0.5f64.powi(axes.len() as i32))
 }
 
-pub(crate) fn difference(field: &Field, axis: Axis, mut patch: Patch) -> Result<Array> {
-    patch.array = patch.array.astype(field.grid().dtype());
-    let [low, high] = neighbours(&patch, axis);
-    high.array.try_sub(low.array)
+/// Likewise for a difference. It is one-sided also between open water and a shore, or else a flow would rub
+/// against the zeros at each step of a coast.
+pub(crate) fn difference(field: &Field, axis: Axis, mut operands: Vec<Patch>) -> Result<Array> {
+    operands.iter_mut().for_each(|patch| patch.array = patch.array.astype(field.grid().dtype()));
+    let (values, ghosts) = (&operands[0], &operands[1..]);
+    let wetness = match field.location()[axis] {
+        Location::Face => field.0.operands[0].wetness_over(&values.region)?,
+        _ => None,
+    };
+    let [low, high] = values.neighbours(axis).map(|x| x.array);
+    match wetness.map(|x| x.neighbours(axis).map(|x| x.array)) {
+        None => high.try_sub(low),
+        Some([a, b]) if ghosts.is_empty() => fusile::try_where(a.equal(b), high.try_sub(low)?, 0.0),
+        Some([a, b]) => {
+            let is_drier = [a.less(&b), b.less(&a)];
+            let [low, high] = neighbours(values, axis, Some(&is_drier), Some(ghosts))?;
+            high.try_sub(low)
+        }
+    }
+}
+
+/// The `values` below and above each gap along `axis`. Where one `is_land`, the other's ghost stands for it.
+fn neighbours(
+    values: &Patch,
+    axis: Axis,
+    is_land: Option<&[Array; 2]>,
+    ghosts: Option<&[Patch]>,
+) -> Result<[Array; 2]> {
+    let [low, high] = values.neighbours(axis).map(|x| x.array);
+    let Some(is_land) = is_land else { return Ok([low, high]) };
+    let seen = |side: usize| {
+        ghosts.map_or(values, |ghosts| &ghosts[side]).neighbours(axis)[1 - side].array.clone()
+    };
+    Ok([
+        fusile::try_where(&is_land[0], seen(0), low)?,
+        fusile::try_where(&is_land[1], seen(1), high)?,
+    ])
 }

@@ -6,9 +6,11 @@
 
 use crate::boundary::{self, Condition, Side, Walls};
 use crate::field::Kind;
+use crate::grid::chart::SHORE;
 use crate::halo::Halo;
 use crate::region::{self, Patch, WHOLE, Window};
-use crate::{Axis, Field, Grid, Location, Operand};
+use crate::shore::Shores;
+use crate::{Axis, Field, Grid, Location, Operand, Shore, Topology};
 use fusile::{Array, DType, Result, Variable, Version};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -28,6 +30,7 @@ pub(crate) type WholeFunction = Box<dyn Fn(&[Array]) -> Result<Array> + Send + S
 pub struct Options {
     name: Option<String>,
     walls: [[Option<Condition>; 2]; 3],
+    shores: [Option<Condition>; 2],
     window: Window,
 }
 
@@ -48,9 +51,29 @@ impl Options {
         self.wall(axis, Side::Low, condition.clone()).wall(axis, Side::High, condition)
     }
 
+    /// With `condition` where the water meets land. The floor and the lower wall of [`Axis::Z`] are both the
+    /// bottom, so each takes the other's condition if it is given none.
+    pub fn shore(mut self, shore: Shore, condition: Condition) -> Options {
+        self.shores[shore as usize] = Some(condition);
+        self
+    }
+
     /// With only the points at these whole-grid `indices` along `axis`.
     pub fn window(mut self, axis: Axis, indices: Range<isize>) -> Options {
         self.window[axis] = Some(indices);
+        self
+    }
+
+    /// It, with one condition for all of the bottom of a field that is `like` this, unless it has two.
+    fn with_one_bottom(mut self, like: &Field) -> Options {
+        let (floor, wall) = (&mut self.shores[Shore::Floor as usize], &mut self.walls[Axis::Z][0]);
+        let has_wall = like.grid()[Axis::Z].topology() == Topology::Bounded;
+        if has_wall
+            && like.location()[Axis::Z] == Location::Center
+            && like.0.window[Axis::Z].is_none()
+        {
+            (*floor, *wall) = (floor.clone().or(wall.clone()), wall.clone().or(floor.clone()));
+        }
         self
     }
 
@@ -65,6 +88,7 @@ impl Options {
 pub(crate) struct Store {
     pub name: Option<String>,
     pub walls: Walls,
+    pub shores: Shores,
     storage: Storage,
     /// If it is computed, the values of every field that can be set and that it depends on.
     inputs: Option<Vec<Variable>>,
@@ -150,6 +174,7 @@ impl Field {
     }
 
     /// Replaces the values of a stored field, or of a window on one, but not those of a normal flow.
+    /// Under land it holds 0 whatever it is given, and so does a velocity on a shore.
     ///
     /// An expression is taken [at](Self::at) this field's location, and is read whole first, so it
     /// may include this field. Like any array, the new values are computed when they are needed.
@@ -171,19 +196,27 @@ impl Field {
         }
         let source = values.into().place(self.grid(), self.location(), &self.0.window)?;
         source.check_grid("set", self.grid())?;
-        let free = halo.free();
-        let region = Axis::ALL.map(|axis| region::overlap(&written[axis], &free[axis]));
-        let new = source.at(self.location())?.lower(&region)?;
-        *store.storage.computed() = None;
         if written == all {
-            return variable.set(&halo.close(new)?);
+            let new = field.prepare(source)?;
+            *store.storage.computed() = None;
+            return variable.set(&new);
         }
+        let settable = halo.settable();
+        let region = Axis::ALL.map(|axis| region::overlap(&written[axis], &settable[axis]));
+        let new = halo.drained(source.at(self.location())?.lower(&region)?)?;
+        *store.storage.computed() = None;
         variable.update(|values| {
             if values.dtype() == DType::Bool {
                 *values = values.astype(new.array.dtype());
             }
             values.try_slice_mut(region::indices(&region, &all))?.try_assign(new.array)
         })
+    }
+
+    /// What setting all of this stored field to `source` would store.
+    pub(crate) fn prepare(&self, source: Field) -> Result<Array> {
+        let halo = Halo { field: self, store: self.store().expect("it is stored") };
+        halo.close(source.at(self.location())?.lower(&halo.free())?)
     }
 
     /// What holds the values of a stored field that can be set, as a [`Library`](fusile::Library) needs.
@@ -251,10 +284,20 @@ impl Field {
     ) -> Result<Field> {
         let like = Field::blank(grid, location, window);
         let values = Patch { array: like.fit(array, &like.indices())?, region: like.indices() };
-        Field::stored(&like, Options::default(), Storage::settable(&values.full()?), None)
+        let values = like.drained(values, SHORE)?.full()?;
+        Field::stored(&like, Options::default(), Storage::settable(&values), None)
     }
 
-    fn blank(grid: &Grid, location: [Location; 3], window: Window) -> Field {
+    /// A field that has the conditions of this stored one, and `value` everywhere.
+    pub(crate) fn twin(&self, store: &Store, value: f64) -> Result<Field> {
+        let values = self.grid().scalar(value).try_broadcast_to(self.shape())?;
+        let (walls, shores) = (store.walls.clone(), store.shores.clone());
+        let twin =
+            Store { name: None, walls, shores, storage: Storage::settable(&values), inputs: None };
+        Ok(self.beside(Kind::Stored(twin), self.0.operands.clone()))
+    }
+
+    pub(crate) fn blank(grid: &Grid, location: [Location; 3], window: Window) -> Field {
         Field::node(Kind::Constant(grid.scalar(0.0)), grid, location, window, Vec::new())
     }
 
@@ -264,7 +307,9 @@ impl Field {
         storage: Storage,
         source: Option<&Field>,
     ) -> Result<Field> {
+        let options = options.with_one_bottom(like);
         let (walls, mut operands) = boundary::walls(like, &options.walls)?;
+        let shores = Shores::new(like, &options.shores)?;
         operands.extend(source.cloned());
         let inputs = source.map(|source| {
             source
@@ -274,7 +319,7 @@ impl Field {
                 .cloned()
                 .collect()
         });
-        let kind = Kind::Stored(Store { name: options.name, walls, storage, inputs });
-        Ok(Field::node(kind, like.grid(), like.location(), like.0.window.clone(), operands))
+        let kind = Kind::Stored(Store { name: options.name, walls, shores, storage, inputs });
+        Ok(like.beside(kind, operands))
     }
 }

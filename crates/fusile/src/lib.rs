@@ -73,7 +73,9 @@ pub use derivative::{
     Pullback, checkpoint, custom_vjp, grad, hessian, jacobian, jvp, stop_gradient, value_and_grad,
     vjp,
 };
-pub use derivative::{try_grad, try_hessian, try_jacobian, try_jvp, try_value_and_grad, try_vjp};
+pub use derivative::{
+    try_custom_vjp, try_grad, try_hessian, try_jacobian, try_jvp, try_value_and_grad, try_vjp,
+};
 pub use elementwise::{try_where, where_};
 pub use error::{Error, ErrorKind, Result};
 pub use evaluate::{emit, eval, explain, num_threads, set_num_threads};

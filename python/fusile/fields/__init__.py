@@ -10,9 +10,8 @@
 array([4.5, 9. , 9. ])
 """
 
-from ._boundary import Condition, Flux, Gradient, Mixed, NormalFlow, Value
+from ._boundary import Condition, Flux, Gradient, Mixed, NormalFlow, Outflow, Value
 from ._calculus import (
-    Poisson,
     average,
     cumulative_integral,
     divergence,
@@ -47,13 +46,26 @@ from ._functions import (
 )
 from ._grid import Bounded, Center, Face, Flat, Grid, Location, Periodic, Topology
 from ._netcdf import NetCDFReader, NetCDFWriter, save_netcdf
+from ._physics import (
+    WENO,
+    Centered,
+    Scheme,
+    Upwind,
+    advection,
+    coriolis,
+    drag,
+    vector_invariant,
+)
+from ._solvers import FreeSurface, Poisson, diffuse_vertically
 from ._xarray import to_xarray
 
 __all__ = [
     "Grid", "Topology", "Periodic", "Bounded", "Flat", "Location", "Center", "Face",
     "Field", "Formula", "Metric", "apply", "kernel_function", "from_arrays",
-    "Condition", "Value", "Gradient", "Mixed", "Flux", "NormalFlow",
-    "dx", "dy", "dz", "divergence", "vorticity", "laplacian", "Poisson",
+    "Condition", "Value", "Gradient", "Mixed", "Flux", "NormalFlow", "Outflow",
+    "dx", "dy", "dz", "divergence", "vorticity", "laplacian",
+    "Poisson", "FreeSurface", "diffuse_vertically",
+    "advection", "vector_invariant", "coriolis", "drag", "Scheme", "Centered", "Upwind", "WENO",
     "average", "integral", "cumulative_integral", "dot", "norm",
     "sqrt", "exp", "log", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh",
     "atan2", "maximum", "minimum", "where",

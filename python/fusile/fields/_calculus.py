@@ -1,12 +1,10 @@
-"""Derivatives, integrals and the pressure solve."""
+"""Derivatives and integrals."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .. import _core
 from ._field import Field, native, wrap
-from ._grid import Grid
 
 
 def dx(field: Field) -> Field:
@@ -24,9 +22,12 @@ def dz(field: Field) -> Field:
     return wrap(native(field).derivative(2))
 
 
-def divergence(u: Field, v: Field, w: Field) -> Field:
-    """The divergence of a vector whose components lie on the faces along their own axes."""
-    return wrap(native(u).divergence(native(v), native(w)))
+def divergence(u: Field, v: Field, w: Field | None = None) -> Field:
+    """The divergence of a vector whose components lie on the faces along their own axes.
+
+    With no `w` it is the horizontal one.
+    """
+    return wrap(native(u).divergence(native(v), None if w is None else native(w)))
 
 
 def vorticity(u: Field, v: Field) -> Field:
@@ -80,31 +81,3 @@ def dot(a: Field, b: Field) -> Field:
 def norm(field: Field) -> Field:
     """The square root of the plain sum of its squares."""
     return dot(field, field) ** 0.5
-
-
-class Poisson:
-    """Solves `laplacian(psi) + shift * psi = b` at the centres, with no gradient at walls.
-
-    The grid is rectilinear, with at most one stretched axis, which is bounded. With no shift, `b`
-    must integrate to zero, and solutions have a mean of zero.
-    """
-
-    def __init__(self, grid: Grid, shift: float = 0.0) -> None:
-        self._native = _core._Poisson(grid._native, shift)
-
-    def solve(self, b: Field) -> Field:
-        """A new stored field that solves the equation for what `b` is now."""
-        return _solution(self._native.solve(native(b)))
-
-    def project(self, u: Field, v: Field, w: Field) -> Field:
-        """Takes from the stored velocities the gradient that leaves them with no divergence.
-
-        Returns its potential: the pressure times the time step.
-        """
-        return _solution(self._native.project(native(u), native(v), native(w)))
-
-
-def _solution(inner: _core._Field) -> Field:
-    field = wrap(inner, is_stored=True)
-    field._keywords = {}
-    return field

@@ -5,9 +5,7 @@ from __future__ import annotations
 import enum
 import inspect
 import math
-import operator
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -15,6 +13,7 @@ from .. import _core
 from .._core import ndarray
 from ._boundary import Boundary, walls
 from ._grid import LOCATIONS, Grid, Location, Place, axis_number, place_numbers
+from ._index import Index
 from ._masks import unmasked, with_unmasked_result
 from ._operators import Operators
 
@@ -30,7 +29,8 @@ class Field(Operators):
 
     `values` is an array of its points, a number, a function of the coordinates or an expression.
     `boundary` maps an axis to one condition or a (low, high) pair, or a wall ("west", "east",
-    "south", "north", "bottom", "top") to one. `window` maps an axis to the indices to store.
+    "south", "north", "bottom", "top") or a shore ("floor", "coast") to one. `window` maps an axis
+    to the indices to store.
 
     An expression reads what its fields hold at the time when its `values` are asked for. For a
     stored field or a window on one, `c += x` is `c.set(c + x)`; otherwise it is `c = c + x`.
@@ -163,6 +163,10 @@ class Field(Operators):
         """The rate at which its `Flux` conditions change it, to add to its tendency."""
         return wrap(self._native.flux_tendency())
 
+    def touches_water(self) -> Field:
+        """Whether each of its points is in the water or on a shore. At the others it is 0."""
+        return wrap(self._native.touches_water())
+
     def to_xarray(self) -> xarray.DataArray:
         """Its values, with their coordinates."""
         from ._xarray import data_array
@@ -252,23 +256,6 @@ class Field(Operators):
         return repr(self._native)
 
 
-@dataclass(frozen=True)
-class Index:
-    """The `i`, `j` or `k` of a kernel function, plus a constant."""
-
-    axis: int
-    location: list[int]
-    offset: int = 0
-
-    def __add__(self, step: int) -> Index:
-        return replace(self, offset=self.offset + operator.index(step))
-
-    def __sub__(self, step: int) -> Index:
-        return self + -step
-
-    __radd__ = __add__
-
-
 class Metric(enum.Enum):
     """A quantity of the grid. As an operand, it is taken at the location of the others."""
 
@@ -356,7 +343,7 @@ def spans(window: Window) -> Iterable[tuple[int, int, int]]:
 
 def options(name: str | None, boundary: Boundary, window: Window) -> _core._Options:
     conditions = [
-        (axis, side, type(condition).__name__, list(map(operand, vars(condition).values())))
-        for axis, side, condition in walls(boundary)
+        (number, type(condition).__name__, list(map(operand, vars(condition).values())))
+        for number, condition in walls(boundary)
     ]
     return name, conditions, list(spans(window))

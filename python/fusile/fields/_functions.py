@@ -8,8 +8,9 @@ from .. import _core
 from .._core import ndarray
 from .._kernel import Kernel
 from ._boundary import Boundary
-from ._field import Field, Formula, Index, native, operand, options, wrap
+from ._field import Field, Formula, native, operand, options, wrap
 from ._grid import Grid, Place, place_numbers
+from ._index import Index
 from ._masks import with_unmasked_result
 
 
@@ -28,9 +29,14 @@ def kernel_function(
 
     The function is called once. It reads fields with no interpolation, as `u[i + 1, j, k]` or
     `u[i, j, 0]`, and combines the values as it would fields. Boundary conditions hold as ever.
+    Near a wall it can choose a narrower stencil, as in `where(i >= 2, wide, narrow)`.
     """
-    indices = [Index(axis, place_numbers(location)) for axis in range(3)]
-    result = function(*indices, grid, *arguments)
+    place = place_numbers(location)
+
+    def within(axis: int, start: int, stop: int) -> Field:
+        return wrap(_core._Field.index_within(grid._native, place, axis, start, stop))
+
+    result = function(*(Index(axis, place, within) for axis in range(3)), grid, *arguments)
     if not isinstance(result, Field):
         return Formula(lambda *position: result).at(grid, location)
     return result.interpolate(location)

@@ -39,7 +39,10 @@ Faces: TypeAlias = Iterable[float] | Callable[[int], float] | None
 
 LOCATIONS = (Center, Face, None)
 
-_PICKLE_VERSION = 1
+# The second added land.
+_PICKLE_VERSION = 2
+
+_THINNEST_CELL = 0.2
 
 
 def place_numbers(location: Place) -> list[int]:
@@ -61,6 +64,11 @@ class Grid:
     `x`, `y` and `z` is the two ends of equal cells, or all the ascending faces, or a function that
     gives the face with each index from 0 to the number of cells. `extent` stands for all three: `x`
     and `y` then start at 0, and `z` ends there.
+
+    `bottom` is the height of a sea floor: a number, an array over `x` and `y`, or a function of
+    them. A cell is water if its centre is above it. With `partial_cells` the deepest is cut at the
+    floor instead, but to no less than 0.2 of its height, or the fraction that is given. `land` is
+    an array or a function of `x, y, z` that is true in further cells of land.
     """
 
     _native: _core._Grid
@@ -74,6 +82,9 @@ class Grid:
         topology: Sequence[Topology] = (Periodic, Periodic, Bounded),
         *,
         extent: float | Sequence[float] | None = None,
+        bottom: object = None,
+        partial_cells: bool | float = False,
+        land: object = None,
         dtype: object = _core.float64,
         device: str | None = None,
     ) -> None:
@@ -82,7 +93,8 @@ class Grid:
                 raise ValueError("Grid: give either extent, or x, y and z")
             lengths = _by_axis("extent", extent, topology)
             x, y, z = (0, lengths[0]), (0, lengths[1]), (-lengths[2], 0)
-        self._native = _core._Grid(_axes(size, (x, y, z), topology), None, dtype, device)
+        cells = _core._Grid(_axes(size, (x, y, z), topology), None, dtype, device)
+        self._native = _with_land(cells, bottom, partial_cells, land)
 
     @staticmethod
     def latitude_longitude(
@@ -93,6 +105,9 @@ class Grid:
         topology: Sequence[Topology] | None = None,
         *,
         radius: float = 6.371e6,
+        bottom: object = None,
+        partial_cells: bool | float = False,
+        land: object = None,
         dtype: object = _core.float64,
         device: str | None = None,
     ) -> Grid:
@@ -106,7 +121,8 @@ class Grid:
         _, cells, east = axes[0]
         if topology is None and east and abs(east[-1] - east[0] - 360) < 1e-10:
             axes[0] = (Periodic.value, cells, east)
-        return Grid._wrap(_core._Grid(axes, radius, dtype, device))
+        sphere = _core._Grid(axes, radius, dtype, device)
+        return Grid._wrap(_with_land(sphere, bottom, partial_cells, land))
 
     @staticmethod
     def _wrap(native: _core._Grid) -> Grid:
@@ -139,6 +155,11 @@ class Grid:
         """The name of the device that its fields are on."""
         return self._native.device()
 
+    @property
+    def water(self) -> ndarray | None:
+        """The fraction of each cell's height that is water, if the grid has any land."""
+        return self._native.water()
+
     def nodes(self, axis: str, location: Location) -> ndarray:
         """The coordinates of the centres or the faces along an axis, on the CPU."""
         return self._points(axis, location, 0)
@@ -152,7 +173,8 @@ class Grid:
         return _core.asarray(points[column], device="cpu")
 
     def __reduce__(self) -> tuple[object, ...]:
-        return restore_grid, (_PICKLE_VERSION, self._native.axes(), self.radius, self.dtype.name)
+        cells = (self._native.axes(), self.radius, self.dtype.name)
+        return restore_grid, (_PICKLE_VERSION, *cells, self.water)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Grid) and self._native == other._native
@@ -165,12 +187,36 @@ class Grid:
 
 
 def restore_grid(
-    version: int, axes: list[tuple[int, int, list[float]]], radius: float | None, dtype: str
+    version: int,
+    axes: list[tuple[int, int, list[float]]],
+    radius: float | None,
+    dtype: str,
+    water: ndarray | None = None,
 ) -> Grid:
     """The grid that `__reduce__` described, on the default device. Stored pickles name this."""
-    if version != _PICKLE_VERSION:
+    if version > _PICKLE_VERSION:
         raise ValueError(f"this grid was pickled in format {version}. Upgrade Fusile to read it.")
-    return Grid._wrap(_core._Grid(axes, radius, dtype, None))
+    grid = _core._Grid(axes, radius, dtype, None)
+    return Grid._wrap(grid if water is None else grid.with_water(water))
+
+
+def _with_land(
+    grid: _core._Grid, bottom: object, partial_cells: bool | float, land: object
+) -> _core._Grid:
+    from ._field import operand
+
+    if bottom is not None:
+        thinnest = _THINNEST_CELL if partial_cells is True else partial_cells or None
+        grid = grid.with_bottom(operand(bottom), thinnest)
+    elif partial_cells:
+        raise ValueError("Grid: partial cells need a bottom to be cut at")
+    if land is None:
+        return grid
+    shape = getattr(land, "shape", ())
+    is_map = (
+        len(shape) == 2 and tuple(shape) == tuple(grid.size()[:2]) and not hasattr(land, "dims")
+    )
+    return grid.with_land(operand(_core.asarray(land)[..., None] if is_map else land))
 
 
 def _by_axis(

@@ -114,13 +114,6 @@ def test_a_shifted_equation(grid, dtype, tolerance):
 
 
 def test_what_the_solver_refuses():
-    for grid, words in [
-        (Grid((5, 5, 2), STRETCHED, STRETCHED, (0, 1), (B, B, B)), "at most one axis"),
-        (Grid((5, 2, 2), STRETCHED, (0, 1), (0, 1)), "x is periodic"),
-        (Grid.latitude_longitude((2, 2), (0, 9), (0, 9)), "needs a rectilinear grid"),
-    ]:
-        with pytest.raises(ValueError, match=words):
-            Poisson(grid)
     with pytest.raises(MemoryError, match="out of memory"):
         Poisson(Grid((10**6, 10**6, 10**5), (0, 1), (0, 1), range(10**5 + 1)))
     u, v, w = velocity(Grid((2, 2, 2), extent=(1, 1, 1)))

@@ -1,11 +1,13 @@
 //! Lengths, areas and volumes.
 //!
 //! On both kinds of grid each is a product of factors that vary along one axis. A factor is a
-//! scalar on a regular axis, and otherwise a short table, so no metric takes a pass over memory.
+//! scalar on a regular axis, and otherwise a short table, so no metric takes a pass over memory. Only
+//! partial cells add a [chart](super::chart).
 
 use super::Grid;
+use super::chart::{Chart, Footprint};
 use crate::location::with;
-use crate::region::{Region, Span};
+use crate::region::{Region, Span, WHOLE};
 use crate::room::listed;
 use crate::{Axis, Location};
 use fusile::{Array, Result};
@@ -37,7 +39,7 @@ pub enum Metric {
 #[derive(Clone, Copy)]
 pub(crate) struct Measure {
     pub axes: [bool; 3],
-    /// Whether the half of a wall's cell that lies outside is left out.
+    /// Whether the half of a face's cell that lies beyond a wall or in land is left out.
     pub is_clipped: bool,
 }
 
@@ -73,11 +75,17 @@ impl Grid {
             Metric::Area(axis) => with([true; 3], axis, false),
             Metric::Volume => [true; 3],
         };
-        self.measure(Measure { axes, is_clipped: false }, at, region)
+        let footprint = Footprint { location: at, cells: WHOLE };
+        self.measure(Measure { axes, is_clipped: false }, &footprint, region)
     }
 
-    pub(crate) fn measure(&self, of: Measure, at: [Location; 3], region: &Region) -> Result<Array> {
-        let Measure { axes, is_clipped } = of;
+    pub(crate) fn measure(
+        &self,
+        of: Measure,
+        footprint: &Footprint,
+        region: &Region,
+    ) -> Result<Array> {
+        let (Measure { axes, is_clipped }, at) = (of, footprint.location);
         let narrows = self.radius().is_some() && axes[Axis::X];
         let factors = Axis::ALL.into_iter().filter_map(|axis| {
             let factor = match axis {
@@ -87,7 +95,15 @@ impl Grid {
             };
             Some(self.factor(factor, axis, at, region))
         });
-        factors.reduce(|a, b| a?.try_mul(b?)).unwrap_or_else(|| Ok(self.scalar(1.0)))
+        let charts = [(axes[Axis::Z], Chart::Thickness), (is_clipped, Chart::Share(axes))];
+        let fractions =
+            charts.into_iter().filter(|&(applies, _)| applies).filter_map(|(_, chart)| {
+                Some(self.chart(chart, footprint, region).transpose()?.map(|patch| patch.array))
+            });
+        factors
+            .chain(fractions)
+            .reduce(|a, b| a?.try_mul(b?))
+            .unwrap_or_else(|| Ok(self.scalar(1.0)))
     }
 
     /// What turns a difference along `axis` into a derivative.
@@ -102,6 +118,38 @@ impl Grid {
             return inverse.try_mul(self.factor(Factor::InverseCircle, Axis::Y, at, region)?);
         }
         Ok(inverse)
+    }
+
+    /// The width of a point's cell along `axis`: a length, but for longitude an angle.
+    pub(crate) fn width(&self, axis: Axis, location: Location, index: isize) -> f64 {
+        self.entry(Factor::Width { is_clipped: false }, axis, location, index)
+    }
+
+    /// The factor of a cell's volume that varies along `axis`.
+    pub(crate) fn bulk(&self, axis: Axis, cell: isize) -> f64 {
+        match (axis, self.radius()) {
+            (Axis::Y, Some(_)) => {
+                self.entry(Factor::Band { is_clipped: false }, axis, Location::Center, cell)
+            }
+            _ => self.width(axis, Location::Center, cell),
+        }
+    }
+
+    /// The factor of the area across `axis` that varies along it.
+    pub(crate) fn girth(&self, axis: Axis, face: isize) -> f64 {
+        match (axis, self.radius()) {
+            (Axis::Y, Some(_)) => self.entry(Factor::Circle, axis, Location::Face, face),
+            _ => 1.0,
+        }
+    }
+
+    /// What turns a second derivative by [width](Self::width) along `x` into the Laplacian's term, in a row of `y`.
+    pub(crate) fn narrowing(&self, row: isize) -> f64 {
+        let circle = |_| self.entry(Factor::Circle, Axis::Y, Location::Center, row);
+        let ratio = |circle| {
+            self.width(Axis::Y, Location::Center, row) / (circle * self.bulk(Axis::Y, row))
+        };
+        self.radius().map(circle).map_or(1.0, ratio)
     }
 
     fn factor(

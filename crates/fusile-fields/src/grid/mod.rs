@@ -1,9 +1,12 @@
 //! Grids: three axes of cells, in a box or on a sphere.
 
+pub(crate) mod chart;
 mod dimension;
+mod land;
 mod metric;
 
 pub use dimension::{Dimension, Topology};
+pub use land::Cells;
 pub(crate) use metric::Measure;
 pub use metric::Metric;
 
@@ -28,14 +31,15 @@ use std::sync::Arc;
 /// # Ok::<(), fusile::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Grid(Arc<(Description, metric::Tables)>);
+pub struct Grid(Arc<(Description, metric::Tables, chart::Charts)>);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Description {
     dimensions: [Dimension; 3],
     radius: Option<f64>,
     dtype: DType,
     device: Device,
+    land: Option<Arc<land::Land>>,
 }
 
 impl Grid {
@@ -72,13 +76,13 @@ impl Grid {
         if !matches!(dtype, DType::Float32 | DType::Float64) {
             fail!(Type, "grid: the dtype must be float32 or float64, not {dtype}");
         }
-        Ok(Grid::of(Description { dtype, ..self.0.0.clone() }))
+        self.recast(Description { dtype, ..self.0.0.clone() })
     }
 
     /// The same cells, for fields on `device`.
     pub fn with_device(&self, device: Device) -> Result<Grid> {
         let device = Array::scalar(false).try_to_device(device)?.device();
-        Ok(Grid::of(Description { device, ..self.0.0.clone() }))
+        self.recast(Description { device, ..self.0.0.clone() })
     }
 
     /// The dtype of its fields, apart from those of truth values.
@@ -99,11 +103,11 @@ impl Grid {
     fn checked(dimensions: [Dimension; 3], radius: Option<f64>) -> Result<Grid> {
         Axis::ALL.into_iter().try_for_each(|axis| dimensions[axis].check(axis))?;
         let device = Array::try_zeros((), DType::Bool)?.device();
-        Ok(Grid::of(Description { dimensions, radius, dtype: DType::Float64, device }))
+        Ok(Grid::of(Description { dimensions, radius, dtype: DType::Float64, device, land: None }))
     }
 
     fn of(description: Description) -> Grid {
-        Grid(Arc::new((description, Default::default())))
+        Grid(Arc::new((description, Default::default(), Default::default())))
     }
 
     /// Whether a field at `location` can vary along `axis`.
@@ -171,6 +175,9 @@ impl fmt::Debug for Grid {
         }
         if let Some(radius) = self.radius() {
             write!(f, "radius {radius}, ")?;
+        }
+        if let Some(land) = self.land() {
+            write!(f, "{} cells of land, ", land.water.iter().filter(|&&x| x == 0.0).count())?;
         }
         write!(f, "{} on {})", self.dtype(), self.device())
     }

@@ -1,8 +1,9 @@
-//! Fields, and the pressure solver.
+//! Fields.
 
 use super::callback::{self, detached};
 use super::grid::Grid;
-use super::operand::{Operand, Options};
+use super::operand::Operand;
+use super::options::Options;
 use super::{LOCATIONS, axis, location, position};
 use crate::array::{Array, Value};
 use crate::error::Result;
@@ -14,7 +15,7 @@ use pyo3::prelude::*;
 #[pyclass(frozen, name = "_Field", module = "fusile._core")]
 pub struct Field(pub fusile_fields::Field);
 
-fn wrap(result: fusile::Result<fusile_fields::Field>) -> Result<Field> {
+pub fn wrap(result: fusile::Result<fusile_fields::Field>) -> Result<Field> {
     crate::allocator::check_reserve()?;
     Ok(Field(result?))
 }
@@ -25,11 +26,12 @@ fn operation(name: &str, dtype: DType) -> Result<Operation> {
     Ok(match Function::from_name(name) {
         Some(Core(Elementwise::Add)) => Operation::ADD,
         Some(Core(Elementwise::Multiply)) => Operation::MULTIPLY,
+        Some(LogicalAnd) => Operation::AND,
+        Some(LogicalOr) => Operation::OR,
+        Some(LogicalNot) => Operation::NOT,
+        Some(Core(Elementwise::Where)) => Operation::WHERE,
         Some(function) => Operation::new(name, move |values| {
-            let is_logical = matches!(
-                function,
-                LogicalAnd | LogicalOr | LogicalXor | LogicalNot | Core(Elementwise::Where)
-            );
+            let is_logical = matches!(function, LogicalXor);
             let operand =
                 |x: &fusile::Array| if is_logical { x.clone() } else { x.astype(dtype) }.into();
             internal::apply(function, &values.iter().map(operand).collect::<Vec<_>>())
@@ -177,8 +179,31 @@ impl Field {
         wrap(self.0.flux_tendency())
     }
 
-    fn divergence(&self, v: &Field, w: &Field) -> Result<Field> {
-        wrap(fusile_fields::divergence(&self.0, &v.0, &w.0))
+    fn touches_water(&self) -> Field {
+        Field(self.0.touches_water())
+    }
+
+    #[staticmethod]
+    fn index_within(
+        grid: &Grid,
+        place: [usize; 3],
+        along: usize,
+        start: isize,
+        stop: isize,
+    ) -> Field {
+        Field(fusile_fields::Field::index_within(
+            &grid.0,
+            location(place),
+            axis(along),
+            start..stop,
+        ))
+    }
+
+    fn divergence(&self, v: &Field, w: Option<&Field>) -> Result<Field> {
+        wrap(match w {
+            Some(w) => fusile_fields::divergence(&self.0, &v.0, &w.0),
+            None => fusile_fields::horizontal_divergence(&self.0, &v.0),
+        })
     }
 
     fn vorticity(&self, v: &Field) -> Result<Field> {
@@ -191,24 +216,5 @@ impl Field {
 
     fn __repr__(&self) -> String {
         format!("{:?}", self.0).replace("Reduced", "None")
-    }
-}
-
-#[pyclass(frozen, name = "_Poisson", module = "fusile._core")]
-pub struct Poisson(fusile_fields::Poisson);
-
-#[pymethods]
-impl Poisson {
-    #[new]
-    fn new(grid: &Grid, shift: f64) -> Result<Poisson> {
-        detached(|| fusile_fields::Poisson::shifted(&grid.0, shift)).map(Poisson)
-    }
-
-    fn solve(&self, b: &Field) -> Result<Field> {
-        detached(|| self.0.solve(&b.0)).map(Field)
-    }
-
-    fn project(&self, u: &Field, v: &Field, w: &Field) -> Result<Field> {
-        detached(|| self.0.project(&u.0, &v.0, &w.0)).map(Field)
     }
 }

@@ -1,10 +1,13 @@
 //! Grids.
 
+use super::callback::detached;
+use super::operand::Operand;
 use super::{LOCATIONS, axis, position};
+use crate::array::{Array, Value};
 use crate::dtype::{self, Spec};
 use crate::error::Result;
 use fusile::internal::require_room;
-use fusile_fields::{Axis, Dimension, Face, Topology};
+use fusile_fields::{Axis, Cells, Dimension, Face, Topology};
 use pyo3::prelude::*;
 
 const TOPOLOGIES: [Topology; 3] = [Topology::Periodic, Topology::Bounded, Topology::Flat];
@@ -38,6 +41,25 @@ impl Grid {
         };
         let device = crate::arguments::device(device)?.unwrap_or(grid.device());
         Ok(Grid(grid.with_dtype(dtype.0)?.with_device(device)?))
+    }
+
+    /// Cells are full unless a `thinnest` one is given.
+    fn with_bottom(&self, bottom: Operand, thinnest: Option<f64>) -> Result<Grid> {
+        let cells = thinnest.map_or(Cells::Full, Cells::Partial);
+        detached(|| self.0.with_bottom(bottom.0, cells)).map(Grid)
+    }
+
+    fn with_land(&self, is_land: Operand) -> Result<Grid> {
+        detached(|| self.0.with_land(is_land.0)).map(Grid)
+    }
+
+    fn with_water(&self, water: &Bound<PyAny>) -> Result<Grid> {
+        let water = crate::import::convert(water, None)?.isolated()?;
+        detached(|| self.0.with_water(&water)).map(Grid)
+    }
+
+    fn water<'py>(&self, py: Python<'py>) -> Result<Option<Value<'py>>> {
+        self.0.water().map(|x| Array::row_major(x.clone()).read_only().wrap(py)).transpose()
     }
 
     fn size(&self) -> [usize; 3] {

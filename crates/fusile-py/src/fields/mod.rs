@@ -6,6 +6,9 @@ mod field;
 mod grid;
 mod netcdf;
 mod operand;
+mod options;
+mod physics;
+mod solvers;
 
 pub use field::Field;
 
@@ -30,7 +33,9 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(callback::_take_callbacks, module)?)?;
     module.add_class::<grid::Grid>()?;
     module.add_class::<field::Field>()?;
-    module.add_class::<field::Poisson>()?;
+    module.add_class::<solvers::Poisson>()?;
+    module.add_class::<solvers::FreeSurface>()?;
+    module.add_class::<physics::Scheme>()?;
     module.add_class::<operand::Formula>()?;
     module.add_class::<netcdf::Reader>()?;
     module.add_class::<netcdf::Writer>()

@@ -1,11 +1,11 @@
-//! Operands, formulas, and the options of stored fields.
+//! Operands and formulas.
 
 use super::field::Field;
 use super::grid::Grid;
 use super::{axis, callback, location};
 use crate::error::Result;
 use crate::import;
-use fusile_fields::{Condition, Metric, Side};
+use fusile_fields::Metric;
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt};
 
@@ -54,35 +54,5 @@ impl FromPyObject<'_, '_> for Operand {
         } else {
             import::convert(&object, None)?.isolated().map_err(crate::error::Error::from)?.into()
         }))
-    }
-}
-
-/// A name; each wall's axis, side, kind of condition and data; and each window's axis, start and stop.
-#[derive(FromPyObject)]
-pub struct Options(
-    Option<String>,
-    Vec<(usize, usize, String, Vec<Operand>)>,
-    Vec<(usize, isize, isize)>,
-);
-
-impl Options {
-    pub fn build(self) -> Result<fusile_fields::Options> {
-        let Options(name, walls, windows) = self;
-        let mut options = name.as_deref().map(fusile_fields::Options::named).unwrap_or_default();
-        for (along, side, kind, data) in walls {
-            let condition = match (&*kind, &data[..]) {
-                ("Value", [value]) => Condition::value(value.0.clone()),
-                ("Gradient", [gradient]) => Condition::gradient(gradient.0.clone()),
-                ("Flux", [flux]) => Condition::flux(flux.0.clone()),
-                ("NormalFlow", [flow]) => Condition::normal_flow(flow.0.clone()),
-                ("Mixed", [a, b]) => Condition::mixed(a.0.clone(), b.0.clone()),
-                _ => raise!(PyTypeError, "{kind} is not a boundary condition"),
-            };
-            options = options.wall(axis(along), [Side::Low, Side::High][side], condition);
-        }
-        let crop = |options: fusile_fields::Options, (along, start, stop)| {
-            options.window(axis(along), start..stop)
-        };
-        Ok(windows.into_iter().fold(options, crop))
     }
 }

@@ -23,7 +23,8 @@ mod views;
 
 pub use traced::checkpoint;
 
-use crate::control::arrays as from_values;
+use crate::control::{arrays as from_values, values as to_values};
+use crate::error::or_panic;
 use crate::{Array, Error, Result, try_vmap};
 use fusile_runtime::Lazy;
 use fusile_runtime::trace::{Marker, Rule, mark};
@@ -166,39 +167,45 @@ pub fn stop_gradient(array: &Array) -> Array {
 /// let [slope] = grad(|[x]| { let [y] = exp(x); y }, [&Array::scalar(0.0)]);
 /// assert_eq!(slope.item::<f64>(), 1.0);
 /// ```
+///
+/// # Panics
+///
+/// When `try_custom_vjp` would return an error.
+#[track_caller]
 pub fn custom_vjp<const N: usize, const M: usize>(
     function: impl FnOnce([Array; N]) -> [Array; M],
     rule: impl Fn([Array; N], [Array; M], [Array; M]) -> [Array; N] + Send + Sync + 'static,
     arguments: [&Array; N],
 ) -> [Array; M] {
+    let rule = move |arguments, results, cotangents| Ok(rule(arguments, results, cotangents));
+    or_panic(try_custom_vjp(|arguments| Ok(function(arguments)), rule, arguments))
+}
+
+/// `custom_vjp`, for a function and a rule that can fail.
+pub fn try_custom_vjp<const N: usize, const M: usize>(
+    function: impl FnOnce([Array; N]) -> Result<[Array; M]>,
+    rule: impl Fn([Array; N], [Array; M], [Array; M]) -> Result<[Array; N]> + Send + Sync + 'static,
+    arguments: [&Array; N],
+) -> Result<[Array; M]> {
     let rule: Rule = Arc::new(move |mut all| {
         let (cotangents, results) = (all.split_off(N + M), all.split_off(N));
-        Ok(rule(from_values(all), from_values(results), from_values(cotangents))
-            .map(|x| x.value())
-            .into())
+        let pulled = rule(from_values(all), from_values(results), from_values(cotangents));
+        pulled.map(to_values).map_err(|error| fusile_runtime::Error::Refused(error.to_string()))
     });
     let mut function = Some(function);
-    let mut call = |all| {
-        function.take().expect("it is called once")(from_values(all)).map(|x| x.value()).into()
-    };
-    from_values(at_every_level(&mut call, &rule, arguments.map(Array::value).into()))
+    let mut call =
+        |all| function.take().expect("it is called once")(from_values(all)).map(to_values);
+    at_every_level(&mut call, &rule, arguments.map(Array::value).into()).map(from_values)
 }
 
 fn at_every_level(
-    function: &mut dyn FnMut(Vec<Lazy>) -> Vec<Lazy>,
+    function: &mut dyn FnMut(Vec<Lazy>) -> Result<Vec<Lazy>>,
     rule: &Rule,
     inputs: Vec<Lazy>,
-) -> Vec<Lazy> {
+) -> Result<Vec<Lazy>> {
     let forward = |inputs: Vec<Lazy>| {
-        let outputs = at_every_level(function, rule, inputs.clone());
-        Ok::<_, std::convert::Infallible>((
-            outputs.clone(),
-            [inputs, outputs].concat(),
-            rule.clone(),
-        ))
+        let outputs = at_every_level(function, rule, inputs.clone())?;
+        Ok((outputs.clone(), [inputs, outputs].concat(), rule.clone()))
     };
-    match with_rule(&inputs, forward) {
-        Some(Ok(outputs)) => outputs,
-        None => function(inputs),
-    }
+    with_rule(&inputs, forward).unwrap_or_else(|| function(inputs))
 }

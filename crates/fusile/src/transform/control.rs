@@ -14,6 +14,7 @@
 //! assert_eq!((total.item::<i32>(), before), (6, array![0, 1, 3]));
 //! ```
 
+use crate::error::or_panic;
 use crate::indexing::write::scatter;
 use crate::{Array, DType, Result};
 use fusile_ir::{Pick, Scalar, Shape};
@@ -21,53 +22,119 @@ use fusile_runtime::Lazy;
 use fusile_runtime::trace::{self, Closure, Trace, branch, repeat};
 use std::ops::Range;
 
-fallible! {
-    /// What is `carried`, after `body` has replaced it for as long as `goes_on` gives true.
-    fn while_loop / try_while_loop{N}(
-        goes_on: impl Fn(&[Array; N]) -> Array,
-        body: impl FnOnce([Array; N]) -> [Array; N],
-        carried: [Array; N],
-    ) -> [Array; N] = {
-        let goes_on = |all: &[Lazy]| Ok(goes_on(&arrays(all.to_vec())));
-        let body = |all| Ok(body(arrays(all)).map(|x| x.value()).into());
-        loop_while::<crate::Error>(("while_loop", None), goes_on, body, carried.map(|x| x.value()).into()).map(arrays)
-    };
+/// What is `carried`, after `body` has replaced it for as long as `goes_on` gives true.
+///
+/// # Panics
+///
+/// When `try_while_loop` would return an error. So do the other loops, and [`cond`].
+#[track_caller]
+pub fn while_loop<const N: usize>(
+    goes_on: impl Fn(&[Array; N]) -> Array,
+    body: impl FnOnce([Array; N]) -> [Array; N],
+    carried: [Array; N],
+) -> [Array; N] {
+    or_panic(try_while_loop(|all| Ok(goes_on(all)), |all| Ok(body(all)), carried))
+}
 
-    /// What is `carried`, after `body` has replaced it for each number of `range`, which it gets as an `Int64`.
-    fn fori_loop / try_fori_loop{N}(
-        range: Range<i64>,
-        body: impl FnOnce(Array, [Array; N]) -> [Array; N],
-        carried: [Array; N],
-    ) -> [Array; N] = {
-        let body = |index, all| Ok(body(Array::whole(index), arrays(all)).map(|x| x.value()).into());
-        let ends = [range.start, range.end].map(Array::scalar);
-        loop_over::<crate::Error>("fori_loop", ends, body, carried.map(|x| x.value()).into()).map(arrays)
-    };
+/// `while_loop`, returning its own errors and its functions'.
+pub fn try_while_loop<const N: usize>(
+    goes_on: impl Fn(&[Array; N]) -> Result<Array>,
+    body: impl FnOnce([Array; N]) -> Result<[Array; N]>,
+    carried: [Array; N],
+) -> Result<[Array; N]> {
+    let goes_on = |all: &[Lazy]| goes_on(&arrays(all.to_vec()));
+    let body = |all| body(arrays(all)).map(values);
+    loop_while(("while_loop", None), goes_on, body, values(carried)).map(arrays)
+}
 
-    /// Has `body` replace what is `carried` for each member of the `stacks`, which lie along their first axes. Returns
-    /// the last of that, and stacks of the body's other results.
-    fn scan / try_scan{N, K, M}(
-        body: impl FnOnce([Array; N], [Array; K]) -> ([Array; N], [Array; M]),
-        carried: [Array; N],
-        stacks: [&Array; K],
-    ) -> ([Array; N], [Array; M]) = {
-        let body = |all, members| {
-            let (next, others) = body(arrays(all), arrays(members));
-            Ok([next.map(|x| x.value()).into(), others.map(|x| x.value()).into()])
-        };
-        let (carried, stacks) = (carried.map(|x| x.value()).into(), stacks.map(Array::value));
-        loop_along::<crate::Error>((None, false), body, carried, &stacks).map(|[last, all]| (arrays(last), arrays(all)))
-    };
+/// What is `carried`, after `body` has replaced it for each number of `range`, which it gets as an `Int64`.
+#[track_caller]
+pub fn fori_loop<const N: usize>(
+    range: Range<i64>,
+    body: impl FnOnce(Array, [Array; N]) -> [Array; N],
+    carried: [Array; N],
+) -> [Array; N] {
+    or_panic(try_fori_loop(range, |index, all| Ok(body(index, all)), carried))
+}
 
-    /// The results of `if_true` or of `if_false`, as the one element of `condition` says. Only that one is run.
-    fn cond / try_cond{N}(
-        condition: &Array,
-        if_true: impl FnOnce() -> [Array; N],
-        if_false: impl FnOnce() -> [Array; N],
-    ) -> [Array; N] = {
-        let values = |results: [Array; N]| Ok(results.map(|x| x.value()).into());
-        choose::<crate::Error>(condition, || values(if_true()), || values(if_false())).map(arrays)
+/// `fori_loop`, returning its own errors and its body's.
+pub fn try_fori_loop<const N: usize>(
+    range: Range<i64>,
+    body: impl FnOnce(Array, [Array; N]) -> Result<[Array; N]>,
+    carried: [Array; N],
+) -> Result<[Array; N]> {
+    let body = |index, all| body(Array::whole(index), arrays(all)).map(values);
+    let ends = [range.start, range.end].map(Array::scalar);
+    loop_over("fori_loop", ends, body, values(carried)).map(arrays)
+}
+
+/// Has `body` replace what is `carried` for each member of the `stacks`, which lie along their first axes. Returns
+/// the last of that, and stacks of the body's other results.
+#[track_caller]
+pub fn scan<const N: usize, const K: usize, const M: usize>(
+    body: impl FnOnce([Array; N], [Array; K]) -> ([Array; N], [Array; M]),
+    carried: [Array; N],
+    stacks: [&Array; K],
+) -> ([Array; N], [Array; M]) {
+    or_panic(try_scan(|all, members| Ok(body(all, members)), carried, stacks))
+}
+
+/// `scan`, returning its own errors and its body's.
+pub fn try_scan<const N: usize, const K: usize, const M: usize>(
+    body: impl FnOnce([Array; N], [Array; K]) -> Result<([Array; N], [Array; M])>,
+    carried: [Array; N],
+    stacks: [&Array; K],
+) -> Result<([Array; N], [Array; M])> {
+    let body = |all, members| {
+        body(arrays(all), arrays(members)).map(|(next, others)| [values(next), values(others)])
     };
+    loop_along((None, false), body, values(carried), &stacks.map(Array::value))
+        .map(|[last, all]| (arrays(last), arrays(all)))
+}
+
+/// The results of `if_true` or of `if_false`, as the one element of `condition` says. Only that one is run.
+#[track_caller]
+pub fn cond<const N: usize>(
+    condition: &Array,
+    if_true: impl FnOnce() -> [Array; N],
+    if_false: impl FnOnce() -> [Array; N],
+) -> [Array; N] {
+    or_panic(try_cond(condition, || Ok(if_true()), || Ok(if_false())))
+}
+
+/// `cond`, returning its own errors and its branches'.
+pub fn try_cond<const N: usize>(
+    condition: &Array,
+    if_true: impl FnOnce() -> Result<[Array; N]>,
+    if_false: impl FnOnce() -> Result<[Array; N]>,
+) -> Result<[Array; N]> {
+    choose(condition, || if_true().map(values), || if_false().map(values)).map(arrays)
+}
+
+/// Fails with what `complain` says of the `evidence`, unless `condition` holds. Each has one element. In a traced
+/// function it is each replay that fails, before any later work.
+///
+/// ```
+/// use fusile::{Array, control};
+///
+/// let step = Array::scalar(-1.0);
+/// let error = control::require(&step.greater(0), [&step], |[step]| format!("a step cannot be {step}"));
+/// assert_eq!(error.unwrap_err().to_string(), "a step cannot be -1");
+/// ```
+pub fn require<const N: usize>(
+    condition: &Array,
+    evidence: [&Array; N],
+    complain: impl Fn([f64; N]) -> String + Send + Sync + 'static,
+) -> Result<()> {
+    let number = |x: &&Array| Ok(crate::stop_gradient(x).try_reshape([0; 0])?.value());
+    let evidence = evidence.iter().map(number).collect::<Result<Vec<_>>>()?;
+    Ok(trace::require(&flag("require", condition)?, &evidence, move |numbers| {
+        trace::Error::Refused(complain(std::array::from_fn(|at| numbers[at].re())))
+    })?)
+}
+
+pub(crate) fn values<const N: usize>(arrays: [Array; N]) -> Vec<Lazy> {
+    arrays.map(|x| x.value()).into()
 }
 
 pub(crate) fn arrays<const N: usize>(values: Vec<Lazy>) -> [Array; N] {
