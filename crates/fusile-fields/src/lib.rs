@@ -38,9 +38,11 @@ mod calculus;
 mod diffusion;
 mod elementwise;
 mod field;
+pub mod files;
 mod grid;
 mod guard;
 mod halo;
+mod labelled;
 mod location;
 mod lower;
 pub mod netcdf;
@@ -55,6 +57,7 @@ mod shore;
 mod stencil;
 mod storage;
 mod surface;
+pub mod zarr;
 
 pub use advection::{
     EARTH_ROTATION, Scheme, advection, coriolis, coriolis_parameter, vector_invariant,
@@ -65,6 +68,7 @@ pub use diffusion::diffuse_vertically;
 pub use elementwise::Operation;
 pub use field::Field;
 pub use grid::{Cells, Dimension, Grid, Metric, Topology};
+pub use labelled::{Coordinate, Labelled};
 pub use location::Location::{Center, Face, Reduced};
 pub use location::{Axis, Location};
 pub use notation::{dx, dy, dz};
@@ -78,3 +82,7 @@ pub use surface::FreeSurface;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/fields.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/field-files.md")]
+struct FilesManual;

@@ -2,12 +2,12 @@
 
 use crate::field::Kind;
 use crate::region::{Region, WHOLE, Window};
-use crate::{Axis, Field, Grid, Location, Metric};
+use crate::{Axis, Field, Grid, Labelled, Location, Metric};
 use fusile::{Array, Result};
 use std::sync::Arc;
 
 /// A field, or what becomes one where it is used: a number, an [`Array`] of the points there, a
-/// [`Formula`] or a [`Metric`].
+/// [`Labelled`] array, a [`Formula`] or a [`Metric`].
 #[derive(Clone)]
 pub struct Operand(pub(crate) Given);
 
@@ -16,6 +16,7 @@ pub(crate) enum Given {
     Field(Field),
     Number(f64),
     Array(Array),
+    Labelled(Arc<Labelled>),
     Formula(Formula),
 }
 
@@ -36,6 +37,8 @@ operands! {
     i32 => |number: i32| Given::Number(number.into());
     Array => Given::Array;
     &Array => |array: &Array| Given::Array(array.clone());
+    Labelled => |labelled| Given::Labelled(Arc::new(labelled));
+    &Labelled => |labelled: &Labelled| Given::Labelled(Arc::new(labelled.clone()));
     Formula => Given::Formula;
     Metric => |metric: Metric| Given::Formula(metric.into());
 }
@@ -62,6 +65,12 @@ impl Operand {
                 Ok(Field::constant(grid, grid.adopt(&array)?))
             }
             Given::Array(array) => Field::holding(grid, location, window.clone(), &array),
+            Given::Labelled(labelled) => Field::holding(
+                grid,
+                location,
+                window.clone(),
+                &labelled.at(grid, location, window)?,
+            ),
             Given::Formula(formula) => formula.sample(grid, location, false),
         }
     }

@@ -25,6 +25,7 @@ from ._calculus import (
     vorticity,
 )
 from ._field import Field, Formula, Metric
+from ._files import NetCDFReader, NetCDFWriter, ZarrReader, ZarrWriter, save_netcdf, save_zarr
 from ._functions import (
     apply,
     atan2,
@@ -45,7 +46,6 @@ from ._functions import (
     where,
 )
 from ._grid import Bounded, Center, Face, Flat, Grid, Location, Periodic, Topology
-from ._netcdf import NetCDFReader, NetCDFWriter, save_netcdf
 from ._physics import (
     WENO,
     Centered,
@@ -69,5 +69,6 @@ __all__ = [
     "average", "integral", "cumulative_integral", "dot", "norm",
     "sqrt", "exp", "log", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh",
     "atan2", "maximum", "minimum", "where",
-    "save_netcdf", "NetCDFWriter", "NetCDFReader", "to_xarray",
+    "save_netcdf", "NetCDFWriter", "NetCDFReader", "save_zarr", "ZarrWriter", "ZarrReader",
+    "to_xarray",
 ]  # fmt: skip

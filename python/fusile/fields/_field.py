@@ -14,6 +14,7 @@ from .._core import ndarray
 from ._boundary import Boundary, walls
 from ._grid import LOCATIONS, Grid, Location, Place, axis_number, place_numbers
 from ._index import Index
+from ._labelled import is_labelled, labelled
 from ._masks import unmasked, with_unmasked_result
 from ._operators import Operators
 
@@ -27,7 +28,8 @@ Window: TypeAlias = Mapping[str, Indices] | None
 class Field(Operators):
     """Values at one location in each of a grid's cells: stored ones, or an expression of others.
 
-    `values` is an array of its points, a number, a function of the coordinates or an expression.
+    `values` is an array of its points, a `DataArray` that has them, a number, a function of the
+    coordinates or an expression.
     `boundary` maps an axis to one condition or a (low, high) pair, or a wall ("west", "east",
     "south", "north", "bottom", "top") or a shore ("floor", "coast") to one. `window` maps an axis
     to the indices to store.
@@ -328,6 +330,8 @@ def operand(value: object) -> object:
         return value._native
     if isinstance(value, Metric) or callable(value):
         return Formula(value)._native
+    if is_labelled(value):
+        return labelled(value, unmasked(value.data))
     return unmasked(value)
 
 

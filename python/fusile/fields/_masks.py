@@ -7,10 +7,16 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _core
+from ._labelled import is_labelled
 
 
 def unmasked(value: Any) -> object:
     """`value` with no masked array in it. It is an error if any element is masked."""
+    if is_labelled(value) and value.ndim > 1:
+        raise TypeError(
+            f"the axes {value.dims} are matched to a grid only where a DataArray is itself the "
+            "operand. Here, transpose it to [x, y, z] and give its `values`."
+        )
     kind = type(value)
     # NumPy imports this module only for a program that uses it.
     masks = sys.modules.get("numpy.ma")

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 
 def to_xarray(fields: Mapping[str, Field]) -> xarray.Dataset:
-    """The present values of `fields`, with the coordinates of all centres and faces, for xgcm."""
+    """The present values of `fields`, with the coordinates of all centres and faces, for xgcm.
+
+    Points inside land are NaN.
+    """
     import xarray
 
     grids = {field.grid for field in fields.values()}
@@ -36,8 +39,11 @@ def data_array(field: Field, name: str | None) -> xarray.DataArray:
         for axis, location in enumerate(field.location)
         if location is not None and grid.topology[axis] is not Flat
     ]
-    values = numpy.array(field.values).reshape([len(points) for _, points, _ in coordinates])
-    return xarray.DataArray(values, coordinates, name=name)
+    values = numpy.array(field.values)
+    if grid.water is not None:
+        values = numpy.where(numpy.asarray(field.touches_water().values), values, numpy.nan)
+    shape = [len(points) for _, points, _ in coordinates]
+    return xarray.DataArray(values.reshape(shape), coordinates, name=name)
 
 
 def _coordinate(

@@ -97,13 +97,15 @@ def test_a_file_that_xarray_has_changed(path):
     data.to_netcdf(path, format="NETCDF3_64BIT", encoding=packed)
     assert_values(NetCDFReader(path).field("v"), values(v), 1e-3)
     assert_values(NetCDFReader(path).field("turned"), np.where(values(v) > 0, values(v), np.nan), 0)
-    for changed in [
-        {"y_face": slice(2)},
-        {"z_face": slice(3)},
-        {"z_center": slice(None, None, -1)},
-    ]:
-        data.isel(changed).to_netcdf(path, format="NETCDF3_64BIT")
-        with pytest.raises(ValueError, match="not consecutive points|no longer has all the faces"):
+    data.isel({name: slice(None, None, -1) for name in data.dims}).to_netcdf(path)
+    assert_values(NetCDFReader(path).field("v"), values(v), 0)
+    data.isel(x_center=slice(1, 3)).to_netcdf(path)
+    assert NetCDFReader(path).field("v").indices[0] == range(1, 3)
+    with pytest.raises(ValueError, match="along x: it has none at 0.5"):
+        NetCDFReader(path).field("v", grid=v.grid)
+    for changed in [{"y_face": slice(2)}, {"z_face": slice(3)}, {"x_center": [0, 2]}]:
+        data.isel(changed).to_netcdf(path)
+        with pytest.raises(ValueError, match="are not the grid's|no longer has all the faces"):
             NetCDFReader(path).field("v")
 
 
@@ -157,8 +159,8 @@ def test_bad_files_and_names(path):
         path.write_bytes(damaged)
         with pytest.raises(ValueError, match="fields.nc"):
             NetCDFReader(path).field("c")
-    xarray.Dataset({"c": ("x", [1.0])}).to_netcdf(path, format="NETCDF3_64BIT")
-    with pytest.raises(ValueError, match="lacks a valid attribute 'fusile_fields_format'"):
+    xarray.Dataset(attrs={"fusile_fields_format": 2}).to_netcdf(path)
+    with pytest.raises(ValueError, match="has format 2, which needs a later version"):
         NetCDFReader(path)
 
 

@@ -1,4 +1,4 @@
-//! NetCDF files that xarray and xgcm understand.
+//! NetCDF files: any program's to read, and ones that xarray and xgcm understand to write.
 //!
 //! ```
 //! use fusile_fields::netcdf::{Reader, Writer};
@@ -20,34 +20,32 @@
 //! # Ok::<(), fusile::Error>(())
 //! ```
 
-mod decode;
-mod layout;
 mod read;
 mod write;
 
-pub use read::Reader;
-pub use write::{Mode, Writer, save};
+pub use crate::files::{Mode, Reader, Request, Units};
+pub(crate) use read::open;
 
-use crate::{Axis, Location};
-use fusile::{Error, ErrorKind};
-use std::fmt::Display;
+use crate::{Field, files};
+use fusile::Result;
 use std::path::Path;
 
-/// The attribute that holds the version of the layout, and the latest version.
-const FORMAT: (&str, i32) = ("fusile_fields_format", 1);
+/// A classic NetCDF file that gains a record of some fields at each time.
+pub type Writer = files::Writer<write::Classic>;
 
-const TIME: &str = "time";
-
-/// The name of the dimension that has all the points at `location`.
-fn dimension_name(axis: Axis, location: Location) -> String {
-    format!("{axis}_{}", word(location))
+/// Writes the present values of `fields`, under these names.
+///
+/// A file that is already there is replaced in one step, so it is left whole if saving fails. One
+/// that has records, as a [`Writer`] adds them, is refused.
+pub fn save(path: impl AsRef<Path>, fields: &[(&str, &Field)]) -> Result<()> {
+    save_with_units(path, fields, &Units::default())
 }
 
-/// How a file spells a location or a topology.
-fn word(variant: impl std::fmt::Debug) -> String {
-    format!("{variant:?}").to_lowercase()
-}
-
-fn fault(kind: ErrorKind, path: &Path, cause: impl Display) -> Error {
-    Error::new(kind, format_args!("{}: {cause}", path.display()))
+/// Like [`save`], with the units of the fields and the axes.
+pub fn save_with_units(
+    path: impl AsRef<Path>,
+    fields: &[(&str, &Field)],
+    units: &Units,
+) -> Result<()> {
+    files::write::save::<write::Classic>(path.as_ref(), fields, units)
 }

@@ -1,173 +1,206 @@
-//! Writes fields once, or record by record, and loses nothing that a file already holds.
+//! Classic NetCDF as a format for records.
+//!
+//! A record is only its variables' numbers in a row, and one word of the header counts the records.
+//! So writing that word last commits a record, which NetCDF-4's trees of chunks cannot promise.
 
-use super::layout::{Layout, bytes_of};
-use super::{TIME, fault};
-use crate::Field;
+use crate::files::io_error;
+use crate::files::layout::{Contents, Layout};
+use crate::files::write::{ANOTHER_LAYOUT, Format, REPLACED};
 use crate::room;
-use fusile::internal::{Snapshot, replace_file, row_major};
-use fusile::{Array, DType, ErrorKind, Result};
-use netcdf_reader::NcFile;
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use fusile::internal::{Snapshot, replace_file};
+use fusile::{DType, Error, ErrorKind, Result};
+use netcdf_writer::{NcFileBuilder, NcWriteOptions};
+use std::fs::{File, OpenOptions};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-/// Writes the present values of `fields`, under these names.
-///
-/// A file that is already there is replaced in one step, so it is left whole if saving fails. One
-/// that has records, as a [`Writer`] adds them, is refused.
-pub fn save(path: impl AsRef<Path>, fields: &[(&str, &Field)]) -> Result<()> {
-    let path = path.as_ref();
-    if has_contents(path) && NcFile::open(path).is_ok_and(|file| has_records(&file)) {
-        let cause =
-            "has records, which saving would erase. Remove it first, or choose another path.";
-        return Err(fault(ErrorKind::Io, path, cause));
-    }
-    let mut layout = Layout::of(path, fields, false)?;
-    for (values, &variable) in
-        snapshot(fields.iter().map(|entry| entry.1))?.iter().zip(&layout.variables)
-    {
-        // Our copy, and the writer's as it encodes and keeps them.
-        room::require(values.len(), 3 * size_of::<f64>())?;
-        let written = match values.dtype() {
-            DType::Float32 => layout.file.write_variable(variable, &values.try_to_vec::<f32>()?),
-            _ => layout.file.write_variable(variable, &values.try_to_vec::<f64>()?),
-        };
-        written.map_err(|error| fault(ErrorKind::Value, path, error))?;
-    }
-    replace_file(path, |file| layout.write(file)).map_err(|error| fault(ErrorKind::Io, path, error))
-}
+/// The most bytes of a variable, or of one record of it, in the form with 64-bit offsets.
+const CDF2_VARIABLE_BYTES: usize = (1 << 32) - 4;
 
-/// What a [`Writer`] does with a file that is already there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Mode {
-    /// It is refused, unless it holds no values.
-    Create,
-    /// Records are added after its own. It must have been started with the same grid and fields.
-    Append,
-    /// It is replaced, and its records are lost.
-    Overwrite,
-}
+const BUFFER_BYTES: usize = 1 << 16;
 
-/// A file that gains a record of some fields at each time. It is complete after each, and a failure
-/// leaves it as it was.
-pub struct Writer {
-    path: PathBuf,
+/// An open file.
+pub struct Classic {
     file: File,
-    fields: Vec<Field>,
-    /// The file as it is with no records.
+    /// What it has before any values.
     header: Vec<u8>,
     /// The bytes of the header that count the records.
     count: Range<usize>,
+    /// The offset of the first record.
+    start: u64,
     record_bytes: u64,
 }
 
-impl Writer {
-    /// Starts a new file for `fields`, under these names. They may be expressions.
-    ///
-    /// A file that already holds values is refused: [`open`](Self::open) can add to it or replace it.
-    pub fn create(path: impl AsRef<Path>, fields: &[(&str, &Field)]) -> Result<Writer> {
-        Writer::open(path, fields, Mode::Create)
-    }
-
-    /// Like [`create`](Self::create), but `mode` says what becomes of a file that is already there.
-    pub fn open(path: impl AsRef<Path>, fields: &[(&str, &Field)], mode: Mode) -> Result<Writer> {
-        let path = path.as_ref();
-        let io = |error| fault(ErrorKind::Io, path, error);
-        let (layout, mut header) = (Layout::of(path, fields, true)?, Vec::new());
-        layout.write(&mut header).map_err(io)?;
-        let is_kept = mode != Mode::Overwrite
-            && has_contents(path)
-            && !NcFile::open(path).is_ok_and(|file| is_only_a_header(&file));
-        if is_kept && mode == Mode::Create {
-            let cause = "already holds data. Add records to it with mode=\"a\", or replace it with \
-                         mode=\"w\" (in Rust, Writer::open with Mode::Append or Mode::Overwrite).";
-            return Err(fault(ErrorKind::Io, path, cause));
-        }
-        if !is_kept {
-            replace_file(path, |file| file.write_all(&header)).map_err(io)?;
-        }
-        let bytes = fields.iter().map(|entry| bytes_of(entry.1));
-        let writer = Writer {
-            path: path.into(),
-            file: OpenOptions::new().read(true).write(true).open(path).map_err(io)?,
-            fields: fields.iter().map(|entry| entry.1.clone()).collect(),
-            header,
-            count: if layout.is_cdf5 { 4..12 } else { 4..8 },
-            record_bytes: bytes.fold(size_of::<f64>(), usize::saturating_add) as u64,
+impl Format for Classic {
+    fn create(path: &Path, layout: &Layout) -> Result<()> {
+        let contents = built(layout)?;
+        let write = |sink: &mut dyn Write| {
+            contents.write(sink, form(layout)).map(drop).map_err(io::Error::other)
         };
-        writer.records()?;
-        Ok(writer)
+        replace_file(path, write).map_err(io_error)
     }
 
-    /// Adds the fields' present values, as those at `time`.
-    pub fn append(&mut self, time: f64) -> Result<()> {
-        let arrays = snapshot(&self.fields)?.iter().map(row_major).collect::<Result<Vec<_>>>()?;
-        let records = self.records()?;
+    fn open(path: &Path, layout: &Layout) -> Result<Classic> {
+        let (_, empty) = built(layout)?.to_vec(form(layout)).map_err(io_error)?;
+        let bytes = |has_records| {
+            let variables = layout.variables.iter().filter(|x| x.has_records() == has_records);
+            variables.map(|variable| layout.bytes(variable)).fold(0, usize::saturating_add)
+        };
+        let classic = Classic {
+            file: OpenOptions::new().read(true).write(true).open(path).map_err(io_error)?,
+            header: empty[..empty.len() - bytes(false)].into(),
+            count: if is_cdf5(layout) { 4..12 } else { 4..8 },
+            start: empty.len() as u64,
+            record_bytes: bytes(true) as u64,
+        };
+        classic.count_if_it_starts_with(&empty)?;
+        Ok(classic)
+    }
+
+    fn count(&self) -> Result<u64> {
+        self.count_if_it_starts_with(&self.header)
+    }
+
+    fn time(&self, record: u64) -> Result<f64> {
+        let mut bytes = [0; size_of::<f64>()];
+        self.file.read_exact_at(&mut bytes, self.offset(record)).map_err(io_error)?;
+        Ok(f64::from_be_bytes(bytes))
+    }
+
+    fn holds(&self, record: u64, values: &[Snapshot]) -> Result<bool> {
+        let mut comparison = Comparison { file: &self.file, is_equal: true };
+        let first_value = SeekFrom::Start(self.offset(record) + size_of::<f64>() as u64);
+        (&self.file)
+            .seek(first_value)
+            .and_then(|_| encode(&mut comparison, values))
+            .map_err(io_error)?;
+        Ok(comparison.is_equal)
+    }
+
+    fn push(&mut self, record: u64, time: f64, values: &[Snapshot]) -> Result<()> {
         // The count is signed.
-        if (records + 1) >> (8 * self.count.len() - 1) != 0 {
-            let cause = "has as many records as its format can count. Go on in another file.";
-            return Err(fault(ErrorKind::Io, &self.path, cause));
+        if (record + 1) >> (8 * self.count.len() - 1) != 0 {
+            fail!(Io, "has as many records as its format can count. Go on in another file.");
         }
-        let end = self.header.len() as u64 + records * self.record_bytes;
-        let count = &(records + 1).to_be_bytes()[size_of::<u64>() - self.count.len()..];
-        // The count comes last, so that even a crash leaves the earlier records readable.
-        let written = self
-            .write_record(end, time, &arrays)
-            .and_then(|()| self.file.write_all_at(count, self.count.start as u64));
-        written.map_err(|error| {
-            let _ = self.file.set_len(end);
-            fault(ErrorKind::Io, &self.path, error)
+        let write = |mut file: &File| {
+            file.seek(SeekFrom::Start(self.offset(record)))?;
+            file.write_all(&time.to_be_bytes())?;
+            encode(file, values)?;
+            self.set_count(record + 1)
+        };
+        write(&self.file).map_err(|error| {
+            let _ = self.file.set_len(self.offset(record));
+            io_error(error)
         })
     }
 
-    /// `netcdf-writer` cannot append, but a record is only its variables' numbers in a row.
-    fn write_record(&self, offset: u64, time: f64, arrays: &[Snapshot]) -> io::Result<()> {
-        let mut sink = BufWriter::with_capacity(1 << 16, &self.file);
-        sink.seek(SeekFrom::Start(offset))?;
-        sink.write_all(&time.to_be_bytes())?;
-        for array in arrays {
-            match array.dtype {
-                DType::Float32 => write_big_endian::<4>(&mut sink, array.bytes())?,
-                _ => write_big_endian::<8>(&mut sink, array.bytes())?,
-            }
+    fn truncate(&mut self, count: u64) -> Result<()> {
+        let end = self.offset(count);
+        if self.file.metadata().map_err(io_error)?.len() > end {
+            self.set_count(count).and_then(|()| self.file.set_len(end)).map_err(io_error)?;
         }
-        sink.flush()
+        Ok(())
+    }
+}
+
+impl Classic {
+    fn offset(&self, record: u64) -> u64 {
+        self.start + record * self.record_bytes
     }
 
-    /// How many records the file has. It is asked each time, since another program or writer may
-    /// have changed it.
-    fn records(&self) -> Result<u64> {
-        let io = |error| fault(ErrorKind::Io, &self.path, error);
-        let facts = self.file.metadata().map_err(io)?;
+    fn set_count(&self, count: u64) -> io::Result<()> {
+        let bytes = &count.to_be_bytes()[size_of::<u64>() - self.count.len()..];
+        self.file.write_all_at(bytes, self.count.start as u64)
+    }
+
+    /// How many records the file has, provided that it starts with `expected`, but for that count.
+    fn count_if_it_starts_with(&self, expected: &[u8]) -> Result<u64> {
+        let facts = self.file.metadata().map_err(io_error)?;
         if !facts.is_file() {
             return Ok(0);
         }
         if facts.nlink() == 0 {
-            let cause = "was replaced or removed while this writer had it open. Make a new writer.";
-            return Err(fault(ErrorKind::Io, &self.path, cause));
+            fail!(Io, "{REPLACED}");
         }
-        let mut found = vec![0; self.header.len().min(facts.len() as usize)];
-        self.file.read_exact_at(&mut found, 0).map_err(io)?;
+        let mut found = vec![0; expected.len().min(facts.len() as usize)];
+        self.file.read_exact_at(&mut found, 0).map_err(io_error)?;
         let Range { start, end } = self.count;
-        if !found.starts_with(&self.header[..start]) || found.get(end..) != self.header.get(end..) {
-            let cause = "has another layout than these fields. To gain records, a file must have been \
-                         started with the same grid and the same fields in the same order, and not \
-                         edited since. Write to another file.";
-            return Err(fault(ErrorKind::Format, &self.path, cause));
+        if !found.starts_with(&expected[..start]) || found.get(end..) != expected.get(end..) {
+            fail!(Format, "{ANOTHER_LAYOUT}");
         }
         let records = found[start..end].iter().fold(0, |count, &byte| count << 8 | u64::from(byte));
-        let whole = (facts.len() - found.len() as u64) / self.record_bytes;
+        let whole = facts.len().saturating_sub(self.start) / self.record_bytes;
         if whole < records {
-            let cause = format!(
+            fail!(
+                Format,
                 "is truncated: it counts {records} records, but holds {whole}. Write to another file."
             );
-            return Err(fault(ErrorKind::Format, &self.path, cause));
         }
         Ok(records)
     }
+}
+
+/// Whether `layout` needs the form with 64-bit sizes, which fewer programs read.
+fn is_cdf5(layout: &Layout) -> bool {
+    layout.variables.iter().any(|variable| layout.bytes(variable) > CDF2_VARIABLE_BYTES)
+}
+
+fn form(layout: &Layout) -> NcWriteOptions {
+    if is_cdf5(layout) { NcWriteOptions::cdf5() } else { NcWriteOptions::offset64() }
+}
+
+/// A file of `layout` with no records.
+fn built(layout: &Layout) -> Result<NcFileBuilder> {
+    let invalid = |error: netcdf_writer::Error| Error::new(ErrorKind::Value, error);
+    let mut file = NcFileBuilder::new();
+    let has_time = layout.variables.iter().any(|variable| variable.has_records());
+    let dimensions = layout.dimensions.iter().enumerate().map(|(at, (name, len))| match at {
+        0 if has_time => file.add_unlimited_dimension(name),
+        _ => file.add_dimension(name, *len as u64),
+    });
+    let dimensions = dimensions.collect::<Result<Vec<_>, _>>().map_err(invalid)?;
+    for (name, value) in &layout.attributes {
+        file.add_attribute(name, value.clone()).map_err(invalid)?;
+    }
+    for variable in &layout.variables {
+        let along = Vec::from_iter(variable.dimensions.iter().map(|&at| dimensions[at]));
+        let id = match variable.dtype {
+            DType::Float32 => file.add_variable::<f32>(&variable.name, &along),
+            _ => file.add_variable::<f64>(&variable.name, &along),
+        };
+        let id = id.map_err(invalid)?;
+        for (name, value) in &variable.attributes {
+            file.add_variable_attribute(id, name, value.clone()).map_err(invalid)?;
+        }
+        let written = match &variable.contents {
+            Contents::Records => Ok(()),
+            Contents::Coordinates(values) => file.write_variable(id, values),
+            Contents::Fixed(values) => {
+                // Our copy, and the writer's as it encodes and keeps them.
+                room::require(values.len(), 3 * size_of::<f64>())?;
+                match variable.dtype {
+                    DType::Float32 => file.write_variable(id, &values.try_to_vec::<f32>()?),
+                    _ => file.write_variable(id, &values.try_to_vec::<f64>()?),
+                }
+            }
+        };
+        written.map_err(invalid)?;
+    }
+    Ok(file)
+}
+
+/// Writes the fields' part of a record, which `netcdf-writer` cannot add to a file.
+fn encode(sink: impl Write, values: &[Snapshot]) -> io::Result<()> {
+    let mut sink = BufWriter::with_capacity(BUFFER_BYTES, sink);
+    for array in values {
+        match array.dtype {
+            DType::Float32 => write_big_endian::<4>(&mut sink, array.bytes())?,
+            _ => write_big_endian::<8>(&mut sink, array.bytes())?,
+        }
+    }
+    sink.flush()
 }
 
 /// Writes numbers of `SIZE` bytes each. Fusile runs only on little-endian machines.
@@ -178,26 +211,21 @@ fn write_big_endian<const SIZE: usize>(sink: &mut impl Write, bytes: &[u8]) -> i
     })
 }
 
-fn has_contents(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|facts| facts.is_file() && facts.len() > 0)
+/// Compares what is written to it with what comes next in a file.
+struct Comparison<'a> {
+    file: &'a File,
+    is_equal: bool,
 }
 
-fn has_records(file: &NcFile) -> bool {
-    file.dimensions().is_ok_and(|all| all.iter().any(|axis| axis.is_unlimited && axis.size > 0))
-}
+impl Write for Comparison<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut found = vec![0; bytes.len()];
+        self.file.read_exact(&mut found)?;
+        self.is_equal &= found == bytes;
+        Ok(bytes.len())
+    }
 
-/// Whether it is what a writer leaves before its first record: coordinates, and no other values.
-fn is_only_a_header(file: &NcFile) -> bool {
-    file.dimension(TIME).is_ok_and(|time| time.size == 0)
-        && file.variables().is_ok_and(|all| {
-            all.iter().all(|variable| variable.is_record_var || variable.is_coordinate_variable())
-        })
-}
-
-/// The values of `fields`, computed together, in the file's order of axes.
-fn snapshot<'a>(fields: impl IntoIterator<Item = &'a Field>) -> Result<Vec<Array>> {
-    let values = |field: &Field| Ok(field.values()?.astype(field.grid().dtype()).t());
-    let arrays = fields.into_iter().map(values).collect::<Result<Vec<_>>>()?;
-    fusile::try_eval(&arrays)?;
-    Ok(arrays)
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

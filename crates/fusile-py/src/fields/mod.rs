@@ -3,8 +3,8 @@
 
 pub mod callback;
 mod field;
+mod files;
 mod grid;
-mod netcdf;
 mod operand;
 mod options;
 mod physics;
@@ -37,6 +37,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<solvers::FreeSurface>()?;
     module.add_class::<physics::Scheme>()?;
     module.add_class::<operand::Formula>()?;
-    module.add_class::<netcdf::Reader>()?;
-    module.add_class::<netcdf::Writer>()
+    module.add_class::<operand::Labelled>()?;
+    module.add_class::<files::Reader>()?;
+    module.add_class::<files::Writer>()
 }

@@ -39,6 +39,25 @@ impl Formula {
     }
 }
 
+/// A name, dimensions, values and attributes.
+type Coordinate = (String, Vec<String>, Vec<f64>, Vec<(String, String)>);
+
+#[pyclass(frozen, name = "_Labelled", module = "fusile._core")]
+pub struct Labelled(fusile_fields::Labelled);
+
+#[pymethods]
+impl Labelled {
+    #[new]
+    fn new(values: &Bound<PyAny>, names: Vec<String>, all: Vec<Coordinate>) -> Result<Labelled> {
+        let coordinate = |(name, dimensions, values, attributes): Coordinate| {
+            let bare = fusile_fields::Coordinate::new(&name, values).along(dimensions);
+            attributes.iter().fold(bare, |own, (name, value)| own.attribute(name, value))
+        };
+        let bare = fusile_fields::Labelled::new(import::convert(values, None)?.isolated()?, names)?;
+        Ok(Labelled(all.into_iter().map(coordinate).fold(bare, fusile_fields::Labelled::with)))
+    }
+}
+
 pub struct Operand(pub fusile_fields::Operand);
 
 impl FromPyObject<'_, '_> for Operand {
@@ -49,6 +68,8 @@ impl FromPyObject<'_, '_> for Operand {
             (&field.get().0).into()
         } else if let Ok(formula) = object.cast::<Formula>() {
             formula.get().0.clone().into()
+        } else if let Ok(labelled) = object.cast::<Labelled>() {
+            (&labelled.get().0).into()
         } else if object.is_instance_of::<PyFloat>() || object.is_exact_instance_of::<PyInt>() {
             object.extract::<f64>()?.into()
         } else {
