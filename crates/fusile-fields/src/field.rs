@@ -74,7 +74,7 @@ pub(crate) enum Kind {
         chains: bool,
     },
     /// Unless it is pinned, nobody asked for it, and it goes when its user moves. Like a difference, it
-    /// may have [ghosts](Field::with_ghosts) as further operands.
+    /// may have [ghosts](Field::ghosts) as further operands.
     Interpolate {
         is_pinned: bool,
     },

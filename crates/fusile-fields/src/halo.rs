@@ -101,7 +101,7 @@ impl Halo<'_> {
             let flows = self.flows(axis);
             if flows.into_iter().flatten().any(|flow| self.constant(flow).is_none()) {
                 let layers = flows.map(|flow| Some(data[flow?].part(&values.region).array));
-                values = values.along(axis, self.free()[axis].clone()).between(axis, layers)?;
+                values = values.along(axis, self.settable()[axis].clone()).between(axis, layers)?;
                 values = self.drained(values)?;
             }
         }

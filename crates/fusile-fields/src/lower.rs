@@ -168,11 +168,7 @@ impl Field {
             Kind::Interpolate { .. } => stencil::interpolate(self, operands)?,
             &Kind::Difference { axis, .. } if !self.varies(axis) => grid.scalar(0.0),
             &Kind::Difference { axis, is_derivative } => {
-                let difference = stencil::difference(self, axis, operands)?;
-                match is_derivative {
-                    true => difference.try_mul(grid.inverse_spacing(axis, location, region)?)?,
-                    false => difference,
-                }
+                stencil::difference(self, (axis, is_derivative), region, operands)?
             }
             Kind::Shift(_) | Kind::Window => operands.remove(0).array,
             // It broadcasts to levels at which its land is water.

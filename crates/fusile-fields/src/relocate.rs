@@ -48,7 +48,7 @@ impl Field {
 
     fn as_written(&self) -> &Field {
         match self.0.kind {
-            Kind::Interpolate { is_pinned: false } => &self.0.operands[0],
+            Kind::Interpolate { is_pinned: false } => self.0.operands[0].as_written(),
             _ => self,
         }
     }

@@ -138,22 +138,16 @@ impl Field {
         Ok(Patch { array, ..values })
     }
 
-    /// It, and for a stencil at `location` its low and high ghosts along each axis where that could meet a
-    /// shore. They are left out if all are mirror images.
-    pub(crate) fn with_ghosts(&self, location: [Location; 3]) -> Result<Vec<Field>> {
-        let mut all = vec![self.clone()];
-        if self.0.has_ghosts {
-            for axis in self.staggered(location).filter(|&axis| location[axis] == Face) {
-                all.extend([self.ghost(axis, Side::Low)?, self.ghost(axis, Side::High)?]);
-            }
-        }
-        let are_mirrors = all.iter().all(|ghost| ghost.0.id == self.0.id);
-        all.truncate(if are_mirrors { 1 } else { all.len() });
-        Ok(all)
+    /// Its low and high ghosts along `axis`, or none if both are mirror images.
+    pub(crate) fn ghosts(&self, axis: Axis) -> Vec<Field> {
+        let high = self.ghost(axis, Side::High);
+        let is_alike = Shore::at(axis, Side::Low) == Shore::at(axis, Side::High);
+        let both = [if is_alike { high.clone() } else { self.ghost(axis, Side::Low) }, high];
+        if both.iter().all(|ghost| ghost.0.id == self.0.id) { Vec::new() } else { both.into() }
     }
 
     /// What each of its points would see to one `side`, if there were land there.
-    fn ghost(&self, axis: Axis, side: Side) -> Result<Field> {
+    fn ghost(&self, axis: Axis, side: Side) -> Field {
         let carried = |field: &Field| match &field.0.kind {
             _ if !field.0.has_ghosts || field.location()[axis] != Center => None,
             Kind::Apply { operation, .. } => {
@@ -180,40 +174,26 @@ impl Field {
                 (_, Some((rule, data)))
                     if rule != Rule::Flux && field.location()[axis] == Center =>
                 {
-                    field.extrapolated((axis, side), rule, data)?
+                    field.extrapolated(axis, rule, data)
                 }
                 _ => continue,
             };
             ghosts.insert(field.0.id, new);
         }
-        Ok(ghosts.remove(&self.0.id).unwrap_or_else(|| self.clone()))
+        ghosts.remove(&self.0.id).unwrap_or_else(|| self.clone())
     }
 
-    /// A stored field's ghost, by the derivative into the water that its condition implies.
-    fn extrapolated(
-        &self,
-        (axis, side): (Axis, Side),
-        rule: Rule,
-        data: &[Field],
-    ) -> Result<Field> {
-        let width = self.spacing(axis, self.location());
-        let slope = match (rule, data) {
-            (Rule::Value, [value]) => 2.0 * (self - value) / &width,
-            (Rule::Gradient, [gradient]) => gradient.clone(),
-            (Rule::Mixed, [a, b]) => (b - self * a) / (1.0 - 0.5 * &width * a),
-            _ => unreachable!("other conditions have mirror images"),
-        };
-        let gap = self.spacing(axis, with(self.location(), axis, Face));
-        let gap = gap.shifted(with([0; 3], axis, side as isize), self.location())?;
-        Ok(self - gap * slope)
-    }
-
-    /// The distance between the neighbours of each point at `location`, which partial cells do not shorten.
-    fn spacing(&self, axis: Axis, location: [Location; 3]) -> Field {
-        let points = Field::blank(self.grid(), location, region::WHOLE);
-        match (points.metric(Metric::Spacing(axis)), points.thickness()) {
+    /// A stored field's ghost, one cell's width away, as it is beyond a wall.
+    fn extrapolated(&self, axis: Axis, rule: Rule, data: &[Field]) -> Field {
+        let width = match (self.metric(Metric::Spacing(axis)), self.thickness()) {
             (height, Some(thickness)) if axis == Axis::Z => height / thickness,
-            (spacing, _) => spacing,
+            (width, _) => width,
+        };
+        match (rule, data) {
+            (Rule::Value, [value]) => 2.0 * value - self,
+            (Rule::Gradient, [gradient]) => self - width * gradient,
+            (Rule::Mixed, [a, b]) => self - &width * (b - self * a) / (1.0 - 0.5 * &width * a),
+            _ => unreachable!("other conditions have mirror images"),
         }
     }
 

@@ -5,7 +5,7 @@ use crate::grid::chart::{Chart, DRY};
 use crate::location::with;
 use crate::region::{self, Patch, Region, Span, Window};
 use crate::{Axis, Field, Location};
-use fusile::{Array, Result};
+use fusile::{Array, Result, try_where};
 use std::ops::Range;
 
 /// No grid has more cells, so no sum of a few indices overflows.
@@ -90,7 +90,18 @@ impl Field {
     }
 
     fn stencil(&self, kind: Kind, location: [Location; 3]) -> Result<Field> {
-        let (window, operands) = (self.window_at(location)?, self.with_ghosts(location)?);
+        let (window, mut operands) = (self.window_at(location)?, vec![self.clone()]);
+        match self.staggered(location).collect::<Vec<_>>()[..] {
+            _ if !self.0.has_ghosts => {}
+            [axis] if location[axis] == Location::Face => operands.extend(self.ghosts(axis)),
+            // An axis at a time, so that a corner has the ghost of a ghost, as it has between walls.
+            [axis, _, ..] => {
+                return self
+                    .toward(with(self.location(), axis, location[axis]))?
+                    .stencil(kind, location);
+            }
+            _ => {}
+        }
         Ok(Field::node(kind, self.grid(), location, window, operands))
     }
 
@@ -162,34 +173,22 @@ pub(crate) fn interpolate(field: &Field, mut operands: Vec<Patch>) -> Result<Arr
         return Ok(operands.remove(0).array);
     }
     operands.iter_mut().for_each(|patch| patch.array = patch.array.astype(grid.dtype()));
-    let mut ghosts: Vec<_> = {
-        let mut pairs = operands[1..].chunks(2);
-        let mut pair = |axis| (field.location()[axis] == Location::Face).then(|| pairs.next());
-        axes.iter().map(|&axis| Some(pair(axis)??.to_vec())).collect()
-    };
     if axes.len() == 3 {
         // This is the order in which Oceananigans rounds.
         axes.reverse();
-        ghosts.reverse();
     }
     let (mut sums, mut footprint) = (operands.remove(0), source.footprint());
     for &axis in &axes {
-        let wetness = match field.location()[axis] {
-            Location::Face => grid.chart(Chart::Wetness, &footprint, &sums.region)?,
-            _ => None,
-        };
+        let is_face = field.location()[axis] == Location::Face;
+        let wetness =
+            if is_face { grid.chart(Chart::Wetness, &footprint, &sums.region)? } else { None };
         let is_dry = wetness.map(|x| x.neighbours(axis).map(|x| x.array.equal(DRY)));
-        let sum = |values: &Patch, ghosts: Option<&[Patch]>| {
-            let [low, high] = neighbours(values, axis, is_dry.as_ref(), ghosts)?;
-            // A face has the index of the cell above it, and a cell that of the face below.
-            let is_face = field.location()[axis] == Location::Face;
-            let region = values.neighbours(axis)[usize::from(is_face)].region.clone();
-            Ok::<_, fusile::Error>(Patch { array: low.try_add(high)?, region })
+        let [low, high] = neighbours(&sums, axis, is_dry.as_ref(), &operands)?;
+        // A face has the index of the cell above it, and a cell that of the face below.
+        sums = Patch {
+            array: low.try_add(high)?,
+            ..sums.neighbours(axis)[usize::from(is_face)].clone()
         };
-        sums = sum(&sums, ghosts.remove(0).as_deref())?;
-        for ghost in ghosts.iter_mut().flatten().flatten() {
-            *ghost = sum(ghost, None)?;
-        }
         footprint.location[axis] = field.location()[axis];
     }
     sums.array.try_mul(0.5f64.powi(axes.len() as i32))
@@ -197,23 +196,39 @@ pub(crate) fn interpolate(field: &Field, mut operands: Vec<Patch>) -> Result<Arr
 
 /// Likewise for a difference. It is one-sided also between open water and a shore, or else a flow would rub
 /// against the zeros at each step of a coast.
-pub(crate) fn difference(field: &Field, axis: Axis, mut operands: Vec<Patch>) -> Result<Array> {
-    operands.iter_mut().for_each(|patch| patch.array = patch.array.astype(field.grid().dtype()));
+pub(crate) fn difference(
+    field: &Field,
+    (axis, is_derivative): (Axis, bool),
+    region: &Region,
+    mut operands: Vec<Patch>,
+) -> Result<Array> {
+    let (grid, source) = (field.grid(), &field.0.operands[0]);
+    operands.iter_mut().for_each(|patch| patch.array = patch.array.astype(grid.dtype()));
     let (values, ghosts) = (&operands[0], &operands[1..]);
     let wetness = match field.location()[axis] {
-        Location::Face => field.0.operands[0].wetness_over(&values.region)?,
+        Location::Face => source.wetness_over(&values.region)?,
         _ => None,
     };
+    let inverse = || grid.inverse_spacing(axis, field.location(), region);
+    let mut inverse = is_derivative.then(inverse).transpose()?;
     let [low, high] = values.neighbours(axis).map(|x| x.array);
-    match wetness.map(|x| x.neighbours(axis).map(|x| x.array)) {
-        None => high.try_sub(low),
-        Some([a, b]) if ghosts.is_empty() => fusile::try_where(a.equal(b), high.try_sub(low)?, 0.0),
+    let difference = match wetness.map(|x| x.neighbours(axis).map(|x| x.array)) {
+        None => high.try_sub(low)?,
+        Some([a, b]) if ghosts.is_empty() => try_where(a.equal(b), high.try_sub(low)?, 0.0)?,
         Some([a, b]) => {
             let is_drier = [a.less(&b), b.less(&a)];
-            let [low, high] = neighbours(values, axis, Some(&is_drier), Some(ghosts))?;
-            high.try_sub(low)
+            if let Some(inverse) = inverse.as_mut().filter(|_| !grid[axis].is_regular()) {
+                // A ghost is as far away as its own cell is wide.
+                let array = grid.inverse_spacing(axis, source.location(), &values.region)?;
+                let [low, high] =
+                    Patch { array, ..values.clone() }.neighbours(axis).map(|x| x.array);
+                *inverse = try_where(&is_drier[0], high, try_where(&is_drier[1], low, &*inverse)?)?;
+            }
+            let [low, high] = neighbours(values, axis, Some(&is_drier), ghosts)?;
+            high.try_sub(low)?
         }
-    }
+    };
+    inverse.into_iter().try_fold(difference, |difference, inverse| difference.try_mul(inverse))
 }
 
 /// The `values` below and above each gap along `axis`. Where one `is_land`, the other's ghost stands for it.
@@ -221,15 +236,11 @@ fn neighbours(
     values: &Patch,
     axis: Axis,
     is_land: Option<&[Array; 2]>,
-    ghosts: Option<&[Patch]>,
+    ghosts: &[Patch],
 ) -> Result<[Array; 2]> {
     let [low, high] = values.neighbours(axis).map(|x| x.array);
     let Some(is_land) = is_land else { return Ok([low, high]) };
-    let seen = |side: usize| {
-        ghosts.map_or(values, |ghosts| &ghosts[side]).neighbours(axis)[1 - side].array.clone()
-    };
-    Ok([
-        fusile::try_where(&is_land[0], seen(0), low)?,
-        fusile::try_where(&is_land[1], seen(1), high)?,
-    ])
+    let seen =
+        |side: usize| ghosts.get(side).unwrap_or(values).neighbours(axis)[1 - side].array.clone();
+    Ok([try_where(&is_land[0], seen(0), low)?, try_where(&is_land[1], seen(1), high)?])
 }

@@ -10,11 +10,10 @@
 //! means of the transport follow from the gradients of two means of that.
 
 use crate::calculus::horizontal_divergence;
-use crate::region::WHOLE;
-use crate::{
-    Axis, Center, Condition, Field, Metric, Operand, Options, Reduced, Side, Statistic, Topology,
-};
-use fusile::{Array, Result, control};
+use crate::location::with;
+use crate::region::{self, Patch, WHOLE};
+use crate::{Axis, Center, Condition, Field, Metric, Operand, Options, Reduced, Side, Topology};
+use fusile::{Array, DType, Device, Padding, Result, control};
 use std::f64::consts::PI;
 
 /// The short steps are this fraction of the longest that is stable.
@@ -48,6 +47,8 @@ pub struct FreeSurface {
     /// When the forcing acts on the second mean of the transport, as a fraction of the step.
     lag: f64,
     depths: [Field; 2],
+    /// Along each axis, how strongly a column is tied to its neighbours below and above.
+    couplings: Vec<(Axis, [Array; 2])>,
     elevation: Field,
     /// How fast it rose in the last step.
     rise: Field,
@@ -87,22 +88,17 @@ impl FreeSurface {
         }))?;
         let shortfalls = both(depths.each_ref().map(|x| Field::new(grid, x.location(), 0)))?;
 
-        let mut stiffness = 0.0 * &elevation;
-        for (depth, axis) in depths.iter().zip(HORIZONTAL).filter(|(_, k)| elevation.varies(*k)) {
-            let coupling = depth / depth.metric(Metric::Spacing(axis));
-            let is_inside = depth.is_within(
-                axis,
-                isize::from(grid[axis].topology() == Topology::Bounded)
-                    ..grid[axis].cells() as isize,
-            );
-            stiffness = stiffness
-                + is_inside.choose(coupling, 0).interpolate(elevation.location())?
-                    / elevation.metric(Metric::Spacing(axis));
-        }
-        let stiffness =
-            stiffness.reduce(Statistic::Max, ..)?.values()?.try_to_device(fusile::Device::Cpu)?;
-        let frequency =
-            (gravity * stiffness.astype(fusile::DType::Float64).try_item::<f64>()?).sqrt();
+        let varying = depths.iter().zip(HORIZONTAL).filter(|(_, axis)| elevation.varies(*axis));
+        let couplings = varying
+            .map(|(depth, axis)| Ok((axis, couplings(depth, axis)?)))
+            .collect::<Result<Vec<_>>>()?;
+        let mut all = couplings.iter().flat_map(|(_, pair)| pair);
+        let stiffness = all.try_fold(grid.scalar(0.0), |sum, x| sum.try_add(x))?.try_max(..)?;
+        // By Gershgorin's theorem no wave is faster than twice this, and a step is stable for two radians.
+        let frequency = (gravity
+            * stiffness.try_to_device(Device::Cpu)?.astype(DType::Float64).try_item::<f64>()?
+            / 2.0)
+            .sqrt();
         let substeps = (longest_step * frequency / COURANT).ceil().max(2.0);
         if substeps > MOST_SUBSTEPS {
             fail!(
@@ -124,6 +120,7 @@ impl FreeSurface {
             lag: second.iter().sum(),
             weights: both([first, second].map(|weights| grid.array(&[weights.len()], &weights)))?,
             depths,
+            couplings,
             elevation,
             rise,
             shortfalls,
@@ -218,18 +215,14 @@ impl FreeSurface {
         let convergence =
             |[x, y]: &[Field; 2]| horizontal_divergence(x, y)?.values()?.try_mul(short.try_neg()?);
         let forcing = convergence(pushes)?.try_div(self.substeps as f64)?;
-        let restoring = short.try_mul(-self.gravity)?;
+        let restoring = short.try_pow(2)?.try_mul(self.gravity)?;
         let zeros = forcing.try_mul(0.0)?;
 
         let ([.., first, second], []) = control::try_scan(
             |[height, change, first, second], [a, b]| {
-                let surface = field(&height)?;
-                let slopes = both(
-                    [0, 1].map(|at| Ok(&self.depths[at] * surface.derivative(HORIZONTAL[at])?)),
-                )?;
                 let change = change
                     .try_add(&forcing)?
-                    .try_add(convergence(&slopes)?.try_mul(&restoring)?)?;
+                    .try_add(self.curvature(&height)?.try_mul(&restoring)?)?;
                 let [first, second] =
                     [first.try_add(height.try_mul(a)?)?, second.try_add(height.try_mul(b)?)?];
                 Ok(([height.try_add(&change)?, change, first, second], []))
@@ -240,6 +233,23 @@ impl FreeSurface {
         Ok([field(&first)?, field(&second)?])
     }
 
+    /// The divergence of the depth times the slope of `height`. The couplings are zero on shores and walls, so it needs
+    /// no test for land, and whatever is beyond a wall will do.
+    fn curvature(&self, height: &Array) -> Result<Array> {
+        let (grid, own) = (self.elevation.grid(), self.elevation.indices());
+        let mut sum = grid.scalar(0.0);
+        for (axis, couplings) in &self.couplings {
+            let wide = with(own.clone(), *axis, -1..own[*axis].end + 1);
+            let heights = Patch { array: height.clone(), region: own.clone() }
+                .padded(&wide, [Padding::Wrap; 3])?;
+            for (step, coupling) in [-1, 1].into_iter().zip(couplings) {
+                let neighbour = heights.along(*axis, region::moved(&own[*axis], step)).array;
+                sum = sum.try_add(neighbour.try_sub(height)?.try_mul(coupling)?)?;
+            }
+        }
+        Ok(sum)
+    }
+
     /// `height` as a fraction of the top cells', and 0 in all others.
     fn in_top_cells(&self, height: &Field) -> Field {
         let cells = Field::blank(height.grid(), [Center; 3], WHOLE);
@@ -248,6 +258,21 @@ impl FreeSurface {
             .is_within(Axis::Z, top..top + 1)
             .choose(height / cells.metric(Metric::Spacing(Axis::Z)), 0)
     }
+}
+
+/// What a unit step in the surface to each side along `axis` adds to a column's curvature, given the `depth` between them.
+fn couplings(depth: &Field, axis: Axis) -> Result<[Array; 2]> {
+    let (cells, columns) = (&depth.grid()[axis], [Center, Center, Reduced]);
+    let across = Metric::Spacing(if axis == Axis::X { Axis::Y } else { Axis::X });
+    let mut conductance = depth * (depth.metric(across) / Metric::Spacing(axis));
+    if cells.topology() == Topology::Bounded {
+        conductance = depth.is_within(axis, 1..cells.cells() as isize).choose(conductance, 0);
+    }
+    let side = |step| {
+        (conductance.shifted(with([0; 3], axis, step), columns)? / Metric::Area(Axis::Z)).values()
+    };
+    let sides = both([0, 1].map(side))?;
+    fusile::try_eval(&sides).map(|()| sides)
 }
 
 /// The weights of the two means. The filter is a Hann window, as wide as the step and centred on its end. A mean of the

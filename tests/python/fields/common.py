@@ -1,7 +1,7 @@
 """What the tests of fields share."""
 
 import numpy as np
-from fusile.fields import Bounded, Center, Face, Field, Flat, Grid, Periodic, dx, dy, dz
+from fusile.fields import Bounded, Center, Face, Field, Flat, Grid, NormalFlow, Periodic, dx, dy, dz
 
 C, F, P, B = Center, Face, Periodic, Bounded
 CCC, FCC, CFC, CCF = (C, C, C), (F, C, C), (C, F, C), (C, C, F)
@@ -23,8 +23,26 @@ def noise(grid, location, seed=0, **options):
     return Field(grid, location, np.random.default_rng(seed).normal(size=shape), **options)
 
 
-def velocity(grid, **options):
-    return [noise(grid, location, seed, **options) for seed, location in enumerate([FCC, CFC, CCF])]
+def velocity(grid, closed=False, **options):
+    def component(axis, location):
+        walls = (
+            {"boundary": {"xyz"[axis]: NormalFlow(0)}}
+            if closed and grid.topology[axis] is B
+            else {}
+        )
+        return noise(grid, location, axis, **options, **walls)
+
+    return [component(axis, location) for axis, location in enumerate([FCC, CFC, CCF])]
+
+
+def island(sphere=False, **options):
+    """A channel with a mountain that breaks the surface. On the plane its cells have an area of 1."""
+    x, y = np.ogrid[:10, :9]
+    floor = 7 * np.exp(-((x - 4.2) ** 2 + (y - 3.6) ** 2) / 5) - 4.9 + 0.4 * np.sin(x + 2 * y)
+    levels, options = [-5, -3.5, -2, -1, 0], {"bottom": floor, **options}
+    if sphere:
+        return Grid.latitude_longitude((10, 9, 4), (0, 360), (5, 50), levels, radius=9, **options)
+    return Grid((10, 9, 4), (0, 10), (0, 9), levels, (P, B, B), **options)
 
 
 def ring(cells):

@@ -4,9 +4,9 @@
 //! so a cliff costs a kernel no more than a map does, and open water costs nothing.
 
 use super::Grid;
-use crate::location::with;
+use super::block::Block;
 use crate::region::{Patch, Region, Window};
-use crate::room::list_for;
+use crate::room::listed;
 use crate::{Axis, Location, Topology};
 use fusile::{Array, Padding, Result};
 use rustc_hash::FxHashMap;
@@ -89,41 +89,15 @@ impl Grid {
         Patch { array, region: own }.padded(region, padding).map(Some)
     }
 
-    /// The number of each cell's body of water, and how many there are. Land has the number after the last.
-    pub(crate) fn basins(&self) -> Result<(Vec<u32>, u32)> {
-        const UNSEEN: u32 = u32::MAX;
-        let water = self.cells(|fraction| fraction > 0.0)?;
-        let (mut basins, mut count) = (water.map(|_| UNSEEN)?, 0);
-        let mut frontier = Vec::new();
-        for source in Block::<()>::indices(water.shape) {
-            let mut visit = |cell, frontier: &mut Vec<_>| {
-                let at = water.position(cell);
-                if water.entries[at] && basins.entries[at] == UNSEEN {
-                    basins.entries[at] = count;
-                    frontier.push(cell);
-                }
-            };
-            visit(source, &mut frontier);
-            let is_new = !frontier.is_empty();
-            while let Some(cell) = frontier.pop() {
-                for (axis, step) in Axis::ALL.into_iter().flat_map(|axis| [(axis, -1), (axis, 1)]) {
-                    let next = self.inside(axis, Location::Center, cell[axis] as isize + step);
-                    next.into_iter().for_each(|next| visit(with(cell, axis, next), &mut frontier));
-                }
-            }
-            count += u32::from(is_new);
-        }
-        Ok((basins.map(|basin| basin.min(count))?.entries, count))
-    }
-
     fn draw(&self, chart: Chart, footprint: &Footprint) -> Result<Option<Array>> {
         let bytes = |block: Block<u8>, silent| {
-            let array = |x: Block<u8>| Array::try_from_slice(x.shape, &x.entries);
-            let placed = |x| array(x)?.try_to_device(self.device());
-            block.shrunk(silent)?.map(placed).transpose()
+            let Block { shape, entries } = block.shrunk()?;
+            let array = || Array::try_from_slice(shape, &entries)?.try_to_device(self.device());
+            (entries != [silent]).then(array).transpose()
         };
         let fractions = |block: Block<f64>| {
-            block.shrunk(1.0)?.map(|x| self.array(&x.shape, &x.entries)).transpose()
+            let Block { shape, entries } = block.shrunk()?;
+            (entries != [1.0]).then(|| self.array(&shape, &entries)).transpose()
         };
         match chart {
             Chart::Wetness => bytes(self.wetness(footprint)?, OPEN),
@@ -138,7 +112,7 @@ impl Grid {
         for axis in self.faces(footprint) {
             wetness = self.between(&wetness, axis, |_, a, b| if a == b { a } else { SHORE })?;
         }
-        wetness.gathered(footprint, u8::max)
+        gathered(wetness, footprint, u8::max)
     }
 
     fn thickness(&self, footprint: &Footprint) -> Result<Block<f64>> {
@@ -147,7 +121,7 @@ impl Grid {
             let least = |_, a: f64, b: f64| if a == 0.0 || b == 0.0 { a + b } else { a.min(b) };
             water = self.between(&water, axis, least)?;
         }
-        water.gathered(footprint, f64::max)?.map(|x| if x == 0.0 { 1.0 } else { x })
+        gathered(water, footprint, f64::max)?.map(|x| if x == 0.0 { 1.0 } else { x })
     }
 
     fn share(&self, footprint: &Footprint, axes: [bool; 3]) -> Result<Block<f64>> {
@@ -159,31 +133,40 @@ impl Grid {
         }
         for axis in self.faces(footprint).filter(|&axis| axes[axis]) {
             share = self.between(&share, axis, |face, low, high| {
-                let [a, b] = [face - 1, face].map(|at| self[axis].spacing(Location::Center, at));
+                let [a, b] =
+                    [-1, 0].map(|by| self[axis].spacing(Location::Center, face as isize + by));
                 (a * low + b * high) / (a + b)
             })?;
         }
-        share.gathered(footprint, f64::max)
+        gathered(share, footprint, f64::max)
     }
 
     fn reach(&self, footprint: &Footprint, axis: Axis) -> Result<Block<u8>> {
         let (wetness, own) = (self.wetness(footprint)?, footprint.location[axis]);
-        let shape = with(wetness.shape, axis, self[axis].points(own.flipped()));
-        Block::from_fn(shape, |gap| {
-            let below = gap[axis] as isize + own.flipped().below();
-            let is_wet = |at| {
-                self.inside(axis, own, at).is_some_and(|at| wetness.get(with(gap, axis, at)) != DRY)
-            };
-            let steps = 0..FARTHEST as isize;
-            steps.take_while(|step| is_wet(below - step) && is_wet(below + 1 + step)).count() as u8
-        })
+        let gaps = 0..self[axis].points(own.flipped()) as isize;
+        let is_wet = |step: u8| {
+            let point = |at| self.inside(axis, own, at + own.flipped().below());
+            let pair =
+                |gap| Some([point(gap - isize::from(step))?, point(gap + 1 + isize::from(step))?]);
+            let pairs: Vec<_> = gaps.clone().map(pair).collect();
+            let layers = listed(pairs.iter().map(|pair| pair.unwrap_or_default()))?;
+            wetness.paired(axis, &layers, |gap, a, b| {
+                u8::from(pairs[gap].is_some() && a.min(b) != DRY)
+            })
+        };
+        let mut reach = is_wet(0)?;
+        for step in 1..FARTHEST {
+            let pairs = reach.entries.iter_mut().zip(is_wet(step)?.entries);
+            pairs.for_each(|(reach, is_wet)| *reach += is_wet & u8::from(*reach == step));
+        }
+        Ok(reach)
     }
 
     /// `entry` of each cell's wet fraction.
     fn cells<T: Copy>(&self, entry: impl Fn(f64) -> T) -> Result<Block<T>> {
         let (shape, water) =
             self.land().map_or(([1; 3], &[1.0][..]), |land| (self.size(), &land.water));
-        Ok(Block { shape, entries: crate::room::listed(water.iter().map(|&x| entry(x)))? })
+        Ok(Block { shape, entries: listed(water.iter().map(|&x| entry(x)))? })
     }
 
     fn faces(&self, footprint: &Footprint) -> impl Iterator<Item = Axis> {
@@ -194,25 +177,22 @@ impl Grid {
     }
 
     /// `merge` of each face's index along `axis` and the cells on both sides. A wall has its cell on both.
-    fn between<T: Copy>(
+    fn between<T: Copy + PartialEq>(
         &self,
         cells: &Block<T>,
         axis: Axis,
-        merge: impl Fn(isize, T, T) -> T,
+        merge: impl Fn(usize, T, T) -> T,
     ) -> Result<Block<T>> {
+        let around = |face: isize| {
+            let cell = |at| self.inside(axis, Location::Center, at);
+            [cell(face - 1).unwrap_or(0), cell(face).unwrap_or(self[axis].cells() - 1)]
+        };
         let faces = if cells.shape[axis] == 1 { 1 } else { self[axis].points(Location::Face) };
-        Block::from_fn(with(cells.shape, axis, faces), |at| {
-            let face = at[axis] as isize;
-            let [low, high] =
-                [face - 1, face].map(|cell| self.inside(axis, Location::Center, cell));
-            let cell =
-                |index: Option<_>| cells.get(with(at, axis, index.expect("a face has a cell")));
-            merge(face, cell(low.or(high)), cell(high.or(low)))
-        })
+        cells.paired(axis, &listed((0..faces as isize).map(around))?, merge)
     }
 
     /// The point that `index` stands for, unless it is beyond a wall.
-    fn inside(&self, axis: Axis, location: Location, index: isize) -> Option<usize> {
+    pub(super) fn inside(&self, axis: Axis, location: Location, index: isize) -> Option<usize> {
         let points = self[axis].points(location) as isize;
         match self[axis].topology() {
             _ if (0..points).contains(&index) => Some(index as usize),
@@ -222,60 +202,17 @@ impl Grid {
     }
 }
 
-/// An array on the host, which broadcasts along the axes where it has one entry.
-struct Block<T> {
-    shape: [usize; 3],
-    entries: Vec<T>,
-}
-
-impl<T: Copy> Block<T> {
-    fn indices([x, y, z]: [usize; 3]) -> impl Iterator<Item = [usize; 3]> {
-        (0..x).flat_map(move |i| (0..y).flat_map(move |j| (0..z).map(move |k| [i, j, k])))
-    }
-
-    fn from_fn(shape: [usize; 3], entry: impl Fn([usize; 3]) -> T) -> Result<Block<T>> {
-        let mut entries = list_for(shape.iter().product())?;
-        Self::indices(shape).for_each(|at| entries.push(entry(at)));
-        Ok(Block { shape, entries })
-    }
-
-    fn map<U>(&self, function: impl Fn(T) -> U) -> Result<Block<U>> {
-        let entries = crate::room::listed(self.entries.iter().map(|&x| function(x)))?;
-        Ok(Block { shape: self.shape, entries })
-    }
-
-    fn position(&self, [i, j, k]: [usize; 3]) -> usize {
-        let [x, y, z] = self.shape;
-        (i.min(x - 1) * y + j.min(y - 1)) * z + k.min(z - 1)
-    }
-
-    fn get(&self, at: [usize; 3]) -> T {
-        self.entries[self.position(at)]
-    }
-
-    /// It, with the cells along each reduced axis of `footprint` merged.
-    fn gathered(mut self, footprint: &Footprint, merge: fn(T, T) -> T) -> Result<Block<T>> {
-        for axis in Axis::ALL.into_iter().filter(|&k| footprint.location[k] == Location::Reduced) {
-            let cells = footprint.cells[axis].clone().unwrap_or(0..self.shape[axis] as isize);
-            self = Block::from_fn(with(self.shape, axis, 1), |at| {
-                let entries = cells.clone().map(|cell| self.get(with(at, axis, cell as usize)));
-                entries.reduce(merge).expect("a footprint has cells")
-            })?;
-        }
-        Ok(self)
-    }
-
-    /// It, with one entry along the axes over which it is constant, unless all are `silent`.
-    fn shrunk(self, silent: T) -> Result<Option<Block<T>>>
-    where
-        T: PartialEq,
+/// `block`, with the cells along each reduced axis of `footprint` merged.
+fn gathered<T: Copy + PartialEq>(
+    mut block: Block<T>,
+    footprint: &Footprint,
+    merge: impl Fn(T, T) -> T,
+) -> Result<Block<T>> {
+    for axis in Axis::ALL.into_iter().filter(|&axis| footprint.location[axis] == Location::Reduced)
     {
-        let shape = Axis::ALL.map(|axis| {
-            let is_same = |at| self.get(at) == self.get(with(at, axis, 0));
-            if Self::indices(self.shape).all(is_same) { 1 } else { self.shape[axis] }
-        });
-        let block =
-            if shape == self.shape { self } else { Block::from_fn(shape, |at| self.get(at))? };
-        Ok((block.entries != [silent]).then_some(block))
+        let some =
+            footprint.cells[axis].as_ref().map(|cells| cells.start as usize..cells.end as usize);
+        block = block.merged(axis, some.unwrap_or(0..block.shape[axis]), &merge)?;
     }
+    Ok(block)
 }

@@ -5,6 +5,7 @@ use crate::region::{Region, WHOLE};
 use crate::room::listed;
 use crate::{Axis, Center, Location, Operand, Reduced};
 use fusile::{Array, DType, Result};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 /// How cells are fitted to a sea floor.
@@ -93,6 +94,37 @@ impl Grid {
 
     pub(crate) fn has_partial_cells(&self) -> bool {
         self.land().is_some_and(|land| land.has_partial_cells)
+    }
+
+    /// The number of each cell's body of water, and how many there are. Land has the number after the last.
+    pub(crate) fn basins(&self) -> Result<(Vec<u32>, u32)> {
+        const UNSEEN: u32 = u32::MAX;
+        let (water, size) = (&self.land().expect("it has land").water, self.size());
+        let strides = [size[1] * size[2], size[2], 1];
+        let (mut basins, mut count) = (listed(water.iter().map(|_| UNSEEN))?, 0);
+        for source in 0..water.len() {
+            if water[source] == 0.0 || basins[source] != UNSEEN {
+                continue;
+            }
+            basins[source] = count;
+            let mut frontier = VecDeque::from([source]);
+            while let Some(cell) = frontier.pop_front() {
+                for (axis, step) in Axis::ALL.into_iter().flat_map(|axis| [(axis, -1), (axis, 1)]) {
+                    let index = cell / strides[axis] % size[axis];
+                    let Some(next) = self.inside(axis, Center, index as isize + step) else {
+                        continue;
+                    };
+                    let next = cell - index * strides[axis] + next * strides[axis];
+                    if water[next] > 0.0 && basins[next] == UNSEEN {
+                        basins[next] = count;
+                        frontier.push_back(next);
+                    }
+                }
+            }
+            count += 1;
+        }
+        basins.iter_mut().for_each(|basin| *basin = count.min(*basin));
+        Ok((basins, count))
     }
 
     /// Whether there is land above any water.

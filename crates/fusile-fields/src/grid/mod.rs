@@ -1,5 +1,6 @@
 //! Grids: three axes of cells, in a box or on a sphere.
 
+mod block;
 pub(crate) mod chart;
 mod dimension;
 mod land;

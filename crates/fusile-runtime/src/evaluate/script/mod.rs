@@ -201,6 +201,8 @@ impl Script {
             }
             Op::Update(_) => traffic(self.count(last) as f64, id),
             Op::Scan(..) | Op::Gather(_) => stored + 3.0 * count,
+            // Its elements are fetched, and unless its rows are long they are copied together too.
+            Op::View(_) => stored + traffic(self.count(id) as f64, id) / 2.0,
             Op::Call(..) | Op::Result(_) => 0.0,
             _ => stored,
         }
