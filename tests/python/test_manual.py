@@ -21,6 +21,7 @@ RUN_ELSEWHERE = [
     ("fusile ", "crates/fusile-cli/tests/command.rs", '"fusile "'),
     ("scripts/test", ".ci/run", "scripts/test"),
     ("python examples/shear_layer.py", "tests/python/fields/test_model.py", "shear_layer.py"),
+    ("python examples/gyre.py", "tests/python/fields/test_ocean.py", "gyre.py"),
     ("python examples/wave_", "tests/python/derivatives/test_examples.py", "wave_inversion.py"),
     ("python examples/sens", "tests/python/derivatives/test_examples.py", "sensitivity.py"),
     ("cargo run --release --example shear_layer", "crates/fusile-fields/Cargo.toml", "test = true"),

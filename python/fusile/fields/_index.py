@@ -18,8 +18,8 @@ _FAR = 2**40
 class Index:
     """The `i`, `j` or `k` of a kernel function, plus a constant.
 
-    Comparing it with an integer gives a field of truth values. Where such tests rule out a branch of
-    `where`, that is not read, so it may reach beyond a wall.
+    Comparing it with an integer gives a field of truth values. Where such tests rule out a branch
+    of `where`, that is not read, so it may reach beyond a wall.
     """
 
     axis: int

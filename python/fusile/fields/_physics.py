@@ -79,7 +79,8 @@ def vector_invariant(
 ) -> tuple[Field, Field]:
     """The tendencies of `u` and `v` as they carry themselves, from vorticity and kinetic energy.
 
-    `velocity` is `(u, v, w)` or `(u, v)`. The scheme carries the vorticity, and the velocity along z.
+    `velocity` is `(u, v, w)` or `(u, v)`. The scheme carries the vorticity, and
+    the velocity along z.
     """
     u, v = _native(scheme).vector_invariant(_components(velocity))
     return wrap(u), wrap(v)

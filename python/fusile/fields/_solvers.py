@@ -10,12 +10,12 @@ from ._grid import Grid
 
 
 class Poisson:
-    """Solves `laplacian(psi) + shift * psi = b` at the centres, with no gradient at walls or shores.
+    """Solves `laplacian(psi) + shift * psi = b` at the centres, with no flux at walls or shores.
 
     With no shift, `b` must integrate to zero in each body of water, and solutions have a mean of
     zero there. A grid with no land is solved directly. With land, conjugate gradients run until the
-    residual is within `tolerance` of `b`: by default 1e-12, or 1e-5 for float32. Not to get there in
-    `max_iterations` is a `ValueError`.
+    residual is within `tolerance` of `b`: by default 1e-12, or 1e-5 for float32. Not to get there
+    in `max_iterations` is a `ValueError`.
     """
 
     def __init__(

@@ -36,7 +36,7 @@ def velocity(grid, closed=False, **options):
 
 
 def island(sphere=False, **options):
-    """A channel with a mountain that breaks the surface. On the plane its cells have an area of 1."""
+    """A channel with a mountain that breaks the surface. In a box each column has area 1."""
     x, y = np.ogrid[:10, :9]
     floor = 7 * np.exp(-((x - 4.2) ** 2 + (y - 3.6) ** 2) / 5) - 4.9 + 0.4 * np.sin(x + 2 * y)
     levels, options = [-5, -3.5, -2, -1, 0], {"bottom": floor, **options}

@@ -38,7 +38,7 @@ def test_each_scheme_has_its_order(scheme):
         got = values(advection(c, (speed, 0), scheme))[:, 0, 0]
         return cells * np.abs(got + speed * np.diff(np.sin(faces))).max()
 
-    # At the third order, WENO's error at a peak falls faster than the rest until the cells are fine.
+    # At the third order, WENO's error at a peak falls faster until the cells are fine.
     cells = 128 if scheme == WENO(3) else 32
     for speed in (1.0, -1.0):
         order = np.log2(error(cells, speed) / error(2 * cells, speed))
@@ -156,7 +156,7 @@ def test_the_coriolis_terms():
 @pytest.mark.parametrize("scheme", [Centered(2), WENO(5)], ids=repr)
 @pytest.mark.parametrize("is_invariant", [False, True], ids=["flux form", "vector invariant"])
 def test_momentum_on_a_sphere(scheme, is_invariant):
-    """A sphere that turns about a tilted axis is pulled towards that, here at a rate that grows with z."""
+    """A sphere that turns about a tilted axis is flung outwards. Here it turns faster with z."""
 
     def error(n):
         grid = Grid.latitude_longitude((4 * n, n, n), (0, 360), (-45, 45), (0, 1), radius=1)
