@@ -162,8 +162,10 @@ class Ocean:
 
             flow = mean(mean(across[axis], other), axis)
             turned = mean(mean(across[axis] * self.sides[other], other) * self.f_over_h, axis)
-            rate = (flow * mean(inner(spin), other) + turned) * ((-1) ** axis / spacing)
-            rate = rate - delta(energy, axis) / spacing
+            area = inner(self.area_faces) if axis else self.area
+            width = area / (inner(self.dx_faces) if axis else self.dy)
+            rate = (flow * mean(inner(spin), other) * (-1) ** axis - delta(energy, axis)) / spacing
+            rate = rate + turned * ((-1) ** axis / width)
 
             lengths = (
                 [self.dy / self.dx, self.dx_faces / self.dy]
@@ -176,7 +178,6 @@ class Ocean:
             stress = delta(self.walled(inner(rise * self.smooth[axis]), 2), 2)
             stress = stress - inner(q * self.floor[axis]) * self.model["BOTTOM_DRAG"]
             carried = mean(self.walled(mean(lift[..., 1:-1], axis) * inner(rise), 2), 2)
-            area = inner(self.area_faces) if axis else self.area
             forces = (nu * sideways * self.dz - carried) / area + (
                 stress if axis else stress + self.wind
             )

@@ -51,6 +51,8 @@ COURANT = 0.3
 INTERNAL_WAVE_SPEED = 3.0
 
 CENTRES = (Center, Center, Center)
+CLOCK = ("time", "last_step")
+UNITS = {"u": "m s-1", "v": "m s-1", "T": "degC", "elevation": "m"}
 
 
 def sea_floor(longitude, latitude):
@@ -108,10 +110,13 @@ class Ocean:
         pressure = cumulative_integral(-buoyancy, "z", reverse=True).computed()
         self.pressure_gradient = dx(pressure), dy(pressure)
 
-        self.earlier_T = Field(grid, CENTRES, T)
+        # The temperature is carried as it will be in the middle of a step.
+        self.earlier_T, self.midway_T = Field(grid, CENTRES, T), Field(grid, CENTRES)
         is_top = T.metric(Metric.K) == grid.size[2] - 1
         air = 26 - 0.5 * (T.metric(Metric.Y) - 15)
-        self.heating = where(is_top, piston * (air - T) / Metric.Dz, 0)
+        heating = where(is_top, piston * (air - T) / Metric.Dz, 0)
+        carried = advection(self.midway_T, self.surface.transport, WENO(5))
+        self.warming = self.surface.corrected(T, carried + heating)
         self.diffusivity = where(dz(T) < 0, CONVECTIVE_DIFFUSIVITY, DIFFUSIVITY)
 
         # How many cells the flow crosses in a second.
@@ -133,11 +138,10 @@ class Ocean:
             forces.append(now + lead * (now - earlier) - gradient)
         self.surface.step(forces, dt)
 
-        T, surface = self.T, self.surface
-        ahead = Field(T.grid, CENTRES, T + lead * (T - self.earlier_T))
-        self.earlier_T.set(T)
-        T += dt * surface.corrected(T, advection(ahead, surface.transport, WENO(5)) + self.heating)
-        diffuse_vertically(T, self.diffusivity, dt, stretch=surface.stretch)
+        self.midway_T.set(self.T + lead * (self.T - self.earlier_T))
+        self.earlier_T.set(self.T)
+        self.T += dt * self.warming
+        diffuse_vertically(self.T, self.diffusivity, dt, stretch=self.surface.stretch)
         xp.eval(*self.state.values(), *self.memory.values())
 
     def run(self, until: float) -> None:
@@ -165,10 +169,6 @@ class Ocean:
         for name, field in (self.state | self.memory).items():
             field.set(checkpoint.field(name, grid=field.grid))
         self.time, self.last_step = (float(checkpoint.field(name)) for name in CLOCK)
-
-
-CLOCK = ("time", "last_step")
-UNITS = {"u": "m s-1", "v": "m s-1", "T": "degC", "elevation": "m"}
 
 
 def draw(ocean: Ocean, path: Path) -> None:

@@ -22,12 +22,15 @@ pub fn horizontal_divergence(u: &Field, v: &Field) -> Result<Field> {
 fn divergence_of(components: &[&Field]) -> Result<Field> {
     let varying = components.iter().zip(Axis::ALL).filter(|(flux, axis)| flux.varies(*axis));
     let terms = varying.map(|(flux, axis)| match follows_from_condition(flux, axis) {
-        true => outflow(flux, axis),
-        false => outflow(&sealed(flux, axis), axis),
+        true => loss(flux, axis),
+        false => loss(&sealed(flux, axis), axis),
     });
     match terms.collect::<Result<Vec<_>>>()? {
         terms if terms.is_empty() => components[0].derivative(Axis::X),
-        terms => combine("divergence", Operation::ADD, terms),
+        terms => {
+            let total = combine("divergence", Operation::ADD, terms)?;
+            total.over_thickness().interpolate(total.location())
+        }
     }
 }
 
@@ -65,8 +68,12 @@ pub fn laplacian(field: &Field) -> Result<Field> {
 
 /// What a flux along `axis` takes from each cell, for each unit of its volume.
 pub(crate) fn outflow(flux: &Field, axis: Axis) -> Result<Field> {
-    let net = change(&if axis == Axis::Z { flux.clone() } else { flux.times_thickness() }, axis)?;
-    Ok(net.thickness().map_or_else(|| net.clone(), |thickness| &net / thickness))
+    Ok(loss(flux, axis)?.over_thickness())
+}
+
+/// The same, for each unit of the volume that the cell would have if it were full.
+fn loss(flux: &Field, axis: Axis) -> Result<Field> {
+    change(&if axis == Axis::Z { flux.clone() } else { flux.times_thickness() }, axis)
 }
 
 /// The derivative along `axis`, but of what crosses the whole width of a cell, which on a sphere changes.
@@ -74,8 +81,7 @@ fn change(field: &Field, axis: Axis) -> Result<Field> {
     if field.grid().radius().is_none() || axis == Axis::Z {
         return field.derivative(axis);
     }
-    let across = if axis == Axis::X { Axis::Y } else { Axis::X };
-    let difference = (field * field.metric(Metric::Spacing(across))).difference(axis)?;
+    let difference = (field * field.metric(Metric::Spacing(axis.across()))).difference(axis)?;
     Ok(&difference * (1.0 / difference.metric(Metric::Area(Axis::Z))))
 }
 

@@ -17,6 +17,11 @@ pub enum Axis {
 impl Axis {
     /// All three, in the order of an array's axes.
     pub const ALL: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
+
+    /// The other horizontal one.
+    pub(crate) fn across(self) -> Axis {
+        if self == Axis::X { Axis::Y } else { Axis::X }
+    }
 }
 
 impl fmt::Display for Axis {

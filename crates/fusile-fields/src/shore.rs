@@ -106,8 +106,13 @@ impl Field {
         self.thickness().map_or_else(|| self.clone(), |thickness| self * thickness)
     }
 
+    /// It, over that fraction.
+    pub(crate) fn over_thickness(&self) -> Field {
+        self.thickness().map_or_else(|| self.clone(), |thickness| self / thickness)
+    }
+
     /// That fraction, unless all cells are full.
-    pub(crate) fn thickness(&self) -> Option<Field> {
+    fn thickness(&self) -> Option<Field> {
         let is_cut = self.grid().has_partial_cells() && self.location()[Axis::Z] == Center;
         is_cut.then(|| self.beside(Kind::Chart(Chart::Thickness), Vec::new()))
     }
@@ -185,10 +190,8 @@ impl Field {
 
     /// A stored field's ghost, one cell's width away, as it is beyond a wall.
     fn extrapolated(&self, axis: Axis, rule: Rule, data: &[Field]) -> Field {
-        let width = match (self.metric(Metric::Spacing(axis)), self.thickness()) {
-            (height, Some(thickness)) if axis == Axis::Z => height / thickness,
-            (width, _) => width,
-        };
+        let width = self.metric(Metric::Spacing(axis));
+        let width = if axis == Axis::Z { width.over_thickness() } else { width };
         match (rule, data) {
             (Rule::Value, [value]) => 2.0 * value - self,
             (Rule::Gradient, [gradient]) => self - width * gradient,
@@ -199,13 +202,14 @@ impl Field {
 
     /// For each unit of the volume of each point's cell, the area of its side that `is_exposed`.
     pub(crate) fn exposed_area(&self, axis: Axis, side: Side, is_exposed: &Field) -> Result<Field> {
-        let across = Field::blank(self.grid(), with(self.location(), axis, Face), region::WHOLE);
-        let area = across.metric(Metric::Area(axis));
+        if axis == Axis::Z {
+            return Ok(is_exposed.choose(1.0 / self.metric(Metric::Spacing(axis)), 0));
+        }
         // A cell's side is as high as the cell, whatever is beyond it.
-        let area = across.thickness().map_or_else(|| area.clone(), |thickness| &area / thickness);
-        let area = area.shifted(with([0; 3], axis, side as isize), self.location())?;
-        let area = if axis == Axis::Z { area } else { area.times_thickness() };
-        Ok(is_exposed.choose(area / self.metric(Metric::Volume), 0))
+        let faces = Field::blank(self.grid(), with(self.location(), axis, Face), region::WHOLE);
+        let length = faces.metric(Metric::Spacing(axis.across()));
+        let length = length.shifted(with([0; 3], axis, side as isize), self.location())?;
+        Ok(is_exposed.choose(length / Metric::Area(Axis::Z), 0))
     }
 
     /// The sides on which its cells may meet a wall or land.

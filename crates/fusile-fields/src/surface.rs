@@ -263,7 +263,7 @@ impl FreeSurface {
 /// What a unit step in the surface to each side along `axis` adds to a column's curvature, given the `depth` between them.
 fn couplings(depth: &Field, axis: Axis) -> Result<[Array; 2]> {
     let (cells, columns) = (&depth.grid()[axis], [Center, Center, Reduced]);
-    let across = Metric::Spacing(if axis == Axis::X { Axis::Y } else { Axis::X });
+    let across = Metric::Spacing(axis.across());
     let mut conductance = depth * (depth.metric(across) / Metric::Spacing(axis));
     if cells.topology() == Topology::Bounded {
         conductance = depth.is_within(axis, 1..cells.cells() as isize).choose(conductance, 0);

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import enum
+import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias, cast
 
 from .. import _core
 from .._core import ndarray
@@ -207,6 +208,8 @@ def _with_land(
 
     if bottom is not None:
         thinnest = _THINNEST_CELL if partial_cells is True else partial_cells or None
+        if hasattr(bottom, "filled"):
+            bottom = cast(Any, bottom).astype(float).filled(math.nan)
         grid = grid.with_bottom(operand(bottom), thinnest)
     elif partial_cells:
         raise ValueError("Grid: partial cells need a bottom to be cut at")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,12 @@ _SUMMARIES = {
     "nanquantile", "nanargmin", "nanargmax", "norm", "vector_norm", "histogram", "allclose",
     "array_equal", "shape", "ndim", "size",
 }  # fmt: skip
+# Those of them that the zeros under land do not change, and those that need the array's layout.
+_BLIND_TO_ZEROS = {
+    "sum", "nansum", "add", "any", "logical_or", "count_nonzero", "norm", "vector_norm", "allclose",
+    "array_equal", "shape", "ndim", "size",
+}  # fmt: skip
+_POSITIONS = {"argmin", "argmax", "nanargmin", "nanargmax"}
 _NOT_AN_ARRAY = "a field is not an array. Take its values, or use the functions of fusile.fields."
 
 
@@ -51,6 +58,25 @@ def _augmented(name: str) -> Callable[[Any, object], Field]:
     return operator
 
 
+def _water_for(
+    function: Callable[..., Any], field: Any, arguments: Any, keywords: dict[str, Any]
+) -> Any:
+    """Which of a field's values `function` must be given, if land would change its result."""
+    ufunc = getattr(function, "__self__", None) if function.__name__ == "reduce" else None
+    name = (ufunc or function).__name__
+    if field.grid.water is None or name in _BLIND_TO_ZEROS:
+        return None
+    given = (
+        keywords if ufunc else inspect.signature(function).bind(*arguments, **keywords).arguments
+    )
+    if name in _POSITIONS or given.get("axis", 0 if ufunc else None) is not None:
+        raise ValueError(
+            f"{name}: this would count the zeros under land. Use the field's own reductions, or "
+            "select from its values by `field.touches_water().values`."
+        )
+    return field.touches_water().values
+
+
 def _of_values(function: Callable[..., Any], arguments: Any, keywords: dict[str, Any]) -> Any:
     """What `function` gives for the present values of the fields among its arguments."""
     fields: list[Any] = [x for x in (*arguments, *keywords.values()) if isinstance(x, Operators)]
@@ -59,9 +85,12 @@ def _of_values(function: Callable[..., Any], arguments: Any, keywords: dict[str,
             f"{function.__name__}: the fields do not have the same points. Interpolate them to one "
             "location first."
         )
+    water = _water_for(function, fields[0], arguments, keywords)
 
     def values(x: Any) -> Any:
-        return x.values if any(x is field for field in fields) else x
+        if not any(x is field for field in fields):
+            return x
+        return x.values if water is None else x.values[water]
 
     return function(*map(values, arguments), **{key: values(x) for key, x in keywords.items()})
 

@@ -137,7 +137,7 @@ def test_rotation_does_no_work(sphere):
         float(integral(q * t))
         for q, t in zip((u, v), coriolis(u, v, None if sphere else 2.0), strict=True)
     )
-    assert x == pytest.approx(-y, rel=1e-12 if not sphere else 2e-3) and x != 0
+    assert x == pytest.approx(-y, rel=1e-12) and x != 0
 
 
 def test_the_coriolis_terms():

@@ -56,6 +56,7 @@ def test_each_way_to_give_land():
     want = grid(bottom=np.where(is_land, 1, -2))
     assert want == grid(bottom=lambda x, y: xp.where(x < 1, 1, -2)) == grid(land=is_land)
     assert want == grid(land=lambda x, y, z: x < 1) == pickle.loads(pickle.dumps(want))
+    assert want == grid(bottom=np.ma.array(np.full((3, 2), -2), mask=is_land))
     assert want != grid() == grid(bottom=-2) and grid().water is None
     assert np.asarray(grid(bottom=-1, land=is_land).water).sum() == 4
     assert "4 cells of land" in repr(want)
@@ -229,3 +230,14 @@ def test_drag_takes_the_stress_times_the_area():
     assert_values(drag(channel, 0.5, "coast"), [[-3, 0, 0, -3]] * 2)
     with pytest.raises(ValueError, match="a shore is one of"):
         drag(u, 1, "beach")
+
+
+def test_numpys_reductions_leave_land_out():
+    c = Field(island(), CCC, lambda x, y, z: 7 + z)
+    wet = values(c)[np.asarray(c.grid.water) > 0]
+    for function in (np.mean, np.min, np.std, np.median, np.sum, lambda x: np.quantile(x, 0.1)):
+        assert float(function(c)) == pytest.approx(function(wet))
+    np.testing.assert_array_equal(np.sum(c, axis=2), values(c).sum(2))
+    for call in (np.argmin, lambda x: np.mean(x, 0), np.minimum.reduce):
+        with pytest.raises(ValueError, match="would count the zeros under land"):
+            call(c)

@@ -143,3 +143,11 @@ def test_an_array_of_a_gibibyte():
     fusile.eval(result)
     assert result.argmax() == 2**28 - 1
     assert np.array_equal(np.asarray(result), source * 3 + source[::-1])
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16"])
+def test_a_short_dot_of_narrow_integers(dtype, all_compiled):
+    """LLVM would make vectors of these, on which its back end for AMD can crash."""
+    a, b = np.arange(8, dtype=dtype).reshape(2, 4) * 9
+    x, y = fusile.array(a[:, None]), fusile.array(b[:, None, None])
+    assert_same(fusile.einsum("ab,abz->", x, y), np.einsum("a,a->", a, b))

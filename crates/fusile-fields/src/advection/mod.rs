@@ -41,7 +41,7 @@ pub fn advection(
     for (component, axis) in velocity.iter().zip(Axis::ALL).filter(|(_, k)| carried.varies(*k)) {
         let transport = transport(component, axis, carried)?;
         let flux = &transport * reconstruct(carried, axis, &transport, scheme)?;
-        outflows.push(sealed(&flux, axis).difference(axis)?);
+        outflows.push(flux.difference(axis)?);
     }
     if outflows.is_empty() {
         outflows.push(Field::constant(carried.grid(), carried.grid().scalar(0.0)));
@@ -89,9 +89,7 @@ fn transport(component: &Field, axis: Axis, carried: &Field) -> Result<Field> {
     let faces = component
         .interpolate(Axis::ALL.map(|k| with(whole, axis, Face)[k].or(component.location()[k])))?;
     let area = faces.measure_along(with([true; 3], axis, false));
-    let transport =
-        if component.variable().is_some() { faces * area } else { sealed(&(faces * area), axis) };
-    transport.toward(with(own, axis, own[axis].flipped()))
+    sealed(&(faces * area), axis).toward(with(own, axis, own[axis].flipped()))
 }
 
 /// The volume of each cell of `field`, or its area or length if it has no location along some axes.
@@ -102,7 +100,7 @@ fn volume(field: &Field) -> Field {
 /// The values of `field` between its points along `axis`, from upwind of the `flow` there.
 fn reconstruct(field: &Field, axis: Axis, flow: &Field, scheme: Scheme) -> Result<Field> {
     let location = with(field.location(), axis, field.location()[axis].flipped());
-    // At the corner of a coast, a velocity's stencil takes the zeros on the shore.
+    // Stencils are not one-sided at a shore, where the flow is zero, so what they read must be finite.
     let field = match (field.grid().water(), field.store()) {
         (Some(_), None) => field.touches_water().choose(field, 0),
         _ => field.clone(),

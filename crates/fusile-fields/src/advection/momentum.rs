@@ -22,14 +22,14 @@ pub fn coriolis(u: &Field, v: &Field, f: impl Into<Operand>) -> Result<[Field; 2
     let velocity = components("coriolis", u.grid(), [u, v])?;
     // Two components meet at the cells' centres, where no land is in the way.
     let centres = Field::blank(u.grid(), with(u.location(), Axis::X, Center), crate::region::WHOLE);
-    let f = centres.bring(f.into())?;
-    let f = centres.thickness().map_or_else(|| f.clone(), |thickness| &f / thickness);
+    let f = centres.bring(f.into())?.interpolate(centres.location())?.over_thickness();
     let tendency = |own: Axis, other: Axis, sign: f64| {
         let (target, across) = (&velocity[own as usize], &velocity[other as usize]);
         let transport = (across * across.metric(Metric::Spacing(own))).times_thickness();
         let turned =
             (transport.interpolate(centres.location())? * &f).interpolate(target.location())?;
-        off_the_walls(&(turned * (sign / target.metric(Metric::Spacing(own)))), target.location())
+        let width = target.metric(Metric::Area(Axis::Z)) / Metric::Spacing(other);
+        off_the_walls(&(turned * (sign / width)), target.location())
     };
     Ok([tendency(Axis::X, Axis::Y, 1.0)?, tendency(Axis::Y, Axis::X, -1.0)?])
 }

@@ -49,6 +49,11 @@ functions! {
     LLVMDisposeMemoryBuffer(Ref);
     LLVMParseIRInContext(Ref, Ref, *mut Ref, *mut Message) -> c_int;
     LLVMVerifyModule(Ref, c_int, *mut Message) -> c_int;
+    LLVMGetNamedFunction(Ref, *const c_char) -> Ref;
+    LLVMGetEnumAttributeKindForName(*const c_char, usize) -> c_uint;
+    LLVMCreateEnumAttribute(Ref, c_uint, u64) -> Ref;
+    LLVMAddAttributeAtIndex(Ref, c_uint, Ref);
+    LLVMRemoveEnumAttributeAtIndex(Ref, c_uint, c_uint);
     LLVMSetTarget(Ref, *const c_char);
     LLVMPrintModuleToString(Ref) -> Message;
     LLVMSetModuleDataLayout(Ref, Ref);

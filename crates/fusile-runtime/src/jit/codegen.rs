@@ -3,7 +3,7 @@
 use super::api::{Api, Message, Ref};
 use super::locate::Llvm;
 use fusile_compiler::{Architecture, Cpu, Target};
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, c_int, c_uint, c_void};
 use std::ptr::null_mut;
 
 /// A machine that Fusile could be running on. Its code is generated as it would be there.
@@ -26,6 +26,9 @@ pub enum Output {
 }
 
 const MIDDLE_END: &CStr = c"default<O2>";
+/// The attribute that keeps the middle end from forming vectors. No option of the C interface does.
+const NO_NEW_VECTORS: &CStr = c"noimplicitfloat";
+const OF_THE_FUNCTION: c_uint = c_uint::MAX;
 const DEFAULT_OPTIMISATION: c_int = 2;
 const POSITION_INDEPENDENT: c_int = 2;
 const SMALL_CODE_MODEL: c_int = 3;
@@ -39,6 +42,8 @@ pub struct Generator {
     triple: CString,
     /// The middle end's passes, if any run.
     passes: Option<&'static CStr>,
+    /// The function in which they must form no vectors, if any.
+    keeps_scalar: Option<CString>,
     /// LLVM's name for the processor.
     pub processor: String,
     /// All that it was made with.
@@ -140,7 +145,13 @@ impl Generator {
             // With these, a product that is then narrowed becomes `a * b + 0`, and loses a zero's sign.
             _ => Names::new("AMDGPU", "amdgcn-amd-amdhsa", target.name(), "-fma-mix-insts"),
         };
-        Generator::new(llvm, names, Some(MIDDLE_END))
+        let is_amd = names.family == "AMDGPU";
+        let generator = Generator::new(llvm, names, Some(MIDDLE_END))?;
+        // A dot product of four bytes would become one on vectors, which crashes AMD's back end.
+        let keeps_scalar =
+            is_amd.then(|| CString::new(fusile_compiler::llvm::ENTRY).expect("no NUL"));
+        let settings = format!("{} {keeps_scalar:?}", generator.settings);
+        Ok(Generator { keeps_scalar, settings, ..generator })
     }
 
     fn new(
@@ -172,7 +183,15 @@ impl Generator {
             let layout = (api.LLVMCreateTargetDataLayout)(machine);
             let levels = [DEFAULT_OPTIMISATION, POSITION_INDEPENDENT, SMALL_CODE_MODEL];
             let settings = format!("{triple:?} {processor:?} {features:?} {passes:?} {levels:?}");
-            Ok(Generator { machine, layout, triple, passes, processor: text(processor), settings })
+            Ok(Generator {
+                machine,
+                layout,
+                triple,
+                passes,
+                keeps_scalar: None,
+                processor: text(processor),
+                settings,
+            })
         }
     }
 
@@ -220,10 +239,27 @@ impl Generator {
             (api.LLVMSetTarget)(module, self.triple.as_ptr());
             (api.LLVMSetModuleDataLayout)(module, self.layout);
             if let Some(passes) = self.passes {
+                let named = |name: &CString| (api.LLVMGetNamedFunction)(module, name.as_ptr());
+                let function = self.keeps_scalar.as_ref().map(named).filter(|x| !x.is_null());
+                let kind = (api.LLVMGetEnumAttributeKindForName)(
+                    NO_NEW_VECTORS.as_ptr(),
+                    NO_NEW_VECTORS.count_bytes(),
+                );
+                if let Some(function) = function {
+                    (api.LLVMAddAttributeAtIndex)(
+                        function,
+                        OF_THE_FUNCTION,
+                        (api.LLVMCreateEnumAttribute)(context, kind, 0),
+                    );
+                }
                 let options = (api.LLVMCreatePassBuilderOptions)();
                 let error = (api.LLVMRunPasses)(module, passes.as_ptr(), self.machine, options);
                 (api.LLVMDisposePassBuilderOptions)(options);
                 super::check(api, error)?;
+                // The back end should still merge neighbouring loads.
+                if let Some(function) = function {
+                    (api.LLVMRemoveEnumAttributeAtIndex)(function, OF_THE_FUNCTION, kind);
+                }
             }
             if let Output::Module = output {
                 return Ok(take(api, (api.LLVMPrintModuleToString)(module)).into_bytes());
