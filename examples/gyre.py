@@ -1,10 +1,12 @@
 """A wind-driven double gyre in a stratified ocean basin, with a coast and a mid-ocean ridge.
 
 Writes gyre.nc, a checkpoint beside it, and gyre.png, for which it needs Matplotlib. Run it again
-to go on from the checkpoint, whether it finished or was killed.
+to go on from the checkpoint, whether it finished or was killed. With --mpi it runs under mpiexec, and
+may go on with another number of ranks.
 """
 
 import argparse
+import io
 import math
 import sys
 import time
@@ -168,7 +170,8 @@ class Ocean:
         checkpoint = NetCDFReader(path)
         for name, field in (self.state | self.memory).items():
             field.set(checkpoint.field(name, grid=field.grid))
-        self.time, self.last_step = (float(checkpoint.field(name)) for name in CLOCK)
+        clock = (checkpoint.field(name, grid=self.T.grid) for name in CLOCK)
+        self.time, self.last_step = map(float, clock)
 
 
 def draw(ocean: Ocean, path: Path) -> None:
@@ -180,10 +183,11 @@ def draw(ocean: Ocean, path: Path) -> None:
     x, y = (numpy.asarray(grid.nodes(axis, Center)) for axis in "xy")
     warmth = ocean.T.section(z=grid.size[2] - 1)
     stream = cumulative_integral(integral(ocean.u, "z"), "y").interpolate((Center, Center, None))
-    is_land = ~numpy.asarray(warmth.touches_water().values)[..., 0].T
-    warmth, stream = (
-        numpy.ma.array(numpy.asarray(f.values)[..., 0].T, mask=is_land) for f in (warmth, stream)
-    )
+    is_sea, *maps = (field.gather() for field in (warmth.touches_water(), warmth, stream))
+    if is_sea is None:
+        return
+    is_land = ~numpy.asarray(is_sea)[..., 0].T
+    warmth, stream = (numpy.ma.array(numpy.asarray(x)[..., 0].T, mask=is_land) for x in maps)
 
     figure = Figure(figsize=(7, 4.4), layout="constrained")
     axes = figure.subplots(subplot_kw={"facecolor": "tan"})
@@ -195,6 +199,15 @@ def draw(ocean: Ocean, path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
+def world():
+    """All the ranks of the job, of which only the first prints."""
+    from mpi4py import MPI
+
+    if MPI.COMM_WORLD.rank > 0:
+        sys.stdout = io.StringIO()
+    return MPI.COMM_WORLD
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", help="such as cpu or cuda")
@@ -202,9 +215,11 @@ def main() -> None:
     parser.add_argument("--days", type=float, default=360, help="when to stop")
     parser.add_argument("--every", type=float, default=10, help="days between records")
     parser.add_argument("--output", type=Path, default=Path("gyre"), help="with no suffix")
+    parser.add_argument("--mpi", action="store_true", help="split the grid among the ranks")
     options = parser.parse_args()
+    comm = world() if options.mpi else None
 
-    ocean = Ocean(basin(options.size, device=options.device))
+    ocean = Ocean(basin(options.size, device=options.device, comm=comm))
     ocean.step = xp.jit(ocean.step)
     checkpoint = options.output.with_suffix(".checkpoint.nc")
     if checkpoint.exists():

@@ -1,10 +1,13 @@
 """Incompressible flow with buoyancy, in which a stratified shear layer rolls up into billows.
 
-Writes shear_layer.nc and shear_layer.png, for which it needs Pillow.
+Writes shear_layer.nc and shear_layer.png, for which it needs Pillow. With --mpi it runs under
+mpiexec.
 """
 
 import argparse
+import io
 import math
+import sys
 import time
 from pathlib import Path
 
@@ -72,9 +75,21 @@ def draw(vorticity: Field, path: Path) -> None:
     import numpy
     from PIL import Image
 
-    rows = numpy.asarray((vorticity / abs(vorticity).max()).values)[:, 0, ::-1].T[..., None]
+    values = (vorticity / abs(vorticity).max()).gather()
+    if values is None:
+        return
+    rows = numpy.asarray(values)[:, 0, ::-1].T[..., None]
     ink = numpy.where(rows > 0, [0.35, 1.0, 0.9], [0.95, 0.7, 0.3]) * abs(rows)
     Image.fromarray((255 * (1 - ink)).astype("uint8")).save(path)
+
+
+def world():
+    """All the ranks of the job, of which only the first prints."""
+    from mpi4py import MPI
+
+    if MPI.COMM_WORLD.rank > 0:
+        sys.stdout = io.StringIO()
+    return MPI.COMM_WORLD
 
 
 def main() -> None:
@@ -83,10 +98,13 @@ def main() -> None:
     parser.add_argument("--levels", type=int, default=256, help="cells from bottom to top")
     parser.add_argument("--time", type=float, default=56, help="when to stop")
     parser.add_argument("--output", type=Path, default=Path("shear_layer"), help="with no suffix")
+    parser.add_argument("--mpi", action="store_true", help="split the grid among the ranks")
     options = parser.parse_args()
+    comm = world() if options.mpi else None
 
     size, topology = (3 * options.levels, options.levels), (Periodic, Flat, Bounded)
-    grid = Grid(size, (0, 45), None, (-7.5, 7.5), topology, dtype="float32", device=options.device)
+    settings = {"dtype": "float32", "device": options.device, "comm": comm}
+    grid = Grid(size, (0, 45), None, (-7.5, 7.5), topology, **settings)
     spacing = 15 / options.levels
     model = Model(grid, viscosity=spacing / 40)
     model.u.set(lambda x, z: xp.tanh(z))

@@ -8,10 +8,13 @@ from typing import Any
 import numpy
 
 from ._core import Array
+from ._deferred import DeferredArray
 
 
 def as_array(source: Any, dtype: Any) -> Any:
     """`numpy.asarray(source, dtype)`, or Fusile's array if that is what its `__array__` returns."""
+    if isinstance(source, DeferredArray):
+        return source.resolve()
     if isinstance(getattr(type(source), "__array__", None), FunctionType):
         # A user's class calls the `np` of its own module, and NumPy refuses what that makes.
         source = source.__array__() if dtype is None else source.__array__(dtype)

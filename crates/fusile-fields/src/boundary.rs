@@ -34,7 +34,7 @@ pub struct Condition {
     pub(crate) data: Vec<Operand>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Hash)]
 pub(crate) enum Rule {
     Value,
     Gradient,
@@ -87,7 +87,7 @@ impl Condition {
 }
 
 /// A condition of a stored field, whose data are some of that field's operands.
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub(crate) struct Wall {
     pub rule: Rule,
     pub data: std::ops::Range<usize>,

@@ -40,7 +40,7 @@ fn follows_from_condition(flux: &Field, axis: Axis) -> bool {
         matches!(x.0.kind, Kind::Difference { axis: along, .. } if along == axis)
             && x.0.operands.len() > 1
     };
-    flux.grid().water().is_some() && flux.walk(|x| &x.0.operands).iter().any(has_ghosts)
+    flux.grid().has_land() && flux.walk(|x| &x.0.operands).iter().any(has_ghosts)
 }
 
 /// A `flux` along `axis`, with none through the shores of whole cells. The cells of a velocity reach halfway
@@ -49,7 +49,7 @@ pub(crate) fn sealed(flux: &Field, axis: Axis) -> Field {
     let is_across =
         Axis::ALL.map(|k| !flux.varies(k) || (flux.location()[k] == Face) == (k == axis));
     // A stored velocity is zero there already.
-    match flux.grid().water().is_some() && is_across == [true; 3] && flux.variable().is_none() {
+    match flux.grid().has_land() && is_across == [true; 3] && flux.variable().is_none() {
         true => flux.is_open().choose(flux, 0),
         false => flux.clone(),
     }

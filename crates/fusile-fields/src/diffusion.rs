@@ -71,8 +71,8 @@ pub fn diffuse_vertically(
             .try_to_device(grid.device())
     };
     let solution = solve([by_level(masses)?, by_level(couplings)?, by_level(loads)?])?;
-    let [x, y, z] = field.shape();
-    field.set(solution.try_reshape([z, x, y])?.try_move_axes(0, 2)?)
+    let [x, y, z] = crate::region::shape(&field.part_indices());
+    field.set(Operand::part(&solution.try_reshape([z, x, y])?.try_move_axes(0, 2)?))
 }
 
 /// The `x` for which each level's mass times `x`, plus its couplings times the differences from its neighbours, is

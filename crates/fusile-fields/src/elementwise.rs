@@ -152,7 +152,7 @@ impl Operation {
         }
     }
 
-    fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         match &self.0 {
             Rule::Add => "add",
             Rule::Multiply => "multiply",

@@ -5,13 +5,14 @@
 //! operations, so fields have no compiler of their own.
 
 use crate::advection::Reconstruction;
+use crate::fold::Fold;
 use crate::grid::Measure;
 use crate::grid::chart::{Chart, Footprint};
 use crate::operand::Formula;
-use crate::reduce::Fold;
 use crate::region::{self, Region, Span, WHOLE, Window};
 use crate::storage::{Store, WholeFunction};
 use crate::{Axis, Grid, Location, Operation};
+use fusile::ranks::label;
 use fusile::{Array, Result};
 use rustc_hash::FxHashSet;
 use std::fmt;
@@ -51,6 +52,8 @@ pub(crate) struct Node {
     /// Whether a condition at a shore puts something else than a mirror image behind it.
     pub has_ghosts: bool,
     pub operands: Vec<Field>,
+    /// On a split grid, a hash of what it is, by which ranks check that they compute the same.
+    pub digest: u64,
 }
 
 pub(crate) enum Kind {
@@ -98,6 +101,28 @@ pub(crate) enum Kind {
     Whole(WholeFunction),
 }
 
+impl Kind {
+    /// A hash of all in it that is no array and no function.
+    fn digest(&self) -> u64 {
+        let details = match self {
+            Kind::Stored(store) => label((&store.name, &store.walls)),
+            Kind::Sampled { formula, .. } => label(formula.metric()),
+            Kind::Measure(measure) => label(measure),
+            Kind::Chart(chart) => label(chart),
+            Kind::Within(axis, span) => label((axis, span)),
+            Kind::Apply { operation, .. } => label(operation.name()),
+            Kind::Difference { axis, is_derivative } => label((axis, is_derivative)),
+            Kind::Reconstruct(stencil) => label((stencil.scheme, stencil.axis)),
+            Kind::Shift(offsets) => label(offsets),
+            Kind::Section(axis, index) => label((axis, index)),
+            Kind::Fold(fold, axes) => label((fold, axes)),
+            Kind::Cumulate { axis, is_reversed } => label((axis, is_reversed)),
+            Kind::Constant(_) | Kind::Interpolate { .. } | Kind::Window | Kind::Whole(_) => 0,
+        };
+        label((std::mem::discriminant(self), details))
+    }
+}
+
 /// A number that is greater than all before it.
 fn next_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
@@ -120,6 +145,11 @@ impl Field {
         Axis::ALL.map(|axis| self.0.window[axis].clone().unwrap_or_else(|| self.interior(axis)))
     }
 
+    /// The indices of the points that this rank holds, which unless its grid is [split](Grid::split) are all.
+    pub fn part_indices(&self) -> [Range<isize>; 3] {
+        self.dealer().part(&self.indices())
+    }
+
     /// How many points it has along each axis.
     pub fn shape(&self) -> [usize; 3] {
         region::shape(&self.indices())
@@ -137,9 +167,9 @@ impl Field {
         window: Window,
         operands: Vec<Field>,
     ) -> Field {
-        let cells = match grid.water() {
-            Some(_) => crate::shore::cells_behind(&kind, location, &operands),
-            None => WHOLE,
+        let cells = match grid.has_land() {
+            true => crate::shore::cells_behind(&kind, location, &operands),
+            false => WHOLE,
         };
         Field::build(kind, grid, Footprint { location, cells }, window, operands)
     }
@@ -163,7 +193,29 @@ impl Field {
             _ => operands.iter().any(|operand| operand.0.has_ghosts),
         };
         let (id, grid) = (next_id(), grid.clone());
-        Field(Arc::new(Node { id, kind, grid, location, window, cells, has_ghosts, operands }))
+        let mut digest = 0;
+        if grid.is_split() {
+            digest = label((grid.digest(), kind.digest(), location, &window));
+            operands.iter().for_each(|operand| digest = label((digest, operand.0.digest)));
+        }
+        Field(Arc::new(Node {
+            id,
+            kind,
+            grid,
+            location,
+            window,
+            cells,
+            has_ghosts,
+            operands,
+            digest,
+        }))
+    }
+
+    /// This new node, told apart by `mark` from others that are made alike.
+    pub(crate) fn marked(mut self, mark: u64) -> Field {
+        let node = Arc::get_mut(&mut self.0).expect("it is new");
+        node.digest = label((node.digest, mark));
+        self
     }
 
     pub(crate) fn footprint(&self) -> Footprint {

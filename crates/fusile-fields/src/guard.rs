@@ -77,5 +77,5 @@ impl Field {
 }
 
 fn either(a: Option<Region>, b: Option<Region>) -> Option<Region> {
-    a.into_iter().chain(b).reduce(|a, b| Axis::ALL.map(|axis| region::hull(&a[axis], &b[axis])))
+    a.into_iter().chain(b).reduce(|a, b| region::around(&a, &b))
 }

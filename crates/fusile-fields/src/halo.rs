@@ -3,16 +3,18 @@
 //! No halo is kept in memory, so none can be stale. The values are joined piecewise to what the
 //! conditions make of them, and Fusile folds that into the kernel that reads it, whose interior is
 //! free of branches. Walls go first, each over the layers of those before it, and then periodic axes wrap
-//! the lot. So every corner is defined.
+//! the lot. So every corner is defined. On a split grid a rank extends its own part, and its neighbours get
+//! [copies](crate::lower).
 
 use crate::boundary::{Rule, Side, Wall};
 use crate::field::Kind;
+use crate::fold::Fold;
 use crate::grid::chart::{OPEN, SHORE};
 use crate::location::with;
 use crate::region::{self, Patch, Region};
 use crate::storage::Store;
 use crate::{Axis, Field, Location, Metric, Topology};
-use fusile::{Array, Padding, Result, keepdims};
+use fusile::{Array, Result};
 
 /// A stored field, with its walls.
 #[derive(Clone, Copy)]
@@ -66,21 +68,37 @@ impl Halo<'_> {
         region
     }
 
-    /// What to store, given the values at its [free](Self::free) points. A flow that may change is
+    /// What this rank stores, given its part of the values at the [free](Self::free) points. A flow that may change is
     /// left for the time of reading.
     pub fn close(self, mut values: Patch) -> Result<Array> {
-        for axis in Axis::ALL {
+        let (dealer, own, mut all) = (self.field.dealer(), self.field.part_indices(), self.free());
+        for axis in Axis::ALL
+            .into_iter()
+            .filter(|&axis| self.rules(axis).into_iter().flatten().any(Rule::is_for_faces))
+        {
+            values.array = values.array.astype(self.field.grid().dtype());
             let [low, high] = Side::BOTH.map(|side| {
-                let (flow, span) = (self.flows(axis)[side as usize], &values.region[axis]);
-                let last = if side == Side::Low { span.start } else { span.end - 1 };
-                match self.rules(axis)[side as usize] {
-                    Some(Rule::Outflow) => Some(values.along(axis, last..last + 1).array),
-                    _ => {
-                        Some(self.constant(flow?).cloned().unwrap_or(self.field.grid().scalar(0.0)))
+                let layer = match self.rules(axis)[side as usize]? {
+                    Rule::Outflow => {
+                        let last =
+                            if side == Side::Low { all[axis].start } else { all[axis].end - 1 };
+                        let span =
+                            |rank| last..last + isize::from(self.is_at_wall(rank, axis, side));
+                        let wanted = |rank| with(dealer.part_of(rank, &all), axis, span(rank));
+                        dealer.fetch(&values, &all, wanted).map(|layer| layer.array)
                     }
-                }
+                    _ => Ok(self
+                        .constant(self.flows(axis)[side as usize]?)
+                        .cloned()
+                        .unwrap_or(dealer.grid.scalar(0.0))),
+                };
+                layer
+                    .map(|layer| self.is_at_wall(dealer.grid.rank(), axis, side).then_some(layer))
+                    .transpose()
             });
-            values = values.between(axis, [low, high])?;
+            values = values.between(axis, [low.transpose()?, high.transpose()?])?;
+            (values.region[axis], all[axis]) =
+                (own[axis].clone(), self.field.indices()[axis].clone());
         }
         self.drained(values)?.full()?.copy().try_to_device(self.field.grid().device())
     }
@@ -94,46 +112,59 @@ impl Halo<'_> {
         self.field.drained(values, if is_velocity { OPEN } else { SHORE })
     }
 
-    /// Its values over at least `wanted`, given what it stores and the data of its walls.
-    pub fn extend(self, stored: Array, data: &[Patch], wanted: &Region) -> Result<Patch> {
-        let mut values = Patch { array: stored, region: self.field.indices() };
-        for axis in Axis::ALL {
-            let flows = self.flows(axis);
-            if flows.into_iter().flatten().any(|flow| self.constant(flow).is_none()) {
-                let layers = flows.map(|flow| Some(data[flow?].part(&values.region).array));
-                values = values.along(axis, self.settable()[axis].clone()).between(axis, layers)?;
-                values = self.drained(values)?;
-            }
-        }
-        for axis in Axis::ALL {
-            let (own, wanted) = (&values.region[axis], &wanted[axis]);
-            let is_reached = [wanted.start < own.start, wanted.end > own.end];
-            let [low, high] = Side::BOTH.map(|side| {
-                let wall = self.store.walls[axis][side as usize].as_ref();
-                let wall = wall.filter(|_| is_reached[side as usize]);
-                wall.map(|wall| self.beyond(&values, (axis, side), wall, data)).transpose()
+    /// This rank's part of its values at the [walled](Self::walled) points, given that of what it stores and of the data
+    /// of its walls.
+    pub fn extend(self, stored: Array, data: &[Patch], walled: &Region) -> Result<Patch> {
+        let (grid, mut all) = (self.field.grid(), self.field.indices());
+        let mut values = Patch { array: stored, region: self.field.part_indices() };
+        for axis in Axis::ALL.into_iter().filter(|&axis| self.has_changing_flow(axis)) {
+            let layers = Side::BOTH.map(|side| {
+                let flow = self.flows(axis)[side as usize]
+                    .filter(|_| self.is_at_wall(grid.rank(), axis, side));
+                Some(data[flow?].part(&values.region).array)
             });
-            values = values.between(axis, [low?, high?])?;
+            let [_, inside, _] = region::thirds(&values.region[axis], &self.settable()[axis]);
+            values = self.drained(values.along(axis, inside).between(axis, layers)?)?;
         }
-        let region = Axis::ALL.map(|axis| region::hull(&values.region[axis], &wanted[axis]));
-        let widths = Axis::ALL.map(|axis| {
-            let (own, all) = (&values.region[axis], &region[axis]);
-            (own.start.abs_diff(all.start), own.end.abs_diff(all.end))
-        });
-        Ok(Patch { array: values.array.try_pad(&widths, Padding::Wrap)?, region })
+        for axis in Axis::ALL {
+            let walls = self.reached(axis, walled);
+            if walls.iter().flatten().any(|wall| !matches!(wall.rule, Rule::Flux | Rule::Pole)) {
+                values.array = values.array.astype(grid.dtype());
+            }
+            let [low, high] = Side::BOTH.map(|side| {
+                let is_here = self.is_at_wall(grid.rank(), axis, side);
+                // Every rank takes part in the mean around a pole.
+                let wall = walls[side as usize].filter(|wall| is_here || wall.rule == Rule::Pole);
+                let layer = wall.map(|wall| self.beyond((&values, &all), (axis, side), wall, data));
+                layer.transpose().map(|layer| layer.filter(|_| is_here))
+            });
+            (values, all[axis]) = (values.between(axis, [low?, high?])?, walled[axis].clone());
+        }
+        Ok(values)
     }
 
-    /// The layer of centres just outside `wall`.
+    /// Whether its values at the `walled` points follow from what it stores alone.
+    pub fn is_self_contained(self, walled: &Region) -> bool {
+        let is_fixed = |wall: &&Wall| {
+            wall.rule == Rule::Flux || wall.data.clone().all(|x| self.constant(x).is_some())
+        };
+        Axis::ALL.into_iter().all(|k| {
+            !self.has_changing_flow(k) && self.reached(k, walled).iter().flatten().all(is_fixed)
+        })
+    }
+
+    /// The layer of centres just outside `wall`, given this rank's part of the `values` over `all`.
     fn beyond(
         self,
-        values: &Patch,
+        (values, all): (&Patch, &Region),
         (axis, side): (Axis, Side),
         wall: &Wall,
         data: &[Patch],
     ) -> Result<Array> {
-        let (grid, cells) = (self.field.grid(), values.region[axis].end);
+        let (grid, cells) = (self.field.grid(), all[axis].end);
         let (cell, face) = if side == Side::Low { (0, 0) } else { (cells - 1, cells) };
-        let inside = values.along(axis, cell..cell + 1);
+        let row = with(all.clone(), axis, cell..cell + 1);
+        let inside = values.part(&self.field.dealer().part(&row));
         let datum = |at: usize| data[wall.data.start + at].part(&inside.region).array;
         let step = || {
             let on_wall = with(inside.region.clone(), axis, face..face + 1);
@@ -152,17 +183,40 @@ impl Halo<'_> {
             }
             Rule::Pole if near.dtype() == fusile::DType::Bool => Ok(near.clone()),
             Rule::Pole => {
-                let circle = inside.along(Axis::X, self.field.interior(Axis::X));
+                let (dealer, row) =
+                    (self.field.dealer(), with(row, Axis::X, self.field.interior(Axis::X)));
+                let total = |terms| {
+                    Ok::<_, fusile::Error>(
+                        dealer.fold(Fold::Sum, [true, false, false], terms, &row)?.array,
+                    )
+                };
+                let circle = inside.part(&dealer.part(&row));
                 let ones = Patch { array: grid.scalar(1.0), region: circle.region.clone() };
-                let count = self.field.drained(ones, SHORE)?.full()?.try_sum(keepdims(0))?;
-                let mean = circle.full()?.try_sum(keepdims(0))?.try_div(count.try_maximum(1.0)?)?;
+                let count = total(self.field.drained(ones, SHORE)?)?;
+                let mean = total(circle)?.try_div(count.try_maximum(1.0)?)?;
                 mean.try_mul(2.0)?.try_sub(near)
             }
             Rule::NormalFlow | Rule::Outflow => unreachable!("faces have no points beyond a wall"),
         }
     }
 
-    fn wraps(self, axis: Axis) -> bool {
+    /// The walls of `axis` beyond which `walled` has points.
+    fn reached(&self, axis: Axis, walled: &Region) -> [Option<&Wall>; 2] {
+        let own = &self.field.indices()[axis];
+        let is_reached = [walled[axis].start < own.start, walled[axis].end > own.end];
+        [0, 1].map(|side| self.store.walls[axis][side].as_ref().filter(|_| is_reached[side]))
+    }
+
+    fn is_at_wall(self, rank: usize, axis: Axis, side: Side) -> bool {
+        let grid = self.field.grid();
+        grid.place(rank, axis) == side as usize * (grid.ranks_along(axis) - 1)
+    }
+
+    fn has_changing_flow(self, axis: Axis) -> bool {
+        self.flows(axis).into_iter().flatten().any(|flow| self.constant(flow).is_none())
+    }
+
+    pub fn wraps(self, axis: Axis) -> bool {
         self.field.grid()[axis].topology() == Topology::Periodic
     }
 

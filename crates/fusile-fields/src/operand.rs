@@ -16,6 +16,8 @@ pub(crate) enum Given {
     Field(Field),
     Number(f64),
     Array(Array),
+    Part(Array),
+    ValuesOf(Field),
     Labelled(Arc<Labelled>),
     Formula(Formula),
 }
@@ -44,6 +46,17 @@ operands! {
 }
 
 impl Operand {
+    /// An array of just the points that this rank holds, as [`Field::part`] gives.
+    pub fn part(array: &Array) -> Operand {
+        Operand(Given::Part(array.clone()))
+    }
+
+    /// What the array of the [values](Field::values) of `field` would be. Where each rank has the part that it needs,
+    /// they are not gathered.
+    pub fn values_of(field: &Field) -> Operand {
+        Operand(Given::ValuesOf(field.clone()))
+    }
+
     pub(crate) fn field(&self) -> Option<&Field> {
         match &self.0 {
             Given::Field(field) => Some(field),
@@ -60,11 +73,25 @@ impl Operand {
     ) -> Result<Field> {
         match self.0 {
             Given::Field(field) => Ok(field),
-            Given::Number(number) => Ok(Field::constant(grid, grid.scalar(number))),
+            Given::Number(number) => {
+                Ok(Field::constant(grid, grid.scalar(number)).marked(number.to_bits()))
+            }
             Given::Array(array) if array.ndim() == 0 => {
                 Ok(Field::constant(grid, grid.adopt(&array)?))
             }
             Given::Array(array) => Field::holding(grid, location, window.clone(), &array),
+            Given::Part(array) => Field::holding_part(grid, location, window.clone(), &array),
+            Given::ValuesOf(field) => {
+                let like = Field::blank(grid, location, window.clone());
+                let is_alike = field.grid() == grid
+                    && field.indices() == like.indices()
+                    && Axis::ALL
+                        .into_iter()
+                        .all(|k| field.dealer().divides(k) == like.dealer().divides(k));
+                let array =
+                    if is_alike { Operand::part(&field.part()?) } else { field.values()?.into() };
+                array.place(grid, location, window)
+            }
             Given::Labelled(labelled) => Field::holding(
                 grid,
                 location,
@@ -124,6 +151,10 @@ impl Formula {
         let window = crate::elementwise::common_window("formula", &operands)?;
         let kind = Kind::Sampled { formula: self.clone(), is_pinned };
         Ok(Field::node(kind, grid, location, window, operands))
+    }
+
+    pub(crate) fn metric(&self) -> Option<Metric> {
+        if let Rule::Metric(metric) = self.rule { Some(metric) } else { None }
     }
 
     pub(crate) fn evaluate(

@@ -1,11 +1,12 @@
 //! Statistics and integrals along axes. Their results are expressions like any other.
 
 use crate::field::Kind;
+use crate::fold::{Fold, running_sums};
 use crate::grid::Measure;
 use crate::location::with;
 use crate::region::{self, Patch, Region, Span};
 use crate::{Axis, Field, Location, Operand, Operation, Topology};
-use fusile::{Along, Array, Result, keepdims};
+use fusile::Result;
 use std::ops::RangeFull;
 
 /// What a reduction makes of its points.
@@ -30,12 +31,6 @@ pub enum Statistic {
     All,
     /// Whether any is true.
     Any,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Fold {
-    Sum,
-    Other(fn(&Array, fusile::Axes) -> Result<Array>),
 }
 
 /// The points that a reduction takes: those along an [`Axis`], an array of axes, or `..` for all,
@@ -101,18 +96,21 @@ impl Field {
         let over = over.into();
         let axes =
             Axis::ALL.map(|axis| over.axes[axis] && self.location()[axis] != Location::Reduced);
-        let (fold, neutral) = match statistic {
-            Integral | Average | Sum | Mean => (Fold::Sum, 0.0),
-            Prod => (Fold::Other(|x, axes| x.try_prod(axes)), 1.0),
-            Min => (Fold::Other(|x, axes| x.try_min(axes)), f64::INFINITY),
-            Max => (Fold::Other(|x, axes| x.try_max(axes)), f64::NEG_INFINITY),
-            All => (Fold::Other(|x, axes| x.try_all(axes)), 1.0),
-            Any => (Fold::Other(|x, axes| x.try_any(axes)), 0.0),
+        let fold = match statistic {
+            Integral | Average | Sum | Mean => Fold::Sum,
+            Prod => Fold::Prod,
+            Min => Fold::Min,
+            Max => Fold::Max,
+            All => Fold::All,
+            Any => Fold::Any,
         };
+        let neutral = fold.neutral();
         let selected = self.selection(over.condition)?;
-        let is_wet = self.grid().water().map(|_| self.touches_water());
+        let is_wet = self.grid().has_land().then(|| self.touches_water());
         let total = |terms: &Field, fill: f64| {
             let terms = terms.masked(selected.as_ref(), fill)?.masked(is_wet.as_ref(), neutral)?;
+            let is_size = fold == Fold::Sum && matches!(terms.0.kind, Kind::Measure(_));
+            let fold = if is_size { Fold::Size } else { fold };
             let location =
                 Axis::ALL.map(|k| if axes[k] { Location::Reduced } else { self.location()[k] });
             Ok::<_, fusile::Error>(terms.then(
@@ -162,8 +160,8 @@ impl Field {
         let terms = terms.masked(self.selection(condition)?.as_ref(), fill.unwrap_or(0.0))?;
         // A face on a shore is not between two centres, just as one on a wall is not.
         let is_face = self.location()[axis] == Location::Face;
-        let counts = |_| if is_face { self.is_open() } else { self.touches_water() };
-        let terms = terms.masked(self.grid().water().map(counts).as_ref(), 0.0)?;
+        let counts = || if is_face { self.is_open() } else { self.touches_water() };
+        let terms = terms.masked(self.grid().has_land().then(counts).as_ref(), 0.0)?;
         let location = with(self.location(), axis, self.location()[axis].flipped());
         let mut window = terms.0.window.clone();
         if let Some(span) = &mut window[axis] {
@@ -207,25 +205,6 @@ impl Field {
     }
 }
 
-pub(crate) fn fold(fold: Fold, axes: [bool; 3], field: &Field, terms: &Patch) -> Result<Array> {
-    let shape = region::shape(&terms.region);
-    let own = |axis: Axis| terms.array.shape().get(axis as usize).copied().unwrap_or(1);
-    let values = terms.array.astype(field.grid().dtype()).try_reshape(Axis::ALL.map(own))?;
-    let folded = || Axis::ALL.into_iter().filter(|&axis| axes[axis]);
-    let listed = keepdims(folded().map(|axis| axis as usize).collect::<Vec<_>>());
-    match fold {
-        // Along an axis where the terms are constant, as most weights are, they need only be counted.
-        Fold::Sum => match folded().map(|axis| shape[axis] / own(axis)).product::<usize>() {
-            1 => values.try_sum(listed),
-            repeats => values.try_sum(listed)?.try_mul(repeats as f64),
-        },
-        Fold::Other(function) => {
-            let extents = Axis::ALL.map(|axis| if axes[axis] { shape[axis] } else { own(axis) });
-            function(&values.try_broadcast_to(extents)?, listed)
-        }
-    }
-}
-
 /// The points of `field`, a cumulative integral along `axis`, from where it is zero to all of `wanted`.
 fn run(field: &Field, axis: Axis, wanted: &Region) -> Span {
     region::hull(&field.indices()[axis], &wanted[axis])
@@ -245,14 +224,19 @@ pub(crate) fn cumulate(
     terms: &Patch,
 ) -> Result<Patch> {
     let (run, own) = (run(field, axis, wanted), field.indices()[axis].clone());
-    let along = Along::axis(axis as isize).include_initial();
-    let array =
-        terms.full()?.try_cumulative_sum(if is_reversed { along.reversed() } else { along })?;
-    let sums = Patch { array, region: with(wanted.clone(), axis, run.clone()) };
     let (zero, first) =
         if is_reversed { (own.end - 1, run.end - 1) } else { (own.start, run.start) };
-    if zero == first {
-        return Ok(sums);
-    }
-    Ok(Patch { array: sums.array.try_sub(sums.along(axis, zero..zero + 1).array)?, ..sums })
+    let sums = |terms: &Patch| {
+        let sums = Patch {
+            array: running_sums(terms, axis, is_reversed)?,
+            region: with(terms.region.clone(), axis, run.clone()),
+        };
+        let there = sums.along(axis, wanted[axis].clone()).array;
+        if zero == first {
+            Ok(there)
+        } else {
+            there.try_sub(sums.along(axis, zero..zero + 1).array)
+        }
+    };
+    field.dealer().on_lines(axis, (terms, &cumulated(field, axis, wanted)), &wanted[axis], sums)
 }

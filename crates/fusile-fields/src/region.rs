@@ -32,6 +32,51 @@ pub fn covers(outer: &Span, inner: &Span) -> bool {
     inner.is_empty() || hull(outer, inner) == *outer
 }
 
+pub fn is_empty(region: &Region) -> bool {
+    region.iter().any(Span::is_empty)
+}
+
+/// The points that are in both.
+pub fn common(a: &Region, b: &Region) -> Region {
+    Axis::ALL.map(|axis| overlap(&a[axis], &b[axis]))
+}
+
+/// The least box that has both.
+pub fn around(a: &Region, b: &Region) -> Region {
+    Axis::ALL.map(|axis| hull(&a[axis], &b[axis]))
+}
+
+pub fn contains(outer: &Region, inner: &Region) -> bool {
+    is_empty(inner) || around(outer, inner) == *outer
+}
+
+/// The parts of `span` before `middle`, in it and after it. Any may be empty.
+pub fn thirds(span: &Span, middle: &Span) -> [Span; 3] {
+    let [start, end] = [middle.start, middle.end].map(|x| x.clamp(span.start, span.end));
+    [span.start..start, start..end, end..span.end]
+}
+
+/// The points of `region` that are not in `hole`, as boxes that do not meet.
+pub fn without(region: &Region, hole: &Region) -> Vec<Region> {
+    if is_empty(&common(region, hole)) {
+        return vec![region.clone()];
+    }
+    let (mut rest, mut boxes) = (region.clone(), Vec::new());
+    for axis in Axis::ALL {
+        let [before, within, after] = thirds(&rest[axis], &hole[axis]);
+        let sides = [before, after].into_iter().filter(|side| !side.is_empty());
+        boxes.extend(sides.map(|side| with(rest.clone(), axis, side)));
+        rest[axis] = within;
+    }
+    boxes
+}
+
+/// The `nth` of so many `parts` of `span`, which are as even as can be.
+pub fn nth_of(span: &Span, nth: usize, parts: usize) -> Span {
+    let edge = |nth: usize| span.start + (span.len() * nth / parts) as isize;
+    edge(nth)..edge(nth + 1)
+}
+
 pub fn moved(span: &Span, by: isize) -> Span {
     span.start + by..span.end + by
 }
@@ -59,6 +104,24 @@ impl Patch {
             }
         }
         Patch { array: self.array.slice(&indices[..self.array.ndim()]), region: region.clone() }
+    }
+
+    /// The values over `region`, each from the first of `pieces` that has it, and otherwise zero. There is a piece.
+    pub fn joined(pieces: &[Patch], region: &Region) -> Result<Patch> {
+        let Some(piece) = pieces.iter().find(|x| !is_empty(&common(&x.region, region))) else {
+            let zero = Array::scalar(false).astype(pieces[0].array.dtype());
+            return Ok(Patch { array: zero, region: region.clone() });
+        };
+        let Some(axis) = Axis::ALL.into_iter().find(|&k| !covers(&piece.region[k], &region[k]))
+        else {
+            return Ok(piece.part(region));
+        };
+        let spans =
+            thirds(&region[axis], &piece.region[axis]).into_iter().filter(|x| !x.is_empty());
+        let parts =
+            spans.map(|span| Patch::joined(pieces, &with(region.clone(), axis, span))?.full());
+        let array = fusile::try_concat(&parts.collect::<Result<Vec<_>>>()?, axis as isize)?;
+        Ok(Patch { array, region: region.clone() })
     }
 
     /// The values over `span` of one axis.

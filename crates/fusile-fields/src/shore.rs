@@ -51,7 +51,7 @@ impl Shores {
                 Shore::Coast => like.bring(datum.clone()),
             };
             let data = data.iter().map(place).collect::<Result<_>>()?;
-            shores.0[shore as usize] = like.grid().water().map(|_| (*rule, data));
+            shores.0[shore as usize] = like.grid().has_land().then_some((*rule, data));
         }
         Ok(shores)
     }

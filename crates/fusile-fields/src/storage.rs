@@ -8,9 +8,12 @@ use crate::boundary::{self, Condition, Side, Walls};
 use crate::field::Kind;
 use crate::grid::chart::SHORE;
 use crate::halo::Halo;
+use crate::lower::Copies;
 use crate::region::{self, Patch, WHOLE, Window};
 use crate::shore::Shores;
 use crate::{Axis, Field, Grid, Location, Operand, Shore, Topology};
+use fusile::internal::trace::innermost_trace;
+use fusile::ranks::label;
 use fusile::{Array, DType, Result, Variable, Version};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -90,6 +93,7 @@ pub(crate) struct Store {
     pub walls: Walls,
     pub shores: Shores,
     storage: Storage,
+    pub copies: Copies,
     /// If it is computed, the values of every field that can be set and that it depends on.
     inputs: Option<Vec<Variable>>,
 }
@@ -98,17 +102,37 @@ pub(crate) struct Store {
 pub(crate) struct Storage {
     /// The values of the field that it was made for, if that can be set.
     variable: Option<Variable>,
+    /// On a split grid, something that every write replaces. The values may stay as they are on some ranks, but all
+    /// must see the same things as stale.
+    revision: Option<Variable>,
     /// What was last computed in it.
     computed: Arc<Mutex<Option<(Stamp, Array)>>>,
 }
 
-/// A computed field's identity, and the version of each of its inputs.
+/// What some values were made for and from: a field, and the version of each of its inputs.
 #[derive(PartialEq)]
-pub(crate) struct Stamp(u64, Vec<Version>);
+pub(crate) struct Stamp {
+    field: u64,
+    versions: Vec<Version>,
+    /// What ranks exchange in a trace means nothing outside it.
+    trace: Option<u64>,
+}
+
+impl Stamp {
+    fn of(field: &Field, arrays: impl Iterator<Item = Array>) -> Stamp {
+        let trace = innermost_trace().filter(|_| field.grid().is_split());
+        Stamp { field: field.0.id, versions: arrays.map(|array| array.version()).collect(), trace }
+    }
+}
 
 impl Storage {
-    fn settable(values: &Array) -> Storage {
-        Storage { variable: Some(Variable::new(values)), ..Storage::default() }
+    fn settable(grid: &Grid, values: &Array) -> Storage {
+        let revision = grid.is_split().then(|| Variable::new(&Array::scalar(false)));
+        Storage { variable: Some(Variable::new(values)), revision, ..Storage::default() }
+    }
+
+    fn revise(&self) -> Result<()> {
+        self.revision.iter().try_for_each(|revision| revision.set(&Array::scalar(false)))
     }
 
     fn computed(&self) -> MutexGuard<'_, Option<(Stamp, Array)>> {
@@ -135,7 +159,7 @@ impl Store {
     pub fn current(&self, field: &Field) -> Result<Array, Stamp> {
         let shared = self.storage.variable.as_ref().map(Variable::get);
         let Some(inputs) = &self.inputs else { return Ok(shared.expect("it can be set")) };
-        let stamp = Stamp(field.0.id, inputs.iter().map(|input| input.get().version()).collect());
+        let stamp = Stamp::of(field, inputs.iter().map(Variable::get));
         match &*self.storage.computed() {
             Some((known, values))
                 if *known == stamp && shared.is_none_or(|x| x.version() == values.version()) =>
@@ -146,10 +170,28 @@ impl Store {
         }
     }
 
+    /// The stamp of what `field` holds, given this rank's `values`.
+    pub fn stamp(&self, field: &Field, values: &Array) -> Stamp {
+        Stamp::of(field, self.storage.revision.iter().map(Variable::get).chain([values.clone()]))
+    }
+
     pub fn keep_computed(&self, values: &Array, stamp: Stamp) -> Result<()> {
-        self.storage.variable.iter().try_for_each(|variable| variable.set(values))?;
+        self.replace(values)?;
         *self.storage.computed() = Some((stamp, values.clone()));
         Ok(())
+    }
+
+    /// Has it hold `values`, which are this rank's part.
+    pub fn replace(&self, values: &Array) -> Result<()> {
+        self.forget()?;
+        self.storage.variable.iter().try_for_each(|variable| variable.set(values))
+    }
+
+    /// Drops what followed from its values, which are about to change.
+    fn forget(&self) -> Result<()> {
+        *self.storage.computed() = None;
+        self.copies.clear();
+        self.storage.revise()
     }
 }
 
@@ -167,7 +209,9 @@ impl Field {
         options: Options,
     ) -> Result<Field> {
         let like = options.crop(&Field::blank(grid, location, WHOLE))?;
-        let field = Field::stored(&like, options, Storage::settable(&grid.scalar(0.0)), None)?;
+        let field =
+            Field::stored(&like, options, Storage::settable(grid, &grid.scalar(0.0)), None)?
+                .marked(grid.next_field());
         field.set(values)?;
         fusile::try_eval(field.store().and_then(Store::held).as_slice())?;
         Ok(field)
@@ -194,34 +238,57 @@ impl Field {
         if let Some(axis) = Axis::ALL.into_iter().find(|&k| !region::covers(&all[k], &written[k])) {
             fail!(Index, "set: the window {:?} reaches into the halo along {axis}", written[axis]);
         }
-        let source = values.into().place(self.grid(), self.location(), &self.0.window)?;
+        let values = values.into();
+        if let Some(ranks) = self.grid().communicator() {
+            ranks.agree_on(label((self.0.digest, values.field().map(|source| source.0.digest))));
+        }
+        let source =
+            values.place(self.grid(), self.location(), &self.0.window)?.brought_to(self.grid())?;
         source.check_grid("set", self.grid())?;
         if written == all {
-            let new = field.prepare(source)?;
-            *store.storage.computed() = None;
-            return variable.set(&new);
+            return store.replace(&field.prepare(source)?);
         }
-        let settable = halo.settable();
-        let region = Axis::ALL.map(|axis| region::overlap(&written[axis], &settable[axis]));
-        let new = halo.drained(source.at(self.location())?.lower(&region)?)?;
-        *store.storage.computed() = None;
+        let new = halo.drained(
+            source.at(self.location())?.lower(&region::common(&written, &halo.settable()))?,
+        )?;
+        store.forget()?;
         variable.update(|values| {
             if values.dtype() == DType::Bool {
                 *values = values.astype(new.array.dtype());
             }
-            values.try_slice_mut(region::indices(&region, &all))?.try_assign(new.array)
+            if region::is_empty(&new.region) {
+                return Ok(());
+            }
+            values
+                .try_slice_mut(region::indices(&new.region, &field.part_indices()))?
+                .try_assign(new.array)
         })
     }
 
     /// What setting all of this stored field to `source` would store.
     pub(crate) fn prepare(&self, source: Field) -> Result<Array> {
-        let halo = Halo { field: self, store: self.store().expect("it is stored") };
-        halo.close(source.at(self.location())?.lower(&halo.free())?)
+        source
+            .at(self.location())?
+            .lower_for(Halo { field: self, store: self.store().expect("it is stored") })
+    }
+
+    /// Its present values on `grid`, if that differs from its own only in how it is split. Otherwise it is itself.
+    pub(crate) fn brought_to(self, grid: &Grid) -> Result<Field> {
+        if self.grid() == grid || self.grid().unsplit() != grid.unsplit() {
+            return Ok(self);
+        }
+        Field::holding(grid, self.location(), self.0.window.clone(), &self.values()?)
     }
 
     /// What holds the values of a stored field that can be set, as a [`Library`](fusile::Library) needs.
     pub fn variable(&self) -> Option<&Variable> {
         self.store()?.variable()
+    }
+
+    /// Something that changes whenever this stored field is set, on every rank alike.
+    pub fn version(&self) -> Option<Version> {
+        let Storage { variable, revision, .. } = &self.store()?.storage;
+        Some(revision.as_ref().or(variable.as_ref())?.get().version())
     }
 
     /// This expression with storage and conditions of its own. It is computed when it is read, unless
@@ -283,17 +350,37 @@ impl Field {
         array: &Array,
     ) -> Result<Field> {
         let like = Field::blank(grid, location, window);
-        let values = Patch { array: like.fit(array, &like.indices())?, region: like.indices() };
-        let values = like.drained(values, SHORE)?.full()?;
-        Field::stored(&like, Options::default(), Storage::settable(&values), None)
+        let whole = Patch { array: like.fit(array, &like.indices())?, region: like.indices() };
+        like.filled(whole.part(&like.part_indices()))
+    }
+
+    /// The same, for an `array` of this rank's part.
+    pub(crate) fn holding_part(
+        grid: &Grid,
+        location: [Location; 3],
+        window: Window,
+        array: &Array,
+    ) -> Result<Field> {
+        let like = Field::blank(grid, location, window);
+        like.filled(Patch {
+            array: like.fit(array, &like.part_indices())?,
+            region: like.part_indices(),
+        })
+    }
+
+    fn filled(&self, part: Patch) -> Result<Field> {
+        let values = self.drained(part, SHORE)?.full()?;
+        Field::stored(self, Options::default(), Storage::settable(self.grid(), &values), None)
     }
 
     /// A field that has the conditions of this stored one, and `value` everywhere.
     pub(crate) fn twin(&self, store: &Store, value: f64) -> Result<Field> {
-        let values = self.grid().scalar(value).try_broadcast_to(self.shape())?;
-        let (walls, shores) = (store.walls.clone(), store.shores.clone());
+        let values =
+            self.grid().scalar(value).try_broadcast_to(region::shape(&self.part_indices()))?;
+        let (walls, shores, storage) =
+            (store.walls.clone(), store.shores.clone(), Storage::settable(self.grid(), &values));
         let twin =
-            Store { name: None, walls, shores, storage: Storage::settable(&values), inputs: None };
+            Store { name: None, walls, shores, storage, copies: Copies::default(), inputs: None };
         Ok(self.beside(Kind::Stored(twin), self.0.operands.clone()))
     }
 
@@ -315,11 +402,19 @@ impl Field {
             source
                 .walk(|field| &field.0.operands)
                 .into_iter()
-                .filter_map(Field::variable)
+                .filter_map(|field| field.store().filter(|store| !store.is_computed()))
+                .flat_map(|store| store.storage.variable.iter().chain(&store.storage.revision))
                 .cloned()
                 .collect()
         });
-        let kind = Kind::Stored(Store { name: options.name, walls, shores, storage, inputs });
+        let kind = Kind::Stored(Store {
+            name: options.name,
+            walls,
+            shores,
+            storage,
+            copies: Copies::default(),
+            inputs,
+        });
         Ok(like.beside(kind, operands))
     }
 }

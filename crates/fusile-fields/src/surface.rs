@@ -12,7 +12,9 @@
 use crate::calculus::horizontal_divergence;
 use crate::location::with;
 use crate::region::{self, Patch, WHOLE};
-use crate::{Axis, Center, Condition, Field, Metric, Operand, Options, Reduced, Side, Topology};
+use crate::{
+    Axis, Center, Condition, Field, Metric, Operand, Options, Reduced, Side, Statistic, Topology,
+};
 use fusile::{Array, DType, Device, Padding, Result, control};
 use std::f64::consts::PI;
 
@@ -93,7 +95,10 @@ impl FreeSurface {
             .map(|(depth, axis)| Ok((axis, couplings(depth, axis)?)))
             .collect::<Result<Vec<_>>>()?;
         let mut all = couplings.iter().flat_map(|(_, pair)| pair);
-        let stiffness = all.try_fold(grid.scalar(0.0), |sum, x| sum.try_add(x))?.try_max(..)?;
+        let stiffness = all.try_fold(grid.scalar(0.0), |sum, x| sum.try_add(x))?;
+        let stiffness = Field::holding_part(grid, elevation.location(), WHOLE, &stiffness)?
+            .reduce(Statistic::Max, ..)?
+            .values()?;
         // By Gershgorin's theorem no wave is faster than twice this, and a step is stable for two radians.
         let frequency = (gravity
             * stiffness.try_to_device(Device::Cpu)?.astype(DType::Float64).try_item::<f64>()?
@@ -169,8 +174,7 @@ impl FreeSurface {
                 "FreeSurface: a step must be positive and at most the longest step, {longest}, unlike {dt}"
             )
         })?;
-        let now = |field: Field| Field::holding(grid, field.location(), WHOLE, &field.values()?);
-        let transports = || both([u, v].map(|x| now(x.integral(Axis::Z)?)));
+        let transports = || both([u, v].map(|x| x.integral(Axis::Z)?.snapshot()));
 
         let old = transports()?;
         let forced = self.velocity.iter().zip(tendencies).map(|(x, tendency)| {
@@ -180,7 +184,7 @@ impl FreeSurface {
         });
         // Each tendency reads both components, so neither is set before both are known.
         for (x, values) in self.velocity.iter().zip(forced.collect::<Result<Vec<_>>>()?) {
-            x.variable().expect("it was checked").set(&values)?;
+            x.store().expect("it was checked").replace(&values)?;
         }
         let new = transports()?;
         let pushes = [0, 1].map(|at| &new[at] - &old[at]);
@@ -192,7 +196,8 @@ impl FreeSurface {
             let impulse = |height: &Field| {
                 Ok::<_, fusile::Error>(height.derivative(axis)? * dt.try_mul(self.gravity)?)
             };
-            let flow = now(&old[at] + self.lag * &pushes[at] - depth * impulse(&moving)?)?;
+            let flow =
+                (&old[at] + self.lag * &pushes[at] - depth * impulse(&moving)?).snapshot()?;
             x.set(x - impulse(&pressure)?)?;
             self.shortfalls[at].set((&flow - x.integral(Axis::Z)?) / depth)?;
             flows.push(flow);
@@ -210,10 +215,10 @@ impl FreeSurface {
         dt: &Array,
     ) -> Result<[Field; 2]> {
         let (grid, location) = (self.elevation.grid(), self.elevation.location());
-        let field = |values: &Array| Field::holding(grid, location, WHOLE, values);
+        let field = |values: &Array| Field::holding_part(grid, location, WHOLE, values);
         let short = dt.try_div(self.substeps as f64)?;
         let convergence =
-            |[x, y]: &[Field; 2]| horizontal_divergence(x, y)?.values()?.try_mul(short.try_neg()?);
+            |[x, y]: &[Field; 2]| horizontal_divergence(x, y)?.part()?.try_mul(short.try_neg()?);
         let forcing = convergence(pushes)?.try_div(self.substeps as f64)?;
         let restoring = short.try_pow(2)?.try_mul(self.gravity)?;
         let zeros = forcing.try_mul(0.0)?;
@@ -227,7 +232,7 @@ impl FreeSurface {
                     [first.try_add(height.try_mul(a)?)?, second.try_add(height.try_mul(b)?)?];
                 Ok(([height.try_add(&change)?, change, first, second], []))
             },
-            [self.elevation.values()?, convergence(transports)?, zeros.clone(), zeros],
+            [self.elevation.part()?, convergence(transports)?, zeros.clone(), zeros],
             self.weights.each_ref(),
         )?;
         Ok([field(&first)?, field(&second)?])
@@ -236,12 +241,18 @@ impl FreeSurface {
     /// The divergence of the depth times the slope of `height`. The couplings are zero on shores and walls, so it needs
     /// no test for land, and whatever is beyond a wall will do.
     fn curvature(&self, height: &Array) -> Result<Array> {
-        let (grid, own) = (self.elevation.grid(), self.elevation.indices());
+        let (grid, own) = (self.elevation.grid(), self.elevation.part_indices());
+        let heights = self.elevation.dealer().with_sides(
+            Patch { array: height.clone(), region: own.clone() },
+            &self.elevation.indices(),
+        )?;
         let mut sum = grid.scalar(0.0);
         for (axis, couplings) in &self.couplings {
-            let wide = with(own.clone(), *axis, -1..own[*axis].end + 1);
-            let heights = Patch { array: height.clone(), region: own.clone() }
-                .padded(&wide, [Padding::Wrap; 3])?;
+            let wide = with(own.clone(), *axis, own[*axis].start - 1..own[*axis].end + 1);
+            let pieces = heights.iter().filter(|piece| region::contains(&wide, &piece.region));
+            let there =
+                pieces.fold(own.clone(), |there, piece| region::around(&there, &piece.region));
+            let heights = Patch::joined(&heights, &there)?.padded(&wide, [Padding::Wrap; 3])?;
             for (step, coupling) in [-1, 1].into_iter().zip(couplings) {
                 let neighbour = heights.along(*axis, region::moved(&own[*axis], step)).array;
                 sum = sum.try_add(neighbour.try_sub(height)?.try_mul(coupling)?)?;
@@ -269,7 +280,7 @@ fn couplings(depth: &Field, axis: Axis) -> Result<[Array; 2]> {
         conductance = depth.is_within(axis, 1..cells.cells() as isize).choose(conductance, 0);
     }
     let side = |step| {
-        (conductance.shifted(with([0; 3], axis, step), columns)? / Metric::Area(Axis::Z)).values()
+        (conductance.shifted(with([0; 3], axis, step), columns)? / Metric::Area(Axis::Z)).part()
     };
     let sides = both([0, 1].map(side))?;
     fusile::try_eval(&sides).map(|()| sides)

@@ -16,6 +16,9 @@ use smallvec::SmallVec;
 pub enum Reduction {
     /// The sum, in the operand's dtype.
     Sum,
+    /// The sum along one axis, of each element after the last. So a line has the same bits in an array of
+    /// any shape, which is what lets ranks share a field.
+    SumInTurn,
     /// The product, in the operand's dtype.
     Prod,
     /// The least element, or NaN if there is one.
@@ -45,6 +48,8 @@ enum Grouping {
     Rounds,
     /// Also, a group could overflow where no prefix does. So a scan is not regrouped.
     Overflows,
+    /// In its rounding, which must not depend on sizes. So it is never regrouped.
+    Fixed,
 }
 
 struct Definition {
@@ -117,6 +122,7 @@ fn is_wide(dtype: DType) -> bool {
 }
 
 const SUM: Definition = plain!("sum", Add, Zero, Rounds, is_wide);
+const SUM_IN_TURN: Definition = plain!("sum_in_turn", Add, Zero, Fixed, is_wide);
 const PROD: Definition = plain!("prod", Multiply, One, Overflows, is_wide);
 const MIN: Definition = plain!("min", Minimum, Greatest, Exact, |_| true);
 const MAX: Definition = plain!("max", Maximum, Least, Exact, |_| true);
@@ -188,14 +194,15 @@ const SCALED_PROD: Definition = {
 
 impl Reduction {
     /// Every reduction that a program can record.
-    pub const ALL: [Reduction; 7] = {
+    pub const ALL: [Reduction; 8] = {
         use Reduction::*;
-        [Sum, Prod, Min, Max, ArgMin, ArgMax, LogSumExp]
+        [Sum, SumInTurn, Prod, Min, Max, ArgMin, ArgMax, LogSumExp]
     };
 
     fn definition(self) -> &'static Definition {
         match self {
             Reduction::Sum => &SUM,
+            Reduction::SumInTurn => &SUM_IN_TURN,
             Reduction::Prod => &PROD,
             Reduction::Min => &MIN,
             Reduction::Max => &MAX,
@@ -244,7 +251,13 @@ impl Reduction {
     /// Whether a scan may combine elements of `dtype` in groups. A running product of floats may
     /// not: a group could overflow where the product so far does not.
     pub fn regroups(self, dtype: DType) -> bool {
-        self.definition().grouping != Grouping::Overflows || dtype.kind() < Kind::Float
+        matches!(self.definition().grouping, Grouping::Exact | Grouping::Rounds)
+            || dtype.kind() < Kind::Float
+    }
+
+    /// Whether even a fold must take its elements one after another.
+    pub fn has_fixed_order(self) -> bool {
+        self.definition().grouping == Grouping::Fixed
     }
 
     /// What folding no elements of `dtype` gives, before any position is taken.
@@ -260,7 +273,7 @@ impl Reduction {
     /// Like [`field_identity`](Self::field_identity), but it changes nothing that it is combined
     /// with, not even a zero's sign. So a sum's is -0.0, where NumPy's sums start from +0.0.
     pub fn neutral(self, field: usize, dtype: DType) -> Scalar {
-        if self != Reduction::Sum || dtype.kind() < Kind::Float {
+        if self.step() != Add || dtype.kind() < Kind::Float {
             return self.field_identity(field, dtype);
         }
         Scalar::from_parts(dtype, [Scalar::from_f64(dtype.real(), -0.0).parts()[0]; 2])

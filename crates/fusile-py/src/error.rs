@@ -73,7 +73,7 @@ impl From<fusile::Error> for Error {
             ErrorKind::Memory => PyMemoryError::new_err(message),
             ErrorKind::Io => PyOSError::new_err(message),
             ErrorKind::Interrupted => Python::attach(crate::evaluate::interruption),
-            ErrorKind::Internal => PyRuntimeError::new_err(message),
+            ErrorKind::Internal | ErrorKind::Ranks => PyRuntimeError::new_err(message),
             _ => PyValueError::new_err(message),
         })
     }

@@ -4,7 +4,7 @@ use crate::{Error, lock};
 use fusile_compiler::Target;
 use fusile_ir::DType;
 use std::fmt;
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 
 /// Where arrays live and kernels run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -39,6 +39,15 @@ pub fn target_named(name: &str) -> Result<Target, Error> {
     })
 }
 
+/// Which of a job's ranks on this node this process is, if a launcher has said.
+pub(crate) fn local_rank() -> Option<usize> {
+    const NAMES: [&str; 4] =
+        ["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "SLURM_LOCALID"];
+    static RANK: LazyLock<Option<usize>> =
+        LazyLock::new(|| NAMES.into_iter().find_map(|name| std::env::var(name).ok()?.parse().ok()));
+    *RANK
+}
+
 /// The error for a device that cannot be used.
 pub(crate) fn unusable(name: impl fmt::Display, reason: impl fmt::Display) -> Error {
     let reason = reason.to_string();
@@ -59,7 +68,8 @@ pub(crate) fn lacks(name: impl fmt::Display, dtype: DType) -> Error {
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let numbered = |family: &str, number| match number {
-            0 => family.into(),
+            // To a later rank of a node, the bare name may mean another GPU.
+            0 if local_rank().unwrap_or(0) == 0 => family.into(),
             _ => format!("{family}:{number}"),
         };
         f.pad(&match *self {

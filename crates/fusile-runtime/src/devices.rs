@@ -34,7 +34,8 @@ impl FromStr for Device {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Device, Error> {
-        let (family, which) = name.split_once(':').unwrap_or((name, "0"));
+        let own = gpu::own_number(name).to_string();
+        let (family, which) = name.split_once(':').unwrap_or((name, &own));
         let device = match (family, which.parse::<u8>()) {
             ("sim", _) if name == family => Err("name a target, as in 'sim:sm_80'".into()),
             ("sim", _) => target_named(which).map(Device::Sim).map_err(|error| error.to_string()),

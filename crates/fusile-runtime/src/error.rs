@@ -40,6 +40,9 @@ pub enum Error {
     /// A launch of a user's kernel was refused; the text says why, and what to do.
     #[error("{0}")]
     Refused(String),
+    /// The ranks of a job disagree, or one has failed.
+    #[error("{0}")]
+    Ranks(String),
     /// The user asked for an evaluation to stop.
     #[error("interrupted")]
     Interrupted,

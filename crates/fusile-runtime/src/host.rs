@@ -3,13 +3,19 @@
 use crate::Error;
 use fusile_compiler::Cpu;
 use std::num::NonZero;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 /// Above any real machine, and low enough that starting them all is harmless.
 pub(crate) const MOST_THREADS: usize = 1024;
 
 /// 0 until it is first needed.
 static THREADS: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether the program has set it.
+static IS_SET: AtomicBool = AtomicBool::new(false);
+
+/// How many ranks of a job run on this process's cores.
+static SHARERS: AtomicUsize = AtomicUsize::new(1);
 
 /// The class of this machine's processor.
 pub fn cpu() -> Cpu {
@@ -61,13 +67,22 @@ pub fn set_num_threads(count: usize) -> Result<(), Error> {
             "the number of threads must be from 1 to {MOST_THREADS}, not {count}"
         )));
     }
+    IS_SET.store(true, Relaxed);
     THREADS.store(count, Relaxed);
     Ok(())
 }
 
+/// Has the number of threads allow for so many `ranks` on this process's cores, unless it has been set.
+pub(crate) fn share_cores(ranks: usize) {
+    SHARERS.fetch_max(ranks, Relaxed);
+    if !IS_SET.load(Relaxed) {
+        THREADS.store(0, Relaxed);
+    }
+}
+
 /// How many threads run a kernel, the caller's included. Unless it has been set, that is
 /// `FUSILE_NUM_THREADS`, or else as many as the affinity mask, the CPU quota and `OMP_NUM_THREADS`
-/// allow.
+/// allow. Ranks that may run on the same cores divide them.
 pub fn num_threads() -> Result<usize, Error> {
     if THREADS.load(Relaxed) == 0 {
         let count = match std::env::var("FUSILE_NUM_THREADS") {
@@ -81,7 +96,10 @@ pub fn num_threads() -> Result<usize, Error> {
                         "FUSILE_NUM_THREADS must be a number from 1 to {MOST_THREADS}, not '{text}'"
                     ))
                 })?,
-            _ => available_threads().min(openmp_limit().unwrap_or(MOST_THREADS)),
+            _ => {
+                let share = available_threads() / SHARERS.load(Relaxed);
+                share.clamp(1, openmp_limit().unwrap_or(MOST_THREADS))
+            }
         };
         // Losing the race means that someone has just set it.
         let _ = THREADS.compare_exchange(0, count, Relaxed, Relaxed);

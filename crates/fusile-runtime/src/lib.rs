@@ -10,6 +10,7 @@
 //! | `record` | the only door from an array to a node, and every choice of when to compute |
 //! | `session` | a configuration and its caches |
 //! | `immediate`, `evaluate` | small work at once, and the rest interpreted or by a plan |
+//! | `ranks` | messages between the processes of a job |
 //! | `node` | values and their versions |
 //! | `interpret` | array operations with no compiler |
 //! | `launch`, `kernels`, `routines`, `gpu` | running code |
@@ -43,6 +44,7 @@ mod node;
 mod os;
 pub mod policy;
 mod profile;
+pub mod ranks;
 mod record;
 mod routines;
 mod session;

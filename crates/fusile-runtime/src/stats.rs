@@ -66,6 +66,12 @@ totals! {
     library_calls = LibraryCalls,
     /// Decompositions of a GPU's matrices that were done on the host.
     host_visits = HostVisits,
+    /// Exchanges among ranks that this one has taken part in.
+    exchanges = Exchanges,
+    /// The messages that it sent in them.
+    messages = Messages,
+    /// The bytes in those messages.
+    sent_bytes = SentBytes,
     /// The cycles that simulated GPUs lost to bank conflicts in their workgroups' memory.
     bank_conflicts = BankConflicts,
     /// The instructions that they issued, once for each lane of a subgroup.

@@ -42,6 +42,8 @@ pub enum ErrorKind {
     Interrupted,
     /// A traced function did what a replay could not repeat, such as branching on a traced value.
     Trace,
+    /// The ranks of a job disagree, or one has failed.
+    Ranks,
     /// A fault in Fusile itself.
     Internal,
 }
@@ -77,6 +79,7 @@ impl From<fusile_runtime::Error> for Error {
             Trace(_) => ErrorKind::Trace,
             Overflow(_) => ErrorKind::Overflow,
             LinAlg(_) => ErrorKind::LinAlg,
+            Ranks(_) => ErrorKind::Ranks,
             Io(_) => ErrorKind::Io,
             Symbolic => ErrorKind::Type,
             Index(_) => ErrorKind::Index,

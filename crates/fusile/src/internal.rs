@@ -104,3 +104,13 @@ pub fn finish_kernel(tracer: Tracer) -> Result<(Kernel, Vec<bool>)> {
 pub fn writable_argument(base: &mut Lazy, lens: Lens) -> Argument<'_> {
     Argument(Passed::Written(base, lens))
 }
+
+/// The [sum](Reduction::SumInTurn) of real floats along `axis`, which goes. A zero is positive.
+pub fn sum_in_turn(array: &Array, axis: usize) -> Array {
+    Array::whole(array.value().reduce(Reduction::SumInTurn, [axis].into_iter().collect())) + 0
+}
+
+/// That sum, up to and including each element.
+pub fn running_sum_in_turn(array: &Array, axis: usize) -> Array {
+    Array::whole(array.value().scan(Reduction::SumInTurn, axis)) + 0
+}

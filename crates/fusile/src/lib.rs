@@ -55,6 +55,7 @@ mod print;
 mod product;
 mod progression;
 pub mod random;
+pub mod ranks;
 mod reduce;
 mod samples;
 mod scan;

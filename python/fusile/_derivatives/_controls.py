@@ -13,6 +13,7 @@ import numpy
 from .. import _core
 from .._bodies import flatten, fused, unflatten
 from .._core import Array, TraceError
+from .._deferred import DeferredArray, resolved
 from .._jit._survey import is_field
 from ._point import arrays_in, like, stand_in
 
@@ -27,7 +28,8 @@ def stop_gradient(x: Any) -> Any:
 
     def stopped(leaf: Any) -> Any:
         if is_field(leaf):
-            return stand_in(leaf, stopped(leaf.values))
+            return stand_in(leaf, _core._Part(stopped(leaf.part)))
+        leaf = resolved(leaf)
         return _core._stop_gradient(leaf) if isinstance(leaf, Array) else leaf
 
     return unflatten(x, map(stopped, flatten(x))) if _core._is_tracing() else x
@@ -87,7 +89,7 @@ def custom_vjp(fun: Function, nondiff_argnums: Sequence[int] = ()) -> Function:
 
 
 def _is_numeric(leaf: Any) -> bool:
-    return is_field(leaf) or isinstance(leaf, Array | numpy.ndarray)
+    return is_field(leaf) or isinstance(leaf, Array | numpy.ndarray | DeferredArray)
 
 
 def _numeric(nest: Any) -> list[Any]:

@@ -12,6 +12,7 @@ from .. import _core
 from .._bodies import flatten, unflatten
 from .._core import Array, TraceError, ndarray
 from .._creation import empty_like
+from .._deferred import resolved
 from .._fuse._reach import Reach
 from .._jit._survey import is_field
 from .._origin import package
@@ -19,7 +20,7 @@ from .._origin import package
 
 def arrays_in(nest: Any) -> list[Any]:
     """The leaves of `nest`, with a field's values in its place."""
-    return [leaf.values if is_field(leaf) else leaf for leaf in flatten(nest)]
+    return [leaf._whole if is_field(leaf) else resolved(leaf) for leaf in flatten(nest)]
 
 
 def like(model: Any, arrays: Iterable[Any]) -> Any:
@@ -40,8 +41,7 @@ def stand_in(leaf: Any, placeholder: Any) -> Any:
     if is_field(leaf):
         if leaf._keywords is None:
             return _field_like(leaf, placeholder)
-        remake, (grid, location, _) = leaf.__reduce__()
-        return remake(grid, location, placeholder)
+        return leaf._remaker()(placeholder)
     if type(leaf) in (float, complex):
         return _core._weak(placeholder)
     if type(leaf) is not ndarray:
@@ -101,14 +101,14 @@ class Point:
         stand_ins = [*map(stand_in, leaves, placeholders)]
         for number, nest in zip(self._numbers, unflatten(self._chosen, stand_ins), strict=True):
             arguments[number] = nest
-        before = [*map(_core._version, arrays_in(stand_ins))]
+        before = [*map(_version, stand_ins)]
         self.output = self._function(*arguments, **self._given[1])
         if self._has_aux:
             if not (isinstance(self.output, tuple | list) and len(self.output) == 2):
                 raise TypeError(f"{self._name}: with has_aux, the function must return a pair")
             self.output, self.aux = self.output
-        after = zip(leaves, stand_ins, before, arrays_in(stand_ins), strict=True)
-        self._written = [(x, new) for x, new, old, now in after if _core._version(now) != old]
+        after = zip(leaves, stand_ins, before, strict=True)
+        self._written = [(x, new) for x, new, old in after if _version(new) != old]
         for leaf, _ in self._written:
             others = [x for x in leaves if x is not leaf] + self._outside
             shares = any(type(x) is ndarray and _overlap(x, leaf) for x in others)
@@ -130,6 +130,10 @@ class Point:
         """One of `arrays` for each primal, nested as the arguments are."""
         nests = (like if are_fields else unflatten)(self._chosen, arrays)
         return nests if self._is_several else nests[0]
+
+
+def _version(leaf: Any) -> Any:
+    return leaf._native.version() if is_field(leaf) else _core._version(leaf)
 
 
 def _overlap(array: Any, leaf: Any) -> bool:

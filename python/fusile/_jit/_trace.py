@@ -21,6 +21,7 @@ import numpy
 from .. import _core
 from .._bodies import flatten
 from .._core import Array, TraceError
+from .._deferred import DeferredArray
 from .._fuse._namespace import counterpart, is_inside
 from .._nests import ATOMS, is_tuple, leaves, rebuilt
 from ._survey import ABSENT, CONTENTS, Survey, is_field
@@ -216,6 +217,8 @@ class _Tracing:
             self._outputs.append((value, ours))
             number = len(self._outputs) - 1
             return lambda outputs, found, done: outputs[number]
+        if isinstance(value, DeferredArray):
+            return self._maker(value.resolve(), ours)
         if isinstance(value, numpy.ndarray):
             return lambda *_: value.copy("K")
         if is_tuple(value) or type(value) is list:
@@ -223,9 +226,8 @@ class _Tracing:
             make: Any = getattr(value, "_make", type(value))
             return lambda *given: make([item(*given) for item in items])
         if is_field(value) and value._keywords is not None:
-            remake, (grid, location, values) = value.__reduce__()
-            make_values = self._maker(values, True)
-            return lambda *given: remake(grid, location, make_values(*given))
+            remake, make_part = value._remaker(), self._maker(value.part, True)
+            return lambda *given: remake(_core._Part(make_part(*given)))
         if not _is_made_anew(value):
             return lambda *_: value
         holders: list[Callable[[Any], Any]] = [lambda x: x, *[vars] * hasattr(value, "__dict__")]

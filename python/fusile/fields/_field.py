@@ -7,7 +7,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from .. import _core
 from .._core import ndarray
@@ -17,6 +17,7 @@ from ._index import Index
 from ._labelled import is_labelled, labelled
 from ._masks import unmasked, with_unmasked_result
 from ._operators import Operators
+from ._values import SplitValues
 
 if TYPE_CHECKING:
     import xarray
@@ -94,7 +95,29 @@ class Field(Operators):
 
     @property
     def values(self) -> ndarray:
-        """Its values now, as a lazy, read-only array that is indexed `[x, y, z]`."""
+        """Its values now, as a lazy, read-only array that is indexed `[x, y, z]`.
+
+        On a grid that is split among ranks they are gathered when they are used, which every rank
+        must then do.
+        """
+        return cast(ndarray, SplitValues(self._native)) if self._native.is_divided() else self._whole
+
+    def gather(self) -> ndarray | None:
+        """Its `values` on rank 0, and `None` on the others, which must call this too."""
+        return self._native.gather()
+
+    @property
+    def part(self) -> ndarray:
+        """Its `values` at just the points that this rank holds. Every rank must ask for them."""
+        return self._native.part()
+
+    @property
+    def part_indices(self) -> tuple[range, ...]:
+        """The whole-grid indices of those points."""
+        return tuple(range(*span) for span in self._native.part_indices())
+
+    @property
+    def _whole(self) -> ndarray:
         return self._native.values()
 
     def set(self, values: object) -> None:
@@ -241,10 +264,14 @@ class Field(Operators):
     def _item(self) -> Any:
         if self.shape != (1, 1, 1):
             raise TypeError(f"a field of shape {self.shape} is not one value. Reduce it first.")
-        return self.values.item()
+        return self._whole.item()
 
     def __fusile_array__(self) -> ndarray:
-        return self.values
+        return self.part
+
+    def _remaker(self) -> Callable[[object], Field]:
+        """What makes a stored field like this one, from its values."""
+        return partial(Field, self.grid, self.location, **(self._keywords or {}))
 
     def __reduce__(self) -> tuple[object, ...]:
         if self._keywords is None:
@@ -252,7 +279,7 @@ class Field(Operators):
                 "only a stored field can be pickled or copied. Store this one with "
                 "Field(field.grid, field.location, field)."
             )
-        return partial(Field, **self._keywords), (self.grid, self.location, self.values)
+        return partial(Field, **self._keywords), (self.grid, self.location, self._whole)
 
     def __repr__(self) -> str:
         return repr(self._native)
@@ -328,6 +355,8 @@ def native(field: object) -> _core._Field:
 def operand(value: object) -> object:
     if isinstance(value, Field | Formula):
         return value._native
+    if isinstance(value, SplitValues):
+        return _core._Values(value._snapshot)
     if isinstance(value, Metric) or callable(value):
         return Formula(value)._native
     if is_labelled(value):

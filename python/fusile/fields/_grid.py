@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, cast
 from .. import _core
 from .._core import ndarray
 from .._dtypes import DType
+from ._ranks import ranks_of
 
 
 class _Word(enum.Enum):
@@ -37,6 +38,7 @@ Center, Face = Location
 
 Place: TypeAlias = Sequence[Location | None]
 Faces: TypeAlias = Iterable[float] | Callable[[int], float] | None
+Partition: TypeAlias = Sequence[int] | Sequence[Sequence[int]] | None
 
 LOCATIONS = (Center, Face, None)
 
@@ -70,6 +72,10 @@ class Grid:
     them. A cell is water if its centre is above it. With `partial_cells` the deepest is cut at the
     floor instead, but to no less than 0.2 of its height, or the fraction that is given. `land` is
     an array or a function of `x, y, z` that is true in further cells of land.
+
+    With `comm`, a communicator of mpi4py's, its cells are shared out among the ranks in `x` and `y`,
+    so that the least is exchanged. `partition` chooses otherwise: it is the number of ranks along
+    each of the two, or for each a list of every rank's cells.
     """
 
     _native: _core._Grid
@@ -88,14 +94,17 @@ class Grid:
         land: object = None,
         dtype: object = _core.float64,
         device: str | None = None,
+        comm: object = None,
+        partition: Partition = None,
     ) -> None:
+        split = _splitter(comm, partition)
         if extent is not None:
             if any(given is not None for given in (x, y, z)):
                 raise ValueError("Grid: give either extent, or x, y and z")
             lengths = _by_axis("extent", extent, topology)
             x, y, z = (0, lengths[0]), (0, lengths[1]), (-lengths[2], 0)
         cells = _core._Grid(_axes(size, (x, y, z), topology), None, dtype, device)
-        self._native = _with_land(cells, bottom, partial_cells, land)
+        self._native = split(_with_land(cells, bottom, partial_cells, land))
 
     @staticmethod
     def latitude_longitude(
@@ -111,19 +120,21 @@ class Grid:
         land: object = None,
         dtype: object = _core.float64,
         device: str | None = None,
+        comm: object = None,
+        partition: Partition = None,
     ) -> Grid:
         """A grid on a thin shell, whose `x` and `y` are in degrees.
 
         By default an axis that is not given is flat, longitude is periodic if it spans 360 degrees,
         and the others are bounded.
         """
-        faces = (longitude, latitude, z)
+        split, faces = _splitter(comm, partition), (longitude, latitude, z)
         axes = _axes(size, faces, topology or [Flat if x is None else Bounded for x in faces])
         _, cells, east = axes[0]
         if topology is None and east and abs(east[-1] - east[0] - 360) < 1e-10:
             axes[0] = (Periodic.value, cells, east)
         sphere = _core._Grid(axes, radius, dtype, device)
-        return Grid._wrap(_with_land(sphere, bottom, partial_cells, land))
+        return Grid._wrap(split(_with_land(sphere, bottom, partial_cells, land)))
 
     @staticmethod
     def _wrap(native: _core._Grid) -> Grid:
@@ -161,6 +172,11 @@ class Grid:
         """The fraction of each cell's height that is water, if the grid has any land."""
         return self._native.water()
 
+    @property
+    def partition(self) -> tuple[tuple[int, ...], ...]:
+        """How many cells each rank has along `x`, and along `y`."""
+        return tuple(map(tuple, self._native.partition()))
+
     def nodes(self, axis: str, location: Location) -> ndarray:
         """The coordinates of the centres or the faces along an axis, on the CPU."""
         return self._points(axis, location, 0)
@@ -173,7 +189,17 @@ class Grid:
         points = self._native.points(axis_number(axis), Location(location).value)
         return _core.asarray(points[column], device="cpu")
 
+    def __copy__(self, memo: object = None) -> Grid:
+        return self
+
+    __deepcopy__ = __copy__
+
     def __reduce__(self) -> tuple[object, ...]:
+        if self._native.is_split():
+            raise TypeError(
+                "a grid that is split among ranks cannot be pickled, nor can its fields. Use "
+                "save_zarr or save_netcdf, which any number of ranks can read."
+            )
         cells = (self._native.axes(), self.radius, self.dtype.name)
         return restore_grid, (_PICKLE_VERSION, *cells, self.water)
 
@@ -199,6 +225,25 @@ def restore_grid(
         raise ValueError(f"this grid was pickled in format {version}. Upgrade Fusile to read it.")
     grid = _core._Grid(axes, radius, dtype, None)
     return Grid._wrap(grid if water is None else grid.with_water(water))
+
+
+def _splitter(comm: object, partition: Partition) -> Callable[[_core._Grid], _core._Grid]:
+    """The ranks are joined first, so that from here on an error on one ends them all."""
+    if comm is None:
+        if partition is not None:
+            raise ValueError("Grid: a partition needs a comm, whose ranks it is among")
+        return lambda grid: grid
+    ranks = ranks_of(comm)
+    if partition is None:
+        return lambda grid: grid.split(ranks, None, None)
+    lists = [isinstance(along, Iterable) for along in partition]
+    if lists not in ([True, True], [False, False]):
+        raise TypeError(
+            "Grid: a partition is two numbers of ranks, or two lists of their cells, not "
+            f"{partition!r}"
+        )
+    counts, cells = (None, partition) if lists[0] else (partition, None)
+    return lambda grid: grid.split(ranks, counts, cells)
 
 
 def _with_land(

@@ -64,7 +64,7 @@ def _water_for(
     """Which of a field's values `function` must be given, if land would change its result."""
     ufunc = getattr(function, "__self__", None) if function.__name__ == "reduce" else None
     name = (ufunc or function).__name__
-    if field.grid.water is None or name in _BLIND_TO_ZEROS:
+    if not field.grid._native.has_land() or name in _BLIND_TO_ZEROS:
         return None
     given = (
         keywords if ufunc else inspect.signature(function).bind(*arguments, **keywords).arguments
@@ -74,7 +74,7 @@ def _water_for(
             f"{name}: this would count the zeros under land. Use the field's own reductions, or "
             "select from its values by `field.touches_water().values`."
         )
-    return field.touches_water().values
+    return field.touches_water()._whole
 
 
 def _of_values(function: Callable[..., Any], arguments: Any, keywords: dict[str, Any]) -> Any:
@@ -90,7 +90,7 @@ def _of_values(function: Callable[..., Any], arguments: Any, keywords: dict[str,
     def values(x: Any) -> Any:
         if not any(x is field for field in fields):
             return x
-        return x.values if water is None else x.values[water]
+        return x._whole if water is None else x._whole[water]
 
     return function(*map(values, arguments), **{key: values(x) for key, x in keywords.items()})
 

@@ -40,7 +40,7 @@ def data_array(field: Field, name: str | None) -> xarray.DataArray:
         if location is not None and grid.topology[axis] is not Flat
     ]
     values = numpy.array(field.values)
-    if grid.water is not None:
+    if grid._native.has_land():
         values = numpy.where(numpy.asarray(field.touches_water().values), values, numpy.nan)
     shape = [len(points) for _, points, _ in coordinates]
     return xarray.DataArray(values.reshape(shape), coordinates, name=name)

@@ -255,7 +255,7 @@ impl Fuser<'_, '_> {
         let (survey, at) = (self.survey, operand.index());
         let data = Some((&survey.layouts[at], survey.volumes[at]));
         let order = (self.graph.rounds(this.node))
-            .then(|| FoldOrder::of(self.sizes, (shape, axes), order, data, self.tuning));
+            .then(|| FoldOrder::of(self.sizes, (op, shape, axes), order, data, self.tuning));
         Recipe::Fold { op, vars, value, position, order }
     }
 

@@ -91,6 +91,7 @@ pub fn block_count(nest: &Nest, fold: ExprId, context: Context) -> Option<f64> {
         _ if products::is_product(nest, fold) => {
             (results / 8.0, 2.0 * tuning.thread_elements * emit::DEPTH as f64)
         }
+        _ if nest.order(fold).is_some_and(|order| order.is_fixed) => return None,
         _ if teams::folds_across(nest, fold, context) => (results, tuning.thread_elements),
         // Fusion leaves such rows inside their user's loops, as softmax's are.
         _ if nest.is_along(fold) && len <= tuning.fusion.long_fold => return None,

@@ -107,6 +107,9 @@ pub fn for_rows(nest: &Nest, depth: usize, context: Context) -> usize {
 /// The team that must share `fold`, if it has an order. A larger team does so in each of its parts.
 pub fn for_order(nest: &Nest, fold: ExprId, context: Context) -> Option<usize> {
     let order = nest.order(fold)?;
+    if order.is_fixed {
+        return Some(1);
+    }
     Some(for_extents(&Extents::of(nest, fold, &[], context), !order.is_along, context))
 }
 

@@ -34,7 +34,7 @@ impl<S: Copy + PartialEq + From<i64>> FoldOrder<S> {
     pub fn blocks(&self, sizes: &impl Measure<Size = S>, tuning: &CpuTuning) -> f64 {
         let len = sizes.class(self.len);
         // Fusion leaves such rows inside their user's loops, as softmax's are.
-        if self.is_along && len <= tuning.fusion.long_fold {
+        if self.is_fixed || self.is_along && len <= tuning.fusion.long_fold {
             return 1.0;
         }
         let enough = tuning.parallel_pieces / self.tasks(sizes, tuning);

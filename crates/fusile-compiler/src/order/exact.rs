@@ -5,7 +5,7 @@ use super::{Cut, FoldOrder, Merging};
 use crate::layout::Layout;
 use crate::size::{Exact, Measure, SHORT};
 use crate::{Cpu, Tuning};
-use fusile_ir::{AxisOrder, AxisSet, DType, Shape};
+use fusile_ir::{AxisOrder, AxisSet, DType, Reduction, Shape};
 use smallvec::SmallVec;
 
 /// Answers for one class of CPU.
@@ -66,7 +66,7 @@ impl Orders {
     #[inline]
     pub fn fold(
         self,
-        dtype: DType,
+        (op, dtype): (Reduction, DType),
         (shape, axes): (&[usize], AxisSet),
         order: &AxisOrder,
         data: Option<(&Layout, f64)>,
@@ -76,7 +76,7 @@ impl Orders {
         shape.iter().for_each(|&extent| signed.push(extent as i64));
         let looped = order.iter().filter(|&axis| axes.contains(axis) && shape[axis] > 1);
         looped.for_each(|axis| extents.push(signed[axis]));
-        let fold = FoldOrder::of(&Exact, (&signed, axes), order, data, &tuning.fusion);
+        let fold = FoldOrder::of(&Exact, (op, &signed, axes), order, data, &tuning.fusion);
         let Merging { start, end, copies } =
             fold.merging(&Exact, &extents, tuning.long_row, tuning.large);
         extents[start] = extents[start..end].iter().product();
@@ -105,7 +105,8 @@ impl Orders {
             return Some(1);
         }
         let is_along = tuning.fusion.sequential_run < len;
-        let fold = FoldOrder { is_along, results, len, across: 1, contiguous_loops: 1 };
+        let fold =
+            FoldOrder { is_along, is_fixed: false, results, len, across: 1, contiguous_loops: 1 };
         (fold.blocks(&Exact, tuning) < 2.0)
             .then(|| fold.lanes(&Exact, len, self.width(dtype), tuning))
     }

@@ -17,17 +17,19 @@ pub use exact::{FoldLoops, Orders, ProductLoops, Runs, ScanLoops};
 use crate::layout::Layout;
 use crate::size::{Measure, SHORT};
 use crate::tuning::FusionTuning;
-use fusile_ir::{AxisOrder, AxisSet};
+use fusile_ir::{AxisOrder, AxisSet, Reduction};
 
 /// How many elements each lane or thread adds up before the block's sum is put away.
 pub const BLOCK: i64 = 32;
 
-/// All that may decide the order of a fold whose result [depends on it](fusile_ir::Reduction::rounds).
+/// All that may decide the order of a fold whose result [depends on it](Reduction::rounds).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FoldOrder<S> {
     /// Whether neighbouring elements are dealt round the lanes or threads, as in `x.sum(axis=-1)`.
     /// Otherwise each result takes its elements one after another, as in `x.sum(axis=0)`.
     pub is_along: bool,
+    /// Whether it is [neither](Reduction::has_fixed_order) dealt round nor cut into blocks, whatever its sizes.
+    pub is_fixed: bool,
     /// The number of results.
     pub results: S,
     /// The number of elements in each result.
@@ -60,19 +62,22 @@ pub enum Cut {
 }
 
 impl<S: Copy + PartialEq + From<i64>> FoldOrder<S> {
-    /// That of a fold over the `axes` of an operand of `shape`, which lies in `order`. If the operand may be
+    /// That of a fold by `op` over the `axes` of an operand of `shape`, which lies in `order`. If the operand may be
     /// larger than its `data`, that is given as a layout, with the operand's volume.
     #[inline]
     pub fn of<M: Measure<Size = S>>(
         sizes: &M,
-        (shape, axes): (&[S], AxisSet),
+        (op, shape, axes): (Reduction, &[S], AxisSet),
         order: &AxisOrder,
         data: Option<(&Layout, f64)>,
         tuning: &FusionTuning,
     ) -> FoldOrder<S> {
         let one = S::from(1);
-        let mut fold =
-            FoldOrder { is_along: false, results: one, len: one, across: one, contiguous_loops: 0 };
+        let mut fold = FoldOrder {
+            is_fixed: op.has_fixed_order(),
+            contiguous_loops: 0,
+            ..FoldOrder::over_blocks(one, one)
+        };
         let (mut contiguous, mut fastest, mut has_gap) = (one, None, false);
         for axis in order.iter().rev().filter(|&axis| shape[axis] != one) {
             if axes.contains(axis) {
@@ -100,7 +105,8 @@ impl<S: Copy + PartialEq + From<i64>> FoldOrder<S> {
                 && sizes.class(fold.results) >= tuning.parallel_rows
                 && (fold.across != one || (0..shape.len()).any(is_nearer))
         });
-        fold.is_along = !sizes.less(SHORT.into(), fold.across)
+        fold.is_along = !fold.is_fixed
+            && !sizes.less(SHORT.into(), fold.across)
             && sizes.less(tuning.sequential_run.into(), contiguous)
             && !shares_data;
         fold
@@ -155,13 +161,21 @@ impl<S: Copy + PartialEq + From<i64>> FoldOrder<S> {
 
     /// The order in which each of so many `results` takes in its `count` blocks.
     pub fn over_blocks(results: S, count: S) -> FoldOrder<S> {
-        FoldOrder { is_along: false, results, len: count, across: results, contiguous_loops: 1 }
+        FoldOrder {
+            is_along: false,
+            is_fixed: false,
+            results,
+            len: count,
+            across: results,
+            contiguous_loops: 1,
+        }
     }
 
     /// The order in which a scan's runs of `len` are totalled, of which there are so many `results`.
     pub fn of_runs(sizes: &impl Measure<Size = S>, results: S, len: S, across: S) -> FoldOrder<S> {
         FoldOrder {
             is_along: !sizes.less(SHORT.into(), across),
+            is_fixed: false,
             results,
             len,
             across,

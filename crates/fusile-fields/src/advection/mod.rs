@@ -101,8 +101,8 @@ fn volume(field: &Field) -> Field {
 fn reconstruct(field: &Field, axis: Axis, flow: &Field, scheme: Scheme) -> Result<Field> {
     let location = with(field.location(), axis, field.location()[axis].flipped());
     // Stencils are not one-sided at a shore, where the flow is zero, so what they read must be finite.
-    let field = match (field.grid().water(), field.store()) {
-        (Some(_), None) => field.touches_water().choose(field, 0),
+    let field = match (field.grid().has_land(), field.store()) {
+        (true, None) => field.touches_water().choose(field, 0),
         _ => field.clone(),
     };
     let (kind, window) =
@@ -119,7 +119,7 @@ fn off_the_walls(tendency: &Field, location: [Location; 3]) -> Result<Field> {
             tendency =
                 tendency.is_within(axis, 1..grid[axis].cells() as isize).choose(&tendency, 0);
         }
-        if grid.water().is_some() {
+        if grid.has_land() {
             tendency = tendency.is_open().choose(&tendency, 0);
         }
     }

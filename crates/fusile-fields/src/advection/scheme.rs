@@ -9,6 +9,9 @@ use crate::region::{self, Patch, Region};
 use crate::{Axis, Center, Face, Field, Metric, Topology};
 use fusile::{Array, Padding, Result, try_where};
 
+/// Adding this changes no bit, so a point far from any wall has the value that it has on a grid with none.
+const NOTHING: f64 = -0.0;
+
 /// How [advection](crate::advection) finds the value that crosses a face. Where a wall or land leaves no room
 /// for its stencil, its order drops by two at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -85,7 +88,7 @@ pub(crate) struct Reconstruction {
 
 impl Reconstruction {
     /// The points of `field` that the widest stencil would read.
-    fn widest(&self, field: &Field, region: &Region) -> Region {
+    pub fn widest(&self, field: &Field, region: &Region) -> Region {
         let (span, reach) = (&region[self.axis], self.scheme.reach as isize);
         let below = field.location()[self.axis].flipped().below();
         let span = region::moved(&(span.start + 1 - reach..span.end + reach), below);
@@ -132,8 +135,8 @@ impl Reconstruction {
         let mut correction = differences[reach - 1].try_mul(0.5)?;
         if family != Family::Centered {
             correction = match self.enters(field, &is_forward, region)? {
-                Some(enters) => try_where(enters, correction, 0.0)?,
-                None => field.grid().scalar(0.0),
+                Some(enters) => try_where(enters, correction, NOTHING)?,
+                None => field.grid().scalar(NOTHING),
             };
         }
         for own in 2..=reach {

@@ -1,9 +1,11 @@
 //! The dimensions, variables and attributes of a file of fields, in either format.
 
+use super::values::Values;
 use super::{FORMAT, TIME, WATER, dimension_name, time, word};
 use crate::region::{Region, Span};
 use crate::{Axis, Center, Face, Field, Grid, Location, room};
-use fusile::{Array, DType, Result};
+use fusile::ranks::label;
+use fusile::{DType, Result};
 use netcdf_reader::NcAttrValue::{self, Chars, Doubles, Floats, Ints};
 use std::collections::BTreeMap;
 
@@ -60,6 +62,7 @@ impl Units {
 pub type Attributes = Vec<(String, NcAttrValue)>;
 
 pub struct Layout {
+    pub grid: Grid,
     pub attributes: Attributes,
     /// Their names and lengths. Time has none.
     pub dimensions: Vec<(String, usize)>,
@@ -78,7 +81,7 @@ pub struct Variable {
 pub enum Contents {
     Coordinates(Vec<f64>),
     /// Values that are written once, and not yet computed.
-    Fixed(Array),
+    Fixed(Values),
     /// Values for each time, which is its first dimension.
     Records,
 }
@@ -99,6 +102,11 @@ impl Layout {
         };
         fields.iter().try_for_each(|entry| entry.1.check_grid("write", grid))?;
         units.check(fields)?;
+        if let Some(ranks) = grid.communicator() {
+            ranks.agree_on(label(Vec::from_iter(
+                fields.iter().map(|(name, field)| (name, field.0.digest)),
+            )));
+        }
         let extents = fields.iter().flat_map(|entry| entry.1.indices()).map(|span| span.len());
         let cells = Axis::ALL.map(|axis| grid[axis].cells());
         let coordinates = extents.chain(cells).chain(cells).fold(0, usize::saturating_add);
@@ -106,9 +114,14 @@ impl Layout {
         room::require(coordinates, 4 * size_of::<f64>())?;
 
         let dimensions = Vec::from_iter(has_time.then(|| (TIME.into(), 0)));
-        let layout = Layout { attributes: Vec::new(), dimensions, variables: Vec::new() };
+        let layout = Layout {
+            grid: grid.clone(),
+            attributes: Vec::new(),
+            dimensions,
+            variables: Vec::new(),
+        };
         let mut builder = Builder { grid, units, layout };
-        builder.describe_grid();
+        builder.describe_grid()?;
         if has_time {
             builder.add_time();
         }
@@ -138,15 +151,6 @@ impl Layout {
     }
 }
 
-/// The present values of `field` as a file holds them: indexed `[z, y, x]`, and NaN inside land.
-pub fn stored_values(field: &Field) -> Result<Array> {
-    let (grid, values) = (field.grid(), field.values()?.astype(field.grid().dtype()));
-    if grid.water().is_none() {
-        return Ok(values.t());
-    }
-    Ok(fusile::try_where(field.touches_water().values()?, values, grid.scalar(f64::NAN))?.t())
-}
-
 struct Builder<'a> {
     grid: &'a Grid,
     units: &'a Units,
@@ -154,7 +158,7 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn describe_grid(&mut self) {
+    fn describe_grid(&mut self) -> Result<()> {
         let grid = self.grid;
         let mut attributes = vec![(FORMAT.0.into(), Ints(vec![FORMAT.1]))];
         attributes.push(text("grid_dtype", grid.dtype().to_string()));
@@ -174,18 +178,19 @@ impl Builder<'_> {
             }
         }
         attributes.extend((!self.units.by_name.is_empty()).then(|| text("Conventions", "CF-1.8")));
-        if let Some(water) = grid.water() {
+        if grid.has_land() {
             attributes.push(text(WATER, WATER));
             let variable = Variable {
                 name: WATER.into(),
                 dtype: grid.dtype(),
                 dimensions: self.dimensions([Center; 3], grid.interior([Center; 3])),
                 attributes: vec![text("long_name", "wet fraction of the cell's height")],
-                contents: Contents::Fixed(water.t()),
+                contents: Contents::Fixed(Values::of_water(grid)?),
             };
             self.layout.variables.push(variable);
         }
         self.layout.attributes = attributes;
+        Ok(())
     }
 
     fn add_time(&mut self) {
@@ -214,13 +219,13 @@ impl Builder<'_> {
         dimensions.extend(self.dimensions(location, field.indices()));
         let mut attributes = vec![text("location", location.map(word).join(" "))];
         attributes.extend(self.units_of(name));
-        if self.grid.water().is_some() {
+        if self.grid.has_land() {
             let is_single = self.grid.dtype() == DType::Float32;
             let missing = if is_single { Floats(vec![f32::NAN]) } else { Doubles(vec![f64::NAN]) };
             attributes.push(("_FillValue".into(), missing));
         }
         let contents =
-            if has_time { Contents::Records } else { Contents::Fixed(stored_values(field)?) };
+            if has_time { Contents::Records } else { Contents::Fixed(Values::of(field)?) };
         let (name, dtype) = (name.into(), self.grid.dtype());
         self.layout.variables.push(Variable { name, dtype, dimensions, attributes, contents });
         Ok(())

@@ -10,6 +10,8 @@ pub(crate) mod layout;
 mod read;
 mod stored_grid;
 mod time;
+pub(crate) mod together;
+pub(crate) mod values;
 pub(crate) mod write;
 
 pub use layout::Units;

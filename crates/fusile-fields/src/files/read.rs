@@ -3,7 +3,7 @@
 use super::dataset::{Dataset, text};
 use super::{about, dimension_name, named, stored_grid, time};
 use crate::labelled::{Label, Placement, Role, implied_grid};
-use crate::{Axis, Center, Face, Field, Grid, Options, Reduced};
+use crate::{Axis, Center, Face, Field, Grid, Operand, Options, Reduced};
 use fusile::{Device, Result};
 use netcdf_reader::NcVariable;
 use rustc_hash::FxHashSet;
@@ -168,7 +168,8 @@ impl Reader {
     /// A stored field, with default boundary conditions, that has the values of `name` in one record.
     ///
     /// Unless the [`Request`] has a grid, the field is on the [file's](Self::try_grid), or if it has
-    /// other points than that, on one of its own. Only the part that is needed is read.
+    /// other points than that, on one of its own. Only the part that is needed is read, which on a split grid is each
+    /// rank's own.
     pub fn field(&self, name: &str, request: impl Into<Request>) -> Result<Field> {
         let request = request.into();
         self.with_open(|dataset| {
@@ -285,5 +286,8 @@ fn read(
             options = options.window(axis, span);
         }
     }
-    Field::with(grid, location, dataset.gather(variable, placement, grid)?, options)
+    let like = Field::blank(grid, location, placement.window.clone());
+    let part =
+        dataset.gather(variable, &placement.within(&like.indices(), &like.part_indices()), grid)?;
+    Field::with(grid, location, Operand::part(&part), options)
 }

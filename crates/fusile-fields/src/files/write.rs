@@ -2,16 +2,21 @@
 
 use super::about;
 use super::dataset::Dataset;
-use super::layout::{Contents, Layout, Units, stored_values};
+use super::layout::{Contents, Layout, Units};
+use super::together::{by_first, on_first};
+use super::values::Values;
 use crate::Field;
 use fusile::Result;
-use fusile::internal::{Snapshot, row_major};
+use fusile::ranks::label;
 use netcdf_reader::NcVariable;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 /// How one format stores a layout and its records. Each change takes effect in one step, so that a
 /// process that is killed leaves what there was before, or all of the change.
+///
+/// On a split grid, every rank calls what has to do with values, and all get the same outcome. Only the first
+/// counts, times and truncates.
 pub trait Format: Sized {
     /// Replaces what is at `path` with `layout` and no records.
     fn create(path: &Path, layout: &Layout) -> Result<()>;
@@ -25,10 +30,10 @@ pub trait Format: Sized {
     fn time(&self, record: u64) -> Result<f64>;
 
     /// Whether `record` has just these bytes for the fields.
-    fn holds(&self, record: u64, values: &[Snapshot]) -> Result<bool>;
+    fn holds(&self, record: u64, values: &[Values]) -> Result<bool>;
 
     /// Adds `record`, which is the count.
-    fn push(&mut self, record: u64, time: f64, values: &[Snapshot]) -> Result<()>;
+    fn push(&mut self, record: u64, time: f64, values: &[Values]) -> Result<()>;
 
     /// Keeps only the first `count` records, and nothing of any that was cut short.
     fn truncate(&mut self, count: u64) -> Result<()>;
@@ -87,19 +92,22 @@ impl<F: Format> Writer<F> {
         let path = path.as_ref();
         about(path.display(), || {
             let layout = Layout::of(fields, units, true)?;
-            match mode {
-                Mode::Overwrite => F::create(path, &layout)?,
-                _ if !holds_values(path) => F::create(path, &layout)?,
-                Mode::Append => {}
+            let is_new = on_first(&layout.grid, || match mode {
+                Mode::Overwrite => Ok(vec![1]),
+                _ if !holds_values(path) => Ok(vec![1]),
+                Mode::Append => Ok(vec![0]),
                 Mode::Create => fail!(
                     Io,
                     "already holds data. Add records to it with mode=\"a\", or replace it with \
                      mode=\"w\" (in Rust, Writer::open with Mode::Append or Mode::Overwrite)."
                 ),
+            })?;
+            if is_new == [1] {
+                F::create(path, &layout)?;
             }
             let fields = fields.iter().map(|entry| entry.1.clone()).collect();
             let mut records = F::open(path, &layout)?;
-            records.truncate(records.count()?)?;
+            by_first(&layout.grid, || records.truncate(records.count()?))?;
             Ok(Writer { path: path.into(), fields, records })
         })
     }
@@ -110,21 +118,24 @@ impl<F: Format> Writer<F> {
     /// the file already has. If the values are the same too, bit for bit, there is nothing to add.
     /// Otherwise it is an error, until the run [rewinds](Self::rewind) the file.
     pub fn append(&mut self, time: f64) -> Result<()> {
-        let arrays = self.fields.iter().map(stored_values).collect::<Result<Vec<_>>>()?;
-        fusile::try_eval(&arrays)?;
-        let values = arrays.iter().map(row_major).collect::<Result<Vec<_>>>()?;
+        let values = self.fields.iter().map(Values::of).collect::<Result<Vec<_>>>()?;
+        Values::evaluate(&values)?;
+        let grid = self.fields[0].grid();
+        grid.communicator().into_iter().for_each(|ranks| ranks.agree_on(label(time.to_bits())));
         about(self.path.display(), || {
-            let count = self.records.count()?;
-            let end = records_until(&self.records, count, time, count < 2)?;
-            let problem = match end.checked_sub(1) {
-                Some(last) if self.records.time(last)? == time => {
-                    if self.records.holds(last, &values)? {
-                        return Ok(());
-                    }
-                    "already has other values at"
-                }
-                _ if end == count => return self.records.push(count, time, &values),
-                _ => "has records beyond, but none at,",
+            let found = on_first(grid, || {
+                let count = self.records.count()?;
+                let end = records_until(&self.records, count, time, count < 2)?;
+                let is_there = end > 0 && self.records.time(end - 1)? == time;
+                Ok([count, end, is_there.into()].map(u64::to_le_bytes).concat())
+            })?;
+            let [count, end, is_there] =
+                [0, 1, 2].map(|at| u64::from_le_bytes(found.as_chunks().0[at]));
+            let problem = match is_there == 1 {
+                true if self.records.holds(end - 1, &values)? => return Ok(()),
+                true => "already has other values at",
+                false if end == count => return self.records.push(count, time, &values),
+                false => "has records beyond, but none at,",
             };
             fail!(
                 Value,
@@ -136,10 +147,11 @@ impl<F: Format> Writer<F> {
 
     /// Erases the records after `time`, so that a run which restarts there can write others.
     pub fn rewind(&mut self, time: f64) -> Result<()> {
-        about(self.path.display(), || {
+        let erase = || {
             let kept = records_until(&self.records, self.records.count()?, time, false)?;
             self.records.truncate(kept)
-        })
+        };
+        about(self.path.display(), || by_first(self.fields[0].grid(), erase))
     }
 }
 
@@ -163,28 +175,33 @@ fn records_until(records: &impl Format, count: u64, time: f64, may_descend: bool
 /// Writes the present values of `fields` in the format `F`, unless that would erase records.
 pub fn save<F: Format>(path: &Path, fields: &[(&str, &Field)], units: &Units) -> Result<()> {
     about(path.display(), || {
-        let has_records = |variable: &NcVariable| {
-            variable.dimensions.iter().any(|x| x.is_unlimited && x.size > 0)
-        };
-        let old = match has_contents(path).then(|| Dataset::open(path)) {
-            // Far more is at stake in a directory that cannot be read than in a file.
-            Some(Err(error)) if path.is_dir() => return Err(error),
-            old => old.and_then(Result::ok),
-        };
-        if old.is_some_and(|old| old.variables.iter().any(has_records)) {
-            fail!(
-                Io,
-                "has records, which saving would erase. Remove it first, or choose another path."
-            );
-        }
         let layout = Layout::of(fields, units, false)?;
-        let fixed = layout.variables.iter().filter_map(|variable| match &variable.contents {
-            Contents::Fixed(values) => Some(values.clone()),
-            _ => None,
-        });
-        fusile::try_eval(&Vec::from_iter(fixed))?;
+        by_first(&layout.grid, || refuse_records(path))?;
+        Values::evaluate(layout.variables.iter().filter_map(
+            |variable| match &variable.contents {
+                Contents::Fixed(values) => Some(values),
+                _ => None,
+            },
+        ))?;
         F::create(path, &layout)
     })
+}
+
+fn refuse_records(path: &Path) -> Result<()> {
+    let has_records =
+        |variable: &NcVariable| variable.dimensions.iter().any(|x| x.is_unlimited && x.size > 0);
+    let old = match has_contents(path).then(|| Dataset::open(path)) {
+        // Far more is at stake in a directory that cannot be read than in a file.
+        Some(Err(error)) if path.is_dir() => return Err(error),
+        old => old.and_then(Result::ok),
+    };
+    if old.is_some_and(|old| old.variables.iter().any(has_records)) {
+        fail!(
+            Io,
+            "has records, which saving would erase. Remove it first, or choose another path."
+        );
+    }
+    Ok(())
 }
 
 fn has_contents(path: &Path) -> bool {

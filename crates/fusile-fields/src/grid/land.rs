@@ -1,12 +1,16 @@
 //! Land: which cells hold water, and how much.
 
+use super::columns::Columns;
 use super::{Description, Grid};
-use crate::region::{Region, WHOLE};
-use crate::room::listed;
+use crate::location::with;
+use crate::region::{self, Region, WHOLE};
+use crate::room::{list_for, listed};
 use crate::{Axis, Center, Location, Operand, Reduced};
-use fusile::{Array, DType, Result};
-use std::collections::VecDeque;
+use fusile::{Array, DType, Device, Result};
 use std::sync::Arc;
+
+/// Land is sampled in slabs of about so many points, since one rank may have no room for all.
+const SLAB_POINTS: usize = 1 << 20;
 
 /// How cells are fitted to a sea floor.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,22 +34,6 @@ impl Cells {
     }
 }
 
-/// The wet fraction of each cell's height, in row-major order.
-pub(super) struct Land {
-    pub water: Vec<f64>,
-    pub has_partial_cells: bool,
-    array: Array,
-}
-
-// Fractions are never NaN, and this lets grids that share their land compare it by address.
-impl Eq for Land {}
-
-impl PartialEq for Land {
-    fn eq(&self, other: &Land) -> bool {
-        self.water == other.water
-    }
-}
-
 impl Grid {
     /// The same cells, with land below a `bottom` as well. That is the height of the sea floor: a
     /// number, an array over `x` and `y`, or a formula of them.
@@ -64,78 +52,75 @@ impl Grid {
         if matches!(cells, Cells::Partial(thinnest) if !(thinnest > 0.0 && thinnest <= 1.0)) {
             fail!(Value, "grid: the thinnest cell must be a fraction above 0, unlike {cells:?}");
         }
-        let floors = self.sample(bottom.into(), [Center, Center, Reduced])?;
-        let levels = self[Axis::Z].cells();
-        let water = |at: usize| {
-            cells.water(self[Axis::Z].share(Center, (at % levels) as isize), floors[at / levels])
-        };
-        self.flooded(listed((0..floors.len().saturating_mul(levels)).map(water))?)
+        let heights = listed(
+            (0..self[Axis::Z].cells() as isize).map(|level| self[Axis::Z].share(Center, level)),
+        )?;
+        self.flooded(bottom.into(), [Center, Center, Reduced], |floor, level| {
+            Ok(cells.water(heights[level], floor))
+        })
     }
 
     /// The same cells, with land where `is_land` is true at their centres as well.
     pub fn with_land(&self, is_land: impl Into<Operand>) -> Result<Grid> {
-        let is_land = self.sample(is_land.into(), [Center; 3])?;
-        self.flooded(listed(is_land.iter().map(|&x| f64::from(x == 0.0)))?)
+        self.flooded(is_land.into(), [Center; 3], |is_land, _| Ok(f64::from(is_land == 0.0)))
     }
 
     /// The same cells, each with no more [water](Self::water) than this.
     pub fn with_water(&self, water: &Array) -> Result<Grid> {
-        let water = self.sample(water.into(), [Center; 3])?;
-        if let Some(stray) = water.iter().find(|x| !(0.0..=1.0).contains(*x)) {
-            fail!(Value, "grid: a cell's water is a fraction from 0 to 1, not {stray}");
-        }
-        self.flooded(water)
+        self.flooded(water.into(), [Center; 3], |fraction, _| match fraction {
+            0.0..=1.0 => Ok(fraction),
+            _ => fail!(Value, "grid: a cell's water is a fraction from 0 to 1, not {fraction}"),
+        })
     }
 
     /// The fraction of each cell's height that is water, if the grid has any land.
-    pub fn water(&self) -> Option<&Array> {
-        Some(&self.land()?.array)
+    pub fn water(&self) -> Result<Option<Array>> {
+        self.has_land().then(|| self.water_over(&self.interior([Center; 3]))).transpose()
+    }
+
+    /// Whether any cell is not all water.
+    pub fn has_land(&self) -> bool {
+        self.land().is_some()
+    }
+
+    /// That fraction in these `cells`, of a grid with land.
+    pub(crate) fn water_over(&self, cells: &Region) -> Result<Array> {
+        self.array(&region::shape(cells), &self.painted(cells, 0.0, |_, fraction| fraction)?)
     }
 
     pub(crate) fn has_partial_cells(&self) -> bool {
         self.land().is_some_and(|land| land.has_partial_cells)
     }
 
-    /// The number of each cell's body of water, and how many there are. Land has the number after the last.
-    pub(crate) fn basins(&self) -> Result<(Vec<u32>, u32)> {
-        const UNSEEN: u32 = u32::MAX;
-        let (water, size) = (&self.land().expect("it has land").water, self.size());
-        let strides = [size[1] * size[2], size[2], 1];
-        let (mut basins, mut count) = (listed(water.iter().map(|_| UNSEEN))?, 0);
-        for source in 0..water.len() {
-            if water[source] == 0.0 || basins[source] != UNSEEN {
-                continue;
+    /// For each of these `cells`, of whole columns, `dry` or what `wet` makes of its column and run, and its fraction.
+    pub(super) fn painted<T: Copy>(
+        &self,
+        cells: &Region,
+        dry: T,
+        wet: impl Fn((usize, usize), f64) -> T,
+    ) -> Result<Vec<T>> {
+        let (land, [_, rows, levels]) = (self.land().expect("it has land"), self.size());
+        let mut entries =
+            list_for(region::shape(cells).into_iter().fold(1, usize::saturating_mul))?;
+        for (x, y) in
+            cells[Axis::X].clone().flat_map(|x| cells[Axis::Y].clone().map(move |y| (x, y)))
+        {
+            let (column, start) = (x as usize * rows + y as usize, entries.len());
+            entries.resize(start + levels, dry);
+            for (number, (run, fraction)) in land.runs(column).enumerate() {
+                entries[start..][run].fill(wet((column, number), fraction));
             }
-            basins[source] = count;
-            let mut frontier = VecDeque::from([source]);
-            while let Some(cell) = frontier.pop_front() {
-                for (axis, step) in Axis::ALL.into_iter().flat_map(|axis| [(axis, -1), (axis, 1)]) {
-                    let index = cell / strides[axis] % size[axis];
-                    let Some(next) = self.inside(axis, Center, index as isize + step) else {
-                        continue;
-                    };
-                    let next = cell - index * strides[axis] + next * strides[axis];
-                    if water[next] > 0.0 && basins[next] == UNSEEN {
-                        basins[next] = count;
-                        frontier.push_back(next);
-                    }
-                }
-            }
-            count += 1;
         }
-        basins.iter_mut().for_each(|basin| *basin = count.min(*basin));
-        Ok((basins, count))
+        Ok(entries)
     }
 
     /// Whether there is land above any water.
     pub(crate) fn has_ceilings(&self) -> bool {
-        let columns =
-            self.land().into_iter().flat_map(|land| land.water.chunks(self[Axis::Z].cells()));
-        columns.flat_map(|column| column.windows(2)).any(|pair| pair[0] > 0.0 && pair[1] == 0.0)
+        self.land().is_some_and(Columns::has_ceilings)
     }
 
-    pub(super) fn land(&self) -> Option<&Land> {
-        self.0.0.land.as_deref()
+    pub(super) fn land(&self) -> Option<&Columns> {
+        self.0.description.land.as_deref()
     }
 
     /// How many cells it has along each axis.
@@ -148,43 +133,72 @@ impl Grid {
         Axis::ALL.map(|axis| 0..self[axis].points(location[axis]) as isize)
     }
 
-    /// The grid of `description`, with this one's land in its own dtype and on its own device.
-    pub(super) fn recast(&self, description: Description) -> Result<Grid> {
-        let open = Grid::of(Description { land: None, ..description });
-        match self.land() {
-            Some(land) => open.flooded(listed(land.water.iter().copied())?),
-            None => Ok(open),
+    /// The point that `index` stands for, unless it is beyond a wall.
+    pub(super) fn inside(&self, axis: Axis, location: Location, index: isize) -> Option<usize> {
+        let points = self[axis].points(location) as isize;
+        match self[axis].topology() {
+            _ if (0..points).contains(&index) => Some(index as usize),
+            crate::Topology::Periodic => Some(index.rem_euclid(points) as usize),
+            _ => None,
         }
     }
 
-    /// The values of `operand` at every point of `location`, whatever land there is already.
-    fn sample(&self, operand: Operand, location: [Location; 3]) -> Result<Vec<f64>> {
-        let open = Grid::of(Description { land: None, ..self.0.0.clone() });
-        let field = operand.place(&open, location, &WHOLE)?;
-        field.check_grid("grid", &open)?;
-        let values = field.at(location)?.lower(&open.interior(location))?.full()?;
-        values.try_to_device(fusile::Device::Cpu)?.astype(DType::Float64).try_to_vec()
+    /// The grid of `description`, whose land is rounded to its dtype.
+    pub(super) fn recast(&self, description: Description) -> Result<Grid> {
+        let grid = Grid::of(description);
+        if grid.has_partial_cells() && grid.dtype() != self.dtype() {
+            grid.with_land(0)
+        } else {
+            Ok(grid)
+        }
     }
 
-    fn flooded(&self, mut water: Vec<f64>) -> Result<Grid> {
-        for (at, fraction) in water.iter_mut().enumerate() {
-            *fraction = fraction.min(self.land().map_or(1.0, |land| land.water[at]));
-            // A grid must equal the one that its own `water` gives.
-            if self.dtype() == DType::Float32 {
-                *fraction = f64::from(*fraction as f32);
+    /// It, with no more water in a cell than `water` makes of `operand` at `location` there, and of its level.
+    fn flooded(
+        &self,
+        operand: Operand,
+        location: [Location; 3],
+        water: impl Fn(f64, usize) -> Result<f64>,
+    ) -> Result<Grid> {
+        let open = Grid::of(Description { land: None, split: None, ..self.0.description.clone() });
+        let field = operand.place(&open, location, &WHOLE)?.brought_to(&open)?;
+        field.check_grid("grid", &open)?;
+        let (field, all, [width, rows, levels]) =
+            (field.at(location)?, open.interior(location), self.size());
+        let (mut columns, samples) =
+            (Columns::new(width.saturating_mul(rows), levels)?, all[Axis::Z].len());
+        let mut fractions = list_for(levels)?;
+        let thickness = (SLAB_POINTS / rows / samples).max(1);
+        for start in (0..width).step_by(thickness) {
+            let slab =
+                with(all.clone(), Axis::X, start as isize..width.min(start + thickness) as isize);
+            let values =
+                field.lower(&slab)?.full()?.try_to_device(Device::Cpu)?.astype(DType::Float64);
+            for values in values.try_to_vec::<f64>()?.chunks(samples) {
+                for level in 0..levels {
+                    let most =
+                        self.land().map_or(1.0, |land| land.fraction(columns.count(), level));
+                    let fraction = water(values[level.min(samples - 1)], level)?.min(most);
+                    // A grid must equal the one that its own `water` gives.
+                    fractions.push(if self.dtype() == DType::Float32 {
+                        f64::from(fraction as f32)
+                    } else {
+                        fraction
+                    });
+                }
+                columns.push(fractions.drain(..));
             }
         }
-        if water.iter().all(|&x| x == 0.0) {
+        if columns.all_runs().next().is_none() {
             fail!(
                 Value,
                 "grid: every cell is land. A bottom is a height, which under the sea is negative."
             );
         }
-        if water.iter().all(|&x| x == 1.0) {
-            return Ok(self.clone());
-        }
-        let has_partial_cells = water.iter().any(|&x| 0.0 < x && x < 1.0);
-        let land = Land { array: self.array(&self.size(), &water)?, has_partial_cells, water };
-        Ok(Grid::of(Description { land: Some(Arc::new(land)), ..self.0.0.clone() }))
+        let has_land = columns.has_partial_cells || columns.dry_cells() > 0;
+        Ok(Grid::of(Description {
+            land: has_land.then(|| Arc::new(columns)),
+            ..self.0.description.clone()
+        }))
     }
 }

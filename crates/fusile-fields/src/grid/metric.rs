@@ -36,7 +36,7 @@ pub enum Metric {
 }
 
 /// The length, area or volume that a point's cell has along some axes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub(crate) struct Measure {
     pub axes: [bool; 3],
     /// Whether the half of a face's cell that lies beyond a wall or in land is left out.
@@ -176,7 +176,7 @@ impl Grid {
                  Reduce along {axis} last."
             );
         }
-        let mut tables = self.0.1.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tables = self.0.tables.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (factor, axis, location, span.clone());
         if let Some(table) = tables.get(&key) {
             return Ok(table.clone());

@@ -1,22 +1,27 @@
 //! Grids: three axes of cells, in a box or on a sphere.
 
+mod basins;
 mod block;
 pub(crate) mod chart;
+mod columns;
 mod dimension;
 mod land;
 mod metric;
+mod sheet;
+mod split;
 
 pub use dimension::{Dimension, Topology};
 pub use land::Cells;
 pub(crate) use metric::Measure;
 pub use metric::Metric;
+pub use split::Partition;
 
 use crate::room::listed;
 use crate::{Axis, Location};
 use fusile::{Array, DType, Device, Result};
 use std::fmt;
 use std::ops::Index;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// The cells that fields live on, with the dtype and the device of those fields. Indexing it by an
 /// [`Axis`] gives a [`Dimension`]. Cloning it is O(1).
@@ -32,7 +37,15 @@ use std::sync::Arc;
 /// # Ok::<(), fusile::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Grid(Arc<(Description, metric::Tables, chart::Charts)>);
+pub struct Grid(Arc<Shared>);
+
+/// A grid, and what has been worked out from it.
+struct Shared {
+    description: Description,
+    tables: metric::Tables,
+    charts: chart::Charts,
+    digest: OnceLock<u64>,
+}
 
 #[derive(Clone, PartialEq)]
 struct Description {
@@ -40,7 +53,8 @@ struct Description {
     radius: Option<f64>,
     dtype: DType,
     device: Device,
-    land: Option<Arc<land::Land>>,
+    land: Option<Arc<columns::Columns>>,
+    split: Option<Arc<split::Split>>,
 }
 
 impl Grid {
@@ -77,38 +91,46 @@ impl Grid {
         if !matches!(dtype, DType::Float32 | DType::Float64) {
             fail!(Type, "grid: the dtype must be float32 or float64, not {dtype}");
         }
-        self.recast(Description { dtype, ..self.0.0.clone() })
+        self.recast(Description { dtype, ..self.0.description.clone() })
     }
 
     /// The same cells, for fields on `device`.
     pub fn with_device(&self, device: Device) -> Result<Grid> {
         let device = Array::scalar(false).try_to_device(device)?.device();
-        self.recast(Description { device, ..self.0.0.clone() })
+        self.recast(Description { device, ..self.0.description.clone() })
     }
 
     /// The dtype of its fields, apart from those of truth values.
     pub fn dtype(&self) -> DType {
-        self.0.0.dtype
+        self.0.description.dtype
     }
 
     /// The device that its fields are on.
     pub fn device(&self) -> Device {
-        self.0.0.device
+        self.0.description.device
     }
 
     /// The sphere's radius, if it is on one.
     pub fn radius(&self) -> Option<f64> {
-        self.0.0.radius
+        self.0.description.radius
     }
 
     fn checked(dimensions: [Dimension; 3], radius: Option<f64>) -> Result<Grid> {
         Axis::ALL.into_iter().try_for_each(|axis| dimensions[axis].check(axis))?;
         let device = Array::try_zeros((), DType::Bool)?.device();
-        Ok(Grid::of(Description { dimensions, radius, dtype: DType::Float64, device, land: None }))
+        Ok(Grid::of(Description {
+            dimensions,
+            radius,
+            dtype: DType::Float64,
+            device,
+            land: None,
+            split: None,
+        }))
     }
 
     fn of(description: Description) -> Grid {
-        Grid(Arc::new((description, Default::default(), Default::default())))
+        let (tables, charts, digest) = Default::default();
+        Grid(Arc::new(Shared { description, tables, charts, digest }))
     }
 
     /// Whether a field at `location` can vary along `axis`.
@@ -152,13 +174,13 @@ impl Index<Axis> for Grid {
     type Output = Dimension;
 
     fn index(&self, axis: Axis) -> &Dimension {
-        &self.0.0.dimensions[axis]
+        &self.0.description.dimensions[axis]
     }
 }
 
 impl PartialEq for Grid {
     fn eq(&self, other: &Grid) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.0.0 == other.0.0
+        Arc::ptr_eq(&self.0, &other.0) || self.0.description == other.0.description
     }
 }
 
@@ -178,7 +200,10 @@ impl fmt::Debug for Grid {
             write!(f, "radius {radius}, ")?;
         }
         if let Some(land) = self.land() {
-            write!(f, "{} cells of land, ", land.water.iter().filter(|&&x| x == 0.0).count())?;
+            write!(f, "{} cells of land, ", land.dry_cells())?;
+        }
+        if self.is_split() {
+            write!(f, "{} by {} ranks, ", self.ranks_along(Axis::X), self.ranks_along(Axis::Y))?;
         }
         write!(f, "{} on {})", self.dtype(), self.device())
     }

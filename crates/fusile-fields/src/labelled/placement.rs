@@ -2,7 +2,7 @@
 
 use super::matching::Comparison;
 use super::{Label, Role};
-use crate::region::{WHOLE, Window};
+use crate::region::{Region, WHOLE, Window};
 use crate::{Axis, Center, Grid, Location, Reduced};
 use fusile::{Array, Result};
 use std::ops::Range;
@@ -89,6 +89,18 @@ impl Placement {
         Axis::ALL.into_iter().zip(self.dimensions).filter_map(|(axis, at)| Some((axis, at?)))
     }
 
+    /// It, for only this `part` of `all` its points.
+    pub fn within(&self, all: &Region, part: &Region) -> Placement {
+        let mut picks = self.picks.clone();
+        for (axis, at) in
+            self.spatial().filter(|&(axis, at)| self.picks[at].len() == all[axis].len())
+        {
+            picks[at] = picks[at][part[axis].start.abs_diff(all[axis].start)..][..part[axis].len()]
+                .to_vec();
+        }
+        Placement { picks, window: self.window.clone(), ..*self }
+    }
+
     /// Whether it leaves out some of the array's points.
     pub fn crops(&self, labels: &[Label]) -> bool {
         self.spatial().any(|(axis, at)| self.picks[at].len() < labels[at].distinct_points(axis))
@@ -97,6 +109,9 @@ impl Placement {
     /// The field's values, indexed `[x, y, z]`. `read` gives a box of the array, and is asked for no
     /// element that is not needed.
     pub fn gather(&self, read: impl Fn(&[Range<usize>]) -> Result<Array>) -> Result<Array> {
+        if self.picks.iter().any(Vec::is_empty) {
+            return Ok(Array::scalar(0f32));
+        }
         let mut needed = self.picks.clone();
         for indices in &mut needed {
             indices.sort_unstable();

@@ -20,6 +20,7 @@
 //! # Ok::<(), fusile::Error>(())
 //! ```
 
+mod header;
 mod read;
 mod write;
 

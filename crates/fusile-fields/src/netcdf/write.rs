@@ -2,122 +2,88 @@
 //!
 //! A record is only its variables' numbers in a row, and one word of the header counts the records.
 //! So writing that word last commits a record, which NetCDF-4's trees of chunks cannot promise.
+//!
+//! Only the first rank has the file open. The others' values go through it, a slab at a time.
 
+use super::header::Header;
+use crate::Grid;
 use crate::files::io_error;
 use crate::files::layout::{Contents, Layout};
+use crate::files::together::{all_succeed, all_true};
+use crate::files::values::Values;
 use crate::files::write::{ANOTHER_LAYOUT, Format, REPLACED};
-use crate::room;
-use fusile::internal::{Snapshot, replace_file};
-use fusile::{DType, Error, ErrorKind, Result};
-use netcdf_writer::{NcFileBuilder, NcWriteOptions};
+use fusile::internal::replace_file;
+use fusile::{Error, Result};
 use std::fs::{File, OpenOptions};
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
-/// The most bytes of a variable, or of one record of it, in the form with 64-bit offsets.
-const CDF2_VARIABLE_BYTES: usize = (1 << 32) - 4;
-
-const BUFFER_BYTES: usize = 1 << 16;
+/// Runs of a file's bytes, one after another.
+type Slabs<'a> = Box<dyn Iterator<Item = Result<Vec<u8>>> + 'a>;
 
 /// An open file.
 pub struct Classic {
-    file: File,
-    /// What it has before any values.
-    header: Vec<u8>,
-    /// The bytes of the header that count the records.
-    count: Range<usize>,
+    grid: Grid,
+    file: Option<File>,
+    header: Header,
     /// The offset of the first record.
     start: u64,
     record_bytes: u64,
 }
 
+/// An error of ours, where one of the system's is expected.
+struct Failure(Error);
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Failure {
+        Failure(io_error(error))
+    }
+}
+
 impl Format for Classic {
     fn create(path: &Path, layout: &Layout) -> Result<()> {
-        let contents = built(layout)?;
-        let write = |sink: &mut dyn Write| {
-            contents.write(sink, form(layout)).map(drop).map_err(io::Error::other)
+        let header = Header::of(layout)?;
+        let write = |slabs: &mut Slabs| {
+            let fill = |sink: &mut dyn Write| {
+                sink.write_all(&header.bytes)?;
+                slabs.try_for_each(|slab| Ok(sink.write_all(&slab.map_err(Failure)?)?))
+            };
+            replace_file(path, fill).map(|()| true).map_err(|Failure(error)| error)
         };
-        replace_file(path, write).map_err(io_error)
+        through_first(&layout.grid, fixed(layout), write).map(drop)
     }
 
     fn open(path: &Path, layout: &Layout) -> Result<Classic> {
-        let (_, empty) = built(layout)?.to_vec(form(layout)).map_err(io_error)?;
         let bytes = |has_records| {
             let variables = layout.variables.iter().filter(|x| x.has_records() == has_records);
-            variables.map(|variable| layout.bytes(variable)).fold(0, usize::saturating_add)
+            variables.map(|variable| layout.bytes(variable)).fold(0, usize::saturating_add) as u64
         };
+        let (grid, header) = (layout.grid.clone(), Header::of(layout)?);
+        let file = (grid.rank() == 0)
+            .then(|| OpenOptions::new().read(true).write(true).open(path).map_err(io_error));
+        let (file, values_start) =
+            (all_succeed(&grid, file.transpose())?, header.bytes.len() as u64);
         let classic = Classic {
-            file: OpenOptions::new().read(true).write(true).open(path).map_err(io_error)?,
-            header: empty[..empty.len() - bytes(false)].into(),
-            count: if is_cdf5(layout) { 4..12 } else { 4..8 },
-            start: empty.len() as u64,
-            record_bytes: bytes(true) as u64,
+            grid,
+            file,
+            header,
+            start: values_start + bytes(false),
+            record_bytes: bytes(true),
         };
-        classic.count_if_it_starts_with(&empty)?;
+        let compare = |slabs: &mut Slabs| {
+            let is_stream = !classic.file().metadata().map_err(io_error)?.is_file();
+            Ok(is_stream || classic.count().and_then(|_| classic.has_at(values_start, slabs))?)
+        };
+        if !through_first(&layout.grid, fixed(layout), compare)? {
+            fail!(Format, "{ANOTHER_LAYOUT}");
+        }
         Ok(classic)
     }
 
     fn count(&self) -> Result<u64> {
-        self.count_if_it_starts_with(&self.header)
-    }
-
-    fn time(&self, record: u64) -> Result<f64> {
-        let mut bytes = [0; size_of::<f64>()];
-        self.file.read_exact_at(&mut bytes, self.offset(record)).map_err(io_error)?;
-        Ok(f64::from_be_bytes(bytes))
-    }
-
-    fn holds(&self, record: u64, values: &[Snapshot]) -> Result<bool> {
-        let mut comparison = Comparison { file: &self.file, is_equal: true };
-        let first_value = SeekFrom::Start(self.offset(record) + size_of::<f64>() as u64);
-        (&self.file)
-            .seek(first_value)
-            .and_then(|_| encode(&mut comparison, values))
-            .map_err(io_error)?;
-        Ok(comparison.is_equal)
-    }
-
-    fn push(&mut self, record: u64, time: f64, values: &[Snapshot]) -> Result<()> {
-        // The count is signed.
-        if (record + 1) >> (8 * self.count.len() - 1) != 0 {
-            fail!(Io, "has as many records as its format can count. Go on in another file.");
-        }
-        let write = |mut file: &File| {
-            file.seek(SeekFrom::Start(self.offset(record)))?;
-            file.write_all(&time.to_be_bytes())?;
-            encode(file, values)?;
-            self.set_count(record + 1)
-        };
-        write(&self.file).map_err(|error| {
-            let _ = self.file.set_len(self.offset(record));
-            io_error(error)
-        })
-    }
-
-    fn truncate(&mut self, count: u64) -> Result<()> {
-        let end = self.offset(count);
-        if self.file.metadata().map_err(io_error)?.len() > end {
-            self.set_count(count).and_then(|()| self.file.set_len(end)).map_err(io_error)?;
-        }
-        Ok(())
-    }
-}
-
-impl Classic {
-    fn offset(&self, record: u64) -> u64 {
-        self.start + record * self.record_bytes
-    }
-
-    fn set_count(&self, count: u64) -> io::Result<()> {
-        let bytes = &count.to_be_bytes()[size_of::<u64>() - self.count.len()..];
-        self.file.write_all_at(bytes, self.count.start as u64)
-    }
-
-    /// How many records the file has, provided that it starts with `expected`, but for that count.
-    fn count_if_it_starts_with(&self, expected: &[u8]) -> Result<u64> {
-        let facts = self.file.metadata().map_err(io_error)?;
+        let (facts, expected) = (self.file().metadata().map_err(io_error)?, &self.header.bytes);
         if !facts.is_file() {
             return Ok(0);
         }
@@ -125,13 +91,16 @@ impl Classic {
             fail!(Io, "{REPLACED}");
         }
         let mut found = vec![0; expected.len().min(facts.len() as usize)];
-        self.file.read_exact_at(&mut found, 0).map_err(io_error)?;
-        let Range { start, end } = self.count;
-        if !found.starts_with(&expected[..start]) || found.get(end..) != expected.get(end..) {
+        self.file().read_exact_at(&mut found, 0).map_err(io_error)?;
+        let Range { start, end } = self.header.record_count();
+        if facts.len() < self.start
+            || found[..start] != expected[..start]
+            || found[end..] != expected[end..]
+        {
             fail!(Format, "{ANOTHER_LAYOUT}");
         }
         let records = found[start..end].iter().fold(0, |count, &byte| count << 8 | u64::from(byte));
-        let whole = facts.len().saturating_sub(self.start) / self.record_bytes;
+        let whole = (facts.len() - self.start) / self.record_bytes;
         if whole < records {
             fail!(
                 Format,
@@ -140,92 +109,118 @@ impl Classic {
         }
         Ok(records)
     }
-}
 
-/// Whether `layout` needs the form with 64-bit sizes, which fewer programs read.
-fn is_cdf5(layout: &Layout) -> bool {
-    layout.variables.iter().any(|variable| layout.bytes(variable) > CDF2_VARIABLE_BYTES)
-}
-
-fn form(layout: &Layout) -> NcWriteOptions {
-    if is_cdf5(layout) { NcWriteOptions::cdf5() } else { NcWriteOptions::offset64() }
-}
-
-/// A file of `layout` with no records.
-fn built(layout: &Layout) -> Result<NcFileBuilder> {
-    let invalid = |error: netcdf_writer::Error| Error::new(ErrorKind::Value, error);
-    let mut file = NcFileBuilder::new();
-    let has_time = layout.variables.iter().any(|variable| variable.has_records());
-    let dimensions = layout.dimensions.iter().enumerate().map(|(at, (name, len))| match at {
-        0 if has_time => file.add_unlimited_dimension(name),
-        _ => file.add_dimension(name, *len as u64),
-    });
-    let dimensions = dimensions.collect::<Result<Vec<_>, _>>().map_err(invalid)?;
-    for (name, value) in &layout.attributes {
-        file.add_attribute(name, value.clone()).map_err(invalid)?;
+    fn time(&self, record: u64) -> Result<f64> {
+        let mut bytes = [0; size_of::<f64>()];
+        self.file().read_exact_at(&mut bytes, self.offset(record)).map_err(io_error)?;
+        Ok(f64::from_be_bytes(bytes))
     }
-    for variable in &layout.variables {
-        let along = Vec::from_iter(variable.dimensions.iter().map(|&at| dimensions[at]));
-        let id = match variable.dtype {
-            DType::Float32 => file.add_variable::<f32>(&variable.name, &along),
-            _ => file.add_variable::<f64>(&variable.name, &along),
-        };
-        let id = id.map_err(invalid)?;
-        for (name, value) in &variable.attributes {
-            file.add_variable_attribute(id, name, value.clone()).map_err(invalid)?;
+
+    fn holds(&self, record: u64, values: &[Values]) -> Result<bool> {
+        let first_value = self.offset(record) + size_of::<f64>() as u64;
+        through_first(&self.grid, Box::new(values.iter().flat_map(encoded)), |slabs| {
+            self.has_at(first_value, slabs)
+        })
+    }
+
+    fn push(&mut self, record: u64, time: f64, values: &[Values]) -> Result<()> {
+        // The count is signed.
+        if (record + 1) >> (8 * self.header.record_count().len() - 1) != 0 {
+            fail!(Io, "has as many records as its format can count. Go on in another file.");
         }
-        let written = match &variable.contents {
-            Contents::Records => Ok(()),
-            Contents::Coordinates(values) => file.write_variable(id, values),
-            Contents::Fixed(values) => {
-                // Our copy, and the writer's as it encodes and keeps them.
-                room::require(values.len(), 3 * size_of::<f64>())?;
-                match variable.dtype {
-                    DType::Float32 => file.write_variable(id, &values.try_to_vec::<f32>()?),
-                    _ => file.write_variable(id, &values.try_to_vec::<f64>()?),
-                }
-            }
+        let fill = |slabs: &mut Slabs| {
+            let mut file = self.file();
+            file.seek(SeekFrom::Start(self.offset(record)))?;
+            file.write_all(&time.to_be_bytes())?;
+            slabs
+                .try_for_each(|slab| Ok::<_, Failure>(file.write_all(&slab.map_err(Failure)?)?))?;
+            Ok(self.set_count(record + 1)?)
         };
-        written.map_err(invalid)?;
+        let write = |slabs: &mut Slabs| {
+            fill(slabs).map(|()| true).map_err(|Failure(error)| {
+                let _ = self.file().set_len(self.offset(record));
+                error
+            })
+        };
+        through_first(&self.grid, Box::new(values.iter().flat_map(encoded)), write).map(drop)
     }
-    Ok(file)
-}
 
-/// Writes the fields' part of a record, which `netcdf-writer` cannot add to a file.
-fn encode(sink: impl Write, values: &[Snapshot]) -> io::Result<()> {
-    let mut sink = BufWriter::with_capacity(BUFFER_BYTES, sink);
-    for array in values {
-        match array.dtype {
-            DType::Float32 => write_big_endian::<4>(&mut sink, array.bytes())?,
-            _ => write_big_endian::<8>(&mut sink, array.bytes())?,
+    fn truncate(&mut self, count: u64) -> Result<()> {
+        let end = self.offset(count);
+        if self.file().metadata().map_err(io_error)?.len() > end {
+            self.set_count(count).and_then(|()| self.file().set_len(end)).map_err(io_error)?;
         }
-    }
-    sink.flush()
-}
-
-/// Writes numbers of `SIZE` bytes each. Fusile runs only on little-endian machines.
-fn write_big_endian<const SIZE: usize>(sink: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
-    bytes.as_chunks::<SIZE>().0.iter().copied().try_for_each(|mut number| {
-        number.reverse();
-        sink.write_all(&number)
-    })
-}
-
-/// Compares what is written to it with what comes next in a file.
-struct Comparison<'a> {
-    file: &'a File,
-    is_equal: bool,
-}
-
-impl Write for Comparison<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let mut found = vec![0; bytes.len()];
-        self.file.read_exact(&mut found)?;
-        self.is_equal &= found == bytes;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+impl Classic {
+    fn file(&self) -> &File {
+        self.file.as_ref().expect("this is the first rank")
+    }
+
+    fn offset(&self, record: u64) -> u64 {
+        self.start + record * self.record_bytes
+    }
+
+    fn set_count(&self, count: u64) -> io::Result<()> {
+        let place = self.header.record_count();
+        self.file().write_all_at(
+            &count.to_be_bytes()[size_of::<u64>() - place.len()..],
+            place.start as u64,
+        )
+    }
+
+    /// Whether the file has `slabs` from this `offset` on.
+    fn has_at(&self, mut offset: u64, slabs: &mut Slabs) -> Result<bool> {
+        for slab in slabs {
+            let slab = slab?;
+            let mut found = vec![0; slab.len()];
+            self.file().read_exact_at(&mut found, offset).map_err(io_error)?;
+            if found != slab {
+                return Ok(false);
+            }
+            offset += slab.len() as u64;
+        }
+        Ok(true)
+    }
+}
+
+/// What the first rank's `work` makes of `slabs`. Every rank goes through all of them, even if that stops early.
+fn through_first(
+    grid: &Grid,
+    mut slabs: Slabs,
+    work: impl FnOnce(&mut Slabs) -> Result<bool>,
+) -> Result<bool> {
+    let outcome = if grid.rank() == 0 { work(&mut slabs) } else { Ok(true) };
+    if grid.is_split() {
+        slabs.try_for_each(|slab| slab.map(drop))?;
+    }
+    all_true(grid, outcome)
+}
+
+/// All that lies between the header and the records.
+fn fixed(layout: &Layout) -> Slabs<'_> {
+    Box::new(layout.variables.iter().flat_map(|variable| -> Slabs {
+        match &variable.contents {
+            Contents::Coordinates(all) => {
+                Box::new([Ok(all.iter().flat_map(|x| x.to_be_bytes()).collect())].into_iter())
+            }
+            Contents::Fixed(values) => Box::new(encoded(values)),
+            Contents::Records => Box::new(std::iter::empty()),
+        }
+    }))
+}
+
+/// `values` with their most significant bytes first. Fusile runs only on little-endian machines.
+fn encoded(values: &Values) -> impl Iterator<Item = Result<Vec<u8>>> {
+    values.slabs().map(|slab| {
+        let slab = slab?;
+        let mut bytes = slab.bytes().to_vec();
+        match slab.dtype.size() {
+            4 => bytes.as_chunks_mut::<4>().0.iter_mut().for_each(|number| number.reverse()),
+            _ => bytes.as_chunks_mut::<8>().0.iter_mut().for_each(|number| number.reverse()),
+        }
+        Ok(bytes)
+    })
 }

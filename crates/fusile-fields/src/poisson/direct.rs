@@ -5,20 +5,28 @@
 //! has any other's. One bounded axis that is not regular needs none, but leaves a tridiagonal system for each
 //! mode of the others. On a sphere that must be latitude, on which the operator along longitude depends.
 
+use super::pencils::{Layout, Pencils};
 use super::sweeps::Sweeps;
 use crate::location::with;
 use crate::room::{list_for, listed};
 use crate::{Axis, Center, Face, Grid, Topology};
-use fusile::fft::{self, Norm, Transform};
+use fusile::fft::{self, Norm};
 use fusile::{Array, Device, Result, linalg};
 use std::f64::consts::PI;
 
 pub(super) struct Direct {
     grid: Grid,
-    periodic: Vec<usize>,
-    bounded: Vec<usize>,
-    dense: Vec<Basis>,
+    /// In the order that they are applied. Those of real numbers come first.
+    transforms: Vec<(Axis, Transform)>,
     modes: Modes,
+}
+
+enum Transform {
+    Dense(Basis),
+    Cosine,
+    /// The first along a periodic axis, which leaves half its modes.
+    RealFourier,
+    Fourier,
 }
 
 /// How each mode is solved for. Both include the transforms' scaling.
@@ -38,41 +46,49 @@ impl Direct {
             None => !grid[axis].is_regular() && grid[axis].topology() == Topology::Bounded,
         };
         let swept = Axis::ALL.into_iter().filter(is_swept).max_by_key(|&axis| grid[axis].cells());
-        let transformed = || Axis::ALL.into_iter().filter(|&axis| Some(axis) != swept);
-        let [periodic, bounded] = [Topology::Periodic, Topology::Bounded].map(|topology| {
-            let is_fast = |&k: &Axis| grid[k].is_regular() && grid[k].topology() == topology;
-            transformed().filter(is_fast).map(|axis| axis as usize).collect::<Vec<_>>()
+        // No rank has to be sent anything to have whole lines along `z`.
+        let is_transformed = |&axis: &Axis| Some(axis) != swept && grid.varies(axis, Center);
+        let mut axes = Vec::from_iter(Axis::ALL.into_iter().rev().filter(is_transformed));
+        axes.sort_by_key(|&axis| {
+            grid[axis].is_regular() && grid[axis].topology() == Topology::Periodic
         });
 
         // The eigenvalues of minus the operator along each axis.
-        let (mut spectra, mut dense, mut scale) = ([(); 3].map(|_| vec![0.0]), Vec::new(), 1.0);
-        for axis in transformed().filter(|&axis| grid.varies(axis, Center)) {
-            let (cells, at) = (grid[axis].cells(), axis as usize);
-            let (period, modes) = match grid[axis].topology() {
-                _ if !grid[axis].is_regular() => {
-                    let basis;
-                    (basis, spectra[axis]) = Basis::new(grid, axis)?;
-                    dense.push(basis);
-                    continue;
-                }
-                Topology::Bounded => (2 * cells, cells),
-                _ if periodic.last() == Some(&at) => (cells, cells / 2 + 1),
-                _ => (cells, cells),
+        let (mut spectra, mut transforms, mut scale) =
+            ([(); 3].map(|_| vec![0.0]), Vec::new(), 1.0);
+        let (mut layout, mut is_complex) = (Layout::of(grid), false);
+        for axis in axes {
+            let cells = grid[axis].cells();
+            let mut sines = |period: usize, modes| {
+                scale /= period as f64;
+                let wavenumber = |mode| {
+                    2.0 * (PI * mode as f64 / period as f64).sin() / grid.width(axis, Center, 0)
+                };
+                listed((0..modes).map(|mode| wavenumber(mode).powi(2)))
             };
-            scale /= period as f64;
-            let wavenumber =
-                |mode| 2.0 * (PI * mode as f64 / period as f64).sin() / grid.width(axis, Center, 0);
-            spectra[axis] = listed((0..modes).map(|mode| wavenumber(mode).powi(2)))?;
+            let transform;
+            (transform, spectra[axis]) = match grid[axis].topology() {
+                _ if !grid[axis].is_regular() => {
+                    Basis::new(grid, axis).map(|x| (Transform::Dense(x.0), x.1))?
+                }
+                Topology::Bounded => (Transform::Cosine, sines(2 * cells, cells)?),
+                _ if std::mem::replace(&mut is_complex, true) => {
+                    (Transform::Fourier, sines(cells, cells)?)
+                }
+                _ => (Transform::RealFourier, sines(cells, cells / 2 + 1)?),
+            };
+            layout = layout.along(axis, spectra[axis].len());
+            transforms.push((axis, transform));
+        }
+        let own = swept.map_or(layout.part(), |axis| layout.along(axis, grid[axis].cells()).part());
+        for axis in Axis::ALL.into_iter().filter(|&axis| Some(axis) != swept) {
+            spectra[axis] =
+                spectra[axis][own[axis].start as usize..own[axis].end as usize].to_vec();
         }
         let modes = match swept {
-            Some(axis) => Modes::Tridiagonal(Sweeps::new(
-                grid,
-                axis,
-                &spectra,
-                shift,
-                scale,
-                !periodic.is_empty(),
-            )?),
+            Some(axis) => {
+                Modes::Tridiagonal(Sweeps::new(grid, axis, &spectra, shift, scale, is_complex)?)
+            }
             None => {
                 let table =
                     |axis| grid.array(&with([1; 3], axis, spectra[axis].len()), &spectra[axis]);
@@ -80,37 +96,53 @@ impl Direct {
                 Modes::Diagonal { eigenvalues: [x?.try_sub(shift)?, y?, z?], scale }
             }
         };
-        Ok(Direct { grid: grid.clone(), periodic, bounded, dense, modes })
+        Ok(Direct { grid: grid.clone(), transforms, modes })
     }
 
     /// Whether a solution with no shift already has a mean of zero.
     pub fn is_centred(&self) -> bool {
-        self.dense.is_empty() && matches!(self.modes, Modes::Diagonal { .. })
+        !self.transforms.iter().any(|x| matches!(x.1, Transform::Dense(_)))
+            && matches!(self.modes, Modes::Diagonal { .. })
     }
 
+    /// This rank's part of the solution, given that of `b`.
     pub fn solve(&self, b: Array) -> Result<Array> {
-        let mut modes =
-            self.dense.iter().try_fold(b, |b, basis| basis.apply(&basis.forward, &b))?;
-        modes = fft::try_dct(&modes, 2, &self.bounded)?;
-        if !self.periodic.is_empty() {
-            modes = fft::try_rfft(&modes, &self.periodic)?;
+        let (home, size) = (Layout::of(&self.grid), self.grid.size());
+        let mut modes = Pencils { layout: home.clone(), values: b };
+        for &(axis, ref transform) in &self.transforms {
+            let len = if let Transform::RealFourier = transform {
+                size[axis] / 2 + 1
+            } else {
+                size[axis]
+            };
+            modes = modes.transformed(axis, len, |x| match transform {
+                Transform::Dense(basis) => basis.apply(&basis.forward, x),
+                Transform::Cosine => fft::try_dct(x, 2, axis as usize),
+                Transform::RealFourier => fft::try_rfft(x, axis as usize),
+                Transform::Fourier => fft::try_fft(x, axis as usize),
+            })?;
         }
-        modes = match &self.modes {
+        match &self.modes {
             Modes::Diagonal { eigenvalues: [x, y, z], scale } => {
                 let sum = x.try_add(y)?.try_add(z)?;
                 let gains = self.grid.scalar(-scale).try_div(&sum)?;
-                modes.try_mul(fusile::try_where(sum.try_equal(0)?, 0.0, gains)?)?
+                modes.values =
+                    modes.values.try_mul(fusile::try_where(sum.try_equal(0)?, 0.0, gains)?)?;
             }
-            Modes::Tridiagonal(sweeps) => sweeps.solve(&modes)?,
-        };
-        let unscaled = |axes: &[usize]| Transform::along(axes).norm(Norm::Forward);
-        if !self.periodic.is_empty() {
-            let lengths: Vec<usize> =
-                self.periodic.iter().map(|&axis| self.grid.size()[axis]).collect();
-            modes = fft::try_irfft(&modes, unscaled(&self.periodic).lengths(lengths))?;
+            Modes::Tridiagonal(sweeps) => {
+                modes = modes.transformed(sweeps.axis, size[sweeps.axis], |x| sweeps.solve(x))?
+            }
         }
-        modes = fft::try_idct(&modes, 2, unscaled(&self.bounded))?;
-        self.dense.iter().try_fold(modes, |modes, basis| basis.apply(&basis.backward, &modes))
+        for &(axis, ref transform) in self.transforms.iter().rev() {
+            let unscaled = fft::Transform::along(axis as usize).norm(Norm::Forward);
+            modes = modes.transformed(axis, size[axis], |x| match transform {
+                Transform::Dense(basis) => basis.apply(&basis.backward, x),
+                Transform::Cosine => fft::try_idct(x, 2, unscaled),
+                Transform::RealFourier => fft::try_irfft(x, unscaled.lengths(size[axis])),
+                Transform::Fourier => fft::try_ifft(x, unscaled),
+            })?;
+        }
+        modes.dealt_as(&home)
     }
 }
 

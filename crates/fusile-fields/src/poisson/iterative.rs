@@ -6,9 +6,12 @@
 
 use super::Convergence;
 use super::direct::Direct;
-use crate::region::WHOLE;
+use super::pencils::{total, total_along};
+use crate::fold::Fold;
+use crate::region::{self, WHOLE};
 use crate::{Center, Field, Grid, Metric, laplacian};
-use fusile::{Array, DType, Result, control, key, try_where};
+use fusile::internal::trace::{is_tracing, unwatched};
+use fusile::{Array, DType, Result, control, key, s, try_where};
 use std::sync::Arc;
 
 pub(super) struct Iterative {
@@ -16,6 +19,8 @@ pub(super) struct Iterative {
     shift: f64,
     convergence: Convergence,
     preconditioner: Direct,
+    /// Like every array here, it is this rank's part.
+    water: Array,
     /// Each cell's volume of water, over the greatest. The operator is symmetric under these weights.
     weights: Array,
     /// If a constant can be added to a solution in each.
@@ -30,26 +35,29 @@ enum Basins {
 }
 
 impl Iterative {
-    pub fn new(
-        grid: &Grid,
-        water: &Array,
-        shift: f64,
-        convergence: Convergence,
-    ) -> Result<Iterative> {
-        let volumes =
-            Field::holding(grid, [Center; 3], WHOLE, water)?.metric(Metric::Volume).values()?;
-        let weights = volumes.try_div(volumes.try_max(..)?)?;
+    pub fn new(grid: &Grid, shift: f64, convergence: Convergence) -> Result<Iterative> {
+        let cells = Field::blank(grid, [Center; 3], WHOLE);
+        let (own, volumes) = (cells.part_indices(), cells.metric(Metric::Volume).part()?);
+        let weights = volumes.try_div(total(grid, Fold::Max, &volumes)?)?;
         fusile::try_eval(&[&weights])?;
-        let basins = match (shift == 0.0).then(|| grid.basins()).transpose()? {
+        let basins = match (shift == 0.0).then(|| grid.basins(&own)).transpose()? {
             None => None,
             Some((_, 1)) => Some(Basins::One),
             Some((numbers, count)) => {
-                let numbers = Array::try_from_slice(grid.size(), &numbers)?;
+                let numbers = Array::try_from_slice(region::shape(&own), &numbers)?;
                 Some(Basins::Several(numbers.try_to_device(grid.device())?, count as usize))
             }
         };
-        let preconditioner = Direct::new(grid, shift)?;
-        Ok(Iterative { grid: grid.clone(), shift, convergence, preconditioner, weights, basins })
+        let (water, preconditioner) = (grid.water_over(&own)?, Direct::new(grid, shift)?);
+        Ok(Iterative {
+            grid: grid.clone(),
+            shift,
+            convergence,
+            preconditioner,
+            water,
+            weights,
+            basins,
+        })
     }
 
     pub fn solve(self: Arc<Self>, b: &Array) -> Result<Array> {
@@ -61,9 +69,24 @@ impl Iterative {
     /// takes a cotangent back.
     fn invert(self: Arc<Self>, load: &Array) -> Result<Array> {
         let again = self.clone();
-        let back = move |_, _, [cotangent]: [Array; 1]| Ok([again.clone().invert(&cotangent)?]);
-        let [solution] = fusile::try_custom_vjp(|[load]| Ok([self.iterate(&load)?]), back, [load])?;
-        Ok(solution)
+        let back = move |_, _, [cotangent]: [Array; 1]| {
+            unwatched(|| Ok([again.clone().invert(&cotangent)?]))
+        };
+        let [solution] =
+            fusile::try_custom_vjp(|[load]| Ok([self.iterate(&load)?]), back, [&self.tied(load)?])?;
+        self.tied(&solution)
+    }
+
+    /// `values`, made to depend on every rank's. Then either all ranks have a derivative to solve for, or none has.
+    fn tied(&self, values: &Array) -> Result<Array> {
+        if !(self.grid.is_split() && is_tracing()) {
+            return Ok(values.clone());
+        }
+        values.try_add(total(
+            &self.grid,
+            Fold::Sum,
+            &values.slice(s![..1, ..1, ..1]).try_mul(0.0)?,
+        )?)
     }
 
     fn iterate(&self, load: &Array) -> Result<Array> {
@@ -72,7 +95,7 @@ impl Iterative {
             tolerance.unwrap_or(if self.grid.dtype() == DType::Float32 { 1e-5 } else { 1e-12 });
         let b = try_where(self.weights.try_greater(0)?, load.try_div(&self.weights)?, 0.0)?;
         // The squares of a field in SI units could leave the range of `Float32`.
-        let largest = b.abs().try_max(..)?;
+        let largest = total(&self.grid, Fold::Max, &b.abs())?;
         let unit = try_where(largest.try_equal(0)?, 1.0, &largest)?;
         let b = b.try_div(&unit)?;
         let goal = self.dot(&b, &b)?.try_mul(tolerance * tolerance)?;
@@ -115,7 +138,7 @@ impl Iterative {
 
     fn apply(&self, values: &Array) -> Result<Array> {
         let curvature =
-            laplacian(&Field::holding(&self.grid, [Center; 3], WHOLE, values)?)?.values()?;
+            laplacian(&Field::holding_part(&self.grid, [Center; 3], WHOLE, values)?)?.part()?;
         if self.shift == 0.0 {
             Ok(curvature)
         } else {
@@ -124,12 +147,12 @@ impl Iterative {
     }
 
     fn precondition(&self, residual: &Array) -> Result<Array> {
-        let water = self.grid.water().expect("it has land");
+        let water = &self.water;
         try_where(water.try_greater(0)?, self.preconditioner.solve(residual.try_mul(water)?)?, 0.0)
     }
 
     fn dot(&self, a: &Array, b: &Array) -> Result<Array> {
-        a.try_mul(b)?.try_mul(&self.weights)?.try_sum(..)
+        total(&self.grid, Fold::Sum, &a.try_mul(b)?.try_mul(&self.weights)?)
     }
 
     /// `values`, less their mean in each basin under these `weights`, which are 0 on land.
@@ -137,11 +160,22 @@ impl Iterative {
         let terms = values.try_mul(weights)?;
         let means = match &self.basins {
             None => return Ok(values.clone()),
-            Some(Basins::One) => terms.try_sum(..)?.try_div(weights.try_sum(..)?)?,
+            Some(Basins::One) => total(&self.grid, Fold::Sum, &terms)?.try_div(total(
+                &self.grid,
+                Fold::Sum,
+                weights,
+            )?)?,
             Some(Basins::Several(numbers, land)) => {
                 let totals = |terms: &Array| {
                     let mut totals = self.grid.array(&[land + 1], &vec![0.0; land + 1])?;
-                    totals.try_add_at(key![numbers], terms).map(|()| totals)
+                    totals.try_add_at(key![numbers], terms)?;
+                    total_along(
+                        &self.grid,
+                        Fold::Sum,
+                        [true, true, false],
+                        &totals.try_reshape([1, 1, -1])?,
+                    )?
+                    .try_reshape(-1)
                 };
                 totals(&terms)?.try_div(totals(weights)?)?.try_get(key![numbers])?
             }

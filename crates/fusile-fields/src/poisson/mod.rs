@@ -2,14 +2,16 @@
 
 mod direct;
 mod iterative;
+mod pencils;
 mod sweeps;
 
 use crate::boundary::{Rule, Side};
+use crate::fold::Fold;
 use crate::grid::chart::SHORE;
 use crate::halo::Halo;
 use crate::location::with;
 use crate::region::WHOLE;
-use crate::{Axis, Center, Face, Field, Grid, Topology, divergence};
+use crate::{Axis, Center, Face, Field, Grid, Operand, Topology, divergence};
 use direct::Direct;
 use fusile::Result;
 use iterative::Iterative;
@@ -75,11 +77,9 @@ impl Poisson {
         if let Some(tolerance) = convergence.tolerance.filter(|&x| !(x > 0.0 && x < 1.0)) {
             fail!(Value, "Poisson: the tolerance must lie between 0 and 1, unlike {tolerance}");
         }
-        let method = match grid.water() {
-            Some(water) => {
-                Method::Iterative(Arc::new(Iterative::new(grid, water, shift, convergence)?))
-            }
-            None => Method::Direct(Box::new(Direct::new(grid, shift)?)),
+        let method = match grid.has_land() {
+            true => Method::Iterative(Arc::new(Iterative::new(grid, shift, convergence)?)),
+            false => Method::Direct(Box::new(Direct::new(grid, shift)?)),
         };
         Ok(Poisson { grid: grid.clone(), method, is_singular: shift == 0.0 })
     }
@@ -94,11 +94,14 @@ impl Poisson {
             Method::Iterative(solver) => solver.clone().solve(&b)?,
             Method::Direct(solver) if self.is_singular && !solver.is_centred() => {
                 let solution = solver.solve(b)?;
-                solution.try_sub(solution.try_mean(..)?)?
+                let cells: usize = self.grid.size().iter().product();
+                solution.try_sub(
+                    pencils::total(&self.grid, Fold::Sum, &solution)?.try_div(cells as f64)?,
+                )?
             }
             Method::Direct(solver) => solver.solve(b)?,
         };
-        Field::holding(&self.grid, [Center; 3], WHOLE, &solution)
+        Field::holding_part(&self.grid, [Center; 3], WHOLE, &solution)
     }
 
     /// Takes from the stored velocities the gradient that leaves them with no divergence, and returns
@@ -113,7 +116,7 @@ impl Poisson {
             velocity[axis].check_velocity("project", &self.grid, axis)?;
         }
         let outlets = balanced_outlets(velocity)?;
-        let open = || outlets.iter().try_for_each(|(wall, flow)| wall.set(flow));
+        let open = || outlets.iter().try_for_each(|(wall, flow)| wall.set(Operand::part(flow)));
         open()?;
         let potential = self.solve(&divergence(u, v, w)?)?;
         for axis in Axis::ALL.into_iter().filter(|&axis| potential.varies(axis)) {
@@ -145,7 +148,7 @@ fn balanced_outlets(velocity: [&Field; 3]) -> Result<Vec<(Field, fusile::Array)>
     let [u, v, w] = velocity;
     let excess = divergence(u, v, w)?.integral(..)?.values()?.try_div(area?)?;
     let balance = |(wall, _, outward): (Field, Axis, f64)| {
-        let flow = wall.values()?.try_sub(excess.try_mul(outward)?)?;
+        let flow = wall.part()?.try_sub(excess.try_mul(outward)?)?;
         Ok((wall, flow))
     };
     walls.into_iter().map(balance).collect()

@@ -9,7 +9,7 @@ use fusile::{Array, DType, Result, arguments};
 /// Thomas's algorithm with its elimination done once, in `Float64`.
 #[derive(Clone)]
 pub(super) struct Sweeps {
-    axis: Axis,
+    pub axis: Axis,
     kernel: Kernel,
     /// The inverse of each pivot, by level and then by mode.
     pivots: Array,

@@ -8,13 +8,13 @@ use serde_json::{Map, Value, json};
 pub const DOCUMENT: &str = "zarr.json";
 
 /// The most bytes in a chunk before it is compressed.
-const CHUNK_BYTES: usize = 8 << 20;
+const CHUNK_BYTES: usize = 2 << 20;
 
 /// The document of `variable`, with no records.
 pub fn of_array(layout: &Layout, variable: &Variable) -> Value {
     let (names, shape): (Vec<_>, Vec<_>) =
         variable.dimensions.iter().map(|&at| layout.dimensions[at].clone()).unzip();
-    let chunk_shape = chunk_shape(layout.shape(variable), variable.dtype.size());
+    let chunk_shape = chunk_shape(layout, variable);
     json!({
         "zarr_format": 3,
         "node_type": "array",
@@ -57,11 +57,13 @@ pub fn of_attributes(attributes: &Attributes) -> Value {
         .collect()
 }
 
-/// `shape`, with its slowest axes halved until it is small enough.
-fn chunk_shape(mut shape: Vec<usize>, element_bytes: usize) -> Vec<usize> {
-    while shape.iter().copied().fold(element_bytes, usize::saturating_mul) > CHUNK_BYTES {
-        let slowest = shape.iter_mut().find(|len| **len > 1).expect("one element is small enough");
-        *slowest = slowest.div_ceil(2);
+/// The shape of `variable`, with its longest axes halved until it is small enough. So a rank's part has whole chunks
+/// of its own, and they are the same for any number of ranks.
+pub fn chunk_shape(layout: &Layout, variable: &Variable) -> Vec<usize> {
+    let mut shape = layout.shape(variable);
+    while shape.iter().copied().fold(variable.dtype.size(), usize::saturating_mul) > CHUNK_BYTES {
+        let longest = shape.iter_mut().max().expect("one element is small enough");
+        *longest = longest.div_ceil(2);
     }
     shape.into_iter().map(|len| len.max(1)).collect()
 }

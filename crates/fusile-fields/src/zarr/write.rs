@@ -2,17 +2,26 @@
 //!
 //! No chunk spans two records, so adding one changes no chunk of another. The length of `time` is the
 //! count. It grows only once all else is there, and each document is replaced in one step.
+//!
+//! Each rank writes the chunks that start in its part, and the first writes the documents once all have.
 
 use super::metadata::{self, DOCUMENT};
 use super::{Array, on_threads, subset};
+use crate::Grid;
 use crate::files::layout::{Contents, Layout, Variable};
+use crate::files::together::{all_succeed, all_true, by_first, on_first};
+use crate::files::values::Values;
 use crate::files::write::{ANOTHER_LAYOUT, Format, REPLACED};
 use crate::files::{format_error, io_error};
 use fusile::Result;
-use fusile::internal::{Snapshot, replace_file, row_major};
+use fusile::internal::replace_file;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde_json::Value;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
+use std::ops::Range;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -21,6 +30,7 @@ use zarrs::filesystem::FilesystemStore;
 
 /// An open store.
 pub struct Store {
+    grid: Grid,
     path: PathBuf,
     /// While this is open, no other directory can take its inode.
     directory: File,
@@ -34,60 +44,60 @@ struct Node {
     name: String,
     /// Its document when there are no records.
     empty: Value,
-    /// Its shape, with 1 for time.
-    shape: Vec<usize>,
+    /// That of a chunk, with no time.
+    chunk_shape: Vec<usize>,
     has_records: bool,
+}
+
+/// What an array holds, or one record of it.
+enum Held<'a> {
+    Coordinates(&'a [f64]),
+    Values(&'a Values),
 }
 
 impl Format for Store {
     fn create(path: &Path, layout: &Layout) -> Result<()> {
+        let (grid, mut scratch) = (&layout.grid, None);
         let path =
             fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(io_error)?;
-        let is_store = [DOCUMENT, ".zgroup"].iter().any(|document| path.join(document).is_file());
-        if path.exists()
-            && !is_store
-            && !fs::read_dir(&path).is_ok_and(|mut all| all.next().is_none())
-        {
-            fail!(
-                Io,
-                "is not a Zarr store, so it is not replaced. Remove it first, or choose another path."
-            );
-        }
-        let beside = path.parent().unwrap_or(&path);
-        let scratch =
-            tempfile::Builder::new().prefix(".fusile-").tempdir_in(beside).map_err(io_error)?;
-        let [new, old] = ["new", "old"].map(|name| scratch.path().join(name));
-        fs::create_dir(&new).map_err(io_error)?;
-        let store = Store::of(&new, layout)?;
-        for (node, variable) in store.nodes.iter().zip(&layout.variables) {
-            fs::create_dir(new.join(&node.name)).map_err(io_error)?;
-            store.publish(&node.name, &node.empty)?;
-            with_fixed_bytes(variable, |bytes| store.write(node, 0, bytes))?;
-        }
-        store.publish("", &store.group(0))?;
-        // A directory that has entries cannot be renamed over.
-        if is_store {
-            fs::rename(&path, &old).map_err(io_error)?;
-        }
-        fs::rename(&new, &path).map_err(|error| {
-            let _ = fs::rename(&old, &path);
-            io_error(error)
-        })
+        let new = on_first(grid, || {
+            let new = scratch.insert(scratch_beside(&path)?).path().join("new");
+            fs::create_dir(&new).map_err(io_error)?;
+            Ok(new.into_os_string().into_vec())
+        })?;
+        let new = Path::new(OsStr::from_bytes(&new));
+        let store = all_succeed(grid, Store::of(new, layout))?;
+        by_first(grid, || {
+            for node in &store.nodes {
+                fs::create_dir(new.join(&node.name)).map_err(io_error)?;
+                store.publish(&node.name, &node.empty)?;
+            }
+            store.publish("", &store.group(0))
+        })?;
+        store.for_chunks(store.fixed(layout), |node, slab, bytes| {
+            store.write(node, 0, slab, bytes).map(|()| true)
+        })?;
+        by_first(grid, || swap_in(new, &path).map_err(io_error))
     }
 
     fn open(path: &Path, layout: &Layout) -> Result<Store> {
-        let store = Store::of(path, layout)?;
-        let count = store.count()?;
-        let mut is_same = store.document("")?["attributes"] == store.attributes
-            && entries(path).map_err(io_error)?.iter().filter(|x| x.is_dir()).count()
-                == store.nodes.len();
-        for (node, variable) in store.nodes.iter().zip(&layout.variables) {
-            is_same = is_same
-                && (!node.has_records || store.length(node)? >= count)
-                && (node.has_records || store.document(&node.name)? == node.empty)
-                && with_fixed_bytes(variable, |bytes| Ok(store.read(node, 0)? == bytes))?
-                    .unwrap_or(true);
-        }
+        let store = all_succeed(&layout.grid, Store::of(path, layout))?;
+        let has_these_documents = || {
+            let count = store.count()?;
+            let mut is_same = store.document("")?["attributes"] == store.attributes
+                && entries(path).map_err(io_error)?.iter().filter(|x| x.is_dir()).count()
+                    == store.nodes.len();
+            for node in &store.nodes {
+                is_same = is_same
+                    && (!node.has_records || store.length(node)? >= count)
+                    && (node.has_records || store.document(&node.name)? == node.empty);
+            }
+            Ok(vec![is_same.into()])
+        };
+        let is_same = on_first(&layout.grid, has_these_documents)? == [1]
+            && store.for_chunks(store.fixed(layout), |node, slab, bytes| {
+                Ok(store.read(node, 0, slab)? == bytes)
+            })?;
         if !is_same {
             fail!(Format, "{ANOTHER_LAYOUT}");
         }
@@ -105,31 +115,32 @@ impl Format for Store {
     }
 
     fn time(&self, record: u64) -> Result<f64> {
-        let bytes = self.read(self.recorded()[0], record)?;
+        let bytes = self.read(self.recorded()[0], record, Vec::new())?;
         Ok(f64::from_le_bytes(bytes.try_into().expect("a record has one time")))
     }
 
-    fn holds(&self, record: u64, values: &[Snapshot]) -> Result<bool> {
-        for (node, values) in self.recorded()[1..].iter().zip(values) {
-            if self.read(node, record)? != values.bytes() {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+    fn holds(&self, record: u64, values: &[Values]) -> Result<bool> {
+        self.for_chunks(self.with_nodes(values), |node, slab, bytes| {
+            Ok(self.read(node, record, slab)? == bytes)
+        })
     }
 
-    fn push(&mut self, record: u64, time: f64, values: &[Snapshot]) -> Result<()> {
-        let (nodes, time) = (self.recorded(), time.to_le_bytes());
-        let all = [&time[..]].into_iter().chain(values.iter().map(Snapshot::bytes));
-        let written = (|| {
-            nodes.iter().zip(all).try_for_each(|(node, bytes)| self.write(node, record, bytes))?;
+    fn push(&mut self, record: u64, time: f64, values: &[Values]) -> Result<()> {
+        let commit = || {
+            let nodes = self.recorded();
+            self.write(nodes[0], record, Vec::new(), &time.to_le_bytes())?;
             nodes
                 .iter()
                 .rev()
                 .try_for_each(|node| self.publish(&node.name, &node.with(record + 1)))?;
             self.publish("", &self.group(record + 1))
-        })();
-        written.inspect_err(|_| drop(self.truncate(record)))
+        };
+        let write =
+            |node: &Node, slab, bytes: &[u8]| self.write(node, record, slab, bytes).map(|()| true);
+        let written = self
+            .for_chunks(self.with_nodes(values), write)
+            .and_then(|_| by_first(&self.grid, commit));
+        written.inspect_err(|_| drop((self.grid.rank() == 0).then(|| self.truncate(record))))
     }
 
     fn truncate(&mut self, count: u64) -> Result<()> {
@@ -167,10 +178,13 @@ impl Store {
             {
                 fail!(Value, "an array of a Zarr store cannot be called '{name}'");
             }
-            let (empty, shape) = (metadata::of_array(layout, variable), layout.shape(variable));
-            Ok(Node { name, empty, shape, has_records: variable.has_records() })
+            let (empty, has_records) =
+                (metadata::of_array(layout, variable), variable.has_records());
+            let chunk_shape = metadata::chunk_shape(layout, variable).split_off(has_records.into());
+            Ok(Node { name, empty, chunk_shape, has_records })
         };
         Ok(Store {
+            grid: layout.grid.clone(),
             path: fs::canonicalize(path).map_err(io_error)?,
             directory: File::open(path).map_err(io_error)?,
             attributes: metadata::of_attributes(&layout.attributes),
@@ -181,6 +195,52 @@ impl Store {
     /// `time`, and then the fields.
     fn recorded(&self) -> Vec<&Node> {
         self.nodes.iter().filter(|node| node.has_records).collect()
+    }
+
+    /// The arrays that have no records, with what they hold.
+    fn fixed<'a>(&'a self, layout: &'a Layout) -> impl Iterator<Item = (&'a Node, Held<'a>)> {
+        self.nodes.iter().zip(&layout.variables).filter_map(|(node, variable)| {
+            match &variable.contents {
+                Contents::Coordinates(all) => Some((node, Held::Coordinates(all))),
+                Contents::Fixed(values) => Some((node, Held::Values(values))),
+                Contents::Records => None,
+            }
+        })
+    }
+
+    /// The arrays of the fields, with their `values` for one record.
+    fn with_nodes<'a>(
+        &'a self,
+        values: &'a [Values],
+    ) -> impl Iterator<Item = (&'a Node, Held<'a>)> {
+        self.recorded().into_iter().skip(1).zip(values.iter().map(Held::Values))
+    }
+
+    /// Whether `work` is true, on every rank, of the box and the bytes of its own chunks of each of these `arrays`.
+    fn for_chunks<'a>(
+        &self,
+        arrays: impl Iterator<Item = (&'a Node, Held<'a>)>,
+        work: impl Fn(&Node, Vec<Range<usize>>, &[u8]) -> Result<bool>,
+    ) -> Result<bool> {
+        // A rank that has failed must still pass on its values.
+        let mut outcome = Ok(true);
+        for (node, held) in arrays {
+            let then = |slab, bytes: &[u8]| {
+                outcome.clone().and_then(|so_far| Ok(so_far && work(node, slab, bytes)?))
+            };
+            outcome = match held {
+                Held::Coordinates(all) if self.grid.rank() == 0 => then(
+                    Vec::from_iter(std::iter::once(0..all.len())),
+                    zarrs::array::transmute_to_bytes(all),
+                ),
+                Held::Coordinates(_) => continue,
+                Held::Values(values) => match values.chunks(&node.chunk_shape)? {
+                    Some((slab, own)) => then(slab, own.bytes()),
+                    None => continue,
+                },
+            };
+        }
+        all_true(&self.grid, outcome)
     }
 
     fn group(&self, count: u64) -> Value {
@@ -216,40 +276,64 @@ impl Store {
         length.ok_or_else(|| format_error(ANOTHER_LAYOUT))
     }
 
-    /// The array of `node` as it is once it has `record`, and the part that is that record or all of it.
-    fn part(&self, node: &Node, record: u64) -> Result<(Array, ArraySubset)> {
+    /// The array of `node` as it is once it has `record`, and the part that is this `slab` of that record, or of all of it.
+    fn part(
+        &self,
+        node: &Node,
+        record: u64,
+        slab: Vec<Range<usize>>,
+    ) -> Result<(Array, ArraySubset)> {
         let storage = Arc::new(FilesystemStore::new(&self.path).map_err(io_error)?);
         let metadata = serde_json::from_value(node.with(record + 1)).map_err(format_error)?;
         let array = Array::new_with_metadata(storage, &format!("/{}", node.name), metadata);
-        let mut slab = Vec::from_iter(node.shape.iter().map(|&len| 0..len));
-        if node.has_records {
-            slab[0] = record as usize..record as usize + 1;
-        }
-        Ok((array.map_err(format_error)?, subset(slab)))
+        let time = node.has_records.then_some(record as usize..record as usize + 1);
+        Ok((array.map_err(format_error)?, subset(time.into_iter().chain(slab))))
     }
 
-    fn write(&self, node: &Node, record: u64, bytes: &[u8]) -> Result<()> {
-        let (array, part) = self.part(node, record)?;
+    fn write(&self, node: &Node, record: u64, slab: Vec<Range<usize>>, bytes: &[u8]) -> Result<()> {
+        let (array, part) = self.part(node, record, slab)?;
         on_threads(|| array.store_array_subset(&part, bytes).map_err(io_error))
     }
 
-    fn read(&self, node: &Node, record: u64) -> Result<Vec<u8>> {
-        let (array, part) = self.part(node, record)?;
+    fn read(&self, node: &Node, record: u64, slab: Vec<Range<usize>>) -> Result<Vec<u8>> {
+        let (array, part) = self.part(node, record, slab)?;
         let bytes = on_threads(|| array.retrieve_array_subset(&part).map_err(format_error))?;
         Ok(bytes.into_fixed().map_err(format_error)?.into_owned())
     }
 }
 
-/// What `work` makes of the bytes of `variable`, unless that has records.
-fn with_fixed_bytes<T>(
-    variable: &Variable,
-    work: impl FnOnce(&[u8]) -> Result<T>,
-) -> Result<Option<T>> {
-    match &variable.contents {
-        Contents::Coordinates(values) => work(zarrs::array::transmute_to_bytes(values)).map(Some),
-        Contents::Fixed(values) => work(row_major(values)?.bytes()).map(Some),
-        Contents::Records => Ok(None),
+fn is_store(path: &Path) -> bool {
+    [DOCUMENT, ".zgroup"].iter().any(|document| path.join(document).is_file())
+}
+
+/// A directory in which to make the store that is to replace `path`.
+fn scratch_beside(path: &Path) -> Result<tempfile::TempDir> {
+    if path.exists()
+        && !is_store(path)
+        && !fs::read_dir(path).is_ok_and(|mut all| all.next().is_none())
+    {
+        fail!(
+            Io,
+            "is not a Zarr store, so it is not replaced. Remove it first, or choose another path."
+        );
     }
+    tempfile::Builder::new()
+        .prefix(".fusile-")
+        .tempdir_in(path.parent().unwrap_or(path))
+        .map_err(io_error)
+}
+
+/// Puts the store `new` at `path`. A directory that has entries cannot be renamed over, so the two change places: in one
+/// step, unless the file system cannot do that.
+fn swap_in(new: &Path, path: &Path) -> io::Result<()> {
+    if !is_store(path) {
+        return fs::rename(new, path);
+    }
+    renameat_with(CWD, new, CWD, path, RenameFlags::EXCHANGE).or_else(|_| {
+        let old = new.with_file_name("old");
+        fs::rename(path, &old)?;
+        fs::rename(new, path).inspect_err(|_| drop(fs::rename(&old, path)))
+    })
 }
 
 /// Removes from the `directory` of a store or an array the chunks of all records from `count` on, and

@@ -110,6 +110,32 @@ impl Field {
         Array::row_major(detached(|| self.0.values())?).read_only().wrap(py)
     }
 
+    fn part<'py>(&self, py: Python<'py>) -> Result<Value<'py>> {
+        Array::row_major(detached(|| self.0.part())?).read_only().wrap(py)
+    }
+
+    fn gather<'py>(&self, py: Python<'py>) -> Result<Option<Value<'py>>> {
+        detached(|| self.0.gather())?.map(|x| Array::row_major(x).read_only().wrap(py)).transpose()
+    }
+
+    fn snapshot(&self) -> Result<Field> {
+        detached(|| self.0.snapshot()).map(Field)
+    }
+
+    /// Whether the ranks hold different points of it.
+    fn is_divided(&self) -> bool {
+        let mut axes = self.0.grid().partition().into_iter().zip(self.0.location());
+        axes.any(|(ranks, location)| ranks.len() > 1 && location != fusile_fields::Reduced)
+    }
+
+    fn version(&self) -> Option<u64> {
+        self.0.version().map(fusile::ranks::label)
+    }
+
+    fn part_indices(&self) -> [(isize, isize); 3] {
+        self.0.part_indices().map(|span| (span.start, span.end))
+    }
+
     fn set(&self, values: Operand) -> Result<()> {
         detached(|| self.0.set(values.0))
     }

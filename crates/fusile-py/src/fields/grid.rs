@@ -2,12 +2,13 @@
 
 use super::callback::detached;
 use super::operand::Operand;
+use super::ranks::Ranks;
 use super::{LOCATIONS, axis, position};
 use crate::array::{Array, Value};
 use crate::dtype::{self, Spec};
 use crate::error::Result;
 use fusile::internal::require_room;
-use fusile_fields::{Axis, Cells, Dimension, Face, Topology};
+use fusile_fields::{Axis, Cells, Dimension, Face, Partition, Topology};
 use pyo3::prelude::*;
 
 const TOPOLOGIES: [Topology; 3] = [Topology::Periodic, Topology::Bounded, Topology::Flat];
@@ -59,7 +60,30 @@ impl Grid {
     }
 
     fn water<'py>(&self, py: Python<'py>) -> Result<Option<Value<'py>>> {
-        self.0.water().map(|x| Array::row_major(x.clone()).read_only().wrap(py)).transpose()
+        self.0.water()?.map(|x| Array::row_major(x).read_only().wrap(py)).transpose()
+    }
+
+    fn has_land(&self) -> bool {
+        self.0.has_land()
+    }
+
+    /// By default there is neither a number of ranks along each axis, nor the `cells` of each rank.
+    fn split(
+        &self,
+        ranks: &Ranks,
+        counts: Option<[usize; 2]>,
+        cells: Option<[Vec<usize>; 2]>,
+    ) -> Result<Grid> {
+        let partition = cells.map(Partition::Cells).or(counts.map(Partition::Ranks));
+        detached(|| self.0.split(&ranks.0, partition.unwrap_or(Partition::Best))).map(Grid)
+    }
+
+    fn partition(&self) -> [Vec<usize>; 2] {
+        self.0.partition()
+    }
+
+    fn is_split(&self) -> bool {
+        self.0.communicator().is_some()
     }
 
     fn size(&self) -> [usize; 3] {

@@ -8,6 +8,7 @@ mod grid;
 mod operand;
 mod options;
 mod physics;
+mod ranks;
 mod solvers;
 
 pub use field::Field;
@@ -32,7 +33,10 @@ fn position<T: PartialEq>(list: &[T], item: T) -> usize {
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(callback::_take_callbacks, module)?)?;
     module.add_class::<grid::Grid>()?;
+    module.add_class::<ranks::Ranks>()?;
     module.add_class::<field::Field>()?;
+    module.add_class::<operand::Part>()?;
+    module.add_class::<operand::Values>()?;
     module.add_class::<solvers::Poisson>()?;
     module.add_class::<solvers::FreeSurface>()?;
     module.add_class::<physics::Scheme>()?;

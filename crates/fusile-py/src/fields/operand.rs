@@ -58,6 +58,30 @@ impl Labelled {
     }
 }
 
+/// An array of the points that this rank holds.
+#[pyclass(frozen, name = "_Part", module = "fusile._core")]
+pub struct Part(fusile::Array);
+
+#[pymethods]
+impl Part {
+    #[new]
+    fn new(values: &Bound<PyAny>) -> Result<Part> {
+        Ok(Part(import::convert(values, None)?.isolated()?))
+    }
+}
+
+/// The array of a field's values, wherever they are.
+#[pyclass(frozen, name = "_Values", module = "fusile._core")]
+pub struct Values(fusile_fields::Field);
+
+#[pymethods]
+impl Values {
+    #[new]
+    fn new(field: &Field) -> Values {
+        Values(field.0.clone())
+    }
+}
+
 pub struct Operand(pub fusile_fields::Operand);
 
 impl FromPyObject<'_, '_> for Operand {
@@ -70,6 +94,10 @@ impl FromPyObject<'_, '_> for Operand {
             formula.get().0.clone().into()
         } else if let Ok(labelled) = object.cast::<Labelled>() {
             (&labelled.get().0).into()
+        } else if let Ok(values) = object.cast::<Values>() {
+            fusile_fields::Operand::values_of(&values.get().0)
+        } else if let Ok(part) = object.cast::<Part>() {
+            fusile_fields::Operand::part(&part.get().0)
         } else if object.is_instance_of::<PyFloat>() || object.is_exact_instance_of::<PyInt>() {
             object.extract::<f64>()?.into()
         } else {

@@ -21,4 +21,4 @@ pub use check::Finding;
 pub(crate) use check::findings;
 pub(crate) use recording::{Dispatch, Recordings};
 pub use registry::register_backend;
-pub(crate) use registry::{candidates, open};
+pub(crate) use registry::{candidates, open, own_number};

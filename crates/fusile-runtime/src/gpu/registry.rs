@@ -3,7 +3,7 @@
 use super::backend::Backend;
 use super::vendor::{CUDA, ROCM};
 use super::{Accelerator, metal, sim, vulkan};
-use crate::device::{REGISTERED, lacks, unusable};
+use crate::device::{REGISTERED, lacks, local_rank, unusable};
 use crate::{Device, Error, lock};
 use fusile_compiler::Target;
 use fusile_ir::DType;
@@ -62,6 +62,18 @@ pub fn candidates() -> impl Iterator<Item = Device> {
         .chain(numbers(CUDA.count()).map(Device::Cuda))
         .chain(numbers(ROCM.count()).map(Device::Rocm))
         .chain(Target::ALL.iter().copied().map(Device::Sim))
+}
+
+/// The number of the GPU that the name of a `family` stands for. Under a launcher the ranks of a node take its GPUs
+/// in turn, and any other process has the first.
+pub fn own_number(family: &str) -> u8 {
+    let count = || match family {
+        "cuda" => CUDA.count(),
+        "rocm" => ROCM.count(),
+        // Vulkan and Metal list unlike devices, of which the best is first.
+        _ => Ok(1),
+    };
+    local_rank().map_or(0, |rank| rank % count().unwrap_or(1).max(1)) as u8
 }
 
 /// Makes a device of a test's own `backend`.

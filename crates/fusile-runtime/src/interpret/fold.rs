@@ -73,7 +73,7 @@ impl Folding {
             false if !op.rounds(dtype) && count <= SHORT_ROW && results >= SHORT as usize => {
                 one_by_one()
             }
-            false => orders.fold(dtype, (shape, axes), operand_order, data),
+            false => orders.fold((op, dtype), (shape, axes), operand_order, data),
         };
         let (is_along, search) =
             (loops.lanes > 1, op.finds_position().then(|| Search::find(op, dtype)));

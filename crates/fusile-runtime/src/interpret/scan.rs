@@ -36,7 +36,7 @@ impl Scanning {
             ([planes, shape[axis], columns], Fold::find(op, dtype).filter(|x| x.ends.is_none())?);
         let method = match op {
             _ if shape[1] <= SHORT as usize || !op.rounds(dtype) => Method::InOrder(fold),
-            Reduction::Prod if dtype.is_float() => Method::InOrder(fold),
+            Reduction::Prod | Reduction::SumInTurn if dtype.is_float() => Method::InOrder(fold),
             Reduction::Sum => {
                 let loops = orders.scan(dtype, shape);
                 let is_one_line = planes * columns == 1 && dtype.is_float();

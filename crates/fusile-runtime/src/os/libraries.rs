@@ -64,3 +64,11 @@ pub fn own_name() -> Option<&'static Path> {
     };
     name.to_str().ok().map(Path::new)
 }
+
+/// What the function with this `name` returns, if the process has it. It must take nothing, and give an `int`.
+#[cfg(feature = "mpi")]
+pub fn ask_process(name: &str) -> Option<i32> {
+    let process = libloading::os::unix::Library::this();
+    // SAFETY: the callers name only such functions, which have no effect.
+    unsafe { process.get::<unsafe extern "C" fn() -> i32>(name).ok().map(|function| function()) }
+}

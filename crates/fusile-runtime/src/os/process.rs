@@ -1,4 +1,4 @@
-//! Handlers for a process's forks and its end.
+//! A process's cores, and handlers for its forks and its end.
 
 /// Has every forked child call `handler` first.
 ///
@@ -22,4 +22,22 @@ pub unsafe fn around_forks([before, in_parent, in_child]: [extern "C" fn(); 3]) 
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: it is a static function.
     unsafe { libc::atexit(handler) };
+}
+
+/// How many words have a bit for each core.
+pub const AFFINITY_WORDS: usize = 16;
+
+/// The cores on which this process may run. A system that does not say allows them all.
+pub fn affinity() -> [u64; AFFINITY_WORDS] {
+    #[cfg(target_os = "linux")]
+    {
+        let mut cores = [0; AFFINITY_WORDS];
+        // SAFETY: it writes no more than the bytes that it is told of.
+        if unsafe { libc::sched_getaffinity(0, size_of_val(&cores), cores.as_mut_ptr().cast()) }
+            == 0
+        {
+            return cores;
+        }
+    }
+    [u64::MAX; AFFINITY_WORDS]
 }

@@ -39,14 +39,16 @@ impl Program {
         let count = instruction.results.len();
         let all = |is_active| vec![is_active; count];
         match &instruction.operation {
-            _ if !operands.contains(&true) => all(false),
+            _ if !operands.contains(&true) && !instruction.exchanges_derivatives(level) => {
+                all(false)
+            }
             Operation::Array(Op::Elementwise(Floor | Ceil | Trunc | Round | FloorDivide)) => {
                 all(false)
             }
             Operation::Array(Op::Elementwise(Sign)) => {
                 all(self.types_of(instruction)[0].0.is_complex())
             }
-            Operation::Array(_) | Operation::Check(_) => all(true),
+            Operation::Array(_) | Operation::Check(_) | Operation::Exchange(_) => all(true),
             Operation::Loop { body, .. } => {
                 body.activity_in_rounds(operands[1..].to_vec(), level)[..count].to_vec()
             }

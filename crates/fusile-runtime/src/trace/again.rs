@@ -2,6 +2,7 @@
 
 use super::capture::{Closure, Trace, check, mark};
 use super::control::{branch, repeat};
+use super::exchange::Exchange;
 use super::program::{Instruction, Operation, Program};
 use crate::Error;
 use crate::node::{Home, Op};
@@ -49,6 +50,7 @@ impl Program {
                     });
                 branch(&operands[0], [&first?, &second?])
             }
+            Operation::Exchange(exchange) => Exchange::clone(exchange).start(operands)?.wait(),
             Operation::Mark(marker) => Ok(mark(marker.clone(), operands, count)),
         }
     }

@@ -7,6 +7,7 @@
 use super::again::record;
 use super::capture::{Closure, Trace, check, mark};
 use super::control::{branch, repeat};
+use super::exchange::Exchange;
 use super::marker::Marker;
 use super::program::{Complaint, Instruction, Operation, Program};
 use crate::Error;
@@ -90,7 +91,7 @@ fn reshaped(value: &Lazy, shape: &[usize]) -> Lazy {
 /// Which of the results of `program` differ along the stack, if these parameters do.
 fn spread(program: &Program, mut is_stacked: Vec<bool>) -> Vec<bool> {
     for instruction in &program.instructions {
-        let is_any = instruction.flags(&is_stacked).contains(&true);
+        let is_any = instruction.flags(&is_stacked).contains(&true) || instruction.communicates();
         is_stacked.extend(instruction.results.clone().map(|_| is_any));
     }
     program.results.iter().map(|result| result.is_among(&is_stacked)).collect()
@@ -140,7 +141,8 @@ impl Batch {
 
     fn program(&self, program: &Program, arguments: Vec<Batched>) -> Result<Vec<Batched>, Error> {
         let step = |instruction: &Instruction, operands: Vec<Batched>| {
-            if self.active.is_none() && !operands.iter().any(Batched::is_stacked) {
+            let may_differ = operands.iter().any(Batched::is_stacked) || instruction.communicates();
+            if self.active.is_none() && !may_differ {
                 let results = program.record_one(
                     instruction,
                     operands.into_iter().map(Batched::into_raw).collect(),
@@ -161,10 +163,19 @@ impl Batch {
                 Operation::Branch(branches) => {
                     self.branch(branches.each_ref().map(|x| &**x), &operands)
                 }
+                Operation::Exchange(exchange) => self.exchange(exchange, &operands),
                 Operation::Mark(marker) => Ok(self.mark(marker.clone(), &operands, types.len())),
             }
         };
         program.interpret(arguments, |number| Same(Lazy::scalar(number)), step)
+    }
+
+    fn exchange(&self, exchange: &Exchange, messages: &[Batched]) -> Result<Vec<Batched>, Error> {
+        let joined =
+            messages.iter().map(|x| reshaped(&self.stack(x), &[self.count * x.shape()[0]]));
+        let received = exchange.stacked(self.count).start(joined.collect())?.wait()?;
+        let apart = |x: &Lazy| Stacked(reshaped(x, &[self.count, x.shape()[0] / self.count]));
+        Ok(received.iter().map(apart).collect())
     }
 
     fn mark(&self, mut marker: Marker, operands: &[Batched], results: usize) -> Vec<Batched> {

@@ -63,6 +63,16 @@ pub fn is_differentiating() -> bool {
     find_derivative(|x| (!x.is_overruled).then_some(())).is_some()
 }
 
+/// The open derivatives that have been.
+pub(super) fn overruled_levels() -> Vec<Level> {
+    let mut levels = Vec::new();
+    find_derivative(|x| {
+        levels.extend(x.is_overruled.then_some(x.level));
+        None::<()>
+    });
+    levels
+}
+
 /// A version that is later than all this thread's others.
 fn now() -> u64 {
     Lazy::symbol(DType::Bool).version()
@@ -74,7 +84,17 @@ pub(super) fn add_effect(
     operands: Vec<Lazy>,
     types: &[(DType, Shape)],
 ) -> Vec<Lazy> {
-    let (version, home) = (now(), Lazy::home_of(&operands.iter().collect::<Vec<_>>()));
+    add_effect_on(Lazy::home_of(&operands.iter().collect::<Vec<_>>()), operation, operands, types)
+}
+
+/// [`add_effect`], with the `home` of the results.
+pub(super) fn add_effect_on(
+    home: Home,
+    operation: Operation,
+    operands: Vec<Lazy>,
+    types: &[(DType, Shape)],
+) -> Vec<Lazy> {
+    let version = now();
     let result = |(dtype, shape): &(DType, Shape)| Lazy::placeholder(*dtype, shape, home);
     let results: Vec<Lazy> = types.iter().map(result).collect();
     let effect =

@@ -9,6 +9,7 @@
 //! | map it over an axis | recorded again, on stacks | [`batch`] |
 //! | differentiate it | recorded again beside its derivative, by the `fusile` crate | [`again`], [`activity`], [`marker`], [`witness`] |
 //! | loop or branch | the body of one instruction of another | [`control`] |
+//! | run it on many ranks | one for each, with the same exchanges | [`exchange`] |
 //! | export it | assembled likewise, and printed as tables for a player in C | [`library`] |
 
 mod activity;
@@ -19,6 +20,7 @@ mod batch;
 mod capture;
 mod company;
 mod control;
+mod exchange;
 mod executable;
 mod library;
 mod marker;
@@ -35,9 +37,10 @@ pub use crate::node::{Call, Op};
 pub use batch::Batched;
 pub use capture::{Closure, Trace, is_differentiating, is_tracing, mark, overrule, require};
 pub use control::{branch, repeat};
+pub use exchange::{Arrival, Exchange, unwatched, watched};
 pub use library::{Library, Port};
 pub use marker::{Level, Marker, Rule};
 pub use program::{Instruction, Operand, Operation, Program, Value};
 pub use replay::Replay;
 pub use segments::cuts;
-pub use variable::Variable;
+pub use variable::{Variable, innermost_trace};

@@ -1,5 +1,6 @@
 //! What a traced function does, as a list of instructions.
 
+use super::exchange::Exchange;
 use super::marker::Marker;
 use crate::Error;
 use crate::embedding::Line;
@@ -54,6 +55,8 @@ pub enum Operation {
     /// Runs the first program if its first operand is true, and otherwise the second. The other operands are the
     /// first's parameters, and then the second's.
     Branch([Arc<Program>; 2]),
+    /// Sends its operands to other ranks, and gives what they send.
+    Exchange(Arc<Exchange>),
     /// Gives its first operands unchanged, and tells a derivative something.
     Mark(Marker),
 }

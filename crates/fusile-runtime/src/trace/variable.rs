@@ -78,6 +78,11 @@ pub(super) fn close_scope() {
     drop(SCOPES.with_borrow_mut(Vec::pop));
 }
 
+/// A number for this thread's innermost open trace, which no other has.
+pub fn innermost_trace() -> Option<u64> {
+    SCOPES.with_borrow(|scopes| Some(scopes.last()?.0))
+}
+
 /// The number of the innermost scope that is no derivative's, and whether it is a function's.
 fn innermost() -> Option<(u64, bool)> {
     SCOPES.with_borrow(|scopes| {

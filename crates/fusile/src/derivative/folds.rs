@@ -10,7 +10,7 @@ use fusile_ir::{AxisSet, Shape};
 fn weights(op: Reduction, axes: AxisSet, site: &Site) -> Option<Array> {
     let (x, y) = (|| site.operand(0), || site.result(0).unreduced(axes, site.operand_type(0).1));
     match op {
-        Sum => None,
+        Sum | SumInTurn => None,
         // Those that tie share it equally.
         Min | Max => {
             let hits = x().equal(y()).astype(accumulator(x().dtype().real()));
@@ -46,7 +46,7 @@ pub fn pull_reduction(op: Reduction, axes: AxisSet, site: &Site, cotangent: Arra
 pub fn push_scan(op: Reduction, axis: usize, site: &Site, tangent: Array) -> Array {
     let (x, y) = (|| site.operand(0), || site.result(0));
     let (mut kept, mut sum) = match op {
-        Sum => return Array::whole(tangent.value().scan(Sum, axis)),
+        Sum | SumInTurn => return Array::whole(tangent.value().scan(Sum, axis)),
         Prod | ScaledProd => (x().clone(), tangent.scaled(&y().shifted(axis, 1, 1.0))),
         // Of those that tie, the first has it.
         Min | Max => {

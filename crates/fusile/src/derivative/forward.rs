@@ -30,7 +30,7 @@ fn push(
     let are_active: Vec<bool> =
         spread.map(|(is, (dtype, _))| is && dtype.kind() >= Kind::Float).collect();
     match &instruction.operation {
-        _ if !are_active.contains(&true) => {
+        _ if !are_active.contains(&true) && !instruction.exchanges_derivatives(level) => {
             let results =
                 program.record_one(instruction, operands.into_iter().map(|x| x.0).collect())?;
             Ok(results.into_iter().map(|result| (result, None)).collect())

@@ -12,7 +12,7 @@ use crate::control::{loop_over, row, with_row};
 use crate::{Array, Error, Result};
 use fusile_ir::Shape;
 use fusile_runtime::Lazy;
-use fusile_runtime::trace::{Level, Program, repeat};
+use fusile_runtime::trace::{Instruction, Level, Program, repeat};
 use std::sync::Arc;
 
 /// The tiers for a number of rounds that only a replay knows. Beyond their reach, time grows as its square.
@@ -73,18 +73,23 @@ fn stretches(rounds: &Array, stride: usize) -> Array {
     (rounds + (stride - 1)).floor_divide(stride)
 }
 
-/// Whether each value of `program` has a bearing on the results that are `wanted`.
+/// Whether each value of `program` has a bearing on the results that are `wanted`, or on another rank.
 fn bearing(program: &Program, wanted: &[bool]) -> Vec<bool> {
     let mut has_one = vec![false; program.types.len()];
     among(&program.results, wanted)
         .filter_map(|x| x.value())
         .for_each(|x| has_one[x as usize] = true);
     for instruction in program.instructions.iter().rev() {
-        if instruction.results.clone().any(|result| has_one[result as usize]) {
+        if bears(instruction, &has_one) {
             instruction.values().for_each(|value| has_one[value as usize] = true);
         }
     }
     has_one
+}
+
+fn bears(instruction: &Instruction, has_bearing: &[bool]) -> bool {
+    instruction.results.clone().any(|result| has_bearing[result as usize])
+        || instruction.communicates()
 }
 
 impl<'a> Loop<'a> {
@@ -117,7 +122,7 @@ impl<'a> Loop<'a> {
             arguments,
             |number| Some(Lazy::scalar(number)),
             |instruction, operands| {
-                if !instruction.results.clone().any(|result| has_bearing[result as usize]) {
+                if !bears(instruction, &has_bearing) {
                     return Ok::<_, Error>(vec![None; instruction.results.len()]);
                 }
                 Ok(body
@@ -143,7 +148,10 @@ impl<'a> Loop<'a> {
         let types = among(&self.body.types, &self.is_read);
         let bytes: usize =
             types.map(|(dtype, shape)| dtype.size() * shape.iter().product::<usize>()).sum();
-        let stride = if rounds.saturating_mul(bytes) <= STORED_BYTES { 1 } else { rounds.isqrt() };
+        // Ranks have other sizes, but must repeat the same rounds.
+        let fits =
+            rounds.saturating_mul(bytes) <= STORED_BYTES && !self.body.has_exchange(&mut |_| true);
+        let stride = if fits { 1 } else { rounds.isqrt().max(1) };
         let coarse = Tier { slots: rounds.div_ceil(stride).max(1), stride };
         [coarse]
             .into_iter()

@@ -9,9 +9,10 @@ use super::site::{Needs, Site, Tangents};
 use super::tape::transposed;
 use super::{elementwise, folds, fourier, indexing, matrices};
 use crate::{Array, Result};
+use fusile_ir::Elementwise::Add;
 use fusile_ir::program::Combine;
-use fusile_ir::{Decomposition, Reduction, Routine};
-use fusile_runtime::trace::{self, Instruction, Level, Marker, Op, Operation, Rule};
+use fusile_ir::{Decomposition, Routine};
+use fusile_runtime::trace::{self, Exchange, Instruction, Level, Marker, Op, Operation, Rule};
 
 /// What the rule for `instruction` reads, if these of its operands are active.
 pub fn needs(instruction: &Instruction, is_active: &[bool], level: Level) -> Needs {
@@ -23,7 +24,7 @@ pub fn needs(instruction: &Instruction, is_active: &[bool], level: Level) -> Nee
     match &instruction.operation {
         Operation::Array(op) => match op {
             Op::Elementwise(op) => elementwise::needs(*op, is_active),
-            Op::Reduce(Reduction::Sum, _) | Op::Scan(Reduction::Sum, _) => nothing(),
+            Op::Reduce(op, _) | Op::Scan(op, _) if op.step() == Add => nothing(),
             Op::Reduce(..) | Op::Scan(..) => all(true),
             Op::Product(_) => those(&|at| is_active[1 - at], false),
             Op::Gather(_) => those(&|at| at > 0, false),
@@ -42,7 +43,7 @@ pub fn needs(instruction: &Instruction, is_active: &[bool], level: Level) -> Nee
         Operation::Mark(Marker::Custom { level: own, inputs, .. }) if *own == level => {
             those(&|at| at >= instruction.results.len() + inputs, false)
         }
-        Operation::Mark(_) | Operation::Check(_) => nothing(),
+        Operation::Mark(_) | Operation::Check(_) | Operation::Exchange(_) => nothing(),
     }
 }
 
@@ -57,6 +58,7 @@ pub fn push(site: &Site, mut tangents: Tangents) -> Result<Tangents> {
     let count = site.instruction.results.len();
     let op = match &site.instruction.operation {
         Operation::Array(op) => op,
+        Operation::Exchange(exchange) => return exchanged(Exchange::clone(exchange), tangents),
         Operation::Mark(Marker::Proxy) => return Ok(tangents.split_off(1)),
         Operation::Mark(Marker::Custom { level, inputs, rule }) if *level == site.level => {
             let outputs: Vec<_> = (0..count).map(|at| site.result_type(at)).collect();
@@ -113,6 +115,7 @@ pub fn pull(site: &Site, mut cotangents: Tangents, first: &mut Cotangent) -> Res
     let count = cotangents.len();
     let op = match &site.instruction.operation {
         Operation::Array(op) => op,
+        Operation::Exchange(exchange) => return exchanged(exchange.transposed(), cotangents),
         Operation::Mark(Marker::Proxy) => return Ok(vec![None, cotangents.pop().flatten()]),
         Operation::Mark(Marker::Custom { level, inputs, rule }) if *level == site.level => {
             let all =
@@ -151,7 +154,9 @@ pub fn pull(site: &Site, mut cotangents: Tangents, first: &mut Cotangent) -> Res
             (0..site.is_active.len()).map(part).collect()
         }
         Op::Reduce(op, axes) => vec![Some(folds::pull_reduction(*op, *axes, site, only()))],
-        Op::Scan(Reduction::Sum, axis) => vec![Some(folds::pull_running_sum(*axis, only()))],
+        Op::Scan(op, axis) if op.step() == Add => {
+            vec![Some(folds::pull_running_sum(*axis, only()))]
+        }
         Op::Product(_) => {
             let (whole, other) = (only(), |at: usize| site.operand(1 - at).matrix_transpose());
             let product =
@@ -180,6 +185,12 @@ pub fn pull(site: &Site, mut cotangents: Tangents, first: &mut Cotangent) -> Res
     })
 }
 
+fn exchanged(exchange: Exchange, sent: Tangents) -> Result<Tangents> {
+    let message = |(x, &(_, len))| or_zeros(x, (exchange.dtype, &[len])).value();
+    let messages = sent.into_iter().zip(&exchange.sent).map(message).collect();
+    Ok(exchange.start(messages)?.wait()?.into_iter().map(|x| Some(Array::whole(x))).collect())
+}
+
 fn pull_by_transposing(site: &Site, cotangents: Tangents) -> Result<Tangents> {
     let types: Vec<_> = (0..site.is_active.len()).map(|at| site.operand_type(at)).collect();
     let linear = |tangents: Vec<Array>| {
@@ -199,8 +210,14 @@ fn follow(rule: &Rule, inputs: usize, site: &Site, cotangents: Vec<Array>) -> Re
     }
     let given = [site.operands_from(count + inputs), cotangents.iter().map(Array::value).collect()]
         .concat();
-    let mut all = Vec::new();
-    for (at, cotangent) in (count..).zip(rule(given)?) {
+    let (mut all, (pulled, communicates)) = (Vec::new(), trace::watched(|| rule(given)));
+    if communicates {
+        return refused(
+            "custom_vjp: on a grid that is split among ranks, each has only a share of a cotangent. So a rule cannot \
+             read fields there.",
+        );
+    }
+    for (at, cotangent) in (count..).zip(pulled?) {
         let (cotangent, (dtype, shape)) = (Array::whole(cotangent), site.operand_type(at));
         if cotangent.shape() != shape {
             fail!(

@@ -52,7 +52,8 @@ impl Schedule {
     ) -> Schedule {
         let (is_active, (segments, places)) =
             (program.activity(is_active, level), segments(program));
-        let (pulls, segments_a_block) = (pulls(program, &is_active, outputs), segments.len());
+        let (pulls, segments_a_block) =
+            (pulls(program, &is_active, outputs, level), segments.len());
         let (passes, fleeting, kept) = Default::default();
         let mut schedule = Schedule {
             level,
@@ -125,7 +126,7 @@ impl Schedule {
             }
             let is_effect = !matches!(instruction.operation, Operation::Array(_));
             let passes = instruction.results.clone().fold(
-                u8::from(is_first && is_effect),
+                u8::from(is_first && is_effect || instruction.communicates()),
                 |passes, result| {
                     let from = 1 << self.kept[result as usize];
                     passes | self.fleeting[result as usize] & (from - 1) | from & !(1 << RULES)
@@ -142,7 +143,8 @@ impl Schedule {
     fn demand(&mut self, program: &Program, operand: Operand, reader: usize, pass: u8) {
         let Some(value) = operand.value() else { return };
         // The last pass that could record it in time.
-        let latest = program.maker(value).map_or(0, |maker| {
+        let maker = program.maker(value).filter(|&x| !program.instructions[x].communicates());
+        let latest = maker.map_or(0, |maker| {
             let ((ours, is_cheap), theirs) = (self.places[maker], self.places[reader].0);
             let together = u8::from(self.block(ours) == self.block(theirs))
                 + u8::from(ours == theirs && is_cheap);
@@ -156,8 +158,8 @@ impl Schedule {
     }
 }
 
-/// Whether each instruction lies on an active path to the `outputs`.
-fn pulls(program: &Program, is_active: &[bool], outputs: Range<usize>) -> Vec<bool> {
+/// Whether each instruction lies on an active path to the `outputs`, or may on another rank.
+fn pulls(program: &Program, is_active: &[bool], outputs: Range<usize>, level: Level) -> Vec<bool> {
     let (mut is_useful, mut pulls) =
         (vec![false; is_active.len()], vec![false; program.instructions.len()]);
     program.results[outputs]
@@ -166,7 +168,8 @@ fn pulls(program: &Program, is_active: &[bool], outputs: Range<usize>) -> Vec<bo
         .for_each(|x| is_useful[x as usize] = true);
     for (instruction, pulls) in program.instructions.iter().zip(&mut pulls).rev() {
         *pulls =
-            instruction.results.clone().any(|x| is_useful[x as usize] && is_active[x as usize]);
+            instruction.results.clone().any(|x| is_useful[x as usize] && is_active[x as usize])
+                || instruction.exchanges_derivatives(level);
         instruction.values().for_each(|value| is_useful[value as usize] |= *pulls);
     }
     pulls

@@ -7,6 +7,7 @@ use super::rules;
 use super::schedule::Schedule;
 use super::site::{Site, Tangents, read};
 use crate::control::choose;
+use crate::ranks::Communicator;
 use crate::{Array, Error, Kind, Result};
 use fusile_runtime::Lazy;
 use fusile_runtime::trace::{Closure, Instruction, Level, Operation, Program, Trace, Value};
@@ -78,7 +79,8 @@ impl Tape {
             spent.for_each(|value| values[value as usize] = None);
             let results = match &instruction.operation {
                 Operation::Loop { body, rounds: Some(rounds) }
-                    if schedule.pulls[at] && pass == schedule.merged(1, at) =>
+                    if schedule.pulls[at]
+                        && (pass == schedule.merged(1, at) || instruction.communicates()) =>
                 {
                     let (results, saved) =
                         Loop::new(body, &instruction.flags(&schedule.is_active), schedule.level)
@@ -95,6 +97,18 @@ impl Tape {
             }
         }
         Ok(())
+    }
+
+    /// The ranks that its program runs on, if it is not alone.
+    pub fn ranks(&self) -> Result<Option<Communicator>> {
+        let mut found = None;
+        if self.program.has_exchange(&mut |x| *found.get_or_insert(x.ranks.clone()) != x.ranks) {
+            fail!(
+                Trace,
+                "grad: the function uses grids that are split among different communicators"
+            );
+        }
+        Ok(found.map(Communicator))
     }
 
     /// The cotangents of the parameters, given those of the `results` and what the `first` parameters start with.
@@ -138,7 +152,9 @@ impl Tape {
             self.values[own.clone()].iter_mut().map(|x| x.take().map(Array::whole)).collect();
         let cotangents: Tangents =
             sums[own].iter_mut().map(|sum| std::mem::take(sum).total()).collect();
-        if cotangents.iter().all(Option::is_none) {
+        if cotangents.iter().all(Option::is_none)
+            && !instruction.exchanges_derivatives(self.schedule.level)
+        {
             return Ok(());
         }
         let (level, is_active) = (self.schedule.level, instruction.flags(&self.schedule.is_active));
@@ -167,7 +183,10 @@ impl Tape {
                 rules::pull(
                     &site,
                     cotangents,
-                    operands[0].value().map_or(unused, |value| &mut sums[value as usize]),
+                    operands
+                        .first()
+                        .and_then(|x| x.value())
+                        .map_or(unused, |value| &mut sums[value as usize]),
                 )?
             }
         };

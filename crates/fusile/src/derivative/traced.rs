@@ -123,17 +123,25 @@ impl Traced {
 
 impl Reverse {
     /// The cotangents of the primals, for these `cotangents` of the outputs.
+    ///
+    /// Where ranks share the work, each has a copy of every primal and output. So one copy of the outputs counts,
+    /// and a primal's cotangent is the sum of its copies'.
     pub fn pull(self, cotangents: &[Lazy]) -> Result<Vec<Lazy>> {
         let fitted = cotangents
             .iter()
             .zip(&self.outputs)
             .map(|(x, (dtype, shape))| fit("vjp", x, (*dtype, shape)));
-        let pulled = self.tape.pull(fitted.collect::<Result<_>>()?, Vec::new())?;
-        Ok(pulled
-            .into_iter()
-            .zip(&self.primals)
-            .map(|(cotangent, primal)| filled_in(cotangent, primal))
-            .collect())
+        let (mut seeds, ranks) = (fitted.collect::<Result<Vec<_>>>()?, self.tape.ranks()?);
+        if ranks.as_ref().is_some_and(|ranks| ranks.rank() > 0) {
+            seeds.fill(None);
+        }
+        let total = |(cotangent, primal)| {
+            let own = filled_in(cotangent, primal);
+            ranks
+                .as_ref()
+                .map_or(Ok(own.clone()), |ranks| Ok(ranks.sum(&Array::whole(own))?.value()))
+        };
+        self.tape.pull(seeds, Vec::new())?.into_iter().zip(&self.primals).map(total).collect()
     }
 }
 

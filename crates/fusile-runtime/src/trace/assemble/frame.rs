@@ -1,5 +1,6 @@
 //! Goes through one program's instructions, and has them computed a graph at a time.
 
+use super::exchanges::Posted;
 use super::{Assembler, Stored};
 use crate::Error;
 use crate::evaluate::Snapshot;
@@ -41,11 +42,17 @@ impl Assembler {
         let (mut frame, mut cuts) =
             (Frame::new(program, parameters), cuts(program).into_iter().peekable());
         // All instructions before this one have been computed, unless they are cheaper to repeat.
-        let mut settled = 0;
+        let (mut settled, mut posted) = (0, None::<Posted>);
         for (at, instruction) in program.instructions.iter().enumerate() {
+            if let Some(posted) = posted.take_if(|x| x.holds_up(&frame, instruction)) {
+                self.receive(&mut frame, posted, at)?;
+            }
             let is_cut = cuts.next_if_eq(&at).is_some();
             match &instruction.operation {
                 Operation::Array(_) => {}
+                Operation::Exchange(exchange) => {
+                    posted = Some(self.post(&mut frame, at, exchange)?)
+                }
                 Operation::Check(complaint) => {
                     let numbers = self.operands(&mut frame, &instruction.operands)?;
                     let dtypes = instruction.operands.iter().map(|&x| program.type_of_operand(x).0);
@@ -79,13 +86,20 @@ impl Assembler {
                 self.settle(&mut frame, std::mem::replace(&mut settled, at + 1)..at + 1)?;
             }
         }
+        if let Some(posted) = posted {
+            self.receive(&mut frame, posted, program.instructions.len())?;
+        }
         let results = self.operands(&mut frame, &program.results)?;
         frame.stored.into_iter().flatten().for_each(|unread| self.release(unread.place));
         Ok(results)
     }
 
     /// Computes `operands`, and counts them as read.
-    fn operands(&mut self, frame: &mut Frame, operands: &[Operand]) -> Result<Vec<Stored>, Error> {
+    pub(super) fn operands(
+        &mut self,
+        frame: &mut Frame,
+        operands: &[Operand],
+    ) -> Result<Vec<Stored>, Error> {
         self.compute(frame, operands.iter().filter_map(|operand| operand.value()).collect())?;
         let take = |&operand| match operand {
             Operand::Scalar(number) => self.number(number),
@@ -109,7 +123,11 @@ impl Assembler {
     }
 
     /// Computes what later instructions read of those in `range`.
-    fn settle(&mut self, frame: &mut Frame, range: std::ops::Range<usize>) -> Result<(), Error> {
+    pub(super) fn settle(
+        &mut self,
+        frame: &mut Frame,
+        range: std::ops::Range<usize>,
+    ) -> Result<(), Error> {
         let pending = || {
             let all = frame.program.instructions[range.clone()].iter();
             all.filter(|x| x.results.clone().any(|value| frame.is_pending(value)))
@@ -236,6 +254,11 @@ impl<'a> Frame<'a> {
     /// Notes that `heir` has taken over the buffer of `value`.
     pub fn inherit(&mut self, heir: Value, value: Value) {
         self.is_donated[heir as usize] = self.is_donated[value as usize];
+    }
+
+    /// Keeps `value` from being overwritten while its place has another holder.
+    pub fn withhold(&mut self, value: Value) {
+        self.is_donated[value as usize] = false;
     }
 
     /// Whether `reader`, which has just read `operand`, may overwrite it.

@@ -2,8 +2,9 @@
 //!
 //! Its instructions are [walked](frame) as the evaluator would walk nodes, each graph is planned through the same
 //! cache, and each [plan's buffers](steps) become places. Brief kernels become [launches] of their own.
-//! Loops and branches become [jumps](jumps).
+//! Loops and branches become [jumps](jumps), and [exchanges] are posted and awaited.
 
+mod exchanges;
 mod frame;
 mod jumps;
 mod launches;

@@ -10,6 +10,7 @@ pub use native::NativeLoop;
 pub use run::{Dispatch, Run};
 
 use super::arena::{Arena, Place};
+use super::exchange::Exchange;
 use super::program::Complaint;
 use crate::embedding::{Line, Watch};
 use crate::evaluate::{Buffers, Environment, Ready, run_step};
@@ -64,6 +65,10 @@ pub enum Command {
     },
     /// Fails unless the first of some numbers is true.
     Check(Box<(Complaint, Vec<(Place, DType)>)>),
+    /// Starts an exchange, which sends the first places and fills the second.
+    Post(Box<(Arc<Exchange>, [Vec<Place>; 2])>),
+    /// Waits for that.
+    Await,
     Swap([Place; 2]),
     /// Goes to another command, unless there is a place and it holds true.
     Jump {
@@ -146,7 +151,9 @@ impl Executable {
     pub fn is_brief(&self) -> bool {
         let is_brief = |command: &Command| match command {
             Command::Step { launches, .. } => !launches.is_empty(),
-            command => !matches!(command, Command::Jump { .. } | Command::Again { .. }),
+            command => {
+                !matches!(command, Command::Jump { .. } | Command::Again { .. } | Command::Await)
+            }
         };
         self.commands.len() <= 16 && self.commands.iter().all(is_brief)
     }
@@ -156,6 +163,7 @@ impl Executable {
     #[inline]
     pub unsafe fn run(&self, arena: &mut Arena) -> Result<(), Error> {
         let (mut next, mut watch, mut done) = (0, Watch::default(), 0u32);
+        let mut flight = None;
         // A profile needs to see every launch.
         let (is_profiled, mut brief_steps) = (profile::is_on(), 0);
         let is_true = |arena: &Arena, place| {
@@ -202,6 +210,15 @@ impl Executable {
                     return Err(check.0(&evidence.collect::<Result<Vec<_>, _>>()?));
                 }
                 Command::Check(_) => {}
+                Command::Post(ref post) => {
+                    let buffers = |places: &Vec<Place>| {
+                        places.iter().map(|&x| arena.get(x).clone()).collect()
+                    };
+                    let [sent, received] = post.1.each_ref().map(buffers);
+                    // SAFETY: the places have as many bytes, and are held and left alone until it is awaited.
+                    flight = Some(unsafe { post.0.fly(sent, received) }?);
+                }
+                Command::Await => flight.take().expect("it has been posted").land()?,
                 Command::Swap(places) => arena.swap(places),
                 Command::Jump { unless: Some(place), .. } if is_true(arena, place)? => {}
                 Command::Jump { to, .. } => next = to as usize,

@@ -45,7 +45,8 @@ impl NativeLoop {
     pub fn can_have(commands: &[Command]) -> bool {
         let is_native = |command: &Command| match command {
             Command::Step { launches, .. } => !launches.is_empty(),
-            command => !matches!(command, Command::Allocate(_) | Command::Release(_)),
+            Command::Allocate(_) | Command::Release(_) | Command::Post(_) | Command::Await => false,
+            _ => true,
         };
         commands.len() <= MOST_COMMANDS && commands.iter().all(is_native)
     }
@@ -172,7 +173,9 @@ impl<'a> Printer<'a> {
                 self.line(format!("store i64 {left}, ptr %fuel"));
                 self.line(format!("br i1 {is_spent}, label %leave{to}, label %command{to}"));
             }
-            Command::Allocate(_) | Command::Release(_) => unreachable!("it is not native"),
+            Command::Allocate(_) | Command::Release(_) | Command::Post(_) | Command::Await => {
+                unreachable!("it is not native")
+            }
         }
     }
 

@@ -131,6 +131,10 @@ impl Tables {
             Command::Swap(places) => plain("SWAP", places),
             Command::Jump { unless, to } => plain("JUMP", [unless.unwrap_or(NOWHERE), to]),
             Command::Again { .. } => unreachable!("a library has no native loops"),
+            Command::Post(_) | Command::Await => {
+                let why = "export: a library has no MPI, so it cannot step fields on a grid that is split among ranks";
+                return Err(Error::Trace(why.into()));
+            }
             Command::Check(ref check) => {
                 let (complaint, numbers) = &**check;
                 let evidence = numbers

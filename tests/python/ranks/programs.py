@@ -1,0 +1,225 @@
+"""Random programs of fields, which must give the same bits on any number of ranks.
+
+    mpiexec -n 6 python tests/python/ranks/programs.py COUNT [FIRST_SEED]
+
+Each runs with no communicator, and on 1, 2, 3, 4 and 6 of the ranks.
+"""
+
+import itertools
+import random
+import sys
+
+import fusile as xp
+import numpy as np
+from fusile import fields
+from fusile.fields import Bounded, Center, Face, Field, Flat, Grid, Metric, Periodic
+
+SCHEMES = [fields.Centered(2), fields.Centered(4), *map(fields.Upwind, (1, 3, 5))]
+SCHEMES += map(fields.WENO, (3, 5, 7))
+STATISTICS = ["sum", "mean", "prod", "min", "max", "all", "any"]
+
+
+class Program:
+    """The same seed makes the same choices, whatever the ranks."""
+
+    def __init__(self, seed, comm):
+        self.random, self.noise = random.Random(seed), np.random.default_rng(seed)
+        self.transcript, self.data = [], []
+        self.grid = self.make_grid(comm, random.Random(seed + 1))
+        self.stored = [self.make_field() for _ in range(3)]
+        self.flow = [self.make_field(axis) for axis in range(3)]
+        self.stored += self.flow
+        self.expressions = list(self.stored)
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def make_grid(self, comm, cutter):
+        pick, is_sphere = self.random.choice, self.chance(0.25)
+        topology = [pick([Periodic, Bounded]), Bounded if is_sphere else pick([Periodic, Bounded])]
+        topology.append(pick([Bounded, Bounded, Periodic, Flat]))
+        size = [pick([6, 7, 11, 37, 70]), pick([3, 5, 6, 7, 35]), pick([1, 2, 4, 9])]
+        if not is_sphere and self.chance(0.15):
+            topology[1], size[1] = Flat, 1
+        size[2] = 1 if topology[2] is Flat else size[2]
+        ends = [(0, 3), (-1, 1), (-2, 0)]
+        if is_sphere:
+            ends[:2] = (0, 360 if topology[0] is Periodic else 50), pick([(-90, 90), (10, 60)])
+        faces = [
+            np.interp(np.linspace(0, 1, n + 1) ** 1.3, [0, 1], x) if self.chance(0.3) else x
+            for n, x in zip(size, ends, strict=True)
+        ]
+        options = {"dtype": pick(["float64", "float64", "float32"])}
+        if self.chance(0.4):
+            floor = self.noise.uniform(-2.5, 0.2, size[:2])
+            floor[: size[0] // 2] = floor[0, 0] = -3 if self.chance(0.5) else -1.7
+            options |= {"bottom": floor, "partial_cells": self.chance(0.5)}
+        if comm is not None:
+            options |= {"comm": comm, "partition": partition(cutter, comm.size, size)}
+        return (Grid.latitude_longitude if is_sphere else Grid)(size, *faces, topology, **options)
+
+    def location(self, may_reduce=False):
+        choices = [Center] * 3 + [Face] * 2 + [None] * may_reduce
+        return tuple(self.random.choice(choices) for _ in range(3))
+
+    def datum(self, axis):
+        kind = self.random.randrange(4)
+        if kind == 0:
+            return lambda *position: 0.1 * sum(position)
+        if kind == 1:
+            location = [None if k == axis else Center for k in range(3)]
+            self.data.append(self.filled(location))
+            return self.data[-1]
+        return 0.25
+
+    def filled(self, location, **options):
+        shape = Field(self.grid, location, window=options.get("window")).shape
+        return Field(self.grid, location, self.noise.normal(size=shape), **options)
+
+    def make_field(self, normal=None):
+        location = self.location(True)
+        if normal is not None:
+            location = [Face if axis == normal else Center for axis in range(3)]
+        boundary = {}
+        for axis in range(3):
+            if self.grid.topology[axis] is Bounded and location[axis] and self.chance(0.6):
+                boundary["xyz"[axis]] = [self.condition(axis, location) for _ in range(2)]
+        if self.chance(0.3):
+            boundary["coast"] = fields.Value(0.5)
+        return self.filled(location, boundary=boundary)
+
+    def condition(self, axis, location):
+        if location[axis] is Face:
+            is_open = self.chance(0.4) and self.grid.size[axis] > 1
+            return fields.Outflow() if is_open else fields.NormalFlow(self.datum(axis))
+        if self.chance(0.2):
+            return fields.Mixed(0.3, self.datum(axis))
+        return self.random.choice([fields.Value, fields.Gradient, fields.Flux])(self.datum(axis))
+
+    def any(self):
+        return self.random.choice(self.expressions[-3:] if self.chance(0.5) else self.expressions)
+
+    def axis(self):
+        return self.random.choice("xxyyz")
+
+    def span(self, axis, margin):
+        cells = self.grid.size["xyz".index(axis)]
+        start = self.random.randrange(-margin, cells)
+        return range(start, self.random.randrange(start, cells + margin) + 1)
+
+    def shifted(self, field, is_guarded):
+        reach = self.random.choice([1, 1, 2, 4, 9])
+        a, b = (self.random.randint(-reach, reach) for _ in "xy")
+
+        def stencil(i, j, k, grid):
+            far, near = field[i + a, j + b, k], field[i, j, k]
+            nx, ny, _ = grid.size
+            has_room = (i + a >= 0) & (i + a < nx) & (j + b >= 0) & (j + b < ny)
+            return fields.where(has_room, far, near > 0) if is_guarded else far - near
+
+        return fields.kernel_function(stencil, self.grid, field.location)
+
+    def expression(self):
+        a, b, axis, pick = self.any(), self.any(), self.axis(), self.random.choice
+        axes = "".join(self.random.sample("xyz", self.random.randint(1, 3)))
+        where = {"where": b > 0} if self.chance(0.2) else {}
+        makers = [
+            lambda: a + b,
+            lambda: a * b - 0.5,
+            lambda: a > b,
+            lambda: fields.where(a > 0, b, fields.tanh(a)),
+            lambda: a * pick([Metric.X, Metric.Dy, Metric.Volume, lambda *x: xp.sin(x[0])]),
+            lambda: a.derivative(axis),
+            lambda: a.difference(axis).derivative(self.axis()),
+            lambda: a.at(self.location()),
+            lambda: fields.laplacian(a),
+            lambda: self.shifted(a, False),
+            lambda: self.shifted(a, True),
+            lambda: a.window(**{axis: self.span(axis, self.random.randrange(3))}),
+            lambda: a.section(**{axis: self.span(axis, 1).start}),
+            lambda: pick([fields.average, fields.integral])(a, axes, **where),
+            lambda: getattr(a, pick(STATISTICS))(axes, **where),
+            lambda: fields.cumulative_integral(a, axis, reverse=self.chance(0.5)),
+            lambda: a.computed(),
+            lambda: a.computed(boundary={axis: fields.Value(1)}),
+            lambda: fields.advection(a, self.flow, pick(SCHEMES)),
+            lambda: pick(fields.vector_invariant(self.flow, pick(SCHEMES))),
+            lambda: fields.divergence(*self.flow),
+            lambda: fields.vorticity(*self.flow[:2]),
+            lambda: pick(self.stored).flux_tendency(),
+            lambda: fields.from_arrays(lambda x: xp.flip(x), self.grid, a.location, a),
+        ]
+        return pick(makers)()
+
+    def step(self):
+        kind, target = self.random.randrange(10), self.random.choice(self.stored + self.data)
+        if kind == 0:
+            target.set(self.any())
+        elif kind == 1:
+            axis = self.axis()
+            target.window(**{axis: self.span(axis, 0)}).set(self.any())
+        elif kind == 2:
+            target = self.any()
+        elif kind == 3 and self.chance(0.4):
+            fields.diffuse_vertically(target, abs(self.any()), 0.1)
+        else:
+            target = self.expression()
+            if self.chance(0.8):
+                xp.eval(target)
+            self.expressions.append(target)
+        values = np.asarray(target.values)
+        # The sign of a NaN is not defined, nor is that of the greater of two zeros.
+        return np.where(np.isnan(values), np.nan, values + 0).astype(values.dtype)
+
+    def run(self, steps=16):
+        for _ in range(steps):
+            try:
+                values = self.step()
+                self.transcript.append((values.dtype.name, values.shape, values.tobytes()))
+            except (ValueError, IndexError, TypeError) as error:
+                self.transcript.append(type(error).__name__)
+        return self.transcript
+
+
+def partition(cutter, ranks, size):
+    """Any that fits, with any widths. Half the time it is left to the grid."""
+    shapes = itertools.product(range(1, size[0] + 1), range(1, size[1] + 1))
+    shape = cutter.choice([shape for shape in shapes if shape[0] * shape[1] == ranks])
+    cuts = [sorted(cutter.sample(range(1, n), k - 1)) for n, k in zip(size, shape, strict=False)]
+    widths = [np.diff([0, *at, n]).tolist() for at, n in zip(cuts, size, strict=False)]
+    return widths if cutter.random() < 0.5 else None
+
+
+def campaign(seeds):
+    """How many results were compared. The ranks that one job leaves idle run another."""
+    from mpi4py import MPI
+
+    world, results = MPI.COMM_WORLD, 0
+    rounds = [[6], [4, 2], [3, 1, 1, 1]] if world.size == 6 else [[world.size]]
+    groups = [np.searchsorted(np.cumsum(sizes), world.rank, "right") for sizes in rounds]
+    comms = [world.Split(int(group)) for group in groups]
+    for seed in seeds:
+        transcripts = [Program(seed, comm).run() for comm in comms]
+        judge = seed % world.size
+        want = world.bcast(Program(seed, None).run() if world.rank == judge else None, judge)
+        for comm, got in zip(comms, transcripts, strict=True):
+            for step, (ours, theirs) in enumerate(zip(got, want, strict=True)):
+                assert ours == theirs, (
+                    f"seed {seed}, step {step}, on {comm.size} ranks: {shown(ours)} is not {shown(theirs)}"
+                )
+        results += sum(not isinstance(entry, str) for entry in want)
+    return results
+
+
+def shown(entry):
+    return entry if isinstance(entry, str) else (entry[:2], np.frombuffer(entry[2], entry[0]))
+
+
+if __name__ == "__main__":
+    from mpi4py import MPI
+
+    count, first = [*map(int, sys.argv[1:]), 0][:2]
+    with np.errstate(all="ignore"):
+        compared = campaign(range(first, first + count))
+    if MPI.COMM_WORLD.rank == 0:
+        print(f"{count} programs agree, in {compared} results")
