@@ -158,6 +158,7 @@ pub(crate) fn on_wall(field: &Field, axis: Axis, datum: Operand) -> Result<Field
         _ if datum.varies(axis) => datum.interpolate(location),
         _ => datum.toward(location),
     }
+    .and_then(|datum| datum.check_not_reduced(location).map(|()| datum))
 }
 
 impl Field {

@@ -190,6 +190,7 @@ impl Field {
     pub(crate) fn bring(&self, operand: Operand) -> Result<Field> {
         let field = operand.place(self.grid(), self.location(), &self.0.window)?;
         field.check_grid("operand", self.grid())?;
+        field.check_not_reduced(self.location())?;
         field.toward(self.location())
     }
 }

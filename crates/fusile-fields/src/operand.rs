@@ -192,11 +192,15 @@ impl Field {
     pub(crate) fn fit(&self, array: &Array, region: &Region) -> Result<Array> {
         let (given, shape) = (array.shape(), crate::region::shape(region));
         let varying = Axis::ALL.into_iter().filter(|&axis| self.varies(axis));
+        let located =
+            Axis::ALL.into_iter().filter(|&axis| self.location()[axis] != Location::Reduced);
         let broadcasts =
             given.iter().zip(shape).all(|(&given, extent)| given == extent || given == 1);
         match given.len() {
             0 | 3 if broadcasts => self.grid().adopt(array),
-            _ if varying.map(|axis| &shape[axis]).eq(given) => {
+            _ if varying.map(|axis| &shape[axis]).eq(given)
+                || located.map(|axis| &shape[axis]).eq(given) =>
+            {
                 self.grid().adopt(&array.try_reshape(shape)?)
             }
             _ => fail!(

@@ -139,7 +139,7 @@ impl Field {
         around
     }
 
-    fn check_not_reduced(&self, location: [Location; 3]) -> Result<()> {
+    pub(crate) fn check_not_reduced(&self, location: [Location; 3]) -> Result<()> {
         match self.staggered(location).find(|&axis| location[axis] == Location::Reduced) {
             Some(axis) => fail!(
                 Value,

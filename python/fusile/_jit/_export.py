@@ -14,6 +14,7 @@ from typing import Any
 import numpy
 
 from .. import _core
+from .._core import TraceError
 from ._survey import Survey, is_field
 from ._trace import trace
 
@@ -54,6 +55,8 @@ def export(
             for x, name, probe in zip(found, names, survey.probes, strict=True)
             if name and is_field(x) and probe.expectation != "same"
         ]
+        if any(field.grid().is_split() for field, _ in fields):
+            raise TraceError("export: a library has no MPI, so its fields' grids cannot be split")
         library.add([*case.items()], traced, inputs, fields)
     library.write(directory)
 

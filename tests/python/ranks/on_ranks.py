@@ -368,7 +368,7 @@ def test_ranks_that_make_different_grids_are_told():
 def test_a_split_step_cannot_be_exported(folder):
     c = noise(box(), (C, C, C))
     with pytest.raises(TypeError, match="has no MPI"):
-        xp.export(lambda: c.set(laplacian(c)), name="step", directory=folder)
+        xp.export(lambda c: c.set(laplacian(c)), c, name="step", directory=folder)
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="there are no masks")

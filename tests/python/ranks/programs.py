@@ -16,6 +16,7 @@ from fusile.fields import Bounded, Center, Face, Field, Flat, Grid, Metric, Peri
 
 SCHEMES = [fields.Centered(2), fields.Centered(4), *map(fields.Upwind, (1, 3, 5))]
 SCHEMES += map(fields.WENO, (3, 5, 7))
+STEPS = 20
 STATISTICS = ["sum", "mean", "prod", "min", "max", "all", "any"]
 
 
@@ -24,7 +25,7 @@ class Program:
 
     def __init__(self, seed, comm):
         self.random, self.noise = random.Random(seed), np.random.default_rng(seed)
-        self.transcript, self.data = [], []
+        self.data = []
         self.grid = self.make_grid(comm, random.Random(seed + 1))
         self.stored = [self.make_field() for _ in range(3)]
         self.flow = [self.make_field(axis) for axis in range(3)]
@@ -62,13 +63,12 @@ class Program:
         choices = [Center] * 3 + [Face] * 2 + [None] * may_reduce
         return tuple(self.random.choice(choices) for _ in range(3))
 
-    def datum(self, axis):
+    def datum(self, axis, location):
         kind = self.random.randrange(4)
         if kind == 0:
             return lambda *position: 0.1 * sum(position)
         if kind == 1:
-            location = [None if k == axis else Center for k in range(3)]
-            self.data.append(self.filled(location))
+            self.data.append(self.filled([x if k != axis else None for k, x in enumerate(location)]))
             return self.data[-1]
         return 0.25
 
@@ -91,10 +91,10 @@ class Program:
     def condition(self, axis, location):
         if location[axis] is Face:
             is_open = self.chance(0.4) and self.grid.size[axis] > 1
-            return fields.Outflow() if is_open else fields.NormalFlow(self.datum(axis))
+            return fields.Outflow() if is_open else fields.NormalFlow(self.datum(axis, location))
         if self.chance(0.2):
-            return fields.Mixed(0.3, self.datum(axis))
-        return self.random.choice([fields.Value, fields.Gradient, fields.Flux])(self.datum(axis))
+            return fields.Mixed(0.3, self.datum(axis, location))
+        return self.random.choice([fields.Value, fields.Gradient, fields.Flux])(self.datum(axis, location))
 
     def any(self):
         return self.random.choice(self.expressions[-3:] if self.chance(0.5) else self.expressions)
@@ -152,33 +152,38 @@ class Program:
         return pick(makers)()
 
     def step(self):
+        """A field to look at, and what to do first."""
         kind, target = self.random.randrange(10), self.random.choice(self.stored + self.data)
+        source, axis = self.any(), self.axis()
         if kind == 0:
-            target.set(self.any())
-        elif kind == 1:
-            axis = self.axis()
-            target.window(**{axis: self.span(axis, 0)}).set(self.any())
-        elif kind == 2:
-            target = self.any()
-        elif kind == 3 and self.chance(0.4):
-            fields.diffuse_vertically(target, abs(self.any()), 0.1)
-        else:
-            target = self.expression()
-            if self.chance(0.8):
-                xp.eval(target)
-            self.expressions.append(target)
-        values = np.asarray(target.values)
-        # The sign of a NaN is not defined, nor is that of the greater of two zeros.
-        return np.where(np.isnan(values), np.nan, values + 0).astype(values.dtype)
+            return target, lambda: target.set(source)
+        if kind == 1:
+            window = target.window(**{axis: self.span(axis, 0)})
+            return target, lambda: window.set(source)
+        if kind == 2 and self.chance(0.4):
+            return target, lambda: fields.diffuse_vertically(target, abs(source), 0.1)
+        return source if kind < 4 else self.expression(), lambda: None
 
-    def run(self, steps=16):
-        for _ in range(steps):
+    def run(self, known=None):
+        """The values after each step, or `None` if it is refused.
+
+        Some are refused only by the ranks that have their points, so those that are `known` to be
+        are left out.
+        """
+        for number in range(STEPS):
             try:
-                values = self.step()
-                self.transcript.append((values.dtype.name, values.shape, values.tobytes()))
-            except (ValueError, IndexError, TypeError) as error:
-                self.transcript.append(type(error).__name__)
-        return self.transcript
+                field, action = self.step()
+                if known is not None and known[number] is None:
+                    raise ValueError
+                action()
+                values = np.asarray(field.values)
+            except (ValueError, IndexError, TypeError):
+                yield None
+                continue
+            self.expressions.append(field)
+            # The sign of a NaN is not defined, nor is that of the greater of two zeros.
+            plain = np.where(np.isnan(values), np.nan, values + 0).astype(values.dtype)
+            yield values.dtype.name, values.shape, plain.tobytes()
 
 
 def partition(cutter, ranks, size):
@@ -195,24 +200,18 @@ def campaign(seeds):
     from mpi4py import MPI
 
     world, results = MPI.COMM_WORLD, 0
-    rounds = [[6], [4, 2], [3, 1, 1, 1]] if world.size == 6 else [[world.size]]
+    rounds = [[6], [4, 2], [3, 2, 1]] if world.size == 6 else [[world.size]]
     groups = [np.searchsorted(np.cumsum(sizes), world.rank, "right") for sizes in rounds]
     comms = [world.Split(int(group)) for group in groups]
-    for seed in seeds:
-        transcripts = [Program(seed, comm).run() for comm in comms]
-        judge = seed % world.size
-        want = world.bcast(Program(seed, None).run() if world.rank == judge else None, judge)
-        for comm, got in zip(comms, transcripts, strict=True):
-            for step, (ours, theirs) in enumerate(zip(got, want, strict=True)):
-                assert ours == theirs, (
-                    f"seed {seed}, step {step}, on {comm.size} ranks: {shown(ours)} is not {shown(theirs)}"
-                )
-        results += sum(not isinstance(entry, str) for entry in want)
+    for first in range(0, len(seeds), world.size):
+        batch = seeds[first : first + world.size]
+        own = [list(Program(seed, None).run()) for seed in batch[world.rank : world.rank + 1]]
+        for seed, [want] in zip(batch, world.allgather(own), strict=False):
+            for comm in comms:
+                for step, got in enumerate(Program(seed, comm).run(want)):
+                    assert got == want[step], f"seed {seed}, step {step}, on {comm.size} ranks"
+            results += sum(entry is not None for entry in want)
     return results
-
-
-def shown(entry):
-    return entry if isinstance(entry, str) else (entry[:2], np.frombuffer(entry[2], entry[0]))
 
 
 if __name__ == "__main__":

@@ -107,6 +107,7 @@ fn reconstruct(field: &Field, axis: Axis, flow: &Field, scheme: Scheme) -> Resul
     };
     let (kind, window) =
         (Kind::Reconstruct(Reconstruction { scheme, axis }), field.window_at(location)?);
+    let location = Axis::ALL.map(|axis| location[axis].or(flow.location()[axis]));
     Ok(Field::node(kind, flow.grid(), location, window, vec![field, flow.clone()]))
 }
 

@@ -210,7 +210,7 @@ impl<'a> Input<'a> {
         boxes.filter(|reading| !region::is_empty(&reading.1))
     }
 
-    /// The sides and the corners around the part of `rank` that are read for its `points`.
+    /// What is read for the `points` of `rank`, in each side and each corner around its part.
     fn lacks(&self, rank: usize, points: &Region) -> Vec<Region> {
         let (boxes, held) = (
             Vec::from_iter(self.boxes(points).map(|x| x.1)),
@@ -223,9 +223,11 @@ impl<'a> Input<'a> {
             (region::thirds(&x, &held[Axis::X]), region::thirds(&y, &held[Axis::Y]));
         let cells =
             columns.iter().flat_map(|x| rows.iter().map(|y| [x.clone(), y.clone(), z.clone()]));
-        let is_read =
-            |cell: &Region| boxes.iter().any(|read| !region::is_empty(&region::common(read, cell)));
-        cells.filter(|cell| !region::contains(&held, cell) && is_read(cell)).collect()
+        let read_in = |cell: Region| {
+            let parts = boxes.iter().map(|read| region::common(read, &cell));
+            parts.filter(|part| !region::is_empty(part)).reduce(|a, b| region::around(&a, &b))
+        };
+        cells.filter(|cell| !region::contains(&held, cell)).filter_map(read_in).collect()
     }
 
     /// Those of the stage's `points` that read no more than this rank's own part.
