@@ -199,7 +199,12 @@ impl FreeSurface {
             let flow =
                 (&old[at] + self.lag * &pushes[at] - depth * impulse(&moving)?).snapshot()?;
             x.set(x - impulse(&pressure)?)?;
-            self.shortfalls[at].set((&flow - x.integral(Axis::Z)?) / depth)?;
+            // That push is the same at every depth, so the new transport needs no integral, but on an outflow.
+            self.shortfalls[at].set((&flow - &new[at]) / depth + impulse(&pressure)?)?;
+            for (face, _) in x.outlets(axis) {
+                let shortfall = (&flow - x.integral(Axis::Z)?) / depth;
+                self.shortfalls[at].window(axis, face..face + 1)?.set(shortfall)?;
+            }
             flows.push(flow);
         }
         self.rise.set(-horizontal_divergence(&flows[0], &flows[1])?)?;

@@ -100,7 +100,9 @@ class Field(Operators):
         On a grid that is split among ranks they are gathered when they are used, which every rank
         must then do.
         """
-        return cast(ndarray, SplitValues(self._native)) if self._native.is_divided() else self._whole
+        return (
+            cast(ndarray, SplitValues(self._native)) if self._native.is_divided() else self._whole
+        )
 
     def gather(self) -> ndarray | None:
         """Its `values` on rank 0, and `None` on the others, which must call this too."""

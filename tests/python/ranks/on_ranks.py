@@ -7,6 +7,7 @@ import runpy
 import shutil
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import fusile as xp
 import numpy as np
@@ -30,7 +31,9 @@ from fusile.fields import (
     save_netcdf,
     save_zarr,
 )
+from fusile.fields._ranks import Calls
 from mpi4py import MPI
+from support import DEVICE
 
 from .programs import campaign
 
@@ -135,6 +138,42 @@ def test_a_corner_is_sent_only_if_it_is_read():
     c = noise(box(topology=(B, B, B), partition=(WORLD.size // 2, 2)), CCC)
     star, crossed = traffic(lambda: laplacian(c).part), traffic(lambda: dx(dy(c)).part)
     assert star[1] in (2, 3) and WORLD.allreduce(crossed[2]) == (WORLD.size // 2 - 1) * 3 * 8
+
+
+@both_ways
+def test_the_interior_is_computed_while_messages_cross_a_network(transform, monkeypatch):
+    if WORLD.Split_type(MPI.COMM_TYPE_SHARED).size > 1:
+        pytest.skip("the ranks share a node")
+    c = noise(box(size=(100 * WORLD.size, 50, 8), partition=(WORLD.size, 1)), CCC)
+    step, receive, launched = transform(lambda: c.set(laplacian(c))), Calls.receive, []
+
+    def watched(calls, address, size, peer, tag):
+        request, before = receive(calls, address, size, peer, tag), xp.stats()["launches"]
+
+        def test():
+            launched.append(xp.stats()["launches"] - before)
+            return request.Test()
+
+        return request if peer is None else SimpleNamespace(Test=test)
+
+    step()
+    monkeypatch.setattr(Calls, "receive", watched)
+    step()
+    assert min(launched) >= 1
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("accepts", [False, True])
+def test_a_gpus_memory_goes_straight_to_an_mpi_that_accepts_it(accepts, monkeypatch):
+    if not DEVICE.startswith("cuda"):
+        pytest.skip("only the double's memory is also the host's, which this MPI needs")
+    c = noise(box(partition=(WORLD.size, 1)), CCC)
+    assert c.grid.device == xp.zeros(1).device == ["cuda", "cuda:1"][WORLD.rank % 2]
+    monkeypatch.setattr(Calls, "ask", lambda calls, name: int(accepts))
+    before = xp.stats()["downloaded_bytes"]
+    slope = dx(c).part
+    assert xp.stats()["downloaded_bytes"] - before == (0 if accepts else 10 * 3 * 8)
+    np.testing.assert_array_equal(slope, dx(noise(box(None), CCC)).values[c.part_indices[0]])
 
 
 GRIDS = {

@@ -68,7 +68,9 @@ class Program:
         if kind == 0:
             return lambda *position: 0.1 * sum(position)
         if kind == 1:
-            self.data.append(self.filled([x if k != axis else None for k, x in enumerate(location)]))
+            self.data.append(
+                self.filled([x if k != axis else None for k, x in enumerate(location)])
+            )
             return self.data[-1]
         return 0.25
 
@@ -94,7 +96,9 @@ class Program:
             return fields.Outflow() if is_open else fields.NormalFlow(self.datum(axis, location))
         if self.chance(0.2):
             return fields.Mixed(0.3, self.datum(axis, location))
-        return self.random.choice([fields.Value, fields.Gradient, fields.Flux])(self.datum(axis, location))
+        return self.random.choice([fields.Value, fields.Gradient, fields.Flux])(
+            self.datum(axis, location)
+        )
 
     def any(self):
         return self.random.choice(self.expressions[-3:] if self.chance(0.5) else self.expressions)

@@ -186,6 +186,9 @@ impl Fuser<'_, '_> {
         if uses.iter().any(is_deep) {
             return Some(Reason::KernelFull);
         }
+        if matches!(op, Op::Reduce(op, _) if op.has_fixed_order()) && uses.len() > 1 {
+            return Some(Reason::InTurn);
+        }
         if matches!(op, Op::Product(_)) && uses.len() > 1 {
             return Some(Reason::Blocked);
         }
@@ -218,6 +221,10 @@ impl Fuser<'_, '_> {
         let is_outermost = VarSet::of(&this.scope).is_within(VarSet::of(&nest.loops));
         if is_outermost && scope == this.scope && !this.conditional {
             return None;
+        }
+        // Neither lanes nor threads can share one in a fixed order, so they need all its results side by side.
+        if matches!(self.graph[this.node].op, Op::Reduce(op, _) if op.has_fixed_order()) {
+            return Some(Reason::InTurn);
         }
         let operand = self.graph[this.node].operands[0].index();
         let len = self.survey.volumes[operand] / self.survey.volumes[this.node.index()];

@@ -31,6 +31,7 @@ pub enum Reason {
     Blocked,
     RepeatingFactor,
     InOrder,
+    InTurn,
     ScanOperand,
     RowsAreCut,
     WholeLines,
@@ -55,6 +56,9 @@ impl fmt::Display for Reason {
             Reason::Blocked => "it is a matrix product that its users do not read a tile at a time",
             Reason::RepeatingFactor => {
                 "it is a broadcast, which would change the order of a product's sums"
+            }
+            Reason::InTurn => {
+                "it is a sum in a fixed order, whose results are best computed side by side"
             }
             Reason::InOrder => "it is a scan that its users do not read in order",
             Reason::ScanOperand => "a scan would read it across memory order",

@@ -129,11 +129,9 @@ impl Poisson {
 
 /// A window on each wall that has an outflow, and the flow there if as much is to leave as enters.
 fn balanced_outlets(velocity: [&Field; 3]) -> Result<Vec<(Field, fusile::Array)>> {
-    let (grid, mut walls) = (velocity[0].grid(), Vec::new());
+    let mut walls = Vec::new();
     for (axis, field) in Axis::ALL.into_iter().zip(velocity) {
-        let rules = Halo { field, store: field.store().expect("it was checked") }.rules(axis);
-        for side in Side::BOTH.into_iter().filter(|&x| rules[x as usize] == Some(Rule::Outflow)) {
-            let face = side as isize * grid[axis].cells() as isize;
+        for (face, side) in field.outlets(axis) {
             walls.push((field.window(axis, face..face + 1)?, axis, side.outward() as f64));
         }
     }
@@ -155,6 +153,14 @@ fn balanced_outlets(velocity: [&Field; 3]) -> Result<Vec<(Field, fusile::Array)>
 }
 
 impl Field {
+    /// The index and the side of each wall of `axis` at which this stored velocity has an outflow.
+    pub(crate) fn outlets(&self, axis: Axis) -> impl Iterator<Item = (isize, Side)> {
+        let rules = Halo { field: self, store: self.store().expect("it is stored") }.rules(axis);
+        let sides =
+            Side::BOTH.into_iter().filter(move |&side| rules[side as usize] == Some(Rule::Outflow));
+        sides.map(move |side| (side as isize * self.grid()[axis].cells() as isize, side))
+    }
+
     /// Refuses to have `operation` set it as the velocity along `axis`, unless it can be that.
     pub(crate) fn check_velocity(&self, operation: &str, grid: &Grid, axis: Axis) -> Result<()> {
         self.check_grid(operation, grid)?;

@@ -23,14 +23,16 @@ const HISTORY: usize = 1 << 16;
 mod kind {
     /// The sender's count of exchanges, and its digest.
     pub const WAITING: u64 = 0;
+    /// The same, of one that has come to the end of its program.
+    pub const ENDING: u64 = 1;
     /// Two ranks that differ.
-    pub const DIFFERENT: u64 = 1;
+    pub const DIFFERENT: u64 = 2;
     /// A rank that has ended, and one that waits for it.
-    pub const ENDED: u64 = 2;
+    pub const ENDED: u64 = 3;
     /// A rank that gave up waiting.
-    pub const INTERRUPTED: u64 = 3;
+    pub const INTERRUPTED: u64 = 4;
     /// None. After a failure, the sender has no more to do.
-    pub const LEAVING: u64 = 4;
+    pub const LEAVING: u64 = 5;
 }
 
 /// Its sender, its kind, and two numbers.
@@ -79,7 +81,8 @@ impl Agreement {
     /// Tells `peer` what this rank is waiting for.
     pub fn ask(&mut self, transport: &dyn Transport, peer: usize) -> Result<(), Error> {
         let digest = *self.history.back().expect("an exchange has begun");
-        self.send(transport, peer, [kind::WAITING, self.count, digest])
+        let kind = if self.is_leaving { kind::ENDING } else { kind::WAITING };
+        self.send(transport, peer, [kind, self.count, digest])
     }
 
     /// Reads the notes that have come, and fails if the ranks have.
@@ -93,13 +96,17 @@ impl Agreement {
             match kind {
                 kind::LEAVING => self.left += 1,
                 _ if self.failure.is_some() => {}
-                kind::WAITING if first > self.count => self.early.push(note),
-                kind::WAITING => {
+                kind::WAITING | kind::ENDING if first > self.count => self.early.push(note),
+                kind::WAITING | kind::ENDING => {
                     let own = self.history.iter().nth_back((self.count - first) as usize);
                     if own.is_some_and(|&own| own != second) {
-                        let has_ended = self.is_leaving && first == self.count;
-                        let kind = if has_ended { kind::ENDED } else { kind::DIFFERENT };
-                        self.fail(transport, [kind, transport.rank() as u64, sender]);
+                        let rank = transport.rank() as u64;
+                        let cause = match (self.is_leaving, kind == kind::ENDING) {
+                            (true, false) => [kind::ENDED, rank, sender],
+                            (false, true) => [kind::ENDED, sender, rank],
+                            _ => [kind::DIFFERENT, rank, sender],
+                        };
+                        self.fail(transport, cause);
                     }
                 }
                 _ => self.failure = Some(failure([kind, first, second])),
