@@ -1,8 +1,8 @@
 """A wind-driven double gyre in a stratified ocean basin, with a coast and a mid-ocean ridge.
 
 Writes gyre.nc, a checkpoint beside it, and gyre.png, for which it needs Matplotlib. Run it again
-to go on from the checkpoint, whether it finished or was killed. With --mpi it runs under mpiexec, and
-may go on with another number of ranks.
+to go on from the checkpoint, whether it finished or was killed. With --mpi it runs under
+mpiexec, and may go on with another number of ranks.
 """
 
 import argparse

@@ -21,8 +21,6 @@ class DeferredArray:
     shape: tuple[int, ...]
     dtype: Any
 
-    __array_priority__ = 100.0
-
     def resolve(self) -> Any:
         raise NotImplementedError
 
@@ -45,6 +43,18 @@ class DeferredArray:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return numpy.asarray(self.resolve(), dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+        return self.__array_function__(getattr(ufunc, method), (), inputs, keywords)
+
+    def __array_function__(self, function: Any, _: Any, arguments: Any, keywords: Any) -> Any:
+        return function(*_all_resolved(arguments), **_all_resolved(keywords))
+
+
+def _all_resolved(nest: Any) -> Any:
+    if type(nest) is dict:
+        return {key: _all_resolved(value) for key, value in nest.items()}
+    return type(nest)(map(_all_resolved, nest)) if type(nest) in (list, tuple) else resolved(nest)
 
 
 def resolved(value: Any) -> Any:

@@ -12,7 +12,8 @@ package = Path(fusile.__file__).resolve().parent
 assert package.is_relative_to(Path(sys.prefix).resolve()), f"{package} is not the installed package"
 assert (package / "py.typed").exists() and (package / "_core.pyi").exists()
 
-assert int((fusile.arange(1000) * 2).sum()) == 999_000 and fusile.stats()["compiles"] > 0
+total = fusile.jit(lambda x: (x * 2).sum())
+assert int(total(fusile.arange(1000))) == 999_000 and fusile.stats()["compiles"] > 0
 assert fusile.linalg.solve([[2, 0], [0, 4]], [2, 2]).tolist() == [1, 0.5]
 assert fusile.random.Key(0).bits().item() == 0x6B200159_99BA4EFE
 
@@ -22,7 +23,7 @@ if "--bundled" in sys.argv:
     mapped = {Path(line.split(maxsplit=5)[5]).parent for line in maps if "libLLVM" in line}
     assert mapped == {package / "_llvm/lib"}, f"LLVM was loaded from {mapped}"
 
-    work = fusile.sin(fusile.arange(1000.0))
+    work = fusile.sin(fusile.arange(100_000.0))
     assert b".entry" in fusile.emit(work, "sm_80")[0].code
     assert fusile.emit(work, "gfx90a")[0].code.startswith(b"\x7fELF")
     assert "LLVM-exception.txt" in {file.name for file in importlib.metadata.files("fusile")}

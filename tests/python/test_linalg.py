@@ -331,7 +331,7 @@ def test_a_decomposition_is_one_step_with_several_results(all_compiled):
 
 
 @pytest.mark.cpu
-@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize("dtype", ["float64", pytest.param("complex128", marks=pytest.mark.long)])
 def test_threads_share_one_large_matrix_and_do_not_change_its_bits(dtype):
     parts = np.random.default_rng(0).normal(size=(2, 400, 400))
     a = parts[0] + 1j * parts[1] if dtype == "complex128" else parts[0]

@@ -22,6 +22,7 @@ RUN_ELSEWHERE = [
     ("scripts/test", ".ci/run", "scripts/test"),
     ("python examples/shear_layer.py", "tests/python/fields/test_model.py", "shear_layer.py"),
     ("python examples/gyre.py", "tests/python/fields/test_ocean.py", "gyre.py"),
+    ("mpiexec -n 4 python examples/gyre.py --mpi", "tests/python/ranks/test_jobs.py", '"--mpi"'),
     ("python examples/wave_", "tests/python/derivatives/test_examples.py", "wave_inversion.py"),
     ("python examples/sens", "tests/python/derivatives/test_examples.py", "sensitivity.py"),
     ("cargo run --release --example shear_layer", "crates/fusile-fields/Cargo.toml", "test = true"),
@@ -38,10 +39,11 @@ def blocks(page, language):
 def pages_with(language):
     # These show what the CPU does, or are slow on a simulated GPU.
     on_cpu = ["README.md", "docs/export.md", "docs/linalg.md", "docs/numpy.md"]
+    # `ranks/test_jobs.py` runs this one's under `mpiexec`.
     return [
         pytest.param(page, marks=[pytest.mark.cpu] * (page in on_cpu))
         for page in PAGES
-        if blocks(page, language)
+        if blocks(page, language) and page != "docs/ranks.md"
     ]
 
 

@@ -32,7 +32,7 @@ def batches(since, until):
             yield pytest.param(start, scale, settings, id=f"{label}-{start}")
 
 
-@pytest.mark.parametrize(("start", "scale", "settings"), list(batches(0, 0.5)))
+@pytest.mark.parametrize(("start", "scale", "settings"), list(batches(0, 0.3)))
 def test_random_programs(start, scale, settings):
     for seed in range(start, start + BATCH):
         if report := find_disagreement(seed, scale, varied(seed, settings)):
@@ -41,7 +41,7 @@ def test_random_programs(start, scale, settings):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("start", "scale", "settings"), list(batches(0.5, 11 if DEVICE == "cpu" else 5))
+    ("start", "scale", "settings"), list(batches(0.3, 11 if DEVICE == "cpu" else 5))
 )
 def test_many_more_random_programs(start, scale, settings):
     test_random_programs(start, scale, settings)

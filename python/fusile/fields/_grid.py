@@ -73,9 +73,9 @@ class Grid:
     floor instead, but to no less than 0.2 of its height, or the fraction that is given. `land` is
     an array or a function of `x, y, z` that is true in further cells of land.
 
-    With `comm`, a communicator of mpi4py's, its cells are shared out among the ranks in `x` and `y`,
-    so that the least is exchanged. `partition` chooses otherwise: it is the number of ranks along
-    each of the two, or for each a list of every rank's cells.
+    With `comm`, a communicator of mpi4py's, its cells are shared out among the ranks in `x` and
+    `y`, so that the least is exchanged. `partition` chooses otherwise: it is the number of ranks
+    along each of the two, or for each a list of every rank's cells.
     """
 
     _native: _core._Grid

@@ -13,7 +13,7 @@ from typing import Any
 
 from .. import _core
 
-# How long a launcher is given to pass on a rank's message, which it may drop once the job is aborted.
+# How long a launcher gets to pass on a rank's message, which it may drop once the job is aborted.
 _LAST_WORDS_SECONDS = 0.2
 
 # Those that have yet to be left, in the order that they were joined.

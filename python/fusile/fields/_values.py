@@ -8,7 +8,7 @@ from .._deferred import DeferredArray
 
 
 class SplitValues(DeferredArray):
-    """Using it gathers the whole array on every rank, so that a script gives the same on any number.
+    """Using it gathers the whole array on every rank, so a script gives the same on any number.
 
     Evaluating it, or setting a field to it, takes only this rank's part.
     """

@@ -202,3 +202,10 @@ def test_what_advection_refuses():
     ]:
         with pytest.raises(error, match=words):
             call()
+
+
+def test_a_reduced_field_is_taken_from_upwind_in_every_row():
+    grid = Grid((5, 4, 1), extent=(1, 1, 1))
+    profile, u = noise(grid, (Center, None, Center)), noise(grid, FCC, 1)
+    want = advection(Field(grid, CCC, profile), (u, 0), Upwind(3))
+    assert_values(advection(profile, (u, 0), Upwind(3)), values(want))

@@ -161,3 +161,9 @@ def test_random_stencils_in_large_kernels(seed):
         assert_values(
             fields.kernel_function(stencil, grid, CCC), sum(n * x for n, x in enumerate(shifted, 2))
         )
+
+
+def test_data_that_vary_where_the_field_does_not_are_refused():
+    grid = Grid((3, 4, 2), extent=(1, 1, 1))
+    with pytest.raises(ValueError, match="varies along y"):
+        Field(grid, (C, None, C), boundary={"top": Value(noise(grid, (C, C, None)))})

@@ -14,6 +14,7 @@ GRID = Grid((4, 3, 4), extent=(1, 1, 1), topology=TOPOLOGY)
 both_ways = pytest.mark.parametrize("transform", [lambda f: f, jit], ids=["eager", "jit"])
 
 
+@pytest.mark.heavy
 @both_ways
 @pytest.mark.parametrize("z", [(0, 1), [0, 0.1, 0.3, 0.6, 1]], ids=["regular", "stretched"])
 def test_the_models_step(z, transform):

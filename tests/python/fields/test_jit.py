@@ -28,6 +28,7 @@ def stirred(grid):
     return model
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("z", [(0, 1), [0, 0.1, 0.3, 0.6, 1]], ids=["regular", "stretched"])
 def test_the_models_step_is_traced_once(z):
     grid = Grid((6, 5, 4), (0, 1), (0, 1), z, (Periodic, Periodic, Bounded))

@@ -213,7 +213,7 @@ def sweep(seeds, compiled):
 
 
 def test_interpreted():
-    sweep(range(300), compiled=False)
+    sweep(range(120), compiled=False)
 
 
 def test_compiled():
@@ -223,5 +223,6 @@ def test_compiled():
 @pytest.mark.long
 @pytest.mark.cpu
 def test_many_more():
+    sweep(range(120, 300), compiled=False)
     sweep(range(340, 5000), compiled=False)
     sweep(range(5000, 5400), compiled=True)

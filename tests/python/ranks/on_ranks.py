@@ -35,7 +35,7 @@ from fusile.fields._ranks import Calls
 from mpi4py import MPI
 from support import DEVICE
 
-from .programs import campaign
+from .programs import campaign, gradient
 
 WORLD = MPI.COMM_WORLD
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -78,6 +78,15 @@ def test_random_programs():
     assert campaign(range(4)) > 30
 
 
+@pytest.mark.parametrize(
+    "seed", [2, 3, *(pytest.param(n, marks=pytest.mark.long) for n in range(4, 60))]
+)
+def test_gradients_of_random_programs(seed):
+    got, want = gradient(seed, WORLD), gradient(seed, None)
+    tolerance = 1e-9 if want.dtype == float else 2e-3
+    np.testing.assert_allclose(got, want, 0, tolerance * np.nanmax(abs(want)))
+
+
 def test_each_rank_holds_a_part():
     whole = np.arange(390.0).reshape(13, 10, 3)
     c = Field(box(), CCC, whole)
@@ -96,6 +105,10 @@ def test_values_are_the_whole_array_and_are_gathered_only_for_use():
     assert np.max(c) == 778 and np.array_equal(c.to_xarray(), 2 * whole)
     np.testing.assert_array_equal(1 + c.values - before, 1 + whole)
     np.testing.assert_array_equal(xp.jit(lambda: dx(c).values)(), dx(c).values)
+    np.testing.assert_array_equal(
+        xp.jit(lambda x: np.sqrt(x) + 1)(c.values), np.sqrt(2 * whole) + 1
+    )
+    np.testing.assert_array_equal(xp.grad(lambda x: np.sum(x * c.values))(before), 2 * whole)
     np.testing.assert_array_equal(copy.deepcopy(c).values, 2 * whole)
     with pytest.raises(TypeError, match="cannot be pickled"):
         pickle.dumps(c)
@@ -141,9 +154,9 @@ def test_a_corner_is_sent_only_if_it_is_read():
 
 
 @both_ways
-def test_the_interior_is_computed_while_messages_cross_a_network(transform, monkeypatch):
-    if WORLD.Split_type(MPI.COMM_TYPE_SHARED).size > 1:
-        pytest.skip("the ranks share a node")
+def test_the_interior_is_computed_while_messages_travel(transform, monkeypatch):
+    if WORLD.Split_type(MPI.COMM_TYPE_SHARED).size > 1 and transform is not xp.jit:
+        pytest.skip("within a node, only a replay does that")
     c = noise(box(size=(100 * WORLD.size, 50, 8), partition=(WORLD.size, 1)), CCC)
     step, receive, launched = transform(lambda: c.set(laplacian(c))), Calls.receive, []
 
@@ -215,8 +228,8 @@ def test_the_flow_model(transform):
     agree(stepped, 1e-12)
 
 
-def ocean(comm, size=(14, 9, 4)):
-    model = GYRE["Ocean"](GYRE["basin"](size, comm=comm))
+def ocean(comm, size=(14, 9, 4), **options):
+    model = GYRE["Ocean"](GYRE["basin"](size, comm=comm, **options))
     for seed, field in enumerate((model.u, model.v)):
         field.set(0.05 * noise(field.grid, field.location, seed))
     return model
@@ -235,11 +248,20 @@ def test_the_ocean_model_has_the_same_bits(transform):
 
 def test_the_messages_of_a_step_of_the_ocean():
     """The manual's estimate of scaling rests on these."""
-    model = ocean(WORLD, (16 * WORLD.size, 8, 4))
-    step = xp.jit(model.step)
+    ranks = (3, 3) if WORLD.size == 9 else (WORLD.size, 1)
+    model = ocean(WORLD, (16 * ranks[0], 8 * ranks[1], 5), partition=ranks)
+    step, substeps = xp.jit(model.step), model.surface.substeps
     step(600.0, 0.6)
     exchanges, messages, size = traffic(lambda: step(600.0, 0.6))
-    print(exchanges, messages, size / 64, model.surface.substeps)
+    across_a_border = 8 * (13 * 5 + 7 + 2 * substeps)
+    if WORLD.size == 9:
+        middle = WORLD.bcast([exchanges, messages, size], 4)
+        assert middle == [13 + substeps, 25 + 4 * substeps, (16 + 8) * across_a_border + 8 * 2 * 5]
+    else:
+        borders = WORLD.size - 1
+        assert exchanges == 10 + substeps
+        assert WORLD.allreduce(messages) == borders * (11 + 2 * substeps)
+        assert WORLD.allreduce(size) == borders * 8 * across_a_border
 
 
 @both_ways
@@ -258,9 +280,9 @@ def test_gradients_through_stencils_windows_and_sums(transform):
             there = xp.sum(c.values[2] ** 2) + float(average(Field(grid, CCC, 1.0)))
             return (c.window(x=range(1, 3)) ** 2).sum().values[0, 0, 0] + there
 
-        value, gradient = transform(xp.value_and_grad(loss, (0, 1, 2)))(start, top, 0.3)
+        value, pulled = transform(xp.value_and_grad(loss, (0, 1, 2)))(start, top, 0.3)
         along = xp.jvp(lambda scale: loss(start, top, scale), [0.3], [1.0])[1]
-        return [value, *gradient, along]
+        return [value, *pulled, along]
 
     agree(slopes, 1e-12)
 

@@ -5,6 +5,7 @@
 Each runs with no communicator, and on 1, 2, 3, 4 and 6 of the ranks.
 """
 
+import contextlib
 import itertools
 import random
 import sys
@@ -17,6 +18,7 @@ from fusile.fields import Bounded, Center, Face, Field, Flat, Grid, Metric, Peri
 SCHEMES = [fields.Centered(2), fields.Centered(4), *map(fields.Upwind, (1, 3, 5))]
 SCHEMES += map(fields.WENO, (3, 5, 7))
 STEPS = 20
+REFUSALS = (ValueError, IndexError, TypeError)
 STATISTICS = ["sum", "mean", "prod", "min", "max", "all", "any"]
 
 
@@ -25,11 +27,12 @@ class Program:
 
     def __init__(self, seed, comm):
         self.random, self.noise = random.Random(seed), np.random.default_rng(seed)
-        self.data = []
+        self.data, self.chance_of_term = [], random.Random(seed)
         self.grid = self.make_grid(comm, random.Random(seed + 1))
         self.stored = [self.make_field() for _ in range(3)]
         self.flow = [self.make_field(axis) for axis in range(3)]
-        self.stored += self.flow
+        axis = self.axis()
+        self.stored += [*self.flow, self.filled([Center] * 3, window={axis: self.span(axis, 1)})]
         self.expressions = list(self.stored)
 
     def chance(self, probability):
@@ -108,6 +111,7 @@ class Program:
 
     def span(self, axis, margin):
         cells = self.grid.size["xyz".index(axis)]
+        margin *= self.grid.topology["xyz".index(axis)] is not Flat
         start = self.random.randrange(-margin, cells)
         return range(start, self.random.randrange(start, cells + margin) + 1)
 
@@ -181,13 +185,29 @@ class Program:
                     raise ValueError
                 action()
                 values = np.asarray(field.values)
-            except (ValueError, IndexError, TypeError):
+            except REFUSALS:
                 yield None
                 continue
             self.expressions.append(field)
             # The sign of a NaN is not defined, nor is that of the greater of two zeros.
             plain = np.where(np.isnan(values), np.nan, values + 0).astype(values.dtype)
             yield values.dtype.name, values.shape, plain.tobytes()
+
+    def loss(self, scales, known):
+        """A number that depends on every step that is `known` to be taken, and on `scales`."""
+        for scale, field in zip(scales, self.stored, strict=True):
+            field.set(field * scale)
+        total = 0
+        for entry in known:
+            with contextlib.suppress(*REFUSALS):
+                field, action = self.step()
+            if entry is not None:
+                action()
+                self.expressions.append(field)
+                is_tame = np.all(np.abs(np.frombuffer(entry[2], entry[0])) < 1e3)
+                if is_tame and self.chance_of_term.random() < 0.4:
+                    total = total + fields.tanh(field).sum().values.sum()
+        return total + scales[0]
 
 
 def partition(cutter, ranks, size):
@@ -216,6 +236,13 @@ def campaign(seeds):
                     assert got == want[step], f"seed {seed}, step {step}, on {comm.size} ranks"
             results += sum(entry is not None for entry in want)
     return results
+
+
+def gradient(seed, comm):
+    """That of a random program, and its value."""
+    known, program = list(Program(seed, None).run()), Program(seed, comm)
+    value_and_grad = xp.value_and_grad(lambda scales: program.loss(scales, known))
+    return np.hstack(value_and_grad(np.ones(len(program.stored), program.grid.dtype)))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Starts jobs with `mpiexec`, under MPICH and Open MPI. None may hang."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -57,7 +58,7 @@ def each_library(short):
 @pytest.mark.parametrize("library", each_library("openmpi"))
 @pytest.mark.parametrize("ranks", [2, *(pytest.param(n, marks=long) for n in (3, 4, 6))])
 def test_what_ranks_do_in_step(library, ranks):
-    in_step(library, ranks)
+    in_step(library, ranks, *["-m", ""] * (ranks > 2))
 
 
 @pytest.mark.parametrize("library", each_library("mpich"))
@@ -72,9 +73,21 @@ def test_many_random_programs(library, tier, count):
     succeed(library, 6, HERE / "programs.py", count, 1000, seconds=1800, FUSILE_TIER=tier)
 
 
-@pytest.mark.parametrize("choice", ["random or corner or while", pytest.param("", marks=long)])
+@pytest.mark.parametrize("choice", ["corner or travel", pytest.param("", marks=long)])
 def test_ranks_on_several_nodes(choice):
     in_step("mpich", 4, "-k", choice or "not cores", MPIR_CVAR_NUM_CLIQUES="4")
+
+
+@long
+def test_the_messages_of_a_rank_with_neighbours_all_around():
+    in_step("mpich", 9, "-k", "messages_of_a_step")
+
+
+@pytest.mark.parametrize("library", each_library("openmpi"))
+def test_the_manuals_example(library):
+    [script] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/ranks.md").read_text(), re.DOTALL)
+    outputs = {succeed(library, ranks, "-c", script) for ranks in (1, 3)}
+    assert len(outputs) == 1 and "(300, 200, 20)" in outputs.pop()
 
 
 @long

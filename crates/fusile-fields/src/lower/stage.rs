@@ -10,6 +10,7 @@ use crate::deal::{Delivery, Periods};
 use crate::halo::Halo;
 use crate::region::{self, Patch, Region};
 use crate::{Axis, Field};
+use fusile::internal::trace::{is_differentiating, is_tracing};
 use fusile::ranks::label;
 use fusile::{Array, Padding, Result};
 use rustc_hash::FxHashMap;
@@ -98,19 +99,20 @@ impl<'a> Stage<'a> {
 
     /// What this rank stores of the result, in the field of `halo`.
     ///
-    /// While messages cross the network it computes the interior, and then writes the edges around that. Those within a
-    /// node take less time than the edges' kernels would.
+    /// While the messages travel it computes the interior, and then writes the edges around that. Recording those apart
+    /// takes longer than a message does within a node, so there it pays only for a replay.
     pub fn stored_by(mut self, halo: Halo) -> Result<Array> {
         let ranks = halo.field.grid().communicator().expect("it is split");
         let is_far =
             self.delivery.iter().flat_map(|x| &x.senders).any(|&rank| !ranks.is_near(rank));
+        let pays = is_far || self.delivery.is_some() && is_tracing() && !is_differentiating();
         let copies_an_edge =
             Axis::ALL.into_iter().any(|axis| halo.rules(axis).contains(&Some(Rule::Outflow)));
         let interior = self
             .inputs
             .iter()
             .fold(self.part.clone(), |interior, input| input.within_reach(interior));
-        if !is_far || copies_an_edge || region::is_empty(&interior) {
+        if !pays || copies_an_edge || region::is_empty(&interior) {
             return halo.close(self.values()?);
         }
         let mut stored = halo.close(Patch::joined(&[self.over(&interior)?], &self.part)?)?;

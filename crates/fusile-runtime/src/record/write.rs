@@ -39,6 +39,8 @@ impl Lazy {
         let budget = budget();
         // An error is met again on reading.
         if !budget.admits(element_count(view.shape()))
+            || self.is_symbolic()
+            || value.is_symbolic()
             || device_for(&[self, value]) != Ok(Device::Cpu)
             || evaluate(&[self, value]).is_err()
         {

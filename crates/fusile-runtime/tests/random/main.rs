@@ -114,22 +114,22 @@ fn large_arrays_agree(seeds: Range<u64>) {
 
 #[test]
 fn interpreted_kernels_agree_with_eager_evaluation() {
-    schedules_keep_the_meaning(0..1200);
+    schedules_keep_the_meaning(0..600);
 }
 
 #[test]
 fn compiled_kernels_agree_with_interpreted_ones() {
-    compiled_code_agrees(0..200);
+    compiled_code_agrees(0..100);
 }
 
 #[test]
 fn threaded_kernels_agree_with_eager_evaluation() {
-    large_arrays_agree(0..30);
+    large_arrays_agree(0..16);
 }
 
 #[test]
 fn the_interpreter_has_the_bits_of_kernels() {
-    tiers_agree(0..600);
+    tiers_agree(0..300);
 }
 
 #[test]
@@ -140,9 +140,9 @@ fn the_threaded_interpreter_has_the_bits_of_kernels() {
 #[test]
 #[ignore = "long"]
 fn many_more_programs_agree() {
-    schedules_keep_the_meaning(1200..30_000);
-    compiled_code_agrees(200..3000);
-    large_arrays_agree(30..500);
-    tiers_agree(600..20_000);
+    schedules_keep_the_meaning(600..30_000);
+    compiled_code_agrees(100..3000);
+    large_arrays_agree(16..500);
+    tiers_agree(300..20_000);
     large_tiers_agree(20..500);
 }

@@ -283,6 +283,7 @@ fn large_product(target: Target, dtype: DType) {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_large_product_of_halves_is_right() {
     large_product(Target::Sm90, DType::Float16);
 }
