@@ -22,7 +22,21 @@ from fusile.fields import (
     where,
 )
 
-from .common import CCC, CCF, CFC, FCC, B, P, assert_values, island, noise, ring, values, velocity
+from .common import (
+    CCC,
+    CCF,
+    CFC,
+    FCC,
+    B,
+    C,
+    P,
+    assert_values,
+    island,
+    noise,
+    ring,
+    values,
+    velocity,
+)
 
 pytestmark = pytest.mark.heavy
 
@@ -206,6 +220,6 @@ def test_what_advection_refuses():
 
 def test_a_reduced_field_is_taken_from_upwind_in_every_row():
     grid = Grid((5, 4, 1), extent=(1, 1, 1))
-    profile, u = noise(grid, (Center, None, Center)), noise(grid, FCC, 1)
+    profile, u = noise(grid, (C, None, C)), noise(grid, FCC, 1)
     want = advection(Field(grid, CCC, profile), (u, 0), Upwind(3))
     assert_values(advection(profile, (u, 0), Upwind(3)), values(want))

@@ -148,9 +148,9 @@ def test_only_what_is_read_and_has_changed_is_sent():
 def test_a_corner_is_sent_only_if_it_is_read():
     if WORLD.size < 4:
         pytest.skip("there are no corners")
-    c = noise(box(topology=(B, B, B), partition=(WORLD.size // 2, 2)), CCC)
+    c = noise(box(partition=(WORLD.size // 2, 2)), CCC)
     star, crossed = traffic(lambda: laplacian(c).part), traffic(lambda: dx(dy(c)).part)
-    assert star[1] in (2, 3) and WORLD.allreduce(crossed[2]) == (WORLD.size // 2 - 1) * 3 * 8
+    assert star[1] == min(2, WORLD.size // 2 - 1) + 1 and crossed == [1, 1, 3 * 8]
 
 
 @both_ways

@@ -37,6 +37,7 @@ pub fn advection(
     scheme: Scheme,
 ) -> Result<Field> {
     let velocity = components("advection", carried.grid(), velocity)?;
+    let carried = &spread(carried, &velocity)?;
     let mut outflows = Vec::new();
     for (component, axis) in velocity.iter().zip(Axis::ALL).filter(|(_, k)| carried.varies(*k)) {
         let transport = transport(component, axis, carried)?;
@@ -52,6 +53,14 @@ pub fn advection(
         tendency = tendency + curvature;
     }
     off_the_walls(&tendency, carried.location())
+}
+
+/// `field`, repeated in every cell along the axes where it is reduced and a `velocity` varies.
+fn spread(field: &Field, velocity: &[Field]) -> Result<Field> {
+    let cells =
+        |axis| if velocity.iter().any(|x| x.varies(axis)) { Center } else { Location::Reduced };
+    let location = Axis::ALL.map(|axis| field.location()[axis].or(cells(axis)));
+    if location == field.location() { Ok(field.clone()) } else { field.interpolate(location) }
 }
 
 /// The components of `velocity`, each on the faces across its own axis.
@@ -107,7 +116,6 @@ fn reconstruct(field: &Field, axis: Axis, flow: &Field, scheme: Scheme) -> Resul
     };
     let (kind, window) =
         (Kind::Reconstruct(Reconstruction { scheme, axis }), field.window_at(location)?);
-    let location = Axis::ALL.map(|axis| location[axis].or(flow.location()[axis]));
     Ok(Field::node(kind, flow.grid(), location, window, vec![field, flow.clone()]))
 }
 

@@ -1,199 +1,23 @@
 //! Fields that hold their values: those that are set, and those that are computed from others.
-//!
-//! Storage holds an immutable array, and a write replaces it. So nothing can read a half-written
-//! field, and Fusile decides when the old array's memory can be reused. A computed field
-//! remembers the version of each stored field behind it, and so knows when it is up to date.
 
-use crate::boundary::{self, Condition, Side, Walls};
+mod options;
+mod store;
+
+pub use options::Options;
+pub(crate) use store::{Stamp, Store};
+
 use crate::field::Kind;
 use crate::grid::chart::SHORE;
 use crate::halo::Halo;
 use crate::lower::Copies;
 use crate::region::{self, Patch, WHOLE, Window};
 use crate::shore::Shores;
-use crate::{Axis, Field, Grid, Location, Operand, Shore, Topology};
-use fusile::internal::trace::innermost_trace;
+use crate::{Axis, Field, Grid, Location, Operand, boundary};
 use fusile::ranks::label;
 use fusile::{Array, DType, Result, Variable, Version};
-use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use store::Storage;
 
 pub(crate) type WholeFunction = Box<dyn Fn(&[Array]) -> Result<Array> + Send + Sync>;
-
-/// What a stored field has besides its values.
-///
-/// ```
-/// use fusile_fields::{Axis::Z, Condition, Options, Side};
-///
-/// let heated = Options::named("temperature")
-///     .wall(Z, Side::Low, Condition::value(1.0))
-///     .wall(Z, Side::High, Condition::flux(0.01));
-/// ```
-#[derive(Clone, Default)]
-pub struct Options {
-    name: Option<String>,
-    walls: [[Option<Condition>; 2]; 3],
-    shores: [Option<Condition>; 2],
-    window: Window,
-}
-
-impl Options {
-    /// With a name, which errors use.
-    pub fn named(name: &str) -> Options {
-        Options { name: Some(name.into()), ..Options::default() }
-    }
-
-    /// With `condition` at one wall of `axis`.
-    pub fn wall(mut self, axis: Axis, side: Side, condition: Condition) -> Options {
-        self.walls[axis][side as usize] = Some(condition);
-        self
-    }
-
-    /// With `condition` at both walls of `axis`.
-    pub fn walls(self, axis: Axis, condition: Condition) -> Options {
-        self.wall(axis, Side::Low, condition.clone()).wall(axis, Side::High, condition)
-    }
-
-    /// With `condition` where the water meets land. The floor and the lower wall of [`Axis::Z`] are both the
-    /// bottom, so each takes the other's condition if it is given none.
-    pub fn shore(mut self, shore: Shore, condition: Condition) -> Options {
-        self.shores[shore as usize] = Some(condition);
-        self
-    }
-
-    /// With only the points at these whole-grid `indices` along `axis`.
-    pub fn window(mut self, axis: Axis, indices: Range<isize>) -> Options {
-        self.window[axis] = Some(indices);
-        self
-    }
-
-    /// It, with one condition for all of the bottom of a field that is `like` this, unless it has two.
-    fn with_one_bottom(mut self, like: &Field) -> Options {
-        let (floor, wall) = (&mut self.shores[Shore::Floor as usize], &mut self.walls[Axis::Z][0]);
-        let has_wall = like.grid()[Axis::Z].topology() == Topology::Bounded;
-        if has_wall
-            && like.location()[Axis::Z] == Location::Center
-            && like.0.window[Axis::Z].is_none()
-        {
-            (*floor, *wall) = (floor.clone().or(wall.clone()), wall.clone().or(floor.clone()));
-        }
-        self
-    }
-
-    fn crop(&self, field: &Field) -> Result<Field> {
-        Axis::ALL.into_iter().try_fold(field.clone(), |field, axis| match &self.window[axis] {
-            Some(indices) => field.window(axis, indices.clone()),
-            None => Ok(field),
-        })
-    }
-}
-
-pub(crate) struct Store {
-    pub name: Option<String>,
-    pub walls: Walls,
-    pub shores: Shores,
-    storage: Storage,
-    pub copies: Copies,
-    /// If it is computed, the values of every field that can be set and that it depends on.
-    inputs: Option<Vec<Variable>>,
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct Storage {
-    /// The values of the field that it was made for, if that can be set.
-    variable: Option<Variable>,
-    /// On a split grid, something that every write replaces. The values may stay as they are on some ranks, but all
-    /// must see the same things as stale.
-    revision: Option<Variable>,
-    /// What was last computed in it.
-    computed: Arc<Mutex<Option<(Stamp, Array)>>>,
-}
-
-/// What some values were made for and from: a field, and the version of each of its inputs.
-#[derive(PartialEq)]
-pub(crate) struct Stamp {
-    field: u64,
-    versions: Vec<Version>,
-    /// What ranks exchange in a trace means nothing outside it.
-    trace: Option<u64>,
-}
-
-impl Stamp {
-    fn of(field: &Field, arrays: impl Iterator<Item = Array>) -> Stamp {
-        let trace = innermost_trace().filter(|_| field.grid().is_split());
-        Stamp { field: field.0.id, versions: arrays.map(|array| array.version()).collect(), trace }
-    }
-}
-
-impl Storage {
-    fn settable(grid: &Grid, values: &Array) -> Storage {
-        let revision = grid.is_split().then(|| Variable::new(&Array::scalar(false)));
-        Storage { variable: Some(Variable::new(values)), revision, ..Storage::default() }
-    }
-
-    fn revise(&self) -> Result<()> {
-        self.revision.iter().try_for_each(|revision| revision.set(&Array::scalar(false)))
-    }
-
-    fn computed(&self) -> MutexGuard<'_, Option<(Stamp, Array)>> {
-        self.computed.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Store {
-    pub fn is_computed(&self) -> bool {
-        self.inputs.is_some()
-    }
-
-    /// What holds its values, if it can be set.
-    fn variable(&self) -> Option<&Variable> {
-        self.storage.variable.as_ref().filter(|_| !self.is_computed())
-    }
-
-    pub fn held(&self) -> Option<Array> {
-        let computed = || Some(self.storage.computed().as_ref()?.1.clone());
-        self.storage.variable.as_ref().map(Variable::get).or_else(computed)
-    }
-
-    /// The values of `field`, whose store this is, or else the stamp to compute them under.
-    pub fn current(&self, field: &Field) -> Result<Array, Stamp> {
-        let shared = self.storage.variable.as_ref().map(Variable::get);
-        let Some(inputs) = &self.inputs else { return Ok(shared.expect("it can be set")) };
-        let stamp = Stamp::of(field, inputs.iter().map(Variable::get));
-        match &*self.storage.computed() {
-            Some((known, values))
-                if *known == stamp && shared.is_none_or(|x| x.version() == values.version()) =>
-            {
-                Ok(values.clone())
-            }
-            _ => Err(stamp),
-        }
-    }
-
-    /// The stamp of what `field` holds, given this rank's `values`.
-    pub fn stamp(&self, field: &Field, values: &Array) -> Stamp {
-        Stamp::of(field, self.storage.revision.iter().map(Variable::get).chain([values.clone()]))
-    }
-
-    pub fn keep_computed(&self, values: &Array, stamp: Stamp) -> Result<()> {
-        self.replace(values)?;
-        *self.storage.computed() = Some((stamp, values.clone()));
-        Ok(())
-    }
-
-    /// Has it hold `values`, which are this rank's part.
-    pub fn replace(&self, values: &Array) -> Result<()> {
-        self.forget()?;
-        self.storage.variable.iter().try_for_each(|variable| variable.set(values))
-    }
-
-    /// Drops what followed from its values, which are about to change.
-    fn forget(&self) -> Result<()> {
-        *self.storage.computed() = None;
-        self.copies.clear();
-        self.storage.revise()
-    }
-}
 
 impl Field {
     /// A stored field with default [conditions](Condition), which starts as [`set`](Self::set) would make it.
