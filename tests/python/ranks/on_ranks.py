@@ -376,6 +376,7 @@ def bytes_moved():
 
 
 @pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="bytes are not counted")
+@pytest.mark.skipif(WORLD.size not in (2, 4), reason="chunks straddle the parts")
 def test_each_rank_writes_and_reads_its_own_part_of_a_store(folder):
     c = noise(box(size=(256 * WORLD.size, 128, 8), partition=(WORLD.size, 1)), CCC)
 
