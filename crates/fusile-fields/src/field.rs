@@ -60,7 +60,7 @@ pub(crate) enum Kind {
     /// An array with no axes.
     Constant(Array),
     /// Its operands are the data of its walls, and last of all what it is computed from, if it is.
-    Stored(Store),
+    Stored(Box<Store>),
     /// Its operands are the formula's parameters. Unless it is pinned, it moves with its user.
     Sampled {
         formula: Formula,

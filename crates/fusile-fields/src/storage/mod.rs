@@ -205,7 +205,7 @@ impl Field {
             (store.walls.clone(), store.shores.clone(), Storage::settable(self.grid(), &values));
         let twin =
             Store { name: None, walls, shores, storage, copies: Copies::default(), inputs: None };
-        Ok(self.beside(Kind::Stored(twin), self.0.operands.clone()))
+        Ok(self.beside(Kind::Stored(twin.into()), self.0.operands.clone()))
     }
 
     pub(crate) fn blank(grid: &Grid, location: [Location; 3], window: Window) -> Field {
@@ -231,14 +231,14 @@ impl Field {
                 .cloned()
                 .collect()
         });
-        let kind = Kind::Stored(Store {
+        let kind = Kind::Stored(Box::new(Store {
             name: options.name,
             walls,
             shores,
             storage,
             copies: Copies::default(),
             inputs,
-        });
+        }));
         Ok(like.beside(kind, operands))
     }
 }

@@ -114,8 +114,8 @@ impl Communicator {
                 (Direction::From((rank + known) % size), start + known * len, wanted),
                 (Direction::To((rank + size - known) % size), start, wanted),
             ];
-            // SAFETY: the two ranges of `run` are apart, and it is not freed unless both are done.
             let round = || {
+                // SAFETY: the two ranges of `run` are apart, and it is not freed unless both are done.
                 unsafe { self.start(self::label((label, len)), transfers) }
                     .and_then(|x| self.wait(x))
             };

@@ -2,8 +2,7 @@
 
 use super::capture::{Closure, Trace, check, mark};
 use super::control::{branch, repeat};
-use super::exchange::Exchange;
-use super::program::{Instruction, Operation, Program};
+use super::program::{Exchange, Instruction, Operation, Program};
 use crate::Error;
 use crate::node::{Home, Op};
 use crate::record::{Input, Lazy};

@@ -7,9 +7,8 @@
 use super::again::record;
 use super::capture::{Closure, Trace, check, mark};
 use super::control::{branch, repeat};
-use super::exchange::Exchange;
 use super::marker::Marker;
-use super::program::{Complaint, Instruction, Operation, Program};
+use super::program::{Complaint, Exchange, Instruction, Operation, Program};
 use crate::Error;
 use crate::node::{Call, Op};
 use crate::record::{Input, Lazy};

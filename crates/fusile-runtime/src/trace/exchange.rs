@@ -6,37 +6,18 @@
 
 use super::capture::{add_effect_on, is_tracing, overruled_levels};
 use super::marker::Level;
-use super::program::{Instruction, Operation, Program};
+use super::program::{Exchange, Instruction, Operation, Program};
 use crate::embedding::unlocked;
 use crate::node::{Home, Storage};
-use crate::ranks::{Communicator, Direction, Flight, label};
+use crate::ranks::{Direction, Flight, label};
 use crate::record::{Lazy, evaluate};
-use crate::{Device, Error, Memory};
+use crate::{Error, Memory};
 use fusile_ir::{AxisOrder, DType, Shape};
 use std::cell::Cell;
 use std::sync::Arc;
 
 thread_local! {
     static RECORDED: Cell<u64> = const { Cell::new(0) };
-}
-
-/// One rank's part in an exchange of messages, which are arrays of one axis that are not empty.
-#[derive(Clone)]
-pub struct Exchange {
-    /// Those that take part.
-    pub ranks: Communicator,
-    /// What it is about, which is the same on all.
-    pub label: u64,
-    /// That of every message.
-    pub dtype: DType,
-    /// Where the messages are.
-    pub device: Device,
-    /// The rank and the length of each that is sent.
-    pub sent: Vec<(usize, usize)>,
-    /// Those of each that is received.
-    pub received: Vec<(usize, usize)>,
-    /// The derivatives that it was recorded under, within a function that has its own rule.
-    pub overruled: Vec<Level>,
 }
 
 /// The messages of an exchange, which may still be on their way.

@@ -1,10 +1,10 @@
 //! What a traced function does, as a list of instructions.
 
-use super::exchange::Exchange;
-use super::marker::Marker;
-use crate::Error;
+use super::marker::{Level, Marker};
 use crate::embedding::Line;
 use crate::node::Op;
+use crate::ranks::Communicator;
+use crate::{Device, Error};
 use fusile_ir::{DType, Scalar, Shape, element_count};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -59,6 +59,25 @@ pub enum Operation {
     Exchange(Arc<Exchange>),
     /// Gives its first operands unchanged, and tells a derivative something.
     Mark(Marker),
+}
+
+/// One rank's part in an exchange of messages, which are arrays of one axis that are not empty.
+#[derive(Clone)]
+pub struct Exchange {
+    /// Those that take part.
+    pub ranks: Communicator,
+    /// What it is about, which is the same on all.
+    pub label: u64,
+    /// That of every message.
+    pub dtype: DType,
+    /// Where the messages are.
+    pub device: Device,
+    /// The rank and the length of each that is sent.
+    pub sent: Vec<(usize, usize)>,
+    /// Those of each that is received.
+    pub received: Vec<(usize, usize)>,
+    /// The derivatives that it was recorded under, within a function that has its own rule.
+    pub overruled: Vec<Level>,
 }
 
 /// One step of a program.

@@ -4,26 +4,17 @@
 //! while the messages travel.
 
 use super::frame::Frame;
-use super::{Assembler, Stored};
+use super::{Assembler, Posted, Stored};
 use crate::Error;
 use crate::trace::arena::Place;
-use crate::trace::exchange::Exchange;
 use crate::trace::executable::Command;
-use crate::trace::program::{Instruction, Operation};
+use crate::trace::program::{Exchange, Instruction, Operation};
 use fusile_ir::AxisOrder;
 use std::sync::Arc;
 
-/// An exchange that is yet to be awaited.
-pub(super) struct Posted {
-    /// The number of its instruction.
-    at: usize,
-    /// The places that it sends, which it holds.
-    sent: Vec<Place>,
-}
-
 impl Posted {
     /// Whether `instruction` must wait for it.
-    pub fn holds_up(&self, frame: &Frame, instruction: &Instruction) -> bool {
+    pub(super) fn holds_up(&self, frame: &Frame, instruction: &Instruction) -> bool {
         let results = &frame.program.instructions[self.at].results;
         !matches!(instruction.operation, Operation::Array(_))
             || instruction.values().any(|x| results.contains(&x))

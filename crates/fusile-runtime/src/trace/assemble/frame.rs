@@ -1,7 +1,6 @@
 //! Goes through one program's instructions, and has them computed a graph at a time.
 
-use super::exchanges::Posted;
-use super::{Assembler, Stored};
+use super::{Assembler, Posted, Stored};
 use crate::Error;
 use crate::evaluate::Snapshot;
 use crate::node::Op;

@@ -35,6 +35,14 @@ pub struct Stored {
     pub order: AxisOrder,
 }
 
+/// An exchange that is yet to be awaited.
+struct Posted {
+    /// The number of its instruction.
+    at: usize,
+    /// The places that it sends, which it holds.
+    sent: Vec<Place>,
+}
+
 pub struct Assembler {
     pub executable: Executable,
     session: &'static Session,

@@ -10,8 +10,7 @@ pub use native::NativeLoop;
 pub use run::{Dispatch, Run};
 
 use super::arena::{Arena, Place};
-use super::exchange::Exchange;
-use super::program::Complaint;
+use super::program::{Complaint, Exchange};
 use crate::embedding::{Line, Watch};
 use crate::evaluate::{Buffers, Environment, Ready, run_step};
 use crate::gpu::Accelerator;
