@@ -241,5 +241,5 @@ def test_a_record_of_several_chunks(path):
     c = noise(Grid((700, 600, 5), extent=(1, 1, 1)), CCC)
     for _ in range(2):
         ZarrWriter(path, {"c": c}, mode="a").append(1)
-    assert load(path).c.encoding["chunks"] == (1, 5, 300, 175)
+    assert load(path).c.encoding["chunks"] == (1, 5, 150, 175)
     assert_values(c, load(path).c[0].values.T, 0)
