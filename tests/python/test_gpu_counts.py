@@ -127,16 +127,12 @@ def test_a_product_has_stages_in_dynamic_memory_and_wide_loads(side):
     assert b"cp.async" in product.code and b"ld.global" not in product.code
 
 
-# These miss 1.15: each workgroup of a stencil reads its own halo, and a long scan reads twice.
-MISSES = {"strain": 1.52, "scan_int64": 1.51}
-
-
 @pytest.mark.long
 @pytest.mark.parametrize("name", [name for name, x in WORKLOADS.items() if x.streams])
 def test_a_streaming_workload_moves_little_more_than_it_must(name):
     inputs = WORKLOADS[name].make_inputs(0)
     work = measure(WORKLOADS[name].program, *inputs, epsilons=64 * (inputs[0].dtype.kind == "f"))
-    assert SECTOR * work.simulated_sectors <= MISSES.get(name, 1.15) * work.least_bytes
+    assert SECTOR * work.simulated_sectors <= 1.15 * work.least_bytes
 
 
 def test_explain_estimates_a_time():

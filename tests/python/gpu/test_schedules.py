@@ -37,6 +37,24 @@ def test_misaligned_operands_are_read_at_several_points_at_a_time():
     check(lambda xp, x: x[2:] + x[1:-1] + x[:-2], [small_integers(655_411)], "points at a time")
 
 
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((301, 523), "float32"), ((300, 512), "int8"), ((19, 35, 261), "int64")]
+)
+def test_a_stencil_is_taken_in_bricks(shape, dtype):
+    def neighbours(xp, x):
+        return sum(xp.roll(x, by, axis) for axis in range(x.ndim) for by in (-1, 1))
+
+    def differences(xp, x):
+        common = tuple(slice(extent - 2) for extent in x.shape)
+        return sum(xp.diff(x, 2, axis)[common] for axis in range(x.ndim))
+
+    x = small_integers(shape, dtype)
+    for miniature in (False, True):
+        with options(miniature=miniature):
+            check(differences, [x], "bricks of")
+            assert_same(neighbours(fusile, computed(x)), neighbours(np, x))
+
+
 @pytest.mark.parametrize("dtype", ["bool", "float16", "float32", "complex64"])
 def test_a_transpose_goes_through_workgroup_memory(dtype):
     sources = [small_integers((3, 131, 201), dtype), small_integers((3, 201, 131), dtype, 1)]
@@ -95,11 +113,10 @@ def test_a_long_product_with_few_results_is_split():
     check(lambda xp, a, b: a @ b, sources, "blocked product", 2)
 
 
-def test_a_scan_has_three_kernels_however_long():
+def test_a_float_sum_is_scanned_in_three_kernels_however_long():
     for size, most_compiles in [(70_001, 3), (80_021, 0), (1_000_003, 3)]:
-        x = small_integers(size, "int64") << 40
         with counting() as work:
-            check(lambda xp, x: x.cumsum(), [x], "scan", 3)
+            check(lambda xp, x: x.cumsum(), [small_integers(size, "float64")], "scan", 3)
         assert work.compiles <= most_compiles
 
 

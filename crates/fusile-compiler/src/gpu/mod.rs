@@ -1,17 +1,17 @@
 //! Schedules a fused kernel for a GPU, of which it knows only a [description](Gpu).
 //!
-//! No workgroup ever waits for another, so whatever needs them to is cut into passes. Each pass then
-//! takes one of four shapes, which [`emit`] writes out:
+//! Work that needs one workgroup's results in another is cut into passes. Each pass then
+//! takes one of five shapes, which [`emit`] writes out:
 //!
 //! | The pass has | A workgroup takes |
 //! |---|---|
 //! | matrix products | a tile of the result, with the factors staged in its memory, for [matrix] cores if there are some |
-//! | scans | a few lines, or runs of them |
+//! | scans | a few lines or runs of them, or a link of a [chain](emit::Chain) |
 //! | Fourier transforms | a few lines, which it transforms in its memory |
 //! | operands with another fast axis | a square, which it transposes in its memory |
 //! | anything else | a few rows, each for a [team](teams) of 1 or more threads |
 //!
-//! Vulkan promises no progress between workgroups, which is why none waits. One schedule serves every
+//! Only a chain's workgroups wait for each other, where the GPU promises them progress. One schedule serves every
 //! target, from its subgroup width, its limits, and which of its arithmetic is exact. Indices are 32-bit
 //! when every position is provably small enough, under a guard.
 
@@ -87,6 +87,9 @@ pub fn schedule(mut nest: Nest, out: &mut Schedule, context: Context) {
         out.split("pad_factors", &mut nest, |x, partials| pad::pad_factors(x, partials, context));
     copies.into_iter().for_each(|earlier| schedule(earlier, out, context));
     out.rewrite("run_scans_forward", &mut nest, scans::run_forward);
+    if let Some(chain) = split::chain(&nest, context) {
+        return out.passes.extend(chain.emit(&nest, &mut out.partials, context));
+    }
     let folds =
         out.split("split_folds", &mut nest, |x, partials| split::split_folds(x, partials, context));
     let runs =

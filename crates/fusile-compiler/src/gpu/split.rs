@@ -1,7 +1,7 @@
 //! Cuts folds into [blocks] and scans into [runs](scans), where whole ones would leave the GPU idle.
 //!
 //! `x.sum()` has one result, so it is cut until enough threads have work, and a second pass folds the
-//! blocks' results. A scan takes at most three passes. Float sums use no atomics.
+//! blocks' results. A scan takes three passes, unless it is a [chain](emit::Chain). Float sums use no atomics.
 
 use super::teams::Extents;
 use super::{Context, emit, teams};
@@ -38,6 +38,13 @@ pub fn split_scans<'a>(
     let Some((var, ids)) = scans::scans(nest) else { return Vec::new() };
     let Some(len) = run_len(nest, var, &ids, context) else { return Vec::new() };
     scans::in_runs(nest, var, &ids, len, partials).into()
+}
+
+/// A chain in place of runs, if the scans need those and their lines lie along memory.
+pub fn chain(nest: &Nest, context: Context) -> Option<emit::Chain> {
+    let (var, ids) = scans::scans(nest)?;
+    run_len(nest, var, &ids, context).filter(|_| !teams::scans_across(nest, var, context))?;
+    emit::Chain::of(nest, var, ids, context)
 }
 
 /// How long to make the runs of the scans along `var`, if whole lines are too few to fill the GPU.

@@ -29,6 +29,8 @@ pub struct Gpu {
     /// Whether it may load from an address that all of a subgroup agree on, though none of them takes
     /// the branch or enters the loop that the load is in. Lavapipe does.
     pub strays_on_uniform_loads: bool,
+    /// Whether a workgroup that has started keeps running, so that a later one may wait for it.
+    pub has_forward_progress: bool,
     /// What its arithmetic can be trusted with.
     pub abilities: Abilities,
     /// Its matrix instructions. Of two that are as good, the first is used.
@@ -49,6 +51,7 @@ impl Gpu {
             argument_bytes: 4096,
             keeps_subnormals: [true; 2],
             strays_on_uniform_loads: false,
+            has_forward_progress: target.vendor().is_some(),
             abilities: exact,
             matrix_cores: MatrixCore::all_of(target),
             libraries: Libraries::default(),

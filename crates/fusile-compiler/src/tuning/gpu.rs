@@ -37,6 +37,8 @@ table! {
         bytes_in_flight: f64 = 32.0,
         /// Points that one thread of `strain` takes at most, so as to share their loads.
         stencil_points: usize = 8,
+        /// Cells that a thread of `strain` takes one after another, at most, so that its core's cache has their halos.
+        brick_layers: usize = 8,
         /// Threads that a kernel must keep, when each takes more points.
         least_threads: f64 = 16384.0,
         /// Points in the longest transform that a workgroup takes whole, as in `fft` of 1,024.

@@ -62,7 +62,7 @@ impl Iterative {
 
     pub fn solve(self: Arc<Self>, b: &Array) -> Result<Array> {
         let counts = self.weights.try_greater(0)?.astype(self.grid.dtype());
-        self.balanced(&self.clone().invert(&b.try_mul(&self.weights)?)?, &counts)
+        self.balancer(&counts)?(&self.clone().invert(&b.try_mul(&self.weights)?)?)
     }
 
     /// The solution for a right side that has been multiplied by the weights. That is a symmetric map, so it also
@@ -100,7 +100,8 @@ impl Iterative {
         let b = b.try_div(&unit)?;
         let goal = self.dot(&b, &b)?.try_mul(tolerance * tolerance)?;
 
-        let residual = self.balanced(&b, &self.weights)?;
+        let balanced = self.balancer(&self.weights)?;
+        let residual = balanced(&b)?;
         let (zeros, error) = (self.weights.try_mul(0.0)?, self.dot(&residual, &residual)?);
         let [solution, _, _, _, error, count] = control::try_while_loop(
             |[.., error, count]| {
@@ -112,8 +113,7 @@ impl Iterative {
                 let direction = guess.try_add(direction.try_mul(product.try_div(last)?)?)?;
                 let image = self.apply(&direction)?;
                 let step = product.try_div(self.dot(&direction, &image)?)?;
-                let residual =
-                    self.balanced(&residual.try_sub(image.try_mul(&step)?)?, &self.weights)?;
+                let residual = balanced(&residual.try_sub(image.try_mul(&step)?)?)?;
                 let (solution, error) =
                     (solution.try_add(direction.try_mul(step)?)?, self.dot(&residual, &residual)?);
                 Ok([solution, residual, direction, product, error, count.try_add(1)?])
@@ -133,7 +133,7 @@ impl Iterative {
                 ),
             }
         })?;
-        self.balanced(&solution, &self.weights)?.try_mul(unit)
+        balanced(&solution)?.try_mul(unit)
     }
 
     fn apply(&self, values: &Array) -> Result<Array> {
@@ -155,31 +155,29 @@ impl Iterative {
         total(&self.grid, Fold::Sum, &a.try_mul(b)?.try_mul(&self.weights)?)
     }
 
-    /// `values`, less their mean in each basin under these `weights`, which are 0 on land.
-    fn balanced(&self, values: &Array, weights: &Array) -> Result<Array> {
-        let terms = values.try_mul(weights)?;
-        let means = match &self.basins {
-            None => return Ok(values.clone()),
-            Some(Basins::One) => total(&self.grid, Fold::Sum, &terms)?.try_div(total(
-                &self.grid,
-                Fold::Sum,
-                weights,
-            )?)?,
-            Some(Basins::Several(numbers, land)) => {
-                let totals = |terms: &Array| {
-                    let mut totals = self.grid.array(&[land + 1], &vec![0.0; land + 1])?;
-                    totals.try_add_at(key![numbers], terms)?;
-                    total_along(
-                        &self.grid,
-                        Fold::Sum,
-                        [true, true, false],
-                        &totals.try_reshape([1, 1, -1])?,
-                    )?
-                    .try_reshape(-1)
-                };
-                totals(&terms)?.try_div(totals(weights)?)?.try_get(key![numbers])?
-            }
-        };
-        try_where(weights.try_greater(0)?, values.try_sub(means)?, 0.0)
+    /// What takes from some values their mean in each basin under these `weights`, which are 0 on land.
+    fn balancer(&self, weights: &Array) -> Result<impl Fn(&Array) -> Result<Array>> {
+        let sizes = self.basins.as_ref().map(|x| x.totals(&self.grid, weights)).transpose()?;
+        let basins = self.basins.as_ref().zip(sizes);
+        Ok(move |values: &Array| {
+            let Some((basins, sizes)) = &basins else { return Ok(values.clone()) };
+            let means = basins.totals(&self.grid, &values.try_mul(weights)?)?.try_div(sizes)?;
+            let means = match basins {
+                Basins::One => means,
+                Basins::Several(numbers, _) => means.try_get(key![numbers])?,
+            };
+            try_where(weights.try_greater(0)?, values.try_sub(means)?, 0.0)
+        })
+    }
+}
+
+impl Basins {
+    /// The sum of the `terms` in each.
+    fn totals(&self, grid: &Grid, terms: &Array) -> Result<Array> {
+        let Basins::Several(numbers, land) = self else { return total(grid, Fold::Sum, terms) };
+        let mut totals = grid.array(&[land + 1], &vec![0.0; land + 1])?;
+        totals.try_add_at(key![numbers], terms)?;
+        total_along(grid, Fold::Sum, [true, true, false], &totals.try_reshape([1, 1, -1])?)?
+            .try_reshape(-1)
     }
 }

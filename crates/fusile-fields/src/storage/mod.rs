@@ -20,7 +20,7 @@ use store::Storage;
 pub(crate) type WholeFunction = Box<dyn Fn(&[Array]) -> Result<Array> + Send + Sync>;
 
 impl Field {
-    /// A stored field with default [conditions](Condition), which starts as [`set`](Self::set) would make it.
+    /// A stored field with default [conditions](crate::Condition), which starts as [`set`](Self::set) would make it.
     pub fn new(grid: &Grid, location: [Location; 3], values: impl Into<Operand>) -> Result<Field> {
         Field::with(grid, location, values, Options::default())
     }

@@ -6,13 +6,16 @@
 //! lacks is made up once, in the [maths](crate::maths), and not here.
 
 mod access;
+mod chain;
 mod cursor;
+mod elementwise;
 mod factor;
 mod fold;
 mod footprint;
 mod fourier;
 mod fragments;
 mod index;
+mod ledger;
 mod matrix;
 mod pack;
 mod packing;
@@ -23,6 +26,7 @@ mod scan;
 mod tile;
 mod transpose;
 
+pub use chain::Chain;
 pub use fourier::butterflies;
 pub use product::DEPTH;
 pub use tile::tile_bytes;
@@ -66,7 +70,18 @@ struct Emitter<'a> {
 }
 
 pub fn emit(nest: &Nest, context: Context) -> Pass {
-    let index = context.index_dtype(nest.sizes, index::bounds(nest, context));
+    emit_by(nest, context, None, |emitter| emitter.entry())
+}
+
+/// The pass that `entry` writes, in which an index may also reach `bound`.
+fn emit_by(
+    nest: &Nest,
+    context: Context,
+    bound: Option<Size>,
+    entry: impl FnOnce(&mut Emitter) -> Size,
+) -> Pass {
+    let index =
+        context.index_dtype(nest.sizes, index::bounds(nest, context).into_iter().chain(bound));
     let (code, is_large) =
         (Builder::for_workgroup(context.gpu.threads, index), context.is_large(nest));
     let mut emitter = Emitter {
@@ -85,7 +100,7 @@ pub fn emit(nest: &Nest, context: Context) -> Pass {
         rows: Vec::new(),
         notes: Vec::new(),
     };
-    let groups = emitter.entry();
+    let groups = entry(&mut emitter);
     emitter.note(format!("{}-bit indices", index.bits()));
     let (slots, arguments) = emitter.arguments.finish();
     Pass {

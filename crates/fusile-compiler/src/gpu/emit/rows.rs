@@ -38,57 +38,6 @@ pub struct Sweep<'s> {
 pub type Block<'b, 'a> = dyn Fn(&mut Emitter<'a>, &[Value], &mut Iteration<'_, 'a>) -> Values + 'b;
 
 impl<'a> Emitter<'a> {
-    /// One thread for each [few](super::packing) results. Returns how many workgroups that takes.
-    pub(super) fn elementwise(&mut self) -> Size {
-        let (code, nest, gpu) = (self.code, self.nest, self.context.gpu);
-        let [group, thread] = code.thread();
-        let number = code.add(code.mul(group, self.constant(gpu.threads)), thread);
-        self.note("a thread for each result".into());
-        let Some((&last, outer)) = nest.loops.split_last() else {
-            self.only_if(self.is_less(number, self.constant(1)), Self::store);
-            return Size::ONE;
-        };
-        let packing = self.packing(last, &nest.roots(), true, f64::INFINITY);
-        // Along the last loop a subgroup takes one stretch after another. No loop should be mostly ragged.
-        let stretch = gpu.subgroup * packing.width;
-        let limit = |var, step| Repeat { var, step, count: nest.trips(var) as usize / (4 * step) };
-        let limits = outer.iter().rev().map(|&var| limit(var, 1)).chain([limit(last, stretch)]);
-        let share = nest.volume(&nest.loops) / self.context.tuning.least_threads;
-        let packing = self.repeated(packing, &limits.collect::<Vec<_>>(), share);
-
-        // Each loop is cut into pieces, which have a length and the threads that share each.
-        let pieces = nest.loops.iter().map(|&var| match (var == last, packing.count(var)) {
-            (false, count) => [count, 1],
-            (true, 1) => [packing.width, 1],
-            (true, count) => [count * stretch, gpu.subgroup],
-        });
-        let (pieces, ends): (Vec<[usize; 2]>, _) = (pieces.collect(), self.extents(&nest.loops));
-        let threads_along = |((&var, &end), &[len, threads]): ((&Var, &Value), &[usize; 2])| {
-            let size =
-                nest.sizes.mul(nest.sizes.div_ceil(nest.extent(var), len as i64), threads as i64);
-            (size, code.mul(self.pieces(end, len), self.constant(threads)))
-        };
-        let extents: Vec<(Size, Value)> =
-            nest.loops.iter().zip(&ends).zip(&pieces).map(threads_along).collect();
-        let total = self.product(&extents.iter().map(|extent| extent.1).collect::<Vec<_>>());
-        self.only_if(self.is_less(number, total), |emitter| {
-            let index = emitter.unravel(number, &extents);
-            let first = |(at, &[len, threads]): (Value, &[usize; 2])| {
-                let [piece, member] = emitter.split(at, threads);
-                let skipped = code.mul(member, emitter.constant(packing.width));
-                code.add(code.mul(piece, emitter.constant(len)), skipped)
-            };
-            let firsts = nest.loops.iter().copied().zip(index.into_iter().zip(&pieces).map(first));
-            let (own, common): (Vec<_>, _) = firsts.partition(|x| packing.vars().contains(x.0));
-            emitter.bindings.extend(common);
-            emitter.hoist(&nest.roots());
-            emitter.bindings.extend(own);
-            let end = |var| ends[nest.loops.iter().position(|&x| x == var).expect("it is a loop")];
-            emitter.pack(&packing, &end, &[], &mut Self::storing);
-        });
-        nest.sizes.div_ceil(nest.sizes.product(extents.iter().map(|x| x.0)), gpu.threads as i64)
-    }
-
     /// A team of `size` for each value of the first `depth` loops.
     pub(super) fn fused_rows(&mut self, depth: usize, size: usize) -> Size {
         let (nest, roots) = (self.nest, self.nest.roots());
@@ -107,7 +56,7 @@ impl<'a> Emitter<'a> {
         })
     }
 
-    fn storing(&mut self, _: &[Value]) -> Values {
+    pub(super) fn storing(&mut self, _: &[Value]) -> Values {
         self.store();
         Values::new()
     }

@@ -210,6 +210,8 @@ impl Adapter {
             shared_bytes: self.properties.limits.max_compute_shared_memory_size as usize,
             keeps_subnormals: offers.keeps_subnormals,
             strays_on_uniform_loads: offers.is_lavapipe,
+            // Vulkan does not promise it, but this driver's workgroups run on the system's threads.
+            has_forward_progress: offers.is_lavapipe,
             ..Gpu::of(Target::Spirv)
         };
         gpu.abilities.has_float64 = offers.has_float64;
