@@ -15,8 +15,9 @@ import sys
 import time
 import traceback
 
-# Drivers keep what they have compiled, so a worker is replaced after this many programs.
-PROGRAMS_A_WORKER = 2_000
+# Each configuration keeps its own plans, and the double maps memory for each of their kernels. So a
+# worker is replaced long before it has as many mappings as Linux allows.
+PROGRAMS_A_WORKER = 500
 SECONDS_A_PROGRAM = 600
 REPORT_EVERY = 1_000
 

@@ -1,7 +1,7 @@
 //! A long scan that reads its operand once, on a GPU whose workgroups may wait for earlier ones.
 //!
-//! A workgroup takes the next **link** of a line, scans it in registers, and posts its total in a [ledger](super::ledger). Links
-//! are taken in the order in which workgroups start, so whichever one waits for is already running.
+//! A workgroup takes the next **link** of a line, scans it in registers, and posts its total in a
+//! [ledger](super::ledger). Links are taken as workgroups start, so whichever one waits for is already running.
 
 use super::ledger::Ledger;
 use super::rows::Team;
@@ -33,12 +33,10 @@ impl Chain {
         // Nothing is in flight while a link waits.
         let bytes = 2.0 * tuning.bytes_in_flight;
         let depth = read_ahead(nest, var, bytes, tuning.thread_elements, context);
-        let is_long = || nest.size_class(&[var]) > (depth * gpu.threads) as f64;
-        (gpu.has_forward_progress && ids.iter().all(is_exact) && is_long()).then_some(Chain {
-            var,
-            ids,
-            depth,
-        })
+        let is_possible = gpu.has_forward_progress
+            && ids.iter().all(is_exact)
+            && nest.size_class(&[var]) > (depth * gpu.threads) as f64;
+        is_possible.then_some(Chain { var, ids, depth })
     }
 
     /// The pass that clears the ledger, which is added to the `partials`, and the one that does the work of `nest`.

@@ -25,7 +25,6 @@ use fusile_compiler::Gpu;
 use fusile_ir::kernel::Kernel;
 use instance::Instance;
 use memory::{Block, Pool, Purpose};
-use pipeline::Pipelines;
 use process::CLAIM;
 use queue::{Queue, Retired};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -72,7 +71,7 @@ struct Vulkan {
 struct Device {
     adapter: Adapter,
     health: Health,
-    pipelines: Pipelines,
+    layout: vk::PipelineLayout,
     /// Counts the batches that have finished.
     progress: vk::Semaphore,
     state: Mutex<State>,
@@ -111,12 +110,12 @@ impl Vulkan {
         gpu.matrix_cores = matrices::offered(instance, adapter.raw, gpu.subgroup).leak();
         let raw = health.check(adapter.create_device(instance, &gpu))?;
         let progress = health.check(queue::timeline(&raw))?;
-        let pipelines = health.check(Pipelines::new(&raw, &gpu))?;
+        let layout = health.check(pipeline::layout(&raw, &gpu))?;
         let queue = health.check(Queue::new(&raw, adapter.queue_family))?;
         let pool = Pool::new(instance, &adapter, &raw, limits);
         let state = Mutex::new(State { queue, pool });
         let watchdog = limits.watchdog.or((!adapter.is_software()).then_some(PATIENCE));
-        let device = Arc::new(Device { adapter, health, pipelines, progress, state, raw });
+        let device = Arc::new(Device { adapter, health, layout, progress, state, raw });
 
         let mut vulkan = Vulkan { device, gpu, watchdog };
         vulkan.gpu.abilities.fuses = probe::fuses(&vulkan)?;
@@ -233,7 +232,7 @@ impl Drop for Device {
             let _ = self.raw.device_wait_idle();
             state.queue.destroy(&self.raw);
             state.pool.destroy(&self.raw);
-            self.pipelines.destroy(&self.raw);
+            self.raw.destroy_pipeline_layout(self.layout, None);
             self.raw.destroy_semaphore(self.progress, None);
         }
     }

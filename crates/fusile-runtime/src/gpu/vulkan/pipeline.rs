@@ -6,38 +6,14 @@ use ash::vk;
 use fusile_compiler::{Gpu, spirv};
 use fusile_ir::kernel::Kernel;
 
-/// What all of a device's pipelines share.
-pub struct Pipelines {
-    /// Push constants, and nothing else.
-    pub layout: vk::PipelineLayout,
-    cache: vk::PipelineCache,
-}
-
-impl Pipelines {
-    pub fn new(device: &ash::Device, gpu: &Gpu) -> Result<Pipelines, vk::Result> {
-        let arguments = [vk::PushConstantRange::default()
-            .stage_flags(vk::ShaderStageFlags::COMPUTE)
-            .size(gpu.argument_bytes as u32)];
-        let layout = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&arguments);
-        // SAFETY: every device has this much room for push constants.
-        unsafe {
-            let layout = device.create_pipeline_layout(&layout, None)?;
-            Ok(Pipelines {
-                layout,
-                cache: device.create_pipeline_cache(&Default::default(), None)?,
-            })
-        }
-    }
-
-    /// # Safety
-    /// The device is idle, and these are not used again.
-    pub unsafe fn destroy(&self, device: &ash::Device) {
-        // SAFETY: by the contract above.
-        unsafe {
-            device.destroy_pipeline_layout(self.layout, None);
-            device.destroy_pipeline_cache(self.cache, None);
-        }
-    }
+/// The layout that all of a device's pipelines have: push constants, and nothing else.
+pub fn layout(device: &ash::Device, gpu: &Gpu) -> Result<vk::PipelineLayout, vk::Result> {
+    let arguments = [vk::PushConstantRange::default()
+        .stage_flags(vk::ShaderStageFlags::COMPUTE)
+        .size(gpu.argument_bytes as u32)];
+    let layout = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&arguments);
+    // SAFETY: every device has this much room for push constants.
+    unsafe { device.create_pipeline_layout(&layout, None) }
 }
 
 impl Device {
@@ -60,13 +36,13 @@ impl Device {
         if self.adapter.chooses_subgroup() {
             stage = stage.push_next(&mut width);
         }
-        let info =
-            [vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.pipelines.layout)];
+        let info = [vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layout)];
         // A module that the validation layer rejects might crash the driver.
         let outcome = self.health.status().and_then(|()| {
-            // SAFETY: the module needs only enabled features, and the cache has a lock of its own.
-            let made =
-                unsafe { self.raw.create_compute_pipelines(self.pipelines.cache, &info, None) };
+            // A cache would keep the code of every pipeline, long after that is destroyed.
+            let cache = vk::PipelineCache::null();
+            // SAFETY: the module needs only enabled features.
+            let made = unsafe { self.raw.create_compute_pipelines(cache, &info, None) };
             self.health.check(made.map(|pipelines| pipelines[0]).map_err(|(_, code)| code))
         });
         // SAFETY: a pipeline does not need its module.

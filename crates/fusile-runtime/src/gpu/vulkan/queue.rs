@@ -182,7 +182,7 @@ impl Device {
         [columns, rows]: [u32; 2],
         arguments: &[u64],
     ) {
-        let (layout, stage) = (self.pipelines.layout, vk::ShaderStageFlags::COMPUTE);
+        let (layout, stage) = (self.layout, vk::ShaderStageFlags::COMPUTE);
         let bytes = bytemuck::cast_slice(if arguments.is_empty() { &[0] } else { arguments });
         // SAFETY: by the contract above.
         unsafe {
